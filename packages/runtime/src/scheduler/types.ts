@@ -1,0 +1,50 @@
+/** What the command line, the server and the timetable ask of a scheduler. */
+import type { MapIndex } from "@taskflow/sdk/states";
+import type { InstanceId } from "../core/types.js";
+import type { InstanceRow, RunKind, RunRow } from "../store/rows.js";
+
+export interface RunRequest {
+  dagId: string;
+  /** As the user gave them: the DAG's schema parses them before the run is created. Default: `{}`. */
+  params?: unknown;
+  /** The build's hash. Default: the current build. */
+  build?: string | undefined;
+  /** Default: `manual`. */
+  kind?: RunKind | undefined;
+  /** Epoch milliseconds. Default: now. */
+  logicalDate?: number | undefined;
+  /** Default: `logicalDate`. */
+  intervalStart?: number | undefined;
+  /** Default: true. */
+  isLatest?: boolean | undefined;
+  /** A second request with the same DAG and key gives the first run. */
+  idempotencyKey?: string | undefined;
+  backfillId?: string | undefined;
+}
+
+/** The instances of a task at or below `mapIndex`: all of them for `[]`. */
+export interface Selection {
+  taskId: string;
+  mapIndex: MapIndex;
+}
+
+/** A change to a run that a person asked for. */
+export type Command =
+  | { type: "cancel" }
+  /** Clears whatever did not succeed. With `build`, the run moves to that build. */
+  | { type: "resume"; build?: string | undefined }
+  | ({ type: "clear"; downstream: boolean; preview: boolean } & Selection)
+  | ({ type: "mark"; state: "success" | "failed" | "skipped"; by: string } & Selection)
+  /** Answers a waiting `approval`. `values` must fit its form. */
+  | ({ type: "approve"; approved: boolean; values?: unknown; by: string } & Selection);
+
+export interface CommandResult {
+  /** The instances that changed or, in a preview, would change. */
+  affected: InstanceId[];
+}
+
+/** The rows that one transaction wrote. They are live objects: read them at once. */
+export interface Committed {
+  runs: readonly RunRow[];
+  instances: readonly InstanceRow[];
+}

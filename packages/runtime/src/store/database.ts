@@ -1,0 +1,51 @@
+/** The seam under the store. SQL is written once, with `?` placeholders, in what SQLite and PostgreSQL both accept. */
+
+export type SqlValue = string | number | Uint8Array | null;
+
+/** A table that is written in bulk. */
+export interface Table<Row> {
+  name: string;
+  key: readonly (keyof Row & string)[];
+  /** Every column, the key included. */
+  columns: readonly (keyof Row & string)[];
+}
+
+export interface Queries {
+  all<Row>(sql: string, params?: readonly SqlValue[]): Promise<Row[]>;
+  get<Row>(sql: string, params?: readonly SqlValue[]): Promise<Row | undefined>;
+  /** Returns how many rows it changed. */
+  run(sql: string, params?: readonly SqlValue[]): Promise<number>;
+  /** Inserts the rows, replacing those with the same key. No two of them may share a key. */
+  upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void>;
+}
+
+export interface Transaction extends Queries {
+  /** Runs several statements that have no parameters. */
+  script(sql: string): Promise<void>;
+}
+
+/** The column types and table options that differ between the databases. */
+export interface Dialect {
+  name: "sqlite" | "postgres";
+  /** Text that sorts by its bytes. */
+  key: string;
+  bytes: string;
+  /** An integer primary key that the database assigns, always increasing. */
+  serial: string;
+  /** Follows `CREATE TABLE (...)` to keep rows in the order of their key. */
+  clustered: string;
+  /** The database's clock, in epoch milliseconds. */
+  now: string;
+}
+
+export interface Database extends Queries {
+  readonly dialect: Dialect;
+  /**
+   * Runs `work` as the store's only writer, and resolves once its changes are synced to disk. A throw rolls back.
+   * `work` must use `tx`, and wait for nothing else.
+   */
+  transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
+  /** Inside a transaction: a number that stays the same for as long as no other process commits. */
+  foreignVersion(): number;
+  close(): Promise<void>;
+}

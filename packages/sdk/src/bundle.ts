@@ -1,0 +1,15 @@
+import type { Config } from "./config.js";
+import type { Notifier } from "./notifier.js";
+
+/** The bundle's entry, relative to the manifest. */
+export const BUNDLE_ENTRY = "bundle/index.mjs";
+
+/** What the bundle's entry exports. Importing it runs no user code: each part loads when it is asked for. */
+export interface Bundle {
+  /** By `ClassRef.module`. */
+  modules: Record<string, () => Promise<Record<string, unknown>>>;
+  /** The config file's default export, or `{}`. */
+  config(): Promise<Config>;
+  /** The `EmailNotifier` behind the `email` options. */
+  emailNotifier(to: readonly string[]): Promise<Notifier>;
+}

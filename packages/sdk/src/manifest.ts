@@ -1,0 +1,226 @@
+/**
+ * The manifest: all that the runtime knows about a project without running its code.
+ *
+ * A build folder holds `manifest.json` and the files that `Manifest.files` lists. The same sources give the same bytes
+ * from any folder. Durations are milliseconds and dates are ISO strings. An absent option has its default.
+ * This module loads zod, so code on a start-up path imports only its types.
+ */
+import { z } from "zod";
+import { CALLBACK_NAMES, LISTENER_METHODS, TRIGGER_RULES } from "./states.js";
+
+const Id = z.string().min(1);
+const Count = z.int().positive();
+const Milliseconds = z.number().nonnegative();
+const JsonSchema = z.record(z.string(), z.unknown());
+
+/** A place in a source file. The path is relative to the project, with forward slashes; lines and columns count from 1. */
+export const SourcePosition = z.object({ file: z.string(), line: Count, column: Count, endLine: Count.optional() });
+export type SourcePosition = z.infer<typeof SourcePosition>;
+
+/** How a value is computed when the DAG runs. */
+export type Expr =
+  /** A constant, in the XCom encoding. */
+  | { kind: "value"; value: string }
+  /** A task's result: an array for each of that task's levels of mapping that the reader is not inside. */
+  | { kind: "result"; task: string }
+  /** The run's parsed params. */
+  | { kind: "params" }
+  /** The current item of the mapped task or group with this id. */
+  | { kind: "item"; of: string }
+  /** `of?.[key]`. */
+  | { kind: "field"; of: Expr; key: string }
+  | { kind: "array"; items: Expr[] }
+  | { kind: "object"; fields: [string, Expr][] }
+  /** `{ ...fixed, ...item }`: what `.partial(fixed).expand(objects)` passes. */
+  | { kind: "merge"; fixed: Expr; item: Expr }
+  /** A mapped group's result: `each`, once for every item of the group. */
+  | { kind: "collect"; group: string; each: Expr }
+  /** Tuples, up to the shortest list or, with `fill`, the longest. */
+  | { kind: "zip"; lists: Expr[]; fill?: Expr | undefined }
+  | { kind: "concat"; lists: Expr[] }
+  | { kind: "entries"; of: Expr }
+  /** One object per combination, the last key varying fastest. */
+  | { kind: "product"; lists: [string, Expr][] }
+  /** The value of the arm whose key is the result of the `match` node `task`. */
+  | { kind: "match"; task: string; arms: [string, Expr][] };
+
+export const Expr: z.ZodType<Expr> = z.lazy(() => {
+  const named = z.array(z.tuple([z.string(), Expr]));
+  return z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("value"), value: z.string() }),
+    z.object({ kind: z.literal("result"), task: Id }),
+    z.object({ kind: z.literal("params") }),
+    z.object({ kind: z.literal("item"), of: Id }),
+    z.object({ kind: z.literal("field"), of: Expr, key: z.string() }),
+    z.object({ kind: z.literal("array"), items: z.array(Expr) }),
+    z.object({ kind: z.literal("object"), fields: named }),
+    z.object({ kind: z.literal("merge"), fixed: Expr, item: Expr }),
+    z.object({ kind: z.literal("collect"), group: Id, each: Expr }),
+    z.object({ kind: z.literal("zip"), lists: z.array(Expr), fill: Expr.optional() }),
+    z.object({ kind: z.literal("concat"), lists: z.array(Expr) }),
+    z.object({ kind: z.literal("entries"), of: Expr }),
+    z.object({ kind: z.literal("product"), lists: named }),
+    z.object({ kind: z.literal("match"), task: Id, arms: named }),
+  ]);
+});
+
+/** A task's options after defaults, overrides and policies. `TaskOptions` documents each. */
+export const TaskSettings = z
+  .object({
+    retries: z.int().nonnegative(),
+    retryDelay: Milliseconds,
+    /** The factor between one delay and the next. */
+    retryBackoff: z.number().min(1),
+    maxRetryDelay: Milliseconds,
+    timeout: Milliseconds,
+    sla: Milliseconds,
+    pool: Id,
+    poolSlots: Count,
+    priority: z.number(),
+    queue: Id,
+    maxActive: Count,
+    triggerRule: z.enum(TRIGGER_RULES),
+    dependsOnPast: z.boolean(),
+    allowFailure: z.boolean(),
+    pushXCom: z.boolean(),
+    params: z.record(z.string(), z.unknown()),
+    outlets: z.array(Id),
+    isolation: z.enum(["process", "shared"]),
+    email: z.array(Id),
+    emailOnFailure: z.boolean(),
+    emailOnRetry: z.boolean(),
+    emailOnSlaMiss: z.boolean(),
+  })
+  .partial();
+export type TaskSettings = z.infer<typeof TaskSettings>;
+
+/** A method of one of `DagManifest.classes`. */
+export const MethodRef = z.object({ class: z.int().nonnegative(), method: Id });
+export type MethodRef = z.infer<typeof MethodRef>;
+
+/** Whose decorator holds a task's callback: its own, the DAG's `defaults`, or a `@taskGroup`'s `defaults`. */
+export const CallbackSource = z.union([z.enum(["task", "dag"]), MethodRef]);
+export type CallbackSource = z.infer<typeof CallbackSource>;
+
+/** An option that a cluster policy changed. */
+export const PolicyChange = z.object({ option: Id, from: z.unknown().optional(), to: z.unknown().optional() });
+export type PolicyChange = z.infer<typeof PolicyChange>;
+
+const node = {
+  /** With its groups' prefixes. Tasks and groups share one namespace. */
+  id: Id,
+  /** The innermost group. */
+  group: Id.optional(),
+  role: z.enum(["setup", "teardown"]).optional(),
+  args: z.array(Expr),
+  /** The list that this task is mapped over; `args` reads it with `{ kind: "item", of: id }`. */
+  map: Expr.optional(),
+  /** Every direct upstream, of data or of order, with edges to and from groups resolved. */
+  upstream: z.array(Id),
+  options: TaskSettings,
+  callbacks: z.partialRecord(z.enum(CALLBACK_NAMES), CallbackSource).optional(),
+  /** The method, or for a node with no code the call that made it. */
+  source: SourcePosition.optional(),
+  policy: z.array(PolicyChange).optional(),
+};
+
+export const TaskManifest = z.discriminatedUnion("kind", [
+  z.object({ ...node, kind: z.literal("task"), code: MethodRef }),
+  z.object({ ...node, kind: z.literal("branch"), code: MethodRef }),
+  z.object({ ...node, kind: z.literal("shortCircuit"), code: MethodRef, ignoreTriggerRules: z.boolean() }),
+  z.object({ ...node, kind: z.literal("empty") }),
+  /** Its result is `String(args[0])`. `arms` lists every task that each arm made, nested ones included. */
+  z.object({ ...node, kind: z.literal("match"), arms: z.array(z.tuple([z.string(), z.array(Id)])) }),
+  /** `args[0]`, if present, gives the other run's params. */
+  z.object({ ...node, kind: z.literal("triggerDag"), dagId: Id, wait: z.boolean() }),
+  /** Waits for the run whose logical date is `offset` before this one's, for at most `options.timeout`. */
+  z.object({ ...node, kind: z.literal("waitFor"), dagId: Id, task: Id.optional(), offset: z.number().optional() }),
+  /** `args[0]` is the prompt. Waits for at most `options.timeout`. */
+  z.object({ ...node, kind: z.literal("approval"), form: JsonSchema.optional() }),
+]);
+export type TaskManifest = z.infer<typeof TaskManifest>;
+
+export const GroupManifest = z.object({
+  id: Id,
+  parent: Id.optional(),
+  /** The list that this group is mapped over. The tasks that it reads are upstream of the group's first tasks. */
+  map: Expr.optional(),
+  source: SourcePosition.optional(),
+});
+export type GroupManifest = z.infer<typeof GroupManifest>;
+
+export const ScheduleManifest = z.union([
+  /** An expression or a preset such as `@daily`. */
+  z.object({ cron: Id }),
+  z.object({ every: z.number().positive() }),
+  z.object({ assets: z.array(Id).min(1) }),
+]);
+export type ScheduleManifest = z.infer<typeof ScheduleManifest>;
+
+/** Where a worker finds a class: load `Bundle.modules[module]`, then follow `path` from its exports. */
+export const ClassRef = z.object({ module: Id, path: z.array(z.string()).min(1) });
+export type ClassRef = z.infer<typeof ClassRef>;
+
+export const DagManifest = z.object({
+  id: Id,
+  description: z.string().optional(),
+  tags: z.array(z.string()).optional(),
+  owner: z.string().optional(),
+  schedule: ScheduleManifest.optional(),
+  timezone: Id.optional(),
+  startDate: z.string().optional(),
+  endDate: z.string().optional(),
+  catchup: z.boolean().optional(),
+  /** Present if the DAG has a params schema. It serves forms and conversions; the real schema parses, in a worker. */
+  params: JsonSchema.optional(),
+  maxActiveRuns: Count.optional(),
+  maxActiveTasks: Count.optional(),
+  timeout: Milliseconds.optional(),
+  sla: Milliseconds.optional(),
+  callbacks: z.array(z.enum(CALLBACK_NAMES)).optional(),
+  /** The DAG's class, then each class that it `use`s. */
+  classes: z.array(ClassRef),
+  /** Each after all its upstreams. */
+  tasks: z.array(TaskManifest),
+  /** Each after its parent. */
+  groups: z.array(GroupManifest),
+  /** What `flow` returned. */
+  result: Expr.optional(),
+  source: SourcePosition.optional(),
+  policy: z.array(PolicyChange).optional(),
+});
+export type DagManifest = z.infer<typeof DagManifest>;
+
+/** What the scheduler needs of the config file. Code and secrets stay in the bundle, where workers read them. */
+export const ConfigManifest = z
+  .object({
+    pools: z.record(Id, z.object({ slots: z.int().nonnegative(), description: z.string().optional() })),
+    parallelism: Count,
+    checkSlas: z.boolean(),
+    /** How long an ended run is kept. */
+    retention: Milliseconds,
+    /** The methods that at least one listener has. */
+    listeners: z.array(z.enum(LISTENER_METHODS)),
+    /** Whether the config has `policies.taskInstance`. */
+    instancePolicy: z.boolean(),
+    /** Whether the config has an `xcomBackend`. */
+    xcomBackend: z.boolean(),
+    /** Whether the config has `database` or `broker`. */
+    servers: z.boolean(),
+  })
+  .partial();
+export type ConfigManifest = z.infer<typeof ConfigManifest>;
+
+export const Manifest = z.object({
+  /** The manifest format. */
+  version: z.literal(1),
+  /** Names the build: a hash of the rest of the manifest and of its files. */
+  hash: z.string().regex(/^[0-9a-f]{16,64}$/),
+  config: ConfigManifest,
+  /** The npm packages that the bundle imports, with their versions at build time. */
+  packages: z.record(Id, z.string()),
+  /** Relative to the manifest: `bundle/` (code), `sources/` (the files that positions name) and `templates/`. */
+  files: z.array(Id),
+  dags: z.array(DagManifest),
+});
+export type Manifest = z.infer<typeof Manifest>;

@@ -1,0 +1,38 @@
+import type { ErrorInfo } from "./errors.js";
+import type { CallbackName, ListenerMethod, MapIndex, RunState, TaskState } from "./states.js";
+
+/** What a callback, notifier or listener is told. The task fields are absent when the event is about a whole run. */
+export interface CallbackEvent {
+  /** The same on every delivery of this event, so a receiver can drop repeats. */
+  eventId: string;
+  /** The callback option or listener method that is being called. */
+  type: CallbackName | ListenerMethod;
+  dagId: string;
+  runId: string;
+  taskId?: string;
+  mapIndex?: MapIndex;
+  /** Counts from 1; 0 for a task that never started. */
+  attempt?: number;
+  state: TaskState | RunState;
+  error?: ErrorInfo;
+  /** The run's params, with the task's own laid over them. */
+  params: Record<string, unknown>;
+  logicalDate: Date;
+  /** Opens the attempt's log, or the run, in the web app. */
+  logUrl: string;
+  /** The last lines of the attempt's log, for failures and retries. */
+  logTail?: string;
+  /** The asset's URI, for `onAssetUpdated`. */
+  asset?: string;
+}
+
+/** A reusable callback. Extend it, or pass any object with a `notify` method. */
+export abstract class Notifier {
+  /** Delivers the event. A throw is tried again, up to five tries in all, and never changes a task's state. */
+  abstract notify(event: CallbackEvent): unknown;
+}
+
+/** The value of a callback option: a function, a notifier, or an array of them. */
+export type Callback = CallbackTarget | readonly CallbackTarget[];
+/** One receiver of an event. */
+export type CallbackTarget = ((event: CallbackEvent) => unknown) | Notifier;

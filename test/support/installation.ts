@@ -1,0 +1,4 @@
+import { fileURLToPath } from "node:url";
+
+/** Tests import sources, so they find the built worker and web app from here. */
+export const installationRoot = fileURLToPath(new URL("../..", import.meta.url));
