@@ -1,0 +1,53 @@
+import type { DagManifest } from "@taskflow/sdk/manifest";
+import type { Project, ts } from "ts-morph";
+import type { Diagnostic } from "../diagnostics/diagnostic.js";
+
+export interface ExtractorOptions {
+  /** The project's folder, absolute. Positions are relative to it. */
+  root: string;
+  /** The tsconfig.json whose `paths` and decorator mode apply. Default: the nearest one at or above `root`, if any. */
+  tsconfig?: string | undefined;
+}
+
+/** Reads DAGs from source files without running them. It keeps parsed files, and parses again only those that changed. */
+export interface Extractor {
+  /** Holds every file that was parsed, with no lib files. */
+  readonly project: Project;
+  /** Evaluates these DAG files, given by absolute path. Mistakes in them are diagnostics, never exceptions. */
+  extract(files: readonly string[]): Promise<Extraction>;
+}
+
+export interface Extraction {
+  /** In order of file, then of export. A DAG with an error is left out. */
+  dags: ExtractedDag[];
+  /** What the bundle must offer, by `ClassRef.module`. */
+  modules: Map<string, ClassModule>;
+  /** The absolute path of every source and JSON file that was read, the tsconfig included. */
+  files: string[];
+  diagnostics: Diagnostic[];
+}
+
+/** A module in which a worker finds classes. */
+export interface ClassModule {
+  /** Absolute. It is TypeScript or JavaScript source, in the project or in an installed task library. */
+  file: string;
+  /** Top-level bindings that the file does not export, but that a `ClassRef.path` starts with: `export { local as exported }`. */
+  expose: { local: string; exported: string }[];
+}
+
+export interface ExtractedDag {
+  /** Before policies. */
+  manifest: DagManifest;
+  declaration: ts.ClassLikeDeclaration;
+  /** The `@dag(...)` decorator. */
+  decorator: ts.Decorator;
+  /** By task id. */
+  tasks: Map<string, TaskSyntax>;
+}
+
+export interface TaskSyntax {
+  /** Absent for a node with no code. */
+  method?: ts.MethodDeclaration | undefined;
+  /** The call that made the task: `this.load(rows)`, `this.load.expand(files)`, `empty("done")`. */
+  call: ts.CallExpression;
+}
