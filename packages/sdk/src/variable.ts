@@ -1,0 +1,78 @@
+import type { z } from "zod";
+import { messageOf, TaskflowError } from "./errors.js";
+import { currentScope, type VariableText } from "./scope.js";
+import { overrideName } from "./secret-rules.js";
+
+/** The error for a Variable that nobody has set. */
+export function missingVariable(key: string): TaskflowError {
+  return new TaskflowError(
+    "not_found",
+    `Variable "${key}" is not set. Set it with \`taskflow variables set ${key} VALUE\` or ${overrideName("VAR", key)}.`,
+  );
+}
+
+/** How a value is stored: a string as it is, anything else as JSON. */
+export function toVariableText(key: string, value: unknown): VariableText {
+  if (typeof value === "string") return { text: value, json: false };
+  try {
+    return { text: JSON.stringify(value ?? refuse(value, value === null), refuseLossy), json: true };
+  } catch (error) {
+    throw new TaskflowError("invalid", `Variable "${key}" takes a string or a JSON value: ${messageOf(error)}`);
+  }
+}
+
+function refuse(value: unknown, allowed: boolean): unknown {
+  if (allowed) return value;
+  throw new Error(`JSON cannot hold ${value instanceof Object ? `a ${value.constructor.name}` : String(value)}.`);
+}
+
+function refuseLossy(_field: string, value: unknown): unknown {
+  const lossy = value instanceof Map || value instanceof Set || typeof value === "function";
+  return refuse(value, !lossy && (typeof value !== "number" || Number.isFinite(value)));
+}
+
+/** The value that was stored: the reverse of `toVariableText`. */
+export function fromVariableText({ text, json }: VariableText): unknown {
+  return json ? JSON.parse(text) : text;
+}
+
+/** What a schema is offered, in order. The environment holds only text, so text may stand for JSON. */
+function readings(stored: VariableText | undefined): unknown[] {
+  if (!stored) return [undefined];
+  try {
+    const parsed: unknown = JSON.parse(stored.text);
+    return stored.json ? [parsed, stored.text] : [stored.text, parsed];
+  } catch {
+    return [stored.text];
+  }
+}
+
+/** Reads a Variable: a string, or the parsed value if it was stored as JSON. Throws if it is not set. */
+function get<T = string>(key: string): Promise<T>;
+/** Reads a Variable and checks it. The schema's `.default()` or `.optional()` covers one that is not set. */
+function get<Schema extends z.ZodType>(key: string, schema: Schema): Promise<z.output<Schema>>;
+async function get(key: string, schema?: z.ZodType): Promise<unknown> {
+  const stored = await currentScope("variable.get()").getVariable(key);
+  if (!schema) {
+    if (!stored) throw missingVariable(key);
+    return fromVariableText(stored);
+  }
+  let issues: z.core.$ZodIssue[] = [];
+  for (const reading of readings(stored)) {
+    const result = await schema.safeParseAsync(reading);
+    if (result.success) return result.data;
+    if (issues.length === 0 || typeof reading !== "string") issues = result.error.issues;
+  }
+  if (!stored) throw missingVariable(key);
+  const fields = issues.map(({ path, message }) => ({ field: [key, ...path.map(String)].join("."), message }));
+  const reasons = fields.map(({ field, message }) => `${field}: ${message}`).join("; ");
+  throw new TaskflowError("invalid", `Variable "${key}" does not fit its schema. ${reasons}`, fields);
+}
+
+/** Stores a Variable: a string as it is, anything else as JSON. Resolves once it is on disk. */
+async function set(key: string, value: unknown): Promise<void> {
+  await currentScope("variable.set()").setVariable(key, toVariableText(key, value));
+}
+
+/** Settings that all DAGs share, stored encrypted. `TASKFLOW_VAR_<KEY>` overrides the stored value. */
+export const variable: { get: typeof get; set: typeof set } = { get, set };
