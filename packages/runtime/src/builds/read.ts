@@ -1,0 +1,84 @@
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import path from "node:path";
+import { buildHash } from "@taskflow/sdk/build-hash";
+import { messageOf, TaskflowError, type FieldIssue } from "@taskflow/sdk/errors";
+import type { Manifest } from "@taskflow/sdk/manifest";
+import { codeOf } from "../blobs/disk.js";
+
+const MANIFEST_VERSION = 1;
+const REBUILD = "Build it again with `taskflow build`.";
+
+/** A manifest with the content of its files. */
+export interface Build {
+  manifest: Manifest;
+  files: ReadonlyMap<string, Uint8Array>;
+}
+
+/**
+ * Reads a build, given its manifest or its folder. One that matches its hash is as the compiler wrote it. Any other is
+ * checked field by field and gets the hash of what it now holds, so it is never taken for the original.
+ */
+export async function readBuild(manifestPath: string): Promise<Build> {
+  const isFolder = statSync(manifestPath, { throwIfNoEntry: false })?.isDirectory();
+  const file = isFolder ? path.join(manifestPath, "manifest.json") : manifestPath;
+  // A rebuild swaps a link to the folder, so it is followed once for all the files.
+  const real = existsSync(file) ? realpathSync(file) : file;
+  const found = readManifest(real);
+  const listed = Array.isArray(found.files) && found.files.every((name) => typeof name === "string");
+  const files = readFiles(real, listed ? found.files : []);
+  if (listed && buildHash(found, files) === found.hash) return { manifest: found, files };
+
+  const { checkManifest } = await import("./check.js");
+  const checked = checkManifest(found);
+  if ("issues" in checked) throw damaged(file, checked.issues);
+  return { manifest: { ...checked.manifest, hash: buildHash(checked.manifest, files) }, files };
+}
+
+function readManifest(file: string): Manifest {
+  let found: unknown;
+  try {
+    found = JSON.parse(new TextDecoder().decode(readFileSync(file)));
+  } catch (error) {
+    if (codeOf(error) === "ENOENT") {
+      throw new TaskflowError("not_found", `There is no manifest at ${file}. Make one with \`taskflow build\`.`);
+    }
+    throw new TaskflowError("invalid", `${file} cannot be read as a manifest: ${messageOf(error)}. ${REBUILD}`);
+  }
+  if (typeof found !== "object" || found === null || Array.isArray(found)) {
+    throw new TaskflowError("invalid", `${file} is not a manifest: it holds no JSON object. ${REBUILD}`);
+  }
+  refuseNewer(found, file);
+  return found as Manifest;
+}
+
+/** Throws if the manifest, which `what` names, is in a format that a later Taskflow writes. */
+export function refuseNewer({ version }: { version?: unknown }, what: string): void {
+  if (typeof version !== "number" || version <= MANIFEST_VERSION) return;
+  throw new TaskflowError(
+    "invalid",
+    `${what} was made by a newer Taskflow: it has manifest version ${version}, and this one reads version ` +
+      `${MANIFEST_VERSION}. Upgrade taskflow-ts, or build again with this version.`,
+  );
+}
+
+function readFiles(manifestFile: string, names: readonly string[]): Map<string, Uint8Array> {
+  const files = new Map<string, Uint8Array>();
+  for (const [index, name] of names.entries()) {
+    const field = `files.${index}`;
+    if (name.split(/[/\\]/).some((part) => part === ".." || part === "")) {
+      throw damaged(manifestFile, [{ field, message: `"${name}" is not a path inside the build` }]);
+    }
+    try {
+      files.set(name, readFileSync(path.join(path.dirname(manifestFile), name)));
+    } catch (error) {
+      const problem = codeOf(error) === "ENOENT" ? "is missing; copy the whole build folder" : messageOf(error);
+      throw damaged(manifestFile, [{ field, message: `"${name}" ${problem}` }]);
+    }
+  }
+  return files;
+}
+
+function damaged(file: string, issues: readonly FieldIssue[]): TaskflowError {
+  const lines = issues.slice(0, 10).map(({ field, message }) => `  ${field}: ${message}\n`);
+  return new TaskflowError("invalid", `The manifest ${file} is damaged:\n${lines.join("")}${REBUILD}`);
+}

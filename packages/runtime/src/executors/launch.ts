@@ -1,0 +1,37 @@
+/** Starts worker processes. It loads little, so a command can launch one before anything else. */
+import { spawn, type ChildProcess } from "node:child_process";
+import type { Socket } from "node:net";
+import path from "node:path";
+import { installationRoot } from "@taskflow/sdk/installation";
+
+/** A worker process that has been told nothing yet. It exits by itself when this process does. */
+export interface Launched {
+  child: ChildProcess;
+  /** Messages, both ways. */
+  channel: Socket;
+  /** Its stdout and stderr, in the order of writing. */
+  output: Socket;
+  /** Resolves when the process has exited or could not start. */
+  exited: Promise<Exit>;
+}
+
+export type Exit = { code: number | null; signal: NodeJS.Signals | null } | { error: Error };
+
+/** Starts a worker in `root`, as the leader of a process group. It does not keep this process alive. */
+export function launch(root: string): Launched {
+  const script = path.join(installationRoot, "dist/worker.js");
+  // Only a shell can give stdout and stderr the same pipe.
+  const child = spawn("/bin/sh", ["-c", 'exec "$0" "$1" 2>&1', process.execPath, script], {
+    cwd: root,
+    detached: true,
+    stdio: ["ignore", "pipe", "ignore", "pipe"],
+  });
+  const exited = new Promise<Exit>((resolve) => {
+    child.on("exit", (code, signal) => resolve({ code, signal })).on("error", (error) => resolve({ error }));
+  });
+  const [output, channel] = [child.stdio[1] as Socket, child.stdio[3] as Socket];
+  // A broken pipe means that the process is gone, which `exited` reports.
+  for (const socket of [output, channel]) socket.on("error", () => {}).unref();
+  child.unref();
+  return { child, channel, output, exited };
+}

@@ -1,0 +1,72 @@
+import { appendFileSync, mkdirSync } from "node:fs";
+import { open, readdir, rm, stat } from "node:fs/promises";
+import path from "node:path";
+import { codeOf, ifMissing, writeFailure } from "../blobs/disk.js";
+import { fileName } from "../blobs/file-name.js";
+import { mapKey, parseMapKey } from "../core/map-key.js";
+import type { LogId, LogStore } from "./types.js";
+
+const LOG_FILE = /^(?:([a-z0-9]+)-)?(\d+)\.log$/;
+
+/** Keeps each log in `<folder>/<run>/<task>/[<map key>-]<attempt>.log`. The folder is `<home>/logs`. */
+export class FileLogStore implements LogStore {
+  constructor(private readonly folder: string) {}
+
+  /** Synchronous inside: three trips through the thread pool cost more than the write. */
+  async append(id: LogId, bytes: Uint8Array): Promise<void> {
+    try {
+      appendCreating(this.file(id), bytes);
+    } catch (error) {
+      throw writeFailure("the log", this.folder, error);
+    }
+  }
+
+  async size(id: LogId): Promise<number> {
+    return (await ifMissing(stat(this.file(id)), undefined))?.size ?? 0;
+  }
+
+  async read(id: LogId, start: number, end: number): Promise<Uint8Array> {
+    const file = await ifMissing(open(this.file(id)), undefined);
+    if (!file) return new Uint8Array();
+    try {
+      const length = Math.max(0, Math.min(end, (await file.stat()).size) - start);
+      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, start);
+      return buffer.subarray(0, bytesRead);
+    } finally {
+      await file.close();
+    }
+  }
+
+  async list(runId: string, taskId: string): Promise<LogId[]> {
+    const names = await ifMissing(readdir(this.taskFolder(runId, taskId)), []);
+    return names
+      .map((name) => LOG_FILE.exec(name))
+      .filter((match) => match !== null)
+      .map(([, key = "", attempt]) => ({ key, attempt: Number(attempt) }))
+      .sort((a, b) => (a.key === b.key ? a.attempt - b.attempt : a.key < b.key ? -1 : 1))
+      .map(({ key, attempt }) => ({ runId, taskId, mapIndex: parseMapKey(key), attempt }));
+  }
+
+  removeRun(runId: string): Promise<void> {
+    return rm(path.join(this.folder, fileName(runId)), { recursive: true, force: true });
+  }
+
+  private taskFolder(runId: string, taskId: string): string {
+    return path.join(this.folder, fileName(runId), fileName(taskId));
+  }
+
+  private file({ runId, taskId, mapIndex, attempt }: LogId): string {
+    const prefix = mapIndex.length > 0 ? `${mapKey(mapIndex)}-` : "";
+    return path.join(this.taskFolder(runId, taskId), `${prefix}${attempt}.log`);
+  }
+}
+
+function appendCreating(file: string, bytes: Uint8Array): void {
+  try {
+    appendFileSync(file, bytes);
+  } catch (error) {
+    if (codeOf(error) !== "ENOENT") throw error;
+    mkdirSync(path.dirname(file), { recursive: true });
+    appendFileSync(file, bytes);
+  }
+}
