@@ -1,0 +1,113 @@
+import { z } from "zod";
+import { InstanceRef, Json, JsonSchema, RunState, Time } from "./common.js";
+
+const Schedule = z.union([
+  z.object({ cron: z.string() }),
+  z.object({ every: z.number() }),
+  z.object({ assets: z.array(z.string()) }),
+]);
+
+const PolicyChange = z.object({ option: z.string(), from: Json.optional(), to: Json.optional() });
+
+export const Source = z.object({
+  file: z.string(),
+  line: z.int().describe("The line of the file at which `code` starts."),
+  code: z.string(),
+});
+export type Source = z.infer<typeof Source>;
+
+export const Dag = z
+  .object({
+    dagId: z.string(),
+    description: z.string().nullable(),
+    tags: z.array(z.string()),
+    owner: z.string().nullable(),
+    schedule: Schedule.nullable(),
+    scheduleText: z.string().nullable().describe("The schedule in words."),
+    timezone: z.string(),
+    paused: z.boolean(),
+    nextRun: Time.nullable(),
+    taskCount: z.int(),
+    recentRuns: z
+      .array(
+        z.object({
+          runId: z.string(),
+          state: RunState,
+          logicalDate: Time,
+          startedAt: Time.nullable(),
+          endedAt: Time.nullable(),
+        }),
+      )
+      .describe("Up to ten, newest first."),
+  })
+  .meta({ id: "Dag" });
+export type Dag = z.infer<typeof Dag>;
+
+export const DagDetail = Dag.extend({
+  build: z.string(),
+  params: JsonSchema.nullable().describe("The params schema, as JSON Schema."),
+  options: z.record(z.string(), Json).describe("The other options that are set, such as `catchup` and `sla`."),
+  policy: z.array(PolicyChange),
+  source: Source.nullable(),
+});
+export type DagDetail = z.infer<typeof DagDetail>;
+
+export const GraphTask = z.object({
+  id: z.string(),
+  group: z.string().nullable(),
+  kind: z.enum(["task", "branch", "shortCircuit", "empty", "match", "triggerDag", "waitFor", "approval"]),
+  role: z.enum(["setup", "teardown"]).nullable(),
+  mapped: z.boolean().describe("Whether the task itself is mapped."),
+  depth: z.int().describe("Its levels of mapping, those of its groups included."),
+  reads: z.array(z.string()).describe("The tasks whose results it reads. Its other edges only give order."),
+});
+export type GraphTask = z.infer<typeof GraphTask>;
+
+export const Graph = z.object({
+  dagId: z.string(),
+  build: z.string(),
+  tasks: z.array(GraphTask).describe("Each after its upstreams."),
+  groups: z.array(z.object({ id: z.string(), parent: z.string().nullable(), mapped: z.boolean() })),
+  edges: z.array(z.tuple([z.string(), z.string()])),
+});
+export type Graph = z.infer<typeof Graph>;
+
+export const TaskDefinition = GraphTask.extend({
+  upstream: z.array(z.string()),
+  downstream: z.array(z.string()),
+  options: z.record(z.string(), Json).describe("The options that are set, after defaults and policies."),
+  callbacks: z.array(z.string()),
+  policy: z.array(PolicyChange),
+  otherDag: z.string().nullable().describe("The DAG of a `triggerDag` or `waitFor`."),
+  form: JsonSchema.nullable().describe("The form of an `approval`, as JSON Schema."),
+  source: Source.nullable(),
+});
+export type TaskDefinition = z.infer<typeof TaskDefinition>;
+
+export const Tick = z.object({ logicalDate: Time, dataInterval: z.object({ start: Time, end: Time }) });
+export type Tick = z.infer<typeof Tick>;
+
+export const Backfill = z
+  .object({
+    backfillId: z.string(),
+    dagId: z.string(),
+    from: Time,
+    to: Time,
+    concurrency: z.int(),
+    createdAt: Time,
+    total: z.int(),
+    counts: z.partialRecord(RunState, z.int()).describe("Its runs, by state."),
+  })
+  .meta({ id: "Backfill" });
+export type Backfill = z.infer<typeof Backfill>;
+
+export const AssetEvent = InstanceRef.extend({ uri: z.string(), createdAt: Time });
+export type AssetEvent = z.infer<typeof AssetEvent>;
+
+export const Asset = z.object({
+  uri: z.string(),
+  producers: z.array(z.object({ dagId: z.string(), taskId: z.string() })),
+  consumers: z.array(z.string()).describe("The DAGs that are scheduled on it."),
+  lastEvent: AssetEvent.nullable(),
+});
+export type Asset = z.infer<typeof Asset>;

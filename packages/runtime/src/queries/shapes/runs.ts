@@ -1,0 +1,162 @@
+import { z } from "zod";
+import { ErrorInfo, InstanceRef, Json, MapIndex, Reason, RunState, StateCounts, TaskState, Time } from "./common.js";
+
+export const RunKind = z.enum(["manual", "scheduled", "backfill", "asset", "triggered"]);
+
+export const Run = z
+  .object({
+    runId: z.string(),
+    dagId: z.string(),
+    state: RunState,
+    result: Json.describe("What `flow` returned, or null."),
+    resultOmitted: z.literal(true).optional().describe("The result is kept elsewhere: ask for it by itself."),
+    startedAt: Time.nullable(),
+    endedAt: Time.nullable(),
+    createdAt: Time,
+    kind: RunKind,
+    logicalDate: Time,
+    dataInterval: z.object({ start: Time, end: Time }),
+    params: Json,
+    error: ErrorInfo.nullable(),
+    stopping: z.enum(["cancelled", "timeout"]).nullable().describe("Why the run is winding down."),
+    build: z.string(),
+    backfillId: z.string().nullable(),
+  })
+  .meta({ id: "Run" });
+export type Run = z.infer<typeof Run>;
+
+export const RunTask = z.object({ id: z.string(), mapIndex: MapIndex, state: TaskState, attempts: z.int() });
+export type RunTask = z.infer<typeof RunTask>;
+
+export const RunWithTasks = Run.extend({ tasks: z.array(RunTask) });
+export type RunWithTasks = z.infer<typeof RunWithTasks>;
+
+/** One task of a run, with its mapped instances summed up. */
+export const TaskSummary = z
+  .object({
+    id: z.string(),
+    state: TaskState.describe("For a mapped task, the state that most needs attention."),
+    mapped: z.boolean(),
+    total: z.int(),
+    counts: StateCounts,
+    attempts: z.int().describe("The highest attempt number."),
+    pool: z.string().nullable(),
+    queuedAt: Time.nullable().describe("When the first instance was ready. Until `startedAt` it waited for a slot."),
+    startedAt: Time.nullable(),
+    endedAt: Time.nullable().describe("Null until every instance has ended."),
+    wait: Reason.nullable().describe("Why its ready instances have not started."),
+  })
+  .meta({ id: "TaskSummary" });
+export type TaskSummary = z.infer<typeof TaskSummary>;
+
+const times = { queuedAt: Time.nullable(), startedAt: Time.nullable(), endedAt: Time.nullable() };
+
+export const Instance = RunTask.extend({
+  ...times,
+  label: z.string().nullable(),
+  error: ErrorInfo.nullable(),
+  reason: Reason.nullable(),
+}).meta({ id: "Instance" });
+export type Instance = z.infer<typeof Instance>;
+
+export const Attempt = z
+  .object({
+    attempt: z.int(),
+    state: TaskState,
+    ...times,
+    pool: z.string().nullable(),
+    slots: z.int().nullable(),
+    worker: z.string().nullable(),
+    error: ErrorInfo.nullable(),
+    callbackError: ErrorInfo.nullable().describe("A failure of `onExecute`."),
+    reason: Reason.nullable(),
+    links: z.array(z.object({ title: z.string(), url: z.string() })),
+    rendered: z.array(z.object({ title: z.string(), text: z.string() })),
+  })
+  .meta({ id: "Attempt" });
+export type Attempt = z.infer<typeof Attempt>;
+
+export const InstanceDetail = Instance.extend({
+  history: z.array(Attempt).describe("Every attempt, oldest first, the current one included."),
+});
+export type InstanceDetail = z.infer<typeof InstanceDetail>;
+
+export const Timeline = z.object({
+  tasks: z.array(TaskSummary),
+  earlier: z
+    .array(z.object({ id: z.string(), attempt: z.int(), state: TaskState, ...times }))
+    .describe("The replaced attempts of the tasks that are not mapped."),
+  criticalPath: z.array(z.string()).describe("Task ids, first to last: each is the upstream that ended latest."),
+});
+export type Timeline = z.infer<typeof Timeline>;
+
+export const GridRun = Run.extend({
+  states: z.record(z.string(), TaskState).describe("By task id. A task that the run's build lacks is left out."),
+  counts: z.record(z.string(), StateCounts).describe("By task id, for mapped tasks."),
+});
+export type GridRun = z.infer<typeof GridRun>;
+
+/** One line of an explanation. A step explains the nearest one before it that has a lower `depth`. */
+export const WhyStep = z.object({
+  depth: z.int(),
+  runId: z.string(),
+  taskId: z.string().nullable().describe("Null for a step about a whole run."),
+  mapIndex: MapIndex,
+  state: TaskState,
+  text: z.string(),
+});
+export type WhyStep = z.infer<typeof WhyStep>;
+
+export const Why = z.object({ runId: z.string(), dagId: z.string(), state: RunState, steps: z.array(WhyStep) });
+export type Why = z.infer<typeof Why>;
+
+export const Delivery = z.object({
+  eventId: z.string(),
+  type: z.string().describe("The callback option or listener method."),
+  receiver: z.enum(["callback", "email", "listener"]),
+  taskId: z.string().nullable(),
+  mapIndex: MapIndex,
+  state: z.enum(["pending", "delivered", "failed"]),
+  tries: z.int(),
+  error: ErrorInfo.nullable(),
+  createdAt: Time,
+});
+export type Delivery = z.infer<typeof Delivery>;
+
+export const RunLink = z.object({
+  kind: z.enum(["triggered", "awaited"]),
+  from: InstanceRef.describe("The `triggerDag` or `waitFor` instance."),
+  to: z.object({ dagId: z.string(), runId: z.string(), state: RunState }),
+});
+export type RunLink = z.infer<typeof RunLink>;
+
+export const XCom = InstanceRef.extend({
+  key: z.string().describe("`return_value` for the task's result."),
+  preview: z.string().nullable().describe("The start of the value's JSON; null for a value that is kept elsewhere."),
+  truncated: z.boolean(),
+  createdAt: Time.nullable(),
+}).meta({ id: "XCom" });
+export type XCom = z.infer<typeof XCom>;
+
+/** Whole lines of an attempt's log. Offsets count bytes. */
+export const LogRange = z.object({
+  attempt: z.int(),
+  text: z.string(),
+  start: z.int(),
+  end: z.int(),
+  size: z.int(),
+  live: z.boolean().describe("Whether the attempt may still write more."),
+});
+export type LogRange = z.infer<typeof LogRange>;
+
+export const LogMatch = z.object({ offset: z.int().describe("Where the line starts."), text: z.string() });
+export type LogMatch = z.infer<typeof LogMatch>;
+
+export const SlaMiss = z.object({
+  dagId: z.string(),
+  runId: z.string(),
+  taskId: z.string().nullable().describe("Null for the run's own SLA."),
+  deadline: Time,
+  state: TaskState.describe("The state at the deadline."),
+});
+export type SlaMiss = z.infer<typeof SlaMiss>;

@@ -1,0 +1,78 @@
+import { Json, pageOf } from "@taskflow/runtime/queries/shapes/common";
+import { Pool, PoolDetail } from "@taskflow/runtime/queries/shapes/pools";
+import { z } from "zod";
+import { Done, listOf, paging, type Route } from "./route.js";
+import { AuditEntry, Connection, Role, ServerEvent, Status, Token, Variable } from "./shapes.js";
+
+const description = z.string().max(1000).optional();
+
+export const adminRoutes = {
+  getStatus: { method: "get", path: "/status", summary: "Describe the server and the token", response: Status },
+  events: {
+    method: "get",
+    path: "/events",
+    summary: "Follow changes of state",
+    query: z.object({ dagId: z.string().optional(), runId: z.string().optional() }),
+    response: ServerEvent,
+    stream: "events",
+  },
+  listPools: { method: "get", path: "/pools", summary: "List pools", response: listOf(Pool) },
+  getPool: { method: "get", path: "/pools/{name}", summary: "Get a pool and who holds it", response: PoolDetail },
+  setPool: {
+    method: "put",
+    path: "/pools/{name}",
+    summary: "Create, resize or describe a pool",
+    body: z.strictObject({ slots: z.int32().nonnegative(), description }),
+    response: Pool,
+  },
+  deletePool: { method: "delete", path: "/pools/{name}", summary: "Delete a pool", response: Done },
+  listVariables: { method: "get", path: "/variables", summary: "List Variables", response: listOf(Variable) },
+  getVariable: { method: "get", path: "/variables/{key}", summary: "Get a Variable", response: Variable },
+  setVariable: {
+    method: "put",
+    path: "/variables/{key}",
+    summary: "Set a Variable",
+    body: z.strictObject({ value: Json.describe("A string is stored as text, all else as JSON."), description }),
+    response: Variable,
+  },
+  deleteVariable: { method: "delete", path: "/variables/{key}", summary: "Delete a Variable", response: Done },
+  exportVariables: {
+    method: "get",
+    path: "/variables-export",
+    summary: "Export the Variables that are not secret",
+    response: z.object({ variables: z.record(z.string(), Json), omitted: z.array(z.string()) }),
+  },
+  importVariables: {
+    method: "post",
+    path: "/variables-import",
+    summary: "Set many Variables at once",
+    body: z.strictObject({ variables: z.record(z.string(), Json) }),
+    response: z.object({ imported: z.int() }),
+  },
+  listConnections: { method: "get", path: "/connections", summary: "List connections", response: listOf(Connection) },
+  setConnection: {
+    method: "put",
+    path: "/connections/{id}",
+    summary: "Set a connection",
+    body: z.strictObject({ url: z.string(), description }),
+    response: Connection,
+  },
+  deleteConnection: { method: "delete", path: "/connections/{id}", summary: "Delete a connection", response: Done },
+  listTokens: { method: "get", path: "/tokens", summary: "List tokens", response: listOf(Token), admin: true },
+  createToken: {
+    method: "post",
+    path: "/tokens",
+    summary: "Make a token, which is shown this once",
+    body: z.strictObject({ name: z.string(), role: Role }),
+    response: Token.extend({ token: z.string() }),
+    status: 201,
+  },
+  revokeToken: { method: "delete", path: "/tokens/{name}", summary: "Revoke a token", response: Done },
+  listAudit: {
+    method: "get",
+    path: "/audit",
+    summary: "List the changes made through the API, newest first",
+    query: z.object({ token: z.string().optional(), action: z.string().optional(), ...paging }),
+    response: pageOf(AuditEntry),
+  },
+} as const satisfies Record<string, Route>;

@@ -1,0 +1,47 @@
+/** What describes an operation, and the pieces that the route tables share. */
+import { z } from "zod";
+
+export interface Route {
+  method: "get" | "post" | "put" | "delete";
+  /** Below `/api/v1`, with `{name}` for each parameter. */
+  path: string;
+  summary: string;
+  query?: z.ZodObject;
+  body?: z.ZodObject;
+  response: z.ZodType;
+  /** Default: 200. */
+  status?: 201;
+  /** The response is a stream of server-sent events, each with a `response` as its data, or plain text. */
+  stream?: "events" | "text";
+  /** Default: any token may `get`, and only an admin's may do anything else. */
+  admin?: true;
+}
+
+export const whole = z.coerce.number<number>().int().nonnegative();
+export const flag = z.stringbool();
+export const date = z.union([z.iso.datetime({ offset: true }), z.iso.date()], {
+  error: "Expected an ISO date, such as 2026-01-31 or 2026-01-31T06:00:00Z",
+});
+
+export const paging = {
+  limit: whole.min(1).max(1000).optional().describe("Default: 50."),
+  cursor: z.string().optional().describe("The `next` of the page before."),
+};
+
+export const map = z
+  .string()
+  .regex(/^(\d{1,9}(\.\d{1,9})*)?$/, "Expected a map index, such as 3 or 3.1")
+  .optional()
+  .describe("A map index, with dots between its levels: `3.1`.");
+
+export const format = z
+  .enum(["json", "encoded"])
+  .optional()
+  .describe("`encoded` gives the value as devalue text, which keeps dates, maps, sets, bigints and bytes.");
+
+export const Done = z.object({ ok: z.literal(true) });
+
+/** The schema of a list that is always sent whole. */
+export function listOf<Item>(item: z.ZodType<Item>): z.ZodType<{ items: Item[] }> {
+  return z.object({ items: z.array(item) });
+}

@@ -1,0 +1,93 @@
+/** The JSON that only the API sends. What the command line prints too is in `@taskflow/runtime/queries/shapes`. */
+import { Json, MapIndex, RunState, TaskState, Time } from "@taskflow/runtime/queries/shapes/common";
+import { Backfill, Tick } from "@taskflow/runtime/queries/shapes/dags";
+import { z } from "zod";
+
+export const ApiError = z
+  .object({
+    error: z.object({
+      code: z.enum(["invalid", "unauthorized", "forbidden", "not_found", "conflict", "too_large", "failed"]),
+      message: z.string(),
+      issues: z.array(z.object({ field: z.string(), message: z.string() })).readonly(),
+    }),
+  })
+  .meta({ id: "Error" });
+export type ApiError = z.infer<typeof ApiError>;
+
+export const Role = z.enum(["admin", "read"]);
+export type Role = z.infer<typeof Role>;
+
+export const Status = z.object({
+  version: z.string(),
+  mode: z.enum(["serve", "dev"]),
+  token: z.object({ name: z.string(), role: Role }),
+  build: z.string().nullable(),
+  buildErrors: z.string().nullable().describe("Under `dev`: why the latest edit did not build, as plain text."),
+  draining: z.boolean(),
+});
+export type Status = z.infer<typeof Status>;
+
+export const Value = z.object({ value: Json });
+
+export const Affected = z.object({
+  total: z.int(),
+  affected: z.array(z.object({ taskId: z.string(), mapIndex: MapIndex })).describe("The first 1,000."),
+});
+export type Affected = z.infer<typeof Affected>;
+
+export const BackfillStarted = z.object({
+  backfill: Backfill.nullable().describe("Null for a dry run, and when there is nothing to run."),
+  dates: z.array(Tick.extend({ skipped: z.boolean().describe("The date has a run that stands.") })),
+});
+export type BackfillStarted = z.infer<typeof BackfillStarted>;
+
+export const Variable = z.object({
+  key: z.string(),
+  value: Json.describe("Null for a secret."),
+  secret: z.boolean(),
+  description: z.string().nullable(),
+});
+export type Variable = z.infer<typeof Variable>;
+
+export const Connection = z.object({
+  id: z.string(),
+  url: z.string().describe("With its secrets masked."),
+  description: z.string().nullable(),
+});
+export type Connection = z.infer<typeof Connection>;
+
+export const Token = z.object({ name: z.string(), role: Role, createdAt: Time });
+export type Token = z.infer<typeof Token>;
+
+export const AuditEntry = z.object({
+  at: Time,
+  token: z.string().describe("The token's name."),
+  action: z.string().describe("The operation's id, such as `triggerRun`."),
+  target: z.string().describe("The path that was called."),
+  detail: z.record(z.string(), Json).describe("What was asked for, without values that could be secret."),
+});
+export type AuditEntry = z.infer<typeof AuditEntry>;
+
+/** The `data` of a server-sent event, whose name is its `type`. */
+export const ServerEvent = z
+  .discriminatedUnion("type", [
+    z.object({ type: z.literal("ready") }).describe("First, and again if events were dropped: read everything anew."),
+    z
+      .object({ type: z.literal("run"), runId: z.string(), dagId: z.string(), state: RunState })
+      .describe("The run or any of its instances changed."),
+    z
+      .object({
+        type: z.literal("task"),
+        runId: z.string(),
+        dagId: z.string(),
+        taskId: z.string(),
+        mapIndex: MapIndex,
+        state: TaskState,
+        attempt: z.int(),
+      })
+      .describe("An instance changed. In a burst only some are sent; the `run` event always is."),
+    z.object({ type: z.literal("build") }).describe("There is a new build, or `buildErrors` changed."),
+    z.object({ type: z.literal("changed"), action: z.string() }).describe("Someone made a change through the API."),
+  ])
+  .meta({ id: "Event" });
+export type ServerEvent = z.infer<typeof ServerEvent>;

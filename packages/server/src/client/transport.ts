@@ -1,0 +1,77 @@
+/** Calls to the API over `fetch`. This runs in browsers too. */
+import type { ApiError, EventOperation, FieldIssue, Input, Operation, Output } from "../api/types.js";
+import { ENDPOINTS } from "./endpoints.js";
+
+/** The server's refusal of a call. */
+export class TaskflowApiError extends Error {
+  override readonly name = "TaskflowApiError";
+
+  constructor(
+    /** The HTTP status. */
+    readonly status: number,
+    message: string,
+    /** The wrong fields, if the input was at fault. */
+    readonly issues: readonly FieldIssue[] = [],
+  ) {
+    super(message);
+  }
+}
+
+export interface Transport {
+  /** Calls an operation of the OpenAPI document, with its path parameters, query and body as one object. */
+  call<Name extends Operation>(name: Name, input: Input<Name>, signal?: AbortSignal): Promise<Output<Name>>;
+  /** Yields the events of a stream, until the server ends it. */
+  stream<Name extends EventOperation>(
+    name: Name,
+    input: Input<Name>,
+    signal?: AbortSignal,
+  ): AsyncGenerator<Output<Name>>;
+}
+
+/** `url` is the server's address, without `/api/v1`. */
+export function createTransport(url: string, token: string): Transport {
+  async function send(name: Operation, input: unknown, signal: AbortSignal | undefined): Promise<Response> {
+    const [method, template] = ENDPOINTS[name].split(" ") as [string, string];
+    const fields = new Map(Object.entries(input as object).filter(([, value]) => value !== undefined));
+    const path = template.replaceAll(/\{(\w+)\}/g, (_, field: string) => {
+      const value = encodeURIComponent(fields.get(field));
+      fields.delete(field);
+      return value;
+    });
+    const inBody = method === "POST" || method === "PUT";
+    const query = inBody || fields.size === 0 ? "" : `?${new URLSearchParams([...fields]).toString()}`;
+    const response = await fetch(`${url.replace(/\/$/, "")}/api/v1${path}${query}`, {
+      method,
+      headers: { authorization: `Bearer ${token}`, ...(inBody && { "content-type": "application/json" }) },
+      body: inBody ? JSON.stringify(Object.fromEntries(fields)) : null,
+      signal: signal ?? null,
+    });
+    if (response.ok) return response;
+    // A proxy in front of the server answers in its own way.
+    const refusal = (await response.json().catch(() => ({}))) as Partial<ApiError>;
+    const message = refusal.error?.message ?? `${method} ${path} was answered with status ${response.status}.`;
+    throw new TaskflowApiError(response.status, message, refusal.error?.issues);
+  }
+
+  return {
+    async call(name, input, signal) {
+      const response = await send(name, input, signal);
+      const json = response.headers.get("content-type")?.startsWith("application/json");
+      return (await (json ? response.json() : response.text())) as never;
+    },
+    async *stream(name, input, signal) {
+      const response = await send(name, input, signal);
+      const reader = response.body!.pipeThrough(new TextDecoderStream()).getReader();
+      try {
+        let unfinished = "";
+        for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+          const lines = (unfinished + chunk.value).split("\n");
+          unfinished = lines.pop()!;
+          for (const line of lines) if (line.startsWith("data: ")) yield JSON.parse(line.slice("data: ".length));
+        }
+      } finally {
+        await reader.cancel().catch(() => undefined);
+      }
+    },
+  };
+}
