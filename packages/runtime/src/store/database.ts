@@ -42,10 +42,10 @@ export interface Database extends Queries {
   readonly dialect: Dialect;
   /**
    * Runs `work` as the store's only writer, and resolves once its changes are synced to disk. A throw rolls back.
-   * `work` must use `tx`, and wait for nothing else.
+   * `work` must use `tx`, and wait for nothing else. A `quiet` commit does not move this process's `foreignVersion`.
    */
-  transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
-  /** Inside a transaction: a number that stays the same for as long as no other process commits. */
+  transaction<T>(work: (tx: Transaction) => Promise<T>, options?: { quiet: boolean }): Promise<T>;
+  /** A number that stays the same only while nothing but this process's quiet transactions commits. */
   foreignVersion(): number;
   close(): Promise<void>;
 }

@@ -1,0 +1,40 @@
+import { existsSync, readFileSync } from "node:fs";
+import path from "node:path";
+import { parseEnv } from "node:util";
+
+/** Where a project's files are. All paths are absolute. */
+export interface Project {
+  root: string;
+  /** The folder of all state: `.taskflow` in the root, or `TASKFLOW_HOME`. */
+  home: string;
+  configFile: string | undefined;
+}
+
+const CONFIG_NAMES = ["taskflow.config.ts", "taskflow.config.mts", "taskflow.config.js", "taskflow.config.mjs"];
+
+function configIn(folder: string): string | undefined {
+  return CONFIG_NAMES.map((name) => path.join(folder, name)).find((file) => existsSync(file));
+}
+
+function findRoot(start: string): string {
+  for (let folder = start; ; folder = path.dirname(folder)) {
+    const has = (name: string): boolean => existsSync(path.join(folder, name));
+    if (configIn(folder) || has("dags") || has(".taskflow")) return folder;
+    // Another package's DAGs and state are not this one's.
+    if (has("package.json") || folder === path.dirname(folder)) return start;
+  }
+}
+
+/**
+ * The project around `cwd`: the nearest folder with a config file, `dags/` or `.taskflow/`, or else `cwd` itself.
+ * Adds its `.env` to the environment, where a variable that is already set wins.
+ */
+export function findProject(cwd: string = process.cwd()): Project {
+  const root = findRoot(path.resolve(cwd));
+  const envFile = path.join(root, ".env");
+  if (existsSync(envFile)) {
+    const values = parseEnv(new TextDecoder().decode(readFileSync(envFile))) as Record<string, string>;
+    for (const [name, value] of Object.entries(values)) process.env[name] ??= value;
+  }
+  return { root, home: path.resolve(root, process.env.TASKFLOW_HOME || ".taskflow"), configFile: configIn(root) };
+}

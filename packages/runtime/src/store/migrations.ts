@@ -1,0 +1,49 @@
+import { TaskflowError } from "@taskflow/sdk/errors";
+import { DEFAULT_POOL, DEFAULT_POOL_SLOTS } from "@taskflow/sdk/states";
+import type { Database, Dialect, Queries } from "./database.js";
+import { accessTables } from "./schema/access.js";
+import { clusterTables } from "./schema/cluster.js";
+import { runTables } from "./schema/runs.js";
+import { scheduleTables } from "./schema/schedules.js";
+import { secretTables } from "./schema/secrets.js";
+
+/** Migration N is at position N - 1. One that has been released never changes. */
+const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
+  (dialect) => `
+    CREATE TABLE migrations (version INTEGER PRIMARY KEY);
+    ${[runTables, secretTables, accessTables, scheduleTables, clusterTables].map((tables) => tables(dialect)).join("\n")}
+    INSERT INTO pools (name, slots, description) VALUES ('${DEFAULT_POOL}', ${DEFAULT_POOL_SLOTS}, 'Tasks that name no pool');
+  `,
+];
+
+/** The store format that this release writes. */
+export const STORE_VERSION: number = MIGRATIONS.length;
+
+async function storedVersion(queries: Queries, dialect: Dialect): Promise<number> {
+  const exists = await queries.get(
+    dialect.name === "sqlite"
+      ? "SELECT 1 FROM sqlite_schema WHERE name = 'migrations'"
+      : "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'migrations'",
+  );
+  const row = exists && (await queries.get<{ version: number }>("SELECT max(version) AS version FROM migrations"));
+  const version = row ? (row as { version: number }).version : 0;
+  if (version > STORE_VERSION) {
+    throw new TaskflowError(
+      "conflict",
+      `The store has format ${version}, and this Taskflow reads up to format ${STORE_VERSION}. Nothing was changed. Upgrade taskflow-ts to open it.`,
+    );
+  }
+  return version;
+}
+
+/** Brings the store to this release's format, all or nothing. Several processes may call it at once. */
+export async function migrate(db: Database): Promise<void> {
+  if ((await storedVersion(db, db.dialect)) === STORE_VERSION) return;
+  await db.transaction(async (tx) => {
+    let version = await storedVersion(tx, db.dialect);
+    for (const migration of MIGRATIONS.slice(version)) {
+      await tx.script(migration(db.dialect));
+      await tx.run("INSERT INTO migrations (version) VALUES (?)", [++version]);
+    }
+  });
+}

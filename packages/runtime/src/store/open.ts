@@ -1,0 +1,31 @@
+import { isTaskflowError, messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import type { Database } from "./database.js";
+import { migrate } from "./migrations.js";
+
+/** Whether a database or broker setting names a PostgreSQL server. */
+export function isPostgresUrl(location: string): boolean {
+  return /^postgres(ql)?:\/\//.test(location);
+}
+
+/** Opens and migrates a store: a `postgres://` URL, the path of a SQLite file, or `":memory:"`. */
+export async function openDatabase(location: string): Promise<Database> {
+  const remote = isPostgresUrl(location);
+  let db: Database | undefined;
+  try {
+    db = remote
+      ? (await import("./postgres.js")).openPostgres(location)
+      : await (await import("./sqlite.js")).openSqlite(location);
+    await migrate(db);
+    return db;
+  } catch (error) {
+    await db?.close();
+    if (isTaskflowError(error)) throw error;
+    const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+    throw new TaskflowError(
+      "failed",
+      remote
+        ? `Cannot open the PostgreSQL store: ${cause}. Check TASKFLOW_DATABASE_URL, and that the server runs and has that database.`
+        : `Cannot open the store at ${location}: ${cause}. Check that the disk has room and the file is writable, or restore it from a backup.`,
+    );
+  }
+}

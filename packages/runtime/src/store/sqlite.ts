@@ -1,0 +1,143 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
+import type { Database, Dialect, SqlValue, Table, Transaction } from "./database.js";
+import { upsertSql } from "./upsert-sql.js";
+
+const SQLITE: Dialect = {
+  name: "sqlite",
+  key: "TEXT",
+  bytes: "BLOB",
+  serial: "INTEGER PRIMARY KEY AUTOINCREMENT",
+  clustered: "WITHOUT ROWID",
+  now: "(unixepoch('subsec') * 1000)",
+};
+
+const BUSY_TIMEOUT = 60_000;
+const MOST_STATEMENTS = 500;
+
+/** Whether another connection's lock refused the statement. */
+export function isBusy(error: unknown): boolean {
+  return error instanceof Error && error.message.includes("database is locked");
+}
+
+class SqliteQueries implements Transaction {
+  readonly #statements = new Map<string | object, StatementSyncInstance>();
+
+  constructor(readonly connection: DatabaseSyncInstance) {}
+
+  statement(sql: string): StatementSyncInstance {
+    return this.#statements.get(sql) ?? this.#prepare(sql, sql);
+  }
+
+  #prepare(key: string | object, sql: string): StatementSyncInstance {
+    if (this.#statements.size >= MOST_STATEMENTS) this.#statements.clear();
+    const statement = this.connection.prepare(sql);
+    this.#statements.set(key, statement);
+    return statement;
+  }
+
+  async all<Row>(sql: string, params: readonly SqlValue[] = []): Promise<Row[]> {
+    return this.statement(sql).all(...params) as Row[];
+  }
+
+  async get<Row>(sql: string, params: readonly SqlValue[] = []): Promise<Row | undefined> {
+    return this.statement(sql).get(...params) as Row | undefined;
+  }
+
+  async run(sql: string, params: readonly SqlValue[] = []): Promise<number> {
+    return this.statement(sql).run(...params).changes;
+  }
+
+  async upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
+    const { columns } = table;
+    const statement =
+      this.#statements.get(table) ??
+      this.#prepare(table, upsertSql(table, `VALUES (${columns.map(() => "?").join()})`));
+    for (const row of rows) statement.run(...columns.map((column) => row[column]));
+  }
+
+  async script(sql: string): Promise<void> {
+    this.connection.exec(sql);
+  }
+}
+
+/** One connection serves the whole process, so whatever arrives during a transaction waits for its end. */
+class SqliteDatabase implements Database {
+  readonly dialect = SQLITE;
+  readonly #queries: SqliteQueries;
+  #turn: Promise<unknown> = Promise.resolve();
+  #commits = 0;
+
+  constructor(connection: DatabaseSyncInstance) {
+    this.#queries = new SqliteQueries(connection);
+  }
+
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#turn.then(work);
+    this.#turn = result.then(ignore, ignore);
+    return result;
+  }
+
+  all<Row>(sql: string, params?: readonly SqlValue[]): Promise<Row[]> {
+    return this.#inTurn(() => this.#queries.all<Row>(sql, params));
+  }
+
+  get<Row>(sql: string, params?: readonly SqlValue[]): Promise<Row | undefined> {
+    return this.#inTurn(() => this.#queries.get<Row>(sql, params));
+  }
+
+  run(sql: string, params?: readonly SqlValue[]): Promise<number> {
+    return this.transaction((tx) => tx.run(sql, params));
+  }
+
+  upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
+    return this.transaction((tx) => tx.upsert(table, rows));
+  }
+
+  transaction<T>(work: (tx: Transaction) => Promise<T>, options?: { quiet: boolean }): Promise<T> {
+    const queries = this.#queries;
+    return this.#inTurn(async () => {
+      queries.statement("BEGIN IMMEDIATE").run();
+      try {
+        const result = await work(queries);
+        queries.statement("COMMIT").run();
+        if (!options?.quiet) this.#commits++;
+        return result;
+      } catch (error) {
+        // A full disk may have rolled the transaction back already.
+        if (queries.connection.isTransaction) queries.connection.exec("ROLLBACK");
+        throw error;
+      }
+    });
+  }
+
+  foreignVersion(): number {
+    const row = this.#queries.statement("PRAGMA data_version").get() as { data_version: number };
+    return row.data_version + this.#commits;
+  }
+
+  close(): Promise<void> {
+    return this.#inTurn(async () => this.#queries.connection.close());
+  }
+}
+
+function ignore(): void {}
+
+/** Opens or creates the file, with every commit synced to disk. */
+export async function openSqlite(file: string): Promise<Database> {
+  const connection = new DatabaseSync(file, { timeout: BUSY_TIMEOUT });
+  const giveUpAt = Date.now() + BUSY_TIMEOUT;
+  for (;;) {
+    try {
+      connection.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
+      return new SqliteDatabase(connection);
+    } catch (error) {
+      // Two processes that turn a new file to WAL at once are refused without the busy timeout's wait.
+      if (!isBusy(error) || Date.now() > giveUpAt) {
+        connection.close();
+        throw error;
+      }
+      await sleep(10);
+    }
+  }
+}
