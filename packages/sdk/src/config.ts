@@ -1,11 +1,154 @@
+import type { Duration } from "./duration.js";
+import type { TaskManifest } from "./manifest.js";
 import type { CallbackEvent } from "./notifier.js";
-import type { ListenerMethod } from "./states.js";
+import type { DagDataOptions, TaskDataOptions } from "./options.js";
+import type { ListenerMethod, MapIndex } from "./states.js";
 
 /** Hears the events of every DAG. */
 export type Listener = { [Method in ListenerMethod]?: (event: CallbackEvent) => unknown };
 
+/** Durations in a policy's argument read as milliseconds, and may be set to any `Duration`. */
+interface PolicyDeadlines {
+  get timeout(): number | undefined;
+  set timeout(value: Duration | undefined);
+  get sla(): number | undefined;
+  set sla(value: Duration | undefined);
+}
+
+/** A DAG as `policies.dag` sees it. Assign to an option to change it; one that the DAG does not set is `undefined`. */
+export interface PolicyDag extends Omit<DagDataOptions, "timeout" | "sla" | "tags">, PolicyDeadlines {
+  readonly id: string;
+  /** `[]` for none. */
+  tags: string[];
+  /** The ids of its tasks. */
+  readonly taskIds: readonly string[];
+}
+
+/** A task as `policies.task` sees it, after defaults and overrides. Assign to an option to change it; one that nothing sets is `undefined`. */
+export interface PolicyTask
+  extends Omit<TaskDataOptions, "timeout" | "sla" | "retryDelay" | "maxRetryDelay">, PolicyDeadlines {
+  readonly id: string;
+  readonly dagId: string;
+  readonly kind: TaskManifest["kind"];
+  /** The id of the innermost group. */
+  readonly group?: string;
+  get retryDelay(): number | undefined;
+  set retryDelay(value: Duration | undefined);
+  get maxRetryDelay(): number | undefined;
+  set maxRetryDelay(value: Duration | undefined);
+}
+
+/** An attempt that is about to be queued, as `policies.taskInstance` sees it. Changes hold for this attempt only. */
+export interface PolicyTaskInstance {
+  readonly dagId: string;
+  readonly runId: string;
+  readonly taskId: string;
+  readonly mapIndex: MapIndex;
+  /** Counts from 1. */
+  readonly attempt: number;
+  queue: string;
+  pool: string;
+  poolSlots: number;
+  priority: number;
+}
+
+/** Rules for every DAG of the project. Each may change its argument, which wins over the DAG's own value, or throw `PolicyViolation`. */
+export interface Policies {
+  /** Runs at build time, once for each DAG. */
+  dag?(dag: PolicyDag): unknown;
+  /** Runs at build time, once for each task. */
+  task?(task: PolicyTask): unknown;
+  /** Runs in a worker, before each attempt is queued. */
+  taskInstance?(instance: PolicyTaskInstance): unknown;
+}
+
+/** Names one XCom value. */
+export interface XComKey {
+  dagId: string;
+  runId: string;
+  taskId: string;
+  mapIndex: MapIndex;
+  /** Counts from 1. */
+  attempt: number;
+  /** The key given to `xcom.push`, or `"return_value"` for the task's result. */
+  key: string;
+}
+
+/** Keeps XCom values outside the store, which then holds only their handles. It runs in workers. */
+export interface XComBackend {
+  /** Saves a value, as the task gave it, and returns the text that finds it again. */
+  write(value: unknown, key: XComKey): string | Promise<string>;
+  /** The value that `write` was given. */
+  read(handle: string): unknown;
+  /** Removes a value whose run is being removed. */
+  delete(handle: string): unknown;
+}
+
+/** The mail server behind `sendEmail`, `EmailNotifier` and the `email` options. Give `url`, or `host` and the rest. */
+export interface SmtpOptions {
+  /** Such as `smtps://user:password@mail.example.com:465`. */
+  url?: string | undefined;
+  host?: string | undefined;
+  /** Default: 465 if `secure`, and otherwise 587. */
+  port?: number | undefined;
+  /** Whether the connection starts with TLS. If not, STARTTLS is used where the server offers it. Default: false. */
+  secure?: boolean | undefined;
+  user?: string | undefined;
+  password?: string | undefined;
+  /** The sender of mail that names none. */
+  from?: string | undefined;
+}
+
+/** A pool that the config declares. */
+export interface PoolOptions {
+  /** How many slots its tasks may hold at once. */
+  slots: number;
+  /** Default: none. */
+  description?: string;
+}
+
 /** The default export of `taskflow.config.ts`. */
 export interface Config {
+  /** Globs of the DAG files, relative to the config. Default: every `.ts` file under `dags/`. */
+  dags?: string | readonly string[];
+  /** By name. Default: only `default_pool`, with 128 slots. */
+  pools?: Readonly<Record<string, PoolOptions>>;
+  /** The most worker processes that one scheduler starts. Default: 32. */
+  parallelism?: number;
+  /** Default: none. */
+  policies?: Policies;
   /** Default: none. */
   listeners?: readonly Listener[];
+  /** Default: small values stay in the store, and large ones go to its blobs. */
+  xcomBackend?: XComBackend;
+  /** A URL or its parts. `TASKFLOW_SMTP_URL` wins. Default: none. */
+  smtp?: string | SmtpOptions | undefined;
+  /** Whether `sla` options are checked. Default: true. */
+  checkSlas?: boolean;
+  /** A `postgres://` URL. `TASKFLOW_DATABASE_URL` wins. Default: SQLite, in `.taskflow/`. */
+  database?: string | undefined;
+  /** A `redis://` or `postgres://` URL that carries tasks to `taskflow worker`. `TASKFLOW_BROKER_URL` wins. Default: local processes. */
+  broker?: string | undefined;
+  /** How long an ended run is kept, with its logs and values. Default: for ever. */
+  retention?: Duration;
+  /** Where people reach the web app, for the links in notifications. Default: the local server. */
+  baseUrl?: string | undefined;
+}
+
+/** Types the default export of `taskflow.config.ts`. */
+export function defineConfig(config: Config): Config {
+  return config;
+}
+
+const VIOLATION = Symbol.for("taskflow.policyViolation");
+
+/** Thrown by a policy to refuse a DAG or a task, which fails the build, or an attempt, which fails the task. */
+export class PolicyViolation extends Error {
+  override readonly name: string = "PolicyViolation";
+  readonly [VIOLATION] = true;
+}
+
+/** Recognises a `PolicyViolation`, also one from another copy of the package. */
+export function isPolicyViolation(error: unknown): error is PolicyViolation {
+  return typeof error === "object" && error !== null && VIOLATION in error;
 }

@@ -1,0 +1,43 @@
+/** The XCom encoding: text that keeps `Date`, `Map`, `Set`, `bigint`, bytes and `undefined`. It never starts with `@`. */
+import { DevalueError, parse, stringify } from "devalue";
+import { TaskflowError } from "./errors.js";
+
+// Left alone, a Buffer would come back as a Uint8Array, whose toString() gives other text.
+const reducers = { Buffer: (value: unknown) => value instanceof Buffer && [value.toString("base64")] };
+const revivers = { Buffer: ([base64]: [string]) => Buffer.from(base64, "base64") };
+
+/**
+ * Encodes a value. `name` is what the error calls it, as in `result.rows[0].save`.
+ * @throws TaskflowError naming the field that cannot cross between tasks.
+ */
+export function encode(value: unknown, name = "value"): string {
+  try {
+    return stringify(value, reducers);
+  } catch (error) {
+    if (error instanceof RangeError) {
+      throw new TaskflowError(
+        "invalid",
+        `${name} is too large or too deeply nested to cross between tasks (${error.message}). Write it to a file and pass the path.`,
+      );
+    }
+    if (!(error instanceof DevalueError)) throw error;
+    const field = name + error.path;
+    const message = `is ${describeRefused(error.value)}, which cannot cross between tasks`;
+    throw new TaskflowError(
+      "invalid",
+      `${field} ${message}. Use plain objects, arrays, primitives, Date, Map, Set or bytes.`,
+      [{ field, message }],
+    );
+  }
+}
+
+/** The inverse of `encode`. */
+export function decode(text: string): unknown {
+  return parse(text, revivers);
+}
+
+function describeRefused(value: unknown): string {
+  if (typeof value !== "object" || value === null) return `a ${typeof value}`;
+  const className = (Object.getPrototypeOf(value) as object | null)?.constructor?.name ?? "Object";
+  return className === "Object" ? 'an object with a symbol, "then" or "__proto__" key' : `an instance of ${className}`;
+}

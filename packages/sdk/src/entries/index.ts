@@ -1,0 +1,30 @@
+export { defineConfig, PolicyViolation } from "../config.js";
+export type {
+  Config,
+  Listener,
+  Policies,
+  PolicyDag,
+  PolicyTask,
+  PolicyTaskInstance,
+  PoolOptions,
+  SmtpOptions,
+  XComBackend,
+  XComKey,
+} from "../config.js";
+export { context } from "../context.js";
+export { type BranchChoice, dag, task, taskGroup } from "../decorators.js";
+export type { Duration } from "../duration.js";
+export { type ErrorInfo, TaskflowError } from "../errors.js";
+export { type Callback, type CallbackEvent, Notifier } from "../notifier.js";
+export type {
+  DagOptions,
+  GroupOptions,
+  OverrideOptions,
+  Schedule,
+  ShortCircuitOptions,
+  TaskDefaults,
+  TaskOptions,
+} from "../options.js";
+export type { TaskContext } from "../scope.js";
+export { fail, notYet, type NotYetOptions, skip } from "../signals.js";
+export type { MapIndex, RunState, TaskState, TriggerRule } from "../states.js";

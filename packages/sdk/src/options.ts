@@ -1,0 +1,147 @@
+/** The options that users write. `graph/settings.ts` checks them and turns them into the manifest's form. */
+import type { z } from "zod";
+import type { Duration } from "./duration.js";
+import type { Callback } from "./notifier.js";
+import type { TriggerRule } from "./states.js";
+
+/** The options of a task that are plain data. Weakest first: DAG `defaults`, group `defaults`, `@task`, `.override`, policy. */
+export interface TaskDataOptions {
+  /** How many more attempts follow a failed one. Default: 0. */
+  retries?: number;
+  /** The wait before the first retry. Default: `"10s"`. */
+  retryDelay?: Duration;
+  /** The factor between one retry delay and the next; `true` is 2. Default: 1. */
+  retryBackoff?: number | boolean;
+  /** The longest wait that `retryBackoff` may reach. Default: no limit. */
+  maxRetryDelay?: Duration;
+  /** How long one attempt may run before its `signal` aborts and its process is killed. Default: no limit. */
+  timeout?: Duration;
+  /** Fires `onSlaMiss` if the task has not ended this long after the run's tick or start. Default: none. */
+  sla?: Duration;
+  /** The pool whose slots the task holds while it runs. Default: `"default_pool"`. */
+  pool?: string;
+  /** How many slots it holds. Default: 1. */
+  poolSlots?: number;
+  /** Among tasks that wait for a slot, higher goes first. Default: 0. */
+  priority?: number;
+  /** Which workers may run it, as in `taskflow worker -q`. Default: `"default"`. */
+  queue?: string;
+  /** The most instances of this task that run at once, across all runs. Default: no limit. */
+  maxActive?: number;
+  /** When the task may start, given the states of its direct upstreams. Default: `"all_success"`. */
+  triggerRule?: TriggerRule;
+  /** Waits until this task succeeded or was skipped in the DAG's previous run. Default: false. */
+  dependsOnPast?: boolean;
+  /** Lets the run succeed although this task failed. Default: false. */
+  allowFailure?: boolean;
+  /** Whether the result is stored for other tasks to read. Default: true. */
+  pushXCom?: boolean;
+  /** JSON values laid over the run's params in this task's `context()`. Levels merge by key. Default: none. */
+  params?: Readonly<Record<string, unknown>>;
+  /** The URIs of the assets that a success updates, which starts the DAGs scheduled on them. Default: none. */
+  outlets?: readonly string[];
+  /** `"shared"` lets many light async tasks share a process, and its fate. Default: `"process"`, one at a time. */
+  isolation?: "process" | "shared";
+  /** Who is mailed about failures, retries and missed SLAs. Default: nobody. */
+  email?: string | readonly string[];
+  /** Whether `email` hears of a failure. Default: true. */
+  emailOnFailure?: boolean;
+  /** Whether `email` hears of a retry. Default: true. */
+  emailOnRetry?: boolean;
+  /** Whether `email` hears of a missed SLA. Default: true. */
+  emailOnSlaMiss?: boolean;
+}
+
+/** The callbacks of a task. Each defaults to none; `[]` turns off one that `defaults` gave. */
+export interface TaskCallbacks {
+  /** Runs in the worker before each attempt. */
+  onExecute?: Callback;
+  /** Fires once the task has succeeded. */
+  onSuccess?: Callback;
+  /** Fires once, after the last attempt has failed. */
+  onFailure?: Callback;
+  /** Fires before each retry. */
+  onRetry?: Callback;
+  /** Fires when the task calls `skip()`. */
+  onSkipped?: Callback;
+  /** Fires once, at the deadline that `sla` sets. The task goes on. */
+  onSlaMiss?: Callback;
+}
+
+/** Options for every task of a DAG or group that does not set its own. */
+export interface TaskDefaults extends TaskDataOptions, TaskCallbacks {}
+
+/** The options of one call, as in `.override`. */
+export interface OverrideOptions extends TaskDataOptions {
+  /** Letters, digits, `_`, `-` and `.`; its groups' ids go before it. Default: the method's name. */
+  id?: string;
+}
+
+/** The options of `@task`. */
+export interface TaskOptions extends OverrideOptions, TaskCallbacks {}
+
+/** The options of `@task.shortCircuit`. */
+export interface ShortCircuitOptions extends TaskOptions {
+  /** Skips everything downstream. If false, only the direct children, and trigger rules decide the rest. Default: true. */
+  ignoreTriggerRules?: boolean;
+}
+
+/** The options of `@taskGroup`. Only there may `defaults` hold callbacks. */
+export interface GroupOptions<Defaults = TaskDefaults> {
+  /** Default: the method's name. */
+  id?: string;
+  /** Whether the ids inside start with the group's id and a dot. Default: true. */
+  prefixIds?: boolean;
+  /** Options for the tasks inside, at any depth. Default: none. */
+  defaults?: Defaults;
+}
+
+/** A cron expression or a preset such as `"@daily"`, a fixed interval, or the assets whose updates start a run. */
+export type Schedule = string | { every: Duration } | { assets: readonly string[] };
+
+/** A zod schema, of any copy of zod 4. */
+export type Schema = z.core.$ZodType;
+
+/** The options of a DAG that are plain data. */
+export interface DagDataOptions {
+  /** Shown in lists and in the web app. Default: none. */
+  description?: string;
+  /** For filtering. Default: none. */
+  tags?: readonly string[];
+  /** Who answers for the DAG. Default: nobody. */
+  owner?: string;
+  /** When `taskflow serve` starts runs. Default: never. */
+  schedule?: Schedule | null;
+  /** The IANA zone of `schedule`, and of a `startDate` or `endDate` that has no offset. Default: `"UTC"`. */
+  timezone?: string;
+  /** No tick is earlier. A `Date` or an ISO string. Default: none. */
+  startDate?: string | Date;
+  /** No tick is later. A `Date` or an ISO string. Default: none. */
+  endDate?: string | Date;
+  /** Whether every past tick since `startDate` gets a run. Default: false. */
+  catchup?: boolean;
+  /** The most runs of this DAG that are active at once; others stay queued. Default: no limit. */
+  maxActiveRuns?: number;
+  /** The most tasks of this DAG that run at once. Default: no limit. */
+  maxActiveTasks?: number;
+  /** How long a run may take before it fails. Teardowns still run. Default: no limit. */
+  timeout?: Duration;
+  /** Fires `onSlaMiss` if a run has not ended this long after its tick or start. Default: none. */
+  sla?: Duration;
+}
+
+/** The options of `@dag`. A subclass inherits tasks and wiring, but not these. */
+export interface DagOptions extends DagDataOptions {
+  /** Letters, digits, `_`, `-` and `.`. Default: the class's name. */
+  id?: string;
+  /** A zod schema that parses each run's params before the run is created. Default: any object. */
+  params?: Schema;
+  /** Options for every task. Default: none. */
+  defaults?: TaskDefaults;
+  /** Fires when a run has succeeded. Default: none. */
+  onSuccess?: Callback;
+  /** Fires when a run has failed. Default: none. */
+  onFailure?: Callback;
+  /** Fires once, at the deadline that `sla` sets. Default: none. */
+  onSlaMiss?: Callback;
+}
