@@ -71,10 +71,14 @@ export type Inputs = readonly unknown[];
 export interface RunGraph {
   /**
    * Replays the instances that ended earlier (in any order; none for a new run) and returns what follows from them.
-   * Those are not reported again; every expansion is, and every ready instance that has not ended.
+   * Those are not reported again; every expansion is, and every ready instance that has not ended. Of a
+   * `reason`, it needs those of skipped instances. In a `cancelled` run only teardowns become ready; the rest end.
    */
   start(ended: Iterable<Settled>, cancelled: boolean): Change[];
-  /** Records the end of an instance that was reported ready. */
+  /**
+   * Records the end of an instance, or with a short index of all below it that have not ended. Does nothing for one
+   * that has ended already.
+   */
   settle(ended: Settled): Change[];
   /** Answers a `need` with the value's XCom encoding, or with the error that reading it gave. */
   provide(handle: StoredValue, encoded: string | ErrorInfo): Change[];

@@ -1,0 +1,302 @@
+/**
+ * The dependency logic of one run. An instance's outcome depends on how its upstreams ended and never on their order,
+ * so a graph that is built again from the stored instances continues exactly where the last one stopped.
+ */
+import { encode } from "@taskflow/sdk/codec";
+import { type ErrorInfo, messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import type { MapIndex } from "@taskflow/sdk/states";
+import { finish } from "./finish.js";
+import { type GroupNode, type Layout, layoutOf, type Level, type Node, type TaskNode } from "./layout.js";
+import type { DagPlan } from "./plan.js";
+import { Replay } from "./replay.js";
+import { ABSENT, END_OF, SUCCESS } from "./rules.js";
+import { DECIDED, DONE, GOES_ON, PLACEHOLDER, STOPS, Tables } from "./tables.js";
+import type { Change, Inputs, RunGraph, Settled, StoredValue } from "./types.js";
+import { Need, Values } from "./values.js";
+import { type Ending, NO_ITEMS, Verdicts } from "./verdicts.js";
+
+/** How many mapped instances one run may have. Tasks that are not mapped do not count. */
+export const MAX_MAPPED_INSTANCES = 1_000_000;
+
+const CANCEL: Ending = { state: "cancelled", reason: { type: "cancelled" } };
+
+/** The graph of a run with these parsed params. Call `start` first. */
+export function createRunGraph(plan: DagPlan, params: StoredValue): RunGraph {
+  return new Graph(plan, layoutOf(plan), params);
+}
+
+class Graph implements RunGraph {
+  private readonly tables: Tables;
+  private readonly values: Values;
+  private readonly verdicts: Verdicts;
+  private replay: Replay | undefined;
+  private changes: Change[] = [];
+  /** Why a group has no list, by level and by the parent's row. */
+  private readonly blocks: Map<number, Ending>[] = [];
+  /** What to wake when a handle is provided. */
+  private needs: Map<StoredValue, [Node, number][]> | undefined;
+  /** The first failure of each task. */
+  private failures: Map<TaskNode, Settled> | undefined;
+  private instances = 0;
+  private cancelled = false;
+  private finished = false;
+
+  constructor(
+    private readonly plan: DagPlan,
+    private readonly layout: Layout,
+    params: StoredValue,
+  ) {
+    this.tables = new Tables(layout);
+    this.values = new Values(layout, this.tables, params);
+    this.verdicts = new Verdicts(this.tables, this.values);
+  }
+
+  start(ended: Iterable<Settled>, cancelled: boolean): Change[] {
+    this.cancelled = cancelled;
+    for (const settled of ended) {
+      const node = this.layout.tasks.get(settled.taskId);
+      if (!node) continue;
+      const value = settled.state === "success" ? settled.value : undefined;
+      (this.replay ??= new Replay(this.tables)).add(node, settled.mapIndex, this.note(node, settled), value);
+    }
+    this.replay?.begin();
+    for (const node of this.layout.root.nodes) this.decide(node, 0);
+    return this.drain();
+  }
+
+  settle(ended: Settled): Change[] {
+    const node = this.node(ended.taskId);
+    const depth = ended.mapIndex.length;
+    const row = this.tables.locate(node.home, ended.mapIndex);
+    if (row < 0 || this.tables.status(node, depth, row) & DONE) return [];
+    const outcome = this.note(node, ended);
+    if (depth === node.home.depth) {
+      if (ended.state === "success") this.tables.setValue(node, row, ended.value);
+      this.tables.end(node, depth, row, outcome);
+    } else {
+      this.eachRow(node.home, depth, row, (level, at) => this.tables.end(node, level.depth, at, outcome));
+    }
+    return this.drain();
+  }
+
+  provide(handle: StoredValue, encoded: string | ErrorInfo): Change[] {
+    const waiting = this.needs?.get(handle);
+    if (!waiting) return [];
+    this.needs!.delete(handle);
+    this.values.provide(handle, encoded);
+    for (const [node, row] of waiting) this.decide(node, row);
+    return this.drain();
+  }
+
+  cancel(): Change[] {
+    this.cancelled = true;
+    for (const node of this.layout.root.tasks) {
+      if (node.task.manifest.role === "teardown") continue;
+      this.eachRow(node.scope, 0, 0, (level, row) => {
+        if (!(this.tables.status(node, level.depth, row) & (DECIDED | DONE))) this.end(node, level, row, CANCEL);
+      });
+    }
+    return this.drain();
+  }
+
+  inputs(taskId: string, mapIndex: MapIndex): Inputs {
+    const { task, home } = this.node(taskId);
+    const row = mapIndex.length === home.depth ? this.tables.locate(home, mapIndex) : -1;
+    if (row < 0) throw new TaskflowError("not_found", `Task "${taskId}" has no instance [${mapIndex.join(", ")}].`);
+    return this.values.inputs(task.manifest.args, home, row);
+  }
+
+  resultInputs(): Inputs {
+    const { result } = this.plan.dag;
+    return result ? this.values.inputs([result], this.layout.root, 0) : [];
+  }
+
+  private node(taskId: string): TaskNode {
+    return this.layout.tasks.get(taskId) ?? this.node(this.plan.task(taskId).id);
+  }
+
+  /** Decides all that was woken, and all that this wakes. */
+  private drain(): Change[] {
+    const { woken } = this.tables;
+    for (let next = 0; next < woken.length; next += 3) {
+      const node = woken[next] as Node;
+      const depth = woken[next + 1] as number;
+      const row = woken[next + 2] as number;
+      if (depth === node.scope.depth) this.decide(node, row);
+      else this.eachRow(node.scope, depth, row, (level, at) => level === node.scope && this.decide(node, at));
+    }
+    if (woken.length > 0) woken.length = 0;
+    if (this.tables.open === 0 && !this.finished && !this.needs?.size) {
+      this.finished = true;
+      this.changes.push(
+        this.cancelled ? { type: "finished", state: "cancelled" } : finish(this.layout, this.tables, this.failures),
+      );
+    }
+    const { changes } = this;
+    this.changes = [];
+    return changes;
+  }
+
+  /** Visits the deepest rows that exist on the way from one row to `target`. */
+  private eachRow(target: Level, depth: number, row: number, visit: (level: Level, row: number) => unknown): void {
+    const next = target.path[depth + 1];
+    const count = next ? Math.abs(this.tables.length(next, row)) : 0;
+    if (count === 0) return void visit(target.path[depth]!, row);
+    const first = this.tables.first(next!, row);
+    for (let at = first; at < first + count; at++) this.eachRow(target, depth + 1, at, visit);
+  }
+
+  private decide(node: Node, row: number): void {
+    const { scope } = node;
+    if (this.tables.status(node, scope.depth, row) & (DECIDED | DONE) || !this.tables.released(node, row)) return;
+    const block = this.blocks[scope.index]?.get(this.tables.ancestor(scope, row, scope.depth - 1));
+    try {
+      if (node.task) this.decideTask(node, row, block);
+      else this.expandGroup(node, row, block);
+    } catch (error) {
+      if (error instanceof Need) this.ask(error.handle, node, row);
+      else if (node.task) this.end(node, scope, row, failure(error));
+      else throw error;
+    }
+  }
+
+  private ask(handle: StoredValue, node: Node, row: number): void {
+    const waiting = (this.needs ??= new Map()).get(handle);
+    if (waiting) return void waiting.push([node, row]);
+    this.needs.set(handle, [[node, row]]);
+    this.changes.push({ type: "need", handle });
+  }
+
+  private decideTask(node: TaskNode, row: number, block: Ending | undefined): void {
+    const verdict = this.verdicts.task(node, row, block);
+    if (verdict === "wait") return;
+    const { manifest } = node.task;
+    const halted = this.cancelled && manifest.role !== "teardown";
+    if (node.own) return this.expandTask(node, node.own, row, verdict === "run" ? undefined : verdict, block, halted);
+    if (verdict !== "run" || halted) return this.end(node, node.scope, row, verdict === "run" ? CANCEL : verdict);
+    if (manifest.kind === "empty") return this.end(node, node.scope, row, { state: "success" });
+    if (manifest.kind !== "match") return this.ready(node, row);
+
+    const key = this.values.key(manifest.args[0]!, node.scope, row);
+    if (!manifest.arms.some(([arm]) => arm === key)) {
+      const arms = manifest.arms.map(([arm]) => `"${arm}"`).join(", ");
+      throw new TaskflowError("failed", `match() got ${JSON.stringify(key.slice(0, 200))}, but its arms are ${arms}.`);
+    }
+    this.end(node, node.scope, row, { state: "success", value: encode(key) });
+  }
+
+  /** Reports one instance, as part of the previous change if that ends with the item before. */
+  private ready(node: TaskNode, row: number): void {
+    this.tables.markDecided(node, row);
+    const mapIndex = this.tables.mapIndex(node.scope, row);
+    const last = this.changes.at(-1);
+    if (last?.type === "ready" && last.taskId === node.task.id && follows(last, mapIndex)) last.count++;
+    else this.changes.push({ type: "ready", taskId: node.task.id, mapIndex, count: 1 });
+  }
+
+  /** A task that does not run expands only if its list is a literal, or some of its items have already ended. */
+  private expandTask(node: TaskNode, own: Level, row: number, refusal?: Ending, block?: Ending, halted = false): void {
+    const stored = this.replay?.length(own, row) ?? 0;
+    if (refusal && stored === 0 && (block || !node.literal)) return this.end(node, node.scope, row, refusal);
+    const measured = block ?? (refusal && this.verdicts.listBlock(node, row)) ?? this.measure(own, row);
+    const ending = refusal ?? (typeof measured === "number" ? undefined : measured);
+    const length = typeof measured === "number" ? measured : stored;
+    if (length === 0) {
+      if (!ending) this.addRows(node, own, row, 0);
+      return this.end(node, node.scope, row, ending ?? NO_ITEMS);
+    }
+
+    const first = this.addRows(node, own, row, length);
+    const scope = this.tables.mapIndex(node.scope, row);
+    let ready: (Change & { type: "ready" }) | undefined;
+    for (let index = 0; index < length; index++) {
+      if (stored > 0 && this.tables.status(node, own.depth, first + index) & DONE) ready = undefined;
+      else if (ending || halted) this.end(node, own, first + index, ending ?? CANCEL);
+      else if (ready) ready.count++;
+      else this.changes.push((ready = { type: "ready", taskId: node.task.id, mapIndex: [...scope, index], count: 1 }));
+    }
+  }
+
+  private expandGroup(node: GroupNode, row: number, outer: Ending | undefined): void {
+    const { own, scope } = node;
+    const ended = own.tasks.length > 0 && own.tasks.every((task) => this.tables.status(task, scope.depth, row) & DONE);
+    if (ended) return this.tables.markDecided(node, row);
+    const measured = outer ?? this.verdicts.listBlock(node, row) ?? this.measure(own, row);
+    let length = typeof measured === "number" ? measured : 0;
+    if (length === 0) {
+      const block = typeof measured === "number" ? NO_ITEMS : measured;
+      (this.blocks[own.index] ??= new Map()).set(row, block);
+      if (block !== NO_ITEMS) length = this.replay?.length(own, row) ?? 0;
+    }
+    this.addRows(node, own, row, length || PLACEHOLDER, length > 0 || measured === 0);
+    for (const inner of own.nodes) this.tables.woken.push(inner, scope.depth, row);
+  }
+
+  /** The length of a level's list in one row, or how its tasks fail for want of one. */
+  private measure(level: Level, row: number): number | Ending {
+    try {
+      const length = this.values.expand(level, row);
+      const total = Math.max(this.instances + length * level.weight, this.tables.rowCount(level) + length);
+      if (total <= MAX_MAPPED_INSTANCES) return length;
+      const [items, count, limit] = [length, total, MAX_MAPPED_INSTANCES].map((n) => n.toLocaleString("en-US"));
+      throw new TaskflowError(
+        "failed",
+        `Mapping "${level.id}" over ${items} items would give this run ${count} mapped instances, and the limit is ${limit}. Map over batches of items instead.`,
+      );
+    } catch (error) {
+      if (error instanceof Need) throw error;
+      return failure(error);
+    }
+  }
+
+  private addRows(node: Node, level: Level, row: number, length: number, report = true): number {
+    const items = Math.max(0, length);
+    const first = this.tables.addRows(level, row, length);
+    this.tables.markDecided(node, row);
+    this.instances += items * level.weight;
+    if (report) {
+      this.changes.push({
+        type: "expanded",
+        id: level.id,
+        scope: this.tables.mapIndex(node.scope, row),
+        length: items,
+      });
+    }
+    (this.replay ??= new Replay(this.tables)).expanded(level, row);
+    return first;
+  }
+
+  /** Ends a task in a row without running it. */
+  private end(node: TaskNode, level: Level, row: number, ending: Ending): void {
+    if (ending === NO_ITEMS) return this.tables.end(node, level.depth, row, SUCCESS);
+    if (this.cancelled && ending.state === "upstream_failed") ending = CANCEL;
+    const settled = {
+      type: "settled",
+      taskId: node.task.id,
+      mapIndex: this.tables.mapIndex(level, row),
+      ...ending,
+    } as const;
+    this.changes.push(settled);
+    this.tables.setValue(node, row, ending.value);
+    this.tables.end(node, level.depth, row, this.note(node, settled));
+  }
+
+  /** Remembers a failure for the run's error, and returns the bits that stand for this end. */
+  private note(node: TaskNode, settled: Settled): number {
+    const { state, reason } = settled;
+    if (state === "success" && node.task.manifest.kind === "shortCircuit") {
+      return SUCCESS | (settled.stops ? STOPS : GOES_ON);
+    }
+    if (state === "failed" && !this.failures?.has(node)) (this.failures ??= new Map()).set(node, settled);
+    const byMatch = reason?.type === "not_chosen" && this.plan.find(reason.by.taskId)?.manifest.kind === "match";
+    return state === "skipped" && byMatch ? ABSENT : END_OF[state];
+  }
+}
+
+function failure(error: unknown): Ending {
+  return { state: "failed", error: { name: "TaskflowError", message: messageOf(error) } };
+}
+
+function follows({ mapIndex, count }: Change & { type: "ready" }, next: MapIndex): boolean {
+  return next.every((index, depth) => index === mapIndex[depth]! + (depth === next.length - 1 ? count : 0));
+}
