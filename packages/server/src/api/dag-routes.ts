@@ -1,4 +1,4 @@
-import { Json, pageOf } from "@taskflow/runtime/queries/shapes/common";
+import { Json, pageOf, RunState } from "@taskflow/runtime/queries/shapes/common";
 import {
   Asset,
   AssetEvent,
@@ -49,7 +49,11 @@ export const dagRoutes = {
     method: "get",
     path: "/dags/{dagId}/grid",
     summary: "List a DAG's runs, newest first, with the state of each task",
-    query: z.object({ ...paging, limit: whole.min(1).max(100).optional().describe("Default: 25.") }),
+    query: z.object({
+      state: RunState.optional(),
+      ...paging,
+      limit: whole.min(1).max(100).optional().describe("Default: 25."),
+    }),
     response: pageOf(GridRun),
   },
   nextTicks: {

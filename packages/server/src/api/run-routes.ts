@@ -1,5 +1,6 @@
 import { Json, pageOf, RunState, TaskState } from "@taskflow/runtime/queries/shapes/common";
 import {
+  Approval,
   Delivery,
   Instance,
   InstanceDetail,
@@ -22,6 +23,11 @@ import { Affected, Value } from "./shapes.js";
 const taskId = z.string().optional();
 const attempt = whole.min(1).optional().describe("Default: the latest.");
 const mapIndex = z.array(z.int().nonnegative()).readonly().optional().describe("Default: every instance.");
+const range = {
+  start: whole.optional().describe("Read on from this offset."),
+  end: whole.optional().describe("Without `start`: read up to this offset."),
+  bytes: whole.min(1).max(4_194_304).optional().describe("Default: 262144."),
+};
 const RunAndTasks = Run.extend({ tasks: z.array(RunTask).optional() });
 
 export const runRoutes = {
@@ -115,7 +121,7 @@ export const runRoutes = {
     method: "get",
     path: "/runs/{runId}/tasks/{taskId}/instances",
     summary: "List a task's instances, by map index",
-    query: z.object({ state: TaskState.optional(), ...paging }),
+    query: z.object({ state: TaskState.optional(), offset: whole.optional().describe("Skip this many."), ...paging }),
     response: pageOf(Instance),
   },
   getInstance: {
@@ -154,25 +160,32 @@ export const runRoutes = {
     }),
     response: Affected,
   },
+  listApprovals: {
+    method: "get",
+    path: "/approvals",
+    summary: "List the approvals that wait for an answer, up to 1,000",
+    response: listOf(Approval),
+  },
+  getRunLog: {
+    method: "get",
+    path: "/runs/{runId}/log",
+    summary: "Read part of what a run's own callbacks and listeners printed; by default the end",
+    query: z.object(range),
+    response: LogRange,
+  },
   getLog: {
     method: "get",
     path: "/runs/{runId}/tasks/{taskId}/log",
     summary: "Read part of an attempt's log; by default its end",
-    query: z.object({
-      map,
-      attempt,
-      start: whole.optional().describe("Read on from this offset."),
-      end: whole.optional().describe("Without `start`: read up to this offset."),
-      bytes: whole.min(1).max(4_194_304).optional().describe("Default: 262144."),
-    }),
+    query: z.object({ map, attempt, ...range }),
     response: LogRange,
   },
   searchLog: {
     method: "get",
     path: "/runs/{runId}/tasks/{taskId}/log/search",
-    summary: "Find the lines of an attempt's log that hold a text, in any case",
-    query: z.object({ map, attempt, text: z.string().min(1).max(1000), ...paging }),
-    response: pageOf(LogMatch),
+    summary: "Find the first lines of an attempt's log that hold a text, in any case",
+    query: z.object({ map, attempt, text: z.string().min(1).max(1000), limit: paging.limit }),
+    response: listOf(LogMatch),
   },
   followLog: {
     method: "get",

@@ -41,18 +41,26 @@ export const BackfillStarted = z.object({
 });
 export type BackfillStarted = z.infer<typeof BackfillStarted>;
 
+const stored = {
+  description: z.string().nullable(),
+  overridden: z.boolean().describe("Whether the server's environment hides it."),
+  updatedAt: Time,
+};
+
 export const Variable = z.object({
   key: z.string(),
-  value: Json.describe("Null for a secret."),
+  value: z.string().describe("Its text, or `***` for a secret."),
+  json: z.boolean().describe("Whether the text is JSON."),
   secret: z.boolean(),
-  description: z.string().nullable(),
+  ...stored,
 });
 export type Variable = z.infer<typeof Variable>;
 
 export const Connection = z.object({
   id: z.string(),
-  url: z.string().describe("With its secrets masked."),
-  description: z.string().nullable(),
+  type: z.string().describe("The URL's scheme."),
+  url: z.string().describe("With `***` for each secret."),
+  ...stored,
 });
 export type Connection = z.infer<typeof Connection>;
 

@@ -34,6 +34,8 @@ export const ENDPOINTS: { [Name in Operation]: Endpoint<Name> } = {
   clearTask: "POST /runs/{runId}/tasks/{taskId}/clear",
   markTask: "POST /runs/{runId}/tasks/{taskId}/mark",
   approveTask: "POST /runs/{runId}/tasks/{taskId}/approve",
+  listApprovals: "GET /approvals",
+  getRunLog: "GET /runs/{runId}/log",
   getLog: "GET /runs/{runId}/tasks/{taskId}/log",
   searchLog: "GET /runs/{runId}/tasks/{taskId}/log/search",
   followLog: "GET /runs/{runId}/tasks/{taskId}/log/stream",

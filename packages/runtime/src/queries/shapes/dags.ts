@@ -38,7 +38,7 @@ export const Dag = z
           endedAt: Time.nullable(),
         }),
       )
-      .describe("Up to ten, newest first."),
+      .describe("Up to 14, newest first."),
   })
   .meta({ id: "Dag" });
 export type Dag = z.infer<typeof Dag>;

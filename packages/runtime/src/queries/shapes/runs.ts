@@ -44,6 +44,7 @@ export const TaskSummary = z
     queuedAt: Time.nullable().describe("When the first instance was ready. Until `startedAt` it waited for a slot."),
     startedAt: Time.nullable(),
     endedAt: Time.nullable().describe("Null until every instance has ended."),
+    error: ErrorInfo.nullable().describe("That of the first failed instance."),
     wait: Reason.nullable().describe("Why its ready instances have not started."),
   })
   .meta({ id: "TaskSummary" });
@@ -130,6 +131,9 @@ export const RunLink = z.object({
 });
 export type RunLink = z.infer<typeof RunLink>;
 
+export const Approval = InstanceRef.extend({ prompt: z.string(), since: Time.nullable() });
+export type Approval = z.infer<typeof Approval>;
+
 export const XCom = InstanceRef.extend({
   key: z.string().describe("`return_value` for the task's result."),
   preview: z.string().nullable().describe("The start of the value's JSON; null for a value that is kept elsewhere."),
@@ -138,7 +142,7 @@ export const XCom = InstanceRef.extend({
 }).meta({ id: "XCom" });
 export type XCom = z.infer<typeof XCom>;
 
-/** Whole lines of an attempt's log. Offsets count bytes. */
+/** Part of an attempt's log. Offsets count bytes. */
 export const LogRange = z.object({
   attempt: z.int(),
   text: z.string(),
@@ -149,7 +153,7 @@ export const LogRange = z.object({
 });
 export type LogRange = z.infer<typeof LogRange>;
 
-export const LogMatch = z.object({ offset: z.int().describe("Where the line starts."), text: z.string() });
+export const LogMatch = z.object({ line: z.int(), offset: z.int().describe("Where `text` starts."), text: z.string() });
 export type LogMatch = z.infer<typeof LogMatch>;
 
 export const SlaMiss = z.object({
