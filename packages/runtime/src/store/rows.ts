@@ -227,3 +227,35 @@ export interface PoolRow {
   description: string | null;
   declared: string | null;
 }
+
+/** What one owner holds of a pool (`pool:<name>`) or of a task's `maxActive`, and what its first blocked task wants. */
+export interface ClaimRow {
+  owner: string;
+  resource: string;
+  held: number;
+  wanted: number;
+  wanted_priority: number;
+  wanted_since: number;
+}
+
+export const CLAIMS: Table<ClaimRow> = {
+  name: "claims",
+  key: ["owner", "resource"],
+  columns: ["owner", "resource", "held", "wanted", "wanted_priority", "wanted_since"],
+};
+
+/** An update of an asset by a task's success. The database numbers these in the order of commit. */
+export interface AssetEventRow {
+  uri: string;
+  dag_id: string;
+  run_id: string;
+  task_id: string;
+  map_key: string;
+  created_at: number;
+}
+
+export const ASSET_EVENTS: Table<AssetEventRow> = {
+  name: "asset_events",
+  key: ["run_id", "task_id", "map_key", "uri", "created_at"],
+  columns: ["uri", "dag_id", "run_id", "task_id", "map_key", "created_at"],
+};

@@ -41,7 +41,7 @@ export function runTables({ key, bytes, serial, clustered }: Dialect): string {
     CREATE INDEX runs_by_dag ON runs (dag_id, run_id);
     CREATE INDEX runs_by_date ON runs (dag_id, logical_date);
     CREATE INDEX runs_by_change ON runs (changed_at);
-    CREATE INDEX runs_unfinished ON runs (dag_id, state) WHERE ended_at IS NULL;
+    CREATE INDEX runs_unfinished ON runs (dag_id, state, logical_date) WHERE ended_at IS NULL;
     CREATE UNIQUE INDEX runs_by_key ON runs (dag_id, idempotency_key) WHERE idempotency_key IS NOT NULL;
     CREATE TABLE instances (
       ${attemptColumns}, value TEXT, progress TEXT,
@@ -81,6 +81,7 @@ export function runTables({ key, bytes, serial, clustered }: Dialect): string {
       map_key ${key} NOT NULL, created_at DOUBLE PRECISION NOT NULL
     );
     CREATE INDEX asset_events_by_uri ON asset_events (uri, id);
+    CREATE UNIQUE INDEX asset_events_once ON asset_events (run_id, task_id, map_key, uri, created_at);
     CREATE INDEX runs_by_owner ON runs (owner) WHERE owner IS NOT NULL;
   `;
 }
