@@ -50,6 +50,9 @@ export interface PolicyTaskInstance {
   pool: string;
   poolSlots: number;
   priority: number;
+  /** Reads as milliseconds. */
+  get timeout(): number | undefined;
+  set timeout(value: Duration | undefined);
 }
 
 /** Rules for every DAG of the project. Each may change its argument, which wins over the DAG's own value, or throw `PolicyViolation`. */
@@ -85,7 +88,7 @@ export interface XComBackend {
 }
 
 /** The mail server behind `sendEmail`, `EmailNotifier` and the `email` options. Give `url`, or `host` and the rest. */
-export interface SmtpOptions {
+export interface SmtpConfig {
   /** Such as `smtps://user:password@mail.example.com:465`. */
   url?: string | undefined;
   host?: string | undefined;
@@ -97,6 +100,12 @@ export interface SmtpOptions {
   password?: string | undefined;
   /** The sender of mail that names none. */
   from?: string | undefined;
+  /** The PEM certificate of an authority to trust. Default: the system's. */
+  ca?: string | undefined;
+  /** Jinja text that replaces the subject of alert mail. */
+  subject?: string | undefined;
+  /** Jinja text that replaces the body of alert mail. */
+  html?: string | undefined;
 }
 
 /** A pool that the config declares. */
@@ -122,7 +131,7 @@ export interface Config {
   /** Default: small values stay in the store, and large ones go to its blobs. */
   xcomBackend?: XComBackend;
   /** A URL or its parts. `TASKFLOW_SMTP_URL` wins. Default: none. */
-  smtp?: string | SmtpOptions | undefined;
+  smtp?: string | SmtpConfig | undefined;
   /** Whether `sla` options are checked. Default: true. */
   checkSlas?: boolean;
   /** A `postgres://` URL. `TASKFLOW_DATABASE_URL` wins. Default: SQLite, in `.taskflow/`. */

@@ -86,6 +86,29 @@ export interface ShortCircuitOptions extends TaskOptions {
   ignoreTriggerRules?: boolean;
 }
 
+/** The options of a node that runs no code of its own. */
+export type NodeOptions = Pick<OverrideOptions, "id" | "triggerRule" | "allowFailure" | "sla" | "outlets">;
+
+/** The options of `triggerDag`. Its id defaults to `trigger_<the other DAG's id>`. */
+export interface TriggerDagOptions extends NodeOptions {
+  /** The other run's params, in which references may sit. Default: `{}`. */
+  params?: object;
+  /** Waits for the other run to end, and fails if it does not succeed. Default: false. */
+  wait?: boolean;
+  /** How long `wait` may last. Default: no limit. */
+  timeout?: Duration;
+}
+
+/** The options of `waitFor`. Its id defaults to `wait_for_<the other DAG's id>`. */
+export interface WaitForOptions extends NodeOptions {
+  /** The id of the task to wait for. Default: the whole run. */
+  task?: string;
+  /** How much earlier the other run's logical date is than this one's. Default: 0. */
+  offset?: Duration;
+  /** Fails after waiting this long. Default: no limit. */
+  timeout?: Duration;
+}
+
 /** The options of `@taskGroup`. Only there may `defaults` hold callbacks. */
 export interface GroupOptions<Defaults = TaskDefaults> {
   /** Default: the method's name. */

@@ -7,10 +7,11 @@ export type {
   PolicyTask,
   PolicyTaskInstance,
   PoolOptions,
-  SmtpOptions,
+  SmtpConfig,
   XComBackend,
   XComKey,
 } from "../config.js";
+export { connection, type Connection } from "../connection.js";
 export { context } from "../context.js";
 export { type BranchChoice, dag, task, taskGroup } from "../decorators.js";
 export type { Duration } from "../duration.js";
@@ -28,3 +29,19 @@ export type {
 export type { TaskContext } from "../scope.js";
 export { fail, notYet, type NotYetOptions, skip } from "../signals.js";
 export type { MapIndex, RunState, TaskState, TriggerRule } from "../states.js";
+export { variable } from "../variable.js";
+export type { Flow, GraphNode, Input, Output, Params, XComArg } from "../wiring-types.js";
+export {
+  approval,
+  chain,
+  concat,
+  empty,
+  entries,
+  group,
+  match,
+  triggerDag,
+  use,
+  waitFor,
+  zip,
+  zipLongest,
+} from "../wiring.js";

@@ -1,0 +1,91 @@
+/** The small language in which options are checked. Zod would do it, but costs more to load than a build may spend. */
+import { DURATION_FORMS, parseDuration } from "../duration.js";
+import { suggest } from "../suggest.js";
+import type { Report } from "./problems.js";
+import { isReference } from "./reference.js";
+import { describe, isPlainObject } from "./values.js";
+
+export interface Rule<T> {
+  /** Completes "must be". */
+  expected: string;
+  /** The value in the manifest's form, or `undefined` if it is wrong. */
+  parse(value: unknown, field: string, report: Report): T | undefined;
+  /** The values allowed, if they can be listed. */
+  known?: readonly string[];
+}
+
+export type Rules<T> = { [K in keyof T]-?: Rule<NonNullable<T[K]>> };
+
+/** A rule that keeps the values that pass `test` as they are. */
+export function accept<T>(expected: string, test: (value: unknown) => boolean): Rule<T> {
+  return { expected, parse: (value) => (test(value) ? (value as T) : undefined) };
+}
+
+export function oneOf<T extends string>(known: readonly T[]): Rule<T> {
+  return { ...accept("one of its known values", (value) => known.includes(value as T)), known };
+}
+
+export function integerFrom(least: number): Rule<number> {
+  return accept(`a whole number from ${least}`, (value) => Number.isSafeInteger(value) && (value as number) >= least);
+}
+
+export const isName = (value: unknown): value is string => typeof value === "string" && value.trim() !== "";
+export const flag = accept<boolean>("true or false", (value) => typeof value === "boolean");
+export const text = accept<string>("a string", (value) => typeof value === "string");
+export const name = accept<string>("a string that is not empty", isName);
+export const anything: Rule<{}> = { expected: "given", parse: (value) => value ?? undefined };
+export const duration: Rule<number> = { expected: DURATION_FORMS, parse: parseDuration };
+export const deadline: Rule<number> = {
+  expected: `${DURATION_FORMS}, above zero`,
+  parse: (value) => parseDuration(value) || undefined,
+};
+export const names: Rule<string[]> = {
+  expected: "an array of strings that are not empty",
+  parse: (value) => (Array.isArray(value) && value.every(isName) ? [...new Set(value)] : undefined),
+};
+
+/** A rule for an object of options within another. */
+export function nested<T>(rules: Rules<T>): Rule<Partial<T>> {
+  return { expected: "an object", parse: (value, field, report) => checkOptions(value, rules, report, field) };
+}
+
+/** The options that pass their rules, in the rules' order. Each of the others is reported. */
+export function checkOptions<T>(options: unknown, rules: Rules<T>, report: Report, within = ""): Partial<T> {
+  if (options === undefined) return {};
+  if (!isPlainObject(options)) {
+    const message = `${within || "The options"} must be an object, not ${describe(options)}.`;
+    report({
+      code: "invalid-option",
+      message,
+      fix: "Write the options between { and }.",
+      ...(within && { field: within }),
+    });
+    return {};
+  }
+  const fieldOf = (key: string): string => (within ? `${within}.${key}` : key);
+  const keys = Object.keys(rules);
+  for (const key of Object.keys(options)) {
+    if (Object.hasOwn(rules, key) || options[key] === undefined) continue;
+    const field = fieldOf(key);
+    report({ code: "invalid-option", message: `There is no option "${field}".`, fix: suggest(key, keys), field });
+  }
+  const checked: Record<string, unknown> = {};
+  for (const key of keys) {
+    const value = options[key];
+    if (value === undefined) continue;
+    const rule: Rule<unknown> = rules[key as keyof T];
+    const field = fieldOf(key);
+    const parsed = isReference(value) && rule !== anything ? undefined : rule.parse(value, field, report);
+    if (parsed !== undefined) checked[key] = parsed;
+    else {
+      const message = `The option "${field}" must be ${rule.expected}, not ${describe(value)}.`;
+      report({ code: "invalid-option", message, fix: fixFor(rule, value), field });
+    }
+  }
+  return checked as Partial<T>;
+}
+
+function fixFor(rule: Rule<unknown>, value: unknown): string {
+  if (isReference(value)) return "Options are fixed at build time: use a constant.";
+  return rule.known ? suggest(String(value), rule.known) : "Correct the value, or leave the option out.";
+}

@@ -1,0 +1,135 @@
+/** A DAG's schedule, time zone and dates, which are checked together because the zone gives the others their meaning. */
+import { Cron, CronDate } from "croner";
+import { DURATION_FORMS, parseDuration } from "../duration.js";
+import { messageOf } from "../errors.js";
+import type { DagManifest, ScheduleManifest } from "../manifest.js";
+import { suggest } from "../suggest.js";
+import type { Report } from "./problems.js";
+import { accept, isName, name, type Rule, type Rules } from "./rules.js";
+import { describe, isPlainObject } from "./values.js";
+
+export interface Timing {
+  /** `false` for an explicit `null`. */
+  schedule?: string | Record<string, unknown> | false;
+  timezone?: string;
+  startDate?: string | Date;
+  endDate?: string | Date;
+}
+type Refuse = (field: keyof Timing, message: string, fix: string) => undefined;
+
+const date: Rule<string | Date> = accept("a Date or an ISO string", (value) => value instanceof Date || isName(value));
+
+export const TIMING_RULES: Rules<Timing> = {
+  schedule: {
+    expected: "a cron expression, { every } or { assets }",
+    parse: (value) => (value === null ? false : typeof value === "string" || isPlainObject(value) ? value : undefined),
+  },
+  timezone: name,
+  startDate: date,
+  endDate: date,
+};
+
+/** The options, with their timing in the manifest's form. */
+export function checkTiming<T extends Timing>(
+  options: T,
+  report: Report,
+): Omit<T, keyof Timing> & Pick<DagManifest, keyof Timing> {
+  const refuse: Refuse = (field, message, fix) => void report({ code: "invalid-schedule", message, fix, field });
+  const { schedule: givenSchedule, timezone: givenZone, startDate: start, endDate: end, ...others } = options;
+  const timezone = givenZone && checkZone(givenZone, refuse);
+  const schedule =
+    givenSchedule === undefined || givenSchedule === false ? undefined : checkSchedule(givenSchedule, refuse);
+  const startDate = start && checkDate("startDate", start, timezone, refuse);
+  const endDate = end && checkDate("endDate", end, timezone, refuse);
+  if (startDate && endDate && endDate < startDate) {
+    refuse("endDate", `endDate (${endDate}) is before startDate (${startDate}).`, "Swap them, or leave one out.");
+  }
+  return {
+    ...others,
+    ...(schedule && { schedule }),
+    ...(timezone && { timezone }),
+    ...(startDate && { startDate }),
+    ...(endDate && { endDate }),
+  };
+}
+
+function checkZone(timeZone: string, refuse: Refuse): string | undefined {
+  try {
+    new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions();
+    return timeZone;
+  } catch {
+    return refuse(
+      "timezone",
+      `There is no time zone "${timeZone}".`,
+      suggest(timeZone, Intl.supportedValuesOf("timeZone")),
+    );
+  }
+}
+
+function checkSchedule(schedule: string | Record<string, unknown>, refuse: Refuse): ScheduleManifest | undefined {
+  if (typeof schedule === "string") return checkCron(schedule.trim(), refuse);
+  const { every, assets, cron } = schedule;
+  switch (Object.keys(schedule).join()) {
+    // The manifest's own form, which a policy reads and may leave in place.
+    case "cron":
+      return checkCron(String(cron), refuse);
+    case "every": {
+      const interval = parseDuration(every);
+      if (interval) return { every: interval };
+      return refuse("schedule", `schedule.every cannot be ${describe(every)}.`, `Give ${DURATION_FORMS}, above zero.`);
+    }
+    case "assets":
+      if (Array.isArray(assets) && assets.length > 0 && assets.every(isName)) return { assets: [...new Set(assets)] };
+      return refuse("schedule", `schedule.assets cannot be ${describe(assets)}.`, "List at least one asset's URI.");
+    default:
+      return refuse(
+        "schedule",
+        "A schedule object has one key: every or assets.",
+        'Write { every: "15m" } or { assets: ["uri"] }.',
+      );
+  }
+}
+
+function checkCron(cron: string, refuse: Refuse): ScheduleManifest | undefined {
+  const fix =
+    'Write minute, hour, day, month and weekday, as in "0 6 * * *", a preset such as "@daily", or { every: "15m" }.';
+  // Croner would take text with a colon for a single date.
+  if (cron.includes(":")) return refuse("schedule", `"${cron}" is not a cron expression.`, fix);
+  try {
+    const pattern = cron === "@quarterly" ? "0 0 1 */3 *" : cron;
+    if (new Cron(pattern, { sloppyRanges: true, utcOffset: 0 }).nextRun(new Date(0))) return { cron };
+    return refuse("schedule", `The cron expression "${cron}" never matches a date.`, fix);
+  } catch (error) {
+    const cause = messageOf(error).replace(/^CronPattern: |\.$/g, "");
+    return refuse("schedule", `"${cron}" is not a cron expression: ${cause}.`, fix);
+  }
+}
+
+const ISO_DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?$/;
+
+/** The instant that a `Date` or an ISO string names. Text without an offset is a time in `timezone`. */
+export function parseDate(value: string | Date, timezone = "UTC"): Date | undefined {
+  if (value instanceof Date) return Number.isNaN(value.getTime()) ? undefined : value;
+  const [, day, minutes = "00:00", seconds = ":00", offset] = ISO_DATE.exec(value) ?? [];
+  // Date rolls 30 February over into March, so the day must survive a round trip.
+  if (!day || new Date(day).toJSON()?.slice(0, 10) !== day) return undefined;
+  const local = `${day}T${minutes}${seconds}`;
+  const instant = parseDate(new Date(local + (offset ?? "Z")));
+  return !instant || offset || timezone === "UTC" ? instant : new CronDate(local, timezone).getDate();
+}
+
+function checkDate(
+  field: keyof Timing,
+  value: string | Date,
+  zone: string | undefined,
+  refuse: Refuse,
+): string | undefined {
+  return (
+    parseDate(value, zone)?.toISOString() ??
+    refuse(
+      field,
+      `${field} is ${describe(value)}, which is not a valid date.`,
+      'Write it as "2026-01-31" or "2026-01-31T06:00:00Z".',
+    )
+  );
+}
