@@ -2,7 +2,7 @@ import type { Duration } from "./duration.js";
 import type { TaskManifest } from "./manifest.js";
 import type { CallbackEvent } from "./notifier.js";
 import type { DagDataOptions, TaskDataOptions } from "./options.js";
-import type { ListenerMethod, MapIndex } from "./states.js";
+import type { CallbackName, ListenerMethod, MapIndex } from "./states.js";
 
 /** Hears the events of every DAG. */
 export type Listener = { [Method in ListenerMethod]?: (event: CallbackEvent) => unknown };
@@ -20,8 +20,11 @@ export interface PolicyDag extends Omit<DagDataOptions, "timeout" | "sla" | "tag
   readonly id: string;
   /** `[]` for none. */
   tags: string[];
-  /** The ids of its tasks. */
-  readonly taskIds: readonly string[];
+  /** Where it is declared, from the project's root. */
+  readonly file: string | undefined;
+  readonly tasks: readonly Readonly<PolicyTask>[];
+  /** The callback options that it sets. */
+  readonly callbacks: readonly CallbackName[];
 }
 
 /** A task as `policies.task` sees it, after defaults and overrides. Assign to an option to change it; one that nothing sets is `undefined`. */
@@ -32,6 +35,14 @@ export interface PolicyTask
   readonly kind: TaskManifest["kind"];
   /** The id of the innermost group. */
   readonly group?: string;
+  /** Where it is declared, from the project's root. */
+  readonly file: string | undefined;
+  /** Its DAG's. */
+  readonly owner: string | undefined;
+  /** Its DAG's. */
+  readonly tags: readonly string[];
+  /** The callback options that it sets or inherits. */
+  readonly callbacks: readonly CallbackName[];
   get retryDelay(): number | undefined;
   set retryDelay(value: Duration | undefined);
   get maxRetryDelay(): number | undefined;

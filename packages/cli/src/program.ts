@@ -1,0 +1,35 @@
+/** Every command. Their files load for `taskflow --help`, so each imports its work inside its action. */
+import { readFileSync } from "node:fs";
+import path from "node:path";
+import { Command } from "commander";
+import { installationRoot } from "@taskflow/sdk/installation";
+import { examples } from "./arguments.js";
+
+export function createProgram(): Command {
+  const { version } = JSON.parse(readFileSync(path.join(installationRoot, "package.json"), "utf8")) as {
+    version: string;
+  };
+  const program = new Command("taskflow")
+    .description("Builds and runs pipelines written in TypeScript.")
+    .version(version)
+    .exitOverride()
+    .showHelpAfterError("Add --help to see what is expected.")
+    .addHelpText("after", examples("taskflow init", "taskflow run captions --param user=kk", "taskflow dev"));
+
+  program.commandsGroup("Write pipelines:");
+  // init, build, graph, diff
+
+  program.commandsGroup("Run them:");
+  // run, resume, backfill
+
+  program.commandsGroup("Run the service:");
+  // dev, serve, worker, tokens
+
+  program.commandsGroup("Look and repair:");
+  // dags, runs, tasks, logs, why, xcom
+
+  program.commandsGroup("Settings:");
+  // pools, variables, connections
+
+  return program;
+}

@@ -1,0 +1,27 @@
+import stringWidth from "string-width";
+import { type Colour, oneLine, paint, print } from "./output.js";
+
+/** Users' text is safe here: a cell is always one line of plain text. Nothing is shown as `-`. */
+export type Cell = string | number | null | undefined | { text: string; colour: Colour | undefined };
+
+/** Prints rows under their headings, in aligned columns. */
+export function printTable(headings: readonly string[], rows: readonly (readonly Cell[])[]): void {
+  const heading = headings.map((text): Cell => ({ text, colour: "dim" }));
+  const lines = [heading, ...rows].map((row) => row.map(measure));
+  const widths = headings.map((_, column) =>
+    lines.reduce((widest, line) => Math.max(widest, line[column]?.width ?? 0), 0),
+  );
+  const aligned = lines.map((line) =>
+    line
+      .map(({ text, width }, column) => text + " ".repeat(widths[column]! - width))
+      .join("  ")
+      .trimEnd(),
+  );
+  print(aligned.join("\n"));
+}
+
+function measure(cell: Cell): { text: string; width: number } {
+  const { text, colour } = typeof cell === "object" && cell ? cell : { text: String(cell ?? "-"), colour: undefined };
+  const line = oneLine(text, 300);
+  return { text: colour ? paint(colour, line) : line, width: /^[ -~]*$/.test(line) ? line.length : stringWidth(line) };
+}
