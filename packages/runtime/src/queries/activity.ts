@@ -1,0 +1,167 @@
+/** What happens around a run: deliveries, links to other runs, approvals, missed SLAs and assets. */
+import type { MapIndex, RunState } from "@taskflow/sdk/states";
+import { parseMapKey } from "../core/map-key.js";
+import type { Reason } from "../core/types.js";
+import type { StoredEvent } from "../executors/types.js";
+import type { Store } from "../store.js";
+import type { InstanceRow, OutboxRow, RunLinkRow, SlaMissRow } from "../store/rows.js";
+import { findRun } from "./runs.js";
+import type { Page } from "./shapes/common.js";
+import type { Asset, AssetEvent } from "./shapes/dags.js";
+import type { Approval, Delivery, RunLink, SlaMiss } from "./shapes/runs.js";
+import { allOf, atOrBelow, cursorKey, isoTime, onePast, type Paging, parsed, toInstanceRef, toPage } from "./sql.js";
+
+const MOST_APPROVALS = 1000;
+
+interface TaskFilter extends Paging {
+  taskId?: string | undefined;
+  mapIndex?: MapIndex | undefined;
+}
+
+/** The events of a run's callbacks, mail and listeners, in commit order. An empty `taskId` gives the run's own. */
+export async function listDeliveries(store: Store, runId: string, filter: TaskFilter = {}): Promise<Page<Delivery>> {
+  await findRun(store.db, runId);
+  const where = allOf(
+    ["run_id = ?", runId],
+    ["coalesce(task_id, '') = ?", filter.taskId],
+    ["seq > ?", cursorKey(filter, "number")[0]],
+    atOrBelow(filter.mapIndex, "coalesce(map_key, '')"),
+  );
+  const sql = `SELECT * FROM outbox WHERE ${where.sql} ORDER BY seq LIMIT ?`;
+  const rows = await store.db.all<OutboxRow>(sql, [...where.params, onePast(filter)]);
+  return toPage(rows, filter, (row) => [row.seq], toDelivery);
+}
+
+function toDelivery(row: OutboxRow): Delivery {
+  const { eventId, type } = JSON.parse(row.event) as StoredEvent;
+  return {
+    eventId,
+    type,
+    receiver: row.receiver,
+    taskId: row.task_id,
+    mapIndex: parseMapKey(row.map_key ?? ""),
+    state: row.state,
+    tries: row.tries,
+    error: parsed(row.error),
+    createdAt: isoTime(row.created_at),
+  };
+}
+
+/** The links from and to a run or, with `taskId`, those from that task. */
+export async function listLinks(store: Store, runId: string, filter: TaskFilter = {}): Promise<Page<RunLink>> {
+  await findRun(store.db, runId);
+  const order = "link.run_id, task_id, map_key, other_run_id";
+  const [run, task, map, other] = cursorKey(filter, "string", "string", "string", "string");
+  const where = allOf(
+    filter.taskId === undefined
+      ? ["(link.run_id = ? OR other_run_id = ?)", runId, runId]
+      : ["link.run_id = ? AND task_id = ?", runId, filter.taskId],
+    [`(${order}) > (?, ?, ?, ?)`, run, task, map, other],
+    atOrBelow(filter.mapIndex),
+  );
+  const rows = await store.db.all<RunLinkRow & { dag_id: string; other_dag_id: string; state: RunState }>(
+    `SELECT link.*, source.dag_id, target.dag_id AS other_dag_id, target.state FROM run_links link
+     JOIN runs source ON source.run_id = link.run_id JOIN runs target ON target.run_id = other_run_id
+     WHERE ${where.sql} ORDER BY ${order} LIMIT ?`,
+    [...where.params, onePast(filter)],
+  );
+  return toPage(
+    rows,
+    filter,
+    (row) => [row.run_id, row.task_id, row.map_key, row.other_run_id],
+    (row) => ({
+      kind: row.kind,
+      from: toInstanceRef(row),
+      to: { dagId: row.other_dag_id, runId: row.other_run_id, state: row.state },
+    }),
+  );
+}
+
+/** The approvals that wait for an answer, up to 1,000. */
+export async function listApprovals(store: Store): Promise<Approval[]> {
+  const approvals: Approval[] = [];
+  const sql = "SELECT DISTINCT build, dag_id FROM runs WHERE ended_at IS NULL";
+  for (const { build, dag_id } of await store.db.all<{ build: string; dag_id: string }>(sql)) {
+    const { tasks } = await store.builds.plan(build, dag_id);
+    for (const task of tasks.filter(({ manifest }) => manifest.kind === "approval")) {
+      const rows = await store.db.all<InstanceRow>(
+        `SELECT * FROM instances WHERE task_id = ? AND state = 'waiting'
+         AND run_id IN (SELECT run_id FROM runs WHERE ended_at IS NULL AND dag_id = ? AND build = ?)
+         ORDER BY run_id, map_key LIMIT ?`,
+        [task.id, dag_id, build, MOST_APPROVALS - approvals.length],
+      );
+      for (const row of rows) {
+        const reason = parsed<Reason>(row.reason);
+        const prompt = reason?.type === "approval" ? reason.prompt : "";
+        approvals.push({ ...toInstanceRef({ ...row, dag_id }), prompt, since: isoTime(row.started_at) });
+      }
+    }
+  }
+  return approvals;
+}
+
+/** Missed SLAs, latest deadline first. */
+export async function listSlaMisses(
+  store: Store,
+  filter: Paging & { dagId?: string | undefined; runId?: string | undefined } = {},
+): Promise<Page<SlaMiss>> {
+  const [deadline, run, task] = cursorKey(filter, "number", "string", "string");
+  const where = allOf(
+    ["dag_id = ?", filter.dagId],
+    ["run_id = ?", filter.runId],
+    ["(deadline, run_id, task_id) < (?, ?, ?)", deadline, run, task],
+  );
+  const rows = await store.db.all<SlaMissRow>(
+    `SELECT * FROM sla_misses WHERE ${where.sql} ORDER BY deadline DESC, run_id DESC, task_id DESC LIMIT ?`,
+    [...where.params, onePast(filter)],
+  );
+  return toPage(
+    rows,
+    filter,
+    (row) => [row.deadline, row.run_id, row.task_id],
+    (row) => ({
+      dagId: row.dag_id,
+      runId: row.run_id,
+      taskId: row.task_id || null,
+      deadline: isoTime(row.deadline),
+      state: row.state,
+    }),
+  );
+}
+
+/** Updates of assets, newest first. */
+export async function listAssetEvents(
+  store: Store,
+  filter: Paging & { uri?: string | undefined } = {},
+): Promise<Page<AssetEvent>> {
+  const where = allOf(["uri = ?", filter.uri], ["id < ?", cursorKey(filter, "number")[0]]);
+  const rows = await store.db.all<InstanceRow & { id: number; uri: string; dag_id: string; created_at: number }>(
+    `SELECT * FROM asset_events WHERE ${where.sql} ORDER BY id DESC LIMIT ?`,
+    [...where.params, onePast(filter)],
+  );
+  return toPage(
+    rows,
+    filter,
+    (row) => [row.id],
+    (row) => ({ ...toInstanceRef(row), uri: row.uri, createdAt: isoTime(row.created_at) }),
+  );
+}
+
+/** The assets that the current build produces or is scheduled on, by URI. */
+export async function listAssets(store: Store): Promise<Asset[]> {
+  const assets = new Map<string, Asset>();
+  const asset = (uri: string): Asset => {
+    if (!assets.has(uri)) assets.set(uri, { uri, producers: [], consumers: [], lastEvent: null });
+    return assets.get(uri)!;
+  };
+  for (const { id: dagId, schedule, tasks } of (await store.builds.current())?.dags ?? []) {
+    if (schedule && "assets" in schedule) for (const uri of schedule.assets) asset(uri).consumers.push(dagId);
+    for (const { id: taskId, options } of tasks) {
+      for (const uri of options.outlets ?? []) asset(uri).producers.push({ dagId, taskId });
+    }
+  }
+  for (const each of assets.values()) {
+    each.lastEvent = (await listAssetEvents(store, { uri: each.uri, limit: 1 })).items[0] ?? null;
+  }
+  return [...assets.keys()].sort().map(asset);
+}

@@ -1,0 +1,93 @@
+/** A DAG's structure and source code, from its build. */
+import type { Expr, SourcePosition } from "@taskflow/sdk/manifest";
+import type { DagPlan, TaskPlan } from "../core/plan.js";
+import type { Store } from "../store.js";
+import { currentBuild } from "./current.js";
+import type { Graph, GraphTask, Source, TaskDefinition } from "./shapes/dags.js";
+
+function collectReads(expr: Expr | undefined, reads: Set<string>): void {
+  const visit = (...parts: (Expr | undefined)[]): void => parts.forEach((part) => collectReads(part, reads));
+  switch (expr?.kind) {
+    case "result":
+      return void reads.add(expr.task);
+    case "match":
+      reads.add(expr.task);
+      return expr.arms.forEach(([, arm]) => visit(arm));
+    case "field":
+    case "entries":
+      return visit(expr.of);
+    case "array":
+      return expr.items.forEach((item) => visit(item));
+    case "object":
+      return expr.fields.forEach(([, field]) => visit(field));
+    case "product":
+      return expr.lists.forEach(([, list]) => visit(list));
+    case "merge":
+      return visit(expr.fixed, expr.item);
+    case "collect":
+      return visit(expr.each);
+    case "zip":
+      return visit(...expr.lists, expr.fill);
+    case "concat":
+      return visit(...expr.lists);
+    default:
+      return undefined;
+  }
+}
+
+function toGraphTask(plan: DagPlan, { id, manifest, depth, levels }: TaskPlan): GraphTask {
+  const reads = new Set<string>();
+  const lists = levels.map((level) => (level === id ? manifest : plan.group(level))?.map);
+  for (const expr of [...manifest.args, ...lists]) collectReads(expr, reads);
+  return {
+    id,
+    group: manifest.group ?? null,
+    kind: manifest.kind,
+    role: manifest.role ?? null,
+    mapped: manifest.map !== undefined,
+    depth,
+    reads: manifest.upstream.filter((upstream) => reads.has(upstream)),
+  };
+}
+
+/** A DAG's tasks, groups and edges in a build: by default the current one. */
+export async function getGraph(store: Store, dagId: string, hash?: string): Promise<Graph> {
+  const build = hash ?? (await currentBuild(store)).hash;
+  const plan = await store.builds.plan(build, dagId);
+  return {
+    dagId,
+    build,
+    tasks: plan.tasks.map((task) => toGraphTask(plan, task)),
+    groups: plan.dag.groups.map(({ id, parent, map }) => ({ id, parent: parent ?? null, mapped: map !== undefined })),
+    edges: plan.tasks.flatMap(({ id, upstream }) => upstream.map((from): [string, string] => [from.id, id])),
+  };
+}
+
+/** The lines at a position, as they were when the build was made. */
+export async function readSource(store: Store, build: string, at: SourcePosition | undefined): Promise<Source | null> {
+  if (!at) return null;
+  const { file, line, endLine = line } = at;
+  const content = await store.builds.file(build, `sources/${file.replaceAll(/(?<=^|\/)\.\.(?=\/)/g, "_up_")}`);
+  if (!content) return null;
+  const lines = new TextDecoder().decode(content).split(/\r?\n/);
+  return { file, line, code: lines.slice(line - 1, endLine).join("\n") };
+}
+
+/** A task's options and source code in a build: by default the current one. */
+export async function getTask(store: Store, dagId: string, taskId: string, hash?: string): Promise<TaskDefinition> {
+  const build = hash ?? (await currentBuild(store)).hash;
+  const plan = await store.builds.plan(build, dagId);
+  const task = plan.task(taskId);
+  const { manifest } = task;
+  return {
+    ...toGraphTask(plan, task),
+    upstream: manifest.upstream,
+    downstream: task.downstream.map(({ id }) => id),
+    options: manifest.options,
+    callbacks: Object.keys(manifest.callbacks ?? {}),
+    policy: manifest.policy ?? [],
+    otherDag: "dagId" in manifest ? manifest.dagId : null,
+    form: (manifest.kind === "approval" && manifest.form) || null,
+    source: await readSource(store, build, manifest.source),
+  };
+}

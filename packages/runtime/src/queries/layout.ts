@@ -1,0 +1,123 @@
+/**
+ * Which instances a run has. Most have a row, but one that is not yet reserved has none, and a task that has not
+ * expanded, or was decided before it could, has one instance whose map index is shorter than the task's depth.
+ */
+import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
+import { mapKey, parseMapKey } from "../core/map-key.js";
+import type { DagPlan, TaskPlan } from "../core/plan.js";
+import type { Reason } from "../core/types.js";
+import type { Queries } from "../store/database.js";
+import type { ExpansionRow, InstanceRow, WaitRow } from "../store/rows.js";
+import type { RunTask } from "./shapes/runs.js";
+
+/** The instances `key` + 0 to `length` - 1 or, without a length, the one at `key`. */
+export interface Block {
+  key: string;
+  length?: number;
+}
+
+export class Layout {
+  private constructor(
+    private readonly db: Queries,
+    readonly runId: string,
+    private readonly lengths: ReadonlyMap<string, ReadonlyMap<string, number>>,
+    private readonly waits: ReadonlyMap<string, Reason>,
+  ) {}
+
+  static async of(db: Queries, runId: string): Promise<Layout> {
+    const lengths = new Map<string, Map<string, number>>();
+    const sql = "SELECT id, map_key, length FROM expansions WHERE run_id = ?";
+    for (const { id, map_key, length } of await db.all<ExpansionRow>(sql, [runId])) {
+      lengths.set(id, (lengths.get(id) ?? new Map<string, number>()).set(map_key, length));
+    }
+    const waits = await db.all<WaitRow>("SELECT task_id, reason FROM waits WHERE run_id = ?", [runId]);
+    return new Layout(db, runId, lengths, new Map(waits.map((row) => [row.task_id, JSON.parse(row.reason)])));
+  }
+
+  /** How many items a task has at the level below `scope`, if that has expanded. */
+  length(task: TaskPlan, scope: MapIndex): number | undefined {
+    return this.lengths.get(task.levels[scope.length] ?? "")?.get(mapKey(scope));
+  }
+
+  /** Why the task's ready instances have not started. */
+  wait(task: TaskPlan): Reason | undefined {
+    return this.waits.get(task.id);
+  }
+
+  /** The state of an instance whose row has this state, or that has no row. */
+  state(task: TaskPlan, stored: TaskState = "pending"): TaskState {
+    const insideMappedGroup = task.depth > (task.manifest.map ? 1 : 0);
+    return stored === "pending" && !insideMappedGroup && this.waits.has(task.id) ? "queued" : stored;
+  }
+
+  /** The task's instances, in the order of their keys. The cost follows its expansions, not their lengths. */
+  async blocks(task: TaskPlan): Promise<Block[]> {
+    const decided = await this.decidedEarly(task);
+    const blocks: Block[] = [];
+    const visit = (scope: MapIndex): void => {
+      const key = mapKey(scope);
+      const length = decided.has(key) ? undefined : this.length(task, scope);
+      if (length === undefined) blocks.push({ key });
+      else if (scope.length + 1 === task.depth) blocks.push({ key, length });
+      else for (let index = 0; index < length; index++) visit([...scope, index]);
+    };
+    visit([]);
+    return blocks;
+  }
+
+  /** The keys at which the task ended as a whole, although the level below has expanded. */
+  private async decidedEarly(task: TaskPlan): Promise<Set<string>> {
+    const keys = new Set<string>();
+    for (const level of task.levels.filter((id) => this.lengths.has(id))) {
+      const rows = await this.db.all<InstanceRow>(
+        `SELECT map_key, state FROM instances WHERE run_id = ? AND task_id = ?
+         AND map_key IN (SELECT map_key FROM expansions WHERE run_id = ? AND id = ?)`,
+        [this.runId, task.id, this.runId, level],
+      );
+      for (const row of rows) if (isFinal(row.state)) keys.add(row.map_key);
+    }
+    return keys;
+  }
+}
+
+/** How many instances the blocks hold. */
+export function countInstances(blocks: readonly Block[]): number {
+  return blocks.reduce((total, { length = 1 }) => total + length, 0);
+}
+
+/** The instances' keys, without the first `skip`. */
+export function* instanceKeys(blocks: readonly Block[], skip = 0): Generator<string> {
+  for (const { key, length } of blocks) {
+    for (let index = skip; index < (length ?? 1); index++) yield length === undefined ? key : key + mapKey([index]);
+    skip = Math.max(0, skip - (length ?? 1));
+  }
+}
+
+/** How many instances have a key up to `last`. */
+export function countUpTo(blocks: readonly Block[], last: string): number {
+  let count = 0;
+  for (const { key, length = 1 } of blocks) {
+    if (key > last) break;
+    const index = last.startsWith(key) ? parseMapKey(last.slice(key.length))[0] : undefined;
+    count += Math.min(length, (index ?? Infinity) + 1);
+  }
+  return count;
+}
+
+/** Every instance of a run, in the order of the tasks and then of their map indexes. */
+export async function listRunInstances(db: Queries, plan: DagPlan, runId: string): Promise<RunTask[]> {
+  const layout = await Layout.of(db, runId);
+  const instances: RunTask[] = [];
+  for (const task of plan.tasks) {
+    const sql = "SELECT map_key, state, attempt FROM instances WHERE run_id = ? AND task_id = ? ORDER BY map_key";
+    const rows = await db.all<InstanceRow>(sql, [runId, task.id]);
+    let next = 0;
+    for (const key of instanceKeys(await layout.blocks(task))) {
+      while (next < rows.length && rows[next]!.map_key < key) next++;
+      const row = rows[next]?.map_key === key ? rows[next] : undefined;
+      const state = layout.state(task, row?.state);
+      instances.push({ id: task.id, mapIndex: parseMapKey(key), state, attempts: row?.attempt ?? 0 });
+    }
+  }
+  return instances;
+}

@@ -1,0 +1,93 @@
+/** The words for a `Reason`, the same in every interface. */
+import { formatDuration } from "@taskflow/sdk/duration";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { MapIndex, TaskState } from "@taskflow/sdk/states";
+import type { InstanceId, Reason } from "../core/types.js";
+import type { Reason as ShownReason } from "./shapes/common.js";
+import { isoTime } from "./sql.js";
+
+/** What follows an instance's name in a sentence about its state. */
+export const STATE_WORDS: Record<TaskState, string> = {
+  pending: "is pending",
+  queued: "is queued",
+  running: "is running",
+  waiting: "is waiting",
+  up_for_retry: "is up for retry",
+  success: "succeeded",
+  failed: "failed",
+  skipped: "was skipped",
+  upstream_failed: "could not run",
+  cancelled: "was cancelled",
+};
+
+/** `caption[3.1]`, or the id alone without a map index. */
+export function instanceName(taskId: string, mapIndex: MapIndex): string {
+  return mapIndex.length === 0 ? taskId : `${taskId}[${mapIndex.join(".")}]`;
+}
+
+/** Reads a map index as `instanceName` and `logUrl` write it: `3.1`. */
+export function parseMapIndex(text = ""): number[] {
+  if (/^(\d{1,9}(\.\d{1,9})*)?$/.test(text)) return text === "" ? [] : text.split(".").map(Number);
+  throw new TaskflowError("invalid", `"${text}" is not a map index. Expected one number per level, such as 3 or 3.1.`);
+}
+
+/** `1 slot`, `2 slots`. */
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+const named = ({ taskId, mapIndex }: InstanceId): string => instanceName(taskId, mapIndex);
+
+/** A reason as one sentence about the instance that has it. */
+export function describeReason(reason: Reason): string {
+  switch (reason.type) {
+    case "trigger_rule": {
+      const cause = reason.cause ? `, because ${named(reason.cause)} ${STATE_WORDS[reason.cause.state]}` : "";
+      return `Its trigger rule ${reason.rule} was not met${cause}.`;
+    }
+    case "setup":
+      return `Its setup ${named(reason.cause)} ${STATE_WORDS[reason.cause.state]}.`;
+    case "not_chosen":
+      return `${named(reason.by)} chose another branch.`;
+    case "short_circuit":
+      return `The short-circuit ${named(reason.by)} gave a falsy result.`;
+    case "skipped_itself":
+      return `It called skip(${reason.message ? JSON.stringify(reason.message) : ""}).`;
+    case "pool":
+      return `It needs ${counted(reason.slots, "slot")} of pool "${reason.pool}".`;
+    case "max_active":
+      return `The task is at its maxActive of ${reason.limit}, counted across all runs.`;
+    case "max_active_tasks":
+      return `The DAG is at its maxActiveTasks of ${reason.limit}.`;
+    case "worker":
+      return `No worker of queue "${reason.queue}" is free.`;
+    case "depends_on_past":
+      return `It has dependsOnPast, and has not succeeded in the previous run, ${reason.runId}.`;
+    case "retry":
+      return `Its next attempt starts at ${isoTime(reason.at)}.`;
+    case "sensor": {
+      const until = reason.until === undefined ? "" : `, and gives up at ${isoTime(reason.until)}`;
+      return `It answered notYet(). It checks again at ${isoTime(reason.at)}${until}.`;
+    }
+    case "triggered_run":
+      return `It waits for the run ${reason.runId} of DAG "${reason.dagId}", which it started.`;
+    case "other_dag": {
+      const task = reason.task === undefined ? "" : `task "${reason.task}" in `;
+      const missing = reason.runId === undefined ? ", which does not exist yet" : "";
+      return `It waits for ${task}the run of DAG "${reason.dagId}" for ${isoTime(reason.logicalDate)}${missing}.`;
+    }
+    case "approval":
+      return `It waits for a person's approval: ${reason.prompt}`;
+    case "marked":
+      return `It was marked so by ${reason.by}.`;
+    case "cancelled":
+      return "Its run was cancelled.";
+    case "run_timeout":
+      return `Its run passed the DAG's timeout of ${formatDuration(reason.timeout)}.`;
+  }
+}
+
+/** A reason with its words. */
+export function toReason(reason: Reason | null | undefined): ShownReason | null {
+  return reason ? { ...reason, text: describeReason(reason) } : null;
+}

@@ -1,0 +1,116 @@
+import { decode } from "@taskflow/sdk/codec";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { RunState } from "@taskflow/sdk/states";
+import { suggest } from "@taskflow/sdk/suggest";
+import { isHandle } from "../blobs/handles.js";
+import type { DagPlan } from "../core/plan.js";
+import type { Store } from "../store.js";
+import type { Queries } from "../store/database.js";
+import type { RunKind, RunRow } from "../store/rows.js";
+import { currentPlan } from "./current.js";
+import { listRunInstances } from "./layout.js";
+import type { Page } from "./shapes/common.js";
+import type { Run, RunWithTasks } from "./shapes/runs.js";
+import { allOf, cursorKey, isoTime, onePast, type Paging, parsed, toPage } from "./sql.js";
+import { readValues, toJson } from "./values.js";
+
+export interface RunFilter extends Paging {
+  dagId?: string | undefined;
+  state?: RunState | undefined;
+  kind?: RunKind | undefined;
+  backfillId?: string | undefined;
+}
+
+/** Rejects with `not_found`, naming the nearest id. */
+export async function findRun(db: Queries, runId: string): Promise<RunRow> {
+  const row = await db.get<RunRow>("SELECT * FROM runs WHERE run_id = ?", [runId]);
+  if (row) return row;
+  const latest = (condition: string, limit: number): Promise<RunRow[]> =>
+    db.all(`SELECT run_id FROM runs WHERE ${condition} ORDER BY run_id DESC LIMIT ${limit}`, [runId]);
+  const [ofDag] = await latest("dag_id = ?", 1);
+  const [following] = await db.all<RunRow>("SELECT run_id FROM runs WHERE run_id > ? ORDER BY run_id LIMIT 1", [runId]);
+  const near = [...(await latest("run_id <> ?", 100)), ...(await latest("run_id < ?", 1)), following ?? []].flat();
+  let hint = suggest(runId, [...new Set(near.map((run) => run.run_id))]);
+  if (runId !== "" && following?.run_id.startsWith(runId)) hint = `Did you mean "${following.run_id}"?`;
+  if (ofDag) hint = `That is a DAG, whose latest run is "${ofDag.run_id}".`;
+  throw new TaskflowError("not_found", `There is no run "${runId}". ${hint}`);
+}
+
+/** A run, and its DAG as it is in the run's build. */
+export async function openRun(store: Store, runId: string): Promise<{ run: RunRow; plan: DagPlan }> {
+  const run = await findRun(store.db, runId);
+  return { run, plan: await store.builds.plan(run.build, run.dag_id) };
+}
+
+/** A run's row as JSON, without a result that is kept elsewhere. */
+export function toRun(row: RunRow): Run {
+  const omitted = row.result !== null && isHandle(row.result);
+  return {
+    runId: row.run_id,
+    dagId: row.dag_id,
+    state: row.state,
+    result: row.result === null || omitted ? null : toJson(decode(row.result)),
+    ...(omitted && { resultOmitted: true }),
+    startedAt: isoTime(row.started_at),
+    endedAt: isoTime(row.ended_at),
+    createdAt: isoTime(row.created_at),
+    kind: row.kind,
+    logicalDate: isoTime(row.logical_date),
+    dataInterval: { start: isoTime(row.interval_start), end: isoTime(row.logical_date) },
+    params: toJson(decode(row.params)),
+    error: parsed(row.error),
+    stopping: row.stopping,
+    build: row.build,
+    backfillId: row.backfill_id,
+  };
+}
+
+/** The rows of `listRuns`. */
+export async function listRunRows(store: Store, filter: RunFilter): Promise<Page<RunRow>> {
+  const [before] = cursorKey(filter, "string");
+  const where = allOf(
+    ["dag_id = ?", filter.dagId],
+    ["state = ?", filter.state],
+    ["kind = ?", filter.kind],
+    ["backfill_id = ?", filter.backfillId],
+    ["run_id < ?", before],
+  );
+  const sql = `SELECT * FROM runs WHERE ${where.sql} ORDER BY run_id DESC LIMIT ?`;
+  const rows = await store.db.all<RunRow>(sql, [...where.params, onePast(filter)]);
+  if (rows.length === 0 && filter.dagId !== undefined) await expectDag(store, filter.dagId);
+  return toPage(
+    rows,
+    filter,
+    (row) => [row.run_id],
+    (row) => row,
+  );
+}
+
+/** Rejects with `not_found` unless the DAG has runs or is in the current build. */
+export async function expectDag(store: Store, dagId: string): Promise<void> {
+  if (!(await store.db.get("SELECT 1 FROM runs WHERE dag_id = ? LIMIT 1", [dagId]))) await currentPlan(store, dagId);
+}
+
+/** Runs, newest first. */
+export async function listRuns(store: Store, filter: RunFilter = {}): Promise<Page<Run>> {
+  const { items, next } = await listRunRows(store, filter);
+  return { items: items.map(toRun), next };
+}
+
+/** A run without its instances, and without a result that is kept elsewhere. */
+export async function getRun(store: Store, runId: string): Promise<Run> {
+  return toRun(await findRun(store.db, runId));
+}
+
+/** A run's result, decoded, wherever it is kept. */
+export async function getResult(store: Store, run: RunRow): Promise<unknown> {
+  return readValues(store, run.build, run.result);
+}
+
+/** A run with its whole result and every instance. */
+export async function getRunWithTasks(store: Store, runId: string): Promise<RunWithTasks> {
+  const { run, plan } = await openRun(store, runId);
+  const { resultOmitted, ...shown } = toRun(run);
+  const result = resultOmitted ? toJson(await getResult(store, run)) : shown.result;
+  return { ...shown, result, tasks: await listRunInstances(store.db, plan, runId) };
+}

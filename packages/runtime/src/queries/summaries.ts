@@ -1,0 +1,168 @@
+/** A run by task, with mapped instances counted in the database. */
+import { isFinal, type RunState, type TaskState } from "@taskflow/sdk/states";
+import type { DagPlan, TaskPlan } from "../core/plan.js";
+import type { Store } from "../store.js";
+import type { Queries } from "../store/database.js";
+import type { AttemptRow, RunRow } from "../store/rows.js";
+import { countInstances, Layout } from "./layout.js";
+import { toReason } from "./reasons.js";
+import { listRunRows, openRun, toRun } from "./runs.js";
+import type { Page, StateCounts } from "./shapes/common.js";
+import type { GridRun, TaskSummary, Timeline } from "./shapes/runs.js";
+import { COUNT, isoTime, type Paging, parsed } from "./sql.js";
+
+/** A mapped task shows the first of these that one of its instances is in. */
+const BY_ATTENTION: readonly TaskState[] = [
+  "failed",
+  "running",
+  "up_for_retry",
+  "waiting",
+  "queued",
+  "upstream_failed",
+  "pending",
+  "cancelled",
+  "success",
+  "skipped",
+];
+const GRID_RUNS = 25;
+const MOST_CACHED_RUNS = 200;
+
+type Tally = Pick<AttemptRow, "task_id" | "state"> & { count: number };
+type TimedTally = Tally & Pick<AttemptRow, "attempt" | "pool" | "queued_at" | "started_at" | "ended_at">;
+
+const TIMES = `, max(attempt) AS attempt, max(pool) AS pool, min(queued_at) AS queued_at,
+  min(started_at) AS started_at, max(ended_at) AS ended_at`;
+
+/** A run's rows by task and state. Successes, which are most, are counted in key order, without a sort. */
+async function tally<Row extends Tally>(db: Queries, runId: string, more = ""): Promise<Map<string, Row[]>> {
+  const from = `${COUNT} AS count ${more} FROM instances WHERE run_id = ?`;
+  const rows = await db.all<Row>(
+    `SELECT task_id, 'success' AS state, ${from} AND state = 'success' GROUP BY task_id
+     UNION ALL SELECT task_id, state, ${from} AND state <> 'success' GROUP BY task_id, state`,
+    [runId, runId],
+  );
+  const byTask = new Map<string, Row[]>();
+  for (const row of rows) byTask.set(row.task_id, [...(byTask.get(row.task_id) ?? []), row]);
+  return byTask;
+}
+
+function countStates(
+  layout: Layout,
+  task: TaskPlan,
+  total: number,
+  tallies: readonly Tally[] = [],
+): { state: TaskState; counts: StateCounts } {
+  const counts: StateCounts = {};
+  let unreserved = total;
+  for (const { state, count } of tallies) {
+    if (state === "pending") continue;
+    counts[state] = count;
+    unreserved -= count;
+  }
+  if (unreserved > 0) counts[layout.state(task)] = (counts[layout.state(task)] ?? 0) + unreserved;
+  // A task that was mapped over an empty list has nothing left to do.
+  return { state: BY_ATTENTION.find((state) => counts[state]) ?? "success", counts };
+}
+
+function extreme(pick: (...values: number[]) => number, values: (number | null)[]): number | null {
+  const known = values.filter((value) => value !== null);
+  return known.length > 0 ? pick(...known) : null;
+}
+
+/** Every task of a run, in the plan's order. */
+export async function summariseTasks(db: Queries, plan: DagPlan, runId: string): Promise<TaskSummary[]> {
+  const layout = await Layout.of(db, runId);
+  const byTask = await tally<TimedTally>(db, runId, TIMES);
+  const summaries: TaskSummary[] = [];
+  for (const task of plan.tasks) {
+    const tallies = byTask.get(task.id) ?? [];
+    const column = (name: "attempt" | `${"queued" | "started" | "ended"}_at`): (number | null)[] =>
+      tallies.map((row) => row[name]);
+    const total = countInstances(await layout.blocks(task));
+    const { state, counts } = countStates(layout, task, total, tallies);
+    const ended = (Object.keys(counts) as TaskState[]).every(isFinal);
+    const sql = "SELECT error FROM instances WHERE run_id = ? AND task_id = ? AND state = 'failed' ORDER BY map_key";
+    const failed = counts.failed ? await db.get<AttemptRow>(`${sql} LIMIT 1`, [runId, task.id]) : undefined;
+    summaries.push({
+      id: task.id,
+      state,
+      mapped: task.depth > 0,
+      total,
+      counts,
+      attempts: extreme(Math.max, column("attempt")) ?? 0,
+      pool: tallies.find((row) => row.pool !== null)?.pool ?? task.manifest.options.pool ?? null,
+      queuedAt: isoTime(extreme(Math.min, column("queued_at"))),
+      startedAt: isoTime(extreme(Math.min, column("started_at"))),
+      endedAt: ended ? isoTime(extreme(Math.max, column("ended_at"))) : null,
+      error: parsed(failed?.error),
+      wait: counts.queued ? toReason(layout.wait(task)) : null,
+    });
+  }
+  return summaries;
+}
+
+/** `summariseTasks`, by the run's id. */
+export async function listRunTasks(store: Store, runId: string): Promise<TaskSummary[]> {
+  return summariseTasks(store.db, (await openRun(store, runId)).plan, runId);
+}
+
+/** When each task of a run waited and ran, and the chain of tasks that decided how long the run took. */
+export async function getTimeline(store: Store, runId: string): Promise<Timeline> {
+  const { plan } = await openRun(store, runId);
+  const tasks = await summariseTasks(store.db, plan, runId);
+  const sql = "SELECT * FROM attempts WHERE run_id = ? AND map_key = '' ORDER BY task_id, attempt";
+  const earlier = (await store.db.all<AttemptRow>(sql, [runId])).map((row) => ({
+    id: row.task_id,
+    attempt: row.attempt,
+    state: row.state,
+    queuedAt: isoTime(row.queued_at),
+    startedAt: isoTime(row.started_at),
+    endedAt: isoTime(row.ended_at),
+  }));
+
+  const now = new Date().toISOString();
+  const endOf = ({ index }: TaskPlan): string => tasks[index]!.endedAt ?? (tasks[index]!.startedAt ? now : "");
+  const lastOf = (among: readonly TaskPlan[]): TaskPlan | undefined =>
+    among.reduce<TaskPlan | undefined>((last, task) => (!last || endOf(task) >= endOf(last) ? task : last), undefined);
+  const criticalPath: string[] = [];
+  const started = plan.tasks.filter(({ index }) => tasks[index]!.startedAt !== null);
+  for (let task = lastOf(started); task; task = lastOf(task.upstream)) criticalPath.push(task.id);
+  return { tasks, earlier, criticalPath: criticalPath.reverse() };
+}
+
+type Column = Pick<GridRun, "states" | "counts">;
+
+/** The grid is read again at every change, so the columns of runs that are at rest are kept. */
+const columns = new Map<string, Column>();
+
+async function gridColumn(store: Store, run: RunRow): Promise<Column> {
+  const version = `${run.run_id} ${run.ended_at} ${run.changed_at}`;
+  const cached = columns.get(version);
+  if (cached) return cached;
+  const plan = await store.builds.plan(run.build, run.dag_id);
+  const layout = await Layout.of(store.db, run.run_id);
+  const byTask = await tally(store.db, run.run_id);
+  const states: [string, TaskState][] = [];
+  const counts: [string, StateCounts][] = [];
+  for (const task of plan.tasks) {
+    const total = task.depth === 0 ? 1 : countInstances(await layout.blocks(task));
+    const cell = countStates(layout, task, total, byTask.get(task.id));
+    states.push([task.id, cell.state]);
+    if (task.depth > 0) counts.push([task.id, cell.counts]);
+  }
+  const column = { states: Object.fromEntries(states), counts: Object.fromEntries(counts) };
+  if (run.ended_at !== null && run.owner === null) columns.set(version, column);
+  if (columns.size > MOST_CACHED_RUNS) columns.delete(columns.keys().next().value!);
+  return column;
+}
+
+/** A DAG's runs, newest first, each with the state of every task. Default limit: 25. */
+export async function getGrid(
+  store: Store,
+  { limit = GRID_RUNS, ...filter }: Paging & { dagId: string; state?: RunState | undefined },
+): Promise<Page<GridRun>> {
+  const page = await listRunRows(store, { ...filter, limit });
+  const items: GridRun[] = [];
+  for (const run of page.items) items.push({ ...toRun(run), ...(await gridColumn(store, run)) });
+  return { items, next: page.next };
+}

@@ -1,0 +1,37 @@
+/** Stored values, as people and JSON see them. */
+import { decode } from "@taskflow/sdk/codec";
+import { isHandle } from "../blobs/handles.js";
+import type { PulledXCom } from "../executors/types.js";
+import type { Store } from "../store.js";
+
+/**
+ * A decoded value as JSON: a date is its ISO string, a map an array of pairs, a set an array, a bigint its digits,
+ * bytes their base64 and `undefined` null.
+ */
+export function toJson(value: unknown, around = new Set<object>()): unknown {
+  if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
+  if (typeof value !== "object" || value === null) return value ?? null;
+  if (value instanceof Date || value instanceof URL) return value.toJSON();
+  if (value instanceof RegExp) return String(value);
+  if (value instanceof ArrayBuffer) return Buffer.from(value).toString("base64");
+  if (value instanceof Uint8Array) return Buffer.from(value).toString("base64");
+  if (around.has(value)) return "[Circular]";
+  around.add(value);
+  const json =
+    Symbol.iterator in value
+      ? Array.from(value as Iterable<unknown>, (item) => toJson(item, around))
+      : Object.fromEntries(
+          Object.entries(value).flatMap(([key, field]) => (field === undefined ? [] : [[key, toJson(field, around)]])),
+        );
+  around.delete(value);
+  return json;
+}
+
+/** Decodes a stored value, or nested arrays of them, wherever they are kept. Null is `undefined`. */
+export async function readValues(store: Store, build: string, stored: PulledXCom): Promise<unknown> {
+  if (stored === null) return undefined;
+  if (typeof stored === "string") return decode(isHandle(stored) ? await store.blobs.read(stored) : stored);
+  const values: unknown[] = [];
+  for (const item of stored) values.push(await readValues(store, build, item));
+  return values;
+}

@@ -1,0 +1,222 @@
+/** The chain of reasons behind a wait, a skip or a failure. */
+import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
+import { type DagPlan, sharedDepth, type TaskPlan } from "../core/plan.js";
+import type { InstanceId, Reason } from "../core/types.js";
+import type { ErrorInfo } from "@taskflow/sdk/errors";
+import type { Store } from "../store.js";
+import type { RunRow } from "../store/rows.js";
+import { InstanceReader } from "./instances.js";
+import { Layout } from "./layout.js";
+import { listHolders, listPools } from "./pools.js";
+import { counted, instanceName, STATE_WORDS } from "./reasons.js";
+import { openRun } from "./runs.js";
+import type { Instance, TaskSummary, Why, WhyStep } from "./shapes/runs.js";
+import { parsed } from "./sql.js";
+import { summariseTasks } from "./summaries.js";
+
+const MOST_STEPS = 100;
+/** Per list of holders, blockers or instances in one state. */
+const MOST_NAMED = 5;
+/** Below this depth, a chain of skips or failures jumps to where it began. */
+const DEEPEST_LINK = 4;
+const ACTIVE: readonly TaskState[] = ["failed", "queued", "waiting", "up_for_retry", "running"];
+
+interface OpenRun {
+  run: RunRow;
+  plan: DagPlan;
+  reader: InstanceReader;
+  summaries: TaskSummary[];
+}
+
+/** Explains a run, a task or one of its instances. */
+export async function why(store: Store, runId: string, taskId?: string, mapIndex: MapIndex = []): Promise<Why> {
+  const explanation = new Explanation(store);
+  const open = await explanation.open(runId);
+  if (taskId === undefined) await explanation.run(open, 0);
+  else await explanation.task(open, open.plan.task(taskId), mapIndex, 0);
+  return { runId, dagId: open.run.dag_id, state: open.run.state, steps: explanation.steps };
+}
+
+function causeOf(instance: Instance): InstanceId | undefined {
+  const reason = instance.reason as Reason | null;
+  return reason && "cause" in reason ? reason.cause : undefined;
+}
+
+function describeInstance({ id, mapIndex, label, state, attempts, error, reason }: Instance): string {
+  const name = instanceName(id, mapIndex) + (label === null ? "" : ` (${label})`);
+  const attempt = attempts > 1 && (state === "failed" || state === "running") ? ` on attempt ${attempts}` : "";
+  const thrown = error && state !== "success" && state !== "running" ? `${error.name}: ${error.message}` : undefined;
+  return [`${name} ${STATE_WORDS[state]}${attempt}.`, reason?.text, thrown].filter(Boolean).join(" ");
+}
+
+class Explanation {
+  readonly steps: WhyStep[] = [];
+  private readonly runs = new Map<string, OpenRun>();
+  /** What has been followed already, which also ends a cycle of runs that wait for each other. */
+  private readonly followed = new Set<string>();
+
+  constructor(private readonly store: Store) {}
+
+  async open(runId: string): Promise<OpenRun> {
+    if (!this.runs.has(runId)) {
+      const { db } = this.store;
+      const { run, plan } = await openRun(this.store, runId);
+      const reader = new InstanceReader(db, await Layout.of(db, runId));
+      this.runs.set(runId, { run, plan, reader, summaries: await summariseTasks(db, plan, runId) });
+    }
+    return this.runs.get(runId)!;
+  }
+
+  private add(depth: number, about: Omit<WhyStep, "depth" | "text">, text: string): void {
+    const { runId, taskId, mapIndex, state } = about;
+    if (!this.full) this.steps.push({ depth, runId, taskId, mapIndex, state, text });
+  }
+
+  private get full(): boolean {
+    return this.steps.length >= MOST_STEPS;
+  }
+
+  private isNew(...subject: unknown[]): boolean {
+    const key = JSON.stringify(subject);
+    return !this.full && !this.followed.has(key) && Boolean(this.followed.add(key));
+  }
+
+  async run(open: OpenRun, depth: number): Promise<void> {
+    const { run, plan, summaries } = open;
+    const about = { runId: run.run_id, taskId: null, mapIndex: [], state: run.state };
+    const error = parsed<ErrorInfo>(run.error)?.message;
+    const text = [`Run ${run.run_id} of DAG "${run.dag_id}" ${STATE_WORDS[run.state]}.`, error, await this.hold(open)];
+    this.add(depth, about, text.filter(Boolean).join(" "));
+    if (!this.isNew(run.run_id)) return;
+    const active = summaries.filter(({ counts }) => ACTIVE.some((state) => counts[state]));
+    const shown = active.length > 0 ? active : summaries.filter(({ counts }) => counts.skipped);
+    for (const { id } of shown) if (!this.full) await this.task(open, plan.task(id), [], depth + 1);
+  }
+
+  /** What holds a whole run back. */
+  private async hold({ run, plan }: OpenRun): Promise<string | undefined> {
+    if (run.ended_at !== null) return undefined;
+    if (run.stopping) return `It is winding down after a ${run.stopping === "timeout" ? "timeout" : "cancel"}.`;
+    const { maxActiveRuns = Infinity } = plan.dag;
+    if (run.state === "queued") {
+      const sql = "SELECT run_id, backfill_id FROM runs WHERE dag_id = ? AND ended_at IS NULL AND state = 'running'";
+      const running = await this.store.db.all<RunRow>(sql, [run.dag_id]);
+      const ids = running.slice(0, MOST_NAMED).map((other) => other.run_id);
+      if (running.length >= maxActiveRuns) {
+        return `The DAG is at its maxActiveRuns of ${maxActiveRuns}; running: ${ids.join(", ")}.`;
+      }
+      if (run.backfill_id !== null && running.some((other) => other.backfill_id === run.backfill_id)) {
+        return "It waits for its turn in its backfill.";
+      }
+    }
+    if (run.owner !== null) return undefined;
+    return `No scheduler is running it. Start \`taskflow serve\`, or run \`taskflow resume ${run.run_id}\`.`;
+  }
+
+  /** A task's instances at or below a map index. */
+  async task(open: OpenRun, task: TaskPlan, mapIndex: MapIndex, depth: number): Promise<void> {
+    const { reader, summaries, run } = open;
+    if (reader.layout.length(task, mapIndex) === undefined || task.depth === 0) {
+      return this.instance(open, (await reader.get(task, mapIndex)).instance, depth);
+    }
+    const { state, total, counts } = summaries[task.index]!;
+    if (mapIndex.length === 0) {
+      const parts = Object.entries(counts).map(([each, count]) => `${count} ${each}`);
+      const text =
+        total === 0 ? "was mapped over an empty list" : `has ${counted(total, "instance")}: ${parts.join(", ")}`;
+      this.add(depth++, { runId: run.run_id, taskId: task.id, mapIndex, state }, `${task.id} ${text}.`);
+    }
+    const states = ACTIVE.some((each) => counts[each]) ? ACTIVE : (["upstream_failed", "pending", "skipped"] as const);
+    for (const each of states.filter((candidate) => counts[candidate])) {
+      const limit = each === "failed" ? MOST_NAMED : 1;
+      const { items } = await reader.list(task, { state: each, mapIndex, limit });
+      for (const instance of items) await this.instance(open, instance, depth);
+    }
+  }
+
+  private async instance(open: OpenRun, instance: Instance, depth: number): Promise<void> {
+    const { id, mapIndex, state } = instance;
+    const runId = open.run.run_id;
+    const hold = state === "pending" || state === "queued" ? await this.hold(open) : undefined;
+    const upstream = state === "pending" && open.run.state === "running" ? "It waits for what precedes it." : undefined;
+    const text = [describeInstance(instance), hold ?? upstream].filter(Boolean).join(" ");
+    this.add(depth, { runId, taskId: id, mapIndex, state }, text);
+    if (!this.isNew(runId, id, mapIndex)) return;
+    if (state === "pending") await this.blockers(open, open.plan.task(id), mapIndex, depth + 1);
+    else if (instance.reason) await this.follow(open, instance, depth + 1);
+  }
+
+  /** The nearest upstreams that are under way, through those that are pending too. */
+  private async blockers(open: OpenRun, task: TaskPlan, mapIndex: MapIndex, depth: number): Promise<void> {
+    const pending = new Set([task]);
+    const blockers = new Set<TaskPlan>();
+    for (const each of pending) {
+      for (const upstream of each.upstream) {
+        const states = Object.keys(open.summaries[upstream.index]!.counts) as TaskState[];
+        if (states.some((state) => state !== "pending" && !isFinal(state))) blockers.add(upstream);
+        else if (states.includes("pending")) pending.add(upstream);
+      }
+    }
+    for (const blocker of [...blockers].slice(0, MOST_NAMED)) {
+      await this.task(open, blocker, mapIndex.slice(0, sharedDepth(task, blocker)), depth);
+    }
+  }
+
+  private async follow(open: OpenRun, instance: Instance, depth: number): Promise<void> {
+    const reason = instance.reason as Reason;
+    const dagId = open.run.dag_id;
+    switch (reason.type) {
+      case "trigger_rule":
+      case "setup":
+        return this.cause(open, instance, depth);
+      case "pool": {
+        const pool = (await listPools(this.store)).find(({ name }) => name === reason.pool);
+        const usage = pool ? `has ${pool.used} of its ${counted(pool.slots, "slot")} in use` : "does not exist";
+        const resize = pool && pool.slots >= reason.slots ? "" : ` Use \`taskflow pools set ${reason.pool} SLOTS\`.`;
+        const about = { runId: open.run.run_id, taskId: instance.id, mapIndex: instance.mapIndex };
+        this.add(depth, { ...about, state: instance.state }, `Pool "${reason.pool}" ${usage}.${resize}`);
+        return this.holders({ pool: reason.pool }, depth + 1);
+      }
+      case "max_active":
+        return this.holders({ dagId, taskId: instance.id }, depth);
+      case "max_active_tasks":
+        return this.holders({ dagId }, depth);
+      case "depends_on_past":
+        return this.elsewhere(reason.runId, instance.id, depth);
+      case "triggered_run":
+        return this.elsewhere(reason.runId, undefined, depth);
+      case "other_dag":
+        return reason.runId === undefined ? undefined : this.elsewhere(reason.runId, reason.task, depth);
+      default:
+        return undefined;
+    }
+  }
+
+  private async cause(open: OpenRun, effect: Instance, depth: number): Promise<void> {
+    for (let cause = causeOf(effect); cause;) {
+      const task = open.plan.task(cause.taskId);
+      if (cause.mapIndex.length < task.depth) return this.task(open, task, cause.mapIndex, depth);
+      const { instance } = await open.reader.get(task, cause.mapIndex);
+      cause = depth >= DEEPEST_LINK ? causeOf(instance) : undefined;
+      if (!cause) return this.instance(open, instance, depth);
+    }
+  }
+
+  private async holders(of: Parameters<typeof listHolders>[1], depth: number): Promise<void> {
+    if (!this.isNew(of)) return;
+    for (const holder of await listHolders(this.store.db, of, MOST_NAMED * 2)) {
+      const name = instanceName(holder.taskId, holder.mapIndex);
+      const holds = of.pool === undefined ? "is running" : `holds ${counted(holder.slots, "slot")}`;
+      const text = `${name} ${holds}, in run ${holder.runId} of DAG "${holder.dagId}".`;
+      this.add(depth, { ...holder, state: "running" }, text);
+    }
+  }
+
+  private async elsewhere(runId: string, taskId: string | undefined, depth: number): Promise<void> {
+    // Retention may have removed it.
+    if (!(await this.store.db.get("SELECT 1 FROM runs WHERE run_id = ?", [runId]))) return;
+    const other = await this.open(runId);
+    const task = taskId === undefined ? undefined : other.plan.find(taskId);
+    await (task ? this.task(other, task, [], depth) : this.run(other, depth));
+  }
+}

@@ -1,0 +1,161 @@
+import { decode } from "@taskflow/sdk/codec";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { MapIndex } from "@taskflow/sdk/states";
+import { suggest } from "@taskflow/sdk/suggest";
+import { isHandle } from "../blobs/handles.js";
+import { mapKey } from "../core/map-key.js";
+import type { TaskPlan } from "../core/plan.js";
+import type { StoredValue } from "../core/types.js";
+import type { PulledXCom } from "../executors/types.js";
+import type { Store } from "../store.js";
+import type { Queries } from "../store/database.js";
+import type { RunRow } from "../store/rows.js";
+import { getInstance } from "./instances.js";
+import { Layout } from "./layout.js";
+import { instanceName } from "./reasons.js";
+import { expectDag, openRun } from "./runs.js";
+import type { Page } from "./shapes/common.js";
+import type { XCom } from "./shapes/runs.js";
+import {
+  allOf,
+  atOrBelow,
+  type Condition,
+  cursorKey,
+  isoTime,
+  onePast,
+  type Paging,
+  toInstanceRef,
+  toPage,
+} from "./sql.js";
+import { readValues, toJson } from "./values.js";
+
+/** The key under which a task's result is listed. */
+export const RESULT_KEY = "return_value";
+const PREVIEW_LENGTH = 200;
+
+export interface XComFilter extends Paging {
+  dagId?: string | undefined;
+  runId?: string | undefined;
+  taskId?: string | undefined;
+  /** Only the values of the instances at or below this index. */
+  mapIndex?: MapIndex | undefined;
+  key?: string | undefined;
+}
+
+interface XComRow {
+  run_id: string;
+  task_id: string;
+  map_key: string;
+  key: string;
+  value: StoredValue;
+  created_at: number | null;
+}
+
+const RESULTS = `(SELECT run_id, task_id, map_key, '${RESULT_KEY}' AS key, value, ended_at AS created_at
+  FROM instances WHERE value IS NOT NULL)`;
+
+/** Results and pushed values: newest run first, then by task, map index and key. */
+export async function listXComs(store: Store, filter: XComFilter = {}): Promise<Page<XCom>> {
+  if (filter.dagId !== undefined) await expectDag(store, filter.dagId);
+  if (filter.runId !== undefined) {
+    const { plan } = await openRun(store, filter.runId);
+    if (filter.taskId !== undefined) plan.task(filter.taskId);
+  }
+  const [lastRun, ...last] = cursorKey(filter, "string", "string", "string", "string");
+  const conditions: Condition[] = [["task_id = ?", filter.taskId], ["key = ?", filter.key], atOrBelow(filter.mapIndex)];
+  const sources = filter.key === undefined || filter.key === RESULT_KEY ? [RESULTS, "xcoms"] : ["xcoms"];
+
+  const match = allOf(["x.run_id = runs.run_id"], ...conditions);
+  const exists = sources.map((source) => `EXISTS (SELECT 1 FROM ${source} x WHERE ${match.sql})`).join(" OR ");
+  const where = allOf(
+    ["dag_id = ?", filter.dagId],
+    ["run_id = ?", filter.runId],
+    ["run_id <= ?", lastRun],
+    [`(${exists})`, ...sources.flatMap(() => match.params)],
+  );
+  const wanted = onePast(filter);
+  const runs = await store.db.all<RunRow>(
+    `SELECT run_id, dag_id FROM runs WHERE ${where.sql} ORDER BY run_id DESC LIMIT ?`,
+    [...where.params, wanted + 1],
+  );
+
+  const rows: (XComRow & { dag_id: string })[] = [];
+  for (const { run_id, dag_id } of runs) {
+    if (rows.length >= wanted) break;
+    const [task, map, key] = run_id === lastRun ? last : [];
+    const own = allOf(
+      ["run_id = ?", run_id],
+      ["(task_id, map_key) >= (?, ?) AND (task_id, map_key, key) > (?, ?, ?)", task, map, task, map, key],
+      ...conditions,
+    );
+    const parts = sources.map(
+      (source) => `SELECT * FROM (SELECT run_id, task_id, map_key, key, value, created_at FROM ${source} x
+        WHERE ${own.sql} ORDER BY task_id, map_key${source === RESULTS ? "" : ", key"} LIMIT ?) part`,
+    );
+    const found = await store.db.all<XComRow>(
+      `${parts.join(" UNION ALL ")} ORDER BY task_id, map_key, key`,
+      sources.flatMap(() => [...own.params, wanted - rows.length]),
+    );
+    for (const row of found) rows.push({ ...row, dag_id });
+  }
+  return toPage(rows, filter, (row) => [row.run_id, row.task_id, row.map_key, row.key], toXCom);
+}
+
+function toXCom(row: XComRow & { dag_id: string }): XCom {
+  const json = isHandle(row.value) ? null : JSON.stringify(toJson(decode(row.value)));
+  return {
+    ...toInstanceRef(row),
+    key: row.key,
+    preview: json?.slice(0, PREVIEW_LENGTH) ?? null,
+    truncated: json === null || json.length > PREVIEW_LENGTH,
+    createdAt: isoTime(row.created_at),
+  };
+}
+
+/** The values that a task's instances at or below `mapIndex` have under `key` or, for null, their results. */
+export async function pullXCom(
+  db: Queries,
+  task: TaskPlan,
+  runId: string,
+  mapIndex: MapIndex,
+  key: string | null,
+): Promise<PulledXCom> {
+  const where = allOf(
+    ["run_id = ? AND task_id = ?", runId, task.id],
+    ["key = ?", key ?? undefined],
+    atOrBelow(mapIndex),
+  );
+  const sql = `SELECT map_key, value FROM ${key === null ? "instances" : "xcoms"} WHERE ${where.sql}`;
+  const values = new Map((await db.all<XComRow>(sql, where.params)).map((row) => [row.map_key, row.value]));
+  const layout = mapIndex.length < task.depth ? await Layout.of(db, runId) : undefined;
+  const collect = (scope: MapIndex): PulledXCom => {
+    const length = layout?.length(task, scope);
+    if (length === undefined) return values.get(mapKey(scope)) ?? null;
+    return Array.from({ length }, (_, index) => collect([...scope, index]));
+  };
+  return collect(mapIndex);
+}
+
+/** A task's result or pushed value, decoded. A mapped task gives an array for each level that `mapIndex` leaves open. */
+export async function getXCom(
+  store: Store,
+  runId: string,
+  taskId: string,
+  { mapIndex = [], key = RESULT_KEY }: { mapIndex?: MapIndex | undefined; key?: string | undefined } = {},
+): Promise<unknown> {
+  const { run, plan } = await openRun(store, runId);
+  const task = plan.task(taskId);
+  const name = instanceName(taskId, mapIndex);
+  const pulled = await pullXCom(store.db, task, runId, mapIndex, key === RESULT_KEY ? null : key);
+  const state = pulled === null ? (await getInstance(store, runId, taskId, mapIndex)).state : undefined;
+  if (key === RESULT_KEY && state !== undefined && state !== "success") {
+    throw new TaskflowError("not_found", `${name} has no result: its state is ${state}.`);
+  }
+  if (key !== RESULT_KEY && ([pulled] as unknown[]).flat(task.depth + 1).every((value) => value === null)) {
+    const sql = "SELECT DISTINCT key FROM xcoms WHERE run_id = ? AND task_id = ?";
+    const keys = (await store.db.all<XComRow>(sql, [runId, taskId])).map((row) => row.key);
+    const others = [RESULT_KEY, ...keys.filter((other) => other !== key)];
+    throw new TaskflowError("not_found", `${name} has no XCom "${key}". ${suggest(key, others)}`);
+  }
+  return readValues(store, run.build, pulled);
+}
