@@ -1,0 +1,18 @@
+/** Makes text inert in HTML, attributes included. */
+export function escapeHtml(text: string): string {
+  const names: Record<string, string> = { "&": "amp", "<": "lt", ">": "gt", '"': "#34", "'": "#39" };
+  return text.replaceAll(/[&<>"']/g, (char) => `&${names[char]};`);
+}
+
+/** Makes text inert in a Slack message, where `<...>` is a link or a mention. Slack knows only these three entities. */
+export function escapeSlack(text: string): string {
+  return text.replaceAll(/[&<>]/g, escapeHtml);
+}
+
+/** Text that a template has already made safe for one language, which is therefore not escaped again there. */
+export class Escaped {
+  constructor(
+    readonly language: "html" | "url",
+    readonly text: string,
+  ) {}
+}
