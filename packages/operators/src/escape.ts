@@ -16,3 +16,8 @@ export class Escaped {
     readonly text: string,
   ) {}
 }
+
+/** A value's text for HTML: escaped, unless the template marked it with `| safe` or has escaped it already. */
+export function htmlValue(text: string, value: unknown): string {
+  return value instanceof Escaped && value.language === "html" ? text : escapeHtml(text);
+}

@@ -39,8 +39,8 @@ const NAME: Rule = {
   reason: "Bash reads this value as a variable's name, so it may hold only letters, digits and underscores.",
 };
 const CODE: Rule = {
-  pattern: NUMBER.pattern,
-  reason: `A shell would run this value as code. Pass it as an argument, as in sh -c 'echo "$1"' sh VALUE, or mark trusted code with bash.raw() or "| raw".`,
+  pattern: /^[\w./:@,+%-]+$/,
+  reason: `A second shell would read this value as code, and it is not one plain word. Pass it as an argument, as in sh -c 'echo "$1"' sh VALUE, or mark trusted code with bash.raw() or "| raw".`,
 };
 
 const ASSIGNMENT = /^(\w+)(?:\[.*?\])?\+?=/s;

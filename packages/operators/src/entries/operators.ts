@@ -1,1 +1,18 @@
-export { Notifier } from "@taskflow/sdk/notifier";
+/** `taskflow-ts/operators`. Each operator loads its implementation, and any library, when it is first used. */
+export { Notifier, type CallbackEvent } from "@taskflow/sdk/notifier";
+export { bash, BashError, type Bash, type BashCommand, type BashOptions } from "../bash/bash.js";
+export type { Fragment, Identifier } from "../fragment.js";
+export {
+  http,
+  HttpError,
+  type CheckedHttpOptions,
+  type Http,
+  type HttpOptions,
+  type HttpResponse,
+} from "../http/http.js";
+export { sendEmail, type Attachment, type EmailOptions, type Recipients } from "../mail/send-email.js";
+export { EmailNotifier, type EmailNotifierOptions } from "../notifiers/email.js";
+export { SlackNotifier, type SlackNotifierOptions } from "../notifiers/slack.js";
+export { WebhookNotifier, type WebhookNotifierOptions } from "../notifiers/webhook.js";
+export { sql, SqlError, type Queries, type QueryTag, type Sql, type SqlDatabase } from "../sql/sql.js";
+export { template, type Template, type TemplateValues, type Text } from "../template/template.js";

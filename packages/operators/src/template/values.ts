@@ -93,7 +93,8 @@ export function kindOf(value: unknown): string {
   if (Array.isArray(value)) return "a list";
   if (typeof value !== "object") return `a ${typeof value}`;
   if (value instanceof Callable) return "a function (call it with parentheses)";
-  return isMapping(value) ? "a dictionary" : `a ${value instanceof Date ? "date" : value.constructor.name}`;
+  const type = value instanceof Date ? "date" : value.constructor?.name;
+  return isMapping(value) ? "a dictionary" : `a ${type}`;
 }
 
 export function isTruthy(given: unknown): boolean {

@@ -1,0 +1,22 @@
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { z } from "zod";
+
+const ISSUES_SHOWN = 5;
+
+/** The data as the schema parses it. `what` starts the error, and `root` each field's name in it. */
+export async function checked<Schema extends z.ZodType>(
+  schema: Schema,
+  data: unknown,
+  what: string,
+  root: string,
+): Promise<z.output<Schema>> {
+  const result = await schema.safeParseAsync(data);
+  if (result.success) return result.data;
+  const { issues } = result.error;
+  const fields = issues
+    .slice(0, ISSUES_SHOWN)
+    .map(({ path, message }) => ({ field: [root, ...path.map(String)].join("."), message }));
+  const more = issues.length > ISSUES_SHOWN ? `\n  and ${issues.length - ISSUES_SHOWN} more` : "";
+  const list = fields.map(({ field, message }) => `\n  ${field}: ${message}`).join("");
+  throw new TaskflowError("failed", `${what} does not fit its schema:${list}${more}`, fields);
+}

@@ -1,0 +1,132 @@
+/** Builds a request from its options and its connection. */
+import { validateHeaderName } from "node:http";
+import { connection } from "@taskflow/sdk/connection";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import { findScope } from "@taskflow/sdk/scope";
+import { decodeUrlPart } from "@taskflow/sdk/secret-rules";
+import { Escaped } from "../escape.js";
+import { toJson, type Hole } from "../fragment.js";
+import { renderData, renderText, renderValue, toFragment, type Text } from "../template/template.js";
+import type { HttpOptions } from "./http.js";
+
+export interface Request {
+  method: string;
+  url: URL;
+  /** By name, in lower case. */
+  headers: Record<string, string>;
+  body: Uint8Array | undefined;
+}
+
+const invalid = (message: string): TaskflowError => new TaskflowError("invalid", message);
+
+function encodeValue(hole: Hole): string {
+  if (hole.value instanceof Escaped && hole.value.language === "url") return hole.text();
+  // No encoding keeps these from moving up the path.
+  if (/^\.\.?$/.test(hole.text())) throw invalid('A value in a URL cannot be "." or "..".');
+  return encodeURIComponent(hole.text());
+}
+
+/** A value that begins a URL is its base, and so is not encoded. */
+async function renderUrl(text: Text): Promise<string> {
+  const fragment = await toFragment(text);
+  return fragment.join((hole) => (hole === fragment.parts[0] ? hole.text() : encodeValue(hole)));
+}
+
+/** Whether an extra of a connection is sent as a header and not in the query. */
+const HEADER_EXTRA = /^header\.|^(?=authorization$)/i;
+
+/** The URL that the request starts from, and the headers that its credentials become. */
+async function baseOf(options: HttpOptions): Promise<{ url: URL; headers: Record<string, string> }> {
+  const { connection: id, url: given } = options;
+  if (id === undefined && given === undefined) throw invalid("http needs a `connection` or a `url`.");
+  const url = URL.parse(id === undefined ? await renderUrl(given as Text) : (await connection(id)).url);
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    throw invalid(`${id === undefined ? "`url`" : `Connection "${id}"`} must start with http:// or https://.`);
+  }
+  const headers: Record<string, string> = {};
+  if (url.username || url.password) {
+    const credentials = Buffer.from(decodeUrlPart(`${url.username}:${url.password}`)).toString("base64");
+    findScope()?.addSecret(credentials);
+    headers.authorization = `Basic ${credentials}`;
+    url.username = url.password = "";
+  }
+  if (id === undefined) return { url, headers };
+  const inQuery = (pair: string): boolean => {
+    const [name = "", value = ""] = [...new URLSearchParams(pair)][0] ?? [];
+    if (HEADER_EXTRA.test(name)) headers[name.replace(HEADER_EXTRA, "").toLowerCase()] = value;
+    return !HEADER_EXTRA.test(name);
+  };
+  url.search = url.search.slice(1).split("&").filter(inQuery).join("&");
+  return { url, headers };
+}
+
+function addQuery(url: URL, query: string): void {
+  url.search = [url.search.slice(1), query].filter(Boolean).join("&");
+}
+
+/** Adds `path` to the URL. A whole URL, such as an API's link to its next page, must be on the same server. */
+function addPath(url: URL, path: string): void {
+  if (!/^https?:\/\//i.test(path)) {
+    const [, pathname = "", query = ""] = /^([^?]*)\??(.*)$/s.exec(path) ?? [];
+    if (pathname) url.pathname = `${url.pathname.replace(/\/$/, "")}/${pathname.replace(/^\//, "")}`;
+    return addQuery(url, query);
+  }
+  const target = URL.parse(path);
+  if (target?.origin !== url.origin) {
+    throw invalid(
+      `${target?.origin ?? "This URL"} is not ${url.origin}, and credentials go only to their own host. Use \`url\` without \`connection\`.`,
+    );
+  }
+  const own = new URLSearchParams([...url.searchParams].filter(([name]) => !target.searchParams.has(name)));
+  Object.assign(url, { pathname: target.pathname, search: target.search });
+  addQuery(url, own.toString());
+}
+
+async function encodeFields(fields: HttpOptions["query"] = {}): Promise<string> {
+  const encoded = new URLSearchParams();
+  for (const [name, field] of Object.entries(fields)) {
+    for (const value of [field].flat())
+      if (value !== undefined && value !== null) encoded.append(name, await renderValue(value));
+  }
+  return encoded.toString().replaceAll("+", "%20");
+}
+
+async function bodyOf({
+  json,
+  form,
+  body,
+}: HttpOptions): Promise<[type: string, body: string | Uint8Array] | undefined> {
+  if ([json, form, body].filter((given) => given !== undefined).length > 1)
+    throw invalid("http takes only one of `json`, `form` and `body`.");
+  if (json !== undefined) return ["application/json", toJson(await renderData(json))];
+  if (form !== undefined) return ["application/x-www-form-urlencoded", await encodeFields(form)];
+  if (body instanceof Uint8Array) return ["application/octet-stream", body];
+  return body === undefined ? undefined : ["text/plain; charset=utf-8", await renderText(body)];
+}
+
+/** Node sends a header's characters as single bytes, so other text goes as its UTF-8 bytes. */
+function headerValue(name: string, value: string): string {
+  validateHeaderName(name);
+  if (/[^\t\x20-\x7e\x80-\uffff]/.test(value))
+    throw invalid(`The header "${name}" cannot hold a line break or a control character.`);
+  return Buffer.from(value).toString("latin1");
+}
+
+export async function buildRequest(options: HttpOptions): Promise<Request> {
+  const { url, headers: credentials } = await baseOf(options);
+  if (options.connection !== undefined && options.url !== undefined) addPath(url, await renderUrl(options.url));
+  if (options.path !== undefined) addPath(url, await renderText(options.path, encodeValue));
+  addQuery(url, await encodeFields(options.query));
+
+  const [type, body] = (await bodyOf(options)) ?? [];
+  const headers: Record<string, string> = { ...(type && { "content-type": type }), ...credentials };
+  for (const [name, value] of Object.entries(options.headers ?? {})) {
+    if (value !== undefined && value !== null) headers[name.toLowerCase()] = await renderValue(value);
+  }
+  return {
+    method: options.method?.toUpperCase() ?? (type ? "POST" : "GET"),
+    url,
+    headers: Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, headerValue(name, value)])),
+    body: typeof body === "string" ? Buffer.from(body) : body,
+  };
+}

@@ -1,0 +1,62 @@
+import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import type { CallbackEvent } from "@taskflow/sdk/notifier";
+import { findScope } from "@taskflow/sdk/scope";
+import { createTransport, type SendMailOptions } from "nodemailer";
+import { abortSignal } from "../abort.js";
+import { htmlValue } from "../escape.js";
+import { alertText } from "../notifiers/text.js";
+import { renderText, type Text } from "../template/template.js";
+import type { EmailOptions, Recipients } from "./send-email.js";
+import { findServer } from "./server.js";
+
+async function compose(
+  options: EmailOptions,
+  sender: string,
+  event: CallbackEvent | undefined,
+): Promise<SendMailOptions> {
+  const render = (text: Text, write?: typeof htmlValue): Promise<string> =>
+    event ? alertText(text, event, write) : renderText(text, write && ((hole) => write(hole.text(), hole.value)));
+  const addresses = async (field: string, given: Recipients = []): Promise<string> => {
+    const list = await Promise.all([given].flat().map((each) => renderText(each, undefined, event)));
+    const text = list.map((each) => each.trim()).join(", ");
+    if (/\p{Cc}/u.test(text)) throw new TaskflowError("invalid", `The mail's "${field}" cannot hold a line break.`);
+    return text;
+  };
+  const mail = {
+    from: await addresses("from", options.from ?? sender),
+    to: await addresses("to", options.to),
+    cc: await addresses("cc", options.cc),
+    bcc: await addresses("bcc", options.bcc),
+    replyTo: await addresses("replyTo", options.replyTo),
+    subject: (await render(options.subject)).replaceAll(/\p{Cc}+/gu, " "),
+    ...(options.html !== undefined && { html: await render(options.html, htmlValue) }),
+    ...(options.text !== undefined && { text: await render(options.text) }),
+    ...(event && { headers: { "X-Taskflow-Event": event.eventId } }),
+    attachments:
+      options.attachments?.map((file) => ("path" in file ? file : { ...file, content: Buffer.from(file.content) })) ??
+      [],
+    disableUrlAccess: true,
+  };
+  if (!(mail.to + mail.cc + mail.bcc).trim())
+    throw new TaskflowError("invalid", "The mail has no recipient. Give `to`.");
+  return mail;
+}
+
+/** Sends a mail. One about an `event` is an alert, so its secrets are masked. */
+export async function deliver(options: EmailOptions, event?: CallbackEvent): Promise<{ messageId: string }> {
+  const { transport, from } = await findServer(options.connection);
+  const mail = await compose(options, from, event);
+  abortSignal().throwIfAborted();
+  if (!event) findScope()?.rendered("email", `To: ${mail.to as string}\nSubject: ${mail.subject}`);
+  const server = `${transport.host}:${transport.port}`;
+  const { messageId, rejected } = await createTransport(transport)
+    .sendMail(mail)
+    .catch((error: unknown) => {
+      throw new TaskflowError("failed", `The mail could not be sent through ${server}: ${messageOf(error)}`);
+    });
+  if (rejected.length === 0) return { messageId };
+  throw new TaskflowError(
+    "failed",
+    `${server} refused the mail for ${rejected.join(", ")}. The other recipients got it.`,
+  );
+}

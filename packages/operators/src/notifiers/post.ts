@@ -1,0 +1,35 @@
+import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import type { CallbackEvent } from "@taskflow/sdk/notifier";
+import { findScope } from "@taskflow/sdk/scope";
+import { connectionSecrets } from "@taskflow/sdk/secret-rules";
+import { http, type HttpOptions } from "../http/http.js";
+import { renderData, renderText, type Text } from "../template/template.js";
+import { mask } from "./text.js";
+
+/** Where a notifier posts. Give `connection` or `url`. */
+export interface Destination {
+  /** The id of a connection whose URL is the webhook's. */
+  connection?: string;
+  /** The webhook's URL, for one that is kept elsewhere, such as in the environment. */
+  url?: Text | undefined;
+}
+
+/** Posts JSON about an event, and gives the answer's body. */
+export async function post(
+  { connection, url }: Destination,
+  event: CallbackEvent,
+  json: unknown,
+  headers?: HttpOptions["headers"],
+): Promise<unknown> {
+  const address = url === undefined ? undefined : await renderText(url, undefined, event);
+  if (address) for (const secret of connectionSecrets(address)) findScope()?.addSecret(secret);
+  return http({
+    ...(connection !== undefined && { connection }),
+    ...(address !== undefined && { url: address }),
+    headers: { "idempotency-key": event.eventId, ...((await renderData(headers, event)) as object) },
+    json,
+    timeout: "20s",
+  }).catch((error: unknown) => {
+    throw new TaskflowError("failed", mask(messageOf(error)));
+  });
+}
