@@ -4,6 +4,8 @@ import path from "node:path";
 import { Command } from "commander";
 import { installationRoot } from "@taskflow/sdk/installation";
 import { examples } from "./arguments.js";
+import { addConnectionsCommand } from "./commands/connections.js";
+import { addVariablesCommand } from "./commands/variables.js";
 
 export function createProgram(): Command {
   const { version } = JSON.parse(readFileSync(path.join(installationRoot, "package.json"), "utf8")) as {
@@ -29,7 +31,9 @@ export function createProgram(): Command {
   // dags, runs, tasks, logs, why, xcom
 
   program.commandsGroup("Settings:");
-  // pools, variables, connections
+  // pools
+  addVariablesCommand(program);
+  addConnectionsCommand(program);
 
   return program;
 }

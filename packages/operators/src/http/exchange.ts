@@ -35,8 +35,9 @@ async function readBody(response: IncomingMessage, maxBytes: number): Promise<Bu
   const body = Buffer.concat(chunks);
   const encoding = response.headers["content-encoding"] ?? "";
   if (size === 0 || !/^(gzip|deflate|br)$/i.test(encoding)) return body;
-  return promisify(/br/i.test(encoding) ? brotliDecompress : unzip)(body, { maxOutputLength: maxBytes }).catch(
-    (error: NodeJS.ErrnoException) => Promise.reject(error.code === "ERR_BUFFER_TOO_LARGE" ? tooLarge : error),
+  const decompress = /br/i.test(encoding) ? promisify(brotliDecompress) : promisify(unzip);
+  return decompress(body, { maxOutputLength: maxBytes }).catch((error: NodeJS.ErrnoException) =>
+    Promise.reject(error.code === "ERR_BUFFER_TOO_LARGE" ? tooLarge : error),
   );
 }
 

@@ -1,0 +1,42 @@
+import type { Command } from "commander";
+import { examples, jsonOption, type JsonOption } from "../arguments.js";
+
+const actions = (): Promise<typeof import("../secrets/connections.js")> => import("../secrets/connections.js");
+
+export function addConnectionsCommand(program: Command): void {
+  const connections = program
+    .command("connections")
+    .description("set the URLs of databases and services, which are stored encrypted")
+    .addHelpText("after", examples("taskflow connections set warehouse sqlite:data/warehouse.db"));
+
+  connections
+    .command("set")
+    .description("store a connection")
+    .argument("<id>")
+    .argument("<url>", "with any extras as its query, or - to read it from standard input")
+    .option("--description <text>", "what it is for")
+    .addOption(jsonOption())
+    .addHelpText(
+      "after",
+      examples(
+        "taskflow connections set warehouse 'postgres://etl:password@db:5432/sales?sslmode=verify-full'",
+        "taskflow connections set alerts - < webhook.txt",
+      ),
+    )
+    .action(async (id: string, url: string, options: JsonOption) => (await actions()).set(id, url, options));
+
+  connections
+    .command("list")
+    .description("list the stored connections, with their secrets hidden")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow connections list"))
+    .action(async (options: JsonOption) => (await actions()).list(options));
+
+  connections
+    .command("delete")
+    .description("remove a connection")
+    .argument("<id>")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow connections delete warehouse"))
+    .action(async (id: string, options: JsonOption) => (await actions()).remove(id, options));
+}
