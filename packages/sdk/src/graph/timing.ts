@@ -34,7 +34,9 @@ export function checkTiming<T extends Timing>(
   options: T,
   report: Report,
 ): Omit<T, keyof Timing> & Pick<DagManifest, keyof Timing> {
-  const refuse: Refuse = (field, message, fix) => void report({ code: "invalid-schedule", message, fix, field });
+  const refuse: Refuse = (field, message, fix) => {
+    report({ code: "invalid-schedule", message, fix, field });
+  };
   const { schedule: givenSchedule, timezone: givenZone, startDate: start, endDate: end, ...others } = options;
   const timezone = givenZone && checkZone(givenZone, refuse);
   const schedule =
