@@ -1,11 +1,13 @@
-import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync, type Stats } from "node:fs";
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { buildHash } from "@taskflow/sdk/build-hash";
 import { messageOf, TaskflowError, type FieldIssue } from "@taskflow/sdk/errors";
 import type { Manifest } from "@taskflow/sdk/manifest";
 import { codeOf } from "../blobs/disk.js";
 
 const MANIFEST_VERSION = 1;
+const MOST_TRIES = 80;
 const REBUILD = "Build it again with `taskflow build`.";
 
 /** A manifest with the content of its files. */
@@ -19,13 +21,28 @@ export interface Build {
  * checked field by field and gets the hash of what it now holds, so it is never taken for the original.
  */
 export async function readBuild(manifestPath: string): Promise<Build> {
-  const isFolder = statSync(manifestPath, { throwIfNoEntry: false })?.isDirectory();
+  const isFolder = statOf(manifestPath)?.isDirectory();
   const file = isFolder ? path.join(manifestPath, "manifest.json") : manifestPath;
-  // A rebuild swaps a link to the folder, so it is followed once for all the files.
-  const real = existsSync(file) ? realpathSync(file) : file;
-  const found = readManifest(real);
+  for (let tries = 1; ; tries++) {
+    const before = statOf(file)?.ctimeMs;
+    const reading = readOnce(file);
+    await reading.catch(() => {});
+    // The compiler takes the manifest away, under a lock, while it changes the other files.
+    const wasRebuilt = statOf(file)?.ctimeMs !== before;
+    const isRebuilding = before === undefined && existsSync(path.join(path.dirname(file), ".taskflow-lock"));
+    if (!(wasRebuilt || isRebuilding) || tries === MOST_TRIES) return reading;
+    await sleep(25);
+  }
+}
+
+function statOf(file: string): Stats | undefined {
+  return existsSync(file) ? statSync(file) : undefined;
+}
+
+async function readOnce(file: string): Promise<Build> {
+  const found = readManifest(file);
   const listed = Array.isArray(found.files) && found.files.every((name) => typeof name === "string");
-  const files = readFiles(real, listed ? found.files : []);
+  const files = readFiles(file, listed ? found.files : []);
   if (listed && buildHash(found, files) === found.hash) return { manifest: found, files };
 
   const { checkManifest } = await import("./check.js");

@@ -1,0 +1,3 @@
+import { serveSupervisor } from "../worker/process/main.js";
+
+serveSupervisor();

@@ -1,0 +1,65 @@
+import { tailLog } from "../logs/read.js";
+import type { Services } from "../worker/process/protocol.js";
+import { CallQueue } from "./call-queue.js";
+import { journalFolder, recoverJournals, removeJournals } from "./journal.js";
+import { Lanes } from "./lanes.js";
+import { withDefaults, type LocalExecutorOptions } from "./options.js";
+import { ProcessPool } from "./process-pool.js";
+import { Reaper } from "./reaper.js";
+import { INTERRUPTED } from "./running-job.js";
+import type { Executor, ExecutorContext } from "./types.js";
+
+export type { LocalExecutorOptions };
+
+const LOG_TAIL_BYTES = 4000;
+
+/** Runs attempts and calls in warm processes on this machine, which it starts on demand. */
+export function createLocalExecutor(options: LocalExecutorOptions, context: ExecutorContext): Executor {
+  const settings = withDefaults(options);
+  const journals = (ownerId: string): string => journalFolder(settings.project.home, ownerId);
+  const reaper = new Reaper();
+  const shared = { settings, reaper, services: servicesOf(options), journalFolder: journals(context.ownerId) };
+  const pool = new ProcessPool(shared, options.spare, () => {
+    calls.dispatch();
+    context.onCapacity();
+  });
+  let refused = false;
+  const calls = new CallQueue(pool, settings.callTimeout, () => {
+    if (!refused || pool.closed) return;
+    refused = false;
+    context.onCapacity();
+  });
+  const lanes = new Lanes(pool, settings, () => calls.dispatch());
+
+  return {
+    acquire(placement) {
+      const lane = lanes.acquire(placement);
+      refused ||= !lane;
+      return lane;
+    },
+    call: (build, name, request) => calls.call(build, name, request),
+    recover: (ownerId) => recoverJournals(journals(ownerId)),
+    forget: (ownerId) => removeJournals(journals(ownerId)),
+    async close() {
+      const closing = pool.close({ name: INTERRUPTED, message: "The scheduler stopped while the task was running." });
+      calls.dispatch();
+      await closing;
+      await Promise.all([reaper.close(), removeJournals(shared.journalFolder)]);
+    },
+  };
+}
+
+function servicesOf({ host, logs, blobs }: LocalExecutorOptions): Services {
+  return {
+    pushXCom: (...args) => host.pushXCom(...args),
+    pullXCom: (...args) => host.pullXCom(...args),
+    taskStates: (runId) => host.taskStates(runId),
+    getVariable: (key) => host.getVariable(key),
+    setVariable: (key, value) => host.setVariable(key, value),
+    getConnection: (id) => host.getConnection(id),
+    logTail: async (log) => (await tailLog(logs, log, LOG_TAIL_BYTES)).text,
+    writeBlob: (runId, encoded) => blobs.write(runId, encoded),
+    readBlob: (handle) => blobs.read(handle),
+    removeBlob: (handle) => blobs.remove(handle),
+  };
+}

@@ -1,0 +1,50 @@
+import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** A process that is stuck in the kernel, on a dead network disk say, must not hold its slot for ever. */
+const LONGEST_WAIT_MS = 10_000;
+
+/** Sends a signal to a process group. Returns whether there was anyone to get it. */
+export function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(-group, signal);
+  } catch {
+    return false;
+  }
+}
+
+/** The processes of a group, without the dead ones that nobody has collected, which a container may keep for ever. */
+export function liveMembers(group: number): number[] {
+  if (!signalGroup(group, 0)) return [];
+  const members = processTable().filter(([, state, itsGroup]) => Number(itsGroup) === group && !/^[ZX]/.test(state!));
+  return members.map(([pid]) => Number(pid));
+}
+
+/** Resolves once a group that was killed has no live process. */
+export async function groupGone(group: number): Promise<void> {
+  for (let waited = 0, pause = 1; waited < LONGEST_WAIT_MS && liveMembers(group).length > 0; pause *= 2) {
+    await sleep(pause);
+    waited += pause;
+  }
+}
+
+/** The id, state and group of each process. */
+function processTable(): (string | undefined)[][] {
+  if (process.platform !== "linux") {
+    const table = execFileSync("ps", ["-A", "-o", "pid=,stat=,pgid=,ucomm="], { encoding: "utf8" });
+    const rows = table.split("\n").map((row) => row.trim().split(/\s+/));
+    return rows.filter(([, , , command]) => command !== "ps");
+  }
+  const pids = readdirSync("/proc").filter((name) => /^\d+$/.test(name));
+  return pids.flatMap((pid) => {
+    try {
+      const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+      const [state, , group] = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 3);
+      return [[pid, state, group]];
+    } catch {
+      // It ended just now.
+      return [];
+    }
+  });
+}

@@ -1,0 +1,164 @@
+import { decode, encode } from "@taskflow/sdk/codec";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { Expr, TaskManifest } from "@taskflow/sdk/manifest";
+import { resolveCallbacks } from "@taskflow/sdk/metadata";
+import type { CallbackEvent } from "@taskflow/sdk/notifier";
+import type { TaskContext, VariableText } from "@taskflow/sdk/scope";
+import { resolveInputs } from "../core/inputs.js";
+import { mapKey } from "../core/map-key.js";
+import type { TaskPlan } from "../core/plan.js";
+import type { AttemptId, AttemptRequest, AttemptResult, Outcome, RunInfo } from "../executors/types.js";
+import { logUrl } from "../logs/url.js";
+import { createContext, paramsOf, RESULT_KEY } from "./context.js";
+import { errorText } from "./errors.js";
+import { NoteTaker } from "./notes.js";
+import { chosenChildren, stoppedOutcome, thrownOutcome, timeoutError, type Stop } from "./outcome.js";
+import { WorkScope } from "./scope.js";
+import type { LoadedDag, Surroundings } from "./surroundings.js";
+import { loadValue, storeValue } from "./values.js";
+
+/** One attempt of a task's method, in whatever process it is made. It keeps no clock: its owner calls `stop`. */
+export class Attempt extends WorkScope {
+  readonly id: AttemptId;
+  readonly notes: NoteTaker = new NoteTaker(this);
+  /** Hears that the attempt had to load its DAG's code, and has. */
+  onLoaded: (() => void) | undefined;
+  private dag: LoadedDag | undefined;
+  private createdContext: TaskContext | undefined;
+  private controller: AbortController | undefined;
+  private stopped: Stop | undefined;
+  private writes: Set<Promise<unknown>> | undefined;
+
+  constructor(
+    around: Surroundings,
+    readonly runInfo: RunInfo,
+    private readonly request: AttemptRequest,
+    private readonly baseUrl: string,
+  ) {
+    const id = { runId: runInfo.runId, taskId: request.taskId, mapIndex: request.mapIndex, attempt: request.attempt };
+    super(around, id);
+    this.id = id;
+  }
+
+  /** Never rejects. */
+  async run(): Promise<AttemptResult> {
+    const startedAt = Date.now();
+    const ending = await this.enter(() => this.execute());
+    let outcome = "value" in ending ? ending.value : thrownOutcome(this, ending.thrown);
+    if (this.stopped) outcome = stoppedOutcome(this.stopped);
+    if (outcome.type === "failed") this.write(errorText(outcome.error));
+    this.end();
+    return { outcome, startedAt, endedAt: Date.now(), notes: this.notes.read() };
+  }
+
+  /** Aborts the signal. If the method holds it, `run` resolves once the method has settled, or on `abandon`. */
+  stop(stop: Stop): void {
+    if (this.ended || this.stopped) return;
+    this.stopped = stop;
+    this.abandoned = true;
+    if (!this.controller) this.abandon(undefined);
+    const message =
+      stop.timeout === undefined ? "The task was cancelled." : timeoutError("The task", stop.timeout).message;
+    const reason = new DOMException(message, stop.timeout === undefined ? "AbortError" : "TimeoutError");
+    // The signal's listeners are the task's code.
+    this.within(() => (this.controller ??= new AbortController()).abort(reason));
+  }
+
+  get signal(): AbortSignal {
+    return (this.controller ??= new AbortController()).signal;
+  }
+
+  get context(): TaskContext {
+    if (this.ended || !this.dag) {
+      const problem = this.ended
+        ? `from a timer or a callback that "${this.id.taskId}" left behind when it ended. Call it in the task's method`
+        : "while the DAG's file was loading. Call it inside a task";
+      throw new TaskflowError("invalid", `context() was called ${problem}.`);
+    }
+    return (this.createdContext ??= createContext(this, this.dag.plan, this.dag.plan.task(this.id.taskId)));
+  }
+
+  override rendered(title: string, text: string): void {
+    this.notes.rendered(title, text);
+  }
+
+  override setVariable(key: string, value: VariableText): Promise<void> {
+    return this.track(super.setVariable(key, value));
+  }
+
+  /** Makes the attempt's end wait for a write, even if the method does not. */
+  track(write: Promise<void>): Promise<void> {
+    const writes = (this.writes ??= new Set());
+    writes.add(write);
+    return write.finally(() => writes.delete(write));
+  }
+
+  private async execute(): Promise<Outcome> {
+    let dag = this.around.dag(this.runInfo.dagId);
+    if (dag instanceof Promise) {
+      dag = await dag;
+      this.onLoaded?.();
+    }
+    this.dag = dag;
+    const task = dag.plan.task(this.id.taskId);
+    const { manifest } = task;
+    if (!("code" in manifest)) throw new TaskflowError("invalid", `"${task.id}" has no code to run.`);
+    const params = readsParams(manifest.args) ? decode(this.runInfo.params) : undefined;
+    const args = await resolveInputs(manifest.args, this.request.inputs, params, (at) => loadValue(this.around, at));
+    if (manifest.callbacks?.onExecute) await this.callOnExecute(dag, manifest);
+    if (this.stopped) return stoppedOutcome(this.stopped);
+
+    const instance = new dag.classes[manifest.code.class]!() as Record<string, (...args: unknown[]) => unknown>;
+    let returned: unknown;
+    try {
+      returned = await instance[manifest.code.method]!(...args);
+    } finally {
+      if (this.writes) await Promise.allSettled(this.writes);
+    }
+    return this.stopped ? stoppedOutcome(this.stopped) : this.succeed(dag, task, returned);
+  }
+
+  private succeed({ plan }: LoadedDag, task: TaskPlan, returned: unknown): Outcome | Promise<Outcome> {
+    const { kind, options } = task.manifest;
+    if (kind === "branch") return { type: "success", value: encode(chosenChildren(plan, task, returned)) };
+    const stops = kind === "shortCircuit" && !returned ? true : undefined;
+    if (returned === undefined || options.pushXCom === false) return { type: "success", stops };
+    const { runId, taskId, mapIndex, attempt } = this.id;
+    const key = { dagId: plan.dag.id, runId, taskId, mapIndex, attempt, key: RESULT_KEY };
+    const stored = storeValue(this.around, returned, key, "result");
+    if (typeof stored === "string") return { type: "success", value: stored, stops };
+    return stored.then((value) => ({ type: "success", value, stops }));
+  }
+
+  private async callOnExecute({ classes }: LoadedDag, task: TaskManifest): Promise<void> {
+    const { runId, taskId, mapIndex, attempt } = this.id;
+    const event: CallbackEvent = {
+      ...this.id,
+      eventId: `${runId}/${taskId}/${mapKey(mapIndex)}/${attempt}/onExecute`,
+      type: "onExecute",
+      dagId: this.runInfo.dagId,
+      state: "running",
+      params: paramsOf(this.runInfo.params, task),
+      logicalDate: new Date(this.runInfo.logicalDate),
+      logUrl: logUrl(this.baseUrl, this.id),
+    };
+    for (const receiver of resolveCallbacks(classes, "onExecute", task)) {
+      try {
+        await this.limited("onExecute", () => receiver(event));
+      } catch (thrown) {
+        const error = this.describe(thrown);
+        this.write(`onExecute failed: ${errorText(error)}`);
+        this.notes.callbackError(error);
+      }
+    }
+  }
+}
+
+const readers = new WeakMap<readonly Expr[], boolean>();
+
+/** Params are decoded afresh for each attempt, which may change them, but only if its arguments might read them. */
+function readsParams(args: readonly Expr[]): boolean {
+  let reads = readers.get(args);
+  if (reads === undefined) readers.set(args, (reads = /"kind":"(?:params|item)"/.test(JSON.stringify(args))));
+  return reads;
+}

@@ -1,0 +1,102 @@
+import { format } from "node:util";
+import { decode } from "@taskflow/sdk/codec";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { TaskManifest } from "@taskflow/sdk/manifest";
+import type { TaskContext } from "@taskflow/sdk/scope";
+import { suggest } from "@taskflow/sdk/suggest";
+import { sharedDepth, type DagPlan, type TaskPlan } from "../core/plan.js";
+import type { StoredValue } from "../core/types.js";
+import type { PulledXCom } from "../executors/types.js";
+import type { Attempt } from "./attempt.js";
+import { candidateIds } from "./outcome.js";
+import { loadValue, storeValue } from "./values.js";
+
+/** What Airflow calls a task's result among its XComs. */
+export const RESULT_KEY = "return_value";
+const LONGEST_KEY = 512;
+
+/** The run's params, with the task's own laid over them. */
+export function paramsOf(stored: StoredValue, task: TaskManifest | undefined): Record<string, unknown> {
+  const params = decode(stored) as Record<string, unknown>;
+  return task?.options.params ? { ...params, ...structuredClone(task.options.params) } : params;
+}
+
+/** What `context()` gives to this attempt. */
+export function createContext(attempt: Attempt, plan: DagPlan, task: TaskPlan): TaskContext {
+  const { runInfo: run, id, notes } = attempt;
+  const logAt = (level: string) => {
+    return (...values: unknown[]) => attempt.write(`${new Date().toISOString()} ${level} ${format(...values)}\n`);
+  };
+  return {
+    dagId: run.dagId,
+    runId: run.runId,
+    taskId: id.taskId,
+    mapIndex: [...id.mapIndex],
+    attempt: id.attempt,
+    params: paramsOf(run.params, task.manifest),
+    logicalDate: new Date(run.logicalDate),
+    dataInterval: { start: new Date(run.intervalStart), end: new Date(run.logicalDate) },
+    isLatest: run.isLatest,
+    get signal() {
+      return attempt.signal;
+    },
+    log: { debug: logAt("DEBUG"), info: logAt("INFO"), warn: logAt("WARN"), error: logAt("ERROR") },
+    xcom: {
+      push: (key, value) => attempt.track(push(attempt, key, value)),
+      pull: <T>(from = {}) => pull(attempt, plan, task, from) as Promise<T | undefined>,
+    },
+    label: (text) => notes.label(text),
+    link: (title, url) => notes.link(title, url),
+    taskStates: () => attempt.around.host.taskStates(run.runId),
+  };
+}
+
+async function push({ around, id, runInfo }: Attempt, key: string, value: unknown): Promise<void> {
+  if (typeof key !== "string" || key === "" || key.length > LONGEST_KEY || key.includes("\0")) {
+    throw new TaskflowError("invalid", `The key of xcom.push must be text of 1 to ${LONGEST_KEY} characters.`);
+  }
+  if (key === RESULT_KEY) {
+    throw new TaskflowError("invalid", `The key "${RESULT_KEY}" is the task's result. Return the value instead.`);
+  }
+  const stored = await storeValue(around, value, { ...id, dagId: runInfo.dagId, key }, key);
+  await around.host.pushXCom(id, key, stored);
+}
+
+async function pull(
+  { around, id }: Attempt,
+  plan: DagPlan,
+  reader: TaskPlan,
+  from: Parameters<TaskContext["xcom"]["pull"]>[0],
+): Promise<unknown> {
+  const source = from.task === undefined ? reader : findTask(plan, reader, from.task);
+  // Within a mapped group or task, an instance reads its own item's.
+  const shared = sharedDepth(source, reader);
+  const mapIndex = from.mapIndex ?? id.mapIndex.slice(0, shared);
+  if (!Array.isArray(mapIndex) || mapIndex.length > source.depth || !mapIndex.every(Number.isSafeInteger)) {
+    throw new TaskflowError(
+      "invalid",
+      `The mapIndex of xcom.pull must be an array with a number for each level of mapping, and "${source.id}" has ${source.depth}.`,
+    );
+  }
+  const load = async (pulled: PulledXCom): Promise<unknown> => {
+    if (!Array.isArray(pulled)) return pulled === null ? undefined : loadValue(around, pulled);
+    const values = [];
+    for (const item of pulled) values.push(await load(item));
+    return values;
+  };
+  const key = from.key === undefined || from.key === RESULT_KEY ? null : from.key;
+  return load(await around.host.pullXCom(id.runId, source.id, mapIndex, key));
+}
+
+/** A full id wins over one relative to the reader's group. */
+function findTask(plan: DagPlan, reader: TaskPlan, name: string): TaskPlan {
+  for (const id of [name, ...candidateIds(plan, reader, name)]) {
+    const task = plan.find(id);
+    if (task) return task;
+  }
+  const known = plan.tasks.map((task) => task.id);
+  throw new TaskflowError(
+    "invalid",
+    `xcom.pull names the task "${name}", which does not exist. ${suggest(name, known)}`,
+  );
+}

@@ -1,0 +1,70 @@
+import path from "node:path";
+import { pathToFileURL } from "node:url";
+import { inspect, types } from "node:util";
+import type { ErrorInfo } from "@taskflow/sdk/errors";
+import { installationRoot } from "@taskflow/sdk/installation";
+
+const LONGEST_MESSAGE = 8_000;
+const LONGEST_STACK = 32_000;
+const MOST_CAUSES = 10;
+const OWN_CODE = pathToFileURL(path.join(installationRoot, "dist/")).href;
+const NODE_FRAME = /[ (]node:|\(<anonymous>\)$|\(index \d+\)$/;
+
+/** Anything thrown, as masked data of bounded size. Its stack has the causes, and neither our frames nor Node's. */
+export function describeError(thrown: unknown, mask: (text: string) => string): ErrorInfo {
+  try {
+    const { name, message } = headline(thrown);
+    const info = { name: shorten(mask(name), 200), message: shorten(mask(message), LONGEST_MESSAGE) };
+    return isError(thrown) ? { ...info, stack: shorten(mask(stackWithCauses(thrown)), LONGEST_STACK) } : info;
+  } catch {
+    return { name: "Error", message: "Something was thrown that cannot be read: one of its getters throws." };
+  }
+}
+
+/** An error as a log shows it. */
+export function errorText({ name, message, stack }: ErrorInfo): string {
+  return `${stack ?? `${name}: ${message}`}\n`;
+}
+
+/** The text, cut to `limit` characters with a note of how much is missing. */
+export function shorten(text: string, limit: number): string {
+  return text.length > limit ? `${text.slice(0, limit)}... (${text.length - limit} more characters)` : text;
+}
+
+function isError(value: unknown): value is Error {
+  return value instanceof Error || types.isNativeError(value);
+}
+
+function show(value: unknown): string {
+  return typeof value === "string" ? value : inspect(value, { maxStringLength: null });
+}
+
+function headline(thrown: unknown): { name: string; message: string } {
+  if (!isError(thrown))
+    return { name: "NonError", message: `A value that is not an Error was thrown: ${show(thrown)}` };
+  // A refused connection to a host with several addresses is an AggregateError with no message.
+  const first: unknown = thrown instanceof AggregateError ? thrown.errors[0] : undefined;
+  return { name: show(thrown.name), message: show(thrown.message || (isError(first) ? first.message : "")) };
+}
+
+function stackWithCauses(error: Error): string {
+  const seen = new Set<unknown>([error]);
+  const parts: string[] = [];
+  for (const each of seen) {
+    if (parts.length > MOST_CAUSES) break;
+    parts.push(isError(each) ? ownStack(each) : show(each));
+    if (!isError(each)) continue;
+    if (each.cause !== undefined) seen.add(each.cause);
+    if (each instanceof AggregateError) for (const inner of each.errors) seen.add(inner);
+  }
+  return parts.join("\nCaused by: ");
+}
+
+/** The name and message as they are now, which a class or a rethrow may have changed since the stack was taken. */
+function ownStack(error: Error): string {
+  const { name, message } = headline(error);
+  const stack = typeof error.stack === "string" ? error.stack.replace(message, "") : "";
+  const frames = stack.split("\n").filter((line) => /^\s+at /.test(line));
+  const users = frames.filter((frame) => !frame.includes(OWN_CODE) && !NODE_FRAME.test(frame));
+  return [message === "" ? name : `${name}: ${message}`, ...users].join("\n");
+}

@@ -1,0 +1,55 @@
+import type { ErrorInfo } from "@taskflow/sdk/errors";
+import type { Notes } from "../executors/types.js";
+import { shorten } from "./errors.js";
+import type { WorkScope } from "./scope.js";
+
+const MOST_LINKS = 50;
+const MOST_RENDERED = 20;
+const LONGEST_TITLE = 200;
+const LONGEST_TEXT = 16_000;
+
+/** Collects what an attempt says about itself, within limits that keep its row small. */
+export class NoteTaker {
+  /** Hears each change. */
+  onChange: (() => void) | undefined;
+  private taken: Notes | undefined;
+
+  constructor(private readonly scope: WorkScope) {}
+
+  label(text: string): void {
+    this.change({ label: `${text}` });
+  }
+
+  link(title: string, url: string): void {
+    const links = this.taken?.links ?? [];
+    if (links.length < MOST_LINKS) this.change({ links: [...links, { title: `${title}`, url: `${url}` }] });
+  }
+
+  rendered(title: string, text: string): void {
+    const rendered = this.taken?.rendered ?? [];
+    if (rendered.length < MOST_RENDERED) this.change({ rendered: [...rendered, { title, text }] });
+  }
+
+  callbackError(error: ErrorInfo): void {
+    this.change({ callbackError: this.taken?.callbackError ?? error });
+  }
+
+  /** The notes so far. They are masked only now, because a secret may become known after it was noted. */
+  read(): Notes | undefined {
+    if (!this.taken) return undefined;
+    const short = (text: string): string => shorten(this.scope.mask(text), LONGEST_TITLE);
+    const long = (text: string): string => shorten(this.scope.mask(text), LONGEST_TEXT);
+    const { label, links, rendered } = this.taken;
+    return {
+      ...this.taken,
+      ...(label !== undefined && { label: short(label) }),
+      ...(links && { links: links.map(({ title, url }) => ({ title: short(title), url: long(url) })) }),
+      ...(rendered && { rendered: rendered.map(({ title, text }) => ({ title: short(title), text: long(text) })) }),
+    };
+  }
+
+  private change(notes: Notes): void {
+    this.taken = { ...this.taken, ...notes };
+    if (!this.scope.ended) this.onChange?.();
+  }
+}

@@ -1,0 +1,52 @@
+import { before } from "./output.js";
+
+/** Undoes what an attempt does to the environment and the working directory. It watches writes, as reading all is slow. */
+export class Environment {
+  private readonly real = process.env;
+  private readonly folder = process.cwd();
+  private readonly watched: NodeJS.ProcessEnv;
+  private baseline: NodeJS.ProcessEnv | undefined;
+
+  constructor() {
+    const beforeChange = (): void => {
+      this.baseline ??= { ...this.real };
+    };
+    this.watched = new Proxy(this.real, {
+      set: (env, name, value) => (beforeChange(), Reflect.set(env, name, value)),
+      defineProperty: (env, name, descriptor) => (beforeChange(), Reflect.defineProperty(env, name, descriptor)),
+      deleteProperty: (env, name) => (beforeChange(), Reflect.deleteProperty(env, name)),
+    });
+    process.env = this.watched;
+    before(process, ["loadEnvFile"], beforeChange);
+  }
+
+  /** Keeps what `load` sets for good, because a module such as `dotenv/config` runs only once. */
+  async keeping<T>(load: () => Promise<T>): Promise<T> {
+    const earlier = this.baseline && { ...this.real };
+    const loaded = await load();
+    if (!earlier) this.baseline = undefined;
+    for (const [name, value] of this.baseline ? Object.entries(this.real) : []) {
+      if (earlier?.[name] !== value) this.baseline![name] = value;
+    }
+    return loaded;
+  }
+
+  restore(): void {
+    if (process.env !== this.watched) process.env = this.watched;
+    if (!this.isInFolder()) process.chdir(this.folder);
+    const { baseline } = this;
+    if (!baseline) return;
+    this.baseline = undefined;
+    for (const name of Object.keys(this.real)) if (!(name in baseline)) delete this.real[name];
+    for (const [name, value] of Object.entries(baseline)) if (this.real[name] !== value) this.real[name] = value;
+  }
+
+  private isInFolder(): boolean {
+    try {
+      return process.cwd() === this.folder;
+    } catch {
+      // The task removed the folder that it had moved to.
+      return false;
+    }
+  }
+}

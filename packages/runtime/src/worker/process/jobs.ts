@@ -1,0 +1,101 @@
+/**
+ * Runs jobs. A job with the process to itself records its steps in the journal, and uses the channel once, at its end.
+ * It writes that an attempt starts and only then looks at the clock, so whoever reads the journal after the job's
+ * deadline knows of every attempt that has started or ever will, even if one of them is spinning.
+ */
+import { openSync } from "node:fs";
+import { Attempt } from "../attempt.js";
+import type { Stop } from "../outcome.js";
+import type { WorkScope } from "../scope.js";
+import { CHANNEL, send, writeAll } from "./pipes.js";
+import { line, monotonicNow, SLOW_MS, type JobMessage } from "./protocol.js";
+import type { WorkerState } from "./state.js";
+
+/** A task that changes its notes more often than this has them sent on a timer. */
+const PROMPT_NOTES = 8;
+const NOTES_EVERY_MS = 250;
+/** A job that waited for less than this is not worth another process. */
+const SHORTEST_SLEEP_MS = 0.5;
+
+export class Jobs {
+  private readonly running = new Map<number, { index: number; attempt: Attempt; shared: boolean }>();
+  private journal: number | undefined;
+
+  constructor(private readonly state: WorkerState) {}
+
+  isAlone(scope: WorkScope): boolean {
+    return [...this.running.values()].some(({ attempt, shared }) => attempt === scope && !shared);
+  }
+
+  stop(job: number, index: number, stop: Stop): void {
+    const current = this.running.get(job);
+    if (current?.index !== index) return;
+    current.attempt.stop(stop);
+    if (current.shared) setTimeout(() => current.attempt.abandon(undefined), this.state.setup.killGrace);
+  }
+
+  async run({ job, attempts, runs, baseUrl, startBy, shared }: JobMessage): Promise<void> {
+    const { state } = this;
+    const records = shared ? CHANNEL : (this.journal ??= openSync(state.setup.journal, "a"));
+    let wasSlow = stopwatch();
+    let [report, unwritten, next] = ["", "", 0];
+    // A shared job has no journal to read, so it gives up its later attempts by itself.
+    const giveUp = (): void => {
+      startBy = -Infinity;
+      send({ type: "closed", job, next: next + 1, slow: false });
+    };
+    const timer = shared && attempts.length > 1 ? setTimeout(giveUp, Math.max(1, startBy - monotonicNow())) : undefined;
+
+    for (const [index, request] of attempts.entries()) {
+      const run = runs[request.run]!;
+      const loading = !state.program.isLoaded(run.dagId);
+      writeAll(records, unwritten + line({ type: "started", job, index, at: Date.now(), loading }));
+      unwritten = "";
+      if (index > 0 && monotonicNow() > startBy) break;
+
+      const attempt = new Attempt(state.around, run, request, baseUrl);
+      attempt.notes.onChange = noteSender(attempt, job, index);
+      attempt.onLoaded = () => {
+        wasSlow = stopwatch();
+        const started = line({ type: "started", job, index, at: Date.now(), loading: false });
+        for (const fd of new Set([records, CHANNEL])) writeAll(fd, started);
+      };
+      this.running.set(job, { index, attempt, shared });
+      state.begin(attempt);
+      const result = await attempt.run();
+      this.running.delete(job);
+      const spoiled = state.finish() || undefined;
+      unwritten = line({ type: "ended", job, index, result, closes: state.output.closes || undefined, spoiled });
+      report += unwritten;
+      next++;
+      if (spoiled) break;
+    }
+
+    clearTimeout(timer);
+    const closed = line({ type: "closed", job, next, slow: wasSlow() });
+    writeAll(records, closed + unwritten);
+    if (!shared) writeAll(CHANNEL, closed + report);
+  }
+}
+
+/** Gives a function that says whether the time since now was long, or mostly spent waiting. */
+function stopwatch(): () => boolean {
+  const [start, idleBefore] = [monotonicNow(), performance.nodeTiming.idleTime];
+  return () => {
+    const [elapsed, idle] = [monotonicNow() - start, performance.nodeTiming.idleTime - idleBefore];
+    return elapsed > SLOW_MS || (idle > SHORTEST_SLEEP_MS && idle > elapsed / 2);
+  };
+}
+
+function noteSender(attempt: Attempt, job: number, index: number): () => void {
+  let changes = 0;
+  let timer: NodeJS.Timeout | undefined;
+  const sendNotes = (): void => {
+    timer = undefined;
+    if (!attempt.ended) send({ type: "noted", job, index, notes: attempt.notes.read() });
+  };
+  return () => {
+    if (++changes <= PROMPT_NOTES) sendNotes();
+    else timer ??= setTimeout(sendNotes, NOTES_EVERY_MS);
+  };
+}

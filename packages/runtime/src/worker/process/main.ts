@@ -1,0 +1,67 @@
+import { messageOf } from "@taskflow/sdk/errors";
+import { runCall, type CallRequest } from "../calls.js";
+import { describeError } from "../errors.js";
+import { catchFaults } from "./faults.js";
+import { Jobs } from "./jobs.js";
+import { listen, send } from "./pipes.js";
+import type { Setup, ToWorker } from "./protocol.js";
+import { mapStacks } from "./source-maps.js";
+import { WorkerState } from "./state.js";
+
+/** Makes this process a worker, which serves the supervisor at the other end of its channel. */
+export function serveSupervisor(): void {
+  let handle = (first: ToWorker): void => {
+    try {
+      handle = setUp(first as Setup);
+      send({ type: "ready" });
+    } catch (error) {
+      send({ type: "dying", error: { name: "Error", message: `A task process could not start: ${messageOf(error)}` } });
+      process.exit(1);
+    }
+  };
+  listen((message) => handle(message));
+}
+
+function setUp(setup: Setup): (message: ToWorker) => void {
+  Object.assign(process.env, setup.env);
+  const state = new WorkerState(setup);
+  const jobs = new Jobs(state);
+  mapStacks(setup.folder);
+  catchFaults({
+    isAlone: (scope) => jobs.isAlone(scope),
+    onLeftover: () => state.spoil(),
+    onExit: (reason) => send({ type: "dying", error: describeError(reason, state.around.mask) }),
+  });
+  state.output.capture();
+
+  async function call({ id, name, request }: Extract<ToWorker, { type: "call" }>): Promise<void> {
+    state.begin();
+    send({ type: "progress", id });
+    const reply = await runCall(state.around, name, request as CallRequest<typeof name>, (progress) => {
+      send({ type: "progress", id, progress });
+    });
+    state.finish();
+    send({ type: "reply", id, reply, closes: state.output.closes });
+  }
+
+  // Calls overlap, but each starts only once those before it have replied or are waiting for something. So a quick
+  // one is not repeated because a later one takes the process down.
+  let turn = Promise.resolve();
+  function callInTurn(message: Extract<ToWorker, { type: "call" }>): void {
+    turn = turn.then(() => Promise.race([call(message), turns(TURNS_PER_CALL)]));
+  }
+
+  return (message) => {
+    if (message.type === "job") void jobs.run(message);
+    else if (message.type === "stop") jobs.stop(message.job, message.index, message.stop);
+    else if (message.type === "call") callInTurn(message);
+    else if (message.type === "ping") send({ type: "pong" });
+  };
+}
+
+/** A delivery that never waits takes this many turns of the event loop at most. */
+const TURNS_PER_CALL = 3;
+
+async function turns(count: number): Promise<void> {
+  for (let turn = 0; turn < count; turn++) await new Promise(setImmediate);
+}

@@ -1,0 +1,137 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { setImmediate } from "node:timers";
+import type { Config } from "@taskflow/sdk/config";
+import type { ErrorInfo } from "@taskflow/sdk/errors";
+import { provideScope, type Scope, type VariableText } from "@taskflow/sdk/scope";
+import { connectionOverride, connectionSecrets, variableOverride, variableSecrets } from "@taskflow/sdk/secret-rules";
+import type { LogId } from "../logs/types.js";
+import { describeError, errorText } from "./errors.js";
+import { timeoutError } from "./outcome.js";
+import type { Surroundings } from "./surroundings.js";
+
+// A timer or a socket can outlive the attempt that made it, so even a process that runs one attempt at a time must
+// know whose code is running.
+const storage = new AsyncLocalStorage<WorkScope>();
+
+/** The scope that started the code that is running, even if it has ended since. */
+export function runningScope(): WorkScope | undefined {
+  return storage.getStore();
+}
+
+/** How a scope's work ended. */
+export type Ending<T> = { value: T } | { thrown: unknown };
+
+/** One piece of user code, such as a callback, with all that it starts. */
+export class WorkScope implements Scope {
+  ended = false;
+  /** Whether it ended while its code may still be running, so its process should not be trusted with more. */
+  abandoned = false;
+  private fault: { thrown: unknown; fault: string } | undefined;
+  private settle: ((ending: Ending<never>) => void) | undefined;
+
+  /** @param log Where its output goes. With none, the output is dropped. */
+  constructor(
+    readonly around: Surroundings,
+    readonly log: LogId | undefined,
+  ) {}
+
+  /** Runs `work` in this scope, and resolves once it has settled or `abandon` was called. */
+  enter<T>(work: () => Promise<T>): Promise<Ending<T>> {
+    provideScope(runningScope);
+    return new Promise((resolve) => {
+      this.settle = resolve;
+      // Node reports an unhandled rejection after the microtasks, so one more turn lets it fail the work that left it.
+      storage.run(this, work).then(
+        (value) => setImmediate(resolve, { value }),
+        (thrown: unknown) => setImmediate(resolve, { thrown }),
+      );
+    });
+  }
+
+  /** Runs `work` as this scope's only work, within the time limit of a call. A failure is also logged. */
+  async call<T>(what: string, work: () => Promise<T>): Promise<{ value: T } | { error: ErrorInfo }> {
+    const ending = await this.enter(() => this.limited(what, work));
+    const reply = "value" in ending ? ending : { error: this.describe(ending.thrown) };
+    if ("error" in reply) this.write(`${what} failed: ${errorText(reply.error)}`);
+    this.end();
+    return reply;
+  }
+
+  /** Calls `work` as this scope's code. */
+  within(work: () => void): void {
+    storage.run(this, work);
+  }
+
+  /** Waits for `work` until the time limit of a call. Past it, `work` is left running and this rejects. */
+  limited<T>(what: string, work: () => T): Promise<Awaited<T>> {
+    const { callTimeout } = this.around;
+    let timer: NodeJS.Timeout;
+    return new Promise<Awaited<T>>((resolve, reject) => {
+      timer = setTimeout(() => {
+        this.abandoned = true;
+        reject(Object.assign(new Error(), timeoutError(what, callTimeout)));
+      }, callTimeout);
+      Promise.resolve(work()).then(resolve, reject);
+    }).finally(() => clearTimeout(timer));
+  }
+
+  /** Stops waiting for the work, as though it had thrown. `fault` says how it threw, such as "an uncaught exception". */
+  abandon(thrown: unknown, fault?: string): void {
+    if (!this.abandoned && fault) this.fault = { thrown, fault };
+    this.abandoned = true;
+    this.settle?.({ thrown });
+  }
+
+  /** From here on, whatever still runs in this scope is a leftover. */
+  end(): void {
+    this.ended = true;
+    this.around.ended?.(this);
+  }
+
+  describe(thrown: unknown): ErrorInfo {
+    const error = describeError(thrown, (text) => this.mask(text));
+    if (!this.fault || this.fault.thrown !== thrown) return error;
+    const message = `${error.message} (${this.fault.fault})`;
+    return { ...error, message, ...(error.stack && { stack: error.stack.replace(error.message, () => message) }) };
+  }
+
+  async getVariable(key: string): Promise<VariableText | undefined> {
+    const value = variableOverride(key) ?? (await this.around.host.getVariable(key)) ?? undefined;
+    for (const secret of value ? variableSecrets(key, value) : []) this.addSecret(secret);
+    return value;
+  }
+
+  setVariable(key: string, value: VariableText): Promise<void> {
+    for (const secret of variableSecrets(key, value)) this.addSecret(secret);
+    return this.around.host.setVariable(key, value);
+  }
+
+  async getConnection(id: string): Promise<string | undefined> {
+    const url = connectionOverride(id) ?? (await this.around.host.getConnection(id)) ?? undefined;
+    for (const secret of url ? connectionSecrets(url) : []) this.addSecret(secret);
+    return url;
+  }
+
+  addSecret(secret: string): void {
+    this.around.addSecret(secret);
+  }
+
+  mask(text: string): string {
+    return this.around.mask(text);
+  }
+
+  write(output: string | Uint8Array): void {
+    this.around.write(this, output);
+  }
+
+  /** Only an attempt has a place for these. */
+  rendered(_title: string, _text: string): void {}
+
+  readTemplate(file: string): Promise<string> {
+    return this.around.readTemplate(file);
+  }
+
+  config(): Promise<Config> {
+    return this.around.config();
+  }
+}

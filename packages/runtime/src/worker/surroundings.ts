@@ -1,0 +1,40 @@
+import type { Config } from "@taskflow/sdk/config";
+import type { TaskClass } from "@taskflow/sdk/metadata";
+import type { Notifier } from "@taskflow/sdk/notifier";
+import type { BlobStore } from "../blobs/types.js";
+import type { DagPlan } from "../core/plan.js";
+import type { Host } from "../executors/types.js";
+import type { LogId } from "../logs/types.js";
+import type { WorkScope } from "./scope.js";
+
+/** A DAG with the real classes behind `DagManifest.classes`. */
+export interface LoadedDag {
+  plan: DagPlan;
+  classes: readonly TaskClass[];
+}
+
+/** All that attempts and calls need from the process that they run in: a worker, or a test's own. */
+export interface Surroundings {
+  host: Host;
+  /** Without it, every value stays inline. */
+  blobs?: Pick<BlobStore, "write" | "read" | "remove">;
+  /** Whether `config()` has an `xcomBackend`, so that a project without one need not load its config. */
+  hasXComBackend: boolean;
+  /** How long one callback, policy or schema may take, in milliseconds. */
+  callTimeout: number;
+  /** Loads no user code. */
+  plan(dagId: string): DagPlan;
+  /** Once the DAG is loaded, this gives it without a promise. */
+  dag(dagId: string): LoadedDag | Promise<LoadedDag>;
+  config(): Promise<Config>;
+  emailNotifier(to: readonly string[]): Promise<Notifier>;
+  readTemplate(file: string): Promise<string>;
+  addSecret(secret: string): void;
+  mask(text: string): string;
+  /** Appends to `scope.log`. The output is not yet masked. */
+  write(scope: WorkScope, output: string | Uint8Array): void;
+  /** The last lines of a log. */
+  logTail(log: LogId): Promise<string>;
+  /** Hears that a scope has ended. */
+  ended?(scope: WorkScope): void;
+}

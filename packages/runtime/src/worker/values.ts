@@ -1,0 +1,72 @@
+/** Where an XCom value is kept: in its row, in the blob store, or in the config's `xcomBackend`. */
+import { decode, encode } from "@taskflow/sdk/codec";
+import type { XComBackend, XComKey } from "@taskflow/sdk/config";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import { BACKEND_PREFIX, INLINE_LIMIT, VALUE_LIMIT } from "../blobs/handles.js";
+import { isHandle } from "../core/inputs.js";
+import type { StoredValue } from "../core/types.js";
+import type { Surroundings } from "./surroundings.js";
+
+/** Encodes a value, and stores it if it cannot stay in a row. `name` is what an error calls it. */
+export function storeValue(
+  around: Surroundings,
+  value: unknown,
+  key: XComKey,
+  name: string,
+): StoredValue | Promise<StoredValue> {
+  if (around.hasXComBackend) return writeToBackend(around, value, key);
+  return storeEncoded(around, key.runId, encode(value, name), name);
+}
+
+/** The encoding itself if it is small, or else the handle of a new blob. */
+export function storeEncoded(
+  { blobs }: Surroundings,
+  runId: string,
+  encoded: string,
+  name: string,
+): StoredValue | Promise<StoredValue> {
+  if (encoded.length <= INLINE_LIMIT) return encoded;
+  const bytes = Buffer.byteLength(encoded);
+  if (bytes <= VALUE_LIMIT) return blobs ? blobs.write(runId, encoded) : encoded;
+  throw new TaskflowError(
+    "invalid",
+    `${name} takes ${Math.ceil(bytes / 2 ** 20)} MiB when encoded, and the limit for one XCom value is ` +
+      `${VALUE_LIMIT / 2 ** 20} MiB. Write it to a file and pass the path, or configure an xcomBackend.`,
+  );
+}
+
+/** The value itself, wherever it is kept. */
+export async function loadValue(around: Surroundings, stored: StoredValue): Promise<unknown> {
+  if (stored.startsWith(BACKEND_PREFIX)) return (await backend(around)).read(stored.slice(BACKEND_PREFIX.length));
+  return decode(await loadEncoded(around, stored));
+}
+
+/** The value's encoding, wherever it is kept. */
+export async function loadEncoded(around: Surroundings, stored: StoredValue): Promise<string> {
+  if (stored.startsWith(BACKEND_PREFIX)) return encode(await loadValue(around, stored));
+  return isHandle(stored) && around.blobs ? around.blobs.read(stored) : stored;
+}
+
+/** Removes what a handle points to. */
+export async function deleteValue(around: Surroundings, stored: StoredValue): Promise<void> {
+  if (stored.startsWith(BACKEND_PREFIX)) await (await backend(around)).delete(stored.slice(BACKEND_PREFIX.length));
+  else if (isHandle(stored)) await around.blobs?.remove(stored);
+}
+
+async function writeToBackend(around: Surroundings, value: unknown, key: XComKey): Promise<StoredValue> {
+  const handle: unknown = await (await backend(around)).write(value, key);
+  if (typeof handle === "string" && handle.length <= INLINE_LIMIT) return BACKEND_PREFIX + handle;
+  throw new TaskflowError(
+    "invalid",
+    `xcomBackend.write must return the value's handle, a string of at most ${INLINE_LIMIT} characters.`,
+  );
+}
+
+async function backend(around: Surroundings): Promise<XComBackend> {
+  const { xcomBackend } = await around.config();
+  if (xcomBackend) return xcomBackend;
+  throw new TaskflowError(
+    "failed",
+    "This value is kept by an xcomBackend, and the config no longer has one. Put it back, or clear the task that produced the value.",
+  );
+}
