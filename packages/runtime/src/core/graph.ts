@@ -198,7 +198,7 @@ class Graph implements RunGraph {
   private expandTask(node: TaskNode, own: Level, row: number, refusal?: Ending, block?: Ending, halted = false): void {
     const stored = this.replay?.length(own, row) ?? 0;
     if (refusal && stored === 0 && (block || !node.literal)) return this.end(node, node.scope, row, refusal);
-    const measured = block ?? (refusal && this.verdicts.listBlock(node, row)) ?? this.measure(own, row);
+    const measured = block ?? (refusal && this.verdicts.source(node, row)) ?? this.measure(own, row);
     const ending = refusal ?? (typeof measured === "number" ? undefined : measured);
     const length = typeof measured === "number" ? measured : stored;
     if (length === 0) {
@@ -221,7 +221,7 @@ class Graph implements RunGraph {
     const { own, scope } = node;
     const ended = own.tasks.length > 0 && own.tasks.every((task) => this.tables.status(task, scope.depth, row) & DONE);
     if (ended) return this.tables.markDecided(node, row);
-    const measured = outer ?? this.verdicts.listBlock(node, row) ?? this.measure(own, row);
+    const measured = outer ?? this.verdicts.group(node, row) ?? this.measure(own, row);
     let length = typeof measured === "number" ? measured : 0;
     if (length === 0) {
       const block = typeof measured === "number" ? NO_ITEMS : measured;

@@ -1,5 +1,6 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { DagManifest, GroupManifest, TaskManifest } from "@taskflow/sdk/manifest";
+import { suggest } from "@taskflow/sdk/suggest";
 
 /** A task and its place in the graph. */
 export interface TaskPlan {
@@ -61,7 +62,7 @@ export function planDag(dag: DagManifest): DagPlan {
     task(id) {
       const task = tasks.get(id);
       if (task) return task;
-      throw new TaskflowError("not_found", `DAG "${dag.id}" has no task "${id}".`);
+      throw new TaskflowError("not_found", `DAG "${dag.id}" has no task "${id}". ${suggest(id, [...tasks.keys()])}`);
     },
     find: (id) => tasks.get(id),
     group: (id) => groups.get(id)?.manifest,

@@ -89,6 +89,8 @@ export class Values {
   inputs(exprs: readonly Expr[], level: Level, row: number, terms: Term[] = []): Term[] {
     for (const expr of exprs) {
       if (expr.kind === "result" || expr.kind === "item") terms.push(this.term(this.step(expr, level, row)));
+      else if (expr.kind === "field" && expr.of.kind === "item")
+        terms.push(this.term(only(expr.key, this.step(expr.of, level, row))));
       else if (expr.kind === "collect") terms.push(this.term(this.step(expr, level, row), expr.each));
       else if (expr.kind === "match") {
         const arm = this.chosenArm(expr, level, row);
@@ -230,6 +232,12 @@ function plainTerm(value: unknown): Term {
   if (typeof value === "string") return { text: value };
   if (typeof value === "boolean" || (Number.isFinite(value) && !Object.is(value, -0))) return value as Term;
   return encode(value);
+}
+
+/** Of a combination, only the field that is read. */
+function only(key: string, item: Lazy): Lazy {
+  if (typeof item !== "object" || item.kind !== "fields") return item;
+  return { kind: "fields", fields: item.fields.filter(([name]) => name === key) };
 }
 
 function field(of: Opened, key: string): Lazy {

@@ -51,8 +51,8 @@ export class Verdicts {
     return { state: verdict.state, reason: { type: "trigger_rule", rule, ...(cause && { cause }) } };
   }
 
-  /** Why a mapped task or group whose holds have ended can have no list, if that is so. */
-  listBlock(node: Node, row: number): Ending | undefined {
+  /** Why a mapped group whose holds have ended can have no list, if that is so. */
+  group(node: Node, row: number): Ending | undefined {
     return this.gate(node, row, false) ?? this.source(node, row);
   }
 
@@ -135,7 +135,7 @@ export class Verdicts {
   }
 
   /** A source with some failed items still has a list. One that failed or was skipped as a whole has none. */
-  private source({ holds }: Node, row: number): Ending | undefined {
+  source({ holds }: Node, row: number): Ending | undefined {
     const sources = holds.filter((link) => link.kind === "source" && this.status(link, row) & WHOLE);
     return this.passOn(sources, row, SKIPPED);
   }
