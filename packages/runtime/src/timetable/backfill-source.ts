@@ -1,0 +1,125 @@
+/** Starts the runs of backfills, oldest date first, and no more at a time than may be active. */
+import { decode } from "@taskflow/sdk/codec";
+import { isTaskflowError } from "@taskflow/sdk/errors";
+import type { Database } from "../store/database.js";
+import { type Backfill, type BackfillRow, type BackfillTickRow, dropTicks, getBackfill } from "./backfills.js";
+import { keyOf, POLL_INTERVAL, type RunStarter, type Source, type Starter, type Wait } from "./source.js";
+import { type Scheduled, type Ticks, ticksOf } from "./ticks.js";
+
+/** The most runs that one step starts, so that a cancel is soon noticed. */
+const RUNS_PER_STEP = 32;
+
+export class BackfillSource implements Source {
+  readonly dagId: string;
+
+  constructor(
+    private readonly context: Starter,
+    private readonly row: BackfillRow,
+    private readonly ticks: Ticks | undefined,
+  ) {
+    this.dagId = row.dag_id;
+  }
+
+  async step(now: number): Promise<Wait> {
+    const { db } = this.context;
+    const { id, concurrency, params } = this.row;
+    const room = concurrency - (await unfinishedRuns(db, id)).length;
+    if (room <= 0) return "room";
+    const sql = "SELECT * FROM backfill_ticks WHERE backfill_id = ? ORDER BY logical_date LIMIT ?";
+    const batch = await db.all<BackfillTickRow>(sql, [id, Math.min(room, RUNS_PER_STEP)]);
+    if (batch.length === 0) return Infinity;
+    try {
+      for (const { logical_date: logicalDate, interval_start: intervalStart } of batch) {
+        await this.context.scheduler.trigger({
+          dagId: this.dagId,
+          kind: "backfill",
+          backfillId: id,
+          params: decode(params),
+          logicalDate,
+          intervalStart,
+          isLatest: (this.ticks?.after(logicalDate) ?? Infinity) > now,
+          idempotencyKey: keyOf("backfill", id, new Date(logicalDate).toISOString()),
+        });
+      }
+    } catch (error) {
+      // Wrong params, a missing pool or a DAG that is gone would refuse every other date too.
+      if (!isTaskflowError(error) || (error.kind !== "invalid" && error.kind !== "not_found")) throw error;
+      await dropTicks(db, id, error.message);
+      return Infinity;
+    }
+    await db.run("DELETE FROM backfill_ticks WHERE backfill_id = ? AND logical_date <= ?", [
+      id,
+      batch.at(-1)!.logical_date,
+    ]);
+    const cancelledMeanwhile = await db.get("SELECT 1 FROM backfills WHERE id = ? AND dropped > 0 AND error IS NULL", [
+      id,
+    ]);
+    if (cancelledMeanwhile) await cancelBackfill(db, this.context.scheduler, id);
+    return now;
+  }
+}
+
+export interface DriveOptions {
+  /** Hears of each change to the backfill's counts. */
+  onProgress?: ((backfill: Backfill) => void) | undefined;
+  /** Cancels the backfill. Its runs' teardowns still run. */
+  signal?: AbortSignal | undefined;
+}
+
+/** Starts a backfill's runs on this scheduler, and resolves once all have ended. A server may start some of them. */
+export async function driveBackfill(
+  db: Database,
+  scheduler: RunStarter,
+  dag: Scheduled,
+  id: string,
+  { onProgress, signal }: DriveOptions = {},
+): Promise<Backfill> {
+  const row = (await db.get<BackfillRow>("SELECT * FROM backfills WHERE id = ?", [id]))!;
+  const source = new BackfillSource({ db, scheduler }, row, ticksOf(dag));
+  let wake = (): void => {};
+  const unsubscribe = scheduler.onCommit(({ runs }) => {
+    if (runs.some((run) => run.backfill_id === id && run.ended_at !== null)) wake();
+  });
+  let shown = "";
+  let cancelled = false;
+  try {
+    for (let countAt = 0; ;) {
+      const woken = new Promise<void>((resolve) => (wake = resolve));
+      if (signal?.aborted && !cancelled) cancelled = Boolean(await cancelBackfill(db, scheduler, id));
+      const now = Date.now();
+      const wait = await source.step(now);
+      // Counting takes longer the more dates there are, so it is not done for each.
+      if (now >= countAt || wait === Infinity) {
+        const backfill = await getBackfill(db, id);
+        const counts = JSON.stringify(backfill.counts);
+        if (counts !== shown) onProgress?.(backfill);
+        if (backfill.done) return backfill;
+        shown = counts;
+        countAt = Date.now() + POLL_INTERVAL;
+      }
+      if (wait === now) continue;
+      const timer = setTimeout(wake, POLL_INTERVAL);
+      await woken;
+      clearTimeout(timer);
+    }
+  } finally {
+    unsubscribe();
+  }
+}
+
+/** Starts no more of a backfill's runs, and cancels those that are unfinished. */
+export async function cancelBackfill(db: Database, scheduler: RunStarter, id: string): Promise<Backfill> {
+  await dropTicks(db, id, null);
+  const cancels = (await unfinishedRuns(db, id)).map(({ run_id: runId }) =>
+    scheduler.command(runId, { type: "cancel" }).catch((error: unknown) => {
+      const endedMeanwhile = isTaskflowError(error) && error.kind === "conflict";
+      if (!endedMeanwhile) throw error;
+    }),
+  );
+  await Promise.all(cancels);
+  return getBackfill(db, id);
+}
+
+function unfinishedRuns(db: Database, id: string): Promise<{ run_id: string }[]> {
+  return db.all("SELECT run_id FROM runs WHERE backfill_id = ? AND backfill_id IS NOT NULL AND ended_at IS NULL", [id]);
+}

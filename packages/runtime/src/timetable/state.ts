@@ -1,0 +1,133 @@
+/** The stored side of schedules: pauses, and each DAG's place in its schedule. */
+import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
+import type { Database, Queries, Table } from "../store/database.js";
+import { type Ticks, ticksOf } from "./ticks.js";
+
+export interface ScheduleRow {
+  dag_id: string;
+  paused: 0 | 1;
+  /** The schedule that a timetable last saw, as JSON; null while the DAG has none. */
+  definition: string | null;
+  /** When a timetable first saw that definition. */
+  deployed_at: number | null;
+  /** The later of `deployed_at` and the last unpause. Without `catchup`, no earlier tick gets a run. */
+  active_since: number | null;
+  /** The last tick that got a run. It may lag, since a tick that is fired twice still makes one run. */
+  last_tick: number | null;
+  /** The last asset event that is accounted for. */
+  asset_cursor: number | null;
+  /** Whether the run for the events up to `asset_cursor` may not exist yet. */
+  asset_owed: 0 | 1;
+  /** Why the last run could not be started. */
+  error: string | null;
+}
+
+const SCHEDULES: Table<ScheduleRow> = {
+  name: "schedules",
+  key: ["dag_id"],
+  columns: [
+    "dag_id",
+    "paused",
+    "definition",
+    "deployed_at",
+    "active_since",
+    "last_tick",
+    "asset_cursor",
+    "asset_owed",
+    "error",
+  ],
+};
+
+/** How a DAG's schedule stands. */
+export interface ScheduleStatus {
+  paused: boolean;
+  /** The next tick in the future, unless the DAG is paused. */
+  nextTick: number | undefined;
+  /** Why the schedule could not start its last run. */
+  error: string | undefined;
+}
+
+/** Pauses or unpauses a DAG's schedule. Its runs go on, and it can still be triggered. */
+export async function setPaused(db: Database, dagId: string, paused: boolean, now = Date.now()): Promise<void> {
+  await db.transaction(async (tx) => {
+    if (paused) {
+      const sql = "INSERT INTO schedules (dag_id, paused) VALUES (?, 1) ON CONFLICT (dag_id) DO UPDATE SET paused = 1";
+      await tx.run(sql, [dagId]);
+    } else {
+      await tx.run("UPDATE schedules SET paused = 0, active_since = ? WHERE dag_id = ? AND paused = 1", [now, dagId]);
+    }
+    await announce(tx);
+  });
+}
+
+/** Reads all schedules at once, and returns the status of any DAG. */
+export async function scheduleStatuses(db: Queries, now = Date.now()): Promise<(dag: DagManifest) => ScheduleStatus> {
+  const rows = await readRows(db, "WHERE paused = 1 OR error IS NOT NULL");
+  return (dag) => {
+    const row = rows.get(dag.id);
+    const paused = row?.paused === 1;
+    return { paused, nextTick: paused ? undefined : ticksOf(dag)?.after(now), error: row?.error ?? undefined };
+  };
+}
+
+/** Tells every timetable that pauses or backfills have changed. */
+export async function announce(tx: Queries): Promise<void> {
+  await tx.run("UPDATE settings SET value = CAST(CAST(value AS INTEGER) + 1 AS TEXT) WHERE name = 'schedules_version'");
+}
+
+export async function readRows(db: Queries, where = ""): Promise<Map<string, ScheduleRow>> {
+  const rows = await db.all<ScheduleRow>(`SELECT * FROM schedules ${where}`);
+  return new Map(rows.map((row) => [row.dag_id, row]));
+}
+
+/** Notes which schedules the current build adds, changes or removes. Does nothing if it is no longer current. */
+export function registerSchedules(db: Database, { hash, dags }: Manifest, now: number): Promise<void> {
+  return db.transaction(async (tx) => {
+    const build = await tx.get<{ seen: number }>(
+      `SELECT (SELECT coalesce(max(id), 0) FROM asset_events e WHERE e.created_at < b.created_at) AS seen
+       FROM builds b JOIN settings s ON s.name = 'current_build' AND s.value = b.hash WHERE b.hash = ?`,
+      [hash],
+    );
+    if (!build) return;
+    const rows = await readRows(tx);
+    const scheduled = new Map(dags.filter((dag) => dag.schedule).map((dag) => [dag.id, dag]));
+    const changed: ScheduleRow[] = [];
+    for (const id of new Set([...rows.keys(), ...scheduled.keys()])) {
+      const dag = scheduled.get(id);
+      const row = rows.get(id);
+      const definition = dag ? JSON.stringify([dag.schedule, dag.timezone, dag.startDate, dag.endDate]) : null;
+      if (definition === row?.definition) continue;
+      const onAssets = dag?.schedule !== undefined && "assets" in dag.schedule;
+      changed.push({
+        dag_id: id,
+        paused: row?.paused ?? 0,
+        definition,
+        deployed_at: now,
+        active_since: now,
+        last_tick: row?.last_tick ?? null,
+        asset_cursor: onAssets ? (row?.asset_cursor ?? build.seen) : null,
+        asset_owed: onAssets ? (row?.asset_owed ?? 0) : 0,
+        error: null,
+      });
+    }
+    await tx.upsert(SCHEDULES, changed);
+  });
+}
+
+/** The earliest tick that has no run yet and is owed one, be it in the past or the future. */
+export function firstOwedTick(dag: DagManifest, ticks: Ticks, row: ScheduleRow): number | undefined {
+  const last = row.last_tick ?? -Infinity;
+  if (!dag.catchup) return ticks.after(Math.max(last, row.active_since! - 1));
+  if (dag.startDate === undefined) return ticks.after(row.last_tick ?? row.deployed_at! - 1);
+  return ticks.after(last);
+}
+
+/** How many runs one schedule keeps unfinished while it works off a backlog, unless the DAG has `maxActiveRuns`. */
+export const BACKLOG_RUNS = 16;
+
+/** Whether a schedule with a backlog may start another run now. */
+export async function hasRoom(db: Queries, dag: DagManifest, kind: "scheduled" | "asset"): Promise<boolean> {
+  const sql = "SELECT count(*) AS runs FROM runs WHERE dag_id = ? AND ended_at IS NULL AND kind = ?";
+  const { runs } = (await db.get<{ runs: number }>(sql, [dag.id, kind]))!;
+  return runs < (dag.maxActiveRuns ?? BACKLOG_RUNS);
+}

@@ -1,0 +1,268 @@
+/**
+ * Starts the runs that schedules, assets and backfills call for. The store is authoritative and every start is
+ * idempotent, so any number of servers may run a timetable, and any of them may be killed at any moment.
+ */
+import { messageOf } from "@taskflow/sdk/errors";
+import type { DagManifest } from "@taskflow/sdk/manifest";
+import type { Builds } from "../builds/builds.js";
+import { type Clock, systemClock } from "../scheduler/clock.js";
+import type { Committed } from "../scheduler/types.js";
+import type { Database } from "../store/database.js";
+import { AssetSource } from "./asset-source.js";
+import { BackfillSource } from "./backfill-source.js";
+import type { BackfillRow } from "./backfills.js";
+import { POLL_INTERVAL, type RunStarter, type Source, type Starter, type Wait } from "./source.js";
+import { readRows, registerSchedules, type ScheduleRow } from "./state.js";
+import { ticksOf } from "./ticks.js";
+import { TimeSource } from "./time-source.js";
+
+export interface Timetable {
+  /** Notices a new build, a pause or a backfill now rather than within 250 ms, and starts what is due. */
+  refresh(): Promise<void>;
+  /** Resolves once no more runs will be started. */
+  stop(): Promise<void>;
+}
+
+export interface TimetableOptions {
+  /** Hears of a run that could not be started, which is tried again. Default: prints it to stderr. */
+  onError?: ((error: unknown, dagId: string | undefined) => void) | undefined;
+  clock?: Clock | undefined;
+}
+
+type TimetableStore = { db: Database; builds: Pick<Builds, "manifest"> };
+
+/** Resolves once the current build's schedules are registered. Stop it before the scheduler. */
+export async function startTimetable(
+  store: TimetableStore,
+  scheduler: RunStarter,
+  options: TimetableOptions = {},
+): Promise<Timetable> {
+  const timetable = new Service(store, scheduler, options);
+  await timetable.refresh();
+  return timetable;
+}
+
+/** All that other processes can change, as one cheap read. */
+interface Marks {
+  build: string | null;
+  version: string;
+  event: number | null;
+}
+
+const MARKS = `SELECT
+  (SELECT value FROM settings WHERE name = 'current_build') AS build,
+  (SELECT value FROM settings WHERE name = 'schedules_version') AS version,
+  (SELECT max(id) FROM asset_events) AS event`;
+
+const FIRST_RETRY = 1000;
+const LAST_RETRY = 60_000;
+/** How often a source that waits for room looks for runs that another process has ended. */
+const ROOM_INTERVAL = 1000;
+
+interface Entry {
+  source: Source;
+  wait: Wait;
+  /** When to step it. It is infinite during a step, after which the earlier of the two times holds. */
+  dueAt: number;
+  busy: boolean;
+  failures: number;
+  /** Whether its errors are kept in `schedules`, and the one that is there. */
+  stored: { error: string | null } | undefined;
+}
+
+class Service implements Timetable {
+  private readonly clock: Clock;
+  private readonly upSince: number;
+  private readonly starter: Starter;
+  private readonly unsubscribe: () => void;
+  private readonly steps = new Set<Promise<void>>();
+  /** The last tick of each DAG that is not yet stored. */
+  private readonly fired = new Map<string, number>();
+  private entries: Entry[] = [];
+  private marks: Marks | undefined;
+  /** The ids of the tasks that update assets. */
+  private producers = new Set<string>();
+  private passes: Promise<void> = Promise.resolve();
+  private timer: { at: number; cancel(): void } | undefined;
+  private lastError: string | undefined;
+  /** Storing ticks costs a sync to disk, so a catch-up does not do it for each. */
+  private storeAt = 0;
+  private stopped = false;
+
+  constructor(
+    private readonly store: TimetableStore,
+    scheduler: RunStarter,
+    private readonly options: TimetableOptions,
+  ) {
+    this.clock = options.clock ?? systemClock;
+    this.upSince = this.clock.now();
+    this.starter = { db: store.db, scheduler };
+    this.unsubscribe = scheduler.onCommit((committed) => this.committed(committed));
+  }
+
+  refresh(): Promise<void> {
+    return (this.passes = this.passes.then(() => this.pass()));
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    this.timer?.cancel();
+    this.unsubscribe();
+    await this.passes;
+    await Promise.all(this.steps);
+    await this.storeTicks().catch((error: unknown) => this.report(error));
+  }
+
+  private committed({ runs, instances }: Committed): void {
+    const ended = new Set(runs.filter((run) => run.ended_at !== null).map((run) => run.dag_id));
+    if (ended.size > 0) this.wake(({ source, wait, busy }) => (busy || wait === "room") && ended.has(source.dagId));
+    if (
+      this.producers.size > 0 &&
+      instances.some((row) => row.state === "success" && this.producers.has(row.task_id))
+    ) {
+      this.arm(0);
+    }
+  }
+
+  private wake(chosen: (entry: Entry) => boolean): void {
+    for (const entry of this.entries) {
+      if (entry.failures > 0 || !chosen(entry)) continue;
+      entry.dueAt = 0;
+      this.arm(0);
+    }
+  }
+
+  private arm(at: number): void {
+    if (this.stopped || (this.timer && this.timer.at <= at)) return;
+    this.timer?.cancel();
+    const cancel = this.clock.at(at, () => {
+      this.timer = undefined;
+      void this.refresh();
+    });
+    this.timer = { at, cancel };
+  }
+
+  /** Never rejects. */
+  private async pass(): Promise<void> {
+    if (this.stopped) return;
+    let next = this.clock.now() + POLL_INTERVAL;
+    try {
+      await this.catchUpWithStore();
+      const now = this.clock.now();
+      for (const entry of this.entries) {
+        if (entry.busy || this.stopped) continue;
+        if (entry.dueAt <= now) this.step(entry, now);
+        else next = Math.min(next, entry.dueAt);
+      }
+      if (now >= this.storeAt) await this.storeTicks();
+      this.lastError = undefined;
+    } catch (error) {
+      if (this.lastError !== messageOf(error)) this.report(error);
+      this.lastError = messageOf(error);
+    }
+    this.arm(next);
+  }
+
+  private async catchUpWithStore(): Promise<void> {
+    const marks = (await this.store.db.get<Marks>(MARKS))!;
+    const before = this.marks;
+    if (marks.build !== null && (marks.build !== before?.build || marks.version !== before.version)) {
+      await this.load(marks.build, marks.build !== before?.build);
+    } else if (marks.event !== before?.event) {
+      this.wake(({ source }) => source instanceof AssetSource);
+    }
+    this.marks = marks;
+  }
+
+  private async load(build: string, isNew: boolean): Promise<void> {
+    const { db, builds } = this.store;
+    const manifest = await builds.manifest(build);
+    await this.storeTicks();
+    if (isNew) await registerSchedules(db, manifest, this.clock.now());
+    const rows = await readRows(db);
+    const backfills = await db.all<BackfillRow>(
+      "SELECT * FROM backfills b WHERE EXISTS (SELECT 1 FROM backfill_ticks t WHERE t.backfill_id = b.id)",
+    );
+
+    this.entries = [];
+    const add = (dagId: string, create: () => Source, stored?: ScheduleRow): void => {
+      try {
+        this.entries.push({ source: create(), wait: 0, dueAt: 0, busy: false, failures: 0, stored });
+      } catch (error) {
+        this.report(error, dagId);
+      }
+    };
+    for (const dag of manifest.dags) {
+      const row = rows.get(dag.id);
+      if (dag.schedule && row?.definition && !row.paused) add(dag.id, () => this.sourceOf(build, dag, row), row);
+    }
+    for (const row of backfills) {
+      const dag = manifest.dags.find(({ id }) => id === row.dag_id);
+      add(row.dag_id, () => new BackfillSource(this.starter, row, dag && ticksOf(dag)));
+    }
+    const tasks = manifest.dags.flatMap((dag) => dag.tasks);
+    this.producers = new Set(tasks.filter((task) => task.options.outlets?.length).map((task) => task.id));
+  }
+
+  private sourceOf(build: string, dag: DagManifest, row: ScheduleRow): Source {
+    const context = { ...this.starter, build };
+    if ("assets" in dag.schedule!) return new AssetSource(context, dag, dag.schedule.assets);
+    const fired = (dagId: string, tick: number): void => void this.fired.set(dagId, tick);
+    return new TimeSource({ ...context, upSince: this.upSince, fired }, dag, ticksOf(dag)!, row);
+  }
+
+  /** Steps a source without waiting for it, so that one whose DAG hangs or fails delays no other. */
+  private step(entry: Entry, now: number): void {
+    entry.busy = true;
+    entry.dueAt = Infinity;
+    const step = this.attempt(entry, now).then((wait) => {
+      const at = wait === "room" ? now + ROOM_INTERVAL : wait === "asset" ? Infinity : wait;
+      entry.wait = wait;
+      entry.dueAt = entry.failures > 0 ? at : Math.min(entry.dueAt, at);
+      entry.busy = false;
+      this.steps.delete(step);
+      if (entry.dueAt !== Infinity) this.arm(entry.dueAt);
+    });
+    this.steps.add(step);
+  }
+
+  /** Never rejects. */
+  private async attempt(entry: Entry, now: number): Promise<Wait> {
+    const { source, stored } = entry;
+    let wait: Wait;
+    let error: string | null = null;
+    try {
+      wait = await source.step(now);
+      entry.failures = 0;
+    } catch (thrown) {
+      error = messageOf(thrown);
+      if (entry.failures === 0 || (stored && stored.error !== error)) this.report(thrown, source.dagId);
+      wait = this.clock.now() + Math.min(FIRST_RETRY * 2 ** entry.failures++, LAST_RETRY);
+    }
+    if (stored && stored.error !== error) {
+      stored.error = error;
+      await this.store.db
+        .run("UPDATE schedules SET error = ? WHERE dag_id = ?", [error, source.dagId])
+        .catch((thrown: unknown) => this.report(thrown));
+    }
+    return wait;
+  }
+
+  private async storeTicks(): Promise<void> {
+    const ticks = [...this.fired];
+    if (ticks.length === 0) return;
+    this.storeAt = this.clock.now() + POLL_INTERVAL;
+    await this.store.db.transaction(async (tx) => {
+      const sql = "UPDATE schedules SET last_tick = ? WHERE dag_id = ? AND (last_tick IS NULL OR last_tick < ?)";
+      for (const [dagId, tick] of ticks) await tx.run(sql, [tick, dagId, tick]);
+    });
+    for (const [dagId, tick] of ticks) if (this.fired.get(dagId) === tick) this.fired.delete(dagId);
+  }
+
+  private report(error: unknown, dagId?: string): void {
+    if (this.options.onError) return this.options.onError(error, dagId);
+    console.error(
+      `${dagId === undefined ? "The timetable failed" : `Cannot start a run of "${dagId}"`}: ${messageOf(error)}`,
+    );
+  }
+}
