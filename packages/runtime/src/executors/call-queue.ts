@@ -1,6 +1,6 @@
 /**
  * Sends calls to worker processes. A build's calls overlap in one process, which no task uses meanwhile. If that process
- * dies or is blocked, those that had begun are repeated, each alone, so that only the guilty one fails.
+ * dies or is blocked, those that it had are repeated, each alone, so that only the guilty one fails.
  */
 import { TaskflowError, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { CallReply, CallRequest, CallResult } from "../worker/calls.js";
@@ -34,7 +34,6 @@ interface Call {
   build: string;
   name: keyof Calls;
   request: unknown;
-  begun?: boolean;
   progress?: Progress | undefined;
   settle(reply: CallReply): void;
 }
@@ -42,8 +41,8 @@ interface Call {
 /** A process that runs calls. It is pinged, because one that spins cannot time them out by itself. */
 class CallProcess implements Tenant {
   readonly calls = new Map<number, Call>();
-  /** Whether it was killed before a call had had its full time. */
-  cutShort = false;
+  /** Whether it was killed because its only call ran out of time. */
+  timedOut = false;
   /** Counted in pings, so that time for which this process was itself held up is not. */
   private silence = 0;
   private readonly pinger = setInterval(() => this.ping(), PING_EVERY_MS);
@@ -68,7 +67,7 @@ class CallProcess implements Tenant {
   onMessage(message: FromWorker): void {
     this.silence = 0;
     const call = "id" in message ? this.calls.get(message.id) : undefined;
-    if (call && message.type === "progress") Object.assign(call, { begun: true, progress: message.progress });
+    if (call && message.type === "progress") call.progress = message.progress;
     if (!call || message.type !== "reply") return;
     this.worker.proven = true;
     this.calls.delete(call.id);
@@ -93,7 +92,7 @@ class CallProcess implements Tenant {
     const limit = this.calls.size > 1 ? Math.min(BLOCKED_MS, this.timeout) : this.timeout;
     if (this.silence <= limit + PING_EVERY_MS) return;
     const [first] = this.calls.values();
-    this.cutShort = limit < this.timeout;
+    this.timedOut = this.calls.size === 1;
     this.worker.kill(timeoutError(subjectOf(first!), this.timeout));
   }
 }
@@ -155,14 +154,12 @@ export class CallQueue {
 
   private ended(host: CallProcess, death: ErrorInfo | undefined): void {
     const { worker } = host;
-    this.alone.delete(host);
+    const isGuilty = this.alone.delete(host) || (host.timedOut && host.calls.size === 1);
     if (this.open.get(worker.build) === host) this.open.delete(worker.build);
     this.pool.giveBack(worker);
-    const begun = [...host.calls.values()].filter((call) => call.begun);
     for (const call of host.calls.values()) {
-      const isGuilty = call.begun ? begun.length === 1 && !host.cutShort : begun.length === 0 && !worker.proven;
       if (death && isGuilty && !this.pool.closed) this.fail(call, death, worker);
-      else (call.begun ? this.suspects : this.waiting).push(repeatOf(call));
+      else this.suspects.push(repeatOf(call));
     }
     this.dispatch();
     this.onFree();

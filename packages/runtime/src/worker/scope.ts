@@ -50,6 +50,7 @@ export class WorkScope implements Scope {
 
   /** Runs `work` as this scope's only work, within the time limit of a call. A failure is also logged. */
   async call<T>(what: string, work: () => Promise<T>): Promise<{ value: T } | { error: ErrorInfo }> {
+    await this.around.turn?.();
     const ending = await this.enter(() => this.limited(what, work));
     const reply = "value" in ending ? ending : { error: this.describe(ending.thrown) };
     if ("error" in reply) this.write(`${what} failed: ${errorText(reply.error)}`);

@@ -35,6 +35,8 @@ export interface Surroundings {
   write(scope: WorkScope, output: string | Uint8Array): void;
   /** The last lines of a log. */
   logTail(log: LogId): Promise<string>;
+  /** Resolves when the next piece of a call may start. */
+  turn?(): Promise<void>;
   /** Hears that a scope has ended. */
   ended?(scope: WorkScope): void;
 }

@@ -36,7 +36,6 @@ function setUp(setup: Setup): (message: ToWorker) => void {
 
   async function call({ id, name, request }: Extract<ToWorker, { type: "call" }>): Promise<void> {
     state.begin();
-    send({ type: "progress", id });
     const reply = await runCall(state.around, name, request as CallRequest<typeof name>, (progress) => {
       send({ type: "progress", id, progress });
     });
@@ -44,24 +43,10 @@ function setUp(setup: Setup): (message: ToWorker) => void {
     send({ type: "reply", id, reply, closes: state.output.closes });
   }
 
-  // Calls overlap, but each starts only once those before it have replied or are waiting for something. So a quick
-  // one is not repeated because a later one takes the process down.
-  let turn = Promise.resolve();
-  function callInTurn(message: Extract<ToWorker, { type: "call" }>): void {
-    turn = turn.then(() => Promise.race([call(message), turns(TURNS_PER_CALL)]));
-  }
-
   return (message) => {
     if (message.type === "job") void jobs.run(message);
     else if (message.type === "stop") jobs.stop(message.job, message.index, message.stop);
-    else if (message.type === "call") callInTurn(message);
+    else if (message.type === "call") void call(message);
     else if (message.type === "ping") send({ type: "pong" });
   };
-}
-
-/** A delivery that never waits takes this many turns of the event loop at most. */
-const TURNS_PER_CALL = 3;
-
-async function turns(count: number): Promise<void> {
-  for (let turn = 0; turn < count; turn++) await new Promise(setImmediate);
 }

@@ -70,8 +70,7 @@ export type FromWorker =
   | { type: "ready" | "pong" }
   | { type: "noted"; job: number; index: number; notes: Notes | undefined }
   | { type: "ask"; id: number; service: keyof Services; args: unknown[] }
-  /** A call has begun or, with `progress`, has reached one of its receivers. */
-  | { type: "progress"; id: number; progress?: Progress }
+  | { type: "progress"; id: number; progress: Progress }
   | { type: "reply"; id: number; reply: CallReply; closes: number }
   /** The process should finish what it has, and be given no more. */
   | { type: "spoiled" }

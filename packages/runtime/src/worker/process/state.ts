@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers";
 import { connectionSecrets, variableSecrets } from "@taskflow/sdk/secret-rules";
 import type { BlobStore } from "../../blobs/types.js";
 import { liveMembers } from "../../executors/process-group.js";
@@ -51,6 +52,7 @@ export class WorkerState {
       mask: (text) => this.masker.mask(text),
       write: (scope, data) => output.write(scope, data),
       logTail: service("logTail"),
+      turn: turnstile(),
       ended: (scope) => {
         output.close(scope);
         if (scope.abandoned) this.spoil();
@@ -82,6 +84,15 @@ export class WorkerState {
     if (this.masker.add(secret)) this.output.mark({ type: "secret", secret });
     if (this.masker.size > this.secretLimit) this.spoil();
   }
+}
+
+/**
+ * Lets callers pass one at a time, two turns of the event loop apart. A callback that does not wait has been reported
+ * by then, so it is not repeated if the next takes the process down.
+ */
+function turnstile(): () => Promise<void> {
+  let last = Promise.resolve();
+  return () => (last = last.then(() => new Promise((resolve) => setImmediate(() => setImmediate(resolve)))));
 }
 
 /** Any task can print its environment, so the secrets in it are known from the start. */

@@ -1,0 +1,179 @@
+import fs from "node:fs";
+import { describe, expect, test, vi } from "vitest";
+import { setUp } from "./fixtures/setup.js";
+
+describe("an attempt", () => {
+  test("gets a new instance of its class, in a process that keeps module state", async () => {
+    const { run } = setUp();
+    expect((await run(["counts"])).value).toEqual([1, 1]);
+    expect((await run(["counts"])).value).toEqual([1, 2]);
+  });
+
+  test("knows its run", async () => {
+    expect((await setUp().run(["describe"])).value).toEqual({
+      dagId: "Tasks",
+      runId: "r1",
+      taskId: "describe",
+      mapIndex: [0],
+      attempt: 1,
+      params: { n: 1 },
+      logicalDate: new Date(2000),
+      dataInterval: { start: new Date(1000), end: new Date(2000) },
+      isLatest: true,
+    });
+  });
+
+  test("can skip, fail for good or wait", async () => {
+    const results = await setUp().runBatch([["skips"], ["fails"], ["senses"]]);
+    expect(results).toMatchObject([
+      { outcome: { type: "skipped", message: "nothing new" } },
+      { outcome: { type: "failed", final: true, error: { message: "bad credentials" } } },
+      { outcome: { type: "not_yet", every: 2000, timeout: 60_000 } },
+    ]);
+  });
+
+  test("fails with a stack of the user's frames only, and its causes, which is logged too", async () => {
+    const { error, log } = await setUp().run(["throws"]);
+    const frame = String.raw`\n +at \S*throws \(\S*tasks\.ts:\d+:\d+\)`;
+    expect(error).toMatchObject({ name: "TypeError", message: "outer" });
+    expect(error.stack).toMatch(new RegExp(`^TypeError: outer${frame}\nCaused by: Error: inner${frame}$`));
+    const line = Number(/tasks\.ts:(\d+)/.exec(error.stack)![1]);
+    const source = fs.readFileSync(new URL("fixtures/tasks.ts", import.meta.url), "utf8");
+    expect(source.split("\n")[line - 1]).toContain("throw new TypeError");
+    expect(await log()).toBe(`${error.stack}\n`);
+  });
+
+  test("shows a thrown value that is no Error", async () => {
+    const results = await setUp().runBatch([
+      ["throwsValue", "boom"],
+      ["throwsValue", { code: 7 }],
+      ["throwsValue", undefined],
+    ]);
+    expect(results.map(({ error }) => error.message.split("thrown: ")[1])).toEqual([
+      "boom",
+      "{ code: 7 }",
+      "undefined",
+    ]);
+  });
+
+  test("runs onExecute first, and its failure changes no state", async () => {
+    const { outcome, notes, log } = await setUp().run(["hooked"]);
+    expect(outcome.type).toBe("success");
+    expect(notes?.callbackError?.message).toBe("hook broke");
+    expect(await log()).toMatch(/^onExecute failed: Error: hook broke\n.*onExecute 1\nmethod\n$/s);
+  });
+
+  test("shows its notes while it runs", async () => {
+    const { acquire, start, touch } = setUp();
+    const { result, noted } = start(await acquire(), [["notes"]]);
+    const notes = { label: "first file", links: [{ title: "Report", url: "https://example.com/r" }] };
+    await expect.poll(() => noted.at(-1)).toEqual(notes);
+    touch("go");
+    expect((await result).notes).toEqual(notes);
+  });
+
+  test("of a branch stores a list of ids, and of a short-circuit whether it stops", async () => {
+    const choices = ["gate", null, "gait", 3].map((choice): [string, unknown] => ["branch", choice]);
+    const [one, none, wrong, number, stop, go] = await setUp().runBatch([...choices, ["gate", 0], ["gate", "yes"]]);
+    expect([one!.value, none!.value]).toEqual([["gate"], []]);
+    expect(wrong!.error.message).toContain('Did you mean "gate"?');
+    expect(number!.error.message).toContain("but got 3");
+    expect([stop!.outcome, go!.outcome]).toEqual([
+      { type: "success", value: "[0]", stops: true },
+      { type: "success", value: '["yes"]' },
+    ]);
+  });
+});
+
+describe("XCom", () => {
+  test("keeps rich types, and names the field that cannot cross", async () => {
+    const value = { at: new Date(1), ids: new Set([1n]), bytes: Buffer.from("é") };
+    const [echo, bad, unpushed] = await setUp().runBatch([["echo", value], ["returnsFunction"], ["unpushed"]]);
+    expect(echo!.value).toEqual(value);
+    expect(bad!.error.message).toContain("result.rows[0].save is a function");
+    expect(unpushed!.outcome).toEqual({ type: "success" });
+  });
+
+  test("pushes and pulls, large values too", async () => {
+    const { run, xcoms } = setUp();
+    expect((await run(["pushes"])).value).toEqual([new Date(5), 100_000, undefined]);
+    expect(xcoms.get("large")).toMatch(/^@blob:/);
+  });
+
+  test("passes a large result by its handle, and says so when its blob is gone", async () => {
+    const { run, blobs } = setUp();
+    const { value: handle } = await run(["big", 1_000_000]);
+    expect(handle).toMatch(/^@blob:2000004:/);
+    expect((await run({ task: "length", inputs: [handle] })).value).toBe(1_000_000);
+    await blobs.removeRun("r1");
+    expect((await run({ task: "length", inputs: [handle] })).error.message).toContain("is missing");
+  });
+
+  test("reaches a blob store that is not on this machine through the supervisor", async () => {
+    const kept: string[] = [];
+    const blobs = {
+      write: async (_runId: string, encoded: string) => `@blob:0:${kept.push(encoded) - 1}`,
+      read: async (handle: string) => kept[Number(handle.split(":")[2])]!,
+      remove: vi.fn(),
+      removeRun: vi.fn(),
+    };
+    const { run } = setUp({ blobs });
+    expect((await run(["big", 500_000])).value).toBe("@blob:0:0");
+    expect((await run({ task: "length", inputs: ["@blob:0:0"] })).value).toBe(500_000);
+  });
+
+  test("fails the producer if the blob cannot be written", async () => {
+    const { run, blobs } = setUp();
+    await run(["pid"]);
+    fs.writeFileSync(blobs.folder, "");
+    expect((await run(["big", 100_000])).error.message).toMatch(/^Could not write a value of 200004 bytes to /);
+  });
+
+  test("gives every result to an xcomBackend", async () => {
+    const config = `{ xcomBackend: {
+      write: (value, { taskId, key }) => JSON.stringify([taskId, key, value]),
+      read: (handle) => JSON.parse(handle)[2],
+      delete(handle) { throw new Error("cannot delete " + handle); },
+    } }`;
+    const { run, executor } = setUp({}, config);
+    const { value: handle } = await run(["echo", "abc"]);
+    expect(handle).toBe('@xcom:["echo","return_value","abc"]');
+    expect((await run({ task: "length", inputs: [handle] })).value).toBe('@xcom:["length","return_value",3]');
+    expect((await run(["branch", "gate"])).value).toEqual(["gate"]);
+    expect(await executor.call("b1", "readValue", { handle })).toBe('["abc"]');
+    await expect(executor.call("b1", "deleteValues", { handles: [handle] })).rejects.toThrow("cannot delete");
+  });
+});
+
+describe("output", () => {
+  test("goes to the log of the attempt that made it, within a batch, however it was printed", async () => {
+    const { run, runBatch, logs } = setUp();
+    await run(["pid"]);
+    const ways = ["console", "silent", "descriptor", "descriptor", "child", "silent", "console"];
+    const results = await runBatch(ways.map((how, index) => ["prints", how, `text-${index}`]));
+    const expected = ways.map((how, index) => (how === "silent" ? "" : `text-${index}\n`));
+    expect(await Promise.all(results.map(({ log }) => log()))).toEqual(expected);
+    expect(await logs.list("r1", "prints")).toHaveLength(5);
+  });
+
+  test("past the limit keeps its start and its end", async () => {
+    const { outcome, log } = await setUp({ logLimit: 1 << 20 }).run(["floods", 5000]);
+    const text = await log();
+    expect(outcome.type).toBe("success");
+    expect(text).toMatch(
+      /^line 0 .*\[The output passed the log limit of 1 MiB\.]\n\[\d+ bytes were dropped.*line 4999 x+\n$/s,
+    );
+    expect(text.length).toBeLessThan((2 << 20) + 200);
+  });
+
+  test("is masked, also letter by letter and from a child, and so are errors, notes and the journal", async () => {
+    vi.stubEnv("TASKFLOW_VAR_SECRET_FROM_ENV", "env-secret");
+    const { run, root } = setUp();
+    const { error, notes, log } = await run(["leaks"]).finally(vi.unstubAllEnvs);
+    expect(await log()).toMatch(/^\*\*\* \*\*\* \*\*\*\nError: refused \*\*\*\n/);
+    expect([error.message, notes?.label]).toEqual(["refused ***", "***"]);
+    const files = fs.readdirSync(root, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+    const stored = files.map((entry) => fs.readFileSync(`${entry.parentPath}/${entry.name}`, "utf8")).join();
+    expect(stored).not.toMatch(/tok-12345|p@ssword|env-secret/);
+  });
+});
