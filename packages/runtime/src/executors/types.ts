@@ -123,7 +123,7 @@ export interface Calls {
    * Calls each receiver of the event that `done` does not list: the task's or DAG's callbacks, the `email` option's
    * notifier, or the listeners. Returns the receivers that have succeeded so far, and the first error.
    */
-  deliver(request: { to: "callback" | "email" | "listener"; event: StoredEvent; done: number[] }): {
+  deliver(request: { to: "callback" | "dag" | "email" | "listener"; event: StoredEvent; done: number[] }): {
     done: number[];
     error?: ErrorInfo;
   };

@@ -1,6 +1,8 @@
 /** What the command line, the server and the timetable ask of a scheduler. */
 import type { MapIndex } from "@taskflow/sdk/states";
+import type { Builds } from "../builds/builds.js";
 import type { InstanceId } from "../core/types.js";
+import type { Database } from "../store/database.js";
 import type { InstanceRow, RunKind, RunRow } from "../store/rows.js";
 
 export interface RunRequest {
@@ -47,4 +49,17 @@ export interface CommandResult {
 export interface Committed {
   runs: readonly RunRow[];
   instances: readonly InstanceRow[];
+}
+
+/**
+ * `run` executes the runs that it creates or resumes. `serve` also adopts every run that has no live owner. `edit`
+ * creates runs and applies commands for others to execute, and itself runs only what a cancel leaves to do.
+ */
+export type SchedulerKind = "run" | "serve" | "edit";
+
+/** What a scheduler needs of a `Store`. Without `project`, the database is in memory and no other process can see it. */
+export interface SchedulerStore {
+  db: Database;
+  builds: Pick<Builds, "current" | "manifest" | "plan">;
+  project?: { home: string };
 }

@@ -159,8 +159,9 @@ export interface OutboxRow {
   seq: number;
   task_id: string | null;
   map_key: string | null;
-  receiver: "callback" | "email" | "listener";
-  /** A `StoredEvent` as JSON, without the run's params. */
+  /** The callback of the task or of the DAG, the `email` option, or the listeners. */
+  receiver: "callback" | "dag" | "email" | "listener";
+  /** A `StoredEvent` as JSON, without what its run tells. */
   event: string;
   state: "pending" | "delivered" | "failed";
   tries: number;

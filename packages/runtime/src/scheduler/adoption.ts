@@ -1,0 +1,125 @@
+/** Takes over runs that have no live owner, and frees what dead owners held. */
+import { TaskflowError } from "@taskflow/sdk/errors";
+import { mapKey } from "../core/map-key.js";
+import type { AttemptResult } from "../executors/types.js";
+import type { InstanceRow, OutboxRow, RunRow } from "../store/rows.js";
+import { concludeAttempt } from "./attempts.js";
+import type { Engine } from "./engine.js";
+import { instanceKey, LiveRun } from "./live-run.js";
+import { instanceOf, loadInstances, restore } from "./restore.js";
+
+const ORPHANED = "owner IS NOT NULL AND owner NOT IN (SELECT id FROM owners)";
+/** How many runs one step adopts, so that the scheduler's other work goes on meanwhile. */
+const ADOPTED_PER_STEP = 100;
+
+/** What a dead owner's processes did last, by run, instance and attempt. */
+export type Remains = Map<string, AttemptResult>;
+
+export async function storedRun({ store }: Engine, runId: string): Promise<RunRow> {
+  const row = await store.db.get<RunRow>("SELECT * FROM runs WHERE run_id = ?", [runId]);
+  if (!row) throw new TaskflowError("not_found", `There is no run "${runId}". \`taskflow runs list\` shows the ids.`);
+  return row;
+}
+
+/** Resolves once the dead owner's task processes are gone. */
+export async function remainsOf({ executor }: Engine, owner: string | null): Promise<Remains> {
+  const recovered = owner === null ? [] : await executor.recover(owner);
+  return new Map(
+    recovered.map((each) => [remainsKey(each.runId, each.taskId, mapKey(each.mapIndex), each.attempt), each.result]),
+  );
+}
+
+function remainsKey(runId: string, taskId: string, key: string, attempt: number): string {
+  return `${runId} ${attempt} ${instanceKey(taskId, key)}`;
+}
+
+/** Undoes a claim whose commit may or may not have happened. */
+export function disown({ loop, owner }: Engine, runId: string, previous: string | null = null): void {
+  loop.writes.run("UPDATE runs SET owner = ? WHERE run_id = ? AND owner = ?", [previous, runId, owner.id]);
+}
+
+/**
+ * For an exclusive step: becomes the owner of a run that is still as `seen`, and concludes the attempts that were
+ * running. The caller restores it. Gives `undefined` if another scheduler was quicker.
+ */
+export async function takeOver(
+  engine: Engine,
+  seen: RunRow,
+  remains: Remains,
+): Promise<{ run: LiveRun; rows: Map<string, InstanceRow> } | undefined> {
+  const { db, builds } = engine.store;
+  const { run_id: runId, owner: previous } = seen;
+  const [plan, { config }] = await Promise.all([builds.plan(seen.build, seen.dag_id), builds.manifest(seen.build)]);
+  let rows: Map<string, InstanceRow>, pending: OutboxRow[], last: { seq: number | null } | undefined;
+  try {
+    const sql = "UPDATE runs SET owner = ? WHERE run_id = ? AND coalesce(owner, '') = ? AND changed_at = ?";
+    const claim = [engine.owner.id, runId, previous ?? "", seen.changed_at];
+    if ((await db.transaction((tx) => tx.run(sql, claim), { quiet: true })) === 0) return undefined;
+    rows = await loadInstances(db, runId);
+    pending = await db.all("SELECT * FROM outbox WHERE run_id = ? AND state = 'pending' ORDER BY seq", [runId]);
+    last = await db.get("SELECT max(seq) AS seq FROM outbox WHERE run_id = ?", [runId]);
+  } catch (error) {
+    disown(engine, runId, previous);
+    throw error;
+  }
+
+  const run = new LiveRun({ ...seen, owner: engine.owner.id }, plan, config);
+  run.seq = last?.seq ?? 0;
+  engine.runs.set(runId, run);
+  for (const event of pending) engine.outbox.send(run, event);
+  const message = "The attempt was interrupted: its scheduler or host died. `taskflow resume` runs it again.";
+  const interrupted = { outcome: { type: "interrupted", message }, startedAt: 0, endedAt: engine.clock.now() } as const;
+  for (const row of rows.values()) {
+    const instance = row.state === "running" ? instanceOf(run, row) : undefined;
+    if (instance)
+      concludeAttempt(
+        engine,
+        instance,
+        remains.get(remainsKey(runId, row.task_id, row.map_key, row.attempt)) ?? interrupted,
+      );
+  }
+  if (previous !== null) engine.loop.writes.afterCommit(() => engine.background(forgetIfUnused(engine, previous)));
+  return { run, rows };
+}
+
+async function forgetIfUnused({ store, executor }: Engine, owner: string): Promise<void> {
+  if (!(await store.db.get("SELECT 1 FROM runs WHERE owner = ? LIMIT 1", [owner]))) await executor.forget(owner);
+}
+
+/** Fences dead owners off, and frees their slots once their processes are gone. */
+export async function reapDeadOwners(engine: Engine): Promise<void> {
+  const { db } = engine.store;
+  await engine.owner.fenceDead();
+  for (const { owner } of await db.all<{ owner: string }>(`SELECT DISTINCT owner FROM claims WHERE ${ORPHANED}`)) {
+    await engine.executor.recover(owner);
+    await db.run("DELETE FROM claims WHERE owner = ?", [owner]);
+  }
+}
+
+/** Adopts every run that nobody looks after. One whose build cannot be read is reported once, and left. */
+export async function adoptOrphans(engine: Engine, unreadable: Set<string>): Promise<void> {
+  const orphans = await engine.store.db.all<RunRow>(
+    `SELECT * FROM runs WHERE ${ORPHANED} UNION ALL SELECT * FROM runs WHERE owner IS NULL AND ended_at IS NULL`,
+  );
+  const remains = new Map<string | null, Remains>();
+  for (const { owner } of orphans) if (!remains.has(owner)) remains.set(owner, await remainsOf(engine, owner));
+
+  const adopt = async (seen: RunRow): Promise<void> => {
+    try {
+      const taken = await takeOver(engine, seen, remains.get(seen.owner)!);
+      if (taken && seen.started_at === null && seen.stopping === null) engine.admission.request(taken.run);
+      else if (taken) restore(engine, taken.run, taken.rows);
+    } catch (error) {
+      if (!(error instanceof TaskflowError)) throw error;
+      unreadable.add(seen.run_id);
+      engine.background(Promise.reject(new Error(`Cannot adopt the run ${seen.run_id}: ${error.message}`)));
+    }
+  };
+  const left = orphans.filter((seen) => !unreadable.has(seen.run_id));
+  while (left.length > 0 && !engine.dispatcher.paused) {
+    const some = left.splice(0, ADOPTED_PER_STEP);
+    await engine.loop.exclusive(async () => {
+      for (const seen of some) await adopt(seen);
+    });
+  }
+}

@@ -1,0 +1,121 @@
+/** Applies a person's command to a run that this scheduler owns, by rewriting its rows and giving it a new graph. */
+import { TaskflowError } from "@taskflow/sdk/errors";
+import { isFinal } from "@taskflow/sdk/states";
+import { INSTANCES, type InstanceRow } from "../store/rows.js";
+import { answerOf } from "./approvals.js";
+import { archiveAttempt } from "./attempts.js";
+import { affectedBy, planEdit, type Edit } from "./edits.js";
+import type { Engine } from "./engine.js";
+import { abandon, recordEnding } from "./instances.js";
+import { blankRow, instanceKey, type LiveRun } from "./live-run.js";
+import type { Ending } from "./next-step.js";
+import { poolProblem } from "./pools.js";
+import { stopRun } from "./progress.js";
+import { freeze, instanceOf, loadInstances, restore } from "./restore.js";
+import type { Command, CommandResult } from "./types.js";
+
+/**
+ * For an exclusive step. `taken` are the rows of a run that was just taken over. Gives `undefined` if it had to abort
+ * attempts first: the run then starts nothing until the command is applied again.
+ */
+export async function applyCommand(
+  engine: Engine,
+  run: LiveRun,
+  command: Command,
+  taken?: Map<string, InstanceRow>,
+): Promise<CommandResult | undefined> {
+  const rows =
+    taken ?? (command.type === "cancel" && run.graph ? undefined : await loadInstances(engine.store.db, run.id));
+  let result: CommandResult | undefined = { affected: [] };
+  try {
+    if (command.type === "cancel") cancel(engine, run);
+    else result = await edit(engine, run, command, rows!);
+    return result;
+  } finally {
+    if (result && rows && !run.graph) restore(engine, run, rows);
+  }
+}
+
+function cancel(engine: Engine, run: LiveRun): void {
+  if (isFinal(run.row.state)) {
+    throw new TaskflowError(
+      "conflict",
+      `The run ${run.id} has already ended as ${run.row.state}, so there is nothing to cancel.`,
+    );
+  }
+  stopRun(engine, run, "cancelled");
+}
+
+async function edit(
+  engine: Engine,
+  run: LiveRun,
+  command: Exclude<Command, { type: "cancel" }>,
+  rows: Map<string, InstanceRow>,
+): Promise<CommandResult | undefined> {
+  const { db, builds } = engine.store;
+  const build = (command.type === "resume" && run.row.state !== "success" && command.build) || run.row.build;
+  const [plan, { config }] = await Promise.all([builds.plan(build, run.row.dag_id), builds.manifest(build)]);
+  const change = await planEdit(db, run.id, plan, rows, command);
+  const affected = affectedBy(change);
+  const reopens =
+    affected.length > 0 || build !== run.row.build || (command.type === "resume" && run.row.state !== "success");
+  if (!reopens) return { affected };
+  if (build !== run.row.build) {
+    await engine.limits.refresh(db);
+    const problem = poolProblem(engine.limits.pools, plan);
+    if (problem) throw problem;
+  }
+  let ending: Ending | undefined;
+  if (command.type === "approve") ending = await answerOf(engine, run, command);
+  if (command.type === "mark") ending = { state: command.state, reason: { type: "marked", by: command.by } };
+
+  freeze(run);
+  const running = [...change.reset, ...change.ended].flatMap(
+    (row) => run.carried.get(instanceKey(row.task_id, row.map_key)) ?? [],
+  );
+  for (const instance of running) abandon(engine, instance);
+  if (running.length > 0) return undefined;
+
+  run.row.build = build;
+  run.plan = plan;
+  run.config = config;
+  if (isFinal(run.row.state)) reopen(run);
+  if (!ending) run.row.stopping = null;
+  rewrite(engine, run, rows, change, ending);
+  return { affected };
+}
+
+function reopen(run: LiveRun): void {
+  const { row } = run;
+  run.endedAs = { state: row.state, at: row.ended_at! };
+  row.state = "queued";
+  row.ended_at = row.result = row.error = row.deadline = null;
+}
+
+function rewrite(
+  engine: Engine,
+  run: LiveRun,
+  rows: Map<string, InstanceRow>,
+  change: Edit,
+  ending: Ending | undefined,
+): void {
+  const { writes } = engine.loop;
+  for (const row of change.reset) {
+    const key = instanceKey(row.task_id, row.map_key);
+    archiveAttempt(engine, row);
+    if (row.attempt === 0) {
+      rows.delete(key);
+      writes.remove(INSTANCES, row);
+    } else
+      writes.instances.add(Object.assign(row, blankRow(run.id, row.task_id, row.map_key), { attempt: row.attempt }));
+  }
+  for (const row of change.ended) {
+    rows.set(instanceKey(row.task_id, row.map_key), row);
+    // Marking a success as one keeps its result, and marking a failure keeps what went wrong.
+    const kept =
+      row.state === ending!.state
+        ? { value: row.value ?? undefined, error: JSON.parse(row.error ?? "null") as Ending["error"] }
+        : {};
+    recordEnding(engine, instanceOf(run, row)!, { ...kept, ...ending! });
+  }
+}

@@ -1,0 +1,142 @@
+/** Creates runs. Requests that arrive together share one commit. */
+import { encode } from "@taskflow/sdk/codec";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { Manifest } from "@taskflow/sdk/manifest";
+import type { DagPlan } from "../core/plan.js";
+import type { StoredValue } from "../core/types.js";
+import type { Transaction } from "../store/database.js";
+import type { RunRow } from "../store/rows.js";
+import { isLimited } from "./admission.js";
+import { disown } from "./adoption.js";
+import type { Engine } from "./engine.js";
+import { emitRunEvent } from "./events.js";
+import { newId } from "./ids.js";
+import { LiveRun } from "./live-run.js";
+import { poolProblem } from "./pools.js";
+import { saveRun } from "./progress.js";
+import { launch, markRunning } from "./restore.js";
+import type { RunRequest } from "./types.js";
+
+/** The longest encoding of a run's params, in characters. They travel with every job. */
+const PARAMS_LIMIT = 1024 * 1024;
+
+export interface Created {
+  runId: string;
+  /** False if the idempotency key had been used. */
+  created: boolean;
+}
+
+export class Creator {
+  #batch: { requests: LiveRun[]; answers: Promise<Created[]> } | undefined;
+
+  constructor(private readonly engine: Engine) {}
+
+  async create(request: RunRequest): Promise<Created> {
+    const { engine } = this;
+    const { db, builds } = engine.store;
+    const manifest = await (request.build === undefined ? builds.current() : builds.manifest(request.build));
+    if (!manifest) throw new TaskflowError("not_found", "Nothing has been built yet. Run `taskflow build` first.");
+    const plan = await builds.plan(manifest.hash, request.dagId);
+    const params = await this.#parseParams(manifest, plan, request.params ?? {});
+    if (poolProblem(engine.limits.pools, plan)) {
+      await engine.loop.exclusive(() => engine.limits.refresh(db));
+      const problem = poolProblem(engine.limits.pools, plan);
+      if (problem) throw problem;
+    }
+
+    const now = engine.clock.now();
+    const logicalDate = request.logicalDate ?? now;
+    const row: RunRow = {
+      run_id: newId(),
+      dag_id: request.dagId,
+      build: manifest.hash,
+      state: "queued",
+      kind: request.kind ?? "manual",
+      logical_date: logicalDate,
+      interval_start: request.intervalStart ?? logicalDate,
+      is_latest: request.isLatest === false ? 0 : 1,
+      params,
+      result: null,
+      error: null,
+      idempotency_key: request.idempotencyKey ?? null,
+      backfill_id: request.backfillId ?? null,
+      owner: (await this.#leavesToServer(request)) ? null : engine.owner.id,
+      stopping: null,
+      created_at: now,
+      started_at: null,
+      ended_at: null,
+      deadline: null,
+      changed_at: now,
+    };
+    const requests: LiveRun[] = [];
+    const batch = (this.#batch ??= { requests, answers: engine.loop.exclusive(() => this.#insert(requests)) });
+    const position = batch.requests.push(new LiveRun(row, plan, manifest.config)) - 1;
+    return (await batch.answers)[position]!;
+  }
+
+  /** A command that executes one run starts the runs that it triggers only if no server would. */
+  async #leavesToServer({ kind }: RunRequest): Promise<boolean> {
+    const { engine } = this;
+    if (engine.kind !== "run" || kind !== "triggered") return engine.kind === "edit";
+    return (await engine.store.db.get("SELECT 1 FROM owners WHERE kind = 'serve'")) !== undefined;
+  }
+
+  async #parseParams({ hash }: Manifest, { dag }: DagPlan, given: unknown): Promise<StoredValue> {
+    const params = encode(given);
+    if (params.length > PARAMS_LIMIT) {
+      const message = `The params take ${params.length} characters, and the limit is ${PARAMS_LIMIT}. Pass a path or an id, and read the data in a task.`;
+      throw new TaskflowError("invalid", message, [{ field: "params", message }]);
+    }
+    const undeclared = "is not expected: the DAG declares no params. Add a zod schema with `@dag({ params })`.";
+    const parsed = dag.params
+      ? await this.engine.executor.call(hash, "parseParams", { dagId: dag.id, params })
+      : { issues: Object.keys(given as object).map((key) => ({ field: `params.${key}`, message: undeclared })) };
+    if ("params" in parsed) return parsed.params;
+    if (parsed.issues.length === 0) return encode({});
+    const lines = parsed.issues.map(({ field, message }) => `\n  ${field}: ${message}`);
+    throw new TaskflowError("invalid", `The params do not fit DAG "${dag.id}":${lines.join("")}`, parsed.issues);
+  }
+
+  async #insert(requests: readonly LiveRun[]): Promise<Created[]> {
+    const { engine } = this;
+    this.#batch = undefined;
+    const fresh: LiveRun[] = [];
+    try {
+      const answers = await engine.loop.atomically((tx) => this.#buffer(tx, requests, fresh));
+      for (const run of fresh) {
+        if (run.row.owner === null) continue;
+        engine.runs.set(run.id, run);
+        if (run.row.state === "running") launch(engine, run);
+        else engine.admission.request(run);
+      }
+      return answers;
+    } catch (error) {
+      for (const run of fresh) disown(engine, run.id);
+      throw error;
+    }
+  }
+
+  async #buffer(tx: Transaction, requests: readonly LiveRun[], fresh: LiveRun[]): Promise<Created[]> {
+    const { engine } = this;
+    const answers: Created[] = [];
+    const keys = new Map<string, string>();
+    for (const run of requests) {
+      const { dag_id: dagId, idempotency_key: key, owner } = run.row;
+      if (key !== null) {
+        const sql = "SELECT run_id FROM runs WHERE dag_id = ? AND idempotency_key = ?";
+        const earlier = keys.get(`${dagId}\0${key}`) ?? (await tx.get<RunRow>(sql, [dagId, key]))?.run_id;
+        keys.set(`${dagId}\0${key}`, earlier ?? run.id);
+        if (earlier !== undefined) {
+          answers.push({ runId: earlier, created: false });
+          continue;
+        }
+      }
+      saveRun(engine, run);
+      emitRunEvent(engine, run);
+      if (owner !== null && !isLimited(run) && !engine.dispatcher.paused) markRunning(engine, run);
+      fresh.push(run);
+      answers.push({ runId: run.id, created: true });
+    }
+    return answers;
+  }
+}

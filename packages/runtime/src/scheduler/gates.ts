@@ -1,0 +1,93 @@
+/** What a ready entry passes before it gets in line: `dependsOnPast`, then the instance policy. */
+import type { ErrorInfo } from "@taskflow/sdk/errors";
+import { DEFAULT_POOL } from "@taskflow/sdk/states";
+import type { Reason } from "../core/types.js";
+import type { InstanceSettings } from "../executors/types.js";
+import type { RunRow } from "../store/rows.js";
+import type { Engine } from "./engine.js";
+import { endInstance } from "./instances.js";
+import { advance, takeFirst, type Entry } from "./live-run.js";
+import { missingPool } from "./pools.js";
+import { endedWell, storedTaskState } from "./stored-task.js";
+import { errorInfo } from "./values.js";
+import { beginWaiting } from "./waiters.js";
+
+/** How many attempts one call of the policy judges. */
+const POLICY_BATCH = 500;
+
+export function passGates(engine: Engine, entry: Entry): void {
+  if (entry.task.manifest.options.dependsOnPast) awaitPast(engine, entry);
+  else pastPassed(engine, entry);
+}
+
+function pastPassed(engine: Engine, entry: Entry): void {
+  if (!("code" in entry.task.manifest)) while (entry.count > 0) beginWaiting(engine, takeFirst(entry));
+  else if (entry.run.config.instancePolicy) applyPolicy(engine, entry);
+  else engine.dispatcher.push(entry);
+}
+
+function awaitPast(engine: Engine, entry: Entry): void {
+  const holder: { reason: Reason | undefined } = { reason: undefined };
+  entry.holder = holder;
+  const stop = engine.watches.watch(
+    { dagId: entry.run.row.dag_id },
+    () => blockingRun(engine, entry),
+    (runId) => {
+      if (runId !== undefined && entry.count > 0) return void (holder.reason = { type: "depends_on_past", runId });
+      stop();
+      if (entry.count > 0) pastPassed(engine, entry);
+    },
+  );
+}
+
+/** The previous run, if the task has not yet succeeded or been skipped there. */
+async function blockingRun({ store: { db, builds } }: Engine, { run, task }: Entry): Promise<string | undefined> {
+  const previous = await db.get<Pick<RunRow, "run_id" | "build">>(
+    "SELECT run_id, build FROM runs WHERE dag_id = ? AND logical_date < ? ORDER BY logical_date DESC, run_id DESC LIMIT 1",
+    [run.row.dag_id, run.row.logical_date],
+  );
+  const then = previous && (await builds.plan(previous.build, run.row.dag_id)).find(task.id);
+  if (!previous || !then) return undefined;
+  return endedWell((await storedTaskState(db, previous.run_id, then)).state) ? undefined : previous.run_id;
+}
+
+function applyPolicy(engine: Engine, entry: Entry): void {
+  const { run, task, instance } = entry;
+  const attempt = (instance?.row.attempt ?? 0) + (instance?.progress.sensing ? 0 : 1);
+  const attempts = Array.from({ length: Math.min(entry.count, POLICY_BATCH) }, (_, offset) => ({
+    taskId: task.id,
+    mapIndex: advance(entry.mapIndex, offset),
+    attempt,
+  }));
+  const verdicts = engine.executor
+    .call(run.row.build, "instancePolicy", { run: run.info, attempts })
+    .catch((error: unknown) => attempts.map(() => ({ error: errorInfo(error) })));
+  engine.later(verdicts, (each) => {
+    for (const verdict of each) if (entry.count > 0) splitOff(engine, entry, verdict);
+    if (entry.count > 0) applyPolicy(engine, entry);
+  });
+}
+
+/** Puts the entry's first instance in line with the settings that the policy gave it. */
+function splitOff(engine: Engine, entry: Entry, verdict: { settings: InstanceSettings } | { error: ErrorInfo }): void {
+  const instance = takeFirst(entry);
+  if ("error" in verdict) return endInstance(engine, instance, { state: "failed", error: verdict.error });
+  const settings = { ...entry.settings, ...verdict.settings };
+  const problem = missingPool(
+    engine.limits.pools,
+    instance.task.id,
+    settings.pool ?? DEFAULT_POOL,
+    settings.poolSlots ?? 1,
+  );
+  if (problem) return endInstance(engine, instance, { state: "failed", error: errorInfo(problem) });
+  const single = {
+    ...entry,
+    mapIndex: instance.mapIndex,
+    count: 1,
+    instance,
+    settings,
+    priority: settings.priority ?? 0,
+  };
+  entry.run.entries.add(single);
+  engine.dispatcher.push(single);
+}

@@ -1,0 +1,159 @@
+/**
+ * Delivers events at least once. An event is stored with the change that caused it and marked only after its delivery,
+ * so a crash in between repeats it under the same `eventId`. The events of one instance go one after another, and an
+ * event about the run waits for all that came before it.
+ */
+import { mapKey } from "../core/map-key.js";
+import type { Calls, StoredEvent } from "../executors/types.js";
+import { logUrl } from "../logs/url.js";
+import { OUTBOX, type OutboxRow } from "../store/rows.js";
+import type { Engine } from "./engine.js";
+import { instanceKey, type LiveRun } from "./live-run.js";
+import { releaseIfDone } from "./progress.js";
+import { errorInfo } from "./values.js";
+
+const MOST_TRIES = 5;
+/** Doubles after each try. */
+const FIRST_RETRY_DELAY = 500;
+const MOST_IN_FLIGHT = 256;
+
+/** What an event says beyond what its run does. */
+export type Happening = Pick<StoredEvent, "taskId" | "mapIndex" | "attempt" | "state" | "error" | "asset">;
+
+/** One run's undelivered events. */
+interface Mailbox {
+  /** In the order of commit. */
+  rows: Set<OutboxRow>;
+  /** Each instance's events; the first is being delivered. */
+  chains: Map<string, OutboxRow[]>;
+  /** The run's own events. The first is delivered once it leads `rows`. */
+  own: OutboxRow[];
+  ownStarted: boolean;
+}
+
+export class Outbox {
+  readonly #mailboxes = new Map<LiveRun, Mailbox>();
+  #due: { run: LiveRun; row: OutboxRow }[] = [];
+  #next = 0;
+  #inFlight = 0;
+
+  constructor(private readonly engine: Engine) {}
+
+  get empty(): boolean {
+    return this.#mailboxes.size === 0;
+  }
+
+  add(run: LiveRun, receiver: OutboxRow["receiver"], type: StoredEvent["type"], happening: Happening): void {
+    const { taskId, mapIndex } = happening;
+    const seq = ++run.seq;
+    const row: OutboxRow = {
+      run_id: run.id,
+      seq,
+      task_id: taskId ?? null,
+      map_key: mapIndex ? mapKey(mapIndex) : null,
+      receiver,
+      event: JSON.stringify({ eventId: `${run.id}-${seq}`, type, ...happening }),
+      state: "pending",
+      tries: 0,
+      done: "[]",
+      error: null,
+      created_at: this.engine.clock.now(),
+    };
+    this.engine.loop.writes.put(OUTBOX, row);
+    // The events of a run that was created for another owner wait for that one.
+    if (run.row.owner !== null) this.send(run, row);
+  }
+
+  /** Delivers a pending row, once what is buffered now is committed. */
+  send(run: LiveRun, row: OutboxRow): void {
+    run.undelivered++;
+    this.engine.loop.writes.afterCommit(() => {
+      const mailbox: Mailbox = this.#mailboxes.get(run) ?? {
+        rows: new Set(),
+        chains: new Map(),
+        own: [],
+        ownStarted: false,
+      };
+      this.#mailboxes.set(run, mailbox);
+      mailbox.rows.add(row);
+      if (row.task_id === null) {
+        mailbox.own.push(row);
+        return this.#startOwn(run, mailbox);
+      }
+      const chain = mailbox.chains.get(chainKey(row)) ?? [];
+      mailbox.chains.set(chainKey(row), chain);
+      if (chain.push(row) === 1) this.#start(run, row);
+    });
+  }
+
+  #startOwn(run: LiveRun, mailbox: Mailbox): void {
+    const row = mailbox.own[0];
+    if (!row || mailbox.ownStarted || mailbox.rows.values().next().value !== row) return;
+    mailbox.ownStarted = true;
+    this.#start(run, row);
+  }
+
+  #start(run: LiveRun, row: OutboxRow): void {
+    this.#due.push({ run, row });
+    this.#pump();
+  }
+
+  #pump(): void {
+    while (this.#inFlight < MOST_IN_FLIGHT && this.#next < this.#due.length) {
+      const { run, row } = this.#due[this.#next++]!;
+      const done = JSON.parse(row.done) as number[];
+      const request = { to: row.receiver, event: this.#eventOf(run, row), done };
+      const delivery = this.engine.executor
+        .call(run.row.build, "deliver", request)
+        .catch((error: unknown) => ({ done, error: errorInfo(error) }));
+      this.#inFlight++;
+      this.engine.later(delivery, (result) => this.#tried(run, row, result));
+    }
+    if (this.#next * 2 < this.#due.length) return;
+    this.#due = this.#due.slice(this.#next);
+    this.#next = 0;
+  }
+
+  #eventOf({ info }: LiveRun, row: OutboxRow): StoredEvent {
+    const stored = JSON.parse(row.event) as Happening & Pick<StoredEvent, "eventId" | "type">;
+    const { dagId, runId, params, logicalDate } = info;
+    return { ...stored, dagId, runId, params, logicalDate, logUrl: logUrl(this.engine.baseUrl, { runId, ...stored }) };
+  }
+
+  #tried(run: LiveRun, row: OutboxRow, { done, error }: ReturnType<Calls["deliver"]>): void {
+    const { engine } = this;
+    this.#inFlight--;
+    row.tries++;
+    row.done = JSON.stringify(done);
+    row.error = error ? JSON.stringify(error) : null;
+    // A receiver that hung until its timeout would hold up the run's end five times as long.
+    if (!error || error.name === "TimeoutError" || row.tries >= MOST_TRIES) row.state = error ? "failed" : "delivered";
+    engine.loop.writes.put(OUTBOX, row);
+    run.touched = true;
+    if (row.state !== "pending") this.#close(run, row);
+    else engine.timer(engine.clock.now() + FIRST_RETRY_DELAY * 2 ** (row.tries - 1), () => this.#start(run, row));
+    this.#pump();
+  }
+
+  #close(run: LiveRun, row: OutboxRow): void {
+    const mailbox = this.#mailboxes.get(run)!;
+    mailbox.rows.delete(row);
+    if (row.task_id === null) {
+      mailbox.own.shift();
+      mailbox.ownStarted = false;
+    } else {
+      const chain = mailbox.chains.get(chainKey(row))!;
+      chain.shift();
+      if (chain[0]) this.#start(run, chain[0]);
+      else mailbox.chains.delete(chainKey(row));
+    }
+    this.#startOwn(run, mailbox);
+    if (mailbox.rows.size === 0) this.#mailboxes.delete(run);
+    run.undelivered--;
+    releaseIfDone(this.engine, run);
+  }
+}
+
+function chainKey(row: OutboxRow): string {
+  return instanceKey(row.task_id!, row.map_key ?? "");
+}

@@ -1,0 +1,129 @@
+/**
+ * Who may change a run. An owner is a row in `owners`; deleting it fences that scheduler off, since each of its
+ * transactions looks for the row. On SQLite an owner lives while it holds its lock file, which the system releases at
+ * any death and keeps through a sleep. On PostgreSQL it lives while its lease, on the database's clock, is renewed.
+ */
+import { existsSync, mkdirSync, rmSync } from "node:fs";
+import { hostname } from "node:os";
+import path from "node:path";
+import type { Database } from "../store/database.js";
+import { newId } from "./ids.js";
+import type { SchedulerKind } from "./types.js";
+
+const DEFAULT_LEASE = 15_000;
+
+interface Liveness {
+  /** An SQL expression for `owners.expires_at`. */
+  expiry: string;
+  /** Deletes the rows of dead owners. */
+  fence(): Promise<void>;
+  release(): void;
+}
+
+async function lockFile(db: Database, home: string, id: string): Promise<Liveness> {
+  const [{ DatabaseSync }, { isBusy }] = await Promise.all([
+    import("@photostructure/sqlite"),
+    import("../store/sqlite.js"),
+  ]);
+  const fileOf = (owner: string): string => path.join(home, "owners", `${owner}.lock`);
+  mkdirSync(path.join(home, "owners"), { recursive: true });
+  const lock = new DatabaseSync(fileOf(id));
+  lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
+
+  function isHeld(file: string): boolean {
+    if (!existsSync(file)) return false;
+    const probe = new DatabaseSync(file);
+    try {
+      probe.exec("PRAGMA schema_version");
+      return false;
+    } catch (error) {
+      if (isBusy(error)) return true;
+      throw error;
+    } finally {
+      probe.close();
+    }
+  }
+
+  return {
+    expiry: "NULL",
+    async fence() {
+      for (const other of await db.all<{ id: string }>("SELECT id FROM owners WHERE id <> ?", [id])) {
+        if (isHeld(fileOf(other.id))) continue;
+        await db.run("DELETE FROM owners WHERE id = ?", [other.id]);
+        rmSync(fileOf(other.id), { force: true });
+      }
+    },
+    release() {
+      lock.close();
+      rmSync(fileOf(id), { force: true });
+    },
+  };
+}
+
+function lease(db: Database, id: string, onLost: () => void): Liveness {
+  const length = Number(process.env.TASKFLOW_LEASE) || DEFAULT_LEASE;
+  const expiry = `${db.dialect.now} + ${length}`;
+  // After an outage of the database every lease looks expired, so the others get the time to renew theirs.
+  let patientUntil = 0;
+  let released = false;
+  const renew = async (): Promise<void> => {
+    try {
+      const renewed = await db.run(`UPDATE owners SET expires_at = ${expiry} WHERE id = ?`, [id]);
+      if (renewed === 0 && !released) onLost();
+    } catch {
+      patientUntil = Date.now() + length;
+    }
+  };
+  const timer = setInterval(() => void renew(), length / 5).unref();
+  return {
+    expiry,
+    async fence() {
+      const expired = `FROM owners WHERE expires_at < ${db.dialect.now} AND id <> ?`;
+      if (Date.now() < patientUntil || !(await db.get(`SELECT 1 ${expired}`, [id]))) return;
+      await db.transaction((tx) => tx.run(`DELETE ${expired}`, [id]));
+    },
+    release() {
+      released = true;
+      clearInterval(timer);
+    },
+  };
+}
+
+/** This scheduler's identity in the store. */
+export interface Owner {
+  id: string;
+  /** Deletes the rows of dead owners, which makes their runs free to adopt. */
+  fenceDead(): Promise<void>;
+  /** Gives up the identity and its claims. Its task processes must be gone. */
+  leave(): Promise<void>;
+}
+
+/** Registers a new owner. `home` is absent for a store in memory, which no other process can see. */
+export async function registerOwner(
+  db: Database,
+  home: string | undefined,
+  kind: SchedulerKind,
+  onLost: () => void,
+): Promise<Owner> {
+  const id = newId();
+  const liveness = db.dialect.name === "postgres" ? lease(db, id, onLost) : home && (await lockFile(db, home, id));
+  const { expiry = "NULL", fence = async () => {}, release = () => {} }: Partial<Liveness> = liveness || {};
+  await db.run(`INSERT INTO owners (id, kind, host, pid, started_at, expires_at) VALUES (?, ?, ?, ?, ?, ${expiry})`, [
+    id,
+    kind,
+    hostname(),
+    process.pid,
+    Date.now(),
+  ]);
+  return {
+    id,
+    fenceDead: fence,
+    async leave() {
+      release();
+      await db.transaction(async (tx) => {
+        await tx.run("DELETE FROM claims WHERE owner = ?", [id]);
+        await tx.run("DELETE FROM owners WHERE id = ?", [id]);
+      });
+    },
+  };
+}

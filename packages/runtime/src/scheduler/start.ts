@@ -1,0 +1,38 @@
+import type { Launched } from "../executors/launch.js";
+import { createLocalExecutor } from "../executors/local.js";
+import type { Store } from "../store.js";
+import { createHost } from "./host.js";
+import { Scheduler } from "./scheduler.js";
+import type { SchedulerKind } from "./types.js";
+
+export interface SchedulerOptions {
+  kind: SchedulerKind;
+  /** The build whose config gives `parallelism`. Default: the current one, as it changes. */
+  build?: string | undefined;
+  /** A worker process from `launch(project.root)`, started while the store was opening. */
+  spare?: Launched | undefined;
+  /** Hears of trouble that the scheduler works around. Default: `console.error`. */
+  warn?: ((message: string) => void) | undefined;
+}
+
+/** Starts a scheduler on a project's store. Stop it before closing the store. */
+export function startScheduler(store: Store, { kind, build, spare, warn }: SchedulerOptions): Promise<Scheduler> {
+  const { project, builds, logs, blobs } = store;
+  const executorOptions = {
+    project,
+    builds,
+    logs,
+    blobs,
+    spare,
+    host: createHost(store),
+    parallelism: undefined as number | undefined,
+  };
+  return Scheduler.start(store, {
+    kind,
+    warn,
+    createExecutor: (context) => createLocalExecutor(executorOptions, context),
+    async storeChanged() {
+      executorOptions.parallelism = (await (build ? builds.manifest(build) : builds.current()))?.config.parallelism;
+    },
+  });
+}

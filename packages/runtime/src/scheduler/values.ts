@@ -1,0 +1,39 @@
+/** The few values that the scheduler itself looks into. It runs no user code, so a custom backend is reached by a call. */
+import { decode, encode } from "@taskflow/sdk/codec";
+import { messageOf, type ErrorInfo } from "@taskflow/sdk/errors";
+import type { Expr } from "@taskflow/sdk/manifest";
+import { INLINE_LIMIT, isHandle } from "../blobs/handles.js";
+import { inputHandles, resolveInputs } from "../core/inputs.js";
+import type { Inputs, StoredValue } from "../core/types.js";
+import type { Engine } from "./engine.js";
+import type { LiveRun } from "./live-run.js";
+
+export function errorInfo(error: unknown): ErrorInfo {
+  return { name: error instanceof Error ? error.name : "Error", message: messageOf(error) };
+}
+
+/** The XCom encoding of a value of that build's run. */
+export async function readEncoded({ executor }: Engine, build: string, value: StoredValue): Promise<string> {
+  return isHandle(value) ? executor.call(build, "readValue", { handle: value }) : value;
+}
+
+export async function storeValue({ executor }: Engine, run: LiveRun, value: unknown): Promise<StoredValue | undefined> {
+  if (value === undefined) return undefined;
+  const encoded = encode(value);
+  return encoded.length <= INLINE_LIMIT
+    ? encoded
+    : executor.call(run.row.build, "writeValue", { runId: run.id, encoded });
+}
+
+export function evaluate(engine: Engine, { row }: LiveRun, exprs: readonly Expr[], inputs: Inputs): Promise<unknown[]> {
+  return resolveInputs(exprs, inputs, decode(row.params), async (handle) =>
+    decode(await readEncoded(engine, row.build, handle)),
+  );
+}
+
+/** What `flow` returned. A task's large result is shared with it, not copied. */
+export async function runResult(engine: Engine, run: LiveRun, inputs: Inputs): Promise<StoredValue | undefined> {
+  const expr = run.plan.dag.result!;
+  const [handle] = expr.kind === "result" && run.plan.task(expr.task).depth === 0 ? inputHandles(inputs) : [];
+  return handle ?? storeValue(engine, run, (await evaluate(engine, run, [expr], inputs))[0]);
+}

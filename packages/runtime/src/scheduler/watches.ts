@@ -1,0 +1,67 @@
+/** Lets an instance wait for something in another run, which any process may own, without polling for each instance. */
+import type { RunRow } from "../store/rows.js";
+import type { Engine } from "./engine.js";
+
+/** Covers the delay of `changed_at` and small differences between machines' clocks, in milliseconds. */
+const LOOK_BACK = 5000;
+/** Every watch is checked this often whatever happens, in case a clock is further off. */
+const SWEEP_INTERVAL = 30_000;
+
+/** A run, the run of a DAG for one logical date, or any run of a DAG. */
+export type Topic = { runId: string } | { dagId: string; logicalDate?: number };
+
+type ChangedRun = Pick<RunRow, "run_id" | "dag_id" | "logical_date" | "changed_at">;
+
+export class Watches {
+  readonly #byTopic = new Map<string, Set<() => void>>();
+  #seen = new Map<string, number>();
+  #sweptAt = Date.now();
+
+  constructor(private readonly engine: Engine) {}
+
+  /** Runs `check` now and after each change to the topic, and posts `then` with each answer. Returns a function that stops it. */
+  watch<T>(topic: Topic, check: () => Promise<T>, then: (answer: T) => void): () => void {
+    let state: "idle" | "checking" | "outdated" | "stopped" = "idle";
+    const look = (): void => {
+      if (state !== "idle") return void (state = state === "stopped" ? state : "outdated");
+      state = "checking";
+      this.engine.later(Promise.allSettled([check()]), ([outcome]) => {
+        if (state === "stopped") return;
+        const again = state === "outdated";
+        state = "idle";
+        // A check that failed, while the database was away, is repeated by the next sweep.
+        if (outcome.status === "fulfilled") then(outcome.value);
+        if (again) look();
+      });
+    };
+    const key = "runId" in topic ? topic.runId : `${topic.logicalDate ?? ""} ${topic.dagId}`;
+    const watchers = this.#byTopic.get(key) ?? new Set();
+    this.#byTopic.set(key, watchers.add(look));
+    look();
+    return () => {
+      state = "stopped";
+      if (watchers.delete(look) && watchers.size === 0) this.#byTopic.delete(key);
+    };
+  }
+
+  changed(run: ChangedRun): void {
+    if (this.#byTopic.size === 0) return;
+    for (const key of [run.run_id, `${run.logical_date} ${run.dag_id}`, ` ${run.dag_id}`]) {
+      this.#byTopic.get(key)?.forEach((look) => look());
+    }
+  }
+
+  /** Notices the changes that other processes made. */
+  async poll(storeChanged: boolean): Promise<void> {
+    if (this.#byTopic.size === 0) return;
+    if (Date.now() - this.#sweptAt > SWEEP_INTERVAL) {
+      this.#sweptAt = Date.now();
+      for (const watchers of this.#byTopic.values()) watchers.forEach((look) => look());
+    }
+    if (!storeChanged) return;
+    const sql = "SELECT run_id, dag_id, logical_date, changed_at FROM runs WHERE changed_at > ?";
+    const runs = await this.engine.store.db.all<ChangedRun>(sql, [Date.now() - LOOK_BACK]);
+    for (const run of runs) if (this.#seen.get(run.run_id) !== run.changed_at) this.changed(run);
+    this.#seen = new Map(runs.map((run) => [run.run_id, run.changed_at]));
+  }
+}
