@@ -3,9 +3,7 @@
  * transactions looks for the row. On SQLite an owner lives while it holds its lock file, which the system releases at
  * any death and keeps through a sleep. On PostgreSQL it lives while its lease, on the database's clock, is renewed.
  */
-import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { hostname } from "node:os";
-import path from "node:path";
 import type { Database } from "../store/database.js";
 import { newId } from "./ids.js";
 import type { SchedulerKind } from "./types.js";
@@ -21,42 +19,17 @@ interface Liveness {
 }
 
 async function lockFile(db: Database, home: string, id: string): Promise<Liveness> {
-  const [{ DatabaseSync }, { isBusy }] = await Promise.all([
-    import("@photostructure/sqlite"),
-    import("../store/sqlite.js"),
-  ]);
-  const fileOf = (owner: string): string => path.join(home, "owners", `${owner}.lock`);
-  mkdirSync(path.join(home, "owners"), { recursive: true });
-  const lock = new DatabaseSync(fileOf(id));
-  lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
-
-  function isHeld(file: string): boolean {
-    if (!existsSync(file)) return false;
-    const probe = new DatabaseSync(file);
-    try {
-      probe.exec("PRAGMA schema_version");
-      return false;
-    } catch (error) {
-      if (isBusy(error)) return true;
-      throw error;
-    } finally {
-      probe.close();
-    }
-  }
-
+  const locks = await import("./lock-files.js");
   return {
     expiry: "NULL",
     async fence() {
       for (const other of await db.all<{ id: string }>("SELECT id FROM owners WHERE id <> ?", [id])) {
-        if (isHeld(fileOf(other.id))) continue;
+        if (locks.isLocked(home, other.id)) continue;
         await db.run("DELETE FROM owners WHERE id = ?", [other.id]);
-        rmSync(fileOf(other.id), { force: true });
+        locks.removeLock(home, other.id);
       }
     },
-    release() {
-      lock.close();
-      rmSync(fileOf(id), { force: true });
-    },
+    release: locks.holdLock(home, id),
   };
 }
 
@@ -126,4 +99,17 @@ export async function registerOwner(
       });
     },
   };
+}
+
+/** The owners that are alive now. The row of a dead one stays until a scheduler fences it off. */
+export async function liveOwners(db: Database, home: string): Promise<{ id: string; kind: SchedulerKind }[]> {
+  const sql = `SELECT id, kind FROM owners WHERE expires_at IS NULL OR expires_at >= ${db.dialect.now}`;
+  const owners = await db.all<{ id: string; kind: SchedulerKind }>(sql);
+  if (db.dialect.name === "postgres") return owners;
+  const { isLocked } = await import("./lock-files.js");
+  return owners.filter(({ id }) => isLocked(home, id));
+}
+
+export async function liveOwnerIds(db: Database, home: string): Promise<string[]> {
+  return (await liveOwners(db, home)).map(({ id }) => id);
 }
