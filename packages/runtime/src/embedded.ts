@@ -1,0 +1,71 @@
+import path from "node:path";
+import type { ErrorInfo } from "@taskflow/sdk/errors";
+import type { RunState } from "@taskflow/sdk/states";
+import { launch } from "./executors/launch.js";
+import { findProject } from "./project.js";
+import { readValues } from "./queries/values.js";
+import { startScheduler } from "./scheduler/start.js";
+import { openStore } from "./store.js";
+
+export interface RuntimeOptions {
+  /** A folder of the project. Default: the working directory. */
+  cwd?: string;
+  /** A manifest that `taskflow build` wrote, or its folder. Default: the project's last build. */
+  manifest?: string;
+}
+
+/** A run that has ended. */
+export interface EndedRun<Result = unknown> {
+  runId: string;
+  dagId: string;
+  state: RunState;
+  /** What `flow` returned, if the run succeeded. */
+  result: Result | undefined;
+  /** Why the run failed. */
+  error: ErrorInfo | undefined;
+}
+
+/** Executes runs inside your own program, as `taskflow run` does. */
+export interface Runtime {
+  /** Creates a run and resolves once its end is on disk, in whatever state. Rejects if the params or the DAG's id are wrong. */
+  run<Result = unknown>(
+    dagId: string,
+    params?: unknown,
+    options?: { idempotencyKey?: string },
+  ): Promise<EndedRun<Result>>;
+  /** Waits for the runs and their callbacks, then ends the task processes and closes the store. */
+  close(): Promise<void>;
+}
+
+/** Opens a project's store and keeps warm task processes for a build. It fires no schedules. */
+export async function openRuntime({ cwd, manifest }: RuntimeOptions = {}): Promise<Runtime> {
+  const project = findProject(cwd);
+  const spare = launch(project.root);
+  const store = await openStore(project);
+  try {
+    const { hash: build } = await store.deploy(manifest ?? path.join(project.home, "build"), { current: false });
+    const scheduler = await startScheduler(store, { kind: "run", build, spare });
+    return {
+      async run<Result>(dagId: string, params?: unknown, { idempotencyKey }: { idempotencyKey?: string } = {}) {
+        const { runId } = await scheduler.trigger({ dagId, params, build, idempotencyKey });
+        const row = await scheduler.finished(runId);
+        const result = (await readValues(store, row.build, row.result)) as Result | undefined;
+        return {
+          runId,
+          dagId,
+          state: row.state,
+          result,
+          error: row.error === null ? undefined : (JSON.parse(row.error) as ErrorInfo),
+        };
+      },
+      async close() {
+        await scheduler.stop({ drain: true });
+        await store.close();
+      },
+    };
+  } catch (error) {
+    spare.child.kill();
+    await store.close();
+    throw error;
+  }
+}

@@ -1,0 +1,1 @@
+export { openRuntime, type EndedRun, type Runtime, type RuntimeOptions } from "../embedded.js";

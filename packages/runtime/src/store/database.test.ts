@@ -1,0 +1,88 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { expect, it, onTestFinished } from "vitest";
+import { describeOnBothDatabases } from "../../../../test/support/databases.js";
+import { temporaryFolder } from "../../../../test/support/project.js";
+import type { Table } from "./database.js";
+import { STORE_VERSION } from "./migrations.js";
+import { openDatabase } from "./open.js";
+
+const FILES: Table<{ hash: string; path: string; content: Uint8Array }> = {
+  name: "build_files",
+  key: ["hash", "path"],
+  columns: ["hash", "path", "content"],
+};
+
+async function open(location: string) {
+  const db = await openDatabase(location);
+  onTestFinished(() => db.close());
+  return db;
+}
+
+describeOnBothDatabases("the database", (newStore) => {
+  const newLocation = async () => (await newStore()).TASKFLOW_DATABASE_URL ?? path.join(temporaryFolder(), "é a.db");
+
+  it("inserts and replaces rows in bulk, with text and bytes unchanged", async () => {
+    const db = await open(await newLocation());
+    const name = `it's "?" $1 \\ 数据 😀`;
+    const rows = Array.from({ length: 2500 }, (_, n) => ({
+      hash: "h",
+      path: `${name}${n}`,
+      content: Uint8Array.of(0, 255, n % 256),
+    }));
+    await db.upsert(FILES, rows);
+    await db.upsert(FILES, [{ hash: "h", path: `${name}7`, content: Uint8Array.of(1) }]);
+
+    expect(await db.get("SELECT count(*) AS count FROM build_files WHERE hash <> '?'")).toEqual({ count: 2500 });
+    const read = async (n: number) => [
+      ...(await db.get<{ content: Uint8Array }>("SELECT content FROM build_files WHERE path = ?", [name + n]))!.content,
+    ];
+    expect([await read(7), await read(2499)]).toEqual([[1], [0, 255, 195]]);
+  });
+
+  it("rolls back all of a transaction that throws", async () => {
+    const db = await open(await newLocation());
+    const failing = db.transaction(async (tx) => {
+      await tx.run("INSERT INTO pools (name, slots) VALUES ('kept out', 1)");
+      await tx.run("INSERT INTO pools (name, slots) VALUES ('impossible', -1)");
+    });
+    await expect(failing).rejects.toThrow("pool_size");
+    expect(await db.all("SELECT name FROM pools")).toEqual([{ name: "default_pool" }]);
+  });
+
+  it("runs transactions one at a time", async () => {
+    const db = await open(await newLocation());
+    const grow = () =>
+      db.transaction(async (tx) => {
+        const { slots } = (await tx.get<{ slots: number }>("SELECT slots FROM pools"))!;
+        await tx.run("UPDATE pools SET slots = ?", [slots + 1]);
+      });
+    await Promise.all(Array.from({ length: 30 }, grow));
+    expect(await db.get("SELECT slots FROM pools")).toEqual({ slots: 158 });
+  });
+
+  it("shows that another connection has committed", async () => {
+    const location = await newLocation();
+    const [db, other] = [await open(location), await open(location)];
+    const before = db.foreignVersion();
+    await other.run("UPDATE pools SET slots = 1");
+    expect(db.foreignVersion()).not.toBe(before);
+  });
+
+  it("refuses a store of a newer format", async () => {
+    const location = await newLocation();
+    const db = await open(location);
+    await db.run("INSERT INTO migrations (version) VALUES (?)", [STORE_VERSION + 1]);
+    await expect(openDatabase(location)).rejects.toThrow(
+      `has format ${STORE_VERSION + 1}, and this Taskflow reads up to format ${STORE_VERSION}`,
+    );
+  });
+});
+
+it("leaves a file that is no database untouched", async () => {
+  const file = path.join(temporaryFolder(), "taskflow.db");
+  const text = "These are somebody's notes. ".repeat(100);
+  writeFileSync(file, text);
+  await expect(openDatabase(file)).rejects.toThrow(/Cannot open the store at .*not a database/);
+  expect(readFileSync(file, "utf8")).toBe(text);
+});
