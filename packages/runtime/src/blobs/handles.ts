@@ -1,17 +1,14 @@
 /** The two kinds of handle: `@blob:<bytes>:<key>` for the blob store, and `@xcom:<handle>` for an `xcomBackend`. */
 import type { StoredValue } from "../core/types.js";
 
+export { isHandle } from "../core/inputs.js";
+
 /** The longest encoding that is kept in a row, in characters. */
 export const INLINE_LIMIT = 16 * 1024;
 /** The largest encoding of one value, in bytes. */
 export const VALUE_LIMIT = 256 * 1024 * 1024;
 /** Starts the handle of a value that the config's `xcomBackend` keeps. Only a worker can read one. */
 export const BACKEND_PREFIX = "@xcom:";
-
-/** Whether the value is kept elsewhere. */
-export function isHandle(value: StoredValue): boolean {
-  return value.startsWith("@");
-}
 
 /** The handle of the blob that its store calls `key`. */
 export function blobHandle(key: string, bytes: number): StoredValue {

@@ -44,7 +44,7 @@ export function createLocalExecutor(options: LocalExecutorOptions, context: Exec
       const closing = pool.close({ name: INTERRUPTED, message: "The scheduler stopped while the task was running." });
       calls.dispatch();
       await closing;
-      await Promise.all([reaper.close(), removeJournals(shared.journalFolder)]);
+      await reaper.close();
     },
   };
 }

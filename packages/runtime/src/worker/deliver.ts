@@ -22,7 +22,8 @@ export function logOf({ runId, taskId, mapIndex = [], attempt = 0 }: StoredEvent
 
 /** What errors call an event's receiver. */
 export function receiverName({ to, event }: Request): string {
-  return to === "email" ? `The email for ${event.type}` : `The ${to} ${event.type}`;
+  const kind = { callback: "callback", dag: "DAG's callback", email: "email for", listener: "listener" }[to];
+  return `The ${kind} ${event.type}`;
 }
 
 /** Calls an event's receivers in turn, each in its own scope, so that one that fails does not stop the next. */
@@ -64,7 +65,8 @@ async function prepare(
     receivers = [(each) => notifier.notify(each)];
   } else {
     const { classes } = await around.dag(event.dagId);
-    receivers = task || event.taskId === undefined ? resolveCallbacks(classes, event.type as CallbackName, task) : [];
+    const name = event.type as CallbackName;
+    receivers = to === "dag" ? resolveCallbacks(classes, name) : task ? resolveCallbacks(classes, name, task) : [];
   }
   const logTail = task && event.error ? await around.logTail(logOf(event)) : "";
   const createEvent = (): CallbackEvent => ({
