@@ -1,0 +1,198 @@
+/** A class declaration makes a real class, which the SDK's own decorators then record. */
+import { ts } from "ts-morph";
+import { callValue, construct } from "./calls.js";
+import { decorateClass, decorateMember, type Decoration } from "./decorators.js";
+import { evaluate, keyOf } from "./expressions.js";
+import { defineMethod, enterCall, run } from "./functions.js";
+import type { Code } from "./heap.js";
+import { isPrivateName, setMember } from "./members.js";
+import { isPipeline } from "./pipelines.js";
+import { UNINITIALIZED, type Scope } from "./scope.js";
+import { executeAll, hoist } from "./statements.js";
+import { decoratorsOf, hasModifier, inferredName, isErased, Kind } from "./syntax.js";
+import { isObject, refuse, Stop, Unknown } from "./unknown.js";
+import { readVariable } from "./variables.js";
+
+/** A field, or a static block, whose turn comes when the class or an instance is initialised. */
+export interface Field {
+  node: ts.PropertyDeclaration | ts.ClassStaticBlockDeclaration;
+  key: PropertyKey;
+  /** What standard decorators returned: each is given the initial value and returns another. */
+  filters: unknown[];
+}
+
+/** The instance's part of a class, or the static part. */
+export interface Side {
+  /** The prototype, or the class. */
+  home: object;
+  privateMethods: object;
+  fields: Field[];
+  /** From a standard decorator's `addInitializer`. */
+  initializers: unknown[];
+}
+
+interface Definition {
+  Class: Function;
+  scope: Scope;
+  /** Its own constructor, if it has one. */
+  code: Code | undefined;
+  isDerived: boolean;
+  instance: Side;
+}
+
+export function evaluateClass(node: ts.ClassLikeDeclaration, outer: Scope): unknown {
+  const { machine } = outer;
+  const decorators = evaluateDecorators(node, outer);
+  const scope = outer.child();
+  const self = node.name && scope.declare(node.name.text, UNINITIALIZED, true);
+  for (const { name } of node.members)
+    if (name && ts.isPrivateIdentifier(name)) scope.declare(name.text, Symbol(name.text), true);
+  const definition = createClass(node, scope);
+  const { Class, instance } = definition;
+  const statics: Side = { home: Class, privateMethods: {}, fields: [], initializers: [] };
+  const metadata = {};
+  // Legacy decorators run once the class is complete, standard ones before its static fields.
+  const pending = node.members.flatMap((member) => {
+    const side =
+      hasModifier(member, Kind.StaticKeyword) || ts.isClassStaticBlockDeclaration(member) ? statics : instance;
+    return defineMember(member, side, scope, metadata) ?? [];
+  });
+  let result: unknown = Class;
+  const afterwards: unknown[] = [];
+  const decorate = (): void => {
+    for (const decoration of pending) decorateMember(decoration, machine);
+    result = decorateClass(Class, node, decorators, { metadata, initializers: afterwards }, machine);
+  };
+  if (!machine.host.legacyDecorators) decorate();
+  if (self) self.value = result;
+  initializeSide(
+    statics,
+    machine.host.legacyDecorators ? Class : (machine.need(result, node, "This class") as object),
+    scope,
+  );
+  if (machine.host.legacyDecorators) decorate();
+  if (self) self.value = result;
+  for (const initializer of afterwards) callValue(initializer, result, [], machine, node);
+  return result;
+}
+
+function evaluateDecorators(node: ts.Node, scope: Scope): Decoration["decorators"] {
+  return decoratorsOf(node).map((decorator) => ({ node: decorator, value: evaluate(decorator.expression, scope) }));
+}
+
+function createClass(node: ts.ClassLikeDeclaration, scope: Scope): Definition {
+  const { machine } = scope;
+  const Class = function (this: object, ...args: unknown[]): unknown {
+    return isPipeline(new.target)
+      ? machine.within(true, () => instantiate(definition, this, args, new.target))
+      : instantiate(definition, this, args, new.target);
+  };
+  Object.defineProperty(Class, "name", { value: inferredName(node) });
+  const heritage = node.heritageClauses?.find(({ token }) => token === Kind.ExtendsKeyword)?.types[0]?.expression;
+  if (heritage) {
+    const Base = machine.need(evaluate(heritage, scope), heritage, "This class");
+    if (typeof Base !== "function") throw refuse("error", heritage, "is not a class");
+    Object.setPrototypeOf(Class, Base);
+    Object.setPrototypeOf(Class.prototype, Base.prototype as object);
+  }
+  const home = Class.prototype as object;
+  const constructor = node.members.find((member) => ts.isConstructorDeclaration(member) && member.body);
+  const definition: Definition = {
+    Class,
+    scope,
+    code: constructor && { node: constructor as ts.ConstructorDeclaration, scope, home },
+    isDerived: heritage !== undefined,
+    instance: { home, privateMethods: {}, fields: [], initializers: [] },
+  };
+  machine.heap.code.set(Class, { node, scope });
+  return definition;
+}
+
+/** Defines a method now and a field later. Gives what is left to do for a member that has decorators. */
+function defineMember(node: ts.ClassElement, side: Side, scope: Scope, metadata: object): Decoration | undefined {
+  if (ts.isClassStaticBlockDeclaration(node)) return void side.fields.push({ node, key: "", filters: [] });
+  if (!node.name || isErased(node)) return undefined;
+  const decorators = evaluateDecorators(node, scope);
+  const key = scope.machine.need(keyOf(node.name, scope), node.name, "This member's name") as PropertyKey;
+  const holder = isPrivateName(key) ? side.privateMethods : side.home;
+  let field: Field | undefined;
+  if (ts.isPropertyDeclaration(node)) side.fields.push((field = { node, key, filters: [] }));
+  else defineMethod(holder, key, node as ts.MethodDeclaration, scope, side.home, false);
+  return decorators.length > 0 ? { node, decorators, key, holder, side, field, metadata } : undefined;
+}
+
+function instantiate(definition: Definition, blank: object, args: unknown[], newTarget: Function): unknown {
+  const { Class, code, isDerived, instance, scope: outer } = definition;
+  const { machine } = outer;
+  const { node } = machine.heap.code.get(Class)!;
+  const initialize = (self: object, scope?: Scope): object => {
+    const assignParameters = (): void => {
+      for (const parameter of (code?.node as ts.ConstructorDeclaration | undefined)?.parameters ?? []) {
+        if (!ts.isParameterPropertyDeclaration(parameter, parameter.parent)) continue;
+        setMember(self, parameter.name.text, readVariable(parameter.name.text, scope!, parameter), machine, parameter);
+      }
+    };
+    if (!machine.host.defineFields) assignParameters();
+    initializeSide(instance, self, outer);
+    if (machine.host.defineFields) assignParameters();
+    return self;
+  };
+  const constructBase = (baseArgs: unknown[], site: ts.Node): object => {
+    const self = construct(Object.getPrototypeOf(Class), baseArgs, machine, site, newTarget);
+    return machine.need(self, site, "This constructor") as object;
+  };
+  if (!code) return initialize(isDerived ? constructBase(args, node.name ?? node) : blank);
+  const scope = enterCall(code, isDerived ? UNINITIALIZED : blank, newTarget);
+  const self = scope.lookup("this")!;
+  scope.declare("%super", (baseArgs: unknown[], site: ts.Node) =>
+    initialize((self.value = constructBase(baseArgs, site)), scope),
+  );
+  const result = run(code, scope, args, isDerived ? undefined : () => initialize(blank, scope));
+  if (result instanceof Unknown && !isObject(self.value)) throw new Stop(result, code.node, "This constructor");
+  if (isObject(result) && !(result instanceof Unknown)) return result;
+  if (!isObject(self.value)) throw refuse("error", code.node, "does not call super()");
+  return self.value;
+}
+
+/** `super(...args)`. */
+export function callSuper(args: unknown[], scope: Scope, node: ts.Node): unknown {
+  const constructBase = scope.lookup("%super")?.value as ((args: unknown[], site: ts.Node) => object) | undefined;
+  if (!constructBase) throw refuse("error", node, "is outside a constructor");
+  return constructBase(args, node);
+}
+
+function initializeSide({ home, privateMethods, fields, initializers }: Side, self: object, outer: Scope): void {
+  const { machine } = outer;
+  const privates = (): object => {
+    if (!machine.heap.privates.has(self)) machine.heap.privates.set(self, {});
+    return machine.heap.privates.get(self)!;
+  };
+  if (Reflect.ownKeys(privateMethods).length > 0)
+    Object.defineProperties(privates(), Object.getOwnPropertyDescriptors(privateMethods));
+  const scope = outer.child();
+  scope.declare("this", self);
+  scope.declare("%home", home);
+  for (const initializer of initializers)
+    callValue(initializer, self, [], machine, machine.heap.code.get(initializer as object)?.node ?? fields[0]!.node);
+  for (const { node, key, filters } of fields) {
+    if (ts.isClassStaticBlockDeclaration(node)) {
+      const inner = scope.child();
+      hoist(node.body, inner, true);
+      executeAll(node.body.statements, inner);
+      continue;
+    }
+    if (!node.initializer && !machine.host.defineFields && !isPrivateName(key) && filters.length === 0) continue;
+    let value = node.initializer && evaluate(node.initializer, scope);
+    for (const filter of filters) value = callValue(filter, self, [value], machine, node);
+    if (value instanceof Unknown) value = value.through(node.name);
+    if (machine.heap.isLost(Object.getOwnPropertyDescriptor(self, key)?.value))
+      setMember(self, key, value, machine, node);
+    else
+      Reflect.defineProperty(isPrivateName(key) ? privates() : self, key, {
+        value,
+        writable: true,
+        enumerable: true,
+        configurable: true,
+      });
+  }
+}

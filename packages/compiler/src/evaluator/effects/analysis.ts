@@ -1,0 +1,159 @@
+/**
+ * Finds what code could change, without running it.
+ *
+ * It follows objects through variables, properties and calls, ignoring order and conditions, and repeats until nothing
+ * new turns up. Names outside the code resolve to the real values that they have now.
+ */
+import type { ts } from "ts-morph";
+import { builtinOf } from "../builtins.js";
+import type { Machine } from "../machine.js";
+import { isReference } from "../references.js";
+import type { Binding, Scope } from "../scope.js";
+import { isObject, Unknown } from "../unknown.js";
+import { invoke } from "./invoke.js";
+import { Cell, Fresh, NONE, Sketch, union, type Objects, type Progress } from "./sets.js";
+
+/** A change to a real object: to one property, or with no key to any. */
+export interface Write {
+  target: object;
+  key: string | undefined;
+  node: ts.Node | undefined;
+}
+
+export class Analysis implements Progress {
+  stale = false;
+  readonly writes: Write[] = [];
+  readonly assignments = new Map<Binding, ts.Node>();
+  /** Variables that the code reads, and that may yet get another value. */
+  readonly watched = new Set<Binding>();
+  /** What the code gives, or puts into real objects and variables. */
+  readonly held = new Cell(this);
+  /** The `@dag` decorators in the code. */
+  readonly dags = new Set<ts.Node>();
+  /** The functions whose bodies this pass has been through. */
+  readonly visited = new Set<unknown>();
+  /** Whether the code being walked is in the hands of code that may call it at any time. */
+  isEscaped = false;
+  readonly #escaped = new Set<object>();
+  readonly #made = new Map<object, Map<unknown, unknown>>();
+
+  constructor(
+    readonly machine: Machine,
+    /** Whether code that a build cannot read is taken to change all that it is given. */
+    readonly wary: boolean,
+    /** Stands for a value from code that a build cannot read. */
+    readonly opaque: Unknown,
+  ) {}
+
+  /** Repeats `pass` until it finds nothing new. */
+  complete(pass: () => void): void {
+    do {
+      this.stale = false;
+      this.writes.length = 0;
+      this.visited.clear();
+      this.#escaped.clear();
+      pass();
+    } while (this.stale);
+  }
+
+  /** The one thing that `make` gives for this pair, in whichever pass it is asked for. */
+  once<T>(first: object, second: unknown, make: () => T): T {
+    if (!this.#made.has(first)) this.#made.set(first, new Map());
+    const made = this.#made.get(first)!;
+    if (!made.has(second)) made.set(second, make());
+    return made.get(second) as T;
+  }
+
+  fresh(site: object, role = ""): Fresh {
+    return this.once(site, role, () => new Fresh(this));
+  }
+
+  /** The scope of a block or a call, with a cell for each name. */
+  scope(node: ts.Node, outer: Scope, names: () => string[]): Scope {
+    return this.once(outer, node, () => {
+      const scope = outer.child();
+      for (const name of names()) scope.declare(name, new Cell(this));
+      return scope;
+    });
+  }
+
+  /** Real values as a set. An unknown one brings along all that it may be. */
+  of(values: readonly unknown[]): Objects {
+    const objects = values.filter(isObject).filter((value) => !isReference(value));
+    const unknowns = objects.filter((value) => value instanceof Unknown && value.holds.length > 0);
+    return unknowns.length > 0 ? union(objects, [...this.machine.heap.reachable(unknowns)]) : objects;
+  }
+
+  /** The property `key` of each object, or with no key everything in it. */
+  members(objects: Objects, key: string | undefined): Objects {
+    return union(...objects.map((object) => this.#membersOf(object, key)));
+  }
+
+  /** The objects and all that is inside them. */
+  deep(objects: Objects): Objects {
+    const found = new Set(objects);
+    for (const object of found) for (const member of this.#membersOf(object, undefined)) found.add(member);
+    return [...found];
+  }
+
+  write(targets: Objects, key: string | undefined, stored: Objects, node: ts.Node | undefined): void {
+    for (const target of targets) {
+      if (target instanceof Fresh) target.put(key, stored);
+      else if (target instanceof Unknown) this.escape(stored, node);
+      else if (!(target instanceof Sketch)) {
+        this.writes.push({ target, key, node });
+        this.fresh(target, "stored").put(key, stored);
+        this.held.add(stored);
+      }
+    }
+  }
+
+  /** Hands objects to code that a build cannot read: it may change them, and call the functions among them. */
+  escape(objects: Objects, node: ts.Node | undefined): void {
+    const { heap } = this.machine;
+    const queue = [...objects];
+    for (const object of queue) {
+      if (this.#escaped.has(object)) continue;
+      this.#escaped.add(object);
+      if (object instanceof Sketch || heap.code.has(object)) {
+        const { isEscaped } = this;
+        this.isEscaped = true;
+        queue.push(...invoke(this, object, [this.opaque], { spread: [this.opaque] }));
+        this.isEscaped = isEscaped;
+      }
+      if (!this.wary || object instanceof Sketch || heap.isForeign(object)) continue;
+      for (const member of this.#membersOf(object, undefined)) queue.push(member);
+      if (object instanceof Fresh || object instanceof Unknown) continue;
+      this.writes.push({ target: object, key: undefined, node });
+      const prototype = Object.getPrototypeOf(object) as object | null;
+      if (prototype && heap.code.has(prototype.constructor)) queue.push(prototype);
+    }
+  }
+
+  #membersOf(object: object, key: string | undefined): Objects {
+    if (object instanceof Fresh) return object.get(key);
+    if (object instanceof Sketch) return [object];
+    if (object instanceof Unknown) return this.of([object]);
+    const { heap } = this.machine;
+    if (heap.library.get(object) === "zod") return [object];
+    const stored = this.fresh(object, "stored").get(key);
+    if (key === undefined || key.startsWith("#")) {
+      const contents = this.of(heap.contents(object).map(([, value]) => value));
+      // Iterating a map gives pairs.
+      return union(
+        contents,
+        stored,
+        object instanceof Map ? [this.fresh(object, "pair").put(undefined, contents)] : NONE,
+      );
+    }
+    if (heap.namespaces.has(object)) return this.of([Reflect.get(object, key)]);
+    for (let holder: object | null = object; holder; holder = Object.getPrototypeOf(holder) as object | null) {
+      const found = Object.getOwnPropertyDescriptor(holder, key);
+      if (!found) continue;
+      if (!found.get) return union(this.of([found.value]), stored);
+      const accessors = [found.get, found.set].filter((fn) => fn && heap.code.has(fn) && !builtinOf(fn)) as object[];
+      return union(...accessors.map((fn) => invoke(this, fn, [object], { spread: [this.opaque] })));
+    }
+    return stored;
+  }
+}

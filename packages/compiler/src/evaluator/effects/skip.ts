@@ -1,0 +1,134 @@
+/** Code that a build cannot run is skipped, and everything that it could have changed becomes unknown. */
+import type { ts } from "ts-morph";
+import type { Builtin } from "../builtins.js";
+import type { Code } from "../heap.js";
+import type { Machine } from "../machine.js";
+import type { Scope } from "../scope.js";
+import { Stop, Unknown, unknownAt } from "../unknown.js";
+import { Analysis } from "./analysis.js";
+import { call, callBuiltin, callMethod, invoke } from "./invoke.js";
+import { Fresh, Sketch, type Objects } from "./sets.js";
+import { walk } from "./walk.js";
+
+/** Skips statements or expressions. Gives `reason`, which now holds what they might have given. */
+export function skip(nodes: readonly ts.Node[], scope: Scope, reason: Unknown): Unknown {
+  return analyse(scope.machine, reason, (analysis) => nodes.flatMap((node) => walk(analysis, node, scope)));
+}
+
+/** Skips a call of an interpreted function. */
+export function skipCall(code: Code, self: unknown, args: unknown[], reason: Unknown): Unknown {
+  const sketch = new Sketch(code.node, code.scope);
+  return analyse(code.scope.machine, reason, (analysis) =>
+    invoke(analysis, sketch, analysis.of([self]), { listed: args.map((arg) => analysis.of([arg])) }),
+  );
+}
+
+/** Skips a call of a built-in. */
+export function skipBuiltin(
+  builtin: Builtin,
+  self: unknown,
+  args: unknown[],
+  node: ts.Node,
+  reason: Unknown,
+  machine: Machine,
+): Unknown {
+  return analyse(machine, reason, (analysis) =>
+    callBuiltin(analysis, builtin, analysis.of([self]), { listed: args.map((arg) => analysis.of([arg])) }, node),
+  );
+}
+
+interface UnknownCall {
+  fn: Unknown;
+  self: unknown;
+  /** The method's name, if it is spelled out. */
+  name: string | undefined;
+  args: unknown[];
+  node: ts.Node;
+}
+
+/** Skips a call of an unknown function. */
+export function skipUnknownCall(
+  { fn, self, name, args, node }: UnknownCall,
+  result: Unknown,
+  machine: Machine,
+): Unknown {
+  const blame = (at: ts.Node | undefined): Unknown =>
+    unknownAt(
+      "changed",
+      at ?? node,
+      "is not run by a build, and may change it",
+      "Pass it a copy, or freeze the object with Object.freeze().",
+    );
+  analyse(
+    machine,
+    result,
+    (analysis) => {
+      const given = { listed: args.map((arg) => analysis.of([arg])) };
+      // A method of a known object, or of a built-in such as a date, may be any function.
+      if (self instanceof Unknown) return callMethod(analysis, analysis.of([self]), name, given, node);
+      if (fn.cause.kind !== "locale" || name?.startsWith("set")) analysis.escape(analysis.of([self]), node);
+      return call(analysis, analysis.of([fn]), analysis.of([self]), given, node);
+    },
+    blame,
+  );
+  result.holds.push(...args);
+  return result;
+}
+
+/** Hands values to code that a build does not run. */
+export function escape(values: unknown[], reason: Unknown, machine: Machine): void {
+  analyse(machine, reason, (analysis) => (analysis.escape(analysis.of(values), undefined), []));
+}
+
+/**
+ * Makes unknown the state of modules that these methods change. They run long after the graph is fixed, so what a
+ * package does with its arguments cannot make the graph wrong, and is not held against them.
+ */
+export function skipTasks(tasks: { method: object; prototype: object }[], machine: Machine): void {
+  const opaque = unknownAt("external", undefined, "is not known");
+  const analysis = new Analysis(machine, false, opaque);
+  analysis.complete(() => {
+    for (const { method, prototype } of tasks) invoke(analysis, method, [prototype], {});
+  });
+  const prototypes = new Set(tasks.map(({ prototype }) => prototype));
+  const blame = (node: ts.Node | undefined): Unknown => unknownAt("changed", node, "changes it when a task runs");
+  for (const { target, key, node } of analysis.writes)
+    if (!prototypes.has(target)) machine.heap.distrust(target, blame(node), key);
+  for (const [binding, node] of analysis.assignments) machine.heap.lose(binding, blame(node));
+}
+
+function analyse(
+  machine: Machine,
+  reason: Unknown,
+  pass: (analysis: Analysis) => Objects,
+  blame = (node: ts.Node | undefined): Unknown => (node ? reason.through(node) : reason),
+): Unknown {
+  const analysis = new Analysis(machine, true, new Unknown({ ...reason.cause, inert: false }));
+  let held: Objects = [];
+  analysis.complete(() => {
+    analysis.held.add(pass(analysis));
+    held = realObjects(analysis, analysis.held.read());
+  });
+  const { heap, tolerant } = machine;
+  for (const object of held) if (object !== reason) reason.holds.push(object);
+  const because = (node: ts.Node | undefined): Unknown => blame(node).with([reason]);
+  // Wiring that is skipped has failed, and must not spoil the modules for other DAGs.
+  for (const { target, key, node } of analysis.writes)
+    if (tolerant || !heap.isSettled(target)) heap.distrust(target, because(node), key);
+  for (const [binding, node] of analysis.assignments)
+    if (tolerant || !heap.isSettled(binding)) heap.lose(binding, because(node));
+  if (!tolerant) return reason;
+  for (const binding of analysis.watched) binding.watcher ??= blame(undefined);
+  for (const decorator of analysis.dags) machine.fail(new Stop(reason, decorator, "This DAG"));
+  return reason;
+}
+
+/** Stand-ins do not outlive the analysis: the real objects in them are kept, and their functions count as escaped. */
+function realObjects(analysis: Analysis, objects: Objects): Objects {
+  const found = new Set(objects);
+  for (const object of found) {
+    if (object instanceof Fresh) for (const member of object.get(undefined)) found.add(member);
+    else if (object instanceof Sketch) analysis.escape([object], undefined);
+  }
+  return [...found].filter((object) => !(object instanceof Fresh || object instanceof Sketch));
+}

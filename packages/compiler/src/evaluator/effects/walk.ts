@@ -1,0 +1,208 @@
+/** Statements and expressions, as the analysis sees them. */
+import { ts } from "ts-morph";
+import { globalValue } from "../builtins.js";
+import { elementsOf, isListPattern, type Target } from "../patterns.js";
+import { isDagDecorator } from "../pipelines.js";
+import { UNINITIALIZED, type Scope } from "../scope.js";
+import {
+  accessKey,
+  boundNames,
+  decoratorsOf,
+  hasModifier,
+  isAccess,
+  isAssignment,
+  isErased,
+  Kind,
+  lexicalNames,
+  literalKey,
+  unwrap,
+  type FunctionNode,
+} from "../syntax.js";
+import type { Analysis } from "./analysis.js";
+import { call, callMethod, type Arguments } from "./invoke.js";
+import { Cell, NONE, Sketch, union, type Objects } from "./sets.js";
+
+/** Notes what the node changes. Gives the objects that an expression may be. */
+export function walk(analysis: Analysis, node: ts.Node, scope: Scope): Objects {
+  const inner = (child: ts.Node | undefined): Objects => (child ? walk(analysis, child, scope) : NONE);
+  if (ts.isIdentifier(node)) return read(analysis, node.text, scope);
+  if (node.kind === Kind.ThisKeyword || node.kind === Kind.SuperKeyword) return read(analysis, "this", scope);
+  if (isAccess(node)) {
+    if (ts.isElementAccessExpression(node)) inner(node.argumentExpression);
+    return analysis.members(inner(node.expression), accessKey(node));
+  }
+  if (ts.isCallExpression(node) || ts.isNewExpression(node) || ts.isTaggedTemplateExpression(node))
+    return walkCall(analysis, node, scope);
+  if (ts.isBinaryExpression(node)) return walkBinary(analysis, node, scope);
+  if (ts.isExpression(node) && unwrap(node) !== node) return inner(unwrap(node));
+  if (ts.isTypeNode(node) || isErased(node)) return NONE;
+  if (ts.isFunctionLike(node) || ts.isClassLike(node)) return walkDefinition(analysis, node as FunctionNode, scope);
+  if (ts.isArrayLiteralExpression(node))
+    return [analysis.fresh(node).put(undefined, union(...node.elements.map(inner)))];
+  if (ts.isObjectLiteralExpression(node)) return walkObject(analysis, node, scope);
+  if (ts.isSpreadElement(node) || ts.isSpreadAssignment(node))
+    return analysis.members(inner(node.expression), undefined);
+  if (ts.isAwaitExpression(node)) return inner(node.expression);
+  if (ts.isConditionalExpression(node))
+    return (inner(node.condition), union(inner(node.whenTrue), inner(node.whenFalse)));
+  if (ts.isReturnStatement(node) || ts.isYieldExpression(node) || ts.isThrowStatement(node)) {
+    const value = inner(node.expression);
+    if (!ts.isReturnStatement(node)) analysis.escape(value, node);
+    const result = scope.lookup("%return")?.value;
+    (result instanceof Cell ? result : analysis.held).add(value);
+  } else if (ts.isVariableDeclaration(node)) give(analysis, node.name, inner(node.initializer), scope, true);
+  else if (ts.isExportAssignment(node)) assign(analysis, "default", inner(node.expression), scope, node);
+  else if (ts.isDeleteExpression(node)) store(analysis, unwrap(node.expression), NONE, scope, node, true);
+  else if (isUpdate(node)) store(analysis, unwrap(node.operand), NONE, scope, node);
+  else walkParts(analysis, node, scope);
+  return NONE;
+}
+
+function isUpdate(node: ts.Node): node is ts.PrefixUnaryExpression {
+  const isUnary = ts.isPrefixUnaryExpression(node) || ts.isPostfixUnaryExpression(node);
+  return isUnary && (node.operator === Kind.PlusPlusToken || node.operator === Kind.MinusMinusToken);
+}
+
+function walkParts(analysis: Analysis, node: ts.Node, outer: Scope): void {
+  if (ts.isImportDeclaration(node) || ts.isExportDeclaration(node)) return;
+  if (ts.isEnumDeclaration(node) || ts.isModuleDeclaration(node))
+    assign(analysis, node.name.text, NONE, outer, node.name);
+  const caught = ts.isCatchClause(node) && node.variableDeclaration ? boundNames(node.variableDeclaration.name) : [];
+  const names = [...caught, ...lexicalNames(node).map(({ name }) => name)];
+  const scope = names.length > 0 ? analysis.scope(node, outer, () => names) : outer;
+  if (ts.isForOfStatement(node) || ts.isForInStatement(node)) {
+    const { initializer } = node;
+    const items = analysis.members(walk(analysis, node.expression, outer), undefined);
+    const target = ts.isVariableDeclarationList(initializer) ? initializer.declarations[0]!.name : initializer;
+    give(analysis, target, ts.isForOfStatement(node) ? items : NONE, scope, true);
+    walk(analysis, node.statement, scope);
+  } else ts.forEachChild(node, (child) => void walk(analysis, child, scope));
+}
+
+function read(analysis: Analysis, name: string, scope: Scope): Objects {
+  const binding = scope.lookup(name);
+  if (!binding) return analysis.of([globalValue(name)]);
+  if (binding.value instanceof Cell) return binding.value.read();
+  if (analysis.isEscaped && (!binding.constant || binding.value === UNINITIALIZED)) analysis.watched.add(binding);
+  return union(analysis.of([binding.value]), analysis.fresh(binding).get(undefined));
+}
+
+function assign(analysis: Analysis, name: string, value: Objects, scope: Scope, node: ts.Node): void {
+  const binding = scope.lookup(name);
+  if (!binding) analysis.escape(value, node);
+  else if (binding.value instanceof Cell) binding.value.add(value);
+  else {
+    // A declaration that ran before its statement stopped has given the variable its only value.
+    if (!binding.constant || binding.value === UNINITIALIZED) analysis.assignments.set(binding, node);
+    analysis.fresh(binding).put(undefined, value);
+    analysis.held.add(value);
+  }
+}
+
+function store(analysis: Analysis, target: ts.Node, value: Objects, scope: Scope, site: ts.Node, anyKey = false): void {
+  if (ts.isIdentifier(target)) return assign(analysis, target.text, value, scope, site);
+  if (!isAccess(target)) return;
+  if (ts.isElementAccessExpression(target)) walk(analysis, target.argumentExpression, scope);
+  const objects = walk(analysis, target.expression, scope);
+  // Looking the member up goes through its setter, if it has one.
+  if (accessKey(target) !== undefined) analysis.members(objects, accessKey(target));
+  analysis.write(objects, anyKey ? undefined : accessKey(target), value, site);
+}
+
+/** Puts objects into a name or a pattern. */
+export function give(
+  analysis: Analysis,
+  target: Target,
+  value: Objects,
+  scope: Scope,
+  withDefaults: boolean,
+  site: ts.Node = target,
+): void {
+  const elements = elementsOf(target);
+  if (!elements) return store(analysis, unwrap(target as ts.Expression), value, scope, site);
+  for (const { target: inner, name, fallback, rest } of elements) {
+    if (!inner) continue;
+    const members = analysis.members(value, rest || isListPattern(target) ? undefined : name && literalKey(name));
+    const part = rest ? [analysis.fresh(inner).put(undefined, members)] : members;
+    give(
+      analysis,
+      inner,
+      fallback && withDefaults ? union(part, walk(analysis, fallback, scope)) : part,
+      scope,
+      withDefaults,
+    );
+  }
+}
+
+function walkBinary(analysis: Analysis, node: ts.BinaryExpression, scope: Scope): Objects {
+  const { kind } = node.operatorToken;
+  const right = walk(analysis, node.right, scope);
+  if (isAssignment(kind)) give(analysis, node.left, right, scope, true, node);
+  if (kind === Kind.EqualsToken) return right;
+  const left = walk(analysis, node.left, scope);
+  return /^(&&|\|\||\?\?|,)/.test(ts.tokenToString(kind)!) ? union(left, right) : NONE;
+}
+
+function walkObject(analysis: Analysis, node: ts.ObjectLiteralExpression, scope: Scope): Objects {
+  const object = analysis.fresh(node);
+  for (const property of node.properties) {
+    if (property.name && ts.isComputedPropertyName(property.name)) walk(analysis, property.name.expression, scope);
+    const written = ts.isPropertyAssignment(property)
+      ? property.initializer
+      : ts.isShorthandPropertyAssignment(property)
+        ? property.name
+        : property;
+    const value = walk(analysis, written, scope);
+    object.put(
+      property.name && literalKey(property.name),
+      ts.isAccessor(property) ? call(analysis, value, [object], {}, property) : value,
+    );
+  }
+  return [object];
+}
+
+function walkDefinition(analysis: Analysis, node: FunctionNode | ts.ClassLikeDeclaration, scope: Scope): Objects {
+  const sketch = [analysis.once(node, scope, () => new Sketch(node, scope))];
+  if (ts.isClassLike(node)) {
+    for (const decorator of [node, ...node.members].flatMap(decoratorsOf)) {
+      const written = unwrap(decorator.expression);
+      if (ts.isCallExpression(written) && walk(analysis, written.expression, scope).some(isDagDecorator))
+        analysis.dags.add(decorator);
+      call(analysis, walk(analysis, written, scope), NONE, {}, decorator);
+    }
+    for (const member of node.members) {
+      if (ts.isClassStaticBlockDeclaration(member)) walk(analysis, member.body, scope);
+      else if (ts.isPropertyDeclaration(member) && member.initializer && hasModifier(member, Kind.StaticKeyword)) {
+        analysis.escape(walk(analysis, member.initializer, scope), member);
+      }
+    }
+  }
+  // A real function declaration has had its value since its block began.
+  const name = node.name && ts.isIdentifier(node.name) ? node.name.text : "default";
+  const isPending =
+    ts.isClassDeclaration(node) || (ts.isFunctionDeclaration(node) && scope.lookup(name)?.value instanceof Cell);
+  if (isPending) assign(analysis, name, sketch, scope, node.name ?? node);
+  return sketch;
+}
+
+function walkCall(
+  analysis: Analysis,
+  node: ts.CallExpression | ts.NewExpression | ts.TaggedTemplateExpression,
+  scope: Scope,
+): Objects {
+  const isTagged = ts.isTaggedTemplateExpression(node);
+  const callee = unwrap(isTagged ? node.tag : node.expression);
+  const spans = isTagged && ts.isTemplateExpression(node.template) ? node.template.templateSpans : [];
+  const written = isTagged ? spans.map(({ expression }) => expression) : (node.arguments ?? []);
+  const values = written.map((argument) => walk(analysis, argument, scope));
+  const args: Arguments =
+    isTagged || written.some(ts.isSpreadElement) ? { spread: union(...values) } : { listed: values };
+  const [specifier] = written;
+  if (callee.kind === Kind.ImportKeyword || (ts.isIdentifier(callee) && callee.text === "require")) {
+    const loads = analysis.wary && specifier && ts.isStringLiteralLike(specifier);
+    return union([analysis.opaque], loads ? analysis.of([analysis.machine.host.require(specifier.text, node)]) : NONE);
+  }
+  if (!isAccess(callee)) return call(analysis, walk(analysis, callee, scope), NONE, args, node);
+  if (ts.isElementAccessExpression(callee)) walk(analysis, callee.argumentExpression, scope);
+  return callMethod(analysis, walk(analysis, callee.expression, scope), accessKey(callee), args, node);
+}

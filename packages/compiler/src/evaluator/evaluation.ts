@@ -1,0 +1,75 @@
+/** One evaluation of a project's modules: the interpreter, joined to the packages that it can use. */
+import path from "node:path";
+import { ts } from "ts-morph";
+import { EXTRACTION } from "../diagnostics/catalogue.js";
+import { diagnose, type Diagnostic } from "../diagnostics/diagnostic.js";
+import { spanIn, spanOf } from "../diagnostics/span.js";
+import { pathModule } from "./builtins.js";
+import type { Changes } from "./heap.js";
+import { Machine } from "./machine.js";
+import { Modules } from "./modules.js";
+import { runTimeOnly, Sdk } from "./sdk.js";
+import type { Sources } from "./sources.js";
+import { unknownAt } from "./unknown.js";
+import { Zod } from "./zod.js";
+
+const POSIX_PATH = pathModule(path.posix);
+const PATH = Object.assign(pathModule(path), { posix: POSIX_PATH });
+
+export class Evaluation {
+  readonly machine: Machine;
+  readonly modules: Modules;
+  readonly sdk: Sdk;
+  /** Those that are not failures of the machine. */
+  readonly diagnostics: Diagnostic[] = [];
+  readonly #zod: Zod;
+
+  constructor(
+    readonly root: string,
+    sources: Sources,
+    changes: Changes,
+  ) {
+    const {
+      experimentalDecorators = false,
+      useDefineForClassFields,
+      target = ts.ScriptTarget.ESNext,
+    } = sources.options;
+    this.machine = new Machine(
+      {
+        legacyDecorators: experimentalDecorators,
+        defineFields: useDefineForClassFields ?? target >= ts.ScriptTarget.ES2022,
+        callLibrary: (fn, ...call) =>
+          (this.machine.heap.library.get(fn) === "zod" ? this.#zod : this.sdk).call(fn, ...call),
+        require: (specifier, node) => this.modules.require(specifier, node),
+      },
+      changes,
+    );
+    this.sdk = new Sdk(this.machine);
+    this.#zod = new Zod(this.machine);
+    this.modules = new Modules(this.machine, {
+      sources,
+      packageValue: (specifier) => this.#packageValue(specifier),
+      onSyntaxError: (source, start, length, message) => {
+        const span = spanIn(root, source, start, Math.min(start + length, source.text.length));
+        this.diagnostics.push(diagnose(EXTRACTION.syntax, { message, span, fix: "Correct the syntax." }));
+      },
+      onMissing: (specifier) => {
+        const message = `There is no file for ${specifier.getText()}.`;
+        const fix = "Correct the path, which is relative to this file, or create the file.";
+        this.diagnostics.push(diagnose(EXTRACTION.missingImport, { message, span: spanOf(root, specifier), fix }));
+      },
+    });
+  }
+
+  #packageValue(specifier: string): unknown {
+    const name = specifier.replace(/^node:/, "");
+    if (name === "taskflow-ts") return this.sdk.exports;
+    if (name.startsWith("taskflow-ts/")) return runTimeOnly();
+    if (name === "zod" || name === "zod/v4") return this.#zod.exports();
+    if (name === "path" || name === "path/posix") return name === "path" ? PATH : POSIX_PATH;
+    if (name === "process" || name === "os") return unknownAt("environment", undefined, "comes from the environment");
+    if (name === "crypto")
+      return unknownAt("random", undefined, `comes from "${specifier}", which a build does not run`);
+    return unknownAt("external", undefined, `comes from "${specifier}", which a build does not run`);
+  }
+}

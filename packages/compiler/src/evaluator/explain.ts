@@ -1,0 +1,88 @@
+/** Words a failure of evaluation: from the use, along the statements that the value came through, to its cause. */
+import { messageOf } from "@taskflow/sdk/errors";
+import { ts } from "ts-morph";
+import { EXTRACTION } from "../diagnostics/catalogue.js";
+import { diagnose, type Diagnostic, type Note } from "../diagnostics/diagnostic.js";
+import { spanOf } from "../diagnostics/span.js";
+import type { Failure } from "./machine.js";
+import { findDeclaration } from "./syntax.js";
+import { Thrown, Unknown, type CauseKind, type Stop } from "./unknown.js";
+
+const READ_IN_TASK =
+  "Read it in a task and map over the result with .expand(), or generate a JSON file before the build and import that.";
+
+const FIXES: Record<Exclude<CauseKind, "reported">, string> = {
+  reference: "Pass the reference to a task, and do this there. To branch on it, use match() or @task.branch().",
+  environment: `Use a constant. ${READ_IN_TASK}`,
+  clock: "Use a constant, or read the time in a task, where context().logicalDate is the run's own date.",
+  random: "Use a constant, or draw the value in a task and pass its result on.",
+  runtime: READ_IN_TASK,
+  locale: "Use the UTC or locale-free form of the method, or do this in a task.",
+  external: `Use a constant. ${READ_IN_TASK}`,
+  changed: "Keep what wiring reads in a constant that nothing changes, and change a copy of it instead.",
+  write: "Change a copy, such as [...list] or list.toSorted(), or a variable declared inside the wiring.",
+  unsupported: "Move this into a task, or write it with what docs/build-time-code.md lists.",
+  budget: "Check that the loop or recursion ends. For many items, map one task over them with .expand().",
+  error: "Correct the code: it would fail in the same way if it ran.",
+};
+
+const LONGEST_QUOTE = 60;
+const LONGEST_TRAIL = 8;
+
+/** The diagnostic for a failure, or nothing if it only follows from another. */
+export function explain({ error, callers }: Failure, root: string): Diagnostic | undefined {
+  const note = (node: ts.Node, message: string): Note => ({ message, span: spanOf(root, node) });
+  const called = callers
+    .filter((call) => !contains(call, error.node))
+    .map((call) => note(call, "It is called from here."));
+  if (error instanceof Thrown) {
+    const thrown =
+      error.value instanceof Unknown ? "a value that is not known" : JSON.stringify(messageOf(error.value));
+    const message = `This throws at build time: ${thrown}.`;
+    return diagnose(EXTRACTION.error, { message, span: spanOf(root, error.node), trail: called, fix: FIXES.error });
+  }
+  const { kind, node = error.node, predicate, fix } = error.unknown.cause;
+  if (kind === "reported") return undefined;
+  const cause = `${subject(node)} ${predicate}.`;
+  const trail = stepsOf(error).map((step) => note(step, describe(step)));
+  if (node !== error.node && !contains(error.node, node)) trail.push(note(node, cause));
+  const declaration = kind === "reference" && ts.isIdentifier(node) ? findDeclaration(node) : undefined;
+  if (declaration) trail.push(note(declaration.name, `${subject(node)} gets the reference here.`));
+  return diagnose(EXTRACTION[kind], {
+    message: error.needer ? `${error.needer} needs a value that is known at build time. ${cause}` : cause,
+    span: spanOf(root, error.node),
+    trail: [...trail, ...called],
+    fix: fix ?? FIXES[kind],
+  });
+}
+
+/** One node for each statement on the way. */
+function stepsOf({ unknown, node }: Stop): ts.Node[] {
+  const nodes: ts.Node[] = [];
+  const statements = new Set([statementOf(node)]);
+  for (let step = unknown.steps; step; step = step.previous) {
+    if (!statements.has(statementOf(step.node))) nodes.push(step.node);
+    statements.add(statementOf(step.node));
+  }
+  return nodes.length > LONGEST_TRAIL ? nodes.toSpliced(LONGEST_TRAIL / 2, nodes.length - LONGEST_TRAIL) : nodes;
+}
+
+function statementOf(node: ts.Node): ts.Node | undefined {
+  return ts.findAncestor(node, (each) => ts.isStatement(each) || ts.isClassElement(each) || ts.isParameter(each));
+}
+
+function describe(step: ts.Node): string {
+  if (ts.isReturnStatement(step)) return "It is returned here.";
+  return ts.isMemberName(step) ? `${subject(step)} gets its value here.` : "What this does depends on it.";
+}
+
+function subject(node: ts.Node): string {
+  if (ts.isIterationStatement(node, false)) return "This loop";
+  if (ts.isTryStatement(node)) return "This `try`";
+  const text = node.getText().replace(/\s+/g, " ");
+  return `\`${text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text}\``;
+}
+
+function contains(outer: ts.Node, inner: ts.Node): boolean {
+  return ts.findAncestor(inner, (each) => each === outer) !== undefined;
+}

@@ -1,0 +1,30 @@
+import { sortDiagnostics } from "../diagnostics/diagnostic.js";
+import { DagExtraction } from "./dags.js";
+import { Evaluation } from "./evaluation.js";
+import { explain } from "./explain.js";
+import type { Changes } from "./heap.js";
+import { ParsedFiles, Sources } from "./sources.js";
+import type { Extraction, Extractor, ExtractorOptions } from "./types.js";
+
+/** An extractor for one project. Keep it between builds: it parses again only the files that have changed. */
+export function createExtractor({ root, tsconfig }: ExtractorOptions): Extractor {
+  const parsed = new ParsedFiles();
+  return {
+    project: parsed.project,
+    extract: async (files) => extract(root, new Sources(parsed, root, tsconfig), files),
+  };
+}
+
+function extract(root: string, sources: Sources, files: readonly string[]): Extraction {
+  const changes: Changes = new Map();
+  for (;;) {
+    const evaluation = new Evaluation(root, sources, changes);
+    const { machine, modules, diagnostics } = evaluation;
+    const loaded = files.flatMap((file) => modules.load(file) ?? []);
+    // One module has changed another's state, which others may have read already.
+    if (machine.heap.stale) continue;
+    const found = new DagExtraction(evaluation).run(loaded);
+    const failures = machine.failures.flatMap((failure) => explain(failure, root) ?? []);
+    return { ...found, files: [...sources.read], diagnostics: sortDiagnostics([...diagnostics, ...failures]) };
+  }
+}

@@ -1,0 +1,144 @@
+/** An interpreted function is a native function, so that built-ins, the SDK and zod can call it. */
+import { ts } from "ts-morph";
+import { skipCall } from "./effects/skip.js";
+import { evaluate } from "./expressions.js";
+import type { Code } from "./heap.js";
+import { inspect } from "./inspect.js";
+import { BUDGET, overBudget } from "./machine.js";
+import { bind, withDefault } from "./patterns.js";
+import { UNINITIALIZED, type Scope } from "./scope.js";
+import { executeAll, hoist, resultOf } from "./statements.js";
+import { boundNames, hasModifier, inferredName, Kind, parametersOf, perNode, type FunctionNode } from "./syntax.js";
+import { refuse, Stop, Unknown, unknownAt } from "./unknown.js";
+
+const signatureOf = perNode((node: FunctionNode) => {
+  const parameters = parametersOf(node);
+  const optional = parameters.findIndex((each) => each.initializer ?? each.dotDotDotToken);
+  return {
+    name: inferredName(node),
+    length: optional < 0 ? parameters.length : optional,
+    names: parameters.flatMap(({ name }) => boundNames(name)),
+    isDeferred: node.asteriskToken !== undefined || hasModifier(node, Kind.AsyncKeyword),
+  };
+});
+
+export function createFunction(node: FunctionNode, outer: Scope, home?: object): Function {
+  const isNamedExpression = ts.isFunctionExpression(node) && node.name;
+  const code: Code = { node, scope: isNamedExpression ? outer.child() : outer, home };
+  const fn = function (this: unknown, ...args: unknown[]): unknown {
+    return callFromNative(code, this, args, new.target);
+  };
+  if (isNamedExpression) code.scope.declare(node.name.text, fn, true);
+  const { name, length } = signatureOf(node);
+  Object.defineProperty(fn, "name", { value: name });
+  if (length > 0) Object.defineProperty(fn, "length", { value: length });
+  outer.machine.heap.code.set(fn, code);
+  return fn;
+}
+
+/** Adds a method or an accessor to `holder`. */
+export function defineMethod(
+  holder: object,
+  key: PropertyKey,
+  node: ts.MethodDeclaration | ts.AccessorDeclaration,
+  scope: Scope,
+  home: object,
+  enumerable: boolean,
+): void {
+  const fn = createFunction(node, scope, home) as () => unknown;
+  if (ts.isComputedPropertyName(node.name) && typeof key === "string")
+    Object.defineProperty(fn, "name", { value: key });
+  const part = ts.isMethodDeclaration(node)
+    ? { value: fn, writable: true }
+    : ts.isGetAccessor(node)
+      ? { get: fn }
+      : { set: fn };
+  Object.defineProperty(holder, key, { ...part, enumerable, configurable: true });
+}
+
+/** Native code cannot tell an `Unknown` from an object, so the result must be known. */
+function callFromNative(code: Code, self: unknown, args: unknown[], newTarget: unknown): unknown {
+  const { machine } = code.scope;
+  const result = invoke(code, self, args, newTarget);
+  try {
+    inspect(result, "data", machine, (code.node as FunctionNode).name ?? code.node, "This function's result");
+    return result;
+  } catch (error) {
+    // Wiring goes on, so that the SDK still reports the problems of the graph so far.
+    if (machine.tolerant) throw error;
+    machine.recover(error);
+    return undefined;
+  }
+}
+
+/** Calls an interpreted function. If its body stops, the result is unknown. */
+export function invoke(code: Code, self: unknown, args: unknown[], newTarget?: unknown): unknown {
+  const node = code.node as FunctionNode;
+  const { machine } = code.scope;
+  const { isDeferred } = signatureOf(node);
+  if (isDeferred && (machine.tolerant || node.asteriskToken)) {
+    return skipCall(code, self, args, machine.recover(deferred(node)));
+  }
+  const { length: failed } = machine.failures;
+  const result = run(code, enterCall(code, self, newTarget), args);
+  // Asynchronous wiring is run all the same, since an `await` of a reference is the likelier mistake to show.
+  if (!isDeferred) return result;
+  return machine.failures.length > failed ? unknownAt("reported", node, "failed") : machine.recover(deferred(node));
+}
+
+function deferred(node: FunctionNode): Stop {
+  const predicate = node.asteriskToken
+    ? "is a generator, which a build does not run"
+    : "is async, and a build does not wait";
+  const fix = node.asteriskToken
+    ? "Return an array instead."
+    : "Remove `async`: wiring only describes the graph. Work that waits belongs in a task.";
+  return refuse("unsupported", node.name ?? node, predicate, fix);
+}
+
+/** The scope of a call, with `this` but no parameters yet. */
+export function enterCall({ node, scope: outer, home }: Code, self: unknown, newTarget: unknown): Scope {
+  const scope = outer.child();
+  if (node.kind === Kind.ArrowFunction) return scope;
+  scope.declare("this", self);
+  scope.declare("%new", newTarget);
+  if (home) scope.declare("%home", home);
+  return scope;
+}
+
+/** Binds the parameters and runs the body. `prologue` runs between the two. */
+export function run(code: Code, scope: Scope, args: unknown[], prologue?: () => void): unknown {
+  const node = code.node as FunctionNode;
+  const { machine } = scope;
+  const body = node.body!;
+  if (machine.depth >= BUDGET.depth) {
+    throw overBudget(machine.calls.at(-1) ?? node, `recurses more than ${BUDGET.depth} calls deep`);
+  }
+  let hasStarted = false;
+  machine.depth++;
+  try {
+    bindParameters(node, scope, args);
+    prologue?.();
+    if (!ts.isBlock(body)) return evaluate(body, scope);
+    hasStarted = true;
+    hoist(body, scope, true);
+    return resultOf(executeAll(body.statements, scope));
+  } catch (error) {
+    const reason = machine.recover(error);
+    return hasStarted ? reason : skipCall(code, scope.lookup("this")?.value, args, reason);
+  } finally {
+    machine.depth--;
+  }
+}
+
+function bindParameters(node: FunctionNode, scope: Scope, args: unknown[]): void {
+  const { heap } = scope.machine;
+  if (node.kind !== Kind.ArrowFunction) scope.declare("arguments", new Unknown(ARGUMENTS, args));
+  for (const name of signatureOf(node).names) scope.declare(name, UNINITIALIZED);
+  parametersOf(node).forEach(({ name, initializer, dotDotDotToken }, index) => {
+    const value = dotDotDotToken ? args.slice(index) : heap.see(args[index], name);
+    bind(name, withDefault(value, initializer, scope), scope, true);
+  });
+}
+
+const ARGUMENTS = unknownAt("unsupported", undefined, "cannot be read at build time", "Use a rest parameter.").cause;

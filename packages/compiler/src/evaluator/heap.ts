@@ -1,0 +1,193 @@
+/**
+ * What the evaluator knows about objects, beside their contents.
+ *
+ * Values are native, so an object cannot be swapped for an unknown one in every place that has it. It is marked
+ * instead, and `see` turns it into an `Unknown` on each read.
+ *
+ * When a module has run, all that it can reach is *settled*: any later change would make a graph depend on which
+ * other files were loaded first. The changed state becomes unknown, and since it may have been read already, the
+ * change is noted in `Changes` and the project is evaluated again with that state unknown from the start.
+ */
+import { types } from "node:util";
+import type { ts } from "ts-morph";
+import { isBuiltinObject } from "./builtins.js";
+import { isReference } from "./references.js";
+import type { Binding, Scope } from "./scope.js";
+import type { FunctionNode } from "./syntax.js";
+import { isObject, Unknown, type Cause } from "./unknown.js";
+
+/** The code behind an interpreted function or class. */
+export interface Code {
+  node: FunctionNode | ts.ClassLikeDeclaration;
+  scope: Scope;
+  /** The object that a method belongs to, whose prototype `super` reads. */
+  home?: object | undefined;
+}
+
+/** What `bind` made. */
+export interface Bound {
+  target: unknown;
+  self: unknown;
+  args: unknown[];
+}
+
+/** Settled state that something changes, by its address: the module and the way to it from there. */
+export type Changes = Map<string, { cause: Cause; key: PropertyKey | undefined }[]>;
+
+export class Heap {
+  readonly code = new WeakMap<object, Code>();
+  readonly bound = new WeakMap<object, Bound>();
+  /** The `#private` members of each object, by the symbol that their class declares. */
+  readonly privates = new WeakMap<object, Record<symbol, unknown>>();
+  /** Objects and functions of a library, which are used but never looked into or changed. */
+  readonly library = new WeakMap<object, "sdk" | "zod">();
+  /** Module namespaces, whose getters only read bindings. */
+  readonly namespaces = new WeakSet<object>();
+  /** Whether `changes` has grown. */
+  stale = false;
+  readonly #distrusted = new Map<object, Unknown>();
+  readonly #addresses = new Map<object, string>();
+  readonly #lostProperties = new WeakSet<Unknown>();
+
+  constructor(private readonly changes: Changes) {}
+
+  /** The value as code may use it when `node` reads it. */
+  see(value: unknown, node: ts.Node): unknown {
+    if (!isObject(value)) return value;
+    if (value instanceof Unknown) return value.cause.node ? value : new Unknown({ ...value.cause, node }, value.holds);
+    return this.#distrusted.get(value) ?? value;
+  }
+
+  isSettled(target: object | Binding): boolean {
+    return this.#addresses.has(target);
+  }
+
+  /** Whether the object belongs to JavaScript, the SDK or zod rather than to the project. */
+  isForeign(value: object): boolean {
+    return isBuiltinObject(value) || this.library.has(value) || types.isProxy(value) || isReference(value);
+  }
+
+  /** Whether the property's value stays unknown whatever is assigned to it. */
+  isLost(value: unknown): value is Unknown {
+    return value instanceof Unknown && this.#lostProperties.has(value);
+  }
+
+  /** Makes an object unknown from now on, or just its property `key` where that is exact. */
+  distrust(target: object, reason: Unknown, key?: PropertyKey): void {
+    if (this.isForeign(target) || this.namespaces.has(target) || this.#distrusted.has(target)) return;
+    const keys = this.#keysToLose(target, key);
+    if (keys?.length === 0) return;
+    this.#note(target, reason.cause, key);
+    if (!keys) return void this.#distrusted.set(target, reason.with([target, reason]));
+    for (const each of keys) {
+      const holder = (Object.hasOwn(target, each) ? target : this.privates.get(target)) as Record<PropertyKey, unknown>;
+      const lost = reason.with([holder[each], reason]);
+      this.#lostProperties.add(lost);
+      holder[each] = lost;
+    }
+  }
+
+  /** Makes a variable unknown from now on. */
+  lose(binding: Binding, reason: Unknown): void {
+    if (binding.lost) return void (binding.value as Unknown).holds.push(reason);
+    this.#note(binding, reason.cause, undefined);
+    binding.value = reason.with([binding.value, reason]);
+    binding.lost = true;
+  }
+
+  /** The values directly inside an object, with their keys. No code runs. */
+  contents(value: object): [PropertyKey, unknown][] {
+    if (value instanceof Unknown) return value.holds.map((held, index) => [index, held]);
+    if (this.isForeign(value)) return [];
+    if (this.namespaces.has(value)) return Object.entries(value);
+    const found: [PropertyKey, unknown][] = [];
+    if (Array.isArray(value)) value.forEach((item, index) => found.push([index, item]));
+    else if (!ArrayBuffer.isView(value)) {
+      for (const holder of [value, this.privates.get(value) ?? {}]) {
+        for (const key of Reflect.ownKeys(holder)) {
+          const { value: item, get, set } = Object.getOwnPropertyDescriptor(holder, key)!;
+          found.push([key, item ?? get ?? set]);
+        }
+      }
+    }
+    const bound = this.bound.get(value);
+    const extra = bound ? [bound.target, bound.self, ...bound.args] : [];
+    const items = value instanceof Map ? [...value].flat() : value instanceof Set ? [...value] : extra;
+    items.forEach((item, index) => found.push([index, item]));
+    return found;
+  }
+
+  /** Every object that the values can reach, themselves included. */
+  reachable(values: Iterable<unknown>): Set<object> {
+    const found = new Set([...values].filter(isObject));
+    for (const value of found) for (const [, item] of this.contents(value)) if (isObject(item)) found.add(item);
+    return found;
+  }
+
+  /** Settles all that a finished module can reach, and applies the changes that earlier evaluations found. */
+  settle(file: string, root: Scope | object, isScope: boolean, imports = new Set<string>()): void {
+    const queue: (object | Binding)[] = [];
+    const bindings = new Set<object>();
+    const add = (value: unknown, address: string): boolean => {
+      if (!isObject(value) || this.#addresses.has(value) || this.isForeign(value)) return false;
+      this.#addresses.set(value, address);
+      queue.push(value);
+      return true;
+    };
+    const seen = new Set<Scope>();
+    const addScope = (start: Scope, address: string): void => {
+      // A module's scope has no parent. That of another module, reached through a cycle, settles when it ends.
+      for (let scope = start; !seen.has(scope) && (scope.parent || scope === root); scope = scope.parent ?? scope) {
+        seen.add(scope);
+        for (const [name, binding] of scope.bindings) {
+          if (!(scope === root && imports.has(name)) && add(binding, `${address}:${name}`)) bindings.add(binding);
+        }
+        address += "^";
+      }
+    };
+    if (isScope) addScope(root as Scope, file);
+    else add(root, file);
+    for (const item of queue) {
+      const address = this.#addresses.get(item)!;
+      if (bindings.has(item)) add((item as Binding).value, `${address}=`);
+      else for (const [key, value] of this.contents(item)) if (isObject(value)) add(value, `${address}.${String(key)}`);
+      const code = this.code.get(item);
+      if (code) addScope(code.scope, address);
+    }
+    if (this.changes.size === 0) return;
+    for (const item of queue) {
+      for (const { cause, key } of this.changes.get(this.#addresses.get(item)!) ?? []) {
+        if (bindings.has(item)) this.lose(item as Binding, new Unknown(cause));
+        else this.distrust(item, new Unknown(cause), key);
+      }
+    }
+  }
+
+  /** The properties to make unknown, or nothing if the object as a whole must be. */
+  #keysToLose(target: object, key: PropertyKey | undefined): PropertyKey[] | undefined {
+    const hasInternals = target instanceof Map || target instanceof Set || target instanceof Date;
+    const privates = this.privates.get(target);
+    if (hasInternals) return undefined;
+    if (Object.isFrozen(target) && !privates) return [];
+    if (Array.isArray(target)) return undefined;
+    const writable: PropertyKey[] = [target, privates ?? {}].flatMap((holder) =>
+      Reflect.ownKeys(holder).filter((each) => Object.getOwnPropertyDescriptor(holder, each)!.writable),
+    );
+    if (key !== undefined && writable.includes(key)) return [key];
+    // Wiring reads a DAG's instance through the SDK's proxy, which no mark reaches; and classes stay callable.
+    const isInstance = this.code.has((Object.getPrototypeOf(target) as object | null)?.constructor ?? Object);
+    if (typeof target === "function") return writable.filter((each) => each !== "prototype");
+    return isInstance && key === undefined ? writable : undefined;
+  }
+
+  #note(target: object, cause: Cause, key: PropertyKey | undefined): void {
+    const address = this.#addresses.get(target);
+    if (address === undefined) return;
+    const noted = this.changes.get(address) ?? [];
+    // A symbol is new in each evaluation, so it cannot name a property in the next.
+    const lasting = typeof key === "symbol" ? undefined : key;
+    if (noted.some((change) => change.key === undefined || change.key === lasting)) return;
+    this.changes.set(address, [...noted, { cause, key: lasting }]);
+    this.stale = true;
+  }
+}

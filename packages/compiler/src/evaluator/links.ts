@@ -1,0 +1,83 @@
+/** What a file imports and exports, read from its syntax. */
+import { ts } from "ts-morph";
+import { declaredBy, hasModifier, isErased, Kind, perNode } from "./syntax.js";
+
+/** One name of another module. `*` is the whole module, and `=` what `require` gives. */
+export interface Imported {
+  from: ts.StringLiteralLike;
+  name: string;
+}
+
+export interface Links {
+  /** The modules that load before this one, in order. */
+  requests: ts.StringLiteralLike[];
+  /** By local name. */
+  imports: Map<string, Imported>;
+  /** By exported name: a local name, or a name of another module. `=` is `export =`. */
+  exports: Map<string, string | Imported>;
+  stars: ts.StringLiteralLike[];
+}
+
+export const linksOf = perNode((source: ts.SourceFile): Links => {
+  const links: Links = { requests: [], imports: new Map(), exports: new Map(), stars: [] };
+  const used = valueNames(source);
+  const addImports = (from: ts.Expression, names: [string, string][] | undefined): void => {
+    if (!ts.isStringLiteralLike(from)) return;
+    // As when it is bundled, an import that serves only as a type does not load its module.
+    const needed = names?.filter(([local]) => used.has(local));
+    if (needed?.length !== 0) links.requests.push(from);
+    for (const [local, name] of needed ?? []) links.imports.set(local, { from, name });
+  };
+  for (const statement of source.statements) {
+    if (ts.isImportDeclaration(statement))
+      addImports(statement.moduleSpecifier, statement.importClause && importedNames(statement.importClause));
+    else if (ts.isExportDeclaration(statement)) addExports(statement, links);
+    else if (ts.isExportAssignment(statement)) links.exports.set(statement.isExportEquals ? "=" : "default", "default");
+    else if (ts.isImportEqualsDeclaration(statement) && ts.isExternalModuleReference(statement.moduleReference)) {
+      addImports(statement.moduleReference.expression, statement.isTypeOnly ? [] : [[statement.name.text, "="]]);
+    } else if (hasModifier(statement, Kind.ExportKeyword)) {
+      for (const { name } of declaredBy(statement))
+        links.exports.set(hasModifier(statement, Kind.DefaultKeyword) ? "default" : name, name);
+    }
+  }
+  return links;
+});
+
+/** Pairs of a local name and the name in the other module. */
+function importedNames({ name, namedBindings, phaseModifier }: ts.ImportClause): [string, string][] {
+  if (phaseModifier === Kind.TypeKeyword) return [];
+  const names: [string, string][] = name ? [[name.text, "default"]] : [];
+  if (namedBindings && ts.isNamespaceImport(namedBindings)) return [...names, [namedBindings.name.text, "*"]];
+  for (const element of namedBindings?.elements ?? []) {
+    if (!element.isTypeOnly) names.push([element.name.text, (element.propertyName ?? element.name).text]);
+  }
+  return names;
+}
+
+function addExports({ isTypeOnly, moduleSpecifier, exportClause }: ts.ExportDeclaration, links: Links): void {
+  if (isTypeOnly) return;
+  const from = moduleSpecifier && ts.isStringLiteralLike(moduleSpecifier) ? moduleSpecifier : undefined;
+  if (from) links.requests.push(from);
+  if (exportClause && ts.isNamedExports(exportClause)) {
+    for (const { name, propertyName = name, isTypeOnly: isType } of exportClause.elements) {
+      if (!isType) links.exports.set(name.text, from ? { from, name: propertyName.text } : propertyName.text);
+    }
+  } else if (from && exportClause) links.exports.set(exportClause.name.text, { from, name: "*" });
+  else if (from) links.stars.push(from);
+}
+
+/** The identifiers outside types and imports. */
+function valueNames(source: ts.SourceFile): Set<string> {
+  const names = new Set<string>();
+  const visit = (node: ts.Node): void => {
+    const { kind } = node;
+    if (kind === Kind.Identifier) names.add((node as ts.Identifier).text);
+    else if (kind === Kind.PropertyAccessExpression) visit((node as ts.PropertyAccessExpression).expression);
+    else if (kind === Kind.ImportEqualsDeclaration) visit((node as ts.ImportEqualsDeclaration).moduleReference);
+    else if (kind === Kind.HeritageClause && (node as ts.HeritageClause).token === Kind.ImplementsKeyword) return;
+    else if (kind !== Kind.ImportDeclaration && (kind < Kind.FirstTypeNode || kind > Kind.LastTypeNode))
+      ts.forEachChild(node, visit);
+  };
+  for (const statement of source.statements) if (!isErased(statement)) visit(statement);
+  return names;
+}

@@ -1,0 +1,149 @@
+import type { ts } from "ts-morph";
+import { Heap, type Changes } from "./heap.js";
+import { isReference, misuse } from "./references.js";
+import { refuse, Stop, Thrown, Unknown, unknownAt } from "./unknown.js";
+
+/** What one DAG's wiring, or one top-level statement, may spend. docs/build-time-code.md states these. */
+export const BUDGET = {
+  /** A step is one expression or statement, or some dozens of items handled by a built-in. */
+  steps: 5_000_000,
+  /** Calls in progress at once. */
+  depth: 250,
+  /** Items of one array. */
+  items: 1_000_000,
+  /** Characters of one string. */
+  characters: 10_000_000,
+  /** For one match of a regular expression. */
+  matchSeconds: 2,
+} as const;
+
+/** A mistake, with the calls that led to it, innermost first. */
+export interface Failure {
+  error: Stop | Thrown;
+  callers: ts.Node[];
+}
+
+/** A function of the SDK or of zod, as interpreted code calls it. */
+export type LibraryCall = (fn: Function, self: unknown, args: unknown[], node: ts.Node) => unknown;
+
+/** What the interpreter needs of the code around it. */
+export interface Host {
+  /** Whether the tsconfig turns `experimentalDecorators` on. */
+  legacyDecorators: boolean;
+  /** Whether a field with no initialiser is defined, as `undefined`. */
+  defineFields: boolean;
+  callLibrary: LibraryCall;
+  /** What `require(specifier)` gives at `node`. */
+  require(specifier: string, node: ts.Node): unknown;
+}
+
+/**
+ * The state of one evaluation of a project.
+ *
+ * Code runs in one of two modes. At the top level of a module, and in the constructor of a DAG's class, it is
+ * *tolerant*: what cannot be run is skipped, and all that it could have changed becomes unknown. In wiring, the same
+ * is a failure, since skipped code could have added to the graph; it is still skipped, to find the next mistake.
+ */
+export class Machine {
+  readonly heap: Heap;
+  tolerant = true;
+  /** The calls in progress, outermost first. */
+  readonly calls: ts.Node[] = [];
+  /** How many interpreted functions are running. */
+  depth = 0;
+  readonly failures: Failure[] = [];
+  /** Counts operations whose outcome is unknown. Any of them may throw, which matters to a `try` around it. */
+  doubts = 0;
+  /** Expressions that have given a reference where they might have given nothing, such as `tasks.get(id)`. */
+  readonly lookups = new Set<ts.Node>();
+  /** The member that each decorated method was declared as, even if a decorator has replaced it. */
+  readonly members = new WeakMap<object, ts.ClassElement>();
+  #steps = 0;
+
+  constructor(
+    readonly host: Host,
+    changes: Changes,
+  ) {
+    this.heap = new Heap(changes);
+  }
+
+  /** Runs a unit of work on a full budget. */
+  budgeted<T>(work: () => T): T {
+    const spent = this.#steps;
+    this.#steps = 0;
+    try {
+      return work();
+    } finally {
+      this.#steps = spent;
+    }
+  }
+
+  spend(node: ts.Node, steps = 1): void {
+    if ((this.#steps += steps) > BUDGET.steps) throw overBudget(node, `takes more than ${count(BUDGET.steps)} steps`);
+  }
+
+  /** Refuses an array or a string that would be too large, before it is made. */
+  allow(node: ts.Node, size: number, unit: "items" | "characters"): void {
+    if (size > BUDGET[unit]) throw overBudget(node, `makes more than ${count(BUDGET[unit])} ${unit}`);
+  }
+
+  /** The value, if `needer` can go on with it: it is known, and no reference. */
+  need<T>(value: T, node: ts.Node, needer: string): T {
+    if (value instanceof Unknown) throw new Stop(value, node, needer);
+    if (isReference(value)) throw misuse(node, needer);
+    return value;
+  }
+
+  /** Runs `work` in the given mode. */
+  within<T>(tolerant: boolean, work: () => T): T {
+    const before = this.tolerant;
+    this.tolerant = tolerant;
+    try {
+      return work();
+    } finally {
+      this.tolerant = before;
+    }
+  }
+
+  fail(error: Stop | Thrown): void {
+    this.failures.push({ error, callers: this.calls.slice(-3).reverse() });
+  }
+
+  /** Goes on past a `Stop`, giving the value of what was abandoned. Anything else, and a spent budget, is thrown on. */
+  recover(error: unknown): Unknown {
+    if (!(error instanceof Stop) || isFatal(error)) throw error;
+    this.doubts++;
+    if (this.tolerant) return error.unknown.with([]);
+    this.fail(error);
+    return unknownAt("reported", error.node, "failed");
+  }
+}
+
+/** Whether it ends the whole unit of work, not just a statement. */
+export function isFatal(stop: Stop): boolean {
+  return stop.unknown.cause.kind === "budget" && stop.unknown.cause.node === stop.node && !stop.needer;
+}
+
+export function overBudget(node: ts.Node, predicate: string): Stop {
+  return refuse("budget", node, predicate);
+}
+
+/** Runs native code for interpreted code, whose `catch` may then see what it throws. */
+export function natively<T>(node: ts.Node, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw asThrown(error, node);
+  }
+}
+
+/** What to throw on for an exception of native code. */
+export function asThrown(error: unknown, node: ts.Node): Stop | Thrown {
+  if (error instanceof Stop || error instanceof Thrown) return error;
+  if (error instanceof RangeError && error.message.includes("call stack")) return overBudget(node, "nests too deeply");
+  return new Thrown(error, node);
+}
+
+function count(value: number): string {
+  return String(value).replace(/\B(?=(\d{3})+$)/g, ",");
+}

@@ -1,0 +1,242 @@
+/** Loads modules as JavaScript does: each once, after its imports, with live bindings. */
+import { ts } from "ts-morph";
+import { skip } from "./effects/skip.js";
+import { linksOf, type Imported, type Links } from "./links.js";
+import { asThrown, type Machine } from "./machine.js";
+import { getMember } from "./members.js";
+import { Scope, UNINITIALIZED, type Binding } from "./scope.js";
+import type { Sources } from "./sources.js";
+import { executeAll, hoist } from "./statements.js";
+import { Stop, Unknown, unknownAt } from "./unknown.js";
+
+/** A source file of the project or of a task library. */
+export interface Module {
+  file: string;
+  source: ts.SourceFile;
+  links: Links;
+  scope: Scope;
+  /** CommonJS's `module`, for a file that has no `import` or `export`. */
+  commonjs: { exports: unknown } | undefined;
+  started: boolean;
+}
+
+/** What an import leads to: a source file, or the ready value of a package or a JSON file. */
+type Target = Module | { value: unknown };
+
+export interface ModuleHost {
+  sources: Sources;
+  /** The value of a package that is not read from source. */
+  packageValue(specifier: string): unknown;
+  onSyntaxError(source: ts.SourceFile, start: number, length: number, message: string): void;
+  onMissing(specifier: ts.Node): void;
+}
+
+export class Modules {
+  /** The source files, in the order in which they finished. */
+  readonly loaded: Module[] = [];
+  readonly #targets = new Map<string, Target>();
+  readonly #namespaces = new Map<Module, object>();
+
+  constructor(
+    private readonly machine: Machine,
+    private readonly host: ModuleHost,
+  ) {}
+
+  /** Runs a file. Gives nothing if it does not parse. */
+  load(file: string): Module | undefined {
+    const target = this.#open(file);
+    this.#run(target);
+    return "value" in target ? undefined : target;
+  }
+
+  /** What `require(specifier)` gives at `node`. */
+  require(specifier: string, node: ts.Node): unknown {
+    const target = this.#resolve(specifier, node);
+    this.#run(target);
+    return this.#bindingOf(target, "=", node)?.value;
+  }
+
+  /** A module's exports, by name. */
+  exportsOf(module: Module): Map<string, Binding> {
+    const names = new Set<string>();
+    const seen = new Set<Target>([module]);
+    for (const each of seen) {
+      if ("value" in each || each.commonjs || each.links.exports.has("=")) {
+        const value = this.#bindingOf(each, "=", module.source)?.value;
+        if (!(value instanceof Unknown)) for (const name of Object.keys(value ?? {})) names.add(name);
+        continue;
+      }
+      for (const name of each.links.exports.keys()) if (each === module || name !== "default") names.add(name);
+      for (const star of each.links.stars) seen.add(this.#resolve(star.text, star));
+    }
+    const bindings = [...names].map((name) => [name, this.#bindingOf(module, name, module.source)] as const);
+    return new Map(bindings.filter((entry): entry is [string, Binding] => entry[1] !== undefined));
+  }
+
+  #resolve(specifier: string, node: ts.Node): Target {
+    const importer = node.getSourceFile().fileName;
+    const key = `${importer}\0${specifier}`;
+    let target = this.#targets.get(key);
+    if (target) return target;
+    const isOwn = /^(node:|taskflow-ts($|\/)|zod($|\/))/.test(specifier);
+    const file = isOwn ? undefined : this.host.sources.resolve(specifier, importer);
+    if (file) target = this.#open(file);
+    else if (/^\.\.?($|\/)/.test(specifier) && !this.host.sources.exists(specifier, importer)) {
+      this.host.onMissing(node);
+      target = { value: unknownAt("reported", node, "failed") };
+    } else target = { value: this.host.packageValue(specifier) };
+    this.#targets.set(key, target);
+    return target;
+  }
+
+  #open(file: string): Target {
+    if (!this.#targets.has(file))
+      this.#targets.set(file, file.endsWith(".json") ? this.#openJson(file) : this.#openSource(file));
+    return this.#targets.get(file)!;
+  }
+
+  #openJson(file: string): Target {
+    const text = this.host.sources.text(file);
+    try {
+      const value: unknown = JSON.parse(text);
+      this.machine.heap.settle(file, Object(value) as object, false);
+      return { value };
+    } catch (error) {
+      const source = ts.parseJsonText(file, text);
+      const { message } = error as SyntaxError;
+      this.host.onSyntaxError(source, Number(/position (\d+)/.exec(message)?.[1] ?? 0), 1, message);
+      return { value: unknownAt("reported", source, "failed") };
+    }
+  }
+
+  #openSource(file: string): Target {
+    const { source, syntaxErrors } = this.host.sources.parse(file);
+    const [error] = syntaxErrors;
+    if (error) {
+      // The errors after the first are mostly its echoes.
+      this.host.onSyntaxError(
+        source,
+        error.start,
+        error.length,
+        ts.flattenDiagnosticMessageText(error.messageText, " "),
+      );
+      return { value: unknownAt("reported", source, "failed") };
+    }
+    const scope = new Scope(this.machine);
+    const commonjs = ts.isExternalModule(source) ? undefined : { exports: {} };
+    hoist(source, scope, true);
+    const implicit = {
+      this: commonjs?.exports,
+      require: (specifier: unknown) => this.require(String(specifier), this.machine.calls.at(-1)!),
+      ...(commonjs && { module: commonjs, exports: commonjs.exports }),
+    };
+    for (const [name, value] of Object.entries(implicit))
+      if (!scope.bindings.has(name)) scope.declare(name, value, true);
+    return { file, source, links: linksOf(source), scope, commonjs, started: false };
+  }
+
+  #run(module: Target): void {
+    if ("value" in module || module.started) return;
+    module.started = true;
+    const { source, links, scope } = module;
+    const link = (): void => {
+      for (const [local, imported] of links.imports) scope.bindings.set(local, this.#import(imported));
+    };
+    // Linked first for the sake of cycles, in which another module may call this one's functions before it has run.
+    link();
+    for (const request of links.requests) this.#run(this.#resolve(request.text, request));
+    link();
+    this.machine.within(true, () => {
+      for (const statement of source.statements) if (!this.#execute(statement, scope)) break;
+    });
+    for (const binding of scope.bindings.values()) {
+      if (binding.value === UNINITIALIZED && !this.#isImport(binding, module))
+        binding.value = unknownAt("reported", source, "failed");
+    }
+    this.machine.heap.settle(module.file, scope, true, new Set(links.imports.keys()));
+    this.loaded.push(module);
+  }
+
+  #isImport(binding: Binding, { links, scope }: Module): boolean {
+    return [...links.imports.keys()].some((name) => scope.bindings.get(name) === binding);
+  }
+
+  /** Runs a top-level statement on a budget of its own. Gives whether the module goes on. */
+  #execute(statement: ts.Statement, scope: Scope): boolean {
+    const { machine } = this;
+    try {
+      machine.budgeted(() => executeAll([statement], scope));
+    } catch (error) {
+      const stop = asThrown(error, statement);
+      if (!(stop instanceof Stop)) {
+        machine.fail(stop);
+        return false;
+      }
+      // A table that only tasks use may cost what it likes: it is unknown, and an error only if wiring needs it.
+      skip([statement], scope, stop.unknown.with([]));
+    }
+    return true;
+  }
+
+  #import({ from, name }: Imported): Binding {
+    const missing = unknownAt(
+      "error",
+      undefined,
+      `is not exported by "${from.text}"`,
+      "Import a name that the module has.",
+    );
+    return this.#bindingOf(this.#resolve(from.text, from), name, from) ?? { value: missing, constant: true };
+  }
+
+  #bindingOf(target: Target, name: string, node: ts.Node, seen = new Set<string>()): Binding | undefined {
+    if ("value" in target) return this.#partOf(target.value, name, node);
+    const { links, scope, commonjs, file } = target;
+    if (commonjs || links.exports.has("=")) {
+      return this.#partOf(
+        commonjs
+          ? getMember(this.machine.heap.see(commonjs, node), "exports", this.machine, node)
+          : scope.lookup("default")!.value,
+        name,
+        node,
+      );
+    }
+    if (name === "*" || name === "=") return { value: this.#namespace(target), constant: true };
+    if (seen.has(`${file}\0${name}`)) return undefined;
+    seen.add(`${file}\0${name}`);
+    const follow = (to: Imported): Binding | undefined =>
+      this.#bindingOf(this.#resolve(to.from.text, to.from), to.name, node, seen);
+    const exported = links.exports.get(name);
+    if (exported !== undefined) {
+      const imported = typeof exported === "string" ? links.imports.get(exported) : exported;
+      return imported ? follow(imported) : scope.bindings.get(exported as string);
+    }
+    // A package that is not read might have any name, so it comes last.
+    const found = name === "default" ? [] : links.stars.flatMap((from) => follow({ from, name }) ?? []);
+    return found.find(({ value }) => !(value instanceof Unknown)) ?? found[0];
+  }
+
+  /** An export of a module that is one value. */
+  #partOf(value: unknown, name: string, node: ts.Node): Binding | undefined {
+    const whole = value instanceof Unknown || value === UNINITIALIZED ? value : this.machine.heap.see(value, node);
+    if (whole instanceof Unknown || whole === UNINITIALIZED || name === "*" || name === "=")
+      return { value: whole, constant: true };
+    const object = Object(whole) as Record<string, unknown>;
+    if (name === "default" && !object.__esModule) return { value: whole, constant: true };
+    return Object.hasOwn(object, name) ? { value: object[name], constant: true } : undefined;
+  }
+
+  #namespace(module: Module): object {
+    if (this.#namespaces.has(module)) return this.#namespaces.get(module)!;
+    const namespace = Object.create(null) as object;
+    this.#namespaces.set(module, namespace);
+    this.machine.heap.namespaces.add(namespace);
+    for (const [name, binding] of [...this.exportsOf(module)].sort(([a], [b]) => (a < b ? -1 : 1))) {
+      const early = unknownAt("error", undefined, "is used before it is initialised");
+      Object.defineProperty(namespace, name, {
+        enumerable: true,
+        get: () => (binding.value === UNINITIALIZED ? early : binding.value),
+      });
+    }
+    return Object.preventExtensions(namespace);
+  }
+}

@@ -1,0 +1,103 @@
+/** Finds and parses source files. What it has parsed is kept until the file's text changes. */
+import { readFileSync } from "node:fs";
+import path from "node:path";
+import { Project, ts } from "ts-morph";
+
+/** The exports condition under which a package offers its source to the compiler. */
+const LIBRARY_CONDITION = "taskflow";
+
+/** What one extraction knows of the disk. */
+export class Sources {
+  /** Every file that was read. */
+  readonly read = new Set<string>();
+  readonly options: ts.CompilerOptions;
+  readonly #cache: ts.ModuleResolutionCache;
+
+  constructor(
+    private readonly parsed: ParsedFiles,
+    root: string,
+    tsconfig: string | undefined,
+  ) {
+    this.options = {
+      ...this.#readConfig(tsconfig ?? ts.findConfigFile(root, ts.sys.fileExists)),
+      module: ts.ModuleKind.Preserve,
+      moduleResolution: ts.ModuleResolutionKind.Bundler,
+      customConditions: [LIBRARY_CONDITION],
+      allowJs: true,
+      resolveJsonModule: true,
+      // The code is wanted, not its declarations.
+      noDtsResolution: true,
+    };
+    this.#cache = ts.createModuleResolutionCache(root, (name) => name, this.options);
+  }
+
+  text(file: string): string {
+    this.read.add(path.normalize(file));
+    return new TextDecoder().decode(readFileSync(file));
+  }
+
+  parse(file: string): ParsedFile {
+    return this.parsed.get(file, this.text(file));
+  }
+
+  /** The source file that an import names, or nothing if it is a package's built code or does not exist. */
+  resolve(specifier: string, importer: string): string | undefined {
+    const found = ts.resolveModuleName(specifier, importer, this.options, ts.sys, this.#cache).resolvedModule;
+    if (!found) return undefined;
+    const file = path.normalize(found.resolvedFileName);
+    if (!found.isExternalLibraryImport || specifier.startsWith(".") || file.endsWith(".json")) return file;
+    const isLinkedSource = /\.[cm]?tsx?$/.test(file) && !file.split(path.sep).includes("node_modules");
+    return isLinkedSource || this.#isLibrary(file) ? file : undefined;
+  }
+
+  /** Whether a relative import names a file of another kind, such as a template, or one that only declares types. */
+  exists(specifier: string, importer: string): boolean {
+    const file = path.resolve(path.dirname(importer), specifier);
+    return [file, file.replace(/(\.js)?$/, ".d.ts")].some((each) => ts.sys.fileExists(each));
+  }
+
+  /** Whether the package that holds this file has the exports condition. */
+  #isLibrary(file: string): boolean {
+    for (let folder = path.dirname(file); folder !== path.dirname(folder); folder = path.dirname(folder)) {
+      const manifest = ts.sys.readFile(path.join(folder, "package.json"));
+      if (manifest?.includes('"name"')) return new RegExp(`"${LIBRARY_CONDITION}"\\s*:\\s*"\\./`).test(manifest);
+    }
+    return false;
+  }
+
+  #readConfig(file: string | undefined): ts.CompilerOptions {
+    if (!file) return {};
+    const host: ts.ParseConfigFileHost = {
+      ...ts.sys,
+      readFile: (name) => (this.read.add(path.normalize(name)), ts.sys.readFile(name)),
+      readDirectory: () => [],
+      // The type check reports a broken tsconfig.
+      onUnRecoverableConfigFileDiagnostic: () => {},
+    };
+    return ts.getParsedCommandLineOfConfigFile(file, undefined, host)?.options ?? {};
+  }
+}
+
+export interface ParsedFile {
+  source: ts.SourceFile;
+  syntaxErrors: readonly ts.DiagnosticWithLocation[];
+}
+
+/** The syntax trees, which outlive an extraction. */
+export class ParsedFiles {
+  readonly project = new Project({
+    useInMemoryFileSystem: true,
+    skipLoadingLibFiles: true,
+    compilerOptions: { allowJs: true },
+  });
+
+  get(file: string, text: string): ParsedFile {
+    let wrapper = this.project.getSourceFile(file);
+    if (wrapper?.compilerNode.text !== text) {
+      wrapper?.forget();
+      wrapper = this.project.createSourceFile(file, text, { overwrite: true });
+    }
+    const source = wrapper!.compilerNode as ts.SourceFile & { parseDiagnostics: ts.DiagnosticWithLocation[] };
+    return { source, syntaxErrors: source.parseDiagnostics };
+  }
+}

@@ -1,0 +1,186 @@
+import { ts } from "ts-morph";
+import { evaluateClass } from "./classes.js";
+import { skip } from "./effects/skip.js";
+import { declareEnum, declareNamespace, evaluateEntity } from "./enums.js";
+import { evaluate } from "./expressions.js";
+import { createFunction } from "./functions.js";
+import { executeLoop } from "./loops.js";
+import { isTruthy } from "./operators.js";
+import { bind } from "./patterns.js";
+import { UNINITIALIZED, type Scope } from "./scope.js";
+import { boundNames, isErased, isVar, jumpsOut, Kind, lexicalNames, varNames } from "./syntax.js";
+import { refuse, Stop, Thrown, Unknown } from "./unknown.js";
+import { initialize } from "./variables.js";
+
+/** How a statement ended, if not by reaching its end. */
+export type Jump =
+  | { type: "return"; value: unknown; node: ts.ReturnStatement }
+  | { type: "break" | "continue"; label: string | undefined };
+
+export type Completion = Jump | undefined;
+
+/** Declares a block's names in `scope`, and with `vars` those of every `var` inside it. */
+export function hoist(block: ts.Node, scope: Scope, vars = false): void {
+  if (vars) for (const name of varNames(block)) if (!scope.bindings.has(name)) scope.declare(name, undefined);
+  for (const { name, constant, hoisted } of lexicalNames(block)) {
+    // An enum or a namespace may merge with a function of the same name.
+    if (!hoisted && scope.bindings.has(name)) continue;
+    scope.declare(name, hoisted ? createFunction(hoisted, scope) : UNINITIALIZED, constant);
+  }
+}
+
+/** The scope inside a block, which is a new one only if the block declares something. */
+export function enter(block: ts.Node, outer: Scope): Scope {
+  if (lexicalNames(block).length === 0) return outer;
+  const scope = outer.child();
+  hoist(block, scope);
+  return scope;
+}
+
+/**
+ * Runs statements in order. One that stops is skipped. If it might have jumped, whether the rest runs is unknown:
+ * the rest is skipped too, and the `Stop` goes on to the statement or the call that the jump would have ended.
+ */
+export function executeAll(statements: readonly ts.Statement[], scope: Scope): Completion {
+  for (let index = 0; index < statements.length; index++) {
+    const statement = statements[index]!;
+    try {
+      const completion = execute(statement, scope);
+      if (completion) return completion;
+    } catch (error) {
+      const reason = scope.machine.recover(error);
+      if (jumpsOut(statement)) throw new Stop(skip(statements.slice(index), scope, reason), statement, "This code");
+      skip([statement], scope, reason);
+    }
+  }
+  return undefined;
+}
+
+export function execute(node: ts.Statement, scope: Scope): Completion {
+  scope.machine.spend(node);
+  switch (node.kind) {
+    case Kind.ExpressionStatement:
+      return void evaluate((node as ts.ExpressionStatement).expression, scope);
+    case Kind.VariableStatement:
+      return isErased(node) ? undefined : void declareVariables((node as ts.VariableStatement).declarationList, scope);
+    case Kind.ReturnStatement: {
+      const { expression } = node as ts.ReturnStatement;
+      return { type: "return", value: expression && evaluate(expression, scope), node: node as ts.ReturnStatement };
+    }
+    case Kind.Block:
+      return executeAll((node as ts.Block).statements, enter(node, scope));
+    case Kind.IfStatement: {
+      const { expression, thenStatement, elseStatement } = node as ts.IfStatement;
+      const branch = isTruthy(evaluate(expression, scope), expression, scope.machine) ? thenStatement : elseStatement;
+      return branch && execute(branch, scope);
+    }
+    case Kind.BreakStatement:
+    case Kind.ContinueStatement:
+      return {
+        type: node.kind === Kind.BreakStatement ? "break" : "continue",
+        label: (node as ts.BreakStatement).label?.text,
+      };
+    case Kind.LabeledStatement: {
+      const { statement, label } = node as ts.LabeledStatement;
+      const completion = execute(statement, scope);
+      return completion?.type === "break" && completion.label === label.text ? undefined : completion;
+    }
+    case Kind.SwitchStatement:
+      return executeSwitch(node as ts.SwitchStatement, scope);
+    case Kind.TryStatement:
+      return executeTry(node as ts.TryStatement, scope);
+    case Kind.ThrowStatement:
+      throw new Thrown(evaluate((node as ts.ThrowStatement).expression, scope), node);
+    default:
+      return ts.isIterationStatement(node, false) ? executeLoop(node, scope) : void declare(node, scope);
+  }
+}
+
+export function declareVariables(list: ts.VariableDeclarationList, scope: Scope): void {
+  if (list.flags & ts.NodeFlags.Using) throw refuse("unsupported", list, "cannot run at build time");
+  for (const { name, initializer } of list.declarations) {
+    if (initializer || !isVar(list)) bind(name, initializer && evaluate(initializer, scope), scope, true);
+  }
+}
+
+const NO_EFFECT = new Set([
+  Kind.FunctionDeclaration,
+  Kind.ImportDeclaration,
+  Kind.ExportDeclaration,
+  Kind.EmptyStatement,
+  Kind.DebuggerStatement,
+]);
+
+function declare(node: ts.Statement, scope: Scope): void {
+  if (NO_EFFECT.has(node.kind) || isErased(node)) return;
+  if (ts.isClassDeclaration(node))
+    initialize(node.name?.text ?? "default", evaluateClass(node, scope), scope, node.name ?? node);
+  else if (ts.isExportAssignment(node)) initialize("default", evaluate(node.expression, scope), scope, node);
+  else if (ts.isEnumDeclaration(node)) declareEnum(node, scope);
+  else if (ts.isModuleDeclaration(node)) declareNamespace(node, scope);
+  else if (!ts.isImportEqualsDeclaration(node)) throw refuse("unsupported", node, "cannot run at build time");
+  else if (!ts.isExternalModuleReference(node.moduleReference)) {
+    initialize(node.name.text, evaluateEntity(node.moduleReference, scope), scope, node.name);
+  }
+}
+
+function executeSwitch({ expression, caseBlock }: ts.SwitchStatement, outer: Scope): Completion {
+  const known = (node: ts.Expression, scope: Scope): unknown =>
+    outer.machine.need(evaluate(node, scope), node, "This `switch`");
+  const value = known(expression, outer);
+  const scope = enter(caseBlock, outer);
+  const { clauses } = caseBlock;
+  let start = clauses.findIndex((clause) => ts.isCaseClause(clause) && known(clause.expression, scope) === value);
+  if (start < 0) start = clauses.findIndex(ts.isDefaultClause);
+  if (start < 0) return undefined;
+  const completion = executeAll(
+    clauses.slice(start).flatMap((clause) => [...clause.statements]),
+    scope,
+  );
+  return completion?.type === "break" && completion.label === undefined ? undefined : completion;
+}
+
+function executeTry(node: ts.TryStatement, scope: Scope): Completion {
+  let outcome = attempt(() => executeCaught(node, scope));
+  const final = node.finallyBlock && execute(node.finallyBlock, scope);
+  if (final) outcome = final;
+  if (outcome instanceof Thrown) throw outcome;
+  return outcome;
+}
+
+function executeCaught({ tryBlock, catchClause }: ts.TryStatement, outer: Scope): Completion {
+  const { machine } = outer;
+  const {
+    doubts,
+    failures: { length: failed },
+  } = machine;
+  const outcome = attempt(() => execute(tryBlock, outer));
+  if (catchClause && machine.doubts !== doubts && machine.failures.length === failed) {
+    const fix = "Keep what a build cannot know out of the `try`, or move the `try` into a task.";
+    throw refuse("external", tryBlock.parent, "uses something unknown, so a build cannot tell whether it throws", fix);
+  }
+  if (!(outcome instanceof Thrown)) return outcome;
+  if (!catchClause) throw outcome;
+  const scope = outer.child();
+  const name = catchClause.variableDeclaration?.name;
+  if (name) {
+    for (const each of boundNames(name)) scope.declare(each, undefined);
+    bind(name, outcome.value, scope, true);
+  }
+  return execute(catchClause.block, scope);
+}
+
+function attempt(work: () => Completion): Completion | Thrown {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof Thrown) return error;
+    throw error;
+  }
+}
+
+/** What a function's body gives its caller. */
+export function resultOf(completion: Completion): unknown {
+  if (completion?.type !== "return") return undefined;
+  return completion.value instanceof Unknown ? completion.value.through(completion.node) : completion.value;
+}

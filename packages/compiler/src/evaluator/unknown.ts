@@ -1,0 +1,93 @@
+import type { ts } from "ts-morph";
+
+/** Why a value is not known. Each kind has its own diagnostic. */
+export type CauseKind =
+  | "reference"
+  | "environment"
+  | "clock"
+  | "random"
+  | "runtime"
+  | "locale"
+  | "external"
+  | "changed"
+  | "write"
+  | "unsupported"
+  | "budget"
+  | "error"
+  /** Follows from a mistake that has a diagnostic already. */
+  | "reported";
+
+export interface Cause {
+  kind: CauseKind;
+  /** Absent for a global or an import until it is read: the read is the place to show. */
+  node: ts.Node | undefined;
+  /** Completes a sentence whose subject is the node's text: "comes from the environment". */
+  predicate: string;
+  /** Replaces the kind's usual fix. */
+  fix?: string;
+  /** Calling the value changes none of its arguments. True of Taskflow's own functions. */
+  inert?: boolean;
+}
+
+/** A statement that an unknown value passed through, and the ones before it. */
+export interface Step {
+  node: ts.Node;
+  previous: Step | undefined;
+}
+
+/** A value that a build cannot know. It flows like any other, and is an error only where something needs it. */
+export class Unknown {
+  constructor(
+    readonly cause: Cause,
+    /** The known objects that it may be or contain. Whatever changes it may change them. */
+    readonly holds: unknown[] = [],
+    readonly steps?: Step,
+  ) {}
+
+  /** The same value, having passed through a declaration, an assignment or a `return`. */
+  through(node: ts.Node): Unknown {
+    return this.steps?.node === node ? this : new Unknown(this.cause, this.holds, { node, previous: this.steps });
+  }
+
+  /** A value computed from this one and from `others`. */
+  with(others: readonly unknown[]): Unknown {
+    return new Unknown(this.cause, [...(this.holds.length > 0 ? [this] : []), ...others.filter(isObject)], this.steps);
+  }
+}
+
+/** Thrown where evaluation cannot go on. Interpreted code cannot catch it. */
+export class Stop extends Error {
+  constructor(
+    readonly unknown: Unknown,
+    readonly node: ts.Node,
+    /** What needed the value, as a sentence's subject: "This loop". Absent if `node` is itself the mistake. */
+    readonly needer?: string,
+  ) {
+    super(unknown.cause.predicate);
+  }
+}
+
+/** What interpreted code, or a built-in that it called, threw. */
+export class Thrown extends Error {
+  constructor(
+    readonly value: unknown,
+    readonly node: ts.Node,
+  ) {
+    super("Build-time code threw");
+  }
+}
+
+/** An unknown value that starts at `node`. */
+export function unknownAt(kind: CauseKind, node: ts.Node | undefined, predicate: string, fix?: string): Unknown {
+  return new Unknown({ kind, node, predicate, ...(fix && { fix }) });
+}
+
+/** The `Stop` for a node that is itself the mistake. */
+export function refuse(kind: CauseKind, node: ts.Node, predicate: string, fix?: string): Stop {
+  return new Stop(unknownAt(kind, node, predicate, fix), node);
+}
+
+/** Anything with an identity and properties, functions included. */
+export function isObject(value: unknown): value is object {
+  return typeof value === "function" || (typeof value === "object" && value !== null);
+}
