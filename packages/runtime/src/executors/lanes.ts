@@ -46,7 +46,7 @@ export class Lanes {
   /** The builds whose last request for a lane was refused. */
   private readonly wanted = new Set<string>();
   private readonly cores = availableParallelism();
-  private grower: NodeJS.Timeout | undefined;
+  private isGrowing = false;
   private lastJob = 0;
 
   /** @param onFree Hears that a process went back to the pool. */
@@ -122,12 +122,14 @@ export class Lanes {
 
   /** Results that are waiting in the pipes are read first, or a busy scheduler would take quick jobs for slow ones. */
   private growSoon(): void {
-    this.grower ??= setTimeout(() => setImmediate(() => this.grow()), GROW_EVERY_MS).unref();
+    if (this.isGrowing) return;
+    this.isGrowing = true;
+    setTimeout(() => setImmediate(() => this.grow()), GROW_EVERY_MS).unref();
   }
 
   /** Keeps as many processes at quick work, or starting, as there are cores, at most doubling their number at once. */
   private grow(): void {
-    this.grower = undefined;
+    this.isGrowing = false;
     for (const build of this.wanted) {
       if (this.pool.closed || this.pool.hasIdle(build) || this.pool.failure(build) || this.room() <= 0) {
         this.wanted.delete(build);

@@ -10,5 +10,5 @@ export function logUrl(
   const search = new URLSearchParams();
   if (mapIndex.length > 0) search.set("map", mapIndex.join("."));
   if (attempt) search.set("attempt", String(attempt));
-  return `${run}/tasks/${encodeURIComponent(taskId)}${search.size > 0 ? `?${search}` : ""}`;
+  return `${run}/tasks/${encodeURIComponent(taskId)}${search.size > 0 ? `?${search.toString()}` : ""}`;
 }

@@ -15,6 +15,8 @@ import { loadValue, storeValue } from "./values.js";
 export const RESULT_KEY = "return_value";
 const LONGEST_KEY = 512;
 
+type PullFrom = Parameters<TaskContext["xcom"]["pull"]>[0];
+
 /** The run's params, with the task's own laid over them. */
 export function paramsOf(stored: StoredValue, task: TaskManifest | undefined): Record<string, unknown> {
   const params = decode(stored) as Record<string, unknown>;
@@ -43,7 +45,7 @@ export function createContext(attempt: Attempt, plan: DagPlan, task: TaskPlan): 
     log: { debug: logAt("DEBUG"), info: logAt("INFO"), warn: logAt("WARN"), error: logAt("ERROR") },
     xcom: {
       push: (key, value) => attempt.track(push(attempt, key, value)),
-      pull: <T>(from = {}) => pull(attempt, plan, task, from) as Promise<T | undefined>,
+      pull: <T>(from: PullFrom) => pull(attempt, plan, task, from) as Promise<T | undefined>,
     },
     label: (text) => notes.label(text),
     link: (title, url) => notes.link(title, url),
@@ -62,12 +64,7 @@ async function push({ around, id, runInfo }: Attempt, key: string, value: unknow
   await around.host.pushXCom(id, key, stored);
 }
 
-async function pull(
-  { around, id }: Attempt,
-  plan: DagPlan,
-  reader: TaskPlan,
-  from: Parameters<TaskContext["xcom"]["pull"]>[0],
-): Promise<unknown> {
+async function pull({ around, id }: Attempt, plan: DagPlan, reader: TaskPlan, from: PullFrom): Promise<unknown> {
   const source = from.task === undefined ? reader : findTask(plan, reader, from.task);
   // Within a mapped group or task, an instance reads its own item's.
   const shared = sharedDepth(source, reader);

@@ -1,0 +1,55 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { Masker } from "./mask.js";
+import { LogWriter } from "./writer.js";
+
+function maskerOf(...secrets: string[]) {
+  const masker = new Masker();
+  for (const secret of secrets) masker.add(secret);
+  return masker;
+}
+
+function streamed(masker: Masker, chunks: Buffer[]) {
+  const parts: Buffer[] = [];
+  const writer = new LogWriter(masker, Infinity, (bytes) => parts.push(bytes));
+  for (const chunk of chunks) writer.write(chunk);
+  const beforeEnd = Buffer.concat(parts).toString();
+  writer.end();
+  return { beforeEnd, text: Buffer.concat(parts).toString() };
+}
+
+test("masks a secret as JSON and URLs write it, and each line of a long one", () => {
+  const masker = maskerOf('p"ss wörd', "-----BEGIN KEY-----\r\nMIIEvQIBADANBg\r\n");
+  expect(masker.mask(`${JSON.stringify({ a: 'p"ss wörd' })} ?p=${encodeURIComponent('p"ss wörd')}`)).toBe(
+    '{"a":"***"} ?p=***',
+  );
+  expect(masker.mask("  > MIIEvQIBADANBg")).toBe("  > ***");
+});
+
+test("leaves no part of secrets that overlap", () => {
+  expect(maskerOf("abcd", "cdef", "bcd").mask("_abcdef_")).toBe("_***_");
+});
+
+test("ignores a secret too short to hide", () => {
+  expect(maskerOf("", "a", "  \n ").mask("a cat  \n ")).toBe("a cat  \n ");
+});
+
+test("holds back only what could begin a secret", () => {
+  expect(streamed(maskerOf("hunter2"), [Buffer.from("done\nhunt")])).toEqual({
+    beforeEnd: "done\n",
+    text: "done\nhunt",
+  });
+});
+
+test("gives the same text however the bytes are split", () => {
+  const textOf = (minLength: number, maxLength: number) =>
+    fc.string({ unit: fc.constantFrom("a", "b", "é"), minLength, maxLength });
+  const cases = fc.tuple(fc.array(textOf(3, 6), { maxLength: 3 }), textOf(0, 40), fc.array(fc.nat(60)));
+  const property = fc.property(cases, ([secrets, text, cuts]) => {
+    const [masker, bytes] = [maskerOf(...secrets), Buffer.from(text)];
+    const edges = [0, ...cuts.toSorted((a, b) => a - b)];
+    const chunks = edges.map((edge, index) => bytes.subarray(edge, edges[index + 1]));
+    expect(streamed(masker, chunks).text).toBe(masker.mask(text));
+  });
+  fc.assert(property, { seed: 1, numRuns: 3000 });
+});
