@@ -2,9 +2,10 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { DEFAULT_POOL } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
 import type { Reason } from "../core/types.js";
+import { liveOwnerIds } from "../scheduler/owner.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
-import type { InstanceRow, PoolRow, WaitRow } from "../store/rows.js";
+import type { ClaimRow, InstanceRow, PoolRow, WaitRow } from "../store/rows.js";
 import type { Pool, PoolDetail, SlotHolder } from "./shapes/pools.js";
 import { allOf, isoTime, toInstanceRef } from "./sql.js";
 
@@ -23,11 +24,10 @@ export async function listPools(store: Store): Promise<Pool[]> {
       { name, slots, description, used: 0, queued: 0, declared: declared !== null },
     ]),
   );
-  const claims = await db.all<{ owner: string; resource: string; held: number }>(
-    "SELECT owner, resource, held FROM claims WHERE held > 0",
-  );
-  for (const { resource, held } of claims) {
-    const pool = pools.get(resource);
+  const claims = await db.all<ClaimRow>("SELECT owner, resource, held FROM claims WHERE held > 0");
+  const live = claims.length > 0 ? await liveOwnerIds(db, store.project.home) : [];
+  for (const { owner, resource, held } of claims) {
+    const pool = live.includes(owner) && pools.get(resource);
     if (pool) pool.used += held;
   }
   for (const wait of await db.all<WaitRow>(`SELECT reason FROM waits WHERE run_id IN (${UNFINISHED})`)) {

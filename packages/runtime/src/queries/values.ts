@@ -1,7 +1,7 @@
 /** Stored values, as people and JSON see them. */
 import { decode } from "@taskflow/sdk/codec";
-import { isHandle } from "../blobs/handles.js";
-import type { PulledXCom } from "../executors/types.js";
+import { BACKEND_PREFIX, isHandle } from "../blobs/handles.js";
+import type { Executor, PulledXCom } from "../executors/types.js";
 import type { Store } from "../store.js";
 
 /**
@@ -29,9 +29,22 @@ export function toJson(value: unknown, around = new Set<object>()): unknown {
 
 /** Decodes a stored value, or nested arrays of them, wherever they are kept. Null is `undefined`. */
 export async function readValues(store: Store, build: string, stored: PulledXCom): Promise<unknown> {
-  if (stored === null) return undefined;
-  if (typeof stored === "string") return decode(isHandle(stored) ? await store.blobs.read(stored) : stored);
-  const values: unknown[] = [];
-  for (const item of stored) values.push(await readValues(store, build, item));
-  return values;
+  const read = async (each: PulledXCom, executor?: Pick<Executor, "call">): Promise<unknown> => {
+    if (each === null) return undefined;
+    if (typeof each !== "string") {
+      const values: unknown[] = [];
+      for (const item of each) values.push(await read(item, executor));
+      return values;
+    }
+    if (!isHandle(each)) return decode(each);
+    const inBackend = executor && each.startsWith(BACKEND_PREFIX);
+    return decode(await (inBackend ? executor.call(build, "readValue", { handle: each }) : store.blobs.read(each)));
+  };
+  if (!needsBackend(stored)) return read(stored);
+  const { withBackend } = await import("./backend.js");
+  return withBackend(store, (executor) => read(stored, executor));
+}
+
+function needsBackend(stored: PulledXCom): boolean {
+  return Array.isArray(stored) ? stored.some(needsBackend) : Boolean(stored?.startsWith(BACKEND_PREFIX));
 }

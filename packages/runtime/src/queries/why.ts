@@ -3,6 +3,7 @@ import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { type DagPlan, sharedDepth, type TaskPlan } from "../core/plan.js";
 import type { InstanceId, Reason } from "../core/types.js";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
+import { liveOwnerIds } from "../scheduler/owner.js";
 import type { Store } from "../store.js";
 import type { RunRow } from "../store/rows.js";
 import { InstanceReader } from "./instances.js";
@@ -109,7 +110,7 @@ class Explanation {
         return "It waits for its turn in its backfill.";
       }
     }
-    if (run.owner !== null) return undefined;
+    if ((await liveOwnerIds(this.store.db, this.store.project.home)).includes(run.owner ?? "")) return undefined;
     return `No scheduler is running it. Start \`taskflow serve\`, or run \`taskflow resume ${run.run_id}\`.`;
   }
 

@@ -24,6 +24,7 @@ export const Dag = z
     owner: z.string().nullable(),
     schedule: Schedule.nullable(),
     scheduleText: z.string().nullable().describe("The schedule in words."),
+    scheduleError: z.string().nullable().describe("Why the schedule could not start its last run."),
     timezone: z.string(),
     paused: z.boolean(),
     nextRun: Time.nullable(),
@@ -97,6 +98,8 @@ export const Backfill = z
     createdAt: Time,
     total: z.int(),
     counts: z.partialRecord(RunState, z.int()).describe("Its runs, by state."),
+    done: z.boolean().describe("Whether every date has ended."),
+    error: z.string().nullable().describe("Why it gave up starting runs."),
   })
   .meta({ id: "Backfill" });
 export type Backfill = z.infer<typeof Backfill>;

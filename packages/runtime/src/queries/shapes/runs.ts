@@ -114,7 +114,7 @@ export type Why = z.infer<typeof Why>;
 export const Delivery = z.object({
   eventId: z.string(),
   type: z.string().describe("The callback option or listener method."),
-  receiver: z.enum(["callback", "email", "listener"]),
+  receiver: z.enum(["callback", "dag", "email", "listener"]).describe("`dag` is the DAG's own callback."),
   taskId: z.string().nullable(),
   mapIndex: MapIndex,
   state: z.enum(["pending", "delivered", "failed"]),
