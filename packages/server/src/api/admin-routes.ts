@@ -47,7 +47,7 @@ export const adminRoutes = {
     path: "/variables-import",
     summary: "Set many Variables at once",
     body: z.strictObject({ variables: z.record(z.string(), Json) }),
-    response: z.object({ imported: z.int() }),
+    response: z.object({ imported: z.int(), keys: z.array(z.string()) }),
   },
   listConnections: { method: "get", path: "/connections", summary: "List connections", response: listOf(Connection) },
   setConnection: {

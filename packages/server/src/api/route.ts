@@ -19,9 +19,11 @@ export interface Route {
 
 export const whole = z.coerce.number<number>().int().nonnegative();
 export const flag = z.stringbool();
-export const date = z.union([z.iso.datetime({ offset: true }), z.iso.date()], {
-  error: "Expected an ISO date, such as 2026-01-31 or 2026-01-31T06:00:00Z",
-});
+export const date = z
+  .union([z.iso.datetime({ offset: true, local: true }), z.iso.date()], {
+    error: "Expected an ISO date, such as 2026-01-31 or 2026-01-31T06:00:00Z",
+  })
+  .describe("An ISO date. Without an offset, it is in the DAG's time zone.");
 
 export const paging = {
   limit: whole.min(1).max(1000).optional().describe("Default: 50."),

@@ -6,7 +6,16 @@ import { z } from "zod";
 export const ApiError = z
   .object({
     error: z.object({
-      code: z.enum(["invalid", "unauthorized", "forbidden", "not_found", "conflict", "too_large", "failed"]),
+      code: z.enum([
+        "invalid",
+        "unauthorized",
+        "forbidden",
+        "not_found",
+        "conflict",
+        "too_large",
+        "failed",
+        "unavailable",
+      ]),
       message: z.string(),
       issues: z.array(z.object({ field: z.string(), message: z.string() })).readonly(),
     }),

@@ -1,0 +1,84 @@
+import { deletePool, getPool, listPools, setPool } from "@taskflow/runtime/queries/pools";
+import { formatVariablesFile } from "@taskflow/runtime/secrets/variables-file";
+import type { Store } from "@taskflow/runtime/store";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import { suggest } from "@taskflow/sdk/suggest";
+import { toVariableText } from "@taskflow/sdk/variable";
+import { listAudit } from "../access/audit.js";
+import { createToken, listTokens, revokeToken } from "../access/tokens.js";
+import type { adminRoutes } from "../api/admin-routes.js";
+import type { Connection, Variable } from "../api/types.js";
+import type { Handlers } from "../service.js";
+
+const DONE = { ok: true } as const;
+
+function pick<Item>(what: string, name: string, items: Item[], nameOf: (item: Item) => string): Item {
+  const found = items.find((item) => nameOf(item) === name);
+  if (found) return found;
+  throw new TaskflowError("not_found", `There is no ${what} "${name}". ${suggest(name, items.map(nameOf))}`);
+}
+
+// Everything here goes through the listings, in which secrets are masked.
+async function findVariable({ secrets }: Store, key: string): Promise<Variable> {
+  return pick("Variable", key, await secrets.listVariables(), (variable) => variable.key);
+}
+
+async function findConnection({ secrets }: Store, id: string): Promise<Connection> {
+  return pick("connection", id, await secrets.listConnections(), (connection) => connection.id);
+}
+
+export const adminHandlers: Handlers<typeof adminRoutes> = {
+  async getStatus(_, { store, status, caller }) {
+    return { ...status, token: caller, build: (await store.builds.current())?.hash ?? null };
+  },
+  events: async (filter, { events, signal }) => events.listen(filter, signal),
+
+  listPools: async (_, { store }) => ({ items: await listPools(store) }),
+  getPool: ({ name }, { store }) => getPool(store, name),
+  setPool: ({ name, ...pool }, { store }) => setPool(store, name, pool),
+  deletePool: ({ name }, { store }) => deletePool(store, name).then(() => DONE),
+
+  listVariables: async (_, { store }) => ({ items: await store.secrets.listVariables() }),
+  getVariable: ({ key }, { store }) => findVariable(store, key),
+  async setVariable({ key, value, description }, { store }) {
+    await store.secrets.setVariable(key, toVariableText(key, value), description);
+    return findVariable(store, key);
+  },
+  async deleteVariable({ key }, { store }) {
+    if (!(await store.secrets.deleteVariable(key))) await findVariable(store, key);
+    return DONE;
+  },
+  async exportVariables(_, { store }) {
+    const all = await store.secrets.listVariables();
+    const open = all.filter(({ secret }) => !secret);
+    const file = formatVariablesFile(
+      open.map(({ key, value, json, description }) => ({
+        name: key,
+        value: { text: value, json, description: description ?? undefined },
+      })),
+    );
+    return {
+      variables: JSON.parse(file),
+      omitted: all.filter(({ secret }) => secret).map(({ key }) => key),
+    };
+  },
+  async importVariables({ variables }, { store }) {
+    const keys = await store.secrets.importVariables(JSON.stringify(variables));
+    return { imported: keys.length, keys };
+  },
+
+  listConnections: async (_, { store }) => ({ items: await store.secrets.listConnections() }),
+  async setConnection({ id, url, description }, { store }) {
+    await store.secrets.setConnection(id, url, description);
+    return findConnection(store, id);
+  },
+  async deleteConnection({ id }, { store }) {
+    if (!(await store.secrets.deleteConnection(id))) await findConnection(store, id);
+    return DONE;
+  },
+
+  listTokens: async (_, { store }) => ({ items: await listTokens(store.db) }),
+  createToken: ({ name, role }, { store }) => createToken(store.db, name, role),
+  revokeToken: ({ name }, { store }) => revokeToken(store.db, name).then(() => DONE),
+  listAudit: (filter, { store }) => listAudit(store.db, filter),
+};

@@ -1,0 +1,49 @@
+import { listAssetEvents, listAssets } from "@taskflow/runtime/queries/activity";
+import { currentPlan } from "@taskflow/runtime/queries/current";
+import { getDag, listDags, listTags } from "@taskflow/runtime/queries/dags";
+import { getGraph, getTask } from "@taskflow/runtime/queries/graph";
+import { getGrid } from "@taskflow/runtime/queries/summaries";
+import { cancelBackfill } from "@taskflow/runtime/timetable/backfill-source";
+import { createBackfill, getBackfill, listBackfills } from "@taskflow/runtime/timetable/backfills";
+import { setPaused } from "@taskflow/runtime/timetable/state";
+import { nextTicks } from "@taskflow/runtime/timetable/ticks";
+import { parseDate } from "@taskflow/sdk/graph/timing";
+import type { dagRoutes } from "../api/dag-routes.js";
+import type { DagDetail } from "../api/types.js";
+import type { Call, Handlers } from "../service.js";
+
+const NEXT_TICKS = 5;
+
+async function pause(dagId: string, paused: boolean, { store, timetable }: Call): Promise<DagDetail> {
+  await currentPlan(store, dagId);
+  await setPaused(store.db, dagId, paused);
+  await timetable.refresh();
+  return getDag(store, dagId);
+}
+
+export const dagHandlers: Handlers<typeof dagRoutes> = {
+  listDags: (filter, { store }) => listDags(store, filter),
+  listTags: async (_, { store }) => ({ items: await listTags(store) }),
+  getDag: ({ dagId }, { store }) => getDag(store, dagId),
+  getGraph: ({ dagId, build }, { store }) => getGraph(store, dagId, build),
+  getTask: ({ dagId, taskId, build }, { store }) => getTask(store, dagId, taskId, build),
+  getGrid: (filter, { store }) => getGrid(store, filter),
+  async nextTicks({ dagId, after, count = NEXT_TICKS }, { store }) {
+    const { dag } = await currentPlan(store, dagId);
+    return {
+      items: nextTicks(dag, after === undefined ? Date.now() : parseDate(after, dag.timezone)!.getTime(), count),
+    };
+  },
+  pauseDag: ({ dagId }, call) => pause(dagId, true, call),
+  unpauseDag: ({ dagId }, call) => pause(dagId, false, call),
+  async startBackfill({ dagId, ...request }, { store, timetable }) {
+    const started = await createBackfill(store.db, (await currentPlan(store, dagId)).dag, request);
+    await timetable.refresh();
+    return started;
+  },
+  listBackfills: (filter, { store }) => listBackfills(store.db, filter),
+  getBackfill: ({ backfillId }, { store }) => getBackfill(store.db, backfillId),
+  cancelBackfill: ({ backfillId }, { store, scheduler }) => cancelBackfill(store.db, scheduler, backfillId),
+  listAssets: async (_, { store }) => ({ items: await listAssets(store) }),
+  listAssetEvents: (filter, { store }) => listAssetEvents(store, filter),
+};

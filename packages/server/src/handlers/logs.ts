@@ -1,0 +1,62 @@
+import { followLog, readLog, searchLog } from "@taskflow/runtime/logs/read";
+import { type LogId, runLog } from "@taskflow/runtime/logs/types";
+import { findLog, isLive } from "@taskflow/runtime/queries/logs";
+import { parseMapIndex } from "@taskflow/runtime/queries/reasons";
+import { findRun } from "@taskflow/runtime/queries/runs";
+import type { Store } from "@taskflow/runtime/store";
+import type { runRoutes } from "../api/run-routes.js";
+import type { Input, LogRange } from "../api/types.js";
+import type { Handlers } from "../service.js";
+
+const RANGE_BYTES = 256 * 1024;
+const NEWLINE = 10;
+
+function logOf(store: Store, { runId, taskId, map, attempt }: Input<"downloadLog">): Promise<LogId> {
+  return findLog(store, runId, taskId, parseMapIndex(map), attempt);
+}
+
+/** Whole lines, unless one line is longer than the range or the log ends inside it. */
+async function readRange(
+  store: Store,
+  id: LogId,
+  { start, end, bytes = RANGE_BYTES }: Input<"getRunLog">,
+): Promise<LogRange> {
+  // Asked first, so that what is read after a "no" is all there will be.
+  const live = await isLive(store.db, id);
+  const size = await store.logs.size(id);
+  let to = Math.min(size, end ?? size, start === undefined ? size : start + bytes);
+  let from = Math.min(to, start ?? Math.max(0, to - bytes));
+  if (start === undefined && from > 0) {
+    from += Math.max(0, (await store.logs.read(id, from - 1, to - 1)).indexOf(NEWLINE));
+  } else if (to === from + bytes && to < size) {
+    to = from + ((await store.logs.read(id, from, to)).lastIndexOf(NEWLINE) + 1 || bytes);
+  }
+  const piece = from < to ? await readLog(store.logs, id, from, to - from) : { text: "", start: to, end: to, size };
+  return { attempt: id.attempt, ...piece, live };
+}
+
+async function* follow(store: Store, id: LogId, from: number, signal: AbortSignal): AsyncGenerator<LogRange> {
+  const ended = async (): Promise<boolean> => !(await isLive(store.db, id));
+  for await (const piece of followLog(store.logs, id, { from, ended, signal })) {
+    yield { attempt: id.attempt, ...piece, live: true };
+  }
+  if (signal.aborted) return;
+  const size = await store.logs.size(id);
+  yield { attempt: id.attempt, text: "", start: size, end: size, size, live: false };
+}
+
+async function* wholeText(store: Store, id: LogId, signal: AbortSignal): AsyncGenerator<string> {
+  for await (const { text } of followLog(store.logs, id, { signal })) yield text;
+}
+
+export const logHandlers: Handlers<
+  Pick<typeof runRoutes, "getRunLog" | "getLog" | "searchLog" | "followLog" | "downloadLog">
+> = {
+  getRunLog: async (input, { store }) => readRange(store, runLog((await findRun(store.db, input.runId)).run_id), input),
+  getLog: async (input, { store }) => readRange(store, await logOf(store, input), input),
+  searchLog: async (input, { store }) => ({
+    items: await searchLog(store.logs, await logOf(store, input), input.text, input.limit ?? 50),
+  }),
+  followLog: async (input, { store, signal }) => follow(store, await logOf(store, input), input.start ?? 0, signal),
+  downloadLog: async (input, { store, signal }) => wholeText(store, await logOf(store, input), signal),
+};

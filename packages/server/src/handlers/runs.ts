@@ -1,0 +1,118 @@
+import { listApprovals, listDeliveries, listLinks, listSlaMisses } from "@taskflow/runtime/queries/activity";
+import { getInstance, listInstances } from "@taskflow/runtime/queries/instances";
+import { parseMapIndex } from "@taskflow/runtime/queries/reasons";
+import { currentBuild, currentPlan } from "@taskflow/runtime/queries/current";
+import { findRun, getResult, getRun, getRunWithTasks, listRuns, openRun } from "@taskflow/runtime/queries/runs";
+import { getTimeline, listRunTasks } from "@taskflow/runtime/queries/summaries";
+import { toJson } from "@taskflow/runtime/queries/values";
+import { why } from "@taskflow/runtime/queries/why";
+import { getXCom, listXComs } from "@taskflow/runtime/queries/xcoms";
+import type { Command, Selection } from "@taskflow/runtime/scheduler/types";
+import { decode, encode } from "@taskflow/sdk/codec";
+import { parseDate } from "@taskflow/sdk/graph/timing";
+import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { isFinal } from "@taskflow/sdk/states";
+import type { runRoutes } from "../api/run-routes.js";
+import type { Affected, Input, Run } from "../api/types.js";
+import type { Call, Handlers } from "../service.js";
+import type { logHandlers } from "./logs.js";
+
+const MOST_AFFECTED = 1000;
+
+const withMapIndex = <Filter extends { map?: string | undefined }>(
+  filter: Filter,
+): Filter & { mapIndex: number[] } => ({
+  ...filter,
+  mapIndex: parseMapIndex(filter.map),
+});
+
+function inFormat(value: unknown, format: "json" | "encoded" | undefined): { value: unknown } {
+  return { value: format === "encoded" ? encode(value) : toJson(value) };
+}
+
+function paramsOf({ params, encodedParams }: Input<"triggerRun">): unknown {
+  try {
+    if (encodedParams !== undefined && params !== undefined) throw new Error("Send it or params, not both.");
+    return encodedParams === undefined ? params : decode(encodedParams);
+  } catch (error) {
+    const message = messageOf(error);
+    throw new TaskflowError("invalid", `encodedParams is wrong. ${message}`, [{ field: "encodedParams", message }]);
+  }
+}
+
+async function waitForEnd(runId: string, seconds: number, { store, events, signal }: Call): Promise<void> {
+  const done = new AbortController();
+  const timer = setTimeout(() => done.abort(), seconds * 1000);
+  try {
+    for await (const event of events.listen({ runId }, AbortSignal.any([signal, done.signal]))) {
+      const state =
+        event.type === "ready" ? (await findRun(store.db, runId)).state : event.type === "run" && event.state;
+      if (state && isFinal(state)) return;
+    }
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+async function changeRun(runId: string, command: Command, { store, scheduler }: Call): Promise<Run> {
+  await findRun(store.db, runId);
+  await scheduler.command(runId, command);
+  return getRun(store, runId);
+}
+
+async function changeTask(runId: string, command: Command & Selection, { store, scheduler }: Call): Promise<Affected> {
+  (await openRun(store, runId)).plan.task(command.taskId);
+  const { affected } = await scheduler.command(runId, command);
+  const listed = affected.slice(0, MOST_AFFECTED).map(({ taskId, mapIndex }) => ({ taskId, mapIndex }));
+  return { total: affected.length, affected: listed };
+}
+
+export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandlers>> = {
+  async triggerRun(input, { store, scheduler }) {
+    const { dagId, idempotencyKey } = input;
+    const { dag } = await currentPlan(store, dagId);
+    const logicalDate =
+      input.logicalDate === undefined ? undefined : parseDate(input.logicalDate, dag.timezone)!.getTime();
+    const { runId } = await scheduler.trigger({ dagId, params: paramsOf(input), idempotencyKey, logicalDate });
+    return getRunWithTasks(store, runId);
+  },
+  listRuns: (filter, { store }) => listRuns(store, filter),
+  listDagRuns: (filter, { store }) => listRuns(store, filter),
+  async getRun({ runId, tasks = true, wait }, call) {
+    if (wait) await waitForEnd(runId, wait, call);
+    return (tasks ? getRunWithTasks : getRun)(call.store, runId);
+  },
+  async getResult({ runId, format }, { store }) {
+    const run = await findRun(store.db, runId);
+    if (run.ended_at === null)
+      throw new TaskflowError("conflict", `Run ${runId} has no result yet: it is ${run.state}.`);
+    return inFormat(await getResult(store, run), format);
+  },
+  cancelRun: ({ runId }, call) => changeRun(runId, { type: "cancel" }, call),
+  async resumeRun({ runId, latest }, call) {
+    return changeRun(
+      runId,
+      { type: "resume", build: latest ? (await currentBuild(call.store)).hash : undefined },
+      call,
+    );
+  },
+  why: ({ runId, taskId, map }, { store }) => why(store, runId, taskId, parseMapIndex(map)),
+  getTimeline: ({ runId }, { store }) => getTimeline(store, runId),
+  listDeliveries: (filter, { store }) => listDeliveries(store, filter.runId, withMapIndex(filter)),
+  listLinks: (filter, { store }) => listLinks(store, filter.runId, withMapIndex(filter)),
+  listRunTasks: async ({ runId }, { store }) => ({ items: await listRunTasks(store, runId) }),
+  listInstances: ({ runId, taskId, ...filter }, { store }) => listInstances(store, runId, taskId, filter),
+  getInstance: ({ runId, taskId, map }, { store }) => getInstance(store, runId, taskId, parseMapIndex(map)),
+  clearTask: ({ runId, taskId, mapIndex = [], downstream = false, preview = false }, call) =>
+    changeTask(runId, { type: "clear", taskId, mapIndex, downstream, preview }, call),
+  markTask: ({ runId, taskId, mapIndex = [], state }, call) =>
+    changeTask(runId, { type: "mark", taskId, mapIndex, state, by: call.caller.name }, call),
+  approveTask: ({ runId, taskId, mapIndex = [], approved = true, values }, call) =>
+    changeTask(runId, { type: "approve", taskId, mapIndex, approved, values, by: call.caller.name }, call),
+  listApprovals: async (_, { store }) => ({ items: await listApprovals(store) }),
+  listXComs: (filter, { store }) => listXComs(store, withMapIndex(filter)),
+  async getXCom({ runId, taskId, format, ...which }, { store }) {
+    return inFormat(await getXCom(store, runId, taskId, withMapIndex(which)), format);
+  },
+  listSlaMisses: (filter, { store }) => listSlaMisses(store, filter),
+};

@@ -1,0 +1,62 @@
+/** What a request must pass before it reaches an operation. */
+import type { HttpBindings } from "@hono/node-server";
+import type { Queries } from "@taskflow/runtime/store/database";
+import type { MiddlewareHandler } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { secureHeaders } from "hono/secure-headers";
+import { type Caller, findCaller } from "../access/tokens.js";
+import { refusal } from "./errors.js";
+
+/** What the guards leave on a request. */
+export interface Guarded {
+  Bindings: HttpBindings;
+  Variables: { caller: Caller; token: string };
+}
+
+const MOST_BODY_MIB = 4;
+
+/** The web app loads nothing from elsewhere, runs no inline code, and cannot be framed. */
+export const pageHeaders: MiddlewareHandler = secureHeaders({
+  contentSecurityPolicy: {
+    defaultSrc: ["'self'"],
+    imgSrc: ["'self'", "data:"],
+    objectSrc: ["'none'"],
+    baseUri: ["'none'"],
+    formAction: ["'self'"],
+    frameAncestors: ["'none'"],
+  },
+  xFrameOptions: "DENY",
+  // Whether the host is only ever reached over TLS is for the proxy in front to say.
+  strictTransportSecurity: false,
+});
+
+/** Refuses what a page on another origin sends. `Sec-Fetch-Site` comes first, since a proxy may rewrite `Host`. */
+export const sameOrigin: MiddlewareHandler = async ({ req }, next) => {
+  const site = req.header("sec-fetch-site");
+  const origin = req.header("origin");
+  const allowed = site
+    ? site === "same-origin" || site === "none"
+    : origin === undefined || origin.replace(/^https?:\/\//, "") === req.header("host");
+  return allowed ? next() : refusal("forbidden", "The API does not answer pages on other origins.");
+};
+
+/** Finds the caller by the bearer token, or refuses. */
+export function authenticate(db: Queries): MiddlewareHandler<Guarded> {
+  return async (context, next) => {
+    const token = /^Bearer +(.+)$/i.exec(context.req.header("authorization") ?? "")?.[1];
+    const caller = token === undefined ? undefined : await findCaller(db, token);
+    if (token === undefined || !caller) {
+      const problem = token === undefined ? "Send `Authorization: Bearer <token>`." : "The token is wrong or revoked.";
+      return refusal("unauthorized", `${problem} \`taskflow tokens create NAME\` makes one.`);
+    }
+    context.set("caller", caller);
+    context.set("token", token);
+    context.header("cache-control", "no-store");
+    return next();
+  };
+}
+
+export const limitBody: MiddlewareHandler = bodyLimit({
+  maxSize: MOST_BODY_MIB * 1024 * 1024,
+  onError: () => refusal("too_large", `A body may have up to ${MOST_BODY_MIB} MiB. Pass a path in place of the data.`),
+});

@@ -1,0 +1,40 @@
+/** Finds, in a scheduler's commits, each run and attempt that has just ended. */
+import type { Committed } from "@taskflow/runtime/scheduler/types";
+import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";
+
+/** A row whose run or attempt has started and ended. */
+export type Ended<Row> = Row & { started_at: number; ended_at: number };
+
+/** Hears about the runs that this process owns. */
+export interface Observer {
+  runStarted?(run: RunRow & { started_at: number }): void;
+  attemptEnded(attempt: Ended<InstanceRow>, run: RunRow): void;
+  runEnded(run: RunRow & { ended_at: number }): void;
+}
+
+/** A listener for `Scheduler.onCommit`. A row may be committed several times in one state; observers hear of it once. */
+export function observeCommits(observers: readonly Observer[]): (committed: Committed) => void {
+  const running = new Map<string, RunRow>();
+  const told = new WeakMap<RunRow | InstanceRow, number>();
+  const isNew = (row: RunRow | InstanceRow, mark: number): boolean =>
+    told.get(row) !== mark && Boolean(told.set(row, mark));
+
+  return ({ runs, instances }) => {
+    for (const run of runs) {
+      if (run.started_at === null || running.has(run.run_id) || told.get(run) === run.ended_at) continue;
+      running.set(run.run_id, run);
+      for (const observer of observers) observer.runStarted?.(run as Ended<RunRow>);
+    }
+    for (const row of instances) {
+      const run = running.get(row.run_id);
+      const over = row.started_at !== null && row.ended_at !== null && row.state !== "waiting";
+      if (!run || !over || row.attempt === 0 || !isNew(row, row.attempt)) continue;
+      for (const observer of observers) observer.attemptEnded(row as Ended<InstanceRow>, run);
+    }
+    for (const run of runs) {
+      if (run.ended_at === null || !isNew(run, run.ended_at)) continue;
+      running.delete(run.run_id);
+      for (const observer of observers) observer.runEnded(run as Ended<RunRow>);
+    }
+  };
+}

@@ -1,0 +1,102 @@
+/** Prometheus metrics. Counters are about what this process ran; gauges are read from the store when asked for. */
+import { listPools } from "@taskflow/runtime/queries/pools";
+import { COUNT } from "@taskflow/runtime/queries/sql";
+import type { Store } from "@taskflow/runtime/store";
+import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";
+import type { Ended, Observer } from "./endings.js";
+
+type Labels = Record<string, string>;
+type Sample = [labels: Labels, value: number, suffix?: string];
+
+/** In seconds. */
+const BUCKETS = [0.01, 0.1, 1, 10, 60, 300, 1800, 7200, 43_200, Infinity];
+
+function family(name: string, type: "counter" | "gauge" | "histogram", help: string, samples: Sample[]): string {
+  const lines = samples.map(([labels, value, suffix = ""]) => {
+    const pairs = Object.entries(labels).map(
+      ([label, text]) => `${label}="${text.replaceAll(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`,
+    );
+    return `${name}${suffix}${pairs.length > 0 ? `{${pairs.join(",")}}` : ""} ${value}\n`;
+  });
+  return `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n${lines.join("")}`;
+}
+
+/** How many runs or attempts of each DAG ended in each state, and how long they took. */
+class Endings {
+  private readonly dags = new Map<string, { states: Map<string, number>; buckets: number[]; seconds: number }>();
+
+  add(dagId: string, state: string, milliseconds: number): void {
+    let dag = this.dags.get(dagId);
+    if (!dag) this.dags.set(dagId, (dag = { states: new Map(), buckets: BUCKETS.map(() => 0), seconds: 0 }));
+    const seconds = milliseconds / 1000;
+    dag.states.set(state, (dag.states.get(state) ?? 0) + 1);
+    dag.buckets[BUCKETS.findIndex((bound) => seconds <= bound)]!++;
+    dag.seconds += seconds;
+  }
+
+  counts(): Sample[] {
+    return [...this.dags].flatMap(([dag, { states }]) =>
+      [...states].map(([state, count]): Sample => [{ dag, state }, count]),
+    );
+  }
+
+  durations(): Sample[] {
+    return [...this.dags].flatMap(([dag, { buckets, seconds }]): Sample[] => {
+      let count = 0;
+      const upTo = BUCKETS.map((bound, index): Sample => [
+        { dag, le: bound === Infinity ? "+Inf" : String(bound) },
+        (count += buckets[index]!),
+        "_bucket",
+      ]);
+      return [...upTo, [{ dag }, seconds, "_sum"], [{ dag }, count, "_count"]];
+    });
+  }
+}
+
+export class Metrics implements Observer {
+  private readonly runs = new Endings();
+  private readonly attempts = new Endings();
+
+  constructor(private readonly store: Store) {}
+
+  attemptEnded({ state, started_at, ended_at }: Ended<InstanceRow>, run: RunRow): void {
+    this.attempts.add(run.dag_id, state, ended_at - started_at);
+  }
+
+  runEnded({ dag_id, state, started_at, ended_at }: RunRow & { ended_at: number }): void {
+    this.runs.add(dag_id, state, ended_at - (started_at ?? ended_at));
+  }
+
+  /** The text exposition format. */
+  async render(): Promise<string> {
+    const { db, builds } = this.store;
+    const unfinished = await db.all<{ dag_id: string; state: string; count: number }>(
+      `SELECT dag_id, state, ${COUNT} AS count FROM runs WHERE ended_at IS NULL GROUP BY dag_id, state`,
+    );
+    const active = unfinished.map(({ dag_id, state, count }): Sample => [{ dag: dag_id, state }, count]);
+    const pools = await listPools(this.store);
+    const byPool = (field: "slots" | "used" | "queued"): Sample[] =>
+      pools.map((pool) => [{ pool: pool.name }, pool[field]]);
+    const failing = await db.all<{ dag_id: string }>("SELECT dag_id FROM schedules WHERE error IS NOT NULL");
+    const { user, system } = process.cpuUsage();
+    return [
+      family("taskflow_runs_total", "counter", "Runs that ended.", this.runs.counts()),
+      family("taskflow_run_duration_seconds", "histogram", "How long runs took.", this.runs.durations()),
+      family("taskflow_attempts_total", "counter", "Attempts that ended.", this.attempts.counts()),
+      family("taskflow_attempt_duration_seconds", "histogram", "How long attempts took.", this.attempts.durations()),
+      family("taskflow_runs_active", "gauge", "Runs that are queued or running.", active),
+      family("taskflow_dags", "gauge", "DAGs in the current build.", [
+        [{}, (await builds.current())?.dags.length ?? 0],
+      ]),
+      family("taskflow_schedules_failing", "gauge", "Schedules that could not start their last run.", [
+        [{}, failing.length],
+      ]),
+      family("taskflow_pool_slots", "gauge", "The size of a pool.", byPool("slots")),
+      family("taskflow_pool_slots_used", "gauge", "Slots that are held.", byPool("used")),
+      family("taskflow_pool_tasks_queued", "gauge", "Tasks that wait for a pool.", byPool("queued")),
+      family("process_cpu_seconds_total", "counter", "CPU time of the server.", [[{}, (user + system) / 1e6]]),
+      family("process_resident_memory_bytes", "gauge", "Memory of the server.", [[{}, process.memoryUsage.rss()]]),
+      family("process_start_time_seconds", "gauge", "When the server started.", [[{}, performance.timeOrigin / 1000]]),
+    ].join("");
+  }
+}

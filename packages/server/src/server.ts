@@ -1,0 +1,115 @@
+/** One process that schedules, runs and answers HTTP. This file only puts the parts together, and stops them in order. */
+import { setMaxListeners } from "node:events";
+import { getRequestListener } from "@hono/node-server";
+import { startScheduler } from "@taskflow/runtime/scheduler/start";
+import type { Store } from "@taskflow/runtime/store";
+import { startTimetable } from "@taskflow/runtime/timetable/timetable";
+import { messageOf } from "@taskflow/sdk/errors";
+import type { Logger } from "pino";
+import { createFirstToken } from "./access/tokens.js";
+import { Events } from "./events.js";
+import { createApp } from "./http/app.js";
+import { close, listen } from "./http/listen.js";
+import { observeCommits } from "./monitoring/endings.js";
+import { createLog, logRuns } from "./monitoring/log.js";
+import { Metrics } from "./monitoring/metrics.js";
+import { Tracing } from "./monitoring/tracing.js";
+import { keepApplyingRetention } from "./retention-loop.js";
+import type { Service } from "./service.js";
+
+export interface ServerOptions {
+  mode: "serve" | "dev";
+  version: string;
+  host: string;
+  /** 0 takes any free port. */
+  port: number;
+  /** The address that people use, for links. Default: the one listened on. */
+  publicUrl?: string | undefined;
+}
+
+export interface RunningServer {
+  url: string;
+  /** The text of the token that this start made, if the store had none. */
+  firstToken: string | undefined;
+  log: Logger;
+  /** Makes a build the current one. Runs that have started keep theirs. */
+  deploy(manifestPath: string): Promise<void>;
+  /** Shows why the sources do not build or, with null, that they do. */
+  showBuildErrors(text: string | null): void;
+  /** With `drain`, running attempts end first; without, they are killed. The second may follow the first. */
+  stop(options: { drain: boolean }): void;
+  /** Resolves once everything has stopped. Rejects if the scheduler could not go on. */
+  stopped: Promise<void>;
+}
+
+/** Starts the service on a store, which the caller closes after `stopped`. */
+export async function startServer(store: Store, options: ServerOptions): Promise<RunningServer> {
+  const log = createLog(options.mode === "dev" ? "warn" : "info");
+  const { http, url } = await listen(options.host, options.port);
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  const metrics = new Metrics(store);
+  const tracing = new Tracing();
+
+  const starting = (async (): Promise<Service> => {
+    await store.db.run(
+      "INSERT INTO settings (name, value) VALUES ('base_url', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+      [options.publicUrl ?? url],
+    );
+    const scheduler = await startScheduler(store, { kind: "serve", warn: (message) => log.warn(message) });
+    scheduler.onCommit(observeCommits([metrics, tracing, logRuns(log)]));
+    const onError = (error: unknown, dagId?: string): void =>
+      log.error({ dagId, error: messageOf(error) }, "schedule failed");
+    const timetable = await startTimetable(store, scheduler, { onError });
+    const events = new Events(store.db, scheduler, (error) => log.debug({ err: error }, "events failed"));
+    const status = { version: options.version, mode: options.mode, buildErrors: null, draining: false };
+    return { store, scheduler, timetable, events, log, status, closing: closing.signal };
+  })();
+  // A request that comes early waits for the scheduler.
+  const app = starting.then((service) => createApp(service, metrics));
+  const listener = getRequestListener(async (request, bindings) => (await app).fetch(request, bindings), {
+    overrideGlobalObjects: false,
+  });
+  http.on("request", (request, response) => void listener(request, response));
+  await app.catch(async (error: unknown) => {
+    await close(http);
+    throw error;
+  });
+
+  const { scheduler, timetable, events, status } = await starting;
+  const firstToken = await createFirstToken(store.db);
+  const retention = keepApplyingRetention(store, log, closing.signal);
+  const stopped = scheduler.stopped.then(async (failure) => {
+    await timetable.stop();
+    await events.flushed();
+    closing.abort();
+    tracing.close();
+    await Promise.all([close(http), retention]);
+    log.info("stopped");
+    if (failure !== undefined) throw failure;
+  });
+  log.info({ url, build: (await store.builds.current())?.hash }, "listening");
+
+  return {
+    url: options.publicUrl ?? url,
+    firstToken,
+    log,
+    stopped,
+    async deploy(manifestPath) {
+      const { hash, dags } = await store.deploy(manifestPath);
+      await timetable.refresh();
+      log.info({ build: hash, dags: dags.length }, "build deployed");
+    },
+    showBuildErrors(text) {
+      if (status.buildErrors === text) return;
+      status.buildErrors = text;
+      events.publish({ type: "build" });
+    },
+    stop({ drain }) {
+      status.draining = true;
+      log.info(drain ? "draining" : "stopping at once");
+      // A schedule that hangs must not hold up a stop at once.
+      void (drain ? timetable.stop() : Promise.resolve()).then(() => scheduler.stop({ drain }));
+    },
+  };
+}

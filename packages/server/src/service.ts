@@ -1,0 +1,35 @@
+import type { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
+import type { Store } from "@taskflow/runtime/store";
+import type { Timetable } from "@taskflow/runtime/timetable/timetable";
+import type { Logger } from "pino";
+import type { Caller } from "./access/tokens.js";
+import type { EventOperation, Input, Operation, Output, Status } from "./api/types.js";
+import type { Events } from "./events.js";
+
+/** What the HTTP side works with. */
+export interface Service {
+  store: Store;
+  scheduler: Scheduler;
+  timetable: Timetable;
+  events: Events;
+  log: Logger;
+  status: Pick<Status, "version" | "mode" | "buildErrors" | "draining">;
+  /** Aborts when the server closes, which ends the streams. */
+  closing: AbortSignal;
+}
+
+/** One call of an operation. */
+export interface Call extends Service {
+  caller: Caller;
+  /** Aborts when the caller has gone, or the server closes. */
+  signal: AbortSignal;
+}
+
+type Answer<Name extends Operation> = Name extends EventOperation | "downloadLog"
+  ? AsyncIterable<Output<Name>>
+  : Output<Name>;
+
+/** The code behind the operations of a route table. A stream's handler checks its input before it gives the stream. */
+export type Handlers<Routes> = {
+  [Name in keyof Routes & Operation]: (input: Input<Name>, call: Call) => Promise<Answer<Name>>;
+};
