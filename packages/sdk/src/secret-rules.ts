@@ -6,11 +6,13 @@ export const MASK = "***";
 
 /** Airflow's sensitive names, and a few more. A bare "key" is not one: `my_key` and `sort_key` are ordinary. */
 const SECRET_NAME =
-  /secret|passw(or)?d|passphrase|token|authorization|credential|(api|private|access|signing|encryption)[-_. ]?key|keyfile_dict|service_account|webhook/i;
+  /secret|passw(or)?d|passphrase|token(?!s\b|izer)|authorization|credential|(api|private|access|signing|encryption)[-_. ]?key|keyfile_dict|service_account|webhook/i;
 /** Names that are secret only among a connection's extras. */
 const SECRET_EXTRA = /(^|[-_.])(key|sig|signature|auth|pass|pwd|code|cookie|jwt|appid)$/i;
 /** A long run of letters and digits in an HTTP URL, such as the last part of a webhook's path. */
 const OPAQUE = /^(?=.*[\dA-Z])[\w:+=~.-]{16,}$/;
+/** The last part of a Slack webhook's path, whatever it looks like. */
+const SLACK_TOKEN = /(?<=^\/services\/T\w*\/B\w*\/)[^/]+/;
 
 /** Whether a Variable, or a field of a JSON Variable, with this name holds a secret. */
 export function isSecretName(name: string): boolean {
@@ -52,6 +54,7 @@ function replaceSecrets(text: string, replace: (encoded: string) => string): str
   const web = /^https?:$/.test(url.protocol);
   if (url.password) url.password = replace(url.password);
   else if (url.username && web) url.username = replace(url.username);
+  if (web) url.pathname = url.pathname.replace(SLACK_TOKEN, replace);
   if (web) url.pathname = url.pathname.replaceAll(/[^/]+/g, (part) => (OPAQUE.test(part) ? replace(part) : part));
   url.search = url.search.replaceAll(/([^?&=]+)=([^&]+)/g, (pair, name: string, value: string) => {
     const secret = isSecretName(name) || SECRET_EXTRA.test(name) || (web && OPAQUE.test(value));

@@ -15,20 +15,20 @@ export function missingVariable(key: string): TaskflowError {
 export function toVariableText(key: string, value: unknown): VariableText {
   if (typeof value === "string") return { text: value, json: false };
   try {
-    return { text: JSON.stringify(value ?? refuse(value, value === null), refuseLossy), json: true };
+    return { text: JSON.stringify(value, refuseLossy), json: true };
   } catch (error) {
-    throw new TaskflowError("invalid", `Variable "${key}" takes a string or a JSON value: ${messageOf(error)}`);
+    throw new TaskflowError("invalid", `Variable "${key}" takes a string or a JSON value. ${messageOf(error)}.`);
   }
 }
 
-function refuse(value: unknown, allowed: boolean): unknown {
-  if (allowed) return value;
-  throw new Error(`JSON cannot hold ${value instanceof Object ? `a ${value.constructor.name}` : String(value)}.`);
-}
-
-function refuseLossy(_field: string, value: unknown): unknown {
-  const lossy = value instanceof Map || value instanceof Set || typeof value === "function";
-  return refuse(value, !lossy && (typeof value !== "number" || Number.isFinite(value)));
+function refuseLossy(field: string, value: unknown): unknown {
+  if (value instanceof Map || value instanceof Set || value instanceof Promise || value instanceof Function) {
+    throw new Error(`JSON cannot hold a ${value.constructor.name}`);
+  }
+  if ((typeof value === "number" && !Number.isFinite(value)) || (value === undefined && field === "")) {
+    throw new Error(`JSON cannot hold ${value}`);
+  }
+  return value;
 }
 
 /** The value that was stored: the reverse of `toVariableText`. */
@@ -57,13 +57,14 @@ async function get(key: string, schema?: z.ZodType): Promise<unknown> {
     if (!stored) throw missingVariable(key);
     return fromVariableText(stored);
   }
+  // A coercing schema would turn a missing value into "undefined" or false.
+  if (!stored && schema._zod.optin === undefined) throw missingVariable(key);
   let issues: z.core.$ZodIssue[] = [];
   for (const reading of readings(stored)) {
     const result = await schema.safeParseAsync(reading);
     if (result.success) return result.data;
     if (issues.length === 0 || typeof reading !== "string") issues = result.error.issues;
   }
-  if (!stored) throw missingVariable(key);
   const fields = issues.map(({ path, message }) => ({ field: [key, ...path.map(String)].join("."), message }));
   const reasons = fields.map(({ field, message }) => `${field}: ${message}`).join("; ");
   throw new TaskflowError("invalid", `Variable "${key}" does not fit its schema. ${reasons}`, fields);

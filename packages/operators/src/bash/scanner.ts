@@ -250,7 +250,7 @@ export class Scanner {
     }
     if (name.startsWith("!")) this.evaluated.mention(name);
     if (this.take("[")) this.arithmetic("]");
-    if (this.take(/:(?![-=?+])/y)) return void this.arithmetic("}");
+    if (this.take(/:(?![-=?+])/y)) return this.arithmetic("}");
     const inner: Site[] = [];
     while (this.char && !this.take("}")) this.unquoted(inner, "operand");
     for (const site of inner) {

@@ -50,16 +50,20 @@ function run(database: DatabaseSyncInstance, { text, values, start }: Statement)
 export function openSqlite(connection: Connection, signal: AbortSignal): Session {
   const database = open(connection);
   const wasInTransaction = database.isTransaction;
+  let rolledBack = false;
   return {
     begin: "BEGIN IMMEDIATE",
     // SQLite's own wait would block this process, in which the lock's holder may be running.
     async execute(statement) {
+      if (rolledBack) throw new Error("The transaction was rolled back, because one of its statements failed.");
+      const inTransaction = database.isTransaction;
       const deadline = Date.now() + LOCK_WAIT;
       for (let pause = 1; ; pause = Math.min(pause * 2, 50)) {
         try {
           return run(database, statement);
         } catch (error) {
-          if (!String(error).includes("database is locked") || Date.now() > deadline) throw error;
+          rolledBack = inTransaction && !database.isTransaction;
+          if (rolledBack || !String(error).includes("database is locked") || Date.now() > deadline) throw error;
         }
         await sleep(pause, undefined, { signal });
       }

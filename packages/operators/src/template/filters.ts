@@ -1,7 +1,7 @@
 /** What `| NAME` does. Each gets the value before it as its first argument. */
 import type { FILTER_NAMES } from "@taskflow/sdk/jinja/names";
 import { suggest } from "@taskflow/sdk/suggest";
-import { Escaped, escapeHtml } from "../escape.js";
+import { Escaped, htmlValue } from "../escape.js";
 import { Fragment, Identifier, toJson } from "../fragment.js";
 import { DATE_FORMS, ZonedDate } from "./dates.js";
 import { templateError } from "./error.js";
@@ -123,7 +123,7 @@ const onText = (change: (text: string) => unknown): Callable => callable("value"
 const capitalize = (text: string): string => text.toLowerCase().replace(/^./u, (first) => first.toUpperCase());
 const identifier = (name: unknown): Identifier => new Identifier([print(defined(name) ?? "")]);
 const length = callable("value", (value) => listOf(value).length);
-const escape = onText((text) => new Escaped("html", escapeHtml(text)));
+const escape = callable("value", (value) => new Escaped("html", htmlValue(print(value), value)));
 const fallback = callable("value default_value boolean", (value: unknown, other: unknown = "", whenFalse: unknown) =>
   value instanceof Missing || (whenFalse && !isTruthy(value)) ? other : value,
 );

@@ -91,7 +91,10 @@ function builtInMembers(value: unknown): Record<string, unknown> {
   }
   if (!isMapping(value)) return {};
   return {
-    get: callable("key default", (key, fallback: unknown = null) => ownField(value, key) ?? fallback),
+    get: callable("key default", (key, fallback: unknown = null) => {
+      const field = ownField(value, key);
+      return field === undefined ? fallback : field;
+    }),
     items: callable("", () => entriesOf(value)),
     keys: callable("", () => listOf(value)),
     values: callable("", () => entriesOf(value).map(([, field]) => field)),

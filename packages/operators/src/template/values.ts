@@ -76,6 +76,7 @@ export function entriesOf(value: unknown): [unknown, unknown][] {
 /** The items that a loop visits: a list's items, a string's characters or a dictionary's keys. */
 export function listOf(value: unknown): unknown[] {
   if (Array.isArray(defined(value))) return value as unknown[];
+  if (value instanceof Fragment || value instanceof Escaped) return Array.from(print(value));
   if (typeof value === "string" || value instanceof Set) return Array.from(value as Iterable<unknown>);
   if (isMapping(value)) return entriesOf(value).map(([key]) => key);
   throw templateError(`expected a list, not ${kindOf(value)}.`);
@@ -114,7 +115,7 @@ export function isEqual(left: unknown, right: unknown): boolean {
       first.length === second.size && first.every(([key, field]) => second.has(key) && isEqual(field, second.get(key)))
     );
   }
-  if ((a instanceof Date && b instanceof Date) || (isNumeric(a) && isNumeric(b))) return a <= b && a >= b;
+  if ((a instanceof Date && b instanceof Date) || (isNumeric(a) && isNumeric(b))) return compare(a, b) === 0;
   return a instanceof Timedelta && b instanceof Timedelta ? a.milliseconds === b.milliseconds : a === b;
 }
 

@@ -47,7 +47,19 @@ describe("analyseTemplate", () => {
   });
 
   it("answers for any text", () => {
-    const pieces = [..."()[]{}'\"|.,:-# a1", "{{", "}}", "{%", "%}", " if ", " for ", " in ", "endif", "set ", "raw"];
+    const pieces = [
+      ...Array.from("()[]{}'\"|.,:-# a1"),
+      "{{",
+      "}}",
+      "{%",
+      "%}",
+      " if ",
+      " for ",
+      " in ",
+      "endif",
+      "set ",
+      "raw",
+    ];
     const texts = fc.array(fc.constantFrom(...pieces), { maxLength: 12 }).map((list) => `{{${list.join("")}}}`);
     fc.assert(
       fc.property(texts, (text) => {

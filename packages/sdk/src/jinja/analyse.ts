@@ -31,6 +31,8 @@ function isNode(value: unknown): value is Node {
 function children(node: Node): Node[] {
   if (node.type === "MemberExpression" && !node.computed) return [node.object];
   if (node.type === "FilterExpression") return [node.operand, ...filterCall(node.filter).args];
+  if (node.type === "BinaryExpression") return [node.left, node.right];
+  if (node.type === "UnaryExpression") return [node.argument];
   if (node.type === "TestExpression") return [node.operand];
   if (node.type === "KeywordArgumentExpression") return [node.value];
   if (node.type === "ObjectLiteral") return [...node.value].flat();
