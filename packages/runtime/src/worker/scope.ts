@@ -97,7 +97,8 @@ export class WorkScope implements Scope {
   }
 
   async getVariable(key: string): Promise<VariableText | undefined> {
-    const value = variableOverride(key) ?? (await this.around.host.getVariable(key)) ?? undefined;
+    const override = this.around.ignoresOverrides ? undefined : variableOverride(key);
+    const value = override ?? (await this.around.host.getVariable(key)) ?? undefined;
     for (const secret of value ? variableSecrets(key, value) : []) this.addSecret(secret);
     return value;
   }
@@ -108,7 +109,8 @@ export class WorkScope implements Scope {
   }
 
   async getConnection(id: string): Promise<string | undefined> {
-    const url = connectionOverride(id) ?? (await this.around.host.getConnection(id)) ?? undefined;
+    const override = this.around.ignoresOverrides ? undefined : connectionOverride(id);
+    const url = override ?? (await this.around.host.getConnection(id)) ?? undefined;
     for (const secret of url ? connectionSecrets(url) : []) this.addSecret(secret);
     return url;
   }
