@@ -142,15 +142,20 @@ class Clearing<T extends StoredInstance> {
     for (const node of level.tasks) {
       this.add("all", node.task, scope);
       for (const inner of node.home.path.slice(Math.max(level.depth, scope.length + 1))) {
-        if (this.isNew("expansion", inner.id, scope)) this.expansions.push({ id: inner.id, scope });
+        const covered = scope.some((_, depth) => this.seen.has(keyOf("expansion", inner.id, scope.slice(0, depth))));
+        if (!covered && this.isNew("expansion", inner.id, scope)) this.expansions.push({ id: inner.id, scope });
       }
     }
   }
 
   private isNew(what: string, id: string, mapIndex: MapIndex): boolean {
     const { size } = this.seen;
-    return this.seen.add(`${what} ${mapKey(mapIndex)} ${id}`).size > size;
+    return this.seen.add(keyOf(what, id, mapIndex)).size > size;
   }
+}
+
+function keyOf(what: string, id: string, mapIndex: MapIndex): string {
+  return `${what} ${mapKey(mapIndex)} ${id}`;
 }
 
 function neverRan(task: TaskPlan, { state, reason, mapIndex }: StoredInstance): boolean {

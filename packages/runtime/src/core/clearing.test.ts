@@ -1,0 +1,73 @@
+import { graphOf } from "@taskflow/sdk/graph/test-support";
+import type { TaskState } from "@taskflow/sdk/states";
+import { chain } from "@taskflow/sdk/wiring";
+import { expect, test } from "vitest";
+import { type Reset, resetForClear, resetForMark, resetForResume, type StoredInstance } from "./clearing.js";
+import { planDag } from "./plan.js";
+import { perItem } from "./test-support.js";
+
+/** Instances from words such as `a/0` (a success) and `b:failed`. `skip` is a task's own skip. */
+function stored(text: string): (StoredInstance & { name: string })[] {
+  return text.split(" ").map((word) => {
+    const [name = "", state = "success"] = word.split(":");
+    const [taskId = "", ...mapIndex] = name.split("/");
+    const id = { name, taskId, mapIndex: mapIndex.map(Number) };
+    return state === "skip"
+      ? { ...id, state: "skipped", reason: { type: "skipped_itself", message: "" } }
+      : { ...id, state: state as TaskState };
+  });
+}
+
+const names = ({ instances }: Reset<{ name: string }>) => instances.map(({ name }) => name).join(" ");
+const plan = (wire: Parameters<typeof graphOf>[0]) => planDag(graphOf(wire));
+const pick = (taskId: string, mapIndex: number[] = [], downstream = false) => ({ taskId, mapIndex, downstream });
+
+test("a clear takes what never ran because of the task, and what ran only when asked", () => {
+  const dag = plan((t) => t.d(t.c(t.b(t.a()))));
+  const rows = stored("a b:failed c:upstream_failed d");
+  expect(names(resetForClear(dag, rows, pick("b")))).toBe("b c");
+  expect(names(resetForClear(dag, rows, pick("b", [], true)))).toBe("b c d");
+});
+
+test("one item is cleared without its siblings, through the group and beyond it", () => {
+  const dag = plan((t) => t.c(perItem(t.list(), (item) => t.b(t.a(item)))));
+  const rows = stored("list each.a/0 each.a/1 each.b/0 each.b/1 c");
+  expect(resetForClear(dag, rows, pick("each.a", [1])).expansions).toEqual([]);
+  expect(names(resetForClear(dag, rows, pick("each.a", [1], true)))).toBe("each.a/1 each.b/1 c");
+});
+
+test("a list that is recomputed takes its items and expansions with it", () => {
+  const dag = plan((t) => t.c(perItem(t.list(), (item) => t.a.expand(t.list(item)))));
+  const reset = resetForClear(dag, stored("list each.list/0 each.a/0/0 each.a/0/1 c"), pick("list"));
+  expect(names(reset)).toBe("list each.list/0 each.a/0/0 each.a/0/1");
+  expect(reset.expansions).toEqual([
+    { id: "each", scope: [] },
+    { id: "each.a", scope: [] },
+  ]);
+});
+
+test("in a chain of maps, an item takes only the item that was made from it", () => {
+  const dag = plan((t) => t.b.expand(t.a.expand(t.list())));
+  const reset = resetForResume(dag, stored("list a/0 a/1:failed b/0 b/1"));
+  expect([names(reset), reset.expansions]).toEqual(["a/1 b/1", []]);
+});
+
+test("the setup and teardown around a task run again, but not its siblings or what follows", () => {
+  const dag = plan((t) => {
+    const resource = t.open();
+    chain(resource, [t.a(), t.b()], t.close(resource), t.c());
+  });
+  expect(names(resetForResume(dag, stored("open a:failed b close c")))).toBe("open a close");
+  expect(names(resetForResume(dag, stored("open a b close:failed c:upstream_failed")))).toBe("close c");
+  expect(names(resetForClear(dag, stored("open a b close c"), pick("c")))).toBe("c");
+});
+
+test("a resume keeps skips, except those that a failure caused", () => {
+  const dag = plan((t) => [t.b(t.a()), chain(t.c(), t.d.override({ triggerRule: "all_skipped" })())]);
+  expect(names(resetForResume(dag, stored("a:skip b:skipped c:failed d:skipped")))).toBe("c d");
+});
+
+test("a mark frees what the task had stopped, even past a map over nothing", () => {
+  const dag = plan((t) => chain(t.a(), t.b.expand([]), t.c(), t.d()));
+  expect(names(resetForMark(dag, stored("a:failed c:upstream_failed d"), pick("a")))).toBe("c");
+});

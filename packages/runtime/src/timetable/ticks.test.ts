@@ -1,0 +1,34 @@
+import { parseCron } from "@taskflow/sdk/cron";
+import { expect, test } from "vitest";
+import { nextTicks, type Scheduled, ticksOf } from "./ticks.js";
+
+const dates = (dag: Omit<Scheduled, "id">, after: string, count: number) =>
+  nextTicks({ id: "dag", ...dag }, Date.parse(after), count).map(({ logicalDate }) => logicalDate.slice(5, 16));
+
+test("ticks at startDate and endDate count, and none outside them", () => {
+  const dag = { schedule: { cron: "@daily" }, startDate: "2024-01-02T00:00:00Z", endDate: "2024-01-04T00:00:00Z" };
+  expect(dates(dag, "2020-01-01", 9)).toEqual(["01-02T00:00", "01-03T00:00", "01-04T00:00"]);
+  const ticks = ticksOf({ id: "dag", ...dag })!;
+  expect(ticks.latest(Date.parse("2030-01-01"))).toBe(Date.parse(dag.endDate));
+  expect(ticks.latest(Date.parse("2024-01-03T00:00:00.500Z"))).toBe(Date.parse("2024-01-03"));
+  expect(ticks.latest(Date.parse(dag.startDate) - 1)).toBeUndefined();
+});
+
+test("every counts from startDate, or else from the epoch", () => {
+  const schedule = { every: 15 * 60_000 };
+  expect(dates({ schedule }, "2024-01-01T10:07Z", 2)).toEqual(["01-01T10:15", "01-01T10:30"]);
+  expect(dates({ schedule, startDate: "2023-01-01T00:05:00Z" }, "2024-01-01T10:07Z", 1)).toEqual(["01-01T10:20"]);
+});
+
+test("several times in a gap run once, as it ends", () => {
+  const dag = { schedule: { cron: "*/20 2,3 * * *" }, timezone: "America/New_York" };
+  expect(dates(dag, "2024-03-10T00:00Z", 4)).toEqual(["03-10T07:00", "03-10T07:20", "03-10T07:40", "03-11T06:00"]);
+});
+
+test("a DAG with no time schedule has no ticks", () => {
+  expect([dates({}, "2024-01-01", 1), dates({ schedule: { assets: ["a"] } }, "2024-01-01", 1)]).toEqual([[], []]);
+});
+
+test.each(["@never", "* * * *", "61 * * * *", "2024-01-01T00:00:00", "* * * * * * *", ""])("%j is refused", (cron) => {
+  expect(() => parseCron(cron)).toThrow(/is not a cron expression: .* Write five fields/);
+});
