@@ -166,6 +166,15 @@ describe("output", () => {
     expect(text.length).toBeLessThan((2 << 20) + 200);
   });
 
+  test("is masked in other processes than the one that read the secret", async () => {
+    const { run } = setUp();
+    await run(["pid"], "process", "earlier");
+    const { value: token } = await run(["readsToken"]);
+    for (const build of ["earlier", "later"]) {
+      expect(await (await run(["prints", "console", token], "process", build)).log()).toBe("***\n");
+    }
+  });
+
   test("is masked, also letter by letter and from a child, and so are errors, notes and the journal", async () => {
     vi.stubEnv("TASKFLOW_VAR_SECRET_FROM_ENV", "env-secret");
     const { run, root } = setUp();

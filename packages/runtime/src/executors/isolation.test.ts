@@ -99,6 +99,16 @@ describe("what an attempt leaves behind", () => {
     expect(await first.log()).toMatch(/from the leftover|process\.exit\(1\)|left behind/);
   });
 
+  test("serves the next attempt, in its context, if it is a connection that this one uses", async () => {
+    const { run } = setUp();
+    const [first, second, third] = [await run(["asks", "one"]), await run(["asks", "two"]), await run(["pid"])];
+    expect([await first.log(), await second.log()]).toEqual([
+      expect.stringMatching(/^\S+ INFO one\n$/),
+      expect.stringMatching(/^\S+ INFO two\n$/),
+    ]);
+    expect(third.value).toBe(first.value);
+  });
+
   test("is killed if it is a child that holds the log", async () => {
     const { outcome, value } = await setUp().run(["leavesChild"]);
     expect([outcome.type, isAlive(value)]).toEqual(["success", false]);

@@ -9,7 +9,7 @@ import path from "node:path";
 import { ifMissing, writeFailure } from "../blobs/disk.js";
 import { fileName } from "../blobs/file-name.js";
 import type { JobMessage, JobRecord } from "../worker/process/protocol.js";
-import { groupGone } from "./process-group.js";
+import { groupGone, signalGroup, startTime } from "./process-group.js";
 import type { AttemptResult, Recovered } from "./types.js";
 
 /** A journal is emptied, between jobs, once this much has been written to it by the supervisor or reported from it. */
@@ -40,7 +40,7 @@ export class Journal {
   private written = 0;
 
   constructor(folder: string, serial: number, pid: number) {
-    this.file = path.join(folder, `${serial}.${pid}.${boot()}`);
+    this.file = path.join(folder, `${serial}.${pid}.${startTime(pid) ?? 0}.${boot()}`);
     try {
       fs.mkdirSync(folder, { recursive: true });
       this.fd = fs.openSync(this.file, "a", 0o600);
@@ -91,10 +91,18 @@ function entries(text: string): Entry[] {
   return parsed;
 }
 
+/** The reaper kills the group, unless it died too. In a restarted container, the id may be another process's by now. */
+async function writerGone(journalName: string): Promise<void> {
+  const [, id, started] = journalName.split(".");
+  const leader = startTime(Number(id));
+  if (leader === started) signalGroup(Number(id), "SIGKILL");
+  if (leader === started || leader === undefined) await groupGone(Number(id));
+}
+
 /** See `Executor.recover`. After a reboot any part of any journal may be missing, so none proves anything. */
 export async function recoverJournals(folder: string): Promise<Recovered[]> {
   const names = (await ifMissing(readdir(folder), [])).filter((name) => name.endsWith(`.${boot()}`));
-  await Promise.all(names.map((name) => groupGone(Number(name.split(".")[1]))));
+  await Promise.all(names.map(writerGone));
   const texts = await Promise.all(names.map((name) => ifMissing(readFile(path.join(folder, name), "utf8"), "")));
   const jobs = new Map<number, { message: JobMessage; results: (AttemptResult | undefined)[] }>();
   const now = Date.now();

@@ -1,3 +1,4 @@
+import { connectionSecrets, variableSecrets } from "@taskflow/sdk/secret-rules";
 import { tailLog } from "../logs/read.js";
 import type { Services } from "../worker/process/protocol.js";
 import { CallQueue } from "./call-queue.js";
@@ -18,8 +19,9 @@ export function createLocalExecutor(options: LocalExecutorOptions, context: Exec
   const settings = withDefaults(options);
   const journals = (ownerId: string): string => journalFolder(settings.project.home, ownerId);
   const reaper = new Reaper();
-  const shared = { settings, reaper, services: servicesOf(options), journalFolder: journals(context.ownerId) };
-  const pool = new ProcessPool(shared, options.spare, () => {
+  const services = servicesOf(options, (secrets) => pool.shareSecrets(secrets));
+  const shared = { settings, reaper, services, secrets: new Set<string>(), journalFolder: journals(context.ownerId) };
+  const pool: ProcessPool = new ProcessPool(shared, options.spare, () => {
     calls.dispatch();
     context.onCapacity();
   });
@@ -49,14 +51,22 @@ export function createLocalExecutor(options: LocalExecutorOptions, context: Exec
   };
 }
 
-function servicesOf({ host, logs, blobs }: LocalExecutorOptions): Services {
+function servicesOf({ host, logs, blobs }: LocalExecutorOptions, onSecrets: (secrets: string[]) => void): Services {
   return {
     pushXCom: (...args) => host.pushXCom(...args),
     pullXCom: (...args) => host.pullXCom(...args),
     taskStates: (runId) => host.taskStates(runId),
-    getVariable: (key) => host.getVariable(key),
+    async getVariable(key) {
+      const value = await host.getVariable(key);
+      if (value) onSecrets(variableSecrets(key, value));
+      return value;
+    },
     setVariable: (key, value) => host.setVariable(key, value),
-    getConnection: (id) => host.getConnection(id),
+    async getConnection(id) {
+      const url = await host.getConnection(id);
+      if (url) onSecrets(connectionSecrets(url));
+      return url;
+    },
     logTail: async (log) => (await tailLog(logs, log, LOG_TAIL_BYTES)).text,
     writeBlob: (runId, encoded) => blobs.write(runId, encoded),
     readBlob: (handle) => blobs.read(handle),

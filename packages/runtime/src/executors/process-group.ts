@@ -37,14 +37,24 @@ function processTable(): (string | undefined)[][] {
     return rows.filter(([, , , command]) => command !== "ps");
   }
   const pids = readdirSync("/proc").filter((name) => /^\d+$/.test(name));
-  return pids.flatMap((pid) => {
-    try {
-      const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
-      const [state, , group] = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 3);
-      return [[pid, state, group]];
-    } catch {
-      // It ended just now.
-      return [];
-    }
+  return pids.map((pid) => {
+    const [state, , group] = statusOf(pid) ?? [];
+    return [pid, state, group];
   });
+}
+
+/** When a process started, which tells it from a later one with the same id. Known only on Linux. */
+export function startTime(pid: number): string | undefined {
+  return statusOf(pid)?.[19];
+}
+
+/** The fields of `/proc/<pid>/stat` after the command's name. */
+function statusOf(pid: number | string): string[] | undefined {
+  try {
+    const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+    return stat.slice(stat.lastIndexOf(")") + 2).split(" ", 20);
+  } catch {
+    // It has ended.
+    return undefined;
+  }
 }

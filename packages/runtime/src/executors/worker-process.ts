@@ -25,6 +25,8 @@ export interface Shared {
   settings: Settings;
   services: Services;
   reaper: Reaper;
+  /** The secrets that workers have read from the store. */
+  secrets: Set<string>;
   journalFolder: string;
 }
 
@@ -77,6 +79,10 @@ export class WorkerProcess {
     this.launched.channel.write(typeof message === "string" ? message : line(message));
   }
 
+  tellSecrets(secrets: string[]): void {
+    if (this.journal && secrets.length > 0) this.send({ type: "secrets", secrets });
+  }
+
   /** Kills the whole group. `reason` is what the tenant will hear. */
   kill(reason?: ErrorInfo): void {
     this.spoiled = true;
@@ -95,6 +101,7 @@ export class WorkerProcess {
     const env = Object.fromEntries(oddNames.map((name) => [name, process.env[name]]));
     const places = { folder, journal: this.journal.file, blobFolder: blobs.folder };
     this.send({ type: "setup", ...places, tag: this.collector.tag, env, callTimeout, killGrace });
+    this.tellSecrets([...this.shared.secrets]);
   }
 
   private receive(message: FromWorker): void {

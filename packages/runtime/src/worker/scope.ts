@@ -13,9 +13,12 @@ import type { Surroundings } from "./surroundings.js";
 // know whose code is running.
 const storage = new AsyncLocalStorage<WorkScope>();
 
-/** The scope that started the code that is running, even if it has ended since. */
+/** The attempt that has this process to itself, if one does. */
+export const sole: { scope?: WorkScope | undefined } = {};
+
+/** The scope that started the code that is running, even if it has ended since. A native callback may have none. */
 export function runningScope(): WorkScope | undefined {
-  return storage.getStore();
+  return storage.getStore() ?? sole.scope;
 }
 
 /** How a scope's work ended. */
@@ -59,8 +62,8 @@ export class WorkScope implements Scope {
   }
 
   /** Calls `work` as this scope's code. */
-  within(work: () => void): void {
-    storage.run(this, work);
+  within<T>(work: () => T): T {
+    return storage.run(this, work);
   }
 
   /** Waits for `work` until the time limit of a call. Past it, `work` is left running and this rejects. */

@@ -1,17 +1,15 @@
 /** Sends each fault of user code to the scope that it came from, so that no other work fails for it. */
 import { errorText } from "../errors.js";
-import { runningScope, type WorkScope } from "../scope.js";
+import { runningScope, sole } from "../scope.js";
 
 export interface FaultHandlers {
-  /** Whether the process runs nothing but this scope. */
-  isAlone(scope: WorkScope): boolean;
   /** Hears that a scope that has ended is still active. */
   onLeftover(): void;
   /** Hears why the process is about to exit. */
   onExit(reason: unknown): void;
 }
 
-export function catchFaults({ isAlone, onLeftover, onExit }: FaultHandlers): void {
+export function catchFaults({ onLeftover, onExit }: FaultHandlers): void {
   const exit = process.exit.bind(process);
   const reported = new WeakSet<object>();
 
@@ -36,7 +34,7 @@ export function catchFaults({ isAlone, onLeftover, onExit }: FaultHandlers): voi
     const error = new Error(`process.exit(${status}) was called. Return to succeed, or throw to fail.`);
     error.name = "ProcessExit";
     const scope = runningScope();
-    if (!scope || isAlone(scope)) {
+    if (!scope || scope === sole.scope) {
       onExit(error);
       return exit(code);
     }

@@ -6,7 +6,7 @@
 import { openSync } from "node:fs";
 import { Attempt } from "../attempt.js";
 import type { Stop } from "../outcome.js";
-import type { WorkScope } from "../scope.js";
+import { sole } from "../scope.js";
 import { CHANNEL, send, writeAll } from "./pipes.js";
 import { line, monotonicNow, SLOW_MS, type JobMessage } from "./protocol.js";
 import type { WorkerState } from "./state.js";
@@ -22,10 +22,6 @@ export class Jobs {
   private journal: number | undefined;
 
   constructor(private readonly state: WorkerState) {}
-
-  isAlone(scope: WorkScope): boolean {
-    return [...this.running.values()].some(({ attempt, shared }) => attempt === scope && !shared);
-  }
 
   stop(job: number, index: number, stop: Stop): void {
     const current = this.running.get(job);
@@ -62,7 +58,9 @@ export class Jobs {
       };
       this.running.set(job, { index, attempt, shared });
       state.begin(attempt);
+      if (!shared) sole.scope = attempt;
       const result = await attempt.run();
+      sole.scope = undefined;
       this.running.delete(job);
       const spoiled = state.finish() || undefined;
       unwritten = line({ type: "ended", job, index, result, closes: state.output.closes || undefined, spoiled });

@@ -5,6 +5,7 @@ import { catchFaults } from "./faults.js";
 import { Jobs } from "./jobs.js";
 import { listen, send } from "./pipes.js";
 import type { Setup, ToWorker } from "./protocol.js";
+import { handOverSockets } from "./sockets.js";
 import { mapStacks } from "./source-maps.js";
 import { WorkerState } from "./state.js";
 
@@ -28,10 +29,10 @@ function setUp(setup: Setup): (message: ToWorker) => void {
   const jobs = new Jobs(state);
   mapStacks(setup.folder);
   catchFaults({
-    isAlone: (scope) => jobs.isAlone(scope),
     onLeftover: () => state.spoil(),
     onExit: (reason) => send({ type: "dying", error: describeError(reason, state.around.mask) }),
   });
+  handOverSockets();
   state.output.capture();
 
   async function call({ id, name, request }: Extract<ToWorker, { type: "call" }>): Promise<void> {
@@ -47,6 +48,7 @@ function setUp(setup: Setup): (message: ToWorker) => void {
     if (message.type === "job") void jobs.run(message);
     else if (message.type === "stop") jobs.stop(message.job, message.index, message.stop);
     else if (message.type === "call") void call(message);
+    else if (message.type === "secrets") message.secrets.forEach(state.around.addSecret);
     else if (message.type === "ping") send({ type: "pong" });
   };
 }

@@ -46,6 +46,8 @@ export type ToWorker =
   | { type: "stop"; job: number; index: number; stop: Stop }
   | { type: "call"; id: number; name: keyof Calls; request: unknown }
   | { type: "answer"; id: number; value?: unknown; error?: string }
+  /** Secrets that other processes have read, which could arrive here in a result. */
+  | { type: "secrets"; secrets: string[] }
   | { type: "ping" };
 
 /** A step of a job. */
