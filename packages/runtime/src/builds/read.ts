@@ -21,8 +21,7 @@ export interface Build {
  * checked field by field and gets the hash of what it now holds, so it is never taken for the original.
  */
 export async function readBuild(manifestPath: string): Promise<Build> {
-  const isFolder = statOf(manifestPath)?.isDirectory();
-  const file = isFolder ? path.join(manifestPath, "manifest.json") : manifestPath;
+  const file = manifestFileOf(manifestPath);
   for (let tries = 1; ; tries++) {
     const before = statOf(file)?.ctimeMs;
     const reading = readOnce(file);
@@ -35,6 +34,16 @@ export async function readBuild(manifestPath: string): Promise<Build> {
   }
 }
 
+/** Reads and checks a manifest whose files need not be there. */
+export async function readManifestOnly(manifestPath: string): Promise<Manifest> {
+  const file = manifestFileOf(manifestPath);
+  return checked(readManifest(file), file);
+}
+
+function manifestFileOf(fileOrFolder: string): string {
+  return statOf(fileOrFolder)?.isDirectory() ? path.join(fileOrFolder, "manifest.json") : fileOrFolder;
+}
+
 function statOf(file: string): Stats | undefined {
   return existsSync(file) ? statSync(file) : undefined;
 }
@@ -45,10 +54,14 @@ async function readOnce(file: string): Promise<Build> {
   const files = readFiles(file, listed ? found.files : []);
   if (listed && buildHash(found, files) === found.hash) return { manifest: found, files };
 
-  const { checkManifest } = await import("./check.js");
-  const checked = checkManifest(found);
-  if ("issues" in checked) throw damaged(file, checked.issues);
-  return { manifest: { ...checked.manifest, hash: buildHash(checked.manifest, files) }, files };
+  const manifest = await checked(found, file);
+  return { manifest: { ...manifest, hash: buildHash(manifest, files) }, files };
+}
+
+async function checked(found: unknown, file: string): Promise<Manifest> {
+  const verdict = (await import("./check.js")).checkManifest(found);
+  if ("issues" in verdict) throw damaged(file, verdict.issues);
+  return verdict.manifest;
 }
 
 function readManifest(file: string): Manifest {

@@ -1,7 +1,7 @@
 import { messageOf, type ErrorInfo } from "@taskflow/sdk/errors";
 import { errorText } from "../worker/errors.js";
 import { stoppedOutcome, type Stop } from "../worker/outcome.js";
-import { line, monotonicNow, SLOW_MS, type FromWorker } from "../worker/process/protocol.js";
+import { line, monotonicNow, SAME_PARAMS, SLOW_MS, type FromWorker } from "../worker/process/protocol.js";
 import type { Settings } from "./options.js";
 import type { AttemptResult, Job, JobListener, Notes, Outcome } from "./types.js";
 import type { Tenant, WorkerProcess } from "./worker-process.js";
@@ -58,7 +58,12 @@ export class RunningJob implements Tenant {
 
   start(): void {
     const { worker, shared } = this.place;
-    const { runs, attempts, baseUrl } = this.job;
+    const { attempts, baseUrl } = this.job;
+    const runs = this.job.runs.map((run) => {
+      const isRepeat = run.params === worker.lastParams;
+      worker.lastParams = run.params;
+      return isRepeat ? { ...run, params: SAME_PARAMS } : run;
+    });
     const startBy = this.since + START_WINDOW_MS;
     const message = line({ type: "job", job: this.serial, startBy, shared, runs, attempts, baseUrl });
     this.overdue = shared;

@@ -39,6 +39,8 @@ export class WorkerProcess {
   proven = false;
   /** Whether its last job was slow or mostly waited. */
   wasSlow = false;
+  /** Those of the last run that it was told of. */
+  lastParams: string | undefined;
   journal!: Journal;
   readonly collector: Collector;
   /** Resolves once it takes work, or with the reason why it never will. */

@@ -1,6 +1,6 @@
-import { decode, encode } from "@taskflow/sdk/codec";
+import { encode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { Expr, TaskManifest } from "@taskflow/sdk/manifest";
+import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { resolveCallbacks } from "@taskflow/sdk/metadata";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { TaskContext, VariableText } from "@taskflow/sdk/scope";
@@ -9,10 +9,11 @@ import { mapKey } from "../core/map-key.js";
 import type { TaskPlan } from "../core/plan.js";
 import type { AttemptId, AttemptRequest, AttemptResult, Outcome, RunInfo } from "../executors/types.js";
 import { logUrl } from "../logs/url.js";
-import { createContext, paramsOf, RESULT_KEY } from "./context.js";
+import { createContext, RESULT_KEY } from "./context.js";
 import { errorText } from "./errors.js";
 import { NoteTaker } from "./notes.js";
 import { chosenChildren, stoppedOutcome, thrownOutcome, timeoutError, type Stop } from "./outcome.js";
+import { paramsOf, paramsRead } from "./params.js";
 import { WorkScope } from "./scope.js";
 import type { LoadedDag, Surroundings } from "./surroundings.js";
 import { loadValue, storeValue } from "./values.js";
@@ -103,7 +104,7 @@ export class Attempt extends WorkScope {
     const task = dag.plan.task(this.id.taskId);
     const { manifest } = task;
     if (!("code" in manifest)) throw new TaskflowError("invalid", `"${task.id}" has no code to run.`);
-    const params = readsParams(manifest.args) ? decode(this.runInfo.params) : undefined;
+    const params = paramsRead(this.runInfo.params, manifest.args, this.request.inputs);
     const args = await resolveInputs(manifest.args, this.request.inputs, params, (at) => loadValue(this.around, at));
     if (manifest.callbacks?.onExecute) await this.callOnExecute(dag, manifest);
     if (this.stopped) return stoppedOutcome(this.stopped);
@@ -152,13 +153,4 @@ export class Attempt extends WorkScope {
       }
     }
   }
-}
-
-const readers = new WeakMap<readonly Expr[], boolean>();
-
-/** Params are decoded afresh for each attempt, which may change them, but only if its arguments might read them. */
-function readsParams(args: readonly Expr[]): boolean {
-  let reads = readers.get(args);
-  if (reads === undefined) readers.set(args, (reads = /"kind":"(?:params|item)"/.test(JSON.stringify(args))));
-  return reads;
 }

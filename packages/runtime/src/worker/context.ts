@@ -1,14 +1,12 @@
 import { format } from "node:util";
-import { decode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { TaskManifest } from "@taskflow/sdk/manifest";
 import type { TaskContext } from "@taskflow/sdk/scope";
 import { suggest } from "@taskflow/sdk/suggest";
 import { sharedDepth, type DagPlan, type TaskPlan } from "../core/plan.js";
-import type { StoredValue } from "../core/types.js";
 import type { PulledXCom } from "../executors/types.js";
 import type { Attempt } from "./attempt.js";
 import { candidateIds } from "./outcome.js";
+import { paramsOf } from "./params.js";
 import { loadValue, storeValue } from "./values.js";
 
 /** What Airflow calls a task's result among its XComs. */
@@ -17,15 +15,10 @@ const LONGEST_KEY = 512;
 
 type PullFrom = Parameters<TaskContext["xcom"]["pull"]>[0];
 
-/** The run's params, with the task's own laid over them. */
-export function paramsOf(stored: StoredValue, task: TaskManifest | undefined): Record<string, unknown> {
-  const params = decode(stored) as Record<string, unknown>;
-  return task?.options.params ? { ...params, ...structuredClone(task.options.params) } : params;
-}
-
 /** What `context()` gives to this attempt. */
 export function createContext(attempt: Attempt, plan: DagPlan, task: TaskPlan): TaskContext {
   const { runInfo: run, id, notes } = attempt;
+  let params: Record<string, unknown> | undefined;
   const logAt = (level: string) => {
     return (...values: unknown[]) => attempt.write(`${new Date().toISOString()} ${level} ${format(...values)}\n`);
   };
@@ -35,7 +28,9 @@ export function createContext(attempt: Attempt, plan: DagPlan, task: TaskPlan): 
     taskId: id.taskId,
     mapIndex: [...id.mapIndex],
     attempt: id.attempt,
-    params: paramsOf(run.params, task.manifest),
+    get params() {
+      return (params ??= paramsOf(run.params, task.manifest));
+    },
     logicalDate: new Date(run.logicalDate),
     dataInterval: { start: new Date(run.intervalStart), end: new Date(run.logicalDate) },
     isLatest: run.isLatest,

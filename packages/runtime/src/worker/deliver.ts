@@ -4,7 +4,7 @@ import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { CallbackName, ListenerMethod } from "@taskflow/sdk/states";
 import type { Calls, StoredEvent } from "../executors/types.js";
 import { runLog, type LogId } from "../logs/types.js";
-import { paramsOf } from "./context.js";
+import { paramsOf } from "./params.js";
 import { WorkScope } from "./scope.js";
 import type { Surroundings } from "./surroundings.js";
 

@@ -8,7 +8,7 @@ import { Attempt } from "../attempt.js";
 import type { Stop } from "../outcome.js";
 import { sole } from "../scope.js";
 import { CHANNEL, send, writeAll } from "./pipes.js";
-import { line, monotonicNow, SLOW_MS, type JobMessage } from "./protocol.js";
+import { line, monotonicNow, SAME_PARAMS, SLOW_MS, type JobMessage } from "./protocol.js";
 import type { WorkerState } from "./state.js";
 
 /** A task that changes its notes more often than this has them sent on a timer. */
@@ -19,6 +19,7 @@ const SHORTEST_SLEEP_MS = 0.5;
 
 export class Jobs {
   private readonly running = new Map<number, { index: number; attempt: Attempt; shared: boolean }>();
+  private lastParams = SAME_PARAMS;
   private journal: number | undefined;
 
   constructor(private readonly state: WorkerState) {}
@@ -32,6 +33,7 @@ export class Jobs {
 
   async run({ job, attempts, runs, baseUrl, startBy, shared }: JobMessage): Promise<void> {
     const { state } = this;
+    for (const run of runs) this.lastParams = run.params = run.params === SAME_PARAMS ? this.lastParams : run.params;
     const records = shared ? CHANNEL : (this.journal ??= openSync(state.setup.journal, "a"));
     let wasSlow = stopwatch();
     let [report, unwritten, next] = ["", "", 0];

@@ -15,6 +15,9 @@ import type { Stop } from "../outcome.js";
 /** A job that runs for this long is slow, so waiting tasks are better off with another process. */
 export const SLOW_MS = 50;
 
+/** Stands for the params of the run before, in this job or the last. They can be large, and seldom differ. */
+export const SAME_PARAMS = "";
+
 export interface Setup {
   type: "setup";
   /** The unpacked build. */
