@@ -205,7 +205,8 @@ export function unlistedBuiltin(fn: Function): Unknown {
   if (fn === Math.random) return impure("random", "is random", true);
   if (fn === Date.now) return impure("clock", "reads the clock", true);
   if (fn.name.includes("Locale")) return impure("locale", "depends on the machine's locale", true);
-  if (Reflect.get(Date.prototype, fn.name) === fn) return impure("locale", "depends on the machine's time zone");
+  if (Object.getOwnPropertyDescriptor(Date.prototype, fn.name)?.value === fn)
+    return impure("locale", "depends on the machine's time zone");
   return impure("unsupported", "is not among the built-ins that a build can run");
 }
 

@@ -48,7 +48,11 @@ export function decorateMember(decoration: Decoration, machine: Machine): void {
       // Whatever an unknown decorator makes of a method, a `@task` above it makes that a task.
       const fix = "Put @task() above this decorator, so that it marks the method that the decorator leaves.";
       const reason = isTask(descriptor?.value) ? new Unknown({ ...result.cause, fix }, [], result.steps) : result;
-      const opaque = (): unknown => machine.recover(new Stop(reason, decorator.node, "This member"));
+      const opaque = (): unknown => {
+        const unknown = machine.recover(new Stop(reason, decorator.node, "This member"));
+        // In wiring the mistake is now reported, and the caller may be the SDK, which takes no `Unknown`.
+        return machine.tolerant ? unknown : undefined;
+      };
       if (field) field.filters.push(opaque);
       else Object.defineProperty(holder, key, "value" in descriptor! ? { value: opaque } : { get: opaque });
     }

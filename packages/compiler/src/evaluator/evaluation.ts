@@ -10,6 +10,7 @@ import { Machine } from "./machine.js";
 import { Modules } from "./modules.js";
 import { runTimeOnly, Sdk } from "./sdk.js";
 import type { Sources } from "./sources.js";
+import { decoratorsOf, unwrap } from "./syntax.js";
 import { unknownAt } from "./unknown.js";
 import { Zod } from "./zod.js";
 
@@ -59,6 +60,18 @@ export class Evaluation {
         this.diagnostics.push(diagnose(EXTRACTION.missingImport, { message, span: spanOf(root, specifier), fix }));
       },
     });
+  }
+
+  /** The declaration of an interpreted class. */
+  classNode(value: object): ts.ClassLikeDeclaration | undefined {
+    const node = this.machine.heap.code.get(value)?.node;
+    return node && ts.isClassLike(node) ? node : undefined;
+  }
+
+  /** A class's `@dag(...)`, or else the decorator that stands for it. */
+  dagDecorator(declaration: ts.ClassLikeDeclaration): ts.Decorator | undefined {
+    const decorators = decoratorsOf(declaration);
+    return decorators.find(({ expression }) => this.sdk.dagCalls.has(unwrap(expression))) ?? decorators[0];
   }
 
   #packageValue(specifier: string): unknown {

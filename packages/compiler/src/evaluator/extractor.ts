@@ -1,5 +1,5 @@
 import { sortDiagnostics } from "../diagnostics/diagnostic.js";
-import { DagExtraction } from "./dags.js";
+import { DagExtraction } from "./dag-extraction.js";
 import { Evaluation } from "./evaluation.js";
 import { explain } from "./explain.js";
 import type { Changes } from "./heap.js";

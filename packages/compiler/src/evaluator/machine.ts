@@ -17,6 +17,9 @@ export const BUDGET = {
   matchSeconds: 2,
 } as const;
 
+/** An exception, with the recovery from it, takes about as long as this many steps. */
+export const STEPS_PER_THROW = 100;
+
 /** A mistake, with the calls that led to it, innermost first. */
 export interface Failure {
   error: Stop | Thrown;
@@ -54,7 +57,7 @@ export class Machine {
   readonly failures: Failure[] = [];
   /** Counts operations whose outcome is unknown. Any of them may throw, which matters to a `try` around it. */
   doubts = 0;
-  /** Expressions that have given a reference where they might have given nothing, such as `tasks.get(id)`. */
+  /** Expressions that may give a reference or nothing, such as `tasks.get(id)`. */
   readonly lookups = new Set<ts.Node>();
   /** The member that each decorated method was declared as, even if a decorator has replaced it. */
   readonly members = new WeakMap<object, ts.ClassElement>();
@@ -105,14 +108,20 @@ export class Machine {
     }
   }
 
+  /** The last few calls in progress, innermost first. */
+  callers(): ts.Node[] {
+    return this.calls.slice(-3).reverse();
+  }
+
   fail(error: Stop | Thrown): void {
-    this.failures.push({ error, callers: this.calls.slice(-3).reverse() });
+    this.failures.push({ error, callers: error instanceof Thrown ? error.callers : this.callers() });
   }
 
   /** Goes on past a `Stop`, giving the value of what was abandoned. Anything else, and a spent budget, is thrown on. */
   recover(error: unknown): Unknown {
     if (!(error instanceof Stop) || isFatal(error)) throw error;
     this.doubts++;
+    this.spend(error.node, STEPS_PER_THROW);
     if (this.tolerant) return error.unknown.with([]);
     this.fail(error);
     return unknownAt("reported", error.node, "failed");
@@ -141,6 +150,9 @@ export function natively<T>(node: ts.Node, work: () => T): T {
 export function asThrown(error: unknown, node: ts.Node): Stop | Thrown {
   if (error instanceof Stop || error instanceof Thrown) return error;
   if (error instanceof RangeError && error.message.includes("call stack")) return overBudget(node, "nests too deeply");
+  if (error instanceof RangeError && error.message === "Invalid string length") {
+    return overBudget(node, `makes more than ${count(BUDGET.characters)} characters`);
+  }
   return new Thrown(error, node);
 }
 

@@ -146,19 +146,13 @@ export class Modules {
     link();
     for (const request of links.requests) this.#run(this.#resolve(request.text, request));
     link();
-    this.machine.within(true, () => {
-      for (const statement of source.statements) if (!this.#execute(statement, scope)) break;
-    });
-    for (const binding of scope.bindings.values()) {
-      if (binding.value === UNINITIALIZED && !this.#isImport(binding, module))
+    const ended = this.machine.within(true, () => source.statements.every((each) => this.#execute(each, scope)));
+    for (const [name, binding] of ended ? [] : scope.bindings) {
+      if (binding.value === UNINITIALIZED && !links.imports.has(name))
         binding.value = unknownAt("reported", source, "failed");
     }
     this.machine.heap.settle(module.file, scope, true, new Set(links.imports.keys()));
     this.loaded.push(module);
-  }
-
-  #isImport(binding: Binding, { links, scope }: Module): boolean {
-    return [...links.imports.keys()].some((name) => scope.bindings.get(name) === binding);
   }
 
   /** Runs a top-level statement on a budget of its own. Gives whether the module goes on. */

@@ -1,7 +1,7 @@
 /** Runs a listed built-in natively, once all that it will read is known and its work fits the budget. */
 import { ts } from "ts-morph";
 import { requireQuickMatch } from "./backtracking.js";
-import { isConsoleMethod, type Builtin, type Use } from "./builtins.js";
+import { isBuiltinObject, isConsoleMethod, type Builtin, type Use } from "./builtins.js";
 import { argumentOf, calleeOf, callValue } from "./calls.js";
 import { skipBuiltin } from "./effects/skip.js";
 import { inspect, ITEMS_PER_STEP } from "./inspect.js";
@@ -47,6 +47,11 @@ export function callBuiltin(call: BuiltinCall): unknown {
     return void args.forEach((arg, index) => refusePrinting(arg, machine, argumentOf(node, index)));
   if (fn === Boolean && isReference(args[0]) && ts.isCallExpression(node))
     throw misuse(argumentOf(node, 0), "This condition");
+  if (fn === Object.freeze && isObject(args[0]) && machine.heap.isForeign(args[0])) {
+    // Of a library's object, such as a schema, nothing is lost by leaving it as it is.
+    if (isBuiltinObject(args[0])) mayWrite(args[0], undefined, [], machine, node);
+    return args[0];
+  }
   const impurity = impurityOf(call);
   if (impurity) return impurity;
   const target = builtin.writes === "first" ? args[0] : self;
@@ -113,7 +118,7 @@ function prepare(call: BuiltinCall): unknown[] {
     if (!(arg instanceof Date && fn === Number)) total += check(arg, use, machine, argumentOf(node, index));
     return arg;
   });
-  machine.spend(node, total / ITEMS_PER_STEP);
+
   const [pattern, text] = self instanceof RegExp ? [self, args[0]] : [args[0], self];
   if (pattern instanceof RegExp && typeof text === "string") requireQuickMatch(pattern, text, machine, node);
   if (fn === Array.from || (fn === Array && args.length === 1)) {
@@ -123,6 +128,7 @@ function prepare(call: BuiltinCall): unknown[] {
       "items",
     );
   } else machine.allow(node, textSize(fn, self, args, size), "characters");
+  machine.spend(node, total / ITEMS_PER_STEP);
   return prepared;
 }
 

@@ -2,7 +2,7 @@
 import { isReference } from "@taskflow/sdk/graph/reference";
 import { ts } from "ts-morph";
 import type { Machine } from "./machine.js";
-import { findDeclaration, isAccess, Kind, unwrap } from "./syntax.js";
+import { findDeclaration, Kind, unwrap } from "./syntax.js";
 import { refuse, Stop, unknownAt } from "./unknown.js";
 
 export { isReference };
@@ -33,13 +33,13 @@ export function calledReference(node: ts.Node): Stop {
 
 /**
  * Whether the code shows that `node` holds a reference only some of the time, as in `let last: XComArg | undefined`
- * or `tasks.get(id)`. A test of it then asks whether the reference is there, not what its value will be.
+ * or `tasks.get(id)`, or it has held nothing before. A test of it then asks whether the reference is there, not what its value will be.
  */
 export function isOptional(node: ts.Expression, machine: Machine): boolean {
   const inner = unwrap(node);
   if (machine.lookups.has(inner) || isNothing(inner)) return true;
   if (ts.isConditionalExpression(inner)) return isNothing(inner.whenTrue) || isNothing(inner.whenFalse);
-  if (isAccess(inner)) return false;
+
   if (!ts.isIdentifier(inner)) return false;
   const declaration = findDeclaration(inner);
   if (!declaration || !ts.isIdentifier(declaration.name)) return false;

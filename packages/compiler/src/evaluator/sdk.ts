@@ -1,6 +1,7 @@
 /** Taskflow's own package as build-time code sees it: the real decorators and wiring functions, and nothing that runs. */
 import { dag, task, taskGroup } from "@taskflow/sdk/decorators";
 import * as api from "@taskflow/sdk/entries/index";
+import { dagMetadata } from "@taskflow/sdk/metadata";
 import { Notifier } from "@taskflow/sdk/notifier";
 import { CALLBACK_NAMES } from "@taskflow/sdk/states";
 import * as wiring from "@taskflow/sdk/wiring";
@@ -16,7 +17,7 @@ const DECORATORS = new Set<unknown>([dag, taskGroup, task, ...Object.values(task
 const CALLBACKS = new Set<string>(CALLBACK_NAMES);
 
 /** A call of the SDK costs about this many steps, which bounds a graph at some 100,000 tasks. */
-const STEPS_PER_CALL = 30;
+const STEPS_PER_CALL = 25;
 
 /** The options of one decorator: as they were written, and the known part that the SDK has. */
 interface Options {
@@ -61,6 +62,13 @@ export class Sdk {
       if (fn === dag) this.#fill(known);
       return isObject(args[0]) ? fn(known) : fn(args[0]);
     }
+    if (fn === wiring.use && args[0] instanceof Unknown && args[0].cause.kind === "external") {
+      const fix =
+        'A task library offers its source under the "taskflow" condition of its exports: see docs/task-libraries.md.';
+      throw new Stop(new Unknown({ ...args[0].cause, fix }, [], args[0].steps), argumentOf(node, 0), "use()");
+    }
+    // triggerDag and waitFor read the other DAG's id.
+    if (fn !== wiring.use && !machine.tolerant) this.requireKnown(dagMetadata(args[0])?.options);
     const isDecorating = ts.isDecorator(node);
     if (!isDecorating)
       args.forEach((arg, index) => inspect(arg, "data", machine, argumentOf(node, index), "This argument"));

@@ -5,6 +5,7 @@ import { declareEnum, declareNamespace, evaluateEntity } from "./enums.js";
 import { evaluate } from "./expressions.js";
 import { createFunction } from "./functions.js";
 import { executeLoop } from "./loops.js";
+import { STEPS_PER_THROW } from "./machine.js";
 import { isTruthy } from "./operators.js";
 import { bind } from "./patterns.js";
 import { UNINITIALIZED, type Scope } from "./scope.js";
@@ -90,7 +91,7 @@ export function execute(node: ts.Statement, scope: Scope): Completion {
     case Kind.TryStatement:
       return executeTry(node as ts.TryStatement, scope);
     case Kind.ThrowStatement:
-      throw new Thrown(evaluate((node as ts.ThrowStatement).expression, scope), node);
+      throw new Thrown(evaluate((node as ts.ThrowStatement).expression, scope), node, scope.machine.callers());
     default:
       return ts.isIterationStatement(node, false) ? executeLoop(node, scope) : void declare(node, scope);
   }
@@ -160,6 +161,7 @@ function executeCaught({ tryBlock, catchClause }: ts.TryStatement, outer: Scope)
     throw refuse("external", tryBlock.parent, "uses something unknown, so a build cannot tell whether it throws", fix);
   }
   if (!(outcome instanceof Thrown)) return outcome;
+  machine.spend(tryBlock, STEPS_PER_THROW);
   if (!catchClause) throw outcome;
   const scope = outer.child();
   const name = catchClause.variableDeclaration?.name;

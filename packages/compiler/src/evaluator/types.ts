@@ -39,8 +39,8 @@ export interface ExtractedDag {
   /** Before policies. */
   manifest: DagManifest;
   declaration: ts.ClassLikeDeclaration;
-  /** The `@dag(...)` decorator. */
-  decorator: ts.Decorator;
+  /** The `@dag(...)` decorator, or the declaration if `dag(...)` was called on the class as a function. */
+  decorator: ts.Decorator | ts.ClassLikeDeclaration;
   /** By task id. */
   tasks: Map<string, TaskSyntax>;
 }

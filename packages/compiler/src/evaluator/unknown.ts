@@ -55,26 +55,24 @@ export class Unknown {
   }
 }
 
-/** Thrown where evaluation cannot go on. Interpreted code cannot catch it. */
-export class Stop extends Error {
+/** Thrown where evaluation cannot go on. Interpreted code cannot catch it. It is no `Error`, as a stack would only cost time. */
+export class Stop {
   constructor(
     readonly unknown: Unknown,
     readonly node: ts.Node,
     /** What needed the value, as a sentence's subject: "This loop". Absent if `node` is itself the mistake. */
     readonly needer?: string,
-  ) {
-    super(unknown.cause.predicate);
-  }
+  ) {}
 }
 
 /** What interpreted code, or a built-in that it called, threw. */
-export class Thrown extends Error {
+export class Thrown {
   constructor(
     readonly value: unknown,
     readonly node: ts.Node,
-  ) {
-    super("Build-time code threw");
-  }
+    /** The calls that led to it, innermost first. */
+    readonly callers: ts.Node[] = [],
+  ) {}
 }
 
 /** An unknown value that starts at `node`. */

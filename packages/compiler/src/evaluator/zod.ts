@@ -5,7 +5,7 @@
 import { createRequire } from "node:module";
 import type { ts } from "ts-morph";
 import { argumentOf, calleeOf, callValue } from "./calls.js";
-import { escape } from "./effects/skip.js";
+import { skipCall } from "./effects/skip.js";
 import { inspect } from "./inspect.js";
 import { isFatal, type Machine } from "./machine.js";
 import { accessKey, isAccess } from "./syntax.js";
@@ -46,7 +46,11 @@ export class Zod {
       if (lack && PARSING.test(name)) throw new Stop(lack, node, "This call");
       args.forEach((arg, index) => inspect(arg, "data", machine, argumentOf(node, index), "This schema"));
       if (DEFAULTS.has(name) && typeof args[0] === "function") this.#tryDefault(args[0], node);
-      return this.#own(Reflect.apply(fn, self, args), lack);
+      const { doubts } = machine;
+      const result: unknown = Reflect.apply(fn, self, args);
+      if (machine.doubts > doubts)
+        throw refuse("external", node, "runs a check or a transform that uses something unknown");
+      return this.#own(result, lack);
     } catch (error) {
       if (!(error instanceof Stop) || isFatal(error)) throw error;
       lack = error.unknown;
@@ -63,7 +67,9 @@ export class Zod {
   #tryDefault(compute: Function, node: ts.Node): void {
     const { machine } = this;
     const varies = unknownAt("changed", node, "computes a default each time it parses");
-    escape([compute], varies, machine);
+    // The real schema calls it whenever it parses, so what it changes is unknown.
+    const code = machine.heap.code.get(compute);
+    if (code) skipCall(code, undefined, [], varies);
     try {
       inspect(
         machine.within(true, () => callValue(compute, undefined, [], machine, node)),

@@ -1,0 +1,256 @@
+import { writeFileSync } from "node:fs";
+import path from "node:path";
+import { describe, expect, it } from "vitest";
+import { createExtractor } from "./extractor.js";
+import { expectNative, extract, IMPORTS, mistake, pipeline, taskIds } from "./test-support.js";
+
+const OVER_TABLES = "for (const table of TABLES) this.a.override({ id: table })();";
+const withTables = (top: string) => pipeline(OVER_TABLES, { top });
+
+describe("imports", () => {
+  it("follows barrels, renames, defaults and namespaces", () =>
+    expectNative({
+      "lib/one.ts": "export const one = 'one'; export default 'two'; export let three = 'x'; three = 'three';",
+      "lib/four.ts": "const four = 'four'; export { four as vier }; export default function () { return 'five'; }",
+      "lib/index.ts":
+        "export * from './one.js'; export { default as two } from './one'; export * as more from './four.ts';",
+      "dags/main.ts": withTables(
+        "import { one, two as zwei, more } from '../lib'; import * as lib from '../lib/index.js'; const TABLES = [one, zwei, lib.three, more.vier, more.default()];",
+      ),
+    }));
+
+  it("follows the paths of a tsconfig that extends another", () =>
+    expectNative({
+      "base.json": '{ // shared\n "compilerOptions": { "paths": { "@config/*": ["./config/*"] } } }',
+      "tsconfig.json": '{ "extends": "./base.json" }',
+      "config/tables.ts": "export const TABLES = ['x', 'y'] as const;",
+      "dags/main.ts": withTables("import { TABLES } from '@config/tables';"),
+    }));
+
+  it("reads JSON, also with a byte order mark", () =>
+    expectNative({
+      "tables.json": '\uFEFF{ "tables": ["x", "y"] }',
+      "dags/main.ts": withTables(
+        "import config from '../tables.json' with { type: 'json' }; const TABLES = config.tables;",
+      ),
+    }));
+
+  it("reads CommonJS", () =>
+    expectNative({
+      "package.json": "{}",
+      "one.js": "exports.one = 'one'; module.exports.two = require('./two.json')[0];",
+      "two.json": '["two"]',
+      "three.ts": "export = { three: 'three' };",
+      "dags/main.ts": withTables(
+        "import { one, two } from '../one'; import other = require('../three'); const TABLES = [one, two, other.three];",
+      ),
+    }));
+
+  it("takes the SDK under any name", () =>
+    expectNative({
+      "lib/sdk.ts": "export * from 'taskflow-ts'; export { task as step } from 'taskflow-ts';",
+      "dags/main.ts": `import * as tf from "taskflow-ts"; import { step, chain as then } from "../lib/sdk.js";
+        const retried = tf.task({ retries: 2 });
+        @tf.dag() export default class Main { @step() a() {} @retried b() {} flow(this: tf.Flow<Main>) { then(this.a(), this.b()); } }`,
+    }));
+
+  it("does not take another function named task for the SDK's", async () => {
+    const { code } = await mistake(`import { dag } from "taskflow-ts"; const task = () => () => {};
+      @dag() export class Main { @task() a() {} flow(this: any) { this.a(); } }`);
+    expect(code).toBe("TF3001");
+  });
+
+  it("runs a cycle in JavaScript's order, without the imports that are only types", () =>
+    expectNative({
+      "lib/a.ts":
+        "import { Shape } from './shape.js'; import { late } from './b.js'; export function early() { return 'x'; } export const TABLES: Shape = [late];",
+      "lib/b.ts": "import { early } from './a.js'; export const late = early();",
+      "lib/shape.ts": "import { TABLES } from './a.js'; export type Shape = string[]; export const first = TABLES[0];",
+      "dags/main.ts": withTables("import { TABLES } from '../lib/a.js';"),
+    }));
+
+  it("has the pure part of node:path", () =>
+    expectNative(withTables("import path from 'node:path'; const TABLES = [path.basename('in/x.csv', '.csv')];")));
+});
+
+describe("the top level", () => {
+  it("may open connections and read the environment, and none of it runs", async () => {
+    const top = `import { writeFileSync } from "node:fs"; import pg from "pg"; import "dotenv/config";
+      import { SlackNotifier } from "taskflow-ts/operators";
+      const TABLES = ["x"];
+      const settings = { url: process.env.URL ?? "none", retries: 2 };
+      if (!process.env.URL) throw new Error("URL is not set");
+      export const pool = new pg.Pool({ connectionString: settings.url });
+      await pool.connect();
+      process.on("exit", () => pool.end());
+      try { writeFileSync("/nowhere/ran", TABLES.join()); } catch { process.exit(1); }
+      class Pager extends Notifier { constructor(private url: string) { super(); } notify() {} }`;
+    const options =
+      "{ defaults: { retries: settings.retries, onRetry: [new Pager(settings.url)] }, onFailure: new SlackNotifier({ url: process.env.HOOK }) }";
+    const { shown, dags } = await extract(pipeline(OVER_TABLES, { top, options }));
+    expect(shown).toEqual([]);
+    expect(dags[0]!.manifest).toMatchObject({
+      callbacks: ["onFailure"],
+      tasks: [{ id: "x", options: { retries: 2 }, callbacks: { onRetry: "dag" } }],
+    });
+  });
+
+  it("may compute more than the budget allows, if wiring does not need it", async () => {
+    expect(await taskIds(withTables("const TABLES = ['x']; const sieve = new Array(1e8).fill(true);"))).toEqual(["x"]);
+  });
+});
+
+describe("classes", () => {
+  const library = `${IMPORTS}
+    export class Warehouse {
+      schema = "public";
+      @task({ retries: 1 }) vacuum(table: string) {}
+      @taskGroup() all(this: Flow<Warehouse>, tables: string[]) { return tables.map((table) => this.vacuum(this.schema + table)); }
+    }`;
+  const user = (from: string) =>
+    pipeline("chain(this.a(), use(Warehouse).all(['x', 'y']))", { top: `import { Warehouse } from "${from}";` });
+
+  it("uses a task library of the project", async () => {
+    const files = { "lib/warehouse.ts": library, "dags/main.ts": user("../lib/warehouse.js") };
+    await expectNative(files);
+    expect((await extract(files)).dags[0]!.manifest.classes).toEqual([
+      { module: "dags/main.ts", path: ["Main"] },
+      { module: "lib/warehouse.ts", path: ["Warehouse"] },
+    ]);
+  });
+
+  it("uses an installed task library, which offers its source under the taskflow condition", async () => {
+    const files = {
+      "node_modules/@acme/tasks/package.json": JSON.stringify({
+        name: "@acme/tasks",
+        type: "module",
+        exports: { taskflow: "./src/index.ts", default: "./dist/index.js" },
+      }),
+      "node_modules/@acme/tasks/src/index.ts": "export * from './warehouse.js';",
+      "node_modules/@acme/tasks/src/warehouse.ts": library,
+      "dags/main.ts": user("@acme/tasks"),
+    };
+    await expectNative(files);
+    expect([...(await extract(files)).modules.keys()]).toContain("node_modules/@acme/tasks/src/warehouse.ts");
+  });
+
+  it("says how to publish a library that has only built code", async () => {
+    const shown = await mistake({
+      "node_modules/tasks/package.json": '{ "name": "tasks", "main": "index.js" }',
+      "node_modules/tasks/index.js": "exports.Warehouse = class {};",
+      "dags/main.ts": user("tasks"),
+    });
+    expect(shown).toMatchObject({
+      code: "TF2007",
+      at: "Warehouse",
+      fix: expect.stringContaining('"taskflow" condition'),
+    });
+  });
+
+  it("inherits tasks and wiring", () =>
+    expectNative(`${IMPORTS}
+      abstract class Base { abstract table: string; @task() load(table: string) {} @task() check() {} flow(this: Flow<Base>) { return this.load(this.table); } }
+      @dag() export class Orders extends Base { table = "orders"; @task({ retries: 3 }) override check() {}
+        override flow(this: Flow<Orders>) { chain(super.flow(), this.check()); } }`));
+
+  it("runs a helper method that declares its this", () =>
+    expectNative(
+      pipeline("chain(this.both(), this.c())", { members: "both(this: Flow<Main>) { this.b(this.a()); }" }),
+    ));
+
+  it("reads public fields and getters, beside fields that cannot be known", async () => {
+    const members = `client = new Client(process.env.URL); started = Date.now(); prefix = "t"; tables: string[]; debug = false;
+      constructor() { this.tables = ["x", "y"]; if (process.env.DEBUG) this.debug = true; this.client.connect(); }
+      get ids() { return this.tables.map((table) => this.prefix + table); }`;
+    const flow = "for (const id of this.ids) this.a.override({ id })();";
+    expect(await taskIds(pipeline(flow, { top: "import { Client } from 'pg';", members }))).toEqual(["tx", "ty"]);
+    expect(
+      await mistake(pipeline("if (this.debug) this.a();", { top: "import { Client } from 'pg';", members })),
+    ).toMatchObject({ code: "TF2002", at: "this.debug" });
+  });
+
+  it.for([false, true])("applies the project's own decorators, with experimentalDecorators %s", async (legacy) => {
+    const logged = legacy
+      ? "(_: any, __: any, descriptor: any) => { const inner = descriptor.value; descriptor.value = function (...args: any[]) { return inner.apply(this, args); }; }"
+      : "(inner: any) => function (this: any, ...args: any[]) { return inner.apply(this, args); }";
+    const files = {
+      "tsconfig.json": JSON.stringify({ compilerOptions: { experimentalDecorators: legacy } }),
+      "dags/main.ts": pipeline("this.d(this.a())", {
+        top: `const logged = ${logged};`,
+        members: "@task({ retries: 1 }) @logged d() {}",
+      }),
+    };
+    await expectNative(files);
+    expect((await extract(files)).dags[0]!.tasks.get("d")!.method!.name.getText()).toBe("d");
+  });
+
+  it("lets a package's decorator wrap a task only below @task", async () => {
+    const top = "import { traced } from 'tracing';";
+    expect(await taskIds(pipeline("this.d()", { top, members: "@task() @traced() d() {}" }))).toEqual(["d"]);
+    const shown = await mistake(pipeline("this.d()", { top, members: "@traced() @task() d() {}" }));
+    expect(shown).toMatchObject({ at: "@traced()", fix: expect.stringContaining("above") });
+  });
+});
+
+describe("factories", () => {
+  const factory = `${IMPORTS}
+    import sources from "../sources.json";
+    function make({ id, tables }: any) {
+      @dag({ id }) class Sync { @task() copy(table: string) {} flow(this: Flow<Sync>) { chain(...tables.map((table: string) => this.copy(table))); } }
+      return Sync;
+    }`;
+  const sources = JSON.stringify(Array.from({ length: 50 }, (_, n) => ({ id: `sync_${n}`, tables: ["x", `t${n}`] })));
+
+  it.for([
+    "export default sources.map(make);",
+    "export const dags: any[] = []; for (const source of sources) dags.push(make(source));",
+    "export const dags: any[] = []; function add(source: any) { dags.push(make(source)); } sources.forEach(add);",
+  ])("makes fifty DAGs of one JSON file: %s", async (exported) => {
+    const files = { "sources.json": sources, "dags/main.ts": factory + exported };
+    await expectNative(files);
+    expect((await extract(files)).dags[49]!.manifest.classes[0]!.path[1]).toBe("49");
+  });
+
+  it("reaches a class that is not exported through its top-level binding", async () => {
+    const top = "const libraries = { one: class { @task() x() {} } };";
+    const { dags, modules } = await extract(pipeline("use(libraries.one).x()", { top }));
+    expect(dags[0]!.manifest.classes[1]).toEqual({ module: "dags/main.ts", path: ["taskflow$libraries", "one"] });
+    expect(modules.get("dags/main.ts")!.expose).toEqual([{ local: "libraries", exported: "taskflow$libraries" }]);
+  });
+});
+
+describe("an extractor", () => {
+  it("gives the same manifest for a file with a byte order mark and CRLF", async () => {
+    const source = pipeline("this.a(`one\ntwo`)");
+    const [plain, saved] = [await extract(source), await extract(`\uFEFF${source.replaceAll("\n", "\r\n")}`)];
+    expect(saved.dags[0]!.manifest).toEqual(plain.dags[0]!.manifest);
+  });
+
+  it("gives positions and syntax", async () => {
+    const [dag] = (await extract(pipeline("this.b.expand(this.a()); empty('done');"))).dags;
+    expect(dag!.manifest.source).toMatchObject({ file: "dags/main.ts", line: 3, column: 1 });
+    expect(dag!.manifest.tasks[0]!.source).toEqual({ file: "dags/main.ts", line: 5, column: 3, endLine: 5 });
+    expect(dag!.decorator.getText()).toBe("@dag()");
+    expect([...dag!.tasks.values()].map(({ method, call }) => [method?.name.getText(), call.getText()])).toEqual([
+      ["a", "this.a()"],
+      ["b", "this.b.expand(this.a())"],
+      [undefined, "empty('done')"],
+    ]);
+  });
+
+  it("parses again only what changed, and lists what it read", async () => {
+    const { root } = await extract({
+      "tsconfig.json": "{}",
+      "tables.ts": "export const TABLES = ['x'];",
+      "dags/main.ts": withTables("import { TABLES } from '../tables.js';"),
+    });
+    const extractor = createExtractor({ root });
+    const files = [path.join(root, "dags/main.ts")];
+    const before = await extractor.extract(files);
+    writeFileSync(path.join(root, "tables.ts"), "export const TABLES = ['y'];");
+    const after = await extractor.extract(files);
+    expect(after.dags[0]!.manifest.tasks[0]!.id).toBe("y");
+    expect(after.dags[0]!.declaration === before.dags[0]!.declaration).toBe(true);
+    expect(after.files.map((file) => path.basename(file)).sort()).toEqual(["main.ts", "tables.ts", "tsconfig.json"]);
+  });
+});
