@@ -4,7 +4,11 @@ import path from "node:path";
 import { Command } from "commander";
 import { installationRoot } from "@taskflow/sdk/installation";
 import { examples } from "./arguments.js";
+import { addBuildCommand } from "./commands/build.js";
 import { addConnectionsCommand } from "./commands/connections.js";
+import { addDiffCommand } from "./commands/diff.js";
+import { addGraphCommand } from "./commands/graph.js";
+import { addInitCommand } from "./commands/init.js";
 import { addVariablesCommand } from "./commands/variables.js";
 
 export function createProgram(): Command {
@@ -19,7 +23,10 @@ export function createProgram(): Command {
     .addHelpText("after", examples("taskflow init", "taskflow run captions --param user=kk", "taskflow dev"));
 
   program.commandsGroup("Write pipelines:");
-  // init, build, graph, diff
+  addInitCommand(program);
+  addBuildCommand(program);
+  addGraphCommand(program);
+  addDiffCommand(program);
 
   program.commandsGroup("Run them:");
   // run, resume, backfill

@@ -1,0 +1,59 @@
+/** Building on behalf of any command. The compiler loads only when there is something to build. */
+import path from "node:path";
+import type { Diagnostic } from "@taskflow/compiler/diagnostics/diagnostic";
+import { isFresh } from "@taskflow/compiler/freshness";
+import type { BuildOptions } from "@taskflow/compiler/types";
+import type { Project } from "@taskflow/runtime/project";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import { note, plainText } from "./output.js";
+
+/** A build had errors, which have been printed. */
+export class BuildFailed extends TaskflowError {
+  constructor(readonly diagnostics: readonly Diagnostic[]) {
+    const errors = diagnostics.filter(({ severity }) => severity === "error");
+    super("failed", `The build failed with ${count(errors.length, "error")}.`);
+  }
+}
+
+/** A number with its noun: `1 task`, `3 tasks`. */
+export function count(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** How the whole project is built into its state folder. */
+export function buildOptions({ root, home }: Project): BuildOptions {
+  return { root, outDir: path.join(home, "build"), stampFile: path.join(home, "build-stamp.json") };
+}
+
+/**
+ * The path of a manifest that matches the project's sources, after building if there was none.
+ * @throws BuildFailed
+ */
+export async function ensureBuild(project: Project): Promise<string> {
+  const options = buildOptions(project);
+  if (isFresh(options)) return path.join(options.outDir, "manifest.json");
+  const { buildProject } = await import("@taskflow/compiler/build");
+  const result = await buildProject(options);
+  await printDiagnostics(project, result.diagnostics);
+  if (!result.ok) throw new BuildFailed(result.diagnostics);
+  return result.manifestPath;
+}
+
+/** More would scroll the first ones out of sight. */
+const MOST_PRINTED = 100;
+
+/** Writes diagnostics to stderr, with their code frames. */
+export async function printDiagnostics({ root }: Project, diagnostics: readonly Diagnostic[]): Promise<void> {
+  if (diagnostics.length === 0) return;
+  const { renderDiagnostic } = await import("@taskflow/compiler/diagnostics/render");
+  const color = process.stderr.isTTY && process.stderr.hasColors();
+  const errorsFirst = diagnostics.toSorted((a, b) => a.severity.localeCompare(b.severity));
+  for (const each of errorsFirst.slice(0, MOST_PRINTED)) {
+    note(
+      `${renderDiagnostic({ ...each, message: plainText(each.message), fix: plainText(each.fix) }, { root, color })}\n`,
+    );
+  }
+  if (diagnostics.length > MOST_PRINTED) {
+    note(`And ${diagnostics.length - MOST_PRINTED} more, which \`taskflow build --json\` lists.\n`);
+  }
+}

@@ -1,0 +1,162 @@
+import { existsSync, realpathSync, statSync } from "node:fs";
+import path from "node:path";
+import { CONFIG_NAMES } from "@taskflow/sdk/config-names";
+import { Bundler } from "./bundle/bundler.js";
+import { BUILD_CODES } from "./codes.js";
+import type { Compiled } from "./compile.js";
+import { loadConfig, type LoadedConfig } from "./config/load.js";
+import { diagnose, type Diagnostic, sortDiagnostics } from "./diagnostics/diagnostic.js";
+import type { Extractor } from "./evaluator/types.js";
+import { type BuildInputs, saveStamp, type Stamp, stampHolds, stampInputs } from "./freshness.js";
+import { MANIFEST_FILE, writeBuild } from "./output/write.js";
+import { DEFAULT_DAG_PATTERNS, findDagFiles, findUp, upwards } from "./project-files.js";
+import { TypeChecker } from "./type-check/type-checker.js";
+import type { BuildOptions, BuildResult } from "./types.js";
+
+/** Builds a project once. Mistakes in it are diagnostics; a build that has any error writes nothing. */
+export async function buildProject(options: BuildOptions): Promise<BuildResult> {
+  const builder = new Builder(options);
+  try {
+    return await builder.build();
+  } finally {
+    await builder.close();
+  }
+}
+
+/** What stays alive between builds. All of it depends on the files in `stamp`, which say how modules are compiled. */
+interface Tools {
+  tsconfig: string | undefined;
+  stamp: Stamp;
+  types: TypeChecker;
+  bundler?: Bundler;
+  extractor?: Extractor;
+  config?: { loaded: LoadedConfig; stamp: Stamp };
+}
+
+/** Builds a project, one build at a time, and does less work on each build after the first. */
+export class Builder {
+  /** What the last build read, whether or not it succeeded. */
+  stamp: Stamp | undefined;
+  private tools: Tools | undefined;
+  readonly options: BuildOptions;
+
+  constructor(options: BuildOptions) {
+    // The tools report files by their real paths.
+    this.options = { ...options, root: realpathSync(options.root) };
+  }
+
+  async build(): Promise<BuildResult> {
+    const { outDir, stampFile } = this.options;
+    const startedAt = Date.now();
+    const inputs: BuildInputs = { files: new Set(), variables: new Set(), dagFiles: [] };
+    const { diagnostics, output } = await this.compile(inputs, startedAt).finally(() => {
+      this.stamp = stampInputs(this.options.root, inputs, startedAt);
+    });
+    if (!output) return { ok: false, diagnostics };
+    await writeBuild(outDir, output.files, () => {
+      const written = [...output.files.keys()].map((name) => path.join(outDir, name));
+      if (stampFile && this.stamp) saveStamp(stampFile, this.stamp, written);
+    });
+    return { ok: true, manifest: output.manifest, manifestPath: path.join(outDir, MANIFEST_FILE), diagnostics };
+  }
+
+  /** Uses idle time to make the next build quicker. */
+  async prepare(): Promise<void> {
+    await this.tools?.types.ask("prepare");
+  }
+
+  /** Stops the tools. The next build would start them again. */
+  async close(): Promise<void> {
+    const { tools } = this;
+    this.tools = undefined;
+    await Promise.all([tools?.types.close(), tools?.bundler?.close()]);
+  }
+
+  private async compile(inputs: BuildInputs, startedAt: number): Promise<Compiled> {
+    const { root } = this.options;
+    const tools = await this.startTools(startedAt);
+    const configFiles = CONFIG_NAMES.map((name) => path.join(root, name));
+    const configFile = configFiles.find((file) => existsSync(file));
+    const config = await this.loadConfig(tools, configFile, configFiles, startedAt);
+    for (const file of [...Object.keys(tools.stamp.files), ...configFiles, ...config.files]) inputs.files.add(file);
+    inputs.variables = config.variables;
+    const obstacles = config.diagnostics.length > 0 ? config.diagnostics : this.findDags(config, inputs);
+    if (obstacles.length > 0) return { diagnostics: sortDiagnostics(obstacles) };
+
+    const typeReport = tools.types.ask("check", [...inputs.dagFiles, ...(configFile ? [configFile] : [])]);
+    typeReport.catch(() => undefined); // `compile` awaits it, but only after a while.
+    // Loading these takes about as long as the type check, which is why that is under way by now.
+    const [{ compile }, { createExtractor }] = await Promise.all([
+      import("./compile.js"),
+      import("./evaluator/extractor.js"),
+    ]);
+    const extractor = (tools.extractor ??= createExtractor({ root, tsconfig: tools.tsconfig }));
+    const bundler = (tools.bundler ??= new Bundler(root, tools.tsconfig));
+    const isPartial = this.options.files !== undefined;
+    const { types } = tools;
+    const compiled = await compile({
+      root,
+      configFile,
+      config,
+      isPartial,
+      inputs,
+      typeReport,
+      types,
+      extractor,
+      bundler,
+    });
+    // JSON that no source imports is a package.json, or something that the tsconfig extends.
+    const sources = new Set((await typeReport).files);
+    const settings = [...inputs.files].filter((file) => file.endsWith(".json") && !sources.has(file));
+    tools.stamp = this.stampOf(settings, startedAt);
+    return compiled;
+  }
+
+  private async startTools(startedAt: number): Promise<Tools> {
+    if (this.tools && stampHolds(this.tools.stamp, this.options)) return this.tools;
+    await this.close();
+    const { root } = this.options;
+    const tsconfig = findUp(root, "tsconfig.json");
+    const types = new TypeChecker({ root, tsconfig });
+    const files = [...upwards(root, "tsconfig.json"), ...upwards(root, "package.json")];
+    this.tools = { tsconfig, types, stamp: this.stampOf(files, startedAt) };
+    return this.tools;
+  }
+
+  /** Runs the config file again only if it, or something that it imports, has changed. */
+  private async loadConfig(
+    tools: Tools,
+    file: string | undefined,
+    candidates: string[],
+    startedAt: number,
+  ): Promise<LoadedConfig> {
+    const last = tools.config;
+    if (last?.loaded.diagnostics.length === 0 && stampHolds(last.stamp, this.options)) return last.loaded;
+    const loaded = await loadConfig(this.options.root, file, tools.tsconfig);
+    tools.config = { loaded, stamp: this.stampOf([...candidates, ...loaded.files], startedAt) };
+    return loaded;
+  }
+
+  private stampOf(files: readonly string[], startedAt: number): Stamp {
+    return stampInputs(this.options.root, { files: new Set(files), variables: new Set(), dagFiles: [] }, startedAt);
+  }
+
+  /** Notes the DAG files in `inputs`, or says why there are none. */
+  private findDags({ config }: LoadedConfig, inputs: BuildInputs): Diagnostic[] {
+    const { files, outDir } = this.options;
+    const noDags = (message: string, fix: string): Diagnostic => diagnose(BUILD_CODES.noDags, { message, fix });
+    if (files) {
+      for (const file of files) inputs.files.add(file);
+      const absent = files.filter((file) => !statSync(file, { throwIfNoEntry: false })?.isFile());
+      if (absent.length > 0) return absent.map((file) => noDags(`There is no file ${file}.`, "Check the path."));
+      inputs.dagFiles = [...new Set(files.map((file) => realpathSync(file)))].sort();
+      return [];
+    }
+    inputs.patterns = [config.dags ?? DEFAULT_DAG_PATTERNS].flat();
+    inputs.dagFiles = findDagFiles(this.options.root, inputs.patterns, outDir);
+    for (const file of inputs.dagFiles) inputs.files.add(file);
+    if (inputs.dagFiles.length > 0) return [];
+    const fix = "Put a DAG there, set `dags` in taskflow.config.ts, or run `taskflow init` for a starter project.";
+    return [noDags(`No file in ${this.options.root} matches ${inputs.patterns.join(" or ")}.`, fix)];
+  }
+}

@@ -1,0 +1,70 @@
+import { createRequire } from "node:module";
+import path from "node:path";
+import type * as Esbuild from "esbuild";
+import { BUILD_CODES } from "../codes.js";
+import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
+import { packagesPlugin, type PackagesOptions } from "./packages-plugin.js";
+import { PLACE_DEFINITIONS, sourcesPlugin, type SourcesOptions } from "./sources-plugin.js";
+
+/** `import()` would first scan all of this CommonJS package for its exports, which triples the time to load it. */
+export function loadEsbuild(): typeof Esbuild {
+  return createRequire(import.meta.url)("esbuild") as typeof Esbuild;
+}
+
+/** `module` is there for `require.main === module`, which is false in a task. */
+const COMMONJS_GLOBALS =
+  'import { createRequire as __taskflowRequire } from "node:module"; ' +
+  "const require = __taskflowRequire(import.meta.url), module = {};";
+
+/** How all of a project's code is compiled. The output is kept in memory, named as if it lay in the project's root. */
+export function esbuildOptions(options: PackagesOptions & SourcesOptions & { tsconfig: string | undefined }) {
+  return {
+    absWorkingDir: options.root,
+    outdir: options.root,
+    outExtension: { ".js": ".mjs" },
+    allowOverwrite: true,
+    write: false,
+    metafile: true,
+    bundle: true,
+    format: "esm",
+    platform: "node",
+    target: "node20.19",
+    conditions: ["taskflow"],
+    keepNames: true,
+    sourcemap: "linked",
+    sourcesContent: false,
+    logLevel: "silent",
+    banner: { js: COMMONJS_GLOBALS },
+    define: PLACE_DEFINITIONS,
+    ...(options.tsconfig ? { tsconfig: options.tsconfig } : { tsconfigRaw: {} }),
+    plugins: [sourcesPlugin(options), packagesPlugin(options)],
+  } as const satisfies Esbuild.BuildOptions;
+}
+
+/** The real files that a bundle was made from. */
+export function inputsOf(root: string, { inputs }: Esbuild.Metafile): string[] {
+  return Object.keys(inputs)
+    .filter((name) => !/^[a-z-]{2,}:/.test(name))
+    .map((name) => path.resolve(root, name));
+}
+
+/** The errors of a failed esbuild call. Anything else is thrown again. */
+export function bundleDiagnostics(failure: unknown): Diagnostic[] {
+  const { errors } = failure as Partial<Esbuild.BuildFailure>;
+  if (!errors) throw failure;
+  return errors.map(({ text, location }) =>
+    diagnose(BUILD_CODES.bundleFailed, {
+      message: `${text}.`,
+      span: location ? spanAt(location) : undefined,
+      fix: text.startsWith("Could not resolve")
+        ? "Correct the path, or install the package in the project."
+        : "Correct the code at this place.",
+    }),
+  );
+}
+
+function spanAt({ file, line, column, length, lineText }: Esbuild.Location): Span {
+  // esbuild counts bytes.
+  const columnAt = (bytes: number): number => Buffer.from(lineText).toString("utf8", 0, bytes).length + 1;
+  return { file, line, column: columnAt(column), endLine: line, endColumn: columnAt(column + length) };
+}

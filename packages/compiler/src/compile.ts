@@ -1,0 +1,100 @@
+import type { Manifest } from "@taskflow/sdk/manifest";
+import { ts } from "ts-morph";
+import type { Bundler } from "./bundle/bundler.js";
+import { type CheckContext, checkManifests } from "./checks/manifest-checks.js";
+import { placeOf, Places } from "./checks/places.js";
+import { collectTemplates } from "./checks/templates.js";
+import { checkInputs, checkResults } from "./checks/type-checks.js";
+import { BUILD_CODES } from "./codes.js";
+import type { LoadedConfig } from "./config/load.js";
+import { applyPolicies } from "./config/policies.js";
+import { diagnose, type Diagnostic } from "./diagnostics/diagnostic.js";
+import type { ExtractedDag, Extractor } from "./evaluator/types.js";
+import type { BuildInputs } from "./freshness.js";
+import { hasErrors, mergeDiagnostics } from "./merge-diagnostics.js";
+import { assembleManifest } from "./output/assemble.js";
+import { generateTypes } from "./output/generated-types.js";
+import { MANIFEST_FILE, TYPES_FILE } from "./output/write.js";
+import type { TypeChecker } from "./type-check/type-checker.js";
+import type { TypeReport } from "./type-check/types.js";
+import type { BuildFiles } from "./types.js";
+
+/** A build whose config is loaded, whose DAG files are known and whose type check has begun. */
+export interface Compilation {
+  root: string;
+  configFile: string | undefined;
+  config: LoadedConfig;
+  /** Whether the DAG files were named, and so may not be all that the project has. */
+  isPartial: boolean;
+  /** Gains each file that is read. */
+  inputs: BuildInputs;
+  typeReport: Promise<TypeReport>;
+  types: TypeChecker;
+  extractor: Extractor;
+  bundler: Bundler;
+}
+
+export interface Compiled {
+  diagnostics: Diagnostic[];
+  /** Absent after an error. */
+  output?: { manifest: Manifest; files: BuildFiles };
+}
+
+/** Turns sources into the files of a build. Every stage runs even after errors, so that one pass finds them all. */
+export async function compile(compilation: Compilation): Promise<Compiled> {
+  const { root, configFile, config, inputs, types } = compilation;
+  const places = new Places(root);
+  const extraction = await compilation.extractor.extract(inputs.dagFiles);
+  const { dags, diagnostics: violations } = await applyPolicies(extraction.dags, config, places);
+  const missing = hasErrors(extraction.diagnostics) ? "errors" : compilation.isPartial ? "chosen files" : "none";
+  const context: CheckContext = { dags, config: config.manifest, places, missing };
+
+  const bundling = compilation.bundler.bundle({ ...extraction, configFile });
+  const [bundle, templates, typeReport, resultErrors, inputErrors, runResults] = await Promise.all([
+    bundling,
+    bundling.then((bundled) => collectTemplates(root, bundled.inputs, context)),
+    compilation.typeReport,
+    checkResults(dags, types, places),
+    checkInputs(dags, types, places),
+    types.ask(
+      "runResults",
+      dags.map((dag) => placeOf(classKeyword(dag))),
+    ),
+  ]);
+  for (const file of [...extraction.files, ...bundle.inputs, ...templates.inputs, ...typeReport.files])
+    inputs.files.add(file);
+
+  const own = [extraction.diagnostics, violations, [...checkManifests(context)], templates.diagnostics];
+  if (dags.length === 0 && missing !== "errors") own.push([noDags(inputs.dagFiles.length)]);
+  const diagnostics = mergeDiagnostics([
+    [...own.flat(), ...resultErrors, ...inputErrors],
+    typeReport.diagnostics,
+    bundle.diagnostics,
+  ]);
+  if (hasErrors(diagnostics)) return { diagnostics };
+
+  const files: BuildFiles = new Map([...bundle.files, ...templates.files]);
+  const manifests = dags.map((dag) => dag.manifest);
+  const manifest = assembleManifest(
+    root,
+    { config: config.manifest, packages: bundle.packages, dags: manifests },
+    files,
+  );
+  files.set(TYPES_FILE, generateTypes(manifests, runResults));
+  files.set(MANIFEST_FILE, `${JSON.stringify(manifest, null, 2)}\n`);
+  return { diagnostics, output: { manifest, files } };
+}
+
+/** Where the type checker finds a class, which need not have a name. */
+function classKeyword({ declaration }: ExtractedDag): ts.Node {
+  return (
+    declaration.name ?? declaration.getChildren().find(({ kind }) => kind === ts.SyntaxKind.ClassKeyword) ?? declaration
+  );
+}
+
+function noDags(fileCount: number): Diagnostic {
+  return diagnose(BUILD_CODES.noDags, {
+    message: fileCount === 1 ? "The DAG file exports no DAG." : `None of the ${fileCount} DAG files exports a DAG.`,
+    fix: "Export a class that has the @dag() decorator.",
+  });
+}

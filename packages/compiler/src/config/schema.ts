@@ -1,0 +1,142 @@
+import type { Config } from "@taskflow/sdk/config";
+import { DURATION_FORMS, parseDuration } from "@taskflow/sdk/duration";
+import type { ConfigManifest } from "@taskflow/sdk/manifest";
+import { LISTENER_METHODS } from "@taskflow/sdk/states";
+import { suggest } from "@taskflow/sdk/suggest";
+import { z } from "zod";
+
+/** One mistake in the config. It never quotes a value, which may be a secret. */
+export interface ConfigProblem {
+  /** The way to it from the config object, without array indexes. */
+  keys: string[];
+  message: string;
+  fix: string;
+}
+
+const SEE_DOCS = "docs/config.md describes every key.";
+
+const must = (be: string): { error: string } => ({ error: `must be ${be}` });
+const text = z.string(must("a string"));
+const flag = z.boolean(must("true or false"));
+const method = z.custom((value) => typeof value === "function", must("a function"));
+const whole = (least: number): z.ZodType => z.int(must("a whole number")).min(least, must(`at least ${least}`));
+const url = (...schemes: string[]): z.ZodType =>
+  z.custom(
+    (value) => typeof value === "string" && (value === "" || schemes.some((each) => value.startsWith(`${each}://`))),
+    must(`a URL that starts with ${schemes.map((each) => `${each}://`).join(" or ")}`),
+  );
+
+function unknownKey(context: z.RefinementCtx, key: string, what: string, known: readonly string[]): void {
+  context.addIssue({ code: "custom", path: [key], message: `is not ${what}`, params: { fix: suggest(key, known) } });
+}
+
+/** An object with no other keys. Unlike `strictObject` it suggests the nearest key, and does so beside other mistakes. */
+function only(shape: Record<string, z.ZodType>, what: string): z.ZodType {
+  return z.unknown().superRefine((value, context) => {
+    const { error } = z.object(shape, must("an object")).safeParse(value);
+    for (const issue of error?.issues ?? []) context.addIssue({ ...issue });
+    for (const key of isObject(value) ? Object.keys(value) : []) {
+      if (!Object.hasOwn(shape, key)) unknownKey(context, key, what, Object.keys(shape));
+    }
+  });
+}
+
+/** A listener may be an instance with state and helpers, so only a method named like an event can be a misspelt one. */
+const listener = z.unknown().superRefine((value, context) => {
+  if (!isObject(value)) return context.addIssue({ code: "custom", message: "must be an object with event methods" });
+  const isPlain = Object.getPrototypeOf(value) === Object.prototype;
+  const hearsNothing = !LISTENER_METHODS.some((name) => name in value);
+  for (const key of memberNames(value)) {
+    const isMethod = typeof value[key] === "function";
+    if (LISTENER_METHODS.some((name) => name === key)) {
+      if (!isMethod && value[key] !== undefined) {
+        context.addIssue({ code: "custom", path: [key], message: "must be a function" });
+      }
+    } else if (isMethod && (/^on[A-Z_]|^on(?:task|run|sla|asset)/.test(key) || (isPlain && hearsNothing))) {
+      unknownKey(context, key, "a listener method", LISTENER_METHODS);
+    }
+  }
+});
+
+const smtpUrl = url("smtp", "smtps");
+const smtpParts = only(
+  {
+    url: smtpUrl.optional(),
+    host: text.optional(),
+    port: whole(1).optional(),
+    secure: flag.optional(),
+    user: text.optional(),
+    password: text.optional(),
+    from: text.optional(),
+  },
+  "an SMTP option",
+);
+
+const KEYS: Record<keyof Config, z.ZodType> = {
+  dags: z.union(
+    [text.min(1, must("a glob")), z.array(text.min(1, must("a glob")))],
+    must("a glob or an array of globs"),
+  ),
+  pools: z.record(
+    z.string().min(1),
+    only({ slots: whole(0), description: text.optional() }, "a pool option"),
+    must("an object such as { gpu: { slots: 4 } }"),
+  ),
+  parallelism: whole(1),
+  policies: only({ dag: method.optional(), task: method.optional(), taskInstance: method.optional() }, "a policy"),
+  listeners: z.array(listener, must("an array of listeners")),
+  xcomBackend: z.object({ write: method, read: method, delete: method }, must("an object with write, read and delete")),
+  smtp: z.unknown().superRefine((value, context) => {
+    const { error } = (isObject(value) ? smtpParts : smtpUrl).safeParse(value);
+    for (const issue of error?.issues ?? []) context.addIssue({ ...issue });
+  }),
+  checkSlas: flag,
+  database: url("postgres", "postgresql"),
+  broker: url("redis", "rediss", "postgres", "postgresql"),
+  retention: z.custom((value) => parseDuration(value) !== undefined, must(DURATION_FORMS)),
+  baseUrl: url("http", "https"),
+};
+
+const Schema = only(z.object(KEYS).partial().shape, "a config key");
+
+/** Checks what the config file exported, and gives the part of it that the scheduler needs. */
+export function checkConfig(exported: object): { manifest: ConfigManifest } | { problems: ConfigProblem[] } {
+  const { error } = Schema.safeParse(exported);
+  if (!error) return { manifest: manifestOf(exported) };
+  return {
+    problems: error.issues.map((issue) => ({
+      keys: issue.path.filter((key) => typeof key === "string"),
+      message: `\`${z.core.toDotPath(issue.path)}\` ${issue.message}.`,
+      fix: (issue.code === "custom" && (issue.params?.fix as string | undefined)) || SEE_DOCS,
+    })),
+  };
+}
+
+function manifestOf(config: Config): ConfigManifest {
+  const listeners = LISTENER_METHODS.filter((name) => config.listeners?.some((each) => each[name]));
+  const pools = Object.entries(config.pools ?? {}).map(([name, { slots, description }]) => [
+    name,
+    { slots, description },
+  ]);
+  return {
+    pools: config.pools && Object.fromEntries(pools),
+    parallelism: config.parallelism,
+    checkSlas: config.checkSlas,
+    retention: parseDuration(config.retention),
+    listeners: listeners.length > 0 ? listeners : undefined,
+    instancePolicy: config.policies?.taskInstance && true,
+    xcomBackend: config.xcomBackend && true,
+    // By key, not by value: a URL from the environment may be set only where the build runs later.
+    servers: "database" in config || "broker" in config || undefined,
+  };
+}
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null;
+}
+
+function memberNames(value: object): string[] {
+  const parent = Object.getPrototypeOf(value) as object | null;
+  const own = Object.getOwnPropertyNames(value).filter((name) => name !== "constructor");
+  return parent && parent !== Object.prototype ? [...new Set([...own, ...memberNames(parent)])] : own;
+}

@@ -1,0 +1,103 @@
+/**
+ * Decides whether a build is still what its sources would give, without loading the compiler. A build leaves a stamp:
+ * the files that it read or looked for, what the DAG patterns matched, and the variables that the config read.
+ */
+import { createHash } from "node:crypto";
+import { mkdirSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { installationRoot } from "@taskflow/sdk/installation";
+import { findDagFiles } from "./project-files.js";
+import type { BuildOptions } from "./types.js";
+
+/** What a build depended on. */
+export interface BuildInputs {
+  /** Absolute. A file that was looked for and not found counts too. */
+  files: Set<string>;
+  /** The names of environment variables. */
+  variables: Set<string>;
+  /** Absent when the files were named, or when the config could not be read. */
+  patterns?: readonly string[] | undefined;
+  dagFiles: readonly string[];
+}
+
+export interface Stamp {
+  root: string;
+  installation: string;
+  files: Record<string, string>;
+  variables: string[];
+  /** A digest, as the values may be secrets. */
+  environment: string;
+  patterns?: readonly string[] | undefined;
+  dagFiles: readonly string[];
+}
+
+const ABSENT = "absent";
+const CHANGED_DURING_BUILD = "changed";
+/** File times come from a clock that lags `Date.now()` by up to one kernel tick. */
+const CLOCK_TICK_MS = 10;
+
+/** Changes whenever the file does. With `since`, a file that changed after that time gets a state that never matches. */
+export function fileState(file: string, since = Infinity): string {
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (!stats) return ABSENT;
+    const late = stats.ctimeMs >= since - CLOCK_TICK_MS && stats.ctimeMs <= Date.now() + CLOCK_TICK_MS;
+    return late ? CHANGED_DURING_BUILD : `${stats.ino}:${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}`;
+  } catch {
+    return ABSENT; // Out of reach: a folder on its path is a file, or may not be read.
+  }
+}
+
+function digest(variables: readonly string[]): string {
+  const values = JSON.stringify(variables.map((name) => process.env[name]));
+  return createHash("sha256").update(values).digest("hex");
+}
+
+/** Records the present state of what a build that began at `startedAt` read. */
+export function stampInputs(root: string, inputs: BuildInputs, startedAt: number): Stamp {
+  const taskflow = ["package.json", "dist/taskflow.js"].map((name) => path.join(installationRoot, name));
+  const variables = [...inputs.variables];
+  return {
+    root,
+    installation: installationRoot,
+    files: Object.fromEntries([...taskflow, ...inputs.files].map((file) => [file, fileState(file, startedAt)])),
+    variables,
+    environment: digest(variables),
+    patterns: inputs.patterns,
+    dagFiles: inputs.dagFiles,
+  };
+}
+
+/** Whether nothing has changed since the stamp was taken. */
+export function stampHolds(stamp: Stamp, { root, outDir }: BuildOptions): boolean {
+  return (
+    stamp.root === root &&
+    stamp.installation === installationRoot &&
+    Object.entries(stamp.files).every(([file, state]) => fileState(file) === state) &&
+    stamp.environment === digest(stamp.variables) &&
+    (!stamp.patterns || findDagFiles(root, stamp.patterns, outDir).join("\n") === stamp.dagFiles.join("\n"))
+  );
+}
+
+/** Saves the stamp of the build whose files are `outputs`, so that replacing or deleting one of them is a change too. */
+export function saveStamp(stampFile: string, stamp: Stamp, outputs: readonly string[]): void {
+  const files = { ...stamp.files, ...Object.fromEntries(outputs.map((file) => [file, fileState(file)])) };
+  const draft = `${stampFile}.${process.pid}.draft`;
+  mkdirSync(path.dirname(stampFile), { recursive: true });
+  writeFileSync(draft, JSON.stringify({ ...stamp, files }));
+  renameSync(draft, stampFile);
+}
+
+/** Whether `outDir` holds the whole project, as its sources now stand. */
+export function isFresh(options: BuildOptions): boolean {
+  if (options.stampFile === undefined || options.files) return false;
+  try {
+    const stamp = JSON.parse(readFileSync(options.stampFile, "utf8")) as Stamp;
+    const covers = path.join(options.outDir, "manifest.json") in stamp.files;
+    return (
+      covers && stamp.patterns !== undefined && stampHolds(stamp, { ...options, root: realpathSync(options.root) })
+    );
+  } catch {
+    return false; // There is no stamp, or another version of Taskflow wrote it.
+  }
+}

@@ -1,0 +1,29 @@
+import type { DagManifest } from "@taskflow/sdk/manifest";
+import { shapeOfSchema } from "../json-schema.js";
+import { printKey, printShape, type Shape, UNKNOWN } from "../type-check/shape.js";
+
+/** The text of `types.d.ts`. `results` has the type of each DAG's result. It names none of the project's sources. */
+export function generateTypes(dags: readonly DagManifest[], results: readonly Shape[]): string {
+  const entries = dags.flatMap(({ id, params, result }, index) => [
+    `  ${printKey(id)}: {`,
+    `    params: ${params ? printShape(shapeOfSchema(params)) : "Record<string, unknown>"};`,
+    `    result: ${result ? printShape(results[index] ?? UNKNOWN) : "undefined"};`,
+    "  };",
+  ]);
+  return `// Written by \`taskflow build\`. Edits are lost at the next build.
+import type {} from "taskflow-ts/client";
+
+/** The params that each DAG accepts and the result that it gives, by id. */
+export interface Dags {
+${entries.join("\n")}
+}
+
+export type DagId = keyof Dags;
+export type DagParams<Id extends DagId> = Dags[Id]["params"];
+export type DagResult<Id extends DagId> = Dags[Id]["result"];
+
+declare module "taskflow-ts/client" {
+  interface DagRegistry extends Dags {}
+}
+`;
+}

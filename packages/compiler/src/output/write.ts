@@ -1,0 +1,110 @@
+/**
+ * Puts a build in its folder, which may hold the user's own files too.
+ *
+ * `manifest.json` is absent while any other file changes, and comes back last, so a reader that finds the same manifest
+ * before and after reading the files has one whole build. Writers take turns under a lock. Only files that an earlier
+ * manifest lists, or that an interrupted writer noted in its journal, are replaced or deleted.
+ */
+import fs from "node:fs";
+import path from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { messageOf, isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
+import type { BuildFiles } from "../types.js";
+
+export const MANIFEST_FILE = "manifest.json";
+export const TYPES_FILE = "types.d.ts";
+const LOCK = ".taskflow-lock";
+const JOURNAL = ".taskflow-journal.json";
+const DRAFTS = ".taskflow-drafts";
+const OUR_FOLDERS = /^(?:bundle|sources|templates)\//;
+/** Writing takes a fraction of a second, so an older lock was left by a process that died. */
+const ABANDONED_AFTER_MS = 10_000;
+
+/** Writes `files`, the manifest among them, then calls `onWritten` before another writer can change them. */
+export async function writeBuild(outDir: string, files: BuildFiles, onWritten?: () => void): Promise<void> {
+  const lock = path.join(outDir, LOCK);
+  try {
+    fs.mkdirSync(outDir, { recursive: true });
+    while (!tryLock(lock)) await setTimeout(10);
+    try {
+      replaceFiles(outDir, files);
+      onWritten?.();
+    } finally {
+      fs.rmSync(path.join(outDir, DRAFTS), { recursive: true, force: true });
+      fs.rmSync(lock, { force: true });
+    }
+  } catch (error) {
+    if (isTaskflowError(error)) throw error;
+    throw new TaskflowError("failed", `The build cannot be written to ${outDir}: ${messageOf(error)}`);
+  }
+}
+
+function tryLock(lock: string): boolean {
+  try {
+    fs.writeFileSync(lock, "", { flag: "wx" });
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+    const takenAt = fs.statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
+    if (Math.abs(Date.now() - takenAt) > ABANDONED_AFTER_MS) fs.rmSync(lock, { force: true });
+    return false;
+  }
+}
+
+function replaceFiles(outDir: string, files: BuildFiles): void {
+  const at = (name: string): string => path.join(outDir, name);
+  const ours = new Set([...listedIn(at(MANIFEST_FILE)), ...listedIn(at(JOURNAL))]);
+  const changed = [...files].filter(([name, content]) => !holds(at(name), content));
+  const obsolete = [...ours].filter((name) => !files.has(name));
+  if (changed.length === 0 && obsolete.length === 0) return;
+
+  const foreign = changed.find(([name]) => !ours.has(name) && fs.existsSync(at(name)));
+  if (foreign) {
+    throw new TaskflowError(
+      "invalid",
+      `The build would overwrite ${at(foreign[0])}, which no earlier build wrote. Move it, or build to another folder.`,
+    );
+  }
+
+  // All that can fail for want of space comes before the old build is touched.
+  const names = [...changed.map(([name]) => name).filter((name) => name !== MANIFEST_FILE), MANIFEST_FILE];
+  const draft = (index: number | string): string => at(`${DRAFTS}/${index}`);
+  fs.mkdirSync(at(DRAFTS), { recursive: true });
+  for (const [index, name] of names.entries()) fs.writeFileSync(draft(index), files.get(name) ?? "");
+  fs.writeFileSync(draft(JOURNAL), JSON.stringify({ hash: "", dags: [], files: [...ours, ...names] }));
+  fs.renameSync(draft(JOURNAL), at(JOURNAL));
+
+  fs.rmSync(at(MANIFEST_FILE), { force: true });
+  for (const name of obsolete) removeWithEmptyFolders(outDir, name);
+  for (const [index, name] of names.entries()) {
+    fs.mkdirSync(path.dirname(at(name)), { recursive: true });
+    fs.renameSync(draft(index), at(name));
+  }
+  fs.rmSync(at(JOURNAL));
+}
+
+/** The files of the build that a manifest or a journal describes. None, if it is something else of the same name. */
+function listedIn(file: string): string[] {
+  try {
+    const { hash, dags, files } = JSON.parse(fs.readFileSync(file, "utf8")) as Record<string, unknown>;
+    if (typeof hash !== "string" || !Array.isArray(dags)) return [];
+    const inside = (files as string[]).filter((name) => OUR_FOLDERS.test(name) && !name.split(/[/\\]/).includes(".."));
+    return [MANIFEST_FILE, TYPES_FILE, ...inside];
+  } catch {
+    return [];
+  }
+}
+
+function holds(file: string, content: string | Uint8Array): boolean {
+  const stats = fs.statSync(file, { throwIfNoEntry: false });
+  return stats?.size === Buffer.byteLength(content) && fs.readFileSync(file).equals(Buffer.from(content));
+}
+
+function removeWithEmptyFolders(outDir: string, name: string): void {
+  fs.rmSync(path.join(outDir, name), { force: true });
+  for (let folder = path.dirname(name); folder !== "."; folder = path.dirname(folder)) {
+    const absolute = path.join(outDir, folder);
+    if (!fs.existsSync(absolute) || fs.readdirSync(absolute).length > 0) return;
+    fs.rmdirSync(absolute);
+  }
+}

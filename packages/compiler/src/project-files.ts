@@ -1,0 +1,63 @@
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import path from "node:path";
+import { globSync } from "tinyglobby";
+
+/** The config's `dags` when it has none. */
+export const DEFAULT_DAG_PATTERNS: readonly string[] = ["dags/**/*.ts"];
+
+const NEVER_DAGS = ["**/node_modules/**", "**/*.d.{ts,mts,cts}", "**/*.{test,spec,test-d}.*", "**/__tests__/**"];
+
+/** The files that the config's `dags` matches, absolute and in order, without tests, declarations and `outDir`. */
+export function findDagFiles(root: string, patterns: readonly string[], outDir: string): string[] {
+  const copies = path.join(outDir, "sources", path.sep);
+  return globSync([...patterns], { cwd: root, ignore: NEVER_DAGS })
+    .sort()
+    .map((file) => path.resolve(root, file))
+    .filter((file) => !file.startsWith(copies));
+}
+
+/** `name` in `folder` and in each folder above it, nearest first. */
+export function upwards(folder: string, name: string): string[] {
+  const parent = path.dirname(folder);
+  return [path.join(folder, name), ...(parent === folder ? [] : upwards(parent, name))];
+}
+
+/** The nearest `name` in or above `folder`. */
+export function findUp(folder: string, name: string): string | undefined {
+  return upwards(folder, name).find((file) => existsSync(file));
+}
+
+/** A file's text, without a byte order mark. */
+export function readText(file: string): string {
+  return new TextDecoder().decode(readFileSync(file));
+}
+
+/** The fields of a package.json that a build looks at. */
+export interface PackageJson {
+  name?: string;
+  version?: string;
+  type?: string;
+  dependencies?: Record<string, string>;
+  exports?: Record<string, { types?: string }>;
+}
+
+export function readPackageJson(file: string): PackageJson {
+  return JSON.parse(readText(file)) as PackageJson;
+}
+
+/** Whether a file belongs to an installed package. */
+export function isInstalled(root: string, file: string): boolean {
+  return path.relative(root, file).split(path.sep).includes("node_modules");
+}
+
+/** The real folder of a package, as Node finds it from `from`. */
+export function packageFolder(from: string, name: string): string | undefined {
+  const found = findUp(from, path.join("node_modules", name, "package.json"));
+  return found && realpathSync(path.dirname(found));
+}
+
+/** Whether Node takes the `.js` files of this folder for ES modules. */
+export function isModuleFolder(folder: string): boolean {
+  const owner = findUp(folder, "package.json");
+  return owner !== undefined && readPackageJson(owner).type === "module";
+}

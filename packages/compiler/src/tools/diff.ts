@@ -1,0 +1,157 @@
+import { isDeepStrictEqual } from "node:util";
+import { formatDuration } from "@taskflow/sdk/duration";
+import type { DagManifest, Manifest, ScheduleManifest, TaskManifest } from "@taskflow/sdk/manifest";
+import { type JsonSchema, shapeOfSchema } from "../json-schema.js";
+import { printShape } from "../type-check/shape.js";
+
+/** One difference between two builds. This is also its shape in `taskflow diff --json`. */
+export interface Change {
+  /** Absent for a change to the project as a whole. */
+  dagId?: string;
+  subject: "dag" | "task" | "group" | "edge" | "option" | "schedule" | "param" | "config" | "package" | "code";
+  change: "added" | "removed" | "changed";
+  /** In words. */
+  message: string;
+}
+
+const DURATIONS = new Set(["retryDelay", "maxRetryDelay", "timeout", "sla", "retention", "offset"]);
+
+/** What differs between two builds. Where things stand in the sources is left out. */
+export function diffManifests(before: Manifest, after: Manifest): Change[] {
+  const changes: Change[] = [];
+  for (const [dagId, old, now] of pairs(byId(before.dags), byId(after.dags))) {
+    if (old && now) for (const change of diffDag(old, now)) changes.push({ dagId, ...change });
+    else changes.push({ dagId, ...presence("dag", `DAG ${dagId}`, now) });
+  }
+  const code = ({ files }: Manifest): string[] => files.filter((name) => name.startsWith("bundle/"));
+  const flatConfig = ({ config: { pools = {}, ...others } }: Manifest): object => ({
+    ...others,
+    ...Object.fromEntries(Object.entries(pools).map(([name, { slots }]) => [`slots of pool ${name}`, slots])),
+  });
+  changes.push(...diffValues("config", "Config: ", flatConfig(before), flatConfig(after)));
+  changes.push(...diffValues("package", "Package ", before.packages, after.packages));
+  // A chunk of the bundle is named by its content.
+  if (!isDeepStrictEqual(code(before), code(after))) changes.push(changed("code", "The code changed."));
+  else if (changes.length === 0 && before.hash !== after.hash)
+    changes.push(changed("code", "Only templates or comments changed."));
+  return changes;
+}
+
+function* diffDag(before: DagManifest, after: DagManifest): Generator<Change> {
+  if (!isDeepStrictEqual(before.schedule, after.schedule)) {
+    yield changed("schedule", `The schedule changed from ${inWords(before.schedule)} to ${inWords(after.schedule)}.`);
+  }
+  yield* diffValues("option", "Option ", dagOptions(before), dagOptions(after));
+  yield* diffParams(before.params ?? {}, after.params ?? {});
+  for (const [id, old, now] of pairs(byId(before.groups), byId(after.groups))) {
+    if (!old || !now) yield presence("group", `Group ${id}`, now);
+    else {
+      yield* diffValues("group", `Group ${id}: `, { parent: old.parent }, { parent: now.parent });
+      yield* diffMapping("group", `Group ${id}`, old.map, now.map);
+    }
+  }
+  for (const [id, old, now] of pairs(byId(before.tasks), byId(after.tasks))) {
+    if (!old || !now) yield presence("task", `Task ${id}`, now);
+    else {
+      yield* diffValues("option", `Task ${id}: `, taskOptions(old), taskOptions(now));
+      yield* diffMapping("task", `Task ${id}`, old.map, now.map);
+      if (!isDeepStrictEqual(old.args, now.args)) yield changed("task", `Task ${id} gets other arguments.`);
+    }
+  }
+  for (const [edge, old, now] of pairs(edgesOf(before), edgesOf(after))) {
+    if (!old || !now) yield presence("edge", `Edge ${edge}`, now);
+  }
+  if (!isDeepStrictEqual(before.result, after.result)) yield changed("dag", "The run's result comes from elsewhere.");
+}
+
+function dagOptions(dag: DagManifest): object {
+  return without(dag, ["id", "schedule", "params", "classes", "tasks", "groups", "result", "source", "policy"]);
+}
+
+function taskOptions(task: TaskManifest): object {
+  return {
+    ...without(task, ["id", "args", "map", "upstream", "options", "callbacks", "source", "policy", "code", "arms"]),
+    ...task.options,
+    method: "code" in task ? task.code.method : undefined,
+    callbacks: task.callbacks && Object.keys(task.callbacks),
+  };
+}
+
+function* diffMapping(subject: Change["subject"], name: string, before: unknown, after: unknown): Generator<Change> {
+  if (isDeepStrictEqual(before, after)) return;
+  yield changed(
+    subject,
+    `${name} is ${!after ? "no longer mapped" : before ? "mapped over another list" : "now mapped"}.`,
+  );
+}
+
+function* diffParams(before: JsonSchema, after: JsonSchema): Generator<Change> {
+  const facts = (schema: JsonSchema): Map<string, object> => {
+    const shape = shapeOfSchema(schema);
+    return new Map(
+      (shape.kind === "object" ? shape.fields : []).map(({ name, optional, shape: type }) => {
+        // Of an object, its fields' own rules are kept: the printed type would not show them.
+        const rules = without(schema.properties?.[name] ?? {}, ["type", "enum", "const", "$ref"]);
+        return [name, { ...rules, type: printShape(type), required: !optional }];
+      }),
+    );
+  };
+  let found = false;
+  for (const [name, old, now] of pairs(facts(before), facts(after))) {
+    found ||= !isDeepStrictEqual(old, now);
+    if (old && now) yield* diffValues("param", `Parameter ${name}: `, old, now);
+    else
+      yield presence(
+        "param",
+        `${now && after.required?.includes(name) ? "Required parameter" : "Parameter"} ${name}`,
+        now,
+      );
+  }
+  if (!found && !isDeepStrictEqual(before, after)) yield changed("param", "The params schema changed.");
+}
+
+function* diffValues(subject: Change["subject"], prefix: string, before: object, after: object): Generator<Change> {
+  for (const [key, old, now] of pairs(new Map(Object.entries(before)), new Map(Object.entries(after)))) {
+    if (isDeepStrictEqual(old, now)) continue;
+    // Rounding must not make two durations look alike.
+    const isRoundable = DURATIONS.has(key) && formatDuration(Number(old)) !== formatDuration(Number(now));
+    const show = (value: unknown): string => (isRoundable ? formatDuration(Number(value)) : JSON.stringify(value));
+    if (old === undefined) yield { subject, change: "added", message: `${prefix}${key} is now ${show(now)}.` };
+    else if (now === undefined)
+      yield { subject, change: "removed", message: `${prefix}${key} is no longer set (it was ${show(old)}).` };
+    else yield changed(subject, `${prefix}${key} changed from ${show(old)} to ${show(now)}.`);
+  }
+}
+
+function inWords(schedule: ScheduleManifest | undefined): string {
+  if (!schedule) return "none";
+  if ("cron" in schedule) return `"${schedule.cron}"`;
+  return "every" in schedule
+    ? `every ${formatDuration(schedule.every)}`
+    : `updates of ${schedule.assets.join(" and ")}`;
+}
+
+function changed(subject: Change["subject"], message: string): Change {
+  return { subject, change: "changed", message };
+}
+
+function presence(subject: Change["subject"], name: string, now: unknown): Change {
+  const change = now ? "added" : "removed";
+  return { subject, change, message: `${name} was ${change}.` };
+}
+
+function edgesOf({ tasks }: DagManifest): Map<string, true> {
+  return new Map(tasks.flatMap(({ id, upstream }) => upstream.map((from) => [`${from} -> ${id}`, true] as const)));
+}
+
+function byId<T extends { id: string }>(items: readonly T[]): Map<string, T> {
+  return new Map(items.map((item) => [item.id, item]));
+}
+
+function pairs<T>(before: Map<string, T>, after: Map<string, T>): [string, T | undefined, T | undefined][] {
+  return [...new Set([...before.keys(), ...after.keys()])].map((key) => [key, before.get(key), after.get(key)]);
+}
+
+function without(object: object, keys: readonly string[]): object {
+  return Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key)));
+}

@@ -1,0 +1,93 @@
+import path from "node:path";
+import { installationRoot } from "@taskflow/sdk/installation";
+import type { StringLiteralLikeNode } from "typescript/ast";
+import type { API, Program, Snapshot } from "typescript/sync";
+import { fileState } from "../freshness.js";
+import { isInstalled } from "../project-files.js";
+import type { ProgramOptions } from "./program-options.js";
+
+/** How a file reaches into others. */
+interface Reach {
+  imports: string[];
+  /** It declares names that other files see without importing it. */
+  isGlobal: boolean;
+}
+
+/** A TypeScript program that follows edits to its files, and knows which files an edit can affect. */
+export class LiveProgram {
+  program: Program;
+  /** The project's own files, with their states when they were read. */
+  states = new Map<string, string>();
+  private snapshot: Snapshot;
+  private readonly reaches = new Map<string, Reach>();
+
+  constructor(
+    api: API,
+    private readonly root: string,
+    readonly rootFiles: readonly string[],
+    readonly options: ProgramOptions,
+  ) {
+    const startedAt = Date.now();
+    const { compilerOptions, ambientFiles } = options;
+    const snapshot = api.createSnapshot({
+      fileNotifications: { invalidateAll: true },
+      createPrograms: [{ rootFiles: [...rootFiles, ...ambientFiles], compilerOptions }],
+    });
+    this.snapshot = snapshot;
+    [this.program] = snapshot.operation.createdPrograms;
+    this.recordStates(startedAt);
+  }
+
+  /**
+   * Reads edited files again, and returns those whose types may have changed. Returns `undefined` if the edit needs a
+   * new program: it removed a file, changed what one imports, or concerns global names.
+   */
+  update(): Set<string> | undefined {
+    const startedAt = Date.now();
+    const changed = [...this.states].filter(([file, state]) => fileState(file) !== state).map(([file]) => file);
+    if (changed.length === 0) return new Set();
+    this.learnImports();
+    const before = changed.map((file) => this.reaches.get(file));
+    const old = this.snapshot;
+    this.snapshot = old.update({ fileNotifications: { changed }, ensurePrograms: true });
+    this.program = this.snapshot.getProgram(this.program.id) as Program;
+    old.dispose();
+    const after = changed.map((file) => this.reachOf(file));
+    if (after.some((reach) => reach.isGlobal) || JSON.stringify(before) !== JSON.stringify(after)) return undefined;
+    for (const file of changed) this.states.set(file, fileState(file, startedAt));
+
+    const affected = new Set(changed);
+    for (const file of affected) {
+      for (const [importer, { imports }] of this.reaches) if (imports.includes(file)) affected.add(importer);
+    }
+    // Global declarations may be made from an affected type.
+    return [...affected].some((file) => this.reaches.get(file)?.isGlobal) ? undefined : affected;
+  }
+
+  learnImports(): void {
+    for (const file of this.states.keys()) if (!this.reaches.has(file)) this.reaches.set(file, this.reachOf(file));
+  }
+
+  dispose(): void {
+    this.snapshot.dispose();
+  }
+
+  private reachOf(file: string): Reach {
+    const source = this.program.getSourceFile(file);
+    if (!source) return { imports: [], isGlobal: true };
+    const imports: string[] = [];
+    for (const specifier of source.imports as StringLiteralLikeNode[]) {
+      const resolved = this.program.getResolvedModuleFromModuleSpecifier(specifier, file);
+      imports.push(resolved?.resolvedFileName ? path.resolve(resolved.resolvedFileName) : specifier.text);
+    }
+    const isScript = !source.externalModuleIndicator && !file.endsWith(".json");
+    return { imports, isGlobal: isScript || source.moduleAugmentations.length > 0 };
+  }
+
+  private recordStates(startedAt: number): void {
+    const ours = path.join(installationRoot, "dist", path.sep);
+    const files = this.program.getSourceFileNames().map((file) => path.resolve(file));
+    const own = files.filter((file) => !isInstalled(this.root, file) && !file.startsWith(ours));
+    this.states = new Map(own.map((file) => [file, fileState(file, startedAt)]));
+  }
+}

@@ -1,0 +1,191 @@
+import path from "node:path";
+import { API, type Checker, type Diagnostic as TypeDiagnostic, type Signature, type Type } from "typescript/sync";
+import { BUILD_CODES } from "../codes.js";
+import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
+import { projectPath } from "../diagnostics/span.js";
+import { explainExpand } from "./explain-expand.js";
+import { LiveProgram } from "./live-program.js";
+import { programOptions } from "./program-options.js";
+import { IN_FULL, plainlyReturnsData, ShapeReader } from "./read-shape.js";
+import { type Shape, UNKNOWN } from "./shape.js";
+import type { Place, TypeCheckOptions, TypeQuestions, TypeReport } from "./types.js";
+
+const ERROR = 1;
+const MODULE_HAS_NO_TYPES = 7016;
+/** These can be cured by a file that the program does not yet know. */
+const UNRESOLVED = /\[TS(?:2304|2307|2580|2591|2732|2792|2882|7016)\]$/;
+
+/** What has been found out about one file. It holds until an edit affects the file. */
+interface Findings {
+  diagnostics: Diagnostic[];
+  answers: Map<string, unknown>;
+}
+
+/** One native TypeScript process, and what it has said. Every call blocks, so this lives in a thread. */
+export class TypeSession implements TypeQuestions {
+  private readonly api: API;
+  private live: LiveProgram | undefined;
+  private readonly findings = new Map<string, Findings>();
+
+  constructor(private readonly options: TypeCheckOptions) {
+    this.api = new API({ cwd: options.root });
+  }
+
+  check(rootFiles: readonly string[]): TypeReport {
+    const live = this.refresh(rootFiles);
+    const files = [...live.states.keys()];
+    const unchecked = files.filter((file) => !this.findings.has(file));
+    for (const file of unchecked) this.findings.set(file, { diagnostics: [], answers: new Map() });
+    const sources = unchecked.filter((file) => !/\.(?:d\.[cm]?ts|json)$/.test(file));
+    if (sources.length > 0) {
+      const syntactic = live.program.getSyntacticDiagnostics(sources);
+      // What follows from a syntax error is noise.
+      const broken = new Set(syntactic.map(({ fileName }) => fileName));
+      const semantic = live.program.getSemanticDiagnostics(sources).filter(({ fileName }) => !broken.has(fileName));
+      for (const each of [...syntactic, ...semantic].filter((found) => this.matters(found))) {
+        this.findings.get(path.resolve(each.fileName ?? ""))?.diagnostics.push(this.describe(each));
+      }
+    }
+    return { files, diagnostics: [...live.options.errors.map((each) => this.describe(each)), ...this.diagnostics()] };
+  }
+
+  doubtfulResults(methods: readonly Place[]): (Shape | undefined)[] {
+    return this.answer("result", methods, (types, checker, reader) => {
+      const printed = this.api.batch(...types.map((type) => checker.typeToString.gen(type, undefined, IN_FULL)));
+      return types.map((type, index) => {
+        if (plainlyReturnsData(printed[index] ?? "")) return undefined;
+        const returned = signatureOf(type)?.getReturnType();
+        return returned && reader.read(checker.getAwaitedType(returned) ?? returned);
+      });
+    });
+  }
+
+  parameters(methods: readonly (Place & { count: number })[]): Shape[][] {
+    const { strict, strictNullChecks = strict } = this.live?.options.compilerOptions ?? {};
+    return methods.map((method) => {
+      const [shapes] = this.answer(`parameters ${method.count}`, [method], (types, checker, reader) =>
+        types.map((type) => {
+          const signature = signatureOf(type);
+          if (!signature || !strictNullChecks) return [];
+          return Array.from({ length: method.count }, (_, at) => reader.read(checker.getParameterType(signature, at)));
+        }),
+      );
+      return shapes ?? [];
+    });
+  }
+
+  runResults(classes: readonly Place[]): Shape[] {
+    const results = this.answer("run", classes, (types, checker, reader) =>
+      types.map((type) => {
+        const instance = type.getConstructSignatures()[0]?.getReturnType() ?? type;
+        const flow = checker.getTypeOfPropertyOfType(instance, "flow");
+        const returned = flow && signatureOf(flow)?.getReturnType();
+        return returned && reader.read(returned);
+      }),
+    );
+    return results.map((shape) => shape ?? UNKNOWN);
+  }
+
+  prepare(): void {
+    this.live?.learnImports();
+  }
+
+  close(): void {
+    this.api.close();
+  }
+
+  private diagnostics(): Diagnostic[] {
+    return [...this.findings.values()].flatMap(({ diagnostics }) => diagnostics);
+  }
+
+  /** Brings the program up to date, and forgets what may no longer be true. */
+  private refresh(rootFiles: readonly string[]): LiveProgram {
+    const { live, options } = this;
+    const canUpdate =
+      live?.rootFiles.join("\n") === rootFiles.join("\n") &&
+      !this.diagnostics().some(({ message }) => UNRESOLVED.test(message));
+    const affected = canUpdate ? live.update() : undefined;
+    if (live && affected) {
+      for (const file of affected) this.findings.delete(file);
+      return live;
+    }
+    this.findings.clear();
+    this.live = new LiveProgram(
+      this.api,
+      options.root,
+      rootFiles,
+      programOptions(this.api, options.root, options.tsconfig),
+    );
+    live?.dispose();
+    return this.live;
+  }
+
+  /** Answers a question about the type at each place, working out only those answers that are not remembered. */
+  private answer<Answer>(
+    question: string,
+    places: readonly Place[],
+    work: (types: Type[], checker: Checker, reader: ShapeReader) => (Answer | undefined)[],
+  ): (Answer | undefined)[] {
+    if (!this.live) throw new Error("There is no program yet.");
+    const { program } = this.live;
+    const { checker } = program.getProject();
+    const key = ({ offset }: Place): string => `${question} ${offset}`;
+    const open = new Map<string, Place[]>();
+    for (const place of places) {
+      // A task library's files are in the program, but are not checked.
+      if (!this.findings.has(place.file)) this.findings.set(place.file, { diagnostics: [], answers: new Map() });
+      if (this.findings.get(place.file)?.answers.has(key(place))) continue;
+      if (!open.has(place.file)) open.set(place.file, []);
+      open.get(place.file)?.push(place);
+    }
+    const reader = new ShapeReader(checker);
+    const inProgram = new Set(open.size > 0 ? program.getSourceFileNames().map((file) => path.resolve(file)) : []);
+    for (const [file, here] of open) {
+      if (!inProgram.has(file)) continue;
+      const offsets = here.map(({ offset }) => offset);
+      const types = checker.getTypeAtPosition(file, offsets).map((type) => type ?? checker.getUnknownType());
+      const answers = work(types, checker, reader);
+      for (const [index, place] of here.entries()) this.findings.get(file)?.answers.set(key(place), answers[index]);
+    }
+    return places.map((place) => this.findings.get(place.file)?.answers.get(key(place)) as Answer | undefined);
+  }
+
+  /** With no tsconfig nobody asked for strictness, so a package without types is no reason to refuse a build. */
+  private matters({ category, code }: TypeDiagnostic): boolean {
+    return category === ERROR && (code !== MODULE_HAS_NO_TYPES || this.options.tsconfig !== undefined);
+  }
+
+  private describe(found: TypeDiagnostic): Diagnostic {
+    const span = this.spanOf(found);
+    const explained = this.live && explainExpand(this.live.program, found);
+    if (explained) return diagnose(BUILD_CODES.wrongExpand, { ...explained, span });
+    const trail = (found.relatedInformation ?? []).flatMap((related) => {
+      const at = this.spanOf(related);
+      return at && this.live?.states.has(path.resolve(related.fileName ?? ""))
+        ? [{ message: related.text, span: at }]
+        : [];
+    });
+    return diagnose(BUILD_CODES.typeError, { message: `${messageOf(found)} [TS${found.code}]`, span, trail, fix: "" });
+  }
+
+  private spanOf({ fileName, startPosition: start, endPosition: end }: TypeDiagnostic): Span | undefined {
+    if (!fileName || !start || !end) return undefined;
+    const file = projectPath(this.options.root, fileName);
+    return {
+      file,
+      line: start.line + 1,
+      column: start.character + 1,
+      endLine: end.line + 1,
+      endColumn: end.character + 1,
+    };
+  }
+}
+
+/** Callers of an overloaded method, and so wiring, see its last signature. */
+function signatureOf(method: Type): Signature | undefined {
+  return method.getCallSignatures().at(-1);
+}
+
+function messageOf({ text, messageChain = [] }: TypeDiagnostic, depth = 1): string {
+  return [text, ...messageChain.map((cause) => "  ".repeat(depth) + messageOf(cause, depth + 1))].join("\n");
+}
