@@ -1,3 +1,25 @@
+import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
+import { queryClient } from "./api/queries.js";
+import { takeTokenFromLink, token } from "./api/session.js";
+import { theme } from "./lib/preferences.js";
+import { App } from "./shell/app.js";
+import { handleShortcut } from "./shell/shortcuts.js";
+import "./styles/index.css";
 
-createRoot(document.getElementById("root")!).render(<h1>Taskflow</h1>);
+function applyTheme(): void {
+  document.documentElement.dataset.theme = theme.get();
+}
+
+applyTheme();
+theme.subscribe(applyTheme);
+token.subscribe(() => queryClient.clear());
+takeTokenFromLink();
+addEventListener("hashchange", takeTokenFromLink);
+addEventListener("keydown", handleShortcut);
+
+createRoot(document.getElementById("root")!).render(
+  <QueryClientProvider client={queryClient}>
+    <App />
+  </QueryClientProvider>,
+);

@@ -1,0 +1,204 @@
+import type { Pool, SlotHolder } from "@taskflow/server/api/types";
+import { Gauge, Pencil, Plus } from "lucide-react";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import { useApi, useIsAdmin } from "../api/queries.js";
+import { call } from "../api/session.js";
+import { Button } from "../components/controls.js";
+import { FormDialog, openDialog, textOf } from "../components/dialog.js";
+import { Empty, Loaded } from "../components/feedback.js";
+import { InputField } from "../components/field.js";
+import { DagLink, InstanceLink, RunLink } from "../components/links.js";
+import { Page } from "../components/page.js";
+import { Clipped, Table, type Column } from "../components/table.js";
+import { Duration, NONE } from "../components/time.js";
+import { formatNumber, plural } from "../lib/format.js";
+import { useSearchFields } from "../lib/location.js";
+import { placeUrl, withSearch } from "../lib/urls.js";
+import { refuseTaken } from "./names.js";
+import { RowActions } from "./row-actions.js";
+
+function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
+  const submit = async (form: FormData): Promise<string> => {
+    const name = textOf(form, "name").trim();
+    if (!pool)
+      refuseTaken(
+        "name",
+        name,
+        (await call("listPools", {})).items.map((pool) => pool.name),
+      );
+    await call("setPool", { name, slots: Number(textOf(form, "slots")), description: textOf(form, "description") });
+    return `Saved ${name}`;
+  };
+  const hint = pool?.declared
+    ? "This lasts until the pool's entry in the config file changes."
+    : "With 0, no task of the pool starts.";
+  return (
+    <FormDialog title={pool ? `Edit ${pool.name}` : "Add a pool"} verb="Save" submit={submit}>
+      {(errors) => (
+        <>
+          <InputField
+            label="Name"
+            name="name"
+            required
+            readOnly={pool !== undefined}
+            defaultValue={pool?.name}
+            error={errors.get("name")}
+          />
+          <InputField
+            label="Slots"
+            name="slots"
+            type="number"
+            min={0}
+            required
+            defaultValue={pool?.slots ?? 1}
+            hint={hint}
+            error={errors.get("slots")}
+          />
+          <InputField
+            label="Description"
+            name="description"
+            defaultValue={pool?.description ?? ""}
+            error={errors.get("description")}
+          />
+        </>
+      )}
+    </FormDialog>
+  );
+}
+
+const poolUrl = ({ name }: Pool): string => withSearch("/pools", { name });
+
+function Usage({ pool: { used, slots } }: { pool: Pool }): ReactNode {
+  return (
+    <>
+      <span className="meter" data-tone={used >= slots ? "warning" : "info"} aria-hidden>
+        <span style={{ width: `${(100 * used) / Math.max(1, slots)}%` }} />
+      </span>
+      <span className="number usage">
+        {formatNumber(used)} of {formatNumber(slots)}
+      </span>
+    </>
+  );
+}
+
+const POOLS: Column<Pool>[] = [
+  {
+    title: "Pool",
+    width: "1.4fr",
+    cell: (pool) => (
+      <>
+        <Link className="name clip" href={poolUrl(pool)}>
+          {pool.name}
+        </Link>
+        {pool.declared && (
+          <span className="tag wide-only" title="Declared in the config file">
+            config
+          </span>
+        )}
+      </>
+    ),
+  },
+  { title: "Slots in use", width: "1.6fr", cell: (pool) => <Usage pool={pool} /> },
+  { title: "Waiting", width: 80, optional: true, cell: ({ queued }) => (queued ? plural(queued, "task") : NONE) },
+  {
+    title: "Description",
+    width: "2fr",
+    optional: true,
+    cell: ({ description }) => <Clipped className="muted" text={description} />,
+  },
+  {
+    title: "Actions",
+    width: 66,
+    actions: true,
+    cell: (pool) => (
+      <RowActions
+        name={pool.name}
+        editor={<PoolDialog pool={pool} />}
+        remove={pool.name === "default_pool" ? undefined : () => call("deletePool", { name: pool.name })}
+        warning="A run whose tasks need this pool will be refused."
+      />
+    ),
+  },
+];
+
+const HOLDERS: Column<SlotHolder>[] = [
+  { title: "Task", width: "1fr", cell: (holder) => <InstanceLink place={holder} /> },
+  { title: "DAG", width: "1fr", cell: ({ dagId }) => <DagLink dagId={dagId} /> },
+  { title: "Run", width: "1fr", optional: true, cell: ({ runId }) => <RunLink runId={runId} /> },
+  { title: "Slots", width: 44, cell: ({ slots }) => slots },
+  { title: "Held for", width: 70, cell: ({ startedAt }) => <Duration from={startedAt} to={null} /> },
+];
+
+function Holders({ name }: { name: string }): ReactNode {
+  const admin = useIsAdmin();
+  return (
+    <Loaded query={useApi("getPool", { name })}>
+      {(pool) => (
+        <Page
+          title={name}
+          trail={[["Pools", "/pools"]]}
+          summary={
+            <>
+              <Clipped text={pool.description} />
+              <span>
+                {formatNumber(pool.used)} of {plural(pool.slots, "slot")} in use, {plural(pool.queued, "task")} waiting
+              </span>
+            </>
+          }
+          actions={
+            admin && (
+              <Button icon={Pencil} onClick={() => openDialog(<PoolDialog pool={pool} />)}>
+                Edit
+              </Button>
+            )
+          }
+        >
+          <Table
+            label="Slot holders"
+            columns={HOLDERS}
+            rows={pool.holders}
+            rowKey={placeUrl}
+            href={placeUrl}
+            empty={
+              <Empty icon={Gauge} title="No slot is held">
+                A task holds its slots only while it runs.
+              </Empty>
+            }
+          />
+        </Page>
+      )}
+    </Loaded>
+  );
+}
+
+function Pools(): ReactNode {
+  const add = useIsAdmin() && (
+    <Button className="primary" icon={Plus} onClick={() => openDialog(<PoolDialog />)}>
+      Add a pool
+    </Button>
+  );
+  return (
+    <Page title="Pools" summary="Limits on how many tasks run at once, across all runs." actions={add}>
+      <Loaded query={useApi("listPools", {})}>
+        {({ items }) => (
+          <Table
+            label="Pools"
+            columns={POOLS}
+            rows={items}
+            rowKey={poolUrl}
+            rowHeight={44}
+            href={poolUrl}
+            empty={<Empty icon={Gauge} title="No pools" />}
+          />
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+/** The pools, or who holds the slots of one. */
+export function PoolsPage(): ReactNode {
+  const { name } = useSearchFields();
+  return name === undefined ? <Pools /> : <Holders name={name} />;
+}

@@ -1,0 +1,238 @@
+import type { Variable } from "@taskflow/server/api/types";
+import { Braces, Download, Lock, Plus, Upload } from "lucide-react";
+import { useState, type ReactNode } from "react";
+import { useAction, useApi, useIsAdmin } from "../api/queries.js";
+import { call } from "../api/session.js";
+import { Code } from "../components/code.js";
+import { Button } from "../components/controls.js";
+import { Dialog, FormDialog, openDialog, textOf } from "../components/dialog.js";
+import { Empty, Loaded, NoMatches, Notice } from "../components/feedback.js";
+import { CheckField, Field, InputField } from "../components/field.js";
+import { matches, TextFilter } from "../components/filters.js";
+import { Page } from "../components/page.js";
+import { Clipped, Table, type Column } from "../components/table.js";
+import { RelativeTime } from "../components/time.js";
+import { toast } from "../components/toast.js";
+import { download } from "../lib/files.js";
+import { plural } from "../lib/format.js";
+import { isObject, parseJsonField, prettyJson } from "../lib/json.js";
+import { useSearchFields } from "../lib/location.js";
+import { refuseTaken } from "./names.js";
+import { OverriddenTag, RowActions } from "./row-actions.js";
+
+const PREVIEW_LENGTH = 200;
+
+function VariableDialog({ variable }: { variable?: Variable }): ReactNode {
+  const submit = async (form: FormData): Promise<string> => {
+    const key = variable?.key ?? textOf(form, "key").trim();
+    if (!variable)
+      refuseTaken(
+        "key",
+        key,
+        (await call("listVariables", {})).items.map(({ key }) => key),
+      );
+    const text = textOf(form, "value");
+    await call("setVariable", {
+      key,
+      value: form.has("json") ? parseJsonField("value", text) : text,
+      description: textOf(form, "description"),
+    });
+    return `Saved ${key}`;
+  };
+  return (
+    <FormDialog title={variable ? `Edit ${variable.key}` : "Add a Variable"} verb="Save" submit={submit}>
+      {(errors) => (
+        <>
+          <InputField
+            label="Key"
+            name="key"
+            required
+            readOnly={variable !== undefined}
+            defaultValue={variable?.key}
+            error={errors.get("key")}
+            hint={!variable && "A key with a word such as password, secret or token makes the value a secret."}
+          />
+          <Field
+            label="Value"
+            error={errors.get("value")}
+            hint={variable?.secret && "A secret is never shown. What you enter replaces it."}
+          >
+            {(control) => (
+              <textarea
+                {...control}
+                name="value"
+                rows={6}
+                spellCheck={false}
+                required={variable?.secret}
+                defaultValue={variable?.secret ? "" : variable?.value}
+              />
+            )}
+          </Field>
+          <CheckField label="The value is JSON" name="json" defaultChecked={variable?.json} />
+          <InputField
+            label="Description"
+            name="description"
+            defaultValue={variable?.description ?? ""}
+            error={errors.get("description")}
+          />
+        </>
+      )}
+    </FormDialog>
+  );
+}
+
+function keysIn(file: string): string[] {
+  try {
+    const parsed: unknown = JSON.parse(file);
+    return isObject(parsed) ? Object.keys(parsed) : [];
+  } catch {
+    return [];
+  }
+}
+
+function ImportDialog(): ReactNode {
+  const [file, setFile] = useState<string>();
+  const existing = new Set(useApi("listVariables", {}).data?.items.map(({ key }) => key));
+  const keys = keysIn(file ?? "");
+  const replaced = keys.filter((key) => existing.has(key));
+  const error =
+    file !== undefined && keys.length === 0
+      ? 'The file is not a JSON object with Variables, such as { "my_key": "value" }.'
+      : undefined;
+  const submit = async (): Promise<string> =>
+    `Imported ${plural((await call("importVariables", { variables: JSON.parse(file!) })).imported, "Variable")}`;
+  return (
+    <FormDialog
+      title="Import Variables"
+      verb={keys.length > 0 ? `Import ${plural(keys.length, "Variable")}` : "Import"}
+      disabled={keys.length === 0}
+      submit={submit}
+    >
+      <InputField
+        label="File"
+        type="file"
+        accept=".json,application/json"
+        hint="An export from Taskflow or from Airflow."
+        error={error}
+        onChange={(event) => void Promise.resolve(event.target.files?.[0]?.text()).then(setFile)}
+      />
+      {replaced.length > 0 && (
+        <Notice tone="warning">
+          This replaces {plural(replaced.length, "Variable")}: {replaced.join(", ")}
+        </Notice>
+      )}
+    </FormDialog>
+  );
+}
+
+async function exportVariables(): Promise<void> {
+  const { variables, omitted } = await call("exportVariables", {});
+  download("variables.json", prettyJson(variables));
+  if (omitted.length > 0)
+    toast(`Exported without ${plural(omitted.length, "secret")}. "taskflow variables export" includes them.`);
+}
+
+function Value({ variable: { key, value, secret, json } }: { variable: Variable }): ReactNode {
+  if (secret)
+    return (
+      <span className="tag">
+        <Lock />
+        secret
+      </span>
+    );
+  const dialog = (
+    <Dialog title={key}>
+      <div className="dialog-body stack">
+        <Code text={value} coloured={json} />
+      </div>
+    </Dialog>
+  );
+  return (
+    <button type="button" className="mono clip" title="Show the value" onClick={() => openDialog(dialog)}>
+      {value.slice(0, PREVIEW_LENGTH) || <span className="muted">empty</span>}
+    </button>
+  );
+}
+
+const COLUMNS: Column<Variable>[] = [
+  {
+    title: "Key",
+    width: "1.4fr",
+    cell: ({ key, overridden }) => (
+      <>
+        <Clipped className="name" text={key} />
+        <OverriddenTag overridden={overridden} />
+      </>
+    ),
+  },
+  { title: "Value", width: "2fr", cell: (variable) => <Value variable={variable} /> },
+  {
+    title: "Description",
+    width: "1.6fr",
+    optional: true,
+    cell: ({ description }) => <Clipped className="muted" text={description} />,
+  },
+  { title: "Changed", width: 80, optional: true, cell: ({ updatedAt }) => <RelativeTime at={updatedAt} /> },
+  {
+    title: "Actions",
+    width: 66,
+    actions: true,
+    cell: (variable) => (
+      <RowActions
+        name={variable.key}
+        editor={<VariableDialog variable={variable} />}
+        remove={() => call("deleteVariable", { key: variable.key })}
+        warning="A task that reads it without a default will fail."
+      />
+    ),
+  },
+];
+
+/** The stored Variables, with import and export. */
+export function VariablesPage(): ReactNode {
+  const { search } = useSearchFields();
+  const admin = useIsAdmin();
+  const exporting = useAction(exportVariables);
+  const actions = (
+    <>
+      <Button icon={Download} onClick={() => exporting.mutate()}>
+        Export
+      </Button>
+      {admin && (
+        <Button icon={Upload} onClick={() => openDialog(<ImportDialog />)}>
+          Import
+        </Button>
+      )}
+      {admin && (
+        <Button className="primary" icon={Plus} onClick={() => openDialog(<VariableDialog />)}>
+          Add a Variable
+        </Button>
+      )}
+    </>
+  );
+  const empty = search ? (
+    <NoMatches things="Variables" />
+  ) : (
+    <Empty icon={Braces} title="No Variables">
+      Add one here, and read it in a task with <code>variable.get("my_key")</code>.
+    </Empty>
+  );
+  return (
+    <Page title="Variables" summary="Settings that tasks read while they run." actions={actions}>
+      <div className="toolbar">
+        <TextFilter name="search" label="Search Variables" />
+      </div>
+      <Loaded query={useApi("listVariables", {})}>
+        {({ items }) => (
+          <Table
+            label="Variables"
+            columns={COLUMNS}
+            rows={items.filter(({ key, description }) => matches(search, key, description))}
+            rowKey={({ key }) => key}
+            empty={empty}
+          />
+        )}
+      </Loaded>
+    </Page>
+  );
+}

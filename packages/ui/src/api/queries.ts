@@ -1,0 +1,103 @@
+import type { Input, Operation, Output, Page } from "@taskflow/server/api/types";
+import {
+  keepPreviousData,
+  QueryClient,
+  useInfiniteQuery,
+  useMutation,
+  useQuery,
+  type UseMutationResult,
+  type UseQueryOptions,
+  type UseQueryResult,
+} from "@tanstack/react-query";
+import { useCallback, useMemo } from "react";
+import { toast } from "../components/toast.js";
+import { call } from "./session.js";
+
+/** The cache of answers, each under `[operation, input]`. `live.ts` says when one is out of date. */
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    // The server is often on this machine, so the browser's idea of being offline says nothing.
+    queries: { retry: false, networkMode: "always", staleTime: Infinity, gcTime: 60_000 },
+    mutations: { networkMode: "always" },
+  },
+});
+
+interface Options {
+  /** Default: true. */
+  enabled?: boolean;
+  /** Show the last input's answer while the next one loads. Default: false. */
+  keep?: boolean;
+  /** Also ask again after this many milliseconds. Default: never. */
+  refetchInterval?: number | false;
+  /** How many milliseconds an answer that is out of sight is kept. Default: a minute. */
+  gcTime?: number;
+}
+
+/** The key and the function under which an operation's answer is cached. */
+export function apiQuery<Name extends Operation>(name: Name, input: Input<Name>): UseQueryOptions<Output<Name>> {
+  return { queryKey: [name, input], queryFn: ({ signal }) => call(name, input, signal) };
+}
+
+/** An operation's answer, kept up to date. */
+export function useApi<Name extends Operation>(
+  name: Name,
+  input: Input<Name>,
+  { keep, ...options }: Options = {},
+): UseQueryResult<Output<Name>> {
+  return useQuery<Output<Name>>({
+    ...apiQuery(name, input),
+    placeholderData: keep ? keepPreviousData : undefined,
+    ...options,
+  });
+}
+
+type PagedOperation = { [Name in Operation]: Output<Name> extends Page<unknown> ? Name : never }[Operation];
+type ItemOf<Name extends Operation> = Output<Name> extends Page<infer Item> ? Item : never;
+
+/** The pages of a list that have been read so far. */
+export interface Pages<Item> {
+  data: Item[] | undefined;
+  error: Error | null;
+  refetch: () => unknown;
+  /** Whether the list goes on. */
+  partial: boolean;
+  /** Reads the next page. It is absent at the end of the list and while a page is being read. */
+  more: (() => void) | undefined;
+}
+
+/** A paged list, kept up to date. */
+export function usePages<Name extends PagedOperation>(
+  name: Name,
+  input: Input<Name>,
+  { keep = true, ...options }: Options = {},
+): Pages<ItemOf<Name>> {
+  const { data, error, refetch, hasNextPage, isFetching, fetchNextPage } = useInfiniteQuery({
+    queryKey: [name, input, "pages"],
+    queryFn: async ({ pageParam, signal }) =>
+      (await call(name, { limit: 100, ...input, cursor: pageParam }, signal)) as Page<ItemOf<Name>>,
+    initialPageParam: undefined as string | undefined,
+    getNextPageParam: (page) => page.next,
+    placeholderData: keep ? keepPreviousData : undefined,
+    gcTime: 0,
+    ...options,
+  });
+  const items = useMemo(() => data?.pages.flatMap((page) => page.items), [data]);
+  const more = useCallback(() => void fetchNextPage(), [fetchNextPage]);
+  return {
+    data: items,
+    error,
+    refetch,
+    partial: hasNextPage,
+    more: hasNextPage && !isFetching && !error ? more : undefined,
+  };
+}
+
+/** A change that needs no dialog. A failure is shown as a toast. */
+export function useAction(act: () => Promise<unknown>): UseMutationResult<unknown, Error, void> {
+  return useMutation({ mutationFn: act, onError: (error) => toast(error.message, "bad") });
+}
+
+/** Whether the token may change things. Without that, views show no actions. */
+export function useIsAdmin(): boolean {
+  return useApi("getStatus", {}).data?.token.role === "admin";
+}

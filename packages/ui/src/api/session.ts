@@ -1,0 +1,37 @@
+import type { Input, Operation, Output } from "@taskflow/server/api/types";
+import { createTransport, TaskflowApiError } from "@taskflow/server/client/transport";
+import { createStore, savedStore } from "../lib/store.js";
+
+/** The token that every call carries; empty when signed out. */
+export const token = savedStore<string>("token", "");
+
+/** Whether the server turned the last token down, which signs the user out. */
+export const tokenRefused = createStore(false);
+
+/** Signs in with the token of a `#token=...` link, and takes it out of the address bar and the history. */
+export function takeTokenFromLink(): void {
+  const given = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (given === null) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  token.set(given);
+}
+
+/** Calls an operation of the API as the signed-in user. */
+export async function call<Name extends Operation>(
+  name: Name,
+  input: Input<Name>,
+  signal?: AbortSignal,
+): Promise<Output<Name>> {
+  const used = token.get();
+  try {
+    return await createTransport("", used).call(name, input, signal);
+  } catch (error) {
+    if (error instanceof TypeError)
+      throw new Error("The server does not answer. Check that it is running.", { cause: error });
+    if (error instanceof TaskflowApiError && error.status === 401 && used === token.get()) {
+      tokenRefused.set(true);
+      token.set("");
+    }
+    throw error;
+  }
+}

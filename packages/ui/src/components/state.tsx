@@ -1,0 +1,60 @@
+import type { StateCounts, TaskState } from "@taskflow/server/api/types";
+import {
+  Ban,
+  Check,
+  ChevronsRight,
+  CornerDownRight,
+  Ellipsis,
+  LoaderCircle,
+  Pause,
+  RotateCw,
+  X,
+  type LucideIcon,
+} from "lucide-react";
+import type { ReactNode } from "react";
+import { countsInOrder, describeCounts, STATE_LABELS } from "../lib/states.js";
+
+const GLYPHS: Record<TaskState, LucideIcon | undefined> = {
+  pending: undefined,
+  queued: Ellipsis,
+  running: LoaderCircle,
+  waiting: Pause,
+  up_for_retry: RotateCw,
+  success: Check,
+  failed: X,
+  skipped: ChevronsRight,
+  upstream_failed: CornerDownRight,
+  cancelled: Ban,
+};
+
+/** A state as a small square. Each state has a glyph of its own, so colour is never the only sign. */
+export function StateIcon({ state }: { state: TaskState }): ReactNode {
+  const Glyph = GLYPHS[state];
+  return (
+    <span className="state-icon" data-state={state} role="img" aria-label={STATE_LABELS[state]}>
+      {Glyph && <Glyph />}
+    </span>
+  );
+}
+
+/** A state as a glyph and its name. */
+export function StateBadge({ state }: { state: TaskState }): ReactNode {
+  const Glyph = GLYPHS[state];
+  return (
+    <span className="state-badge" data-state={state}>
+      {Glyph && <Glyph />}
+      {STATE_LABELS[state]}
+    </span>
+  );
+}
+
+/** The share of each state among some instances. */
+export function StateBar({ counts }: { counts: StateCounts }): ReactNode {
+  return (
+    <span className="state-bar" role="img" aria-label={describeCounts(counts)} title={describeCounts(counts)}>
+      {countsInOrder(counts).map(([state, count]) => (
+        <span key={state} data-state={state} style={{ flexGrow: count }} />
+      ))}
+    </span>
+  );
+}

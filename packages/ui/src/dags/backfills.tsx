@@ -1,0 +1,177 @@
+import type { Backfill, BackfillStarted, DagDetail } from "@taskflow/server/api/types";
+import { CalendarRange } from "lucide-react";
+import { useState, type ReactNode } from "react";
+import { Link } from "wouter";
+import { navigate } from "wouter/use-browser-location";
+import { useApi, useIsAdmin, usePages } from "../api/queries.js";
+import { call } from "../api/session.js";
+import { Button } from "../components/controls.js";
+import { FormDialog, openDialog, textOf } from "../components/dialog.js";
+import { Empty, Loaded } from "../components/feedback.js";
+import { CheckField, InputField } from "../components/field.js";
+import { StateBar } from "../components/state.js";
+import { Table, type Column } from "../components/table.js";
+import { RelativeTime, Time } from "../components/time.js";
+import { useSchemaForm } from "../forms/schema-form.js";
+import { formatNumber, parseWallClock, plural, wallClock, zoneName } from "../lib/format.js";
+import { zone } from "../lib/preferences.js";
+import { dagUrl } from "../lib/urls.js";
+
+const WEEK_MS = 7 * 86_400_000;
+
+const DATES: Column<BackfillStarted["dates"][number]>[] = [
+  { title: "Logical date", width: "1fr", cell: ({ logicalDate }) => <Time at={logicalDate} /> },
+  {
+    title: "Plan",
+    width: "1fr",
+    cell: ({ skipped }) => (skipped ? <span className="muted">Keeps its run</span> : "New run"),
+  },
+];
+
+/** Starts a backfill, after a dry run that lists its dates. */
+export function BackfillDialog({ dag }: { dag: DagDetail }): ReactNode {
+  const [from, setFrom] = useState(() => `${wallClock(Date.now() - WEEK_MS, zone.get()).slice(0, 10)}T00:00`);
+  const [to, setTo] = useState(() => wallClock(Date.now(), zone.get()).slice(0, 16).replace(" ", "T"));
+  const [rerun, setRerun] = useState(false);
+  const params = useSchemaForm("params", dag.params);
+  const input = {
+    dagId: dag.dagId,
+    from: from && parseWallClock(from, zone.get()),
+    to: to && parseWallClock(to, zone.get()),
+    rerun,
+  };
+  const complete = from !== "" && to !== "";
+  const preview = useApi("startBackfill", { ...input, dryRun: true }, { enabled: complete, gcTime: 0 });
+  const count = preview.data?.dates.filter(({ skipped }) => !skipped).length;
+  const submit = async (form: FormData): Promise<string> => {
+    const concurrency = Number(textOf(form, "concurrency")) || undefined;
+    const { backfill } = await call("startBackfill", { ...input, concurrency, params: params.read() });
+    navigate(dagUrl(dag.dagId, { view: "backfills" }));
+    return `Queued ${plural(backfill?.total ?? 0, "run")}`;
+  };
+  const time = { type: "datetime-local", max: "9999-12-31T23:59", required: true, hint: zoneName(zone.get()) };
+  return (
+    <FormDialog
+      title={`Backfill ${dag.dagId}`}
+      verb={count ? `Start ${plural(count, "run")}` : "Start"}
+      disabled={!count}
+      submit={submit}
+    >
+      {(errors) => (
+        <>
+          <div className="field-row">
+            <InputField label="From" {...time} value={from} onChange={(event) => setFrom(event.target.value)} />
+            <InputField label="To" {...time} value={to} onChange={(event) => setTo(event.target.value)} />
+          </div>
+          <CheckField
+            label="Also run the dates that already succeeded"
+            checked={rerun}
+            onChange={(event) => setRerun(event.target.checked)}
+          />
+          <div className="dialog-table">
+            {complete && (
+              <Loaded query={preview}>
+                {({ dates }) => (
+                  <Table
+                    label="Dates"
+                    columns={DATES}
+                    rows={dates}
+                    rowKey={(date) => date.logicalDate}
+                    rowHeight={32}
+                    empty={<p className="muted padded">The schedule has no tick in this period.</p>}
+                  />
+                )}
+              </Loaded>
+            )}
+          </div>
+          <InputField
+            label="Runs at once"
+            name="concurrency"
+            type="number"
+            min={1}
+            placeholder="Default"
+            error={errors.get("concurrency")}
+          />
+          {dag.params && (
+            <fieldset className="stack">
+              <legend>Params</legend>
+              {params.render(errors)}
+            </fieldset>
+          )}
+        </>
+      )}
+    </FormDialog>
+  );
+}
+
+const unfinished = ({ counts }: Backfill): number => (counts.queued ?? 0) + (counts.running ?? 0);
+const runsUrl = ({ dagId, backfillId }: Backfill): string => dagUrl(dagId, { view: "runs", backfill: backfillId });
+
+function CancelButton({ backfill }: { backfill: Backfill }): ReactNode {
+  if (!useIsAdmin() || unfinished(backfill) === 0) return null;
+  const submit = (): Promise<string> =>
+    call("cancelBackfill", { backfillId: backfill.backfillId }).then(() => "Cancelled the backfill");
+  const dialog = (
+    <FormDialog title="Cancel this backfill?" verb="Cancel the backfill" danger submit={submit}>
+      <p>This cancels {plural(unfinished(backfill), "unfinished run")}.</p>
+    </FormDialog>
+  );
+  return (
+    <Button className="compact" onClick={() => openDialog(dialog)}>
+      Cancel
+    </Button>
+  );
+}
+
+const COLUMNS: Column<Backfill>[] = [
+  {
+    title: "Period",
+    width: "2fr",
+    cell: (backfill) => (
+      <Link className="link clip" href={runsUrl(backfill)}>
+        <Time at={backfill.from} minutes /> to <Time at={backfill.to} minutes />
+      </Link>
+    ),
+  },
+  {
+    title: "Progress",
+    width: "2fr",
+    cell: (backfill) => (
+      <>
+        <StateBar counts={backfill.counts} />
+        <span className="number">
+          {formatNumber(backfill.total - unfinished(backfill))}/{formatNumber(backfill.total)}
+        </span>
+      </>
+    ),
+  },
+  { title: "Failed", width: 60, optional: true, cell: ({ counts }) => formatNumber(counts.failed ?? 0) },
+  { title: "At once", width: 70, optional: true, cell: ({ concurrency }) => concurrency },
+  { title: "Started", width: 90, optional: true, cell: ({ createdAt }) => <RelativeTime at={createdAt} /> },
+  { title: "Actions", width: 70, actions: true, cell: (backfill) => <CancelButton backfill={backfill} /> },
+];
+
+/** A DAG's backfills and their progress. */
+export function Backfills({ dagId }: { dagId: string }): ReactNode {
+  const backfills = usePages("listBackfills", { dagId });
+  const empty = (
+    <Empty icon={CalendarRange} title="No backfills">
+      A backfill runs the DAG for each tick of a past period.
+    </Empty>
+  );
+  return (
+    <Loaded query={backfills}>
+      {(rows) => (
+        <Table
+          label="Backfills"
+          columns={COLUMNS}
+          rows={rows}
+          rowKey={(row) => row.backfillId}
+          href={runsUrl}
+          onEnd={backfills.more}
+          empty={empty}
+        />
+      )}
+    </Loaded>
+  );
+}

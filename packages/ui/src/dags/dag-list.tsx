@@ -1,0 +1,164 @@
+import type { Dag } from "@taskflow/server/api/types";
+import { Play, Workflow } from "lucide-react";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import { useApi, useIsAdmin, usePages } from "../api/queries.js";
+import { IconButton, Segments, Select } from "../components/controls.js";
+import { Empty, Loaded, NoMatches, Notice } from "../components/feedback.js";
+import { TextFilter } from "../components/filters.js";
+import { DagLink } from "../components/links.js";
+import { Page } from "../components/page.js";
+import { StateIcon } from "../components/state.js";
+import { Clipped, Table, type Column } from "../components/table.js";
+import { NONE, RelativeTime } from "../components/time.js";
+import { wallClock } from "../lib/format.js";
+import { setFilter, useSearchFields } from "../lib/location.js";
+import { zone } from "../lib/preferences.js";
+import { STATE_LABELS } from "../lib/states.js";
+import { useStore } from "../lib/store.js";
+import { dagUrl, runUrl } from "../lib/urls.js";
+import { PausedTag, PauseSwitch } from "./pause.js";
+import { openTrigger } from "./trigger.js";
+
+const MOST_TAGS = 3;
+
+function Name({ dag }: { dag: Dag }): ReactNode {
+  return (
+    <span className="lines">
+      <span className="row dag-name">
+        <DagLink dagId={dag.dagId} />
+        <PausedTag dag={dag} />
+        {dag.tags.slice(0, MOST_TAGS).map((tag) => (
+          <button key={tag} type="button" className="tag wide-only" tabIndex={-1} onClick={() => setFilter("tag", tag)}>
+            {tag}
+          </button>
+        ))}
+      </span>
+      <Clipped className="muted small" text={dag.description} />
+    </span>
+  );
+}
+
+function RecentRuns({ dag }: { dag: Dag }): ReactNode {
+  const shown = useStore(zone);
+  if (dag.recentRuns.length === 0) return <span className="muted">No runs</span>;
+  return (
+    <span className="recent">
+      {dag.recentRuns.map(({ runId, state, logicalDate }, index) => (
+        <Link
+          key={runId}
+          href={runUrl(runId)}
+          tabIndex={index === 0 ? 0 : -1}
+          title={`${STATE_LABELS[state]} · ${wallClock(logicalDate, shown).slice(0, 19)}`}
+        >
+          <StateIcon state={state} />
+        </Link>
+      ))}
+    </span>
+  );
+}
+
+const COLUMNS: Column<Dag>[] = [
+  { title: "DAG", width: "3fr", cell: (dag) => <Name dag={dag} /> },
+  {
+    title: "Schedule",
+    width: "2fr",
+    optional: true,
+    cell: ({ scheduleText, nextRun }) => (
+      <span className="lines">
+        {scheduleText ? <Clipped text={scheduleText} /> : <span className="muted">Manual</span>}
+        {nextRun && (
+          <span className="muted small">
+            Next <RelativeTime at={nextRun} />
+          </span>
+        )}
+      </span>
+    ),
+  },
+  {
+    title: "Last run",
+    width: 70,
+    optional: true,
+    cell: ({ recentRuns: [last] }) => (last ? <RelativeTime at={last.startedAt} /> : NONE),
+  },
+  { title: "Recent runs", width: "2.4fr", cell: (dag) => <RecentRuns dag={dag} /> },
+];
+
+const ACTIONS: Column<Dag> = {
+  title: "Actions",
+  width: 70,
+  actions: true,
+  cell: (dag) => (
+    <span className="row">
+      <PauseSwitch dag={dag} />
+      <IconButton icon={Play} label={`Trigger ${dag.dagId}`} onClick={() => openTrigger(dag.dagId)} />
+    </span>
+  ),
+};
+
+const STATUSES = [
+  ["", "All"],
+  ["active", "Active"],
+  ["paused", "Paused"],
+] as const;
+
+/** Every DAG of the current build, under the errors of an edit that did not build. */
+export function DagListPage(): ReactNode {
+  const { search, tag, status } = useSearchFields();
+  const dags = usePages("listDags", { search, tag, paused: status ? status === "paused" : undefined });
+  const tags = useApi("listTags", {}).data?.items ?? [];
+  const server = useApi("getStatus", {}).data;
+  const columns = useIsAdmin() ? [...COLUMNS, ACTIONS] : COLUMNS;
+  const empty =
+    (search ?? tag ?? status) ? (
+      <NoMatches things="DAGs" />
+    ) : (
+      <Empty icon={Workflow} title="No DAGs yet">
+        Export a <code>@dag</code> class from a file in <code>dags/</code>, or run <code>taskflow init</code> for an
+        example.
+      </Empty>
+    );
+  return (
+    <Page title="DAGs">
+      {server?.buildErrors && (
+        <div className="page-notices build-errors">
+          <Notice tone="bad">
+            <strong>The latest edit did not build.</strong> {server.build && "The last good build is still in use."}
+            <pre>{server.buildErrors}</pre>
+          </Notice>
+        </div>
+      )}
+      <div className="toolbar">
+        <TextFilter name="search" label="Search DAGs" />
+        {tags.length > 0 && (
+          <Select
+            label="Tag"
+            value={tag ?? ""}
+            options={[["", "Any tag"], ...tags.map((tag) => [tag, tag] as const)]}
+            onChange={(tag) => setFilter("tag", tag)}
+          />
+        )}
+        <Segments<string>
+          label="Status"
+          value={status ?? ""}
+          options={STATUSES}
+          onChange={(status) => setFilter("status", status)}
+        />
+      </div>
+      <Loaded query={dags}>
+        {(rows) => (
+          <Table
+            label="DAGs"
+            columns={columns}
+            rows={rows}
+            rowKey={(dag) => dag.dagId}
+            rowHeight={56}
+            href={(dag) => dagUrl(dag.dagId)}
+            onEnd={dags.more}
+            empty={empty}
+          />
+        )}
+      </Loaded>
+    </Page>
+  );
+}

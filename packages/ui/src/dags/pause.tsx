@@ -1,0 +1,32 @@
+import type { Dag } from "@taskflow/server/api/types";
+import type { ReactNode } from "react";
+import { useAction, useIsAdmin } from "../api/queries.js";
+import { call } from "../api/session.js";
+
+/** Pauses and unpauses a DAG's schedule. It is on while the schedule is active. */
+export function PauseSwitch({ dag: { dagId, paused, schedule } }: { dag: Dag }): ReactNode {
+  const toggle = useAction(() => call(paused ? "unpauseDag" : "pauseDag", { dagId }));
+  if (!useIsAdmin() || (!schedule && !paused)) return null;
+  return (
+    <button
+      type="button"
+      className="switch"
+      role="switch"
+      aria-checked={!paused}
+      aria-label={`Schedule of ${dagId}`}
+      title={paused ? "Unpause the schedule" : "Pause the schedule"}
+      onClick={() => toggle.mutate()}
+    />
+  );
+}
+
+/** Says that a DAG is paused, if it is. */
+export function PausedTag({ dag }: { dag: Dag }): ReactNode {
+  return (
+    dag.paused && (
+      <span className="tag" data-tone="warning">
+        Paused
+      </span>
+    )
+  );
+}

@@ -1,0 +1,208 @@
+import type { GridRun, StateCounts } from "@taskflow/server/api/types";
+import { useVirtualizer } from "@tanstack/react-virtual";
+import {
+  memo,
+  useEffect,
+  useRef,
+  useState,
+  type CSSProperties,
+  type KeyboardEvent,
+  type MouseEvent,
+  type ReactNode,
+} from "react";
+import { navigate } from "wouter/use-browser-location";
+import { StateBar, StateIcon } from "../components/state.js";
+import { describeCounts, leadingState, STATE_LABELS, sumCounts } from "../lib/states.js";
+import { GroupToggle, NodeName, type Folding } from "../tasks/folding.js";
+import { useSelector, type Selector } from "../tasks/selection.js";
+import type { TreeNode } from "../tasks/tree.js";
+import { GridHeader, HEADER_HEIGHT } from "./header.js";
+
+const ROW_HEIGHT = 28;
+const MOVES: Record<string, [rows: number, columns: number]> = {
+  ArrowUp: [-1, 0],
+  ArrowDown: [1, 0],
+  ArrowLeft: [0, -1],
+  ArrowRight: [0, 1],
+  PageUp: [-20, 0],
+  PageDown: [20, 0],
+  Home: [-Infinity, 0],
+  End: [Infinity, 0],
+};
+
+/** Row -1 is the runs' header, and column -1 the tasks' names. */
+const cellId = (row: number, column: number): string => `cell_${row}_${column}`;
+
+function countsOf(run: GridRun, taskId: string): StateCounts {
+  if (Object.hasOwn(run.counts, taskId)) return run.counts[taskId]!;
+  return Object.hasOwn(run.states, taskId) ? { [run.states[taskId]!]: 1 } : {};
+}
+
+interface RowProps {
+  node: TreeNode;
+  row: number;
+  runs: GridRun[];
+  folding: Folding;
+  selector: Selector;
+  /** The column of the keyboard's cell, if that is in this row. */
+  activeColumn?: number | undefined;
+}
+
+function Cell({ node, run, folding, selector }: Omit<RowProps, "row" | "runs"> & { run: GridRun }): ReactNode {
+  const counts = sumCounts(node.taskIds.map((id) => countsOf(run, id)));
+  const state = node.task && Object.hasOwn(run.states, node.id) ? run.states[node.id] : leadingState(counts);
+  if (!state) return null;
+  const many = !node.task || Object.hasOwn(run.counts, node.id);
+  const title = `${node.id}: ${many ? describeCounts(counts) : STATE_LABELS[state]}`;
+  const content = (
+    <>
+      <StateIcon state={state} />
+      {many && <StateBar counts={counts} />}
+    </>
+  );
+  if (!node.task)
+    return (
+      <button type="button" tabIndex={-1} title={title} aria-label={title} onClick={() => folding.toggle(node.id)}>
+        {content}
+      </button>
+    );
+  return (
+    <a href={selector.href({ runId: run.runId, taskId: node.id })} tabIndex={-1} title={title} aria-label={title}>
+      {content}
+    </a>
+  );
+}
+
+const Row = memo(function Row({ runs, row, activeColumn, ...props }: RowProps): ReactNode {
+  const { node, folding, selector } = props;
+  const { selection } = selector;
+  const selected = selection?.taskId === node.id;
+  return (
+    <div
+      className="grid-row"
+      role="row"
+      aria-rowindex={row + 2}
+      data-selected={selected}
+      style={{ top: row * ROW_HEIGHT, height: ROW_HEIGHT }}
+    >
+      <div
+        id={cellId(row, -1)}
+        className="grid-name"
+        role="rowheader"
+        data-active={activeColumn === -1}
+        style={{ "--depth": node.depth } as CSSProperties}
+      >
+        {node.task ? (
+          <a href={selector.href({ taskId: node.id })} tabIndex={-1}>
+            <NodeName node={node} />
+          </a>
+        ) : (
+          <GroupToggle node={node} folding={folding} tabIndex={-1} />
+        )}
+      </div>
+      {runs.map((run, column) => (
+        <div
+          key={run.runId}
+          id={cellId(row, column)}
+          className="grid-cell"
+          role="gridcell"
+          data-active={activeColumn === column}
+          data-column={run.runId === selection?.runId}
+          aria-selected={selected && run.runId === selection.runId}
+        >
+          <Cell {...props} run={run} />
+        </div>
+      ))}
+    </div>
+  );
+});
+
+/** One handler for the thousands of links. */
+function followLink(event: MouseEvent): void {
+  const href = (event.target as Element).closest("a")?.getAttribute("href");
+  if (!href || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  navigate(href);
+}
+
+interface GridProps {
+  /** Newest first. */
+  runs: GridRun[];
+  rows: TreeNode[];
+  folding: Folding;
+  corner: ReactNode;
+}
+
+/** Runs by tasks. It is one stop for the Tab key: the arrow keys move within it, and Enter opens a cell. */
+export function Grid({ runs, rows, folding, corner }: GridProps): ReactNode {
+  const selector = useSelector();
+  const scroller = useRef<HTMLDivElement>(null);
+  const virtualizer = useVirtualizer({
+    count: rows.length,
+    getScrollElement: () => scroller.current,
+    estimateSize: () => ROW_HEIGHT,
+    overscan: 6,
+    scrollMargin: HEADER_HEIGHT,
+    scrollPaddingStart: HEADER_HEIGHT,
+  });
+  const selectedRow = rows.findIndex(({ id }) => id === selector.selection?.taskId);
+  const selectedColumn = runs.findIndex(({ runId }) => runId === selector.selection?.runId);
+  const [[row, column], setActive] = useState<[number, number]>([0, 0]);
+  useEffect(() => {
+    if (selectedRow < 0) return;
+    setActive([selectedRow, selectedColumn]);
+    virtualizer.scrollToIndex(selectedRow);
+    // A new run moves the selected column, which is no reason to scroll.
+  }, [selector.selection?.taskId, selector.selection?.runId]);
+  useEffect(() => {
+    const cell = document.getElementById(cellId(row, column));
+    cell?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }, [row, column]);
+
+  const onKeyDown = (event: KeyboardEvent): void => {
+    if (event.target !== event.currentTarget) return;
+    if (event.key === "Enter")
+      document.getElementById(cellId(row, column))?.querySelector<HTMLElement>("a, button")?.click();
+    const move = MOVES[event.key];
+    if (!move) return;
+    event.preventDefault();
+    const to = Math.min(rows.length - 1, Math.max(event.key === "ArrowUp" ? -1 : 0, row + move[0]));
+    setActive([to, Math.min(runs.length - 1, Math.max(to < 0 ? 0 : -1, column + move[1]))]);
+    virtualizer.scrollToIndex(Math.max(0, to));
+  };
+  const style = { "--runs": runs.length, "--header": `${HEADER_HEIGHT}px` } as CSSProperties;
+  return (
+    <div
+      ref={scroller}
+      className="grid scroll"
+      role="grid"
+      aria-label="Runs by tasks"
+      aria-rowcount={rows.length + 1}
+      aria-activedescendant={cellId(row, column)}
+      tabIndex={0}
+      style={style}
+      onKeyDown={onKeyDown}
+      onClick={followLink}
+    >
+      <GridHeader
+        runs={runs}
+        corner={corner}
+        cellId={(column) => cellId(-1, column)}
+        activeColumn={row < 0 ? column : undefined}
+      />
+      <div className="virtual" role="rowgroup" style={{ height: rows.length * ROW_HEIGHT }}>
+        {virtualizer.getVirtualItems().map(({ index }) => (
+          <Row
+            key={rows[index]!.id}
+            node={rows[index]!}
+            row={index}
+            runs={runs}
+            folding={folding}
+            selector={selector}
+            activeColumn={index === row ? column : undefined}
+          />
+        ))}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,91 @@
+import type { Delivery, RunLink as Related, TaskState } from "@taskflow/server/api/types";
+import type { ReactNode } from "react";
+import { usePages } from "../api/queries.js";
+import { Button } from "../components/controls.js";
+import { InstanceLink, RunLink } from "../components/links.js";
+import { Section } from "../components/page.js";
+import { StateIcon } from "../components/state.js";
+import { instanceName } from "../lib/urls.js";
+
+/** A run, or with `taskId` one of its instances. */
+interface Scope {
+  runId: string;
+  taskId?: string;
+  map?: string | undefined;
+}
+
+const PAGE = 20;
+
+function LinkedRun({ link: { kind, from, to }, outgoing }: { link: Related; outgoing: boolean }): ReactNode {
+  const verb = kind === "triggered" ? "Triggered" : "Awaited";
+  return outgoing ? (
+    <li className="row nowrap">
+      <StateIcon state={to.state} />
+      {verb} <strong className="clip">{to.dagId}</strong>
+      <RunLink runId={to.runId} />
+    </li>
+  ) : (
+    <li className="row nowrap">
+      {verb} by <strong className="clip">{from.dagId}</strong>
+      <InstanceLink place={from} />
+    </li>
+  );
+}
+
+/** The runs that this one triggered or awaited, and those that did so to it. */
+export function LinkedRuns(scope: Scope): ReactNode {
+  const links = usePages("listLinks", { ...scope, limit: PAGE });
+  if (!links.data?.length) return null;
+  return (
+    <Section title="Linked runs">
+      <ul className="list">
+        {links.data.map((link, index) => (
+          <LinkedRun key={index} link={link} outgoing={link.from.runId === scope.runId} />
+        ))}
+      </ul>
+      {links.partial && (
+        <Button className="compact" onClick={links.more}>
+          Show more
+        </Button>
+      )}
+    </Section>
+  );
+}
+
+const DELIVERY_STATES: Record<Delivery["state"], TaskState> = {
+  pending: "queued",
+  delivered: "success",
+  failed: "failed",
+};
+
+/** What was sent to callbacks, mail and listeners, and how that went. */
+export function Deliveries(scope: Scope): ReactNode {
+  const deliveries = usePages("listDeliveries", { ...scope, limit: PAGE });
+  if (!deliveries.data?.length) return null;
+  return (
+    <Section title="Callbacks">
+      <ul className="list">
+        {deliveries.data.map(({ eventId, type, receiver, taskId, mapIndex, state, tries, error }) => (
+          <li key={`${eventId} ${receiver}`}>
+            <div className="row nowrap">
+              <StateIcon state={DELIVERY_STATES[state]} />
+              <code>{type}</code>
+              {receiver !== "callback" && <span className="tag">{receiver}</span>}
+              {taskId && !scope.taskId && <span className="clip muted">{instanceName(taskId, mapIndex)}</span>}
+              <span className="push muted">
+                {state}
+                {tries > 1 && `, ${tries} tries`}
+              </span>
+            </div>
+            {error && <p className="muted list-note">{error.message}</p>}
+          </li>
+        ))}
+      </ul>
+      {deliveries.partial && (
+        <Button className="compact" onClick={deliveries.more}>
+          Show more
+        </Button>
+      )}
+    </Section>
+  );
+}

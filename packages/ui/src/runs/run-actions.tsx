@@ -1,0 +1,64 @@
+import type { Run } from "@taskflow/server/api/types";
+import { Ban, Play, StepForward } from "lucide-react";
+import type { ReactNode } from "react";
+import { useApi, useIsAdmin } from "../api/queries.js";
+import { call } from "../api/session.js";
+import { Button } from "../components/controls.js";
+import { FormDialog, openDialog } from "../components/dialog.js";
+import { CheckField } from "../components/field.js";
+import { openTrigger } from "../dags/trigger.js";
+
+function CancelDialog({ run: { runId, dagId } }: { run: Run }): ReactNode {
+  return (
+    <FormDialog
+      title={`Cancel this run of ${dagId}?`}
+      verb="Cancel the run"
+      danger
+      submit={() => call("cancelRun", { runId }).then(() => "Cancelling the run")}
+    >
+      <p>Running tasks are stopped, and no others start except teardowns. You can resume the run later.</p>
+    </FormDialog>
+  );
+}
+
+function ResumeDialog({ run: { runId, dagId, build } }: { run: Run }): ReactNode {
+  const outdated = useApi("getStatus", {}).data?.build !== build;
+  const submit = (form: FormData): Promise<string> =>
+    call("resumeRun", { runId, latest: form.has("latest") }).then(() => "Resumed the run");
+  return (
+    <FormDialog title={`Resume this run of ${dagId}?`} verb="Resume the run" submit={submit}>
+      <p>Whatever did not succeed runs again. Tasks that succeeded keep their results.</p>
+      {outdated && (
+        <CheckField
+          name="latest"
+          label="Use the latest code"
+          hint="The project was built again after this run started."
+        />
+      )}
+    </FormDialog>
+  );
+}
+
+/** What an admin can do with a run. */
+export function RunActions({ run }: { run: Run }): ReactNode {
+  if (!useIsAdmin()) return null;
+  if (run.endedAt === null) {
+    return (
+      <Button icon={Ban} disabled={run.stopping !== null} onClick={() => openDialog(<CancelDialog run={run} />)}>
+        Cancel
+      </Button>
+    );
+  }
+  return (
+    <>
+      <Button icon={Play} title="Start a new run from these params" onClick={() => openTrigger(run.dagId, run.params)}>
+        Run again
+      </Button>
+      {run.state !== "success" && (
+        <Button className="primary" icon={StepForward} onClick={() => openDialog(<ResumeDialog run={run} />)}>
+          Resume
+        </Button>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,199 @@
+import type { InstanceDetail, Run, TaskDefinition, TaskSummary } from "@taskflow/server/api/types";
+import { ChevronRight, Maximize2, Minimize2, X } from "lucide-react";
+import { useState, type ReactNode } from "react";
+import { Link } from "wouter";
+import { useApi } from "../api/queries.js";
+import { ErrorNotice } from "../components/code.js";
+import { IconButton } from "../components/controls.js";
+import { Loaded } from "../components/feedback.js";
+import { RunLink } from "../components/links.js";
+import { Tabs } from "../components/page.js";
+import { StateBadge } from "../components/state.js";
+import { Duration, Time } from "../components/time.js";
+import { plural } from "../lib/format.js";
+import { oneOf } from "../lib/location.js";
+import { instanceName, parseMap } from "../lib/urls.js";
+import { AttemptLog } from "../logs/attempt-log.js";
+import { TaskActions } from "./actions.js";
+import { Definition } from "./definition.js";
+import { InstanceDetails } from "./details.js";
+import { InstanceList } from "./instances.js";
+import { useSelector, type Selection } from "./selection.js";
+import { Why } from "./why.js";
+import { InstanceXComs } from "./xcoms.js";
+
+interface Subject {
+  run: Run;
+  task: TaskDefinition;
+  selection: Selection;
+}
+
+const TABS = { log: "Log", details: "Details", xcom: "XCom", definition: "Definition" };
+
+function InstanceView({ run, task, selection, instance }: Subject & { instance: InstanceDetail }): ReactNode {
+  const { href } = useSelector();
+  const { state, mapIndex, attempts, label, reason } = instance;
+  const logs = attempts > 0 && ["task", "branch", "shortCircuit"].includes(task.kind);
+  const tab = oneOf(selection.tab, [
+    logs || selection.attempt ? "log" : "details",
+    "log",
+    "details",
+    "xcom",
+    "definition",
+  ]);
+  const place = { runId: run.runId, taskId: task.id, mapIndex };
+  const attempt = Number(selection.attempt) || attempts;
+  const error =
+    attempt === attempts ? instance.error : instance.history.find((past) => past.attempt === attempt)?.error;
+  return (
+    <>
+      <div className="panel-summary">
+        <div className="row wrap">
+          <StateBadge state={state} />
+          {label && (
+            <span className="name clip" title={label}>
+              {label}
+            </span>
+          )}
+          {instance.startedAt && (
+            <span className="muted">
+              <Duration from={instance.startedAt} to={instance.endedAt} />
+            </span>
+          )}
+          <TaskActions place={place} task={task} instance={instance} />
+        </div>
+        {error && <ErrorNotice error={error} />}
+        {(reason !== null || state === "pending" || state === "queued") && <Why place={place} />}
+      </div>
+      <Tabs label="Task" tabs={TABS} current={tab} href={(tab) => href({ ...selection, tab })} />
+      {tab === "log" && (
+        <AttemptLog
+          place={place}
+          instance={instance}
+          attempt={attempt}
+          attemptHref={(attempt) => href({ ...selection, attempt, tab })}
+        />
+      )}
+      {tab === "details" && <InstanceDetails run={run} instance={instance} attempt={attempt} selection={selection} />}
+      {tab === "xcom" && <InstanceXComs place={place} />}
+      {tab === "definition" && <Definition task={task} runId={run.runId} />}
+    </>
+  );
+}
+
+function OneInstance(subject: Subject): ReactNode {
+  const query = useApi("getInstance", {
+    runId: subject.run.runId,
+    taskId: subject.task.id,
+    map: subject.selection.map,
+  });
+  return <Loaded query={query}>{(instance) => <InstanceView {...subject} instance={instance} />}</Loaded>;
+}
+
+function MappedView({ run, task, selection, summary }: Subject & { summary: TaskSummary }): ReactNode {
+  const { href } = useSelector();
+  const tab = oneOf(selection.tab, ["instances", "definition"]);
+  const place = { runId: run.runId, taskId: task.id, mapIndex: [] };
+  return (
+    <>
+      <div className="panel-summary">
+        <div className="row wrap">
+          <StateBadge state={summary.state} />
+          <span className="muted">{plural(summary.total, "instance")}</span>
+          <TaskActions place={place} task={task} />
+        </div>
+        {summary.error && <ErrorNotice error={summary.error} />}
+        {!summary.error && (summary.wait !== null || summary.startedAt === null) && <Why place={place} />}
+      </div>
+      <Tabs
+        label="Task"
+        tabs={{ instances: "Instances", definition: "Definition" }}
+        current={tab}
+        href={(tab) => href({ ...selection, tab })}
+      />
+      {tab === "instances" ? (
+        <InstanceList runId={run.runId} summary={summary} />
+      ) : (
+        <Definition task={task} runId={run.runId} />
+      )}
+    </>
+  );
+}
+
+function AllInstances(subject: Subject): ReactNode {
+  const query = useApi("listRunTasks", { runId: subject.run.runId });
+  return (
+    <Loaded query={query}>
+      {({ items }) => <MappedView {...subject} summary={items.find(({ id }) => id === subject.task.id)!} />}
+    </Loaded>
+  );
+}
+
+function Content({ dagId, run, selection }: { dagId: string; run?: Run; selection: Selection }): ReactNode {
+  const query = useApi("getTask", { dagId, taskId: selection.taskId, build: run?.build });
+  return (
+    <Loaded query={query}>
+      {(task) => {
+        if (!run) return <Definition task={task} />;
+        const View = task.depth > 0 && selection.map === undefined ? AllInstances : OneInstance;
+        return <View run={run} task={task} selection={selection} />;
+      }}
+    </Loaded>
+  );
+}
+
+/** All about the selected task: in a run, or without one its definition. */
+export function TaskPanel({ dagId, selection }: { dagId: string; selection: Selection }): ReactNode {
+  const { href } = useSelector();
+  const { runId, taskId, map } = selection;
+  const [wide, setWide] = useState(false);
+  const run = useApi("getRun", { runId: runId!, tasks: false }, { enabled: runId !== undefined });
+  const key = JSON.stringify([runId, taskId, map]);
+  return (
+    <aside className="panel" data-wide={wide} aria-label={`Task ${taskId}`}>
+      <header className="row">
+        <div className="lines">
+          <div className="row">
+            {map !== undefined && (
+              <>
+                <Link className="crumb clip" href={href({ runId, taskId })}>
+                  All instances
+                </Link>
+                <ChevronRight />
+              </>
+            )}
+            <h2 className="clip" title={taskId}>
+              {instanceName(taskId, parseMap(map))}
+            </h2>
+          </div>
+          {run.data && (
+            <span className="row muted small nowrap">
+              <RunLink runId={run.data.runId} />
+              <Time at={run.data.logicalDate} minutes />
+            </span>
+          )}
+        </div>
+        <IconButton
+          className="push wide-only"
+          icon={wide ? Minimize2 : Maximize2}
+          label={wide ? "Narrow the panel" : "Widen the panel"}
+          onClick={() => setWide(!wide)}
+        />
+        <Link
+          className="button icon panel-close"
+          href={href(undefined)}
+          aria-label="Close the panel"
+          title="Close (Esc)"
+          aria-keyshortcuts="Escape"
+        >
+          <X />
+        </Link>
+      </header>
+      {runId === undefined ? (
+        <Content key={key} dagId={dagId} selection={selection} />
+      ) : (
+        <Loaded query={run}>{(run) => <Content key={key} dagId={dagId} run={run} selection={selection} />}</Loaded>
+      )}
+    </aside>
+  );
+}
