@@ -53,6 +53,7 @@ export function translate(given: Case, observer?: Observer) {
 
   class Pipeline {
     flow(this: Self): void {
+      results.clear();
       for (const each of given.tasks) {
         const group = given.groups?.find(({ id }) => id === each.group);
         if (!group) call(this, each);

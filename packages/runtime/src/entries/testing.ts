@@ -1,0 +1,2 @@
+export { runDag } from "../testing/run-dag.js";
+export type { DagRun, RunDagOptions, Stubs, TaskRun } from "../testing/types.js";

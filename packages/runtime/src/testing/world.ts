@@ -1,0 +1,179 @@
+/** A project that exists only in memory: its build, its secrets, and a record of what its code does. */
+import { readFile } from "node:fs/promises";
+import { StringDecoder } from "node:string_decoder";
+import type { Config } from "@taskflow/sdk/config";
+import { parseConnection } from "@taskflow/sdk/connection";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { Manifest, TaskManifest } from "@taskflow/sdk/manifest";
+import { dagMetadata, type TaskClass } from "@taskflow/sdk/metadata";
+import type { Notifier } from "@taskflow/sdk/notifier";
+import type { VariableText } from "@taskflow/sdk/scope";
+import { DEFAULT_POOL, DEFAULT_POOL_SLOTS, LISTENER_METHODS } from "@taskflow/sdk/states";
+import { toVariableText } from "@taskflow/sdk/variable";
+import { mapKey } from "../core/map-key.js";
+import type { DagPlan } from "../core/plan.js";
+import type { InstanceId } from "../core/types.js";
+import type { Host } from "../executors/types.js";
+import { Masker } from "../logs/mask.js";
+import { createHost } from "../scheduler/host.js";
+import type { SchedulerStore } from "../scheduler/types.js";
+import { createSecrets } from "../secrets/secrets.js";
+import type { Database } from "../store/database.js";
+import { applyDeclaredPools } from "../store/declared-pools.js";
+import type { WorkScope } from "../worker/scope.js";
+import type { LoadedDag, Surroundings } from "../worker/surroundings.js";
+import { expectName, loadDag, type Stub } from "./stubs.js";
+import type { DagRun, Pipeline, RunDagOptions } from "./types.js";
+
+const BUILD = "0".repeat(16);
+const LOG_TAIL_LINES = 20;
+
+export class World implements Surroundings {
+  readonly store: SchedulerStore;
+  readonly variables = new Map<string, VariableText>();
+  readonly host: Host;
+  readonly hasXComBackend: boolean;
+  readonly ignoresOverrides = true;
+  readonly callTimeout = 30_000;
+  /** The DAG under test. */
+  readonly main: DagPlan;
+  readonly triggered: DagRun["triggered"] = [];
+  readonly emails: DagRun["emails"] = [];
+  private readonly dags = new Map<string, LoadedDag>();
+  private readonly manifest: Manifest;
+  private readonly masker = new Masker();
+  private readonly logs = new Map<string, { text: string; decoder: StringDecoder }>();
+
+  constructor(
+    db: Database,
+    dagClass: TaskClass,
+    private readonly options: RunDagOptions<Pipeline>,
+  ) {
+    const { stubs, stubsById, dags = [], approvals = {}, config = {} } = options;
+    const real = new Set(dags.map((other) => dagMetadata(other)?.id));
+    const standIn = (task: TaskManifest): Stub | undefined => this.standIn(task, real);
+    const main = loadDag(dagClass, { byMethod: stubs, byId: stubsById, standIn });
+    const all = [...dags.map((other) => loadDag(other, { standIn })), main];
+    for (const loaded of all) this.dags.set(loaded.plan.dag.id, loaded);
+    this.main = main.plan;
+
+    const plans = [...this.dags.values()].map(({ plan }) => plan);
+    const tasks = plans.flatMap(({ dag }) => dag.tasks);
+    const approvalIds = tasks.filter(({ kind }) => kind === "approval").map(({ id }) => id);
+    for (const id of Object.keys(approvals)) expectName("approvals", id, approvalIds, "an approval");
+
+    const manifest: Manifest = {
+      version: 1,
+      hash: BUILD,
+      config: configManifest(config, tasks),
+      packages: {},
+      files: [],
+      dags: plans.map(({ dag }) => dag),
+    };
+    const builds = {
+      current: async () => manifest,
+      manifest: async () => manifest,
+      plan: async (_hash: string, dagId: string) => this.plan(dagId),
+    };
+    this.manifest = manifest;
+    this.store = { db, builds };
+    this.host = this.createHost();
+    this.hasXComBackend = config.xcomBackend !== undefined;
+  }
+
+  /** Creates the pools. */
+  prepare(): Promise<void> {
+    return applyDeclaredPools(this.store.db, this.manifest.config);
+  }
+
+  private createHost(): Host {
+    const { variables = {}, connections = {} } = this.options;
+    for (const [key, value] of Object.entries(variables)) this.variables.set(key, toVariableText(key, value));
+    const urls = new Map(Object.entries(connections).map(([id, url]) => [id, parseConnection(id, url).url]));
+    return {
+      ...createHost({ ...this.store, secrets: createSecrets(this.store.db) }),
+      getVariable: async (key) => this.variables.get(key) ?? null,
+      setVariable: async (key, value) => void this.variables.set(key, value),
+      getConnection: async (id) => urls.get(id) ?? null,
+    };
+  }
+
+  plan(dagId: string): DagPlan {
+    return this.dag(dagId).plan;
+  }
+
+  dag(dagId: string): LoadedDag {
+    const loaded = this.dags.get(dagId);
+    if (loaded) return loaded;
+    throw new TaskflowError("not_found", `There is no DAG "${dagId}" in this test. Add its class to the dags option.`);
+  }
+
+  async config(): Promise<Config> {
+    return this.options.config ?? {};
+  }
+
+  async emailNotifier(to: readonly string[]): Promise<Notifier> {
+    return { notify: (event) => void this.emails.push({ to: [...to], event }) };
+  }
+
+  readTemplate(file: string): Promise<string> {
+    return readFile(file, "utf8");
+  }
+
+  addSecret(secret: string): void {
+    this.masker.add(secret);
+  }
+
+  mask(text: string): string {
+    return this.masker.mask(text);
+  }
+
+  write({ log }: WorkScope, output: string | Uint8Array): void {
+    if (!log) return;
+    const entry = this.logs.get(keyOf(log)) ?? { text: "", decoder: new StringDecoder() };
+    entry.text += entry.decoder.write(output);
+    this.logs.set(keyOf(log), entry);
+  }
+
+  /** All that an instance's attempts and callbacks have written. */
+  logOf(instance: InstanceId & { runId: string }): string {
+    return this.mask(this.logs.get(keyOf(instance))?.text ?? "");
+  }
+
+  async logTail(log: InstanceId & { runId: string }): Promise<string> {
+    return this.logOf(log).trimEnd().split("\n").slice(-LOG_TAIL_LINES).join("\n");
+  }
+
+  /** A DAG that is not part of the test is taken to succeed. */
+  private standIn(task: TaskManifest, real: ReadonlySet<string | undefined>): Stub | undefined {
+    if ((task.kind !== "triggerDag" && task.kind !== "waitFor") || real.has(task.dagId)) return undefined;
+    return (params: unknown = {}) => {
+      if (task.kind === "triggerDag") this.triggered.push({ dagId: task.dagId, params });
+      return { runId: `stand-in-for-${task.dagId}` };
+    };
+  }
+}
+
+function keyOf({ runId, taskId, mapIndex }: InstanceId & { runId: string }): string {
+  return `${runId} ${mapKey(mapIndex)} ${taskId}`;
+}
+
+/** A pool that the config does not declare would be made at run time, so the test gets one that is large enough. */
+function configManifest(
+  { pools, listeners = [], policies, checkSlas, xcomBackend }: Config,
+  tasks: TaskManifest[],
+): Manifest["config"] {
+  const implied: Record<string, { slots: number }> = {};
+  for (const { options } of tasks) {
+    const { pool = DEFAULT_POOL, poolSlots = 1 } = options;
+    if (pool !== DEFAULT_POOL)
+      implied[pool] = { slots: Math.max(implied[pool]?.slots ?? DEFAULT_POOL_SLOTS, poolSlots) };
+  }
+  return {
+    pools: { ...implied, ...pools },
+    listeners: LISTENER_METHODS.filter((method) => listeners.some((listener) => listener[method])),
+    instancePolicy: policies?.taskInstance !== undefined,
+    xcomBackend: xcomBackend !== undefined,
+    checkSlas,
+  };
+}
