@@ -83,7 +83,7 @@ describe("secrets in SQLite", () => {
   it("imports what Airflow exports, to the digit", async () => {
     const { secrets } = await open();
     await secrets.importVariables(`{
-      "account": 12345678901234567890, "code": "007", "__proto__": null, "threshold": {"value": 1, "unit": "a, b: }"},
+      "account": 12345678901234567890, "code": "007", "fill": NaN, "__proto__": null, "threshold": {"value": 1, "unit": "a, b: }"},
       "noted": {"description": "why", "value": 0}}`);
     expect(
       (await secrets.listVariables()).map(({ key, value, json, description }) => [key, value, json, description]),
@@ -91,6 +91,7 @@ describe("secrets in SQLite", () => {
       ["__proto__", "null", true, null],
       ["account", "12345678901234567890", true, null],
       ["code", "007", false, null],
+      ["fill", "NaN", false, null],
       ["noted", "0", true, "why"],
       ["threshold", '{"value":1,"unit":"a, b: }"}', true, null],
     ]);

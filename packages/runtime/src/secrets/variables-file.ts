@@ -46,17 +46,22 @@ function unwrap(json: string): { value: string; description: string | null } | u
 /** Drops the white space between tokens. */
 const compact = (json: string): string => json.replaceAll(/("[^"\\]*(?:\\.[^"\\]*)*")|\s+/g, "$1");
 
+const STRING_OR_NOT_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"?|NaN|-?Infinity/g;
+
 /** Reads the text of an exported file. */
 export function parseVariablesFile(file: string): Map<string, StoredVariable> {
-  const json = file.trim();
+  // Airflow exports the Variable "NaN" as Python's bare NaN, which is not JSON.
+  const json = file.replaceAll(STRING_OR_NOT_FINITE, (found) => (found.startsWith('"') ? found : `"${found}"`)).trim();
   const expected = 'Expected one JSON object, such as { "my_key": "value" }, as `variables export` writes.';
   try {
     JSON.parse(json);
   } catch (error) {
     // The parser's message may quote the file, which holds secrets.
     const position = /position (\d+)/.exec(String(error))?.[1];
-    const where = position ? ` (line ${file.trimEnd().slice(0, Number(position)).split("\n").length})` : "";
-    throw new TaskflowError("invalid", `The file is not valid JSON${where}. ${expected}`);
+    const cause = position
+      ? `see line ${json.slice(0, Number(position)).split("\n").length}`
+      : /Unexpected (token '.'|end)/s.exec(String(error))?.[0];
+    throw new TaskflowError("invalid", `The file is not valid JSON${cause ? ` (${cause})` : ""}. ${expected}`);
   }
   if (!json.startsWith("{")) throw new TaskflowError("invalid", `The file holds no Variables. ${expected}`);
   const variables = new Map<string, StoredVariable>();
