@@ -1,7 +1,8 @@
 import fs from "node:fs";
 import { describe, expect, test, vi } from "vitest";
+import { isAlive } from "../../../../test/support/alive.js";
 import type { Step } from "./fixtures/harness.js";
-import { isAlive, setUp } from "./fixtures/setup.js";
+import { setUp } from "./fixtures/setup.js";
 
 const readPids = (file: string): number[] => JSON.parse(fs.readFileSync(file, "utf8"));
 const typesOf = (results: { outcome: { type: string } }[]) => results.map(({ outcome }) => outcome.type);

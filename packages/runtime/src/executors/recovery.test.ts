@@ -5,10 +5,11 @@ import path from "node:path";
 import { installationRoot } from "@taskflow/sdk/installation";
 import { build as bundle } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
+import { isAlive } from "../../../../test/support/alive.js";
 import { temporaryFolder } from "../../../../test/support/project.js";
 import { line } from "../worker/process/protocol.js";
 import { RUN } from "./fixtures/harness.js";
-import { isAlive, setUp } from "./fixtures/setup.js";
+import { setUp } from "./fixtures/setup.js";
 import { Journal, recoverJournals } from "./journal.js";
 
 /** Bundles `fixtures/scheduler.ts` into a folder that looks like the installation. */
