@@ -67,8 +67,8 @@ describe("a value that a build cannot know", () => {
   it("is traced from its use to its cause", async () => {
     const shown = await mistake({
       "config.ts": "const raw = process.env.REGIONS!;\nexport function regions() {\n  return raw.split(',');\n}",
-      "dags/main.ts": pipeline("const all = regions();\nfor (const region of all) this.a(region);", {
-        top: "import { regions } from '../config.js';",
+      "dags/main.ts": pipeline("for (const region of all) this.a(region);", {
+        top: "import { regions } from '../config.js';\nconst all = regions();",
       }),
     });
     expect(shown).toEqual({

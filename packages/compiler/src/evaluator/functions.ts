@@ -25,12 +25,23 @@ const signatureOf = perNode((node: FunctionNode) => {
 export function createFunction(node: FunctionNode, outer: Scope, home?: object): Function {
   const isNamedExpression = ts.isFunctionExpression(node) && node.name;
   const code: Code = { node, scope: isNamedExpression ? outer.child() : outer, home };
-  const fn = function (this: unknown, ...args: unknown[]): unknown {
-    return callFromNative(code, this, args, new.target);
-  };
-  if (isNamedExpression) code.scope.declare(node.name.text, fn, true);
   const { name, length } = signatureOf(node);
-  Object.defineProperty(fn, "name", { value: name });
+  // Only a plain function can be constructed. The key gives the function its name.
+  const fn = (
+    ts.isFunctionDeclaration(node) || ts.isFunctionExpression(node)
+      ? {
+          [name]: function (this: unknown, ...args: unknown[]): unknown {
+            return callFromNative(code, this, args, new.target);
+          },
+        }
+      : {
+          [name](this: unknown, ...args: unknown[]): unknown {
+            return callFromNative(code, this, args, undefined);
+          },
+        }
+  )[name]!;
+  if (isNamedExpression) code.scope.declare(node.name.text, fn, true);
+
   if (length > 0) Object.defineProperty(fn, "length", { value: length });
   outer.machine.heap.code.set(fn, code);
   return fn;

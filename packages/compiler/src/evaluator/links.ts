@@ -1,6 +1,6 @@
 /** What a file imports and exports, read from its syntax. */
 import { ts } from "ts-morph";
-import { declaredBy, hasModifier, isErased, Kind, perNode } from "./syntax.js";
+import { declaredBy, hasModifier, isErased, Kind, perNode, valueNames } from "./syntax.js";
 
 /** One name of another module. `*` is the whole module, and `=` what `require` gives. */
 export interface Imported {
@@ -64,20 +64,4 @@ function addExports({ isTypeOnly, moduleSpecifier, exportClause }: ts.ExportDecl
     }
   } else if (from && exportClause) links.exports.set(exportClause.name.text, { from, name: "*" });
   else if (from) links.stars.push(from);
-}
-
-/** The identifiers outside types and imports. */
-function valueNames(source: ts.SourceFile): Set<string> {
-  const names = new Set<string>();
-  const visit = (node: ts.Node): void => {
-    const { kind } = node;
-    if (kind === Kind.Identifier) names.add((node as ts.Identifier).text);
-    else if (kind === Kind.PropertyAccessExpression) visit((node as ts.PropertyAccessExpression).expression);
-    else if (kind === Kind.ImportEqualsDeclaration) visit((node as ts.ImportEqualsDeclaration).moduleReference);
-    else if (kind === Kind.HeritageClause && (node as ts.HeritageClause).token === Kind.ImplementsKeyword) return;
-    else if (kind !== Kind.ImportDeclaration && (kind < Kind.FirstTypeNode || kind > Kind.LastTypeNode))
-      ts.forEachChild(node, visit);
-  };
-  for (const statement of source.statements) if (!isErased(statement)) visit(statement);
-  return names;
 }

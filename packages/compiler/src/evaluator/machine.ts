@@ -82,7 +82,8 @@ export class Machine {
   }
 
   spend(node: ts.Node, steps = 1): void {
-    if ((this.#steps += steps) > BUDGET.steps) throw overBudget(node, `takes more than ${count(BUDGET.steps)} steps`);
+    if ((this.#steps += steps) > BUDGET.steps)
+      throw overBudget(this.calls.at(-1) ?? node, `takes more than ${count(BUDGET.steps)} steps`);
   }
 
   /** Refuses an array or a string that would be too large, before it is made. */

@@ -205,3 +205,23 @@ export function findOption(
   const initializer = ts.isPropertyAssignment(property) ? property.initializer : property.name;
   return findOption(initializer, path.slice(1)) ?? { name: property.name, initializer };
 }
+
+/** The identifiers that code uses as values, with `this` standing for `super` too. */
+export const valueNames = perNode((code: ts.Node): Set<string> => {
+  const names = new Set<string>();
+  const visit = (node: ts.Node): void => {
+    const { kind } = node;
+    if (kind === Kind.Identifier) names.add((node as ts.Identifier).text);
+    else if (kind === Kind.ThisKeyword || kind === Kind.SuperKeyword) names.add("this");
+    else if (kind === Kind.PropertyAccessExpression) visit((node as ts.PropertyAccessExpression).expression);
+    else if (kind === Kind.ImportEqualsDeclaration) visit((node as ts.ImportEqualsDeclaration).moduleReference);
+    else if (!NO_VALUES.has(kind) && (kind < Kind.FirstTypeNode || kind > Kind.LastTypeNode)) {
+      if (kind !== Kind.HeritageClause || (node as ts.HeritageClause).token === Kind.ExtendsKeyword)
+        ts.forEachChild(node, visit);
+    }
+  };
+  visit(code);
+  return names;
+});
+
+const NO_VALUES = new Set([Kind.ImportDeclaration, Kind.InterfaceDeclaration, Kind.TypeAliasDeclaration]);

@@ -4,7 +4,8 @@ import type { Builtin } from "../builtins.js";
 import type { Code } from "../heap.js";
 import type { Machine } from "../machine.js";
 import type { Scope } from "../scope.js";
-import { Stop, Unknown, unknownAt } from "../unknown.js";
+import { valueNames, type FunctionNode } from "../syntax.js";
+import { isObject, Stop, Unknown, unknownAt } from "../unknown.js";
 import { Analysis } from "./analysis.js";
 import { call, callBuiltin, callMethod, invoke } from "./invoke.js";
 import { Fresh, Sketch, type Objects } from "./sets.js";
@@ -87,14 +88,30 @@ export function escape(values: unknown[], reason: Unknown, machine: Machine): vo
 export function skipTasks(tasks: { method: object; prototype: object }[], machine: Machine): void {
   const opaque = unknownAt("external", undefined, "is not known");
   const analysis = new Analysis(machine, false, opaque);
+  const suspects = tasks.filter(({ method }) => mayReachState(method, machine));
   analysis.complete(() => {
-    for (const { method, prototype } of tasks) invoke(analysis, method, [prototype], {});
+    for (const { method, prototype } of suspects) invoke(analysis, method, [prototype], {});
   });
   const prototypes = new Set(tasks.map(({ prototype }) => prototype));
   const blame = (node: ts.Node | undefined): Unknown => unknownAt("changed", node, "changes it when a task runs");
   for (const { target, key, node } of analysis.writes)
     if (!prototypes.has(target)) machine.heap.distrust(target, blame(node), key);
   for (const [binding, node] of analysis.assignments) machine.heap.lose(binding, blame(node));
+}
+
+/** Whether a function names anything of a module's that could change, or lead to what could. Many tasks do not. */
+function mayReachState(fn: object, { heap }: Machine): boolean {
+  const code = heap.code.get(fn);
+  if (!code) return false;
+  for (const name of valueNames((code.node as FunctionNode).body!)) {
+    if (name === "this") return true;
+    const binding = code.scope.lookup(name);
+    if (!binding) continue;
+    const { value, constant } = binding;
+    if (!constant || (value instanceof Unknown ? value.holds.length > 0 : isObject(value) && !heap.isForeign(value)))
+      return true;
+  }
+  return false;
 }
 
 function analyse(
