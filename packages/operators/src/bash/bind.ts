@@ -1,6 +1,6 @@
-import { messageOf } from "@taskflow/sdk/errors";
+import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { cannotBind, HOLE, markHoles, valueText, type Fragment, type Hole } from "../fragment.js";
-import type { Site } from "./evaluated.js";
+import { NUMBER, type Site } from "./evaluated.js";
 import { Scanner } from "./scanner.js";
 
 /** A script that refers to its values as variables. */
@@ -54,11 +54,14 @@ function reference({ quoting }: Site, name: string, words: readonly string[]): s
   return number < 0 ? `(${number})` : String(number);
 }
 
-/** Turns a command's values into variables, or throws for one that cannot stay text where it stands. */
-export function bindScript(fragment: Fragment): BoundScript {
+/** Turns a command's values into variables, or throws for one, there or in `env`, that cannot stay text where it stands. */
+export function bindScript(fragment: Fragment, env: NodeJS.ProcessEnv): BoundScript {
   const { source, holes } = markHoles(fragment);
-  if (holes.size === 0) return { script: source, assignments: "", shown: source };
-  const { sites, literalDocuments } = new Scanner(source);
+  const { sites, literalDocuments, evaluated } = new Scanner(source);
+  for (const [name, value] of Object.entries(env)) {
+    if (!value || !evaluated.names.has(name) || NUMBER.pattern.test(value)) continue;
+    throw new TaskflowError("invalid", `env.${name}: ${NUMBER.reason}`);
+  }
   const script = source.split("");
   const shown = source.split("");
 

@@ -30,7 +30,7 @@ interface Rule {
   reason: string;
 }
 
-const NUMBER: Rule = {
+export const NUMBER: Rule = {
   pattern: /^-?\d+$/,
   reason: "Bash evaluates this value as arithmetic, so it must be an integer.",
 };
@@ -55,7 +55,9 @@ function restrict(sites: readonly Site[] | undefined, rule: Rule): void {
 /** Collects what a script evaluates while it is scanned. */
 export class EvaluatedPlaces {
   /** The variables whose content is evaluated. */
-  private readonly names = new Set<string>();
+  readonly names = new Set<string>();
+  /** The arrays declared so far whose subscripts are text. */
+  readonly associative = new Set<string>();
   private readonly assignments: { name: string; word: Word }[] = [];
   private readonly inputs: { reader: Word[]; sites: Site[] }[] = [];
 
@@ -149,6 +151,7 @@ export class EvaluatedPlaces {
       const text = arg.text.replace(/^['"]/, "");
       const name = /^[^=]*/.exec(text)?.[0] ?? "";
       restrict(arg.sites.slice(0, name.split(HOLE).length - 1), NAME);
+      if (flags.includes("A")) this.associative.add(name);
       if (flags.includes("i")) this.mention(name);
       // With -a or -A bash reads "(...)" in a value as a list to expand, and with -n the value names a variable.
       if (/[aAn]/.test(flags)) restrict(arg.sites, NAME);

@@ -27,6 +27,7 @@ const CONTEXTS: [script: string, expected?: string][] = [
   ['f() { local x=§; show "$x"; }; f'],
   ['x=(a § # it\'s\n b); show "${x[1]}"'],
   ['x[1+1]=§; show "${x[2]}"'],
+  ['declare -A m; k=a§; m[$k]=1; m[a§]=§; show "${m[a§]}"'],
   ["show a[§]=b", "a[§]=b"],
   ['for x in §; do show "$x"; done'],
   ["show ${unset:-§}"],
@@ -123,6 +124,11 @@ describe("a value in a shell command", () => {
 
   it("is a decimal number in arithmetic, also when negative or padded", async () => {
     expect(await bash`x=5; echo $((x-${-3})) $((${"010"} + ${2n ** 60n}))`).toBe(`8 ${2n ** 60n + 10n}`);
+  });
+
+  it("is checked in env too", async () => {
+    expect(await bash({ env: { N: 2 } })`echo $((N + 1))`).toBe("3");
+    await expect(bash({ env: { N: "x[$(echo)]" } })`echo $((N + 1))`).rejects.toThrow(/env.N: .* integer/);
   });
 
   it("may be any text in a command whose output is counted", async () => {

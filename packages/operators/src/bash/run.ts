@@ -43,7 +43,7 @@ class Result {
 }
 
 async function environment(given: BashOptions["env"] = {}): Promise<NodeJS.ProcessEnv> {
-  const env = { ...process.env };
+  const env: NodeJS.ProcessEnv = {};
   for (const [name, value] of Object.entries(given)) {
     env[name] = value === undefined ? undefined : await renderValue(value);
     if (!/^[^=\0]+$/.test(name) || env[name]?.includes("\0")) {
@@ -91,8 +91,9 @@ function startFailure(error: NodeJS.ErrnoException): never {
 
 /** Runs the command that `first` and `values` spell, and gives its result. */
 export async function runBash(options: BashOptions, first: unknown, values: readonly unknown[]): Promise<string> {
-  const { script, assignments, shown } = bindScript(await argumentsToFragment(first, values));
-  const [env, cwd] = [await environment(options.env), await workingFolder(options.cwd)];
+  const [added, cwd] = [await environment(options.env), await workingFolder(options.cwd)];
+  const { script, assignments, shown } = bindScript(await argumentsToFragment(first, values), added);
+  const env = { ...process.env, ...added };
   const scope = findScope();
   const signal = abortSignal(options.signal);
   signal.throwIfAborted();

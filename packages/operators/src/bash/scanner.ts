@@ -33,7 +33,7 @@ const QUOTES_IN_OPERAND = 'A value cannot stand in single quotes inside "${...}"
 export class Scanner {
   readonly sites = new Map<number, Site>();
   readonly literalDocuments: LiteralDocument[] = [];
-  private readonly evaluated = new EvaluatedPlaces();
+  readonly evaluated = new EvaluatedPlaces();
   private pending: PendingDocument[] = [];
   private at = 0;
   private end: number;
@@ -165,7 +165,8 @@ export class Scanner {
     const start = this.at;
     const sites: Site[] = [];
     let elements: Site[] = [];
-    if (mayAssign && this.take(ELEMENT_ASSIGNMENT)) this.arithmetic("]");
+    const element = mayAssign && this.take(ELEMENT_ASSIGNMENT);
+    if (element) this.subscript(element.slice(0, -1));
     while (this.char) {
       if (this.char === "(" && /^\w+\+?=$/.test(this.source.slice(start, this.at))) elements = this.elements();
       else if (WORD_END.test(this.char)) break;
@@ -249,7 +250,7 @@ export class Scanner {
       this.sites.set(at, { at, quoting: "none", prefix: "", refusal: "A value cannot name a shell variable." });
     }
     if (name.startsWith("!")) this.evaluated.mention(name);
-    if (this.take("[")) this.arithmetic("]");
+    if (this.take("[")) this.subscript(name);
     if (this.take(/:(?![-=?+])/y)) return this.arithmetic("}");
     const inner: Site[] = [];
     while (this.char && !this.take("}")) this.unquoted(inner, "operand");
@@ -257,6 +258,11 @@ export class Scanner {
       if (inQuotes && (site.quoting === "single" || site.quoting === "ansi")) site.refusal = QUOTES_IN_OPERAND;
       found.push(site);
     }
+  }
+
+  private subscript(array: string): void {
+    if (!this.evaluated.associative.has(array)) return this.arithmetic("]");
+    while (this.char && !this.take("]")) this.unquoted([], "operand");
   }
 
   /** `((` starts arithmetic only if `))` closes it; otherwise it opens two lists of commands. */

@@ -73,7 +73,7 @@ export async function openPostgres({ url }: Connection, signal: AbortSignal): Pr
         throw new Error("The transaction was rolled back, because one of its statements failed.");
       }
       if (command === "BEGIN" || command === "COMMIT") inTransaction = command === "BEGIN";
-      return { rows, changed: start.startsWith("SELECT") ? 0 : (rowCount ?? 0) };
+      return { rows, changed: command === "SELECT" ? 0 : (rowCount ?? 0) };
     },
     release() {
       signal.removeEventListener("abort", onAbort);

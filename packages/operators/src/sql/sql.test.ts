@@ -90,7 +90,8 @@ function sharedBehaviour(newDatabase: () => Promise<string>, contexts: Context[]
       { name: "7" },
       { name: null },
     ]);
-    expect(await db.run`DELETE FROM t WHERE ${filter}`).toBe(2);
+    expect(await db.run`WITH a AS (SELECT 1) DELETE FROM t WHERE ${filter}`).toBe(2);
+    expect(await db.run`DELETE FROM t; WITH a AS (SELECT 1) SELECT * FROM a`).toBe(0);
   });
 
   it("runs templates as Airflow users write them", async () => {

@@ -36,6 +36,9 @@ function toSqlite(value: unknown): unknown {
 }
 
 function run(database: DatabaseSyncInstance, { text, values, start }: Statement): Outcome {
+  const count = (name: string): number => (database.prepare(`SELECT ${name}() AS n`).get() as { n: number }).n;
+  // changes() outlasts a statement that only reads, and a WITH may do either.
+  const before = start.startsWith("WITH") && count("total_changes");
   const prepared = database.prepare(text);
   prepared.setReadBigInts(true);
   const rows = (prepared.all(...values.map(toSqlite)) as Record<string, unknown>[]).map((found) => {
@@ -43,8 +46,8 @@ function run(database: DatabaseSyncInstance, { text, values, start }: Statement)
     for (const name in row) if (typeof row[name] === "bigint") row[name] = exactInteger(row[name]);
     return row;
   });
-  const writes = /^(INSERT|UPDATE|DELETE|REPLACE|WITH)\b/.test(start);
-  return { rows, changed: writes ? (database.prepare("SELECT changes() AS n").get() as { n: number }).n : 0 };
+  const writes = before === false ? /^(INSERT|UPDATE|DELETE|REPLACE)\b/.test(start) : count("total_changes") > before;
+  return { rows, changed: writes ? count("changes") : 0 };
 }
 
 export function openSqlite(connection: Connection, signal: AbortSignal): Session {
