@@ -156,7 +156,7 @@ class LayoutBuilder {
     const scope = this.groupLevel(group.parent);
     if (!group.map) return scope;
     const own = this.addLevel(group.id, group.map, scope);
-    const node: GroupNode = { ...nodeIn(scope), task: undefined, own };
+    const node: GroupNode = Object.assign(nodeIn(scope), { task: undefined, own });
     scope.nodes.push(node);
     this.groups.push(node);
     return own;
@@ -168,8 +168,7 @@ class LayoutBuilder {
     const own = map && this.addLevel(task.id, map, scope);
     const home = own ?? scope;
     const reads = map && readsOf([map]);
-    const node: TaskNode = {
-      ...nodeIn(scope),
+    const node: TaskNode = Object.assign(nodeIn(scope), {
       task,
       own,
       home,
@@ -177,7 +176,7 @@ class LayoutBuilder {
       listeners: home.path.map(() => []),
       keepsValues: read || kind === "branch" || kind === "match",
       literal: reads !== undefined && reads.tasks.size + reads.lists.size === 0,
-    };
+    });
     if (own) node.columns.push(reserve(own, 1));
     for (const level of home.path) level.tasks.push(node);
     home.weight++;
@@ -204,8 +203,9 @@ class LayoutBuilder {
     } else if (manifest.kind === "branch" || manifest.kind === "shortCircuit") {
       const far = manifest.kind === "shortCircuit" && manifest.ignoreTriggerRules;
       for (const next of far ? reach([task], "downstream") : task.downstream) {
-        const paired = next.upstream.some((other) => other.manifest.role === "setup");
-        const spared = next.manifest.role === "teardown" && (paired || manifest.kind === "shortCircuit");
+        const spared =
+          next.manifest.role === "teardown" &&
+          (manifest.kind === "shortCircuit" || next.upstream.some((other) => other.manifest.role === "setup"));
         if (!spared) this.link(manifest.kind, task, next);
       }
     }
@@ -249,6 +249,7 @@ class LayoutBuilder {
   }
 }
 
+/** Extend it with `Object.assign`: V8 reads the fields of objects made by a spread several times more slowly. */
 function nodeIn(scope: Level): Omit<NodeBase, "own"> {
   return {
     scope,

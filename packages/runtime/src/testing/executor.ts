@@ -12,6 +12,9 @@ const JOB_TIME = 10;
 const GRACE = 200;
 const LONGEST_TIMER = 2 ** 31 - 1;
 
+/** By index in a job: how to stop an attempt that is running, or null for one that has ended or must not start. */
+type Stops = (((stop: Stop) => void) | null)[];
+
 /** Runs attempts and calls in this process, with the runner that workers use. */
 export class InProcessExecutor implements Executor {
   /** How many jobs and calls are under way. */
@@ -26,11 +29,13 @@ export class InProcessExecutor implements Executor {
   ) {}
 
   acquire(): Lane {
-    /** A stop for each running attempt, and null for each that has ended or must not start. */
-    const stops: (((stop: Stop) => void) | null)[] = [];
+    const stops: Stops = [];
     return {
       run: (job, listener) => void this.track(this.runJob(job, listener, stops)),
-      abort: (index) => void (stops[index] ? stops[index]({}) : (stops[index] = null)),
+      abort(index) {
+        if (stops[index]) stops[index]({});
+        else stops[index] = null;
+      },
       release() {},
     };
   }
@@ -68,7 +73,7 @@ export class InProcessExecutor implements Executor {
     }
   }
 
-  private async runJob(job: Job, listener: JobListener, stops: (((stop: Stop) => void) | null)[]): Promise<void> {
+  private async runJob(job: Job, listener: JobListener, stops: Stops): Promise<void> {
     let next = 0;
     const giveBack = (index: number): void =>
       listener.ended(index, { outcome: { type: "unstarted" }, startedAt: 0, endedAt: 0 });

@@ -218,7 +218,7 @@ describe("time", () => {
   });
 
   test("a timeout ends an attempt that never would", async () => {
-    const run = await runDag(single(() => new Promise(() => void context().signal), { timeout: 20 }));
+    const run = await runDag(single(() => new Promise(() => context().signal.throwIfAborted()), { timeout: 20 }));
     expect(run.task("only").error?.name).toBe("TimeoutError");
   });
 
