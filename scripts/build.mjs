@@ -10,21 +10,37 @@ import { glob } from "tinyglobby";
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { dependencies } = JSON.parse(await readFile("package.json", "utf8"));
 
+/** Small libraries on the path of every start, where loading each as a package of its own would double the time. */
+const INLINED = ["commander", "devalue", "fastest-levenshtein", "reflect-metadata", "tinyqueue"];
+/** What a task's process loads. Built by themselves, these share fewer and larger chunks. */
+const TASK_SIDE = ["worker", "index", "operators"];
+
 async function code() {
   await Promise.all((await glob("dist/*.js")).map((file) => rm(file)));
-  await build({
-    entryPoints: await glob("packages/*/src/entries/*.ts"),
-    entryNames: "[name]",
-    outdir: "dist",
-    bundle: true,
-    splitting: true,
-    format: "esm",
-    platform: "node",
-    target: "node20.19",
-    external: Object.keys(dependencies),
-    logLevel: "warning",
-  });
-  await Promise.all((await glob("dist/taskflow.js")).map((file) => chmod(file, 0o755)));
+  const entries = await glob("packages/*/src/entries/*.ts");
+  const isTaskSide = (entry) => TASK_SIDE.includes(path.basename(entry, ".ts"));
+  for (const entryPoints of [entries.filter(isTaskSide), entries.filter((entry) => !isTaskSide(entry))]) {
+    await build({
+      entryPoints,
+      entryNames: "[name]",
+      outdir: "dist",
+      bundle: true,
+      splitting: true,
+      format: "esm",
+      platform: "node",
+      target: "node20.19",
+      external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
+      // Inlined CommonJS requires only Node's own modules.
+      banner: { js: "const require = process.getBuiltinModule;" },
+      logLevel: "warning",
+    });
+  }
+  await chmod("dist/taskflow.js", 0o755);
+  const licences = await glob(`node_modules/{${INLINED.join()}}/LICENSE*`);
+  const notices = await Promise.all(
+    licences.sort().map(async (file) => `${file.split("/")[1]}\n\n${await readFile(file)}`),
+  );
+  await writeFile("dist/NOTICES.txt", notices.join("\n\n"));
 }
 
 async function types() {

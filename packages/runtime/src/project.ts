@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import path from "node:path";
 import { parseEnv } from "node:util";
+import { CONFIG_NAMES } from "@taskflow/sdk/config-names";
 
 /** Where a project's files are. All paths are absolute. */
 export interface Project {
@@ -9,8 +10,6 @@ export interface Project {
   home: string;
   configFile: string | undefined;
 }
-
-const CONFIG_NAMES = ["taskflow.config.ts", "taskflow.config.mts", "taskflow.config.js", "taskflow.config.mjs"];
 
 function configIn(folder: string): string | undefined {
   return CONFIG_NAMES.map((name) => path.join(folder, name)).find((file) => existsSync(file));

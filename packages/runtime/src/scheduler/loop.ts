@@ -5,6 +5,7 @@
  * since the last commit, and the attempts that it unblocks, go into one transaction; nothing is started and nobody is
  * told before that is synced. A failed commit keeps its writes and is tried again.
  */
+import { setImmediate } from "node:timers";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { isTaskflowError, messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { Database, Transaction } from "../store/database.js";
