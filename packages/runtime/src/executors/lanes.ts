@@ -136,8 +136,11 @@ export class Lanes {
         continue;
       }
       const [busy, starting] = [this.busy(build), this.pool.startingCount(build)];
-      const quick = busy.filter((host) => !host.isSlow()).length;
-      const more = Math.min(this.cores - quick - starting, Math.max(1, busy.length) - starting, this.room());
+      const others = busy.filter((host) => !host.isSlow());
+      // Where most work has turned out slow, a new process's first job will be too.
+      const mostlySlow = busy.length - others.length >= Math.max(this.cores, others.length);
+      const wanted = mostlySlow ? 2 * (this.cores - others.filter(({ worker }) => worker.proven).length) : this.cores - others.length;
+      const more = Math.min(Math.min(wanted, Math.max(1, busy.length)) - starting, this.room());
       for (let count = 0; count < more; count++) this.pool.start(build);
       this.growSoon();
     }

@@ -81,6 +81,8 @@ export class RunningJob implements Tenant {
 
   /** Whether the job keeps its process long enough that more processes would help. */
   isSlow(): boolean {
+    // A job that only waits for its log to be stored gains nothing from more processes.
+    if (this.finished >= this.limit) return false;
     return monotonicNow() - this.since > (this.current?.loading ? SLOW_LOAD_MS : SLOW_MS);
   }
 
