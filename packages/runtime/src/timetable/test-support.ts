@@ -4,6 +4,7 @@ import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { onTestFinished, vi } from "vitest";
 import { Builds } from "../builds/builds.js";
 import { Scheduler } from "../scheduler/scheduler.js";
+import type { Database } from "../store/database.js";
 import { openDatabase } from "../store/open.js";
 import type { RunRow } from "../store/rows.js";
 import { InProcessExecutor } from "../testing/executor.js";
@@ -31,14 +32,14 @@ export class Site {
   private builds = 0;
 
   private constructor(
-    readonly store: { db: Awaited<ReturnType<typeof openDatabase>>; builds: Builds },
+    readonly store: { db: Database; builds: Builds },
     readonly scheduler: Scheduler,
   ) {}
 
   /** Times are days and hours of January 2024, such as `"10T06:30"`. */
-  static async at(time: string): Promise<Site> {
+  static async at(time: string, database = ":memory:"): Promise<Site> {
     vi.useFakeTimers({ toFake: ["Date"], now: january(time) });
-    const db = await openDatabase(":memory:");
+    const db = await openDatabase(database);
     const store = { db, builds: new Builds(db, { root: "", home: "" }) };
     const executor = new InProcessExecutor({} as Surroundings, new VirtualClock(), () => {});
     const site = new Site(store, await Scheduler.start(store, { kind: "serve", createExecutor: () => executor }));
@@ -82,7 +83,7 @@ export class Site {
     await this.settle();
   }
 
-  /** Lets everything happen that can without time passing. The store is in memory, so a quiet turn means the end. */
+  /** Lets everything happen that can without time passing. With a store in memory, a quiet turn means the end. */
   async settle(): Promise<void> {
     await Promise.all(this.timetables.map((timetable) => timetable.refresh()));
     for (let quiet = 0; quiet < 3; await nextTurn()) {
