@@ -36,6 +36,18 @@ describe("a fault", () => {
     expect(error.message).toContain("--no-such-flag");
   });
 
+  test("of the disk fails the task with the place that cannot be written", async () => {
+    const { run, file } = setUp();
+    fs.writeFileSync(file(".taskflow"), "");
+    expect((await run(["pid"])).error.message).toMatch(/^Could not write a journal to .*journals/);
+  });
+
+  test("of the project's folder, which is gone, fails the task", async () => {
+    const { run, root } = setUp();
+    fs.rmdirSync(root);
+    expect((await run(["pid"])).error.message).toContain("A task process could not start");
+  });
+
   test("of a process that waited for its job gives the job back", async () => {
     const { run, acquire, start } = setUp();
     const { value: pid } = await run(["pid"]);

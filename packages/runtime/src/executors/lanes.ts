@@ -61,7 +61,8 @@ export class Lanes {
     const host = isolation === "shared" ? this.sharedProcess(build) : this.exclusiveProcess(build);
     if (host) return this.laneOn(host);
     const failure = this.pool.failure(build);
-    if (failure) return failingLane(failure);
+    // If only one more process was too many, the task can wait for one that works.
+    if (failure) return this.busy(build).length > 0 ? undefined : failingLane(failure);
     if (isolation === "shared") {
       if (this.pool.startingCount(build) === 0) this.pool.start(build);
     } else if (this.room() > 0 && !this.wanted.has(build)) {
@@ -139,7 +140,9 @@ export class Lanes {
       const others = busy.filter((host) => !host.isSlow());
       // Where most work has turned out slow, a new process's first job will be too.
       const mostlySlow = busy.length - others.length >= Math.max(this.cores, others.length);
-      const wanted = mostlySlow ? 2 * (this.cores - others.filter(({ worker }) => worker.proven).length) : this.cores - others.length;
+      const wanted = mostlySlow
+        ? 2 * (this.cores - others.filter(({ worker }) => worker.proven).length)
+        : this.cores - others.length;
       const more = Math.min(Math.min(wanted, Math.max(1, busy.length)) - starting, this.room());
       for (let count = 0; count < more; count++) this.pool.start(build);
       this.growSoon();

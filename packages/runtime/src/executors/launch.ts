@@ -29,6 +29,7 @@ export function launch(root: string): Launched {
   const exited = new Promise<Exit>((resolve) => {
     child.on("exit", (code, signal) => resolve({ code, signal })).on("error", (error) => resolve({ error }));
   });
+  if (!child.stdio) throw new Error("too many files are open. Raise `ulimit -n`, or lower `parallelism`.");
   const [output, channel] = [child.stdio[1] as Socket, child.stdio[3] as Socket];
   // A broken pipe means that the process is gone, which `exited` reports.
   for (const socket of [output, channel]) socket.on("error", () => {}).unref();

@@ -1,6 +1,6 @@
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import { launch, type Launched } from "./launch.js";
-import { WorkerProcess, type Shared, type Tenant } from "./worker-process.js";
+import { startFailure, WorkerProcess, type Shared, type Tenant } from "./worker-process.js";
 
 /** How long work for a build fails at once after a process could not start for it. */
 const FAILURE_MEMORY_MS = 1000;
@@ -59,13 +59,22 @@ export class ProcessPool {
     if (this.closed) return;
     const { parallelism, project } = this.shared.settings;
     if (this.all.size >= parallelism) this.idle.shift()?.worker.kill();
-    const worker = new WorkerProcess(build, this.spare ?? launch(project.root), ++this.serial, this.shared);
+    const { spare } = this;
     this.spare = undefined;
+    try {
+      this.adopt(new WorkerProcess(build, spare ?? launch(project.root), ++this.serial, this.shared));
+    } catch (error) {
+      this.remember(build, startFailure(error));
+      setImmediate(this.onChange);
+    }
+  }
+
+  private adopt(worker: WorkerProcess): void {
     this.all.add(worker);
     this.starting.add(worker);
     void worker.ready.then((failure) => {
       this.starting.delete(worker);
-      if (failure) this.remember(build, failure);
+      if (failure) this.remember(worker.build, failure);
       else this.giveBack(worker);
       if (!this.closed) this.onChange();
     });

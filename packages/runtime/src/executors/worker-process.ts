@@ -146,8 +146,12 @@ export class WorkerProcess {
   }
 }
 
+export function startFailure(cause: unknown): ErrorInfo {
+  return { name: "ProcessError", message: `A task process could not start: ${messageOf(cause)}` };
+}
+
 function describeExit(exit: Exit, collector: Collector): ErrorInfo {
-  if ("error" in exit) return { name: "ProcessError", message: `A process could not start: ${exit.error.message}` };
+  if ("error" in exit) return startFailure(exit.error);
   if (collector.endsNear("out of memory")) {
     const message = "The process ran out of memory. To allow more, set NODE_OPTIONS=--max-old-space-size=<MiB>.";
     return { name: "OutOfMemory", message };

@@ -4,6 +4,7 @@
  * deadline knows of every attempt that has started or ever will, even if one of them is spinning.
  */
 import { openSync } from "node:fs";
+import { writeFailure } from "../../blobs/disk.js";
 import { Attempt } from "../attempt.js";
 import type { Stop } from "../outcome.js";
 import { sole } from "../scope.js";
@@ -34,7 +35,6 @@ export class Jobs {
   async run({ job, attempts, runs, baseUrl, startBy, shared }: JobMessage): Promise<void> {
     const { state } = this;
     for (const run of runs) this.lastParams = run.params = run.params === SAME_PARAMS ? this.lastParams : run.params;
-    const records = shared ? CHANNEL : (this.journal ??= openSync(state.setup.journal, "a"));
     let wasSlow = stopwatch();
     let [report, unwritten, next] = ["", "", 0];
     // A shared job has no journal to read, so it gives up its later attempts by itself.
@@ -47,16 +47,18 @@ export class Jobs {
     for (const [index, request] of attempts.entries()) {
       const run = runs[request.run]!;
       const loading = !state.program.isLoaded(run.dagId);
-      writeAll(records, unwritten + line({ type: "started", job, index, at: Date.now(), loading }));
+      const failure = this.record(shared, unwritten + line({ type: "started", job, index, at: Date.now(), loading }));
       unwritten = "";
-      if (index > 0 && monotonicNow() > startBy) break;
+      if (failure && index === 0) throw failure;
+      if (failure || (index > 0 && monotonicNow() > startBy)) break;
 
       const attempt = new Attempt(state.around, run, request, baseUrl);
       attempt.notes.onChange = noteSender(attempt, job, index);
       attempt.onLoaded = () => {
         wasSlow = stopwatch();
         const started = line({ type: "started", job, index, at: Date.now(), loading: false });
-        for (const fd of new Set([records, CHANNEL])) writeAll(fd, started);
+        this.record(shared, started);
+        if (!shared) writeAll(CHANNEL, started);
       };
       this.running.set(job, { index, attempt, shared });
       state.begin(attempt);
@@ -73,8 +75,20 @@ export class Jobs {
 
     clearTimeout(timer);
     const closed = line({ type: "closed", job, next, slow: wasSlow() });
-    writeAll(records, closed + unwritten);
+    this.record(shared, closed + unwritten);
     if (!shared) writeAll(CHANNEL, closed + report);
+  }
+
+  /** Returns the error if the journal cannot take it. Results still reach the supervisor, but nothing more may start. */
+  private record(shared: boolean, lines: string): Error | undefined {
+    const { journal } = this.state.setup;
+    try {
+      writeAll(shared ? CHANNEL : (this.journal ??= openSync(journal, "a")), lines);
+      return undefined;
+    } catch (error) {
+      this.state.spoil();
+      return writeFailure("a journal", journal, error);
+    }
   }
 }
 

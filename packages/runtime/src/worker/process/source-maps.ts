@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { SourceMap, type SourceMapping } from "node:module";
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -7,7 +7,7 @@ const POSITION = /(file:\/\/\S+\.mjs):(\d+):(\d+)/g;
 
 /** Makes stacks name the user's files, relative to the project. Node's own support would parse every map on load. */
 export function mapStacks(buildFolder: string): void {
-  const bundle = pathToFileURL(path.join(buildFolder, "bundle/")).href;
+  const bundle = pathToFileURL(path.join(realpathSync(buildFolder), "bundle/")).href;
   const maps = new Map<string, SourceMap | undefined>();
 
   function original(position: string, url: string, line: string, column: string): string {
