@@ -27,6 +27,12 @@ async function findConnection({ secrets }: Store, id: string): Promise<Connectio
   return pick("connection", id, await secrets.listConnections(), (connection) => connection.id);
 }
 
+/** What the environment hides cannot be read back, and so cannot be kept. */
+function expectStored({ overridden }: Variable | Connection, field: string): void {
+  const message = "The server's environment overrides it, so the present one cannot be kept. Send it again.";
+  if (overridden) throw new TaskflowError("invalid", `${field} is missing. ${message}`, [{ field, message }]);
+}
+
 export const adminHandlers: Handlers<typeof adminRoutes> = {
   async getStatus(_, { store, status, caller }) {
     return { ...status, token: caller, build: (await store.builds.current())?.hash ?? null };
@@ -40,8 +46,11 @@ export const adminHandlers: Handlers<typeof adminRoutes> = {
 
   listVariables: async (_, { store }) => ({ items: await store.secrets.listVariables() }),
   getVariable: ({ key }, { store }) => findVariable(store, key),
-  async setVariable({ key, value, description }, { store }) {
-    await store.secrets.setVariable(key, toVariableText(key, value), description);
+  async setVariable({ key, value, json, description }, { store }) {
+    if (value === undefined) expectStored(await findVariable(store, key), "value");
+    const given = json && typeof value === "string" ? { text: value, json } : undefined;
+    const text = value === undefined ? await store.secrets.getVariable(key) : (given ?? toVariableText(key, value));
+    await store.secrets.setVariable(key, text!, description);
     return findVariable(store, key);
   },
   async deleteVariable({ key }, { store }) {
@@ -59,17 +68,21 @@ export const adminHandlers: Handlers<typeof adminRoutes> = {
     );
     return {
       variables: JSON.parse(file),
+      file,
       omitted: all.filter(({ secret }) => secret).map(({ key }) => key),
     };
   },
-  async importVariables({ variables }, { store }) {
-    const keys = await store.secrets.importVariables(JSON.stringify(variables));
+  async importVariables({ variables, file }, { store }) {
+    if ((variables === undefined) === (file === undefined))
+      throw new TaskflowError("invalid", "Send either `variables` or `file`.");
+    const keys = await store.secrets.importVariables(file ?? JSON.stringify(variables));
     return { imported: keys.length, keys };
   },
 
   listConnections: async (_, { store }) => ({ items: await store.secrets.listConnections() }),
   async setConnection({ id, url, description }, { store }) {
-    await store.secrets.setConnection(id, url, description);
+    if (url === undefined) expectStored(await findConnection(store, id), "url");
+    await store.secrets.setConnection(id, url ?? (await store.secrets.getConnection(id))!, description);
     return findConnection(store, id);
   },
   async deleteConnection({ id }, { store }) {
