@@ -84,3 +84,27 @@ test("a resume whose tasks no longer fail leaves nothing failed or cancelled", a
     ).toEqual([]);
   }
 });
+
+test("a clear that changes what a task does leaves no skip or upstream failure out of date", async () => {
+  for (const { seed, dag, behave, random } of graphs(GRAPHS)) {
+    const { history, instances } = await drive(dag, behave, random);
+    const ran = instances.filter(({ args }) => args);
+    const target = ran.find(({ state }) => state !== "success") ?? ran[Math.floor(random() * ran.length)];
+    if (!target) continue;
+    const other = randomBehaviour(`${seed} again`, dag, 0.05);
+    // A setup or teardown that only runs again for another task is taken to end as it did before.
+    const changed: typeof behave = (task, ...rest) =>
+      (task.role && task.id !== target.taskId ? behave : other)(task, ...rest);
+    forget(
+      history,
+      resetForClear(planDag(dag), [...history.ended.values()], { ...target, downstream: false }).instances,
+    );
+    const cleared = await drive(dag, changed, random, { history });
+
+    forget(
+      history,
+      cleared.instances.filter(({ args, state }) => !args && state !== "success"),
+    );
+    expect(summary(await drive(dag, changed, random, { history })), seed).toEqual(summary(cleared));
+  }
+});

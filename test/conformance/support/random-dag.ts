@@ -53,7 +53,7 @@ class Wirer {
         this.chance(0.15) && this.list(known),
       );
       for (let child = 0; child < 2; child++) known.nodes.push(this.link(gate, this.call(self, "work", known)));
-      return gate;
+      return this.chance(0.5) ? gate : known.nodes.at(-1);
     }
     if (roll < 0.58) return this.resource(self, known, depth);
     if (roll < 0.68 && depth < 2) {

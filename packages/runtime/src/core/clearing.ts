@@ -97,6 +97,7 @@ class Clearing<T extends StoredInstance> {
     const { mapIndex, state } = instance;
     this.chosen.add(instance);
     this.follow(task, mapIndex, "lists");
+    // A setup or teardown that succeeded is expected to again. What it skipped would drag further setups along.
     if (mode !== "around" || state !== "success") this.follow(task, mapIndex, "decided");
     if (state === "pending") return;
     for (const { setup, teardowns } of this.scopes.get(task)!) {

@@ -1,7 +1,8 @@
 import { decode, encode } from "@taskflow/sdk/codec";
+import { task } from "@taskflow/sdk/decorators";
 import { graphOf } from "@taskflow/sdk/graph/test-support";
 import type { MapIndex } from "@taskflow/sdk/states";
-import { chain, concat, empty, entries, match, zip } from "@taskflow/sdk/wiring";
+import { chain, concat, empty, entries, match, use, zip } from "@taskflow/sdk/wiring";
 import { describe, expect, test } from "vitest";
 import { createRunGraph } from "./graph.js";
 import { inputHandles, resolveInputs } from "./inputs.js";
@@ -86,6 +87,32 @@ describe("rules", () => {
     const { start, end } = run((t) => chain(t.a(), ...range(30_000).map((index) => empty(`e${index}`))));
     start();
     expect(end("a", { state: "failed" })).toHaveLength(30_001);
+  });
+});
+
+describe("short-circuits and branches", () => {
+  class Gates {
+    @task.shortCircuit() check(_item: string) {}
+    @task.branch() choose(_item: string) {
+      return null;
+    }
+  }
+
+  test("inside a mapped group, a short-circuit stops only its own item", () => {
+    const { start, end } = run((t) => {
+      const items = perItem(["x", "y"], (item) => t.a(use(Gates).check(item)));
+      return t.b.override({ triggerRule: "none_failed" })(items);
+    });
+    start();
+    expect(end("each.check", { mapIndex: [0], stops: true })).toEqual(["each.a[0] skipped"]);
+    expect(end("each.check", { mapIndex: [1], stops: true })).toEqual(["each.a[1] skipped", "ready b[]"]);
+  });
+
+  test("a child of a mapped branch runs if any item chose it", () => {
+    const { start, give } = run((t) => chain(use(Gates).choose.expand(["x", "y"]), [t.a(), t.b()]));
+    start();
+    expect(give("choose", ["a"], [0])).toEqual([]);
+    expect(give("choose", [], [1])).toEqual(["ready a[]", "b[] skipped"]);
   });
 });
 
