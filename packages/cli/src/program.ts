@@ -6,9 +6,12 @@ import { installationRoot } from "@taskflow/sdk/installation";
 import { examples } from "./arguments.js";
 import { addBuildCommand } from "./commands/build.js";
 import { addConnectionsCommand } from "./commands/connections.js";
+import { addDevCommand } from "./commands/dev.js";
 import { addDiffCommand } from "./commands/diff.js";
 import { addGraphCommand } from "./commands/graph.js";
 import { addInitCommand } from "./commands/init.js";
+import { addServeCommand } from "./commands/serve.js";
+import { addTokensCommand } from "./commands/tokens.js";
 import { addVariablesCommand } from "./commands/variables.js";
 
 export function createProgram(): Command {
@@ -32,7 +35,10 @@ export function createProgram(): Command {
   // run, resume, backfill
 
   program.commandsGroup("Run the service:");
-  // dev, serve, worker, tokens
+  addDevCommand(program);
+  addServeCommand(program);
+  // worker
+  addTokensCommand(program);
 
   program.commandsGroup("Look and repair:");
   // dags, runs, tasks, logs, why, xcom

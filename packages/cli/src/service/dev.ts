@@ -1,0 +1,50 @@
+import { renderDiagnostic } from "@taskflow/compiler/diagnostics/render";
+import type { BuildResult } from "@taskflow/compiler/types";
+import { watchProject } from "@taskflow/compiler/watch";
+import type { Project } from "@taskflow/runtime/project";
+import { counted } from "@taskflow/runtime/queries/reasons";
+import { messageOf } from "@taskflow/sdk/errors";
+import { type RunningServer, type ServerOptions, startServer } from "@taskflow/server/server";
+import { buildOptions, printDiagnostics } from "../building.js";
+import { note } from "../output.js";
+import { withStore } from "../with-store.js";
+import { runInForeground } from "./foreground.js";
+
+async function apply(result: BuildResult, project: Project, server: RunningServer): Promise<void> {
+  await printDiagnostics(project, result.diagnostics);
+  if (!result.ok) {
+    server.showBuildErrors(result.diagnostics.map((diagnostic) => renderDiagnostic(diagnostic, project)).join("\n\n"));
+    return note("The build failed. The last good one, if any, stays in use.");
+  }
+  try {
+    await server.deploy(result.manifestPath);
+    server.showBuildErrors(null);
+    note(`Built ${counted(result.manifest.dags.length, "DAG")}. Watching for changes.`);
+  } catch (error) {
+    server.showBuildErrors(messageOf(error));
+    note(`The build could not be deployed: ${messageOf(error)}`);
+  }
+}
+
+export function dev(options: Omit<ServerOptions, "mode">): Promise<void> {
+  return withStore(async (store) => {
+    const { project } = store;
+    let handle!: (result: BuildResult) => void | Promise<void>;
+    // The first build comes before the server, so that no request or tick meets an earlier one.
+    const firstBuild = new Promise<BuildResult>((resolve) => (handle = resolve));
+    const watcher = watchProject(buildOptions(project), (result) => handle(result));
+    try {
+      const first = await firstBuild;
+      const starting = (async () => {
+        if (first.ok) await store.deploy(first.manifestPath);
+        const server = await startServer(store, { ...options, mode: "dev" });
+        await apply(first, project, server);
+        return server;
+      })();
+      handle = async (result) => apply(result, project, await starting);
+      await runInForeground(await starting);
+    } finally {
+      await watcher.close();
+    }
+  });
+}
