@@ -1,5 +1,5 @@
 /** What command definitions share. It loads for `taskflow --help`, so it imports nothing heavy. */
-import { InvalidArgumentError, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 
 /** The options of a command that takes `--json`. */
 export interface JsonOption {
@@ -27,4 +27,44 @@ export function integer(least: number, most = Number.MAX_SAFE_INTEGER): (text: s
 /** A parser for an option that may be repeated. */
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
+}
+
+/** The options of a command that gives values to a schema. */
+export interface ParamOptions {
+  param?: string[];
+  params?: string;
+}
+
+/** Adds `--param` and `--params`. */
+export function withParams(command: Command): Command {
+  return command
+    .option("-p, --param <name=value>", "a value, converted to the type that the schema gives it; may be repeated", repeated)
+    .option("--params <json>", "values as a JSON object; --param wins");
+}
+
+/** The options of a command that can pick instances of a mapped task. */
+export interface MapIndexOption {
+  mapIndex?: string;
+}
+
+export function mapIndexOption(): Option {
+  return new Option("--map-index <index>", "one item of a mapped task: 3, or 3.1 for a map inside a map");
+}
+
+export function logicalDateOption(): Option {
+  return new Option("--logical-date <date>", "the run's logical date, in the DAG's zone unless it has an offset (default: now)");
+}
+
+/** The options of a command that prints a long list. */
+export interface LimitOption extends JsonOption {
+  limit?: number;
+}
+
+export function limitOption(): Option {
+  return new Option("--limit <count>", "how many to list (default: 50, or with --json all)").argParser(integer(1));
+}
+
+/** How many rows a list shows. A program that reads JSON could not tell that some were left out. */
+export function limitOf({ limit, json }: LimitOption): number {
+  return limit ?? (json ? Infinity : 50);
 }

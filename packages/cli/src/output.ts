@@ -33,6 +33,12 @@ export function printJson(document: unknown): void {
   print(JSON.stringify(document ?? null, null, 2));
 }
 
+/** Says what a command found or did: as a document with `--json`, and otherwise in words. */
+export function report({ json }: { json?: boolean | undefined }, document: unknown, words: string): void {
+  if (json) printJson(document);
+  else print(plainText(words));
+}
+
 /** Users' text with its control characters spelled out, so that it cannot steer a terminal. Lines and tabs stay. */
 export function plainText(text: string): string {
   return text

@@ -1,5 +1,6 @@
 import stringWidth from "string-width";
-import { type Colour, oneLine, paint, print } from "./output.js";
+import type { JsonOption } from "./arguments.js";
+import { type Colour, note, oneLine, paint, print, printJson } from "./output.js";
 
 /** Users' text is safe here: a cell is always one line of plain text. Nothing is shown as `-`. */
 export type Cell = string | number | null | undefined | { text: string; colour: Colour | undefined };
@@ -18,6 +19,18 @@ export function printTable(headings: readonly string[], rows: readonly (readonly
       .trimEnd(),
   );
   print(aligned.join("\n"));
+}
+
+/** Prints the items of a list: as an array with `--json`, and otherwise as a table. */
+export function printPage<Item>(
+  { json }: JsonOption,
+  { items, next }: { items: readonly Item[]; next: string | null },
+  headings: readonly string[],
+  toRow: (item: Item) => readonly Cell[],
+): void {
+  if (json) printJson(items);
+  else printTable(headings, items.map(toRow));
+  if (next !== null) note(`These are the first ${items.length}. Raise --limit to see more.`);
 }
 
 function measure(cell: Cell): { text: string; width: number } {

@@ -1,9 +1,9 @@
-import { findProject } from "@taskflow/runtime/project";
+import { findProject, type Project } from "@taskflow/runtime/project";
 import { openStore, type Store } from "@taskflow/runtime/store";
 
 /** Runs `work` on the store of the project around the working folder, and closes it. Import this lazily. */
-export async function withStore<T>(work: (store: Store) => Promise<T>): Promise<T> {
-  const store = await openStore(findProject());
+export async function withStore<T>(work: (store: Store) => Promise<T>, project: Project = findProject()): Promise<T> {
+  const store = await openStore(project);
   try {
     return await work(store);
   } finally {

@@ -157,7 +157,7 @@ export interface DagDataOptions {
 export interface DagOptions extends DagDataOptions {
   /** Letters, digits, `_`, `-` and `.`. Default: the class's name. */
   id?: string;
-  /** A zod schema that parses each run's params before the run is created. Default: any object. */
+  /** A zod schema that parses each run's params before the run is created. Default: the DAG takes none. */
   params?: Schema;
   /** Options for every task. Default: none. */
   defaults?: TaskDefaults;

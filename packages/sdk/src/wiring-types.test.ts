@@ -31,6 +31,9 @@ class Library {
   @task() vacuum(_table: string): number {
     return 0;
   }
+  flow(this: Flow<Library>) {
+    return this.vacuum("orders");
+  }
 }
 
 class Pipeline {
@@ -121,6 +124,9 @@ function inferred(self: Flow<Pipeline>, params: Params<typeof Settings>) {
     group("g", () => [self.files()]),
     triggerDag("other"),
   );
+
+  expectTypeOf(valueOf(triggerDag(Library, { wait: true }).result)).toEqualTypeOf<number>();
+  expectTypeOf(valueOf(triggerDag(Library))).toEqualTypeOf<{ runId: string }>();
 
   const chosen = match(self.size(), { small: () => self.length("a"), large: () => "none" });
   expectTypeOf(valueOf(chosen)).toEqualTypeOf<number | string>();

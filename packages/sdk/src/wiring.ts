@@ -15,6 +15,9 @@ import type { Flow, GraphNode, Input, Many, Output, Ref, Wired, XComArg } from "
 /** A `@dag` class, or a DAG's id. */
 export type DagName = string | (new () => { flow: unknown });
 
+/** What a DAG's `flow` returns, if the DAG is named by its class. */
+type ResultOf<D> = D extends new () => { flow(this: never, ...args: never[]): infer R } ? Output<R> : unknown;
+
 /** The options of `approval`. */
 export interface ApprovalOptions<Form> extends Omit<NodeOptions, "id"> {
   /** What the person is asked. It may be a task's result. */
@@ -89,14 +92,18 @@ export function match<K extends string | number | boolean, Arms extends Record<`
   return activeWiring("match").match(on, arms, options) as never;
 }
 
-/** Starts a run of another DAG, once per instance. Holds no slot and no process. */
-export function triggerDag(other: DagName, options?: TriggerDagOptions): XComArg<unknown> {
-  return activeWiring("triggerDag").triggerDag(other, options) as XComArg<unknown>;
+/** Starts a run of another DAG, once per instance, and gives its id and, with `wait`, its result. Holds no slot and no process. */
+export function triggerDag<D extends DagName>(other: D, options: TriggerDagOptions & { wait: true }): XComArg<{ runId: string; result: ResultOf<D> }>;
+export function triggerDag(other: DagName, options?: TriggerDagOptions): XComArg<{ runId: string }>;
+export function triggerDag(other: DagName, options?: TriggerDagOptions): unknown {
+  return activeWiring("triggerDag").triggerDag(other, options);
 }
 
-/** Waits for another DAG's run of the same logical date to succeed. Holds no slot and no process. */
-export function waitFor(other: DagName, options?: WaitForOptions): GraphNode {
-  return activeWiring("waitFor").waitFor(other, options) as GraphNode;
+/** Waits for another DAG's run of the same logical date to succeed, and gives its id and result. Holds no slot and no process. */
+export function waitFor<D extends DagName>(other: D, options?: Omit<WaitForOptions, "task"> & { task?: undefined }): XComArg<{ runId: string; result: ResultOf<D> }>;
+export function waitFor(other: DagName, options: WaitForOptions): XComArg<{ runId: string }>;
+export function waitFor(other: DagName, options?: WaitForOptions): unknown {
+  return activeWiring("waitFor").waitFor(other, options);
 }
 
 /** Waits for a person to approve, and gives what they entered. A rejection fails it. Holds no slot and no process. */

@@ -1,4 +1,4 @@
-import { TaskflowError } from "../errors.js";
+import { messageOf, TaskflowError } from "../errors.js";
 import type { SourcePosition } from "../manifest.js";
 
 export type ProblemCode =
@@ -45,4 +45,11 @@ export type Report = (finding: Finding) => void;
 export function wiringError(dagId: string, problems: readonly Problem[]): TaskflowError {
   const lines = problems.map(({ message, fix }) => `  ${message} ${fix}`);
   return new TaskflowError("invalid", [`The DAG "${dagId}" cannot be built:`, ...lines].join("\n"));
+}
+
+/** The parts of a `TaskflowError`'s message, whose last sentence is the next step. */
+export function causeAndFix(error: unknown): Pick<Finding, "message" | "fix"> {
+  const sentences = messageOf(error).split(/(?<=\.) (?=[A-Z])/);
+  const fix = sentences.pop()!;
+  return { message: sentences.join(" ") || fix, fix };
 }

@@ -1,10 +1,10 @@
 /** A DAG's schedule, time zone and dates, which are checked together because the zone gives the others their meaning. */
-import { Cron, CronDate } from "croner";
+import { CronDate } from "croner";
+import { parseCron } from "../cron.js";
 import { DURATION_FORMS, parseDuration } from "../duration.js";
-import { messageOf } from "../errors.js";
 import type { DagManifest, ScheduleManifest } from "../manifest.js";
 import { suggest } from "../suggest.js";
-import type { Report } from "./problems.js";
+import { causeAndFix, type Report } from "./problems.js";
 import { accept, isName, name, type Rule, type Rules } from "./rules.js";
 import { describe, isPlainObject } from "./values.js";
 
@@ -93,17 +93,12 @@ function checkSchedule(schedule: string | Record<string, unknown>, refuse: Refus
 }
 
 function checkCron(cron: string, refuse: Refuse): ScheduleManifest | undefined {
-  const fix =
-    'Write minute, hour, day, month and weekday, as in "0 6 * * *", a preset such as "@daily", or { every: "15m" }.';
-  // Croner would take text with a colon for a single date.
-  if (cron.includes(":")) return refuse("schedule", `"${cron}" is not a cron expression.`, fix);
   try {
-    const pattern = cron === "@quarterly" ? "0 0 1 */3 *" : cron;
-    if (new Cron(pattern, { sloppyRanges: true, utcOffset: 0 }).nextRun(new Date(0))) return { cron };
-    return refuse("schedule", `The cron expression "${cron}" never matches a date.`, fix);
+    if (parseCron(cron).nextRun(new Date(0))) return { cron };
+    return refuse("schedule", `The cron expression "${cron}" never matches a date.`, "Check its day and month.");
   } catch (error) {
-    const cause = messageOf(error).replace(/^CronPattern: |\.$/g, "");
-    return refuse("schedule", `"${cron}" is not a cron expression: ${cause}.`, fix);
+    const { message, fix } = causeAndFix(error);
+    return refuse("schedule", message, fix);
   }
 }
 

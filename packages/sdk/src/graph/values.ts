@@ -1,8 +1,7 @@
 /** From the values that wiring passes around to the manifest's expressions. */
 import { encode } from "../codec.js";
-import { messageOf } from "../errors.js";
 import type { Expr } from "../manifest.js";
-import type { Report } from "./problems.js";
+import { causeAndFix, type Report } from "./problems.js";
 import { isReference, referenceInfo } from "./reference.js";
 
 export const UNDEFINED = { kind: "value", value: encode(undefined) } as const satisfies Expr;
@@ -31,7 +30,7 @@ export function toExpr(value: unknown, name: string, report: Report): Expr {
     try {
       return { kind: "value", value: encode(part, path) };
     } catch (error) {
-      const [message = ""] = messageOf(error).split(/(?<=\.) (?=[A-Z])/);
+      const { message } = causeAndFix(error);
       report({ code: "invalid-argument", message, fix: "Pass plain data, or make the value inside the task." });
       return UNDEFINED;
     }

@@ -1,0 +1,52 @@
+import type { Command } from "commander";
+import { examples, integer, jsonOption, type JsonOption, logicalDateOption, withParams } from "../arguments.js";
+import type { ListFlags, NextFlags, TriggerFlags } from "../operating/dags.js";
+
+const actions = (): Promise<typeof import("../operating/dags.js")> => import("../operating/dags.js");
+
+export function addDagsCommand(program: Command): void {
+  const dags = program
+    .command("dags")
+    .description("list, trigger and pause DAGs, and see their schedules")
+    .addHelpText("after", examples("taskflow dags list"));
+
+  dags
+    .command("list")
+    .description("list the DAGs, with their schedules and latest runs")
+    .option("--tag <tag>", "only those with this tag")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow dags list --tag sales"))
+    .action(async (flags: ListFlags) => (await actions()).list(flags));
+
+  withParams(dags.command("trigger"))
+    .description("queue a run for `taskflow serve`, without waiting for it")
+    .argument("<dag>", "the DAG's id")
+    .addOption(logicalDateOption())
+    .option("--idempotency-key <key>", "a second trigger with the same key gives the first run")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow dags trigger captions --param user=kk"))
+    .action(async (dagId: string, flags: TriggerFlags) => (await actions()).trigger(dagId, flags));
+
+  for (const [name, paused, description] of [
+    ["pause", true, "stop a DAG's schedule from starting runs"],
+    ["unpause", false, "let a DAG's schedule start runs again"],
+  ] as const) {
+    dags
+      .command(name)
+      .description(description)
+      .argument("<dag>", "the DAG's id")
+      .addOption(jsonOption())
+      .addHelpText("after", examples(`taskflow dags ${name} captions`))
+      .action(async (dagId: string, flags: JsonOption) => (await actions()).pause(dagId, paused, flags));
+  }
+
+  dags
+    .command("next")
+    .description("list a schedule's next ticks")
+    .argument("<dag>", "the DAG's id")
+    .option("--after <date>", "the ticks later than this (default: now)")
+    .option("--count <ticks>", "how many", integer(1), 5)
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow dags next captions --after 2026-03-28T00:00:00Z --count 3"))
+    .action(async (dagId: string, flags: NextFlags) => (await actions()).next(dagId, flags));
+}

@@ -1,0 +1,36 @@
+import type { Command } from "commander";
+import { examples, integer, jsonOption, type JsonOption } from "../arguments.js";
+
+const actions = (): Promise<typeof import("../operating/pools.js")> => import("../operating/pools.js");
+
+export function addPoolsCommand(program: Command): void {
+  const pools = program
+    .command("pools")
+    .description("limit how many tasks use a resource at once")
+    .addHelpText("after", examples("taskflow pools set gpu 4"));
+
+  pools
+    .command("set")
+    .description("create or resize a pool, for running tasks too")
+    .argument("<name>")
+    .argument("<slots>", "0 holds back all its tasks", integer(0))
+    .option("--description <text>", "what it is for")
+    .addOption(jsonOption())
+    .addHelpText("after", examples('taskflow pools set gpu 4 --description "The training cards"'))
+    .action(async (name: string, slots: number, flags: JsonOption) => (await actions()).set(name, slots, flags));
+
+  pools
+    .command("list")
+    .description("list the pools, with the slots in use")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow pools list"))
+    .action(async (flags: JsonOption) => (await actions()).list(flags));
+
+  pools
+    .command("delete")
+    .description("remove a pool that no task holds or waits for")
+    .argument("<name>")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow pools delete gpu"))
+    .action(async (name: string, flags: JsonOption) => (await actions()).remove(name, flags));
+}

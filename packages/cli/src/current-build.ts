@@ -1,0 +1,37 @@
+/** Which build a command works on. */
+import { existsSync } from "node:fs";
+import path from "node:path";
+import { currentBuild } from "@taskflow/runtime/queries/current";
+import { liveOwnerIds } from "@taskflow/runtime/scheduler/owner";
+import type { Store } from "@taskflow/runtime/store";
+import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
+
+/** Whether a `taskflow serve` or `dev` is working on this store. */
+export async function isServed({ db, project }: Store): Promise<boolean> {
+  const servers = await db.all<{ id: string }>("SELECT id FROM owners WHERE kind = 'serve'");
+  const alive = servers.length > 0 ? await liveOwnerIds(db, project.home) : [];
+  return servers.some(({ id }) => alive.includes(id));
+}
+
+/** Whether the project has DAG files of its own, and not only a store. */
+export function hasSources({ project }: Store): boolean {
+  return project.configFile !== undefined || existsSync(path.join(project.root, "dags"));
+}
+
+/** Deploys the project's sources, building them if they changed. Where there are none, gives the store's build. */
+export async function latestBuild(store: Store): Promise<Manifest> {
+  const stored = hasSources(store) ? undefined : await store.builds.current();
+  if (stored) return stored;
+  const { ensureBuild } = await import("./building.js");
+  return store.deploy(await ensureBuild(store.project));
+}
+
+/** The build that a running server uses, which looking at it must not replace. Without a server, the latest. */
+export async function servedBuild(store: Store): Promise<Manifest> {
+  return (await isServed(store)) ? currentBuild(store) : latestBuild(store);
+}
+
+/** A DAG of a build. Rejects with the nearest id if there is none. */
+export async function dagOf(store: Store, { hash }: Manifest, dagId: string): Promise<DagManifest> {
+  return (await store.builds.plan(hash, dagId)).dag;
+}

@@ -1,0 +1,95 @@
+/** The commands that change a run: `runs cancel` and `tasks clear`, `mark` and `approve`. */
+import { userInfo } from "node:os";
+import { counted, instanceName, parseMapIndex } from "@taskflow/runtime/queries/reasons";
+import { findRun, getRun, openRun } from "@taskflow/runtime/queries/runs";
+import type { Command, CommandResult, Selection } from "@taskflow/runtime/scheduler/types";
+import type { Store } from "@taskflow/runtime/store";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { JsonOption, MapIndexOption, ParamOptions } from "../arguments.js";
+import { isServed } from "../current-build.js";
+import { note, report } from "../output.js";
+import { readParams } from "../params.js";
+import { withScheduler } from "../with-scheduler.js";
+import { withStore } from "../with-store.js";
+
+const MOST_LISTED = 50;
+
+export type MarkedState = Extract<Command, { type: "mark" }>["state"];
+export interface TaskFlags extends JsonOption, MapIndexOption {}
+export interface ClearFlags extends TaskFlags {
+  downstream?: boolean;
+  dryRun?: boolean;
+}
+export interface ApproveFlags extends TaskFlags, ParamOptions {
+  reject?: boolean;
+}
+
+export function cancel(runId: string, flags: JsonOption): Promise<void> {
+  return withStore(async (store) => {
+    await send(store, runId, { type: "cancel" });
+    const run = await getRun(store, runId);
+    report(flags, run, run.endedAt ? `Cancelled the run ${runId}.` : `Cancelling the run ${runId}. Its teardowns still run.`);
+  });
+}
+
+export function clear(runId: string, taskId: string, flags: ClearFlags): Promise<void> {
+  const { downstream = false, dryRun: preview = false } = flags;
+  return withStore(async (store) => {
+    const result = await send(store, runId, { type: "clear", downstream, preview, ...selection(taskId, flags) });
+    report(flags, result, `${preview ? "Would clear" : "Cleared"} ${listed(result)}`);
+    if (!preview) await noteIfIdle(store, runId);
+  });
+}
+
+export function mark(runId: string, taskId: string, state: MarkedState, flags: TaskFlags): Promise<void> {
+  return withStore(async (store) => {
+    const selected = selection(taskId, flags);
+    const result = await send(store, runId, { type: "mark", state, by: userName(), ...selected });
+    report(flags, result, `Marked ${instanceName(taskId, selected.mapIndex)} as ${state}, which changed ${listed(result)}`);
+    await noteIfIdle(store, runId);
+  });
+}
+
+export function approve(runId: string, taskId: string, flags: ApproveFlags): Promise<void> {
+  return withStore(async (store) => {
+    const { manifest } = (await openRun(store, runId)).plan.task(taskId);
+    const form = manifest.kind === "approval" ? manifest.form : undefined;
+    const values = readParams(flags, form);
+    if (!form && Object.keys(values).length > 0) throw new TaskflowError("invalid", `"${taskId}" has no form. Leave the params out.`);
+    const approved = !flags.reject;
+    const result = await send(store, runId, { type: "approve", approved, values, by: userName(), ...selection(taskId, flags) });
+    report(flags, result, `${approved ? "Approved" : "Rejected"} ${listed(result)}`);
+    await noteIfIdle(store, runId);
+  });
+}
+
+async function send(store: Store, runId: string, command: Command): Promise<CommandResult> {
+  const { build } = await findRun(store.db, runId);
+  return withScheduler(store, { kind: "edit", build }, (scheduler) => scheduler.command(runId, command));
+}
+
+function selection(taskId: string, { mapIndex }: MapIndexOption): Selection {
+  return { taskId, mapIndex: parseMapIndex(mapIndex) };
+}
+
+function listed({ affected }: CommandResult): string {
+  const names = affected.slice(0, MOST_LISTED).map(({ taskId, mapIndex }) => `\n  ${instanceName(taskId, mapIndex)}`);
+  const more = affected.length > MOST_LISTED ? `\n  and ${affected.length - MOST_LISTED} more` : "";
+  return `${counted(affected.length, "instance")}${affected.length > 0 ? ":" : "."}${names.join("")}${more}`;
+}
+
+/** Says so if the run has work to do and no process that would do it. */
+async function noteIfIdle(store: Store, runId: string): Promise<void> {
+  const { owner, ended_at: endedAt } = await findRun(store.db, runId);
+  if (endedAt !== null || owner !== null || (await isServed(store))) return;
+  note(`No server is running. To go on with the run: taskflow resume ${runId}`);
+}
+
+function userName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container may run under an id that has no account.
+    return "the command line";
+  }
+}

@@ -1,0 +1,53 @@
+import { getRun, getRunWithTasks, listRuns } from "@taskflow/runtime/queries/runs";
+import type { RunState } from "@taskflow/sdk/states";
+import { type JsonOption, limitOf, type LimitOption } from "../arguments.js";
+import { oneLine, print, printJson } from "../output.js";
+import { readProgress } from "../running/progress.js";
+import { describeTroubles } from "../running/troubles.js";
+import { elapsed, shortTime, stateCell, taskDetails } from "../states.js";
+import { printPage, printTable } from "../table.js";
+import { withStore } from "../with-store.js";
+
+export interface ListFlags extends LimitOption {
+  dag?: string;
+  state?: RunState;
+}
+
+export function list(dagId: string | undefined, flags: ListFlags): Promise<void> {
+  return withStore(async (store) => {
+    const page = await listRuns(store, { dagId, state: flags.state, limit: limitOf(flags) });
+    printPage(flags, page, ["RUN", "DAG", "STATE", "KIND", "LOGICAL DATE", "STARTED", "TOOK"], (run) => [
+      run.runId,
+      run.dagId,
+      stateCell(run.state),
+      run.kind,
+      shortTime(run.logicalDate),
+      shortTime(run.startedAt),
+      elapsed(run),
+    ]);
+  });
+}
+
+export function show(runId: string, { json }: JsonOption): Promise<void> {
+  return withStore(async (store) => {
+    if (json) return printJson(await getRunWithTasks(store, runId));
+    const run = await getRun(store, runId);
+    const tasks = await readProgress(store, runId);
+    const facts = {
+      Run: `${run.runId} of ${run.dagId} (${run.kind})`,
+      State: run.state,
+      "Logical date": shortTime(run.logicalDate),
+      Started: shortTime(run.startedAt),
+      Took: elapsed(run),
+      Params: JSON.stringify(run.params),
+      Result: run.resultOmitted ? "large; add --json to see it" : run.result === null ? undefined : JSON.stringify(run.result),
+    };
+    for (const [name, fact] of Object.entries(facts)) if (fact) print(`${`${name}:`.padEnd(14)}${oneLine(fact, 2000)}`);
+    print("");
+    printTable(
+      ["TASK", "STATE", "DETAILS"],
+      tasks.map((task) => [task.id, stateCell(task.state), [taskDetails(task), task.waitsFor].filter(Boolean).join("  ")]),
+    );
+    for (const paragraph of await describeTroubles(store, run, tasks)) print(`\n${paragraph}`);
+  });
+}

@@ -1,0 +1,100 @@
+/** Values from the command line, where everything is text. The schema says what that text is meant to be. */
+import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import type { ParamOptions } from "./arguments.js";
+
+/** The parts of a JSON Schema that decide a conversion. */
+interface Schema {
+  type?: string | string[];
+  properties?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
+  items?: Schema;
+  anyOf?: Schema[];
+  oneOf?: Schema[];
+  allOf?: Schema[];
+  enum?: unknown[];
+  const?: unknown;
+  $ref?: string;
+  $defs?: Record<string, Schema>;
+}
+type Values = Record<string, unknown>;
+
+/** The object that `--params` and `--param` give. It is not validated: a value that cannot be converted stays text. */
+export function readParams({ param = [], params }: ParamOptions, schema: Schema = {}): Values {
+  const values = params === undefined ? {} : parseObject(params);
+  const texts = new Map<string, string[]>();
+  for (const pair of param) {
+    const at = pair.indexOf("=");
+    if (at < 1) throw new TaskflowError("invalid", `--param takes name=value, as in --param user=kk, not "${pair}".`);
+    const name = pair.slice(0, at);
+    texts.set(name, [...(texts.get(name) ?? []), pair.slice(at + 1)]);
+  }
+  const forms = (schemas: (Schema | boolean | undefined)[]): Schema[] => alternatives(schemas, schema);
+  for (const [name, given] of texts) {
+    let [target, schemas] = [values, forms([schema])];
+    const keys = schemas.some(({ properties }) => properties?.[name]) ? [name] : name.split(".");
+    if (keys.includes("__proto__")) throw new TaskflowError("invalid", `"${name}" cannot be the name of a param.`);
+    for (const [index, key] of keys.entries()) {
+      schemas = forms(schemas.map((each) => each.properties?.[key] ?? each.additionalProperties));
+      if (index < keys.length - 1) target = target[key] = isObject(target[key]) ? target[key] : {};
+      else target[key] = convertAll(given, schemas, forms(schemas.map(({ items }) => items)));
+    }
+  }
+  return values;
+}
+
+function parseObject(json: string): Values {
+  let value: unknown;
+  try {
+    value = JSON.parse(json);
+  } catch (error) {
+    throw new TaskflowError("invalid", `--params is not JSON: ${messageOf(error)}. Quote it, as in --params '{"user":"kk"}'.`);
+  }
+  if (isObject(value)) return value;
+  throw new TaskflowError("invalid", `--params takes a JSON object, as in --params '{"user":"kk"}', not ${json}.`);
+}
+
+/** The schemas with their references followed and their unions opened. */
+function alternatives(schemas: (Schema | boolean | undefined)[], root: Schema): Schema[] {
+  const found = new Set(schemas);
+  for (const schema of found) {
+    if (typeof schema !== "object") continue;
+    const { anyOf = [], oneOf = [], allOf = [], $ref } = schema;
+    for (const part of [...anyOf, ...oneOf, ...allOf]) found.add(part);
+    if ($ref) found.add($ref === "#" ? root : root.$defs?.[$ref.replace("#/$defs/", "")]);
+  }
+  return [...found].filter((schema) => typeof schema === "object");
+}
+
+/** A list is given as JSON, or item by item. Of any other repeated name the last value counts. */
+function convertAll(texts: string[], schemas: Schema[], items: Schema[]): unknown {
+  const last = convert(texts.at(-1)!, schemas);
+  const types = typesOf(schemas);
+  const isWhole = texts.length === 1 && (typeof last !== "string" || types.includes("string"));
+  return types.includes("array") && !isWhole ? texts.map((text) => convert(text, items)) : last;
+}
+
+function convert(text: string, schemas: Schema[]): unknown {
+  const listed = (schema: Schema): unknown[] | undefined => schema.enum ?? ("const" in schema ? [schema.const] : undefined);
+  const choices = schemas.flatMap((schema) => listed(schema) ?? []);
+  const types = typesOf(schemas.filter((schema) => !listed(schema)));
+  if (types.includes("string") || choices.includes(text)) return text;
+  const choice = choices.find((each) => String(each) === text);
+  if (choice !== undefined) return choice;
+  if (types.includes("number") || types.includes("integer")) {
+    if (/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text)) return Number(text);
+  }
+  try {
+    const value: unknown = JSON.parse(text);
+    return types.includes(value === null ? "null" : Array.isArray(value) ? "array" : typeof value) ? value : text;
+  } catch {
+    return text;
+  }
+}
+
+function typesOf(schemas: Schema[]): string[] {
+  return schemas.flatMap(({ type = [] }) => type);
+}
+
+function isObject(value: unknown): value is Values {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}

@@ -1,0 +1,13 @@
+import { launch, type Launched } from "@taskflow/runtime/executors/launch";
+import { findProject, type Project } from "@taskflow/runtime/project";
+
+export interface HeadStart {
+  project: Project;
+  spare: Launched;
+}
+
+/** Finds the project and starts its first worker process. This module loads almost nothing. */
+export function headStart(): HeadStart {
+  const project = findProject();
+  return { project, spare: launch(project.root) };
+}

@@ -1,0 +1,61 @@
+/** What went wrong in a run, and the commands that help. */
+import { tailLog } from "@taskflow/runtime/logs/read";
+import { listDeliveries } from "@taskflow/runtime/queries/activity";
+import { listInstances } from "@taskflow/runtime/queries/instances";
+import { counted, instanceName } from "@taskflow/runtime/queries/reasons";
+import type { Run, TaskSummary } from "@taskflow/runtime/queries/shapes/runs";
+import type { Store } from "@taskflow/runtime/store";
+import type { ErrorInfo } from "@taskflow/sdk/errors";
+import { plainText } from "../output.js";
+
+const MOST_SHOWN = 5;
+const LOG_TAIL_BYTES = 2000;
+const LOG_TAIL_LINES = 10;
+const LONGEST_ERROR = 8000;
+
+/** A paragraph for each failed task and failed delivery, up to a few of each. They are plain text. */
+export async function describeTroubles(store: Store, run: Run, tasks: readonly TaskSummary[]): Promise<string[]> {
+  const failed = tasks.filter(({ counts }) => counts.failed);
+  const paragraphs: string[] = [];
+  for (const task of failed.slice(0, MOST_SHOWN)) paragraphs.push(await describeFailure(store, run.runId, task));
+  if (failed.length > MOST_SHOWN) paragraphs.push(`And ${counted(failed.length - MOST_SHOWN, "more failed task")}.`);
+  const repeatsATask = failed.some(({ error }) => error && run.error?.message.includes(error.message));
+  if (run.error && !repeatsATask) paragraphs.push(errorText(run.error));
+  return [...paragraphs, ...(await describeDeliveries(store, run.runId))].map(plainText);
+}
+
+async function describeFailure(store: Store, runId: string, { id, counts }: TaskSummary): Promise<string> {
+  const [first] = (await listInstances(store, runId, id, { state: "failed", limit: 1 })).items;
+  if (!first) return `${id} failed.`;
+  const { mapIndex, attempts, label, error, reason } = first;
+  const name = instanceName(id, mapIndex) + (label === null ? "" : ` (${label})`);
+  const others = counts.failed! > 1 ? `, as did ${counted(counts.failed! - 1, "other item")}` : "";
+  const lines = [`${name} failed${attempts > 1 ? ` on attempt ${attempts}` : ""}${others}:`];
+  lines.push(indent(error ? errorText(error) : (reason?.text ?? "")));
+
+  const log = (await tailLog(store.logs, { runId, taskId: id, mapIndex, attempt: attempts }, LOG_TAIL_BYTES + (error?.stack?.length ?? 0))).text;
+  const printed = (error?.stack && log.includes(error.stack) ? log.slice(0, log.lastIndexOf("\n", log.lastIndexOf(error.stack)) + 1) : log).trimEnd();
+  if (printed !== "") lines.push("  The end of its log:", indent(indent(printed.split("\n").slice(-LOG_TAIL_LINES).join("\n"))));
+  const item = mapIndex.length > 0 ? ` --map-index ${mapIndex.join(".")}` : "";
+  if (attempts > 0) lines.push(`  Log: taskflow logs ${runId} ${id}${item}`);
+  return lines.join("\n");
+}
+
+async function describeDeliveries(store: Store, runId: string): Promise<string[]> {
+  const { items, next } = await listDeliveries(store, runId, { state: "failed", limit: MOST_SHOWN });
+  const paragraphs = items.map(({ type, receiver, taskId, mapIndex, tries, error }) => {
+    const what = receiver === "email" ? `The mail for ${type}` : receiver === "listener" ? `The listener ${type}` : `The callback ${type}`;
+    const whose = taskId ? instanceName(taskId, mapIndex) : "the run";
+    return `${what} of ${whose} was given up after ${tries} ${tries === 1 ? "try" : "tries"}:\n${indent(error ? errorText(error) : "")}`;
+  });
+  return next === null ? paragraphs : [...paragraphs, "More deliveries failed: the run's page in the web app lists them."];
+}
+
+function errorText({ name, message, stack }: ErrorInfo): string {
+  const text = stack?.includes(message) ? stack : [`${name}: ${message}`, stack].filter(Boolean).join("\n");
+  return text.length > LONGEST_ERROR ? `${text.slice(0, LONGEST_ERROR)}…` : text;
+}
+
+function indent(text: string): string {
+  return text.replaceAll(/^/gm, "  ");
+}

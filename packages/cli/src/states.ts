@@ -1,0 +1,54 @@
+/** How runs and tasks are put into words and colours. */
+import type { StateCounts } from "@taskflow/runtime/queries/shapes/common";
+import type { TaskSummary } from "@taskflow/runtime/queries/shapes/runs";
+import { formatDuration } from "@taskflow/sdk/duration";
+import { TASK_STATES, type TaskState } from "@taskflow/sdk/states";
+import type { Colour } from "./output.js";
+
+export const STATE_STYLE: Record<TaskState, { mark: string; colour: Colour }> = {
+  pending: { mark: "·", colour: "dim" },
+  queued: { mark: "◦", colour: "yellow" },
+  running: { mark: "▸", colour: "cyan" },
+  waiting: { mark: "…", colour: "magenta" },
+  up_for_retry: { mark: "↻", colour: "yellow" },
+  success: { mark: "✔", colour: "green" },
+  failed: { mark: "✖", colour: "red" },
+  skipped: { mark: "↓", colour: "dim" },
+  upstream_failed: { mark: "⊘", colour: "yellow" },
+  cancelled: { mark: "⊘", colour: "dim" },
+};
+
+/** A state as a table's cell. */
+export function stateCell(state: TaskState): { text: string; colour: Colour } {
+  return { text: state, colour: STATE_STYLE[state].colour };
+}
+
+/** `18 success, 2 failed`. */
+export function describeCounts(counts: StateCounts): string {
+  return TASK_STATES.flatMap((state) => (counts[state] ? `${counts[state]} ${state}` : [])).join(", ");
+}
+
+export function addCounts(tasks: readonly TaskSummary[]): StateCounts {
+  const sum: StateCounts = {};
+  for (const { counts } of tasks) for (const state of TASK_STATES) sum[state] = (sum[state] ?? 0) + (counts[state] ?? 0);
+  return sum;
+}
+
+/** How long something took, or has taken so far. */
+export function elapsed({ startedAt, endedAt }: { startedAt: string | null; endedAt: string | null }): string | undefined {
+  if (startedAt === null) return undefined;
+  return formatDuration(Math.max(0, (endedAt === null ? Date.now() : Date.parse(endedAt)) - Date.parse(startedAt)));
+}
+
+/** What there is to say of a task besides its state: its items, its attempts and its time. */
+export function taskDetails(task: TaskSummary): string {
+  const { mapped, total, counts, attempts, state } = task;
+  const others = describeCounts({ ...counts, success: 0, pending: 0, queued: 0 });
+  const items = mapped && state !== "pending" && `${counts.success ?? 0}/${total}${others && ` (${others})`}`;
+  return [items, attempts > 1 && `attempt ${attempts}`, elapsed(task)].filter(Boolean).join(", ");
+}
+
+/** An ISO time to the second, for tables. */
+export function shortTime(time: string | null): string | undefined {
+  return time?.replace(/\.\d+Z$/, "Z");
+}

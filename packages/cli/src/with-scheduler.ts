@@ -1,0 +1,15 @@
+import type { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
+import { type SchedulerOptions, startScheduler } from "@taskflow/runtime/scheduler/start";
+import type { Store } from "@taskflow/runtime/store";
+
+/** Runs `work` with a scheduler, and then lets that deliver its callbacks and stop. After a throw it stops at once. */
+export async function withScheduler<T>(store: Store, options: SchedulerOptions, work: (scheduler: Scheduler) => Promise<T>): Promise<T> {
+  const scheduler = await startScheduler(store, options);
+  try {
+    const result = await work(scheduler);
+    await scheduler.stop({ drain: true });
+    return result;
+  } finally {
+    await scheduler.stop({ drain: false });
+  }
+}
