@@ -38,7 +38,11 @@ export interface ParamOptions {
 /** Adds `--param` and `--params`. */
 export function withParams(command: Command): Command {
   return command
-    .option("-p, --param <name=value>", "a value, converted to the type that the schema gives it; may be repeated", repeated)
+    .option(
+      "-p, --param <name=value>",
+      "a value, converted to the type that the schema gives it; may be repeated",
+      repeated,
+    )
     .option("--params <json>", "values as a JSON object; --param wins");
 }
 
@@ -52,7 +56,10 @@ export function mapIndexOption(): Option {
 }
 
 export function logicalDateOption(): Option {
-  return new Option("--logical-date <date>", "the run's logical date, in the DAG's zone unless it has an offset (default: now)");
+  return new Option(
+    "--logical-date <date>",
+    "the run's logical date, in the DAG's zone unless it has an offset (default: now)",
+  );
 }
 
 /** The options of a command that prints a long list. */

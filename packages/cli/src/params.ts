@@ -47,7 +47,10 @@ function parseObject(json: string): Values {
   try {
     value = JSON.parse(json);
   } catch (error) {
-    throw new TaskflowError("invalid", `--params is not JSON: ${messageOf(error)}. Quote it, as in --params '{"user":"kk"}'.`);
+    throw new TaskflowError(
+      "invalid",
+      `--params is not JSON: ${messageOf(error)}. Quote it, as in --params '{"user":"kk"}'.`,
+    );
   }
   if (isObject(value)) return value;
   throw new TaskflowError("invalid", `--params takes a JSON object, as in --params '{"user":"kk"}', not ${json}.`);
@@ -74,7 +77,8 @@ function convertAll(texts: string[], schemas: Schema[], items: Schema[]): unknow
 }
 
 function convert(text: string, schemas: Schema[]): unknown {
-  const listed = (schema: Schema): unknown[] | undefined => schema.enum ?? ("const" in schema ? [schema.const] : undefined);
+  const listed = (schema: Schema): unknown[] | undefined =>
+    schema.enum ?? ("const" in schema ? [schema.const] : undefined);
   const choices = schemas.flatMap((schema) => listed(schema) ?? []);
   const types = typesOf(schemas.filter((schema) => !listed(schema)));
   if (types.includes("string") || choices.includes(text)) return text;

@@ -4,15 +4,24 @@ import path from "node:path";
 import { Command } from "commander";
 import { installationRoot } from "@taskflow/sdk/installation";
 import { examples } from "./arguments.js";
+import { addBackfillCommand } from "./commands/backfill.js";
 import { addBuildCommand } from "./commands/build.js";
 import { addConnectionsCommand } from "./commands/connections.js";
+import { addDagsCommand } from "./commands/dags.js";
 import { addDevCommand } from "./commands/dev.js";
 import { addDiffCommand } from "./commands/diff.js";
 import { addGraphCommand } from "./commands/graph.js";
 import { addInitCommand } from "./commands/init.js";
+import { addLogsCommand } from "./commands/logs.js";
+import { addPoolsCommand } from "./commands/pools.js";
+import { addResumeCommand, addRunCommand } from "./commands/run.js";
+import { addRunsCommand } from "./commands/runs.js";
 import { addServeCommand } from "./commands/serve.js";
+import { addTasksCommand } from "./commands/tasks.js";
 import { addTokensCommand } from "./commands/tokens.js";
 import { addVariablesCommand } from "./commands/variables.js";
+import { addWhyCommand } from "./commands/why.js";
+import { addXComCommand } from "./commands/xcom.js";
 
 export function createProgram(): Command {
   const { version } = JSON.parse(readFileSync(path.join(installationRoot, "package.json"), "utf8")) as {
@@ -32,7 +41,9 @@ export function createProgram(): Command {
   addDiffCommand(program);
 
   program.commandsGroup("Run them:");
-  // run, resume, backfill
+  addRunCommand(program);
+  addResumeCommand(program);
+  addBackfillCommand(program);
 
   program.commandsGroup("Run the service:");
   addDevCommand(program);
@@ -41,10 +52,15 @@ export function createProgram(): Command {
   addTokensCommand(program);
 
   program.commandsGroup("Look and repair:");
-  // dags, runs, tasks, logs, why, xcom
+  addDagsCommand(program);
+  addRunsCommand(program);
+  addTasksCommand(program);
+  addLogsCommand(program);
+  addWhyCommand(program);
+  addXComCommand(program);
 
   program.commandsGroup("Settings:");
-  // pools
+  addPoolsCommand(program);
   addVariablesCommand(program);
   addConnectionsCommand(program);
 

@@ -15,12 +15,20 @@ export async function runRequest(dag: DagManifest, build: string, flags: Request
   if (flags.logicalDate === undefined) return request;
   const logicalDate = await readDate("--logical-date", flags.logicalDate, dag);
   const ticks = (await import("@taskflow/runtime/timetable/ticks")).ticksOf(dag);
-  return { ...request, logicalDate, ...ticks?.at(logicalDate), isLatest: (ticks?.after(logicalDate) ?? Infinity) > Date.now() };
+  return {
+    ...request,
+    logicalDate,
+    ...ticks?.at(logicalDate),
+    isLatest: (ticks?.after(logicalDate) ?? Infinity) > Date.now(),
+  };
 }
 
 /** An ISO date as epoch milliseconds. Without an offset it is in the DAG's zone. */
 export async function readDate(flag: string, text: string, { timezone }: DagManifest): Promise<number> {
   const date = (await import("@taskflow/sdk/graph/timing")).parseDate(text, timezone);
   if (date) return date.getTime();
-  throw new TaskflowError("invalid", `${flag} takes an ISO date such as 2026-01-31 or 2026-01-31T06:00:00Z, not "${text}".`);
+  throw new TaskflowError(
+    "invalid",
+    `${flag} takes an ISO date such as 2026-01-31 or 2026-01-31T06:00:00Z, not "${text}".`,
+  );
 }

@@ -30,12 +30,19 @@ export function describeCounts(counts: StateCounts): string {
 
 export function addCounts(tasks: readonly TaskSummary[]): StateCounts {
   const sum: StateCounts = {};
-  for (const { counts } of tasks) for (const state of TASK_STATES) sum[state] = (sum[state] ?? 0) + (counts[state] ?? 0);
+  for (const { counts } of tasks)
+    for (const state of TASK_STATES) sum[state] = (sum[state] ?? 0) + (counts[state] ?? 0);
   return sum;
 }
 
 /** How long something took, or has taken so far. */
-export function elapsed({ startedAt, endedAt }: { startedAt: string | null; endedAt: string | null }): string | undefined {
+export function elapsed({
+  startedAt,
+  endedAt,
+}: {
+  startedAt: string | null;
+  endedAt: string | null;
+}): string | undefined {
   if (startedAt === null) return undefined;
   return formatDuration(Math.max(0, (endedAt === null ? Date.now() : Date.parse(endedAt)) - Date.parse(startedAt)));
 }

@@ -3,7 +3,11 @@ import { type SchedulerOptions, startScheduler } from "@taskflow/runtime/schedul
 import type { Store } from "@taskflow/runtime/store";
 
 /** Runs `work` with a scheduler, and then lets that deliver its callbacks and stop. After a throw it stops at once. */
-export async function withScheduler<T>(store: Store, options: SchedulerOptions, work: (scheduler: Scheduler) => Promise<T>): Promise<T> {
+export async function withScheduler<T>(
+  store: Store,
+  options: SchedulerOptions,
+  work: (scheduler: Scheduler) => Promise<T>,
+): Promise<T> {
   const scheduler = await startScheduler(store, options);
   try {
     const result = await work(scheduler);

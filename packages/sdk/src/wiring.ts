@@ -93,14 +93,20 @@ export function match<K extends string | number | boolean, Arms extends Record<`
 }
 
 /** Starts a run of another DAG, once per instance, and gives its id and, with `wait`, its result. Holds no slot and no process. */
-export function triggerDag<D extends DagName>(other: D, options: TriggerDagOptions & { wait: true }): XComArg<{ runId: string; result: ResultOf<D> }>;
+export function triggerDag<D extends DagName>(
+  other: D,
+  options: TriggerDagOptions & { wait: true },
+): XComArg<{ runId: string; result: ResultOf<D> }>;
 export function triggerDag(other: DagName, options?: TriggerDagOptions): XComArg<{ runId: string }>;
 export function triggerDag(other: DagName, options?: TriggerDagOptions): unknown {
   return activeWiring("triggerDag").triggerDag(other, options);
 }
 
 /** Waits for another DAG's run of the same logical date to succeed, and gives its id and result. Holds no slot and no process. */
-export function waitFor<D extends DagName>(other: D, options?: Omit<WaitForOptions, "task"> & { task?: undefined }): XComArg<{ runId: string; result: ResultOf<D> }>;
+export function waitFor<D extends DagName>(
+  other: D,
+  options?: Omit<WaitForOptions, "task"> & { task?: undefined },
+): XComArg<{ runId: string; result: ResultOf<D> }>;
 export function waitFor(other: DagName, options: WaitForOptions): XComArg<{ runId: string }>;
 export function waitFor(other: DagName, options?: WaitForOptions): unknown {
   return activeWiring("waitFor").waitFor(other, options);

@@ -13,5 +13,7 @@ export function addBackfillCommand(program: Command): void {
     .option("--dry-run", "only list the dates")
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow backfill sales --from 2026-01-01 --to 2026-01-31 --concurrency 4"))
-    .action(async (dagId: string, flags: BackfillFlags) => (await import("../running/backfill.js")).backfill(dagId, flags));
+    .action(async (dagId: string, flags: BackfillFlags) =>
+      (await import("../running/backfill.js")).backfill(dagId, flags),
+    );
 }

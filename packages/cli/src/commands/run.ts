@@ -11,12 +11,17 @@ async function prepare(): Promise<[typeof import("../running/run.js"), import(".
 export function addRunCommand(program: Command): void {
   withParams(program.command("run"))
     .summary("run a DAG to its end")
-    .description("Runs a DAG to its end, building first if sources changed. Ctrl-C cancels it, and teardowns still run.")
+    .description(
+      "Runs a DAG to its end, building first if sources changed. Ctrl-C cancels it, and teardowns still run.",
+    )
     .argument("<dag>", "the DAG's id")
     .addOption(logicalDateOption())
     .option("--manifest <file>", "run this build, which needs no sources")
     .addOption(jsonOption())
-    .addHelpText("after", examples("taskflow run captions --param user=kk", "taskflow run captions --manifest build/manifest.json --json"))
+    .addHelpText(
+      "after",
+      examples("taskflow run captions --param user=kk", "taskflow run captions --manifest build/manifest.json --json"),
+    )
     .action(async (dagId: string, flags: RunFlags) => {
       const [{ run }, start] = await prepare();
       await run(start, dagId, flags);

@@ -19,7 +19,11 @@ export function addTasksCommand(program: Command): void {
       .addOption(jsonOption())
       .addHelpText("after", examples(`taskflow tasks ${name} ${example}`));
 
-  subcommand("clear", "make a task run again; earlier attempts keep their logs", "RUN caption --map-index 3 --downstream")
+  subcommand(
+    "clear",
+    "make a task run again; earlier attempts keep their logs",
+    "RUN caption --map-index 3 --downstream",
+  )
     .option("--downstream", "also clear everything after it")
     .option("--dry-run", "only list what would be cleared")
     .action(async (runId: string, taskId: string, flags: ClearFlags) => (await actions()).clear(runId, taskId, flags));
@@ -30,7 +34,11 @@ export function addTasksCommand(program: Command): void {
       (await actions()).mark(runId, taskId, state, flags),
     );
 
-  withParams(subcommand("approve", "answer a waiting approval; the params fill in its form", "RUN release --param note=checked"))
+  withParams(
+    subcommand("approve", "answer a waiting approval; the params fill in its form", "RUN release --param note=checked"),
+  )
     .option("--reject", "refuse it, which fails the task")
-    .action(async (runId: string, taskId: string, flags: ApproveFlags) => (await actions()).approve(runId, taskId, flags));
+    .action(async (runId: string, taskId: string, flags: ApproveFlags) =>
+      (await actions()).approve(runId, taskId, flags),
+    );
 }

@@ -53,8 +53,13 @@ export function trigger(dagId: string, flags: TriggerFlags): Promise<void> {
     const { runId, created } = await withScheduler(store, { kind: "edit" }, (scheduler) =>
       scheduler.trigger({ ...request, idempotencyKey: flags.idempotencyKey }),
     );
-    report(flags, await getRun(store, runId), created ? `Queued the run ${runId}.` : `That key has made the run ${runId} already.`);
-    if (created && !(await isServed(store))) note(`No server is running. Start taskflow serve, or: taskflow resume ${runId}`);
+    report(
+      flags,
+      await getRun(store, runId),
+      created ? `Queued the run ${runId}.` : `That key has made the run ${runId} already.`,
+    );
+    if (created && !(await isServed(store)))
+      note(`No server is running. Start taskflow serve, or: taskflow resume ${runId}`);
   });
 }
 
@@ -64,7 +69,11 @@ export function pause(dagId: string, paused: boolean, flags: JsonOption): Promis
     const known = (await store.builds.current())?.dags.some(({ id }) => id === dagId);
     if (!known) await dagOf(store, await servedBuild(store), dagId);
     await setPaused(store.db, dagId, paused);
-    report(flags, { dagId, paused }, paused ? `Paused ${dagId}. Its runs go on, and it can still be triggered.` : `Unpaused ${dagId}.`);
+    report(
+      flags,
+      { dagId, paused },
+      paused ? `Paused ${dagId}. Its runs go on, and it can still be triggered.` : `Unpaused ${dagId}.`,
+    );
   });
 }
 
@@ -78,7 +87,11 @@ export function next(dagId: string, { after, count, json }: NextFlags): Promise<
     const local = new Intl.DateTimeFormat("en-GB", { timeZone, dateStyle: "full", timeStyle: "medium" });
     printTable(
       ["LOGICAL DATE", "INTERVAL START", `IN ${timeZone}`],
-      ticks.map(({ logicalDate, dataInterval }) => [shortTime(logicalDate), shortTime(dataInterval.start), local.format(new Date(logicalDate))]),
+      ticks.map(({ logicalDate, dataInterval }) => [
+        shortTime(logicalDate),
+        shortTime(dataInterval.start),
+        local.format(new Date(logicalDate)),
+      ]),
     );
   });
 }

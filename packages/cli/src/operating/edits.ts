@@ -28,7 +28,11 @@ export function cancel(runId: string, flags: JsonOption): Promise<void> {
   return withStore(async (store) => {
     await send(store, runId, { type: "cancel" });
     const run = await getRun(store, runId);
-    report(flags, run, run.endedAt ? `Cancelled the run ${runId}.` : `Cancelling the run ${runId}. Its teardowns still run.`);
+    report(
+      flags,
+      run,
+      run.endedAt ? `Cancelled the run ${runId}.` : `Cancelling the run ${runId}. Its teardowns still run.`,
+    );
   });
 }
 
@@ -45,7 +49,11 @@ export function mark(runId: string, taskId: string, state: MarkedState, flags: T
   return withStore(async (store) => {
     const selected = selection(taskId, flags);
     const result = await send(store, runId, { type: "mark", state, by: userName(), ...selected });
-    report(flags, result, `Marked ${instanceName(taskId, selected.mapIndex)} as ${state}, which changed ${listed(result)}`);
+    report(
+      flags,
+      result,
+      `Marked ${instanceName(taskId, selected.mapIndex)} as ${state}, which changed ${listed(result)}`,
+    );
     await noteIfIdle(store, runId);
   });
 }
@@ -55,9 +63,16 @@ export function approve(runId: string, taskId: string, flags: ApproveFlags): Pro
     const { manifest } = (await openRun(store, runId)).plan.task(taskId);
     const form = manifest.kind === "approval" ? manifest.form : undefined;
     const values = readParams(flags, form);
-    if (!form && Object.keys(values).length > 0) throw new TaskflowError("invalid", `"${taskId}" has no form. Leave the params out.`);
+    if (!form && Object.keys(values).length > 0)
+      throw new TaskflowError("invalid", `"${taskId}" has no form. Leave the params out.`);
     const approved = !flags.reject;
-    const result = await send(store, runId, { type: "approve", approved, values, by: userName(), ...selection(taskId, flags) });
+    const result = await send(store, runId, {
+      type: "approve",
+      approved,
+      values,
+      by: userName(),
+      ...selection(taskId, flags),
+    });
     report(flags, result, `${approved ? "Approved" : "Rejected"} ${listed(result)}`);
     await noteIfIdle(store, runId);
   });

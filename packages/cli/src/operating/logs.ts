@@ -24,7 +24,8 @@ export interface LogFlags extends JsonOption, MapIndexOption {
 
 export function logs(runId: string, taskId: string | undefined, flags: LogFlags): Promise<void> {
   const mapIndex = parseMapIndex(flags.mapIndex);
-  if (taskId === undefined && mapIndex.length > 0) throw new TaskflowError("invalid", "--map-index needs a task: taskflow logs RUN TASK --map-index 3.");
+  if (taskId === undefined && mapIndex.length > 0)
+    throw new TaskflowError("invalid", "--map-index needs a task: taskflow logs RUN TASK --map-index 3.");
   return withStore(async (store) => {
     const wanted = (id: LogId): boolean =>
       mapIndex.every((index, level) => id.mapIndex[level] === index) && (flags.attempt ?? id.attempt) === id.attempt;
@@ -39,7 +40,8 @@ export function logs(runId: string, taskId: string | undefined, flags: LogFlags)
     }
     if (printer.shown) return;
     // This refuses an item or an attempt that does not exist.
-    if (taskId !== undefined && (mapIndex.length > 0 || flags.attempt)) await findLog(store, runId, taskId, mapIndex, flags.attempt);
+    if (taskId !== undefined && (mapIndex.length > 0 || flags.attempt))
+      await findLog(store, runId, taskId, mapIndex, flags.attempt);
     note("Nothing was logged.");
   });
 }
@@ -59,11 +61,16 @@ class LogPrinter {
 
   async printNew(ids: readonly LogId[]): Promise<void> {
     for (const id of ids) {
-      const heading = id.taskId === "" ? "the run's callbacks" : `${instanceName(id.taskId, id.mapIndex)}, attempt ${id.attempt}`;
+      const heading =
+        id.taskId === "" ? "the run's callbacks" : `${instanceName(id.taskId, id.mapIndex)}, attempt ${id.attempt}`;
       // The only log of the task that was asked for is printed as it is.
       if (ids.length === 1 && this.taskId !== undefined) this.#heading = heading;
-      for await (const { text, end } of followLog(this.store.logs, id, { from: this.#offsets.get(heading), signal: outputClosed })) {
-        if (heading !== this.#heading) await write(`${this.#atLineStart ? "" : "\n"}${paint("bold", `==> ${plainText(heading)} <==`)}\n`);
+      for await (const { text, end } of followLog(this.store.logs, id, {
+        from: this.#offsets.get(heading),
+        signal: outputClosed,
+      })) {
+        if (heading !== this.#heading)
+          await write(`${this.#atLineStart ? "" : "\n"}${paint("bold", `==> ${plainText(heading)} <==`)}\n`);
         await write(process.stdout.isTTY ? forTerminal(text) : text);
         this.#offsets.set(heading, end);
         this.#heading = heading;
@@ -76,11 +83,18 @@ class LogPrinter {
 
 /** Keeps a log's colours, and spells out the sequences that could do more. */
 function forTerminal(text: string): string {
-  return plainText(text).replaceAll(/\\x1b(\[[\d;]*m)/g, "\u001B$1").replaceAll("\\x0d", "\n");
+  return plainText(text)
+    .replaceAll(/\\x1b(\[[\d;]*m)/g, "\u001B$1")
+    .replaceAll("\\x0d", "\n");
 }
 
 /** Whether nothing more will be written: the task or run is over, or no process is working on it. */
-async function hasEnded(store: Store, runId: string, taskId: string | undefined, last: LogId | undefined): Promise<boolean> {
+async function hasEnded(
+  store: Store,
+  runId: string,
+  taskId: string | undefined,
+  last: LogId | undefined,
+): Promise<boolean> {
   const { owner, ended_at: endedAt } = await findRun(store.db, runId);
   if (owner === null || !(await liveOwnerIds(store.db, store.project.home)).includes(owner)) {
     if (endedAt !== null) return true;
@@ -89,7 +103,11 @@ async function hasEnded(store: Store, runId: string, taskId: string | undefined,
     return true;
   }
   const task = taskId === undefined ? undefined : (await listRunTasks(store, runId)).find(({ id }) => id === taskId);
-  return task !== undefined && (Object.keys(task.counts) as TaskState[]).every(isFinal) && !(last && (await isLive(store.db, last)));
+  return (
+    task !== undefined &&
+    (Object.keys(task.counts) as TaskState[]).every(isFinal) &&
+    !(last && (await isLive(store.db, last)))
+  );
 }
 
 /** Streams the document, as a log may be longer than a string can be. */
@@ -97,7 +115,8 @@ async function printAsJson(store: Store, ids: readonly LogId[]): Promise<void> {
   await write("[");
   for (const [index, id] of ids.entries()) {
     await write(`${index > 0 ? "," : ""}\n  ${JSON.stringify(id).slice(0, -1)},"text":"`);
-    for await (const { text } of followLog(store.logs, id, { signal: outputClosed })) await write(JSON.stringify(text).slice(1, -1));
+    for await (const { text } of followLog(store.logs, id, { signal: outputClosed }))
+      await write(JSON.stringify(text).slice(1, -1));
     await write('"}');
   }
   await write("\n]\n");

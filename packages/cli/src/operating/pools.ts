@@ -15,7 +15,13 @@ export function set(name: string, slots: number, flags: JsonOption & { descripti
 export function list(flags: JsonOption): Promise<void> {
   return withStore(async (store) => {
     const page = { items: await listPools(store), next: null };
-    printPage(flags, page, ["POOL", "SLOTS", "USED", "QUEUED", "DESCRIPTION"], (pool) => [pool.name, pool.slots, pool.used, pool.queued, pool.description]);
+    printPage(flags, page, ["POOL", "SLOTS", "USED", "QUEUED", "DESCRIPTION"], (pool) => [
+      pool.name,
+      pool.slots,
+      pool.used,
+      pool.queued,
+      pool.description,
+    ]);
   });
 }
 

@@ -40,13 +40,21 @@ export function show(runId: string, { json }: JsonOption): Promise<void> {
       Started: shortTime(run.startedAt),
       Took: elapsed(run),
       Params: JSON.stringify(run.params),
-      Result: run.resultOmitted ? "large; add --json to see it" : run.result === null ? undefined : JSON.stringify(run.result),
+      Result: run.resultOmitted
+        ? "large; add --json to see it"
+        : run.result === null
+          ? undefined
+          : JSON.stringify(run.result),
     };
     for (const [name, fact] of Object.entries(facts)) if (fact) print(`${`${name}:`.padEnd(14)}${oneLine(fact, 2000)}`);
     print("");
     printTable(
       ["TASK", "STATE", "DETAILS"],
-      tasks.map((task) => [task.id, stateCell(task.state), [taskDetails(task), task.waitsFor].filter(Boolean).join("  ")]),
+      tasks.map((task) => [
+        task.id,
+        stateCell(task.state),
+        [taskDetails(task), task.waitsFor].filter(Boolean).join("  "),
+      ]),
     );
     for (const paragraph of await describeTroubles(store, run, tasks)) print(`\n${paragraph}`);
   });

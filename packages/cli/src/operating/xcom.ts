@@ -24,7 +24,9 @@ export function list(runId: string | undefined, taskId: string | undefined, flag
 
 export function get(runId: string, taskId: string, flags: XComFlags): Promise<void> {
   return withStore(async (store) => {
-    const value = toJson(await getXCom(store, runId, taskId, { key: flags.key, mapIndex: parseMapIndex(flags.mapIndex) }));
+    const value = toJson(
+      await getXCom(store, runId, taskId, { key: flags.key, mapIndex: parseMapIndex(flags.mapIndex) }),
+    );
     report({ json: flags.json || typeof value !== "string" }, value, typeof value === "string" ? value : "");
   });
 }

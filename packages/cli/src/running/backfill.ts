@@ -32,7 +32,10 @@ export function backfill(dagId: string, flags: BackfillFlags): Promise<void> {
     const { dates } = created;
     const say = flags.json ? note : print;
     if (flags.dryRun && !flags.json) {
-      printTable(["LOGICAL DATE", "ACTION"], dates.map(({ logicalDate, skipped }) => [shortTime(logicalDate), skipped ? "skip" : "run"]));
+      printTable(
+        ["LOGICAL DATE", "ACTION"],
+        dates.map(({ logicalDate, skipped }) => [shortTime(logicalDate), skipped ? "skip" : "run"]),
+      );
     }
     const skipped = dates.filter((date) => date.skipped).length;
     const left = skipped > 0 ? ` It skips ${skipped} that succeeded or are under way; --rerun includes them.` : "";
@@ -65,7 +68,10 @@ function drive(store: Store, dag: DagManifest, id: string, say: (line: string) =
       throw failure ?? new TaskflowError("failed", "The backfill was stopped. The same command goes on with it.");
     });
     try {
-      return await Promise.race([driveBackfill(store.db, scheduler, dag, id, { onProgress, signal: cancelled.signal }), stopped]);
+      return await Promise.race([
+        driveBackfill(store.db, scheduler, dag, id, { onProgress, signal: cancelled.signal }),
+        stopped,
+      ]);
     } finally {
       stopListening();
     }

@@ -1,12 +1,23 @@
 /** Progress for a terminal: the tree of groups and tasks, drawn again in place. */
 import { createLogUpdate } from "log-update";
-import { BY_ATTENTION } from "@taskflow/runtime/queries/summaries";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
 import { oneLine, paint } from "../output.js";
 import { addCounts, describeCounts, STATE_STYLE, taskDetails } from "../states.js";
 import type { ProgressView, TaskProgress } from "./progress.js";
 
+const BY_ATTENTION: readonly TaskState[] = [
+  "failed",
+  "running",
+  "up_for_retry",
+  "waiting",
+  "queued",
+  "upstream_failed",
+  "pending",
+  "cancelled",
+  "success",
+  "skipped",
+];
 const WIDEST_NAME = 40;
 const MOST_FINAL_ROWS = 100;
 
@@ -36,7 +47,8 @@ export function liveView(stream: NodeJS.WriteStream, dag: DagManifest): Progress
       const rest = paint("dim", oneLine(details, 400), stream);
       return `${paint(colour, mark, stream)} ${oneLine(name, 300).padEnd(width)}  ${rest}`.trimEnd();
     });
-    if (rows.length < all.length) lines.push(`  and ${all.length - rows.length} more; in all ${describeCounts(addCounts(tasks))}`);
+    if (rows.length < all.length)
+      lines.push(`  and ${all.length - rows.length} more; in all ${describeCounts(addCounts(tasks))}`);
     return lines.join("\n");
   };
   return {

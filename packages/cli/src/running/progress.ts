@@ -34,7 +34,9 @@ export async function readProgress(store: Store, runId: string): Promise<TaskPro
   for (const task of waiting.slice(0, MOST_EXPLAINED)) {
     const [first] = (await listInstances(store, runId, task.id, { state: task.state, limit: 1 })).items;
     task.waitsFor = [
-      first?.error && task.state === "up_for_retry" && `It failed with ${JSON.stringify(oneLine(first.error.message))}.`,
+      first?.error &&
+        task.state === "up_for_retry" &&
+        `It failed with ${JSON.stringify(oneLine(first.error.message))}.`,
       first?.reason?.text,
       first?.reason?.type === "approval" && `(taskflow tasks approve ${runId} ${task.id})`,
     ]
@@ -45,7 +47,12 @@ export async function readProgress(store: Store, runId: string): Promise<TaskPro
 }
 
 /** Updates the view until `signal` aborts. */
-export async function watchProgress(store: Store, runId: string, view: ProgressView, signal: AbortSignal): Promise<void> {
+export async function watchProgress(
+  store: Store,
+  runId: string,
+  view: ProgressView,
+  signal: AbortSignal,
+): Promise<void> {
   for (let rest = view.interval; await sleep(rest, true, { signal }).catch(() => false);) {
     const start = performance.now();
     view.update(await readProgress(store, runId));

@@ -38,7 +38,9 @@ interface Execution extends JsonOption {
 
 export function run({ project, spare }: HeadStart, dagId: string, flags: RunFlags): Promise<void> {
   return withStore(async (store) => {
-    const manifest = await (flags.manifest === undefined ? latestBuild(store) : store.deploy(flags.manifest, { current: false }));
+    const manifest = await (flags.manifest === undefined
+      ? latestBuild(store)
+      : store.deploy(flags.manifest, { current: false }));
     const dag = await dagOf(store, manifest, dagId);
     const request = await runRequest(dag, manifest.hash, flags);
     const begin = async (scheduler: Scheduler): Promise<string> => (await scheduler.trigger(request)).runId;
@@ -51,8 +53,10 @@ export function resume({ project, spare }: HeadStart, runId: string, { latest, j
     const row = await findRun(store.db, runId);
     const build = latest && row.state !== "success" ? (await latestBuild(store)).hash : row.build;
     const { dag } = await store.builds.plan(build, row.dag_id);
-    if (row.state === "success") note("The run has succeeded already. To run a part of it again, use taskflow tasks clear.");
-    const begin = (scheduler: Scheduler): Promise<string> => scheduler.command(runId, { type: "resume", build }).then(() => runId);
+    if (row.state === "success")
+      note("The run has succeeded already. To run a part of it again, use taskflow tasks clear.");
+    const begin = (scheduler: Scheduler): Promise<string> =>
+      scheduler.command(runId, { type: "resume", build }).then(() => runId);
     await execute(store, { dag, build, spare, json, begin });
   }, project);
 }
@@ -63,7 +67,9 @@ async function execute(store: Store, execution: Execution): Promise<void> {
   const isLive = stream.isTTY && process.env.TERM !== "dumb";
   const view = isLive ? (await import("./live-view.js")).liveView(stream, dag) : plainView(stream);
   const warn = (message: string): void => view.say(plainText(message));
-  const runId = await withScheduler(store, { kind: "run", build, spare, warn }, (scheduler) => follow(store, scheduler, view, execution));
+  const runId = await withScheduler(store, { kind: "run", build, spare, warn }, (scheduler) =>
+    follow(store, scheduler, view, execution),
+  );
 
   const tasks = await readProgress(store, runId);
   view.finish(tasks);
@@ -84,7 +90,12 @@ async function execute(store: Store, execution: Execution): Promise<void> {
 }
 
 /** Begins the run and shows it until it has ended and its callbacks are delivered. */
-async function follow(store: Store, scheduler: Scheduler, view: ProgressView, { dag, begin }: Execution): Promise<string> {
+async function follow(
+  store: Store,
+  scheduler: Scheduler,
+  view: ProgressView,
+  { dag, begin }: Execution,
+): Promise<string> {
   const begun = begin(scheduler);
   const cancel = async (): Promise<void> => {
     view.say(CANCELLING);

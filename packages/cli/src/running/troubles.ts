@@ -33,22 +33,43 @@ async function describeFailure(store: Store, runId: string, { id, counts }: Task
   const lines = [`${name} failed${attempts > 1 ? ` on attempt ${attempts}` : ""}${others}:`];
   lines.push(indent(error ? errorText(error) : (reason?.text ?? "")));
 
-  const log = (await tailLog(store.logs, { runId, taskId: id, mapIndex, attempt: attempts }, LOG_TAIL_BYTES + (error?.stack?.length ?? 0))).text;
-  const printed = (error?.stack && log.includes(error.stack) ? log.slice(0, log.lastIndexOf("\n", log.lastIndexOf(error.stack)) + 1) : log).trimEnd();
-  if (printed !== "") lines.push("  The end of its log:", indent(indent(printed.split("\n").slice(-LOG_TAIL_LINES).join("\n"))));
+  const log = (
+    await tailLog(
+      store.logs,
+      { runId, taskId: id, mapIndex, attempt: attempts },
+      LOG_TAIL_BYTES + (error?.stack?.length ?? 0),
+    )
+  ).text;
+  const printed = (
+    error?.stack && log.includes(error.stack)
+      ? log.slice(0, log.lastIndexOf("\n", log.lastIndexOf(error.stack)) + 1)
+      : log
+  ).trimEnd();
+  if (printed !== "")
+    lines.push("  The end of its log:", indent(indent(printed.split("\n").slice(-LOG_TAIL_LINES).join("\n"))));
   const item = mapIndex.length > 0 ? ` --map-index ${mapIndex.join(".")}` : "";
   if (attempts > 0) lines.push(`  Log: taskflow logs ${runId} ${id}${item}`);
   return lines.join("\n");
 }
 
 async function describeDeliveries(store: Store, runId: string): Promise<string[]> {
-  const { items, next } = await listDeliveries(store, runId, { state: "failed", limit: MOST_SHOWN });
-  const paragraphs = items.map(({ type, receiver, taskId, mapIndex, tries, error }) => {
-    const what = receiver === "email" ? `The mail for ${type}` : receiver === "listener" ? `The listener ${type}` : `The callback ${type}`;
-    const whose = taskId ? instanceName(taskId, mapIndex) : "the run";
-    return `${what} of ${whose} was given up after ${tries} ${tries === 1 ? "try" : "tries"}:\n${indent(error ? errorText(error) : "")}`;
-  });
-  return next === null ? paragraphs : [...paragraphs, "More deliveries failed: the run's page in the web app lists them."];
+  const { items, next } = await listDeliveries(store, runId, { limit: Infinity });
+  const paragraphs = items
+    .filter(({ state }) => state === "failed")
+    .slice(0, MOST_SHOWN)
+    .map(({ type, receiver, taskId, mapIndex, tries, error }) => {
+      const what =
+        receiver === "email"
+          ? `The mail for ${type}`
+          : receiver === "listener"
+            ? `The listener ${type}`
+            : `The callback ${type}`;
+      const whose = taskId ? instanceName(taskId, mapIndex) : "the run";
+      return `${what} of ${whose} was given up after ${tries} ${tries === 1 ? "try" : "tries"}:\n${indent(error ? errorText(error) : "")}`;
+    });
+  return next === null
+    ? paragraphs
+    : [...paragraphs, "More deliveries failed: the run's page in the web app lists them."];
 }
 
 function errorText({ name, message, stack }: ErrorInfo): string {
