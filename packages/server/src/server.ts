@@ -67,9 +67,7 @@ export async function startServer(store: Store, options: ServerOptions): Promise
   })();
   // A request that comes early waits for the scheduler.
   const app = starting.then((service) => createApp(service, metrics));
-  const listener = getRequestListener(async (request, bindings) => (await app).fetch(request, bindings), {
-    overrideGlobalObjects: false,
-  });
+  const listener = getRequestListener(async (request, bindings) => (await app).fetch(request, bindings));
   http.on("request", (request, response) => void listener(request, response));
   await app.catch(async (error: unknown) => {
     await close(http);

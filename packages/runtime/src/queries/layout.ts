@@ -96,10 +96,10 @@ export function* instanceKeys(blocks: readonly Block[], skip = 0): Generator<str
 /** How many instances have a key up to `last`. */
 export function countUpTo(blocks: readonly Block[], last: string): number {
   let count = 0;
-  for (const { key, length = 1 } of blocks) {
+  for (const { key, length } of blocks) {
     if (key > last) break;
-    const index = last.startsWith(key) ? parseMapKey(last.slice(key.length))[0] : undefined;
-    count += Math.min(length, (index ?? Infinity) + 1);
+    if (length === undefined || !last.startsWith(key)) count += length ?? 1;
+    else count += Math.min(length, (parseMapKey(last.slice(key.length))[0] ?? -1) + 1);
   }
   return count;
 }
