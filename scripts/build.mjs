@@ -30,6 +30,7 @@ async function code() {
       platform: "node",
       target: "node20.19",
       external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
+      alias: { "ts-morph": "./packages/compiler/src/evaluator/require-ts-morph.ts" },
       // Inlined CommonJS requires only Node's own modules.
       banner: { js: "const require = process.getBuiltinModule;" },
       logLevel: "warning",

@@ -17,10 +17,12 @@ import { addPoolsCommand } from "./commands/pools.js";
 import { addResumeCommand, addRunCommand } from "./commands/run.js";
 import { addRunsCommand } from "./commands/runs.js";
 import { addServeCommand } from "./commands/serve.js";
+import { addStoreCommand } from "./commands/store.js";
 import { addTasksCommand } from "./commands/tasks.js";
 import { addTokensCommand } from "./commands/tokens.js";
 import { addVariablesCommand } from "./commands/variables.js";
 import { addWhyCommand } from "./commands/why.js";
+import { addWorkerCommands } from "./commands/worker.js";
 import { addXComCommand } from "./commands/xcom.js";
 
 export function createProgram(): Command {
@@ -48,7 +50,7 @@ export function createProgram(): Command {
   program.commandsGroup("Run the service:");
   addDevCommand(program);
   addServeCommand(program);
-  // worker
+  addWorkerCommands(program);
   addTokensCommand(program);
 
   program.commandsGroup("Look and repair:");
@@ -63,6 +65,7 @@ export function createProgram(): Command {
   addPoolsCommand(program);
   addVariablesCommand(program);
   addConnectionsCommand(program);
+  addStoreCommand(program);
 
   return program;
 }

@@ -1,9 +1,10 @@
 import { findProject, type Project } from "@taskflow/runtime/project";
 import { openStore, type Store } from "@taskflow/runtime/store";
+import { withServers } from "./servers.js";
 
 /** Runs `work` on the store of the project around the working folder, and closes it. Import this lazily. */
 export async function withStore<T>(work: (store: Store) => Promise<T>, project: Project = findProject()): Promise<T> {
-  const store = await openStore(project);
+  const store = await openStore(await withServers(project));
   try {
     return await work(store);
   } finally {

@@ -12,6 +12,10 @@ export interface RuntimeOptions {
   cwd?: string;
   /** A manifest that `taskflow build` wrote, or its folder. Default: the project's last build. */
   manifest?: string;
+  /** A `postgres://` URL. The config file is not read for it. Default: `TASKFLOW_DATABASE_URL`, or else SQLite. */
+  database?: string;
+  /** A `redis://` or `postgres://` URL. Default: `TASKFLOW_BROKER_URL`, or else local processes. */
+  broker?: string;
 }
 
 /** A run that has ended. */
@@ -38,8 +42,9 @@ export interface Runtime {
 }
 
 /** Opens a project's store and keeps warm task processes for a build. It fires no schedules. */
-export async function openRuntime({ cwd, manifest }: RuntimeOptions = {}): Promise<Runtime> {
-  const project = findProject(cwd);
+export async function openRuntime({ cwd, manifest, database, broker }: RuntimeOptions = {}): Promise<Runtime> {
+  const found = findProject(cwd);
+  const project = { ...found, database: database ?? found.database, broker: broker ?? found.broker };
   const spare = launch(project.root);
   const store = await openStore(project);
   try {

@@ -9,6 +9,10 @@ export interface Project {
   /** The folder of all state: `.taskflow` in the root, or `TASKFLOW_HOME`. */
   home: string;
   configFile: string | undefined;
+  /** The `postgres://` URL of the store. Without one it is a SQLite file in `home`. */
+  database?: string | undefined;
+  /** The URL that carries attempts to remote workers. Without one they run in local processes. */
+  broker?: string | undefined;
 }
 
 function configIn(folder: string): string | undefined {
@@ -35,5 +39,12 @@ export function findProject(cwd: string = process.cwd()): Project {
     const values = parseEnv(new TextDecoder().decode(readFileSync(envFile))) as Record<string, string>;
     for (const [name, value] of Object.entries(values)) process.env[name] ??= value;
   }
-  return { root, home: path.resolve(root, process.env.TASKFLOW_HOME || ".taskflow"), configFile: configIn(root) };
+  const { TASKFLOW_HOME, TASKFLOW_DATABASE_URL, TASKFLOW_BROKER_URL } = process.env;
+  return {
+    root,
+    home: path.resolve(root, TASKFLOW_HOME || ".taskflow"),
+    configFile: configIn(root),
+    database: TASKFLOW_DATABASE_URL || undefined,
+    broker: TASKFLOW_BROKER_URL || undefined,
+  };
 }

@@ -12,7 +12,7 @@ import type { Project } from "./project.js";
 import { createSecrets, type Secrets } from "./secrets/secrets.js";
 import type { Database } from "./store/database.js";
 import { applyDeclaredPools } from "./store/declared-pools.js";
-import { openDatabase } from "./store/open.js";
+import { isPostgresUrl, openDatabase } from "./store/open.js";
 
 /** Everything that a project keeps. */
 export interface Store {
@@ -41,18 +41,47 @@ function createHome(home: string): void {
   }
 }
 
+export function sqliteFile({ home }: Project): string {
+  return path.join(home, "taskflow.db");
+}
+
+function checkServers({ database, broker }: Project): void {
+  const refuse = (message: string): never => {
+    throw new TaskflowError("invalid", message);
+  };
+  if (database !== undefined && !isPostgresUrl(database)) {
+    refuse(
+      "TASKFLOW_DATABASE_URL (or the config's `database`) must start with postgres://. For SQLite leave it out; TASKFLOW_HOME moves its file.",
+    );
+  }
+  if (broker === undefined) return;
+  if (!isPostgresUrl(broker) && !/^rediss?:\/\//.test(broker)) {
+    refuse("TASKFLOW_BROKER_URL (or the config's `broker`) must start with postgres://, redis:// or rediss://.");
+  }
+  if (database === undefined)
+    refuse("A broker needs a store that workers can reach. Set TASKFLOW_DATABASE_URL to a postgres:// URL too.");
+}
+
+/** Machines that share a PostgreSQL store share no folder, so it holds the logs and blobs too. */
+async function openContent({ home, database }: Project, db: Database): Promise<Pick<Store, "logs" | "blobs">> {
+  if (database === undefined) {
+    return { logs: new FileLogStore(path.join(home, "logs")), blobs: new FileBlobStore(path.join(home, "blobs")) };
+  }
+  return (await import("./cluster/content.js")).databaseContent(db);
+}
+
 /** Opens the project's store, creating it on first use. */
 export async function openStore(project: Project): Promise<Store> {
   const { home } = project;
+  checkServers(project);
   createHome(home);
-  const db = await openDatabase(process.env.TASKFLOW_DATABASE_URL || path.join(home, "taskflow.db"));
+  const db = await openDatabase(project.database ?? sqliteFile(project));
   const builds = new Builds(db, project);
   return {
     project,
     db,
     builds,
-    logs: new FileLogStore(path.join(home, "logs")),
-    blobs: new FileBlobStore(path.join(home, "blobs")),
+    ...(await openContent(project, db)),
     secrets: createSecrets(db, home),
     async deploy(manifestPath, { current = true } = {}) {
       const build = await readBuild(manifestPath);

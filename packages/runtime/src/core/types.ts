@@ -24,6 +24,7 @@ export type Reason =
   | { type: "max_active_tasks"; limit: number }
   /** Every process is busy, or no worker of the queue is free. */
   | { type: "worker"; queue: string }
+  | { type: "no_worker"; queue: string }
   | { type: "depends_on_past"; runId: string }
   | { type: "retry"; at: number }
   | { type: "sensor"; at: number; until?: number }

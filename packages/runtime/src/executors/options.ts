@@ -43,7 +43,7 @@ export function withDefaults(options: LocalExecutorOptions): Settings {
   };
 }
 
-function durationFromEnvironment(name: string): number | undefined {
+export function durationFromEnvironment(name: string): number | undefined {
   const text = process.env[name];
   return text ? toMilliseconds(/^\d+$/.test(text) ? Number(text) : (text as Duration), name) : undefined;
 }

@@ -5,6 +5,7 @@ import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { VariableText } from "@taskflow/sdk/scope";
 import type { MapIndex, TaskState } from "@taskflow/sdk/states";
 import type { InstanceId, Inputs, StoredValue } from "../core/types.js";
+import type { Statement } from "../store/database.js";
 
 /** One attempt of one instance. A sensor keeps its attempt number from one check to the next. */
 export interface AttemptId extends InstanceId {
@@ -92,6 +93,8 @@ export interface Lane {
   abort(index: number): void;
   /** Gives back a lane that ran nothing. */
   release(): void;
+  /** For a lane whose jobs go through the store: what to commit with the job's reservation, and with its last result. */
+  readonly ledger?: { open(job: Job): Statement; close(): Statement };
 }
 
 /** What kind of lane a task needs. */
@@ -140,6 +143,8 @@ export type Recovered = AttemptId & { result: AttemptResult };
 export interface Executor {
   /** A free lane. Without one, the executor makes room if it may, and later calls its `onCapacity`. */
   acquire(placement: Placement): Lane | undefined;
+  /** Whether no worker at all serves the queue, busy or not. */
+  unserved?(queue: string): boolean;
   /** Rejects if the user's code cannot be loaded, hangs or takes its process down. */
   call<Name extends keyof Calls>(
     build: string,

@@ -61,6 +61,8 @@ export function describeReason(reason: Reason): string {
       return `The DAG is at its maxActiveTasks of ${reason.limit}.`;
     case "worker":
       return `No worker of queue "${reason.queue}" is free.`;
+    case "no_worker":
+      return `No worker serves queue "${reason.queue}". Start one with \`taskflow worker -q ${reason.queue}\`.`;
     case "depends_on_past":
       return `It has dependsOnPast, and has not succeeded in the previous run, ${reason.runId}.`;
     case "retry":

@@ -82,7 +82,8 @@ export class Dispatcher {
       if (line.reason) continue;
       const lane = this.engine.executor.acquire(line.placement);
       if (!lane) {
-        line.reason = { type: "worker", queue: line.placement.queue };
+        const { queue } = line.placement;
+        line.reason = { type: this.engine.executor.unserved?.(queue) ? "no_worker" : "worker", queue };
         continue;
       }
       const rival = candidates.peek();
@@ -131,6 +132,7 @@ export class Dispatcher {
       reservation.instances.push(instance);
       reservation.entries.push(entry);
     }
+    if (lane.ledger) engine.loop.writes.run(...lane.ledger.open(job));
     reservation.left = job.attempts.length;
     for (const { limit, amount } of line.needs) limit.held += amount;
     this.jobs++;
@@ -163,6 +165,7 @@ export class Dispatcher {
     const instance = reservation.instances[index]!;
     if (--reservation.left === 0) {
       for (const { limit, amount } of reservation.line.needs) limit.held -= amount;
+      if (reservation.lane.ledger) this.engine.loop.writes.run(...reservation.lane.ledger.close());
       this.jobs--;
       this.stale = true;
     }

@@ -4,6 +4,7 @@ import type { DagPlan } from "../core/plan.js";
 import type { Host } from "../executors/types.js";
 import { listRunInstances } from "../queries/layout.js";
 import type { Secrets } from "../secrets/secrets.js";
+import { patient } from "../store/patience.js";
 import type { RunRow } from "../store/rows.js";
 import type { SchedulerStore } from "./types.js";
 
@@ -14,7 +15,7 @@ export function createHost({ db, builds, secrets }: SchedulerStore & { secrets: 
     return builds.plan(run.build, run.dag_id);
   }
 
-  return {
+  return patient<Host>({
     async pushXCom({ runId, taskId, mapIndex, attempt }, key, value) {
       const written = await db.transaction(
         (tx) =>
@@ -45,5 +46,5 @@ export function createHost({ db, builds, secrets }: SchedulerStore & { secrets: 
     getVariable: async (key) => (await secrets.getVariable(key)) ?? null,
     setVariable: (key, value) => secrets.setVariable(key, value),
     getConnection: async (id) => (await secrets.getConnection(id)) ?? null,
-  };
+  });
 }

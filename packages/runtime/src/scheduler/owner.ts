@@ -4,9 +4,13 @@
  * any death and keeps through a sleep. On PostgreSQL it lives while its lease, on the database's clock, is renewed.
  */
 import { hostname } from "node:os";
+import { durationFromEnvironment } from "../executors/options.js";
 import type { Database } from "../store/database.js";
 import { newId } from "./ids.js";
 import type { SchedulerKind } from "./types.js";
+
+/** A remote worker owns no runs, but lives and is fenced off in the same way. */
+export type OwnerKind = SchedulerKind | "worker";
 
 const DEFAULT_LEASE = 15_000;
 
@@ -34,25 +38,29 @@ async function lockFile(db: Database, home: string, id: string): Promise<Livenes
 }
 
 function lease(db: Database, id: string, onLost: () => void): Liveness {
-  const length = Number(process.env.TASKFLOW_LEASE) || DEFAULT_LEASE;
+  const length = durationFromEnvironment("TASKFLOW_LEASE") ?? DEFAULT_LEASE;
   const expiry = `${db.dialect.now} + ${length}`;
   // After an outage of the database every lease looks expired, so the others get the time to renew theirs.
+  let renewedAt = Date.now();
   let patientUntil = 0;
   let released = false;
   const renew = async (): Promise<void> => {
-    try {
-      const renewed = await db.run(`UPDATE owners SET expires_at = ${expiry} WHERE id = ?`, [id]);
-      if (renewed === 0 && !released) onLost();
-    } catch {
-      patientUntil = Date.now() + length;
-    }
+    const renewed = await db.run(`UPDATE owners SET expires_at = ${expiry} WHERE id = ?`, [id]).catch(() => undefined);
+    if (renewed === 0 && !released) onLost();
+    if (renewed === undefined || Date.now() - renewedAt > length / 2) patientUntil = Date.now() + length;
+    if (renewed) renewedAt = Date.now();
   };
   const timer = setInterval(() => void renew(), length / 5).unref();
   return {
     expiry,
     async fence() {
       const expired = `FROM owners WHERE expires_at < ${db.dialect.now} AND id <> ?`;
-      if (Date.now() < patientUntil || !(await db.get(`SELECT 1 ${expired}`, [id]))) return;
+      if (
+        Date.now() < patientUntil ||
+        Date.now() - renewedAt > length / 2 ||
+        !(await db.get(`SELECT 1 ${expired}`, [id]))
+      )
+        return;
       await db.transaction((tx) => tx.run(`DELETE ${expired}`, [id]));
     },
     release() {
@@ -75,7 +83,7 @@ export interface Owner {
 export async function registerOwner(
   db: Database,
   home: string | undefined,
-  kind: SchedulerKind,
+  kind: OwnerKind,
   onLost: () => void,
 ): Promise<Owner> {
   const id = newId();
@@ -102,9 +110,9 @@ export async function registerOwner(
 }
 
 /** The owners that are alive now. The row of a dead one stays until a scheduler fences it off. */
-export async function liveOwners(db: Database, home: string): Promise<{ id: string; kind: SchedulerKind }[]> {
+export async function liveOwners(db: Database, home: string): Promise<{ id: string; kind: OwnerKind }[]> {
   const sql = `SELECT id, kind FROM owners WHERE expires_at IS NULL OR expires_at >= ${db.dialect.now}`;
-  const owners = await db.all<{ id: string; kind: SchedulerKind }>(sql);
+  const owners = await db.all<{ id: string; kind: OwnerKind }>(sql);
   if (db.dialect.name === "postgres") return owners;
   const { isLocked } = await import("./lock-files.js");
   return owners.filter(({ id }) => isLocked(home, id));

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { encode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
 import type { RunRow } from "../store/rows.js";
@@ -54,6 +55,11 @@ export class Scheduler {
   /** Creates a run, and resolves once it is on disk. Wrong params, or a pool that does not exist, create none. */
   trigger(request: RunRequest): Promise<Created> {
     return this.#engine.creator.create(request);
+  }
+
+  /** Has a worker load a DAG's code, for a run that is about to be triggered. */
+  warm(build: string, dagId: string): void {
+    this.#engine.executor.call(build, "parseParams", { dagId, params: encode({}) }).catch(() => {});
   }
 
   /** Applies a command to any run of the store, through its owner if another process has it. */

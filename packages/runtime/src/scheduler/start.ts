@@ -30,7 +30,16 @@ export function startScheduler(store: Store, { kind, build, spare, warn }: Sched
   return Scheduler.start(store, {
     kind,
     warn,
-    createExecutor: (context) => createLocalExecutor(executorOptions, context),
+    async createExecutor(context) {
+      const local = createLocalExecutor(executorOptions, context);
+      if (project.database === undefined) return local;
+      return (await import("../cluster/executor.js")).createClusterExecutor(
+        store,
+        local,
+        context,
+        warn ?? console.error,
+      );
+    },
     async storeChanged() {
       executorOptions.parallelism = (await (build ? builds.manifest(build) : builds.current()))?.config.parallelism;
     },

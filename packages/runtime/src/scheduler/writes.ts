@@ -1,4 +1,4 @@
-import type { SqlValue, Table, Transaction } from "../store/database.js";
+import type { SqlValue, Statement, Table, Transaction } from "../store/database.js";
 import { INSTANCES, RUNS, type InstanceRow, type RunRow } from "../store/rows.js";
 import type { Committed } from "./types.js";
 
@@ -14,7 +14,7 @@ export class Writes {
   readonly runs = new Set<RunRow>();
   readonly instances = new Set<InstanceRow>();
   readonly #others = new Map<Table<never>, Map<string, unknown>>();
-  #statements: [sql: string, params: SqlValue[]][] = [];
+  #statements: Statement[] = [];
   #effects: (() => void)[] = [];
 
   get empty(): boolean {

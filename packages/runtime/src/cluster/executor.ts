@@ -1,0 +1,61 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Executor, ExecutorContext, Job, Recovered } from "../executors/types.js";
+import type { Store } from "../store.js";
+import type { Database } from "../store/database.js";
+import { OwnerJobs, REVOKED, type Report } from "./jobs.js";
+import { resultOf } from "./remote-lane.js";
+import { RemoteLanes } from "./remote-lanes.js";
+import { channelOf, listen } from "./signals.js";
+
+const RECOVERY_POLL = 100;
+
+/**
+ * The executor of a PostgreSQL store. With a broker, attempts go to remote workers; callbacks, policies and params
+ * schemas always run in `local`. Even without one it recovers jobs, since the dead scheduler may have had one.
+ */
+export async function createClusterExecutor(
+  { db, project }: Store,
+  local: Executor,
+  context: ExecutorContext,
+  warn: (message: string) => void,
+): Promise<Executor> {
+  const executor: Executor = {
+    ...local,
+    recover: async (owner) => (await Promise.all([local.recover(owner), recoverJobs(db, owner)])).flat(),
+    forget: async (owner) => void (await Promise.all([local.forget(owner), new OwnerJobs(db, owner).deleteAll()])),
+  };
+  if (project.broker === undefined) return executor;
+
+  const { Broker } = await import("./broker.js");
+  const lanes = new RemoteLanes(db, await Broker.open(project.broker, db, warn), context);
+  const unlisten = await listen(project.database!, channelOf(context.ownerId), (signal) => lanes.hear(signal));
+  return {
+    ...executor,
+    acquire: (placement) => lanes.acquire(placement),
+    unserved: (queue) => lanes.unserved(queue),
+    async close() {
+      await Promise.all([local.close(), lanes.close()]);
+      await unlisten();
+    },
+  };
+}
+
+/** Workers abort the jobs of a fenced owner. This waits until each has, or has been fenced off itself. */
+async function recoverJobs(db: Database, owner: string): Promise<Recovered[]> {
+  const jobs = new OwnerJobs(db, owner);
+  await jobs.revoke();
+  while ((await jobs.statuses()).some(({ done, lost }) => !done && !lost)) await sleep(RECOVERY_POLL);
+
+  const rows = (await jobs.withContent()).map((row) => ({ ...row, job: JSON.parse(row.job) as Job }));
+  // An attempt that one job gave back may be part of a later one.
+  const latest = new Map<string, Recovered | undefined>();
+  for (const { job, worker, report } of rows.sort((a, b) => a.job.id - b.job.id)) {
+    const { ended } = JSON.parse(report ?? '{"ended":{}}') as Report;
+    for (const [index, { run, taskId, mapIndex, attempt }] of job.attempts.entries()) {
+      const id = { runId: job.runs[run]!.runId, taskId, mapIndex, attempt };
+      const result = worker === REVOKED ? resultOf({ type: "unstarted" }) : ended[index];
+      latest.set(JSON.stringify(id), result && { ...id, result });
+    }
+  }
+  return [...latest.values()].filter((recovered) => recovered !== undefined);
+}
