@@ -8,7 +8,7 @@ import { checkInputs, checkResults } from "./checks/type-checks.js";
 import { BUILD_CODES } from "./codes.js";
 import type { LoadedConfig } from "./config/load.js";
 import { applyPolicies } from "./config/policies.js";
-import { diagnose, type Diagnostic } from "./diagnostics/diagnostic.js";
+import { diagnose, type Diagnostic, sortDiagnostics } from "./diagnostics/diagnostic.js";
 import type { ExtractedDag, Extractor } from "./evaluator/types.js";
 import type { BuildInputs } from "./freshness.js";
 import { hasErrors, mergeDiagnostics } from "./merge-diagnostics.js";
@@ -64,12 +64,11 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   for (const file of [...extraction.files, ...bundle.inputs, ...templates.inputs, ...typeReport.files])
     inputs.files.add(file);
 
-  const own = [extraction.diagnostics, violations, [...checkManifests(context)], templates.diagnostics];
-  if (dags.length === 0 && missing !== "errors") own.push([noDags(inputs.dagFiles.length)]);
-  const diagnostics = mergeDiagnostics([
-    [...own.flat(), ...resultErrors, ...inputErrors],
-    typeReport.diagnostics,
-    bundle.diagnostics,
+  const wiringErrors = [...extraction.diagnostics, ...checkManifests(context)];
+  const diagnostics = sortDiagnostics([
+    ...mergeDiagnostics(wiringErrors, typeReport.diagnostics, bundle.diagnostics),
+    ...[violations, templates.diagnostics, resultErrors, inputErrors].flat(),
+    ...(dags.length === 0 && missing !== "errors" ? [noDags(inputs.dagFiles.length)] : []),
   ]);
   if (hasErrors(diagnostics)) return { diagnostics };
 

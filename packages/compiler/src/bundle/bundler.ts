@@ -2,13 +2,13 @@ import { realpathSync } from "node:fs";
 import path from "node:path";
 import { BUNDLE_ENTRY } from "@taskflow/sdk/bundle";
 import { installationRoot } from "@taskflow/sdk/installation";
-import type { BuildContext, BuildOptions } from "esbuild";
+import type { BuildContext, Plugin } from "esbuild";
 import type { Diagnostic } from "../diagnostics/diagnostic.js";
 import { projectPath } from "../diagnostics/span.js";
 import type { Extraction } from "../evaluator/types.js";
 import { readPackageJson } from "../project-files.js";
 import type { BuildFiles } from "../types.js";
-import { bundleDiagnostics, esbuildOptions, inputsOf, loadEsbuild } from "./esbuild.js";
+import { bundleDiagnostics, esbuildOptions, type InMemoryOptions, inputsOf, loadEsbuild } from "./esbuild.js";
 
 /** The code that workers load. */
 export interface BundleOutput {
@@ -32,7 +32,7 @@ export class Bundler {
   private request: BundleRequest = { modules: new Map(), files: [], configFile: undefined };
   private additions = new Map<string, string>();
   private readonly packageFolders = new Map<string, string>();
-  private readonly context: Promise<BuildContext<BuildOptions & { write: false; metafile: true }>>;
+  private readonly context: Promise<BuildContext<InMemoryOptions>>;
 
   constructor(
     private readonly root: string,
@@ -47,13 +47,13 @@ export class Bundler {
       onPackage: (name, folder) => this.packageFolders.set(name, folder),
       additions: (file) => this.additions.get(file) ?? "",
     });
-    const entry = {
+    const entry: Plugin = {
       name: "entry",
       setup: (build) => {
         build.onResolve({ filter: /^taskflow:entry$/ }, () => ({ path: "entry", namespace: "taskflow" }));
         build.onLoad({ filter: /.*/, namespace: "taskflow" }, () => ({ contents: this.entry(), resolveDir: root }));
       },
-    } satisfies (typeof shared.plugins)[number];
+    };
     this.context = loadEsbuild().context({
       ...shared,
       entryPoints: [{ in: ENTRY, out: path.posix.parse(BUNDLE_ENTRY).name }],

@@ -16,8 +16,10 @@ const COMMONJS_GLOBALS =
   'import { createRequire as __taskflowRequire } from "node:module"; ' +
   "const require = __taskflowRequire(import.meta.url), module = {};";
 
+export type InMemoryOptions = Esbuild.BuildOptions & { write: false; metafile: true; plugins: Esbuild.Plugin[] };
+
 /** How all of a project's code is compiled. The output is kept in memory, named as if it lay in the project's root. */
-export function esbuildOptions(options: PackagesOptions & SourcesOptions & { tsconfig: string | undefined }) {
+export function esbuildOptions(options: PackagesOptions & SourcesOptions & { tsconfig: string | undefined }): InMemoryOptions {
   return {
     absWorkingDir: options.root,
     outdir: options.root,
@@ -38,7 +40,7 @@ export function esbuildOptions(options: PackagesOptions & SourcesOptions & { tsc
     define: PLACE_DEFINITIONS,
     ...(options.tsconfig ? { tsconfig: options.tsconfig } : { tsconfigRaw: {} }),
     plugins: [sourcesPlugin(options), packagesPlugin(options)],
-  } as const satisfies Esbuild.BuildOptions;
+  };
 }
 
 /** The real files that a bundle was made from. */
