@@ -70,7 +70,9 @@ export function defineMethod(
 /** Native code cannot tell an `Unknown` from an object, so the result must be known. */
 function callFromNative(code: Code, self: unknown, args: unknown[], newTarget: unknown): unknown {
   const { machine } = code.scope;
+  const isRead = ts.isGetAccessor(code.node) && machine.reading === signatureOf(code.node).name;
   const result = invoke(code, self, args, newTarget);
+  if (isRead) return result;
   try {
     inspect(result, "data", machine, (code.node as FunctionNode).name ?? code.node, "This function's result");
     return result;

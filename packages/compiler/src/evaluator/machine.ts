@@ -52,6 +52,8 @@ export class Machine {
   tolerant = true;
   /** The calls in progress, outermost first. */
   readonly calls: ts.Node[] = [];
+  /** The property that interpreted code is reading. Its getter may give an unknown value, as no native code sees it. */
+  reading: PropertyKey | undefined;
   /** How many interpreted functions are running. */
   depth = 0;
   readonly failures: Failure[] = [];

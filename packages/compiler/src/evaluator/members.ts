@@ -38,9 +38,12 @@ export function getMember(
   if (isHidden(target, key, machine)) return unknownAt("unsupported", node, "is out of a build's reach");
   let value: unknown;
   try {
+    machine.reading = key;
     value = Reflect.get(holder, key, receiver);
   } catch (error) {
     return machine.recover(asThrown(error, node)).with([target]);
+  } finally {
+    machine.reading = undefined;
   }
   if (!isObject(value) || isReference(value)) return value;
   if (Object.hasOwn(value, "_zod")) heap.library.set(value, "zod");

@@ -1,4 +1,5 @@
 /** Loads modules as JavaScript does: each once, after its imports, with live bindings. */
+import path from "node:path";
 import { ts } from "ts-morph";
 import { skip } from "./effects/skip.js";
 import { linksOf, type Imported, type Links } from "./links.js";
@@ -44,7 +45,7 @@ export class Modules {
 
   /** Runs a file. Gives nothing if it does not parse. */
   load(file: string): Module | undefined {
-    const target = this.#open(file);
+    const target = this.#open(path.normalize(file));
     this.#run(target);
     return "value" in target ? undefined : target;
   }

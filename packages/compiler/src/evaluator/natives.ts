@@ -114,7 +114,7 @@ function prepare(call: BuiltinCall): unknown[] {
   const prepared = args.map((arg, index) => {
     const use = builtin.args[index] ?? builtin.args.at(-1)!;
     if (typeof arg === "function" && "fpmc".includes(use) && !isReference(arg))
-      return wrap(arg, use, machine, argumentOf(node, index));
+      return wrap(arg, use, fn === array.filter, machine, argumentOf(node, index));
     if (!(arg instanceof Date && fn === Number)) total += check(arg, use, machine, argumentOf(node, index));
     return arg;
   });
@@ -176,7 +176,7 @@ function textSize(fn: Function, self: unknown, args: unknown[], size: number): n
 }
 
 /** A callback as the built-in calls it. Its result is checked for what the built-in does with it. */
-function wrap(fn: Function, use: Use, machine: Machine, node: ts.Node): Function {
+function wrap(fn: Function, use: Use, isFilter: boolean, machine: Machine, node: ts.Node): Function {
   return function (this: unknown, ...args: unknown[]): unknown {
     machine.spend(node);
     const result = callValue(
@@ -188,7 +188,7 @@ function wrap(fn: Function, use: Use, machine: Machine, node: ts.Node): Function
     );
     const shown = ts.isArrowFunction(node) && !ts.isBlock(node.body) ? node.body : node;
     // `.filter(Boolean)` and `.filter((each) => each)` ask whether an item is there, not what its value will be.
-    if (use === "p" && result !== args[0]) machine.need(result, shown, "This condition");
+    if (use === "p" && !(isFilter && result === args[0])) machine.need(result, shown, "This condition");
     else if (use === "c") inspect(result, "copy", machine, shown, NEEDER);
     else if (use !== "f") check(result, "k", machine, shown);
     return result;

@@ -44,9 +44,18 @@ export function isOptional(node: ts.Expression, machine: Machine): boolean {
   const declaration = findDeclaration(inner);
   if (!declaration || !ts.isIdentifier(declaration.name)) return false;
   if (ts.isParameter(declaration) && declaration.questionToken) return true;
+  if (ts.isParameter(declaration) && isFilter(declaration.parent.parent)) return true;
   if (declaration.type) return ts.isUnionTypeNode(declaration.type);
   const { initializer } = declaration;
   return initializer !== undefined && initializer.end <= inner.pos && isOptional(initializer, machine);
+}
+
+function isFilter(node: ts.Node): boolean {
+  return (
+    ts.isCallExpression(node) &&
+    ts.isPropertyAccessExpression(node.expression) &&
+    node.expression.name.text === "filter"
+  );
 }
 
 function isNothing(node: ts.Expression): boolean {

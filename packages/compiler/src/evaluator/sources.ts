@@ -59,8 +59,9 @@ export class Sources {
   /** Whether the package that holds this file has the exports condition. */
   #isLibrary(file: string): boolean {
     for (let folder = path.dirname(file); folder !== path.dirname(folder); folder = path.dirname(folder)) {
-      const manifest = ts.sys.readFile(path.join(folder, "package.json"));
-      if (manifest?.includes('"name"')) return new RegExp(`"${LIBRARY_CONDITION}"\\s*:\\s*"\\./`).test(manifest);
+      const text = ts.sys.readFile(path.join(folder, "package.json"));
+      const { name, exports = {} } = JSON.parse(text ?? "{}") as { name?: string; exports?: unknown };
+      if (name) return JSON.stringify(exports).includes(`"${LIBRARY_CONDITION}":`);
     }
     return false;
   }

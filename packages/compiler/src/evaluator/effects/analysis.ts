@@ -11,7 +11,7 @@ import { isReference } from "../references.js";
 import type { Binding, Scope } from "../scope.js";
 import { isObject, Unknown } from "../unknown.js";
 import { invoke } from "./invoke.js";
-import { Cell, Fresh, NONE, Sketch, union, type Objects, type Progress } from "./sets.js";
+import { Cell, Fresh, NONE, Sketch, union, unionOf, type Objects, type Progress } from "./sets.js";
 
 /** A change to a real object: to one property, or with no key to any. */
 export interface Write {
@@ -35,6 +35,8 @@ export class Analysis implements Progress {
   /** Whether the code being walked is in the hands of code that may call it at any time. */
   isEscaped = false;
   readonly #escaped = new Set<object>();
+  /** What the code puts into real objects. */
+  readonly #stored = new Map<object, Fresh>();
   readonly #made = new Map<object, Map<unknown, unknown>>();
 
   constructor(
@@ -86,7 +88,7 @@ export class Analysis implements Progress {
 
   /** The property `key` of each object, or with no key everything in it. */
   members(objects: Objects, key: string | undefined): Objects {
-    return union(...objects.map((object) => this.#membersOf(object, key)));
+    return unionOf(objects.map((object) => this.#membersOf(object, key)));
   }
 
   /** The objects and all that is inside them. */
@@ -102,7 +104,11 @@ export class Analysis implements Progress {
       else if (target instanceof Unknown) this.escape(stored, node);
       else if (!(target instanceof Sketch)) {
         this.writes.push({ target, key, node });
-        this.fresh(target, "stored").put(key, stored);
+        if (stored.length > 0 && !this.#stored.has(target)) {
+          this.#stored.set(target, new Fresh(this));
+          this.stale = true;
+        }
+        this.#stored.get(target)?.put(key, stored);
         this.held.add(stored);
       }
     }
@@ -136,9 +142,9 @@ export class Analysis implements Progress {
     if (object instanceof Unknown) return this.of([object]);
     const { heap } = this.machine;
     if (heap.library.get(object) === "zod") return [object];
-    const stored = this.fresh(object, "stored").get(key);
+    const stored = this.#stored.get(object)?.get(key) ?? NONE;
     if (key === undefined || key.startsWith("#")) {
-      const contents = this.of(heap.contents(object).map(([, value]) => value));
+      const contents = this.once(object, "contents", () => this.of(heap.contents(object).map(([, value]) => value)));
       // Iterating a map gives pairs.
       return union(
         contents,

@@ -6,7 +6,7 @@ import type { Scope } from "../scope.js";
 import { boundNames, isErased, Kind, parametersOf, varNames, type FunctionNode } from "../syntax.js";
 import { Unknown } from "../unknown.js";
 import type { Analysis } from "./analysis.js";
-import { Cell, Fresh, NONE, Sketch, union, type Objects } from "./sets.js";
+import { Cell, Fresh, NONE, Sketch, union, unionOf, type Objects } from "./sets.js";
 import { give, walk } from "./walk.js";
 
 /** A call's arguments: by position, and those that may be at any position. */
@@ -28,7 +28,7 @@ export function callMethod(
   node: ts.Node,
 ): Objects {
   // No receiver means a primitive, whose methods only call back.
-  if (receivers.length === 0) return union(...all(args).map((arg) => invoke(analysis, arg, NONE, {})));
+  if (receivers.length === 0) return unionOf(all(args).map((arg) => invoke(analysis, arg, NONE, {})));
   const results = receivers.map((receiver) => {
     if (isFunction(analysis, receiver) && (name === "call" || name === "apply" || name === "bind")) {
       const given = union(all(args), name === "apply" ? analysis.members(all(args), undefined) : NONE);
@@ -39,7 +39,7 @@ export function callMethod(
     const fromMembers = call(analysis, analysis.members([receiver], name), [receiver], args, node);
     return union(fromMembers, builtin ? callBuiltin(analysis, builtin, [receiver], args, node) : NONE);
   });
-  return union(...results);
+  return unionOf(results);
 }
 
 function isFunction(analysis: Analysis, object: object): boolean {
@@ -64,7 +64,7 @@ export function call(analysis: Analysis, fns: Objects, self: Objects, args: Argu
     if (!(fn instanceof Unknown)) analysis.escape(self, node);
     return [analysis.opaque];
   });
-  return union(...results);
+  return unionOf(results);
 }
 
 export function callBuiltin(

@@ -68,6 +68,11 @@ export class Sketch {
 }
 
 export function union(...sets: Objects[]): Objects {
+  return unionOf(sets);
+}
+
+/** For more sets than a call can take. */
+export function unionOf(sets: Objects[]): Objects {
   const filled = sets.filter((set) => set.length > 0);
   return filled.length > 1 ? [...new Set(filled.flat())] : (filled[0] ?? NONE);
 }

@@ -4,7 +4,7 @@ import type { Builtin } from "../builtins.js";
 import type { Code } from "../heap.js";
 import type { Machine } from "../machine.js";
 import type { Scope } from "../scope.js";
-import { valueNames, type FunctionNode } from "../syntax.js";
+import { valueNames } from "../syntax.js";
 import { isObject, Stop, Unknown, unknownAt } from "../unknown.js";
 import { Analysis } from "./analysis.js";
 import { call, callBuiltin, callMethod, invoke } from "./invoke.js";
@@ -103,7 +103,7 @@ export function skipTasks(tasks: { method: object; prototype: object }[], machin
 function mayReachState(fn: object, { heap }: Machine): boolean {
   const code = heap.code.get(fn);
   if (!code) return false;
-  for (const name of valueNames((code.node as FunctionNode).body!)) {
+  for (const name of valueNames(code.node)) {
     if (name === "this") return true;
     const binding = code.scope.lookup(name);
     if (!binding) continue;

@@ -20,7 +20,7 @@ import {
 } from "../syntax.js";
 import type { Analysis } from "./analysis.js";
 import { call, callMethod, type Arguments } from "./invoke.js";
-import { Cell, NONE, Sketch, union, type Objects } from "./sets.js";
+import { Cell, NONE, Sketch, union, unionOf, type Objects } from "./sets.js";
 
 /** Notes what the node changes. Gives the objects that an expression may be. */
 export function walk(analysis: Analysis, node: ts.Node, scope: Scope): Objects {
@@ -38,7 +38,7 @@ export function walk(analysis: Analysis, node: ts.Node, scope: Scope): Objects {
   if (ts.isTypeNode(node) || isErased(node)) return NONE;
   if (ts.isFunctionLike(node) || ts.isClassLike(node)) return walkDefinition(analysis, node as FunctionNode, scope);
   if (ts.isArrayLiteralExpression(node))
-    return [analysis.fresh(node).put(undefined, union(...node.elements.map(inner)))];
+    return [analysis.fresh(node).put(undefined, unionOf(node.elements.map(inner)))];
   if (ts.isObjectLiteralExpression(node)) return walkObject(analysis, node, scope);
   if (ts.isSpreadElement(node) || ts.isSpreadAssignment(node))
     return analysis.members(inner(node.expression), undefined);
