@@ -61,6 +61,10 @@ export class Machine {
   doubts = 0;
   /** Expressions that may give a reference or nothing, such as `tasks.get(id)`. */
   readonly lookups = new Set<ts.Node>();
+  /** Objects and functions that code too large to analyse may have in hand. */
+  readonly abandoned = new WeakSet<object>();
+  /** How many analyses of skipped code have been given up. */
+  overruns = 0;
   /** The member that each decorated method was declared as, even if a decorator has replaced it. */
   readonly members = new WeakMap<object, ts.ClassElement>();
   #steps = 0;

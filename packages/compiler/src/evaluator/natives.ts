@@ -71,7 +71,9 @@ export function callBuiltin(call: BuiltinCall): unknown {
     return result;
   } catch (error) {
     if (!(error instanceof Stop) || isFatal(error)) throw error;
-    const hasEffects = writes || args.some((arg) => typeof arg === "function");
+    const isCallback = (arg: unknown, index: number): boolean =>
+      typeof arg === "function" || (arg instanceof Unknown && "fpm".includes(builtin.args[index] ?? "v"));
+    const hasEffects = writes || args.some(isCallback);
     if (!machine.tolerant && (hasEffects || error.unknown.cause.kind === "reference")) throw error;
     machine.doubts++;
     return skipBuiltin(builtin, self, args, node, new Unknown(error.unknown.cause, [], error.unknown.steps), machine);

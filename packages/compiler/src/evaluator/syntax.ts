@@ -225,3 +225,9 @@ export const valueNames = perNode((code: ts.Node): Set<string> => {
 });
 
 const NO_VALUES = new Set([Kind.ImportDeclaration, Kind.InterfaceDeclaration, Kind.TypeAliasDeclaration]);
+
+/** `++` or `--`. */
+export function isUpdate(node: ts.Node): node is ts.PrefixUnaryExpression {
+  const isUnary = ts.isPrefixUnaryExpression(node) || ts.isPostfixUnaryExpression(node);
+  return isUnary && (node.operator === Kind.PlusPlusToken || node.operator === Kind.MinusMinusToken);
+}

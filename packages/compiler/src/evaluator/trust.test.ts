@@ -41,6 +41,10 @@ describe("what other evaluators guess at", () => {
       code: "TF2007",
       at: "register",
     });
+    expect(await mistake(pipeline("[this].forEach(register);", { top: TABLES }))).toMatchObject({
+      code: "TF2007",
+      at: "register",
+    });
     expect(await mistake(pipeline("steps();", { top: "function* steps() {}" }))).toMatchObject({
       code: "TF2010",
       at: "steps",
@@ -79,6 +83,12 @@ describe("a module's object is unknown", () => {
     "(async () => { await 0; TABLES.push('z'); })();",
     "setTimeout(() => later.push('z')); const later = TABLES;",
     "Reflect.set(TABLES, 0, 'z');",
+    "[TABLES].forEach(register);",
+    "if (process.env.MORE) { function Box(this: any, list: any) { this.list = list; } new (Box as any)(TABLES).list.pop(); }",
+    "class A { add() { TABLES.pop(); } } class B extends A { add() { super.add(); } } if (process.env.MORE) new B().add(); const b = new B(); if (process.env.MORE) b.add();",
+    "const rows = Array.from({ length: 99 }, () => ({ list: TABLES })); if (process.env.MORE) for (const row of rows) row.list.pop();",
+    "const rows = Array.from({ length: 99 }, () => ({ add: () => TABLES.pop() })); if (process.env.MORE) for (const row of rows) row.add();",
+    "const rows = Array.from({ length: 99 }, () => ({ list: TABLES })); register(rows);",
     "Object.defineProperty(TABLES, 0, { value: 'z' });",
     "class Sub extends register.Base { static { TABLES.push('z'); } }",
   ])("after %s", async (code) => {
@@ -110,6 +120,13 @@ describe("a module's object is unknown", () => {
     const shown = await mistake(Object.fromEntries(Object.entries(files).sort(([a], [b]) => (a < b ? -1 : 1))));
     expect(shown).toMatchObject({ code: "TF2008", at: "TABLES" });
     expect(shown.trail.at(-1)).toContain("ALL.push('z')");
+  });
+
+  it("if code that is too large to analyse names it", async () => {
+    const large = `function large() { ${"register(1, 2, 3, 4, 5, 6, 7, 8, 9);".repeat(12_000)} TABLES.pop(); }`;
+    expect(await mistake(pipeline(OVER_TABLES, { top: `${TABLES} ${large} register(large);` }))).toMatchObject({
+      at: "TABLES",
+    });
   });
 
   it("if another file changes it through a function, or is loaded only sometimes", async () => {

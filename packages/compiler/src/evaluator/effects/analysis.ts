@@ -8,10 +8,10 @@ import type { ts } from "ts-morph";
 import { builtinOf } from "../builtins.js";
 import type { Machine } from "../machine.js";
 import { isReference } from "../references.js";
-import type { Binding, Scope } from "../scope.js";
+import { UNINITIALIZED, type Binding, type Scope } from "../scope.js";
 import { isObject, Unknown } from "../unknown.js";
 import { invoke } from "./invoke.js";
-import { Cell, Fresh, NONE, Sketch, union, unionOf, type Objects, type Progress } from "./sets.js";
+import { Cell, Fresh, Inside, NONE, Sketch, union, unionOf, type Objects, type Progress } from "./sets.js";
 
 /** A change to a real object: to one property, or with no key to any. */
 export interface Write {
@@ -19,6 +19,12 @@ export interface Write {
   key: string | undefined;
   node: ts.Node | undefined;
 }
+
+/** A list with more objects than this is summed up as one `Inside`. */
+const MOST_LISTED = 24;
+
+/** Thrown when the analysis has done more work than it may. */
+export class TooLarge {}
 
 export class Analysis implements Progress {
   stale = false;
@@ -45,13 +51,23 @@ export class Analysis implements Progress {
     readonly wary: boolean,
     /** Stands for a value from code that a build cannot read. */
     readonly opaque: Unknown,
+    private workLeft: number,
   ) {}
+
+  spend(work: number): void {
+    if ((this.workLeft -= work) < 0) throw new TooLarge();
+  }
+
+  assign(binding: Binding, node: ts.Node): void {
+    // A declaration that ran before its statement stopped has given the constant its only value.
+    if (!binding.constant || binding.value === UNINITIALIZED) this.assignments.set(binding, node);
+  }
 
   /** Repeats `pass` until it finds nothing new. */
   complete(pass: () => void): void {
     do {
       this.stale = false;
-      this.writes.length = 0;
+      if (this.wary) this.writes.length = 0;
       this.visited.clear();
       this.#escaped.clear();
       pass();
@@ -83,18 +99,26 @@ export class Analysis implements Progress {
   of(values: readonly unknown[]): Objects {
     const objects = values.filter(isObject).filter((value) => !isReference(value));
     const unknowns = objects.filter((value) => value instanceof Unknown && value.holds.length > 0);
-    return unknowns.length > 0 ? union(objects, [...this.machine.heap.reachable(unknowns)]) : objects;
+    return unknowns.length > 0
+      ? union(
+          objects,
+          unknowns.map((each) => this.#inside(each)),
+        )
+      : objects;
   }
 
   /** The property `key` of each object, or with no key everything in it. */
   members(objects: Objects, key: string | undefined): Objects {
-    return unionOf(objects.map((object) => this.#membersOf(object, key)));
+    const members = unionOf(objects.map((object) => this.#membersOf(object, key)));
+    this.spend(objects.length + members.length);
+    return members;
   }
 
   /** The objects and all that is inside them. */
   deep(objects: Objects): Objects {
     const found = new Set(objects);
     for (const object of found) for (const member of this.#membersOf(object, undefined)) found.add(member);
+    this.spend(found.size);
     return [...found];
   }
 
@@ -102,7 +126,11 @@ export class Analysis implements Progress {
     for (const target of targets) {
       if (target instanceof Fresh) target.put(key, stored);
       else if (target instanceof Unknown) this.escape(stored, node);
-      else if (!(target instanceof Sketch)) {
+      else if (target instanceof Inside) {
+        for (const object of this.#objectsIn(target)) this.writes.push({ target: object, key: undefined, node });
+        this.escape(stored, node);
+        this.held.add(stored);
+      } else if (!(target instanceof Sketch)) {
         this.writes.push({ target, key, node });
         if (stored.length > 0 && !this.#stored.has(target)) {
           this.#stored.set(target, new Fresh(this));
@@ -121,12 +149,19 @@ export class Analysis implements Progress {
     for (const object of queue) {
       if (this.#escaped.has(object)) continue;
       this.#escaped.add(object);
+      if (object instanceof Inside) {
+        // Its objects are listed already, so only their code is left to go through.
+        if (this.wary) this.write([object], undefined, NONE, node);
+        for (const sample of this.#samplesIn(object)) queue.push(sample);
+        continue;
+      }
       if (object instanceof Sketch || heap.code.has(object)) {
         const { isEscaped } = this;
         this.isEscaped = true;
         queue.push(...invoke(this, object, [this.opaque], { spread: [this.opaque] }));
         this.isEscaped = isEscaped;
       }
+      this.spend(1);
       if (!this.wary || object instanceof Sketch || heap.isForeign(object)) continue;
       for (const member of this.#membersOf(object, undefined)) queue.push(member);
       if (object instanceof Fresh || object instanceof Unknown) continue;
@@ -136,7 +171,47 @@ export class Analysis implements Progress {
     }
   }
 
+  #inside(root: object): Inside {
+    return this.once(root, Inside, () => new Inside(root));
+  }
+
+  #objectsIn({ root }: Inside): object[] {
+    return this.once(root, "reachable", () =>
+      [...this.machine.heap.reachable([root])].filter((each) => each !== root && !(each instanceof Unknown)),
+    );
+  }
+
+  /** One of the unknown values inside, if there are any: it may be a function. */
+  #unknownsIn({ root }: Inside): Objects {
+    const isOpaque = (each: object): boolean => each !== root && each instanceof Unknown && !each.cause.inert;
+    return this.once(root, "unknowns", () =>
+      [...this.machine.heap.reachable([root])].some(isOpaque) ? [this.opaque] : NONE,
+    );
+  }
+
+  /** Of the objects inside, those that tell which methods there are: one for each prototype, and all that hold code. */
+  #samplesIn(inside: Inside): Objects {
+    const { heap } = this.machine;
+    return this.once(inside, "samples", () => {
+      const objects = this.#objectsIn(inside);
+      const byPrototype = new Map(objects.map((each) => [Object.getPrototypeOf(each) as unknown, each]));
+      return union(
+        [...byPrototype.values()].filter((each) => heap.code.has(each.constructor)),
+        objects.filter((each) => typeof each === "function"),
+      );
+    });
+  }
+
   #membersOf(object: object, key: string | undefined): Objects {
+    if (object instanceof Inside) {
+      const samples = this.#samplesIn(object);
+      const methods = key === undefined ? NONE : unionOf(samples.map((sample) => this.#membersOf(sample, key)));
+      return union(
+        [object],
+        this.#unknownsIn(object),
+        [...samples, ...methods].filter((each) => typeof each === "function"),
+      );
+    }
     if (object instanceof Fresh) return object.get(key);
     if (object instanceof Sketch) return [object];
     if (object instanceof Unknown) return this.of([object]);
@@ -144,7 +219,12 @@ export class Analysis implements Progress {
     if (heap.library.get(object) === "zod") return [object];
     const stored = this.#stored.get(object)?.get(key) ?? NONE;
     if (key === undefined || key.startsWith("#")) {
-      const contents = this.once(object, "contents", () => this.of(heap.contents(object).map(([, value]) => value)));
+      const contents = this.once(object, "contents", () => {
+        const listed = this.of(heap.contents(object).map(([, value]) => value));
+        return listed.length > MOST_LISTED && !heap.namespaces.has(object) && !heap.code.has(object)
+          ? [this.#inside(object)]
+          : listed;
+      });
       // Iterating a map gives pairs.
       return union(
         contents,

@@ -6,7 +6,7 @@ import type { Scope } from "../scope.js";
 import { boundNames, isErased, Kind, parametersOf, varNames, type FunctionNode } from "../syntax.js";
 import { Unknown } from "../unknown.js";
 import type { Analysis } from "./analysis.js";
-import { Cell, Fresh, NONE, Sketch, union, unionOf, type Objects } from "./sets.js";
+import { Cell, Fresh, Inside, NONE, Sketch, union, unionOf, type Objects } from "./sets.js";
 import { give, walk } from "./walk.js";
 
 /** A call's arguments: by position, and those that may be at any position. */
@@ -35,7 +35,10 @@ export function callMethod(
       const result = call(analysis, [receiver], given, { spread: given }, node);
       return name === "bind" ? [receiver] : result;
     }
-    const builtin = receiver instanceof Fresh && name !== undefined ? collectionMethod(name) : undefined;
+    const builtin =
+      (receiver instanceof Fresh || receiver instanceof Inside) && name !== undefined
+        ? collectionMethod(name)
+        : undefined;
     const fromMembers = call(analysis, analysis.members([receiver], name), [receiver], args, node);
     return union(fromMembers, builtin ? callBuiltin(analysis, builtin, [receiver], args, node) : NONE);
   });
@@ -50,6 +53,15 @@ function isFunction(analysis: Analysis, object: object): boolean {
 export function call(analysis: Analysis, fns: Objects, self: Objects, args: Arguments, node: ts.Node): Objects {
   const { heap } = analysis.machine;
   const results = fns.map((fn) => {
+    analysis.spend(1);
+    if (fn instanceof Inside)
+      return call(
+        analysis,
+        analysis.members([fn], undefined).filter((each) => each !== fn),
+        self,
+        args,
+        node,
+      );
     if (fn instanceof Sketch || heap.code.has(fn)) return invoke(analysis, fn, self, args);
     const bound = heap.bound.get(fn);
     if (bound) {
@@ -86,7 +98,12 @@ export function callBuiltin(
   if (builtin.args.some((use) => "fpmc".includes(use))) {
     // A reducer's first argument is what it was started with, or returned before.
     const first = builtin.yields === "anything" ? union(items, given, returned.read()) : items;
-    for (const arg of given) returned.add(invoke(analysis, arg, NONE, { listed: [first, items, self] }));
+    const position = builtin.args.findIndex((use) => "fpmc".includes(use));
+    const callbacks = union(args.listed?.[position] ?? NONE, args.spread ?? NONE).filter(
+      (each) => builtinOf(each) !== builtin,
+    );
+    const thisArg = builtin.yields === "anything" ? NONE : (args.listed?.[position + 1] ?? NONE);
+    returned.add(call(analysis, callbacks, thisArg, { listed: [first, items, self] }, node));
   }
   const target =
     builtin.writes === "first" || self.every((each) => builtinOf(each)) ? (args.listed?.[0] ?? given) : self;
@@ -128,6 +145,7 @@ export function invoke(analysis: Analysis, fn: object, self: Objects, args: Argu
     ...varNames(node.body!),
   ];
   const scope = analysis.scope(node, code.scope, names);
+  if (code.home) scope.declare("%home", code.home, true);
   const cell = (name: string): Cell => scope.bindings.get(name)!.value as Cell;
   if (own.length > 0) {
     cell("this").add(self);

@@ -3,13 +3,15 @@ import type { ts } from "ts-morph";
 import type { Scope } from "../scope.js";
 import type { FunctionNode } from "../syntax.js";
 
-/** Real objects, `Unknown`s, and the `Fresh` and `Sketch` stand-ins. */
+/** Real objects, `Unknown`s, and the stand-ins below. */
 export type Objects = readonly object[];
 
 export const NONE: Objects = [];
 
 /** Shared by the cells of one analysis. */
 export interface Progress {
+  /** Counts work, and ends the analysis if there has been too much. */
+  spend(work: number): void;
   /** A cell grew after it was read, so another pass is due. */
   stale: boolean;
 }
@@ -23,11 +25,13 @@ export class Cell {
 
   read(): Objects {
     this.#wasRead = true;
+    this.progress.spend(this.#objects.size);
     return [...this.#objects];
   }
 
   add(objects: Objects): void {
     const { size } = this.#objects;
+    this.progress.spend(objects.length);
     for (const object of objects) this.#objects.add(object);
     if (this.#wasRead && this.#objects.size > size) this.progress.stale = true;
   }
@@ -59,11 +63,17 @@ export class Fresh {
   }
 }
 
+/** Any object inside `root`. It stands for the items of a large table, or for all that an unknown value holds. */
+export class Inside {
+  constructor(readonly root: object) {}
+}
+
 /** A function or a class that the skipped code makes. */
 export class Sketch {
   constructor(
     readonly node: FunctionNode | ts.ClassLikeDeclaration,
     readonly scope: Scope,
+    readonly home?: object | undefined,
   ) {}
 }
 

@@ -6,20 +6,27 @@ import type { Machine } from "../machine.js";
 import type { Scope } from "../scope.js";
 import { valueNames } from "../syntax.js";
 import { isObject, Stop, Unknown, unknownAt } from "../unknown.js";
-import { Analysis } from "./analysis.js";
+import { abandon, type Roots } from "./abandon.js";
+import { Analysis, TooLarge } from "./analysis.js";
 import { call, callBuiltin, callMethod, invoke } from "./invoke.js";
-import { Fresh, Sketch, type Objects } from "./sets.js";
+import { Fresh, Inside, Sketch, type Objects } from "./sets.js";
 import { walk } from "./walk.js";
+
+/** How much work, roughly in nodes and set members, one analysis may do. Less is allowed once some have overrun. */
+const WORK_FOR_SKIP = 100_000;
+const WORK_FOR_TASKS = 1_000_000;
 
 /** Skips statements or expressions. Gives `reason`, which now holds what they might have given. */
 export function skip(nodes: readonly ts.Node[], scope: Scope, reason: Unknown): Unknown {
-  return analyse(scope.machine, reason, (analysis) => nodes.flatMap((node) => walk(analysis, node, scope)));
+  return analyse(scope.machine, reason, { code: nodes.map((node) => ({ node, scope })) }, (analysis) =>
+    nodes.flatMap((node) => walk(analysis, node, scope)),
+  );
 }
 
 /** Skips a call of an interpreted function. */
 export function skipCall(code: Code, self: unknown, args: unknown[], reason: Unknown): Unknown {
-  const sketch = new Sketch(code.node, code.scope);
-  return analyse(code.scope.machine, reason, (analysis) =>
+  const sketch = new Sketch(code.node, code.scope, code.home);
+  return analyse(code.scope.machine, reason, { code: [code], values: [self, ...args] }, (analysis) =>
     invoke(analysis, sketch, analysis.of([self]), { listed: args.map((arg) => analysis.of([arg])) }),
   );
 }
@@ -33,7 +40,7 @@ export function skipBuiltin(
   reason: Unknown,
   machine: Machine,
 ): Unknown {
-  return analyse(machine, reason, (analysis) =>
+  return analyse(machine, reason, { values: [self, ...args] }, (analysis) =>
     callBuiltin(analysis, builtin, analysis.of([self]), { listed: args.map((arg) => analysis.of([arg])) }, node),
   );
 }
@@ -63,6 +70,7 @@ export function skipUnknownCall(
   analyse(
     machine,
     result,
+    { values: [fn, self, ...args] },
     (analysis) => {
       const given = { listed: args.map((arg) => analysis.of([arg])) };
       // A method of a known object, or of a built-in such as a date, may be any function.
@@ -78,7 +86,7 @@ export function skipUnknownCall(
 
 /** Hands values to code that a build does not run. */
 export function escape(values: unknown[], reason: Unknown, machine: Machine): void {
-  analyse(machine, reason, (analysis) => (analysis.escape(analysis.of(values), undefined), []));
+  analyse(machine, reason, { values }, (analysis) => (analysis.escape(analysis.of(values), undefined), []));
 }
 
 /**
@@ -87,11 +95,16 @@ export function escape(values: unknown[], reason: Unknown, machine: Machine): vo
  */
 export function skipTasks(tasks: { method: object; prototype: object }[], machine: Machine): void {
   const opaque = unknownAt("external", undefined, "is not known");
-  const analysis = new Analysis(machine, false, opaque);
+  const analysis = new Analysis(machine, false, opaque, WORK_FOR_TASKS);
   const suspects = tasks.filter(({ method }) => mayReachState(method, machine));
-  analysis.complete(() => {
-    for (const { method, prototype } of suspects) invoke(analysis, method, [prototype], {});
-  });
+  try {
+    analysis.complete(() => {
+      for (const { method, prototype } of suspects) invoke(analysis, method, [prototype], {});
+    });
+  } catch (error) {
+    // For the same reason, what has been found by then is enough.
+    if (!isTooLarge(error)) throw error;
+  }
   const prototypes = new Set(tasks.map(({ prototype }) => prototype));
   const blame = (node: ts.Node | undefined): Unknown => unknownAt("changed", node, "changes it when a task runs");
   for (const { target, key, node } of analysis.writes)
@@ -117,15 +130,25 @@ function mayReachState(fn: object, { heap }: Machine): boolean {
 function analyse(
   machine: Machine,
   reason: Unknown,
+  roots: Roots,
   pass: (analysis: Analysis) => Objects,
   blame = (node: ts.Node | undefined): Unknown => (node ? reason.through(node) : reason),
 ): Unknown {
-  const analysis = new Analysis(machine, true, new Unknown({ ...reason.cause, inert: false }));
+  const opaque = new Unknown({ ...reason.cause, inert: false });
+  let analysis = new Analysis(machine, true, opaque, WORK_FOR_SKIP / (1 + machine.overruns));
   let held: Objects = [];
-  analysis.complete(() => {
-    analysis.held.add(pass(analysis));
-    held = realObjects(analysis, analysis.held.read());
-  });
+  try {
+    analysis.complete(() => {
+      analysis.held.add(pass(analysis));
+      held = realObjects(analysis, analysis.held.read());
+    });
+  } catch (error) {
+    if (!isTooLarge(error)) throw error;
+    machine.overruns = Math.min(machine.overruns + 1, 50);
+    analysis = new Analysis(machine, true, opaque, Infinity);
+    abandon(analysis, roots);
+    held = analysis.held.read();
+  }
   const { heap, tolerant } = machine;
   for (const object of held) if (object !== reason) reason.holds.push(object);
   const because = (node: ts.Node | undefined): Unknown => blame(node).with([reason]);
@@ -140,12 +163,19 @@ function analyse(
   return reason;
 }
 
+function isTooLarge(error: unknown): boolean {
+  return error instanceof TooLarge || error instanceof RangeError;
+}
+
 /** Stand-ins do not outlive the analysis: the real objects in them are kept, and their functions count as escaped. */
 function realObjects(analysis: Analysis, objects: Objects): Objects {
   const found = new Set(objects);
   for (const object of found) {
     if (object instanceof Fresh) for (const member of object.get(undefined)) found.add(member);
+    else if (object instanceof Inside) found.add(object.root);
     else if (object instanceof Sketch) analysis.escape([object], undefined);
   }
-  return [...found].filter((object) => !(object instanceof Fresh || object instanceof Sketch));
+  return [...found].filter(
+    (object) => !(object instanceof Fresh || object instanceof Inside || object instanceof Sketch),
+  );
 }

@@ -12,6 +12,7 @@ import {
   isAccess,
   isAssignment,
   isErased,
+  isUpdate,
   Kind,
   lexicalNames,
   literalKey,
@@ -24,6 +25,7 @@ import { Cell, NONE, Sketch, union, unionOf, type Objects } from "./sets.js";
 
 /** Notes what the node changes. Gives the objects that an expression may be. */
 export function walk(analysis: Analysis, node: ts.Node, scope: Scope): Objects {
+  analysis.spend(1);
   const inner = (child: ts.Node | undefined): Objects => (child ? walk(analysis, child, scope) : NONE);
   if (ts.isIdentifier(node)) return read(analysis, node.text, scope);
   if (node.kind === Kind.ThisKeyword || node.kind === Kind.SuperKeyword) return read(analysis, "this", scope);
@@ -58,11 +60,6 @@ export function walk(analysis: Analysis, node: ts.Node, scope: Scope): Objects {
   return NONE;
 }
 
-function isUpdate(node: ts.Node): node is ts.PrefixUnaryExpression {
-  const isUnary = ts.isPrefixUnaryExpression(node) || ts.isPostfixUnaryExpression(node);
-  return isUnary && (node.operator === Kind.PlusPlusToken || node.operator === Kind.MinusMinusToken);
-}
-
 function walkParts(analysis: Analysis, node: ts.Node, outer: Scope): void {
   if (ts.isImportDeclaration(node) || ts.isExportDeclaration(node)) return;
   if (ts.isEnumDeclaration(node) || ts.isModuleDeclaration(node))
@@ -92,8 +89,7 @@ function assign(analysis: Analysis, name: string, value: Objects, scope: Scope, 
   if (!binding) analysis.escape(value, node);
   else if (binding.value instanceof Cell) binding.value.add(value);
   else {
-    // A declaration that ran before its statement stopped has given the variable its only value.
-    if (!binding.constant || binding.value === UNINITIALIZED) analysis.assignments.set(binding, node);
+    analysis.assign(binding, node);
     analysis.fresh(binding).put(undefined, value);
     analysis.held.add(value);
   }
@@ -164,11 +160,9 @@ function walkObject(analysis: Analysis, node: ts.ObjectLiteralExpression, scope:
 function walkDefinition(analysis: Analysis, node: FunctionNode | ts.ClassLikeDeclaration, scope: Scope): Objects {
   const sketch = [analysis.once(node, scope, () => new Sketch(node, scope))];
   if (ts.isClassLike(node)) {
+    for (const decorator of dagDecoratorsOf(analysis, node, scope)) analysis.dags.add(decorator);
     for (const decorator of [node, ...node.members].flatMap(decoratorsOf)) {
-      const written = unwrap(decorator.expression);
-      if (ts.isCallExpression(written) && walk(analysis, written.expression, scope).some(isDagDecorator))
-        analysis.dags.add(decorator);
-      call(analysis, walk(analysis, written, scope), NONE, {}, decorator);
+      call(analysis, walk(analysis, decorator.expression, scope), NONE, {}, decorator);
     }
     for (const member of node.members) {
       if (ts.isClassStaticBlockDeclaration(member)) walk(analysis, member.body, scope);
@@ -183,6 +177,14 @@ function walkDefinition(analysis: Analysis, node: FunctionNode | ts.ClassLikeDec
     ts.isClassDeclaration(node) || (ts.isFunctionDeclaration(node) && scope.lookup(name)?.value instanceof Cell);
   if (isPending) assign(analysis, name, sketch, scope, node.name ?? node);
   return sketch;
+}
+
+/** The `@dag(...)` of a class, under whatever name. */
+export function dagDecoratorsOf(analysis: Analysis, node: ts.ClassLikeDeclaration, scope: Scope): ts.Decorator[] {
+  return decoratorsOf(node).filter(({ expression }) => {
+    const written = unwrap(expression);
+    return ts.isCallExpression(written) && walk(analysis, written.expression, scope).some(isDagDecorator);
+  });
 }
 
 function walkCall(
@@ -201,6 +203,14 @@ function walkCall(
   if (callee.kind === Kind.ImportKeyword || (ts.isIdentifier(callee) && callee.text === "require")) {
     const loads = analysis.wary && specifier && ts.isStringLiteralLike(specifier);
     return union([analysis.opaque], loads ? analysis.of([analysis.machine.host.require(specifier.text, node)]) : NONE);
+  }
+  if (ts.isNewExpression(node)) {
+    const instance = [analysis.fresh(node, "instance")];
+    return union(instance, call(analysis, walk(analysis, callee, scope), instance, args, node));
+  }
+  if (isAccess(callee) && callee.expression.kind === Kind.SuperKeyword) {
+    const parents = read(analysis, "%home", scope).map((home) => Object.getPrototypeOf(home) as object);
+    return call(analysis, analysis.members(parents, accessKey(callee)), read(analysis, "this", scope), args, node);
   }
   if (!isAccess(callee)) return call(analysis, walk(analysis, callee, scope), NONE, args, node);
   if (ts.isElementAccessExpression(callee)) walk(analysis, callee.argumentExpression, scope);
