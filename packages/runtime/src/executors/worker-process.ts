@@ -152,7 +152,7 @@ export function startFailure(cause: unknown): ErrorInfo {
 
 function describeExit(exit: Exit, collector: Collector): ErrorInfo {
   if ("error" in exit) return startFailure(exit.error);
-  if (collector.endsNear("out of memory")) {
+  if (collector.endsNear("heap out of memory")) {
     const message = "The process ran out of memory. To allow more, set NODE_OPTIONS=--max-old-space-size=<MiB>.";
     return { name: "OutOfMemory", message };
   }
