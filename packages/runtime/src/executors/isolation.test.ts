@@ -162,7 +162,7 @@ describe("shared isolation", () => {
     const { run } = setUp({ killGrace: 1 });
     const results = await Promise.all([run(["waits", "go"], "shared"), run({ task: "spins", timeout: 20 }, "shared")]);
     expect(results).toMatchObject([
-      { outcome: { type: "interrupted", message: expect.stringContaining('"spins" blocked it') } },
+      { outcome: { type: "interrupted", message: expect.stringContaining('blocked when "spins" had to stop') } },
       { error: { name: "TimeoutError" } },
     ]);
   });

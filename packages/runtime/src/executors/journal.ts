@@ -43,7 +43,7 @@ export class Journal {
     this.file = path.join(folder, `${serial}.${pid}.${startTime(pid) ?? 0}.${boot()}`);
     try {
       fs.mkdirSync(folder, { recursive: true });
-      this.fd = fs.openSync(this.file, "a", 0o600);
+      this.fd = fs.openSync(this.file, "a+", 0o600);
     } catch (error) {
       throw writeFailure("a journal", folder, error);
     }
@@ -70,7 +70,8 @@ export class Journal {
 
   /** The steps of the latest job so far. */
   latest(): JobRecord[] {
-    const text = fs.readFileSync(this.file, "utf8");
+    const bytes = Buffer.allocUnsafe(fs.fstatSync(this.fd).size);
+    const text = bytes.toString("utf8", 0, fs.readSync(this.fd, bytes, 0, bytes.length, 0));
     const job = text.lastIndexOf('\n{"type":"job"') + 1;
     return entries(text.slice(text.indexOf("\n", job) + 1)) as JobRecord[];
   }

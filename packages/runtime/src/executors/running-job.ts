@@ -42,7 +42,9 @@ export class RunningJob implements Tenant {
   private since = monotonicNow();
   /** Whether the job has outlasted its window, after which it is watched closely. */
   private overdue = false;
+  private journalled = false;
   private dead = false;
+  /** The last notes that the worker sent. */
   private latest: { index: number; notes: Notes | undefined } | undefined;
   private timer: NodeJS.Timeout | undefined;
 
@@ -70,6 +72,7 @@ export class RunningJob implements Tenant {
     if (!shared) {
       try {
         worker.journal.begin(message);
+        this.journalled = true;
       } catch (error) {
         worker.proven = false;
         return worker.kill({ name: "Error", message: messageOf(error) });
@@ -105,12 +108,11 @@ export class RunningJob implements Tenant {
   }
 
   onDeath(error: ErrorInfo): void {
-    const { worker, shared } = this.place;
     this.dead = true;
-    if (!shared) this.readJournal();
+    this.readJournal();
     clearTimeout(this.timer);
     // With nothing to blame, a process that has never worked fails the first attempt, or the job would come back for ever.
-    const blameless = worker.proven || this.finished > 0;
+    const blameless = this.place.worker.proven || error.name === INTERRUPTED;
     const culprit = this.current ?? (blameless ? undefined : { index: 0, at: Date.now(), loading: false });
     for (const [index, result] of this.withheld) this.report(index, result);
     if (culprit) this.blame(culprit, error);
@@ -152,7 +154,7 @@ export class RunningJob implements Tenant {
       this.timer = setTimeout(() => this.closeWindow(startBy), 1);
       return;
     }
-    if (!this.readJournal()) return;
+    this.readJournal();
     this.overdue = true;
     if (this.unreported === 0) return;
     // The first attempt starts however late the worker wakes.
@@ -166,15 +168,8 @@ export class RunningJob implements Tenant {
     this.watch();
   }
 
-  private readJournal(): boolean {
-    try {
-      for (const record of this.place.worker.journal.latest()) this.onMessage(record);
-      return true;
-    } catch (error) {
-      this.current ??= { index: this.finished, at: Date.now(), loading: false };
-      this.place.worker.kill({ name: "Error", message: `The task's journal cannot be read: ${messageOf(error)}` });
-      return false;
-    }
+  private readJournal(): void {
+    if (this.journalled) for (const record of this.place.worker.journal.latest()) this.onMessage(record);
   }
 
   /** Acts on an abort of the running attempt, or waits for its timeout. */
@@ -197,7 +192,7 @@ export class RunningJob implements Tenant {
     current.stop = stop;
     worker.send({ type: "stop", job: this.serial, index: current.index, stop });
     const { taskId } = this.job.attempts[current.index]!;
-    const message = `The shared process was killed, because "${taskId}" blocked it and could not be stopped.`;
+    const message = `The shared process was killed, because it was blocked when "${taskId}" had to stop.`;
     const grace = settings.killGrace + (shared ? SHARED_PATIENCE_MS : 0);
     this.timer = setTimeout(
       () => setImmediate(() => this.current?.stop && worker.kill({ name: INTERRUPTED, message })),

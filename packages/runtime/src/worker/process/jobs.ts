@@ -21,9 +21,11 @@ const SHORTEST_SLEEP_MS = 0.5;
 export class Jobs {
   private readonly running = new Map<number, { index: number; attempt: Attempt; shared: boolean }>();
   private lastParams = SAME_PARAMS;
-  private journal: number | undefined;
+  private readonly journal: number;
 
-  constructor(private readonly state: WorkerState) {}
+  constructor(private readonly state: WorkerState) {
+    this.journal = openSync(state.setup.journal, "a");
+  }
 
   stop(job: number, index: number, stop: Stop): void {
     const current = this.running.get(job);
@@ -81,13 +83,12 @@ export class Jobs {
 
   /** Returns the error if the journal cannot take it. Results still reach the supervisor, but nothing more may start. */
   private record(shared: boolean, lines: string): Error | undefined {
-    const { journal } = this.state.setup;
     try {
-      writeAll(shared ? CHANNEL : (this.journal ??= openSync(journal, "a")), lines);
+      writeAll(shared ? CHANNEL : this.journal, lines);
       return undefined;
     } catch (error) {
       this.state.spoil();
-      return writeFailure("a journal", journal, error);
+      return writeFailure("a journal", this.state.setup.journal, error);
     }
   }
 }
