@@ -76,8 +76,8 @@ describeWith("openssl", "the config's mail server", () => {
       { "dags/sales.ts": FAILING, ...config(`smtp: { ${smtp} }`) },
       { PASSWORD: "hunter22", TASKFLOW_VAR_API_TOKEN: "x" },
     );
-    await taskflow("run", "sales");
-    expect(mails.find(({ subject }) => subject === "loud #2")).toMatchObject({
+    const { stderr } = await taskflow("run", "sales");
+    expect(mails.find(({ subject }) => subject === "loud #2"), stderr).toMatchObject({
       secure: true,
       user: "etl",
       html: expect.stringContaining("<i>&lt;broken&gt;</i>"),

@@ -68,6 +68,12 @@ describe("bash", () => {
     await expect(bash`if ${"a"}`).rejects.toThrow("syntax error");
   });
 
+  it("masks a secret in the forms that tracing and urlencode give it", async () => {
+    enterTask({ variables: { api_token: "it's a/b (hunter22)" } });
+    const script = template("set -x; false {{ var.value.api_token }} {{ var.value.api_token | urlencode }}");
+    await expect(bash(script)).rejects.toThrow("false '***' ***");
+  });
+
   it("skips the task on status 99", async () => {
     expect(signalOf(await bash`exit 99`.catch((error: unknown) => error))?.type).toBe("skip");
   });

@@ -1,5 +1,6 @@
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { cannotBind, HOLE, markHoles, valueText, type Fragment, type Hole } from "../fragment.js";
+import { encodeMasked } from "../masking.js";
 import { NUMBER, type Site } from "./evaluated.js";
 import { Scanner } from "./scanner.js";
 
@@ -14,8 +15,8 @@ export interface BoundScript {
 
 const DELIMITER = "TASKFLOW_END_OF_DOCUMENT";
 
-/** Nothing is special in single quotes but the quote itself. */
-const quote = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
+/** Nothing is special in single quotes but the quote itself. `set -x` and many programs print a value this way too. */
+const quote = (text: string): string => `'${encodeMasked(text, (plain) => plain.replaceAll("'", `'\\''`))}'`;
 
 /** The words that a value stands for: a list's items outside quotes, and otherwise one. */
 function wordsOf(hole: Hole, { quoting, prefix }: Site): string[] {

@@ -6,6 +6,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { findScope } from "@taskflow/sdk/scope";
 import { skip } from "@taskflow/sdk/signals";
 import { abortSignal } from "../abort.js";
+import { mask } from "../masking.js";
 import { argumentsToFragment, renderText, renderValue } from "../template/template.js";
 import { BashError, type BashOptions } from "./bash.js";
 import { bindScript } from "./bind.js";
@@ -123,6 +124,6 @@ export async function runBash(options: BashOptions, first: unknown, values: read
 
   if (child.exitCode === 0) return result.read();
   if (child.exitCode === SKIP_STATUS) skip(`The command exited with status ${SKIP_STATUS}.`);
-  const tail = (scope?.mask(errors) ?? errors).trimEnd().split("\n").slice(-STDERR_LINES).join("\n").slice(-2000);
+  const tail = mask(errors).trimEnd().split("\n").slice(-STDERR_LINES).join("\n").slice(-2000);
   throw new BashError(child.exitCode, child.signalCode, tail);
 }

@@ -4,7 +4,7 @@ import { connection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { findScope } from "@taskflow/sdk/scope";
 import { decodeUrlPart } from "@taskflow/sdk/secret-rules";
-import { Escaped } from "../escape.js";
+import { Escaped, escapeUrl } from "../escape.js";
 import { toJson, type Hole } from "../fragment.js";
 import { renderData, renderText, renderValue, toFragment, type Text } from "../template/template.js";
 import type { HttpOptions } from "./http.js";
@@ -23,7 +23,7 @@ function encodeValue(hole: Hole): string {
   if (hole.value instanceof Escaped && hole.value.language === "url") return hole.text();
   // No encoding keeps these from moving up the path.
   if (/^\.\.?$/.test(hole.text())) throw invalid('A value in a URL cannot be "." or "..".');
-  return encodeURIComponent(hole.text());
+  return escapeUrl(hole.text());
 }
 
 /** A value that begins a URL is its base, and so is not encoded. */
@@ -83,12 +83,13 @@ function addPath(url: URL, path: string): void {
 }
 
 async function encodeFields(fields: HttpOptions["query"] = {}): Promise<string> {
-  const encoded = new URLSearchParams();
+  const pairs: string[] = [];
   for (const [name, field] of Object.entries(fields)) {
     for (const value of [field].flat())
-      if (value !== undefined && value !== null) encoded.append(name, await renderValue(value));
+      if (value !== undefined && value !== null)
+        pairs.push(`${escapeUrl(name)}=${escapeUrl(await renderValue(value))}`);
   }
-  return encoded.toString().replaceAll("+", "%20");
+  return pairs.join("&");
 }
 
 async function bodyOf({

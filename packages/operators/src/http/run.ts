@@ -6,6 +6,7 @@ import { redactUrl } from "@taskflow/sdk/secret-rules";
 import type { z } from "zod";
 import { abortSignal } from "../abort.js";
 import { checked } from "../checked.js";
+import { mask } from "../masking.js";
 import { exchange } from "./exchange.js";
 import { HttpError, type HttpOptions, type HttpResponse } from "./http.js";
 import { buildRequest, type Request } from "./request.js";
@@ -22,10 +23,9 @@ function textOf(response: HttpResponse<Buffer>): string {
   return new TextDecoder(charset).decode(response.body);
 }
 
-/** The start of a body. It is masked first, as a secret that is cut in two would no longer be found. */
+/** The start of a body, masked. */
 function excerpt(text: string): string {
-  const start = text.slice(0, 100_000);
-  return (findScope()?.mask(start) ?? start).slice(0, CHARACTERS_SHOWN) + (text.length > CHARACTERS_SHOWN ? "…" : "");
+  return mask(text.slice(0, 100_000)).slice(0, CHARACTERS_SHOWN) + (text.length > CHARACTERS_SHOWN ? "…" : "");
 }
 
 async function bodyOf(response: HttpResponse<Buffer>, schema: z.ZodType | undefined, title: string): Promise<unknown> {

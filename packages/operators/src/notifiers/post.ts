@@ -3,8 +3,8 @@ import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import { findScope } from "@taskflow/sdk/scope";
 import { connectionSecrets } from "@taskflow/sdk/secret-rules";
 import { http, type HttpOptions } from "../http/http.js";
+import { mask } from "../masking.js";
 import { renderData, renderText, type Text } from "../template/template.js";
-import { mask } from "./text.js";
 
 /** Where a notifier posts. Give `connection` or `url`. */
 export interface Destination {

@@ -1,16 +1,12 @@
 /** What alerts say. Every secret is masked before anything is escaped or cut, while it can still be recognised. */
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
-import { findScope } from "@taskflow/sdk/scope";
 import { escapeHtml, escapeSlack } from "../escape.js";
+import { mask } from "../masking.js";
 import { toFragment, type Text } from "../template/template.js";
 
 const LONGEST_ERROR = 1500;
 const LONGEST_TAIL = 2500;
 const LONGEST_SUBJECT_ERROR = 80;
-
-export function mask(text: string): string {
-  return findScope()?.mask(text) ?? text;
-}
 
 /** Renders an alert's text, passing each value through `write`. */
 export async function alertText(

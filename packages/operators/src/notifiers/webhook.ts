@@ -2,9 +2,10 @@ import { Notifier, type CallbackEvent } from "@taskflow/sdk/notifier";
 import { isSecretName, MASK } from "@taskflow/sdk/secret-rules";
 import { toJson } from "../fragment.js";
 import type { HttpOptions } from "../http/http.js";
+import { mask } from "../masking.js";
 import { renderData, type Text } from "../template/template.js";
 import { post, type Destination } from "./post.js";
-import { alertText, asPlainText, mask, summarise } from "./text.js";
+import { alertText, asPlainText, summarise } from "./text.js";
 
 /** Where a `WebhookNotifier` posts, and what. */
 export interface WebhookNotifierOptions extends Destination {

@@ -3,6 +3,7 @@ import { isTaskflowError, messageOf, TaskflowError } from "@taskflow/sdk/errors"
 import { findScope } from "@taskflow/sdk/scope";
 import { abortSignal } from "../abort.js";
 import { toJson } from "../fragment.js";
+import { mask } from "../masking.js";
 import { argumentsToFragment } from "../template/template.js";
 import { bindQuery, type Statement } from "./bind.js";
 import type { Outcome, Session } from "./session.js";
@@ -79,11 +80,10 @@ class Client {
 
 function show({ text, values }: Statement): string {
   if (values.length === 0) return text;
-  const scope = findScope();
   const brief = (value: unknown): string => {
     if (value instanceof Uint8Array) return `${value.length} bytes`;
     if (Array.isArray(value)) return `${value.length} items`;
-    return toJson(typeof value === "string" ? scope?.mask(value).slice(0, 200) : value);
+    return toJson(typeof value === "string" ? mask(value).slice(0, 200) : value);
   };
   const more = values.length > VALUES_SHOWN ? `, and ${values.length - VALUES_SHOWN} more` : "";
   return `${text}\n-- values: ${values.slice(0, VALUES_SHOWN).map(brief).join(", ")}${more}\n`;
@@ -101,7 +101,7 @@ function sqlError(id: string, error: unknown, statement: Statement | undefined):
       'The database takes no bound value there. For a name use sql.ident() or "| ident"; for trusted SQL, sql.raw() or "| raw".',
     );
   }
-  lines.push(statement && `  in: ${(findScope()?.mask(statement.text) ?? statement.text).slice(0, 500)}`);
+  lines.push(statement && `  in: ${mask(statement.text).slice(0, 500)}`);
   return new SqlError(lines.filter(Boolean).join("\n"), code);
 }
 

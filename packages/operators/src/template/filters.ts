@@ -1,8 +1,9 @@
 /** What `| NAME` does. Each gets the value before it as its first argument. */
 import type { FILTER_NAMES } from "@taskflow/sdk/jinja/names";
 import { suggest } from "@taskflow/sdk/suggest";
-import { Escaped, htmlValue } from "../escape.js";
+import { Escaped, escapeUrl, htmlValue } from "../escape.js";
 import { Fragment, Identifier, toJson } from "../fragment.js";
+import { encodeMasked } from "../masking.js";
 import { DATE_FORMS, ZonedDate } from "./dates.js";
 import { templateError } from "./error.js";
 import { memberOf, replace, strip } from "./members.js";
@@ -93,13 +94,15 @@ function truncate(value: unknown, length = 255, killWords: unknown = false, end 
 }
 
 function urlencode(value: unknown): Escaped {
-  const pairs =
-    isMapping(value) && entriesOf(value).map(([key, field]) => [print(key), print(field)] as [string, string]);
-  if (pairs) return new Escaped("url", new URLSearchParams(pairs).toString());
-  const encoded = encodeURIComponent(print(value)).replaceAll("%2F", "/");
+  const inPath = (text: string): string => escapeUrl(text).replaceAll("%2F", "/");
+  const inQuery = (part: unknown): string =>
+    encodeMasked(print(part), (text) => escapeUrl(text).replaceAll("%20", "+"));
+  if (!isMapping(value)) return new Escaped("url", encodeMasked(print(value), inPath));
   return new Escaped(
     "url",
-    encoded.replaceAll(/[!'()*]/g, (char) => `%${char.charCodeAt(0).toString(16).toUpperCase()}`),
+    entriesOf(value)
+      .map((pair) => pair.map(inQuery).join("="))
+      .join("&"),
   );
 }
 
