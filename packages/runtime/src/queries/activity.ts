@@ -19,11 +19,16 @@ interface TaskFilter extends Paging {
 }
 
 /** The events of a run's callbacks, mail and listeners, in commit order. An empty `taskId` gives the run's own. */
-export async function listDeliveries(store: Store, runId: string, filter: TaskFilter = {}): Promise<Page<Delivery>> {
+export async function listDeliveries(
+  store: Store,
+  runId: string,
+  filter: TaskFilter & { state?: Delivery["state"] | undefined } = {},
+): Promise<Page<Delivery>> {
   await findRun(store.db, runId);
   const where = allOf(
     ["run_id = ?", runId],
     ["coalesce(task_id, '') = ?", filter.taskId],
+    ["state = ?", filter.state],
     ["seq > ?", cursorKey(filter, "number")[0]],
     atOrBelow(filter.mapIndex, "coalesce(map_key, '')"),
   );

@@ -12,7 +12,7 @@ import type { GridRun, TaskSummary, Timeline } from "./shapes/runs.js";
 import { COUNT, isoTime, type Paging, parsed } from "./sql.js";
 
 /** A mapped task shows the first of these that one of its instances is in. */
-const BY_ATTENTION: readonly TaskState[] = [
+export const BY_ATTENTION: readonly TaskState[] = [
   "failed",
   "running",
   "up_for_retry",

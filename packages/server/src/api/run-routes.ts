@@ -101,7 +101,12 @@ export const runRoutes = {
     method: "get",
     path: "/runs/{runId}/deliveries",
     summary: "List what was sent to callbacks, mail and listeners",
-    query: z.object({ taskId, map, ...paging }),
+    query: z.object({
+      taskId: taskId.describe("Empty for the run's own."),
+      map,
+      state: Delivery.shape.state.optional(),
+      ...paging,
+    }),
     response: pageOf(Delivery),
   },
   listLinks: {

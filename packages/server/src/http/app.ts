@@ -7,7 +7,7 @@ import type { Logger } from "pino";
 import type { Metrics } from "../monitoring/metrics.js";
 import type { Service } from "../service.js";
 import { errorResponse, refusal } from "./errors.js";
-import { authenticate, type Guarded, limitBody, pageHeaders, sameOrigin } from "./guards.js";
+import { authenticate, type Guarded, pageHeaders, readBody, sameOrigin } from "./guards.js";
 import { operations } from "./operations.js";
 
 const API = "/api/v1";
@@ -33,7 +33,7 @@ export function createApp(service: Service, metrics: Metrics): Hono<Guarded> {
     context.text(await metrics.render(), 200, { "content-type": "text/plain; version=0.0.4; charset=utf-8" }),
   );
 
-  app.use("/api/*", sameOrigin, authenticate(store.db), limitBody);
+  app.use("/api/*", sameOrigin, authenticate(store.db), readBody);
   app.get(`${API}/openapi.json`, async (context) => {
     const { openApiDocument } = await import("./openapi.js");
     return context.json(openApiDocument(API, status.version));

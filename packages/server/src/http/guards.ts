@@ -2,7 +2,6 @@
 import type { HttpBindings } from "@hono/node-server";
 import type { Queries } from "@taskflow/runtime/store/database";
 import type { MiddlewareHandler } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import { secureHeaders } from "hono/secure-headers";
 import { type Caller, findCaller } from "../access/tokens.js";
 import { refusal } from "./errors.js";
@@ -10,10 +9,12 @@ import { refusal } from "./errors.js";
 /** What the guards leave on a request. */
 export interface Guarded {
   Bindings: HttpBindings;
-  Variables: { caller: Caller; token: string };
+  Variables: { caller: Caller; token: string; body: string };
 }
 
-const MOST_BODY_MIB = 4;
+const MIB = 1024 * 1024;
+const MOST_BODY_BYTES = 4 * MIB;
+const MOST_DROPPED_BYTES = 256 * MIB;
 
 /** The web app loads nothing from elsewhere, runs no inline code, and cannot be framed. */
 export const pageHeaders: MiddlewareHandler = secureHeaders({
@@ -56,7 +57,24 @@ export function authenticate(db: Queries): MiddlewareHandler<Guarded> {
   };
 }
 
-export const limitBody: MiddlewareHandler = bodyLimit({
-  maxSize: MOST_BODY_MIB * 1024 * 1024,
-  onError: () => refusal("too_large", `A body may have up to ${MOST_BODY_MIB} MiB. Pass a path in place of the data.`),
-});
+/** Reads a request's body, or refuses it. The rest of one that is too long is dropped, so that its sender hears why. */
+export const readBody: MiddlewareHandler<Guarded> = async (context, next) => {
+  const chunks: Buffer[] = [];
+  let size = Number(context.req.header("content-length") ?? 0);
+  if (size <= MOST_BODY_BYTES) {
+    size = 0;
+    for await (const chunk of context.env.incoming as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size <= MOST_BODY_BYTES) chunks.push(chunk);
+      else if (size > MOST_DROPPED_BYTES) break;
+    }
+  }
+  if (size > MOST_BODY_BYTES) {
+    return refusal(
+      "too_large",
+      `A body may have up to ${MOST_BODY_BYTES / MIB} MiB. Pass a path in place of the data.`,
+    );
+  }
+  context.set("body", new TextDecoder().decode(Buffer.concat(chunks)));
+  return next();
+};

@@ -17,8 +17,7 @@ function check(schema: z.ZodObject, input: unknown, what: string): Record<string
 }
 
 /** A body is JSON whatever its content type says, so a plain `curl -d` works. No body is `{}`. */
-async function readBody(request: HonoRequest): Promise<unknown> {
-  const text = await request.text();
+function parseBody(text: string): unknown {
   try {
     return text.trim() === "" ? {} : JSON.parse(text);
   } catch (error) {
@@ -27,12 +26,12 @@ async function readBody(request: HonoRequest): Promise<unknown> {
 }
 
 /** A request's path parameters, query and body, checked and as one object. */
-export async function readInput(route: Route, request: HonoRequest): Promise<Record<string, unknown>> {
+export function readInput(route: Route, request: HonoRequest, body: string): Record<string, unknown> {
   // PostgreSQL cannot compare text that holds one.
   if (request.url.includes("%00")) throw new TaskflowError("invalid", "The URL holds a NUL character.");
   return {
     ...(route.query && check(route.query, request.query(), "query")),
-    ...(route.body && check(route.body, await readBody(request), "body")),
+    ...(route.body && check(route.body, parseBody(body), "body")),
     ...(request.param() as Record<string, string>),
   };
 }

@@ -41,7 +41,7 @@ async function answer(name: Operation, route: Route, context: Context<Guarded>, 
     return refusal("unavailable", "The server is stopping. Try again once it is back.");
   }
 
-  const input = await readInput(route, context.req);
+  const input = readInput(route, context.req, context.var.body);
   const ended = new AbortController();
   const end = (): void => {
     service.closing.removeEventListener("abort", end);
