@@ -21,6 +21,8 @@ export const POLL_INTERVAL = 250;
 export interface RunStarter {
   trigger(request: RunRequest): Promise<unknown>;
   command(runId: string, command: Command): Promise<unknown>;
+  /** Has a worker load a DAG's code. */
+  warm(build: string, dagId: string): void;
   /** Returns a function that stops the calls. */
   onCommit(listener: (committed: Committed) => void): () => void;
 }

@@ -28,6 +28,7 @@ export type TestDag = Partial<DagManifest> & { id: string };
 export class Site {
   readonly clock = new VirtualClock();
   readonly errors: (string | undefined)[] = [];
+  readonly warmed: string[] = [];
   private timetables: Timetable[] = [];
   private builds = 0;
 
@@ -66,6 +67,7 @@ export class Site {
     const starter: RunStarter = {
       trigger: trigger ?? ((request) => scheduler.trigger(request)),
       command: (runId, command) => scheduler.command(runId, command),
+      warm: (_build, dagId) => this.warmed.push(dagId),
       onCommit: (listener) => scheduler.onCommit(listener),
     };
     this.timetables.push(

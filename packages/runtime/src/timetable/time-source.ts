@@ -5,11 +5,15 @@ import type { Ticks } from "./ticks.js";
 
 /** A running server that is later than this for a tick, as after a laptop's sleep, counts as having been down. */
 const MOST_LATE = 60_000;
+/** A worker is warmed this long before a tick, so that the run's first task need not wait for a process. */
+const WARM_AHEAD = 2000;
 
 export interface TimeContext extends Starter {
   build: string;
   /** When this server started. */
   upSince: number;
+  /** Hears of a tick that is about to be due. */
+  approaching(dagId: string, tick: number): void;
   /** Hears of a tick that has its run. */
   fired(dagId: string, tick: number): void;
 }
@@ -30,7 +34,13 @@ export class TimeSource implements Source {
   async step(now: number): Promise<Wait> {
     const { context, dag, ticks, row } = this;
     let tick = firstOwedTick(dag, ticks, row);
-    if (tick === undefined || tick > now) return tick ?? Infinity;
+    if (tick === undefined) return Infinity;
+    if (tick - WARM_AHEAD > now) return tick - WARM_AHEAD;
+    if (tick > now) {
+      const recent = row.last_tick !== null && row.last_tick >= Math.max(context.upSince, now - WARM_AHEAD);
+      if (!recent && dag.tasks.some((task) => "code" in task)) context.approaching(dag.id, tick);
+      return tick;
+    }
     if (!dag.catchup && tick < Math.max(context.upSince, now - MOST_LATE)) tick = ticks.latest(now)!;
 
     const next = ticks.after(tick) ?? Infinity;
@@ -54,6 +64,6 @@ export class TimeSource implements Source {
     });
     row.last_tick = tick;
     context.fired(dag.id, tick);
-    return next;
+    return next - WARM_AHEAD;
   }
 }

@@ -30,6 +30,16 @@ describe("without catchup", () => {
     ]);
   });
 
+  test("a worker is warmed shortly before a tick", async () => {
+    const site = await serving({
+      ...hourly,
+      tasks: [{ ...emptyTask(), kind: "task", code: { class: 0, method: "run" } }],
+    });
+    expect(site.warmed).toEqual([]);
+    await site.moveTo("10T06:59:58");
+    expect([site.warmed, await site.runs("dag")]).toEqual([["dag"], []]);
+  });
+
   test("of the ticks missed while the server was down or asleep, the latest runs", async () => {
     const site = await serving(hourly);
     await site.stop();

@@ -58,6 +58,8 @@ const FIRST_RETRY = 1000;
 const LAST_RETRY = 60_000;
 /** How often a source that waits for room looks for runs that another process has ended. */
 const ROOM_INTERVAL = 1000;
+/** Loading the code of more DAGs than this for one tick could still occupy the worker when the tick comes. */
+const MOST_WARMED = 16;
 
 interface Entry {
   source: Source;
@@ -87,6 +89,7 @@ class Service implements Timetable {
   private lastError: string | undefined;
   /** Storing ticks costs a sync to disk, so a catch-up does not do it for each. */
   private storeAt = 0;
+  private warmed = { tick: 0, dags: 0 };
   private stopped = false;
 
   constructor(
@@ -208,7 +211,11 @@ class Service implements Timetable {
     const context = { ...this.starter, build };
     if ("assets" in dag.schedule!) return new AssetSource(context, dag, dag.schedule.assets);
     const fired = (dagId: string, tick: number): void => void this.fired.set(dagId, tick);
-    return new TimeSource({ ...context, upSince: this.upSince, fired }, dag, ticksOf(dag)!, row);
+    const approaching = (dagId: string, tick: number): void => {
+      if (this.warmed.tick !== tick) this.warmed = { tick, dags: 0 };
+      if (this.warmed.dags++ < MOST_WARMED) context.scheduler.warm(build, dagId);
+    };
+    return new TimeSource({ ...context, upSince: this.upSince, approaching, fired }, dag, ticksOf(dag)!, row);
   }
 
   /** Steps a source without waiting for it, so that one whose DAG hangs or fails delays no other. */
