@@ -4,12 +4,13 @@ import path from "node:path";
 import { describe, expect, it } from "vitest";
 import { makeCertificate, startHttp, startSmtp } from "../support/loopback.js";
 import { createProject } from "../support/project.js";
+import { startServe, WITH_TOKEN } from "../support/serve.js";
 import { describeWith, freePort } from "../support/servers.js";
 
 const IMPORTS = `
   import { appendFileSync, existsSync, readFileSync } from "node:fs";
   import { setTimeout as sleep } from "node:timers/promises";
-  import { chain, context, dag, defineConfig, skip, task, variable, type CallbackEvent, type Flow } from "taskflow-ts";
+  import { chain, context, dag, defineConfig, notYet, skip, task, variable, type CallbackEvent, type Flow } from "taskflow-ts";
   import { SlackNotifier, template, WebhookNotifier } from "taskflow-ts/operators";
   const record = (who: string) => (event: CallbackEvent) =>
     appendFileSync("events", [who, event.type, event.asset ?? event.taskId ?? "run", event.state].join(" ") + "\\n");`;
@@ -77,7 +78,10 @@ describeWith("openssl", "the config's mail server", () => {
       { PASSWORD: "hunter22", TASKFLOW_VAR_API_TOKEN: "x" },
     );
     const { stderr } = await taskflow("run", "sales");
-    expect(mails.find(({ subject }) => subject === "loud #2"), stderr).toMatchObject({
+    expect(
+      mails.find(({ subject }) => subject === "loud #2"),
+      stderr,
+    ).toMatchObject({
       secure: true,
       user: "etl",
       html: expect.stringContaining("<i>&lt;broken&gt;</i>"),
@@ -138,6 +142,23 @@ describe("SLAs", () => {
     ).toEqual(["dag onSlaMiss next pending", "dag onSlaMiss run", "dag onSlaMiss slow", "task onSlaMiss slow"]);
     expect(mails.map(({ subject }) => subject)).toEqual(["[Taskflow] Task late.slow missed its SLA"]);
     expect((await taskflow("runs", "show", runId)).stdout).toMatch(/SLA/);
+  });
+
+  it("outlive the scheduler that set them, and are recorded", async () => {
+    const waiting = `${IMPORTS}
+      @dag({ id: "waiting" })
+      export class Waiting {
+        @task({ sla: "3s", onSlaMiss: record("task") }) poll() { notYet({ every: "1h" }); }
+        flow(this: Flow<Waiting>) { this.poll(); }
+      }`;
+    const project = createProject({ "dags/waiting.ts": waiting }, WITH_TOKEN);
+    const first = await startServe(project);
+    const runId = await first.trigger("waiting");
+    await first.reaches(runId, "poll", "waiting");
+    await first.stop("SIGKILL");
+    const second = await startServe(project);
+    await expect.poll(() => recorded(project.root)).toContainEqual(expect.stringContaining("task onSlaMiss poll"));
+    expect((await second.call("listSlaMisses", {})).items).toMatchObject([{ runId, taskId: "poll" }]);
   });
 
   it("are off with checkSlas: false", async () => {

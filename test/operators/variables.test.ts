@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import path from "node:path";
+import { execa } from "execa";
 import { describe, expect, it } from "vitest";
 import { createProject } from "../support/project.js";
 
@@ -37,6 +38,15 @@ describe("taskflow variables", () => {
     const file = path.join(root, "out.json");
     expect(JSON.parse(readFileSync(file, "utf8"))).toEqual({ city: "Zürich", n: { value: 3, description: "why" } });
     expect(statSync(file).mode & 0o777).toBe(0o600);
+  });
+
+  it("keeps its key and database out of git in a new project", async () => {
+    const { root, taskflow } = createProject({ ".env": "" });
+    await taskflow("init");
+    await taskflow("variables", "set", "a", "b");
+    await execa("git", ["init"], { cwd: root });
+    const files = [".taskflow/secret.key", ".taskflow/taskflow.db", ".env"];
+    expect((await execa("git", ["check-ignore", ...files], { cwd: root, lines: true })).stdout).toEqual(files);
   });
 
   it("lets several processes make the first write at once", async () => {
