@@ -1,34 +1,5 @@
+import { partsOf } from "@taskflow/sdk/graph/values";
 import type { Expr } from "@taskflow/sdk/manifest";
-
-/** The expressions directly inside one, in the order in which they are evaluated. */
-export function partsOf(expr: Expr): readonly Expr[] {
-  switch (expr.kind) {
-    case "value":
-    case "result":
-    case "params":
-    case "item":
-      return [];
-    case "field":
-    case "entries":
-      return [expr.of];
-    case "array":
-      return expr.items;
-    case "object":
-      return expr.fields.map(([, field]) => field);
-    case "merge":
-      return [expr.fixed, expr.item];
-    case "collect":
-      return [expr.each];
-    case "zip":
-      return expr.fill ? [...expr.lists, expr.fill] : expr.lists;
-    case "concat":
-      return expr.lists;
-    case "product":
-      return expr.lists.map(([, list]) => list);
-    case "match":
-      return expr.arms.map(([, arm]) => arm);
-  }
-}
 
 /** What some expressions read. */
 export interface Reads {

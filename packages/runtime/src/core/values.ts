@@ -1,6 +1,7 @@
 /** Evaluates expressions over a run's tables, no further than the graph needs: a length, a key, or one item. */
 import { decode, encode } from "@taskflow/sdk/codec";
 import { type ErrorInfo, TaskflowError } from "@taskflow/sdk/errors";
+import { partsOf } from "@taskflow/sdk/graph/values";
 import type { Expr } from "@taskflow/sdk/manifest";
 import { isHandle, type Term } from "./inputs.js";
 import type { Layout, Level } from "./layout.js";
@@ -15,7 +16,6 @@ import {
   zipLists,
 } from "./lists.js";
 import { sharedDepth } from "./plan.js";
-import { partsOf } from "./reads.js";
 import type { Tables } from "./tables.js";
 import type { StoredValue } from "./types.js";
 
