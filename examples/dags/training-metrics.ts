@@ -20,7 +20,10 @@ interface Metrics {
 
 /** Stands in for a slow query. */
 async function query<Row>(count: number, row: (index: number) => Row): Promise<Row[]> {
-  await sleep(200, undefined, { signal: context().signal });
+  const { log, signal } = context();
+  log.info("Querying.");
+  await sleep(200, undefined, { signal });
+  log.info(`Got ${count} rows.`);
   return Array.from({ length: count }, (_, index) => row(index));
 }
 

@@ -14,19 +14,22 @@ export async function isServed({ db, project }: Store): Promise<boolean> {
 }
 
 /** Whether the project has DAG files of its own, and not only a store. */
-export function hasSources({ project }: Store): boolean {
+function hasSources({ project }: Store): boolean {
   return project.configFile !== undefined || existsSync(path.join(project.root, "dags"));
 }
 
-/** Deploys the project's sources, building them if they changed. Where there are none, gives the store's build. */
+/**
+ * The build of the project's sources, made if they changed; where there are none, the store's. It becomes the current
+ * build unless a server is running, which decides that for itself.
+ */
 export async function latestBuild(store: Store): Promise<Manifest> {
   const stored = hasSources(store) ? undefined : await store.builds.current();
   if (stored) return stored;
   const { ensureBuild } = await import("./building.js");
-  return store.deploy(await ensureBuild(store.project));
+  return store.deploy(await ensureBuild(store.project), { current: !(await isServed(store)) });
 }
 
-/** The build that a running server uses, which looking at it must not replace. Without a server, the latest. */
+/** The build that a running server uses. Without a server, the latest. */
 export async function servedBuild(store: Store): Promise<Manifest> {
   return (await isServed(store)) ? currentBuild(store) : latestBuild(store);
 }

@@ -1,0 +1,72 @@
+/** Installs the package as a user would. It packs a copy, so this checkout's dist stays as other tests need it. */
+import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { pathToFileURL } from "node:url";
+import { execa } from "execa";
+import { beforeAll, expect, test } from "vitest";
+import { installationRoot } from "./support/installation.js";
+import { temporaryFolder } from "./support/project.js";
+
+const SLOW = 900_000;
+const QUIETLY = ["--no-audit", "--no-fund", "--prefer-offline"];
+const copy = temporaryFolder();
+
+/** Runs programs in a folder, without the variables by which `npm test` points at this checkout. */
+function inside(cwd: string) {
+  const env = Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !/^(npm_(?!config_(registry|cache)$)|NODE_ENV$|GIT_)/.test(name)),
+  );
+  return execa({ cwd, env, extendEnv: false });
+}
+
+beforeAll(async () => {
+  const { stdout } = await inside(installationRoot)`git ls-files -z --cached --others --exclude-standard`;
+  for (const file of stdout.split("\0").filter(Boolean)) {
+    if (existsSync(path.join(installationRoot, file))) cpSync(path.join(installationRoot, file), path.join(copy, file));
+  }
+  await inside(copy)`git init --quiet`;
+  await inside(copy)`git add --all`;
+  await inside(
+    copy,
+  )`git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit --quiet --no-verify --message=copy`;
+});
+
+async function installAndRun(source: string) {
+  const project = temporaryFolder();
+  const run = inside(project);
+  writeFileSync(path.join(project, "package.json"), '{ "type": "module" }');
+  await run`npm install ${QUIETLY} ${source}`;
+  const taskflow = (...args: string[]) => run(path.join(project, "node_modules/.bin/taskflow"), args);
+  await taskflow("init");
+  expect(JSON.parse((await taskflow("run", "hello", "--json")).stdout).state).toBe("success");
+  return { project, run, taskflow };
+}
+
+test("the tarball installs, has every export and runs the examples", { timeout: SLOW }, async () => {
+  const destination = temporaryFolder();
+  await inside(copy)`npm ci --ignore-scripts ${QUIETLY}`;
+  const packed = await inside(copy)`npm pack --silent --pack-destination ${destination}`;
+  const { project, run, taskflow } = await installAndRun(
+    path.join(destination, packed.stdout.trim().split("\n").at(-1)!),
+  );
+
+  const installed = path.join(project, "node_modules/taskflow-ts");
+  const exports: Record<string, string | Record<string, string>> = JSON.parse(
+    readFileSync(path.join(installed, "package.json"), "utf8"),
+  ).exports;
+  const files = Object.values(exports).flatMap((target) =>
+    typeof target === "string" ? target : Object.values(target),
+  );
+  expect([...files, "dist/ui/index.html"].filter((file) => !existsSync(path.join(installed, file)))).toEqual([]);
+  const names = Object.keys(exports).map((name) => path.posix.join("taskflow-ts", name));
+  await run`${process.execPath} --input-type=commonjs --eval ${names.map((name) => `require("${name}");`).join("")}`;
+
+  for (const name of ["dags", "taskflow.config.ts"])
+    cpSync(path.join(copy, "examples", name), path.join(project, name), { recursive: true });
+  expect(JSON.parse((await taskflow("run", "captions", "--json")).stdout).result.count).toBe(20);
+  expect((await taskflow("run", "folder_report", "--param", "folder=dags")).stdout).toContain("folder-report.md");
+});
+
+test("a git URL installs", { timeout: SLOW }, async () => {
+  await installAndRun(`git+${pathToFileURL(copy).href}`);
+});
