@@ -2,16 +2,9 @@
 import { existsSync } from "node:fs";
 import path from "node:path";
 import { currentBuild } from "@taskflow/runtime/queries/current";
-import { liveOwnerIds } from "@taskflow/runtime/scheduler/owner";
 import type { Store } from "@taskflow/runtime/store";
 import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
-
-/** Whether a `taskflow serve` or `dev` is working on this store. */
-export async function isServed({ db, project }: Store): Promise<boolean> {
-  const servers = await db.all<{ id: string }>("SELECT id FROM owners WHERE kind = 'serve'");
-  const alive = servers.length > 0 ? await liveOwnerIds(db, project.home) : [];
-  return servers.some(({ id }) => alive.includes(id));
-}
+import { isServed } from "./presence.js";
 
 /** Whether the project has DAG files of its own, and not only a store. */
 function hasSources({ project }: Store): boolean {

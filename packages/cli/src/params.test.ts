@@ -32,7 +32,6 @@ test.each([
     ["limits.max=3", "limits.name=3", "weights.x=2", "a.b=true"],
     { limits: { max: 3, name: "3" }, weights: { x: 2 }, "a.b": true },
   ],
-  [["unknown=1", "constructor.name=2"], { unknown: "1", constructor: { name: "2" } }],
 ])("%j", (param, expected) => {
   expect(read(...param)).toEqual(expected);
 });
@@ -46,4 +45,14 @@ test("what is no object of values is refused", () => {
   expect(() => readParams({ params: "[1]" })).toThrow("takes a JSON object");
   expect(() => read("=1")).toThrow("name=value");
   expect(() => read("__proto__.x=1")).toThrow("cannot be the name");
+});
+
+test("an unknown name is refused, unless the schema takes any", () => {
+  expect(() => read("limits.mx=1")).toThrow('There is no param "limits.mx". Did you mean "max"?');
+  expect(() => readParams({ params: '{"cuont":1}' }, schema)).toThrow('Did you mean "count"?');
+  const loose = z.toJSONSchema(z.looseObject({}), { io: "input" }) as never;
+  expect(readParams({ param: ["any=1", "constructor.name=2"] }, loose)).toEqual({
+    any: "1",
+    constructor: { name: "2" },
+  });
 });

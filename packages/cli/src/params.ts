@@ -1,5 +1,6 @@
 /** Values from the command line, where everything is text. The schema says what that text is meant to be. */
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { suggest } from "@taskflow/sdk/suggest";
 import type { ParamOptions } from "./arguments.js";
 
 /** The parts of a JSON Schema that decide a conversion. */
@@ -18,7 +19,7 @@ interface Schema {
 }
 type Values = Record<string, unknown>;
 
-/** The object that `--params` and `--param` give. It is not validated: a value that cannot be converted stays text. */
+/** The object that `--params` and `--param` give. Only its names are checked: a value that cannot be converted stays text. */
 export function readParams({ param = [], params }: ParamOptions, schema: Schema = {}): Values {
   const values = params === undefined ? {} : parseObject(params);
   const texts = new Map<string, string[]>();
@@ -39,7 +40,30 @@ export function readParams({ param = [], params }: ParamOptions, schema: Schema 
       else target[key] = convertAll(given, schemas, forms(schemas.map(({ items }) => items)));
     }
   }
+  refuseUnknown(values, forms([schema]), forms, "");
   return values;
+}
+
+/** Zod drops a name that it does not know, so a misspelt one would silently leave the default in place. */
+function refuseUnknown(
+  values: Values,
+  schemas: Schema[],
+  forms: (schemas: (Schema | undefined)[]) => Schema[],
+  path: string,
+): void {
+  const objects = schemas.filter(({ type }) => type === "object");
+  if (
+    objects.length === 0 ||
+    objects.some(({ properties, additionalProperties }) => !properties || additionalProperties)
+  )
+    return;
+  const known = objects.flatMap(({ properties }) => Object.keys(properties!));
+  for (const [key, value] of Object.entries(values)) {
+    if (!known.includes(key))
+      throw new TaskflowError("invalid", `There is no param "${path}${key}". ${suggest(key, known)}`);
+    if (isObject(value))
+      refuseUnknown(value, forms(objects.map(({ properties }) => properties![key])), forms, `${path}${key}.`);
+  }
 }
 
 function parseObject(json: string): Values {

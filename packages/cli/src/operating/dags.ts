@@ -3,8 +3,9 @@ import { getRun } from "@taskflow/runtime/queries/runs";
 import { setPaused } from "@taskflow/runtime/timetable/state";
 import { nextTicks, requireTicks } from "@taskflow/runtime/timetable/ticks";
 import type { JsonOption } from "../arguments.js";
-import { dagOf, isServed, servedBuild } from "../current-build.js";
+import { dagOf, servedBuild } from "../current-build.js";
 import { note, oneLine, printJson, report } from "../output.js";
+import { noteIfUnattended } from "../presence.js";
 import { readDate, type RequestFlags, runRequest } from "../run-request.js";
 import { shortTime, stateCell } from "../states.js";
 import { printTable } from "../table.js";
@@ -58,8 +59,7 @@ export function trigger(dagId: string, flags: TriggerFlags): Promise<void> {
       await getRun(store, runId),
       created ? `Queued the run ${runId}.` : `That key has made the run ${runId} already.`,
     );
-    if (created && !(await isServed(store)))
-      note(`No server is running. Start taskflow serve, or: taskflow resume ${runId}`);
+    await noteIfUnattended(store, runId);
   });
 }
 

@@ -6,9 +6,9 @@ import type { Command, CommandResult, Selection } from "@taskflow/runtime/schedu
 import type { Store } from "@taskflow/runtime/store";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { JsonOption, MapIndexOption, ParamOptions } from "../arguments.js";
-import { isServed } from "../current-build.js";
-import { note, report } from "../output.js";
+import { report } from "../output.js";
 import { readParams } from "../params.js";
+import { noteIfUnattended } from "../presence.js";
 import { withScheduler } from "../with-scheduler.js";
 import { withStore } from "../with-store.js";
 
@@ -41,7 +41,7 @@ export function clear(runId: string, taskId: string, flags: ClearFlags): Promise
   return withStore(async (store) => {
     const result = await send(store, runId, { type: "clear", downstream, preview, ...selection(taskId, flags) });
     report(flags, result, `${preview ? "Would clear" : "Cleared"} ${listed(result)}`);
-    if (!preview) await noteIfIdle(store, runId);
+    if (!preview) await noteIfUnattended(store, runId);
   });
 }
 
@@ -54,7 +54,7 @@ export function mark(runId: string, taskId: string, state: MarkedState, flags: T
       result,
       `Marked ${instanceName(taskId, selected.mapIndex)} as ${state}, which changed ${listed(result)}`,
     );
-    await noteIfIdle(store, runId);
+    await noteIfUnattended(store, runId);
   });
 }
 
@@ -74,7 +74,7 @@ export function approve(runId: string, taskId: string, flags: ApproveFlags): Pro
       ...selection(taskId, flags),
     });
     report(flags, result, `${approved ? "Approved" : "Rejected"} ${listed(result)}`);
-    await noteIfIdle(store, runId);
+    await noteIfUnattended(store, runId);
   });
 }
 
@@ -91,13 +91,6 @@ function listed({ affected }: CommandResult): string {
   const names = affected.slice(0, MOST_LISTED).map(({ taskId, mapIndex }) => `\n  ${instanceName(taskId, mapIndex)}`);
   const more = affected.length > MOST_LISTED ? `\n  and ${affected.length - MOST_LISTED} more` : "";
   return `${counted(affected.length, "instance")}${affected.length > 0 ? ":" : "."}${names.join("")}${more}`;
-}
-
-/** Says so if the run has work to do and no process that would do it. */
-async function noteIfIdle(store: Store, runId: string): Promise<void> {
-  const { owner, ended_at: endedAt } = await findRun(store.db, runId);
-  if (endedAt !== null || owner !== null || (await isServed(store))) return;
-  note(`No server is running. To go on with the run: taskflow resume ${runId}`);
 }
 
 function userName(): string {

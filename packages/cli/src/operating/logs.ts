@@ -6,13 +6,12 @@ import { findLog, isLive, listLogs } from "@taskflow/runtime/queries/logs";
 import { instanceName, parseMapIndex } from "@taskflow/runtime/queries/reasons";
 import { findRun } from "@taskflow/runtime/queries/runs";
 import { listRunTasks } from "@taskflow/runtime/queries/summaries";
-import { liveOwnerIds } from "@taskflow/runtime/scheduler/owner";
 import type { Store } from "@taskflow/runtime/store";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
 import type { JsonOption, MapIndexOption } from "../arguments.js";
-import { isServed } from "../current-build.js";
 import { note, outputClosed, paint, plainText } from "../output.js";
+import { isAttended, noteIfUnattended } from "../presence.js";
 import { withStore } from "../with-store.js";
 
 const FOLLOW_EVERY_MS = 150;
@@ -38,6 +37,7 @@ export function logs(runId: string, taskId: string | undefined, flags: LogFlags)
       if (last) break;
       await sleep(FOLLOW_EVERY_MS);
     }
+    if (flags.follow) await noteIfUnattended(store, runId);
     if (printer.shown) return;
     // This refuses an item or an attempt that does not exist.
     if (taskId !== undefined && (mapIndex.length > 0 || flags.attempt))
@@ -95,13 +95,7 @@ async function hasEnded(
   taskId: string | undefined,
   last: LogId | undefined,
 ): Promise<boolean> {
-  const { owner, ended_at: endedAt } = await findRun(store.db, runId);
-  if (owner === null || !(await liveOwnerIds(store.db, store.project.home)).includes(owner)) {
-    if (endedAt !== null) return true;
-    if (await isServed(store)) return false;
-    note(`No process is working on the run. To go on with it: taskflow resume ${runId}`);
-    return true;
-  }
+  if (!(await isAttended(store, await findRun(store.db, runId)))) return true;
   const task = taskId === undefined ? undefined : (await listRunTasks(store, runId)).find(({ id }) => id === taskId);
   return (
     task !== undefined &&

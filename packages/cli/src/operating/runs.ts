@@ -2,6 +2,7 @@ import { getRun, getRunWithTasks, listRuns } from "@taskflow/runtime/queries/run
 import type { RunState } from "@taskflow/sdk/states";
 import { type JsonOption, limitOf, type LimitOption } from "../arguments.js";
 import { oneLine, print, printJson } from "../output.js";
+import { noteIfUnattended } from "../presence.js";
 import { readProgress } from "../running/progress.js";
 import { describeTroubles } from "../running/troubles.js";
 import { elapsed, shortTime, stateCell, taskDetails } from "../states.js";
@@ -57,5 +58,6 @@ export function show(runId: string, { json }: JsonOption): Promise<void> {
       ]),
     );
     for (const paragraph of await describeTroubles(store, run, tasks)) print(`\n${paragraph}`);
+    await noteIfUnattended(store, runId);
   });
 }

@@ -1,6 +1,6 @@
 /** What went wrong in a run, and the commands that help. */
 import { tailLog } from "@taskflow/runtime/logs/read";
-import { listDeliveries } from "@taskflow/runtime/queries/activity";
+import { listDeliveries, listSlaMisses } from "@taskflow/runtime/queries/activity";
 import { listInstances } from "@taskflow/runtime/queries/instances";
 import { counted, instanceName } from "@taskflow/runtime/queries/reasons";
 import type { Run, TaskSummary } from "@taskflow/runtime/queries/shapes/runs";
@@ -13,7 +13,7 @@ const LOG_TAIL_BYTES = 2000;
 const LOG_TAIL_LINES = 10;
 const LONGEST_ERROR = 8000;
 
-/** A paragraph for each failed task and failed delivery, up to a few of each. They are plain text. */
+/** A paragraph for failed tasks, missed SLAs and failed deliveries, up to a few of each. They are plain text. */
 export async function describeTroubles(store: Store, run: Run, tasks: readonly TaskSummary[]): Promise<string[]> {
   const failed = tasks.filter(({ counts }) => counts.failed);
   const paragraphs: string[] = [];
@@ -21,7 +21,11 @@ export async function describeTroubles(store: Store, run: Run, tasks: readonly T
   if (failed.length > MOST_SHOWN) paragraphs.push(`And ${counted(failed.length - MOST_SHOWN, "more failed task")}.`);
   const repeatsATask = failed.some(({ error }) => error && run.error?.message.includes(error.message));
   if (run.error && !repeatsATask) paragraphs.push(errorText(run.error));
-  return [...paragraphs, ...(await describeDeliveries(store, run.runId))].map(plainText);
+  return [
+    ...paragraphs,
+    ...(await describeSlaMisses(store, run.runId)),
+    ...(await describeDeliveries(store, run.runId)),
+  ].map(plainText);
 }
 
 async function describeFailure(store: Store, runId: string, { id, counts }: TaskSummary): Promise<string> {
@@ -50,6 +54,15 @@ async function describeFailure(store: Store, runId: string, { id, counts }: Task
   const item = mapIndex.length > 0 ? ` --map-index ${mapIndex.join(".")}` : "";
   if (attempts > 0) lines.push(`  Log: taskflow logs ${runId} ${id}${item}`);
   return lines.join("\n");
+}
+
+async function describeSlaMisses(store: Store, runId: string): Promise<string[]> {
+  const { items, next } = await listSlaMisses(store, { runId, limit: MOST_SHOWN });
+  const lines = items.map(
+    ({ taskId, deadline }) => `${taskId ?? "The run"} missed its SLA, which was due at ${deadline}.`,
+  );
+  if (next !== null) lines.push("More SLAs were missed.");
+  return lines.length > 0 ? [lines.join("\n")] : [];
 }
 
 async function describeDeliveries(store: Store, runId: string): Promise<string[]> {

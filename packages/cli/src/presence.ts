@@ -1,0 +1,26 @@
+/** Which other processes are at work on a store. */
+import { findRun } from "@taskflow/runtime/queries/runs";
+import { liveOwnerIds } from "@taskflow/runtime/scheduler/owner";
+import type { Store } from "@taskflow/runtime/store";
+import type { RunRow } from "@taskflow/runtime/store/rows";
+import { note } from "./output.js";
+
+/** Whether a `taskflow serve` or `dev` is working on this store. */
+export async function isServed({ db, project }: Store): Promise<boolean> {
+  const servers = await db.all<{ id: string }>("SELECT id FROM owners WHERE kind = 'serve'");
+  const alive = servers.length > 0 ? await liveOwnerIds(db, project.home) : [];
+  return servers.some(({ id }) => alive.includes(id));
+}
+
+/** Whether a process is working on a run or its callbacks, or a server will. */
+export async function isAttended(store: Store, run: RunRow): Promise<boolean> {
+  if (run.owner !== null && (await liveOwnerIds(store.db, store.project.home)).includes(run.owner)) return true;
+  return run.ended_at === null && isServed(store);
+}
+
+/** Says so if a run has work to do and no process that would do it. */
+export async function noteIfUnattended(store: Store, runId: string): Promise<void> {
+  const run = await findRun(store.db, runId);
+  if (run.ended_at !== null || (await isAttended(store, run))) return;
+  note(`No process is working on the run. Start taskflow serve, or go on with it here: taskflow resume ${runId}`);
+}
