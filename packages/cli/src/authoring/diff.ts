@@ -1,5 +1,5 @@
 import { type Change, diffManifests } from "@taskflow/compiler/tools/diff";
-import { readBuild } from "@taskflow/runtime/builds/read";
+import { readBuild, readManifestOnly } from "@taskflow/runtime/builds/read";
 import { findProject } from "@taskflow/runtime/project";
 import type { JsonOption } from "../arguments.js";
 import { ensureBuild } from "../building.js";
@@ -14,9 +14,9 @@ const MARKS: Record<Change["change"], [Colour, string]> = {
 /** `taskflow diff`. */
 export async function diff(oldPath: string, newPath: string | undefined, { json }: JsonOption): Promise<void> {
   // First, as it may be the very build that is about to be replaced.
-  const before = (await readBuild(oldPath)).manifest;
+  const before = await readManifestOnly(oldPath);
   const after = newPath
-    ? (await readBuild(newPath)).manifest
+    ? await readManifestOnly(newPath)
     : (await readBuild(await ensureBuild(findProject()))).manifest;
   const changes = diffManifests(before, after);
   if (json) return printJson({ changes });

@@ -2,12 +2,12 @@ import { realpathSync } from "node:fs";
 import path from "node:path";
 import { BUNDLE_ENTRY } from "@taskflow/sdk/bundle";
 import { installationRoot } from "@taskflow/sdk/installation";
-import type { BuildContext, Plugin } from "esbuild";
+import type { BuildContext, BuildResult } from "esbuild";
 import type { Diagnostic } from "../diagnostics/diagnostic.js";
-import { projectPath } from "../diagnostics/span.js";
 import type { Extraction } from "../evaluator/types.js";
 import { readPackageJson } from "../project-files.js";
 import type { BuildFiles } from "../types.js";
+import { ENTRY_POINT, entryPlugin, refusedToRequire } from "./entry-plugin.js";
 import { bundleDiagnostics, esbuildOptions, type InMemoryOptions, inputsOf, loadEsbuild } from "./esbuild.js";
 
 /** The code that workers load. */
@@ -25,11 +25,10 @@ export interface BundleRequest extends Pick<Extraction, "modules" | "files"> {
   configFile: string | undefined;
 }
 
-const ENTRY = "taskflow:entry";
-
 /** Bundles a project's task code. It keeps parsed files between calls. */
 export class Bundler {
   private request: BundleRequest = { modules: new Map(), files: [], configFile: undefined };
+  private awaiting: string[] = [];
   private additions = new Map<string, string>();
   private readonly packageFolders = new Map<string, string>();
   private readonly context: Promise<BuildContext<InMemoryOptions>>;
@@ -47,20 +46,13 @@ export class Bundler {
       onPackage: (name, folder) => this.packageFolders.set(name, folder),
       additions: (file) => this.additions.get(file) ?? "",
     });
-    const entry: Plugin = {
-      name: "entry",
-      setup: (build) => {
-        build.onResolve({ filter: /^taskflow:entry$/ }, () => ({ path: "entry", namespace: "taskflow" }));
-        build.onLoad({ filter: /.*/, namespace: "taskflow" }, () => ({ contents: this.entry(), resolveDir: root }));
-      },
-    };
     this.context = loadEsbuild().context({
       ...shared,
-      entryPoints: [{ in: ENTRY, out: path.posix.parse(BUNDLE_ENTRY).name }],
+      entryPoints: [{ in: ENTRY_POINT, out: path.posix.parse(BUNDLE_ENTRY).name }],
       // Each DAG file is a chunk, so loading one runs no other.
       splitting: true,
       chunkNames: "[hash]",
-      plugins: [entry, ...shared.plugins],
+      plugins: [entryPlugin(root, () => ({ ...this.request, awaiting: this.awaiting })), ...shared.plugins],
     });
   }
 
@@ -74,7 +66,7 @@ export class Bundler {
       ]),
     );
     try {
-      const { outputFiles, metafile } = await (await this.context).rebuild();
+      const { outputFiles, metafile } = await this.compile();
       const folder = path.posix.dirname(BUNDLE_ENTRY);
       const used = [...this.packageFolders].sort(([a], [b]) => (a < b ? -1 : 1));
       const manifests = used.map(([name, at]) => [name, path.join(at, "package.json")] as const);
@@ -103,14 +95,13 @@ export class Bundler {
     );
   }
 
-  /** Implements `Bundle`. */
-  private entry(): string {
-    const { modules, configFile } = this.request;
-    const load = (file: string): string => `import(${JSON.stringify(`./${projectPath(this.root, file)}`)})`;
-    const loaders = [...modules].map(([name, { file }]) => `${JSON.stringify(name)}: () => ${load(file)},`).sort();
-    return `
-      export const modules = { ${loaders.join("\n")} };
-      export const config = async () => ${configFile ? `(await ${load(configFile)}).default` : "({})"};
-      export const emailNotifier = async (to) => new (await import("taskflow-ts/operators")).EmailNotifier({ to });`;
+  private async compile(): Promise<BuildResult<InMemoryOptions>> {
+    const context = await this.context;
+    this.awaiting = [];
+    return context.rebuild().catch((failure: unknown) => {
+      this.awaiting = refusedToRequire(failure);
+      if (this.awaiting.length === 0) throw failure;
+      return context.rebuild();
+    });
   }
 }

@@ -19,7 +19,9 @@ const COMMONJS_GLOBALS =
 export type InMemoryOptions = Esbuild.BuildOptions & { write: false; metafile: true; plugins: Esbuild.Plugin[] };
 
 /** How all of a project's code is compiled. The output is kept in memory, named as if it lay in the project's root. */
-export function esbuildOptions(options: PackagesOptions & SourcesOptions & { tsconfig: string | undefined }): InMemoryOptions {
+export function esbuildOptions(
+  options: PackagesOptions & SourcesOptions & { tsconfig: string | undefined },
+): InMemoryOptions {
   return {
     absWorkingDir: options.root,
     outdir: options.root,

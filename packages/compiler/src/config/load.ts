@@ -75,7 +75,7 @@ export async function loadConfig(root: string, file: string | undefined, tsconfi
       diagnose(BUILD_CODES.configFailed, { message, fix: "Write `export default defineConfig({ ... })`." }),
     ]);
   }
-  const checked = checkConfig(exported);
+  const checked = await checkConfig(exported);
   if ("manifest" in checked) return { ...loaded, config: exported, manifest: checked.manifest };
   const { keySpan } = await import("./key-span.js");
   return failed(

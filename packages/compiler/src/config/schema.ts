@@ -1,4 +1,4 @@
-import type { Config } from "@taskflow/sdk/config";
+import type { Config, SmtpConfig } from "@taskflow/sdk/config";
 import { DURATION_FORMS, parseDuration } from "@taskflow/sdk/duration";
 import type { ConfigManifest } from "@taskflow/sdk/manifest";
 import { LISTENER_METHODS } from "@taskflow/sdk/states";
@@ -68,7 +68,10 @@ const smtpParts = only(
     user: text.optional(),
     password: text.optional(),
     from: text.optional(),
-  },
+    ca: text.optional(),
+    subject: text.optional(),
+    html: text.optional(),
+  } satisfies Record<keyof SmtpConfig, z.ZodType>,
   "an SMTP option",
 );
 
@@ -100,9 +103,14 @@ const KEYS: Record<keyof Config, z.ZodType> = {
 const Schema = only(z.object(KEYS).partial().shape, "a config key");
 
 /** Checks what the config file exported, and gives the part of it that the scheduler needs. */
-export function checkConfig(exported: object): { manifest: ConfigManifest } | { problems: ConfigProblem[] } {
+export async function checkConfig(
+  exported: object,
+): Promise<{ manifest: ConfigManifest } | { problems: ConfigProblem[] }> {
   const { error } = Schema.safeParse(exported);
-  if (!error) return { manifest: manifestOf(exported) };
+  if (!error) {
+    const problems = await checkMailTemplates(exported);
+    return problems.length > 0 ? { problems } : { manifest: manifestOf(exported) };
+  }
   return {
     problems: error.issues.map((issue) => ({
       keys: issue.path.filter((key) => typeof key === "string"),
@@ -110,6 +118,18 @@ export function checkConfig(exported: object): { manifest: ConfigManifest } | { 
       fix: (issue.code === "custom" && (issue.params?.fix as string | undefined)) || SEE_DOCS,
     })),
   };
+}
+
+async function checkMailTemplates({ smtp }: Config): Promise<ConfigProblem[]> {
+  if (typeof smtp !== "object" || !(smtp.subject || smtp.html)) return [];
+  const { analyseTemplate } = await import("@taskflow/sdk/jinja/analyse");
+  return (["subject", "html"] as const).flatMap((key) =>
+    analyseTemplate(smtp[key] ?? "").problems.map(({ message }) => ({
+      keys: ["smtp", key],
+      message: `\`smtp.${key}\` is not a valid template. ${message}`,
+      fix: "docs/templates.md lists what a template may use.",
+    })),
+  );
 }
 
 function manifestOf(config: Config): ConfigManifest {

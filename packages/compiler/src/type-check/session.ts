@@ -1,4 +1,5 @@
 import path from "node:path";
+import { getTokenAtPosition } from "typescript/ast";
 import { API, type Checker, type Diagnostic as TypeDiagnostic, type Signature, type Type } from "typescript/sync";
 import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
@@ -143,7 +144,14 @@ export class TypeSession implements TypeQuestions {
     for (const [file, here] of open) {
       if (!inProgram.has(file)) continue;
       const offsets = here.map(({ offset }) => offset);
-      const types = checker.getTypeAtPosition(file, offsets).map((type) => type ?? checker.getUnknownType());
+      const types = checker.getTypeAtPosition(file, offsets).map((type, index) => {
+        if (type && !type.isIntrinsicType()) return type;
+        // The place is no name, but the start of a class without one or of a computed name.
+        const source = program.getSourceFile(file);
+        return source
+          ? checker.getTypeAtLocation(getTokenAtPosition(source, offsets[index] ?? 0).parent)
+          : checker.getUnknownType();
+      });
       const answers = work(types, checker, reader);
       for (const [index, place] of here.entries()) this.findings.get(file)?.answers.set(key(place), answers[index]);
     }

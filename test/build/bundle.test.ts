@@ -1,0 +1,162 @@
+import { cpSync, rmSync } from "node:fs";
+import { SourceMap } from "node:module";
+import path from "node:path";
+import { pathToFileURL } from "node:url";
+import { execa } from "execa";
+import { expect, test } from "vitest";
+import { installationRoot } from "../support/installation.js";
+import { createProject, temporaryFolder } from "../support/project.js";
+import { built, callTask, contentsOf, dagFile, diagnosed, OUT, read } from "./support.js";
+
+const commonJsPackage = {
+  "node_modules/legacy/package.json": '{ "name": "legacy", "version": "1.2.3" }',
+  "node_modules/legacy/index.js": `const all = { __esModule: true, default: "first" };
+    all["na" + "med"] = "THE PACKAGE'S OWN CODE"; module.exports = all;`,
+  "node_modules/legacy/index.d.ts": "export const named: string; declare const first: string; export default first;",
+};
+
+test("a build runs no DAG file, and loading one DAG runs no other", async () => {
+  const project = createProject({
+    "lib/shared.ts": 'console.log("shared"); export const n = 1;',
+    "dags/a.ts": dagFile(
+      "a",
+      "return n + later;",
+      'import { n } from "../lib/shared.js"; console.log("a"); const later = await Promise.resolve(1);',
+    ),
+    "dags/b.ts": dagFile("b", "return n;", 'import { n } from "../lib/shared"; console.log("b");'),
+    "taskflow.config.ts": 'console.log("config"); export default {};',
+  });
+  const { stdout, stderr } = await project.taskflow("build", "--json");
+  expect(JSON.parse(stdout).ok).toBe(true);
+  expect(stderr).toBe("config");
+  expect(await callTask(project, "a")).toEqual({ printed: ["shared", "a"], result: 2 });
+});
+
+test("modules run in the order of their imports, also when other DAGs share some of them", async () => {
+  const project = createProject({
+    "lib/first.ts": 'process.env.REGION = "eu"; export {};',
+    "lib/shared.ts": "export const region = () => seen; const seen = process.env.REGION ?? null;",
+    "dags/a.ts": dagFile(
+      "a",
+      "return region();",
+      'import "../lib/first.js"; import { region } from "../lib/shared.js";',
+    ),
+    "dags/b.ts": dagFile("b", "return region();", 'import { region } from "../lib/shared.js";'),
+    "dags/c.ts": dagFile(
+      "c",
+      "return region();",
+      'import "../lib/second.js"; import { region } from "../lib/shared.js";',
+    ),
+    "lib/second.ts": 'process.env.REGION = "us"; await Promise.resolve(); export {};',
+  });
+  await built(project);
+  expect((await callTask(project, "a")).result).toBe("eu");
+  expect((await callTask(project, "c")).result).toBe("us");
+});
+
+test("a CommonJS project with legacy decorators, baseUrl and paths behaves as its sources do", async () => {
+  const project = createProject({
+    ...commonJsPackage,
+    "package.json": "{}",
+    "tsconfig.json": `{ // Written for TypeScript 4.
+      "compilerOptions": { "module": "commonjs", "moduleResolution": "node", "target": "es2019", "experimentalDecorators": true,
+        "importsNotUsedAsValues": "remove", "baseUrl": "src", "paths": { "@lib/*": ["lib/*"] } }, }`,
+    "src/lib/place.ts": "export const place = () => [__dirname, __filename, require.resolve('../old.js')];",
+    "src/old.js": "exports.old = require('node:path').basename(__dirname);",
+    "src/plain.ts": "export class Named {}",
+    "dags/a.ts": dagFile(
+      "a",
+      'return { place: place(), old: require("../src/old.js").old, first, named, isMain: require.main === module, names: [Named.name, this.constructor.name] };',
+      'import { place } from "@lib/place"; import { Named } from "plain"; import first, { named } from "legacy";',
+    ),
+  });
+  const manifest = await built(project);
+  expect((await callTask(project, "a")).result).toEqual({
+    place: ["src/lib", "src/lib/place.ts", "src/old.js"].map((name) => path.join(project.root, name)),
+    old: "src",
+    first: "first",
+    named: "THE PACKAGE'S OWN CODE",
+    isMain: false,
+    names: ["Named", "Pipeline"],
+  });
+  expect(manifest.packages).toEqual({ legacy: "1.2.3", "taskflow-ts": expect.any(String) });
+  expect(JSON.stringify(contentsOf(path.join(project.root, OUT)))).not.toContain("OWN CODE");
+});
+
+test("import.meta names the source file, and source maps lead back to it", async () => {
+  const project = createProject({
+    "dags/deep/é a.ts": dagFile(
+      "a",
+      'return [import.meta.url, import.meta.dirname, import.meta.resolve("./x.txt"), __dirname, new Error("here").stack];',
+      'const __dirname = "mine";',
+    ),
+  });
+  await built(project);
+  const file = path.join(project.root, "dags/deep/é a.ts");
+  const [url, dirname, resolved, own, stack] = (await callTask(project, "a")).result;
+  expect([url, dirname, own]).toEqual([pathToFileURL(file).href, path.dirname(file), "mine"]);
+  expect(resolved).toBe(new URL("x.txt", url).href);
+  const [, chunk, line, column] = /bundle\/(\w+\.mjs):(\d+):(\d+)/.exec(stack)!;
+  const map = new SourceMap(JSON.parse(read(project, `${OUT}/bundle/${chunk}.map`)));
+  const origin = map.findOrigin(Number(line), Number(column)) as { fileName: string; lineNumber: number };
+  expect([decodeURI(origin.fileName), origin.lineNumber]).toEqual(["dags/deep/é a.ts", 6]);
+});
+
+test("task libraries and classes that are not exported travel in the bundle", async () => {
+  const project = createProject({
+    "node_modules/warehouse/package.json": JSON.stringify({
+      name: "warehouse",
+      type: "module",
+      exports: { taskflow: "./src/index.ts", default: "./missing.js" },
+    }),
+    "node_modules/warehouse/src/index.ts": `import { task } from "taskflow-ts"; import { word } from "nested";
+      export class Warehouse { @task() vacuum(): string { return word; } }`,
+    "node_modules/warehouse/node_modules/nested/package.json": '{ "name": "nested" }',
+    "node_modules/warehouse/node_modules/nested/index.js": 'exports.word = "clean";',
+    "dags/a.ts": `import { dag, task, use, type Flow } from "taskflow-ts";
+      import { Warehouse } from "warehouse";
+      class Hidden { @task() secret() { return "found"; } }
+      @dag({ id: "a" }) export class A { flow(this: Flow<A>) { use(Warehouse).vacuum(); use(Hidden).secret(); } }`,
+  });
+  const manifest = await built(project);
+  expect(Object.keys(manifest.packages)).toEqual(["taskflow-ts"]);
+  rmSync(path.join(project.root, "node_modules/warehouse"), { recursive: true });
+  expect((await callTask(project, "a", "vacuum")).result).toBe("clean");
+  expect((await callTask(project, "a", "secret")).result).toBe("found");
+});
+
+test("the same sources give the same bytes from any folder, with no path or secret in them", async () => {
+  const project = createProject(
+    {
+      ...commonJsPackage,
+      "taskflow.config.ts": "export default { smtp: process.env.MAIL, pools: { gpu: { slots: 1 } } };",
+      "dags/a.ts": dagFile(
+        "a",
+        "return [import.meta.url, named, process.env.MAIL];",
+        'import { named } from "legacy";',
+      ),
+      "dags/b.ts": dagFile("b"),
+    },
+    { MAIL: "smtp://kk:hunter2@localhost" },
+  );
+  const copy = path.join(temporaryFolder(), "deeper/mes données");
+  cpSync(project.root, copy, { recursive: true, verbatimSymlinks: true });
+  await built(project);
+  await execa(process.execPath, [path.join(installationRoot, "dist/taskflow.js"), "build"], {
+    cwd: path.join(copy, "dags"),
+  });
+
+  const contents = contentsOf(path.join(project.root, OUT));
+  expect(contentsOf(path.join(copy, OUT))).toEqual(contents);
+  expect(contents["sources/dags/b.ts"]).toBe(dagFile("b"));
+  const everything = JSON.stringify(contents);
+  for (const text of [project.root, installationRoot, "hunter2"]) expect(everything).not.toContain(text);
+  expect(read(project, ".taskflow/build-stamp.json")).not.toContain("hunter2");
+});
+
+test("an import that cannot be resolved is reported once", async () => {
+  const project = createProject({
+    "dags/a.ts": dagFile("a", 'return [gone, require("./absent.js")];', 'import { gone } from "not-installed";'),
+  });
+  expect(await diagnosed(project)).toMatchObject([{ at: '"not-installed"' }, { code: "TF7004", at: '"./absent.js"' }]);
+});

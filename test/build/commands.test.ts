@@ -1,0 +1,124 @@
+import { copyFileSync, existsSync, rmSync } from "node:fs";
+import path from "node:path";
+import { createInterface } from "node:readline";
+import { execa } from "execa";
+import { expect, test } from "vitest";
+import { installationRoot } from "../support/installation.js";
+import { createProject } from "../support/project.js";
+import { built, contentsOf, dagFile, OUT, read } from "./support.js";
+
+test.each(['{ "type": "module" }', "{}"])(
+  "init makes a project that builds, beside the package.json %s",
+  async (text) => {
+    const project = createProject({ "package.json": text, ".gitignore": "dist\r\n/node_modules" });
+    const { stdout } = await project.taskflow("init");
+    expect(stdout).toContain("npx taskflow run hello");
+    expect(read(project, "package.json")).toBe(text);
+    expect(read(project, ".gitignore")).toBe("dist\r\n/node_modules\r\n.taskflow/\r\n.env\r\n");
+    expect((await built(project)).dags).toMatchObject([{ id: "hello" }]);
+
+    project.write({ "dags/hello.ts": "// Mine now." });
+    expect(await project.json("init")).toMatchObject({ created: [], updated: [] });
+    expect(read(project, "dags/hello.ts")).toBe("// Mine now.");
+  },
+);
+
+test("init, where Taskflow is not installed, says to install it before npx is used", async () => {
+  const project = createProject();
+  rmSync(path.join(project.root, "node_modules"), { recursive: true });
+  const { next } = await project.json("init", "my pipelines");
+  expect(next.slice(0, 3)).toEqual(["cd 'my pipelines'", "npm install", "npx taskflow run hello"]);
+  expect(JSON.parse(read(project, "my pipelines/package.json")).name).toBe("my-pipelines");
+  expect(await project.taskflow("init", "package.json")).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining("cannot be written"),
+  });
+});
+
+test("a failed build leaves the last good one in place", async () => {
+  const project = createProject({ "dags/a.ts": dagFile("a") });
+  await built(project);
+  const before = contentsOf(path.join(project.root, OUT));
+  project.write({ "dags/a.ts": dagFile("a", "return missing;") });
+  const { exitCode, stdout } = await project.taskflow("build", "--json");
+  expect([exitCode, JSON.parse(stdout).ok]).toEqual([1, false]);
+  expect(contentsOf(path.join(project.root, OUT))).toEqual(before);
+  expect(await project.taskflow("graph", "a")).toMatchObject({ exitCode: 1, stdout: "" });
+});
+
+test("graph builds when it must, and otherwise does not load the compiler", async () => {
+  const project = createProject({ "dags/a.ts": dagFile("a") });
+  expect(await project.json("graph", "a")).toEqual({ dagId: "a", tasks: [{ id: "work" }], edges: [] });
+  const { stdout, stderr } = await execa(
+    process.execPath,
+    [path.join(installationRoot, "dist/taskflow.js"), "graph", "a"],
+    {
+      cwd: project.root,
+      env: { NODE_DEBUG: "esm,module" },
+    },
+  );
+  expect(stdout).toBe("a: 1 task\n  work");
+  expect(stderr.includes("dist/taskflow.js")).toBe(true);
+  expect(stderr.match(/node_modules\/(?:ts-morph|typescript|esbuild|zod)/g)).toBeNull();
+  expect(await project.taskflow("graph", "b")).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('"a"') });
+  expect((await project.taskflow("graph", "a", "--format", "png")).exitCode).toBe(2);
+});
+
+test("diff compares a saved manifest with the sources", async () => {
+  const project = createProject({ "dags/a.ts": dagFile("a") });
+  await built(project, "--out", "v1");
+  expect(existsSync(path.join(project.root, ".taskflow"))).toBe(false);
+  copyFileSync(path.join(project.root, "v1/manifest.json"), path.join(project.root, "old.json"));
+  expect((await project.taskflow("diff", "old.json", "v1")).stdout).toBe("No changes.");
+  project.write({ "dags/a.ts": dagFile("a").replace("@task()", "@task({ retries: 2 })") });
+  expect((await project.taskflow("diff", "old.json")).stdout).toBe(
+    "a\n  + Task work: retries is now 2.\nThe project\n  ~ The code changed.",
+  );
+  expect((await project.taskflow("diff", "absent.json")).exitCode).toBe(2);
+});
+
+test("build --watch follows edits, through mistakes, until it is stopped", async () => {
+  const user = dagFile("a", "const n: number = size(); return n;", 'import { size } from "../lib/index.js";');
+  const project = createProject({
+    "dags/a.ts": user,
+    "lib/index.ts": 'export * from "./size.js";',
+    "lib/size.ts": "export const size = () => 1;",
+  });
+  const watcher = project.taskflow("build", "--watch", "--json");
+  const results = createInterface({ input: watcher.stdout })[Symbol.asyncIterator]();
+  /** One edit may be seen twice, as a build that began just after it cannot be sure that it read it. */
+  const until = async (expected: string) => {
+    for (;;) {
+      const { dags, diagnostics } = JSON.parse((await results.next()).value);
+      const found = [...(dags ?? []), ...diagnostics]
+        .map((each) => each.id ?? `${each.code} ${each.span?.file}`)
+        .join();
+      if (new RegExp(`^${expected}$`).test(found)) return;
+    }
+  };
+  const after = (files: Record<string, string>, expected: string) => (project.write(files), until(expected));
+  try {
+    await until("a");
+    await after({ "lib/size.ts": 'export const size = () => "large";' }, "TF4001 dags/a.ts");
+    await after({ "lib/size.ts": "export const size = () => 2;" }, "a");
+    await after(
+      { "dags/new/b.ts": dagFile("b", "return later;", 'import { later } from "../../more/later.js";') },
+      "TF\\d+ dags/new/b.ts",
+    );
+    await after({ "more/later.ts": "export const later = 1;" }, "a,b");
+    await after({ "more/later.ts": "export const later = () => 1;" }, "TF4002 dags/new/b.ts");
+    await after({ "taskflow.config.ts": 'export default { dags: "dags/*.ts" };' }, "a");
+    await after(
+      {
+        "tsconfig.json": '{ "extends": "./base.json" }',
+        "base.json": "{}",
+        "dags/a.ts": dagFile("c", "return [1][0].toFixed();"),
+      },
+      "c",
+    );
+    await after({ "base.json": '{ "compilerOptions": { "noUncheckedIndexedAccess": true } }' }, "TF4001 dags/a.ts");
+  } finally {
+    watcher.kill("SIGINT");
+  }
+  expect((await watcher).exitCode).toBe(0);
+});
