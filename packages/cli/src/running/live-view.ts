@@ -1,23 +1,12 @@
 /** Progress for a terminal: the tree of groups and tasks, drawn again in place. */
 import { createLogUpdate } from "log-update";
+import { BY_ATTENTION } from "@taskflow/runtime/queries/summaries";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
 import { oneLine, paint } from "../output.js";
 import { addCounts, describeCounts, STATE_STYLE, taskDetails } from "../states.js";
 import type { ProgressView, TaskProgress } from "./progress.js";
 
-const BY_ATTENTION: readonly TaskState[] = [
-  "failed",
-  "running",
-  "up_for_retry",
-  "waiting",
-  "queued",
-  "upstream_failed",
-  "pending",
-  "cancelled",
-  "success",
-  "skipped",
-];
 const WIDEST_NAME = 40;
 const MOST_FINAL_ROWS = 100;
 

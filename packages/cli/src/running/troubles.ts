@@ -66,20 +66,17 @@ async function describeSlaMisses(store: Store, runId: string): Promise<string[]>
 }
 
 async function describeDeliveries(store: Store, runId: string): Promise<string[]> {
-  const { items, next } = await listDeliveries(store, runId, { limit: Infinity });
-  const paragraphs = items
-    .filter(({ state }) => state === "failed")
-    .slice(0, MOST_SHOWN)
-    .map(({ type, receiver, taskId, mapIndex, tries, error }) => {
-      const what =
-        receiver === "email"
-          ? `The mail for ${type}`
-          : receiver === "listener"
-            ? `The listener ${type}`
-            : `The callback ${type}`;
-      const whose = taskId ? instanceName(taskId, mapIndex) : "the run";
-      return `${what} of ${whose} was given up after ${tries} ${tries === 1 ? "try" : "tries"}:\n${indent(error ? errorText(error) : "")}`;
-    });
+  const { items, next } = await listDeliveries(store, runId, { state: "failed", limit: MOST_SHOWN });
+  const paragraphs = items.map(({ type, receiver, taskId, mapIndex, tries, error }) => {
+    const what =
+      receiver === "email"
+        ? `The mail for ${type}`
+        : receiver === "listener"
+          ? `The listener ${type}`
+          : `The callback ${type}`;
+    const whose = taskId ? instanceName(taskId, mapIndex) : "the run";
+    return `${what} of ${whose} was given up after ${tries} ${tries === 1 ? "try" : "tries"}:\n${indent(error ? errorText(error) : "")}`;
+  });
   return next === null
     ? paragraphs
     : [...paragraphs, "More deliveries failed: the run's page in the web app lists them."];
