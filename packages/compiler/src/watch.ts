@@ -10,7 +10,7 @@ import { isInstalled } from "./project-files.js";
 import type { BuildOptions, BuildResult } from "./types.js";
 
 export interface Watcher {
-  /** Stops watching. Resolves once a build that is under way has been reported. */
+  /** Stops watching. Resolves once a build that is under way has ended. */
   close(): Promise<void>;
 }
 
@@ -42,6 +42,8 @@ export function watchProject(options: BuildOptions, onBuild: (result: BuildResul
     while (!closed) {
       const startedAt = Date.now();
       const result = await builder.build().catch((error: unknown) => recover(builder, error));
+      // Ctrl-C reaches the tools too, and that is no failure to report.
+      if (closed) return;
       for (const folder of folders) folder.close();
       folders = watchFolders(root, Object.keys(builder.stamp?.files ?? {}), () => wake());
       // A failed build may not have read the file that will mend it, so then any source counts.

@@ -2,6 +2,9 @@ import type { DagManifest } from "@taskflow/sdk/manifest";
 import { shapeOfSchema } from "../json-schema.js";
 import { printKey, printShape, type Shape, UNKNOWN } from "../type-check/shape.js";
 
+/** How the generated file starts. */
+export const GENERATED_MARK = "// Written by `taskflow build`.";
+
 /** The text of `types.d.ts`. `results` has the type of each DAG's result. It names none of the project's sources. */
 export function generateTypes(dags: readonly DagManifest[], results: readonly Shape[]): string {
   const entries = dags.flatMap(({ id, params, result }, index) => [
@@ -10,7 +13,7 @@ export function generateTypes(dags: readonly DagManifest[], results: readonly Sh
     `    result: ${result ? printShape(results[index] ?? UNKNOWN) : "undefined"};`,
     "  };",
   ]);
-  return `// Written by \`taskflow build\`. Edits are lost at the next build.
+  return `${GENERATED_MARK} Edits are lost at the next build.
 import type {} from "taskflow-ts/client";
 
 /** The params that each DAG accepts and the result that it gives, by id. */

@@ -9,7 +9,9 @@ import {
   type RawCompilerOptions,
   ScriptTarget,
 } from "typescript/sync";
-import { isModuleFolder, packageFolder, readPackageJson } from "../project-files.js";
+import { GENERATED_MARK } from "../output/generated-types.js";
+import { TYPES_FILE } from "../output/write.js";
+import { isModuleFolder, packageFolder, readPackageJson, readText } from "../project-files.js";
 
 /** What a program is made of, besides the DAG files. */
 export interface ProgramOptions {
@@ -73,11 +75,16 @@ export function programOptions(api: API, root: string, tsconfig: string | undefi
     },
     ambientFiles: [
       ...(nodeTypes ? [path.join(nodeTypes, "index.d.ts")] : []),
-      ...parsed.fileNames.filter((file) => /\.d\.[cm]?ts$/.test(file)),
+      ...parsed.fileNames.filter((file) => /\.d\.[cm]?ts$/.test(file) && !isGenerated(file)),
     ],
     // An option that this version does not know is no fault of a project that was written for another.
     errors: parsed.errors.filter(({ code }) => code <= LAST_SYNTAX_CODE || MISSING_FILE_CODES.has(code)),
   };
+}
+
+/** What an earlier build wrote must not decide whether this one passes. */
+function isGenerated(file: string): boolean {
+  return path.basename(file) === TYPES_FILE && readText(file).startsWith(GENERATED_MARK);
 }
 
 /** TypeScript 6 made `strict` the default. */
