@@ -226,6 +226,10 @@ describeOnBothDatabases("the REST API", (newStore) => {
     expect((await server.call("listPools", {})).items.map(({ name }) => name)).toEqual(["default_pool", "narrow"]);
   });
 
+  it("lists no workers without a broker", async () => {
+    expect(await server.call("listWorkers", {})).toEqual({ items: [] });
+  });
+
   it("reads a log in whole lines, forwards and backwards, and searches it", async () => {
     const log = { runId: (await finished("chatty")).runId, taskId: "talk" };
     const whole = await server.call("downloadLog", log);

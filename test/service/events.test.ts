@@ -14,7 +14,7 @@ beforeAll(async () => {
 /** Subscribes, and gives a function that reads up to the first event that `isLast` accepts. */
 async function listen(filter: { dagId?: string; runId?: string } = {}) {
   const stream = server.stream("events", filter);
-  onTestFinished(async () => void (await stream.return(undefined)));
+  onTestFinished(() => stream.return(undefined).then(() => {}));
   expect((await stream.next()).value).toEqual({ type: "ready" });
   return async (isLast: (event: ServerEvent) => boolean) => {
     const events: ServerEvent[] = [];

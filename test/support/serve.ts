@@ -45,7 +45,7 @@ export async function startServe(project: Project, ...command: string[]) {
     call,
     stream: transport.stream,
     /** A plain request, with the token unless the headers have another. */
-    request: (path: string, init: RequestInit & { headers?: Record<string, string> } = {}) =>
+    request: (path: string, init: Omit<RequestInit, "headers"> & { headers?: Record<string, string> } = {}) =>
       fetch(url + path, { ...init, headers: { authorization: `Bearer ${token}`, ...init.headers } }),
     trigger: async (dagId: string, params?: unknown) => (await call("triggerRun", { dagId, params })).runId,
     /** The run with its instances, once it has ended. */

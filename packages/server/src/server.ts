@@ -14,6 +14,7 @@ import { observeCommits } from "./monitoring/endings.js";
 import { createLog, logRuns } from "./monitoring/log.js";
 import { Metrics } from "./monitoring/metrics.js";
 import { Tracing } from "./monitoring/tracing.js";
+import { createPacing } from "./pacing.js";
 import { keepApplyingRetention } from "./retention-loop.js";
 import type { Service } from "./service.js";
 
@@ -63,7 +64,8 @@ export async function startServer(store: Store, options: ServerOptions): Promise
     const timetable = await startTimetable(store, scheduler, { onError });
     const events = new Events(store.db, scheduler, (error) => log.debug({ err: error }, "events failed"));
     const status = { version: options.version, mode: options.mode, buildErrors: null, draining: false };
-    return { store, scheduler, timetable, events, log, status, closing: closing.signal };
+    const paced = createPacing(() => !scheduler.idle);
+    return { store, scheduler, timetable, events, paced, log, status, closing: closing.signal };
   })();
   // A request that comes early waits for the scheduler.
   const app = starting.then((service) => createApp(service, metrics));

@@ -5,6 +5,7 @@ import type { Logger } from "pino";
 import type { Caller } from "./access/tokens.js";
 import type { EventOperation, Input, Operation, Output, Status } from "./api/types.js";
 import type { Events } from "./events.js";
+import type { Paced } from "./pacing.js";
 
 /** What the HTTP side works with. */
 export interface Service {
@@ -12,6 +13,7 @@ export interface Service {
   scheduler: Scheduler;
   timetable: Timetable;
   events: Events;
+  paced: Paced;
   log: Logger;
   status: Pick<Status, "version" | "mode" | "buildErrors" | "draining">;
   /** Aborts when the server closes, which ends the streams. */

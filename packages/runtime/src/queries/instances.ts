@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { mapKey, parseMapKey } from "../core/map-key.js";
@@ -11,7 +12,7 @@ import { instanceName, toReason } from "./reasons.js";
 import { openRun } from "./runs.js";
 import type { Page } from "./shapes/common.js";
 import type { Attempt, Instance, InstanceDetail } from "./shapes/runs.js";
-import { allOf, atOrBelow, cursorKey, isoTime, onePast, type Paging, parsed, toPage } from "./sql.js";
+import { allOf, atOrBelow, COUNT, cursorKey, isoTime, onePast, type Paging, parsed, toPage } from "./sql.js";
 
 export interface InstanceFilter extends Paging {
   state?: TaskState | undefined;
@@ -72,7 +73,7 @@ export class InstanceReader {
   }
 
   async list(task: TaskPlan, filter: InstanceFilter): Promise<Page<Instance>> {
-    const hasRow = filter.state !== undefined && filter.state !== "pending" && filter.state !== "queued";
+    const hasRow = filter.state !== undefined && filter.state !== "pending" && filter.state !== this.layout.state(task);
     const found = await (hasRow ? this.fromRows(task, filter) : this.fromLayout(task, filter));
     return toPage(
       found,
@@ -108,8 +109,15 @@ export class InstanceReader {
     for (let skip = direct ? 0 : offset; found.length < wanted;) {
       const batch = take(keys, state === undefined ? Math.min(wanted, KEYS_AT_ONCE) : KEYS_AT_ONCE);
       if (batch.length === 0 || batch[0]! > `${scope}~`) break;
-      const sql = `${SELECT} WHERE run_id = ? AND task_id = ? AND map_key BETWEEN ? AND ?`;
-      const rows = await this.db.all<AttemptRow>(sql, [this.layout.runId, task.id, batch[0]!, batch.at(-1)!]);
+      const range = "WHERE run_id = ? AND task_id = ? AND map_key BETWEEN ? AND ?";
+      const params = [this.layout.runId, task.id, batch[0]!, batch.at(-1)!];
+      if (state !== undefined) {
+        await nextTurn();
+        const sql = `SELECT ${COUNT} AS count FROM instances ${range} AND state <> 'pending' AND state <> 'queued'`;
+        // Counting is far cheaper than reading, and most batches of a large map have long started.
+        if ((await this.db.get<{ count: number }>(sql, params))!.count === batch.length) continue;
+      }
+      const rows = await this.db.all<AttemptRow>(`${SELECT} ${range}`, params);
       const byKey = new Map(rows.map((row) => [row.map_key, row]));
       for (const key of batch) {
         const row = byKey.get(key);

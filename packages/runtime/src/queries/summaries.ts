@@ -6,7 +6,7 @@ import type { Queries } from "../store/database.js";
 import type { AttemptRow, RunRow } from "../store/rows.js";
 import { countInstances, Layout } from "./layout.js";
 import { toReason } from "./reasons.js";
-import { listRunRows, openRun, toRun } from "./runs.js";
+import { findRun, listRunRows, openRun, toRun } from "./runs.js";
 import type { Page, StateCounts } from "./shapes/common.js";
 import type { GridRun, TaskSummary, Timeline } from "./shapes/runs.js";
 import { COUNT, isoTime, type Paging, parsed } from "./sql.js";
@@ -25,7 +25,8 @@ export const BY_ATTENTION: readonly TaskState[] = [
   "skipped",
 ];
 const GRID_RUNS = 25;
-const MOST_CACHED_RUNS = 200;
+const MOST_KEPT_COLUMNS = 200;
+const MOST_KEPT_SUMMARIES = 8;
 
 type Tally = Pick<AttemptRow, "task_id" | "state"> & { count: number };
 type TimedTally = Tally & Pick<AttemptRow, "attempt" | "pool" | "queued_at" | "started_at" | "ended_at">;
@@ -101,15 +102,31 @@ export async function summariseTasks(db: Queries, plan: DagPlan, runId: string):
   return summaries;
 }
 
+/** Views are read again at every change anywhere, so what was counted for the last few runs at rest is kept. */
+function keptAtRest<Value>(most: number, read: (store: Store, run: RunRow) => Promise<Value>): typeof read {
+  const kept = new Map<string, Value>();
+  return async (store, run) => {
+    const version = `${run.run_id} ${run.ended_at} ${run.changed_at}`;
+    const value = kept.get(version) ?? (await read(store, run));
+    if (run.ended_at !== null && run.owner === null) kept.set(version, value);
+    if (kept.size > most) kept.delete(kept.keys().next().value!);
+    return value;
+  };
+}
+
+const summariesOf = keptAtRest(MOST_KEPT_SUMMARIES, async (store, run) =>
+  summariseTasks(store.db, await store.builds.plan(run.build, run.dag_id), run.run_id),
+);
+
 /** `summariseTasks`, by the run's id. */
 export async function listRunTasks(store: Store, runId: string): Promise<TaskSummary[]> {
-  return summariseTasks(store.db, (await openRun(store, runId)).plan, runId);
+  return summariesOf(store, await findRun(store.db, runId));
 }
 
 /** When each task of a run waited and ran, and the chain of tasks that decided how long the run took. */
 export async function getTimeline(store: Store, runId: string): Promise<Timeline> {
-  const { plan } = await openRun(store, runId);
-  const tasks = await summariseTasks(store.db, plan, runId);
+  const { run, plan } = await openRun(store, runId);
+  const tasks = await summariesOf(store, run);
   const sql = "SELECT * FROM attempts WHERE run_id = ? AND map_key = '' ORDER BY task_id, attempt";
   const earlier = (await store.db.all<AttemptRow>(sql, [runId])).map((row) => ({
     id: row.task_id,
@@ -130,15 +147,7 @@ export async function getTimeline(store: Store, runId: string): Promise<Timeline
   return { tasks, earlier, criticalPath: criticalPath.reverse() };
 }
 
-type Column = Pick<GridRun, "states" | "counts">;
-
-/** The grid is read again at every change, so the columns of runs that are at rest are kept. */
-const columns = new Map<string, Column>();
-
-async function gridColumn(store: Store, run: RunRow): Promise<Column> {
-  const version = `${run.run_id} ${run.ended_at} ${run.changed_at}`;
-  const cached = columns.get(version);
-  if (cached) return cached;
+const gridColumn = keptAtRest(MOST_KEPT_COLUMNS, async (store, run): Promise<Pick<GridRun, "states" | "counts">> => {
   const plan = await store.builds.plan(run.build, run.dag_id);
   const layout = await Layout.of(store.db, run.run_id);
   const byTask = await tally(store.db, run.run_id);
@@ -150,11 +159,8 @@ async function gridColumn(store: Store, run: RunRow): Promise<Column> {
     states.push([task.id, cell.state]);
     if (task.depth > 0) counts.push([task.id, cell.counts]);
   }
-  const column = { states: Object.fromEntries(states), counts: Object.fromEntries(counts) };
-  if (run.ended_at !== null && run.owner === null) columns.set(version, column);
-  if (columns.size > MOST_CACHED_RUNS) columns.delete(columns.keys().next().value!);
-  return column;
-}
+  return { states: Object.fromEntries(states), counts: Object.fromEntries(counts) };
+});
 
 /** A DAG's runs, newest first, each with the state of every task. Default limit: 25. */
 export async function getGrid(

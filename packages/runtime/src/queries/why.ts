@@ -13,7 +13,7 @@ import { counted, instanceName, STATE_WORDS } from "./reasons.js";
 import { openRun } from "./runs.js";
 import type { Instance, TaskSummary, Why, WhyStep } from "./shapes/runs.js";
 import { parsed } from "./sql.js";
-import { summariseTasks } from "./summaries.js";
+import { listRunTasks } from "./summaries.js";
 
 const MOST_STEPS = 100;
 /** Per list of holders, blockers or instances in one state. */
@@ -63,7 +63,7 @@ class Explanation {
       const { db } = this.store;
       const { run, plan } = await openRun(this.store, runId);
       const reader = new InstanceReader(db, await Layout.of(db, runId));
-      this.runs.set(runId, { run, plan, reader, summaries: await summariseTasks(db, plan, runId) });
+      this.runs.set(runId, { run, plan, reader, summaries: await listRunTasks(this.store, runId) });
     }
     return this.runs.get(runId)!;
   }

@@ -2,7 +2,7 @@ import { Json, pageOf } from "@taskflow/runtime/queries/shapes/common";
 import { Pool, PoolDetail } from "@taskflow/runtime/queries/shapes/pools";
 import { z } from "zod";
 import { Done, listOf, paging, type Route } from "./route.js";
-import { AuditEntry, Connection, Role, ServerEvent, Status, Token, Variable } from "./shapes.js";
+import { AuditEntry, Connection, Role, ServerEvent, Status, Token, Variable, Worker } from "./shapes.js";
 
 const description = z.string().max(1000).optional();
 
@@ -26,6 +26,7 @@ export const adminRoutes = {
     response: Pool,
   },
   deletePool: { method: "delete", path: "/pools/{name}", summary: "Delete a pool", response: Done },
+  listWorkers: { method: "get", path: "/workers", summary: "List the live remote workers", response: listOf(Worker) },
   listVariables: { method: "get", path: "/variables", summary: "List Variables", response: listOf(Variable) },
   getVariable: { method: "get", path: "/variables/{key}", summary: "Get a Variable", response: Variable },
   setVariable: {

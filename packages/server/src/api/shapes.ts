@@ -73,6 +73,19 @@ export const Connection = z.object({
 });
 export type Connection = z.infer<typeof Connection>;
 
+export const Worker = z.object({
+  id: z.string(),
+  name: z.string(),
+  host: z.string(),
+  pid: z.int(),
+  queues: z.array(z.string()),
+  concurrency: z.int(),
+  running: z.int(),
+  draining: z.boolean().describe("It finishes its tasks and takes no more."),
+  startedAt: Time,
+});
+export type Worker = z.infer<typeof Worker>;
+
 export const Token = z.object({ name: z.string(), role: Role, createdAt: Time });
 export type Token = z.infer<typeof Token>;
 

@@ -49,6 +49,7 @@ export const ENDPOINTS: { [Name in Operation]: Endpoint<Name> } = {
   getPool: "GET /pools/{name}",
   setPool: "PUT /pools/{name}",
   deletePool: "DELETE /pools/{name}",
+  listWorkers: "GET /workers",
   listVariables: "GET /variables",
   getVariable: "GET /variables/{key}",
   setVariable: "PUT /variables/{key}",

@@ -1,3 +1,4 @@
+import { listWorkers } from "@taskflow/runtime/cluster/workers";
 import { deletePool, getPool, listPools, setPool } from "@taskflow/runtime/queries/pools";
 import { formatVariablesFile } from "@taskflow/runtime/secrets/variables-file";
 import type { Store } from "@taskflow/runtime/store";
@@ -43,6 +44,7 @@ export const adminHandlers: Handlers<typeof adminRoutes> = {
   getPool: ({ name }, { store }) => getPool(store, name),
   setPool: ({ name, ...pool }, { store }) => setPool(store, name, pool),
   deletePool: ({ name }, { store }) => deletePool(store, name).then(() => DONE),
+  listWorkers: async (_, { store }) => ({ items: await listWorkers(store.db) }),
 
   listVariables: async (_, { store }) => ({ items: await store.secrets.listVariables() }),
   getVariable: ({ key }, { store }) => findVariable(store, key),

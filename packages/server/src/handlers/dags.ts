@@ -27,7 +27,7 @@ export const dagHandlers: Handlers<typeof dagRoutes> = {
   getDag: ({ dagId }, { store }) => getDag(store, dagId),
   getGraph: ({ dagId, build }, { store }) => getGraph(store, dagId, build),
   getTask: ({ dagId, taskId, build }, { store }) => getTask(store, dagId, taskId, build),
-  getGrid: (filter, { store }) => getGrid(store, filter),
+  getGrid: (filter, { store, paced }) => paced(filter.dagId, () => getGrid(store, filter)),
   async nextTicks({ dagId, after, count = NEXT_TICKS }, { store }) {
     const { dag } = await currentPlan(store, dagId);
     return {

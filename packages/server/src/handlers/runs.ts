@@ -96,11 +96,13 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
       call,
     );
   },
-  why: ({ runId, taskId, map }, { store }) => why(store, runId, taskId, parseMapIndex(map)),
-  getTimeline: ({ runId }, { store }) => getTimeline(store, runId),
+  why: ({ runId, taskId, map }, { store, paced }) => paced(runId, () => why(store, runId, taskId, parseMapIndex(map))),
+  getTimeline: ({ runId }, { store, paced }) => paced(runId, () => getTimeline(store, runId)),
   listDeliveries: (filter, { store }) => listDeliveries(store, filter.runId, withMapIndex(filter)),
   listLinks: (filter, { store }) => listLinks(store, filter.runId, withMapIndex(filter)),
-  listRunTasks: async ({ runId }, { store }) => ({ items: await listRunTasks(store, runId) }),
+  listRunTasks: async ({ runId }, { store, paced }) => ({
+    items: await paced(runId, () => listRunTasks(store, runId)),
+  }),
   listInstances: ({ runId, taskId, ...filter }, { store }) => listInstances(store, runId, taskId, filter),
   getInstance: ({ runId, taskId, map }, { store }) => getInstance(store, runId, taskId, parseMapIndex(map)),
   clearTask: ({ runId, taskId, mapIndex = [], downstream = false, preview = false }, call) =>

@@ -1,4 +1,5 @@
 /** Prometheus metrics. Counters are about what this process ran; gauges are read from the store when asked for. */
+import { listWorkers } from "@taskflow/runtime/cluster/workers";
 import { listPools } from "@taskflow/runtime/queries/pools";
 import { COUNT } from "@taskflow/runtime/queries/sql";
 import type { Store } from "@taskflow/runtime/store";
@@ -94,6 +95,7 @@ export class Metrics implements Observer {
       family("taskflow_pool_slots", "gauge", "The size of a pool.", byPool("slots")),
       family("taskflow_pool_slots_used", "gauge", "Slots that are held.", byPool("used")),
       family("taskflow_pool_tasks_queued", "gauge", "Tasks that wait for a pool.", byPool("queued")),
+      family("taskflow_workers", "gauge", "Live remote workers.", [[{}, (await listWorkers(db)).length]]),
       family("process_cpu_seconds_total", "counter", "CPU time of the server.", [[{}, (user + system) / 1e6]]),
       family("process_resident_memory_bytes", "gauge", "Memory of the server.", [[{}, process.memoryUsage.rss()]]),
       family("process_start_time_seconds", "gauge", "When the server started.", [[{}, performance.timeOrigin / 1000]]),
