@@ -4,6 +4,8 @@ import { styleText } from "node:util";
 import { codeFrameColumns } from "@babel/code-frame";
 import type { Diagnostic, Span } from "./diagnostic.js";
 
+const WIDEST = 160;
+
 export interface RenderOptions {
   /** The project's folder, which spans are relative to. */
   root: string;
@@ -39,10 +41,20 @@ function frame(root: string, span: Span, context: number, color: boolean): strin
   } catch {
     return []; // The file went away since it was read; the place still says enough.
   }
-  const line = text.split(/\r\n|[\n\r\u2028\u2029]/)[span.line - 1] ?? "";
-  const end = span.endLine === span.line ? span.endColumn : line.length + 1;
-  const location = { start: { line: span.line, column: span.column }, end: { line: span.line, column: end } };
-  return codeFrameColumns(text, location, { linesAbove: context, linesBelow: context, forceColor: color })
+  const lines = text.split(/\r\n|[\n\r\u2028\u2029]/);
+  const { length } = lines[span.line - 1] ?? "";
+  const end = span.endLine === span.line ? span.endColumn : length + 1;
+  // Of very long lines, as in generated JSON, only a window is shown.
+  const left = end > WIDEST ? Math.max(0, span.column - WIDEST / 2) : 0;
+  const shown = lines.map((line, index) =>
+    Math.abs(index + 1 - span.line) > context ? "" : line.slice(left, left + WIDEST),
+  );
+  const at = (column: number): { line: number; column: number } => ({
+    line: span.line,
+    column: Math.min(column - left, WIDEST + 1),
+  });
+  const options = { linesAbove: context, linesBelow: context, forceColor: color };
+  return codeFrameColumns(shown.join("\n"), { start: at(span.column), end: at(end) }, options)
     .split("\n")
     .map((each) => `  ${each}`);
 }

@@ -41,6 +41,10 @@ it("stops an endless loop at the top level, which is a mistake if wiring needs w
   expect(shown).toMatchObject({ code: "TF2011", at: "list" });
 });
 
+it("refuses a file that nests too deeply to parse", async () => {
+  expect(await mistake(pipeline(`${"this.a(".repeat(20_000)}${")".repeat(20_000)}`))).toMatchObject({ code: "TF2011" });
+});
+
 it("builds a chain of 10,000 tasks", async () => {
   const { dags } = await extract(
     pipeline("let last = this.a(); for (let i = 1; i < 10_000; i++) last = this.b(last);"),

@@ -146,7 +146,7 @@ const functions = "String Number BigInt Symbol RegExp parseInt parseFloat isNaN 
 const uriFunctions = "encodeURI encodeURIComponent decodeURI decodeURIComponent";
 const errors = "Error TypeError RangeError SyntaxError";
 list(globalThis, `${functions} ${uriFunctions}`, "v:t");
-list(globalThis, errors, "v:v", "copy");
+list(globalThis, errors, "v:tv", "copy");
 list(globalThis, "Boolean Object", "v:k", "target");
 list(globalThis, "Array", "v:kv", "copy");
 list(globalThis, "Set WeakSet", "v:e", "copy");

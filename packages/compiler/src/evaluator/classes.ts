@@ -1,7 +1,7 @@
 /** A class declaration makes a real class, which the SDK's own decorators then record. */
 import { ts } from "ts-morph";
 import { callValue, construct } from "./calls.js";
-import { decorateClass, decorateMember, type Decoration } from "./decorators.js";
+import { decorateClass, decorateMember, type Decoration, type Decorator } from "./decorators.js";
 import { evaluate, keyOf } from "./expressions.js";
 import { defineMethod, enterCall, run } from "./functions.js";
 import type { Code } from "./heap.js";
@@ -42,8 +42,8 @@ interface Definition {
 
 export function evaluateClass(node: ts.ClassLikeDeclaration, outer: Scope): unknown {
   const { machine } = outer;
-  const decorators = evaluateDecorators(node, outer);
   const scope = outer.child();
+  const decorators = decoratorValues(node, machine.host.legacyDecorators ? scope : outer);
   const self = node.name && scope.declare(node.name.text, UNINITIALIZED, true);
   for (const { name } of node.members)
     if (name && ts.isPrivateIdentifier(name)) scope.declare(name.text, Symbol(name.text), true);
@@ -61,7 +61,7 @@ export function evaluateClass(node: ts.ClassLikeDeclaration, outer: Scope): unkn
   const afterwards: unknown[] = [];
   const decorate = (): void => {
     for (const decoration of pending) decorateMember(decoration, machine);
-    result = decorateClass(Class, node, decorators, { metadata, initializers: afterwards }, machine);
+    result = decorateClass(Class, node, decorators(), { metadata, initializers: afterwards }, machine);
   };
   if (!machine.host.legacyDecorators) decorate();
   if (self) self.value = result;
@@ -76,8 +76,13 @@ export function evaluateClass(node: ts.ClassLikeDeclaration, outer: Scope): unkn
   return result;
 }
 
-function evaluateDecorators(node: ts.Node, scope: Scope): Decoration["decorators"] {
-  return decoratorsOf(node).map((decorator) => ({ node: decorator, value: evaluate(decorator.expression, scope) }));
+/** Standard decorators are evaluated now. Legacy ones wait until they apply, and so can read the class's static fields. */
+function decoratorValues(node: ts.Node, scope: Scope): () => Decorator[] {
+  const evaluateAll = (): Decorator[] =>
+    decoratorsOf(node).map((each) => ({ node: each, value: evaluate(each.expression, scope) }));
+  if (scope.machine.host.legacyDecorators) return evaluateAll;
+  const values = evaluateAll();
+  return () => values;
 }
 
 function createClass(node: ts.ClassLikeDeclaration, scope: Scope): Definition {
@@ -112,13 +117,13 @@ function createClass(node: ts.ClassLikeDeclaration, scope: Scope): Definition {
 function defineMember(node: ts.ClassElement, side: Side, scope: Scope, metadata: object): Decoration | undefined {
   if (ts.isClassStaticBlockDeclaration(node)) return void side.fields.push({ node, key: "", filters: [] });
   if (!node.name || isErased(node)) return undefined;
-  const decorators = evaluateDecorators(node, scope);
+  const decorators = decoratorValues(node, scope);
   const key = scope.machine.need(keyOf(node.name, scope), node.name, "This member's name") as PropertyKey;
   const holder = isPrivateName(key) ? side.privateMethods : side.home;
   let field: Field | undefined;
   if (ts.isPropertyDeclaration(node)) side.fields.push((field = { node, key, filters: [] }));
   else defineMethod(holder, key, node as ts.MethodDeclaration, scope, side.home, false);
-  return decorators.length > 0 ? { node, decorators, key, holder, side, field, metadata } : undefined;
+  return decoratorsOf(node).length > 0 ? { node, decorators, key, holder, side, field, metadata } : undefined;
 }
 
 function instantiate(definition: Definition, blank: object, args: unknown[], newTarget: Function): unknown {

@@ -9,11 +9,17 @@ import { isTask } from "./pipelines.js";
 import { hasModifier, Kind } from "./syntax.js";
 import { Stop, Unknown } from "./unknown.js";
 
+/** A decorator, and the function that it evaluated to. */
+export interface Decorator {
+  node: ts.Decorator;
+  value: unknown;
+}
+
 /** A member and the decorators that are still to be applied to it. */
 export interface Decoration {
   node: ts.ClassElement;
   /** In the order written; they apply from the last to the first. */
-  decorators: { node: ts.Decorator; value: unknown }[];
+  decorators: () => Decorator[];
   key: PropertyKey;
   /** The object that has the method. */
   holder: object;
@@ -26,7 +32,7 @@ export interface Decoration {
 export function decorateClass(
   Class: Function,
   node: ts.ClassLikeDeclaration,
-  decorators: Decoration["decorators"],
+  decorators: Decorator[],
   { metadata, initializers }: { metadata: object; initializers: unknown[] },
   machine: Machine,
 ): unknown {
@@ -40,7 +46,7 @@ export function decorateClass(
 
 export function decorateMember(decoration: Decoration, machine: Machine): void {
   const { key, holder, field } = decoration;
-  for (const decorator of decoration.decorators.toReversed()) {
+  for (const decorator of decoration.decorators().toReversed()) {
     const descriptor = field ? undefined : Object.getOwnPropertyDescriptor(holder, key)!;
     const result =
       decorator.value instanceof Unknown ? decorator.value : apply(decoration, decorator, descriptor, machine);
@@ -64,7 +70,7 @@ export function decorateMember(decoration: Decoration, machine: Machine): void {
 /** Applies one decorator to a member. Gives the reason if what it did is unknown. */
 function apply(
   { node, key, holder, side, field, metadata }: Decoration,
-  decorator: Decoration["decorators"][number],
+  decorator: Decorator,
   descriptor: PropertyDescriptor | undefined,
   machine: Machine,
 ): Unknown | undefined {

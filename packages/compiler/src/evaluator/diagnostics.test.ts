@@ -60,6 +60,7 @@ describe("a reference", () => {
     "const after = (first?: any) => first ?? this.a(); this.b(after(after()));",
     "const extra = [1].length ? this.a() : undefined; if (extra) this.b(extra);",
     "chain([this.a(), false && this.b()].filter(Boolean), this.c());",
+    "chain([this.a(), undefined].filter((each) => each !== undefined), this.c());",
   ])("may be tested for being there: %s", (code) => expectNative(pipeline(code)));
 });
 

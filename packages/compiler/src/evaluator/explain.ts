@@ -6,19 +6,19 @@ import { diagnose, type Diagnostic, type Note } from "../diagnostics/diagnostic.
 import { spanOf } from "../diagnostics/span.js";
 import type { Failure } from "./machine.js";
 import { findDeclaration } from "./syntax.js";
-import { Thrown, Unknown, type CauseKind, type Stop } from "./unknown.js";
+import { isObject, Thrown, type CauseKind, type Stop } from "./unknown.js";
 
 const READ_IN_TASK =
   "read it in a task and map over the result with .expand(), or generate a JSON file before the build and import that.";
 
 const FIXES: Record<Exclude<CauseKind, "reported">, string> = {
   reference: "Pass the reference to a task, and do this there. To branch on it, use match() or @task.branch().",
-  environment: `Use a constant, or ${READ_IN_TASK}`,
+  environment: `Use a constant. Otherwise ${READ_IN_TASK}`,
   clock: "Use a constant, or read the time in a task, where context().logicalDate is the run's own date.",
   random: "Use a constant, or draw the value in a task and pass its result on.",
-  runtime: `Instead, ${READ_IN_TASK}`,
+  runtime: `Wiring runs once, at build time, so ${READ_IN_TASK}`,
   locale: "Use the UTC or locale-free form of the method, or do this in a task.",
-  external: `A build runs only the project's own code and pure built-ins, so write it with those. Or ${READ_IN_TASK}`,
+  external: `A build runs only the project's own code and pure built-ins, so write it with those. Otherwise ${READ_IN_TASK}`,
   changed: "Keep what wiring reads in a constant that nothing changes, and change a copy of it instead.",
   write: "Change a copy, such as [...list] or list.toSorted(), or a variable declared inside the wiring.",
   unsupported: "Move this into a task, or write it with what docs/build-time-code.md lists.",
@@ -36,9 +36,8 @@ export function explain({ error, callers }: Failure, root: string): Diagnostic |
     .filter((call) => !contains(call, error.node))
     .map((call) => note(call, "It is called from here."));
   if (error instanceof Thrown) {
-    const thrown =
-      error.value instanceof Unknown ? "a value that is not known" : JSON.stringify(messageOf(error.value));
-    const message = `This throws at build time: ${thrown}.`;
+    const isReadable = error.value instanceof Error || !isObject(error.value);
+    const message = isReadable ? `This throws at build time: ${messageOf(error.value)}` : "This throws at build time.";
     return diagnose(EXTRACTION.error, { message, span: spanOf(root, error.node), trail: called, fix: FIXES.error });
   }
   const { kind, node = error.node, predicate, fix } = error.unknown.cause;

@@ -1,10 +1,14 @@
-import { sortDiagnostics } from "../diagnostics/diagnostic.js";
+import { EXTRACTION } from "../diagnostics/catalogue.js";
+import { diagnose, sortDiagnostics } from "../diagnostics/diagnostic.js";
+import { projectPath } from "../diagnostics/span.js";
 import { DagExtraction } from "./dag-extraction.js";
 import { Evaluation } from "./evaluation.js";
 import { explain } from "./explain.js";
 import type { Changes } from "./heap.js";
+import type { Module } from "./modules.js";
 import { ParsedFiles, Sources } from "./sources.js";
 import type { Extraction, Extractor, ExtractorOptions } from "./types.js";
+import { Stop, Thrown } from "./unknown.js";
 
 /** An extractor for one project. Keep it between builds: it parses again only the files that have changed. */
 export function createExtractor({ root, tsconfig }: ExtractorOptions): Extractor {
@@ -19,12 +23,30 @@ function extract(root: string, sources: Sources, files: readonly string[]): Extr
   const changes: Changes = new Map();
   for (;;) {
     const evaluation = new Evaluation(root, sources, changes);
-    const { machine, modules, diagnostics } = evaluation;
-    const loaded = files.flatMap((file) => modules.load(file) ?? []);
+    const { machine, diagnostics } = evaluation;
+    const loaded = files.flatMap((file) => load(file, evaluation) ?? []);
     // One module has changed another's state, which others may have read already.
     if (machine.heap.stale) continue;
     const found = new DagExtraction(evaluation).run(loaded);
     const failures = machine.failures.flatMap((failure) => explain(failure, root) ?? []);
     return { ...found, files: [...sources.read], diagnostics: sortDiagnostics([...diagnostics, ...failures]) };
+  }
+}
+
+function load(file: string, { modules, machine, diagnostics, root }: Evaluation): Module | undefined {
+  try {
+    return modules.load(file);
+  } catch (error) {
+    if (error instanceof Stop || error instanceof Thrown) machine.fail(error);
+    else if (error instanceof RangeError) {
+      const message = `${projectPath(root, file)}, or a file that it imports, nests too deeply to be read.`;
+      diagnostics.push(
+        diagnose(EXTRACTION.budget, {
+          message,
+          fix: "Write the nested expression as a loop, or as several statements.",
+        }),
+      );
+    } else throw error;
+    return undefined;
   }
 }

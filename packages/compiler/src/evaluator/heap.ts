@@ -118,9 +118,13 @@ export class Heap {
   }
 
   /** Every object that the values can reach, themselves included. */
-  reachable(values: Iterable<unknown>): Set<object> {
+  reachable(values: Iterable<unknown>, spend?: (work: number) => void): Set<object> {
     const found = new Set([...values].filter(isObject));
-    for (const value of found) for (const [, item] of this.contents(value)) if (isObject(item)) found.add(item);
+    for (const value of found) {
+      const contents = this.contents(value);
+      spend?.(1 + contents.length / 4);
+      for (const [, item] of contents) if (isObject(item)) found.add(item);
+    }
     return found;
   }
 

@@ -1,6 +1,6 @@
 /** What a file imports and exports, read from its syntax. */
 import { ts } from "ts-morph";
-import { declaredBy, hasModifier, isErased, Kind, perNode, valueNames } from "./syntax.js";
+import { declaredBy, hasModifier, Kind, perNode, valueNames } from "./syntax.js";
 
 /** One name of another module. `*` is the whole module, and `=` what `require` gives. */
 export interface Imported {

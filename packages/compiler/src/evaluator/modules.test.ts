@@ -163,6 +163,8 @@ describe("classes", () => {
       constructor() { this.tables = ["x", "y"]; if (process.env.DEBUG) this.debug = true; this.client.connect(); }
       get ids() { return this.tables.map((table) => this.prefix + table); }`;
     const flow = "for (const id of this.ids) this.a.override({ id })();";
+    const partly = "get config() { return { ids: ['x'], url: process.env.URL }; }";
+    expect(await taskIds(pipeline(flow.replace("this.ids", "this.config.ids"), { members: partly }))).toEqual(["x"]);
     expect(await taskIds(pipeline(flow, { top: "import { Client } from 'pg';", members }))).toEqual(["tx", "ty"]);
     expect(
       await mistake(pipeline("if (this.debug) this.a();", { top: "import { Client } from 'pg';", members })),
@@ -183,6 +185,15 @@ describe("classes", () => {
     await expectNative(files);
     expect((await extract(files)).dags[0]!.tasks.get("d")!.method!.name.getText()).toBe("d");
   });
+
+  it("lets a legacy decorator read the class's static fields", () =>
+    expectNative({
+      "tsconfig.json": '{ "compilerOptions": { "experimentalDecorators": true } }',
+      "dags/main.ts": pipeline("this.d()", {
+        options: "{ id: Main.ID }",
+        members: "static ID = 'x'; @task({ pool: Main.ID }) d() {}",
+      }),
+    }));
 
   it("lets a package's decorator wrap a task only below @task", async () => {
     const top = "import { traced } from 'tracing';";

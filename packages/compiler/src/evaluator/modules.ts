@@ -217,7 +217,13 @@ export class Modules {
       return { value: whole, constant: true };
     const object = Object(whole) as Record<string, unknown>;
     if (name === "default" && !object.__esModule) return { value: whole, constant: true };
-    return Object.hasOwn(object, name) ? { value: object[name], constant: true } : undefined;
+    return Object.hasOwn(object, name) ? { value: this.#member(object, name, node), constant: true } : undefined;
+  }
+
+  #member(object: object, name: string, node: ts.Node): unknown {
+    const { value, get } = Object.getOwnPropertyDescriptor(object, name)!;
+    // A plain value is read as it is, so that an unknown one is shown where it is used.
+    return get ? getMember(object, name, this.machine, node) : value;
   }
 
   #namespace(module: Module): object {

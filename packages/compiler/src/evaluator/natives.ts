@@ -43,8 +43,7 @@ const DATE_WITH_ZONE = /^\d{4}(-\d\d){0,2}$|\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|GMT|UT
 
 export function callBuiltin(call: BuiltinCall): unknown {
   const { fn, builtin, self, args, machine, node, newTarget } = call;
-  if (isConsoleMethod(fn))
-    return void args.forEach((arg, index) => refusePrinting(arg, machine, argumentOf(node, index)));
+  if (isConsoleMethod(fn)) return args.forEach((arg, index) => refusePrinting(arg, machine, argumentOf(node, index)));
   if (fn === Boolean && isReference(args[0]) && ts.isCallExpression(node))
     throw misuse(argumentOf(node, 0), "This condition");
   if (fn === Object.freeze && isObject(args[0]) && machine.heap.isForeign(args[0])) {
@@ -108,7 +107,9 @@ function impurityOf({ fn, args, node, newTarget }: BuiltinCall): Unknown | undef
 function prepare(call: BuiltinCall): unknown[] {
   const { fn, builtin, self, machine, node } = call;
   const callee = calleeOf(node);
-  const size = check(self, builtin.self, machine, isAccess(callee) ? callee.expression : node);
+  // Without a comparator, sorting compares the items as text.
+  const sortsText = (fn === array.sort || fn === array.toSorted) && call.args[0] === undefined;
+  const size = check(self, sortsText ? "t" : builtin.self, machine, isAccess(callee) ? callee.expression : node);
   const args = [...call.args];
   const pairs = ITERATING.get(fn);
   if (pairs !== undefined) args[0] = readIterable(args[0], pairs, machine, argumentOf(node, 0));

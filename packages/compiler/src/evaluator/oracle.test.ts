@@ -137,7 +137,7 @@ async function compare(programs: fc.Arbitrary<Record<string, string>>): Promise<
   await fc.assert(
     fc.asyncProperty(programs, async (files) => {
       const { root, dags, shown } = await extract(files);
-      if (dags.length === 0) return void expect(shown).not.toEqual([]);
+      if (dags.length === 0) return expect(shown).not.toEqual([]);
       built++;
       expect(graphsOf(dags.map(({ manifest }) => manifest))).toEqual(runNatively(root));
     }),

@@ -9,6 +9,7 @@ import { ts } from "ts-morph";
 import { argumentOf } from "./calls.js";
 import { inspect } from "./inspect.js";
 import { isFatal, type Machine } from "./machine.js";
+import { getMember } from "./members.js";
 import { isReference } from "./references.js";
 import { findOption } from "./syntax.js";
 import { isObject, Stop, Unknown } from "./unknown.js";
@@ -93,7 +94,10 @@ export class Sdk {
   #fill(known: Record<string, unknown>): void {
     const options = this.#options.get(known)!;
     for (const key of Object.keys(known)) delete known[key];
-    Object.assign(known, this.#knownPart(options.written, [], options));
+    Object.assign(
+      known,
+      this.machine.budgeted(() => this.#knownPart(options.written, [], options)),
+    );
   }
 
   /** A copy without what is unknown. Of a callback the manifest needs only that it is there. */
@@ -104,7 +108,8 @@ export class Sdk {
     if (seen instanceof Unknown)
       stops.push(new Stop(seen, findOption(node, path)?.initializer ?? node, "This object of options"));
     if (seen instanceof Unknown || !isObject(seen)) return known;
-    for (const [key, value] of Object.entries(seen)) {
+    for (const key of Object.keys(seen)) {
+      const value = getMember(seen, key, machine, node);
       const isNested = key === "defaults" && isObject(value) && !isReference(value) && !Array.isArray(value);
       const place = findOption(node, [...path, key])?.initializer ?? node;
       try {

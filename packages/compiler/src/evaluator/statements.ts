@@ -63,7 +63,8 @@ export function execute(node: ts.Statement, scope: Scope): Completion {
     case Kind.ExpressionStatement:
       return void evaluate((node as ts.ExpressionStatement).expression, scope);
     case Kind.VariableStatement:
-      return isErased(node) ? undefined : void declareVariables((node as ts.VariableStatement).declarationList, scope);
+      if (!isErased(node)) declareVariables((node as ts.VariableStatement).declarationList, scope);
+      return undefined;
     case Kind.ReturnStatement: {
       const { expression } = node as ts.ReturnStatement;
       return { type: "return", value: expression && evaluate(expression, scope), node: node as ts.ReturnStatement };
@@ -93,7 +94,9 @@ export function execute(node: ts.Statement, scope: Scope): Completion {
     case Kind.ThrowStatement:
       throw new Thrown(evaluate((node as ts.ThrowStatement).expression, scope), node, scope.machine.callers());
     default:
-      return ts.isIterationStatement(node, false) ? executeLoop(node, scope) : void declare(node, scope);
+      if (ts.isIterationStatement(node, false)) return executeLoop(node, scope);
+      declare(node, scope);
+      return undefined;
   }
 }
 

@@ -123,7 +123,7 @@ describe("a module's object is unknown", () => {
   });
 
   it("if code that is too large to analyse names it", async () => {
-    const large = `function large() { ${"register(1, 2, 3, 4, 5, 6, 7, 8, 9);".repeat(12_000)} TABLES.pop(); }`;
+    const large = `const rows = Array.from({ length: 20 }, () => ({})); function large() { ${"for (const row of rows) register(row, row, row, row, row, row, row, row);".repeat(3000)} TABLES.pop(); }`;
     expect(await mistake(pipeline(OVER_TABLES, { top: `${TABLES} ${large} register(large);` }))).toMatchObject({
       at: "TABLES",
     });
@@ -198,6 +198,8 @@ describe("an unknown value inside a known one", () => {
     "list.filter(Boolean)",
     "list.filter((item) => item)",
     "list.toSorted()",
+    "[[list[1]], ['b']].sort().map((each) => each.length)",
+    "new Error(list[1]).message",
     "new Set(list).size",
     "list.flat().length",
     "list.flatMap((item) => item).length",

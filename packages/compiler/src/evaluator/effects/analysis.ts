@@ -41,6 +41,7 @@ export class Analysis implements Progress {
   /** Whether the code being walked is in the hands of code that may call it at any time. */
   isEscaped = false;
   readonly #escaped = new Set<object>();
+  readonly #written = new Set<Inside>();
   /** What the code puts into real objects. */
   readonly #stored = new Map<object, Fresh>();
   readonly #made = new Map<object, Map<unknown, unknown>>();
@@ -70,6 +71,7 @@ export class Analysis implements Progress {
       if (this.wary) this.writes.length = 0;
       this.visited.clear();
       this.#escaped.clear();
+      this.#written.clear();
       pass();
     } while (this.stale);
   }
@@ -127,7 +129,9 @@ export class Analysis implements Progress {
       if (target instanceof Fresh) target.put(key, stored);
       else if (target instanceof Unknown) this.escape(stored, node);
       else if (target instanceof Inside) {
-        for (const object of this.#objectsIn(target)) this.writes.push({ target: object, key: undefined, node });
+        const objects = this.#written.has(target) ? [] : this.#objectsIn(target);
+        this.#written.add(target);
+        for (const object of objects) this.writes.push({ target: object, key: undefined, node });
         this.escape(stored, node);
         this.held.add(stored);
       } else if (!(target instanceof Sketch)) {
@@ -175,18 +179,22 @@ export class Analysis implements Progress {
     return this.once(root, Inside, () => new Inside(root));
   }
 
-  #objectsIn({ root }: Inside): object[] {
+  #reachable(root: object): object[] {
     return this.once(root, "reachable", () =>
-      [...this.machine.heap.reachable([root])].filter((each) => each !== root && !(each instanceof Unknown)),
+      [...this.machine.heap.reachable([root], (work) => this.spend(work))].slice(1),
     );
+  }
+
+  #objectsIn({ root }: Inside): object[] {
+    const objects = this.#reachable(root);
+    this.spend(objects.length);
+    return objects.filter((each) => !(each instanceof Unknown));
   }
 
   /** One of the unknown values inside, if there are any: it may be a function. */
   #unknownsIn({ root }: Inside): Objects {
-    const isOpaque = (each: object): boolean => each !== root && each instanceof Unknown && !each.cause.inert;
-    return this.once(root, "unknowns", () =>
-      [...this.machine.heap.reachable([root])].some(isOpaque) ? [this.opaque] : NONE,
-    );
+    const isOpaque = (each: object): boolean => each instanceof Unknown && !each.cause.inert;
+    return this.once(root, "unknowns", () => (this.#reachable(root).some(isOpaque) ? [this.opaque] : NONE));
   }
 
   /** Of the objects inside, those that tell which methods there are: one for each prototype, and all that hold code. */

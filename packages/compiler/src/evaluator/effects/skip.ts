@@ -13,7 +13,7 @@ import { Fresh, Inside, Sketch, type Objects } from "./sets.js";
 import { walk } from "./walk.js";
 
 /** How much work, roughly in nodes and set members, one analysis may do. Less is allowed once some have overrun. */
-const WORK_FOR_SKIP = 100_000;
+const WORK_FOR_SKIP = 200_000;
 const WORK_FOR_TASKS = 1_000_000;
 
 /** Skips statements or expressions. Gives `reason`, which now holds what they might have given. */
@@ -135,7 +135,7 @@ function analyse(
   blame = (node: ts.Node | undefined): Unknown => (node ? reason.through(node) : reason),
 ): Unknown {
   const opaque = new Unknown({ ...reason.cause, inert: false });
-  let analysis = new Analysis(machine, true, opaque, WORK_FOR_SKIP / (1 + machine.overruns));
+  let analysis = new Analysis(machine, true, opaque, WORK_FOR_SKIP / (1 + machine.overruns) ** 1.5);
   let held: Objects = [];
   try {
     analysis.complete(() => {
@@ -144,7 +144,7 @@ function analyse(
     });
   } catch (error) {
     if (!isTooLarge(error)) throw error;
-    machine.overruns = Math.min(machine.overruns + 1, 50);
+    machine.overruns = Math.min(machine.overruns + 1, 30);
     analysis = new Analysis(machine, true, opaque, Infinity);
     abandon(analysis, roots);
     held = analysis.held.read();
