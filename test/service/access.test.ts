@@ -79,6 +79,19 @@ describe("a server with TASKFLOW_TOKEN", () => {
     }
   });
 
+  it("serves the web app at each of its routes, and no other file", async () => {
+    const get = (url: string) => fetch(server.url + url);
+    const page = await (await get("/")).text();
+    for (const url of ["/runs/x/tasks/publish.pack?map=3.1", "/assets", "/..%2f..%2fpackage.json"]) {
+      const response = await get(url);
+      expect([await response.text(), response.headers.get("cache-control")], url).toEqual([page, "no-cache"]);
+    }
+    const script = await get(/src="([^"]*\/assets\/[^"]+\.js)"/.exec(page)![1]!);
+    expect(script.headers.get("cache-control")).toContain("immutable");
+    await script.body?.cancel();
+    expect((await get("/assets/gone.js")).status).toBe(404);
+  });
+
   it("refuses a body past 4 MiB with 413, whether or not its length is announced", async () => {
     const body = JSON.stringify({ value: "x".repeat(4 * 1024 * 1024) });
     const put = (init: RequestInit) => server.request("/api/v1/variables/big", { ...init, method: "PUT", headers: {} });

@@ -1,18 +1,20 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { statSync, unwatchFile, watchFile } from "node:fs";
+import { statSync } from "node:fs";
 import path from "node:path";
-import { isFresh } from "@taskflow/compiler/freshness";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileState, isFresh } from "@taskflow/compiler/freshness";
 import type { Store } from "@taskflow/runtime/store";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { installationRoot } from "@taskflow/sdk/installation";
-import { type ServerOptions, startServer } from "@taskflow/server/server";
+import { type RunningServer, type ServerOptions, startServer } from "@taskflow/server/server";
 import { buildOptions } from "../building.js";
 import { note } from "../output.js";
 import { withStore } from "../with-store.js";
 import { runInForeground } from "./foreground.js";
 
 const WATCH_INTERVAL = 500;
+const RETRY_INTERVAL = 2000;
 
 /** Builds in another process, so that the compiler's memory is not the server's for good. Resolves with its success. */
 async function buildApart(root: string): Promise<boolean> {
@@ -25,42 +27,61 @@ async function buildApart(root: string): Promise<boolean> {
   return status === 0;
 }
 
-/** Deploys the project's sources, and gives the path of their manifest. */
-async function deploySources(store: Store): Promise<string> {
+/** The manifest file that is served, and its `fileState` from before it was read. */
+interface Deployed {
+  manifest: string;
+  state: string;
+}
+
+async function deploySources(store: Store): Promise<Deployed> {
   const options = buildOptions(store.project);
   const manifest = path.join(options.outDir, "manifest.json");
-  if (isFresh(options) || (await buildApart(store.project.root))) await store.deploy(manifest);
+  if (isFresh(options) || (await buildApart(store.project.root))) return deployManifest(store, manifest);
   // A restart must not stop every schedule because one file is broken.
-  else if (await store.builds.current()) note("The sources do not build, so the last good build is served.");
-  else throw new TaskflowError("failed", "There is nothing to serve: the sources do not build.");
-  return manifest;
+  if (!(await store.builds.current())) {
+    throw new TaskflowError("failed", "There is nothing to serve: the sources do not build.");
+  }
+  note("The sources do not build, so the last good build is served.");
+  return { manifest, state: fileState(manifest) };
 }
 
-async function deployManifest(store: Store, given: string): Promise<string> {
-  await store.deploy(given);
-  return statSync(given).isDirectory() ? path.join(given, "manifest.json") : given;
+async function deployManifest(store: Store, given: string): Promise<Deployed> {
+  const isFolder = statSync(given, { throwIfNoEntry: false })?.isDirectory();
+  const manifest = isFolder ? path.join(given, "manifest.json") : given;
+  const state = fileState(manifest);
+  await store.deploy(manifest);
+  return { manifest, state };
 }
 
-export function serve({
-  manifest: given,
-  ...options
-}: Omit<ServerOptions, "mode"> & { manifest?: string }): Promise<void> {
+/** Deploys the manifest each time it changes. A refused one is tried again, as its files may still be arriving. */
+async function deployChanges(server: RunningServer, { manifest, state }: Deployed, signal: AbortSignal): Promise<void> {
+  let refusal: string | undefined;
+  while (await sleep(refusal ? RETRY_INTERVAL : WATCH_INTERVAL, true, { signal }).catch(() => false)) {
+    const now = fileState(manifest);
+    if (now === state) continue;
+    try {
+      await server.deploy(manifest);
+      [state, refusal] = [now, undefined];
+    } catch (error) {
+      if (refusal !== messageOf(error)) server.log.error({ manifest, error: messageOf(error) }, "build refused");
+      refusal = messageOf(error);
+    }
+  }
+}
+
+export function serve({ manifest, ...options }: Omit<ServerOptions, "mode"> & { manifest?: string }): Promise<void> {
   return withStore(async (store) => {
-    const manifest = await (given === undefined ? deploySources(store) : deployManifest(store, path.resolve(given)));
+    const deployed = await (manifest === undefined
+      ? deploySources(store)
+      : deployManifest(store, path.resolve(manifest)));
     const server = await startServer(store, { ...options, mode: "serve" });
-    let deploys = Promise.resolve();
-    // Polling also sees a folder that is replaced, and a link that is moved to another release.
-    watchFile(manifest, { interval: WATCH_INTERVAL }, (now) => {
-      if (!now.isFile()) return;
-      deploys = deploys
-        .then(() => server.deploy(manifest))
-        .catch((error: unknown) => server.log.error({ manifest, error: messageOf(error) }, "build refused"));
-    });
+    const stopped = new AbortController();
+    const watching = deployChanges(server, deployed, stopped.signal);
     try {
       await runInForeground(server);
     } finally {
-      unwatchFile(manifest);
-      await deploys;
+      stopped.abort();
+      await watching;
     }
   });
 }

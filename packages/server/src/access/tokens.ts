@@ -2,7 +2,7 @@
 import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import { isoTime } from "@taskflow/runtime/queries/sql";
 import type { Queries } from "@taskflow/runtime/store/database";
-import { TaskflowError } from "@taskflow/sdk/errors";
+import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import { suggest } from "@taskflow/sdk/suggest";
 import type { Role, Token } from "../api/shapes.js";
 
@@ -49,7 +49,13 @@ export async function revokeToken(db: Queries, name: string): Promise<void> {
 /** Makes the token `admin` if nobody could use the server otherwise, and returns its text. */
 export async function createFirstToken(db: Queries): Promise<string | undefined> {
   if (process.env[ENVIRONMENT_TOKEN] || (await listTokens(db)).length > 0) return undefined;
-  return (await createToken(db, "admin", "admin")).token;
+  try {
+    return (await createToken(db, "admin", "admin")).token;
+  } catch (error) {
+    // Another server of this store was first.
+    if (isTaskflowError(error) && error.kind === "conflict") return undefined;
+    throw error;
+  }
 }
 
 /** Whose token this is, if anyone's. */
