@@ -137,9 +137,9 @@ async function compare(programs: fc.Arbitrary<Record<string, string>>): Promise<
   await fc.assert(
     fc.asyncProperty(programs, async (files) => {
       const { root, dags, shown } = await extract(files);
-      if (dags.length === 0) return expect(shown).not.toEqual([]);
-      built++;
-      expect(graphsOf(dags.map(({ manifest }) => manifest))).toEqual(runNatively(root));
+      built += dags.length;
+      if (dags.length === 0) expect(shown).not.toEqual([]);
+      else expect(graphsOf(dags.map(({ manifest }) => manifest))).toEqual(runNatively(root));
     }),
     { seed: Number(process.env.ORACLE_SEED ?? 20_270_102), numRuns, endOnFailure: true },
   );

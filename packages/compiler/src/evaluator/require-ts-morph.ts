@@ -1,7 +1,50 @@
 /**
- * Stands in for `ts-morph` in dist. Importing that CommonJS package makes Node scan its ten megabytes for export
- * names, which takes nearly as long again as loading it; `require` does not.
+ * What `import ... from "ts-morph"` means in the built package (see scripts/build.mjs). It is 14 MB of CommonJS, and
+ * loading it is the largest cost of a small build. `import` would scan it all for exports before running it, and Node 20
+ * keeps no compiled code between processes; this does without the first and supplies the second.
  */
-import { createRequire } from "node:module";
+import fs from "node:fs";
+import { createRequire, Module } from "node:module";
+import path from "node:path";
+import { Script } from "node:vm";
+import { installationRoot } from "@taskflow/sdk/installation";
+import type * as TsMorph from "ts-morph";
 
-export const { Project, ts } = createRequire(import.meta.url)("ts-morph") as typeof import("ts-morph");
+const CACHE_FOLDER = path.join(installationRoot, "node_modules/.cache/taskflow");
+
+/** Puts a CommonJS file in `require.cache`, compiled from V8's cached code where there is some. */
+function preload(file: string): void {
+  const require = createRequire(file);
+  if (require.cache[file]) return;
+  const { size, mtimeMs } = fs.statSync(file);
+  const cacheFile = path.join(
+    CACHE_FOLDER,
+    [path.basename(file), size, mtimeMs, process.version, process.arch].join("-"),
+  );
+  const cachedData = fs.existsSync(cacheFile) ? fs.readFileSync(cacheFile) : undefined;
+  const script = new Script(Module.wrap(fs.readFileSync(file, "utf8")), { filename: file, cachedData });
+  const module = Object.assign(new Module(file), { filename: file, loaded: true });
+  script.runInThisContext()(module.exports, require, module, file, path.dirname(file));
+  require.cache[file] = module;
+  // By then the functions that a build calls have been compiled too.
+  if (!cachedData || script.cachedDataRejected) process.once("exit", () => save(cacheFile, script));
+}
+
+function save(cacheFile: string, script: Script): void {
+  const draft = `${cacheFile}.${process.pid}.draft`;
+  try {
+    fs.mkdirSync(CACHE_FOLDER, { recursive: true });
+    fs.accessSync(CACHE_FOLDER, fs.constants.W_OK);
+    fs.writeFileSync(draft, script.createCachedData(), { flush: true });
+    fs.renameSync(draft, cacheFile);
+  } catch {
+    // A read-only installation goes without.
+  }
+}
+
+const require = createRequire(import.meta.url);
+const entry = require.resolve("ts-morph");
+const common = createRequire(entry).resolve("@ts-morph/common");
+for (const file of [createRequire(common).resolve("./typescript"), common, entry]) preload(file);
+
+export const { Project, ts } = require(entry) as typeof TsMorph;
