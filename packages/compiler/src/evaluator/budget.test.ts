@@ -5,7 +5,7 @@ it.for([
   ["while (true) {}", "steps"],
   ["for (;;) this.a();", "steps"],
   ["for (;;) try { throw 1; } catch {}", "steps"],
-  ["const list = [1]; for (const n of list) list.push(n);", "items"],
+  ["const list = [1]; for (const n of list) list.push(n);", "steps"],
   ["const f = (): any => f(); f();", "calls deep"],
   ["const f = (): any => group('g', () => [1].map(f), { prefixIds: false }); f();", "deep"],
   ["const f = (n: number): number => (n ? f(n - 1) + f(n - 1) : 1); f(100);", "steps"],
@@ -37,7 +37,7 @@ it("shows the loop that does not end", async () => {
 });
 
 it("stops an endless loop at the top level, which is a mistake if wiring needs what it makes", async () => {
-  const shown = await mistake(pipeline("this.a(list)", { top: "const list = [0]; while (true) list[0]++;" }));
+  const shown = await mistake(pipeline("this.a(list)", { top: "const list = [0]; while (true) list.reverse();" }));
   expect(shown).toMatchObject({ code: "TF2011", at: "list" });
 });
 

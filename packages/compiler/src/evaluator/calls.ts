@@ -11,6 +11,8 @@ import { calledReference, isReference } from "./references.js";
 import { accessKey, isAccess, unwrap } from "./syntax.js";
 import { refuse, Stop, Unknown } from "./unknown.js";
 
+const STEPS_PER_CALL = 10;
+
 /** `fn.call(self, ...args)`. */
 export function callValue(fn: unknown, self: unknown, args: unknown[], machine: Machine, node: ts.Node): unknown {
   if (fn instanceof Unknown) return callUnknown(fn, self, args, machine, node);
@@ -59,6 +61,7 @@ export function construct(
 }
 
 function during(node: ts.Node, machine: Machine, work: () => unknown): unknown {
+  machine.spend(node, STEPS_PER_CALL);
   machine.calls.push(node);
   try {
     return machine.heap.see(work(), node);

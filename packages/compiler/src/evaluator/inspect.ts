@@ -35,7 +35,7 @@ export function inspect(value: unknown, reading: Reading, machine: Machine, node
     if (open.size > DEEPEST) throw overBudget(node, `nests more than ${DEEPEST} levels deep`);
     open.add(item);
     const contents = machine.heap.contents(item);
-    machine.spend(node, 1 + contents.length / 4);
+    machine.spend(node, 5 + contents.length / 4);
     let size = 1;
     for (const [, each] of contents) size += visit(each);
     open.delete(item);

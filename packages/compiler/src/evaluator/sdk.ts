@@ -17,8 +17,8 @@ import { isObject, Stop, Unknown } from "./unknown.js";
 const DECORATORS = new Set<unknown>([dag, taskGroup, task, ...Object.values(task)]);
 const CALLBACKS = new Set<string>(CALLBACK_NAMES);
 
-/** A call of the SDK costs about this many steps, which bounds a graph at some 100,000 tasks. */
-const STEPS_PER_CALL = 25;
+/** What a call of the SDK costs beyond an ordinary one. It bounds a graph at some 100,000 tasks. */
+const STEPS_PER_CALL = 20;
 
 /** The options of one decorator: as they were written, and the known part that the SDK has. */
 interface Options {
