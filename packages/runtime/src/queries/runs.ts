@@ -1,7 +1,7 @@
 import { decode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
-import { suggest } from "@taskflow/sdk/suggest";
+import { distance } from "fastest-levenshtein";
 import { isHandle } from "../blobs/handles.js";
 import type { DagPlan } from "../core/plan.js";
 import type { Store } from "../store.js";
@@ -25,15 +25,21 @@ export interface RunFilter extends Paging {
 export async function findRun(db: Queries, runId: string): Promise<RunRow> {
   const row = await db.get<RunRow>("SELECT * FROM runs WHERE run_id = ?", [runId]);
   if (row) return row;
-  const latest = (condition: string, limit: number): Promise<RunRow[]> =>
-    db.all(`SELECT run_id FROM runs WHERE ${condition} ORDER BY run_id DESC LIMIT ${limit}`, [runId]);
-  const [ofDag] = await latest("dag_id = ?", 1);
-  const [following] = await db.all<RunRow>("SELECT run_id FROM runs WHERE run_id > ? ORDER BY run_id LIMIT 1", [runId]);
-  const near = [...(await latest("run_id <> ?", 100)), ...(await latest("run_id < ?", 1)), following ?? []].flat();
-  let hint = suggest(runId, [...new Set(near.map((run) => run.run_id))]);
-  if (runId !== "" && following?.run_id.startsWith(runId)) hint = `Did you mean "${following.run_id}"?`;
-  if (ofDag) hint = `That is a DAG, whose latest run is "${ofDag.run_id}".`;
-  throw new TaskflowError("not_found", `There is no run "${runId}". ${hint}`);
+  throw new TaskflowError("not_found", `There is no run "${runId}". ${await hintFor(db, runId)}`);
+}
+
+async function hintFor(db: Queries, runId: string): Promise<string> {
+  const ids = async (condition: string, order: string): Promise<string[]> => {
+    const rows = await db.all<RunRow>(`SELECT run_id FROM runs WHERE ${condition} ORDER BY run_id ${order}`, [runId]);
+    return rows.map((run) => run.run_id);
+  };
+  const [ofDag] = await ids("dag_id = ?", "DESC LIMIT 1");
+  if (ofDag) return `That is a DAG, whose latest run is "${ofDag}".`;
+  const known = [...(await ids("run_id > ?", "LIMIT 1")), ...(await ids("run_id < ?", "DESC LIMIT 1"))];
+  known.push(...(await ids("run_id <> ?", "DESC LIMIT 100")));
+  // Ids that were made close in time look alike, so only a cut or a slip of two characters counts.
+  const near = known.find((id) => (runId !== "" && id.startsWith(runId)) || distance(id, runId) <= 2);
+  return near ? `Did you mean "${near}"?` : "Retention may have removed it. `taskflow runs list` shows the runs.";
 }
 
 /** A run, and its DAG as it is in the run's build. */

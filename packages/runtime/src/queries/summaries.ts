@@ -29,10 +29,11 @@ const MOST_KEPT_COLUMNS = 200;
 const MOST_KEPT_SUMMARIES = 8;
 
 type Tally = Pick<AttemptRow, "task_id" | "state"> & { count: number };
-type TimedTally = Tally & Pick<AttemptRow, "attempt" | "pool" | "queued_at" | "started_at" | "ended_at">;
+type TimedTally = Tally &
+  Pick<AttemptRow, "attempt" | "pool" | "queued_at" | "started_at" | "ended_at"> & { last_started_at: number | null };
 
 const TIMES = `, max(attempt) AS attempt, max(pool) AS pool, min(queued_at) AS queued_at,
-  min(started_at) AS started_at, max(ended_at) AS ended_at`;
+  min(started_at) AS started_at, max(started_at) AS last_started_at, max(ended_at) AS ended_at`;
 
 /** A run's rows by task and state. Successes, which are most, are counted in key order, without a sort. */
 async function tally<Row extends Tally>(db: Queries, runId: string, more = ""): Promise<Map<string, Row[]>> {
@@ -77,7 +78,7 @@ export async function summariseTasks(db: Queries, plan: DagPlan, runId: string):
   const summaries: TaskSummary[] = [];
   for (const task of plan.tasks) {
     const tallies = byTask.get(task.id) ?? [];
-    const column = (name: "attempt" | `${"queued" | "started" | "ended"}_at`): (number | null)[] =>
+    const column = (name: "attempt" | `${"queued" | "started" | "last_started" | "ended"}_at`): (number | null)[] =>
       tallies.map((row) => row[name]);
     const total = countInstances(await layout.blocks(task));
     const { state, counts } = countStates(layout, task, total, tallies);
@@ -94,6 +95,7 @@ export async function summariseTasks(db: Queries, plan: DagPlan, runId: string):
       pool: tallies.find((row) => row.pool !== null)?.pool ?? task.manifest.options.pool ?? null,
       queuedAt: isoTime(extreme(Math.min, column("queued_at"))),
       startedAt: isoTime(extreme(Math.min, column("started_at"))),
+      lastStartedAt: isoTime(extreme(Math.max, column("last_started_at"))),
       endedAt: ended ? isoTime(extreme(Math.max, column("ended_at"))) : null,
       error: parsed(failed?.error),
       wait: counts.queued ? toReason(layout.wait(task)) : null,

@@ -43,6 +43,7 @@ export const TaskSummary = z
     pool: z.string().nullable(),
     queuedAt: Time.nullable().describe("When the first instance was ready. Until `startedAt` it waited for a slot."),
     startedAt: Time.nullable(),
+    lastStartedAt: Time.nullable().describe("When the latest instance started."),
     endedAt: Time.nullable().describe("Null until every instance has ended."),
     error: ErrorInfo.nullable().describe("That of the first failed instance."),
     wait: Reason.nullable().describe("Why its ready instances have not started."),
