@@ -32,7 +32,7 @@ export async function createClusterExecutor(
   return {
     ...executor,
     acquire: (placement) => lanes.acquire(placement),
-    unserved: (queue) => lanes.unserved(queue),
+    refusal: ({ queue }) => ({ type: lanes.unserved(queue) ? "no_worker" : "worker", queue }),
     async close() {
       await Promise.all([local.close(), lanes.close()]);
       await unlisten();

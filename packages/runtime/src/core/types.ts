@@ -22,7 +22,8 @@ export type Reason =
   | { type: "pool"; pool: string; slots: number }
   | { type: "max_active"; limit: number }
   | { type: "max_active_tasks"; limit: number }
-  /** Every process is busy, or no worker of the queue is free. */
+  /** The local processes are all busy or still starting. */
+  | { type: "process" }
   | { type: "worker"; queue: string }
   | { type: "no_worker"; queue: string }
   | { type: "depends_on_past"; runId: string }

@@ -4,7 +4,7 @@ import type { TaskSettings } from "@taskflow/sdk/manifest";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { VariableText } from "@taskflow/sdk/scope";
 import type { MapIndex, TaskState } from "@taskflow/sdk/states";
-import type { InstanceId, Inputs, StoredValue } from "../core/types.js";
+import type { InstanceId, Inputs, Reason, StoredValue } from "../core/types.js";
 import type { Statement } from "../store/database.js";
 
 /** One attempt of one instance. A sensor keeps its attempt number from one check to the next. */
@@ -143,8 +143,8 @@ export type Recovered = AttemptId & { result: AttemptResult };
 export interface Executor {
   /** A free lane. Without one, the executor makes room if it may, and later calls its `onCapacity`. */
   acquire(placement: Placement): Lane | undefined;
-  /** Whether no worker at all serves the queue, busy or not. */
-  unserved?(queue: string): boolean;
+  /** Why `acquire` gave no lane. Default: the local processes are busy. */
+  refusal?(placement: Placement): Reason;
   /** Rejects if the user's code cannot be loaded, hangs or takes its process down. */
   call<Name extends keyof Calls>(
     build: string,

@@ -59,6 +59,8 @@ export function describeReason(reason: Reason): string {
       return `The task is at its maxActive of ${reason.limit}, counted across all runs.`;
     case "max_active_tasks":
       return `The DAG is at its maxActiveTasks of ${reason.limit}.`;
+    case "process":
+      return "It waits for a free process. More start as they are needed, up to the config's parallelism.";
     case "worker":
       return `No worker of queue "${reason.queue}" is free.`;
     case "no_worker":

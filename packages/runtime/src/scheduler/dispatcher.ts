@@ -4,6 +4,7 @@
  */
 import TinyQueue from "tinyqueue";
 import type { TaskPlan } from "../core/plan.js";
+import type { Reason } from "../core/types.js";
 import type { AttemptResult, Job, JobListener, Lane, Notes } from "../executors/types.js";
 import { beginAttempt, concludeAttempt, noteAttempt } from "./attempts.js";
 import type { Engine } from "./engine.js";
@@ -14,6 +15,7 @@ import { takeFirst, type Entry, type Instance } from "./live-run.js";
 const MOST_PER_JOB = 128;
 /** How long a job of several attempts is meant to take, in milliseconds. */
 const JOB_TIME = 4;
+const NO_PROCESS: Reason = { type: "process" };
 
 /** How long a task's attempts take: a moving average in milliseconds, and how many it rests on. */
 interface Pace {
@@ -82,8 +84,7 @@ export class Dispatcher {
       if (line.reason) continue;
       const lane = this.engine.executor.acquire(line.placement);
       if (!lane) {
-        const { queue } = line.placement;
-        line.reason = { type: this.engine.executor.unserved?.(queue) ? "no_worker" : "worker", queue };
+        line.reason = this.engine.executor.refusal?.(line.placement) ?? NO_PROCESS;
         continue;
       }
       const rival = candidates.peek();

@@ -1,0 +1,50 @@
+# PostgreSQL is both the store and the broker. The three secrets come from .env.
+x-taskflow: &taskflow
+  build: .
+  init: true
+  restart: unless-stopped
+  stop_grace_period: 10m
+  depends_on:
+    postgres:
+      condition: service_healthy
+
+x-environment: &environment
+  TASKFLOW_DATABASE_URL: postgres://taskflow:${POSTGRES_PASSWORD:?}@postgres/taskflow
+  TASKFLOW_BROKER_URL: postgres://taskflow:${POSTGRES_PASSWORD:?}@postgres/taskflow
+  TASKFLOW_SECRET_KEY: ${TASKFLOW_SECRET_KEY:?}
+
+x-healthcheck: &healthcheck
+  test: ["CMD", "node", "-e", "fetch('http://127.0.0.1:8080/healthz').then((r) => process.exit(r.ok ? 0 : 1))"]
+  interval: 30s
+
+services:
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: taskflow
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      test: ["CMD", "pg_isready", "-h", "127.0.0.1", "-U", "taskflow"]
+      interval: 2s
+      retries: 30
+
+  server:
+    <<: *taskflow
+    environment:
+      <<: *environment
+      TASKFLOW_TOKEN: ${TASKFLOW_TOKEN:?}
+    ports: ["127.0.0.1:8080:8080"]
+    healthcheck: *healthcheck
+
+  worker:
+    <<: *taskflow
+    command: ["taskflow", "worker", "--health-port", "8080"]
+    environment: *environment
+    healthcheck: *healthcheck
+    deploy:
+      replicas: 2
+
+volumes:
+  postgres:

@@ -1,0 +1,31 @@
+import path from "node:path";
+import { execa } from "execa";
+import { expect, it } from "vitest";
+import { installationRoot } from "../support/installation.js";
+import { tracedProject } from "../support/traced.js";
+
+const DAGS = `
+@dag({ id: "growing", defaults: { retries: 1 } })
+export class Growing {
+  @task() step(earlier: { count: number }) { trace("ran"); return { count: earlier.count + 1, padding: "x".repeat(8000) }; }
+  flow(this: Flow<Growing>) {
+    let last = this.step({ count: 0 });
+    for (const _ of range(149)) last = this.step(last);
+    return last.count;
+  }
+}`;
+
+it("stops with the cause when the store cannot grow, and resumes without repeating a task", async () => {
+  const project = tracedProject(DAGS);
+  await project.taskflow("dags", "list");
+  // A limit on the size of files stands in for a full disk, which only root could make.
+  const command = [process.execPath, path.join(installationRoot, "dist/taskflow.js"), "run", "growing"];
+  const options = { cwd: project.root, env: project.environment, reject: false };
+  const { exitCode, stderr } = await execa("bash", ["-c", 'ulimit -f 1024; exec "$@"', "-", ...command], options);
+  expect([exitCode, stderr]).toEqual([1, expect.stringMatching(/Cannot write to the store[^]*taskflow resume/)]);
+
+  const [{ runId }] = project.steps("ran") as [{ runId: string }];
+  expect(project.steps("ran").length).toBeLessThan(150);
+  expect(await project.json("resume", runId)).toMatchObject({ state: "success", result: 150 });
+  expect(project.steps("ran")).toHaveLength(150);
+});
