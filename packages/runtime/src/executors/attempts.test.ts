@@ -149,11 +149,11 @@ describe("output", () => {
   test("goes to the log of the attempt that made it, within a batch, however it was printed", async () => {
     const { run, runBatch, logs } = setUp();
     await run(["pid"]);
-    const ways = ["console", "silent", "descriptor", "descriptor", "child", "silent", "console"];
+    const ways = ["console", "silent", "descriptor", "descriptor", "child", "silent", "pipeline", "console"];
     const results = await runBatch(ways.map((how, index) => ["prints", how, `text-${index}`]));
     const expected = ways.map((how, index) => (how === "silent" ? "" : `text-${index}\n`));
     expect(await Promise.all(results.map(({ log }) => log()))).toEqual(expected);
-    expect(await logs.list("r1", "prints")).toHaveLength(5);
+    expect(await logs.list("r1", "prints")).toHaveLength(6);
   });
 
   test("past the limit keeps its start and its end", async () => {

@@ -92,6 +92,7 @@ export class Output {
   /** Like the real ones, it cannot be closed. */
   private createStream(): Writable {
     const stream = new Writable({
+      emitClose: false,
       write: (chunk: Buffer, _encoding, done) => {
         this.write(runningScope(), chunk);
         done();
