@@ -19,7 +19,7 @@ function chainOf(length: number) {
   return Chain;
 }
 
-export const chains = [100, 1000].map(chainOf);
+export const chains = [10, 100, 1000].map(chainOf);
 
 const Size = z.object({ n: z.number() });
 
