@@ -23,11 +23,15 @@ function ConnectionDialog({ connection }: { connection?: Connection }): ReactNod
         id,
         (await call("listConnections", {})).items.map(({ id }) => id),
       );
-    await call("setConnection", { id, url: textOf(form, "url").trim(), description: textOf(form, "description") });
+    await call("setConnection", {
+      id,
+      url: textOf(form, "url").trim() || undefined,
+      description: textOf(form, "description"),
+    });
     return `Saved ${id}`;
   };
   const hint = connection
-    ? "Its secrets are never shown, so enter the whole URL again."
+    ? "Leave this empty to keep the URL. To change it, enter all of it, with its secrets."
     : "It is stored encrypted, and its secrets are never shown again.";
   return (
     <FormDialog title={connection ? `Edit ${connection.id}` : "Add a connection"} verb="Save" submit={submit}>
@@ -44,7 +48,7 @@ function ConnectionDialog({ connection }: { connection?: Connection }): ReactNod
           <InputField
             label="URL"
             name="url"
-            required
+            required={!connection}
             placeholder={connection?.url ?? "postgres://user:password@host/database"}
             hint={hint}
             error={errors.get("url")}

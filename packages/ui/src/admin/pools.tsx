@@ -72,7 +72,7 @@ const poolUrl = ({ name }: Pool): string => withSearch("/pools", { name });
 function Usage({ pool: { used, slots } }: { pool: Pool }): ReactNode {
   return (
     <>
-      <span className="meter" data-tone={used >= slots ? "warning" : "info"} aria-hidden>
+      <span className="meter" data-tone="info" aria-hidden>
         <span style={{ width: `${(100 * used) / Math.max(1, slots)}%` }} />
       </span>
       <span className="number usage">
@@ -100,7 +100,19 @@ const POOLS: Column<Pool>[] = [
     ),
   },
   { title: "Slots in use", width: "1.6fr", cell: (pool) => <Usage pool={pool} /> },
-  { title: "Waiting", width: 80, optional: true, cell: ({ queued }) => (queued ? plural(queued, "task") : NONE) },
+  {
+    title: "Waiting",
+    width: 80,
+    optional: true,
+    cell: ({ queued }) =>
+      queued ? (
+        <span className="tag" data-tone="warning">
+          {plural(queued, "task")}
+        </span>
+      ) : (
+        NONE
+      ),
+  },
   {
     title: "Description",
     width: "2fr",

@@ -15,7 +15,7 @@ import { RelativeTime } from "../components/time.js";
 import { toast } from "../components/toast.js";
 import { download } from "../lib/files.js";
 import { plural } from "../lib/format.js";
-import { isObject, parseJsonField, prettyJson } from "../lib/json.js";
+import { isObject, parseJsonField } from "../lib/json.js";
 import { useSearchFields } from "../lib/location.js";
 import { refuseTaken } from "./names.js";
 import { OverriddenTag, RowActions } from "./row-actions.js";
@@ -32,9 +32,12 @@ function VariableDialog({ variable }: { variable?: Variable }): ReactNode {
         (await call("listVariables", {})).items.map(({ key }) => key),
       );
     const text = textOf(form, "value");
+    const kept = variable?.secret && text === "";
+    const json = form.has("json");
+    if (json && !kept) parseJsonField("value", text);
     await call("setVariable", {
       key,
-      value: form.has("json") ? parseJsonField("value", text) : text,
+      ...(!kept && { value: text, json }),
       description: textOf(form, "description"),
     });
     return `Saved ${key}`;
@@ -55,7 +58,7 @@ function VariableDialog({ variable }: { variable?: Variable }): ReactNode {
           <Field
             label="Value"
             error={errors.get("value")}
-            hint={variable?.secret && "A secret is never shown. What you enter replaces it."}
+            hint={variable?.secret && "A secret is never shown. Leave this empty to keep it."}
           >
             {(control) => (
               <textarea
@@ -63,7 +66,7 @@ function VariableDialog({ variable }: { variable?: Variable }): ReactNode {
                 name="value"
                 rows={6}
                 spellCheck={false}
-                required={variable?.secret}
+
                 defaultValue={variable?.secret ? "" : variable?.value}
               />
             )}
@@ -100,7 +103,7 @@ function ImportDialog(): ReactNode {
       ? 'The file is not a JSON object with Variables, such as { "my_key": "value" }.'
       : undefined;
   const submit = async (): Promise<string> =>
-    `Imported ${plural((await call("importVariables", { variables: JSON.parse(file!) })).imported, "Variable")}`;
+    `Imported ${plural((await call("importVariables", { file })).imported, "Variable")}`;
   return (
     <FormDialog
       title="Import Variables"
@@ -126,8 +129,8 @@ function ImportDialog(): ReactNode {
 }
 
 async function exportVariables(): Promise<void> {
-  const { variables, omitted } = await call("exportVariables", {});
-  download("variables.json", prettyJson(variables));
+  const { file, omitted } = await call("exportVariables", {});
+  download("variables.json", file);
   if (omitted.length > 0)
     toast(`Exported without ${plural(omitted.length, "secret")}. "taskflow variables export" includes them.`);
 }

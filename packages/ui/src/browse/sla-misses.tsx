@@ -6,10 +6,11 @@ import { Empty, Loaded, NoMatches } from "../components/feedback.js";
 import { TextFilter } from "../components/filters.js";
 import { DagLink, InstanceLink, RunLink } from "../components/links.js";
 import { Page } from "../components/page.js";
-import { StateBadge } from "../components/state.js";
+
 import { Table, type Column } from "../components/table.js";
 import { Time } from "../components/time.js";
 import { useSearchFields } from "../lib/location.js";
+import { STATE_LABELS } from "../lib/states.js";
 import { placeUrl } from "../lib/urls.js";
 
 const COLUMNS: Column<SlaMiss>[] = [
@@ -17,7 +18,7 @@ const COLUMNS: Column<SlaMiss>[] = [
   { title: "DAG", width: "1fr", cell: ({ dagId }) => <DagLink dagId={dagId} /> },
   { title: "Task", width: "1fr", cell: (miss) => <InstanceLink place={miss} /> },
   { title: "Run", width: "1fr", optional: true, cell: ({ runId }) => <RunLink runId={runId} /> },
-  { title: "State at the deadline", width: 140, optional: true, cell: ({ state }) => <StateBadge state={state} /> },
+  { title: "State at the deadline", width: 140, optional: true, cell: ({ state }) => STATE_LABELS[state] },
 ];
 
 /** The tasks and runs that missed their SLA. */

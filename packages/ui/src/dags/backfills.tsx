@@ -10,7 +10,7 @@ import { FormDialog, openDialog, textOf } from "../components/dialog.js";
 import { Empty, Loaded } from "../components/feedback.js";
 import { CheckField, InputField } from "../components/field.js";
 import { StateBar } from "../components/state.js";
-import { Table, type Column } from "../components/table.js";
+import { Clipped, Table, type Column } from "../components/table.js";
 import { RelativeTime, Time } from "../components/time.js";
 import { useSchemaForm } from "../forms/schema-form.js";
 import { formatNumber, parseWallClock, plural, wallClock, zoneName } from "../lib/format.js";
@@ -108,7 +108,7 @@ const unfinished = ({ counts }: Backfill): number => (counts.queued ?? 0) + (cou
 const runsUrl = ({ dagId, backfillId }: Backfill): string => dagUrl(dagId, { view: "runs", backfill: backfillId });
 
 function CancelButton({ backfill }: { backfill: Backfill }): ReactNode {
-  if (!useIsAdmin() || unfinished(backfill) === 0) return null;
+  if (!useIsAdmin() || backfill.done) return null;
   const submit = (): Promise<string> =>
     call("cancelBackfill", { backfillId: backfill.backfillId }).then(() => "Cancelled the backfill");
   const dialog = (
@@ -126,7 +126,7 @@ function CancelButton({ backfill }: { backfill: Backfill }): ReactNode {
 const COLUMNS: Column<Backfill>[] = [
   {
     title: "Period",
-    width: "2fr",
+    width: "3fr",
     cell: (backfill) => (
       <Link className="link clip" href={runsUrl(backfill)}>
         <Time at={backfill.from} minutes /> to <Time at={backfill.to} minutes />
@@ -144,6 +144,12 @@ const COLUMNS: Column<Backfill>[] = [
         </span>
       </>
     ),
+  },
+  {
+    title: "Error",
+    width: "1fr",
+    optional: true,
+    cell: ({ error }) => <Clipped className="field-error" text={error} />,
   },
   { title: "Failed", width: 60, optional: true, cell: ({ counts }) => formatNumber(counts.failed ?? 0) },
   { title: "At once", width: 70, optional: true, cell: ({ concurrency }) => concurrency },

@@ -6,6 +6,7 @@ import { Facts, Section } from "../components/page.js";
 import { RelativeTime, Time } from "../components/time.js";
 import { formatNumber } from "../lib/format.js";
 import { Options } from "../tasks/options.js";
+import { hasTicks } from "./schedule.js";
 
 function NextTicks({ dagId }: { dagId: string }): ReactNode {
   const ticks = useApi("nextTicks", { dagId }).data?.items ?? [];
@@ -47,7 +48,7 @@ export function DagDetails({ dag }: { dag: DagDetail }): ReactNode {
           />
         </Section>
         <Options options={dag.options} policy={dag.policy} />
-        {schedule && !("assets" in schedule) && <NextTicks dagId={dag.dagId} />}
+        {hasTicks(dag) && <NextTicks dagId={dag.dagId} />}
       </div>
       <Section title="Params schema">
         {dag.params ? <Json value={dag.params} /> : <p className="muted">This DAG declares no params.</p>}

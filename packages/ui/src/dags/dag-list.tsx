@@ -18,6 +18,7 @@ import { STATE_LABELS } from "../lib/states.js";
 import { useStore } from "../lib/store.js";
 import { dagUrl, runUrl } from "../lib/urls.js";
 import { PausedTag, PauseSwitch } from "./pause.js";
+import { describeSchedule } from "./schedule.js";
 import { openTrigger } from "./trigger.js";
 
 const MOST_TAGS = 3;
@@ -28,6 +29,11 @@ function Name({ dag }: { dag: Dag }): ReactNode {
       <span className="row dag-name">
         <DagLink dagId={dag.dagId} />
         <PausedTag dag={dag} />
+        {dag.scheduleError && (
+          <span className="tag" data-tone="bad" title={dag.scheduleError}>
+            Schedule failed
+          </span>
+        )}
         {dag.tags.slice(0, MOST_TAGS).map((tag) => (
           <button key={tag} type="button" className="tag wide-only" tabIndex={-1} onClick={() => setFilter("tag", tag)}>
             {tag}
@@ -64,12 +70,12 @@ const COLUMNS: Column<Dag>[] = [
     title: "Schedule",
     width: "2fr",
     optional: true,
-    cell: ({ scheduleText, nextRun }) => (
+    cell: (dag) => (
       <span className="lines">
-        {scheduleText ? <Clipped text={scheduleText} /> : <span className="muted">Manual</span>}
-        {nextRun && (
+        <Clipped className={dag.schedule ? "" : "muted"} text={describeSchedule(dag)} />
+        {dag.nextRun && (
           <span className="muted small">
-            Next <RelativeTime at={nextRun} />
+            Next <RelativeTime at={dag.nextRun} />
           </span>
         )}
       </span>

@@ -5,7 +5,7 @@ import { useApi, useIsAdmin } from "../api/queries.js";
 import { SourceCode } from "../components/code.js";
 import { Button } from "../components/controls.js";
 import { openDialog } from "../components/dialog.js";
-import { Loaded } from "../components/feedback.js";
+import { Loaded, Notice } from "../components/feedback.js";
 import { Page, Tabs } from "../components/page.js";
 import { Clipped } from "../components/table.js";
 import { RelativeTime } from "../components/time.js";
@@ -19,9 +19,8 @@ import { WithPanel } from "../tasks/with-panel.js";
 import { BackfillDialog, Backfills } from "./backfills.js";
 import { DagDetails } from "./dag-details.js";
 import { PausedTag, PauseSwitch } from "./pause.js";
+import { describeSchedule, hasTicks } from "./schedule.js";
 import { openTrigger } from "./trigger.js";
-
-const hasTicks = ({ schedule }: DagDetail): boolean => schedule !== null && !("assets" in schedule);
 
 function useDagSelector(dagId: string): Selector {
   const fields = useSearchFields();
@@ -63,7 +62,7 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
       <Clipped text={dag.description} />
       <span className="row">
         <CalendarClock />
-        <Clipped text={dag.scheduleText ?? "Manual"} />
+        <Clipped text={describeSchedule(dag)} />
       </span>
       {dag.nextRun && (
         <span>
@@ -103,6 +102,11 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
       summary={summary}
       actions={actions}
     >
+      <div className="page-notices">
+        {dag.scheduleError && (
+          <Notice tone="bad">The schedule could not start its last run. {dag.scheduleError}</Notice>
+        )}
+      </div>
       <Tabs
         label="DAG"
         tabs={tabs}

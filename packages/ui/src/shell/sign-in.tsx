@@ -19,8 +19,8 @@ export function SignIn(): ReactNode {
         <img src="/favicon.svg" alt="" width={40} height={40} />
         <h1>Sign in to Taskflow</h1>
         <p className="muted">
-          Open the link that the server printed when it started, or paste a token. <code>taskflow tokens</code> makes
-          new ones.
+          Open the link that the server printed when it started, or paste a token.{" "}
+          <code>taskflow tokens create NAME</code> makes a new one.
         </p>
         <InputField
           label="Token"

@@ -8,6 +8,7 @@ const DURATIONS = new Set(["retryDelay", "maxRetryDelay", "timeout", "sla"]);
 function optionText(name: string, value: unknown): string {
   if (value === undefined) return "not set";
   if (typeof value === "number" && DURATIONS.has(name)) return formatDuration(value);
+  if (Array.isArray(value)) return value.join(", ");
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 

@@ -5,7 +5,7 @@ import { Link } from "wouter";
 import { useApi } from "../api/queries.js";
 import { ErrorNotice } from "../components/code.js";
 import { IconButton } from "../components/controls.js";
-import { Loaded } from "../components/feedback.js";
+import { Loaded, Notice } from "../components/feedback.js";
 import { RunLink } from "../components/links.js";
 import { Tabs } from "../components/page.js";
 import { StateBadge } from "../components/state.js";
@@ -103,7 +103,15 @@ function MappedView({ run, task, selection, summary }: Subject & { summary: Task
           <TaskActions place={place} task={task} />
         </div>
         {summary.error && <ErrorNotice error={summary.error} />}
-        {!summary.error && (summary.wait !== null || summary.startedAt === null) && <Why place={place} />}
+        {summary.startedAt === null ? (
+          <Why place={place} />
+        ) : (
+          summary.wait && (
+            <Notice>
+              {plural(summary.counts.queued ?? 0, "instance")} queued. {summary.wait.text}
+            </Notice>
+          )
+        )}
       </div>
       <Tabs
         label="Task"

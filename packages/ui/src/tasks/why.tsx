@@ -1,9 +1,31 @@
+import type { WhyStep } from "@taskflow/server/api/types";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { useApi } from "../api/queries.js";
 import { Notice } from "../components/feedback.js";
 import { StateIcon } from "../components/state.js";
 import { instanceName, placeUrl, type Place } from "../lib/urls.js";
+
+const DEEPEST_INDENT = 4;
+
+/** A step that starts with the name of an instance leads to it. */
+function Cause({ step }: { step: WhyStep }): ReactNode {
+  const name = step.taskId === null ? `Run ${step.runId}` : instanceName(step.taskId, step.mapIndex);
+  const named = step.text.startsWith(name);
+  return (
+    <div className="why-step" style={{ marginLeft: 12 * Math.min(DEEPEST_INDENT, Math.max(0, step.depth - 1)) }}>
+      {named && <StateIcon state={step.state} />}
+      <span>
+        {named && (
+          <Link className="link" href={placeUrl(step)}>
+            {name}
+          </Link>
+        )}
+        {named ? step.text.slice(name.length) : step.text}
+      </span>
+    </div>
+  );
+}
 
 /** Why an instance or a run is in its state, followed back to the cause. */
 export function Why({ place }: { place: Place }): ReactNode {
@@ -14,15 +36,7 @@ export function Why({ place }: { place: Place }): ReactNode {
     <Notice>
       {first.text}
       {causes.map((step, index) => (
-        <div key={index} className="why-step" style={{ marginLeft: 12 * Math.min(4, Math.max(0, step.depth - 1)) }}>
-          <StateIcon state={step.state} />
-          <span>
-            <Link className="link" href={placeUrl(step)}>
-              {instanceName(step.taskId ?? step.runId, step.mapIndex)}
-            </Link>{" "}
-            {step.text}
-          </span>
-        </div>
+        <Cause key={index} step={step} />
       ))}
     </Notice>
   );
