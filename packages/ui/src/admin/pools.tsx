@@ -17,6 +17,7 @@ import { useSearchFields } from "../lib/location.js";
 import { placeUrl, withSearch } from "../lib/urls.js";
 import { refuseTaken } from "./names.js";
 import { RowActions } from "./row-actions.js";
+import { Usage } from "./usage.js";
 
 function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
   const submit = async (form: FormData): Promise<string> => {
@@ -69,19 +70,6 @@ function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
 
 const poolUrl = ({ name }: Pool): string => withSearch("/pools", { name });
 
-function Usage({ pool: { used, slots } }: { pool: Pool }): ReactNode {
-  return (
-    <>
-      <span className="meter" data-tone="info" aria-hidden>
-        <span style={{ width: `${(100 * used) / Math.max(1, slots)}%` }} />
-      </span>
-      <span className="number usage">
-        {formatNumber(used)} of {formatNumber(slots)}
-      </span>
-    </>
-  );
-}
-
 const POOLS: Column<Pool>[] = [
   {
     title: "Pool",
@@ -99,7 +87,7 @@ const POOLS: Column<Pool>[] = [
       </>
     ),
   },
-  { title: "Slots in use", width: "1.6fr", cell: (pool) => <Usage pool={pool} /> },
+  { title: "Slots in use", width: "1.6fr", cell: (pool) => <Usage used={pool.used} of={pool.slots} /> },
   {
     title: "Waiting",
     width: 80,

@@ -2,8 +2,8 @@ import type { TaskState, TaskSummary, Timeline } from "@taskflow/server/api/type
 
 /** A stretch of time in a row of the timeline, in epoch milliseconds. */
 export interface Span {
-  /** `wait` is the time between being ready and getting a slot. */
-  kind: "wait" | "work";
+  /** `wait` is the time from being ready to getting a slot, and `backlog` that until a mapped task's last instance did. */
+  kind: "wait" | "work" | "backlog";
   state: TaskState;
   start: number;
   end: number;
@@ -26,6 +26,13 @@ export function spansByTask({ tasks, earlier }: Timeline, now: number): Map<stri
   const spans = new Map(tasks.map(({ id }): [string, Span[]] => [id, []]));
   for (const attempt of [...earlier, ...tasks]) spans.get(attempt.id)?.push(...spansOfAttempt(attempt, now));
   return spans;
+}
+
+/** How long instances of a mapped task still waited after the first had started. A retry hides that. */
+export function backlogOf({ state, counts, attempts, startedAt, lastStartedAt }: TaskSummary, now: number): Span[] {
+  if (!startedAt || !lastStartedAt || attempts > 1) return [];
+  const [start, end] = [Date.parse(startedAt), counts.queued ? now : Date.parse(lastStartedAt)];
+  return start < end ? [{ kind: "backlog", state, start, end }] : [];
 }
 
 /** From the earliest start to the latest end. */

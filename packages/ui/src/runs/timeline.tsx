@@ -14,7 +14,7 @@ import { leadingState, STATE_LABELS, sumCounts } from "../lib/states.js";
 import { FoldAll, GroupToggle, NodeName, useFolding, type Folding } from "../tasks/folding.js";
 import { useSelector } from "../tasks/selection.js";
 import { visibleNodes, type TreeNode } from "../tasks/tree.js";
-import { axisTicks, extentOf, spansByTask, type Span } from "./spans.js";
+import { axisTicks, backlogOf, extentOf, spansByTask, type Span } from "./spans.js";
 
 const ROW_HEIGHT = 30;
 const AXIS_HEIGHT = 30;
@@ -35,10 +35,12 @@ const percent = (part: number, whole: number): string => `${(100 * part) / whole
 
 function Bar({ span, pool, chart }: { span: Span; pool: string | null | undefined; chart: Chart }): ReactNode {
   const took = formatDuration(span.end - span.start);
-  const title =
-    span.kind === "wait"
-      ? `Waited ${took} for a slot${pool ? ` in ${pool}` : ""}`
-      : `${STATE_LABELS[span.state]}, ${took}`;
+  const slot = pool ? `a slot in ${pool}` : "a slot";
+  const title = {
+    wait: `Waited ${took} for ${slot}`,
+    backlog: `Later instances waited up to ${took} more for ${slot}`,
+    work: `${STATE_LABELS[span.state]}, ${took}`,
+  }[span.kind];
   const style = {
     left: percent(span.start - chart.start, chart.length),
     width: percent(span.end - span.start, chart.length),
@@ -155,6 +157,11 @@ function Drawn({ graph, run, timeline }: { graph: Graph; run: Run; timeline: Tim
   const chart = useMemo((): Chart => {
     const spans = spansByTask(earlier === "hide" ? { ...timeline, earlier: [] } : timeline, now);
     const { start, end } = extentOf([...spans.values()].flat());
+    for (const task of timeline.tasks) {
+      // Inside a mapped group, an instance may be late because of its upstream and not for want of a slot.
+      const { mapped, depth } = folding.tree.byId.get(task.id)?.task ?? {};
+      if (mapped && depth === 1) spans.get(task.id)!.push(...backlogOf(task, now));
+    }
     const summaries = new Map(timeline.tasks.map((task) => [task.id, task]));
     return {
       runId: run.runId,

@@ -7,6 +7,7 @@ import {
   History,
   Plug,
   ScrollText,
+  Server,
   UserCheck,
   Workflow,
   type LucideIcon,
@@ -15,6 +16,7 @@ import type { ReactNode } from "react";
 import { ConnectionsPage } from "../admin/connections.js";
 import { PoolsPage } from "../admin/pools.js";
 import { VariablesPage } from "../admin/variables.js";
+import { WorkersPage } from "../admin/workers.js";
 import { ApprovalsPage } from "../browse/approvals.js";
 import { AssetsPage } from "../browse/assets.js";
 import { AuditPage } from "../browse/audit.js";
@@ -52,6 +54,7 @@ export const SECTIONS: Section[] = [
       { path: "/pools", title: "Pools", icon: Gauge, view: PoolsPage },
       { path: "/variables", title: "Variables", icon: Braces, view: VariablesPage },
       { path: "/connections", title: "Connections", icon: Plug, view: ConnectionsPage },
+      { path: "/workers", title: "Workers", icon: Server, view: WorkersPage },
     ],
   },
 ];

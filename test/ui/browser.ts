@@ -1,0 +1,88 @@
+import { readFileSync } from "node:fs";
+import { chromium, type Browser, type BrowserContextOptions, type Locator, type Page } from "playwright-core";
+import { afterAll, afterEach, beforeAll, expect, onTestFinished } from "vitest";
+import { createProject, type Project } from "../support/project.js";
+import { startServe, WITH_TOKEN, type Serve } from "../support/serve.js";
+import { findProgram } from "../support/servers.js";
+
+const QUIET = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
+
+/**
+ * Serves a file of `fixtures/` and starts Chromium, for the tests of one suite. A test fails if one of its pages throws,
+ * breaks the content security policy or asks another host for anything.
+ */
+export function useWebApp(fixture: string, command = "serve") {
+  let browser: Browser;
+  const problems: string[] = [];
+  const app = {
+    project: undefined as unknown as Project,
+    server: undefined as unknown as Serve,
+    /** A page in a new profile, signed in by a link unless `token` is empty. */
+    async open(
+      path: string,
+      { token = app.server.token, ...options }: BrowserContextOptions & { token?: string } = {},
+    ) {
+      const context = await browser.newContext({
+        viewport: { width: 1440, height: 860 },
+        reducedMotion: "reduce",
+        ...options,
+      });
+      onTestFinished(() => context.close());
+      const page = await context.newPage();
+      page.setDefaultTimeout(60_000);
+      page.on("pageerror", (error) => problems.push(error.message));
+      page.on("console", (message) => {
+        if (message.type() === "error" && !message.text().startsWith("Failed to load resource"))
+          problems.push(message.text());
+      });
+      page.on("request", (request) => {
+        if (new URL(request.url()).origin !== app.server.url) problems.push(`asked for ${request.url()}`);
+      });
+      await page.goto(`${app.server.url}${path}${token && `#token=${token}`}`);
+      return page;
+    },
+    /** The id of a new run, once it has ended. */
+    async finished(dagId: string, params?: unknown) {
+      return (await app.server.ended(await app.server.trigger(dagId, params))).runId;
+    },
+  };
+  beforeAll(async () => {
+    app.project = createProject(
+      { "dags/dags.ts": readFileSync(new URL(`fixtures/${fixture}.ts`, import.meta.url), "utf8") },
+      WITH_TOKEN,
+    );
+    browser = await chromium.launch({ executablePath: findProgram("chromium")!, args: QUIET });
+    app.server = await startServe(app.project, command);
+  });
+  afterEach(() => expect(problems.splice(0)).toEqual([]));
+  afterAll(() => browser.close());
+  return app;
+}
+
+/** Waits for an assertion about an element's text. */
+export const textOf = (element: Locator) => expect.poll(() => element.innerText());
+
+/** Waits for an assertion about the number of some elements. */
+export const countOf = (elements: Locator) => expect.poll(() => elements.count());
+
+export const button = (within: Page | Locator, name: string | RegExp) =>
+  within.getByRole("button", { name, exact: true });
+export const link = (within: Page | Locator, name: string | RegExp) => within.getByRole("link", { name, exact: true });
+
+/** The task panel. */
+export const panel = (page: Page) => page.getByRole("complementary");
+
+/** The title of the page, with a run's state. */
+export const heading = (page: Page) => page.locator(".page-title");
+
+/** Presses the open dialog's button, and waits until the change was accepted. */
+export async function confirm(page: Page, name: string) {
+  await button(page.getByRole("dialog"), name).click();
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+}

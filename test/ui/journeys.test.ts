@@ -1,0 +1,299 @@
+import { readFileSync } from "node:fs";
+import { describe, expect, it } from "vitest";
+import { describeWith } from "../support/servers.js";
+import { button, confirm, countOf, heading, link, panel, textOf, useWebApp } from "./browser.js";
+
+describeWith("chromium", "the web app", () => {
+  const app = useWebApp("pipelines");
+  const lastRun = async (dagId: string) => (await app.server.runsOf(dagId)).at(-1)!;
+
+  describe("runs", () => {
+    it("triggers from the params form, follows a failure live, clears it and sees it succeed", async () => {
+      const page = await app.open("/");
+      await button(page, "Trigger orders").click();
+      await page.getByLabel("region").fill("mars");
+      await page.getByLabel("limit").fill("25");
+      await page.getByLabel("mode").selectOption("full");
+      await button(page, "Start the run").click();
+      await textOf(page.locator(".field", { hasText: "region" })).toContain("We do not deliver there");
+      await page.getByLabel("region").fill("eu");
+      await confirm(page, "Start the run");
+      expect((await lastRun("orders")).params).toEqual({ region: "eu", limit: 25, mode: "full", dryRun: false });
+
+      await link(page, /^Running load/).click();
+      await textOf(page.getByRole("log")).toContain("loading eu");
+      app.project.write({ "open-eu": "" });
+      await textOf(page.getByRole("log")).toContain("the warehouse refused the connection");
+      await textOf(panel(page).getByRole("alert")).toContain("warehouse is down");
+      await textOf(heading(page)).toContain("Failed");
+
+      await link(page, /^Upstream failed report/).click();
+      await link(panel(page).getByRole("note"), "load").click();
+      await app.server.call("setVariable", { key: "warehouse", value: "up" });
+      await button(panel(page), "Clear").click();
+      await expect
+        .poll(() => page.getByRole("table", { name: "Preview" }).getByRole("cell").allInnerTexts())
+        .toEqual(["load", "report"]);
+      expect((await lastRun("orders")).state).toBe("failed");
+      await confirm(page, "Clear 2 instances");
+      await textOf(heading(page)).toContain("Success");
+      await textOf(page.getByRole("log")).toBe("loading eu\nloaded");
+      await app.server.call("deleteVariable", { key: "warehouse" });
+    });
+
+    it("cancels a run, marks a task and resumes", async () => {
+      const runId = await app.server.trigger("orders", { region: "never" });
+      await app.server.reaches(runId, "load", "running");
+      const page = await app.open(`/runs/${runId}/tasks/load`);
+      await button(page, "Cancel").click();
+      await confirm(page, "Cancel the run");
+      await textOf(heading(page)).toContain("Cancelled");
+      await button(page, "Resume").click();
+      await confirm(page, "Resume the run");
+      await textOf(heading(page)).toContain("Running");
+      await button(page, "Mark").click();
+      await confirm(page, "Mark as success");
+      await textOf(heading(page)).toContain("Success");
+    });
+
+    it("opens the attempt that a callback's logUrl names, after signing in", async () => {
+      const runId = await app.finished("shards");
+      const logUrl = async () =>
+        (await app.server.call("listVariables", {})).items.find(({ key }) => key === "log_url")?.value;
+      await expect.poll(logUrl).toContain(runId);
+      const page = await app.open((await logUrl())!.slice(app.server.url.length), { token: "" });
+      await page.getByLabel("Token").fill("wrong");
+      await button(page, "Sign in").click();
+      await textOf(page.getByRole("alert")).toContain("does not know that token");
+      await page.getByLabel("Token").fill(app.server.token);
+      await button(page, "Sign in").click();
+      await textOf(page.getByRole("log")).toContain("copying b1 on attempt 3");
+
+      await page.goto(`${app.server.url}/runs/${runId}/tasks/shard.copy?map=1.1&attempt=2`);
+      await textOf(page.getByRole("log")).toContain("copying b1 on attempt 2");
+      await link(page, "All instances").click();
+      await countOf(page.getByRole("list", { name: "Instances" }).getByRole("link")).toBe(4);
+      await button(page, "1 failed").click();
+      await textOf(page.getByRole("list", { name: "Instances" })).toMatch(/^\[1\]\[1\]\s+part b1\s+b1 is corrupt/);
+    });
+
+    it("answers an approval with its form, and leads to the run that was then triggered", async () => {
+      const page = await app.open("/approvals");
+      await textOf(page.getByRole("main")).toContain("Nothing is waiting");
+      const runId = await app.server.trigger("release");
+      await button(page, "Answer").click();
+      await page.getByLabel("percent").fill("40");
+      await confirm(page, "Send approval");
+      expect((await app.server.ended(runId)).result).toEqual({ percent: 40 });
+      await textOf(page.getByRole("main")).toContain("Nothing is waiting");
+
+      await page.goto(`${app.server.url}/runs/${runId}?view=details`);
+      await page.getByRole("region", { name: "Linked runs" }).getByRole("link").first().click();
+      await link(page, /^Success greet/).click();
+      await link(panel(page), "Details").click();
+      await textOf(page.getByRole("region", { name: /^Rendered/ })).toContain("echo hello");
+    });
+
+    it("backfills the dates that it previewed, and lists the updates of an asset", async () => {
+      const page = await app.open("/dags/nightly", { timezoneId: "UTC" });
+      await button(page, "Backfill").click();
+      await page.getByLabel("From").fill("2020-01-01T00:00");
+      await page.getByLabel("To", { exact: true }).fill("2022-06-01T00:00");
+      await confirm(page, "Start 3 runs");
+      await textOf(page.getByRole("table", { name: "Backfills" })).toContain("3/3");
+      await link(page, "Assets").click();
+      await link(page, "s3://bucket/a b?c=d&e%20f").click();
+      await countOf(link(page.getByRole("table", { name: "Updates" }), "greet")).toBeGreaterThanOrEqual(3);
+    });
+  });
+
+  describe("views", () => {
+    it("searches and pauses DAGs, and keeps the filter in the address", async () => {
+      const page = await app.open("/");
+      await link(page, "shards").waitFor();
+      await page.keyboard.press("/");
+      await page.keyboard.type("financ");
+      await countOf(link(page, "shards")).toBe(0);
+      await page.reload();
+      await textOf(page.getByRole("table")).toContain("At 06:00");
+      await page.getByRole("switch", { name: "Schedule of orders" }).click();
+      await textOf(page.getByRole("table")).toContain("Paused");
+      expect((await app.server.call("getDag", { dagId: "orders" })).paused).toBe(true);
+    });
+
+    it("works the grid by keyboard", async () => {
+      await app.finished("shards");
+      const page = await app.open("/dags/shards");
+      const grid = page.getByRole("grid");
+      await countOf(grid.getByRole("rowheader")).toBe(3);
+      await grid.press("Enter");
+      await countOf(grid.getByRole("rowheader")).toBe(1);
+      for (const key of ["Enter", "End", "Enter"]) await grid.press(key);
+      await textOf(panel(page)).toContain("4 instances");
+      await page.keyboard.press("Escape");
+      await countOf(panel(page)).toBe(0);
+    });
+
+    it("folds the graph's groups, and draws data edges apart from order edges", async () => {
+      const page = await app.open("/dags/shards?view=graph");
+      await countOf(page.locator("a.node")).toBe(2);
+      await button(page, /^shard/).click();
+      await textOf(page.locator(".node-folded")).toContain("2 tasks");
+      await page.goto(`${app.server.url}/dags/orders?view=graph`);
+      for (const kind of ["data", "order"]) await countOf(page.locator(`.edge-${kind}[d^=M]`)).toBe(1);
+    });
+
+    it("shows times in the local zone or UTC, and remembers that and the theme", async () => {
+      const { runId } = await app.server.call("triggerRun", { dagId: "nightly", logicalDate: "2025-07-01T22:00:00Z" });
+      const page = await app.open(`/runs/${runId}`, { timezoneId: "Asia/Tokyo" });
+      await textOf(page.locator(".page-summary")).toContain("2025-07-02 07:00:00");
+      await button(page, "UTC").click();
+      await button(page, "Dark theme").click();
+      await page.reload();
+      await textOf(page.locator(".page-summary")).toContain("2025-07-01 22:00:00");
+      expect(await page.locator("html").getAttribute("data-theme")).toBe("dark");
+    });
+
+    it("reaches a log at the width of a phone", async () => {
+      await app.finished("nightly");
+      const page = await app.open("/pools", { viewport: { width: 390, height: 800 } });
+      await button(page, "Menu").click();
+      await link(page, "DAGs").click();
+      await link(page, "nightly").click();
+      await link(page, "greet: Success").first().click();
+      await textOf(page.getByRole("log")).toContain("hello world");
+      expect(await panel(page).boundingBox()).toMatchObject({ x: 0, width: 390 });
+    });
+
+    it("shows markup from a task as text", async () => {
+      const markup = `<img src=x onerror=`;
+      const runId = await app.finished("markup");
+      const page = await app.open("/");
+      const task = `/runs/${runId}/tasks/print`;
+      const places = {
+        "/": page.getByRole("table"),
+        "/xcoms?dag=markup": page.getByRole("table"),
+        [`/runs/${runId}`]: page.getByRole("alert"),
+        [`/runs/${encodeURIComponent(`${markup}1>`)}`]: page.getByRole("main"),
+        [task]: page.getByRole("log"),
+        [`${task}?tab=xcom`]: panel(page).locator(".code"),
+        [`${task}?tab=details`]: page.getByRole("region", { name: "Links" }),
+      };
+      for (const [path, place] of Object.entries(places)) {
+        await page.goto(app.server.url + path);
+        await textOf(place).toContain(markup);
+        expect(await page.locator("main img, main b").count()).toBe(0);
+      }
+    });
+  });
+
+  describe("administration", () => {
+    it("shows who holds a pool's slots and who waits, and lets the waiter in by resizing it", async () => {
+      const page = await app.open("/pools");
+      const resize = async (slots: string) => {
+        await button(page, "Edit default_pool").click();
+        await page.getByLabel("Slots").fill(slots);
+        await confirm(page, "Save");
+      };
+      await resize("1");
+      const runId = await app.server.trigger("pooled");
+      await textOf(page.getByRole("row", { name: "default_pool" })).toMatch(/1 of 1\s+1 task/);
+      await link(page, "default_pool").click();
+      await link(page, "hold[0]").click();
+      await link(page, "All instances").click();
+      await textOf(panel(page).getByRole("note")).toContain('pool "default_pool"');
+      await link(page, "Pools").click();
+      await resize("128");
+      await textOf(page.getByRole("row", { name: "default_pool" })).toContain("2 of 128");
+      app.project.write({ "let-go": "" });
+      await app.server.ended(runId);
+
+      await page.goto(`${app.server.url}/runs/${runId}?view=timeline`);
+      await countOf(page.getByRole("img", { name: "On the critical path" })).toBe(1);
+      await countOf(page.getByRole("img", { name: /^Later instances waited .* in default_pool/ })).toBe(1);
+      await link(page, "SLA misses").click();
+      await textOf(page.getByRole("table")).toContain(runId);
+    });
+
+    it("adds a pool, refuses its name a second time, deletes it, and audits that", async () => {
+      const page = await app.open("/pools");
+      const fill = async (slots: string) => {
+        await button(page, "Add a pool").click();
+        await page.getByLabel("Name").fill("gpu");
+        await page.getByLabel("Slots").fill(slots);
+      };
+      await fill("4");
+      await page.getByLabel("Description").fill("Two cards");
+      await confirm(page, "Save");
+      await fill("9");
+      await button(page, "Save").click();
+      await textOf(page.getByRole("dialog")).toContain("gpu exists already");
+      await page.keyboard.press("Escape");
+      await textOf(page.getByRole("row", { name: "gpu" })).toMatch(/0 of 4[^]*Two cards/);
+      await button(page, "Delete gpu").click();
+      await confirm(page, "Delete");
+      await countOf(link(page, "gpu")).toBe(0);
+      await link(page, "Audit log").click();
+      await textOf(page.getByRole("table")).toContain("deletePool");
+    });
+
+    it("imports and exports Variables without losing digits or showing secrets", async () => {
+      const page = await app.open("/variables");
+      const choose = (text: string) =>
+        page
+          .getByLabel("File")
+          .setInputFiles({ name: "variables.json", mimeType: "application/json", buffer: Buffer.from(text) });
+      await button(page, "Import").click();
+      await choose("not json");
+      await textOf(page.getByRole("alert")).toContain("not a JSON object");
+      await choose('\uFEFF{\r\n"cursor": {"id": 12345678901234567890},\r\n"db_password": "hunter2-hunter2"}');
+      await confirm(page, "Import 2 Variables");
+      await button(page, "Edit cursor").click();
+      await confirm(page, "Save");
+      await button(page, "Edit db_password").click();
+      await page.getByLabel("Description").fill("For the warehouse");
+      await confirm(page, "Save");
+      await textOf(page.getByRole("row", { name: "db_password" })).toMatch(/secret\s+For the warehouse/);
+      expect((await app.project.taskflow("variables", "export")).stdout).toContain("hunter2-hunter2");
+
+      const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Export").click()]);
+      const exported = readFileSync(await download.path(), "utf8");
+      expect(exported).toContain('"cursor": {"id":12345678901234567890}');
+      expect(exported + (await page.content())).not.toContain("hunter2");
+    });
+
+    it("adds a connection and masks its password", async () => {
+      const page = await app.open("/connections");
+      await button(page, "Add a connection").click();
+      await page.getByLabel("Id").fill("warehouse");
+      await page.getByLabel("URL").fill("postgres://etl:hunter2@db.invalid/orders");
+      await confirm(page, "Save");
+      await textOf(page.getByRole("table")).toContain("postgres://etl:***@db.invalid/orders");
+    });
+
+    it("takes the token out of the address, offers a read-only one no actions, and signs it out when revoked", async () => {
+      const runId = await app.finished("markup");
+      const { token } = await app.server.call("createToken", { name: "viewer", role: "read" });
+      const page = await app.open("/", { token });
+      await link(page, "orders").waitFor();
+      expect(page.url()).toBe(`${app.server.url}/`);
+      const shown = {
+        "/": "nightly",
+        "/dags/orders": "Backfills",
+        [`/runs/${runId}/tasks/print`]: "Stack trace",
+        "/pools": "default_pool",
+        "/variables": "Export",
+      };
+      for (const [path, text] of Object.entries(shown)) {
+        await page.goto(app.server.url + path);
+        await textOf(page.getByRole("main")).toContain(text);
+        const actions = button(page, /^(Trigger|Backfill|Resume|Run again|Clear|Mark|Add|Edit|Delete|Import)/).or(
+          page.getByRole("switch"),
+        );
+        expect(await actions.count()).toBe(0);
+      }
+      await app.server.call("revokeToken", { name: "viewer" });
+      await textOf(page.getByRole("heading", { level: 1 })).toBe("Sign in to Taskflow");
+    });
+  });
+});
