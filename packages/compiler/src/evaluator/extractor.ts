@@ -14,7 +14,6 @@ import { Stop, Thrown } from "./unknown.js";
 export function createExtractor({ root, tsconfig }: ExtractorOptions): Extractor {
   const parsed = new ParsedFiles();
   return {
-    project: parsed.project,
     extract: async (files) => extract(root, new Sources(parsed, root, tsconfig), files),
   };
 }

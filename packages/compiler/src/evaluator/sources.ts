@@ -86,7 +86,7 @@ export interface ParsedFile {
 
 /** The syntax trees, which outlive an extraction. */
 export class ParsedFiles {
-  readonly project = new Project({
+  private readonly project = new Project({
     useInMemoryFileSystem: true,
     skipLoadingLibFiles: true,
     compilerOptions: { allowJs: true },

@@ -1,5 +1,5 @@
 import type { DagManifest } from "@taskflow/sdk/manifest";
-import type { Project, ts } from "ts-morph";
+import type { ts } from "ts-morph";
 import type { Diagnostic } from "../diagnostics/diagnostic.js";
 
 export interface ExtractorOptions {
@@ -11,8 +11,6 @@ export interface ExtractorOptions {
 
 /** Reads DAGs from source files without running them. It keeps parsed files, and parses again only those that changed. */
 export interface Extractor {
-  /** Holds every file that was parsed, with no lib files. */
-  readonly project: Project;
   /** Evaluates these DAG files, given by absolute path. Mistakes in them are diagnostics, never exceptions. */
   extract(files: readonly string[]): Promise<Extraction>;
 }
