@@ -26,7 +26,7 @@ export function useWebApp(fixture: string, command = "serve") {
     /** A page in a new profile, signed in by a link unless `token` is empty. */
     async open(
       path: string,
-      { token = app.server.token, ...options }: BrowserContextOptions & { token?: string } = {},
+      { token = WITH_TOKEN.TASKFLOW_TOKEN, ...options }: BrowserContextOptions & { token?: string } = {},
     ) {
       const context = await browser.newContext({
         viewport: { width: 1440, height: 860 },
