@@ -102,7 +102,7 @@ describe("mapping", () => {
   test("zip, zipLongest, concat and entries make lists and no tasks", () => {
     const built = graphOf((self, params) => {
       const list = self.list();
-      self.a.expand(concat(zip(list, list), zipLongest(undefined, list), entries(params)));
+      self.a.expand(concat(concat(zip(list, list), zipLongest(undefined, list)), entries(params)));
     });
     expect(built.tasks[1]?.map).toEqual({
       kind: "concat",

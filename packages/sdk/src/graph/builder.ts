@@ -5,7 +5,7 @@ import type { Edge, Mapping, Resolved, ScopeVertex, TaskVertex, Vertex } from ".
 import { type IdRequest, Ids } from "./ids.js";
 import type { Finding, Problem, Report } from "./problems.js";
 import { referenceInfo, type ReferenceInfo, referenceMaker } from "./reference.js";
-import { isPlainObject, partsOf, toExpr } from "./values.js";
+import { DEEPEST_VALUE, isPlainObject, MOST_PARTS, partsOf, toExpr, TOO_LARGE_VALUE } from "./values.js";
 
 /** What only a compiler knows. Without them the graph is the same, but has no positions. */
 export interface BuildHooks {
@@ -203,7 +203,9 @@ export class Builder {
 
   #sources(exprs: readonly Expr[], reader: string | undefined, onResult: (task: TaskVertex) => void): Vertex[] {
     const sources = new Set<Vertex>();
-    const visit = (expr: Expr, collecting: readonly string[]): void => {
+    let parts = 0;
+    const visit = (expr: Expr, depth: number, collecting: readonly string[]): void => {
+      if (++parts > MOST_PARTS || depth > DEEPEST_VALUE) return void (parts = Infinity);
       if (expr.kind === "result") {
         const task = this.tasks.get(expr.task)!;
         sources.add(task);
@@ -213,14 +215,16 @@ export class Builder {
       } else if (expr.kind === "match") {
         sources.add(this.wholes.get(expr.task)!);
       }
-      for (const part of partsOf(expr)) visit(part, expr.kind === "collect" ? [...collecting, expr.group] : collecting);
+      const within = expr.kind === "collect" ? [...collecting, expr.group] : collecting;
+      for (const part of partsOf(expr)) visit(part, depth + 1, within);
       if (expr.kind === "collect") {
         // The number of items is known only once the group has expanded, which any task inside it proves.
         const group = this.wholes.get(expr.group)!;
         if (![...sources].some((source) => isWithin(source, group))) sources.add(group);
       }
     };
-    for (const expr of exprs) visit(expr, []);
+    for (const expr of exprs) visit(expr, 0, []);
+    if (parts > MOST_PARTS) this.report(TOO_LARGE_VALUE);
     return [...sources];
   }
 

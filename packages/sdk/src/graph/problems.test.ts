@@ -20,6 +20,9 @@ const said = ({ problems }: ReturnType<typeof build>) =>
 /** Stands for what a user without type checks could write. */
 const untyped = (value: unknown) => value as never;
 
+const nest = (times: number, core: unknown, wrap: (inner: unknown) => unknown) =>
+  Array.from({ length: times }).reduce(wrap, core);
+
 test.each<[string, Wire, RegExp]>([
   [
     "a string",
@@ -88,6 +91,8 @@ test.each<[string, Wire, RegExp]>([
     (self) => self.b([self.a.override({ pushXCom: false })()]),
     /^unpushed-result: The result of "a" is read/,
   ],
+  ["a value that doubles", (self) => self.b(nest(60, self.a(), (inner) => [inner, inner])), /^too-large: A value/],
+  ["a deep value", (self) => self.b(nest(100_000, self.a(), (inner) => ({ inner }))), /^too-large: A value/],
   ["async wiring", () => group("g", async () => {}), /^invalid-dag: Wiring cannot be async/],
   ["too many edges", (self) => chain(...[0, 1].map(() => Array.from({ length: 1500 }, () => self.a()))), /^too-large/],
 ])("%s is one problem", (_, wire, expected) => {

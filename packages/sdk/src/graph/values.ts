@@ -1,10 +1,20 @@
 /** From the values that wiring passes around to the manifest's expressions. */
 import { encode } from "../codec.js";
 import type { Expr } from "../manifest.js";
-import { causeAndFix, type Report } from "./problems.js";
+import { causeAndFix, type Finding, type Report } from "./problems.js";
 import { isReference, referenceInfo } from "./reference.js";
 
 export const UNDEFINED = { kind: "value", value: encode(undefined) } as const satisfies Expr;
+
+/** The limits of one value in wiring: how deeply it nests, and how many parts it has if it holds references. */
+export const DEEPEST_VALUE = 256;
+export const MOST_PARTS = 1_000_000;
+
+export const TOO_LARGE_VALUE: Finding = {
+  code: "too-large",
+  message: `A value nests more than ${DEEPEST_VALUE} levels deep, or has more than ${MOST_PARTS} parts.`,
+  fix: "Collect the parts in one flat array, or put the value together in a task.",
+};
 
 /** Whether a value is an object literal, and not a reference, an array or an instance of a class. */
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
@@ -36,13 +46,21 @@ export function toExpr(value: unknown, name: string, report: Report): Expr {
     }
   };
   const visited = new Map<unknown, Expr | undefined>();
+  let depth = 0;
 
   /** `undefined` for a part that holds no reference, so that it is encoded whole. */
   const dynamic = (part: unknown, path: string): Expr | undefined => {
     if (typeof part !== "object" || part === null) return undefined;
     const reference = referenceInfo(part);
     if (reference) return reference.expr;
-    if (!visited.has(part)) visited.set(part, undefined).set(part, container(part, path));
+    if (visited.has(part)) return visited.get(part);
+    if (depth === DEEPEST_VALUE) {
+      report(TOO_LARGE_VALUE);
+      return UNDEFINED;
+    }
+    depth++;
+    visited.set(part, undefined).set(part, container(part, path));
+    depth--;
     return visited.get(part);
   };
   const members = (parts: [string, unknown][], path: string): [string, Expr][] | undefined => {

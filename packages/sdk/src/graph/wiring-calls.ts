@@ -9,7 +9,7 @@ import { isList } from "./mapping.js";
 import { addApproval, addEmpty, addMatch, addTriggerDag, addWaitFor, givenId } from "./nodes.js";
 import { checkOptions } from "./rules.js";
 import { GROUP_CALL_RULES } from "./settings.js";
-import { describe, UNDEFINED } from "./values.js";
+import { describe, MOST_PARTS, TOO_LARGE_VALUE, UNDEFINED } from "./values.js";
 
 export function createWiring(builder: Builder): Wiring {
   const flows = new Map<unknown, object>();
@@ -48,7 +48,13 @@ export function createWiring(builder: Builder): Wiring {
     zip: (values) => derived("zip", { kind: "zip", lists: lists("zip", values) }),
     zipLongest: (fill, values) =>
       derived("zipLongest", { kind: "zip", lists: lists("zipLongest", values), fill: builder.expr(fill, "The fill") }),
-    concat: (values) => derived("concat", { kind: "concat", lists: lists("concat", values) }),
+    concat(values) {
+      // A loop that adds one list at a time would otherwise nest as deep as it is long.
+      const flat = lists("concat", values).flatMap((list) => (list.kind === "concat" ? list.lists : list));
+      if (flat.length <= MOST_PARTS) return derived("concat", { kind: "concat", lists: flat });
+      builder.report(TOO_LARGE_VALUE);
+      return derived("concat", UNDEFINED);
+    },
     entries(record) {
       if (typeof record !== "object" || record === null) {
         return refuse(`entries takes an object, not ${describe(record)}.`, "Pass an object, or a reference to one.");
