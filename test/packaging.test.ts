@@ -9,6 +9,7 @@ import { temporaryFolder } from "./support/project.js";
 
 const SLOW = 900_000;
 const QUIETLY = ["--no-audit", "--no-fund", "--prefer-offline"];
+const NOT_SOURCES = new Set([".git", ".env", ".taskflow", "dist", "node_modules"]);
 const copy = temporaryFolder();
 
 /** Runs programs in a folder, without the variables by which `npm test` points at this checkout. */
@@ -20,10 +21,8 @@ function inside(cwd: string) {
 }
 
 beforeAll(async () => {
-  const { stdout } = await inside(installationRoot)`git ls-files -z --cached --others --exclude-standard`;
-  for (const file of stdout.split("\0").filter(Boolean)) {
-    if (existsSync(path.join(installationRoot, file))) cpSync(path.join(installationRoot, file), path.join(copy, file));
-  }
+  const filter = (file: string) => !NOT_SOURCES.has(path.basename(path.relative(installationRoot, file)));
+  cpSync(installationRoot, copy, { recursive: true, filter });
   await inside(copy)`git init --quiet`;
   await inside(copy)`git add --all`;
   await inside(

@@ -93,6 +93,14 @@ describe("run", () => {
   });
 });
 
+test("a command ends although the config file leaves a timer running", async () => {
+  const project = createProject({
+    "dags/pipelines.ts": pipelines,
+    "taskflow.config.ts": "setInterval(() => {}, 1000);\nexport default {};",
+  });
+  expect(await project.json("run", "echo")).toMatchObject({ state: "success" });
+});
+
 describe("Ctrl-C", () => {
   test("cancels the run, and teardowns still run", async () => {
     const { command, runId } = await startRun("held");

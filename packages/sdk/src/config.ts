@@ -151,8 +151,6 @@ export interface Config {
   broker?: string | undefined;
   /** How long an ended run is kept, with its logs and values. Default: for ever. */
   retention?: Duration;
-  /** Where people reach the web app, for the links in notifications. Default: the local server. */
-  baseUrl?: string | undefined;
 }
 
 /** Types the default export of `taskflow.config.ts`. */

@@ -8,18 +8,10 @@ function draw(tasks: (Pick<TaskProgress, "id" | "state"> & Partial<TaskProgress>
   let text = "";
   const stream = { rows, columns: 100, write: (chunk: string) => (text += chunk) } as unknown as NodeJS.WriteStream;
   const dag = { tasks, groups: [{ id: "load" }, { id: "load.check", parent: "load" }] } as unknown as DagManifest;
-  const blank = {
-    mapped: false,
-    total: 1,
-    attempts: 0,
-    pool: null,
-    queuedAt: null,
-    startedAt: null,
-    endedAt: null,
-    error: null,
-    wait: null,
-  };
-  liveView(stream, dag).update(tasks.map((task) => ({ ...blank, counts: { [task.state]: 1 }, ...task })));
+  const blank = { mapped: false, attempts: 0, startedAt: null };
+  liveView(stream, dag).update(
+    tasks.map((task) => ({ ...blank, counts: { [task.state]: 1 }, ...task }) as TaskProgress),
+  );
   return stripVTControlCharacters(text).trimEnd().split("\n");
 }
 

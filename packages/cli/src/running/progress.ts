@@ -29,7 +29,9 @@ export interface ProgressView {
 /** A run's tasks, with what each waits for. */
 export async function readProgress(store: Store, runId: string): Promise<TaskProgress[]> {
   const tasks: TaskProgress[] = await listRunTasks(store, runId);
-  for (const task of tasks) task.waitsFor = task.state === "queued" ? task.wait?.text : undefined;
+  // Waiting for a process is normal while their number grows.
+  for (const task of tasks)
+    task.waitsFor = task.state === "queued" && task.wait?.type !== "process" ? task.wait?.text : undefined;
   const waiting = tasks.filter(({ state }) => state === "waiting" || state === "up_for_retry");
   for (const task of waiting.slice(0, MOST_EXPLAINED)) {
     const [first] = (await listInstances(store, runId, task.id, { state: task.state, limit: 1 })).items;

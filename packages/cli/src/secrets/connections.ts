@@ -1,10 +1,10 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { overrideName, redactUrl } from "@taskflow/sdk/secret-rules";
 import type { JsonOption } from "../arguments.js";
-import { print, printJson } from "../output.js";
+import { print, printJson, report } from "../output.js";
 import { printTable } from "../table.js";
 import { withStore } from "../with-store.js";
-import { noteOverride, report, valueOf, type SetOptions } from "./shared.js";
+import { noteOverride, valueOf, type SetOptions } from "./shared.js";
 
 export async function set(id: string, argument: string, options: SetOptions): Promise<void> {
   const url = (await valueOf(argument)).trim();

@@ -2,7 +2,7 @@
 import { createReadStream } from "node:fs";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { JsonOption } from "../arguments.js";
-import { note, plainText, print, printJson } from "../output.js";
+import { note } from "../output.js";
 
 const MOST_BYTES = 64 * 1024 * 1024;
 
@@ -30,12 +30,6 @@ export async function readInput(file: string): Promise<string> {
 /** An argument's value. `-` reads it from standard input, which keeps a secret out of the shell's history. */
 export async function valueOf(argument: string): Promise<string> {
   return argument === "-" ? (await readInput("-")).replace(/\r?\n$/, "") : argument;
-}
-
-/** Says what a command did. */
-export function report({ json }: JsonOption, document: object, sentence: string): void {
-  if (json) printJson(document);
-  else print(plainText(sentence));
 }
 
 /** Says so if an environment variable hides what was just stored. */

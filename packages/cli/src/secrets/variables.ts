@@ -3,10 +3,10 @@ import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { overrideName } from "@taskflow/sdk/secret-rules";
 import { missingVariable } from "@taskflow/sdk/variable";
 import type { JsonOption } from "../arguments.js";
-import { plainText, print, printJson } from "../output.js";
+import { plainText, print, printJson, report } from "../output.js";
 import { printTable } from "../table.js";
 import { withStore } from "../with-store.js";
-import { noteOverride, readInput, report, valueOf, type SetOptions } from "./shared.js";
+import { noteOverride, readInput, valueOf, type SetOptions } from "./shared.js";
 
 export async function set(key: string, value: string, options: SetOptions): Promise<void> {
   const stored = { text: await valueOf(value), json: options.json ?? false };
