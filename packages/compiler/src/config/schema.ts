@@ -97,7 +97,6 @@ const KEYS: Record<keyof Config, z.ZodType> = {
   database: url("postgres", "postgresql"),
   broker: url("redis", "rediss", "postgres", "postgresql"),
   retention: z.custom((value) => parseDuration(value) !== undefined, must(DURATION_FORMS)),
-  baseUrl: url("http", "https"),
 };
 
 const Schema = only(z.object(KEYS).partial().shape, "a config key");

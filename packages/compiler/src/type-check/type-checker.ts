@@ -16,6 +16,8 @@ export class TypeChecker {
     this.thread = new Worker(path.join(installationRoot, "dist/type-check-thread.js"), {
       workerData: options,
       execArgv: [],
+      // The compiler inherits this. It keeps nearly all that it allocates, so collecting less often saves a fifth of its time.
+      env: { GOGC: "400", ...process.env },
     });
     this.thread.on("message", (answer) => this.waiting.shift()?.resolve(answer as never));
     this.thread.on("error", (error) => this.fail(error));
