@@ -102,6 +102,19 @@ test("import.meta names the source file, and source maps lead back to it", async
   expect([decodeURI(origin.fileName), origin.lineNumber]).toEqual(["dags/deep/é a.ts", 6]);
 });
 
+test("a file may have its own require and module", async () => {
+  const project = createProject({
+    "dags/data.json": "[7]",
+    "dags/a.ts": dagFile(
+      "a",
+      'return [require("./data.json"), typeof module];',
+      'import module from "node:module"; const require = module.createRequire(import.meta.url);',
+    ),
+  });
+  await built(project);
+  expect((await callTask(project, "a")).result).toEqual([[7], "function"]);
+});
+
 test("task libraries and classes that are not exported travel in the bundle", async () => {
   const project = createProject({
     "node_modules/warehouse/package.json": JSON.stringify({

@@ -64,6 +64,26 @@ test("graph builds when it must, and otherwise does not load the compiler", asyn
   expect((await project.taskflow("graph", "a", "--format", "png")).exitCode).toBe(2);
 });
 
+test("a build of named files stands for the project only if it has no others", async () => {
+  const project = createProject({ "jobs/a.ts": dagFile("a") });
+  await built(project, "jobs/a.ts");
+  project.write({ "jobs/a.ts": dagFile("renamed") });
+  expect((await project.json("graph", "renamed")).dagId).toBe("renamed");
+  project.write({ "dags/b.ts": dagFile("b") });
+  await built(project, "jobs/a.ts");
+  expect((await project.json("graph", "b")).dagId).toBe("b");
+});
+
+test("commands that build at the same time each get a whole build", async () => {
+  const project = createProject({
+    "dags/a.ts": dagFile("a"),
+    "taskflow.config.ts": "export default { parallelism: process.pid };",
+  });
+  const graphs = await Promise.all([1, 2, 3].map(() => project.json("graph", "a")));
+  expect(graphs.map(({ dagId }) => dagId)).toEqual(["a", "a", "a"]);
+  expect(Object.keys(contentsOf(path.join(project.root, OUT))).filter((name) => name.startsWith("."))).toEqual([]);
+});
+
 test("diff compares a saved manifest with the sources", async () => {
   const project = createProject({ "dags/a.ts": dagFile("a") });
   await built(project, "--out", "v1");

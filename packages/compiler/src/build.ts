@@ -7,7 +7,15 @@ import type { Compiled } from "./compile.js";
 import { loadConfig, type LoadedConfig } from "./config/load.js";
 import { diagnose, type Diagnostic, sortDiagnostics } from "./diagnostics/diagnostic.js";
 import type { Extractor } from "./evaluator/types.js";
-import { type BuildInputs, saveStamp, type Stamp, stampHolds, stampInputs } from "./freshness.js";
+import {
+  type BuildInputs,
+  type DagSearch,
+  readStamp,
+  saveStamp,
+  type Stamp,
+  stampHolds,
+  stampInputs,
+} from "./freshness.js";
 import { MANIFEST_FILE, writeBuild } from "./output/write.js";
 import { DEFAULT_DAG_PATTERNS, findDagFiles, findUp, upwards } from "./project-files.js";
 import { TypeChecker } from "./type-check/type-checker.js";
@@ -48,7 +56,7 @@ export class Builder {
   async build(): Promise<BuildResult> {
     const { outDir, stampFile } = this.options;
     const startedAt = Date.now();
-    const inputs: BuildInputs = { files: new Set(), variables: new Set(), dagFiles: [] };
+    const inputs: BuildInputs = { files: new Set(), variables: new Set() };
     const { diagnostics, output } = await this.compile(inputs, startedAt).finally(() => {
       this.stamp = stampInputs(this.options.root, inputs, startedAt);
     });
@@ -80,10 +88,14 @@ export class Builder {
     const config = await this.loadConfig(tools, configFile, configFiles, startedAt);
     for (const file of [...Object.keys(tools.stamp.files), ...configFiles, ...config.files]) inputs.files.add(file);
     inputs.variables = config.variables;
-    const obstacles = config.diagnostics.length > 0 ? config.diagnostics : this.findDags(config, inputs);
-    if (obstacles.length > 0) return { diagnostics: sortDiagnostics(obstacles) };
+    if (config.diagnostics.length > 0) return { diagnostics: sortDiagnostics(config.diagnostics) };
+    const search = (inputs.search = this.findDags(config));
+    const dagFiles = search.named ?? search.matched;
+    for (const file of dagFiles) inputs.files.add(file);
+    const obstacles = checkSearch(root, search);
+    if (obstacles.length > 0) return { diagnostics: obstacles };
 
-    const typeReport = tools.types.ask("check", [...inputs.dagFiles, ...(configFile ? [configFile] : [])]);
+    const typeReport = tools.types.ask("check", [...dagFiles, ...(configFile ? [configFile] : [])]);
     typeReport.catch(() => undefined); // `compile` awaits it, but only after a while.
     // Loading these takes about as long as the type check, which is why that is under way by now.
     const [{ compile }, { createExtractor }] = await Promise.all([
@@ -92,12 +104,13 @@ export class Builder {
     ]);
     const extractor = (tools.extractor ??= createExtractor({ root, tsconfig: tools.tsconfig }));
     const bundler = (tools.bundler ??= new Bundler(root, tools.tsconfig));
-    const isPartial = this.options.files !== undefined;
+    const isPartial = search.named !== undefined;
     const { types } = tools;
     const compiled = await compile({
       root,
       configFile,
       config,
+      dagFiles,
       isPartial,
       inputs,
       typeReport,
@@ -138,25 +151,29 @@ export class Builder {
   }
 
   private stampOf(files: readonly string[], startedAt: number): Stamp {
-    return stampInputs(this.options.root, { files: new Set(files), variables: new Set(), dagFiles: [] }, startedAt);
+    return stampInputs(this.options.root, { files: new Set(files), variables: new Set() }, startedAt);
   }
 
-  /** Notes the DAG files in `inputs`, or says why there are none. */
-  private findDags({ config }: LoadedConfig, inputs: BuildInputs): Diagnostic[] {
-    const { files, outDir } = this.options;
-    const noDags = (message: string, fix: string): Diagnostic => diagnose(BUILD_CODES.noDags, { message, fix });
-    if (files) {
-      for (const file of files) inputs.files.add(file);
-      const absent = files.filter((file) => !statSync(file, { throwIfNoEntry: false })?.isFile());
-      if (absent.length > 0) return absent.map((file) => noDags(`There is no file ${file}.`, "Check the path."));
-      inputs.dagFiles = [...new Set(files.map((file) => realpathSync(file)))].sort();
-      return [];
-    }
-    inputs.patterns = [config.dags ?? DEFAULT_DAG_PATTERNS].flat();
-    inputs.dagFiles = findDagFiles(this.options.root, inputs.patterns, outDir);
-    for (const file of inputs.dagFiles) inputs.files.add(file);
-    if (inputs.dagFiles.length > 0) return [];
-    const fix = "Put a DAG there, set `dags` in taskflow.config.ts, or run `taskflow init` for a starter project.";
-    return [noDags(`No file in ${this.options.root} matches ${inputs.patterns.join(" or ")}.`, fix)];
+  /** Where the config's patterns match nothing, the files that were last named are the project. */
+  private findDags({ config }: LoadedConfig): DagSearch {
+    const { root, files, outDir } = this.options;
+    const patterns = [config.dags ?? DEFAULT_DAG_PATTERNS].flat();
+    const matched = findDagFiles(root, patterns, outDir);
+    const named = files ?? (matched.length === 0 ? readStamp(this.options)?.search?.named : undefined);
+    const real = named?.map((file) => (existsSync(file) ? realpathSync(file) : file));
+    return { patterns, matched, named: real && [...new Set(real)].sort() };
   }
+}
+
+function checkSearch(root: string, { patterns, matched, named }: DagSearch): Diagnostic[] {
+  const noDags = (message: string, fix: string): Diagnostic => diagnose(BUILD_CODES.noDags, { message, fix });
+  if (named) {
+    const absent = named.filter((file) => !statSync(file, { throwIfNoEntry: false })?.isFile());
+    return absent.map((file) =>
+      noDags(`There is no file ${file}.`, "Name the DAG files to `taskflow build`, or none for all."),
+    );
+  }
+  if (matched.length > 0) return [];
+  const fix = "Put a DAG there, set `dags` in taskflow.config.ts, or run `taskflow init` for a starter project.";
+  return [noDags(`No file in ${root} matches ${patterns.join(" or ")}.`, fix)];
 }

@@ -24,6 +24,7 @@ export interface Compilation {
   root: string;
   configFile: string | undefined;
   config: LoadedConfig;
+  dagFiles: readonly string[];
   /** Whether the DAG files were named, and so may not be all that the project has. */
   isPartial: boolean;
   /** Gains each file that is read. */
@@ -44,7 +45,7 @@ export interface Compiled {
 export async function compile(compilation: Compilation): Promise<Compiled> {
   const { root, configFile, config, inputs, types } = compilation;
   const places = new Places(root);
-  const extraction = await compilation.extractor.extract(inputs.dagFiles);
+  const extraction = await compilation.extractor.extract(compilation.dagFiles);
   const { dags, diagnostics: violations } = await applyPolicies(extraction.dags, config, places);
   const missing = hasErrors(extraction.diagnostics) ? "errors" : compilation.isPartial ? "chosen files" : "none";
   const context: CheckContext = { dags, config: config.manifest, places, missing };
@@ -68,7 +69,7 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   const diagnostics = sortDiagnostics([
     ...mergeDiagnostics(wiringErrors, typeReport.diagnostics, bundle.diagnostics),
     ...[violations, templates.diagnostics, resultErrors, inputErrors].flat(),
-    ...(dags.length === 0 && missing !== "errors" ? [noDags(inputs.dagFiles.length)] : []),
+    ...(dags.length === 0 && missing !== "errors" ? [noDags(compilation.dagFiles.length)] : []),
   ]);
   if (hasErrors(diagnostics)) return { diagnostics };
 

@@ -9,28 +9,36 @@ import { installationRoot } from "@taskflow/sdk/installation";
 import { findDagFiles } from "./project-files.js";
 import type { BuildOptions } from "./types.js";
 
+/** How the DAG files were found. */
+export interface DagSearch {
+  patterns: readonly string[];
+  matched: readonly string[];
+  /** The files that were built instead of `matched`. */
+  named?: readonly string[] | undefined;
+}
+
 /** What a build depended on. */
 export interface BuildInputs {
   /** Absolute. A file that was looked for and not found counts too. */
   files: Set<string>;
   /** The names of environment variables. */
   variables: Set<string>;
-  /** Absent when the files were named, or when the config could not be read. */
-  patterns?: readonly string[] | undefined;
-  dagFiles: readonly string[];
+  /** Absent when the config could not be read. */
+  search?: DagSearch | undefined;
 }
 
 export interface Stamp {
+  format: number;
   root: string;
   installation: string;
   files: Record<string, string>;
   variables: string[];
   /** A digest, as the values may be secrets. */
   environment: string;
-  patterns?: readonly string[] | undefined;
-  dagFiles: readonly string[];
+  search?: DagSearch | undefined;
 }
 
+const STAMP_FORMAT = 1;
 const ABSENT = "absent";
 const CHANGED_DURING_BUILD = "changed";
 /** File times come from a clock that lags `Date.now()` by up to one kernel tick. */
@@ -58,13 +66,13 @@ export function stampInputs(root: string, inputs: BuildInputs, startedAt: number
   const taskflow = ["package.json", "dist/taskflow.js"].map((name) => path.join(installationRoot, name));
   const variables = [...inputs.variables];
   return {
+    format: STAMP_FORMAT,
     root,
     installation: installationRoot,
     files: Object.fromEntries([...taskflow, ...inputs.files].map((file) => [file, fileState(file, startedAt)])),
     variables,
     environment: digest(variables),
-    patterns: inputs.patterns,
-    dagFiles: inputs.dagFiles,
+    search: inputs.search,
   };
 }
 
@@ -75,7 +83,7 @@ export function stampHolds(stamp: Stamp, { root, outDir }: BuildOptions): boolea
     stamp.installation === installationRoot &&
     Object.entries(stamp.files).every(([file, state]) => fileState(file) === state) &&
     stamp.environment === digest(stamp.variables) &&
-    (!stamp.patterns || findDagFiles(root, stamp.patterns, outDir).join("\n") === stamp.dagFiles.join("\n"))
+    (!stamp.search || findDagFiles(root, stamp.search.patterns, outDir).join("\n") === stamp.search.matched.join("\n"))
   );
 }
 
@@ -88,16 +96,21 @@ export function saveStamp(stampFile: string, stamp: Stamp, outputs: readonly str
   renameSync(draft, stampFile);
 }
 
+/** The stamp of the last good build, unless there is none or another version of Taskflow wrote it. */
+export function readStamp({ stampFile }: BuildOptions): Stamp | undefined {
+  try {
+    const stamp = stampFile === undefined ? undefined : (JSON.parse(readFileSync(stampFile, "utf8")) as Stamp);
+    return stamp?.format === STAMP_FORMAT ? stamp : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Whether `outDir` holds the whole project, as its sources now stand. */
 export function isFresh(options: BuildOptions): boolean {
-  if (options.stampFile === undefined || options.files) return false;
-  try {
-    const stamp = JSON.parse(readFileSync(options.stampFile, "utf8")) as Stamp;
-    const covers = path.join(options.outDir, "manifest.json") in stamp.files;
-    return (
-      covers && stamp.patterns !== undefined && stampHolds(stamp, { ...options, root: realpathSync(options.root) })
-    );
-  } catch {
-    return false; // There is no stamp, or another version of Taskflow wrote it.
-  }
+  const stamp = readStamp(options);
+  if (!stamp?.search || options.files) return false;
+  const isWhole = !stamp.search.named || stamp.search.matched.length === 0;
+  const isThere = path.join(options.outDir, "manifest.json") in stamp.files;
+  return isWhole && isThere && stampHolds(stamp, { ...options, root: realpathSync(options.root) });
 }

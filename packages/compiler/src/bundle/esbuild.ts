@@ -11,10 +11,9 @@ export function loadEsbuild(): typeof Esbuild {
   return createRequire(import.meta.url)("esbuild") as typeof Esbuild;
 }
 
-/** `module` is there for `require.main === module`, which is false in a task. */
-const COMMONJS_GLOBALS =
-  'import { createRequire as __taskflowRequire } from "node:module"; ' +
-  "const require = __taskflowRequire(import.meta.url), module = {};";
+/** What esbuild calls for a `require` of something that is not in the bundle. */
+const REQUIRE =
+  'import { createRequire as __taskflowRequire } from "node:module"; const require = __taskflowRequire(import.meta.url);';
 
 export type InMemoryOptions = Esbuild.BuildOptions & { write: false; metafile: true; plugins: Esbuild.Plugin[] };
 
@@ -38,7 +37,7 @@ export function esbuildOptions(
     sourcemap: "linked",
     sourcesContent: false,
     logLevel: "silent",
-    banner: { js: COMMONJS_GLOBALS },
+    banner: { js: REQUIRE },
     define: PLACE_DEFINITIONS,
     ...(options.tsconfig ? { tsconfig: options.tsconfig } : { tsconfigRaw: {} }),
     plugins: [sourcesPlugin(options), packagesPlugin(options)],

@@ -14,6 +14,8 @@ export interface SourcesOptions {
 const META = "__taskflowMeta";
 const NAMESPACE = "source-place";
 const ASKS_FOR_PLACE = /__dirname|__filename|import\s*\.\s*meta|require\s*\.\s*resolve/;
+const ASKS_IF_MAIN = /require\.main\s*[!=]==?\s*module\b/;
+const EXPORTS_AS_COMMONJS = /\bmodule\.exports\b|\bexports\.\w+\s*=/;
 
 /** For esbuild's `define`: what a file knows of its own place comes from a module that `sourcesPlugin` makes for it. */
 export const PLACE_DEFINITIONS: Record<string, string> = {
@@ -39,8 +41,11 @@ export function sourcesPlugin({ root, rootExpression, additions }: SourcesOption
         const text = readText(file);
         // Imports are hoisted, so one at the end leaves every line and column where it was.
         const place = ASKS_FOR_PLACE.test(text) ? `\n;import ${META} from "taskflow:place";` : "";
+        // An ES module has no `module`. Any object will do, as a task's file is never the main script.
+        const needsModule = ASKS_IF_MAIN.test(text) && !EXPORTS_AS_COMMONJS.test(text);
+        const main = needsModule ? '\n;import module from "taskflow:place";' : "";
         const loader = path.extname(file).replace(/^\.[cm]?/, "") as Loader;
-        return { contents: text + place + additions(file), loader };
+        return { contents: text + place + main + additions(file), loader };
       });
     },
   };
