@@ -48,6 +48,7 @@ describeOnBothDatabases("the REST API", (newStore) => {
     ['{ "params": { "user": "a", "times": "2" } }', "params.times"],
     ['{ "parms": {} }', "parms"],
     ['{ "idempotencyKey": 7 }', "idempotencyKey"],
+    ['{ "idempotencyKey": "a\\u0000b" }', "idempotencyKey"],
     ['{ "logicalDate": "2026-02-30" }', "logicalDate"],
     ['{ "encodedParams": "nonsense" }', "encodedParams"],
     ["[]", "body"],

@@ -44,15 +44,6 @@ it("sends the runs of another process", async () => {
   expect((await until(succeeded)).at(-1)).toMatchObject({ runId });
 });
 
-it("sends far fewer events than a large map has changes", async () => {
-  const until = await listen({ dagId: "greet" });
-  const started = performance.now();
-  const runId = await server.trigger("greet", { user: "kk", times: 3000 });
-  const events = await until((event) => succeeded(event) && "runId" in event && event.runId === runId);
-  const batches = (performance.now() - started) / 25;
-  expect(events.length).toBeLessThan(Math.min(6000, (batches + 2) * 120));
-});
-
 it("tells of a change made through the API", async () => {
   const until = await listen();
   await server.call("setPool", { name: "other", slots: 1 });

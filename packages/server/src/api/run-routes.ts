@@ -38,7 +38,13 @@ export const runRoutes = {
     body: z.strictObject({
       params: Json.optional(),
       encodedParams: z.string().optional().describe("In place of `params`: devalue text, for dates, maps and so on."),
-      idempotencyKey: z.string().min(1).max(200).optional().describe("A repeat gives the first run again."),
+      idempotencyKey: z
+        .string()
+        .min(1)
+        .max(200)
+        .refine((key) => !/\p{Cc}/u.test(key), "Expected no control characters")
+        .optional()
+        .describe("A repeat gives the first run again."),
       logicalDate: date.optional().describe("Default: now."),
     }),
     response: RunAndTasks,
