@@ -2,7 +2,7 @@ import { existsSync, readdirSync, rmSync } from "node:fs";
 import path from "node:path";
 import { applyRetention } from "@taskflow/runtime/retention/retention";
 import { openStore } from "@taskflow/runtime/store";
-import { expect, it, onTestFinished, vi } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
 import type { Project } from "../support/project.js";
 import { startServe } from "../support/serve.js";
@@ -18,9 +18,13 @@ function filesIn({ root }: Project, folder: string) {
 }
 
 async function storeOf({ root }: Project, env: Record<string, string> = {}) {
-  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
-  const store = await openStore({ root, home: path.join(root, ".taskflow"), configFile: undefined });
-  onTestFinished(() => store.close().then(() => void vi.unstubAllEnvs()));
+  const store = await openStore({
+    root,
+    home: path.join(root, ".taskflow"),
+    configFile: undefined,
+    database: env.TASKFLOW_DATABASE_URL,
+  });
+  onTestFinished(() => store.close());
   return store;
 }
 
