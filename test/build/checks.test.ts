@@ -62,7 +62,7 @@ test("two DAGs with one id are reported with both places", async () => {
   const [found, ...others] = await diagnosed(
     createProject({ "dags/a.ts": dagFile("same"), "dags/b.ts": dagFile("same") }),
   );
-  expect([found?.span?.file, found?.trail[0]?.span.file].sort()).toEqual(["dags/a.ts", "dags/b.ts"]);
+  expect(new Set([found?.span?.file, found?.trail[0]?.span.file])).toEqual(new Set(["dags/a.ts", "dags/b.ts"]));
   expect(others).toEqual([]);
 });
 

@@ -92,7 +92,7 @@ test("diff compares a saved manifest with the sources", async () => {
   expect((await project.taskflow("diff", "old.json", "v1")).stdout).toBe("No changes.");
   project.write({ "dags/a.ts": dagFile("a").replace("@task()", "@task({ retries: 2 })") });
   expect((await project.taskflow("diff", "old.json")).stdout).toBe(
-    "a\n  + Task work: retries is now 2.\nThe project\n  ~ The code changed.",
+    "a\n  + Task work: retries is now 2.\nThe project\n  ~ Source files were edited.",
   );
   expect((await project.taskflow("diff", "absent.json")).exitCode).toBe(2);
 });

@@ -30,10 +30,10 @@ export function diffManifests(before: Manifest, after: Manifest): Change[] {
   });
   changes.push(...diffValues("config", "Config: ", flatConfig(before), flatConfig(after)));
   changes.push(...diffValues("package", "Package ", before.packages, after.packages));
-  // A chunk of the bundle is named by its content.
-  if (!isDeepStrictEqual(code(before), code(after))) changes.push(changed("code", "The code changed."));
-  else if (changes.length === 0 && before.hash !== after.hash)
-    changes.push(changed("code", "Only templates or comments changed."));
+  // A chunk of the bundle is named by its content. A template is not, and shows only in the hash.
+  if (!isDeepStrictEqual(code(before), code(after)) || (changes.length === 0 && before.hash !== after.hash)) {
+    changes.push(changed("code", "Source files were edited."));
+  }
   return changes;
 }
 
