@@ -71,6 +71,8 @@ async function copyTable(source: Queries, tx: Transaction, name: string): Promis
     const rows: Row[] = await source.all<Row>(sql, last ? key.map((column) => last![column]!) : []);
     if (rows.length === 0) break;
     await tx.upsert(table, rows);
+    // Waits for the server, so that pages do not pile up in memory.
+    await tx.get("SELECT 1");
     last = rows.at(-1);
   }
   // The numbers that the database assigns go on from the copied ones.

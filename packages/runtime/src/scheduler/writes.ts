@@ -47,7 +47,7 @@ export class Writes {
   }
 
   async flush(tx: Transaction): Promise<void> {
-    for (const [sql, params] of this.#statements) await tx.run(sql, params);
+    for (const [sql, params] of this.#statements) tx.send(sql, params);
     if (this.runs.size > 0) await tx.upsert(RUNS, [...this.runs]);
     if (this.instances.size > 0) await tx.upsert(INSTANCES, [...this.instances]);
     for (const [table, rows] of this.#others) await tx.upsert(table, [...rows.values()] as never[]);

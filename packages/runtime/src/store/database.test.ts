@@ -50,6 +50,17 @@ describeOnBothDatabases("the database", (newStore) => {
     expect(await db.all("SELECT name FROM pools")).toEqual([{ name: "default_pool" }]);
   });
 
+  it("fails the commit with the error of a statement that was only sent", async () => {
+    const db = await open(await newLocation());
+    const failing = db.transaction(async (tx) => {
+      tx.send("UPDATE pools SET slots = ?", [7]);
+      tx.send("UPDATE pools SET slots = ?", [-1]);
+      tx.send("UPDATE pools SET slots = ?", [8]);
+    });
+    await expect(failing).rejects.toThrow("pool_size");
+    expect(await db.get("SELECT slots FROM pools")).toEqual({ slots: 128 });
+  });
+
   it("runs transactions one at a time", async () => {
     const db = await open(await newLocation());
     const grow = () =>

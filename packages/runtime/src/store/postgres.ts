@@ -37,19 +37,19 @@ function statement(sql: string): { name?: string; text: string } {
   return named;
 }
 
-function asJson(_key: string, value: unknown): unknown {
+function asJson(value: unknown): unknown {
   return value instanceof Uint8Array ? `\\x${Buffer.from(value).toString("hex")}` : value;
 }
 
-class PostgresQueries implements Transaction {
-  constructor(private readonly client: pg.Pool | pg.PoolClient) {}
+class PostgresQueries {
+  constructor(protected readonly client: pg.Pool | pg.PoolClient) {}
 
-  #query(sql: string, params: readonly SqlValue[] = []): Promise<pg.QueryResult> {
+  protected query(sql: string, params: readonly SqlValue[] = []): Promise<pg.QueryResult> {
     return this.client.query({ ...statement(sql), values: [...params] });
   }
 
   async all<Row>(sql: string, params?: readonly SqlValue[]): Promise<Row[]> {
-    return (await this.#query(sql, params)).rows as Row[];
+    return (await this.query(sql, params)).rows as Row[];
   }
 
   async get<Row>(sql: string, params?: readonly SqlValue[]): Promise<Row | undefined> {
@@ -57,22 +57,51 @@ class PostgresQueries implements Transaction {
   }
 
   async run(sql: string, params?: readonly SqlValue[]): Promise<number> {
-    return (await this.#query(sql, params)).rowCount ?? 0;
+    return (await this.query(sql, params)).rowCount ?? 0;
+  }
+}
+
+/** Statements are pipelined, so the writes and the `COMMIT` behind them take one round trip. */
+class PostgresTransaction extends PostgresQueries implements Transaction {
+  #answered: Promise<unknown> = Promise.resolve();
+  /** The first error. The server refuses all that follows it, and answers the `COMMIT` with a rollback. */
+  failure: { error: unknown } | undefined;
+
+  constructor(client: pg.PoolClient) {
+    super(client);
+    this.#track(client.query(`BEGIN; SELECT pg_advisory_xact_lock(${WRITER_LOCK})`));
+  }
+
+  #track(answer: Promise<unknown>): void {
+    this.#answered = answer.catch((error: unknown) => (this.failure ??= { error }));
+  }
+
+  send(sql: string, params: readonly SqlValue[]): void {
+    this.#track(this.query(sql, params));
   }
 
   async upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
     const { name, columns } = table;
     const sql = upsertSql(table, `SELECT ${columns.join(", ")} FROM json_populate_recordset(NULL::${name}, ?)`);
     for (let start = 0; start < rows.length; start += ROWS_PER_UPSERT) {
-      const chunk = rows
-        .slice(start, start + ROWS_PER_UPSERT)
-        .map((row) => Object.fromEntries(columns.map((column) => [column, asJson(column, row[column])])));
-      await this.#query(sql, [JSON.stringify(chunk)]);
+      // Many rows are not all turned into text at once.
+      if (start > 0) await this.#answered;
+      const chunk = rows.slice(start, start + ROWS_PER_UPSERT).map((row) => {
+        const record: Record<string, unknown> = {};
+        for (const column of columns) if (row[column] !== null) record[column] = asJson(row[column]);
+        return record;
+      });
+      this.send(sql, [JSON.stringify(chunk)]);
     }
   }
 
   async script(sql: string): Promise<void> {
     await this.client.query(sql);
+  }
+
+  async commit(): Promise<void> {
+    const { command } = await this.client.query("COMMIT");
+    if (command !== "COMMIT") throw new Error("The transaction was rolled back.");
   }
 }
 
@@ -84,18 +113,22 @@ class PostgresDatabase extends PostgresQueries implements Database {
     super(pool);
   }
 
+  upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
+    return this.transaction((tx) => tx.upsert(table, rows));
+  }
+
   async transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
     const client = await this.pool.connect();
+    const tx = new PostgresTransaction(client);
     try {
-      await client.query(`BEGIN; SELECT pg_advisory_xact_lock(${WRITER_LOCK})`);
-      const result = await work(new PostgresQueries(client));
-      await client.query("COMMIT");
+      const result = await work(tx);
+      await tx.commit();
       client.release();
       return result;
     } catch (error) {
       // Closing the connection rolls back, whatever state it is in.
       client.release(true);
-      throw error;
+      throw tx.failure?.error ?? error;
     }
   }
 
@@ -124,6 +157,7 @@ export function openPostgres(url: string): Database {
   const pool = new pg.Pool({
     ...connectionConfig(url),
     idle_in_transaction_session_timeout: IDLE_IN_TRANSACTION_TIMEOUT,
+    pipeline: true,
     types,
   });
   // A lost connection also fails the query that uses it, which is where it is handled.

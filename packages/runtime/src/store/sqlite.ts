@@ -48,6 +48,10 @@ class SqliteQueries implements Transaction {
     return this.statement(sql).run(...params).changes;
   }
 
+  send(sql: string, params: readonly SqlValue[]): void {
+    this.statement(sql).run(...params);
+  }
+
   async upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
     const { columns } = table;
     const statement =
