@@ -61,6 +61,14 @@ describeWith("chromium", "the web app renders and reads only what is in sight", 
     await textOf(log).toContain("línea 140004 hay.");
   });
 
+  it("of a log that grows faster than it can be read, whose end it follows", async () => {
+    const page = await app.open(`/runs/${await app.server.trigger("flood")}/tasks/talk`);
+    await textOf(page.getByRole("log")).toBe("ready");
+    app.project.write({ flood: "" });
+    await textOf(page.getByRole("log")).toContain("the end");
+    await countOf(panel(page).getByText("Live")).toBe(0);
+  });
+
   it("and under dev shows the errors of a broken edit above the last good build", async () => {
     const page = await app.open("/");
     await link(page, "long_log").waitFor();

@@ -8,12 +8,19 @@ export const token = savedStore<string>("token", "");
 /** Whether the server turned the last token down, which signs the user out. */
 export const tokenRefused = createStore(false);
 
+/** Starts to use a token. One that a header cannot carry, as from a mangled link, is refused here. */
+export function signIn(given: string): void {
+  const sendable = /^[ -~]+$/.test(given);
+  tokenRefused.set(!sendable);
+  token.set(sendable ? given : "");
+}
+
 /** Signs in with the token of a `#token=...` link, and takes it out of the address bar and the history. */
 export function takeTokenFromLink(): void {
   const given = new URLSearchParams(location.hash.slice(1)).get("token");
   if (given === null) return;
   history.replaceState(null, "", location.pathname + location.search);
-  token.set(given);
+  signIn(given);
 }
 
 /** Calls an operation of the API as the signed-in user. */

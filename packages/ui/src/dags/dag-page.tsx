@@ -37,11 +37,11 @@ function Tasks({ dag, view }: { dag: DagDetail; view: "grid" | "graph" }): React
   const graph = useApi("getGraph", { dagId: dag.dagId });
   return (
     <WithPanel selector={useDagSelector(dag.dagId)} dagId={dag.dagId}>
-      <Loaded query={graph}>
-        {(graph) =>
-          view === "grid" ? <GridView graph={graph} /> : <LazyGraph graph={graph} runId={dag.recentRuns[0]?.runId} />
-        }
-      </Loaded>
+      {view === "grid" ? (
+        <Loaded query={graph}>{(graph) => <GridView graph={graph} />}</Loaded>
+      ) : (
+        <LazyGraph graph={graph} runId={dag.recentRuns[0]?.runId} />
+      )}
     </WithPanel>
   );
 }

@@ -13,7 +13,7 @@ import { shapeOf } from "./shape.js";
 import { frame, LEAST_ZOOM, READABLE_ZOOM, reveal } from "./viewport.js";
 import "./graph.css";
 
-export interface GraphViewProps {
+interface GraphViewProps {
   graph: Graph;
   /** The run whose states the nodes show. */
   runId: string | undefined;
@@ -122,7 +122,7 @@ function Canvas({ graph, runId }: GraphViewProps): ReactNode {
 }
 
 /** A DAG's tasks, groups and edges, on a canvas that pans and zooms. */
-export default function GraphView(props: GraphViewProps): ReactNode {
+export function GraphView(props: GraphViewProps): ReactNode {
   return (
     <ReactFlowProvider>
       <Canvas {...props} />

@@ -48,6 +48,17 @@ function frameGroups({ nodes, open }: Shape, boxes: Map<string, Box>): void {
   }
 }
 
+/** Whether most nodes lie above the one wired before them in their column, as dagre often leaves them. */
+function isUpsideDown(centres: Iterable<Point>): boolean {
+  const previous = new Map<number, number>();
+  let votes = 0;
+  for (const { x, y } of centres) {
+    votes += Math.sign((previous.get(x) ?? y) - y);
+    previous.set(x, y);
+  }
+  return votes > 0;
+}
+
 /** Few crossings, and edges that go around nodes. */
 export function layOutWithDagre(shape: Shape): Layout {
   // Dagre keeps nodes in plain objects, where an id such as `constructor` is not safe.
@@ -61,14 +72,14 @@ export function layOutWithDagre(shape: Shape): Layout {
   for (const { from, to } of shape.edges) graph.setEdge(names.get(from)!, names.get(to)!, {});
   layout(graph);
 
+  const centres = new Map([...shape.columns.keys()].map((id) => [id, graph.node(names.get(id)!) as Point]));
+  const down = isUpsideDown(centres.values()) ? -1 : 1;
   const boxes = new Map<string, Box>();
-  for (const id of shape.columns.keys()) {
-    const { x, y } = graph.node(names.get(id)!) as Point;
-    boxes.set(id, { x: x - WIDTH / 2, y: y - HEIGHT / 2, width: WIDTH, height: HEIGHT });
-  }
+  for (const [id, { x, y }] of centres)
+    boxes.set(id, { x: x - WIDTH / 2, y: down * y - HEIGHT / 2, width: WIDTH, height: HEIGHT });
   frameGroups(shape, boxes);
   // An edge has a point in each column that it passes; the curve stays level there for the width of a node.
-  const middles = new Set([...shape.columns.keys()].map((id) => boxes.get(id)!.x + WIDTH / 2));
+  const middles = new Set([...centres.values()].map(({ x }) => x));
   const bends = shape.edges.map((edge): [Edge, Point[]] => {
     const { points } = graph.edge(names.get(edge.from)!, names.get(edge.to)!) as { points: Point[] };
     const half = boxes.get(edge.from)!.x < boxes.get(edge.to)!.x ? WIDTH / 2 : -WIDTH / 2;
@@ -76,8 +87,8 @@ export function layOutWithDagre(shape: Shape): Layout {
     return [
       edge,
       passed.flatMap(({ x, y }) => [
-        { x: x - half, y },
-        { x: x + half, y },
+        { x: x - half, y: down * y },
+        { x: x + half, y: down * y },
       ]),
     ];
   });

@@ -1,14 +1,23 @@
-import { lazy, Suspense, type ReactNode } from "react";
-import { Loading } from "../components/feedback.js";
-import type { GraphViewProps } from "./graph-view.js";
+import type { Graph } from "@taskflow/server/api/types";
+import { useQuery, type UseQueryResult } from "@tanstack/react-query";
+import type { ReactNode } from "react";
+import { Loaded } from "../components/feedback.js";
 
-const GraphView = lazy(() => import("./graph-view.js"));
-
-/** The graph, whose libraries load only when it is first shown. */
-export function LazyGraph(props: GraphViewProps): ReactNode {
+/**
+ * The graph, whose libraries load only when it is first shown, alongside its data.
+ * This does not use `lazy`, because React holds a suspended view back for 300 ms.
+ */
+export function LazyGraph({ graph, runId }: { graph: UseQueryResult<Graph>; runId: string | undefined }): ReactNode {
+  const code = useQuery({
+    queryKey: ["graphView", {}],
+    queryFn: () => import("./graph-view.js"),
+    staleTime: "static",
+    gcTime: Infinity,
+    structuralSharing: false,
+  });
   return (
-    <Suspense fallback={<Loading />}>
-      <GraphView {...props} />
-    </Suspense>
+    <Loaded query={code}>
+      {({ GraphView }) => <Loaded query={graph}>{(graph) => <GraphView graph={graph} runId={runId} />}</Loaded>}
+    </Loaded>
   );
 }

@@ -140,7 +140,7 @@ export function LogLines({ log, first, atEnd, isMatch, search, onOutrun }: Props
           </span>
         )}
         <span className="push">
-          {start > 0 || end < tail.size ? `Around ${formatBytes(end)} of ` : ""}
+          {end < tail.size ? `Around ${formatBytes(end)} of ` : ""}
           {formatBytes(tail.size)}
         </span>
       </p>

@@ -85,7 +85,7 @@ function RunView({ run, taskId }: { run: Run; taskId: string | undefined }): Rea
         href={(view) => hereWith({ view: view === "graph" ? undefined : view })}
       />
       <WithPanel selector={selector} dagId={dagId}>
-        {view === "graph" && <Loaded query={graph}>{(graph) => <LazyGraph graph={graph} runId={runId} />}</Loaded>}
+        {view === "graph" && <LazyGraph graph={graph} runId={runId} />}
         {view === "timeline" && <Loaded query={graph}>{(graph) => <TimelineView graph={graph} run={run} />}</Loaded>}
         {view === "tasks" && <Loaded query={tasks}>{({ items }) => <TaskList runId={runId} tasks={items} />}</Loaded>}
         {view === "details" && <RunDetails run={run} />}

@@ -1,21 +1,16 @@
 import type { ReactNode } from "react";
-import { token, tokenRefused } from "../api/session.js";
+import { signIn, tokenRefused } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { textOf } from "../components/dialog.js";
 import { InputField } from "../components/field.js";
 import { useStore } from "../lib/store.js";
-
-function signIn(form: FormData): void {
-  tokenRefused.set(false);
-  token.set(textOf(form, "token").trim());
-}
 
 /** Asks for a token. The address stays as it is, so a link from an alert still leads where it should. */
 export function SignIn(): ReactNode {
   const refused = useStore(tokenRefused);
   return (
     <main className="sign-in">
-      <form className="stack" action={signIn}>
+      <form className="stack" action={(form) => signIn(textOf(form, "token").trim())}>
         <img src="/favicon.svg" alt="" width={40} height={40} />
         <h1>Sign in to Taskflow</h1>
         <p className="muted">
@@ -27,7 +22,7 @@ export function SignIn(): ReactNode {
           name="token"
           type="password"
           required
-          pattern="\s*[ -~]+\s*"
+
           autoFocus
           autoComplete="current-password"
           error={refused ? "The server does not know that token. It may have been revoked." : undefined}

@@ -10,6 +10,7 @@ import { CheckField } from "../components/field.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { useSchemaForm } from "../forms/schema-form.js";
 import { formatNumber, plural } from "../lib/format.js";
+import { setFilter } from "../lib/location.js";
 import { instanceName } from "../lib/urls.js";
 
 /** An instance, or with an empty `mapIndex` every instance of a task. */
@@ -21,12 +22,17 @@ export interface Target {
 
 const AFFECTED: Column<string>[] = [{ title: "Instance", width: "1fr", cell: (name) => <Clipped text={name} /> }];
 
-function ClearDialog({ place }: { place: Target }): ReactNode {
+function ClearDialog({ place, all }: { place: Target; all: boolean }): ReactNode {
   const [downstream, setDownstream] = useState(true);
   const input = { ...place, downstream };
   const preview = useApi("clearTask", { ...input, preview: true }, { gcTime: 0 });
   const total = preview.data?.total;
-  const submit = async (): Promise<string> => `Cleared ${plural((await call("clearTask", input)).total, "instance")}`;
+  const submit = async (): Promise<string> => {
+    const cleared = await call("clearTask", input);
+    // The panel follows the new attempt, even if a link opened it at an old one.
+    setFilter("attempt", undefined);
+    return `Cleared ${plural(cleared.total, "instance")}`;
+  };
   return (
     <FormDialog
       title={`Clear ${instanceName(place.taskId, place.mapIndex)}`}
@@ -34,7 +40,10 @@ function ClearDialog({ place }: { place: Target }): ReactNode {
       disabled={!total}
       submit={submit}
     >
-      <p className="muted">These instances will run again. Their earlier attempts and logs are kept.</p>
+      <p className="muted">
+        These instances will run again. Their earlier attempts and logs are kept.
+        {all && " To run only those that failed, resume the run."}
+      </p>
       <CheckField
         label="Include downstream tasks"
         checked={downstream}
@@ -148,7 +157,11 @@ export function TaskActions({
           Answer
         </Button>
       )}
-      <Button className="compact" icon={RotateCcw} onClick={() => openDialog(<ClearDialog place={place} />)}>
+      <Button
+        className="compact"
+        icon={RotateCcw}
+        onClick={() => openDialog(<ClearDialog place={place} all={!instance} />)}
+      >
         Clear
       </Button>
       <Button className="compact" icon={Flag} onClick={() => openDialog(<MarkDialog place={place} all={!instance} />)}>

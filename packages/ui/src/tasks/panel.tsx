@@ -62,6 +62,14 @@ function InstanceView({ run, task, selection, instance }: Subject & { instance: 
           )}
           <TaskActions place={place} task={task} instance={instance} />
         </div>
+        {attempt < attempts && (
+          <p className="muted">
+            This is attempt {attempt} of {attempts}.{" "}
+            <Link className="link" href={href({ ...selection, attempt: undefined })}>
+              Show the latest
+            </Link>
+          </p>
+        )}
         {error && <ErrorNotice error={error} />}
         {(reason !== null || state === "pending" || state === "queued") && <Why place={place} />}
       </div>
@@ -150,6 +158,13 @@ function Content({ dagId, run, selection }: { dagId: string; run?: Run; selectio
   );
 }
 
+/** Moves the focus into the panel and back, except from the grid, whose arrow keys should go on working. */
+function takeFocus(panel: HTMLElement): () => void {
+  const opener = document.activeElement as HTMLElement;
+  if (!opener.closest("[role=grid]")) panel.focus();
+  return () => opener.focus({ preventScroll: true });
+}
+
 /** All about the selected task: in a run, or without one its definition. */
 export function TaskPanel({ dagId, selection }: { dagId: string; selection: Selection }): ReactNode {
   const { href } = useSelector();
@@ -158,7 +173,7 @@ export function TaskPanel({ dagId, selection }: { dagId: string; selection: Sele
   const run = useApi("getRun", { runId: runId!, tasks: false }, { enabled: runId !== undefined });
   const key = JSON.stringify([runId, taskId, map]);
   return (
-    <aside className="panel" data-wide={wide} aria-label={`Task ${taskId}`}>
+    <aside ref={takeFocus} tabIndex={-1} className="panel" data-wide={wide} aria-label={`Task ${taskId}`}>
       <header className="row">
         <div className="lines">
           <div className="row">
