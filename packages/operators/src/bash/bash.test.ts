@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { signalOf } from "@taskflow/sdk/signals";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { temporaryFolder } from "../../../../test/support/project.js";
 import { isRunning } from "../../../../test/support/running.js";
 import { enterTask } from "../../../../test/support/task-scope.js";
@@ -15,6 +15,21 @@ describe("bash", () => {
     expect(await bash({ output: "all" })`printf 'a\nb\n'`).toBe("a\nb");
     expect(await bash`seq 200000`).toBe("200000");
     expect(await bash`true`).toBe("");
+  });
+
+  it("lets a script and its children open their output by name", async () => {
+    const task = enterTask();
+    const script = bash({ output: "all" })`set -e; echo a >/dev/stderr; echo b >/dev/stdout; echo c | tee /dev/stderr`;
+    expect(await script).toBe("b\nc");
+    expect(task.log.split("\n").sort()).toEqual(["", "a", "b", "c", "c"]);
+  });
+
+  it("runs without a temporary folder", async () => {
+    enterTask();
+    vi.stubEnv("TMPDIR", `${temporaryFolder()}/none`);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const numbers = Array.from({ length: 10 }, (_, index) => String(index));
+    expect(await Promise.all(numbers.map((number) => bash`echo ${number}`))).toEqual(numbers);
   });
 
   it("makes a list into separate words outside quotes", async () => {

@@ -1,4 +1,4 @@
-import { spawn, type ChildProcess } from "node:child_process";
+import { spawn, type ChildProcess, type SpawnOptions } from "node:child_process";
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
@@ -10,6 +10,7 @@ import { mask } from "../masking.js";
 import { argumentsToFragment, renderText, renderValue } from "../template/template.js";
 import { BashError, type BashOptions } from "./bash.js";
 import { bindScript } from "./bind.js";
+import { readPipe, takePipe } from "./pipes.js";
 import { signalTree } from "./process-tree.js";
 
 const SKIP_STATUS = 99;
@@ -66,20 +67,51 @@ async function workingFolder(given: BashOptions["cwd"]): Promise<string | undefi
   );
 }
 
-/** Waits until the script and its output have ended. If `signal` aborts, it ends them first and throws. */
-async function finished(child: ChildProcess, signal: AbortSignal): Promise<void> {
-  const closed = once(child, "close");
+interface Started {
+  child: ChildProcess;
+  /** Its stdout and stderr. */
+  outputs: (Readable | null | undefined)[];
+}
+
+function start(script: string, assignments: string, options: SpawnOptions): Started {
+  const args = ["--norc", "-o", "pipefail", "-c", (assignments && READ_VALUES) + script, "bash"];
+  const pipes = [takePipe(), takePipe()];
+  const ends = pipes.map((pipe) => pipe?.write ?? "pipe");
+  let child: ChildProcess;
   try {
-    await once(child, "close", { signal }).then(() => closed);
+    child = spawn("bash", args, { ...options, stdio: ["ignore", ...ends, assignments ? "pipe" : "ignore"] });
   } catch (error) {
-    if (!signal.aborted) return closed.then(() => {}, startFailure);
-    const running = child.pid !== undefined && child.exitCode === null && child.signalCode === null;
-    const tree = signalTree(running ? [child.pid as number] : [], "SIGTERM");
-    await once(child, "close", { signal: AbortSignal.timeout(GRACE) }).catch(() => {});
-    signalTree(tree, "SIGKILL");
-    for (const stream of child.stdio) stream?.destroy();
-    throw signal.reason ?? error;
+    for (const pipe of pipes) if (pipe) readPipe(pipe).destroy();
+    startFailure(error as NodeJS.ErrnoException);
   }
+  const outputs = pipes.map((pipe, index) => (pipe ? readPipe(pipe) : (child.stdio[index + 1] as Readable | null)));
+  // A script with a syntax error ends without reading its values; its status tells the story.
+  (child.stdio[3] as Writable | null)?.on("error", () => {}).end(assignments);
+  return { child, outputs };
+}
+
+/** Waits until the script and its output have ended. If `signal` aborts, it ends them first and throws. */
+async function finished({ child, outputs }: Started, signal: AbortSignal): Promise<void> {
+  const closed = Promise.all([child, ...outputs].flatMap((each) => (each ? [once(each, "close")] : [])));
+  if (await settlesBefore(closed, signal)) return closed.then(() => {}, startFailure);
+  const running = child.pid !== undefined && child.exitCode === null && child.signalCode === null;
+  const tree = signalTree(running ? [child.pid as number] : [], "SIGTERM");
+  await settlesBefore(closed, AbortSignal.timeout(GRACE));
+  signalTree(tree, "SIGKILL");
+  for (const stream of [...outputs, ...child.stdio]) stream?.destroy();
+  throw signal.reason;
+}
+
+function settlesBefore(work: Promise<unknown>, signal: AbortSignal): Promise<boolean> {
+  return new Promise((resolve) => {
+    const onAbort = (): void => resolve(false);
+    const onSettled = (): void => {
+      signal.removeEventListener("abort", onAbort);
+      resolve(true);
+    };
+    signal.addEventListener("abort", onAbort, { once: true });
+    work.then(onSettled, onSettled);
+  });
 }
 
 function startFailure(error: NodeJS.ErrnoException): never {
@@ -100,27 +132,18 @@ export async function runBash(options: BashOptions, first: unknown, values: read
   signal.throwIfAborted();
   scope?.rendered("bash", shown);
 
-  let child: ChildProcess;
-  try {
-    const args = ["--norc", "-o", "pipefail", "-c", (assignments && READ_VALUES) + script, "bash"];
-    child = spawn("bash", args, { cwd, env, stdio: ["ignore", "pipe", "pipe", assignments ? "pipe" : "ignore"] });
-  } catch (error) {
-    startFailure(error as NodeJS.ErrnoException);
-  }
-  // A script with a syntax error ends without reading its values; its status tells the story.
-  (child.stdio[3] as Writable | null)?.on("error", () => {}).end(assignments);
-
+  const { child, outputs } = start(script, assignments, { cwd, env });
   const result = new Result(options.output === "all");
   let errors = "";
-  const follow = (stream: Readable | null, console: Writable, keep: (chunk: string) => void): void => {
+  const follow = (stream: Readable | null | undefined, console: Writable, keep: (chunk: string) => void): void => {
     stream?.setEncoding("utf8").on("data", (chunk: string) => {
       (scope ?? console).write(chunk);
       keep(chunk);
     });
   };
-  follow(child.stdout, process.stdout, (chunk) => result.add(chunk));
-  follow(child.stderr, process.stderr, (chunk) => (errors = errors.slice(-STDERR_KEPT) + chunk));
-  await finished(child, signal);
+  follow(outputs[0], process.stdout, (chunk) => result.add(chunk));
+  follow(outputs[1], process.stderr, (chunk) => (errors = errors.slice(-STDERR_KEPT) + chunk));
+  await finished({ child, outputs }, signal);
 
   if (child.exitCode === 0) return result.read();
   if (child.exitCode === SKIP_STATUS) skip(`The command exited with status ${SKIP_STATUS}.`);
