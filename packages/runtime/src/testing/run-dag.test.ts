@@ -8,6 +8,7 @@ import {
   match,
   notYet,
   type Params,
+  PolicyViolation,
   skip,
   task,
   taskGroup,
@@ -174,6 +175,25 @@ test("a task sees the given Variables, connections and date, and not the environ
     logs: expect.stringMatching(/INFO \*\*\*\n$/),
   });
   expect(run.variables).toEqual({ limits: { max: 3 }, cursor: { max: 3 } });
+});
+
+test("DAG and task policies change and refuse, as in a build", async () => {
+  @dag()
+  class Flaky {
+    @task() load() {
+      if (context().attempt < 3) throw new Error("not yet");
+    }
+    flow(this: Flow<Flaky>) {
+      this.load();
+    }
+  }
+
+  const retried = await runDag(Flaky, { config: { policies: { task: (each) => void (each.retries = 2) } } });
+  expect(retried.task("load")).toMatchObject({ state: "success", attempts: 3 });
+  const refuse = () => Promise.reject(new PolicyViolation("It needs an owner."));
+  await expect(runDag(Flaky, { config: { policies: { dag: refuse } } })).rejects.toThrow(
+    'policies.dag refuses the DAG "Flaky": It needs an owner.',
+  );
 });
 
 test("the config's pools, listeners, policy and XCom backend apply", async () => {

@@ -47,8 +47,7 @@ export async function runDagOn(
   dagClass: new () => Pipeline,
   options: RunDagOptions<Pipeline> = {},
 ): Promise<DagRun> {
-  const world = new World(db, dagClass, options);
-  await world.prepare();
+  const world = await World.create(db, dagClass, options);
   return reportRun(world, await new Director(world, options).run());
 }
 

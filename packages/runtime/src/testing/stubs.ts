@@ -1,8 +1,10 @@
 /** Builds a DAG for a test. Stubs go into subclasses, so the user's classes stay as they are. */
+import type { Config } from "@taskflow/sdk/config";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { buildDag } from "@taskflow/sdk/graph/build-dag";
+import { governDag } from "@taskflow/sdk/graph/policies";
 import { wiringError } from "@taskflow/sdk/graph/problems";
-import type { TaskManifest } from "@taskflow/sdk/manifest";
+import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { dagMetadata, methodMetadata, recordDag, recordMethod, type TaskClass } from "@taskflow/sdk/metadata";
 import { suggest } from "@taskflow/sdk/suggest";
 import { planDag } from "../core/plan.js";
@@ -18,14 +20,31 @@ export interface Substitutes {
   standIn(task: TaskManifest): Stub | undefined;
 }
 
-/** Throws if the wiring has a problem, or a stub names nothing. */
-export function loadDag(dagClass: TaskClass, { byMethod = {}, byId = {}, standIn }: Substitutes): LoadedDag {
+/** A DAG as a build would leave it, before any stub. */
+export interface WiredDag {
+  dagClass: TaskClass;
+  dag: DagManifest;
+  classes: TaskClass[];
+}
+
+/** Throws if the wiring has a problem, or a policy refuses the DAG. */
+export async function wireDag(dagClass: TaskClass, policies: Config["policies"]): Promise<WiredDag> {
   if (typeof dagClass !== "function")
     throw new TaskflowError("invalid", "runDag takes a class with @dag(), not an instance or an id.");
   // Without the source there is no telling a helper that wires from a forgotten decorator, which the build reports.
   const { dag, classes, problems } = buildDag(dagClass, { isWiring: () => true });
   if (problems.length > 0) throw wiringError(dag.id, problems);
+  if (!policies?.dag && !policies?.task) return { dagClass, dag, classes };
+  const { manifest, problems: refusals } = await governDag(dag, policies);
+  if (refusals.length === 0) return { dagClass, dag: manifest, classes };
+  throw new TaskflowError("invalid", refusals.map(({ message, fix }) => `${message}\n  ${fix}`).join("\n"));
+}
 
+/** Throws if a stub names nothing. */
+export function loadDag(
+  { dagClass, dag, classes }: WiredDag,
+  { byMethod = {}, byId = {}, standIn }: Substitutes,
+): LoadedDag {
   const methods = new Map(Object.entries(byMethod).filter((entry): entry is [string, Stub] => entry[1] !== undefined));
   const ids = new Map(Object.entries(byId));
   const taskIds = dag.tasks.filter(({ kind }) => kind !== "empty" && kind !== "match").map(({ id }) => id);

@@ -5,7 +5,7 @@ import type { Config } from "@taskflow/sdk/config";
 import { parseConnection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Manifest, TaskManifest } from "@taskflow/sdk/manifest";
-import { dagMetadata, type TaskClass } from "@taskflow/sdk/metadata";
+import type { TaskClass } from "@taskflow/sdk/metadata";
 import type { Notifier } from "@taskflow/sdk/notifier";
 import type { VariableText } from "@taskflow/sdk/scope";
 import { DEFAULT_POOL, DEFAULT_POOL_SLOTS, LISTENER_METHODS } from "@taskflow/sdk/states";
@@ -22,7 +22,7 @@ import type { Database } from "../store/database.js";
 import { applyDeclaredPools } from "../store/declared-pools.js";
 import type { WorkScope } from "../worker/scope.js";
 import type { LoadedDag, Surroundings } from "../worker/surroundings.js";
-import { expectName, loadDag, type Stub } from "./stubs.js";
+import { expectName, loadDag, type Stub, wireDag, type WiredDag } from "./stubs.js";
 import type { DagRun, Pipeline, RunDagOptions } from "./types.js";
 
 const BUILD = "0".repeat(16);
@@ -44,15 +44,24 @@ export class World implements Surroundings {
   private readonly masker = new Masker();
   private readonly logs = new Map<string, { text: string; decoder: StringDecoder }>();
 
-  constructor(
+  /** Builds the DAGs and creates the pools. */
+  static async create(db: Database, dagClass: TaskClass, options: RunDagOptions<Pipeline>): Promise<World> {
+    const wire = (each: TaskClass): Promise<WiredDag> => wireDag(each, options.config?.policies);
+    const world = new World(db, await wire(dagClass), await Promise.all((options.dags ?? []).map(wire)), options);
+    await applyDeclaredPools(db, world.manifest.config);
+    return world;
+  }
+
+  private constructor(
     db: Database,
-    dagClass: TaskClass,
+    tested: WiredDag,
+    dags: readonly WiredDag[],
     private readonly options: RunDagOptions<Pipeline>,
   ) {
-    const { stubs, stubsById, dags = [], approvals = {}, config = {} } = options;
-    const real = new Set(dags.map((other) => dagMetadata(other)?.id));
+    const { stubs, stubsById, approvals = {}, config = {} } = options;
+    const real = new Set(dags.map((other) => other.dag.id));
     const standIn = (task: TaskManifest): Stub | undefined => this.standIn(task, real);
-    const main = loadDag(dagClass, { byMethod: stubs, byId: stubsById, standIn });
+    const main = loadDag(tested, { byMethod: stubs, byId: stubsById, standIn });
     const all = [...dags.map((other) => loadDag(other, { standIn })), main];
     for (const loaded of all) this.dags.set(loaded.plan.dag.id, loaded);
     this.main = main.plan;
@@ -79,11 +88,6 @@ export class World implements Surroundings {
     this.store = { db, builds };
     this.host = this.createHost();
     this.hasXComBackend = config.xcomBackend !== undefined;
-  }
-
-  /** Creates the pools. */
-  prepare(): Promise<void> {
-    return applyDeclaredPools(this.store.db, this.manifest.config);
   }
 
   private createHost(): Host {
@@ -145,7 +149,7 @@ export class World implements Surroundings {
   }
 
   /** A DAG that is not part of the test is taken to succeed. */
-  private standIn(task: TaskManifest, real: ReadonlySet<string | undefined>): Stub | undefined {
+  private standIn(task: TaskManifest, real: ReadonlySet<string>): Stub | undefined {
     if ((task.kind !== "triggerDag" && task.kind !== "waitFor") || real.has(task.dagId)) return undefined;
     return (params: unknown = {}) => {
       if (task.kind === "triggerDag") this.triggered.push({ dagId: task.dagId, params });
