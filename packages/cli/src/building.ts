@@ -32,11 +32,11 @@ export function buildOptions({ root, home }: Project): BuildOptions {
 export async function ensureBuild(project: Project): Promise<string> {
   const options = buildOptions(project);
   if (isFresh(options)) return path.join(options.outDir, "manifest.json");
-  const { buildProject } = await import("@taskflow/compiler/build");
-  const result = await buildProject(options);
-  await printDiagnostics(project, result.diagnostics);
-  if (!result.ok) throw new BuildFailed(result.diagnostics);
-  return result.manifestPath;
+  const { buildInChild } = await import("@taskflow/compiler/build-in-child");
+  const { manifestPath, diagnostics } = await buildInChild(options);
+  await printDiagnostics(project, diagnostics);
+  if (manifestPath === undefined) throw new BuildFailed(diagnostics);
+  return manifestPath;
 }
 
 /** More would scroll the first ones out of sight. */
