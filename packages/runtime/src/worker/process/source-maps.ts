@@ -4,6 +4,8 @@ import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
 const POSITION = /(file:\/\/\S+\.mjs):(\d+):(\d+)/g;
+/** The bundler declares a class `Load` as `_Load`. It restores the `name`, but V8's stacks do not use that. */
+const RENAMED_CLASS = /(?<=^ +at (?:async |new )?)_(?=[A-Z].* \(file:\S+\/bundle\/)/gm;
 
 /** Makes stacks name the user's files, relative to the project. Node's own support would parse every map on load. */
 export function mapStacks(buildFolder: string): void {
@@ -15,11 +17,12 @@ export function mapStacks(buildFolder: string): void {
     if (!maps.has(url)) maps.set(url, readMap(`${fileURLToPath(url)}.map`));
     const entry: Partial<SourceMapping> = maps.get(url)?.findEntry(Number(line) - 1, Number(column) - 1) ?? {};
     if (entry.originalSource === undefined || entry.generatedLine !== Number(line) - 1) return position;
-    return `${entry.originalSource}:${entry.originalLine! + 1}:${entry.originalColumn! + 1}`;
+    return `${decodeURI(entry.originalSource)}:${entry.originalLine! + 1}:${entry.originalColumn! + 1}`;
   }
 
   const format = Error.prepareStackTrace!;
-  Error.prepareStackTrace = (error, frames) => (format(error, frames) as string).replaceAll(POSITION, original);
+  Error.prepareStackTrace = (error, frames) =>
+    (format(error, frames) as string).replaceAll(RENAMED_CLASS, "").replaceAll(POSITION, original);
 }
 
 function readMap(file: string): SourceMap | undefined {
