@@ -25,6 +25,18 @@ test("several times in a gap run once, as it ends", () => {
   expect(dates(dag, "2024-03-10T00:00Z", 4)).toEqual(["03-10T07:00", "03-10T07:20", "03-10T07:40", "03-11T06:00"]);
 });
 
+test.each([
+  ["30 23 * * *", ["03-28T01:30", "03-29T01:00", "03-30T00:30"]],
+  ["0 23 * * SAT", ["03-29T01:00", "04-05T00:00", "04-12T00:00"]],
+  ["0 0,22,23 28,29 3 *", ["03-28T02:00", "03-29T00:00", "03-29T01:00", "03-29T23:00"]],
+])("%s keeps its tick in a gap that ends at midnight", (cron, expected) => {
+  const dag = { id: "dag", schedule: { cron }, timezone: "America/Nuuk" };
+  const ticks = nextTicks(dag, Date.parse("2026-03-28T00:00Z"), expected.length);
+  expect(ticks.map(({ logicalDate }) => logicalDate.slice(5, 16))).toEqual(expected);
+  expect(ticks.slice(1).map(({ dataInterval }) => dataInterval.start.slice(5, 16))).toEqual(expected.slice(0, -1));
+  expect(ticksOf(dag)!.latest(Date.parse("2026-03-29T01:00Z"))).toBe(Date.parse("2026-03-29T01:00Z"));
+});
+
 test("a DAG with no time schedule has no ticks", () => {
   expect([dates({}, "2024-01-01", 1), dates({ schedule: { assets: ["a"] } }, "2024-01-01", 1)]).toEqual([[], []]);
 });

@@ -1,7 +1,7 @@
 /** When a DAG's time schedule ticks. Times are epoch milliseconds. */
-import { parseCron } from "@taskflow/sdk/cron";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
+import { type Series, zonedSeries } from "./cron-series.js";
 
 export interface Tick {
   logicalDate: number;
@@ -25,12 +25,6 @@ export interface Ticks {
   /** The last that is no later than `time`. */
   latest(time: number): number | undefined;
   at(logicalDate: number): Tick;
-}
-
-/** Ticks without bounds. */
-interface Series {
-  after(time: number): number | undefined;
-  before(time: number): number | undefined;
 }
 
 const MOST_CACHED_CRONS = 5000;
@@ -94,17 +88,17 @@ function cronSeries(expression: string, timezone = "UTC"): Series {
   const key = `${timezone} ${expression}`;
   const known = crons.get(key);
   if (known) return known;
-  const cron = parseCron(expression, timezone);
+  const cron = zonedSeries(expression, timezone);
   let asked = Infinity;
   let next: number | undefined;
   let before: [time: number, tick: number | undefined] | undefined;
   const series: Series = {
     after(time) {
-      if (time < asked || time >= (next ?? Infinity)) next = cron.nextRun(new Date((asked = time)))?.getTime();
+      if (time < asked || time >= (next ?? Infinity)) next = cron.after((asked = time));
       return next;
     },
     before(time) {
-      if (before?.[0] !== time) before = [time, cron.previousRuns(1, new Date(time))[0]?.getTime()];
+      if (before?.[0] !== time) before = [time, cron.before(time)];
       return before[1];
     },
   };

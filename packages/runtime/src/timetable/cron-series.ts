@@ -1,0 +1,43 @@
+import { parseCron } from "@taskflow/sdk/cron";
+
+const DAY = 86_400_000;
+
+/** Ticks without bounds. */
+export interface Series {
+  after(time: number): number | undefined;
+  before(time: number): number | undefined;
+}
+
+/**
+ * The ticks of a cron expression in a zone. Croner runs a time that a clock change skips as the gap ends, but only
+ * within the same day. Where clocks jump from 23:00 to midnight, as in America/Nuuk, this puts the dropped tick back.
+ */
+export function zonedSeries(expression: string, timezone: string): Series {
+  const cron = parseCron(expression, timezone);
+  const series = seriesOf(cron);
+  const hours = cron.getPattern()!.split(" ")[2]!;
+  if (timezone === "UTC" || !hours.endsWith("23")) return series;
+
+  // A wall time is the clock's reading in the zone, taken as if it were UTC.
+  const wallTimes = seriesOf(parseCron(expression));
+  const clock = new Intl.DateTimeFormat("sv", { timeZone: timezone, dateStyle: "short", timeStyle: "medium" });
+  const wallAt = (time: number): number => Date.parse(`${clock.format(time)}Z`);
+  /** The midnight that follows a wall time, if clocks jump over that time to reach it. */
+  const gapEnd = (wall: number | undefined): number | undefined => {
+    if (wall === undefined) return undefined;
+    const midnight = Math.floor(wall / DAY + 1) * DAY;
+    const end = midnight - (wallAt(midnight + DAY) - (midnight + DAY));
+    return wallAt(end) === midnight && wallAt(end - 1) < wall ? end : undefined;
+  };
+  return {
+    after: (time) => gapEnd(wallTimes.after(wallAt(time))) ?? series.after(time),
+    before: (time) => gapEnd(wallTimes.before(wallAt(time - 1) + 1)) ?? series.before(time),
+  };
+}
+
+function seriesOf(cron: ReturnType<typeof parseCron>): Series {
+  return {
+    after: (time) => cron.nextRun(new Date(time))?.getTime(),
+    before: (time) => cron.previousRuns(1, new Date(time))[0]?.getTime(),
+  };
+}
