@@ -49,6 +49,20 @@ describe("taskflow serve", () => {
     expect(restarted.output.stderr).toContain("the last good build is served");
   });
 
+  it("does not take an edit that was only drawn, compared or built in part", async () => {
+    const project = createProject(versioned("1"), WITH_TOKEN);
+    const server = await startServe(project);
+    project.write(versioned("2"));
+    await project.taskflow("diff", ".taskflow/build");
+    await project.taskflow("build", "dags/versioned.ts");
+    await project.taskflow("graph", "versioned");
+    expect(await versionOf(server)).toBe(1);
+
+    await project.taskflow("build");
+    await expect.poll(() => server.output.stderr).toContain("build deployed");
+    expect(await versionOf(server)).toBe(2);
+  });
+
   it("serves a copied build with no sources, and outlives a damaged one", async () => {
     const source = createProject(versioned("1"));
     const host = createProject({}, WITH_TOKEN);

@@ -26,6 +26,14 @@ export function buildOptions({ root, home }: Project): BuildOptions {
 }
 
 /**
+ * `taskflow build` writes this file to hand its build to a running `serve`. The commands that build only on their way,
+ * such as `run` and `diff`, leave it alone, so that trying an edit does not deploy it.
+ */
+export function releaseFile({ home }: Project): string {
+  return path.join(home, "released");
+}
+
+/**
  * The path of a manifest that matches the project's sources, after building if there was none.
  * @throws BuildFailed
  */

@@ -1,10 +1,11 @@
+import { writeFileSync } from "node:fs";
 import path from "node:path";
 import { buildProject } from "@taskflow/compiler/build";
 import type { BuildOptions, BuildResult } from "@taskflow/compiler/types";
 import { watchProject } from "@taskflow/compiler/watch";
 import { findProject, type Project } from "@taskflow/runtime/project";
 import type { JsonOption } from "../arguments.js";
-import { BuildFailed, buildOptions, count, printDiagnostics } from "../building.js";
+import { BuildFailed, buildOptions, count, printDiagnostics, releaseFile } from "../building.js";
 import { note, paint, print, printJson } from "../output.js";
 
 export interface BuildFlags extends JsonOption {
@@ -21,15 +22,24 @@ export async function build(files: readonly string[], { out, watch, json }: Buil
   };
   if (watch) return watchUntilStopped(project, options, json);
   const result = await buildProject(options);
+  release(project, options, result);
   await printDiagnostics(project, result.diagnostics);
   if (json) printJson(documentOf(result));
   if (!result.ok) throw new BuildFailed(result.diagnostics);
   if (!json) print(summaryOf(result));
 }
 
+/** A build of chosen files is not handed to a server, which would stop the schedules of all other files. */
+function release(project: Project, { files, outDir }: BuildOptions, result: BuildResult): void {
+  if (result.ok && !files && outDir === buildOptions(project).outDir) {
+    writeFileSync(releaseFile(project), result.manifest.hash);
+  }
+}
+
 async function watchUntilStopped(project: Project, options: BuildOptions, json: boolean | undefined): Promise<void> {
   const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
   const watcher = watchProject(options, async (result) => {
+    release(project, options, result);
     await printDiagnostics(project, result.diagnostics);
     if (json) print(JSON.stringify(documentOf(result)));
     else if (result.ok) print(summaryOf(result));

@@ -8,7 +8,7 @@ import type { Store } from "@taskflow/runtime/store";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { installationRoot } from "@taskflow/sdk/installation";
 import { type RunningServer, type ServerOptions, startServer } from "@taskflow/server/server";
-import { buildOptions } from "../building.js";
+import { buildOptions, releaseFile } from "../building.js";
 import { note } from "../output.js";
 import { withStore } from "../with-store.js";
 import { runInForeground } from "./foreground.js";
@@ -27,22 +27,26 @@ async function buildApart(root: string): Promise<boolean> {
   return status === 0;
 }
 
-/** The manifest file that is served, and its `fileState` from before it was read. */
 interface Deployed {
+  /** The manifest file that is served. */
   manifest: string;
+  /** The file whose change calls for another deployment. */
+  watched: string;
+  /** That file's `fileState`, from before the manifest was read. */
   state: string;
 }
 
 async function deploySources(store: Store): Promise<Deployed> {
   const options = buildOptions(store.project);
   const manifest = path.join(options.outDir, "manifest.json");
-  if (isFresh(options) || (await buildApart(store.project.root))) return deployManifest(store, manifest);
+  const built = isFresh(options) || (await buildApart(store.project.root));
+  const watched = releaseFile(store.project);
+  const state = fileState(watched);
+  if (built) await store.deploy(manifest);
   // A restart must not stop every schedule because one file is broken.
-  if (!(await store.builds.current())) {
-    throw new TaskflowError("failed", "There is nothing to serve: the sources do not build.");
-  }
-  note("The sources do not build, so the last good build is served.");
-  return { manifest, state: fileState(manifest) };
+  else if (await store.builds.current()) note("The sources do not build, so the last good build is served.");
+  else throw new TaskflowError("failed", "There is nothing to serve: the sources do not build.");
+  return { manifest, watched, state };
 }
 
 async function deployManifest(store: Store, given: string): Promise<Deployed> {
@@ -50,14 +54,18 @@ async function deployManifest(store: Store, given: string): Promise<Deployed> {
   const manifest = isFolder ? path.join(given, "manifest.json") : given;
   const state = fileState(manifest);
   await store.deploy(manifest);
-  return { manifest, state };
+  return { manifest, watched: manifest, state };
 }
 
-/** Deploys the manifest each time it changes. A refused one is tried again, as its files may still be arriving. */
-async function deployChanges(server: RunningServer, { manifest, state }: Deployed, signal: AbortSignal): Promise<void> {
+/** Deploys the manifest at each change. A refused one is tried again, as its files may still be arriving. */
+async function deployChanges(
+  server: RunningServer,
+  { manifest, watched, state }: Deployed,
+  signal: AbortSignal,
+): Promise<void> {
   let refusal: string | undefined;
   while (await sleep(refusal ? RETRY_INTERVAL : WATCH_INTERVAL, true, { signal }).catch(() => false)) {
-    const now = fileState(manifest);
+    const now = fileState(watched);
     if (now === state) continue;
     try {
       await server.deploy(manifest);
