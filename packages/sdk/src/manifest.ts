@@ -118,7 +118,8 @@ const node = {
   /** Every direct upstream, of data or of order, with edges to and from groups resolved. */
   upstream: z.array(Id),
   options: TaskSettings,
-  callbacks: z.partialRecord(z.enum(CALLBACK_NAMES), CallbackSource).optional(),
+  /** Several sources come strongest first: a build cannot always know whether one's value will be `undefined`. */
+  callbacks: z.partialRecord(z.enum(CALLBACK_NAMES), z.union([CallbackSource, z.array(CallbackSource)])).optional(),
   /** The method, or for a node with no code the call that made it. */
   source: SourcePosition.optional(),
   policy: z.array(PolicyChange).optional(),

@@ -1,6 +1,6 @@
 /** What the decorators record, kept on the class or on the method's function. Every copy of the package reads the same. */
 import { defineMetadata, getOwnMetadata } from "reflect-metadata/no-conflict";
-import type { TaskManifest } from "./manifest.js";
+import type { CallbackSource, TaskManifest } from "./manifest.js";
 import type { CallbackEvent, CallbackTarget } from "./notifier.js";
 import type { DagOptions, GroupOptions, ShortCircuitOptions, TaskCallbacks } from "./options.js";
 import type { CallbackName } from "./states.js";
@@ -61,17 +61,18 @@ export function resolveCallbacks(
   name: CallbackName,
   task?: TaskManifest,
 ): ((event: CallbackEvent) => unknown)[] {
-  const targets: CallbackTarget[] = [callbackOptions(classes, name, task)?.[name] ?? []].flat();
+  const layers = task
+    ? [task.callbacks?.[name] ?? []].flat().map((source) => callbackOptions(classes, task, source))
+    : [dagMetadata(classes[0])?.options as TaskCallbacks | undefined];
+  const targets: CallbackTarget[] = [layers.find((options) => options?.[name])?.[name] ?? []].flat();
   return targets.map((target) => (typeof target === "function" ? target : (event) => target.notify(event)));
 }
 
 function callbackOptions(
   classes: readonly unknown[],
-  name: CallbackName,
-  task: TaskManifest | undefined,
+  task: TaskManifest,
+  source: CallbackSource,
 ): TaskCallbacks | undefined {
-  if (!task) return dagMetadata(classes[0])?.options;
-  const source = task.callbacks?.[name];
   if (source === "dag") return dagMetadata(classes[0])?.options.defaults;
   const code = source === "task" ? "code" in task && task.code : source;
   if (!code) return undefined;

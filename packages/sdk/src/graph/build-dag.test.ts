@@ -181,6 +181,26 @@ describe("options", () => {
     expect(built.callbacks).toEqual(["onFailure"]);
   });
 
+  test("a callback that the build took as set, but is undefined in the worker, gives way to the next level's", () => {
+    const declare = (onFailure: (() => void) | undefined) => {
+      @dag({ defaults: { onFailure: () => "dag" } })
+      class Conditional {
+        @task({ onFailure }) work() {}
+        @taskGroup({ defaults: { onFailure: () => "group" } })
+        stage(this: Flow<Conditional>) {
+          this.work();
+        }
+        flow(this: Flow<Conditional>) {
+          this.stage();
+        }
+      }
+      return Conditional;
+    };
+    const [work] = buildDag(declare(() => {})).dag.tasks;
+    const receivers = resolveCallbacks([declare(undefined)], "onFailure", work);
+    expect(receivers.map((receive) => receive({} as never))).toEqual(["group"]);
+  });
+
   test("defaults meant for attempts do not reach nodes that run no code", () => {
     expect(built.tasks[1]).toMatchObject({
       kind: "approval",

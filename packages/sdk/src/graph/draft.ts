@@ -49,7 +49,8 @@ export function layOver(weaker: Resolved, layer: TaskLayer, source?: CallbackSou
   for (const name of CALLBACK_NAMES) {
     if (!layer[name]) continue;
     delete options[name];
-    callbacks = { ...callbacks, [name]: source };
+    const hidden = callbacks?.[name];
+    callbacks = { ...callbacks, [name]: hidden ? [source, hidden].flat() : source };
   }
   return callbacks ? { options, callbacks } : { options };
 }
