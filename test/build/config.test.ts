@@ -141,3 +141,26 @@ test("a violation, a crash and a bad value each fail the build at the declaratio
   ]);
   expect(found[0]?.trail).toMatchObject([{ span: { file: "taskflow.config.ts", line: 4 } }]);
 });
+
+test("a file that the config or a policy reads is an input of the build", async () => {
+  const project = createProject({
+    "dags/one.ts": `import { dag, task, type Flow } from "taskflow-ts";
+      @dag({ id: "one" }) export class One { @task() work() {} flow(this: Flow<One>) { this.work(); } }`,
+    "slots.txt": "1",
+    "owner.txt": "before",
+    "taskflow.config.ts": `import { readFileSync } from "node:fs";
+      import { readFile } from "node:fs/promises";
+      import { defineConfig } from "taskflow-ts";
+      export default defineConfig({
+        pools: { gpu: { slots: Number(readFileSync(new URL("slots.txt", import.meta.url), "utf8")) } },
+        policies: { async dag(dag) { dag.owner = await readFile("owner.txt", "utf8"); } },
+      });`,
+  });
+  const changesAfter = async (files: Record<string, string>) => {
+    project.write(files);
+    return (await project.taskflow("diff", ".taskflow/build")).stdout;
+  };
+  await project.taskflow("build");
+  expect(await changesAfter({ "slots.txt": "7" })).toContain("7");
+  expect(await changesAfter({ "owner.txt": "after" })).toContain('"after"');
+});

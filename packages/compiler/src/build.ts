@@ -118,6 +118,7 @@ export class Builder {
       extractor,
       bundler,
     });
+    for (const file of config.files) inputs.files.add(file); // Policies may have read more.
     // JSON that no source imports is a package.json, or something that the tsconfig extends.
     const sources = new Set((await typeReport).files);
     const settings = [...inputs.files].filter((file) => file.endsWith(".json") && !sources.has(file));

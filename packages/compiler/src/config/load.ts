@@ -10,16 +10,12 @@ import { bundleDiagnostics, esbuildOptions, inputsOf, loadEsbuild } from "../bun
 import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
 import { projectPath } from "../diagnostics/span.js";
-import { runConfigCode } from "./user-code.js";
+import { type ConfigReads, runConfigCode, SCRIPT_FOLDER } from "./user-code.js";
 
 /** The config file, after running it. With diagnostics, `config` and `manifest` are empty. */
-export interface LoadedConfig {
+export interface LoadedConfig extends ConfigReads {
   config: Config;
   manifest: ConfigManifest;
-  /** The files that it was made from, absolute. */
-  files: string[];
-  /** The environment variables that it read. */
-  variables: Set<string>;
   diagnostics: Diagnostic[];
   /** Where in the config's sources an error was thrown. */
   thrownAt(error: unknown): Span | undefined;
@@ -46,17 +42,14 @@ export async function loadConfig(root: string, file: string | undefined, tsconfi
   if (Array.isArray(compiled)) return failed(compiled);
   loaded.files = compiled.inputs;
 
-  const folder = realpathSync(mkdtempSync(path.join(tmpdir(), "taskflow-config-")));
+  const folder = realpathSync(mkdtempSync(path.join(tmpdir(), SCRIPT_FOLDER)));
   const script = path.join(folder, "config.mjs");
   const url = pathToFileURL(script).href;
   loaded.thrownAt = (error) => thrownAt(error, url, compiled.map);
   let exported: unknown;
   try {
     writeFileSync(script, compiled.code, { mode: 0o600 });
-    exported = await runConfigCode(
-      loaded.variables,
-      async () => ((await import(url)) as { default?: unknown }).default,
-    );
+    exported = await runConfigCode(loaded, async () => ((await import(url)) as { default?: unknown }).default);
   } catch (error) {
     return failed([
       diagnose(BUILD_CODES.configFailed, {

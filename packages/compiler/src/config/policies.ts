@@ -24,7 +24,7 @@ export async function applyPolicies(
 
   const governed: ExtractedDag[] = [];
   const diagnostics: Diagnostic[] = [];
-  await runConfigCode(loaded.variables, async () => {
+  await runConfigCode(loaded, async () => {
     for (const dag of dags) {
       const { manifest, problems } = await governDag(dag.manifest, policies);
       governed.push({ ...dag, manifest });

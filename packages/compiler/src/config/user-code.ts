@@ -1,10 +1,22 @@
+import fs from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
+import path from "node:path";
 import type { Writable } from "node:stream";
+import { fileURLToPath } from "node:url";
 
-/**
- * Runs code of the config file, noting in `variables` what it reads of the environment, on which the build then
- * depends. What it prints goes to stderr, as stdout may be holding JSON.
- */
-export async function runConfigCode<T>(variables: Set<string>, code: () => Promise<T>): Promise<T> {
+/** Starts the name of the folder from which the compiled config runs. */
+export const SCRIPT_FOLDER = "taskflow-config-";
+
+/** What the config's code has read, on which the build then depends. */
+export interface ConfigReads {
+  /** Absolute, with the files that the config was made from. */
+  files: string[];
+  /** The names of environment variables. */
+  variables: Set<string>;
+}
+
+/** Runs code of the config file, noting what it reads. What it prints goes to stderr, as stdout may be holding JSON. */
+export async function runConfigCode<T>({ files, variables }: ConfigReads, code: () => Promise<T>): Promise<T> {
   const { env, stdout, stderr } = process;
   const { write } = stdout;
   const note = (name: string | symbol): unknown => typeof name === "string" && variables.add(name);
@@ -14,10 +26,34 @@ export async function runConfigCode<T>(variables: Set<string>, code: () => Promi
     set: (target, name, value) => Reflect.set(target, name, value),
   });
   stdout.write = stderr.write.bind(stderr) as Writable["write"];
+  const stopNoting = noteReads(files);
   try {
     return await code();
   } finally {
     process.env = env;
     stdout.write = write;
+    stopNoting();
   }
+}
+
+function noteReads(files: string[]): () => void {
+  const { readFileSync } = fs;
+  const { readFile } = fs.promises;
+  const noting = <Read extends (...args: never[]) => unknown>(read: Read): Read =>
+    new Proxy(read, {
+      apply(target, self, args: unknown[]): unknown {
+        const file = args[0] instanceof URL ? fileURLToPath(args[0]) : args[0];
+        // The rest of the process reads files meanwhile.
+        const isOfConfig = typeof file === "string" && new Error().stack?.includes(SCRIPT_FOLDER);
+        if (isOfConfig && !files.includes(path.resolve(file))) files.push(path.resolve(file));
+        return Reflect.apply(target, self, args);
+      },
+    });
+  const install = (sync: typeof readFileSync, promised: typeof readFile): void => {
+    fs.readFileSync = sync;
+    fs.promises.readFile = promised;
+    syncBuiltinESMExports();
+  };
+  install(noting(readFileSync), noting(readFile));
+  return () => install(readFileSync, readFile);
 }

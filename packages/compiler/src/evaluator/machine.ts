@@ -3,7 +3,7 @@ import { Heap, type Changes } from "./heap.js";
 import { isReference, misuse } from "./references.js";
 import { refuse, Stop, Thrown, Unknown, unknownAt } from "./unknown.js";
 
-/** What one DAG's wiring, or one top-level statement, may spend. docs/build-time-code.md states these. */
+/** What one DAG's wiring, or one top-level statement, may spend. docs/limits.md states these. */
 export const BUDGET = {
   /** A step is one expression or statement, or some dozens of items handled by a built-in. */
   steps: 5_000_000,
