@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import path from "node:path";
 import { Command } from "commander";
 import { installationRoot } from "@taskflow/sdk/installation";
+import { refuseWindows } from "@taskflow/sdk/platform";
 import { examples } from "./arguments.js";
 import { addBackfillCommand } from "./commands/backfill.js";
 import { addBuildCommand } from "./commands/build.js";
@@ -33,6 +34,7 @@ export function createProgram(): Command {
     .description("Builds and runs pipelines written in TypeScript.")
     .version(version)
     .exitOverride()
+    .hook("preAction", refuseWindows)
     .showHelpAfterError("Add --help to see what is expected.")
     .addHelpText("after", examples("taskflow init", "taskflow run captions --param user=kk", "taskflow dev"));
 

@@ -1,5 +1,6 @@
 import path from "node:path";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
+import { refuseWindows } from "@taskflow/sdk/platform";
 import type { RunState } from "@taskflow/sdk/states";
 import { launch } from "./executors/launch.js";
 import { findProject } from "./project.js";
@@ -43,6 +44,7 @@ export interface Runtime {
 
 /** Opens a project's store and keeps warm task processes for a build. It fires no schedules. */
 export async function openRuntime({ cwd, manifest, database, broker }: RuntimeOptions = {}): Promise<Runtime> {
+  refuseWindows();
   const found = findProject(cwd);
   const project = { ...found, database: database ?? found.database, broker: broker ?? found.broker };
   const spare = launch(project.root);
