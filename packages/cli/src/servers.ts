@@ -15,11 +15,14 @@ export async function withServers(project: Project): Promise<Project> {
     (existsSync(manifest) && readFileSync(manifest).includes('"servers":'));
   if (!mayHave) return project;
 
-  const [{ loadConfig }, { BuildFailed, printDiagnostics }] = await Promise.all([
+  const [{ loadConfig }, { loadEsbuild }, { BuildFailed, printDiagnostics }] = await Promise.all([
     import("@taskflow/compiler/config/load"),
+    import("@taskflow/compiler/bundle/esbuild"),
     import("./building.js"),
   ]);
   const { config, diagnostics } = await loadConfig(root, configFile);
+  // Its process would stay for as long as the command does.
+  await loadEsbuild().stop();
   if (diagnostics.length === 0)
     return {
       ...project,

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Config } from "@taskflow/sdk/config";
-import { messageOf } from "@taskflow/sdk/errors";
+import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { ConfigManifest } from "@taskflow/sdk/manifest";
 import { bundleDiagnostics, esbuildOptions, inputsOf, loadEsbuild } from "../bundle/esbuild.js";
 import { BUILD_CODES } from "../codes.js";
@@ -42,7 +42,7 @@ export async function loadConfig(root: string, file: string | undefined, tsconfi
   if (Array.isArray(compiled)) return failed(compiled);
   loaded.files = compiled.inputs;
 
-  const folder = realpathSync(mkdtempSync(path.join(tmpdir(), SCRIPT_FOLDER)));
+  const folder = scratchFolder();
   const script = path.join(folder, "config.mjs");
   const url = pathToFileURL(script).href;
   loaded.thrownAt = (error) => thrownAt(error, url, compiled.map);
@@ -76,6 +76,17 @@ export async function loadConfig(root: string, file: string | undefined, tsconfi
       diagnose(BUILD_CODES.badConfig, { ...problem, span: keySpan(root, file, problem.keys) }),
     ),
   );
+}
+
+function scratchFolder(): string {
+  try {
+    return realpathSync(mkdtempSync(path.join(tmpdir(), SCRIPT_FOLDER)));
+  } catch (error) {
+    throw new TaskflowError(
+      "failed",
+      `Loading the config needs a temporary folder: ${messageOf(error)}. Set TMPDIR to a writable one.`,
+    );
+  }
 }
 
 interface Compiled {
