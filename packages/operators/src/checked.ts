@@ -1,15 +1,15 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { z } from "zod";
+import type { Parsed, Schema } from "@taskflow/sdk/schema";
 
 const ISSUES_SHOWN = 5;
 
 /** The data as the schema parses it. `what` starts the error, and `root` each field's name in it. */
-export async function checked<Schema extends z.ZodType>(
-  schema: Schema,
+export async function checked<S extends Schema>(
+  schema: S,
   data: unknown,
   what: string,
   root: string,
-): Promise<z.output<Schema>> {
+): Promise<Parsed<S>> {
   const result = await schema.safeParseAsync(data);
   if (result.success) return result.data;
   const { issues } = result.error;

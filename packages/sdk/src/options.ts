@@ -1,7 +1,7 @@
 /** The options that users write. `graph/settings.ts` checks them and turns them into the manifest's form. */
-import type { z } from "zod";
 import type { Duration } from "./duration.js";
 import type { Callback } from "./notifier.js";
+import type { Schema } from "./schema.js";
 import type { TriggerRule } from "./states.js";
 
 /** The options of a task that are plain data. Weakest first: DAG `defaults`, group `defaults`, `@task`, `.override`, policy. */
@@ -121,9 +121,6 @@ export interface GroupOptions<Defaults = TaskDefaults> {
 
 /** A cron expression or a preset such as `"@daily"`, a fixed interval, or the assets whose updates start a run. */
 export type Schedule = string | { every: Duration } | { assets: readonly string[] };
-
-/** A zod schema, of any copy of zod 4. */
-export type Schema = z.core.$ZodType;
 
 /** The options of a DAG that are plain data. */
 export interface DagDataOptions {

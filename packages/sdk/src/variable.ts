@@ -1,5 +1,5 @@
-import type { z } from "zod";
 import { messageOf, TaskflowError } from "./errors.js";
+import type { Parsed, Schema, SchemaIssue } from "./schema.js";
 import { currentScope, type VariableText } from "./scope.js";
 import { overrideName } from "./secret-rules.js";
 
@@ -50,8 +50,8 @@ function readings(stored: VariableText | undefined): unknown[] {
 /** Reads a Variable: a string, or the parsed value if it was stored as JSON. Throws if it is not set. */
 function get<T = string>(key: string): Promise<T>;
 /** Reads a Variable and checks it. The schema's `.default()` or `.optional()` covers one that is not set. */
-function get<Schema extends z.ZodType>(key: string, schema: Schema): Promise<z.output<Schema>>;
-async function get(key: string, schema?: z.ZodType): Promise<unknown> {
+function get<S extends Schema>(key: string, schema: S): Promise<Parsed<S>>;
+async function get(key: string, schema?: Schema): Promise<unknown> {
   const stored = await currentScope("variable.get()").getVariable(key);
   if (!schema) {
     if (!stored) throw missingVariable(key);
@@ -59,7 +59,7 @@ async function get(key: string, schema?: z.ZodType): Promise<unknown> {
   }
   // A coercing schema would turn a missing value into "undefined" or false.
   if (!stored && schema._zod.optin === undefined) throw missingVariable(key);
-  let issues: z.core.$ZodIssue[] = [];
+  let issues: readonly SchemaIssue[] = [];
   for (const reading of readings(stored)) {
     const result = await schema.safeParseAsync(reading);
     if (result.success) return result.data;

@@ -1,6 +1,6 @@
 /** The types of wiring, in which a call gives a reference to a value and not the value. */
-import type { z } from "zod";
-import type { GroupOptions, OverrideOptions, Schema, TaskDataOptions } from "./options.js";
+import type { GroupOptions, OverrideOptions, TaskDataOptions } from "./options.js";
+import type { Parsed, Schema } from "./schema.js";
 
 declare const value: unique symbol;
 declare const node: unique symbol;
@@ -56,7 +56,7 @@ export type Output<W> =
 export type Many<T> = Input<readonly T[]>;
 
 /** The second parameter of `flow`: a reference to the run's params. */
-export type Params<S extends Schema> = XComArg<z.output<S>>;
+export type Params<S extends Schema> = XComArg<Parsed<S>>;
 
 /** What calling a group gives: as data what its body returned, and in `chain` the whole group. */
 export type Wired<R> = [R] extends [void] ? GraphNode : [R] extends [object] ? R & GraphNode : XComArg<Output<R>>;

@@ -1,15 +1,8 @@
 /** The functions that wiring calls. Each hands over to the builder at work, so importing them loads no graph code. */
-import type { z } from "zod";
 import type { Duration } from "./duration.js";
 import { activeWiring } from "./graph/active.js";
-import type {
-  GroupOptions,
-  NodeOptions,
-  Schema,
-  TaskDataOptions,
-  TriggerDagOptions,
-  WaitForOptions,
-} from "./options.js";
+import type { GroupOptions, NodeOptions, TaskDataOptions, TriggerDagOptions, WaitForOptions } from "./options.js";
+import type { Parsed, Schema } from "./schema.js";
 import type { Flow, GraphNode, Input, Many, Output, Ref, Wired, XComArg } from "./wiring-types.js";
 
 /** A `@dag` class, or a DAG's id. */
@@ -113,9 +106,9 @@ export function waitFor(other: DagName, options?: WaitForOptions): unknown {
 }
 
 /** Waits for a person to approve, and gives what they entered. A rejection fails it. Holds no slot and no process. */
-export function approval<Form extends Schema = z.ZodUnknown>(
+export function approval<Form extends Schema = Schema>(
   id: string,
   options: ApprovalOptions<Form>,
-): XComArg<z.output<Form>> {
+): XComArg<Parsed<Form>> {
   return activeWiring("approval").approval(id, options) as never;
 }

@@ -16,6 +16,11 @@ const MODULE_HAS_NO_TYPES = 7016;
 /** These can be cured by a file that the program does not yet know. */
 const UNRESOLVED = /\[TS(?:2304|2307|2580|2591|2732|2792|2882|7016)\]$/;
 
+const OLD_ZOD = {
+  message: "This schema is one of zod 3, and Taskflow takes those of zod 4.",
+  fix: 'Run `npm install zod@4`. To keep zod 3.25 for other code, import { z } from "zod/v4" here.',
+};
+
 /** What has been found out about one file. It holds until an edit affects the file. */
 interface Findings {
   diagnostics: Diagnostic[];
@@ -173,7 +178,10 @@ export class TypeSession implements TypeQuestions {
         ? [{ message: related.text, span: at }]
         : [];
     });
-    return diagnose(BUILD_CODES.typeError, { message: `${messageOf(found)} [TS${found.code}]`, span, trail, fix: "" });
+    const message = `${messageOf(found)} [TS${found.code}]`;
+    if (message.includes("Property '_zod' is missing in type 'Zod"))
+      return diagnose(BUILD_CODES.typeError, { ...OLD_ZOD, span });
+    return diagnose(BUILD_CODES.typeError, { message, span, trail, fix: "" });
   }
 
   private spanOf({ fileName, startPosition: start, endPosition: end }: TypeDiagnostic): Span | undefined {

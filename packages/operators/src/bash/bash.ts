@@ -37,7 +37,7 @@ export class BashError extends TaskflowError {
   constructor(
     /** Null if a signal ended it. */
     readonly exitCode: number | null,
-    readonly signal: NodeJS.Signals | null,
+    readonly signal: string | null,
     /** The last lines of its stderr. */
     readonly stderr: string,
   ) {

@@ -1,6 +1,6 @@
 import type { Duration } from "@taskflow/sdk/duration";
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { z } from "zod";
+import type { Parsed, Schema } from "@taskflow/sdk/schema";
 import type { Text } from "../template/template.js";
 
 type Field = Text | number | boolean | Date | null | undefined;
@@ -36,9 +36,9 @@ export interface HttpOptions {
 }
 
 /** A request whose response is checked. */
-export interface CheckedHttpOptions<Schema extends z.ZodType> extends HttpOptions {
+export interface CheckedHttpOptions<S extends Schema> extends HttpOptions {
   /** Checks the response's body, and types the result. */
-  response: Schema;
+  response: S;
 }
 
 /** A whole response. */
@@ -52,11 +52,11 @@ export interface HttpResponse<Body> {
 /** The `http` operator. */
 export interface Http {
   /** Resolves to the response's body, as `response` parses it. */
-  <Schema extends z.ZodType>(options: CheckedHttpOptions<Schema>): Promise<z.output<Schema>>;
+  <S extends Schema>(options: CheckedHttpOptions<S>): Promise<Parsed<S>>;
   /** Resolves to the response's body: parsed JSON, text or bytes by its type, or `undefined` if it is empty. */
   <Body = unknown>(options: HttpOptions): Promise<Body>;
   /** Resolves to the status and headers too. */
-  full<Schema extends z.ZodType>(options: CheckedHttpOptions<Schema>): Promise<HttpResponse<z.output<Schema>>>;
+  full<S extends Schema>(options: CheckedHttpOptions<S>): Promise<HttpResponse<Parsed<S>>>;
   full<Body = unknown>(options: HttpOptions): Promise<HttpResponse<Body>>;
 }
 

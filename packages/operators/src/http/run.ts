@@ -3,7 +3,7 @@ import { formatDuration, toMilliseconds } from "@taskflow/sdk/duration";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { findScope } from "@taskflow/sdk/scope";
 import { redactUrl } from "@taskflow/sdk/secret-rules";
-import type { z } from "zod";
+import type { Schema } from "@taskflow/sdk/schema";
 import { abortSignal } from "../abort.js";
 import { checked } from "../checked.js";
 import { mask } from "../masking.js";
@@ -28,7 +28,7 @@ function excerpt(text: string): string {
   return mask(text.slice(0, 100_000)).slice(0, CHARACTERS_SHOWN) + (text.length > CHARACTERS_SHOWN ? "…" : "");
 }
 
-async function bodyOf(response: HttpResponse<Buffer>, schema: z.ZodType | undefined, title: string): Promise<unknown> {
+async function bodyOf(response: HttpResponse<Buffer>, schema: Schema | undefined, title: string): Promise<unknown> {
   const type = contentType(response);
   const isJson = /[/+]json\s*(;|$)/.test(type);
   const isText = /^$|^text\/|charset=|xml|json|yaml|javascript|urlencoded/.test(type) && !type.includes("openxml");
@@ -67,7 +67,7 @@ async function send(request: Request, options: HttpOptions, title: string): Prom
   }
 }
 
-export async function runHttp(options: HttpOptions & { response?: z.ZodType }): Promise<HttpResponse<unknown>> {
+export async function runHttp(options: HttpOptions & { response?: Schema }): Promise<HttpResponse<unknown>> {
   const request = await buildRequest(options);
   const title = `${request.method} ${redactUrl(request.url.href)}`;
   const isText = request.body && !(options.body instanceof Uint8Array);

@@ -1,9 +1,11 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { z } from "zod";
+import type { Parsed, Schema } from "@taskflow/sdk/schema";
 import { checked } from "../checked.js";
 import { Fragment, fromTag, Identifier, isTag } from "../fragment.js";
 import type { Text } from "../template/template.js";
 import type { Outcome } from "./session.js";
+
+type RowSchema = Schema & { array(): Schema };
 
 /** Takes a query. In a tagged literal or a template each value is bound. A string is run as it is. */
 export interface QueryTag<Result> {
@@ -16,7 +18,7 @@ export interface Queries {
   <Row = Record<string, unknown>>(strings: TemplateStringsArray, ...values: unknown[]): Promise<Row[]>;
   <Row = Record<string, unknown>>(query: Text): Promise<Row[]>;
   /** Checks each row against a zod schema, which also types the result. */
-  rows<Schema extends z.ZodType>(schema: Schema): QueryTag<z.output<Schema>[]>;
+  rows<S extends RowSchema>(schema: S): QueryTag<Parsed<S>[]>;
   /** Resolves to the number of rows that the last statement inserted, updated or deleted. */
   run: QueryTag<number>;
 }
@@ -63,7 +65,7 @@ function queries(execute: Execute): Queries {
   return Object.assign(
     tag(({ rows }) => rows),
     {
-      rows: (schema: z.ZodType) => tag(({ rows }) => checked(schema.array(), rows, "The query's result", "rows")),
+      rows: (schema: RowSchema) => tag(({ rows }) => checked(schema.array(), rows, "The query's result", "rows")),
       run: tag(({ changed }) => changed),
     },
   ) as Queries;

@@ -6,7 +6,6 @@ import { TaskflowError, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { dagMetadata } from "@taskflow/sdk/metadata";
 import { DEFAULT_POOL, DEFAULT_QUEUE } from "@taskflow/sdk/states";
-import type { ZodType } from "zod";
 import type { Calls, InstanceSettings } from "../executors/types.js";
 import { runLog, type LogId } from "../logs/types.js";
 import { deliver, type Progress } from "./deliver.js";
@@ -68,11 +67,11 @@ async function parseParams(
   { dagId, params }: CallRequest<"parseParams">,
 ): Promise<CallResult<"parseParams">> {
   const { classes } = await around.dag(dagId);
-  const schema = dagMetadata(classes[0])?.options.params as ZodType | undefined;
+  const schema = dagMetadata(classes[0])?.options.params;
   if (!schema) return { params };
-  const { data, error } = await schema.safeParseAsync(decode(params));
-  if (!error) return { params: encode(data, "params") };
-  const issues = error.issues.map(({ path, message }) => ({
+  const parsed = await schema.safeParseAsync(decode(params));
+  if (parsed.success) return { params: encode(parsed.data, "params") };
+  const issues = parsed.error.issues.map(({ path, message }) => ({
     field: ["params", ...path.map(String)].join("."),
     message: around.mask(message),
   }));

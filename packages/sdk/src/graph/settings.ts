@@ -1,4 +1,6 @@
 /** The rules for every option, which also turn it into the manifest's form. */
+import { createRequire } from "node:module";
+import type { z } from "zod";
 import type { DagManifest, TaskSettings } from "../manifest.js";
 import type { DagDataOptions } from "../options.js";
 import { CALLBACK_NAMES, type CallbackName, TRIGGER_RULES } from "../states.js";
@@ -89,9 +91,12 @@ function layerRules(rule: Rule<true>): Rules<TaskLayer> {
 export const jsonSchema: Rule<Record<string, unknown>> = {
   expected: 'a schema from "zod", version 4',
   parse(value) {
-    const schema = value as { toJSONSchema?(options: object): object } | null;
-    if (typeof schema?.toJSONSchema !== "function") return undefined;
-    return { ...schema.toJSONSchema({ io: "input", unrepresentable: "any" }) };
+    if (typeof value !== "object" || value === null || !("_zod" in value)) return undefined;
+    const schema = value as z.ZodType;
+    const options = { io: "input", unrepresentable: "any" } as const;
+    if (typeof schema.toJSONSchema === "function") return { ...schema.toJSONSchema(options) };
+    // Before zod 4.2 a schema has no such method.
+    return { ...(createRequire(import.meta.url)("zod") as typeof z).toJSONSchema(schema, options) };
   },
 };
 
