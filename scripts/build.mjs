@@ -55,6 +55,8 @@ async function types() {
     const text = await readFile(file, "utf8");
     await writeFile(file, text.replaceAll(/"@taskflow\/(\w+)\/([\w/-]+)"/g, `"${up}/$1/src/$2.js"`));
   }
+  // Node can require these modules, which TypeScript's `node16` mode would not believe of ES modules.
+  await writeFile("dist/types/package.json", '{ "type": "commonjs" }\n');
 }
 
 async function schema() {
