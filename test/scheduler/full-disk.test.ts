@@ -24,7 +24,7 @@ it("stops with the cause when the store cannot grow, and resumes without repeati
   const { exitCode, stderr } = await execa("bash", ["-c", 'ulimit -f 1024; exec "$@"', "-", ...command], options);
   expect([exitCode, stderr]).toEqual([1, expect.stringMatching(/Cannot write to the store[^]*taskflow resume/)]);
 
-  const [{ runId }] = project.steps("ran") as [{ runId: string }];
+  const { runId } = project.steps("ran")[0]!;
   expect(project.steps("ran").length).toBeLessThan(150);
   expect(await project.json("resume", runId)).toMatchObject({ state: "success", result: 150 });
   expect(project.steps("ran")).toHaveLength(150);

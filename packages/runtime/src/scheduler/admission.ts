@@ -1,7 +1,7 @@
 /** Starts queued runs as `maxActiveRuns` and their backfill's concurrency allow, earliest logical date first, across owners. */
 import type { Transaction } from "../store/database.js";
 import { armDeadlines } from "./deadlines.js";
-import type { Engine } from "./engine.js";
+import { STEP_RETRY_DELAY, type Engine } from "./engine.js";
 import type { LiveRun } from "./live-run.js";
 import { saveRun } from "./progress.js";
 import { loadInstances, markRunning, restore } from "./restore.js";
@@ -59,9 +59,12 @@ export class Admission {
         markRunning(engine, run);
         restore(engine, run, rows);
       }
-    } finally {
-      // After a failure, those that did not start are written back as queued.
+    } catch (error) {
+      // Those that did not start are written back as queued.
       for (const run of chosen) saveRun(engine, run);
+      engine.timer(engine.clock.now() + STEP_RETRY_DELAY, () => this.check());
+      throw error;
+    } finally {
       for (const [key, group] of this.#groups) if (!this.#first(group)) this.#groups.delete(key);
     }
   }
@@ -81,24 +84,40 @@ export class Admission {
     const { dag_id: dagId, backfill_id: backfillId } = first.row;
     // A server is about to adopt the runs of dead owners; anyone else would wait for them for ever.
     const live = `ended_at IS NULL${this.engine.kind === "serve" ? "" : " AND owner IN (SELECT id FROM owners)"}`;
-    const running = async (column: string, value: string): Promise<number> => {
-      const sql = `SELECT count(*) AS count FROM runs WHERE ${column} = ? AND state = 'running' AND ${live}`;
-      return (await tx.get<{ count: number }>(sql, [value]))!.count;
-    };
+    const running = (await tx.get<{ total: number; backfilling: number }>(
+      `SELECT count(*) AS total, count(*) FILTER (WHERE backfill_id = ?) AS backfilling FROM runs
+       WHERE dag_id = ? AND state = 'running' AND ${live}`,
+      [backfillId, dagId],
+    ))!;
 
-    let room = (first.plan.dag.maxActiveRuns ?? Infinity) - (await running("dag_id", dagId));
+    let room = (first.plan.dag.maxActiveRuns ?? Infinity) - running.total;
     if (backfillId !== null) {
       const backfill = await tx.get<{ concurrency: number }>("SELECT concurrency FROM backfills WHERE id = ?", [
         backfillId,
       ]);
-      room = Math.min(room, (backfill?.concurrency ?? 1) - (await running("backfill_id", backfillId)));
+      room = Math.min(room, (backfill?.concurrency ?? 1) - running.backfilling);
     }
-    if (room <= 0) return [];
+    const before = room > 0 ? Infinity : await pastAwaitedBefore(tx, first, live);
+    if (before === undefined) return [];
     const next = await tx.all<{ run_id: string }>(
       `SELECT run_id FROM runs WHERE dag_id = ? AND state = 'queued' AND coalesce(backfill_id, '') = ? AND ${live}
        ORDER BY logical_date, run_id LIMIT ?`,
-      [dagId, backfillId ?? "", room],
+      [dagId, backfillId ?? "", Math.max(room, 1)],
     );
-    return next.flatMap(({ run_id }) => this.engine.runs.get(run_id) ?? []).filter((run) => group.has(run));
+    return next
+      .flatMap(({ run_id }) => this.engine.runs.get(run_id) ?? [])
+      .filter((run) => group.has(run) && run.row.logical_date < before);
   }
+}
+
+/**
+ * A run that waits for the past keeps its room, which the past needs in order to be repaired. So while one does, a
+ * run that is earlier than all the running ones may start beyond the limit. Gives their earliest logical date.
+ */
+async function pastAwaitedBefore(tx: Transaction, { plan }: LiveRun, live: string): Promise<number | undefined> {
+  if (!plan.tasks.some(({ manifest }) => manifest.options.dependsOnPast)) return undefined;
+  const running = `FROM runs WHERE dag_id = ? AND state = 'running' AND ${live}`;
+  const waiting = `SELECT 1 FROM waits WHERE run_id IN (SELECT run_id ${running}) AND reason LIKE '{"type":"depends_on_past"%'`;
+  if (!(await tx.get(waiting, [plan.dag.id]))) return undefined;
+  return (await tx.get<{ date: number }>(`SELECT min(logical_date) AS date ${running}`, [plan.dag.id]))!.date;
 }

@@ -6,6 +6,7 @@ import type { InstanceRow, OutboxRow, RunRow } from "../store/rows.js";
 import { concludeAttempt } from "./attempts.js";
 import type { Engine } from "./engine.js";
 import { instanceKey, LiveRun } from "./live-run.js";
+import { saveRun } from "./progress.js";
 import { instanceOf, loadInstances, restore } from "./restore.js";
 
 const ORPHANED = "owner IS NOT NULL AND owner NOT IN (SELECT id FROM owners)";
@@ -64,6 +65,11 @@ export async function takeOver(
   }
 
   const run = new LiveRun({ ...seen, owner: engine.owner.id }, plan, config);
+  // Its last owner had made room for it, and died before starting it.
+  if (seen.state === "running" && seen.started_at === null) {
+    run.row.state = "queued";
+    saveRun(engine, run);
+  }
   run.seq = last?.seq ?? 0;
   engine.runs.set(runId, run);
   for (const event of pending) engine.outbox.send(run, event);
@@ -96,6 +102,23 @@ export async function reapDeadOwners(engine: Engine): Promise<void> {
   }
 }
 
+async function adopt(engine: Engine, seen: RunRow, remains: Remains): Promise<void> {
+  const taken = await takeOver(engine, seen, remains);
+  if (!taken) return;
+  const { row } = taken.run;
+  if (row.state === "queued" && row.started_at === null && row.stopping === null) engine.admission.request(taken.run);
+  else restore(engine, taken.run, taken.rows);
+}
+
+/** Adopts one run, if it has not ended and nobody looks after it. */
+export async function adoptIfOrphaned(engine: Engine, runId: string): Promise<void> {
+  const sql = `SELECT * FROM runs WHERE run_id = ? AND ended_at IS NULL AND (owner IS NULL OR ${ORPHANED})`;
+  const seen = await engine.store.db.get<RunRow>(sql, [runId]);
+  if (!seen) return;
+  const remains = await remainsOf(engine, seen.owner);
+  await engine.loop.exclusive(() => adopt(engine, seen, remains));
+}
+
 /** Adopts every run that nobody looks after. One whose build cannot be read is reported once, and left. */
 export async function adoptOrphans(engine: Engine, unreadable: Set<string>): Promise<void> {
   const orphans = await engine.store.db.all<RunRow>(
@@ -104,11 +127,9 @@ export async function adoptOrphans(engine: Engine, unreadable: Set<string>): Pro
   const remains = new Map<string | null, Remains>();
   for (const { owner } of orphans) if (!remains.has(owner)) remains.set(owner, await remainsOf(engine, owner));
 
-  const adopt = async (seen: RunRow): Promise<void> => {
+  const adoptOrReport = async (seen: RunRow): Promise<void> => {
     try {
-      const taken = await takeOver(engine, seen, remains.get(seen.owner)!);
-      if (taken && seen.started_at === null && seen.stopping === null) engine.admission.request(taken.run);
-      else if (taken) restore(engine, taken.run, taken.rows);
+      await adopt(engine, seen, remains.get(seen.owner)!);
     } catch (error) {
       if (!(error instanceof TaskflowError)) throw error;
       unreadable.add(seen.run_id);
@@ -119,7 +140,7 @@ export async function adoptOrphans(engine: Engine, unreadable: Set<string>): Pro
   while (left.length > 0 && !engine.dispatcher.paused) {
     const some = left.splice(0, ADOPTED_PER_STEP);
     await engine.loop.exclusive(async () => {
-      for (const seen of some) await adopt(seen);
+      for (const seen of some) await adoptOrReport(seen);
     });
   }
 }

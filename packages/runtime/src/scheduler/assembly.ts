@@ -6,7 +6,7 @@ import { Admission } from "./admission.js";
 import { systemClock, type Clock } from "./clock.js";
 import { Creator } from "./creator.js";
 import { Dispatcher } from "./dispatcher.js";
-import type { Engine } from "./engine.js";
+import { STEP_RETRY_DELAY, type Engine } from "./engine.js";
 import { Limits } from "./limits.js";
 import type { LiveRun } from "./live-run.js";
 import { Loop } from "./loop.js";
@@ -53,6 +53,8 @@ export class Assembly implements Engine {
   baseUrl: string = DEFAULT_BASE_URL;
   /** How many results of `later` have yet to be acted on. */
   awaited = 0;
+  /** Set before the executor closes, which makes its calls fail through no fault of their runs. */
+  closing = false;
   readonly #timers = new Set<() => void>();
   #claimsVersion: number | undefined;
   #warning = { message: "", at: 0 };
@@ -116,12 +118,20 @@ export class Assembly implements Engine {
 
   later<T>(work: Promise<T>, action: (value: T) => void): void {
     this.awaited++;
-    void work.then((value) =>
+    void work.then((value) => {
+      if (this.closing) return;
       this.loop.post(() => {
         this.awaited--;
         action(value);
-      }),
-    );
+      });
+    });
+  }
+
+  insist(step: () => Promise<void>): void {
+    this.loop.exclusive(step).catch((error: unknown) => {
+      this.#warn(messageOf(error));
+      if (!this.#ended) this.timer(this.clock.now() + STEP_RETRY_DELAY, () => this.insist(step));
+    });
   }
 
   background(work: Promise<unknown>): void {

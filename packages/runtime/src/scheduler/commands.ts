@@ -1,12 +1,13 @@
 /** Applies a person's command to a run that this scheduler owns, by rewriting its rows and giving it a new graph. */
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
+import { mapKey } from "../core/map-key.js";
 import { INSTANCES, type InstanceRow } from "../store/rows.js";
 import { answerOf } from "./approvals.js";
 import { archiveAttempt } from "./attempts.js";
 import { affectedBy, planEdit, type Edit } from "./edits.js";
 import type { Engine } from "./engine.js";
-import { abandon, recordEnding } from "./instances.js";
+import { abandon, endInstance, recordEnding } from "./instances.js";
 import { blankRow, instanceKey, type LiveRun } from "./live-run.js";
 import type { Ending } from "./next-step.js";
 import { poolProblem } from "./pools.js";
@@ -24,16 +25,43 @@ export async function applyCommand(
   command: Command,
   taken?: Map<string, InstanceRow>,
 ): Promise<CommandResult | undefined> {
+  const direct = await applyDirectly(engine, run, command);
+  if (direct) return direct;
   const rows =
-    taken ?? (command.type === "cancel" && run.graph ? undefined : await loadInstances(engine.store.db, run.id));
+    taken ??
+    (await loadInstances(engine.store.db, run.id).catch((error: unknown) => {
+      engine.insist(() => thaw(engine, run));
+      throw error;
+    }));
   let result: CommandResult | undefined = { affected: [] };
   try {
     if (command.type === "cancel") cancel(engine, run);
-    else result = await edit(engine, run, command, rows!);
+    else result = await edit(engine, run, command, rows);
     return result;
   } finally {
-    if (result && rows && !run.graph) restore(engine, run, rows);
+    if (result && !run.graph) restore(engine, run, rows);
   }
+}
+
+/** A cancel or one item's approval undoes nothing, so a graph that is being executed takes it as it is. */
+async function applyDirectly(engine: Engine, run: LiveRun, command: Command): Promise<CommandResult | undefined> {
+  if (!run.graph || run.row.state !== "running" || engine.kind === "edit") return undefined;
+  if (command.type === "cancel") {
+    stopRun(engine, run, "cancelled");
+    return { affected: [] };
+  }
+  if (command.type !== "approve") return undefined;
+  const { taskId, mapIndex } = command;
+  const instance = run.active.get(instanceKey(taskId, mapKey(mapIndex)));
+  if (instance?.task.manifest.kind !== "approval" || instance.row.state !== "waiting") return undefined;
+  endInstance(engine, instance, await answerOf(engine, run, command));
+  return { affected: [{ taskId, mapIndex }] };
+}
+
+/** Lets a run go on, if it was left frozen for a command that has failed. */
+async function thaw(engine: Engine, run: LiveRun): Promise<void> {
+  if (run.graph || run.row.state !== "running") return;
+  restore(engine, run, await loadInstances(engine.store.db, run.id));
 }
 
 function cancel(engine: Engine, run: LiveRun): void {
@@ -43,6 +71,7 @@ function cancel(engine: Engine, run: LiveRun): void {
       `The run ${run.id} has already ended as ${run.row.state}, so there is nothing to cancel.`,
     );
   }
+  freeze(run);
   stopRun(engine, run, "cancelled");
 }
 
@@ -70,15 +99,17 @@ async function edit(
   if (command.type === "mark") ending = { state: command.state, reason: { type: "marked", by: command.by } };
 
   freeze(run);
-  const running = [...change.reset, ...change.ended].flatMap(
-    (row) => run.carried.get(instanceKey(row.task_id, row.map_key)) ?? [],
-  );
-  for (const instance of running) abandon(engine, instance);
-  if (running.length > 0) return undefined;
+  for (const row of [...change.reset, ...change.ended]) {
+    const running = run.carried.get(instanceKey(row.task_id, row.map_key));
+    if (running) abandon(engine, running);
+  }
+  // Also those that an earlier command aborted: this one applies to how they end.
+  if (run.running().some(({ abandonedAt }) => abandonedAt !== undefined)) return undefined;
 
   run.row.build = build;
   run.plan = plan;
   run.config = config;
+  if (isFinal(run.row.state) || command.type === "clear") run.row.slas_from = engine.clock.now();
   if (isFinal(run.row.state)) reopen(run);
   if (!ending) run.row.stopping = null;
   rewrite(engine, run, rows, change, ending);

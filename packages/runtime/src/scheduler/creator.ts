@@ -1,6 +1,6 @@
 /** Creates runs. Requests that arrive together share one commit. */
 import { encode } from "@taskflow/sdk/codec";
-import { TaskflowError } from "@taskflow/sdk/errors";
+import { TaskflowError, type FieldIssue } from "@taskflow/sdk/errors";
 import type { Manifest } from "@taskflow/sdk/manifest";
 import type { DagPlan } from "../core/plan.js";
 import type { StoredValue } from "../core/types.js";
@@ -19,6 +19,8 @@ import type { RunRequest } from "./types.js";
 
 /** The longest encoding of a run's params, in characters. They travel with every job. */
 const PARAMS_LIMIT = 1024 * 1024;
+/** The longest idempotency key, in bytes. PostgreSQL cannot index much more. */
+const KEY_LIMIT = 2000;
 
 export interface Created {
   runId: string;
@@ -26,18 +28,39 @@ export interface Created {
   created: boolean;
 }
 
+/** A key that the database refuses would fail every request of its commit. */
+function checkKey(key: string): void {
+  if (Buffer.byteLength(key) <= KEY_LIMIT && !key.includes("\0") && !/\p{Surrogate}/u.test(key)) return;
+  const message = `must be valid Unicode without NUL, of at most ${KEY_LIMIT} bytes. Pass a hash of it instead.`;
+  throw new TaskflowError("invalid", `The idempotency key ${message}`, [{ field: "idempotencyKey", message }]);
+}
+
+/** What is wrong with the params of a DAG that has no schema: anything but an empty object. */
+function undeclared(given: unknown): FieldIssue[] {
+  const message = "is not expected: the DAG declares no params. Add a zod schema with `@dag({ params })`.";
+  if (Object.prototype.toString.call(given) !== "[object Object]") return [{ field: "params", message }];
+  return Object.keys(given as object).map((key) => ({ field: `params.${key}`, message }));
+}
+
 export class Creator {
   #batch: { requests: LiveRun[]; answers: Promise<Created[]> } | undefined;
 
   constructor(private readonly engine: Engine) {}
 
-  async create(request: RunRequest): Promise<Created> {
-    const { engine } = this;
-    const { db, builds } = engine.store;
+  /** Finds the request's DAG, and parses its params. */
+  async resolve(request: RunRequest): Promise<{ manifest: Manifest; plan: DagPlan; params: StoredValue }> {
+    const { builds } = this.engine.store;
     const manifest = await (request.build === undefined ? builds.current() : builds.manifest(request.build));
     if (!manifest) throw new TaskflowError("not_found", "Nothing has been built yet. Run `taskflow build` first.");
     const plan = await builds.plan(manifest.hash, request.dagId);
-    const params = await this.#parseParams(manifest, plan, request.params ?? {});
+    return { manifest, plan, params: await this.#parseParams(manifest, plan, request.params ?? {}) };
+  }
+
+  async create(request: RunRequest): Promise<Created> {
+    const { engine } = this;
+    const { db } = engine.store;
+    checkKey(request.idempotencyKey ?? "");
+    const { manifest, plan, params } = await this.resolve(request);
     if (poolProblem(engine.limits.pools, plan)) {
       await engine.loop.exclusive(() => engine.limits.refresh(db));
       const problem = poolProblem(engine.limits.pools, plan);
@@ -66,6 +89,7 @@ export class Creator {
       started_at: null,
       ended_at: null,
       deadline: null,
+      slas_from: null,
       changed_at: now,
     };
     const requests: LiveRun[] = [];
@@ -82,15 +106,14 @@ export class Creator {
   }
 
   async #parseParams({ hash }: Manifest, { dag }: DagPlan, given: unknown): Promise<StoredValue> {
-    const params = encode(given);
+    const params = encode(given, "params");
     if (params.length > PARAMS_LIMIT) {
       const message = `The params take ${params.length} characters, and the limit is ${PARAMS_LIMIT}. Pass a path or an id, and read the data in a task.`;
       throw new TaskflowError("invalid", message, [{ field: "params", message }]);
     }
-    const undeclared = "is not expected: the DAG declares no params. Add a zod schema with `@dag({ params })`.";
     const parsed = dag.params
       ? await this.engine.executor.call(hash, "parseParams", { dagId: dag.id, params })
-      : { issues: Object.keys(given as object).map((key) => ({ field: `params.${key}`, message: undeclared })) };
+      : { issues: undeclared(given) };
     if ("params" in parsed) return parsed.params;
     if (parsed.issues.length === 0) return encode({});
     const lines = parsed.issues.map(({ field, message }) => `\n  ${field}: ${message}`);

@@ -20,7 +20,8 @@ export function armDeadlines(engine: Engine, run: LiveRun): void {
     const arm = (sla: number | undefined, task?: TaskPlan): void => {
       if (sla === undefined) return;
       const deadline = base + sla;
-      const check = (): void => engine.background(engine.loop.exclusive(() => checkSla(engine, run, task, deadline)));
+      if (row.slas_from !== null && deadline < row.slas_from) return;
+      const check = (): void => engine.insist(() => checkSla(engine, run, task, deadline));
       timers.push(engine.timer(deadline, check));
     };
     arm(plan.dag.sla);

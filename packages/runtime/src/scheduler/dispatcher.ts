@@ -170,7 +170,8 @@ export class Dispatcher {
       this.jobs--;
       this.stale = true;
     }
-    if (result.outcome.type !== "unstarted") this.#time(instance.task, result.endedAt - result.startedAt);
+    if (result.outcome.type !== "unstarted" && result.startedAt > 0)
+      this.#time(instance.task, result.endedAt - result.startedAt);
     concludeAttempt(this.engine, instance, result, reservation.entries[index]);
   }
 

@@ -1,6 +1,7 @@
 /** What a ready entry passes before it gets in line: `dependsOnPast`, then the instance policy. */
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import { DEFAULT_POOL } from "@taskflow/sdk/states";
+import type { TaskPlan } from "../core/plan.js";
 import type { Reason } from "../core/types.js";
 import type { InstanceSettings } from "../executors/types.js";
 import type { RunRow } from "../store/rows.js";
@@ -15,6 +16,10 @@ import { beginWaiting } from "./waiters.js";
 /** How many attempts one call of the policy judges. */
 const POLICY_BATCH = 500;
 
+type PreviousRun = Pick<RunRow, "run_id" | "dag_id" | "build" | "logical_date">;
+const PREVIOUS_RUN = `SELECT run_id, dag_id, build, logical_date FROM runs WHERE dag_id = ? AND logical_date < ?
+  ORDER BY logical_date DESC, run_id DESC LIMIT 1`;
+
 export function passGates(engine: Engine, entry: Entry): void {
   if (entry.task.manifest.options.dependsOnPast) awaitPast(engine, entry);
   else pastPassed(engine, entry);
@@ -27,28 +32,30 @@ function pastPassed(engine: Engine, entry: Entry): void {
 }
 
 function awaitPast(engine: Engine, entry: Entry): void {
+  const { run, task } = entry;
+  const { dag_id: dagId, logical_date: logicalDate } = run.row;
   const holder: { reason: Reason | undefined } = { reason: undefined };
   entry.holder = holder;
-  const stop = engine.watches.watch(
-    { dagId: entry.run.row.dag_id },
-    () => blockingRun(engine, entry),
-    (runId) => {
-      if (runId !== undefined && entry.count > 0) return void (holder.reason = { type: "depends_on_past", runId });
-      stop();
-      if (entry.count > 0) pastPassed(engine, entry);
-    },
-  );
+  let previous: PreviousRun | undefined;
+  const blockingRun = async (): Promise<string | undefined> => {
+    previous = await engine.store.db.get<PreviousRun>(PREVIOUS_RUN, [dagId, logicalDate]);
+    // What a stopping run still offers are teardowns, which must not wait for a repair.
+    return previous && run.row.stopping === null && (await holdsBack(engine, previous, task))
+      ? previous.run_id
+      : undefined;
+  };
+  const concerns = (date: number): boolean => date >= (previous?.logical_date ?? -Infinity) && date <= logicalDate;
+  const stop = engine.watches.watch({ dagId, concerns }, blockingRun, (runId) => {
+    if (runId !== undefined && entry.count > 0) return void (holder.reason = { type: "depends_on_past", runId });
+    stop();
+    if (entry.count > 0) pastPassed(engine, entry);
+  });
 }
 
-/** The previous run, if the task has not yet succeeded or been skipped there. */
-async function blockingRun({ store: { db, builds } }: Engine, { run, task }: Entry): Promise<string | undefined> {
-  const previous = await db.get<Pick<RunRow, "run_id" | "build">>(
-    "SELECT run_id, build FROM runs WHERE dag_id = ? AND logical_date < ? ORDER BY logical_date DESC, run_id DESC LIMIT 1",
-    [run.row.dag_id, run.row.logical_date],
-  );
-  const then = previous && (await builds.plan(previous.build, run.row.dag_id)).find(task.id);
-  if (!previous || !then) return undefined;
-  return endedWell((await storedTaskState(db, previous.run_id, then)).state) ? undefined : previous.run_id;
+/** Whether the previous run has the task, and it has not yet succeeded or been skipped there. */
+async function holdsBack({ store: { db, builds } }: Engine, previous: PreviousRun, task: TaskPlan): Promise<boolean> {
+  const then = (await builds.plan(previous.build, previous.dag_id)).find(task.id);
+  return then !== undefined && !endedWell((await storedTaskState(db, previous.run_id, then)).state);
 }
 
 function applyPolicy(engine: Engine, entry: Entry): void {

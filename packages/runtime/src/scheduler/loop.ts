@@ -114,6 +114,7 @@ export class Loop {
         await nextTurn();
       }
     } catch (error) {
+      this.end(error);
       this.hooks.failed(error);
     }
     this.#running = false;

@@ -57,6 +57,11 @@ export class Scheduler {
     return this.#engine.creator.create(request);
   }
 
+  /** Rejects as `trigger` would for the request's DAG and params, but creates no run. */
+  async checkParams(request: RunRequest): Promise<void> {
+    await this.#engine.creator.resolve(request);
+  }
+
   /** Has a worker load a DAG's code, for a run that is about to be triggered. */
   warm(build: string, dagId: string): void {
     this.#engine.executor.call(build, "parseParams", { dagId, params: encode({}) }).catch(() => {});
@@ -105,18 +110,16 @@ export class Scheduler {
       [...engine.runs.values()].some(
         ({ row }) => !isFinal(row.state) && (engine.kind === "run" || row.stopping !== null),
       );
-    while (drain && !this.#closing) {
-      engine.dispatcher.paused = !hasWork();
-      if (engine.dispatcher.paused && this.idle && engine.outbox.empty) break;
+    if (engine.kind === "serve") engine.dispatcher.paused = true;
+    while (drain && !this.#closing && (!this.idle || !engine.outbox.empty || hasWork()))
       await sleep(engine.loop.idle ? 5 : 0);
-    }
     await this.#close(undefined);
   }
 
   #close(failure: unknown): Promise<void> {
     const engine = this.#engine;
     const close = async (): Promise<void> => {
-      engine.dispatcher.paused = true;
+      engine.closing = engine.dispatcher.paused = true;
       if (failure !== undefined) engine.end(failure);
       await engine.executor.close();
       // Records how the killed attempts ended. If that fails, the next owner learns it from the executor's journals.

@@ -4,7 +4,9 @@ import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { isFinal } from "@taskflow/sdk/states";
 import type { Reason } from "../core/types.js";
 import type { Outcome } from "../executors/types.js";
+import { patiently } from "../store/patience.js";
 import { RUN_LINKS, type RunLinkRow, type RunRow } from "../store/rows.js";
+import { adoptIfOrphaned } from "./adoption.js";
 import { beginAttempt, concludeAttempt } from "./attempts.js";
 import type { Engine } from "./engine.js";
 import { saveInstance } from "./instances.js";
@@ -29,18 +31,16 @@ export function beginWaiting(engine: Engine, instance: Instance): void {
 export function resumeWaiting(engine: Engine, instance: Instance): void {
   const wait = new Wait(engine, instance);
   const { manifest } = instance.task;
-  const args = evaluate(
-    engine,
-    instance.run,
-    manifest.args,
-    instance.run.graph!.inputs(manifest.id, instance.mapIndex),
+  const inputs = instance.run.graph!.inputs(manifest.id, instance.mapIndex);
+  const evaluated = evaluate(engine, instance.run, manifest.args, inputs).then(([value]) =>
+    manifest.kind === "approval" ? String(value) : value,
   );
   // Nothing is started for an attempt that is not yet on disk.
   const recorded = new Promise<void>((resolve) => engine.loop.writes.afterCommit(resolve));
-  wait.after(Promise.all([args, recorded]), ([[argument]]) => {
+  wait.after(Promise.all([evaluated, recorded]), ([argument]) => {
     if (manifest.kind === "triggerDag") triggerDag(engine, wait, manifest, argument);
     else if (manifest.kind === "waitFor") waitFor(engine, wait, manifest);
-    else wait.because({ type: "approval", prompt: String(argument) });
+    else wait.because({ type: "approval", prompt: argument as string });
   });
 }
 
@@ -109,9 +109,9 @@ class Wait {
 function triggerDag(engine: Engine, wait: Wait, { dagId, wait: waits }: Node<"triggerDag">, params: unknown): void {
   const { run, row } = wait.instance;
   const { db, builds } = engine.store;
-  const create = async (): Promise<{ runId: string }> => {
+  const create = async (): Promise<string> => {
     const current = engine.kind === "serve" ? await builds.current() : undefined;
-    return engine.creator.create({
+    const { runId, created } = await engine.creator.create({
       dagId,
       params,
       kind: "triggered",
@@ -121,8 +121,11 @@ function triggerDag(engine: Engine, wait: Wait, { dagId, wait: waits }: Node<"tr
       isLatest: run.info.isLatest,
       idempotencyKey: `triggered:${run.id}:${row.attempt}:${row.map_key}:${row.task_id}`,
     });
+    // It may have lost its owner together with this run, and there may be no server to adopt it.
+    if (!created && engine.kind === "run") await adoptIfOrphaned(engine, runId);
+    return runId;
   };
-  wait.after(create(), ({ runId }) => {
+  wait.after(patiently(create), (runId) => {
     wait.link(runId, "triggered");
     if (!waits) return wait.succeed(runId);
     wait.because({ type: "triggered_run", dagId, runId });

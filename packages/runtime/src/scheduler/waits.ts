@@ -27,6 +27,7 @@ export function recordWaits(engine: Engine, run: LiveRun): void {
     stored.set(taskId, row);
     writes.put(WAITS, row);
     run.touched = true;
+    if (run.plan.find(taskId)?.manifest.options.dependsOnPast) engine.admission.check();
   }
   if (stored.size === 0) run.waits = undefined;
 }

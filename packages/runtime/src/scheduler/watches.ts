@@ -7,13 +7,15 @@ const LOOK_BACK = 5000;
 /** Every watch is checked this often whatever happens, in case a clock is further off. */
 const SWEEP_INTERVAL = 30_000;
 
-/** A run, the run of a DAG for one logical date, or any run of a DAG. */
-export type Topic = { runId: string } | { dagId: string; logicalDate?: number };
+/** A run, the run of a DAG for one logical date, or the runs of a DAG whose logical dates pass `concerns`. */
+export type Topic =
+  | { runId: string }
+  | { dagId: string; logicalDate?: number; concerns?: (logicalDate: number) => boolean };
 
 type ChangedRun = Pick<RunRow, "run_id" | "dag_id" | "logical_date" | "changed_at">;
 
 export class Watches {
-  readonly #byTopic = new Map<string, Set<() => void>>();
+  readonly #byTopic = new Map<string, Set<(changed?: ChangedRun) => void>>();
   #seen = new Map<string, number>();
   #sweptAt = Date.now();
 
@@ -22,7 +24,9 @@ export class Watches {
   /** Runs `check` now and after each change to the topic, and posts `then` with each answer. Returns a function that stops it. */
   watch<T>(topic: Topic, check: () => Promise<T>, then: (answer: T) => void): () => void {
     let state: "idle" | "checking" | "outdated" | "stopped" = "idle";
-    const look = (): void => {
+    const concerns = "dagId" in topic ? topic.concerns : undefined;
+    const look = (changed?: ChangedRun): void => {
+      if (changed && concerns?.(changed.logical_date) === false) return;
       if (state !== "idle") return void (state = state === "stopped" ? state : "outdated");
       state = "checking";
       this.engine.later(Promise.allSettled([check()]), ([outcome]) => {
@@ -47,7 +51,7 @@ export class Watches {
   changed(run: ChangedRun): void {
     if (this.#byTopic.size === 0) return;
     for (const key of [run.run_id, `${run.logical_date} ${run.dag_id}`, ` ${run.dag_id}`]) {
-      this.#byTopic.get(key)?.forEach((look) => look());
+      this.#byTopic.get(key)?.forEach((look) => look(run));
     }
   }
 

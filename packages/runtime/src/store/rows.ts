@@ -35,6 +35,8 @@ export interface RunRow {
   ended_at: number | null;
   /** When the DAG's `timeout` ends the run. */
   deadline: number | null;
+  /** When a command last undid what had ended. An SLA that was due before then has been judged already. */
+  slas_from: number | null;
   /** Moves within 200 ms of any change to the run or its instances, for readers in other processes. */
   changed_at: number;
 }
@@ -62,6 +64,7 @@ export const RUNS: Table<RunRow> = {
     "started_at",
     "ended_at",
     "deadline",
+    "slas_from",
     "changed_at",
   ],
 };

@@ -36,7 +36,7 @@ export function runTables({ key, bytes, serial, clustered }: Dialect): string {
       is_latest INTEGER NOT NULL, params TEXT NOT NULL, result TEXT, error TEXT, idempotency_key ${key},
       backfill_id ${key}, owner ${key}, stopping TEXT,
       created_at DOUBLE PRECISION NOT NULL, started_at DOUBLE PRECISION, ended_at DOUBLE PRECISION,
-      deadline DOUBLE PRECISION, changed_at DOUBLE PRECISION NOT NULL
+      deadline DOUBLE PRECISION, slas_from DOUBLE PRECISION, changed_at DOUBLE PRECISION NOT NULL
     ) ${clustered};
     CREATE INDEX runs_by_dag ON runs (dag_id, run_id);
     CREATE INDEX runs_by_date ON runs (dag_id, logical_date);

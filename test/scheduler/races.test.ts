@@ -1,0 +1,247 @@
+/** Orders of events that real processes meet only by chance. */
+import { decode, encode } from "@taskflow/sdk/codec";
+import { expect, it } from "vitest";
+import { describeOnBothDatabases } from "../support/databases.js";
+import { dagOf, type Machine, node, Stage } from "./support/stage.js";
+
+const SUCCESS = { type: "success" } as const;
+const FAILURE = { type: "failed", error: { name: "Error", message: "It failed." } } as const;
+const clear = (taskId: string) => ({ type: "clear", taskId, mapIndex: [], downstream: false, preview: false }) as const;
+const trigger = async ({ scheduler }: Machine, dagId: string, logicalDate?: number) =>
+  (await scheduler.trigger({ dagId, logicalDate })).runId;
+
+/** Makes the next step that matches fail, and resolves when it has. */
+function failOnce(machine: Machine, step: RegExp) {
+  return new Promise<void>((resolve) => {
+    machine.fault = (current) => {
+      if (!step.test(current)) return;
+      machine.fault = () => {};
+      resolve();
+      throw new Error("The store is away.");
+    };
+  });
+}
+
+it("starts a run whose scheduler died between admitting and starting it", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a")], { maxActiveRuns: 1 })]);
+  const runId = await trigger(await stage.start("edit"), "d");
+  await stage.db.run("UPDATE runs SET state = 'running'");
+  await stage.start();
+  (await stage.attempt(runId, "a")).end(SUCCESS);
+  expect(await stage.ended(runId)).toBe("success");
+});
+
+it("admits a run after the store failed to", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a")], { maxActiveRuns: 1 })]);
+  const server = await stage.start("run");
+  const first = await trigger(server, "d");
+  const second = await trigger(server, "d");
+  const attempt = await stage.attempt(first, "a");
+  const failed = failOnce(server, /FROM instances/);
+  attempt.end(SUCCESS);
+  await failed;
+  (await stage.attempt(second, "a")).end(SUCCESS);
+  expect(await stage.ended(second)).toBe("success");
+});
+
+it("cancels a cleared run that waits for room", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a")], { maxActiveRuns: 1 })]);
+  const server = await stage.start();
+  const [first, second] = [await trigger(server, "d"), await trigger(server, "d")];
+  (await stage.attempt(first, "a")).end(SUCCESS);
+  await stage.attempt(second, "a");
+  await server.scheduler.command(first, clear("a"));
+  await server.scheduler.command(first, { type: "cancel" });
+  expect((await stage.run(first)).state).toBe("cancelled");
+});
+
+it("resumes a task that a cancel is still killing", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a"), node("b", { upstream: ["a"] })])]);
+  const server = await stage.start();
+  const runId = await trigger(server, "d");
+  const dying = await stage.attempt(runId, "a");
+  await server.scheduler.command(runId, { type: "cancel" });
+  const resumed = server.scheduler.command(runId, { type: "resume" });
+  await new Promise((resolve) => (server.fault = (step) => void (/FROM instances/.test(step) && resolve(step))));
+  stage.onStart = (attempt) => attempt.end(SUCCESS);
+  dying.end({ type: "aborted" });
+  await resumed;
+  expect(await stage.ended(runId)).toBe("success");
+});
+
+it("goes on with a run whose clear failed while it waited for a task to die", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a"), node("b"), node("c", { upstream: ["b"] })])]);
+  const server = await stage.start();
+  const runId = await trigger(server, "d");
+  const dying = await stage.attempt(runId, "a");
+  const cleared = server.scheduler.command(runId, clear("a"));
+  await stage.until(() => dying.aborted);
+  void failOnce(server, /FROM attempts/);
+  await expect(cleared).rejects.toThrow("away");
+  (await stage.attempt(runId, "b")).end(SUCCESS);
+  expect(await stage.attempt(runId, "c")).toMatchObject({ attempt: 1 });
+});
+
+it("fails nothing because its scheduler stopped during a call", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a")])], { instancePolicy: true });
+  const server = await stage.start();
+  server.stalled = true;
+  const runId = await trigger(server, "d");
+  await server.scheduler.stop({ drain: false });
+  expect((await stage.run(runId)).state).toBe("running");
+});
+
+it("finishes a run that is created during a drain", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a")])]);
+  const command = await stage.start("run");
+  stage.onStart = (attempt) => attempt.end(SUCCESS);
+  const created = trigger(command, "d");
+  // The drain must find the loop busy, and no run yet.
+  while (command.scheduler.idle) await Promise.resolve();
+  await command.scheduler.stop({ drain: true });
+  expect((await stage.run(await created)).state).toBe("success");
+});
+
+it("repairs the run that dependsOnPast waits for, though the waiting one fills maxActiveRuns", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a", { options: { dependsOnPast: true } })], { maxActiveRuns: 1 })]);
+  const server = await stage.start();
+  const runs = [await trigger(server, "d", 1), await trigger(server, "d", 2), await trigger(server, "d", 3)];
+  (await stage.attempt(runs[0]!, "a")).end(FAILURE);
+  await stage.until(async () => (await stage.run(runs[1]!)).state === "running");
+  await server.scheduler.command(runs[0]!, { type: "resume" });
+  const repair = await stage.attempt(runs[0]!, "a");
+  expect((await stage.run(runs[2]!)).state).toBe("queued");
+  stage.onStart = (attempt) => attempt.end(SUCCESS);
+  repair.end(SUCCESS);
+  expect(await stage.ended(runs[2]!)).toBe("success");
+});
+
+it("does not hold a cancelled run's teardown back for the past", async () => {
+  const close = node("close", { role: "teardown", upstream: ["open"], options: { dependsOnPast: true } });
+  const stage = await Stage.open([dagOf("d", [node("open", { role: "setup" }), close])]);
+  const server = await stage.start();
+  stage.onStart = (attempt) => attempt.end(attempt.taskId === "close" ? FAILURE : SUCCESS);
+  await stage.ended(await trigger(server, "d", 1));
+  const runId = await trigger(server, "d", 2);
+  await stage.until(() => stage.db.get("SELECT 1 FROM waits"));
+  await server.scheduler.command(runId, { type: "cancel" });
+  expect(await stage.ended(runId)).toBe("cancelled");
+});
+
+it("checks a catch-up's dependsOnPast a few times for each run", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a", { options: { dependsOnPast: true } })])]);
+  const server = await stage.start();
+  let checks = 0;
+  server.fault = (step) => void (checks += Number(step.includes("logical_date < ?")));
+  stage.onStart = (attempt) => attempt.end(SUCCESS);
+  const runs = await Promise.all(Array.from({ length: 100 }, (_, day) => trigger(server, "d", day)));
+  await stage.ended(runs.at(-1)!);
+  expect(checks).toBeLessThan(1000);
+});
+
+it("reports a missed SLA after the store was away at the deadline", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a", { options: { sla: 60_000 } })])], { listeners: ["onSlaMiss"] });
+  const server = await stage.start();
+  await stage.attempt(await trigger(server, "d"), "a");
+  void failOnce(server, /sla_misses/);
+  stage.clock.advanceTo(stage.clock.now() + 60_000);
+  expect(await stage.until(() => stage.events[0])).toMatchObject({ type: "onSlaMiss", taskId: "a" });
+});
+
+it("keeps only the SLAs that are still ahead when a run is cleared", async () => {
+  const tasks = [node("a", { options: { sla: 60_000 } }), node("b", { upstream: ["a"], options: { sla: 600_000 } })];
+  const stage = await Stage.open([dagOf("d", tasks, { sla: 60_000 })]);
+  const server = await stage.start();
+  const runId = await trigger(server, "d");
+  for (const taskId of ["a", "b"]) (await stage.attempt(runId, taskId)).end(SUCCESS);
+  await stage.ended(runId);
+  stage.clock.advanceTo(stage.clock.now() + 120_000);
+  await server.scheduler.command(runId, { ...clear("a"), downstream: true });
+  await stage.attempt(runId, "a");
+  stage.clock.advanceTo(stage.clock.now() + 600_000);
+  await stage.until(() => stage.db.get("SELECT 1 FROM sla_misses WHERE task_id = 'b'"));
+  expect(await stage.db.all("SELECT task_id FROM sla_misses")).toEqual([{ task_id: "b" }]);
+});
+
+it.each([[5], [[]], [new Map()]])("refuses the params %j for a DAG that declares none", async (params) => {
+  const { scheduler } = await (await Stage.open([dagOf("d", [node("a")])])).start();
+  await expect(scheduler.checkParams({ dagId: "d", params })).rejects.toThrow("params: is not expected");
+});
+
+const PARENT = dagOf("parent", [node("t", { kind: "triggerDag", dagId: "child", wait: true })]);
+const CHILD = dagOf("child", [node("a", { options: { retries: 1 } })]);
+
+it("resumes the triggered run that died with its parent's command", async () => {
+  const stage = await Stage.open([PARENT, CHILD]);
+  const first = await stage.start("run");
+  const runId = await trigger(first, "parent");
+  await stage.until(() => stage.running[0]);
+  await first.kill();
+  stage.onStart = (attempt) => attempt.end(SUCCESS);
+  await (await stage.start("run")).scheduler.command(runId, { type: "resume" });
+  expect(await stage.ended(runId)).toBe("success");
+});
+
+it("triggers one run when the answer to its creation is lost", async () => {
+  const stage = await Stage.open([PARENT, CHILD]);
+  const command = await stage.start("run");
+  stage.onStart = (attempt) => attempt.end(SUCCESS);
+  let armed = false;
+  command.fault = (step) => {
+    armed ||= step.includes("kind = 'serve'");
+    if (!armed || step !== "commit") return;
+    command.fault = () => {};
+    throw new Error("Connection terminated unexpectedly");
+  };
+  expect(await stage.ended(await trigger(command, "parent"))).toBe("success");
+  expect(await stage.db.all("SELECT state FROM runs WHERE dag_id = 'child'")).toEqual([{ state: "success" }]);
+});
+
+it("fails only the approval whose prompt is no text", async () => {
+  const args = [{ kind: "value", value: encode(Object.create(null)) }];
+  const stage = await Stage.open([dagOf("d", [node("ask", { kind: "approval", args })])]);
+  expect(await stage.ended(await trigger(await stage.start(), "d"))).toBe("failed");
+});
+
+it("answers each of many approvals without reading the others", async () => {
+  const items = Array.from({ length: 50 }, (_, index) => index);
+  const ask = node("ask", { kind: "approval", map: { kind: "value", value: encode(items) } });
+  const stage = await Stage.open([dagOf("d", [ask])]);
+  const server = await stage.start();
+  const runId = await trigger(server, "d");
+  let reads = 0;
+  server.fault = (step) => void (reads += Number(step.includes("FROM instances")));
+  const answer = { type: "approve", taskId: "ask", approved: true, by: "Ada" } as const;
+  await Promise.all(items.map((index) => server.scheduler.command(runId, { ...answer, mapIndex: [index] })));
+  expect([await stage.ended(runId), reads]).toEqual(["success", 0]);
+});
+
+describeOnBothDatabases("text that a database cannot hold", (newStore) => {
+  const open = async () => Stage.open([dagOf("d", [node("a")])], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+  const text = `half of ${"😀".slice(0, 1)}, and \0`;
+
+  it("is kept in a result and in an error", async () => {
+    const stage = await open();
+    const server = await stage.start();
+    const [good, bad] = [await trigger(server, "d"), await trigger(server, "d")];
+    (await stage.attempt(good, "a")).end({ type: "success", value: encode(text) });
+    (await stage.attempt(bad, "a")).end({ type: "failed", error: { name: "Error", message: text } });
+    expect([await stage.ended(good), await stage.ended(bad)]).toEqual(["success", "failed"]);
+    expect(decode((await stage.instances(good))[0]!.value!)).toBe(text);
+    expect(JSON.parse((await stage.instances(bad))[0]!.error!).message).toBe(text);
+  });
+
+  it("is refused as an idempotency key, without harm to the requests beside it", async () => {
+    const { scheduler } = await (await open()).start();
+    const keys = ["fine", "\0", "\ud83d", "long".repeat(1000)];
+    const answers = await Promise.allSettled(
+      keys.map((idempotencyKey) => scheduler.trigger({ dagId: "d", idempotencyKey })),
+    );
+    expect(answers.map((answer) => (answer.status === "fulfilled" ? "created" : answer.reason.kind))).toEqual([
+      "created",
+      "invalid",
+      "invalid",
+      "invalid",
+    ]);
+  });
+});

@@ -1,0 +1,191 @@
+/** Real schedulers on one store, where the test decides when each attempt ends, when time passes and what fails. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { planDag } from "@taskflow/runtime/core/plan";
+import type { AttemptId, Executor, Job, JobListener, Outcome } from "@taskflow/runtime/executors/types";
+import { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
+import type { SchedulerKind } from "@taskflow/runtime/scheduler/types";
+import type { Database } from "@taskflow/runtime/store/database";
+import { applyDeclaredPools } from "@taskflow/runtime/store/declared-pools";
+import { openDatabase } from "@taskflow/runtime/store/open";
+import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";
+import { VirtualClock } from "@taskflow/runtime/testing/virtual-clock";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { ConfigManifest, DagManifest, Manifest, TaskManifest } from "@taskflow/sdk/manifest";
+import { expect, onTestFinished } from "vitest";
+
+/** A task with code, unless `rest` gives another kind. */
+export function node(id: string, rest: object = {}) {
+  const code = "kind" in rest ? {} : { kind: "task", code: { class: 0, method: id } };
+  return { id, args: [], upstream: [], options: {}, ...code, ...rest } as TaskManifest;
+}
+
+export function dagOf(id: string, tasks: TaskManifest[], rest: Partial<DagManifest> = {}): DagManifest {
+  return { id, classes: [], groups: [], tasks, ...rest };
+}
+
+export interface Running extends AttemptId {
+  aborted: boolean;
+  end(outcome: Outcome): void;
+}
+
+/** One scheduler's process. */
+export class Machine {
+  scheduler!: Scheduler;
+  readonly running = new Set<Running>();
+  /** Throws to make the store fail: before a statement (`step` is its SQL), before a `begin` or after a `commit`. */
+  fault: (step: string) => void = () => {};
+  /** Whether calls hang until the executor closes. */
+  stalled = false;
+  #id = "";
+  readonly #onClose: (() => void)[] = [];
+
+  constructor(private readonly stage: Stage) {}
+
+  async start(kind: SchedulerKind) {
+    const { manifest, clock } = this.stage;
+    const plans = new Map(manifest.dags.map((dag) => [dag.id, planDag(dag)]));
+    const builds = {
+      current: async () => manifest,
+      manifest: async () => manifest,
+      plan: async (_hash: string, dagId: string) => plans.get(dagId)!,
+    };
+    const createExecutor = ({ ownerId }: { ownerId: string }) => ((this.#id = ownerId), this.#executor());
+    // The first poll looks at everything, and so would make up for whatever a test has made the scheduler miss.
+    const polled = new Promise<void>(
+      (resolve) => (this.fault = (step) => void (/FROM commands/.test(step) && resolve())),
+    );
+    this.scheduler = await Scheduler.start({ db: this.#db(), builds }, { kind, clock, createExecutor, warn() {} });
+    await polled;
+    return this;
+  }
+
+  /** As `kill -9`: nothing more reaches the store. */
+  async kill() {
+    this.fault = () => {
+      throw new TaskflowError("failed", "Killed.");
+    };
+    await this.scheduler.stop({ drain: false });
+    await this.stage.db.run("DELETE FROM owners WHERE id = ?", [this.#id]);
+  }
+
+  #db(): Database {
+    const { db } = this.stage;
+    return {
+      dialect: db.dialect,
+      all: async (sql, params) => (this.fault(sql), db.all(sql, params)),
+      get: async (sql, params) => (this.fault(sql), db.get(sql, params)),
+      run: async (sql, params) => (this.fault(sql), db.run(sql, params)),
+      upsert: async (table, rows) => (this.fault("begin"), db.upsert(table, rows)),
+      transaction: async (work, options) => {
+        const result = await db.transaction(async (tx) => (this.fault("begin"), work(tx)), options);
+        this.fault("commit");
+        return result;
+      },
+      // Schedulers share one connection here, so each must take any commit for another's.
+      foreignVersion: () => (this.stage.machines.length > 1 ? Math.random() : db.foreignVersion()),
+      close: async () => {},
+    };
+  }
+
+  #executor(): Executor {
+    const answers: Record<string, (request: any) => unknown> = {
+      deliver: ({ event }) => (this.stage.events.push(event), { done: [0] }),
+      instancePolicy: ({ attempts }) => attempts.map(() => ({ settings: {} })),
+    };
+    return {
+      acquire: () => {
+        let first: Running;
+        return {
+          run: (job, listener) => void (first = this.#run(job, listener)),
+          abort: (index) => void (first.aborted ||= index === 0),
+          release() {},
+        };
+      },
+      call: async (_build, name, request) => {
+        if (this.stalled) await new Promise((_, reject) => this.#onClose.push(() => reject(new Error("Closed."))));
+        return answers[name]!(request) as never;
+      },
+      recover: async () => [],
+      forget: async () => {},
+      close: async () => {
+        for (const reject of this.#onClose) reject();
+        for (const attempt of this.running) attempt.end({ type: "aborted" });
+        await sleep(1);
+      },
+    };
+  }
+
+  /** Starts a job's first attempt, and gives the others back when that ends. */
+  #run({ attempts, runs }: Job, listener: JobListener) {
+    const { run, taskId, mapIndex, attempt } = attempts[0]!;
+    const end = (outcome: Outcome) => {
+      if (!this.running.delete(running)) return;
+      const now = this.stage.clock.now();
+      for (const index of attempts.keys())
+        listener.ended(index, { outcome: index === 0 ? outcome : { type: "unstarted" }, startedAt: now, endedAt: now });
+    };
+    const running: Running = { runId: runs[run]!.runId, taskId, mapIndex, attempt, aborted: false, end };
+    this.running.add(running);
+    this.stage.onStart(running);
+    return running;
+  }
+}
+
+export class Stage {
+  readonly clock = new VirtualClock();
+  readonly machines: Machine[] = [];
+  /** Every delivery, in order. */
+  readonly events: { eventId: string; type: string }[] = [];
+  onStart: (attempt: Running) => void = () => {};
+
+  private constructor(
+    readonly db: Database,
+    readonly manifest: Manifest,
+  ) {}
+
+  static async open(dags: DagManifest[], config: ConfigManifest = {}, location = ":memory:") {
+    const db = await openDatabase(location);
+    await applyDeclaredPools(db, config);
+    const stage = new Stage(db, { version: 1, hash: "0".repeat(16), config, packages: {}, files: [], dags });
+    onTestFinished(async () => {
+      await Promise.all(stage.machines.map((machine) => machine.kill()));
+      await db.close();
+    });
+    return stage;
+  }
+
+  start(kind: SchedulerKind = "serve") {
+    const machine = new Machine(this);
+    this.machines.push(machine);
+    return machine.start(kind);
+  }
+
+  get running() {
+    return this.machines.flatMap(({ running }) => [...running]);
+  }
+
+  /** Polls until `read` gives something, firing the timers that are due. */
+  async until<T>(read: () => T | Promise<T>) {
+    let value: T | undefined;
+    await expect.poll(async () => (this.clock.advanceTo(0), (value = await read())), { interval: 5 }).toBeTruthy();
+    return value as NonNullable<T>;
+  }
+
+  attempt(runId: string, taskId: string) {
+    return this.until(() => this.running.find((each) => each.runId === runId && each.taskId === taskId));
+  }
+
+  async run(runId: string) {
+    return (await this.db.get<RunRow>("SELECT * FROM runs WHERE run_id = ?", [runId]))!;
+  }
+
+  /** The state in which the run ends, once its owner has let go of it. */
+  async ended(runId: string) {
+    const sql = "SELECT state FROM runs WHERE run_id = ? AND ended_at IS NOT NULL AND owner IS NULL";
+    return (await this.until(() => this.db.get<RunRow>(sql, [runId]))).state;
+  }
+
+  instances(runId: string) {
+    return this.db.all<InstanceRow>("SELECT * FROM instances WHERE run_id = ? ORDER BY task_id, map_key", [runId]);
+  }
+}
