@@ -79,15 +79,23 @@ export function LogLines({ log, first, atEnd, isMatch, search, onOutrun }: Props
     getItemKey: useCallback((index: number) => lines[index]!.key, [lines]),
     initialOffset: atEnd ? lines.length * LINE_HEIGHT : 0,
     anchorTo: "end",
-    followOnAppend: following.current,
+
     scrollEndThreshold: LINE_HEIGHT,
     paddingStart: 8,
     paddingEnd: 8,
     overscan: 12,
   });
   useLayoutEffect(() => {
-    if (atEnd) virtualizer.scrollToEnd();
-  }, [atEnd, virtualizer]);
+    if (following.current) virtualizer.scrollToEnd();
+  }, [end, virtualizer]);
+  // Only scrolling up stops the following: the view is also away from the end for a moment whenever lines arrive.
+  const lastTop = useRef(0);
+  const onScroll = (): void => {
+    const { scrollTop, scrollHeight, clientHeight } = scroller.current!;
+    if (scrollHeight - scrollTop - clientHeight < LINE_HEIGHT) following.current ||= end >= tail.size;
+    else if (scrollTop < lastTop.current) following.current = false;
+    lastTop.current = scrollTop;
+  };
 
   const items = virtualizer.getVirtualItems();
   const start = ranges[0]!.start;
@@ -104,7 +112,7 @@ export function LogLines({ log, first, atEnd, isMatch, search, onOutrun }: Props
   }, [earlier]);
   useEffect(() => {
     if (!later) return;
-    following.current = later.start >= tail.size && virtualizer.isAtEnd();
+
     if (following.current && later.end < later.size) onOutrun();
     setTail(later);
     setRanges((held) => extend(held, later));
@@ -112,7 +120,15 @@ export function LogLines({ log, first, atEnd, isMatch, search, onOutrun }: Props
 
   return (
     <>
-      <div ref={scroller} className="log scroll" role="log" aria-label="Log" aria-live="off" tabIndex={0}>
+      <div
+        ref={scroller}
+        className="log scroll"
+        role="log"
+        aria-label="Log"
+        aria-live="off"
+        onScroll={onScroll}
+        tabIndex={0}
+      >
         {lines.length === 0 && (
           <Empty icon={FileText} title={tail.live ? "No output yet" : "No output"}>
             Whatever the task and its child processes print appears here.
