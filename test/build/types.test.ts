@@ -27,6 +27,34 @@ test("type errors in DAG files, the config and their imports fail the build; oth
   expect(stderr).toContain("The build failed with 2 errors.");
 });
 
+test("a type error that speaks of the SDK's types says what to do", async () => {
+  const source = `${IMPORTS}
+    @dag() export class A {
+      @task() size() { return String(1); }
+      @task() private hidden() {}
+      flow(this: Flow<A>) {
+        this.hidden();
+        match(this.size(), { small: () => 1 });
+      }
+    }`;
+  const found = await diagnosed(createProject({ "dags/a.ts": source }));
+  expect(found.map(({ fix }) => fix)).toEqual([
+    expect.stringContaining("drop `private`"),
+    expect.stringContaining("a return type such as"),
+  ]);
+});
+
+test("an item of a list, and a field of untyped data, can be passed on", async () => {
+  const source = `${IMPORTS}
+    @dag() export class A {
+      @task() files() { return ["a", "b"]; }
+      @task() page() { return JSON.parse('{"body":{"names":["c"]}}'); }
+      @task() shout(name: string) { return name.toUpperCase(); }
+      flow(this: Flow<A>) { return [this.shout(this.files()[1]), this.shout.expand(this.page().body.names)]; }
+    }`;
+  expect((await createProject({ "dags/a.ts": source }).json("run", "A")).result).toEqual(["B", ["C"]]);
+});
+
 test("a project needs nothing installed, not even zod", async () => {
   const project = createProject({
     "dags/a.ts": dagFile("a", "return z.string().parse(process.title);", 'import { z } from "zod";'),

@@ -45,6 +45,12 @@ class Pipeline {
   @task() stats(): { count: number; at: Date; range: [number, string]; owner?: { name: string } } {
     throw new Error("not run");
   }
+  @task() cached(): string[] | undefined {
+    return undefined;
+  }
+  @task() parse(text: string) {
+    return JSON.parse(text);
+  }
   @task() size(): "small" | "large" {
     return "small";
   }
@@ -85,6 +91,10 @@ declare function valueOf<W>(wiring: W): Output<W>;
 function inferred(self: Flow<Pipeline>, params: Params<typeof Settings>) {
   expectTypeOf(self.files()).toEqualTypeOf<XComArg<string[]>>();
   expectTypeOf(self.files().length).toEqualTypeOf<XComArg<number>>();
+  expectTypeOf(valueOf(self.files()[0]!)).toEqualTypeOf<string>();
+  expectTypeOf(valueOf(self.cached().length)).toEqualTypeOf<number | undefined>();
+  self.length.expand(self.parse("{}").page.names);
+  expectTypeOf(self.stats()).toExtend<XComArg<any>>();
   expectTypeOf(self.tables).toEqualTypeOf<string[]>();
   expectTypeOf(valueOf(self.stats().at)).toEqualTypeOf<Date>();
   expectTypeOf(valueOf(self.stats().range[1])).toEqualTypeOf<string>();

@@ -17,16 +17,22 @@ export interface Ref<T> extends GraphNode {
 
 type Opaque = Date | RegExp | URL | ReadonlyMap<unknown, unknown> | ReadonlySet<unknown> | ArrayBufferView;
 type Absent<T> = T extends null | undefined ? undefined : never;
-type ListFields<T extends readonly unknown[]> = number extends T["length"]
-  ? { readonly length: XComArg<number> }
-  : { readonly [K in keyof T & `${number}`]: XComArg<T[K]> };
-type Fields<T> = [T] extends [readonly unknown[]]
-  ? ListFields<T>
-  : [NonNullable<T>] extends [readonly unknown[] | Opaque]
+type ListFields<T extends readonly unknown[], Missing> = number extends T["length"]
+  ? { readonly length: XComArg<number | Missing>; readonly [index: number]: XComArg<T[number] | Missing> }
+  : { readonly [K in keyof T & `${number}`]: XComArg<T[K] | Missing> };
+type FieldsOf<T, Missing> = [T] extends [readonly unknown[]]
+  ? ListFields<T, Missing>
+  : [T] extends [readonly unknown[] | Opaque]
     ? unknown
-    : [NonNullable<T>] extends [object]
-      ? { readonly [K in keyof NonNullable<T>]-?: XComArg<NonNullable<T>[K] | Absent<T>> }
+    : [T] extends [object]
+      ? { readonly [K in keyof T]-?: XComArg<T[K] | Missing> }
       : unknown;
+/** Untyped data, such as what `JSON.parse` gives, may have any field. */
+type Fields<T> = 0 extends 1 & T
+  ? { readonly [field: string]: any }
+  : [NonNullable<T>] extends [never]
+    ? unknown
+    : FieldsOf<NonNullable<T>, Absent<T>>;
 
 /** A reference to a value that exists only when the DAG runs. Pass it, or its fields, to tasks. */
 export type XComArg<T> = Ref<T> & Fields<T>;

@@ -1,6 +1,13 @@
 import { describe, expect, it } from "vitest";
 import { expectNative, extract, IMPORTS, mistake, pipeline, taskIds } from "./test-support.js";
 
+it("a file that wiring reads is refused with the import to write instead", async () => {
+  const source = pipeline('for (const name of JSON.parse(readFileSync("names.json", "utf8"))) this.b(name);');
+  expect(await mistake(`import { readFileSync } from "node:fs";\n${source}`)).toMatchObject({
+    fix: expect.stringContaining("Import a JSON file instead"),
+  });
+});
+
 describe("a reference", () => {
   it.for([
     ["if (rows) this.b();", "rows", "This condition", "match()"],

@@ -14,6 +14,9 @@ import { decoratorsOf, unwrap } from "./syntax.js";
 import { unknownAt } from "./unknown.js";
 import { Zod } from "./zod.js";
 
+const READ_NO_FILES =
+  'Import a JSON file instead: import sources from "./sources.json" with { type: "json" }. Read any other file in a task, and map over the result with .expand().';
+
 const POSIX_PATH = pathModule(path.posix);
 const PATH = Object.assign(pathModule(path), { posix: POSIX_PATH });
 
@@ -83,6 +86,7 @@ export class Evaluation {
     if (name === "process" || name === "os") return unknownAt("environment", undefined, "comes from the environment");
     if (name === "crypto")
       return unknownAt("random", undefined, `comes from "${specifier}", which a build does not run`);
-    return unknownAt("external", undefined, `comes from "${specifier}", which a build does not run`);
+    const fix = name === "fs" || name === "fs/promises" ? READ_NO_FILES : undefined;
+    return unknownAt("external", undefined, `comes from "${specifier}", which a build does not run`, fix);
   }
 }

@@ -16,7 +16,8 @@ const FIXES: Record<Exclude<CauseKind, "reported">, string> = {
   environment: `Use a constant. Otherwise ${READ_IN_TASK}`,
   clock: "Use a constant, or read the time in a task, where context().logicalDate is the run's own date.",
   random: "Use a constant, or draw the value in a task and pass its result on.",
-  runtime: `Wiring runs once, at build time, so ${READ_IN_TASK}`,
+  runtime:
+    "Wiring runs once, at build time. Move this into a @task() method, and pass its result on or map over it with .expand().",
   locale: "Use the UTC or locale-free form of the method, or do this in a task.",
   external: `A build runs only the project's own code and pure built-ins, so write it with those. Otherwise ${READ_IN_TASK}`,
   changed: "Keep what wiring reads in a constant that nothing changes, and change a copy of it instead.",

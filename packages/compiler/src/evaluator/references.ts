@@ -14,7 +14,9 @@ const FIXES: [RegExp, string][] = [
     /condition|switch/,
     "Branch with match(), @task.branch() or @task.shortCircuit(). chain() ignores undefined, so it needs no test.",
   ],
-  [/loop|spread|destructuring/, "Map over it with .expand(), or read one item as a field: list[0]."],
+  [/loop/, "Map over it with .expand(), or read one item as a field: list[0]."],
+  [/spread/, "Pass it whole, name each field that you need, join lists with concat(), or map over it with .expand()."],
+  [/destructuring/, "Read each part by itself, as in list[0] or result.rows."],
   [/await/, "Remove `await`, and pass the reference to the next task: that makes the edge."],
   [/string/, "Pass the reference to a task, and build the text there."],
 ];

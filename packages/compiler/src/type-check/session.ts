@@ -10,6 +10,7 @@ import { programOptions } from "./program-options.js";
 import { IN_FULL, plainlyReturnsData, ShapeReader } from "./read-shape.js";
 import { type Shape, UNKNOWN } from "./shape.js";
 import type { Place, TypeCheckOptions, TypeQuestions, TypeReport } from "./types.js";
+import { wiringFix } from "./wiring-fix.js";
 
 const ERROR = 1;
 const MODULE_HAS_NO_TYPES = 7016;
@@ -181,7 +182,7 @@ export class TypeSession implements TypeQuestions {
     const message = `${messageOf(found)} [TS${found.code}]`;
     if (message.includes("Property '_zod' is missing in type 'Zod"))
       return diagnose(BUILD_CODES.typeError, { ...OLD_ZOD, span });
-    return diagnose(BUILD_CODES.typeError, { message, span, trail, fix: "" });
+    return diagnose(BUILD_CODES.typeError, { message, span, trail, fix: wiringFix(message) });
   }
 
   private spanOf({ fileName, startPosition: start, endPosition: end }: TypeDiagnostic): Span | undefined {

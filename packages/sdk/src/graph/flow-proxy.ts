@@ -136,7 +136,7 @@ function undecoratedHandle({ builder, self, code: { method: name }, method }: Me
     builder.reportAt([builder.position(), builder.hooks.declaration?.(method)], {
       code: "undecorated-method",
       message: `${name} is called as a task, but is not a method with @task() or @taskGroup().`,
-      fix: "Add @task() to it or, if it calls tasks, @taskGroup(). A helper that computes a constant belongs outside the class.",
+      fix: "Add @task() to it, above any other decorator, or @taskGroup() if it calls tasks. A helper that computes a constant belongs outside the class.",
     });
     return builder.reference({ expr: UNDEFINED, name: `${name}()` });
   };

@@ -198,3 +198,9 @@ test("a class needs @dag and flow", () => {
     "The class Steps has no flow method.",
   ]);
 });
+
+test("a task's option on a DAG is sent to its defaults", () => {
+  expect(build(() => {}, untyped({ retries: 3 })).problems).toMatchObject([
+    { message: 'There is no option "retries".', fix: "Move it into defaults: { retries: ... }." },
+  ]);
+});

@@ -12,6 +12,8 @@ export interface Rule<T> {
   parse(value: unknown, field: string, report: Report): T | undefined;
   /** The values allowed, if they can be listed. */
   known?: readonly string[];
+  /** The options inside it, if it is an object of them. */
+  holds?: readonly string[];
 }
 
 export type Rules<T> = { [K in keyof T]-?: Rule<NonNullable<T[K]>> };
@@ -46,7 +48,11 @@ export const names: Rule<string[]> = {
 
 /** A rule for an object of options within another. */
 export function nested<T>(rules: Rules<T>): Rule<Partial<T>> {
-  return { expected: "an object", parse: (value, field, report) => checkOptions(value, rules, report, field) };
+  return {
+    expected: "an object",
+    parse: (value, field, report) => checkOptions(value, rules, report, field),
+    holds: Object.keys(rules),
+  };
 }
 
 /** The options that pass their rules, in the rules' order. Each of the others is reported. */
@@ -67,7 +73,9 @@ export function checkOptions<T>(options: unknown, rules: Rules<T>, report: Repor
   for (const key of Object.keys(options)) {
     if (Object.hasOwn(rules, key) || options[key] === undefined) continue;
     const field = fieldOf(key);
-    report({ code: "invalid-option", message: `There is no option "${field}".`, fix: suggest(key, keys), field });
+    const holder = keys.find((each) => rules[each as keyof T].holds?.includes(key));
+    const fix = holder ? `Move it into ${holder}: { ${key}: ... }.` : suggest(key, keys);
+    report({ code: "invalid-option", message: `There is no option "${field}".`, fix, field });
   }
   const checked: Record<string, unknown> = {};
   for (const key of keys) {
