@@ -25,6 +25,7 @@ import { addVariablesCommand } from "./commands/variables.js";
 import { addWhyCommand } from "./commands/why.js";
 import { addWorkerCommands } from "./commands/worker.js";
 import { addXComCommand } from "./commands/xcom.js";
+import { explainMistakes } from "./usage.js";
 
 export function createProgram(): Command {
   const { version } = JSON.parse(readFileSync(path.join(installationRoot, "package.json"), "utf8")) as {
@@ -35,7 +36,6 @@ export function createProgram(): Command {
     .version(version)
     .exitOverride()
     .hook("preAction", refuseWindows)
-    .showHelpAfterError("Add --help to see what is expected.")
     .addHelpText("after", examples("taskflow init", "taskflow run captions --param user=kk", "taskflow dev"));
 
   program.commandsGroup("Write pipelines:");
@@ -69,5 +69,6 @@ export function createProgram(): Command {
   addConnectionsCommand(program);
   addStoreCommand(program);
 
+  explainMistakes(program);
   return program;
 }

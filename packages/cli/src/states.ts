@@ -2,7 +2,7 @@
 import type { StateCounts } from "@taskflow/runtime/queries/shapes/common";
 import type { TaskSummary } from "@taskflow/runtime/queries/shapes/runs";
 import { formatDuration } from "@taskflow/sdk/duration";
-import { TASK_STATES, type TaskState } from "@taskflow/sdk/states";
+import { isFinal, TASK_STATES, type TaskState } from "@taskflow/sdk/states";
 import type { Colour } from "./output.js";
 
 export const STATE_STYLE: Record<TaskState, { mark: string; colour: Colour }> = {
@@ -51,7 +51,10 @@ export function elapsed({
 export function taskDetails(task: TaskSummary): string {
   const { mapped, total, counts, attempts, state } = task;
   const others = describeCounts({ ...counts, success: 0, pending: 0, queued: 0 });
-  const items = mapped && state !== "pending" && `${counts.success ?? 0}/${total}${others && ` (${others})`}`;
+  // A task that ended before its list was known has one row, which is no item.
+  const neverBegan = total === 1 && attempts === 0 && isFinal(state) && state !== "success";
+  const items =
+    mapped && state !== "pending" && !neverBegan && `${counts.success ?? 0}/${total}${others && ` (${others})`}`;
   return [items, attempts > 1 && `attempt ${attempts}`, elapsed(task)].filter(Boolean).join(", ");
 }
 

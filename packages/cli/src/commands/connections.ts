@@ -12,7 +12,7 @@ export function addConnectionsCommand(program: Command): void {
   connections
     .command("set")
     .description("store a connection")
-    .argument("<id>")
+    .argument("<id>", "the connection's id")
     .argument("<url>", "with any extras as its query, or - to read it from standard input")
     .option("--description <text>", "what it is for")
     .addOption(jsonOption())
@@ -35,7 +35,7 @@ export function addConnectionsCommand(program: Command): void {
   connections
     .command("delete")
     .description("remove a connection")
-    .argument("<id>")
+    .argument("<id>", "the connection's id")
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow connections delete warehouse"))
     .action(async (id: string, options: JsonOption) => (await actions()).remove(id, options));

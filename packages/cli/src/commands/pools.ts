@@ -12,7 +12,7 @@ export function addPoolsCommand(program: Command): void {
   pools
     .command("set")
     .description("create or resize a pool, for running tasks too")
-    .argument("<name>")
+    .argument("<name>", "the pool's name")
     .argument("<slots>", "0 holds back all its tasks", integer(0))
     .option("--description <text>", "what it is for")
     .addOption(jsonOption())
@@ -29,7 +29,7 @@ export function addPoolsCommand(program: Command): void {
   pools
     .command("delete")
     .description("remove a pool that no task holds or waits for")
-    .argument("<name>")
+    .argument("<name>", "the pool's name")
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow pools delete gpu"))
     .action(async (name: string, flags: JsonOption) => (await actions()).remove(name, flags));

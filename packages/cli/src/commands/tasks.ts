@@ -29,7 +29,7 @@ export function addTasksCommand(program: Command): void {
     .action(async (runId: string, taskId: string, flags: ClearFlags) => (await actions()).clear(runId, taskId, flags));
 
   subcommand("mark", "set a task's state without running it", "RUN upload success")
-    .addArgument(new Argument("<state>").choices(["success", "failed", "skipped"]))
+    .addArgument(new Argument("<state>", "the state to give it").choices(["success", "failed", "skipped"]))
     .action(async (runId: string, taskId: string, state: MarkedState, flags: TaskFlags) =>
       (await actions()).mark(runId, taskId, state, flags),
     );

@@ -30,7 +30,7 @@ export function addTokensCommand(program: Command): void {
   tokens
     .command("revoke")
     .description("make a token stop working")
-    .argument("<name>")
+    .argument("<name>", "the token's name")
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow tokens revoke ci"))
     .action(async (name: string, options: JsonOption) => (await actions()).revoke(name, options));

@@ -12,7 +12,7 @@ export function addVariablesCommand(program: Command): void {
   variables
     .command("set")
     .description("store a Variable")
-    .argument("<key>")
+    .argument("<key>", "the Variable's key")
     .argument("<value>", "its text, or - to read it from standard input")
     .option("--json", "take the value as JSON, and print the result as JSON")
     .option("--description <text>", "what it is for")
@@ -25,7 +25,7 @@ export function addVariablesCommand(program: Command): void {
   variables
     .command("get")
     .description("print a Variable's value, also a secret one")
-    .argument("<key>")
+    .argument("<key>", "the Variable's key")
     .option("--default <value>", "what to print if it is not set")
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow variables get my_key --default none"))
@@ -41,7 +41,7 @@ export function addVariablesCommand(program: Command): void {
   variables
     .command("delete")
     .description("remove a Variable")
-    .argument("<key>")
+    .argument("<key>", "the Variable's key")
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow variables delete my_key"))
     .action(async (key: string, options: JsonOption) => (await actions()).remove(key, options));

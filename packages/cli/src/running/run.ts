@@ -9,6 +9,7 @@ import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { JsonOption } from "../arguments.js";
 import { dagOf, latestBuild } from "../current-build.js";
 import { note, oneLine, paint, plainText, printJson } from "../output.js";
+import { isAttended } from "../presence.js";
 import { type RequestFlags, runRequest } from "../run-request.js";
 import { addCounts, describeCounts, elapsed, STATE_STYLE } from "../states.js";
 import { withScheduler } from "../with-scheduler.js";
@@ -55,6 +56,8 @@ export function resume({ project, spare }: HeadStart, runId: string, { latest, j
     const { dag } = await store.builds.plan(build, row.dag_id);
     if (row.state === "success")
       note("The run has succeeded already. To run a part of it again, use taskflow tasks clear.");
+    else if (row.ended_at === null && (await isAttended(store, row)))
+      note("Another process is working on the run. This one follows it, and Ctrl-C cancels it.");
     const begin = (scheduler: Scheduler): Promise<string> =>
       scheduler.command(runId, { type: "resume", build }).then(() => runId);
     await execute(store, { dag, build, spare, json, begin });

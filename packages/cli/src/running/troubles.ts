@@ -18,7 +18,10 @@ export async function describeTroubles(store: Store, run: Run, tasks: readonly T
   const failed = tasks.filter(({ counts }) => counts.failed);
   const paragraphs: string[] = [];
   for (const task of failed.slice(0, MOST_SHOWN)) paragraphs.push(await describeFailure(store, run.runId, task));
-  if (failed.length > MOST_SHOWN) paragraphs.push(`And ${counted(failed.length - MOST_SHOWN, "more failed task")}.`);
+  if (failed.length > MOST_SHOWN)
+    paragraphs.push(
+      `And ${counted(failed.length - MOST_SHOWN, "more failed task")}: taskflow why ${run.runId} TASK explains each.`,
+    );
   const repeatsATask = failed.some(({ error }) => error && run.error?.message.includes(error.message));
   if (run.error && !repeatsATask) paragraphs.push(errorText(run.error));
   return [
@@ -44,11 +47,8 @@ async function describeFailure(store: Store, runId: string, { id, counts }: Task
       LOG_TAIL_BYTES + (error?.stack?.length ?? 0),
     )
   ).text;
-  const printed = (
-    error?.stack && log.includes(error.stack)
-      ? log.slice(0, log.lastIndexOf("\n", log.lastIndexOf(error.stack)) + 1)
-      : log
-  ).trimEnd();
+  const errorAt = error ? log.lastIndexOf(error.stack ?? errorText(error)) : -1;
+  const printed = (errorAt < 0 ? log : log.slice(0, log.lastIndexOf("\n", errorAt) + 1)).trimEnd();
   if (printed !== "")
     lines.push("  The end of its log:", indent(indent(printed.split("\n").slice(-LOG_TAIL_LINES).join("\n"))));
   const item = mapIndex.length > 0 ? ` --map-index ${mapIndex.join(".")}` : "";

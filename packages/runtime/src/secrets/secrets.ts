@@ -140,7 +140,7 @@ function checkVariable(key: string, value: VariableText): void {
   } catch {
     throw new TaskflowError(
       "invalid",
-      `The value for Variable "${key}" is not valid JSON. Correct it, or store it as text.`,
+      `The value for Variable "${key}" is not valid JSON. Correct it, or store it as text (on the command line, without --json).`,
     );
   }
 }
