@@ -102,3 +102,15 @@ it("starts a DAG once for each update of its asset, also one made while the serv
     { uri: "s3://sales", producers: [{ dagId: "producer", taskId: "write" }], consumers: ["consumer"] },
   ]);
 });
+
+it("starts a triggered run's data interval at the tick before", async () => {
+  const dated = await server.call("triggerRun", { dagId: "yearly", logicalDate: "2024-01-01" });
+  expect(dated.dataInterval).toEqual({ start: "2023-01-01T00:00:00.000Z", end: "2024-01-01T00:00:00.000Z" });
+  for (const run of [
+    await server.call("triggerRun", { dagId: "yearly" }),
+    await project.json("dags", "trigger", "yearly"),
+  ]) {
+    const start = `${run.logicalDate.slice(0, 4)}-01-01T00:00:00.000Z`;
+    expect(run.dataInterval).toEqual({ start, end: run.logicalDate });
+  }
+});

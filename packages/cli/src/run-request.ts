@@ -9,18 +9,14 @@ export interface RequestFlags extends ParamOptions {
   logicalDate?: string;
 }
 
-/** The run that the flags ask for. With a logical date, its data interval starts at the tick before that. */
+/** The run that the flags ask for. */
 export async function runRequest(dag: DagManifest, build: string, flags: RequestFlags): Promise<RunRequest> {
   const request = { dagId: dag.id, build, params: readParams(flags, dag.params) };
-  if (flags.logicalDate === undefined) return request;
-  const logicalDate = await readDate("--logical-date", flags.logicalDate, dag);
-  const ticks = (await import("@taskflow/runtime/timetable/ticks")).ticksOf(dag);
-  return {
-    ...request,
-    logicalDate,
-    ...ticks?.at(logicalDate),
-    isLatest: (ticks?.after(logicalDate) ?? Infinity) > Date.now(),
-  };
+  const logicalDate =
+    flags.logicalDate === undefined ? undefined : await readDate("--logical-date", flags.logicalDate, dag);
+  if (!dag.schedule) return { ...request, logicalDate };
+  const { manualDates } = await import("@taskflow/runtime/timetable/ticks");
+  return { ...request, ...manualDates(dag, logicalDate) };
 }
 
 /** An ISO date as epoch milliseconds. Without an offset it is in the DAG's zone. */

@@ -54,7 +54,9 @@ export async function openRuntime({ cwd, manifest, database, broker }: RuntimeOp
     const scheduler = await startScheduler(store, { kind: "run", build, spare });
     return {
       async run<Result>(dagId: string, params?: unknown, { idempotencyKey }: { idempotencyKey?: string } = {}) {
-        const { runId } = await scheduler.trigger({ dagId, params, build, idempotencyKey });
+        const { dag } = await store.builds.plan(build, dagId);
+        const dates = dag.schedule && (await import("./timetable/ticks.js")).manualDates(dag);
+        const { runId } = await scheduler.trigger({ dagId, params, build, idempotencyKey, ...dates });
         const row = await scheduler.finished(runId);
         const result = (await readValues(store, row.build, row.result)) as Result | undefined;
         return {

@@ -12,7 +12,7 @@ import type { RunRequest } from "../scheduler/types.js";
 import type { Database } from "../store/database.js";
 import { openDatabase } from "../store/open.js";
 import type { InstanceRow } from "../store/rows.js";
-import { ticksOf } from "../timetable/ticks.js";
+import { manualDates } from "../timetable/ticks.js";
 import { InProcessExecutor } from "./executor.js";
 import { reportRun } from "./report.js";
 import type { DagRun, Pipeline, ResultOf, RunDagOptions } from "./types.js";
@@ -97,10 +97,8 @@ class Director {
   }
 
   private request(): RunRequest {
-    const { params, logicalDate, isLatest } = this.options;
+    const { params, logicalDate = new Date(), isLatest } = this.options;
     const { dag } = this.world.main;
-    const request = { dagId: dag.id, params, isLatest };
-    if (logicalDate === undefined) return request;
     const time = parseDate(logicalDate, dag.timezone)?.getTime();
     if (time === undefined) {
       throw new TaskflowError(
@@ -108,7 +106,7 @@ class Director {
         `logicalDate must be a Date or an ISO date such as "2024-03-01", not "${String(logicalDate)}".`,
       );
     }
-    return { ...request, logicalDate: time, ...ticksOf(dag)?.at(time) };
+    return { dagId: dag.id, params, ...manualDates(dag, time), isLatest };
   }
 
   private async play(): Promise<void> {

@@ -8,6 +8,7 @@ import { toJson } from "@taskflow/runtime/queries/values";
 import { why } from "@taskflow/runtime/queries/why";
 import { getXCom, listXComs } from "@taskflow/runtime/queries/xcoms";
 import type { Command, Selection } from "@taskflow/runtime/scheduler/types";
+import { manualDates } from "@taskflow/runtime/timetable/ticks";
 import { decode, encode } from "@taskflow/sdk/codec";
 import { parseDate } from "@taskflow/sdk/graph/timing";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
@@ -73,7 +74,8 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
     const { dag } = await currentPlan(store, dagId);
     const logicalDate =
       input.logicalDate === undefined ? undefined : parseDate(input.logicalDate, dag.timezone)!.getTime();
-    const { runId } = await scheduler.trigger({ dagId, params: paramsOf(input), idempotencyKey, logicalDate });
+    const dates = manualDates(dag, logicalDate);
+    const { runId } = await scheduler.trigger({ dagId, params: paramsOf(input), idempotencyKey, ...dates });
     return getRunWithTasks(store, runId);
   },
   listRuns: (filter, { store }) => listRuns(store, filter),
