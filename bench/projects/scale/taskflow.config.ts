@@ -1,0 +1,3 @@
+import { defineConfig } from "taskflow-ts";
+
+export default defineConfig({ pools: { waits: { slots: 5000 } } });
