@@ -4,6 +4,7 @@ import type { FromWorker } from "../worker/process/protocol.js";
 import type { Settings } from "./options.js";
 import type { ProcessPool } from "./process-pool.js";
 import { RunningJob } from "./running-job.js";
+import { spareCoreGauge } from "./spare-core.js";
 import type { Job, JobListener, Lane, Placement } from "./types.js";
 import type { Tenant, WorkerProcess } from "./worker-process.js";
 
@@ -33,8 +34,10 @@ class TaskProcess implements Tenant {
   }
 
   /** Whether it is held by something other than quick work for a core. */
-  isSlow(): boolean {
-    return this.worker.wasSlow || [...this.jobs.values()].some((job) => job.isSlow());
+  isSlow(hasSpareCore: () => boolean): boolean {
+    const { pace } = this.worker;
+    if (pace === "slow" || (pace === "pausing" && hasSpareCore())) return true;
+    return [...this.jobs.values()].some((job) => job.isSlow());
   }
 }
 
@@ -46,6 +49,7 @@ export class Lanes {
   /** The builds whose last request for a lane was refused. */
   private readonly wanted = new Set<string>();
   private readonly cores = availableParallelism();
+  private readonly hasSpareCore = spareCoreGauge();
   private isGrowing = false;
   private lastJob = 0;
 
@@ -137,7 +141,7 @@ export class Lanes {
         continue;
       }
       const [busy, starting] = [this.busy(build), this.pool.startingCount(build)];
-      const others = busy.filter((host) => !host.isSlow());
+      const others = busy.filter((host) => !host.isSlow(this.hasSpareCore));
       // Where most work has turned out slow, a new process's first job will be too.
       const mostlySlow = busy.length - others.length >= Math.max(this.cores, others.length);
       const wanted = mostlySlow

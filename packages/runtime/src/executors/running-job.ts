@@ -97,7 +97,7 @@ export class RunningJob implements Tenant {
   onMessage(message: FromWorker): void {
     if (!("job" in message) || message.job !== this.serial || this.unreported === 0) return;
     if (message.type === "closed") {
-      if (!this.place.shared) this.place.worker.wasSlow = message.slow;
+      if (!this.place.shared) this.place.worker.pace = message.pace;
       return this.giveBack(message.next);
     }
     const { index } = message;

@@ -1,6 +1,13 @@
 import { rm } from "node:fs/promises";
 import { messageOf, type ErrorInfo } from "@taskflow/sdk/errors";
-import { line, messageReader, type FromWorker, type Services, type ToWorker } from "../worker/process/protocol.js";
+import {
+  line,
+  messageReader,
+  type FromWorker,
+  type Pace,
+  type Services,
+  type ToWorker,
+} from "../worker/process/protocol.js";
 import { Collector } from "./collector.js";
 import { Journal } from "./journal.js";
 import type { Exit, Launched } from "./launch.js";
@@ -37,8 +44,8 @@ export class WorkerProcess {
   spoiled = false;
   /** Whether it has ever finished an attempt or a call. */
   proven = false;
-  /** Whether its last job was slow or mostly waited. */
-  wasSlow = false;
+  /** That of its last job. */
+  pace: Pace = "quick";
   /** Those of the last run that it was told of. */
   lastParams: string | undefined;
   journal!: Journal;

@@ -9,7 +9,7 @@ import { Attempt } from "../attempt.js";
 import type { Stop } from "../outcome.js";
 import { sole } from "../scope.js";
 import { CHANNEL, send, writeAll } from "./pipes.js";
-import { line, monotonicNow, SAME_PARAMS, SLOW_MS, type JobMessage } from "./protocol.js";
+import { line, monotonicNow, SAME_PARAMS, SLOW_MS, type JobMessage, type Pace } from "./protocol.js";
 import type { WorkerState } from "./state.js";
 
 /** A task that changes its notes more often than this has them sent on a timer. */
@@ -17,6 +17,8 @@ const PROMPT_NOTES = 8;
 const NOTES_EVERY_MS = 250;
 /** A job that waited for less than this is not worth another process. */
 const SHORTEST_SLEEP_MS = 0.5;
+/** A shorter wait may be one for a core, which the supervisor, a child or a local server needed in order to answer. */
+const LONG_SLEEP_MS = 10;
 
 export class Jobs {
   private readonly running = new Map<number, { index: number; attempt: Attempt; shared: boolean }>();
@@ -37,12 +39,12 @@ export class Jobs {
   async run({ job, attempts, runs, baseUrl, startBy, shared }: JobMessage): Promise<void> {
     const { state } = this;
     for (const run of runs) this.lastParams = run.params = run.params === SAME_PARAMS ? this.lastParams : run.params;
-    let wasSlow = stopwatch();
+    let pace = stopwatch();
     let [report, unwritten, next] = ["", "", 0];
     // A shared job has no journal to read, so it gives up its later attempts by itself.
     const giveUp = (): void => {
       startBy = -Infinity;
-      send({ type: "closed", job, next: next + 1, slow: false });
+      send({ type: "closed", job, next: next + 1, pace: "quick" });
     };
     const timer = shared && attempts.length > 1 ? setTimeout(giveUp, Math.max(1, startBy - monotonicNow())) : undefined;
 
@@ -57,7 +59,7 @@ export class Jobs {
       const attempt = new Attempt(state.around, run, request, baseUrl);
       attempt.notes.onChange = noteSender(attempt, job, index);
       attempt.onLoaded = () => {
-        wasSlow = stopwatch();
+        pace = stopwatch();
         const started = line({ type: "started", job, index, at: Date.now(), loading: false });
         this.record(shared, started);
         if (!shared) writeAll(CHANNEL, started);
@@ -76,7 +78,7 @@ export class Jobs {
     }
 
     clearTimeout(timer);
-    const closed = line({ type: "closed", job, next, slow: wasSlow() });
+    const closed = line({ type: "closed", job, next, pace: pace() });
     this.record(shared, closed + unwritten);
     if (!shared) writeAll(CHANNEL, closed + report);
   }
@@ -93,12 +95,14 @@ export class Jobs {
   }
 }
 
-/** Gives a function that says whether the time since now was long, or mostly spent waiting. */
-function stopwatch(): () => boolean {
+/** Gives a function that says how the time since now was spent. */
+function stopwatch(): () => Pace {
   const [start, idleBefore] = [monotonicNow(), performance.nodeTiming.idleTime];
   return () => {
     const [elapsed, idle] = [monotonicNow() - start, performance.nodeTiming.idleTime - idleBefore];
-    return elapsed > SLOW_MS || (idle > SHORTEST_SLEEP_MS && idle > elapsed / 2);
+    if (elapsed > SLOW_MS) return "slow";
+    if (idle <= Math.max(SHORTEST_SLEEP_MS, elapsed / 2)) return "quick";
+    return idle > LONG_SLEEP_MS ? "slow" : "pausing";
   };
 }
 

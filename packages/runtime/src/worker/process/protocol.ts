@@ -15,6 +15,9 @@ import type { Stop } from "../outcome.js";
 /** A job that runs for this long is slow, so waiting tasks are better off with another process. */
 export const SLOW_MS = 50;
 
+/** How a job used its process: for quick work, mostly for short waits, or for long work or waits. */
+export type Pace = "quick" | "pausing" | "slow";
+
 /** Stands for the params of the run before, in this job or the last. They can be large, and seldom differ. */
 export const SAME_PARAMS = "";
 
@@ -59,8 +62,8 @@ export type JobRecord =
   | { type: "started"; job: number; index: number; at: number; loading: boolean }
   /** With `closes`, its log is complete once that many `close` marks have been read. With `spoiled`, the process must go. */
   | { type: "ended"; job: number; index: number; result: AttemptResult; closes?: number; spoiled?: boolean }
-  /** No attempt from `next` on has started or will. `slow` says that the job was long, or mostly waited. */
-  | { type: "closed"; job: number; next: number; slow: boolean };
+  /** No attempt from `next` on has started or will. */
+  | { type: "closed"; job: number; next: number; pace: Pace };
 
 /** What a worker may ask of its supervisor. */
 export interface Services extends Host {
