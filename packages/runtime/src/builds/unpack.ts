@@ -5,6 +5,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { installationRoot } from "@taskflow/sdk/installation";
 import type { Manifest } from "@taskflow/sdk/manifest";
 import { codeOf, writeFailure } from "../blobs/disk.js";
+import { CATALOG_FILE, catalogText } from "./catalog.js";
 import type { Build } from "./read.js";
 
 const PACKAGE_NAME = /^(?:@[\w~-][\w.~-]*\/)?[\w~-][\w.~-]*$/;
@@ -13,7 +14,7 @@ const PACKAGE_NAME = /^(?:@[\w~-][\w.~-]*\/)?[\w~-][\w.~-]*$/;
 export function unpack({ manifest, files }: Build, folder: string): void {
   const draft = `${folder}.${process.pid}.draft`;
   try {
-    for (const [name, content] of [...files, ["manifest.json", JSON.stringify(manifest)] as const]) {
+    for (const [name, content] of [...files, [CATALOG_FILE, catalogText(manifest)] as const]) {
       const file = path.join(draft, name);
       fs.mkdirSync(path.dirname(file), { recursive: true });
       fs.writeFileSync(file, content, { flush: true });

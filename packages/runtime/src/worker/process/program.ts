@@ -5,17 +5,18 @@ import { pathToFileURL } from "node:url";
 import { BUNDLE_ENTRY, type Bundle } from "@taskflow/sdk/bundle";
 import type { Config } from "@taskflow/sdk/config";
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { ClassRef, Manifest } from "@taskflow/sdk/manifest";
+import type { ClassRef } from "@taskflow/sdk/manifest";
 import type { TaskClass } from "@taskflow/sdk/metadata";
 import type { Notifier } from "@taskflow/sdk/notifier";
 import { connectionSecrets } from "@taskflow/sdk/secret-rules";
+import { CATALOG_FILE, parseCatalog, type Catalog } from "../../builds/catalog.js";
 import { planDag, type DagPlan } from "../../core/plan.js";
 import type { LoadedDag } from "../surroundings.js";
 import type { Environment } from "./environment.js";
 
 /** The user's code in an unpacked build. Each part loads when it is first needed. */
 export class Program {
-  readonly manifest: Manifest;
+  readonly manifest: Catalog;
   private readonly plans = new Map<string, DagPlan>();
   private readonly dags = new Map<string, LoadedDag | Promise<LoadedDag>>();
   private loadedConfig: Promise<Config> | undefined;
@@ -25,13 +26,13 @@ export class Program {
     private readonly environment: Environment,
     private readonly addSecret: (secret: string) => void,
   ) {
-    this.manifest = JSON.parse(readFileSync(path.join(folder, "manifest.json"), "utf8")) as Manifest;
+    this.manifest = parseCatalog(readFileSync(path.join(folder, CATALOG_FILE), "utf8"));
   }
 
   plan(dagId: string): DagPlan {
     let plan = this.plans.get(dagId);
     if (plan) return plan;
-    const dag = this.manifest.dags.find(({ id }) => id === dagId);
+    const dag = this.manifest.dag(dagId);
     if (!dag) throw new TaskflowError("not_found", `The build ${this.manifest.hash} has no DAG "${dagId}".`);
     this.plans.set(dagId, (plan = planDag(dag)));
     return plan;
