@@ -1,5 +1,6 @@
 /** The XCom encoding: text that keeps `Date`, `Map`, `Set`, `bigint`, bytes and `undefined`. It never starts with `@`. */
 import { DevalueError, parse, stringify } from "devalue";
+import { encodePlain } from "./encode-plain.js";
 import { TaskflowError } from "./errors.js";
 
 // Left alone, a Buffer would come back as a Uint8Array, whose toString() gives other text.
@@ -12,7 +13,7 @@ const revivers = { Buffer: ([base64]: [string]) => Buffer.from(base64, "base64")
  */
 export function encode(value: unknown, name = "value"): string {
   try {
-    return stringify(value, reducers);
+    return encodePlain(value) ?? stringify(value, reducers);
   } catch (error) {
     if (error instanceof RangeError) {
       throw new TaskflowError(
