@@ -6,6 +6,7 @@ import { listRunInstances } from "../queries/layout.js";
 import type { Secrets } from "../secrets/secrets.js";
 import { patient } from "../store/patience.js";
 import type { RunRow } from "../store/rows.js";
+import { sharedCommits } from "../store/shared-commits.js";
 import type { SchedulerStore } from "./types.js";
 
 /** Answers running code from the store. */
@@ -15,18 +16,17 @@ export function createHost({ db, builds, secrets }: SchedulerStore & { secrets: 
     return builds.plan(run.build, run.dag_id);
   }
 
+  const write = sharedCommits(db);
   return patient<Host>({
     async pushXCom({ runId, taskId, mapIndex, attempt }, key, value) {
-      const written = await db.transaction(
-        (tx) =>
-          tx.run(
-            `INSERT INTO xcoms (run_id, task_id, map_key, key, value, created_at)
-             SELECT run_id, task_id, map_key, ?, ?, ? FROM instances
-             WHERE run_id = ? AND task_id = ? AND map_key = ? AND attempt = ? AND state = 'running'
-             ON CONFLICT (run_id, task_id, map_key, key) DO UPDATE SET value = excluded.value, created_at = excluded.created_at`,
-            [key, value, Date.now(), runId, taskId, mapKey(mapIndex), attempt],
-          ),
-        { quiet: true },
+      const written = await write((tx) =>
+        tx.run(
+          `INSERT INTO xcoms (run_id, task_id, map_key, key, value, created_at)
+           SELECT run_id, task_id, map_key, ?, ?, ? FROM instances
+           WHERE run_id = ? AND task_id = ? AND map_key = ? AND attempt = ? AND state = 'running'
+           ON CONFLICT (run_id, task_id, map_key, key) DO UPDATE SET value = excluded.value, created_at = excluded.created_at`,
+          [key, value, Date.now(), runId, taskId, mapKey(mapIndex), attempt],
+        ),
       );
       if (written === 0) {
         throw new TaskflowError(
