@@ -12,5 +12,11 @@ export function mapKey(mapIndex: MapIndex): string {
 
 /** The inverse of `mapKey`. */
 export function parseMapKey(key: string): number[] {
-  return key.split(/[a-z]/).slice(1).map(Number);
+  const mapIndex: number[] = [];
+  for (let at = 0; at < key.length;) {
+    const end = at + 1 + Math.max(0, key.charCodeAt(at) - 96);
+    mapIndex.push(Number(key.slice(at + 1, end)));
+    at = end;
+  }
+  return mapIndex;
 }

@@ -6,7 +6,7 @@ import { resetForClear, resetForMark, resetForResume, type StoredInstance } from
 import { mapKey, parseMapKey } from "../core/map-key.js";
 import type { DagPlan } from "../core/plan.js";
 import type { InstanceId, Reason } from "../core/types.js";
-import { instanceKeys, Layout } from "../queries/layout.js";
+import { countInstances, countUpTo, instanceKeys, Layout } from "../queries/layout.js";
 import type { Queries } from "../store/database.js";
 import type { InstanceRow } from "../store/rows.js";
 import { blankRow, instanceKey } from "./live-run.js";
@@ -83,10 +83,14 @@ async function select(db: Queries, runId: string, plan: DagPlan, { taskId, mapIn
     throw new TaskflowError("not_found", `DAG "${plan.dag.id}" has no task "${taskId}". ${hint}`);
   }
   const prefix = mapKey(mapIndex);
-  const all = [...instanceKeys(await (await Layout.of(db, runId)).blocks(task))];
-  const keys = all.filter((key) => key.startsWith(prefix));
+  const blocks = await (await Layout.of(db, runId)).blocks(task);
+  const keys: string[] = [];
+  for (const key of instanceKeys(blocks, Math.max(0, countUpTo(blocks, prefix) - 1))) {
+    if (key.startsWith(prefix)) keys.push(key);
+    else if (key > prefix) break;
+  }
   if (keys.length > 0 || prefix === "") return keys;
-  const last = all.at(-1);
+  const [last] = instanceKeys(blocks, Math.max(0, countInstances(blocks) - 1));
   const has = last
     ? `Its last is ${shown(parseMapKey(last))}.`
     : "It has no mapped instances, so leave the map index out.";

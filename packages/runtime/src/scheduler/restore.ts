@@ -13,6 +13,8 @@ import { blankRow, Instance, instanceKey, type LiveRun } from "./live-run.js";
 import { applyChanges, releaseIfDone, saveRun } from "./progress.js";
 import { isUnwanted } from "./readiness.js";
 
+const ROWS_PER_READ = 2000;
+
 /** A run's instances by `instanceKey`. One whose row was deleted is included if it has attempts to go on counting from. */
 export async function loadInstances(db: Queries, runId: string): Promise<Map<string, InstanceRow>> {
   const rows = new Map<string, InstanceRow>();
@@ -23,10 +25,20 @@ export async function loadInstances(db: Queries, runId: string): Promise<Map<str
   for (const { task_id, map_key, attempt } of earlier) {
     rows.set(instanceKey(task_id, map_key), { ...blankRow(runId, task_id, map_key), attempt });
   }
-  for (const row of await db.all<InstanceRow>("SELECT * FROM instances WHERE run_id = ?", [runId])) {
-    rows.set(instanceKey(row.task_id, row.map_key), row);
+  const sql = `SELECT * FROM instances WHERE run_id = ? AND (task_id, map_key) > (?, ?)
+    ORDER BY task_id, map_key LIMIT ${ROWS_PER_READ}`;
+  for (let last = blankRow(runId, "", ""); ;) {
+    const page = await db.all<InstanceRow>(sql, [runId, last.task_id, last.map_key]);
+    for (const row of page) {
+      // Each row comes with its own copy of every text, which is half of a large run's memory.
+      row.run_id = runId;
+      if (row.task_id === last.task_id) row.task_id = last.task_id;
+      if (row.state === last.state) row.state = last.state;
+      if (row.pool === last.pool) row.pool = last.pool;
+      rows.set(instanceKey(row.task_id, row.map_key), (last = row));
+    }
+    if (page.length < ROWS_PER_READ) return rows;
   }
-  return rows;
 }
 
 /** The live form of a row, unless the run's build has no such task. */

@@ -20,6 +20,21 @@ export function isBusy(error: unknown): boolean {
   return error instanceof Error && error.message.includes("database is locked");
 }
 
+const columnNames = new WeakMap<StatementSyncInstance, string[]>();
+
+/** The driver's own rows are hash tables, which take twice as long to make and three times the memory. */
+function asObjects(statement: StatementSyncInstance, rows: unknown[]): unknown[] {
+  if (rows.length === 0) return rows;
+  const names = columnNames.get(statement) ?? statement.columns().map(({ name }) => name);
+  columnNames.set(statement, names);
+  const blank: Record<string, unknown> = Object.fromEntries(names.map((name) => [name, null]));
+  for (const [index, values] of (rows as unknown[][]).entries()) {
+    const row = (rows[index] = { ...blank });
+    for (let column = 0; column < names.length; column++) row[names[column]!] = values[column];
+  }
+  return rows;
+}
+
 class SqliteQueries implements Transaction {
   readonly #statements = new Map<string | object, StatementSyncInstance>();
 
@@ -37,7 +52,13 @@ class SqliteQueries implements Transaction {
   }
 
   async all<Row>(sql: string, params: readonly SqlValue[] = []): Promise<Row[]> {
-    return this.statement(sql).all(...params) as Row[];
+    const statement = this.statement(sql);
+    statement.setReturnArrays(true);
+    try {
+      return asObjects(statement, statement.all(...params)) as Row[];
+    } finally {
+      statement.setReturnArrays(false);
+    }
   }
 
   async get<Row>(sql: string, params: readonly SqlValue[] = []): Promise<Row | undefined> {
