@@ -93,7 +93,7 @@ export class Events {
     let build: string | undefined;
     let stopped = false;
     const poll = async (): Promise<void> => {
-      const since = polled - LATE_COMMIT_MS;
+      const since = Math.max(polled - LATE_COMMIT_MS, started - POLL_MS);
       polled = Date.now();
       await this.flush();
       for (const [id, run] of this.reported) if (run.changed_at <= since) this.reported.delete(id);

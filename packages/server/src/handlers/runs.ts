@@ -41,9 +41,13 @@ function paramsOf({ params, encodedParams }: Input<"triggerRun">): unknown {
   }
 }
 
-async function waitForEnd(runId: string, seconds: number, { store, events, signal }: Call): Promise<void> {
+async function waitForEnd(runId: string, seconds: number, { store, scheduler, events, signal }: Call): Promise<void> {
   const done = new AbortController();
   const timer = setTimeout(() => done.abort(), seconds * 1000);
+  // Events come in batches, and the end of a run of this process need not wait for one.
+  const unsubscribe = scheduler.onCommit(({ runs }) => {
+    if (runs.some((run) => run.run_id === runId && run.ended_at !== null)) done.abort();
+  });
   try {
     for await (const event of events.listen({ runId }, AbortSignal.any([signal, done.signal]))) {
       const state =
@@ -52,6 +56,7 @@ async function waitForEnd(runId: string, seconds: number, { store, events, signa
     }
   } finally {
     clearTimeout(timer);
+    unsubscribe();
   }
 }
 
