@@ -82,6 +82,16 @@ it("goes on with a run whose clear failed while it waited for a task to die", as
   expect(await stage.attempt(runId, "c")).toMatchObject({ attempt: 1 });
 });
 
+it("does not apply a command that was left for a dead owner by someone who gave up", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a", { options: { retries: 1 } })])]);
+  const first = await stage.start("run");
+  const runId = await trigger(first, "d");
+  await first.kill();
+  await stage.db.run("INSERT INTO commands (run_id, command) VALUES (?, ?)", [runId, encode({ type: "cancel" })]);
+  await (await stage.start("run")).scheduler.command(runId, { type: "resume" });
+  expect(await stage.db.all("SELECT * FROM commands")).toEqual([]);
+});
+
 it("fails nothing because its scheduler stopped during a call", async () => {
   const stage = await Stage.open([dagOf("d", [node("a")])], { instancePolicy: true });
   const server = await stage.start();

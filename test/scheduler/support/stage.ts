@@ -1,7 +1,7 @@
 /** Real schedulers on one store, where the test decides when each attempt ends, when time passes and what fails. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { planDag } from "@taskflow/runtime/core/plan";
-import type { AttemptId, Executor, Job, JobListener, Outcome } from "@taskflow/runtime/executors/types";
+import type { AttemptId, Executor, Job, JobListener, Outcome, StoredEvent } from "@taskflow/runtime/executors/types";
 import { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
 import type { SchedulerKind } from "@taskflow/runtime/scheduler/types";
 import type { Database } from "@taskflow/runtime/store/database";
@@ -122,7 +122,11 @@ export class Machine {
       if (!this.running.delete(running)) return;
       const now = this.stage.clock.now();
       for (const index of attempts.keys())
-        listener.ended(index, { outcome: index === 0 ? outcome : { type: "unstarted" }, startedAt: now, endedAt: now });
+        listener.ended(index, {
+          outcome: index === 0 ? outcome : { type: "unstarted" },
+          startedAt: now,
+          endedAt: now,
+        });
     };
     const running: Running = { runId: runs[run]!.runId, taskId, mapIndex, attempt, aborted: false, end };
     this.running.add(running);
@@ -135,7 +139,7 @@ export class Stage {
   readonly clock = new VirtualClock();
   readonly machines: Machine[] = [];
   /** Every delivery, in order. */
-  readonly events: { eventId: string; type: string }[] = [];
+  readonly events: StoredEvent[] = [];
   onStart: (attempt: Running) => void = () => {};
 
   private constructor(

@@ -17,12 +17,17 @@ export interface Ticket extends Placement {
 
 const DISCARD = { removeOnComplete: true, removeOnFail: true };
 const RETRY_DELAY = 1000;
+/** Tickets are dropped, not piled up, while the broker has been silent for this long, in milliseconds. */
+const LONGEST_SILENCE = 5000;
 const WARNING_INTERVAL = 30_000;
 /** BullMQ's `close` waits for a server that is away. */
 const CLOSE_TIMEOUT = 2000;
 
 export class Broker {
   readonly #queues = new Map<string, Queue<Ticket>>();
+  /** How many tickets the broker has yet to take or refuse, and since when it has answered for none. */
+  #unanswered = 0;
+  #silentSince = 0;
   readonly #consumers = new Set<Worker<Ticket>>();
   /** Typed as the default, Redis: only the methods that both backends have are used. */
   readonly #backend: undefined;
@@ -64,13 +69,25 @@ export class Broker {
 
   send(ticket: Ticket): void {
     if (this.#closed) return;
+    // `add` waits for a server that is away, with or without ioredis's offline queue if it never connected.
+    if (this.#unanswered === 0) this.#silentSince = Date.now();
+    else if (Date.now() - this.#silentSince > LONGEST_SILENCE) return this.#complain("It does not answer");
+    this.#unanswered++;
+    void this.#add(ticket);
+  }
+
+  async #add(ticket: Ticket): Promise<void> {
     const queue = this.#queues.get(ticket.queue) ?? this.#openQueue(ticket.queue);
-    queue.add("job", ticket, DISCARD).catch((error: unknown) => {
+    try {
+      await queue.add("job", ticket, DISCARD);
+    } catch (error) {
       this.#complain(error);
       // BullMQ remembers a first connection that failed, so the next ticket gets a new queue.
       if (this.#queues.get(ticket.queue) === queue) this.#queues.delete(ticket.queue);
       queue.close().catch(() => {});
-    });
+    }
+    this.#unanswered--;
+    this.#silentSince = Date.now();
   }
 
   #openQueue(name: string): Queue<Ticket> {

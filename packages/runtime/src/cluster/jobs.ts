@@ -84,12 +84,13 @@ export class WorkerJobs {
     private readonly worker: string,
   ) {}
 
-  /** Gives the job if this worker now has it. Safe to repeat when the answer was lost. */
+  /** Gives the job if this worker now has it. If the answer was lost, a repeat gives it even once its owner is dead. */
   async claim(id: string): Promise<Job | undefined> {
     const row = await this.db.get<{ job: string }>(
       `UPDATE jobs SET worker = ?, claimed_at = ${this.db.dialect.now}
-       WHERE id = ? AND done = 0 AND coalesce(worker, ?) = ? AND ${isOwner("jobs.owner")} AND ${isOwner("?")} RETURNING job`,
-      [this.worker, id, this.worker, this.worker, this.worker],
+       WHERE id = ? AND done = 0 AND (worker = ? OR (worker IS NULL AND ${isOwner("jobs.owner")})) AND ${isOwner("?")}
+       RETURNING job`,
+      [this.worker, id, this.worker, this.worker],
     );
     return row && (JSON.parse(row.job) as Job);
   }

@@ -60,7 +60,10 @@ export class WorkerTerm {
         "INSERT INTO workers (id, name, queues, concurrency, draining) VALUES (?, ?, ?, ?, 0) ON CONFLICT DO NOTHING",
         [owner.id, settings.name, JSON.stringify(settings.queues), settings.concurrency],
       ),
-    );
+    ).catch(async (error: unknown) => {
+      await term.end();
+      throw error;
+    });
     return term;
   }
 

@@ -2,6 +2,7 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { mapKey } from "../core/map-key.js";
 import type { AttemptResult } from "../executors/types.js";
+import type { Transaction } from "../store/database.js";
 import type { InstanceRow, OutboxRow, RunRow } from "../store/rows.js";
 import { concludeAttempt } from "./attempts.js";
 import type { Engine } from "./engine.js";
@@ -53,9 +54,7 @@ export async function takeOver(
   const [plan, { config }] = await Promise.all([builds.plan(seen.build, seen.dag_id), builds.manifest(seen.build)]);
   let rows: Map<string, InstanceRow>, pending: OutboxRow[], last: { seq: number | null } | undefined;
   try {
-    const sql = "UPDATE runs SET owner = ? WHERE run_id = ? AND coalesce(owner, '') = ? AND changed_at = ?";
-    const claim = [engine.owner.id, runId, previous ?? "", seen.changed_at];
-    if ((await db.transaction((tx) => tx.run(sql, claim), { quiet: true })) === 0) return undefined;
+    if (!(await db.transaction((tx) => claim(tx, engine.owner.id, seen), { quiet: true }))) return undefined;
     rows = await loadInstances(db, runId);
     pending = await db.all("SELECT * FROM outbox WHERE run_id = ? AND state = 'pending' ORDER BY seq", [runId]);
     last = await db.get("SELECT max(seq) AS seq FROM outbox WHERE run_id = ?", [runId]);
@@ -86,6 +85,14 @@ export async function takeOver(
   }
   if (previous !== null) engine.loop.writes.afterCommit(() => engine.background(forgetIfUnused(engine, previous)));
   return { run, rows };
+}
+
+async function claim(tx: Transaction, owner: string, seen: RunRow): Promise<boolean> {
+  const sql = "UPDATE runs SET owner = ? WHERE run_id = ? AND coalesce(owner, '') = ? AND changed_at = ?";
+  if ((await tx.run(sql, [owner, seen.run_id, seen.owner ?? "", seen.changed_at])) === 0) return false;
+  // These were left for the last owner. Whoever still waits for one sends it again.
+  tx.send("DELETE FROM commands WHERE run_id = ? AND reply IS NULL", [seen.run_id]);
+  return true;
 }
 
 async function forgetIfUnused({ store, executor }: Engine, owner: string): Promise<void> {

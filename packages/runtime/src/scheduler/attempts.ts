@@ -1,12 +1,16 @@
 /** The life of one attempt: recorded before it starts, then ended, retried or put back. */
 import type { AttemptResult, Notes } from "../executors/types.js";
-import { ATTEMPTS, type InstanceRow } from "../store/rows.js";
+import type { Table } from "../store/database.js";
+import { ATTEMPTS, INSTANCES, type InstanceRow } from "../store/rows.js";
 import type { Engine } from "./engine.js";
 import { emitTaskEvent } from "./events.js";
 import { endInstance, saveInstance, stopReason } from "./instances.js";
 import type { Entry, Instance } from "./live-run.js";
 import { nextStep, type Pause } from "./next-step.js";
 import { offerAgain, sleepUntilDue } from "./readiness.js";
+
+/** Only for removal: all that an instance has pushed. */
+const XCOMS_OF_INSTANCE: Table<InstanceRow> = { name: "xcoms", key: INSTANCES.key, columns: INSTANCES.key };
 
 interface Beginning {
   state: "running" | "waiting";
@@ -23,11 +27,7 @@ export function archiveAttempt({ loop: { writes } }: Engine, row: InstanceRow): 
     ...row,
     state: row.state === "up_for_retry" || row.state === "queued" ? "failed" : row.state,
   });
-  writes.run("DELETE FROM xcoms WHERE run_id = ? AND task_id = ? AND map_key = ?", [
-    row.run_id,
-    row.task_id,
-    row.map_key,
-  ]);
+  writes.remove(XCOMS_OF_INSTANCE, row);
 }
 
 export function beginAttempt(engine: Engine, instance: Instance, beginning: Beginning): void {

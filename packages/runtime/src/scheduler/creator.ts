@@ -143,11 +143,16 @@ export class Creator {
     const { engine } = this;
     const answers: Created[] = [];
     const keys = new Map<string, string>();
-    for (const run of requests) {
+    const sql = "SELECT run_id FROM runs WHERE dag_id = ? AND idempotency_key = ?";
+    const stored = await Promise.all(
+      requests.map(async ({ row }) =>
+        row.idempotency_key === null ? undefined : tx.get<RunRow>(sql, [row.dag_id, row.idempotency_key]),
+      ),
+    );
+    for (const [position, run] of requests.entries()) {
       const { dag_id: dagId, idempotency_key: key, owner } = run.row;
       if (key !== null) {
-        const sql = "SELECT run_id FROM runs WHERE dag_id = ? AND idempotency_key = ?";
-        const earlier = keys.get(`${dagId}\0${key}`) ?? (await tx.get<RunRow>(sql, [dagId, key]))?.run_id;
+        const earlier = keys.get(`${dagId}\0${key}`) ?? stored[position]?.run_id;
         keys.set(`${dagId}\0${key}`, earlier ?? run.id);
         if (earlier !== undefined) {
           answers.push({ runId: earlier, created: false });

@@ -22,13 +22,13 @@ export type Happening = Pick<StoredEvent, "taskId" | "mapIndex" | "attempt" | "s
 
 /** One run's undelivered events. */
 interface Mailbox {
-  /** In the order of commit. */
-  rows: Set<OutboxRow>;
   /** Each instance's events; the first is being delivered. */
   chains: Map<string, OutboxRow[]>;
-  /** The run's own events. The first is delivered once it leads `rows`. */
-  own: OutboxRow[];
+  /** The run's own events. `ahead` counts the instances' events between one and the one before it. */
+  own: { row: OutboxRow; ahead: number }[];
   ownStarted: boolean;
+  /** How many of the instances' events follow the last of `own`. */
+  behind: number;
 }
 
 export class Outbox {
@@ -69,17 +69,18 @@ export class Outbox {
     run.undelivered++;
     this.engine.loop.writes.afterCommit(() => {
       const mailbox: Mailbox = this.#mailboxes.get(run) ?? {
-        rows: new Set(),
         chains: new Map(),
         own: [],
         ownStarted: false,
+        behind: 0,
       };
       this.#mailboxes.set(run, mailbox);
-      mailbox.rows.add(row);
       if (row.task_id === null) {
-        mailbox.own.push(row);
+        mailbox.own.push({ row, ahead: mailbox.behind });
+        mailbox.behind = 0;
         return this.#startOwn(run, mailbox);
       }
+      mailbox.behind++;
       const chain = mailbox.chains.get(chainKey(row)) ?? [];
       mailbox.chains.set(chainKey(row), chain);
       if (chain.push(row) === 1) this.#start(run, row);
@@ -87,10 +88,10 @@ export class Outbox {
   }
 
   #startOwn(run: LiveRun, mailbox: Mailbox): void {
-    const row = mailbox.own[0];
-    if (!row || mailbox.ownStarted || mailbox.rows.values().next().value !== row) return;
+    const [first] = mailbox.own;
+    if (!first || first.ahead > 0 || mailbox.ownStarted) return;
     mailbox.ownStarted = true;
-    this.#start(run, row);
+    this.#start(run, first.row);
   }
 
   #start(run: LiveRun, row: OutboxRow): void {
@@ -137,18 +138,20 @@ export class Outbox {
 
   #close(run: LiveRun, row: OutboxRow): void {
     const mailbox = this.#mailboxes.get(run)!;
-    mailbox.rows.delete(row);
     if (row.task_id === null) {
       mailbox.own.shift();
       mailbox.ownStarted = false;
     } else {
+      const next = mailbox.own.find((own) => own.row.seq > row.seq);
+      if (next) next.ahead--;
+      else mailbox.behind--;
       const chain = mailbox.chains.get(chainKey(row))!;
       chain.shift();
       if (chain[0]) this.#start(run, chain[0]);
       else mailbox.chains.delete(chainKey(row));
     }
     this.#startOwn(run, mailbox);
-    if (mailbox.rows.size === 0) this.#mailboxes.delete(run);
+    if (mailbox.chains.size + mailbox.own.length === 0) this.#mailboxes.delete(run);
     run.undelivered--;
     releaseIfDone(this.engine, run);
   }

@@ -54,7 +54,9 @@ function lease(db: Database, id: string, onLost: () => void): Liveness {
   return {
     expiry,
     async fence() {
-      const expired = `FROM owners WHERE expires_at < ${db.dialect.now} AND id <> ?`;
+      // A process that started after a restart of the database saw no outage, so the server's own age counts too.
+      const settled = `extract(epoch FROM pg_postmaster_start_time()) * 1000 + ${length} < ${db.dialect.now}`;
+      const expired = `FROM owners WHERE expires_at < ${db.dialect.now} AND id <> ? AND ${settled}`;
       if (
         Date.now() < patientUntil ||
         Date.now() - renewedAt > length / 2 ||

@@ -68,7 +68,9 @@ async function askOwner(
   const withdraw = (reply: string | null): Promise<number> =>
     db.run("DELETE FROM commands WHERE id = ? AND coalesce(reply, 'none') = ?", [id, reply ?? "none"]);
   for (const giveUpAt = Date.now() + OWNER_TIMEOUT; ; await sleep(RETRY_INTERVAL)) {
-    const { reply } = (await db.get<{ reply: string | null }>("SELECT reply FROM commands WHERE id = ?", [id]))!;
+    const row = await db.get<{ reply: string | null }>("SELECT reply FROM commands WHERE id = ?", [id]);
+    if (!row) return undefined;
+    const { reply } = row;
     if (reply) {
       await withdraw(reply);
       const answer = JSON.parse(reply) as Reply;

@@ -6,6 +6,8 @@ import type { Engine } from "./engine.js";
 const LOOK_BACK = 5000;
 /** Every watch is checked this often whatever happens, in case a clock is further off. */
 const SWEEP_INTERVAL = 30_000;
+/** How many checks run at once. The rest wait here, and not for a connection in front of commits and the lease. */
+const CHECKS_AT_ONCE = 4;
 
 /** A run, the run of a DAG for one logical date, or the runs of a DAG whose logical dates pass `concerns`. */
 export type Topic =
@@ -18,6 +20,7 @@ export class Watches {
   readonly #byTopic = new Map<string, Set<(changed?: ChangedRun) => void>>();
   #seen = new Map<string, number>();
   #sweptAt = Date.now();
+  readonly #turns: Promise<unknown>[] = Array.from({ length: CHECKS_AT_ONCE }, async () => {});
 
   constructor(private readonly engine: Engine) {}
 
@@ -29,7 +32,9 @@ export class Watches {
       if (changed && concerns?.(changed.logical_date) === false) return;
       if (state !== "idle") return void (state = state === "stopped" ? state : "outdated");
       state = "checking";
-      this.engine.later(Promise.allSettled([check()]), ([outcome]) => {
+      const checked = Promise.allSettled([this.#turns.shift()!.then(check)]);
+      this.#turns.push(checked);
+      this.engine.later(checked, ([outcome]) => {
         if (state === "stopped") return;
         const again = state === "outdated";
         state = "idle";

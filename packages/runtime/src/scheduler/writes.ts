@@ -14,11 +14,14 @@ export class Writes {
   readonly runs = new Set<RunRow>();
   readonly instances = new Set<InstanceRow>();
   readonly #others = new Map<Table<never>, Map<string, unknown>>();
+  readonly #removed = new Map<Table<never>, unknown[]>();
   #statements: Statement[] = [];
   #effects: (() => void)[] = [];
 
   get empty(): boolean {
-    return this.runs.size + this.instances.size + this.#others.size + this.#statements.length === 0;
+    return (
+      this.runs.size + this.instances.size + this.#others.size + this.#removed.size + this.#statements.length === 0
+    );
   }
 
   put<Row>(table: Table<Row>, row: Row): void {
@@ -27,16 +30,14 @@ export class Writes {
   }
 
   remove<Row>(table: Table<Row>, row: Row): void {
-    this.instances.delete(row as InstanceRow);
+    if (table.name === INSTANCES.name) this.instances.delete(row as InstanceRow);
     this.#others.get(table as Table<never>)?.delete(keyOf(table, row));
-    const where = table.key.map((column) => `${column} = ?`).join(" AND ");
-    this.run(
-      `DELETE FROM ${table.name} WHERE ${where}`,
-      table.key.map((column) => row[column] as SqlValue),
-    );
+    const removed = this.#removed.get(table as Table<never>);
+    if (removed) removed.push(row);
+    else this.#removed.set(table as Table<never>, [row]);
   }
 
-  /** Statements run before the rows are written. */
+  /** Statements run, and rows are removed, before rows are written. */
   run(sql: string, params: SqlValue[]): void {
     this.#statements.push([sql, params]);
   }
@@ -48,6 +49,7 @@ export class Writes {
 
   async flush(tx: Transaction): Promise<void> {
     for (const [sql, params] of this.#statements) tx.send(sql, params);
+    for (const [table, rows] of this.#removed) await tx.remove(table, rows as never[]);
     if (this.runs.size > 0) await tx.upsert(RUNS, [...this.runs]);
     if (this.instances.size > 0) await tx.upsert(INSTANCES, [...this.instances]);
     for (const [table, rows] of this.#others) await tx.upsert(table, [...rows.values()] as never[]);
@@ -59,6 +61,7 @@ export class Writes {
     if (this.runs.size > 0) this.runs.clear();
     this.instances.clear();
     if (this.#others.size > 0) this.#others.clear();
+    if (this.#removed.size > 0) this.#removed.clear();
     this.#statements = [];
     this.#effects = [];
     return taken;

@@ -40,6 +40,18 @@ describeOnBothDatabases("the database", (newStore) => {
     expect([await read(7), await read(2499)]).toEqual([[1], [0, 255, 195]]);
   });
 
+  it("removes rows in bulk, by their whole key", async () => {
+    const db = await open(await newLocation());
+    const rows = Array.from({ length: 30_000 }, (_, n) => ({
+      hash: `h${n % 2}`,
+      path: `${n >> 1}`,
+      content: Uint8Array.of(1),
+    }));
+    await db.upsert(FILES, rows);
+    await db.transaction((tx) => tx.remove(FILES, rows.slice(1)));
+    expect(await db.all("SELECT hash, path FROM build_files")).toEqual([{ hash: "h0", path: "0" }]);
+  });
+
   it("rolls back all of a transaction that throws", async () => {
     const db = await open(await newLocation());
     const failing = db.transaction(async (tx) => {

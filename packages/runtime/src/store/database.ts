@@ -21,8 +21,10 @@ export interface Queries {
   upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void>;
 }
 
-/** Its `upsert` and `send` do not wait for the server's answer. If one of them fails, so does the commit. */
+/** Its `upsert`, `remove` and `send` do not wait for the server's answer. If one of them fails, so does the commit. */
 export interface Transaction extends Queries {
+  /** Deletes what has the key of one of the rows. */
+  remove<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void>;
   /** `run`, for a statement whose result is not needed. */
   send(sql: string, params: readonly SqlValue[]): void;
   /** Runs several statements that have no parameters. */

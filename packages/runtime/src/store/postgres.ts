@@ -15,7 +15,8 @@ const POSTGRES: Dialect = {
 const WRITER_LOCK = 0x7461736b;
 /** The server ends a transaction whose process froze, since it holds the lock. */
 const IDLE_IN_TRANSACTION_TIMEOUT = 10_000;
-const ROWS_PER_UPSERT = 2000;
+/** About how many characters of rows one statement carries. */
+const CHUNK_LENGTH = 500_000;
 const MOST_STATEMENTS = 500;
 
 const types: pg.CustomTypesConfig = {
@@ -39,6 +40,11 @@ function statement(sql: string): { name?: string; text: string } {
 
 function asJson(value: unknown): unknown {
   return value instanceof Uint8Array ? `\\x${Buffer.from(value).toString("hex")}` : value;
+}
+
+/** The rows of a parameter that is a JSON array, typed as the table's. */
+function recordsOf(table: string): string {
+  return `json_populate_recordset(NULL::${table}, ?)`;
 }
 
 class PostgresQueries {
@@ -80,18 +86,29 @@ class PostgresTransaction extends PostgresQueries implements Transaction {
     this.#track(this.query(sql, params));
   }
 
-  async upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
+  upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
     const { name, columns } = table;
-    const sql = upsertSql(table, `SELECT ${columns.join(", ")} FROM json_populate_recordset(NULL::${name}, ?)`);
-    for (let start = 0; start < rows.length; start += ROWS_PER_UPSERT) {
+    return this.#sendRows(upsertSql(table, `SELECT ${columns.join(", ")} FROM ${recordsOf(name)}`), columns, rows);
+  }
+
+  remove<Row>({ name, key }: Table<Row>, rows: readonly Row[]): Promise<void> {
+    const same = key.map((column) => `${name}.${column} = gone.${column}`).join(" AND ");
+    return this.#sendRows(`DELETE FROM ${name} USING ${recordsOf(name)} AS gone WHERE ${same}`, key, rows);
+  }
+
+  async #sendRows<Row>(sql: string, columns: Table<Row>["columns"], rows: readonly Row[]): Promise<void> {
+    for (let next = 0; next < rows.length;) {
       // Many rows are not all turned into text at once.
-      if (start > 0) await this.#answered;
-      const chunk = rows.slice(start, start + ROWS_PER_UPSERT).map((row) => {
+      if (next > 0) await this.#answered;
+      const records: string[] = [];
+      for (let length = 0; next < rows.length && length < CHUNK_LENGTH; next++) {
+        const row = rows[next]!;
         const record: Record<string, unknown> = {};
         for (const column of columns) if (row[column] !== null) record[column] = asJson(row[column]);
-        return record;
-      });
-      this.send(sql, [JSON.stringify(chunk)]);
+        records.push(JSON.stringify(record));
+        length += records.at(-1)!.length;
+      }
+      this.send(sql, [`[${records.join()}]`]);
     }
   }
 

@@ -81,6 +81,11 @@ class SqliteQueries implements Transaction {
     for (const row of rows) statement.run(...columns.map((column) => row[column]));
   }
 
+  async remove<Row>({ name, key }: Table<Row>, rows: readonly Row[]): Promise<void> {
+    const statement = this.statement(`DELETE FROM ${name} WHERE ${key.map((column) => `${column} = ?`).join(" AND ")}`);
+    for (const row of rows) statement.run(...key.map((column) => row[column]));
+  }
+
   async script(sql: string): Promise<void> {
     this.connection.exec(sql);
   }
