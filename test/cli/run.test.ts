@@ -94,6 +94,22 @@ describe("run", () => {
   });
 });
 
+test("a file that throws as it loads shows its own line, and none of the bundler's", async () => {
+  const project = createProject({
+    "dags/pipelines.ts": `${pipelines}\nif (!process.env.NEEDED) throw new Error("Set NEEDED.");`,
+  });
+  const { stderr } = await project.taskflow("run", "daily");
+  expect(stderr).toMatch(/Error: Set NEEDED\.\n +at .*dags\/pipelines\.ts:\d+:\d+\)?\n +Log: /);
+});
+
+test("an empty list of runs names the project that was looked in", async () => {
+  const { root: folder, taskflow: command } = createProject();
+  expect(await command("runs", "list", "--json")).toMatchObject({
+    stdout: "[]",
+    stderr: expect.stringContaining(folder),
+  });
+});
+
 test("a command ends although the config file leaves a timer running", async () => {
   const project = createProject({
     "dags/pipelines.ts": pipelines,

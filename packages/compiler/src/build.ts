@@ -171,7 +171,10 @@ function checkSearch(root: string, { patterns, matched, named }: DagSearch): Dia
   if (named) {
     const absent = named.filter((file) => !statSync(file, { throwIfNoEntry: false })?.isFile());
     return absent.map((file) =>
-      noDags(`There is no file ${file}.`, "Name the DAG files to `taskflow build`, or none for all."),
+      noDags(
+        existsSync(file) ? `${file} is a folder.` : `There is no file ${file}.`,
+        "Name the DAG files, as in `taskflow build dags/*.ts`, or none for all.",
+      ),
     );
   }
   if (matched.length > 0) return [];

@@ -1,7 +1,7 @@
 import { getRun, getRunWithTasks, listRuns } from "@taskflow/runtime/queries/runs";
 import type { RunState } from "@taskflow/sdk/states";
 import { type JsonOption, limitOf, type LimitOption } from "../arguments.js";
-import { oneLine, print, printJson } from "../output.js";
+import { note, oneLine, print, printJson } from "../output.js";
 import { noteIfUnattended } from "../presence.js";
 import { readProgress } from "../running/progress.js";
 import { describeTroubles } from "../running/troubles.js";
@@ -17,6 +17,8 @@ export interface ListFlags extends LimitOption {
 export function list(dagId: string | undefined, flags: ListFlags): Promise<void> {
   return withStore(async (store) => {
     const page = await listRuns(store, { dagId, state: flags.state, limit: limitOf(flags) });
+    // A command typed in the wrong folder finds an empty store.
+    if (page.items.length === 0) note(`There are no such runs in the project at ${store.project.root}.`);
     printPage(flags, page, ["RUN", "DAG", "STATE", "KIND", "LOGICAL DATE", "STARTED", "TOOK"], (run) => [
       run.runId,
       run.dagId,

@@ -9,6 +9,8 @@ const LONGEST_STACK = 32_000;
 const MOST_CAUSES = 10;
 const OWN_CODE = pathToFileURL(path.join(installationRoot, "dist/")).href;
 const NODE_FRAME = /[ (]node:|\(<anonymous>\)$|\(index \d+\)$/;
+/** The code that the bundler puts around a module, which shows when one throws as it loads. */
+const BUNDLER_FRAME = /at __init \(|[ (](?:requiring:|taskflow:entry:)/;
 
 /** Anything thrown, as masked data of bounded size. Its stack has the causes, and neither our frames nor Node's. */
 export function describeError(thrown: unknown, mask: (text: string) => string): ErrorInfo {
@@ -65,6 +67,8 @@ function ownStack(error: Error): string {
   const { name, message } = headline(error);
   const stack = typeof error.stack === "string" ? error.stack.replace(message, "") : "";
   const frames = stack.split("\n").filter((line) => /^\s+at /.test(line));
-  const users = frames.filter((frame) => !frame.includes(OWN_CODE) && !NODE_FRAME.test(frame));
+  const users = frames.filter(
+    (frame) => !frame.includes(OWN_CODE) && !NODE_FRAME.test(frame) && !BUNDLER_FRAME.test(frame),
+  );
   return [message === "" ? name : `${name}: ${message}`, ...users].join("\n");
 }
