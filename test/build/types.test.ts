@@ -72,6 +72,11 @@ test("a broken tsconfig is reported at its place", async () => {
   expect(new Set(found.map(({ span }) => span?.file))).toEqual(new Set(["tsconfig.json"]));
 });
 
+test.each(["", "// Nothing /* yet.\n/* { */\n"])("a tsconfig that holds only %j is accepted", async (text) => {
+  const files = { "dags/a.ts": dagFile("a"), "taskflow.config.ts": "export default {};", "tsconfig.json": text };
+  expect((await built(createProject(files))).dags).toHaveLength(1);
+});
+
 test("a result that cannot cross XCom is refused by the name of its field", async () => {
   const source = `${IMPORTS}
     import { createReadStream } from "node:fs";

@@ -3,6 +3,7 @@ import path from "node:path";
 import type * as Esbuild from "esbuild";
 import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
+import { readText } from "../project-files.js";
 import { packagesPlugin, type PackagesOptions } from "./packages-plugin.js";
 import { PLACE_DEFINITIONS, sourcesPlugin, type SourcesOptions } from "./sources-plugin.js";
 
@@ -39,9 +40,18 @@ export function esbuildOptions(
     logLevel: "silent",
     banner: { js: REQUIRE },
     define: PLACE_DEFINITIONS,
-    ...(options.tsconfig ? { tsconfig: options.tsconfig } : { tsconfigRaw: {} }),
+    ...(options.tsconfig && !isBlank(options.tsconfig) ? { tsconfig: options.tsconfig } : { tsconfigRaw: {} }),
     plugins: [sourcesPlugin(options), packagesPlugin(options)],
   };
+}
+
+/** TypeScript accepts a tsconfig that holds nothing but comments, and esbuild does not. */
+function isBlank(tsconfig: string): boolean {
+  return (
+    readText(tsconfig)
+      .replaceAll(/\/\/.*|\/\*[^]*?\*\//g, "")
+      .trim() === ""
+  );
 }
 
 /** The real files that a bundle was made from. */
