@@ -148,11 +148,13 @@ test("a file that the config or a policy reads is an input of the build", async 
       @dag({ id: "one" }) export class One { @task() work() {} flow(this: Flow<One>) { this.work(); } }`,
     "slots.txt": "1",
     "owner.txt": "before",
-    "taskflow.config.ts": `import { readFileSync } from "node:fs";
+    "gpus/0": "",
+    "taskflow.config.ts": `import { existsSync, readdirSync, readFileSync } from "node:fs";
       import { readFile } from "node:fs/promises";
       import { defineConfig } from "taskflow-ts";
       export default defineConfig({
         pools: { gpu: { slots: Number(readFileSync(new URL("slots.txt", import.meta.url), "utf8")) } },
+        parallelism: existsSync("large") ? 64 : 40 + readdirSync("gpus").length,
         policies: { async dag(dag) { dag.owner = await readFile("owner.txt", "utf8"); } },
       });`,
   });
@@ -163,4 +165,6 @@ test("a file that the config or a policy reads is an input of the build", async 
   await project.taskflow("build");
   expect(await changesAfter({ "slots.txt": "7" })).toContain("7");
   expect(await changesAfter({ "owner.txt": "after" })).toContain('"after"');
+  expect(await changesAfter({ "gpus/1": "" })).toContain("42");
+  expect(await changesAfter({ large: "" })).toContain("64");
 });

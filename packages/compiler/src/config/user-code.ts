@@ -36,24 +36,28 @@ export async function runConfigCode<T>({ files, variables }: ConfigReads, code: 
   }
 }
 
+/** The functions of `fs` that learn something from the path that they are given, in each of their forms. */
+const READS = /^(?:readFile|readdir|opendir|exists|access|l?stat|createReadStream)(?:Sync)?$/;
+
 function noteReads(files: string[]): () => void {
-  const { readFileSync } = fs;
-  const { readFile } = fs.promises;
-  const noting = <Read extends (...args: never[]) => unknown>(read: Read): Read =>
-    new Proxy(read, {
-      apply(target, self, args: unknown[]): unknown {
-        const file = args[0] instanceof URL ? fileURLToPath(args[0]) : args[0];
-        // The rest of the process reads files meanwhile.
-        const isOfConfig = typeof file === "string" && new Error().stack?.includes(SCRIPT_FOLDER);
-        if (isOfConfig && !files.includes(path.resolve(file))) files.push(path.resolve(file));
-        return Reflect.apply(target, self, args);
-      },
-    });
-  const install = (sync: typeof readFileSync, promised: typeof readFile): void => {
-    fs.readFileSync = sync;
-    fs.promises.readFile = promised;
+  const noting: ProxyHandler<Function> = {
+    apply(read, self, args: unknown[]): unknown {
+      const file = args[0] instanceof URL ? fileURLToPath(args[0]) : args[0];
+      // The rest of the process reads files meanwhile.
+      const isOfConfig = typeof file === "string" && new Error().stack?.includes(SCRIPT_FOLDER);
+      if (isOfConfig && !files.includes(path.resolve(file))) files.push(path.resolve(file));
+      return Reflect.apply(read, self, args);
+    },
+  };
+  const originals = [fs, fs.promises].flatMap((holder) =>
+    Object.keys(holder)
+      .filter((name) => READS.test(name))
+      .map((name) => ({ holder, name, read: Reflect.get(holder, name) as Function })),
+  );
+  const install = (wrap: (read: Function) => Function): void => {
+    for (const { holder, name, read } of originals) Reflect.set(holder, name, wrap(read));
     syncBuiltinESMExports();
   };
-  install(noting(readFileSync), noting(readFile));
-  return () => install(readFileSync, readFile);
+  install((read) => new Proxy(read, noting));
+  return () => install((read) => read);
 }
