@@ -1,9 +1,12 @@
-import { mkdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import fs, { mkdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { buildHash } from "@taskflow/sdk/build-hash";
+import type { Manifest } from "@taskflow/sdk/manifest";
+import { expect, test, vi } from "vitest";
 import { contentsOf } from "../../../../test/build/support.js";
 import { temporaryFolder } from "../../../../test/support/project.js";
+import { readBuild } from "../../../runtime/src/builds/read.js";
 import { writeBuild } from "./write.js";
 
 function build(files: Record<string, string>) {
@@ -65,12 +68,33 @@ test("a writer waits for the lock, and takes one that was abandoned", async () =
   expect(contentsOf(folder)).toEqual(build({}));
 });
 
-test("a write that stops half-way shows no manifest, and the next one cleans up after it", async () => {
-  const folder = temporaryFolder();
-  await write(folder, build({ "bundle/a.mjs": "1" }));
-  const failing = new Map(Object.entries(build({ "bundle/b.mjs": "2", "templates/t": "", "templates/t/u": "" })));
-  await expect(writeBuild(folder, failing)).rejects.toThrow(/cannot be written/);
-  expect(contentsOf(folder)).not.toHaveProperty(["manifest.json"]);
-  await write(folder, build({ "bundle/b.mjs": "3" }));
-  expect(contentsOf(folder)).toEqual(build({ "bundle/b.mjs": "3" }));
+test("wherever two writes in a row stop, the last good build can be read, and the next write cleans up", async () => {
+  const hashed = (contents: Record<string, string>) => {
+    const manifest = { version: 1, hash: "", config: {}, packages: {}, files: Object.keys(contents), dags: [] };
+    const hash = buildHash(manifest as Manifest, new Map(Object.entries(contents)));
+    return { ...contents, "types.d.ts": "", "manifest.json": JSON.stringify({ ...manifest, hash }) };
+  };
+  const good = { "bundle/index.mjs": "1", "bundle/a.mjs": "a", "bundle/b.mjs": "b", "templates/t": "t" };
+  const next = hashed({ "bundle/index.mjs": "2", "bundle/b.mjs": "b", "bundle/c.mjs": "c", "templates/u": "u" });
+  const last = hashed({ "bundle/index.mjs": "3", "bundle/b.mjs": "B" });
+  const { renameSync } = fs;
+  const stopsAfter = async (renames: number, folder: string, files: Record<string, string>) => {
+    const spy = vi.spyOn(fs, "renameSync").mockImplementation((from, to) => {
+      if (renames-- === 0) throw new Error("stopped");
+      renameSync(from, to);
+    });
+    await expect(write(folder, files).finally(() => spy.mockRestore())).rejects.toThrow("stopped");
+    const read = [...(await readBuild(folder)).files].map(([name, bytes]) => [name, Buffer.from(bytes).toString()]);
+    expect(Object.fromEntries(read)).toEqual(good);
+  };
+  for (let first = 0; first <= 7; first++) {
+    for (let second = 0; second <= 4; second++) {
+      const folder = temporaryFolder();
+      await write(folder, hashed(good));
+      await stopsAfter(first, folder, next);
+      await stopsAfter(second, folder, last);
+      await write(folder, last);
+      expect(contentsOf(folder)).toEqual(last);
+    }
+  }
 });

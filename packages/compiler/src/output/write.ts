@@ -1,13 +1,15 @@
 /**
  * Puts a build in its folder, which may hold the user's own files too.
  *
- * `manifest.json` is absent while any other file changes, and comes back last, so a reader that finds the same manifest
- * before and after reading the files has one whole build. Writers take turns under a lock. Only files that an earlier
- * manifest lists, or that an interrupted writer noted in its journal, are replaced or deleted.
+ * Replacing `manifest.json` is the one step that makes the new build current. Until then the old build is whole, as each
+ * of its files is set aside before another takes its name (see `setAsideFolder`), so a writer may die at any point.
+ * Writers take turns under a lock. Only files that an earlier manifest lists, or that an interrupted writer noted in its
+ * journal, are replaced or deleted.
  */
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { SET_ASIDE, setAsideFolder } from "@taskflow/sdk/build-hash";
 import { messageOf, isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import type { BuildFiles } from "../types.js";
 
@@ -53,10 +55,13 @@ function tryLock(lock: string): boolean {
 
 function replaceFiles(outDir: string, files: BuildFiles): void {
   const at = (name: string): string => path.join(outDir, name);
-  const ours = new Set([...listedIn(at(MANIFEST_FILE)), ...listedIn(at(JOURNAL))]);
+  const [current, interrupted] = [buildIn(at(MANIFEST_FILE)), buildIn(at(JOURNAL))];
+  const ours = new Set(
+    [current, interrupted].flatMap((each) => (each ? [MANIFEST_FILE, TYPES_FILE, ...each.files] : [])),
+  );
   const changed = [...files].filter(([name, content]) => !holds(at(name), content));
   const obsolete = [...ours].filter((name) => !files.has(name));
-  if (changed.length === 0 && obsolete.length === 0) return;
+  if (changed.length === 0 && obsolete.length === 0 && !interrupted) return;
 
   const foreign = changed.find(([name]) => !ours.has(name) && fs.existsSync(at(name)));
   if (foreign) {
@@ -74,24 +79,32 @@ function replaceFiles(outDir: string, files: BuildFiles): void {
   fs.writeFileSync(draft(JOURNAL), JSON.stringify({ hash: "", dags: [], files: [...ours, ...names] }));
   fs.renameSync(draft(JOURNAL), at(JOURNAL));
 
-  fs.rmSync(at(MANIFEST_FILE), { force: true });
-  for (const name of obsolete) removeWithEmptyFolders(outDir, name);
-  for (const [index, name] of names.entries()) {
-    fs.mkdirSync(path.dirname(at(name)), { recursive: true });
-    fs.renameSync(draft(index), at(name));
+  const leaving = new Set([...obsolete, ...names]);
+  for (const name of current?.files.filter((each) => leaving.has(each)) ?? []) {
+    const aside = at(`${setAsideFolder(current?.hash)}/${name}`);
+    // After an interruption, what has the name may belong to the build that was not finished.
+    if (fs.existsSync(at(name)) && !fs.existsSync(aside)) move(at(name), aside);
   }
+  for (const name of obsolete) removeWithEmptyFolders(outDir, name);
+  for (const [index, name] of names.entries()) move(draft(index), at(name));
+  fs.rmSync(at(SET_ASIDE), { recursive: true, force: true });
   fs.rmSync(at(JOURNAL));
 }
 
-/** The files of the build that a manifest or a journal describes. None, if it is something else of the same name. */
-function listedIn(file: string): string[] {
+function move(from: string, to: string): void {
+  fs.mkdirSync(path.dirname(to), { recursive: true });
+  fs.renameSync(from, to);
+}
+
+/** The build that a manifest or a journal describes, unless it is something else of the same name. */
+function buildIn(file: string): { hash: string; files: string[] } | undefined {
   try {
     const { hash, dags, files } = JSON.parse(fs.readFileSync(file, "utf8")) as Record<string, unknown>;
-    if (typeof hash !== "string" || !Array.isArray(dags)) return [];
+    if (typeof hash !== "string" || !Array.isArray(dags)) return undefined;
     const inside = (files as string[]).filter((name) => OUR_FOLDERS.test(name) && !name.split(/[/\\]/).includes(".."));
-    return [MANIFEST_FILE, TYPES_FILE, ...inside];
+    return { hash, files: inside };
   } catch {
-    return [];
+    return undefined;
   }
 }
 

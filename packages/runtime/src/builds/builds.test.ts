@@ -64,7 +64,7 @@ describe("readBuild", () => {
     }
   });
 
-  test("waits for a rebuild that is swapping the files", async () => {
+  test("waits for a first build that is being written", async () => {
     const { folder, file, hash } = writeBuild();
     fs.writeFileSync(path.join(folder, ".taskflow-lock"), "");
     fs.renameSync(file, `${file}.draft`);

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync, type Stats } from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { buildHash } from "@taskflow/sdk/build-hash";
+import { buildHash, setAsideFolder } from "@taskflow/sdk/build-hash";
 import { messageOf, TaskflowError, type FieldIssue } from "@taskflow/sdk/errors";
 import type { Manifest } from "@taskflow/sdk/manifest";
 import { codeOf } from "../blobs/disk.js";
@@ -26,10 +26,9 @@ export async function readBuild(manifestPath: string): Promise<Build> {
     const before = statOf(file)?.ctimeMs;
     const reading = readOnce(file);
     await reading.catch(() => {});
-    // The compiler takes the manifest away, under a lock, while it changes the other files.
     const wasRebuilt = statOf(file)?.ctimeMs !== before;
-    const isRebuilding = before === undefined && existsSync(path.join(path.dirname(file), ".taskflow-lock"));
-    if (!(wasRebuilt || isRebuilding) || tries === MOST_TRIES) return reading;
+    const isFirstBuild = before === undefined && existsSync(path.join(path.dirname(file), ".taskflow-lock"));
+    if (!(wasRebuilt || isFirstBuild) || tries === MOST_TRIES) return reading;
     await sleep(25);
   }
 }
@@ -51,7 +50,7 @@ function statOf(file: string): Stats | undefined {
 async function readOnce(file: string): Promise<Build> {
   const found = readManifest(file);
   const listed = Array.isArray(found.files) && found.files.every((name) => typeof name === "string");
-  const files = readFiles(file, listed ? found.files : []);
+  const files = readFiles(file, found.hash, listed ? found.files : []);
   if (listed && buildHash(found, files) === found.hash) return { manifest: found, files };
 
   const manifest = await checked(found, file);
@@ -91,7 +90,7 @@ export function refuseNewer({ version }: { version?: unknown }, what: string): v
   );
 }
 
-function readFiles(manifestFile: string, names: readonly string[]): Map<string, Uint8Array> {
+function readFiles(manifestFile: string, hash: string, names: readonly string[]): Map<string, Uint8Array> {
   const files = new Map<string, Uint8Array>();
   for (const [index, name] of names.entries()) {
     const field = `files.${index}`;
@@ -99,13 +98,25 @@ function readFiles(manifestFile: string, names: readonly string[]): Map<string, 
       throw damaged(manifestFile, [{ field, message: `"${name}" is not a path inside the build` }]);
     }
     try {
-      files.set(name, readFileSync(path.join(path.dirname(manifestFile), name)));
+      files.set(name, readFileOfBuild(path.dirname(manifestFile), hash, name));
     } catch (error) {
       const problem = codeOf(error) === "ENOENT" ? "is missing; copy the whole build folder" : messageOf(error);
       throw damaged(manifestFile, [{ field, message: `"${name}" ${problem}` }]);
     }
   }
   return files;
+}
+
+/** The compiler may set the file aside at any moment, so that place is looked at last. */
+function readFileOfBuild(folder: string, hash: string, name: string): Uint8Array {
+  const aside = path.join(folder, setAsideFolder(hash), name);
+  try {
+    const content = readFileSync(path.join(folder, name));
+    if (!existsSync(aside)) return content;
+  } catch (error) {
+    if (!existsSync(aside)) throw error;
+  }
+  return readFileSync(aside);
 }
 
 function damaged(file: string, issues: readonly FieldIssue[]): TaskflowError {
