@@ -7,8 +7,8 @@ import {
   isPropertyAccessExpression,
   type Node,
 } from "typescript/ast";
-import type { Checker, Diagnostic, Program } from "typescript/sync";
-import { ShapeReader } from "./read-shape.js";
+import type { API, Checker, Diagnostic, Program, Type } from "typescript/sync";
+import { readShape } from "./read-shape.js";
 import { type Field, membersOf, printShape, type Shape, unionOf } from "./shape.js";
 
 interface Explanation {
@@ -24,23 +24,27 @@ const STEPS = new Set(["partial", "expand", "override"]);
  * Says in one line why the argument of a task's `partial` or `expand` does not fit, where TypeScript would print the
  * SDK's conditional types. Gives nothing for any other error.
  */
-export function explainExpand(program: Program, { code, fileName, pos }: Diagnostic): Explanation | undefined {
+export function explainExpand(
+  api: API,
+  program: Program,
+  { code, fileName, pos }: Diagnostic,
+): Explanation | undefined {
   const source = fileName && MISMATCH_CODES.has(code) ? program.getSourceFile(fileName) : undefined;
   const call = source && callAround(getTokenAtPosition(source, pos));
   const step = call && stepOf(call);
   if (!call || (step !== "partial" && step !== "expand")) return undefined;
 
   const { checker } = program.getProject();
-  const reader = new ShapeReader(checker);
+  const read = (type: Type): Shape => api.batch(readShape(checker, type))[0];
   const argumentOf = ({ arguments: [first] }: CallExpression): Shape =>
-    first ? reader.read(checker.getTypeAtLocation(first)) : unionOf([]);
+    first ? read(checker.getTypeAtLocation(first)) : unionOf([]);
   const fixed: Field[] = [];
   let handle: Node = call;
   while (isCallExpression(handle) && stepOf(handle) && isPropertyAccessExpression(handle.expression)) {
     if (stepOf(handle) === "partial") fixed.push(...fieldsOf(argumentOf(handle)));
     handle = handle.expression.expression;
   }
-  const target = methodOf(checker, reader, handle);
+  const target = methodOf(checker, read, handle);
   if (!target) return undefined;
 
   const { name, takes, required } = target;
@@ -83,7 +87,7 @@ function stepOf({ expression }: CallExpression): string | undefined {
 /** The method behind `this.name`. */
 function methodOf(
   checker: Checker,
-  reader: ShapeReader,
+  read: (type: Type) => Shape,
   handle: Node,
 ): { name: string; takes: Shape; required: number } | undefined {
   if (!isPropertyAccessExpression(handle)) return undefined;
@@ -93,10 +97,7 @@ function methodOf(
   const declared = method.parameters.slice(signature.getThisParameter() ? 1 : 0);
   return {
     name: handle.name.text,
-    takes:
-      declared.length > 0
-        ? reader.read(checker.getParameterType(signature, 0))
-        : { kind: "plain", text: "no argument" },
+    takes: declared.length > 0 ? read(checker.getParameterType(signature, 0)) : { kind: "plain", text: "no argument" },
     required: declared.filter((each) => !checker.isOptionalParameter(each)).length,
   };
 }

@@ -1,10 +1,11 @@
 import path from "node:path";
 import { installationRoot } from "@taskflow/sdk/installation";
-import type { StringLiteralLikeNode } from "typescript/ast";
-import type { API, Program, Snapshot } from "typescript/sync";
+import { getTokenAtPosition, type StringLiteralLikeNode } from "typescript/ast";
+import type { API, Program, Snapshot, Type } from "typescript/sync";
 import { fileState } from "../freshness.js";
 import { isInstalled } from "../project-files.js";
 import type { ProgramOptions } from "./program-options.js";
+import type { Place } from "./types.js";
 
 /** How a file reaches into others. */
 interface Reach {
@@ -18,11 +19,12 @@ export class LiveProgram {
   program: Program;
   /** The project's own files, with their states when they were read. */
   states = new Map<string, string>();
+  private files = new Set<string>();
   private snapshot: Snapshot;
   private readonly reaches = new Map<string, Reach>();
 
   constructor(
-    api: API,
+    private readonly api: API,
     private readonly root: string,
     readonly rootFiles: readonly string[],
     readonly options: ProgramOptions,
@@ -64,6 +66,27 @@ export class LiveProgram {
     return [...affected].some((file) => this.reaches.get(file)?.isGlobal) ? undefined : affected;
   }
 
+  /** The type at each of the places that are in the program. */
+  typesAt(places: readonly Place[]): { place: Place; type: Type }[] {
+    const { checker } = this.program.getProject();
+    const byFile = new Map<string, Place[]>();
+    for (const place of places.filter(({ file }) => this.files.has(file))) {
+      if (!byFile.has(place.file)) byFile.set(place.file, []);
+      byFile.get(place.file)?.push(place);
+    }
+    const offsetsOf = (here: Place[]): number[] => here.map(({ offset }) => offset);
+    const asking = [...byFile].map(([file, here]) => checker.getTypeAtPosition.gen(file, offsetsOf(here)));
+    const types = this.api.batch(...asking).flat();
+    return [...byFile.values()].flat().map((place, index) => {
+      const type = types[index];
+      if (type && !type.isIntrinsicType()) return { place, type };
+      // The place is no name, but the start of a class without one or of a computed name.
+      const source = this.program.getSourceFile(place.file);
+      const node = source && getTokenAtPosition(source, place.offset).parent;
+      return { place, type: node ? checker.getTypeAtLocation(node) : checker.getUnknownType() };
+    });
+  }
+
   learnImports(): void {
     for (const file of this.states.keys()) if (!this.reaches.has(file)) this.reaches.set(file, this.reachOf(file));
   }
@@ -86,8 +109,8 @@ export class LiveProgram {
 
   private recordStates(startedAt: number): void {
     const ours = path.join(installationRoot, "dist", path.sep);
-    const files = this.program.getSourceFileNames().map((file) => path.resolve(file));
-    const own = files.filter((file) => !isInstalled(this.root, file) && !file.startsWith(ours));
+    this.files = new Set(this.program.getSourceFileNames().map((file) => path.resolve(file)));
+    const own = [...this.files].filter((file) => !isInstalled(this.root, file) && !file.startsWith(ours));
     this.states = new Map(own.map((file) => [file, fileState(file, startedAt)]));
   }
 }

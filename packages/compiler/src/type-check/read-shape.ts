@@ -1,4 +1,5 @@
 import {
+  type APIRequestGenerator,
   type Checker,
   ElementFlags,
   ObjectFlags,
@@ -22,32 +23,41 @@ const REFERENCE_KEY = /^__@value@/;
 const DEEPEST = 24;
 const MOST_TYPES = 2000;
 
-/** Turns the checker's types into shapes. A reference of wiring reads as the value that it stands for. */
-export class ShapeReader {
+/** Work that puts questions to the checker. `API.batch` runs many at once, with one round trip for a question of each. */
+export type Asking<Result> = APIRequestGenerator<Result>;
+
+/** Turns one of the checker's types into a shape. A reference of wiring reads as the value that it stands for. */
+export function readShape(checker: Checker, type: Type): Asking<Shape> {
+  return new ShapeReader(checker).read(type);
+}
+
+/** It serves one type only, since what is known of a type must not depend on what was read before it. */
+class ShapeReader {
   private readonly shapes = new Map<number, Shape>();
-  private budget = 0;
+  private budget = MOST_TYPES;
+  private depth = 0;
 
   constructor(private readonly checker: Checker) {}
 
-  read(type: Type): Shape {
-    this.budget = MOST_TYPES;
-    const shape = this.shapeOf(type, 0);
-    // What is known of a type must not depend on what was read before it.
-    for (const [id, { kind }] of this.shapes) if (kind !== "plain") this.shapes.delete(id);
-    return shape;
-  }
-
-  private shapeOf(type: Type, depth: number): Shape {
+  *read(type: Type): Asking<Shape> {
     const known = this.shapes.get(type.id);
     if (known) return known;
-    if (depth > DEEPEST || this.budget-- <= 0) return UNKNOWN;
+    if (this.depth > DEEPEST || this.budget-- <= 0) return UNKNOWN;
     this.shapes.set(type.id, UNKNOWN);
-    const shape = this.describe(type, (part) => this.shapeOf(part, depth + 1));
+    this.depth++;
+    const shape = yield* this.describe(type);
+    this.depth--;
     this.shapes.set(type.id, shape);
     return shape;
   }
 
-  private describe(type: Type, read: (part: Type) => Shape): Shape {
+  private *readEach(types: readonly Type[]): Asking<Shape[]> {
+    const shapes: Shape[] = [];
+    for (const type of types) shapes.push(yield* this.read(type));
+    return shapes;
+  }
+
+  private *describe(type: Type): Asking<Shape> {
     const plain = (text: string): Shape => ({ kind: "plain", text });
     if (type.flags & TypeFlags.Boolean) return plain("boolean");
     if (type.flags & TypeFlags.Void) return plain("undefined");
@@ -58,79 +68,83 @@ export class ShapeReader {
     if (type.isIntrinsicType()) return type.flags & TypeFlags.Any ? UNKNOWN : plain(type.intrinsicName);
     if (type.flags & TypeFlags.StringLike) return plain("string");
     if (type.flags & TypeFlags.NumberLike) return plain("number");
-    if (type.isUnionType()) return unionOf(type.getTypes().map(read));
+    if (type.isUnionType()) return unionOf(yield* this.readEach(yield* type.getTypes.gen()));
     if (type.isIntersectionType()) {
-      const properties = type.getProperties();
-      const referenced = this.referencedType(properties);
-      if (referenced) return read(referenced);
+      const properties = yield* type.getProperties.gen();
+      const referenced = yield* this.referenced(properties);
+      if (referenced) return referenced;
       // A brand, as in `string & { __brand: "id" }`, exists only in the type.
-      const members = type.getTypes().map(read);
-      return (
-        members.find((each) => each.kind !== "object" && each !== UNKNOWN) ?? this.fieldsOf(type, properties, read)
-      );
+      const members = yield* this.readEach(yield* type.getTypes.gen());
+      const branded = members.find((each) => each.kind !== "object" && each !== UNKNOWN);
+      return branded ?? (yield* this.fieldsOf(type, properties));
     }
-    return type.isObjectType() ? this.describeObject(type, read) : UNKNOWN;
+    return type.isObjectType() ? yield* this.describeObject(type) : UNKNOWN;
   }
 
-  private describeObject(type: ObjectType, read: (part: Type) => Shape): Shape {
-    const typeArguments = (): Shape[] => (type.isTypeReference() ? this.checker.getTypeArguments(type).map(read) : []);
+  private *describeObject(type: ObjectType): Asking<Shape> {
     if (type.isTupleType()) {
-      const { elementFlags } = type.getTarget();
-      const items = typeArguments().slice(0, elementFlags.length);
+      const { elementFlags } = yield* type.getTarget.gen();
+      const items = (yield* this.typeArguments(type)).slice(0, elementFlags.length);
       const isFixed = elementFlags.every((flags) => flags & ElementFlags.Fixed);
       return isFixed ? { kind: "tuple", items } : { kind: "array", item: unionOf(items) };
     }
     const isNamed = type.objectFlags & (ObjectFlags.Reference | ObjectFlags.ClassOrInterface);
-    const symbol = isNamed ? type.getSymbol() : undefined;
+    const symbol = isNamed ? yield* type.getSymbol.gen() : undefined;
     const name = symbol?.name ?? "";
     if (ENCODED.test(name)) return { kind: "plain", text: name };
     if (/^(?:Readonly)?(?:Map|Set)$/.test(name)) {
-      return { kind: "collection", name: name.endsWith("Map") ? "Map" : "Set", of: typeArguments() };
+      return { kind: "collection", name: name.endsWith("Map") ? "Map" : "Set", of: yield* this.typeArguments(type) };
     }
-    if (symbol && this.checker.isArrayLikeType(type)) {
-      const item = type.getNumberIndexType();
-      return { kind: "array", item: item ? read(item) : UNKNOWN };
+    if (symbol && (yield* this.checker.isArrayLikeType.gen(type))) {
+      const item = yield* type.getNumberIndexType.gen();
+      return { kind: "array", item: item ? yield* this.read(item) : UNKNOWN };
     }
     // These say little of the value, which may well be an array or plain data.
     if (["Object", "Iterable", "ArrayLike"].includes(name)) return UNKNOWN;
-    if (symbol && TEMPORAL.test(name) && symbol.getParent()?.name === "Temporal") return UNKNOWN;
-    if (name === "Function" || type.getCallSignatures().length + type.getConstructSignatures().length > 0) {
-      return { kind: "live", what: "a function" };
-    }
+    if (symbol && TEMPORAL.test(name) && (yield* symbol.getParent.gen())?.name === "Temporal") return UNKNOWN;
+    if (name === "Function" || (yield* isCallable(type))) return { kind: "live", what: "a function" };
     // A built-in class is declared as an interface and a variable.
     const isClass = symbol && symbol.flags & (SymbolFlags.Class | SymbolFlags.FunctionScopedVariable);
-    const properties = type.getProperties();
+    const properties = yield* type.getProperties.gen();
     const hasMethods = properties.some((each) => each.flags & SymbolFlags.Method);
     if (hasMethods && STREAM.test(name)) return { kind: "live", what: `a stream (${name})` };
     if (isClass) return { kind: "live", what: `an instance of ${name.startsWith("__") ? "a class" : name}` };
-    const referenced = this.referencedType(properties);
-    return referenced ? read(referenced) : this.fieldsOf(type, properties, read);
+    return (yield* this.referenced(properties)) ?? (yield* this.fieldsOf(type, properties));
   }
 
-  private referencedType(properties: readonly TypeSymbol[]): Type | undefined {
+  private *typeArguments(type: ObjectType): Asking<Shape[]> {
+    return type.isTypeReference() ? yield* this.readEach(yield* this.checker.getTypeArguments.gen(type)) : [];
+  }
+
+  private *referenced(properties: readonly TypeSymbol[]): Asking<Shape | undefined> {
     const holder = properties.find((each) => REFERENCE_KEY.test(each.escapedName as string));
-    return holder && this.checker.getTypeOfSymbol(holder);
+    return holder && (yield* this.read(yield* this.checker.getTypeOfSymbol.gen(holder)));
   }
 
-  private fieldsOf(type: Type, properties: readonly TypeSymbol[], read: (part: Type) => Shape): Shape {
+  private *fieldsOf(type: Type, properties: readonly TypeSymbol[]): Asking<Shape> {
     const named = properties.filter((each) => !(each.escapedName as string).startsWith("__@"));
-    const types = named.length > 0 ? this.checker.getTypeOfSymbol(named) : [];
+    const shapes = named.length > 0 ? yield* this.readEach(yield* this.checker.getTypeOfSymbol.gen(named)) : [];
     const fields = named.map(({ name, flags }, index) => ({
       name,
       optional: (flags & SymbolFlags.Optional) !== 0,
-      shape: read(types[index] as Type),
+      shape: shapes[index] as Shape,
     }));
-    const [rest] = type.getIndexInfos();
-    return { kind: "object", fields, rest: rest && read(rest.valueType) };
+    const [rest] = yield* type.getIndexInfos.gen();
+    return { kind: "object", fields, rest: rest && (yield* this.read(rest.valueType)) };
   }
+}
+
+function* isCallable(type: ObjectType): Asking<boolean> {
+  if (type.objectFlags & ObjectFlags.ObjectLiteral) return false;
+  return (yield* type.getCallSignatures.gen()).length + (yield* type.getConstructSignatures.gen()).length > 0;
 }
 
 const SIMPLE_WORDS =
   /"[^"\\]*"|\w+\??:|\b(?:string|number|boolean|bigint|true|false|null|undefined|void|unknown|any|never|readonly|Date|Record|\d+)\b/g;
 
 /**
- * Whether a method's printed type shows that its result is plain data. One batch settles most of a project
- * this way, where reading a shape takes several round trips for each part.
+ * Whether a method's printed type shows that its result is plain data. One question settles most methods
+ * this way, where reading a shape takes several for each part.
  */
 export function plainlyReturnsData(printedType: string): boolean {
   const [, result] = /^\([^()]*\) => (?:Promise<)?([^()]*)$/.exec(printedType) ?? [];

@@ -1,5 +1,4 @@
 import path from "node:path";
-import { getTokenAtPosition } from "typescript/ast";
 import { API, type Checker, type Diagnostic as TypeDiagnostic, type Signature, type Type } from "typescript/sync";
 import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
@@ -7,7 +6,7 @@ import { projectPath } from "../diagnostics/span.js";
 import { explainExpand } from "./explain-expand.js";
 import { LiveProgram } from "./live-program.js";
 import { programOptions } from "./program-options.js";
-import { IN_FULL, plainlyReturnsData, ShapeReader } from "./read-shape.js";
+import { type Asking, IN_FULL, plainlyReturnsData, readShape } from "./read-shape.js";
 import { type Shape, UNKNOWN } from "./shape.js";
 import type { Place, TypeCheckOptions, TypeQuestions, TypeReport } from "./types.js";
 import { wiringFix } from "./wiring-fix.js";
@@ -25,7 +24,7 @@ const OLD_ZOD = {
 /** What has been found out about one file. It holds until an edit affects the file. */
 interface Findings {
   diagnostics: Diagnostic[];
-  answers: Map<string, unknown>;
+  answers: Map<string, Shape[]>;
 }
 
 /** One native TypeScript process, and what it has said. Every call blocks, so this lives in a thread. */
@@ -57,40 +56,34 @@ export class TypeSession implements TypeQuestions {
   }
 
   doubtfulResults(methods: readonly Place[]): (Shape | undefined)[] {
-    return this.answer("result", methods, (types, checker, reader) => {
-      const printed = this.api.batch(...types.map((type) => checker.typeToString.gen(type, undefined, IN_FULL)));
-      return types.map((type, index) => {
-        if (plainlyReturnsData(printed[index] ?? "")) return undefined;
-        const returned = signatureOf(type)?.getReturnType();
-        return returned && reader.read(checker.getAwaitedType(returned) ?? returned);
-      });
-    });
+    return this.answer("result", methods, function* (type, checker) {
+      if (plainlyReturnsData(yield* checker.typeToString.gen(type, undefined, IN_FULL))) return [];
+      const returned = yield* resultOf(type);
+      return returned ? [(yield* checker.getAwaitedType.gen(returned)) ?? returned] : [];
+    }).map(([shape]) => shape);
   }
 
   parameters(methods: readonly (Place & { count: number })[]): Shape[][] {
     const { strict, strictNullChecks = strict } = this.live?.options.compilerOptions ?? {};
-    return methods.map((method) => {
-      const [shapes] = this.answer(`parameters ${method.count}`, [method], (types, checker, reader) =>
-        types.map((type) => {
-          const signature = signatureOf(type);
-          if (!signature || !strictNullChecks) return [];
-          return Array.from({ length: method.count }, (_, at) => reader.read(checker.getParameterType(signature, at)));
-        }),
-      );
-      return shapes ?? [];
-    });
+    if (!strictNullChecks) return methods.map(() => []);
+    return methods.flatMap(({ count, ...method }) =>
+      this.answer(`parameters ${count}`, [method], function* (type, checker) {
+        const signature = yield* signatureOf(type);
+        const types: Type[] = [];
+        for (let at = 0; signature && at < count; at++) types.push(yield* checker.getParameterType.gen(signature, at));
+        return types;
+      }),
+    );
   }
 
   runResults(classes: readonly Place[]): Shape[] {
-    const results = this.answer("run", classes, (types, checker, reader) =>
-      types.map((type) => {
-        const instance = type.getConstructSignatures()[0]?.getReturnType() ?? type;
-        const flow = checker.getTypeOfPropertyOfType(instance, "flow");
-        const returned = flow && signatureOf(flow)?.getReturnType();
-        return returned && reader.read(returned);
-      }),
-    );
-    return results.map((shape) => shape ?? UNKNOWN);
+    return this.answer("run", classes, function* (type, checker) {
+      const [construct] = yield* type.getConstructSignatures.gen();
+      const instance = construct ? yield* construct.getReturnType.gen() : type;
+      const flow = yield* checker.getTypeOfPropertyOfType.gen(instance, "flow");
+      const returned = flow && (yield* resultOf(flow));
+      return returned ? [returned] : [];
+    }).map(([shape]) => shape ?? UNKNOWN);
   }
 
   prepare(): void {
@@ -127,41 +120,30 @@ export class TypeSession implements TypeQuestions {
     return this.live;
   }
 
-  /** Answers a question about the type at each place, working out only those answers that are not remembered. */
-  private answer<Answer>(
+  /** The shapes of the types that `pick` finds from the type at each place. Only what is not remembered is worked out. */
+  private answer(
     question: string,
     places: readonly Place[],
-    work: (types: Type[], checker: Checker, reader: ShapeReader) => (Answer | undefined)[],
-  ): (Answer | undefined)[] {
+    pick: (type: Type, checker: Checker) => Asking<Type[]>,
+  ): Shape[][] {
     if (!this.live) throw new Error("There is no program yet.");
-    const { program } = this.live;
-    const { checker } = program.getProject();
+    const { api } = this;
+    const { checker } = this.live.program.getProject();
     const key = ({ offset }: Place): string => `${question} ${offset}`;
-    const open = new Map<string, Place[]>();
-    for (const place of places) {
+    const answersIn = (file: string): Findings["answers"] => {
       // A task library's files are in the program, but are not checked.
-      if (!this.findings.has(place.file)) this.findings.set(place.file, { diagnostics: [], answers: new Map() });
-      if (this.findings.get(place.file)?.answers.has(key(place))) continue;
-      if (!open.has(place.file)) open.set(place.file, []);
-      open.get(place.file)?.push(place);
+      if (!this.findings.has(file)) this.findings.set(file, { diagnostics: [], answers: new Map() });
+      return (this.findings.get(file) as Findings).answers;
+    };
+    const open = this.live.typesAt(places.filter((place) => !answersIn(place.file).has(key(place))));
+    const picked = api.batch(...open.map(({ type }) => pick(type, checker)));
+    const distinct = [...new Set(picked.flat())];
+    const read = api.batch(...distinct.map((type) => readShape(checker, type)));
+    const shapes = new Map(distinct.map((type, index) => [type, read[index]]));
+    for (const [index, { place }] of open.entries()) {
+      answersIn(place.file).set(key(place), picked[index]?.map((type) => shapes.get(type)) as Shape[]);
     }
-    const reader = new ShapeReader(checker);
-    const inProgram = new Set(open.size > 0 ? program.getSourceFileNames().map((file) => path.resolve(file)) : []);
-    for (const [file, here] of open) {
-      if (!inProgram.has(file)) continue;
-      const offsets = here.map(({ offset }) => offset);
-      const types = checker.getTypeAtPosition(file, offsets).map((type, index) => {
-        if (type && !type.isIntrinsicType()) return type;
-        // The place is no name, but the start of a class without one or of a computed name.
-        const source = program.getSourceFile(file);
-        return source
-          ? checker.getTypeAtLocation(getTokenAtPosition(source, offsets[index] ?? 0).parent)
-          : checker.getUnknownType();
-      });
-      const answers = work(types, checker, reader);
-      for (const [index, place] of here.entries()) this.findings.get(file)?.answers.set(key(place), answers[index]);
-    }
-    return places.map((place) => this.findings.get(place.file)?.answers.get(key(place)) as Answer | undefined);
+    return places.map((place) => answersIn(place.file).get(key(place)) ?? []);
   }
 
   /** With no tsconfig nobody asked for strictness, so a package without types is no reason to refuse a build. */
@@ -171,7 +153,7 @@ export class TypeSession implements TypeQuestions {
 
   private describe(found: TypeDiagnostic): Diagnostic {
     const span = this.spanOf(found);
-    const explained = this.live && explainExpand(this.live.program, found);
+    const explained = this.live && explainExpand(this.api, this.live.program, found);
     if (explained) return diagnose(BUILD_CODES.wrongExpand, { ...explained, span });
     const trail = (found.relatedInformation ?? []).flatMap((related) => {
       const at = this.spanOf(related);
@@ -199,8 +181,13 @@ export class TypeSession implements TypeQuestions {
 }
 
 /** Callers of an overloaded method, and so wiring, see its last signature. */
-function signatureOf(method: Type): Signature | undefined {
-  return method.getCallSignatures().at(-1);
+function* signatureOf(method: Type): Asking<Signature | undefined> {
+  return (yield* method.getCallSignatures.gen()).at(-1);
+}
+
+function* resultOf(method: Type): Asking<Type | undefined> {
+  const signature = yield* signatureOf(method);
+  return signature && (yield* signature.getReturnType.gen());
 }
 
 function messageOf({ text, messageChain = [] }: TypeDiagnostic, depth = 1): string {
