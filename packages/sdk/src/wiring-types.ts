@@ -82,9 +82,14 @@ export interface MappableTask<A, R> {
   expand(each: Each<A>): XComArg<R[]>;
 }
 
+// A base type is worked out for every task that is called, and a member only where it is used.
 /** A task as wiring sees it. */
-export interface TaskHandle<A extends unknown[], R> extends MappableTask<Only<A>, R> {
+export interface TaskHandle<A extends unknown[], R> {
   (...args: { [I in keyof A]: Input<A[I]> }): XComArg<R>;
+  /** Fixes some fields of the argument for every instance. */
+  partial: MappableTask<Only<A>, R>["partial"];
+  /** One instance per item of a list or, given an object of lists, per combination. Results keep the order of the input. */
+  expand: MappableTask<Only<A>, R>["expand"];
   /** The same task with other options, for the call that follows. */
   override(options: OverrideOptions): this;
 }

@@ -26,7 +26,8 @@ export interface IdRequest {
   owner: unknown;
 }
 
-interface Claim extends IdRequest {
+interface Claim {
+  request: IdRequest;
   position: SourcePosition | undefined;
   repeats: number;
 }
@@ -43,7 +44,7 @@ export class Ids {
     const first = this.#claims.get(wanted);
     let id = wanted;
     if (first) {
-      if (clashes(first, request)) {
+      if (clashes(first.request, request)) {
         this.report({
           code: "duplicate-id",
           message: `The id "${wanted}" is used twice.`,
@@ -55,7 +56,7 @@ export class Ids {
     }
     const wrong = checkId(request.label) ?? (id.length > LONGEST_ID ? checkId(id) : undefined);
     if (wrong) this.report({ ...wrong, positions: position ? [position] : [] });
-    this.#claims.set(id, { ...request, position, repeats: 0 });
+    this.#claims.set(id, { request, position, repeats: 0 });
     return id;
   }
 }

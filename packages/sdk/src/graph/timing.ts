@@ -92,9 +92,13 @@ function checkSchedule(schedule: string | Record<string, unknown>, refuse: Refus
   }
 }
 
+/** Parsing an expression costs as much as wiring several tasks, and a project's DAGs share a few. */
+const goodCrons = new Set<string>();
+
 function checkCron(cron: string, refuse: Refuse): ScheduleManifest | undefined {
   try {
-    if (parseCron(cron).nextRun(new Date(0))) return { cron };
+    if (!goodCrons.has(cron) && parseCron(cron).nextRun(new Date(0))) goodCrons.add(cron);
+    if (goodCrons.has(cron)) return { cron };
     return refuse("schedule", `The cron expression "${cron}" never matches a date.`, "Check its day and month.");
   } catch (error) {
     const { message, fix } = causeAndFix(error);
