@@ -1,10 +1,11 @@
 import { copyFileSync, existsSync, rmSync } from "node:fs";
 import path from "node:path";
 import { createInterface } from "node:readline";
+import { Builder, buildProject } from "@taskflow/compiler/build";
 import { execa } from "execa";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { installationRoot } from "../support/installation.js";
-import { createProject } from "../support/project.js";
+import { createProject, temporaryFolder } from "../support/project.js";
 import { built, contentsOf, dagFile, OUT, read } from "./support.js";
 
 test.each(['{ "type": "module" }', "{}"])(
@@ -95,6 +96,34 @@ test("diff compares a saved manifest with the sources", async () => {
     "a\n  + Task work: retries is now 2.\nThe project\n  ~ Source files were edited.",
   );
   expect((await project.taskflow("diff", "absent.json")).exitCode).toBe(2);
+});
+
+test("a rebuild gives the same bytes as a build from nothing", async () => {
+  const uses = (id: string, declaration: string) => `import { dag, task, use, type Flow } from "taskflow-ts";
+    import { tables } from "../lib/tables.js";
+    ${declaration} Tasks { @task() load(table: string) { return { table }; } }
+    @dag({ id: "${id}" }) export class Pipeline { flow(this: Flow<Pipeline>) { return tables.map((each) => use(Tasks).load(each)); } }`;
+  const project = createProject({
+    "dags/a.ts": uses("a", "export class"),
+    "dags/b.ts": dagFile("b"),
+    "lib/tables.ts": 'export const tables = ["x"];',
+  });
+  const [kept, fresh] = [temporaryFolder(), temporaryFolder()];
+  const builder = new Builder({ root: project.root, outDir: kept });
+  onTestFinished(() => builder.close());
+  await builder.build();
+  const edits: [Record<string, string>, boolean][] = [
+    [{ "dags/b.ts": dagFile("b", 'return "text";'), "lib/tables.ts": 'export const tables = ["x", "y"];' }, true],
+    [{ "dags/a.ts": uses("a", "class") }, true],
+    [{ "dags/b.ts": dagFile("b", "", 'import { tables } from "../lib/tables.js"; tables.push("z");') }, false],
+    [{ "dags/b.ts": dagFile("b"), "dags/c.ts": uses("c", "class") }, true],
+  ];
+  for (const [files, ok] of edits) {
+    project.write(files);
+    const { diagnostics } = await buildProject({ root: project.root, outDir: fresh });
+    expect(await builder.build()).toMatchObject({ ok, diagnostics });
+    expect(contentsOf(kept)).toEqual(contentsOf(fresh));
+  }
 });
 
 test("build --watch follows edits, through mistakes, until it is stopped", async () => {

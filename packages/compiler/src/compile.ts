@@ -45,12 +45,13 @@ export interface Compiled {
 export async function compile(compilation: Compilation): Promise<Compiled> {
   const { root, configFile, config, inputs, types } = compilation;
   const places = new Places(root);
+  compilation.bundler.anticipate();
   const extraction = await compilation.extractor.extract(compilation.dagFiles);
   const { dags, diagnostics: violations } = await applyPolicies(extraction.dags, config, places);
   const missing = hasErrors(extraction.diagnostics) ? "errors" : compilation.isPartial ? "chosen files" : "none";
   const context: CheckContext = { dags, config: config.manifest, places, missing };
 
-  const bundling = compilation.bundler.bundle({ ...extraction, configFile });
+  const bundling = compilation.bundler.bundle({ modules: extraction.modules, files: extraction.files, configFile });
   const [bundle, templates, typeReport, resultErrors, inputErrors, runResults] = await Promise.all([
     bundling,
     bundling.then((bundled) => collectTemplates(root, bundled.inputs, context)),

@@ -1,3 +1,5 @@
+import { setImmediate } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
 import { EXTRACTION } from "../diagnostics/catalogue.js";
 import { diagnose, sortDiagnostics } from "../diagnostics/diagnostic.js";
 import { projectPath } from "../diagnostics/span.js";
@@ -13,20 +15,41 @@ import { Stop, Thrown } from "./unknown.js";
 /** An extractor for one project. Keep it between builds: it parses again only the files that have changed. */
 export function createExtractor({ root, tsconfig }: ExtractorOptions): Extractor {
   const parsed = new ParsedFiles();
+  let count = 0;
   return {
-    extract: async (files) => extract(root, new Sources(parsed, root, tsconfig), files),
+    extract(files) {
+      const work = (): Promise<Extraction> => extract(root, new Sources(parsed, root, tsconfig), files);
+      return count++ === 0 ? optimisingLess(work) : work();
+    },
   };
 }
 
-function extract(root: string, sources: Sources, files: readonly string[]): Extraction {
+/**
+ * In a single build, Node 20's V8 would spend as long optimising the parser and the interpreter as running them, on the core that the type
+ * check needs. This has it wait until a function has run 15 times as much. Later versions do not have the flag.
+ */
+async function optimisingLess<T>(work: () => Promise<T>): Promise<T> {
+  if (!process.versions.v8.startsWith("11.")) return work();
+  const usual = 67_584;
+  setFlagsFromString(`--interrupt-budget=${usual * 15}`);
+  return work().finally(() => setFlagsFromString(`--interrupt-budget=${usual}`));
+}
+
+/** It yields after each file and each DAG, as the bundler's plugins need this thread meanwhile. */
+async function extract(root: string, sources: Sources, files: readonly string[]): Promise<Extraction> {
   const changes: Changes = new Map();
   for (;;) {
     const evaluation = new Evaluation(root, sources, changes);
     const { machine, diagnostics } = evaluation;
-    const loaded = files.flatMap((file) => load(file, evaluation) ?? []);
+    const loaded: Module[] = [];
+    for (const file of files) {
+      const module = load(file, evaluation);
+      if (module) loaded.push(module);
+      await setImmediate();
+    }
     // One module has changed another's state, which others may have read already.
     if (machine.heap.stale) continue;
-    const found = new DagExtraction(evaluation).run(loaded);
+    const found = await new DagExtraction(evaluation).run(loaded);
     const failures = machine.failures.flatMap((failure) => explain(failure, root) ?? []);
     return { ...found, files: [...sources.read], diagnostics: sortDiagnostics([...diagnostics, ...failures]) };
   }
