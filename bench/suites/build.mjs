@@ -61,8 +61,8 @@ export async function run(bench) {
   }
 
   return growthTable(bench, "Build", [
-    ["# file of 20 tasks", 1, cold(files)],
-    ["# files of 20 tasks", 100, cold(files)],
+    ["Files of 20 tasks: #", 1, cold(files)],
+    ["Files of 20 tasks: #", 100, cold(files)],
     ["One DAG of # methods", 100, cold((n) => oneFile(pipeline("Long", n)))],
     ["A loop that chains # tasks", 1000, cold(loop)],
     ["Layers with # edges", 10_000, cold(layers)],
