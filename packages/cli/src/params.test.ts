@@ -47,9 +47,7 @@ test("what is no object of values is refused", () => {
   expect(() => read("__proto__.x=1")).toThrow("cannot be the name");
 });
 
-test("an unknown name is refused, unless the schema takes any", () => {
-  expect(() => read("limits.mx=1")).toThrow('There is no param "limits.mx". Did you mean "max"?');
-  expect(() => readParams({ params: '{"cuont":1}' }, schema)).toThrow('Did you mean "count"?');
+test("a name that the schema does not list stays text", () => {
   const loose = z.toJSONSchema(z.looseObject({}), { io: "input" }) as never;
   expect(readParams({ param: ["any=1", "constructor.name=2"] }, loose)).toEqual({
     any: "1",

@@ -1,25 +1,11 @@
 /** Values from the command line, where everything is text. The schema says what that text is meant to be. */
+import { alternatives, type Schema } from "@taskflow/runtime/json-schema";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
-import { suggest } from "@taskflow/sdk/suggest";
 import type { ParamOptions } from "./arguments.js";
 
-/** The parts of a JSON Schema that decide a conversion. */
-interface Schema {
-  type?: string | string[];
-  properties?: Record<string, Schema>;
-  additionalProperties?: Schema | boolean;
-  items?: Schema;
-  anyOf?: Schema[];
-  oneOf?: Schema[];
-  allOf?: Schema[];
-  enum?: unknown[];
-  const?: unknown;
-  $ref?: string;
-  $defs?: Record<string, Schema>;
-}
 type Values = Record<string, unknown>;
 
-/** The object that `--params` and `--param` give. Only its names are checked: a value that cannot be converted stays text. */
+/** The object that `--params` and `--param` give. Nothing is checked: a value that cannot be converted stays text. */
 export function readParams({ param = [], params }: ParamOptions, schema: Schema = {}): Values {
   const values = params === undefined ? {} : parseObject(params);
   const texts = new Map<string, string[]>();
@@ -40,30 +26,7 @@ export function readParams({ param = [], params }: ParamOptions, schema: Schema 
       else target[key] = convertAll(given, schemas, forms(schemas.map(({ items }) => items)));
     }
   }
-  refuseUnknown(values, forms([schema]), forms, "");
   return values;
-}
-
-/** Zod drops a name that it does not know, so a misspelt one would silently leave the default in place. */
-function refuseUnknown(
-  values: Values,
-  schemas: Schema[],
-  forms: (schemas: (Schema | undefined)[]) => Schema[],
-  path: string,
-): void {
-  const objects = schemas.filter(({ type }) => type === "object");
-  if (
-    objects.length === 0 ||
-    objects.some(({ properties, additionalProperties }) => !properties || additionalProperties)
-  )
-    return;
-  const known = objects.flatMap(({ properties }) => Object.keys(properties!));
-  for (const [key, value] of Object.entries(values)) {
-    if (!known.includes(key))
-      throw new TaskflowError("invalid", `There is no param "${path}${key}". ${suggest(key, known)}`);
-    if (isObject(value))
-      refuseUnknown(value, forms(objects.map(({ properties }) => properties![key])), forms, `${path}${key}.`);
-  }
 }
 
 function parseObject(json: string): Values {
@@ -78,18 +41,6 @@ function parseObject(json: string): Values {
   }
   if (isObject(value)) return value;
   throw new TaskflowError("invalid", `--params takes a JSON object, as in --params '{"user":"kk"}', not ${json}.`);
-}
-
-/** The schemas with their references followed and their unions opened. */
-function alternatives(schemas: (Schema | boolean | undefined)[], root: Schema): Schema[] {
-  const found = new Set(schemas);
-  for (const schema of found) {
-    if (typeof schema !== "object") continue;
-    const { anyOf = [], oneOf = [], allOf = [], $ref } = schema;
-    for (const part of [...anyOf, ...oneOf, ...allOf]) found.add(part);
-    if ($ref) found.add($ref === "#" ? root : root.$defs?.[$ref.replace("#/$defs/", "")]);
-  }
-  return [...found].filter((schema) => typeof schema === "object");
 }
 
 /** A list is given as JSON, or item by item. Of any other repeated name the last value counts. */

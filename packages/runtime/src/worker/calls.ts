@@ -7,6 +7,7 @@ import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { dagMetadata } from "@taskflow/sdk/metadata";
 import { DEFAULT_POOL, DEFAULT_QUEUE } from "@taskflow/sdk/states";
 import type { Calls, InstanceSettings } from "../executors/types.js";
+import { unknownNames } from "../json-schema.js";
 import { runLog, type LogId } from "../logs/types.js";
 import { deliver, type Progress } from "./deliver.js";
 import { WorkScope } from "./scope.js";
@@ -66,16 +67,18 @@ async function parseParams(
   around: Surroundings,
   { dagId, params }: CallRequest<"parseParams">,
 ): Promise<CallResult<"parseParams">> {
-  const { classes } = await around.dag(dagId);
+  const { classes, plan } = await around.dag(dagId);
   const schema = dagMetadata(classes[0])?.options.params;
   if (!schema) return { params };
-  const parsed = await schema.safeParseAsync(decode(params));
-  if (parsed.success) return { params: encode(parsed.data, "params") };
-  const issues = parsed.error.issues.map(({ path, message }) => ({
+  const given = decode(params);
+  const unknown = unknownNames(given, plan.dag.params ?? {}, "params");
+  const parsed = await schema.safeParseAsync(given);
+  if (parsed.success) return unknown.length > 0 ? { issues: unknown } : { params: encode(parsed.data, "params") };
+  const wrong = parsed.error.issues.map(({ path, message }) => ({
     field: ["params", ...path.map(String)].join("."),
     message: around.mask(message),
   }));
-  return { issues };
+  return { issues: [...unknown, ...wrong] };
 }
 
 async function instancePolicy(
