@@ -65,6 +65,8 @@ export interface Scope {
   write(output: string | Uint8Array): void;
   /** Keeps the command, query or request that an operator made, for the web app. */
   rendered(title: string, text: string): void;
+  /** Hears of what `skip()`, `fail()` or `notYet()` is about to throw. Only an attempt has it. */
+  signalled?(thrown: Error): void;
   /** A template file that travelled with the build, by its path from the project's root. */
   readTemplate(file: string): Promise<string>;
   config(): Promise<Config>;

@@ -1,5 +1,6 @@
-/** The ways in which a task ends an attempt by itself. Each throws, so a `catch` around one must throw it again. */
+/** The ways in which a task ends an attempt by itself. Each throws, and takes effect even if a `catch` swallows that. */
 import { type Duration, toMilliseconds } from "./duration.js";
+import { findScope } from "./scope.js";
 
 /** What `skip()`, `fail()` or `notYet()` asked for. Times are milliseconds. */
 export type Signal =
@@ -44,5 +45,6 @@ export function signalOf(thrown: unknown): Signal | undefined {
 function signalError(caller: () => never, name: string, message: string, signal: Signal): Error {
   const error = Object.defineProperties(new Error(message), { name: { value: name }, [SIGNAL]: { value: signal } });
   Error.captureStackTrace(error, caller);
+  findScope()?.signalled?.(error);
   return error;
 }

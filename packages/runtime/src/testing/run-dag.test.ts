@@ -118,10 +118,30 @@ test("a map over nothing succeeds with []", async () => {
   expect(run.task("caption")).toMatchObject({ state: "success", result: [], attempts: 0 });
 });
 
+test("a catch does not undo notYet() or skip()", async () => {
+  let checks = 0;
+  const guarded = (body: () => unknown, fallback: () => unknown) =>
+    single(() => {
+      try {
+        return body();
+      } catch {
+        return fallback();
+      }
+    });
+  const sensor = () => (++checks % 3 === 0 ? "found" : notYet());
+  expect((await runDag(guarded(sensor, () => null))).result).toBe("found");
+  expect((await runDag(guarded(sensor, skip))).result).toBe("found");
+  expect((await runDag(guarded(skip, () => null))).task("only").state).toBe("skipped");
+  const broken = await runDag(guarded(skip, () => JSON.parse("{")));
+  expect(broken.task("only").error?.name).toBe("SyntaxError");
+});
+
 test("wrong params, stubs and wiring are refused, in types too", async () => {
   await expect(runDag(Captions, { params: { user: "" } })).rejects.toThrow(/params\.user/);
   // @ts-expect-error The schema wants a string.
   await expect(runDag(Captions, { params: { user: 1 } })).rejects.toThrow(/params\.user/);
+  // @ts-expect-error There is no such param.
+  await expect(runDag(Captions, { params: { usr: "ada" } })).rejects.toThrow(/params\.usr.*Did you mean "user"/);
   // @ts-expect-error There is no such method.
   await expect(runDag(Captions, { stubs: { listFile: () => [] } })).rejects.toThrow(/Did you mean "listFiles"/);
   // @ts-expect-error A group is wiring.

@@ -4,6 +4,7 @@ import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { resolveCallbacks } from "@taskflow/sdk/metadata";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { TaskContext, VariableText } from "@taskflow/sdk/scope";
+import { signalOf } from "@taskflow/sdk/signals";
 import { resolveInputs } from "../core/inputs.js";
 import { mapKey } from "../core/map-key.js";
 import type { TaskPlan } from "../core/plan.js";
@@ -28,6 +29,7 @@ export class Attempt extends WorkScope {
   private createdContext: TaskContext | undefined;
   private controller: AbortController | undefined;
   private stopped: Stop | undefined;
+  private firstSignal: Error | undefined;
   private writes: Set<Promise<unknown>> | undefined;
 
   constructor(
@@ -79,6 +81,10 @@ export class Attempt extends WorkScope {
     return (this.createdContext ??= createContext(this, this.dag.plan, this.dag.plan.task(this.id.taskId)));
   }
 
+  signalled(thrown: Error): void {
+    this.firstSignal ??= thrown;
+  }
+
   override rendered(title: string, text: string): void {
     this.notes.rendered(title, text);
   }
@@ -111,11 +117,16 @@ export class Attempt extends WorkScope {
 
     const instance = new dag.classes[manifest.code.class]!() as Record<string, (...args: unknown[]) => unknown>;
     let returned: unknown;
+    this.firstSignal = undefined; // One from `onExecute` has been reported as that callback's error.
     try {
       returned = await instance[manifest.code.method]!(...args);
+    } catch (thrown) {
+      throw (signalOf(thrown) && this.firstSignal) ?? thrown;
     } finally {
       if (this.writes) await Promise.allSettled(this.writes);
     }
+    // Otherwise `try { return notYet() } catch { return null }` would succeed with null.
+    if (this.firstSignal) throw this.firstSignal as Error;
     return this.stopped ? stoppedOutcome(this.stopped) : this.succeed(dag, task, returned);
   }
 
