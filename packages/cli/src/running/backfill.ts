@@ -9,11 +9,11 @@ import type { JsonOption, ParamOptions } from "../arguments.js";
 import { dagOf, servedBuild } from "../current-build.js";
 import { note, oneLine, print, printJson } from "../output.js";
 import { readParams } from "../params.js";
+import { cancelOnSignal } from "../signals.js";
 import { describeCounts, shortTime } from "../states.js";
 import { printTable } from "../table.js";
 import { withScheduler } from "../with-scheduler.js";
 import { withStore } from "../with-store.js";
-import { CANCELLING, onInterrupt } from "./interrupts.js";
 
 const MOST_FAILURES_SHOWN = 20;
 
@@ -55,13 +55,7 @@ export function backfill(dagId: string, flags: BackfillFlags): Promise<void> {
 function drive(store: Store, dag: DagManifest, id: string, say: (line: string) => void): Promise<Backfill> {
   return withScheduler(store, { kind: "run", warn: (message) => note(oneLine(message, 1000)) }, async (scheduler) => {
     const cancelled = new AbortController();
-    const stopListening = onInterrupt(
-      () => {
-        say(CANCELLING);
-        cancelled.abort();
-      },
-      () => void scheduler.stop({ drain: false }),
-    );
+    const stopListening = cancelOnSignal(scheduler, say, () => cancelled.abort());
     const onProgress = ({ counts, total }: Backfill): void =>
       say(`${total - (counts.queued ?? 0) - (counts.running ?? 0)}/${total}  ${describeCounts(counts)}`);
     const stopped = scheduler.stopped.then((failure) => {

@@ -11,11 +11,11 @@ import { dagOf, latestBuild } from "../current-build.js";
 import { note, oneLine, paint, plainText, printJson } from "../output.js";
 import { isAttended } from "../presence.js";
 import { type RequestFlags, runRequest } from "../run-request.js";
+import { cancelOnSignal } from "../signals.js";
 import { addCounts, describeCounts, elapsed, STATE_STYLE } from "../states.js";
 import { withScheduler } from "../with-scheduler.js";
 import { withStore } from "../with-store.js";
 import type { HeadStart } from "./head-start.js";
-import { CANCELLING, onInterrupt } from "./interrupts.js";
 import { plainView } from "./plain-view.js";
 import { type ProgressView, readProgress, watchProgress } from "./progress.js";
 import { describeTroubles } from "./troubles.js";
@@ -101,14 +101,14 @@ async function follow(
 ): Promise<string> {
   const begun = begin(scheduler);
   const cancel = async (): Promise<void> => {
-    view.say(CANCELLING);
     const runIds = new Set([await begun, ...scheduler.runIds]);
     // A run that has ended meanwhile refuses, and needs no cancelling.
     await Promise.allSettled([...runIds].map((id) => scheduler.command(id, { type: "cancel" })));
   };
-  const stopListening = onInterrupt(
+  const stopListening = cancelOnSignal(
+    scheduler,
+    (line) => view.say(line),
     () => void cancel().catch(() => {}),
-    () => void scheduler.stop({ drain: false }),
   );
   const watching = new AbortController();
   let watched: Promise<void> | undefined;
