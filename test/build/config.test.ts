@@ -28,7 +28,6 @@ test("the manifest holds what the scheduler needs of the config, and no more", a
     listeners: ["onRunSuccess", "onTaskFailed"],
     instancePolicy: true,
     xcomBackend: true,
-    servers: true,
   });
 });
 

@@ -89,6 +89,8 @@ export class Builder {
     for (const file of [...Object.keys(tools.stamp.files), ...configFiles, ...config.files]) inputs.files.add(file);
     inputs.variables = config.variables;
     if (config.diagnostics.length > 0) return { diagnostics: sortDiagnostics(config.diagnostics) };
+    const { database, broker } = config.config;
+    inputs.config = { files: [...configFiles, ...config.files], namesServers: Boolean(database || broker) };
     const search = (inputs.search = this.findDags(config));
     const dagFiles = search.named ?? search.matched;
     for (const file of dagFiles) inputs.files.add(file);

@@ -17,6 +17,12 @@ export interface DagSearch {
   named?: readonly string[] | undefined;
 }
 
+/** What the config file was made from, and whether it named a database or a broker. */
+export interface ConfigInputs {
+  files: string[];
+  namesServers: boolean;
+}
+
 /** What a build depended on. */
 export interface BuildInputs {
   /** Absolute. A file that was looked for and not found counts too. */
@@ -25,8 +31,10 @@ export interface BuildInputs {
   variables: Set<string>;
   /** Absent when the config could not be read. */
   search?: DagSearch | undefined;
+  config?: ConfigInputs | undefined;
 }
 
+/** The state of a build's inputs at the time that it read them. */
 export interface Stamp {
   format: number;
   root: string;
@@ -36,6 +44,7 @@ export interface Stamp {
   /** A digest, as the values may be secrets. */
   environment: string;
   search?: DagSearch | undefined;
+  config?: ConfigInputs | undefined;
 }
 
 const STAMP_FORMAT = 1;
@@ -73,6 +82,7 @@ export function stampInputs(root: string, inputs: BuildInputs, startedAt: number
     variables,
     environment: digest(variables),
     search: inputs.search,
+    config: inputs.config,
   };
 }
 
@@ -84,6 +94,15 @@ export function stampHolds(stamp: Stamp, { root, outDir }: BuildOptions): boolea
     Object.entries(stamp.files).every(([file, state]) => fileState(file) === state) &&
     stamp.environment === digest(stamp.variables) &&
     (!stamp.search || findDagFiles(root, stamp.search.patterns, outDir).join("\n") === stamp.search.matched.join("\n"))
+  );
+}
+
+/** Whether the config file would give what it gave when the stamp was taken. */
+export function configHolds({ config, files, environment, variables }: Stamp): boolean {
+  return (
+    config !== undefined &&
+    config.files.every((file) => fileState(file) === files[file]) &&
+    environment === digest(variables)
   );
 }
 

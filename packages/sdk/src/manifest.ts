@@ -206,8 +206,6 @@ export const ConfigManifest = z
     instancePolicy: z.boolean(),
     /** Whether the config has an `xcomBackend`. */
     xcomBackend: z.boolean(),
-    /** Whether the config has `database` or `broker`. */
-    servers: z.boolean(),
   })
   .partial();
 export type ConfigManifest = z.infer<typeof ConfigManifest>;

@@ -145,8 +145,6 @@ function manifestOf(config: Config): ConfigManifest {
     listeners: listeners.length > 0 ? listeners : undefined,
     instancePolicy: config.policies?.taskInstance && true,
     xcomBackend: config.xcomBackend && true,
-    // By key, not by value: a URL from the environment may be set only where the build runs later.
-    servers: "database" in config || "broker" in config || undefined,
   };
 }
 
