@@ -58,3 +58,10 @@ it("gives the user's OpenTelemetry SDK a span per run, with one below it per att
     { name: "run flaky", attributes: { "taskflow.state": "failed" } },
   ]);
 });
+
+it("gives the same spans under taskflow run", async () => {
+  const run = await project.json("run", "flaky");
+  const all = jsonLines(readFileSync(path.join(project.root, "spans.jsonl"), "utf8"));
+  const names = all.filter(({ attributes }) => attributes["taskflow.run_id"] === run.runId).map(({ name }) => name);
+  expect(names).toEqual(["task load", "task load", "run flaky"]);
+});

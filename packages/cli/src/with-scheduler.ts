@@ -2,18 +2,24 @@ import type { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
 import { type SchedulerOptions, startScheduler } from "@taskflow/runtime/scheduler/start";
 import type { Store } from "@taskflow/runtime/store";
 
+/** Where every copy of the OpenTelemetry API keeps what an SDK has registered. */
+const OPENTELEMETRY = Symbol.for("opentelemetry.js.api.1");
+
 /** Runs `work` with a scheduler, and then lets that deliver its callbacks and stop. After a throw it stops at once. */
 export async function withScheduler<T>(
   store: Store,
   options: SchedulerOptions,
   work: (scheduler: Scheduler) => Promise<T>,
 ): Promise<T> {
+  const tracing = OPENTELEMETRY in globalThis ? await import("@taskflow/server/monitoring/tracing") : undefined;
   const scheduler = await startScheduler(store, options);
+  const endSpans = options.kind === "run" ? tracing?.traceRuns(scheduler) : undefined;
   try {
     const result = await work(scheduler);
     await scheduler.stop({ drain: true });
     return result;
   } finally {
     await scheduler.stop({ drain: false });
+    endSpans?.();
   }
 }

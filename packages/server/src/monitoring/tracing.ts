@@ -1,9 +1,10 @@
 import { ROOT_CONTEXT, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
 import { parseMapKey } from "@taskflow/runtime/core/map-key";
 import { isoTime, parsed } from "@taskflow/runtime/queries/sql";
+import type { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
 import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
-import type { Ended, Observer } from "./endings.js";
+import { type Ended, observeCommits, type Observer } from "./endings.js";
 
 function end(span: Span, row: (RunRow | InstanceRow) & { ended_at: number }): void {
   span.setAttribute("taskflow.state", row.state);
@@ -61,4 +62,11 @@ export class Tracing implements Observer {
     for (const span of this.runs.values()) span.setAttribute("taskflow.state", "running").end();
     this.runs.clear();
   }
+}
+
+/** Makes spans for the runs of a scheduler. Returns a function to call once that has stopped. */
+export function traceRuns(scheduler: Scheduler): () => void {
+  const tracing = new Tracing();
+  scheduler.onCommit(observeCommits([tracing]));
+  return () => tracing.close();
 }
