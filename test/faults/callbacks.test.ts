@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isAlive } from "../support/alive.js";
+import { isRunning } from "../support/running.js";
 import { linesOf, projectOf } from "./support.js";
 
 test("a callback that throws, hangs, spins or exits changes no state and silences no other", async () => {
@@ -9,7 +9,7 @@ test("a callback that throws, hangs, spins or exits changes no state and silence
   expect(run.state).toBe("success");
   const heard = linesOf(project, "heard");
   expect([heard.pop(), ...heard.toSorted()]).toEqual(["run", "exiting", "hanging", "spinning", "throwing"]);
-  expect(linesOf(project, "pids").map(Number).filter(isAlive)).toEqual([]);
+  expect(linesOf(project, "pids").map(Number).filter(isRunning)).toEqual([]);
   const log = async (task: string) => (await project.taskflow("logs", run.runId, task)).stdout;
   expect(await log("throwing")).toMatch(/onSuccess failed: Error: the pager is down\n.*dags\/callbacks\.ts:7/);
   expect(await log("hanging")).toContain("The callback onSuccess timed out after 3 s.");

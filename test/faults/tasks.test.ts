@@ -2,7 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { glob } from "tinyglobby";
 import { expect, test } from "vitest";
-import { isAlive } from "../support/alive.js";
+import { isRunning } from "../support/running.js";
 import { linesOf, projectOf } from "./support.js";
 
 test("each misbehaving task fails alone, says why, alerts once and leaves no process", async () => {
@@ -24,7 +24,7 @@ test("each misbehaving task fails alone, says why, alerts once and leaves no pro
   const succeeded = tasks.filter(({ state }) => state === "success").map(({ id }) => id);
   expect(succeeded.toSorted()).toEqual(["bystander", "double", "double", "double"]);
   expect(tasks.filter(({ attempts }) => attempts !== 1)).toEqual([]);
-  expect(linesOf(project, "pids").map(Number).filter(isAlive)).toEqual([]);
+  expect(linesOf(project, "pids").map(Number).filter(isRunning)).toEqual([]);
   expect((await project.taskflow("logs", run.runId, "exits")).stdout).toMatch(/\(dags\/tasks\.ts:19:\d+\)/);
 });
 

@@ -4,6 +4,7 @@ import type { Diagnostic } from "@taskflow/compiler/diagnostics/diagnostic";
 import { isFresh } from "@taskflow/compiler/freshness";
 import type { BuildOptions } from "@taskflow/compiler/types";
 import type { Project } from "@taskflow/runtime/project";
+import { counted } from "@taskflow/runtime/queries/reasons";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { note, plainText } from "./output.js";
 
@@ -11,13 +12,8 @@ import { note, plainText } from "./output.js";
 export class BuildFailed extends TaskflowError {
   constructor(readonly diagnostics: readonly Diagnostic[]) {
     const errors = diagnostics.filter(({ severity }) => severity === "error");
-    super("failed", `The build failed with ${count(errors.length, "error")}.`);
+    super("failed", `The build failed with ${counted(errors.length, "error")}.`);
   }
-}
-
-/** A number with its noun: `1 task`, `3 tasks`. */
-export function count(number: number, noun: string): string {
-  return `${number} ${noun}${number === 1 ? "" : "s"}`;
 }
 
 /** How the whole project is built into its state folder. */

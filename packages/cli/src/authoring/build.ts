@@ -4,8 +4,9 @@ import { buildProject } from "@taskflow/compiler/build";
 import type { BuildOptions, BuildResult } from "@taskflow/compiler/types";
 import { watchProject } from "@taskflow/compiler/watch";
 import { findProject, type Project } from "@taskflow/runtime/project";
+import { counted } from "@taskflow/runtime/queries/reasons";
 import type { JsonOption } from "../arguments.js";
-import { BuildFailed, buildOptions, count, printDiagnostics, releaseFile } from "../building.js";
+import { BuildFailed, buildOptions, printDiagnostics, releaseFile } from "../building.js";
 import { note, paint, print, printJson } from "../output.js";
 
 export interface BuildFlags extends JsonOption {
@@ -59,8 +60,8 @@ function documentOf(result: BuildResult): object {
 
 function summaryOf({ manifest, manifestPath, diagnostics }: BuildResult & { ok: true }): string {
   const tasks = manifest.dags.reduce((sum, dag) => sum + dag.tasks.length, 0);
-  const warnings = diagnostics.length > 0 ? `, with ${count(diagnostics.length, "warning")}` : "";
+  const warnings = diagnostics.length > 0 ? `, with ${counted(diagnostics.length, "warning")}` : "";
   const nearby = path.relative(process.cwd(), manifestPath);
   const where = nearby.startsWith("..") ? manifestPath : nearby;
-  return `${paint("green", "Built")} ${count(manifest.dags.length, "DAG")} and ${count(tasks, "task")}${warnings}: ${where}`;
+  return `${paint("green", "Built")} ${counted(manifest.dags.length, "DAG")} and ${counted(tasks, "task")}${warnings}: ${where}`;
 }

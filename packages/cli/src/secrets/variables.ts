@@ -1,4 +1,5 @@
 import { writeFile } from "node:fs/promises";
+import { counted } from "@taskflow/runtime/queries/reasons";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { overrideName } from "@taskflow/sdk/secret-rules";
 import { missingVariable } from "@taskflow/sdk/variable";
@@ -50,7 +51,7 @@ export async function remove(key: string, options: JsonOption): Promise<void> {
 export async function importFile(file: string, options: JsonOption): Promise<void> {
   const text = await readInput(file);
   const keys = await withStore(({ secrets }) => secrets.importVariables(text));
-  report(options, { keys }, `Imported ${keys.length} Variable${keys.length === 1 ? "" : "s"}.`);
+  report(options, { keys }, `Imported ${counted(keys.length, "Variable")}.`);
 }
 
 export async function exportFile(file: string, options: JsonOption): Promise<void> {

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { describe, expect, test, vi } from "vitest";
-import { isAlive } from "../../../../test/support/alive.js";
+import { isRunning } from "../../../../test/support/running.js";
 import type { Step } from "./fixtures/harness.js";
 import { setUp } from "./fixtures/setup.js";
 
@@ -20,7 +20,7 @@ describe("a fault", () => {
     expect(typesOf(results)).toEqual(["success", "failed", "success"]);
     expect(results[1]!.error.message).toMatch(message);
     expect(await results[1]!.log()).toMatch(log);
-    expect(isAlive(results[0]!.value)).toBe(false);
+    expect(isRunning(results[0]!.value)).toBe(false);
   });
 
   test("of the build fails the task with its cause", async () => {
@@ -53,7 +53,7 @@ describe("a fault", () => {
     const { value: pid } = await run(["pid"]);
     const lane = await acquire();
     process.kill(pid, "SIGKILL");
-    await expect.poll(() => isAlive(pid)).toBe(false);
+    await expect.poll(() => isRunning(pid)).toBe(false);
     expect(typesOf(await Promise.all(start(lane, [["pid"], ["pid"]]).results))).toEqual(["unstarted", "unstarted"]);
   });
 });
@@ -82,7 +82,7 @@ describe("stopping", () => {
     await expect.poll(() => fs.existsSync(file("pids"))).toBe(true);
     lane.abort(0);
     expect((await result).outcome).toEqual({ type: "aborted" });
-    expect(readPids(file("pids")).map(isAlive)).toEqual([false, false]);
+    expect(readPids(file("pids")).map(isRunning)).toEqual([false, false]);
   });
 
   test.each(["process", "shared"] as const)("a %s job gives back what a slow attempt holds up", async (isolation) => {
@@ -99,7 +99,7 @@ describe("stopping", () => {
     await expect.poll(() => fs.existsSync(file("pids"))).toBe(true);
     await executor.close();
     expect(typesOf(await Promise.all(results))).toEqual(["interrupted", "unstarted"]);
-    expect(readPids(file("pids")).map(isAlive)).toEqual([false, false]);
+    expect(readPids(file("pids")).map(isRunning)).toEqual([false, false]);
   });
 });
 
@@ -124,7 +124,7 @@ describe("what an attempt leaves behind", () => {
 
   test("is killed if it is a child that holds the log", async () => {
     const { outcome, value } = await setUp().run(["leavesChild"]);
-    expect([outcome.type, isAlive(value)]).toEqual(["success", false]);
+    expect([outcome.type, isRunning(value)]).toEqual(["success", false]);
   });
 
   test("does not include its environment or folder, though what a module set as it loaded stays", async () => {
@@ -178,13 +178,13 @@ describe("the pool", () => {
   test("ends an idle process of another build to make room", async () => {
     const { run } = setUp({ parallelism: 1 });
     const [old, fresh] = [await run(["pid"]), await run(["pid"], "process", "b2")];
-    await expect.poll(() => [isAlive(old.value), isAlive(fresh.value)]).toEqual([false, true]);
+    await expect.poll(() => [isRunning(old.value), isRunning(fresh.value)]).toEqual([false, true]);
   });
 
   test("ends a process that stays idle", async () => {
     const { run } = setUp({ idleTimeout: 200 });
     const { value: pid } = await run(["pid"]);
-    await expect.poll(() => isAlive(pid)).toBe(false);
+    await expect.poll(() => isRunning(pid)).toBe(false);
     expect((await run(["pid"])).outcome.type).toBe("success");
   });
 });

@@ -5,7 +5,7 @@ import path from "node:path";
 import { installationRoot } from "@taskflow/sdk/installation";
 import { build as bundle } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
-import { isAlive } from "../../../../test/support/alive.js";
+import { isRunning } from "../../../../test/support/running.js";
 import { temporaryFolder } from "../../../../test/support/project.js";
 import { line } from "../worker/process/protocol.js";
 import { RUN } from "./fixtures/harness.js";
@@ -42,7 +42,7 @@ test("after kill -9 of the scheduler, a spinning task and its child die, and the
   scheduler.kill("SIGKILL");
 
   const recovered = await executor.recover("doomed");
-  expect(JSON.parse(fs.readFileSync(file("pids"), "utf8")).map(isAlive)).toEqual([false, false]);
+  expect(JSON.parse(fs.readFileSync(file("pids"), "utf8")).map(isRunning)).toEqual([false, false]);
   expect(recovered.map(({ taskId, result }) => [taskId, result.outcome])).toEqual([
     ["echo", { type: "success", value: '["recorded"]' }],
     ["pid", { type: "unstarted" }],
