@@ -134,6 +134,11 @@ describe("dags", () => {
 
   test("backfill runs each date, and the second time only those that did not succeed", async () => {
     const backfill = ["backfill", "daily", "--from", "2026-01-01", "--to", "2026-01-03", "--concurrency", "2"];
+    expect(await taskflow(...backfill, "--param", "x=1")).toMatchObject({
+      exitCode: 2,
+      stdout: "",
+      stderr: expect.stringContaining("params.x"),
+    });
     write({ "2026-01-02.broken": "" });
     expect(await taskflow(...backfill)).toMatchObject({
       exitCode: 1,

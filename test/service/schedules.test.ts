@@ -68,6 +68,8 @@ it("backfills within its limit, across a restart, and then skips what succeeded"
   const period = { dagId: "yearly", from: "2001-01-01", to: "2004-01-01" };
   const dry = await server.call("startBackfill", { ...period, dryRun: true });
   expect([dry.backfill, dry.dates.length, await countOf("yearly")]).toEqual([null, 4, 0]);
+  await expect(server.call("startBackfill", { ...period, params: { x: 1 } })).rejects.toThrow("params.x");
+  expect((await server.call("listBackfills", { dagId: "yearly" })).items).toEqual([]);
 
   const { backfillId } = (await server.call("startBackfill", { ...period, concurrency: 2 })).backfill!;
   const progress = () => server.call("getBackfill", { backfillId });

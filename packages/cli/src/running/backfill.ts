@@ -27,8 +27,13 @@ export interface BackfillFlags extends JsonOption, ParamOptions {
 
 export function backfill(dagId: string, flags: BackfillFlags): Promise<void> {
   return withStore(async (store) => {
-    const dag = await dagOf(store, await servedBuild(store), dagId);
-    const created = await createBackfill(store.db, dag, { ...flags, params: readParams(flags, dag.params) });
+    const manifest = await servedBuild(store);
+    const dag = await dagOf(store, manifest, dagId);
+    const request = { dagId, build: manifest.hash, params: readParams(flags, dag.params) };
+    if (!flags.dryRun || Object.keys(request.params).length > 0) {
+      await withScheduler(store, { kind: "edit" }, (scheduler) => scheduler.checkParams(request));
+    }
+    const created = await createBackfill(store.db, dag, { ...flags, params: request.params });
     const { dates } = created;
     const say = flags.json ? note : print;
     if (flags.dryRun && !flags.json) {

@@ -36,7 +36,9 @@ export const dagHandlers: Handlers<typeof dagRoutes> = {
   },
   pauseDag: ({ dagId }, call) => pause(dagId, true, call),
   unpauseDag: ({ dagId }, call) => pause(dagId, false, call),
-  async startBackfill({ dagId, ...request }, { store, timetable }) {
+  async startBackfill({ dagId, ...request }, { store, scheduler, timetable }) {
+    // A preview of the dates needs no params.
+    if (!request.dryRun || request.params !== undefined) await scheduler.checkParams({ dagId, params: request.params });
     const started = await createBackfill(store.db, (await currentPlan(store, dagId)).dag, request);
     await timetable.refresh();
     return started;
