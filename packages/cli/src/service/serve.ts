@@ -1,30 +1,28 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { statSync } from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileState, isFresh } from "@taskflow/compiler/freshness";
+import { fileState } from "@taskflow/compiler/freshness";
+import type { Project } from "@taskflow/runtime/project";
 import type { Store } from "@taskflow/runtime/store";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
-import { installationRoot } from "@taskflow/sdk/installation";
 import { type RunningServer, type ServerOptions, startServer } from "@taskflow/server/server";
-import { buildOptions, releaseFile } from "../building.js";
-import { note } from "../output.js";
+import { buildOptions, ensureBuild, releaseFile } from "../building.js";
+import { note, plainText } from "../output.js";
 import { withStore } from "../with-store.js";
 import { runInForeground } from "./foreground.js";
 
 const WATCH_INTERVAL = 500;
 const RETRY_INTERVAL = 2000;
 
-/** Builds in another process, so that the compiler's memory is not the server's for good. Resolves with its success. */
-async function buildApart(root: string): Promise<boolean> {
-  const cli = path.join(installationRoot, "dist/taskflow.js");
-  const child = spawn(process.execPath, [cli, "build"], {
-    cwd: root,
-    stdio: ["ignore", process.stderr, process.stderr],
-  });
-  const [status] = await once(child, "exit");
-  return status === 0;
+/** Whether the sources build. If not, the reasons have been printed. */
+async function builds(project: Project): Promise<boolean> {
+  try {
+    await ensureBuild(project);
+    return true;
+  } catch (error) {
+    note(plainText(messageOf(error)));
+    return false;
+  }
 }
 
 interface Deployed {
@@ -37,9 +35,8 @@ interface Deployed {
 }
 
 async function deploySources(store: Store): Promise<Deployed> {
-  const options = buildOptions(store.project);
-  const manifest = path.join(options.outDir, "manifest.json");
-  const built = isFresh(options) || (await buildApart(store.project.root));
+  const manifest = path.join(buildOptions(store.project).outDir, "manifest.json");
+  const built = await builds(store.project);
   const watched = releaseFile(store.project);
   const state = fileState(watched);
   if (built) await store.deploy(manifest);
