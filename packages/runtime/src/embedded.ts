@@ -8,6 +8,7 @@ import { readValues } from "./queries/values.js";
 import { startScheduler } from "./scheduler/start.js";
 import { openStore } from "./store.js";
 
+/** The options of `openRuntime`. */
 export interface RuntimeOptions {
   /** A folder of the project. Default: the working directory. */
   cwd?: string;

@@ -59,7 +59,9 @@ export interface PolicyTaskInstance {
   readonly attempt: number;
   queue: string;
   pool: string;
+  /** How many slots of `pool` it holds. */
   poolSlots: number;
+  /** Higher starts first. */
   priority: number;
   /** Reads as milliseconds. */
   get timeout(): number | undefined;
@@ -102,12 +104,15 @@ export interface XComBackend {
 export interface SmtpConfig {
   /** Such as `smtps://user:password@mail.example.com:465`. */
   url?: string | undefined;
+  /** Needed without `url`. */
   host?: string | undefined;
   /** Default: 465 if `secure`, and otherwise 587. */
   port?: number | undefined;
   /** Whether the connection starts with TLS. If not, STARTTLS is used where the server offers it. Default: false. */
   secure?: boolean | undefined;
+  /** Default: no login. */
   user?: string | undefined;
+  /** That of `user`. */
   password?: string | undefined;
   /** The sender of mail that names none. */
   from?: string | undefined;

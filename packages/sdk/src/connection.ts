@@ -11,6 +11,7 @@ export interface Connection {
   type: string;
   /** Empty if the URL has none. */
   host: string;
+  /** This and the credentials are absent if the URL has none. */
   port?: number;
   login?: string;
   password?: string;

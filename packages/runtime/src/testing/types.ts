@@ -39,6 +39,7 @@ export type Stubs<C> = {
   [K in keyof C as K extends "flow" ? never : [StubOf<C, C[K]>] extends [never] ? never : K]?: StubOf<C, C[K]>;
 };
 
+/** The options of `runDag`. */
 export interface RunDagOptions<C extends Pipeline> {
   /** Parsed by the DAG's schema. Default: `{}`. */
   params?: ParamsOf<C>;

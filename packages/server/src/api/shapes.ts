@@ -21,9 +21,11 @@ export const ApiError = z
     }),
   })
   .meta({ id: "Error" });
+/** The body of every refusal. */
 export type ApiError = z.infer<typeof ApiError>;
 
 export const Role = z.enum(["admin", "read"]);
+/** What a token may do: everything, or only read. */
 export type Role = z.infer<typeof Role>;
 
 export const Status = z.object({
@@ -34,20 +36,24 @@ export const Status = z.object({
   buildErrors: z.string().nullable().describe("Under `dev`: why the latest edit did not build, as plain text."),
   draining: z.boolean(),
 });
+/** The server, and the token that asks. */
 export type Status = z.infer<typeof Status>;
 
+/** One value, such as a result or an XCom. */
 export const Value = z.object({ value: Json });
 
 export const Affected = z.object({
   total: z.int(),
   affected: z.array(z.object({ taskId: z.string(), mapIndex: MapIndex })).describe("The first 1,000."),
 });
+/** The instances that a command changed. */
 export type Affected = z.infer<typeof Affected>;
 
 export const BackfillStarted = z.object({
   backfill: Backfill.nullable().describe("Null for a dry run, and when there is nothing to run."),
   dates: z.array(Tick.extend({ skipped: z.boolean().describe("The date has a run that stands.") })),
 });
+/** A new backfill, and the dates of its period. */
 export type BackfillStarted = z.infer<typeof BackfillStarted>;
 
 const stored = {
@@ -63,6 +69,7 @@ export const Variable = z.object({
   secret: z.boolean(),
   ...stored,
 });
+/** A stored Variable. */
 export type Variable = z.infer<typeof Variable>;
 
 export const Connection = z.object({
@@ -71,6 +78,7 @@ export const Connection = z.object({
   url: z.string().describe("With `***` for each secret."),
   ...stored,
 });
+/** A stored connection, without its secrets. */
 export type Connection = z.infer<typeof Connection>;
 
 export const Worker = z.object({
@@ -84,9 +92,11 @@ export const Worker = z.object({
   draining: z.boolean().describe("It finishes its tasks and takes no more."),
   startedAt: Time,
 });
+/** A live `taskflow worker`. */
 export type Worker = z.infer<typeof Worker>;
 
 export const Token = z.object({ name: z.string(), role: Role, createdAt: Time });
+/** A token, without its text. */
 export type Token = z.infer<typeof Token>;
 
 export const AuditEntry = z.object({
@@ -96,6 +106,7 @@ export const AuditEntry = z.object({
   target: z.string().describe("The path that was called."),
   detail: z.record(z.string(), Json).describe("What was asked for, without values that could be secret."),
 });
+/** A change that was made through the API. */
 export type AuditEntry = z.infer<typeof AuditEntry>;
 
 /** The `data` of a server-sent event, whose name is its `type`. */

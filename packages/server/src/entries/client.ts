@@ -19,6 +19,7 @@ type StartArguments<Params> = {} extends Params
   ? [params?: Params, options?: StartOptions]
   : [params: Params, options?: StartOptions];
 
+/** The options of `createClient`. */
 export interface ClientOptions {
   /** The server's address. Default: `TASKFLOW_URL`, or `http://127.0.0.1:8080`. */
   url?: string | undefined;
@@ -26,11 +27,13 @@ export interface ClientOptions {
   token?: string | undefined;
 }
 
+/** The options of a call that waits. */
 export interface WaitOptions {
   /** Stops the waiting, not the run. Default: none. */
   signal?: AbortSignal | undefined;
 }
 
+/** The options of a call that starts a run. */
 export interface StartOptions extends WaitOptions {
   /** A second start of the DAG with this key gives the first run. Default: none. */
   idempotencyKey?: string | undefined;
@@ -48,6 +51,7 @@ export class RunFailedError extends Error {
   }
 }
 
+/** What `createClient` gives. `call` and `stream` reach every operation of the API by its id. */
 export interface Client<Dags = DagRegistry> extends Transport {
   /** Starts a run and resolves with its result. Rejects with a `RunFailedError` unless it succeeds. */
   run<Id extends DagId<Dags>>(

@@ -24,9 +24,11 @@ export const ErrorInfo = z
 export const Reason = z
   .looseObject({ type: z.string(), text: z.string().describe("The reason in words.") })
   .meta({ id: "Reason", description: "Why an instance waits, or ended without its code deciding so." });
+/** Why an instance waits, or ended without its code deciding so. */
 export type Reason = z.infer<typeof Reason>;
 
 export const InstanceRef = z.object({ dagId: z.string(), runId: z.string(), taskId: z.string(), mapIndex: MapIndex });
+/** Names one instance of one run. */
 export type InstanceRef = z.infer<typeof InstanceRef>;
 
 /** Part of a list. `next` is the `cursor` of the following page, or null on the last. */

@@ -14,6 +14,7 @@ export const Source = z.object({
   line: z.int().describe("The line of the file at which `code` starts."),
   code: z.string(),
 });
+/** The source text of a DAG or a task. */
 export type Source = z.infer<typeof Source>;
 
 export const Dag = z
@@ -42,6 +43,7 @@ export const Dag = z
       .describe("Up to 14, newest first."),
   })
   .meta({ id: "Dag" });
+/** A DAG of the current build, with its schedule and latest runs. */
 export type Dag = z.infer<typeof Dag>;
 
 export const DagDetail = Dag.extend({
@@ -51,6 +53,7 @@ export const DagDetail = Dag.extend({
   policy: z.array(PolicyChange),
   source: Source.nullable(),
 });
+/** A DAG with its params, options and source. */
 export type DagDetail = z.infer<typeof DagDetail>;
 
 export const GraphTask = z.object({
@@ -62,6 +65,7 @@ export const GraphTask = z.object({
   depth: z.int().describe("Its levels of mapping, those of its groups included."),
   reads: z.array(z.string()).describe("The tasks whose results it reads. Its other edges only give order."),
 });
+/** A task as a node of its DAG's graph. */
 export type GraphTask = z.infer<typeof GraphTask>;
 
 export const Graph = z.object({
@@ -71,6 +75,7 @@ export const Graph = z.object({
   groups: z.array(z.object({ id: z.string(), parent: z.string().nullable(), mapped: z.boolean() })),
   edges: z.array(z.tuple([z.string(), z.string()])),
 });
+/** A DAG's tasks, groups and edges in one build. */
 export type Graph = z.infer<typeof Graph>;
 
 export const TaskDefinition = GraphTask.extend({
@@ -83,9 +88,11 @@ export const TaskDefinition = GraphTask.extend({
   form: JsonSchema.nullable().describe("The form of an `approval`, as JSON Schema."),
   source: Source.nullable(),
 });
+/** A task with its neighbours, options and source. */
 export type TaskDefinition = z.infer<typeof TaskDefinition>;
 
 export const Tick = z.object({ logicalDate: Time, dataInterval: z.object({ start: Time, end: Time }) });
+/** One time at which a schedule fires. */
 export type Tick = z.infer<typeof Tick>;
 
 export const Backfill = z
@@ -102,9 +109,11 @@ export const Backfill = z
     error: z.string().nullable().describe("Why it gave up starting runs."),
   })
   .meta({ id: "Backfill" });
+/** A backfill with its progress. */
 export type Backfill = z.infer<typeof Backfill>;
 
 export const AssetEvent = InstanceRef.extend({ uri: z.string(), createdAt: Time });
+/** An update of an asset, and the instance that made it. */
 export type AssetEvent = z.infer<typeof AssetEvent>;
 
 export const Asset = z.object({
@@ -113,4 +122,5 @@ export const Asset = z.object({
   consumers: z.array(z.string()).describe("The DAGs that are scheduled on it."),
   lastEvent: AssetEvent.nullable(),
 });
+/** An asset with the tasks that update it and the DAGs that wait for it. */
 export type Asset = z.infer<typeof Asset>;

@@ -11,10 +11,13 @@ export const Pool = z
     declared: z.boolean().describe("Whether the config file has it."),
   })
   .meta({ id: "Pool" });
+/** A pool with its present use. */
 export type Pool = z.infer<typeof Pool>;
 
 export const SlotHolder = InstanceRef.extend({ slots: z.int(), startedAt: Time.nullable() });
+/** An instance that holds slots of a pool. */
 export type SlotHolder = z.infer<typeof SlotHolder>;
 
 export const PoolDetail = Pool.extend({ holders: z.array(SlotHolder).describe("Up to 200.") });
+/** A pool with the instances that hold its slots. */
 export type PoolDetail = z.infer<typeof PoolDetail>;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ErrorInfo, InstanceRef, Json, MapIndex, Reason, RunState, StateCounts, TaskState, Time } from "./common.js";
 
+/** What started a run. */
 export const RunKind = z.enum(["manual", "scheduled", "backfill", "asset", "triggered"]);
 
 export const Run = z
@@ -23,12 +24,15 @@ export const Run = z
     backfillId: z.string().nullable(),
   })
   .meta({ id: "Run" });
+/** One execution of a DAG. Times are ISO strings. */
 export type Run = z.infer<typeof Run>;
 
 export const RunTask = z.object({ id: z.string(), mapIndex: MapIndex, state: TaskState, attempts: z.int() });
+/** An instance, in brief. */
 export type RunTask = z.infer<typeof RunTask>;
 
 export const RunWithTasks = Run.extend({ tasks: z.array(RunTask) });
+/** A run with all of its instances. */
 export type RunWithTasks = z.infer<typeof RunWithTasks>;
 
 /** One task of a run, with its mapped instances summed up. */
@@ -59,6 +63,7 @@ export const Instance = RunTask.extend({
   error: ErrorInfo.nullable(),
   reason: Reason.nullable(),
 }).meta({ id: "Instance" });
+/** A task within a run, at one map index. */
 export type Instance = z.infer<typeof Instance>;
 
 export const Attempt = z
@@ -76,11 +81,13 @@ export const Attempt = z
     rendered: z.array(z.object({ title: z.string(), text: z.string() })),
   })
   .meta({ id: "Attempt" });
+/** One try of an instance. */
 export type Attempt = z.infer<typeof Attempt>;
 
 export const InstanceDetail = Instance.extend({
   history: z.array(Attempt).describe("Every attempt, oldest first, the current one included."),
 });
+/** An instance with its attempts. */
 export type InstanceDetail = z.infer<typeof InstanceDetail>;
 
 export const Timeline = z.object({
@@ -90,12 +97,14 @@ export const Timeline = z.object({
     .describe("The replaced attempts of the tasks that are not mapped."),
   criticalPath: z.array(z.string()).describe("Task ids, first to last: each is the upstream that ended latest."),
 });
+/** When each task of a run waited and ran. */
 export type Timeline = z.infer<typeof Timeline>;
 
 export const GridRun = Run.extend({
   states: z.record(z.string(), TaskState).describe("By task id. A task that the run's build lacks is left out."),
   counts: z.record(z.string(), StateCounts).describe("By task id, for mapped tasks."),
 });
+/** A run with one state per task. */
 export type GridRun = z.infer<typeof GridRun>;
 
 /** One line of an explanation. A step explains the nearest one before it that has a lower `depth`. */
@@ -110,6 +119,7 @@ export const WhyStep = z.object({
 export type WhyStep = z.infer<typeof WhyStep>;
 
 export const Why = z.object({ runId: z.string(), dagId: z.string(), state: RunState, steps: z.array(WhyStep) });
+/** Why a run or a task is in its state. */
 export type Why = z.infer<typeof Why>;
 
 export const Delivery = z.object({
@@ -123,6 +133,7 @@ export const Delivery = z.object({
   error: ErrorInfo.nullable(),
   createdAt: Time,
 });
+/** An event on its way to a callback, an address or a listener. */
 export type Delivery = z.infer<typeof Delivery>;
 
 export const RunLink = z.object({
@@ -130,9 +141,11 @@ export const RunLink = z.object({
   from: InstanceRef.describe("The `triggerDag` or `waitFor` instance."),
   to: z.object({ dagId: z.string(), runId: z.string(), state: RunState }),
 });
+/** A run that another has triggered or awaited. */
 export type RunLink = z.infer<typeof RunLink>;
 
 export const Approval = InstanceRef.extend({ prompt: z.string(), since: Time.nullable() });
+/** An approval that waits for a person. */
 export type Approval = z.infer<typeof Approval>;
 
 export const XCom = InstanceRef.extend({
@@ -141,6 +154,7 @@ export const XCom = InstanceRef.extend({
   truncated: z.boolean(),
   createdAt: Time.nullable(),
 }).meta({ id: "XCom" });
+/** A stored value, in preview. */
 export type XCom = z.infer<typeof XCom>;
 
 /** Part of an attempt's log. Offsets count bytes. */
@@ -155,6 +169,7 @@ export const LogRange = z.object({
 export type LogRange = z.infer<typeof LogRange>;
 
 export const LogMatch = z.object({ line: z.int(), offset: z.int().describe("Where `text` starts."), text: z.string() });
+/** A line of a log that holds the text searched for. `line` counts from 1, and `offset` in bytes. */
 export type LogMatch = z.infer<typeof LogMatch>;
 
 export const SlaMiss = z.object({
@@ -164,4 +179,5 @@ export const SlaMiss = z.object({
   deadline: Time,
   state: TaskState.describe("The state at the deadline."),
 });
+/** A run or a task that had not ended by its SLA. */
 export type SlaMiss = z.infer<typeof SlaMiss>;
