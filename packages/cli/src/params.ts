@@ -1,12 +1,13 @@
 /** Values from the command line, where everything is text. The schema says what that text is meant to be. */
-import { alternatives, type Schema } from "@taskflow/runtime/json-schema";
+import { alternatives } from "@taskflow/runtime/json-schema";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import type { JsonSchema } from "@taskflow/sdk/json-schema";
 import type { ParamOptions } from "./arguments.js";
 
 type Values = Record<string, unknown>;
 
 /** The object that `--params` and `--param` give. Nothing is checked: a value that cannot be converted stays text. */
-export function readParams({ param = [], params }: ParamOptions, schema: Schema = {}): Values {
+export function readParams({ param = [], params }: ParamOptions, schema: JsonSchema = {}): Values {
   const values = params === undefined ? {} : parseObject(params);
   const texts = new Map<string, string[]>();
   for (const pair of param) {
@@ -15,7 +16,7 @@ export function readParams({ param = [], params }: ParamOptions, schema: Schema 
     const name = pair.slice(0, at);
     texts.set(name, [...(texts.get(name) ?? []), pair.slice(at + 1)]);
   }
-  const forms = (schemas: (Schema | boolean | undefined)[]): Schema[] => alternatives(schemas, schema);
+  const forms = (schemas: (JsonSchema | boolean | undefined)[]): JsonSchema[] => alternatives(schemas, schema);
   for (const [name, given] of texts) {
     let [target, schemas] = [values, forms([schema])];
     const keys = schemas.some(({ properties }) => properties?.[name]) ? [name] : name.split(".");
@@ -44,15 +45,15 @@ function parseObject(json: string): Values {
 }
 
 /** A list is given as JSON, or item by item. Of any other repeated name the last value counts. */
-function convertAll(texts: string[], schemas: Schema[], items: Schema[]): unknown {
+function convertAll(texts: string[], schemas: JsonSchema[], items: JsonSchema[]): unknown {
   const last = convert(texts.at(-1)!, schemas);
   const types = typesOf(schemas);
   const isWhole = texts.length === 1 && (typeof last !== "string" || types.includes("string"));
   return types.includes("array") && !isWhole ? texts.map((text) => convert(text, items)) : last;
 }
 
-function convert(text: string, schemas: Schema[]): unknown {
-  const listed = (schema: Schema): unknown[] | undefined =>
+function convert(text: string, schemas: JsonSchema[]): unknown {
+  const listed = (schema: JsonSchema): unknown[] | undefined =>
     schema.enum ?? ("const" in schema ? [schema.const] : undefined);
   const choices = schemas.flatMap((schema) => listed(schema) ?? []);
   const types = typesOf(schemas.filter((schema) => !listed(schema)));
@@ -70,7 +71,7 @@ function convert(text: string, schemas: Schema[]): unknown {
   }
 }
 
-function typesOf(schemas: Schema[]): string[] {
+function typesOf(schemas: JsonSchema[]): string[] {
   return schemas.flatMap(({ type = [] }) => type);
 }
 

@@ -1,22 +1,5 @@
+import { type JsonSchema, referenced } from "@taskflow/sdk/json-schema";
 import { type Shape, unionOf, UNKNOWN } from "./type-check/shape.js";
-
-/** The keywords that zod writes and a build reads. */
-export interface JsonSchema {
-  $ref?: string;
-  $defs?: Record<string, JsonSchema>;
-  type?: string | string[];
-  const?: unknown;
-  enum?: unknown[];
-  default?: unknown;
-  anyOf?: JsonSchema[];
-  oneOf?: JsonSchema[];
-  allOf?: JsonSchema[];
-  items?: JsonSchema | boolean;
-  prefixItems?: JsonSchema[];
-  properties?: Record<string, JsonSchema>;
-  required?: string[];
-  additionalProperties?: JsonSchema | boolean;
-}
 
 /** The type of what a schema accepts. */
 export function shapeOfSchema(root: JsonSchema): Shape {
@@ -25,10 +8,7 @@ export function shapeOfSchema(root: JsonSchema): Shape {
     if (typeof schema !== "object") return UNKNOWN;
     if (!shapes.has(schema)) {
       shapes.set(schema, UNKNOWN); // Where a schema recurs.
-      shapes.set(
-        schema,
-        schema.$ref ? read(root.$defs?.[schema.$ref.replace("#/$defs/", "")]) : describe(schema, read),
-      );
+      shapes.set(schema, schema.$ref ? read(referenced(schema.$ref, root)) : describe(schema, read));
     }
     return shapes.get(schema) ?? UNKNOWN;
   };

@@ -1,6 +1,7 @@
+import type { JsonSchema } from "@taskflow/sdk/json-schema";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { type Schema, unknownNames } from "./json-schema.js";
+import { unknownNames } from "./json-schema.js";
 
 const Limits = z.object({ max: z.number().default(1) }).meta({ id: "Limits" });
 const Tree = z.object({
@@ -9,7 +10,7 @@ const Tree = z.object({
   },
 });
 const check = (schema: z.ZodType, given: unknown) =>
-  unknownNames(given, z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }) as Schema, "params");
+  unknownNames(given, z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }) as JsonSchema, "params");
 
 test("names each unknown field, with the nearest known one", () => {
   expect(check(z.object({ count: z.int(), limits: Limits }), { cuont: 1, limits: { mx: 1 } })).toEqual([

@@ -1,31 +1,16 @@
 /** Reads the JSON Schema of a DAG's params or an approval's form. */
 import type { FieldIssue } from "@taskflow/sdk/errors";
+import { type JsonSchema, referenced } from "@taskflow/sdk/json-schema";
 import { suggest } from "@taskflow/sdk/suggest";
 
-/** The parts of a JSON Schema that say what shape a value has. */
-export interface Schema {
-  type?: string | string[];
-  properties?: Record<string, Schema>;
-  additionalProperties?: Schema | boolean;
-  items?: Schema;
-  prefixItems?: Schema[];
-  anyOf?: Schema[];
-  oneOf?: Schema[];
-  allOf?: Schema[];
-  enum?: unknown[];
-  const?: unknown;
-  $ref?: string;
-  $defs?: Record<string, Schema>;
-}
-
 /** The schemas with their references followed and their unions opened. */
-export function alternatives(schemas: (Schema | boolean | undefined)[], root: Schema): Schema[] {
+export function alternatives(schemas: (JsonSchema | boolean | undefined)[], root: JsonSchema): JsonSchema[] {
   const found = new Set(schemas);
   for (const schema of found) {
     if (typeof schema !== "object") continue;
     const { anyOf = [], oneOf = [], allOf = [], $ref } = schema;
     for (const part of [...anyOf, ...oneOf, ...allOf]) found.add(part);
-    if ($ref) found.add($ref === "#" ? root : root.$defs?.[$ref.replace("#/$defs/", "")]);
+    if ($ref) found.add(referenced($ref, root));
   }
   return [...found].filter((schema) => typeof schema === "object");
 }
@@ -37,10 +22,10 @@ const MOST_UNKNOWN_NAMES = 20;
  * The names, at any depth of `given`, that the schema has no place for. Zod drops them, so a misspelt one would silently
  * leave the default in place. `field` names `given` in the issues.
  */
-export function unknownNames(given: unknown, root: Schema, field: string): FieldIssue[] {
+export function unknownNames(given: unknown, root: JsonSchema, field: string): FieldIssue[] {
   const issues: FieldIssue[] = [];
   const seen = new Set<object>();
-  const visit = (value: unknown, candidates: (Schema | boolean | undefined)[], path: string): void => {
+  const visit = (value: unknown, candidates: (JsonSchema | boolean | undefined)[], path: string): void => {
     if (typeof value !== "object" || value === null || seen.has(value)) return;
     const schemas = alternatives(candidates, root);
     const fitting = schemas.filter(({ type }) => type === (Array.isArray(value) ? "array" : "object"));
@@ -60,13 +45,13 @@ export function unknownNames(given: unknown, root: Schema, field: string): Field
   return issues;
 }
 
-function placeOf(key: string, schema: Schema): Schema | boolean | undefined {
+function placeOf(key: string, schema: JsonSchema): JsonSchema | boolean | undefined {
   const { type, prefixItems, items, properties, additionalProperties } = schema;
   if (type === "array") return prefixItems?.[Number(key)] ?? items ?? true;
   if (!properties) return additionalProperties ?? true;
   return Object.hasOwn(properties, key) ? properties[key] : additionalProperties;
 }
 
-function takesAnything(schema: Schema): boolean {
+function takesAnything(schema: JsonSchema): boolean {
   return !["type", "anyOf", "oneOf", "allOf", "$ref", "enum", "const"].some((keyword) => keyword in schema);
 }

@@ -11,6 +11,7 @@ export const TASK_STATES = [
   "upstream_failed",
   "cancelled",
 ] as const;
+/** The state of an instance. `waiting` is for a sensor, an approval or another DAG, and holds no slot. */
 export type TaskState = (typeof TASK_STATES)[number];
 
 /** The states that an instance leaves only when a user resumes, clears or marks it. */
@@ -25,6 +26,7 @@ export function isFinal(state: TaskState): state is FinalState {
 
 /** Every state of a run. */
 export const RUN_STATES = ["queued", "running", "success", "failed", "cancelled"] as const;
+/** The state of a run. The last three are final. */
 export type RunState = (typeof RUN_STATES)[number];
 
 /** When a task may start, given the states of its direct upstreams. The names and meanings are Airflow's. */
@@ -43,6 +45,7 @@ export const TRIGGER_RULES = [
   "none_skipped",
   "always",
 ] as const;
+/** When a task may start, given its direct upstreams. Default: `"all_success"`. */
 export type TriggerRule = (typeof TRIGGER_RULES)[number];
 
 /** The place of an instance: one number per level of mapping, outermost first, and `[]` for none. */
@@ -79,3 +82,5 @@ export const DEFAULT_POOL = "default_pool";
 export const DEFAULT_POOL_SLOTS = 128;
 /** The queue of a task that names none. */
 export const DEFAULT_QUEUE = "default";
+/** The key of a task's result among its XComs, as in Airflow. */
+export const RESULT_KEY = "return_value";

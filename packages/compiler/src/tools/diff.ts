@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { formatDuration } from "@taskflow/sdk/duration";
+import type { JsonSchema } from "@taskflow/sdk/json-schema";
 import type { DagManifest, Manifest, ScheduleManifest, TaskManifest } from "@taskflow/sdk/manifest";
-import { type JsonSchema, shapeOfSchema } from "../json-schema.js";
+import { shapeOfSchema } from "../json-schema.js";
 import { printShape } from "../type-check/shape.js";
 
 /** One difference between two builds. This is also its shape in `taskflow diff --json`. */

@@ -161,7 +161,7 @@ export class TypeSession implements TypeQuestions {
         ? [{ message: related.text, span: at }]
         : [];
     });
-    const message = `${messageOf(found)} [TS${found.code}]`;
+    const message = `${chainText(found)} [TS${found.code}]`;
     if (message.includes("Property '_zod' is missing in type 'Zod"))
       return diagnose(BUILD_CODES.typeError, { ...OLD_ZOD, span });
     return diagnose(BUILD_CODES.typeError, { message, span, trail, fix: wiringFix(message) });
@@ -190,6 +190,6 @@ function* resultOf(method: Type): Asking<Type | undefined> {
   return signature && (yield* signature.getReturnType.gen());
 }
 
-function messageOf({ text, messageChain = [] }: TypeDiagnostic, depth = 1): string {
-  return [text, ...messageChain.map((cause) => "  ".repeat(depth) + messageOf(cause, depth + 1))].join("\n");
+function chainText({ text, messageChain = [] }: TypeDiagnostic, depth = 1): string {
+  return [text, ...messageChain.map((cause) => "  ".repeat(depth) + chainText(cause, depth + 1))].join("\n");
 }

@@ -3,6 +3,7 @@ import { type BUILT_IN_NAMES, EVENT_NAMES, RUN_NAMES } from "@taskflow/sdk/jinja
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import { findScope, type TaskContext } from "@taskflow/sdk/scope";
 import { variableOverride } from "@taskflow/sdk/secret-rules";
+import { RESULT_KEY } from "@taskflow/sdk/states";
 import { missingVariable } from "@taskflow/sdk/variable";
 import { DATE_FORMS, strftime, strptime, Timedelta, ZonedDate } from "./dates.js";
 import { templateError } from "./error.js";
@@ -80,15 +81,15 @@ async function pull(
   if (Array.isArray(index)) return Promise.all(index.map((each) => pull(context, tasks, key, fallback ?? null, each)));
   if (Array.isArray(tasks)) return Promise.all(tasks.map((each) => pull(context, each, key, fallback ?? null, index)));
   const task = print(defined(tasks) ?? context.taskId);
-  const name = print(defined(key) ?? "return_value");
+  const name = print(defined(key) ?? RESULT_KEY);
   const value = await context.xcom.pull({
     task,
-    ...(name !== "return_value" && { key: name }),
+    ...(name !== RESULT_KEY && { key: name }),
     ...((index ?? -1) !== -1 && { mapIndex: [numberOf(index)] }),
   });
   if (value !== undefined) return value;
   if (fallback !== undefined) return fallback;
-  const what = name === "return_value" ? "no result" : `no XCom "${name}"`;
+  const what = name === RESULT_KEY ? "no result" : `no XCom "${name}"`;
   return new Missing(`task "${task}" has ${what} in this run. Make it run first, or give xcom_pull a default=.`, true);
 }
 

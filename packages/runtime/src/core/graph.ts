@@ -16,7 +16,7 @@ import { Need, Values } from "./values.js";
 import { type Ending, NO_ITEMS, Verdicts } from "./verdicts.js";
 
 /** How many mapped instances one run may have. Tasks that are not mapped do not count. */
-export const MAX_MAPPED_INSTANCES = 1_000_000;
+const MOST_MAPPED_INSTANCES = 1_000_000;
 
 const CANCEL: Ending = { state: "cancelled", reason: { type: "cancelled" } };
 
@@ -237,8 +237,8 @@ class Graph implements RunGraph {
     try {
       const length = this.values.expand(level, row);
       const total = Math.max(this.instances + length * level.weight, this.tables.rowCount(level) + length);
-      if (total <= MAX_MAPPED_INSTANCES) return length;
-      const [items, count, limit] = [length, total, MAX_MAPPED_INSTANCES].map((n) => n.toLocaleString("en-US"));
+      if (total <= MOST_MAPPED_INSTANCES) return length;
+      const [items, count, limit] = [length, total, MOST_MAPPED_INSTANCES].map((n) => n.toLocaleString("en-US"));
       throw new TaskflowError(
         "failed",
         `Mapping "${level.id}" over ${items} items would give this run ${count} mapped instances, and the limit is ${limit}. Map over batches of items instead.`,

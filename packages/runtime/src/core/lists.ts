@@ -73,7 +73,7 @@ export function fieldOf(of: unknown, key: string): unknown {
 }
 
 /** A few words for a value of the wrong kind. */
-export function describeValue(value: unknown): string {
+function describeValue(value: unknown): string {
   if (value === null || value === undefined) return String(value);
   if (typeof value === "string")
     return `the string ${JSON.stringify(value.slice(0, 60))}${value.length > 60 ? "..." : ""}`;

@@ -2,7 +2,7 @@ import type { Masker } from "./mask.js";
 
 const NOTHING = Buffer.alloc(0);
 /** How much of the end of an output that passed the limit is kept. */
-export const TAIL_BYTES = 1 << 20;
+const TAIL_BYTES = 1 << 20;
 
 /** Masks one stream of output, and keeps only its start and its end if it passes the limit. */
 export class LogWriter {

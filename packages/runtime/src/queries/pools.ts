@@ -39,7 +39,7 @@ export async function listPools(store: Store): Promise<Pool[]> {
 }
 
 /** Rejects with `not_found`, naming the nearest pool. */
-export async function findPool(store: Store, name: string): Promise<Pool> {
+async function findPool(store: Store, name: string): Promise<Pool> {
   const pools = await listPools(store);
   const pool = pools.find((each) => each.name === name);
   if (pool) return pool;

@@ -12,7 +12,7 @@ export interface Paging {
   cursor?: string | undefined;
 }
 
-export const DEFAULT_LIMIT = 50;
+const DEFAULT_LIMIT = 50;
 /** A count as a number in both databases. */
 export const COUNT = "CAST(count(*) AS INTEGER)";
 

@@ -1,6 +1,6 @@
 import { decode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { MapIndex } from "@taskflow/sdk/states";
+import { type MapIndex, RESULT_KEY } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
 import { isHandle } from "../blobs/handles.js";
 import { mapKey } from "../core/map-key.js";
@@ -29,8 +29,6 @@ import {
 } from "./sql.js";
 import { readValues, toJson } from "./values.js";
 
-/** The key under which a task's result is listed. */
-export const RESULT_KEY = "return_value";
 const PREVIEW_LENGTH = 200;
 
 export interface XComFilter extends Paging {

@@ -3,6 +3,7 @@ import { createCipheriv, createDecipheriv, hkdfSync, randomBytes, randomUUID } f
 import { linkSync, mkdirSync, readFileSync, rmSync, writeFileSync, closeSync, fsyncSync, openSync } from "node:fs";
 import path from "node:path";
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { codeOf } from "../blobs/disk.js";
 
 const SHORTEST_KEY = 16;
 const NONCE_BYTES = 12;
@@ -90,7 +91,6 @@ export function storedKey(home: string): KeySource {
 
 /** The key's name must be on disk before anything that it encrypts is. */
 function syncFolder(folder: string): void {
-  if (process.platform === "win32") return;
   const descriptor = openSync(folder, "r");
   fsyncSync(descriptor);
   closeSync(descriptor);
@@ -100,7 +100,7 @@ function unless<T>(code: string, work: () => T): T | undefined {
   try {
     return work();
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === code) return undefined;
+    if (codeOf(error) === code) return undefined;
     throw error;
   }
 }

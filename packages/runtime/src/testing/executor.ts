@@ -7,7 +7,7 @@ import type { Stop } from "../worker/outcome.js";
 import type { Surroundings } from "../worker/surroundings.js";
 
 /** How long after a job's start its next attempt may still start, in milliseconds. */
-const JOB_TIME = 10;
+const START_WINDOW_MS = 10;
 /** How long a method may take to heed its aborted signal, in milliseconds. It cannot be killed, so it is then left. */
 const GRACE = 200;
 const LONGEST_TIMER = 2 ** 31 - 1;
@@ -80,7 +80,7 @@ export class InProcessExecutor implements Executor {
     const deadline = setTimeout(() => {
       while (next < job.attempts.length) giveBack(next++);
       this.onEnd();
-    }, JOB_TIME);
+    }, START_WINDOW_MS);
 
     while (next < job.attempts.length) {
       const index = next++;

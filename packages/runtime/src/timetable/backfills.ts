@@ -13,7 +13,7 @@ import { announce, BACKLOG_RUNS } from "./state.js";
 import { requireTicks, type Tick, tickJson, type TickJson } from "./ticks.js";
 
 /** The most ticks that one backfill may cover. */
-export const MOST_BACKFILL_TICKS = 50_000;
+const MOST_BACKFILL_TICKS = 50_000;
 const TICKS_PER_TURN = 500;
 
 export interface BackfillRequest {

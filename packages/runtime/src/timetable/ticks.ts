@@ -29,7 +29,7 @@ export interface Ticks {
 
 const MOST_CACHED_CRONS = 5000;
 /** The most ticks that `nextTicks` lists. */
-export const MOST_NEXT_TICKS = 10_000;
+const MOST_NEXT_TICKS = 10_000;
 const LAST_DATE = 8.64e15;
 
 const crons = new Map<string, Series>();

@@ -1,6 +1,7 @@
 import { format } from "node:util";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { TaskContext } from "@taskflow/sdk/scope";
+import { RESULT_KEY } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
 import { sharedDepth, type DagPlan, type TaskPlan } from "../core/plan.js";
 import type { PulledXCom } from "../executors/types.js";
@@ -9,8 +10,6 @@ import { candidateIds } from "./outcome.js";
 import { paramsOf } from "./params.js";
 import { loadValue, storeValue } from "./values.js";
 
-/** What Airflow calls a task's result among its XComs. */
-export const RESULT_KEY = "return_value";
 const LONGEST_KEY = 512;
 
 type PullFrom = Parameters<TaskContext["xcom"]["pull"]>[0];

@@ -2,7 +2,7 @@ import type { SourcePosition } from "../manifest.js";
 import type { Finding, Problem } from "./problems.js";
 
 /** The most characters in an id, with its groups' prefixes. */
-export const LONGEST_ID = 250;
+const LONGEST_ID = 250;
 const SAFE_ID = /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.-]*$/u;
 
 /** What is wrong with an id, if anything. Ids appear in paths, URLs and commands. */

@@ -27,11 +27,6 @@ export function leadingState(counts: StateCounts): TaskState | undefined {
   return BY_ATTENTION.find((state) => counts[state]);
 }
 
-/** The number of instances. */
-export function totalOf(counts: StateCounts): number {
-  return Object.values(counts).reduce((sum, count) => sum + count, 0);
-}
-
 /** Adds counts up, state by state. */
 export function sumCounts(all: Iterable<StateCounts>): StateCounts {
   const sum: StateCounts = {};
@@ -48,11 +43,6 @@ export function describeCounts(counts: StateCounts): string {
     ([state, count]) => `${formatNumber(count)} ${STATE_LABELS[state].toLowerCase()}`,
   );
   return parts.join(", ") || "No instances";
-}
-
-/** Whether an instance or a run has ended. */
-export function hasEnded(state: TaskState): boolean {
-  return ["success", "failed", "skipped", "upstream_failed", "cancelled"].includes(state);
 }
 
 /** The choices of a filter on the state of runs. */

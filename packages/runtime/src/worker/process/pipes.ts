@@ -28,7 +28,7 @@ export function writeAll(fd: number, data: string | Uint8Array): void {
 }
 
 /** Ends this process and its children. */
-export function killGroup(): void {
+function killGroup(): void {
   process.kill(-process.pid, "SIGKILL");
 }
 

@@ -1,0 +1,22 @@
+/** The keywords that zod writes and Taskflow reads. */
+export interface JsonSchema {
+  $ref?: string;
+  $defs?: Record<string, JsonSchema>;
+  type?: string | string[];
+  const?: unknown;
+  enum?: unknown[];
+  default?: unknown;
+  anyOf?: JsonSchema[];
+  oneOf?: JsonSchema[];
+  allOf?: JsonSchema[];
+  items?: JsonSchema | boolean;
+  prefixItems?: JsonSchema[];
+  properties?: Record<string, JsonSchema>;
+  required?: string[];
+  additionalProperties?: JsonSchema | boolean;
+}
+
+/** The schema that a `$ref` within `root` names. */
+export function referenced(ref: string, root: JsonSchema): JsonSchema | undefined {
+  return ref === "#" ? root : root.$defs?.[ref.replace("#/$defs/", "")];
+}
