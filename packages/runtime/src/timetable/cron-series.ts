@@ -1,6 +1,18 @@
 import { parseCron } from "@taskflow/sdk/cron";
 
 const DAY = 86_400_000;
+/** A parsed expression holds a table of 10,000 years, 80 kB, so a server cannot keep one for every DAG. */
+const MOST_PARSED = 8;
+
+const parsed = new Map<string, ReturnType<typeof parseCron>>();
+
+function cronOf(expression: string, timezone: string): ReturnType<typeof parseCron> {
+  const key = `${timezone} ${expression}`;
+  const cron = parsed.get(key) ?? parseCron(expression, timezone);
+  if (parsed.size >= MOST_PARSED) parsed.clear();
+  parsed.set(key, cron);
+  return cron;
+}
 
 /** Ticks without bounds. */
 export interface Series {
@@ -13,13 +25,12 @@ export interface Series {
  * within the same day. Where clocks jump from 23:00 to midnight, as in America/Nuuk, this puts the dropped tick back.
  */
 export function zonedSeries(expression: string, timezone: string): Series {
-  const cron = parseCron(expression, timezone);
-  const series = seriesOf(cron);
-  const hours = cron.getPattern()!.split(" ")[2]!;
+  const series = seriesOf(expression, timezone);
+  const hours = cronOf(expression, timezone).getPattern()!.split(" ")[2]!;
   if (timezone === "UTC" || !hours.endsWith("23")) return series;
 
   // A wall time is the clock's reading in the zone, taken as if it were UTC.
-  const wallTimes = seriesOf(parseCron(expression));
+  const wallTimes = seriesOf(expression, "UTC");
   const clock = new Intl.DateTimeFormat("sv", { timeZone: timezone, dateStyle: "short", timeStyle: "medium" });
   const wallAt = (time: number): number => Date.parse(`${clock.format(time)}Z`);
   /** The midnight that follows a wall time, if clocks jump over that time to reach it. */
@@ -35,9 +46,9 @@ export function zonedSeries(expression: string, timezone: string): Series {
   };
 }
 
-function seriesOf(cron: ReturnType<typeof parseCron>): Series {
+function seriesOf(expression: string, timezone: string): Series {
   return {
-    after: (time) => cron.nextRun(new Date(time))?.getTime(),
-    before: (time) => cron.previousRuns(1, new Date(time))[0]?.getTime(),
+    after: (time) => cronOf(expression, timezone).nextRun(new Date(time))?.getTime(),
+    before: (time) => cronOf(expression, timezone).previousRuns(1, new Date(time))[0]?.getTime(),
   };
 }
