@@ -92,6 +92,31 @@ it("does not apply a command that was left for a dead owner by someone who gave 
   expect(await stage.db.all("SELECT * FROM commands")).toEqual([]);
 });
 
+it("skips a running task that a mark upstream has left out", async () => {
+  const tasks = [node("a"), node("b", { upstream: ["a"] }), node("c")];
+  const stage = await Stage.open([dagOf("d", tasks)]);
+  const server = await stage.start();
+  const runId = await trigger(server, "d");
+  (await stage.attempt(runId, "a")).end(SUCCESS);
+  const dying = await stage.attempt(runId, "b");
+  await server.scheduler.command(runId, { type: "mark", taskId: "a", mapIndex: [], state: "skipped", by: "Ada" });
+  dying.end({ type: "aborted" });
+  (await stage.attempt(runId, "c")).end(SUCCESS);
+  expect([dying.aborted, await stage.ended(runId)]).toEqual([true, "success"]);
+  expect((await stage.instances(runId)).map(({ state }) => state)).toEqual(["skipped", "skipped", "success"]);
+});
+
+it("runs a task that a newer build has put in the place of a wait", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a", { kind: "approval" })])]);
+  const first = await stage.start("run");
+  const runId = await trigger(first, "d");
+  await stage.until(async () => (await stage.instances(runId))[0]?.reason);
+  await first.kill();
+  stage.manifest.dags = [dagOf("d", [node("a")])];
+  await (await stage.start("run")).scheduler.command(runId, { type: "resume" });
+  expect(await stage.attempt(runId, "a")).toMatchObject({ attempt: 2 });
+});
+
 it("fails nothing because its scheduler stopped during a call", async () => {
   const stage = await Stage.open([dagOf("d", [node("a")])], { instancePolicy: true });
   const server = await stage.start();
@@ -211,6 +236,15 @@ it("fails only the approval whose prompt is no text", async () => {
   const args = [{ kind: "value", value: encode(Object.create(null)) }];
   const stage = await Stage.open([dagOf("d", [node("ask", { kind: "approval", args })])]);
   expect(await stage.ended(await trigger(await stage.start(), "d"))).toBe("failed");
+});
+
+it("refuses an answer with a name that the approval's form lacks", async () => {
+  const form = { type: "object", properties: { note: { type: "string" } } };
+  const stage = await Stage.open([dagOf("d", [node("ask", { kind: "approval", form })])]);
+  const server = await stage.start();
+  const answer = { type: "approve", taskId: "ask", mapIndex: [], approved: true, by: "Ada" } as const;
+  const answered = server.scheduler.command(await trigger(server, "d"), { ...answer, values: { noet: "Fine." } });
+  await expect(answered).rejects.toThrow("values.noet");
 });
 
 it("answers each of many approvals without reading the others", async () => {

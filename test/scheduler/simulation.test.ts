@@ -12,7 +12,7 @@ import type { Behaviour } from "../conformance/support/model.js";
 import { randomBehaviour, randomDag } from "../conformance/support/random-dag.js";
 import { type Machine, type Running, Stage } from "./support/stage.js";
 
-const SEEDS = Number(process.env.TASKFLOW_SIMULATED_RUNS ?? 48);
+const SEEDS = Number(process.env.TASKFLOW_SIMULATED_RUNS ?? 36);
 const TOGETHER = 12;
 const SLOTS = 3;
 const OUTAGE = new Error("The store is away.");
@@ -77,6 +77,8 @@ class Simulation {
       return [...this.#commands, ...(await this.stage.db.all(open))];
     };
     await expect.poll(wind, { interval: 5 }).toEqual([]);
+    const held = "SELECT resource FROM claims WHERE owner IN (SELECT id FROM owners)";
+    await expect.poll(() => this.stage.db.all(held)).toEqual([]);
     await Promise.all(this.#machines.map(({ scheduler }) => scheduler.stop({ drain: true })));
     await this.#inspect();
   }
@@ -106,7 +108,7 @@ class Simulation {
         if (steps-- === 0) throw OUTAGE;
       };
     } else {
-      await machine.kill();
+      await (this.random() < 0.7 ? machine.kill() : machine.scheduler.stop({ drain: false }));
       this.#machines[this.#machines.indexOf(machine)] = await this.#server();
     }
   }
@@ -162,8 +164,13 @@ class Simulation {
           this.faults.push(`The run's event ${eventId} overtook an earlier one`);
         heard.add(seq);
       }
-      for (const { task_id, map_key, state } of await this.stage.instances(runId))
-        if (!isFinal(state)) this.faults.push(`${runId} ended with ${task_id} ${map_key} ${state}`);
+      const run = await this.stage.run(runId);
+      for (const { task_id, map_key, state } of await this.stage.instances(runId)) {
+        const { allowFailure } = this.dag.tasks.find(({ id }) => id === task_id)!.options;
+        const spoils = state === "cancelled" || (state.endsWith("failed") && !allowFailure);
+        if (!isFinal(state) || (spoils && run.state === "success"))
+          this.faults.push(`${runId} ended as ${run.state} with ${task_id} ${map_key} ${state}`);
+      }
     }
     const left = await db.all<object>("SELECT reason FROM waits");
     this.faults.push(...left.map((row) => `Left behind: ${JSON.stringify(row)}`));

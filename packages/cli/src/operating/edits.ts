@@ -1,6 +1,5 @@
 /** The commands that change a run: `runs cancel` and `tasks clear`, `mark` and `approve`. */
 import { userInfo } from "node:os";
-import { unknownNames } from "@taskflow/runtime/json-schema";
 import { counted, instanceName, parseMapIndex } from "@taskflow/runtime/queries/reasons";
 import { findRun, getRun, openRun } from "@taskflow/runtime/queries/runs";
 import type { Command, CommandResult, Selection } from "@taskflow/runtime/scheduler/types";
@@ -66,8 +65,6 @@ export function approve(runId: string, taskId: string, flags: ApproveFlags): Pro
     const values = readParams(flags, form);
     if (!form && Object.keys(values).length > 0)
       throw new TaskflowError("invalid", `"${taskId}" has no form. Leave the params out.`);
-    const [unknown] = unknownNames(values, form ?? {}, "values");
-    if (unknown) throw new TaskflowError("invalid", `${unknown.field}: ${unknown.message}`);
     const approved = !flags.reject;
     const result = await send(store, runId, {
       type: "approve",

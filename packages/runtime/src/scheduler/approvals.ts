@@ -17,10 +17,13 @@ export async function answerOf(
   const form = manifest.kind === "approval" ? manifest.form : undefined;
   if (!form) return { state: "success" };
 
-  const { z } = await import("zod");
+  const [{ z }, { unknownNames }] = await Promise.all([import("zod"), import("../json-schema.js")]);
   const parsed = z.fromJSONSchema(form).safeParse(values ?? {});
-  if (parsed.success) return { state: "success", value: await storeValue(engine, run, parsed.data) };
-  const issues = parsed.error.issues.map(({ path, message }) => ({ field: ["values", ...path].join("."), message }));
+  const issues = [
+    ...unknownNames(values ?? {}, form, "values"),
+    ...(parsed.error?.issues ?? []).map(({ path, message }) => ({ field: ["values", ...path].join("."), message })),
+  ];
+  if (issues.length === 0) return { state: "success", value: await storeValue(engine, run, parsed.data) };
   const lines = issues.map(({ field, message }) => `\n  ${field}: ${message}`);
   throw new TaskflowError("invalid", `The answer does not fit the form of "${taskId}":${lines.join("")}`, issues);
 }

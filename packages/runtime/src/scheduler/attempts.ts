@@ -71,7 +71,7 @@ export function concludeAttempt(engine: Engine, instance: Instance, result: Atte
 
   const finishedInTime = outcome.type === "success" && result.endedAt < (abandonedAt ?? Infinity);
   if (abandonedAt !== undefined && !finishedInTime) {
-    return endInstance(engine, instance, { state: "cancelled", reason: stopReason(instance.run) });
+    return endInstance(engine, instance, instance.decided ?? { state: "cancelled", reason: stopReason(instance.run) });
   }
   if (outcome.type === "unstarted") {
     row.state = "queued";

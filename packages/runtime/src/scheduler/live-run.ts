@@ -6,6 +6,7 @@ import type { DagPlan, TaskPlan } from "../core/plan.js";
 import type { Change, Reason, RunGraph } from "../core/types.js";
 import type { InstanceSettings, RunInfo } from "../executors/types.js";
 import type { InstanceRow, RunRow, WaitRow } from "../store/rows.js";
+import type { Ending } from "./next-step.js";
 
 /** What `InstanceRow.progress` holds. Times are epoch milliseconds. */
 export interface Progress {
@@ -52,6 +53,8 @@ export class Instance {
   abort: (() => void) | undefined;
   /** Set once the running attempt is no longer wanted: what it does from this time on is discarded. */
   abandonedAt: number | undefined;
+  /** How the graph ended it while its attempt was running, which is recorded once that has gone. */
+  decided: Ending | undefined;
   /** Cancels the timers and watches that it waits on. */
   release: (() => void) | undefined;
 

@@ -43,11 +43,14 @@ function applyChange(engine: Engine, run: LiveRun, change: Change): void {
 function recordDecision(engine: Engine, run: LiveRun, decision: Settled): void {
   const key = instanceKey(decision.taskId, mapKey(decision.mapIndex));
   const carried = run.carried.get(key);
-  if (carried?.abort) return abandon(engine, carried);
-  if (carried && isFinal(carried.row.state)) return;
-  run.carried.delete(key);
   const ending =
     decision.state === "cancelled" && run.row.stopping ? { ...decision, reason: stopReason(run) } : decision;
+  if (carried?.abort) {
+    carried.decided = ending;
+    return abandon(engine, carried);
+  }
+  if (carried && isFinal(carried.row.state)) return;
+  run.carried.delete(key);
   recordEnding(engine, carried ?? run.instance(run.plan.task(decision.taskId), decision.mapIndex), ending);
 }
 

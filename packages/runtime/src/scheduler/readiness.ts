@@ -86,6 +86,8 @@ function revive(engine: Engine, instance: Instance, arrival: number): void {
   else if (row.state === "pending" || row.state === "queued") offer(engine, entryOf(engine, instance, arrival));
   else if (instance.progress.wakeAt !== undefined && (row.state === "up_for_retry" || instance.progress.sensing))
     sleepUntilDue(engine, instance);
+  // A newer build may have code where the run was waiting.
+  else if ("code" in task.manifest) offer(engine, entryOf(engine, instance, arrival));
   else resumeWaiting(engine, instance);
 }
 

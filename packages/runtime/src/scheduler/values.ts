@@ -25,7 +25,12 @@ export async function storeValue({ executor }: Engine, run: LiveRun, value: unkn
     : executor.call(run.row.build, "writeValue", { runId: run.id, encoded });
 }
 
-export function evaluate(engine: Engine, { row }: LiveRun, exprs: readonly Expr[], inputs: Inputs): Promise<unknown[]> {
+export async function evaluate(
+  engine: Engine,
+  { row }: LiveRun,
+  exprs: readonly Expr[],
+  inputs: Inputs,
+): Promise<unknown[]> {
   return resolveInputs(exprs, inputs, decode(row.params), async (handle) =>
     decode(await readEncoded(engine, row.build, handle)),
   );
