@@ -38,7 +38,7 @@ describe("run", () => {
   test.each([
     [["ecko"], 'Did you mean "echo"?'],
     [["echo", "--param", "count=many"], "params.count"],
-    [["echo", "--params", '{"count":null}'], "Give a value with --param count=VALUE."],
+    [["echo", "--params", '{"count":null}'], "Give each value as --param name=value."],
     [["echo", "--param", "cuont=1"], 'Did you mean "count"?'],
     [["echo", "--param", "count"], "name=value"],
     [["echo", "--params", "{"], "--params is not JSON"],

@@ -5,8 +5,8 @@ import { createProgram } from "./program.js";
 
 const WRONG_USAGE = 2;
 const EXIT_STATUS: Record<ErrorKind, number> = { invalid: WRONG_USAGE, not_found: WRONG_USAGE, conflict: 1, failed: 1 };
-/** The field of an issue with a run's params or an approval's form, up to any index in a list. */
-const GIVEN_BY_PARAM = /^(?:params|values)\.(.+?)(?:\.\d.*)?$/;
+/** The field of an issue with a run's params or an approval's form. */
+const GIVEN_BY_PARAM = /^(params|values)\./;
 
 /** Runs a command line and sets the exit status: 0 success, 1 the run or build failed, 2 wrong usage or parameters. */
 export async function main(argv: readonly string[]): Promise<void> {
@@ -28,8 +28,8 @@ function reportError(error: unknown): number {
   }
   const unsaid = error.issues.filter(({ message }) => !error.message.includes(message));
   const lines = [error.message, ...unsaid.map(({ field, message }) => `  ${field}: ${message}`)];
-  const name = error.issues.map(({ field }) => GIVEN_BY_PARAM.exec(field)?.[1]).find(Boolean);
-  if (name) lines.push(`Give a value with --param ${name}=VALUE.`);
+  if (error.issues.some(({ field }) => GIVEN_BY_PARAM.test(field)))
+    lines.push("Give each value as --param name=value.");
   note(`${label} ${plainText(lines.join("\n"))}`);
   return EXIT_STATUS[error.kind];
 }

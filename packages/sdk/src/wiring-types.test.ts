@@ -94,7 +94,7 @@ function inferred(self: Flow<Pipeline>, params: Params<typeof Settings>) {
   expectTypeOf(valueOf(self.files()[0]!)).toEqualTypeOf<string>();
   expectTypeOf(valueOf(self.cached().length)).toEqualTypeOf<number | undefined>();
   self.length.expand(self.parse("{}").page.names);
-  expectTypeOf(self.stats()).toExtend<XComArg<any>>();
+  expectTypeOf(self.stats()).toExtend<XComArg<ReturnType<Pipeline["parse"]>>>();
   expectTypeOf(self.tables).toEqualTypeOf<string[]>();
   expectTypeOf(valueOf(self.stats().at)).toEqualTypeOf<Date>();
   expectTypeOf(valueOf(self.stats().range[1])).toEqualTypeOf<string>();

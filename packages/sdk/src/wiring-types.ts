@@ -28,8 +28,9 @@ type FieldsOf<T, Missing> = [T] extends [readonly unknown[]]
       ? { readonly [K in keyof T]-?: XComArg<T[K] | Missing> }
       : unknown;
 /** Untyped data, such as what `JSON.parse` gives, may have any field. */
+type Untyped = { readonly [field: string]: any }; // oxlint-disable-line typescript/no-explicit-any
 type Fields<T> = 0 extends 1 & T
-  ? { readonly [field: string]: any }
+  ? Untyped
   : [NonNullable<T>] extends [never]
     ? unknown
     : FieldsOf<NonNullable<T>, Absent<T>>;
