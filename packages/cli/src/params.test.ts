@@ -54,3 +54,7 @@ test("a name that the schema does not list stays text", () => {
     constructor: { name: "2" },
   });
 });
+
+test("--params may come from a file with a BOM and CRLF", () => {
+  expect(readParams({ params: '\uFEFF{\r\n"count": 1\r\n}\r' }, schema)).toEqual({ count: 1 });
+});

@@ -33,7 +33,8 @@ export function readParams({ param = [], params }: ParamOptions, schema: JsonSch
 function parseObject(json: string): Values {
   let value: unknown;
   try {
-    value = JSON.parse(json);
+    // Trimming drops the BOM that `--params "$(cat file)"` may bring.
+    value = JSON.parse(json.trim());
   } catch (error) {
     throw new TaskflowError(
       "invalid",
