@@ -3,10 +3,8 @@ import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
-import { installationRoot } from "./support/installation.js";
+import { commandFile, installationRoot } from "./support/installation.js";
 import { createProject, temporaryFolder } from "./support/project.js";
-
-const command = path.join(installationRoot, "dist/taskflow.js");
 
 /** A DAG file with one task, `work`. */
 const dagOf = (body: string, imports = "", options = "") => `import { dag, task, type Flow } from "taskflow-ts";
@@ -42,7 +40,7 @@ test("a copied build runs from a folder with no sources and no packages", async 
   cpSync(path.join(project.root, "build"), path.join(cwd, "copied"), { recursive: true });
   const { stdout } = await execa({
     cwd,
-  })`${process.execPath} ${command} run One --manifest copied/manifest.json --json`;
+  })`${process.execPath} ${commandFile} run One --manifest copied/manifest.json --json`;
   expect(JSON.parse(stdout).result).toBe(7);
 });
 
@@ -99,7 +97,7 @@ test("on Windows a command says that it needs WSL", async () => {
   const cwd = temporaryFolder();
   writeFileSync(path.join(cwd, "windows.cjs"), 'Object.defineProperty(process, "platform", { value: "win32" });');
   const run = execa({ cwd, reject: false });
-  expect(await run`${process.execPath} --require ./windows.cjs ${command} run One`).toMatchObject({
+  expect(await run`${process.execPath} --require ./windows.cjs ${commandFile} run One`).toMatchObject({
     exitCode: 1,
     stderr: expect.stringMatching(/^error: .*needs WSL/),
   });

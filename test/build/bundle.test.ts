@@ -4,7 +4,7 @@ import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { execa } from "execa";
 import { expect, test } from "vitest";
-import { installationRoot } from "../support/installation.js";
+import { commandFile, installationRoot } from "../support/installation.js";
 import { createProject, temporaryFolder } from "../support/project.js";
 import { built, callTask, contentsOf, dagFile, diagnosed, OUT, read } from "./support.js";
 
@@ -155,7 +155,7 @@ test("the same sources give the same bytes from any folder, with no path or secr
   const copy = path.join(temporaryFolder(), "deeper/mes données");
   cpSync(project.root, copy, { recursive: true, verbatimSymlinks: true });
   await built(project);
-  await execa(process.execPath, [path.join(installationRoot, "dist/taskflow.js"), "build"], {
+  await execa(process.execPath, [commandFile, "build"], {
     cwd: path.join(copy, "dags"),
   });
 

@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { Builder, buildProject } from "@taskflow/compiler/build";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
-import { installationRoot } from "../support/installation.js";
+import { commandFile } from "../support/installation.js";
 import { createProject, temporaryFolder } from "../support/project.js";
 import { built, contentsOf, dagFile, OUT, read } from "./support.js";
 
@@ -50,14 +50,10 @@ test("a failed build leaves the last good one in place", async () => {
 test("graph builds when it must, and otherwise does not load the compiler", async () => {
   const project = createProject({ "dags/a.ts": dagFile("a") });
   expect(await project.json("graph", "a")).toEqual({ dagId: "a", tasks: [{ id: "work" }], edges: [] });
-  const { stdout, stderr } = await execa(
-    process.execPath,
-    [path.join(installationRoot, "dist/taskflow.js"), "graph", "a"],
-    {
-      cwd: project.root,
-      env: { NODE_DEBUG: "esm,module" },
-    },
-  );
+  const { stdout, stderr } = await execa(process.execPath, [commandFile, "graph", "a"], {
+    cwd: project.root,
+    env: { NODE_DEBUG: "esm,module" },
+  });
   expect(stdout).toBe("a: 1 task\n  work");
   expect(stderr.includes("dist/taskflow.js")).toBe(true);
   expect(stderr.match(/node_modules\/(?:ts-morph|typescript|esbuild|zod)/g)).toBeNull();

@@ -1,7 +1,8 @@
 import { rmSync } from "node:fs";
 import path from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { pipelines, pipelinesProject, statesOf } from "./pipelines.js";
+import { statesOf } from "../support/states.js";
+import { pipelines, pipelinesProject } from "./pipelines.js";
 
 const { root, write, taskflow, json, start, startRun, appears } = pipelinesProject();
 const stdoutOf = async (...args: string[]) => (await taskflow(...args)).stdout;
@@ -77,9 +78,9 @@ describe("repairing", () => {
     expect((await taskflow(...clear, "stage.double", "--map-index", "1")).stderr).toContain(`taskflow resume ${echo}`);
     expect(statesOf(await json("resume", echo))).toEqual({
       items: "success 1",
-      "stage.double 0": "success 1",
-      "stage.double 1": "success 2",
-      "stage.double 2": "success 1",
+      "stage.double/0": "success 1",
+      "stage.double/1": "success 2",
+      "stage.double/2": "success 1",
     });
     expect(await json("logs", echo, "stage.double", "--map-index", "1")).toMatchObject([
       { attempt: 1 },

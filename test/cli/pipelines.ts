@@ -27,10 +27,3 @@ export function pipelinesProject() {
   const appears = (file: string) => expect.poll(() => existsSync(path.join(project.root, file))).toBe(true);
   return { ...project, start, startRun, appears };
 }
-
-/** The tasks of a run's JSON, as `id: "state attempts"`. */
-export function statesOf(run: { tasks: { id: string; mapIndex: number[]; state: string; attempts: number }[] }) {
-  return Object.fromEntries(
-    run.tasks.map(({ id, mapIndex, state, attempts }) => [[id, ...mapIndex].join(" "), `${state} ${attempts}`]),
-  );
-}

@@ -2,7 +2,8 @@ import { cpSync } from "node:fs";
 import path from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { createProject } from "../support/project.js";
-import { pipelines, pipelinesProject, statesOf } from "./pipelines.js";
+import { statesOf } from "../support/states.js";
+import { pipelines, pipelinesProject } from "./pipelines.js";
 
 const { root, write, taskflow, json, start, startRun, appears } = pipelinesProject();
 beforeAll(() => taskflow("build"));
@@ -24,7 +25,7 @@ describe("run", () => {
       state: "success",
       result: { params: { code: "007", count: 2, dry: true }, doubled: 2 },
     });
-    expect(statesOf(run)).toEqual({ items: "success 1", "stage.double 0": "success 1", "stage.double 1": "success 1" });
+    expect(statesOf(run)).toEqual({ items: "success 1", "stage.double/0": "success 1", "stage.double/1": "success 1" });
   });
 
   test("prints a few plain lines for a large map", async () => {

@@ -4,7 +4,8 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { createProject } from "../support/project.js";
 import { isRunning } from "../support/running.js";
 import { describeWith, startPostgres, startRedis } from "../support/servers.js";
-import { statesOf, tracedProject } from "../support/traced.js";
+import { statesOf } from "../support/states.js";
+import { tracedProject } from "../support/traced.js";
 
 const DAGS = `
 @dag({ id: "spread" })

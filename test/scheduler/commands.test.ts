@@ -1,7 +1,8 @@
 import { expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
 import { isRunning } from "../support/running.js";
-import { statesOf, tracedProject } from "../support/traced.js";
+import { statesOf } from "../support/states.js";
+import { tracedProject } from "../support/traced.js";
 
 const DAGS = `
 @dag({ id: "items", onSuccess: heard, onFailure: heard })

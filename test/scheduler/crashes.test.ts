@@ -7,7 +7,8 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
 import { isRunning } from "../support/running.js";
-import { statesOf, tracedProject } from "../support/traced.js";
+import { statesOf } from "../support/states.js";
+import { tracedProject } from "../support/traced.js";
 
 const BUSY = `
 @dag({ id: "busy", defaults: { onSuccess: heard, onFailure: heard }, onSuccess: heard })

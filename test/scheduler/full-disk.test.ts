@@ -1,7 +1,6 @@
-import path from "node:path";
 import { execa } from "execa";
 import { expect, it } from "vitest";
-import { installationRoot } from "../support/installation.js";
+import { commandFile } from "../support/installation.js";
 import { tracedProject } from "../support/traced.js";
 
 const DAGS = `
@@ -19,7 +18,7 @@ it("stops with the cause when the store cannot grow, and resumes without repeati
   const project = tracedProject(DAGS);
   await project.taskflow("dags", "list");
   // A limit on the size of files stands in for a full disk, which only root could make.
-  const command = [process.execPath, path.join(installationRoot, "dist/taskflow.js"), "run", "growing"];
+  const command = [process.execPath, commandFile, "run", "growing"];
   const options = { cwd: project.root, env: project.environment, reject: false };
   const { exitCode, stderr } = await execa("bash", ["-c", 'ulimit -f 1024; exec "$@"', "-", ...command], options);
   expect([exitCode, stderr]).toEqual([1, expect.stringMatching(/Cannot write to the store[^]*taskflow resume/)]);

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { execa } from "execa";
 import { afterAll } from "vitest";
-import { installationRoot } from "./installation.js";
+import { commandFile, installationRoot } from "./installation.js";
 
 const folders: string[] = [];
 afterAll(() => {
@@ -33,7 +33,7 @@ export function createProject(files: Record<string, string> = {}, env: Record<st
 
   /** Starts the command. Await it for `exitCode`, `stdout` and `stderr`; a failure does not throw. */
   const taskflow = (...args: string[]) =>
-    execa(process.execPath, [path.join(installationRoot, "dist/taskflow.js"), ...args], {
+    execa(process.execPath, [commandFile, ...args], {
       cwd: root,
       env,
       reject: false,

@@ -108,12 +108,3 @@ export function tracedProject(
     why: async (...args: string[]) => (await project.taskflow("why", ...args)).stdout,
   };
 }
-
-export type TracedProject = ReturnType<typeof tracedProject>;
-
-/** A run's instances as `name: "state attempts"`. */
-export function statesOf(run: { tasks: { id: string; mapIndex: number[]; state: string; attempts: number }[] }) {
-  return Object.fromEntries(
-    run.tasks.map((task) => [[task.id, ...task.mapIndex].join("/"), `${task.state} ${task.attempts}`]),
-  );
-}
