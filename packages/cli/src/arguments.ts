@@ -25,7 +25,7 @@ export function integer(least: number, most = Number.MAX_SAFE_INTEGER): (text: s
 }
 
 /** A parser for an option that may be repeated. */
-export function repeated(value: string, earlier: string[] = []): string[] {
+function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 

@@ -11,9 +11,10 @@ export async function withScheduler<T>(
   options: SchedulerOptions,
   work: (scheduler: Scheduler) => Promise<T>,
 ): Promise<T> {
-  const tracing = OPENTELEMETRY in globalThis ? await import("@taskflow/server/monitoring/tracing") : undefined;
+  const isTraced = options.kind === "run" && OPENTELEMETRY in globalThis;
+  const tracing = isTraced ? await import("@taskflow/server/monitoring/tracing") : undefined;
   const scheduler = await startScheduler(store, options);
-  const endSpans = options.kind === "run" ? tracing?.traceRuns(scheduler) : undefined;
+  const endSpans = tracing?.traceRuns(scheduler);
   try {
     const result = await work(scheduler);
     await scheduler.stop({ drain: true });

@@ -1,8 +1,9 @@
 import { counted } from "@taskflow/runtime/queries/reasons";
 import { listRuns } from "@taskflow/runtime/queries/runs";
+import type { Backfill } from "@taskflow/runtime/queries/shapes/dags";
 import type { Store } from "@taskflow/runtime/store";
 import { driveBackfill } from "@taskflow/runtime/timetable/backfill-source";
-import { type Backfill, createBackfill } from "@taskflow/runtime/timetable/backfills";
+import { createBackfill } from "@taskflow/runtime/timetable/backfills";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { JsonOption, ParamOptions } from "../arguments.js";

@@ -6,7 +6,7 @@ import { invoke } from "./functions.js";
 import { toList } from "./iteration.js";
 import { asThrown, type Machine } from "./machine.js";
 import { callBuiltin } from "./natives.js";
-import { isTask } from "./pipelines.js";
+import { isTask } from "./decorated.js";
 import { calledReference, isReference } from "./references.js";
 import { accessKey, isAccess, unwrap } from "./syntax.js";
 import { refuse, Stop, Unknown } from "./unknown.js";

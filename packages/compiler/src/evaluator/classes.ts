@@ -6,7 +6,7 @@ import { evaluate, keyOf } from "./expressions.js";
 import { defineMethod, enterCall, run } from "./functions.js";
 import type { Code } from "./heap.js";
 import { isPrivateName, setMember } from "./members.js";
-import { isPipeline } from "./pipelines.js";
+import { isDagOrLibrary } from "./decorated.js";
 import { UNINITIALIZED, type Scope } from "./scope.js";
 import { executeAll, hoist } from "./statements.js";
 import { decoratorsOf, hasModifier, inferredName, isErased, Kind } from "./syntax.js";
@@ -88,7 +88,7 @@ function decoratorValues(node: ts.Node, scope: Scope): () => Decorator[] {
 function createClass(node: ts.ClassLikeDeclaration, scope: Scope): Definition {
   const { machine } = scope;
   const Class = function (this: object, ...args: unknown[]): unknown {
-    return isPipeline(new.target)
+    return isDagOrLibrary(new.target)
       ? machine.within(true, () => instantiate(definition, this, args, new.target))
       : instantiate(definition, this, args, new.target);
   };

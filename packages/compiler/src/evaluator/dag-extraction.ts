@@ -12,7 +12,7 @@ import { skipTasks } from "./effects/skip.js";
 import type { Evaluation } from "./evaluation.js";
 import { asThrown, isFatal } from "./machine.js";
 import type { Module } from "./modules.js";
-import { isTask, methodsOf } from "./pipelines.js";
+import { isTask, methodsOf } from "./decorated.js";
 import { nameOf, Positions } from "./positions.js";
 import { parametersOf } from "./syntax.js";
 import type { ExtractedDag, Extraction, TaskSyntax } from "./types.js";

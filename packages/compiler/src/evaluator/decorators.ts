@@ -5,7 +5,7 @@ import type { Field, Side } from "./classes.js";
 import { inspect } from "./inspect.js";
 import type { Machine } from "./machine.js";
 import { isPrivateName } from "./members.js";
-import { isTask } from "./pipelines.js";
+import { isTask } from "./decorated.js";
 import { hasModifier, Kind } from "./syntax.js";
 import { Stop, Unknown } from "./unknown.js";
 

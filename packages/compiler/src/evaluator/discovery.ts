@@ -6,7 +6,7 @@ import { diagnose } from "../diagnostics/diagnostic.js";
 import { spanOf } from "../diagnostics/span.js";
 import type { Evaluation } from "./evaluation.js";
 import type { Module } from "./modules.js";
-import { isDag } from "./pipelines.js";
+import { isDag } from "./decorated.js";
 import { nameOf } from "./positions.js";
 import { findOption, unwrap } from "./syntax.js";
 import { isObject, Stop, Unknown } from "./unknown.js";

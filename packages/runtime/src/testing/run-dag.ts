@@ -15,7 +15,7 @@ import type { InstanceRow } from "../store/rows.js";
 import { manualDates } from "../timetable/ticks.js";
 import { InProcessExecutor } from "./executor.js";
 import { reportRun } from "./report.js";
-import type { DagRun, Pipeline, ResultOf, RunDagOptions } from "./types.js";
+import type { DagRun, WithFlow, ResultOf, RunDagOptions } from "./types.js";
 import { VirtualClock } from "./virtual-clock.js";
 import { World } from "./world.js";
 
@@ -29,13 +29,13 @@ const LONGEST_WAIT = 50;
  * other waits take no real time. A run that fails resolves too: look at its `state`.
  * @throws TaskflowError if the wiring, the params or an option is wrong, or the run can never end.
  */
-export async function runDag<C extends Pipeline>(
+export async function runDag<C extends WithFlow>(
   dagClass: new () => C,
   options: RunDagOptions<NoInfer<C>> = {},
 ): Promise<DagRun<ResultOf<C>>> {
   const db = await openDatabase(":memory:");
   try {
-    return (await runDagOn(db, dagClass, options as RunDagOptions<Pipeline>)) as DagRun<ResultOf<C>>;
+    return (await runDagOn(db, dagClass, options as RunDagOptions<WithFlow>)) as DagRun<ResultOf<C>>;
   } finally {
     await db.close();
   }
@@ -44,8 +44,8 @@ export async function runDag<C extends Pipeline>(
 /** `runDag`, on a database that nothing else is using. */
 export async function runDagOn(
   db: Database,
-  dagClass: new () => Pipeline,
-  options: RunDagOptions<Pipeline> = {},
+  dagClass: new () => WithFlow,
+  options: RunDagOptions<WithFlow> = {},
 ): Promise<DagRun> {
   const world = await World.create(db, dagClass, options);
   return reportRun(world, await new Director(world, options).run());
@@ -62,7 +62,7 @@ class Director {
 
   constructor(
     private readonly world: World,
-    private readonly options: RunDagOptions<Pipeline>,
+    private readonly options: RunDagOptions<WithFlow>,
   ) {
     this.executor = new InProcessExecutor(world, this.clock, () => this.wake?.());
   }

@@ -5,8 +5,8 @@ import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { FinalState, MapIndex } from "@taskflow/sdk/states";
 import type { Output } from "@taskflow/sdk/wiring-types";
 
-/** An instance of a `@dag` class. */
-export interface Pipeline {
+/** An object of a `@dag` class. */
+export interface WithFlow {
   flow(this: never, ...args: never[]): unknown;
 }
 
@@ -17,14 +17,14 @@ type Optional<T> = T extends readonly unknown[] | Date | ReadonlyMap<unknown, un
     ? { [K in keyof T]?: Optional<T[K]> }
     : T;
 
-type ParamsOf<C extends Pipeline> = C["flow"] extends (this: never, ...args: infer Args) => unknown
+type ParamsOf<C extends WithFlow> = C["flow"] extends (this: never, ...args: infer Args) => unknown
   ? Args extends []
     ? Record<string, unknown>
     : Optional<Output<Args[0]>>
   : never;
 
 /** What a DAG's `flow` returns, once it has run. */
-export type ResultOf<C extends Pipeline> = C["flow"] extends (this: never, ...args: never[]) => infer R
+export type ResultOf<C extends WithFlow> = C["flow"] extends (this: never, ...args: never[]) => infer R
   ? Output<R>
   : never;
 
@@ -40,7 +40,7 @@ export type Stubs<C> = {
 };
 
 /** The options of `runDag`. */
-export interface RunDagOptions<C extends Pipeline> {
+export interface RunDagOptions<C extends WithFlow> {
   /** Parsed by the DAG's schema. Default: `{}`. */
   params?: ParamsOf<C>;
   /** By method name: what to call in place of the method, wherever it is used. Default: none. */
@@ -57,7 +57,7 @@ export interface RunDagOptions<C extends Pipeline> {
   /** By id: `true` or the form's values to approve, `false` to reject. Default: nobody answers. */
   approvals?: Record<string, boolean | Record<string, unknown>>;
   /** DAGs that really run when `triggerDag` or `waitFor` names them. Any other succeeds at once. Default: none. */
-  dags?: readonly (new () => Pipeline)[];
+  dags?: readonly (new () => WithFlow)[];
   /** Its `pools`, `listeners`, `policies`, `xcomBackend`, `smtp` and `checkSlas` apply. Default: none. */
   config?: Config;
   /** A `Date`, or an ISO string in the DAG's zone. The data interval starts at the tick before. Default: now. */

@@ -23,7 +23,7 @@ import { applyDeclaredPools } from "../store/declared-pools.js";
 import type { WorkScope } from "../worker/scope.js";
 import type { LoadedDag, Surroundings } from "../worker/surroundings.js";
 import { expectName, loadDag, type Stub, wireDag, type WiredDag } from "./stubs.js";
-import type { DagRun, Pipeline, RunDagOptions } from "./types.js";
+import type { DagRun, WithFlow, RunDagOptions } from "./types.js";
 
 const BUILD = "0".repeat(16);
 const LOG_TAIL_LINES = 20;
@@ -45,7 +45,7 @@ export class World implements Surroundings {
   private readonly logs = new Map<string, { text: string; decoder: StringDecoder }>();
 
   /** Builds the DAGs and creates the pools. */
-  static async create(db: Database, dagClass: TaskClass, options: RunDagOptions<Pipeline>): Promise<World> {
+  static async create(db: Database, dagClass: TaskClass, options: RunDagOptions<WithFlow>): Promise<World> {
     const wire = (each: TaskClass): Promise<WiredDag> => wireDag(each, options.config?.policies);
     const world = new World(db, await wire(dagClass), await Promise.all((options.dags ?? []).map(wire)), options);
     await applyDeclaredPools(db, world.manifest.config);
@@ -56,7 +56,7 @@ export class World implements Surroundings {
     db: Database,
     tested: WiredDag,
     dags: readonly WiredDag[],
-    private readonly options: RunDagOptions<Pipeline>,
+    private readonly options: RunDagOptions<WithFlow>,
   ) {
     const { stubs, stubsById, approvals = {}, config = {} } = options;
     const real = new Set(dags.map((other) => other.dag.id));

@@ -1,8 +1,9 @@
 /** Starts the runs of backfills, oldest date first, and no more at a time than may be active. */
 import { decode } from "@taskflow/sdk/codec";
 import { isTaskflowError } from "@taskflow/sdk/errors";
+import type { Backfill } from "../queries/shapes/dags.js";
 import type { Database } from "../store/database.js";
-import { type Backfill, type BackfillRow, type BackfillTickRow, dropTicks, getBackfill } from "./backfills.js";
+import { type BackfillRow, type BackfillTickRow, dropTicks, getBackfill } from "./backfills.js";
 import { keyOf, POLL_INTERVAL, type RunStarter, type Source, type Starter, type Wait } from "./source.js";
 import { type Scheduled, type Ticks, ticksOf } from "./ticks.js";
 

@@ -6,6 +6,7 @@ import { parseDate } from "@taskflow/sdk/graph/timing";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { RunState } from "@taskflow/sdk/states";
 import type { Page } from "../queries/shapes/common.js";
+import type { Backfill } from "../queries/shapes/dags.js";
 import { allOf, cursorKey, isoTime, onePast, type Paging, toPage } from "../queries/sql.js";
 import { newId } from "../scheduler/ids.js";
 import type { Database, Queries, Table } from "../store/database.js";
@@ -28,22 +29,6 @@ export interface BackfillRequest {
   dryRun?: boolean | undefined;
   /** Default: `{}`. */
   params?: unknown;
-}
-
-export interface Backfill {
-  backfillId: string;
-  dagId: string;
-  from: string;
-  to: string;
-  concurrency: number;
-  createdAt: string;
-  total: number;
-  /** A date with no run yet counts as `queued`, or as `cancelled` if it will get none. */
-  counts: Partial<Record<RunState, number>>;
-  /** Whether every date has ended. */
-  done: boolean;
-  /** Why it gave up starting runs. */
-  error: string | null;
 }
 
 export interface BackfillStarted {

@@ -2,7 +2,7 @@
 import { ts } from "ts-morph";
 import { globalValue } from "../builtins.js";
 import { elementsOf, isListPattern, type Target } from "../patterns.js";
-import { isDagDecorator } from "../pipelines.js";
+import { isDagDecorator } from "../decorated.js";
 import { UNINITIALIZED, type Scope } from "../scope.js";
 import {
   accessKey,

@@ -104,7 +104,9 @@ export const Backfill = z
     concurrency: z.int(),
     createdAt: Time,
     total: z.int(),
-    counts: z.partialRecord(RunState, z.int()).describe("Its runs, by state."),
+    counts: z
+      .partialRecord(RunState, z.int())
+      .describe("Its dates, by state. One with no run yet is `queued`, or `cancelled` if it will get none."),
     done: z.boolean().describe("Whether every date has ended."),
     error: z.string().nullable().describe("Why it gave up starting runs."),
   })

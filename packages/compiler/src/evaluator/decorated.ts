@@ -32,6 +32,6 @@ export function methodsOf(Class: Function): Function[] {
 }
 
 /** Whether it is a DAG's class or a task library's. */
-export function isPipeline(Class: Function): boolean {
+export function isDagOrLibrary(Class: Function): boolean {
   return isDag(Class) || methodsOf(Class).some((method) => methodMetadata(method));
 }
