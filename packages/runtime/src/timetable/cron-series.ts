@@ -2,15 +2,17 @@ import { parseCron } from "@taskflow/sdk/cron";
 
 const DAY = 86_400_000;
 /** A parsed expression holds a table of 10,000 years, 80 kB, so a server cannot keep one for every DAG. */
-const MOST_PARSED = 8;
+const MOST_PARSED = 4;
 
-const parsed = new Map<string, ReturnType<typeof parseCron>>();
+/** Not a Map: one that is cleared often keeps its old entries until a full collection. */
+const parsed: { key: string; cron: ReturnType<typeof parseCron> }[] = [];
 
 function cronOf(expression: string, timezone: string): ReturnType<typeof parseCron> {
   const key = `${timezone} ${expression}`;
-  const cron = parsed.get(key) ?? parseCron(expression, timezone);
-  if (parsed.size >= MOST_PARSED) parsed.clear();
-  parsed.set(key, cron);
+  const known = parsed.find((each) => each.key === key);
+  if (known) return known.cron;
+  const cron = parseCron(expression, timezone);
+  if (parsed.push({ key, cron }) > MOST_PARSED) parsed.shift();
   return cron;
 }
 
