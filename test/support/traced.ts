@@ -87,7 +87,10 @@ export function tracedProject(
     /** Starts a command that is killed at the test's end. */
     start(...args: string[]) {
       const child = project.taskflow(...args);
-      onTestFinished(async () => void (child.kill("SIGKILL"), await child));
+      onTestFinished(async () => {
+        child.kill("SIGKILL");
+        await child;
+      });
       return child;
     },
     /** The step, once it has been noted that many times. */
