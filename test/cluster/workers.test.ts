@@ -57,7 +57,10 @@ describeWith(["postgres", "redis"], "a cluster", () => {
     async function machine(ready: RegExp, ...args: string[]) {
       const { root, taskflow } = createProject({}, project.environment);
       const child = taskflow(...args);
-      onTestFinished(async () => void (child.kill("SIGKILL"), await child));
+      onTestFinished(async () => {
+        child.kill("SIGKILL");
+        await child;
+      });
       let output = "";
       child.stdout.on("data", (chunk) => (output += chunk));
       await expect.poll(() => output).toMatch(ready);

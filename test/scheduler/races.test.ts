@@ -62,7 +62,7 @@ it("resumes a task that a cancel is still killing", async () => {
   const dying = await stage.attempt(runId, "a");
   await server.scheduler.command(runId, { type: "cancel" });
   const resumed = server.scheduler.command(runId, { type: "resume" });
-  await new Promise((resolve) => (server.fault = (step) => void (/FROM instances/.test(step) && resolve(step))));
+  await server.reaches(/FROM instances/);
   stage.onStart = (attempt) => attempt.end(SUCCESS);
   dying.end({ type: "aborted" });
   await resumed;
@@ -245,6 +245,19 @@ it("refuses an answer with a name that the approval's form lacks", async () => {
   const answer = { type: "approve", taskId: "ask", mapIndex: [], approved: true, by: "Ada" } as const;
   const answered = server.scheduler.command(await trigger(server, "d"), { ...answer, values: { noet: "Fine." } });
   await expect(answered).rejects.toThrow("values.noet");
+});
+
+it("previews a clear in the order of the tasks, and says that an approval is not yet reached", async () => {
+  const tasks = [node("z"), node("a", { upstream: ["z"] }), node("ask", { kind: "approval", upstream: ["a"] })];
+  const stage = await Stage.open([dagOf("d", tasks)]);
+  const server = await stage.start();
+  const runId = await trigger(server, "d");
+  (await stage.attempt(runId, "z")).end(SUCCESS);
+  await stage.attempt(runId, "a");
+  const { affected } = await server.scheduler.command(runId, { ...clear("z"), downstream: true, preview: true });
+  expect(affected.map(({ taskId }) => taskId)).toEqual(["z", "a"]);
+  const answer = { type: "approve", taskId: "ask", mapIndex: [], approved: true, by: "Ada" } as const;
+  await expect(server.scheduler.command(runId, answer)).rejects.toThrow('"ask" has not been reached yet');
 });
 
 it("answers each of many approvals without reading the others", async () => {

@@ -1,7 +1,15 @@
 /** Real schedulers on one store, where the test decides when each attempt ends, when time passes and what fails. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { planDag } from "@taskflow/runtime/core/plan";
-import type { AttemptId, Executor, Job, JobListener, Outcome, StoredEvent } from "@taskflow/runtime/executors/types";
+import type {
+  AttemptId,
+  Calls,
+  Executor,
+  Job,
+  JobListener,
+  Outcome,
+  StoredEvent,
+} from "@taskflow/runtime/executors/types";
 import { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
 import type { SchedulerKind } from "@taskflow/runtime/scheduler/types";
 import type { Database } from "@taskflow/runtime/store/database";
@@ -51,12 +59,19 @@ export class Machine {
     };
     const createExecutor = ({ ownerId }: { ownerId: string }) => ((this.#id = ownerId), this.#executor());
     // The first poll looks at everything, and so would make up for whatever a test has made the scheduler miss.
-    const polled = new Promise<void>(
-      (resolve) => (this.fault = (step) => void (/FROM commands/.test(step) && resolve())),
-    );
+    const polled = this.reaches(/FROM commands/);
     this.scheduler = await Scheduler.start({ db: this.#db(), builds }, { kind, clock, createExecutor, warn() {} });
     await polled;
     return this;
+  }
+
+  /** Resolves at the next step that matches. */
+  reaches(step: RegExp) {
+    return new Promise<void>((resolve) => {
+      this.fault = (current) => {
+        if (step.test(current)) resolve();
+      };
+    });
   }
 
   /** As `kill -9`: nothing more reaches the store. */
@@ -88,7 +103,7 @@ export class Machine {
   }
 
   #executor(): Executor {
-    const answers: Record<string, (request: any) => unknown> = {
+    const answers: Partial<Calls> = {
       deliver: ({ event }) => (this.stage.events.push(event), { done: [0] }),
       instancePolicy: ({ attempts }) => attempts.map(() => ({ settings: {} })),
     };
@@ -103,7 +118,7 @@ export class Machine {
       },
       call: async (_build, name, request) => {
         if (this.stalled) await new Promise((_, reject) => this.#onClose.push(() => reject(new Error("Closed."))));
-        return answers[name]!(request) as never;
+        return answers[name]!(request as never) as never;
       },
       recover: async () => [],
       forget: async () => {},

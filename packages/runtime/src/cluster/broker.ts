@@ -103,7 +103,8 @@ export class Broker {
       const consumer = new Worker<Ticket>(this.#name(queue), (job) => take(job.data), options, this.#backend);
       this.#consumers.add(consumer.on("error", this.#complain));
       try {
-        return void (await consumer.waitUntilReady());
+        await consumer.waitUntilReady();
+        return;
       } catch (error) {
         this.#complain(error);
         this.#consumers.delete(consumer);

@@ -22,7 +22,9 @@ export async function createClusterExecutor(
   const executor: Executor = {
     ...local,
     recover: async (owner) => (await Promise.all([local.recover(owner), recoverJobs(db, owner)])).flat(),
-    forget: async (owner) => void (await Promise.all([local.forget(owner), new OwnerJobs(db, owner).deleteAll()])),
+    async forget(owner) {
+      await Promise.all([local.forget(owner), new OwnerJobs(db, owner).deleteAll()]);
+    },
   };
   if (project.broker === undefined) return executor;
 

@@ -23,7 +23,7 @@ export class RemoteLanes implements LaneEvents {
   #out = new Map<string, number>();
   #refused = false;
   #lastJob = 0;
-  #looking: Promise<void> | undefined;
+  #looking = false;
   #lookedAt = 0;
   readonly #timer = setInterval(() => this.#poll(), POLL_INTERVAL).unref();
 
@@ -80,10 +80,11 @@ export class RemoteLanes implements LaneEvents {
 
   /** A look that fails, while the database is away, is repeated by the next. */
   #poll(): void {
-    if (this.#lanes.size === 0 && !this.#refused) return;
-    this.#looking ??= this.#look()
+    if (this.#looking || (this.#lanes.size === 0 && !this.#refused)) return;
+    this.#looking = true;
+    void this.#look()
       .catch(ignore)
-      .finally(() => (this.#looking = undefined));
+      .finally(() => (this.#looking = false));
   }
 
   async #look(): Promise<void> {

@@ -1,4 +1,5 @@
 import type { Layout, TaskNode } from "./layout.js";
+import { instanceName } from "./map-key.js";
 import { CANCELLED, type Ends, FAILED, UPSTREAM_FAILED } from "./rules.js";
 import type { Tables } from "./tables.js";
 import type { Change, Settled } from "./types.js";
@@ -19,6 +20,5 @@ export function finish({ root }: Layout, tables: Tables, failures: ReadonlyMap<T
 
 function describe(taskId: string, failed: Settled | undefined): string {
   if (!failed) return `Task "${taskId}" could not run, because an upstream did not succeed.`;
-  const item = failed.mapIndex.length > 0 ? ` [${failed.mapIndex.join(", ")}]` : "";
-  return `Task "${taskId}"${item} failed${failed.error ? `: ${failed.error.message}` : "."}`;
+  return `Task "${instanceName(taskId, failed.mapIndex)}" failed${failed.error ? `: ${failed.error.message}` : "."}`;
 }

@@ -20,3 +20,8 @@ export function parseMapKey(key: string): number[] {
   }
   return mapIndex;
 }
+
+/** `caption[3.1]`, or the id alone without a map index. */
+export function instanceName(taskId: string, mapIndex: MapIndex): string {
+  return mapIndex.length === 0 ? taskId : `${taskId}[${mapIndex.join(".")}]`;
+}

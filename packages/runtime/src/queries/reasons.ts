@@ -1,7 +1,8 @@
 /** The words for a `Reason`, the same in every interface. */
 import { formatDuration } from "@taskflow/sdk/duration";
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { MapIndex, TaskState } from "@taskflow/sdk/states";
+import type { TaskState } from "@taskflow/sdk/states";
+import { instanceName } from "../core/map-key.js";
 import type { InstanceId, Reason } from "../core/types.js";
 import type { Reason as ShownReason } from "./shapes/common.js";
 import { isoTime } from "./sql.js";
@@ -20,10 +21,7 @@ export const STATE_WORDS: Record<TaskState, string> = {
   cancelled: "was cancelled",
 };
 
-/** `caption[3.1]`, or the id alone without a map index. */
-export function instanceName(taskId: string, mapIndex: MapIndex): string {
-  return mapIndex.length === 0 ? taskId : `${taskId}[${mapIndex.join(".")}]`;
-}
+export { instanceName };
 
 /** Reads a map index as `instanceName` and `logUrl` write it: `3.1`. */
 export function parseMapIndex(text = ""): number[] {

@@ -85,7 +85,7 @@ async function edit(
   const build = (command.type === "resume" && run.row.state !== "success" && command.build) || run.row.build;
   const [plan, { config }] = await Promise.all([builds.plan(build, run.row.dag_id), builds.manifest(build)]);
   const change = await planEdit(db, run.id, plan, rows, command);
-  const affected = affectedBy(change);
+  const affected = affectedBy(plan, change);
   const reopens =
     affected.length > 0 || build !== run.row.build || (command.type === "resume" && run.row.state !== "success");
   if (!reopens) return { affected };

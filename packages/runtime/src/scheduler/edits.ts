@@ -1,9 +1,9 @@
 /** What a clear, a resume, a mark or an approval would do to a run's rows. It only reads. */
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { MapIndex } from "@taskflow/sdk/states";
+import { isFinal } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
 import { resetForClear, resetForMark, resetForResume, type StoredInstance } from "../core/clearing.js";
-import { mapKey, parseMapKey } from "../core/map-key.js";
+import { instanceName, mapKey, parseMapKey } from "../core/map-key.js";
 import type { DagPlan } from "../core/plan.js";
 import type { InstanceId, Reason } from "../core/types.js";
 import { countInstances, countUpTo, instanceKeys, Layout } from "../queries/layout.js";
@@ -19,8 +19,12 @@ export interface Edit {
   ended: InstanceRow[];
 }
 
-export function affectedBy({ reset, ended }: Edit): InstanceId[] {
-  return [...ended, ...reset].map((row) => ({ taskId: row.task_id, mapIndex: parseMapKey(row.map_key) }));
+/** In the order of the plan's tasks. */
+export function affectedBy(plan: DagPlan, { reset, ended }: Edit): InstanceId[] {
+  const position = (row: InstanceRow): number => plan.find(row.task_id)?.index ?? plan.tasks.length;
+  return [...ended, ...reset]
+    .sort((a, b) => position(a) - position(b))
+    .map((row) => ({ taskId: row.task_id, mapIndex: parseMapKey(row.map_key) }));
 }
 
 export async function planEdit(
@@ -59,10 +63,10 @@ export async function planEdit(
   }
   if (waiting.length === 0) {
     const state = selected[0]?.state ?? "pending";
-    throw new TaskflowError(
-      "conflict",
-      `"${command.taskId}" is ${state}, not waiting for an answer. Clear it to ask again.`,
-    );
+    const problem = isFinal(state)
+      ? `is ${state}, not waiting for an answer. Clear it to ask again.`
+      : `has not been reached yet. \`taskflow why ${runId} ${command.taskId}\` says what it waits for.`;
+    throw new TaskflowError("conflict", `"${instanceName(command.taskId, command.mapIndex)}" ${problem}`);
   }
   return { reset: [], ended: waiting };
 }
@@ -92,11 +96,7 @@ async function select(db: Queries, runId: string, plan: DagPlan, { taskId, mapIn
   if (keys.length > 0 || prefix === "") return keys;
   const [last] = instanceKeys(blocks, Math.max(0, countInstances(blocks) - 1));
   const has = last
-    ? `Its last is ${shown(parseMapKey(last))}.`
+    ? `Its last is ${instanceName(taskId, parseMapKey(last))}.`
     : "It has no mapped instances, so leave the map index out.";
-  throw new TaskflowError("not_found", `Task "${taskId}" has no instance ${shown(mapIndex)}. ${has}`);
-}
-
-function shown(mapIndex: MapIndex): string {
-  return `[${mapIndex.join(", ")}]`;
+  throw new TaskflowError("not_found", `Task "${taskId}" has no instance ${instanceName(taskId, mapIndex)}. ${has}`);
 }

@@ -21,8 +21,9 @@ export async function sendCommand(engine: Engine, runId: string, command: Comman
   const { db, builds } = engine.store;
   if (command.type === "clear" && command.preview) {
     const { build, dag_id: dagId } = await storedRun(engine, runId);
-    const edit = await planEdit(db, runId, await builds.plan(build, dagId), await loadInstances(db, runId), command);
-    return { affected: affectedBy(edit) };
+    const plan = await builds.plan(build, dagId);
+    const edit = await planEdit(db, runId, plan, await loadInstances(db, runId), command);
+    return { affected: affectedBy(plan, edit) };
   }
   for (; ; await sleep(RETRY_INTERVAL)) {
     const result = await (engine.runs.has(runId)
