@@ -6,7 +6,7 @@ import { BUILD_CODES } from "./codes.js";
 import type { Compiled } from "./compile.js";
 import { loadConfig, type LoadedConfig } from "./config/load.js";
 import { diagnose, type Diagnostic, sortDiagnostics } from "./diagnostics/diagnostic.js";
-import type { Extractor } from "./evaluator/types.js";
+import type { Extractor, ExtractorOptions } from "./evaluator/types.js";
 import {
   type BuildInputs,
   type DagSearch,
@@ -23,7 +23,7 @@ import type { BuildOptions, BuildResult } from "./types.js";
 
 /** Builds a project once. Mistakes in it are diagnostics; a build that has any error writes nothing. */
 export async function buildProject(options: BuildOptions): Promise<BuildResult> {
-  const builder = new Builder(options);
+  const builder = new Builder(options, { once: true });
   try {
     return await builder.build();
   } finally {
@@ -48,7 +48,10 @@ export class Builder {
   private tools: Tools | undefined;
   readonly options: BuildOptions;
 
-  constructor(options: BuildOptions) {
+  constructor(
+    options: BuildOptions,
+    private readonly use: Pick<ExtractorOptions, "once"> = {},
+  ) {
     // The tools report files by their real paths.
     this.options = { ...options, root: realpathSync(options.root) };
   }
@@ -104,7 +107,7 @@ export class Builder {
       import("./compile.js"),
       import("./evaluator/extractor.js"),
     ]);
-    const extractor = (tools.extractor ??= createExtractor({ root, tsconfig: tools.tsconfig }));
+    const extractor = (tools.extractor ??= createExtractor({ root, tsconfig: tools.tsconfig, ...this.use }));
     const bundler = (tools.bundler ??= new Bundler(root, tools.tsconfig));
     const isPartial = search.named !== undefined;
     const { types } = tools;

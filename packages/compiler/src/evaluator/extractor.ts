@@ -13,25 +13,24 @@ import type { Extraction, Extractor, ExtractorOptions } from "./types.js";
 import { Stop, Thrown } from "./unknown.js";
 
 /** An extractor for one project. Keep it between builds: it parses again only the files that have changed. */
-export function createExtractor({ root, tsconfig }: ExtractorOptions): Extractor {
+export function createExtractor({ root, tsconfig, once }: ExtractorOptions): Extractor {
   const parsed = new ParsedFiles();
-  let count = 0;
   return {
     extract(files) {
       const work = (): Promise<Extraction> => extract(root, new Sources(parsed, root, tsconfig), files);
-      return count++ === 0 ? optimisingLess(work) : work();
+      return once ? optimisingLess(work) : work();
     },
   };
 }
 
 /**
  * In a single build, Node 20's V8 would spend as long optimising the parser and the interpreter as running them, on the core that the type
- * check needs. This has it wait until a function has run 15 times as much. Later versions do not have the flag.
+ * check needs. This has it wait until a function has run six times as much. Later versions do not have the flag.
  */
 async function optimisingLess<T>(work: () => Promise<T>): Promise<T> {
   if (!process.versions.v8.startsWith("11.")) return work();
   const usual = 67_584;
-  setFlagsFromString(`--interrupt-budget=${usual * 15}`);
+  setFlagsFromString(`--interrupt-budget=${usual * 6}`);
   return work().finally(() => setFlagsFromString(`--interrupt-budget=${usual}`));
 }
 

@@ -7,6 +7,8 @@ export interface ExtractorOptions {
   root: string;
   /** The tsconfig.json whose `paths` and decorator mode apply. Default: the nearest one at or above `root`, if any. */
   tsconfig?: string | undefined;
+  /** Whether it will extract only once, and so should spend nothing on making later calls quick. Default: false. */
+  once?: boolean | undefined;
 }
 
 /** Reads DAGs from source files without running them. It keeps parsed files, and parses again only those that changed. */
