@@ -29,7 +29,7 @@ export interface BundleRequest extends Pick<Extraction, "modules" | "files"> {
 /** Bundles a project's task code. It keeps parsed files between calls. */
 export class Bundler {
   private request: BundleRequest = { modules: new Map(), files: [], configFile: undefined };
-  private anticipated: Promise<BundleOutput> | undefined;
+  private anticipated: Promise<BundleOutput | undefined> | undefined;
   private awaiting: string[] = [];
   private additions = new Map<string, string>();
   private readonly packageFolders = new Map<string, string>();
@@ -61,8 +61,8 @@ export class Bundler {
   /** Starts on the last request again, with the files as they are now, since most edits leave the request as it was. */
   anticipate(): void {
     if (this.request.files.length === 0) return;
-    this.anticipated = this.make(this.request);
-    this.anticipated.catch(() => undefined); // `bundle` awaits it, but only after a while.
+    // It may name a file that is gone.
+    this.anticipated = this.make(this.request).catch(() => undefined);
   }
 
   async bundle(request: BundleRequest): Promise<BundleOutput> {
