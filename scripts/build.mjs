@@ -39,7 +39,7 @@ async function code() {
   await chmod("dist/taskflow.js", 0o755);
   const licences = await glob(`node_modules/{${INLINED.join()}}/LICENSE*`);
   const notices = await Promise.all(
-    licences.sort().map(async (file) => `${file.split("/")[1]}\n\n${await readFile(file)}`),
+    licences.sort().map(async (file) => `${file.split("/")[1]}\n\n${await readFile(file, "utf8")}`),
   );
   await writeFile("dist/NOTICES.txt", notices.join("\n\n"));
 }
