@@ -28,7 +28,8 @@ describe("parseParams", () => {
   test("applies defaults and refinements, for many runs at once, in the process that then runs tasks", async () => {
     const spare = launch(process.cwd());
     const { executor, run } = setUp({ spare });
-    const parse = (params: unknown) => executor.call("b1", "parseParams", { dagId: "Tasks", params: encode(params) });
+    const parse = async (params: unknown) =>
+      (await executor.call("b1", "parseParams", { dagId: "Tasks", params: [encode(params)] }))[0]!;
     const parsed = await Promise.all(Array.from({ length: 1000 }, (_, n) => parse(n === 0 ? {} : { n })));
     expect(parsed.slice(0, 3).map((each) => "params" in each && decode(each.params))).toEqual([
       { n: 1 },

@@ -113,10 +113,12 @@ export type StoredEvent = Omit<CallbackEvent, "params" | "logicalDate" | "logTai
 /** The options that `policies.taskInstance` may change. */
 export type InstanceSettings = Pick<TaskSettings, "pool" | "poolSlots" | "priority" | "queue" | "timeout">;
 
+export type ParsedParams = { params: StoredValue } | { issues: FieldIssue[] };
+
 /** Work for user code that is no attempt and holds no slot. */
 export interface Calls {
-  /** Parses params with the DAG's real schema. */
-  parseParams(request: { dagId: string; params: StoredValue }): { params: StoredValue } | { issues: FieldIssue[] };
+  /** Parses the params of several runs with the DAG's real schema. One that makes the schema throw gets an issue. */
+  parseParams(request: { dagId: string; params: StoredValue[] }): ParsedParams[];
   /** Runs `policies.taskInstance` for each attempt. An error fails that instance. */
   instancePolicy(request: {
     run: RunInfo;

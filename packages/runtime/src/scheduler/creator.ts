@@ -1,6 +1,5 @@
 /** Creates runs. Requests that arrive together share one commit. */
-import { encode } from "@taskflow/sdk/codec";
-import { TaskflowError, type FieldIssue } from "@taskflow/sdk/errors";
+import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Manifest } from "@taskflow/sdk/manifest";
 import type { DagPlan } from "../core/plan.js";
 import type { StoredValue } from "../core/types.js";
@@ -12,13 +11,12 @@ import type { Engine } from "./engine.js";
 import { emitRunEvent } from "./events.js";
 import { newId } from "./ids.js";
 import { LiveRun } from "./live-run.js";
+import { ParamsParser } from "./params.js";
 import { poolProblem } from "./pools.js";
 import { saveRun } from "./progress.js";
 import { launch, markRunning } from "./restore.js";
 import type { RunRequest } from "./types.js";
 
-/** The longest encoding of a run's params, in characters. They travel with every job. */
-const PARAMS_LIMIT = 1024 * 1024;
 /** The longest idempotency key, in bytes. PostgreSQL cannot index much more. */
 const KEY_LIMIT = 2000;
 
@@ -35,14 +33,8 @@ function checkKey(key: string): void {
   throw new TaskflowError("invalid", `The idempotency key ${message}`, [{ field: "idempotencyKey", message }]);
 }
 
-/** What is wrong with the params of a DAG that has no schema: anything but an empty object. */
-function undeclared(given: unknown): FieldIssue[] {
-  const message = "is not expected: the DAG declares no params. Add a zod schema with `@dag({ params })`.";
-  if (Object.prototype.toString.call(given) !== "[object Object]") return [{ field: "params", message }];
-  return Object.keys(given as object).map((key) => ({ field: `params.${key}`, message }));
-}
-
 export class Creator {
+  readonly #params = new ParamsParser();
   #batch: { requests: LiveRun[]; answers: Promise<Created[]> } | undefined;
 
   constructor(private readonly engine: Engine) {}
@@ -53,7 +45,11 @@ export class Creator {
     const manifest = await (request.build === undefined ? builds.current() : builds.manifest(request.build));
     if (!manifest) throw new TaskflowError("not_found", "Nothing has been built yet. Run `taskflow build` first.");
     const plan = await builds.plan(manifest.hash, request.dagId);
-    return { manifest, plan, params: await this.#parseParams(manifest, plan, request.params ?? {}) };
+    return {
+      manifest,
+      plan,
+      params: await this.#params.parse(this.engine.executor, manifest.hash, plan, request.params ?? {}),
+    };
   }
 
   async create(request: RunRequest): Promise<Created> {
@@ -103,21 +99,6 @@ export class Creator {
     const { engine } = this;
     if (engine.kind !== "run" || kind !== "triggered") return engine.kind === "edit";
     return (await engine.store.db.get("SELECT 1 FROM owners WHERE kind = 'serve'")) !== undefined;
-  }
-
-  async #parseParams({ hash }: Manifest, { dag }: DagPlan, given: unknown): Promise<StoredValue> {
-    const params = encode(given, "params");
-    if (params.length > PARAMS_LIMIT) {
-      const message = `The params take ${params.length} characters, and the limit is ${PARAMS_LIMIT}. Pass a path or an id, and read the data in a task.`;
-      throw new TaskflowError("invalid", message, [{ field: "params", message }]);
-    }
-    const parsed = dag.params
-      ? await this.engine.executor.call(hash, "parseParams", { dagId: dag.id, params })
-      : { issues: undeclared(given) };
-    if ("params" in parsed) return parsed.params;
-    if (parsed.issues.length === 0) return encode({});
-    const lines = parsed.issues.map(({ field, message }) => `\n  ${field}: ${message}`);
-    throw new TaskflowError("invalid", `The params do not fit DAG "${dag.id}":${lines.join("")}`, parsed.issues);
   }
 
   async #insert(requests: readonly LiveRun[]): Promise<Created[]> {

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { encode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
 import type { RunRow } from "../store/rows.js";
@@ -64,7 +63,7 @@ export class Scheduler {
 
   /** Has a worker load a DAG's code, for a run that is about to be triggered. */
   warm(build: string, dagId: string): void {
-    this.#engine.executor.call(build, "parseParams", { dagId, params: encode({}) }).catch(() => {});
+    this.#engine.executor.call(build, "parseParams", { dagId, params: [] }).catch(() => {});
   }
 
   /** Applies a command to any run of the store, through its owner if another process has it. */

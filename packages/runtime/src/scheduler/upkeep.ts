@@ -9,6 +9,9 @@ const TICK = { sqlite: 100, postgres: 200 };
 /** How often a task that waits for another process's slot looks again, in milliseconds. */
 const CONTENDED_TICK = 10;
 const REAP_INTERVAL = 1000;
+/** Storing what lags costs some 50 µs a run, so with many runs it is done less often. In milliseconds. */
+const LAG_PER_RUN = 1;
+const LONGEST_LAG = 2000;
 
 export class Upkeep {
   readonly #timer: NodeJS.Timeout;
@@ -17,6 +20,7 @@ export class Upkeep {
   readonly #unreadable = new Set<string>();
   #version: number | undefined;
   #reapedAt = Date.now();
+  #laggedAt = Date.now();
 
   /** `storeChanged` runs when another process may have written. */
   constructor(
@@ -28,7 +32,10 @@ export class Upkeep {
 
   tick(): void {
     const { engine } = this;
-    if (this.#hasLaggingWrites()) engine.loop.post(() => this.#writeLagging());
+    if (Date.now() - this.#laggedAt >= Math.min(engine.runs.size * LAG_PER_RUN, LONGEST_LAG)) {
+      this.#laggedAt = Date.now();
+      if (this.#hasLaggingWrites()) engine.loop.post(() => this.#writeLagging());
+    }
     if (Date.now() - this.#reapedAt >= REAP_INTERVAL) {
       this.#reapedAt = Date.now();
       this.#once("reap", () => reapDeadOwners(engine));

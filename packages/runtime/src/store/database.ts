@@ -10,6 +10,8 @@ export interface Table<Row> {
   key: readonly (keyof Row & string)[];
   /** Every column, the key included. */
   columns: readonly (keyof Row & string)[];
+  /** The columns that never change. Leaving them out of an update spares their indexes. */
+  fixed?: readonly (keyof Row & string)[];
 }
 
 export interface Queries {

@@ -37,13 +37,24 @@ export interface RunRow {
   deadline: number | null;
   /** When a command last undid what had ended. An SLA that was due before then has been judged already. */
   slas_from: number | null;
-  /** Moves within 200 ms of any change to the run or its instances, for readers in other processes. */
+  /** Moves on the slow tick after any change to the run or its instances, for readers in other processes. */
   changed_at: number;
 }
 
 export const RUNS: Table<RunRow> = {
   name: "runs",
   key: ["run_id"],
+  fixed: [
+    "dag_id",
+    "kind",
+    "logical_date",
+    "interval_start",
+    "is_latest",
+    "params",
+    "idempotency_key",
+    "backfill_id",
+    "created_at",
+  ],
   columns: [
     "run_id",
     "dag_id",
@@ -141,7 +152,7 @@ export const EXPANSIONS: Table<ExpansionRow> = {
   columns: ["run_id", "id", "map_key", "length"],
 };
 
-/** Why a task's ready instances have not started. Written within 200 ms of the wait's start. */
+/** Why a task's ready instances have not started. Written on the scheduler's slow tick. */
 export interface WaitRow {
   run_id: string;
   task_id: string;

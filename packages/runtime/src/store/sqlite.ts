@@ -14,6 +14,16 @@ const SQLITE: Dialect = {
 
 const BUSY_TIMEOUT = 60_000;
 const MOST_STATEMENTS = 500;
+/** A row costs 4.3 µs alone, 3.1 µs among 16, and no less among more. */
+const ROWS_PER_UPSERT = 16;
+/** A sync costs half as much once the log is being overwritten, not extended, which it is after this many pages. */
+const LOG_PAGES = 256;
+
+function valuesSql(columns: number, rows: number): string {
+  return `VALUES ${Array<string>(rows)
+    .fill(`(${Array<string>(columns).fill("?").join()})`)
+    .join()}`;
+}
 
 /** Whether another connection's lock refused the statement. */
 export function isBusy(error: unknown): boolean {
@@ -36,19 +46,24 @@ function asObjects(statement: StatementSyncInstance, rows: unknown[]): unknown[]
 }
 
 class SqliteQueries implements Transaction {
-  readonly #statements = new Map<string | object, StatementSyncInstance>();
+  readonly #statements = new Map<string, StatementSyncInstance>();
+  /** By table, then by the number of rows. */
+  readonly #upserts = new WeakMap<object, StatementSyncInstance[]>();
 
   constructor(readonly connection: DatabaseSyncInstance) {}
 
   statement(sql: string): StatementSyncInstance {
-    return this.#statements.get(sql) ?? this.#prepare(sql, sql);
+    let statement = this.#statements.get(sql);
+    if (statement) return statement;
+    if (this.#statements.size >= MOST_STATEMENTS) this.#statements.clear();
+    this.#statements.set(sql, (statement = this.connection.prepare(sql)));
+    return statement;
   }
 
-  #prepare(key: string | object, sql: string): StatementSyncInstance {
-    if (this.#statements.size >= MOST_STATEMENTS) this.#statements.clear();
-    const statement = this.connection.prepare(sql);
-    this.#statements.set(key, statement);
-    return statement;
+  #upsertOf<Row>(table: Table<Row>, count: number): StatementSyncInstance {
+    let statements = this.#upserts.get(table);
+    if (!statements) this.#upserts.set(table, (statements = []));
+    return (statements[count] ??= this.connection.prepare(upsertSql(table, valuesSql(table.columns.length, count))));
   }
 
   async all<Row>(sql: string, params: readonly SqlValue[] = []): Promise<Row[]> {
@@ -75,10 +90,15 @@ class SqliteQueries implements Transaction {
 
   async upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
     const { columns } = table;
-    const statement =
-      this.#statements.get(table) ??
-      this.#prepare(table, upsertSql(table, `VALUES (${columns.map(() => "?").join()})`));
-    for (const row of rows) statement.run(...columns.map((column) => row[column]));
+    for (let next = 0; next < rows.length;) {
+      const count = Math.min(rows.length - next, ROWS_PER_UPSERT);
+      const values: unknown[] = [];
+      for (const end = next + count; next < end; next++) {
+        const row = rows[next]!;
+        for (let column = 0; column < columns.length; column++) values.push(row[columns[column]!]);
+      }
+      this.#upsertOf(table, count).run(...values);
+    }
   }
 
   async remove<Row>({ name, key }: Table<Row>, rows: readonly Row[]): Promise<void> {
@@ -159,7 +179,9 @@ export async function openSqlite(file: string): Promise<Database> {
   const giveUpAt = Date.now() + BUSY_TIMEOUT;
   for (;;) {
     try {
-      connection.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
+      connection.exec(
+        `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = ${LOG_PAGES}`,
+      );
       return new SqliteDatabase(connection);
     } catch (error) {
       // Two processes that turn a new file to WAL at once are refused without the busy timeout's wait.

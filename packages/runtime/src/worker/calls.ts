@@ -2,11 +2,12 @@
 import { decode, encode } from "@taskflow/sdk/codec";
 import type { PolicyTaskInstance } from "@taskflow/sdk/config";
 import { toMilliseconds, type Duration } from "@taskflow/sdk/duration";
-import { TaskflowError, type ErrorInfo } from "@taskflow/sdk/errors";
+import { messageOf, TaskflowError, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { dagMetadata } from "@taskflow/sdk/metadata";
 import { DEFAULT_POOL, DEFAULT_QUEUE } from "@taskflow/sdk/states";
-import type { Calls, InstanceSettings } from "../executors/types.js";
+import type { StoredValue } from "../core/types.js";
+import type { Calls, InstanceSettings, ParsedParams } from "../executors/types.js";
 import { unknownNames } from "../json-schema.js";
 import { runLog, type LogId } from "../logs/types.js";
 import { deliver, type Progress } from "./deliver.js";
@@ -69,16 +70,23 @@ async function parseParams(
 ): Promise<CallResult<"parseParams">> {
   const { classes, plan } = await around.dag(dagId);
   const schema = dagMetadata(classes[0])?.options.params;
-  if (!schema) return { params };
-  const given = decode(params);
-  const unknown = unknownNames(given, plan.dag.params ?? {}, "params");
-  const parsed = await schema.safeParseAsync(given);
-  if (parsed.success) return unknown.length > 0 ? { issues: unknown } : { params: encode(parsed.data, "params") };
-  const wrong = parsed.error.issues.map(({ path, message }) => ({
-    field: ["params", ...path.map(String)].join("."),
-    message: around.mask(message),
-  }));
-  return { issues: [...unknown, ...wrong] };
+  if (!schema) return params.map((each) => ({ params: each }));
+  const parse = async (text: StoredValue): Promise<ParsedParams> => {
+    try {
+      const given = decode(text);
+      const unknown = unknownNames(given, plan.dag.params ?? {}, "params");
+      const parsed = await schema.safeParseAsync(given);
+      if (parsed.success) return unknown.length > 0 ? { issues: unknown } : { params: encode(parsed.data, "params") };
+      const wrong = parsed.error.issues.map(({ path, message }) => ({
+        field: ["params", ...path.map(String)].join("."),
+        message: around.mask(message),
+      }));
+      return { issues: [...unknown, ...wrong] };
+    } catch (error) {
+      return { issues: [{ field: "params", message: around.mask(`the schema threw: ${messageOf(error)}`) }] };
+    }
+  };
+  return Promise.all(params.map(parse));
 }
 
 async function instancePolicy(
