@@ -45,7 +45,6 @@ export interface Compiled {
 export async function compile(compilation: Compilation): Promise<Compiled> {
   const { root, configFile, config, inputs, types } = compilation;
   const places = new Places(root);
-  compilation.bundler.anticipate();
   const extraction = await compilation.extractor.extract(compilation.dagFiles);
   const { dags, diagnostics: violations } = await applyPolicies(extraction.dags, config, places);
   const missing = hasErrors(extraction.diagnostics) ? "errors" : compilation.isPartial ? "chosen files" : "none";

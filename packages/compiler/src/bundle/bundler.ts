@@ -1,6 +1,5 @@
 import { realpathSync } from "node:fs";
 import path from "node:path";
-import { isDeepStrictEqual } from "node:util";
 import { BUNDLE_ENTRY } from "@taskflow/sdk/bundle";
 import { installationRoot } from "@taskflow/sdk/installation";
 import type { BuildContext, BuildResult } from "esbuild";
@@ -29,7 +28,6 @@ export interface BundleRequest extends Pick<Extraction, "modules" | "files"> {
 /** Bundles a project's task code. It keeps parsed files between calls. */
 export class Bundler {
   private request: BundleRequest = { modules: new Map(), files: [], configFile: undefined };
-  private anticipated: Promise<BundleOutput | undefined> | undefined;
   private awaiting: string[] = [];
   private additions = new Map<string, string>();
   private readonly packageFolders = new Map<string, string>();
@@ -58,28 +56,7 @@ export class Bundler {
     });
   }
 
-  /** Starts on the last request again, with the files as they are now, since most edits leave the request as it was. */
-  anticipate(): void {
-    if (this.request.files.length === 0) return;
-    // It may name a file that is gone.
-    this.anticipated = this.make(this.request).catch(() => undefined);
-  }
-
   async bundle(request: BundleRequest): Promise<BundleOutput> {
-    const { anticipated } = this;
-    this.anticipated = undefined;
-    const early = await anticipated;
-    return early && isDeepStrictEqual(request, this.request) ? early : this.make(request);
-  }
-
-  async close(): Promise<void> {
-    await this.context.then(
-      (context) => context.dispose(),
-      () => undefined, // `bundle` has reported it.
-    );
-  }
-
-  private async make(request: BundleRequest): Promise<BundleOutput> {
     this.request = request;
     this.packageFolders.clear();
     this.additions = new Map(
@@ -109,6 +86,13 @@ export class Bundler {
     } catch (error) {
       return { files: new Map(), packages: {}, inputs: [], diagnostics: bundleDiagnostics(error) };
     }
+  }
+
+  async close(): Promise<void> {
+    await this.context.then(
+      (context) => context.dispose(),
+      () => undefined, // `bundle` has reported it.
+    );
   }
 
   private async compile(): Promise<BuildResult<InMemoryOptions>> {

@@ -1,5 +1,4 @@
 /** Has the SDK's builder run the wiring of each DAG, and joins the graph to its syntax. */
-import { setImmediate } from "node:timers/promises";
 import { buildDag, type BuildHooks, type BuiltDag } from "@taskflow/sdk/graph/build-dag";
 import { dagMetadata, methodMetadata, type TaskClass } from "@taskflow/sdk/metadata";
 import { ts } from "ts-morph";
@@ -30,7 +29,7 @@ export class DagExtraction {
     this.#refs = new ClassRefs(modules, machine.heap, root);
   }
 
-  async run(files: Module[]): Promise<Pick<Extraction, "dags" | "modules">> {
+  run(files: Module[]): Pick<Extraction, "dags" | "modules"> {
     const { machine, sdk, modules } = this.evaluation;
     const found = discoverDags(files, this.evaluation);
     const values = modules.loaded.flatMap(({ scope }) => [...scope.bindings.values()].map(({ value }) => value));
@@ -46,12 +45,7 @@ export class DagExtraction {
       machine,
     );
     sdk.readOptions();
-    const dags: ExtractedDag[] = [];
-    for (const [Class, module] of found) {
-      const dag = this.#extract(Class, module);
-      if (dag) dags.push(dag);
-      await setImmediate();
-    }
+    const dags = [...found].flatMap(([Class, module]) => this.#extract(Class, module) ?? []);
     return { dags, modules: this.#refs.used };
   }
 

@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { EXTRACTION } from "../diagnostics/catalogue.js";
 import { diagnose, sortDiagnostics } from "../diagnostics/diagnostic.js";
@@ -16,8 +15,8 @@ import { Stop, Thrown } from "./unknown.js";
 export function createExtractor({ root, tsconfig, once }: ExtractorOptions): Extractor {
   const parsed = new ParsedFiles();
   return {
-    extract(files) {
-      const work = (): Promise<Extraction> => extract(root, new Sources(parsed, root, tsconfig), files);
+    async extract(files) {
+      const work = (): Extraction => extract(root, new Sources(parsed, root, tsconfig), files);
       return once ? optimisingLess(work) : work();
     },
   };
@@ -27,28 +26,26 @@ export function createExtractor({ root, tsconfig, once }: ExtractorOptions): Ext
  * In a single build, Node 20's V8 would spend as long optimising the parser and the interpreter as running them, on the core that the type
  * check needs. This has it wait until a function has run six times as much. Later versions do not have the flag.
  */
-async function optimisingLess<T>(work: () => Promise<T>): Promise<T> {
+function optimisingLess<T>(work: () => T): T {
   if (!process.versions.v8.startsWith("11.")) return work();
   const usual = 67_584;
   setFlagsFromString(`--interrupt-budget=${usual * 6}`);
-  return work().finally(() => setFlagsFromString(`--interrupt-budget=${usual}`));
+  try {
+    return work();
+  } finally {
+    setFlagsFromString(`--interrupt-budget=${usual}`);
+  }
 }
 
-/** It yields after each file and each DAG, as the bundler's plugins need this thread meanwhile. */
-async function extract(root: string, sources: Sources, files: readonly string[]): Promise<Extraction> {
+function extract(root: string, sources: Sources, files: readonly string[]): Extraction {
   const changes: Changes = new Map();
   for (;;) {
     const evaluation = new Evaluation(root, sources, changes);
     const { machine, diagnostics } = evaluation;
-    const loaded: Module[] = [];
-    for (const file of files) {
-      const module = load(file, evaluation);
-      if (module) loaded.push(module);
-      await setImmediate();
-    }
+    const loaded = files.flatMap((file) => load(file, evaluation) ?? []);
     // One module has changed another's state, which others may have read already.
     if (machine.heap.stale) continue;
-    const found = await new DagExtraction(evaluation).run(loaded);
+    const found = new DagExtraction(evaluation).run(loaded);
     const failures = machine.failures.flatMap((failure) => explain(failure, root) ?? []);
     return { ...found, files: [...sources.read], diagnostics: sortDiagnostics([...diagnostics, ...failures]) };
   }
