@@ -67,7 +67,7 @@ test("a config that exits, or has no temporary folder to load in, fails the buil
   const files = { "dags/one.ts": dagOf(""), "taskflow.config.ts": "process.exit(0);\nexport default {};" };
   expect(await createProject(files).taskflow("run", "One")).toMatchObject({
     exitCode: 1,
-    stderr: expect.stringContaining("ended early (status 0)"),
+    stderr: expect.stringContaining("it called process.exit()"),
   });
   const { stderr } = await createProject(files, { TMPDIR: path.join(temporaryFolder(), "none") }).taskflow(
     "run",

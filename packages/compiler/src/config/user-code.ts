@@ -17,7 +17,7 @@ export interface ConfigReads {
 
 /** Runs code of the config file, noting what it reads. What it prints goes to stderr, as stdout may be holding JSON. */
 export async function runConfigCode<T>({ files, variables }: ConfigReads, code: () => Promise<T>): Promise<T> {
-  const { env, stdout, stderr } = process;
+  const { env, exit, stdout, stderr } = process;
   const { write } = stdout;
   const note = (name: string | symbol): unknown => typeof name === "string" && variables.add(name);
   process.env = new Proxy(env, {
@@ -26,11 +26,16 @@ export async function runConfigCode<T>({ files, variables }: ConfigReads, code: 
     set: (target, name, value) => Reflect.set(target, name, value),
   });
   stdout.write = stderr.write.bind(stderr) as Writable["write"];
+  // An exit would end the command with the config's status, as though it had done its work.
+  process.exit = (): never => {
+    throw new Error("it called process.exit(). Throw an error instead.");
+  };
   const stopNoting = noteReads(files);
   try {
     return await code();
   } finally {
     process.env = env;
+    process.exit = exit;
     stdout.write = write;
     stopNoting();
   }

@@ -7,6 +7,7 @@
  */
 import type { AttemptResult, Job, Notes } from "../executors/types.js";
 import type { Database, Statement } from "../store/database.js";
+import type { Ticket } from "./broker.js";
 import { channelOf } from "./signals.js";
 
 export const REVOKED = "";
@@ -72,6 +73,11 @@ export class OwnerJobs {
     await this.db.run(sql, [JSON.stringify(indexes), id]);
   }
 
+  /** Gives a ticket to one worker, without the broker. */
+  async handOver(worker: string, ticket: Ticket): Promise<void> {
+    await this.db.run("SELECT pg_notify(?, ?)", [channelOf(worker), JSON.stringify(ticket)]);
+  }
+
   async deleteAll(): Promise<void> {
     await this.db.run("DELETE FROM jobs WHERE owner = ?", [this.owner]);
   }
@@ -95,10 +101,10 @@ export class WorkerJobs {
     return row && (JSON.parse(row.job) as Job);
   }
 
-  /** Stores the report and signals it to the job's owner: the id, and the report too if it fits. */
+  /** Stores the report and signals it to the job's owner: the id and this worker, and the report too if it fits. */
   async report(id: string, report: Report, done: boolean): Promise<void> {
     const text = JSON.stringify(report);
-    const signal = Buffer.byteLength(text) < LONGEST_SIGNAL ? `${id} ${text}` : id;
+    const signal = `${id} ${this.worker} ${Buffer.byteLength(text) < LONGEST_SIGNAL ? text : ""}`;
     await this.db.run(
       `UPDATE jobs SET report = ?, done = ? WHERE id = ? AND worker = ? AND ${isOwner("jobs.worker")}
        RETURNING pg_notify('${channelOf("")}' || owner, ?)`,

@@ -13,6 +13,11 @@ const POLL_INTERVAL = 250;
 const CLAIM_TIMEOUT = 2000;
 /** Another scheduler's shorter jobs are not counted against the workers' room: the broker's order shares it out. */
 const LONG_JOB = 1000;
+/**
+ * A job that follows the end of another within this time goes straight to that worker, which has room and warm code.
+ * Waking idle consumers through BullMQ on PostgreSQL takes eleven queries, twice the time of all the rest of a hop.
+ */
+const HANDOVER_WITHIN = 20;
 const CLOSE_TIMEOUT = 10_000;
 
 export class RemoteLanes implements LaneEvents {
@@ -21,6 +26,8 @@ export class RemoteLanes implements LaneEvents {
   #workers: WorkerInfo[] = [];
   /** The jobs that take up room, by queue. */
   #out = new Map<string, number>();
+  /** The places that workers have just freed, oldest first. */
+  #vacancies: { worker: string; queue: string; at: number }[] = [];
   #refused = false;
   #lastJob = 0;
   #looking = false;
@@ -58,7 +65,15 @@ export class RemoteLanes implements LaneEvents {
   }
 
   started({ id, placement }: RemoteLane): void {
-    this.broker.send({ id, ...placement });
+    const ticket = { id, ...placement };
+    const position = this.#recentVacancies().findLastIndex(({ queue }) => queue === placement.queue);
+    if (position < 0) return this.broker.send(ticket);
+    const { worker } = this.#vacancies.splice(position, 1)[0]!;
+    this.#jobs.handOver(worker, ticket).catch(() => this.broker.send(ticket));
+  }
+
+  #recentVacancies(): { worker: string; queue: string; at: number }[] {
+    return (this.#vacancies = this.#vacancies.filter(({ at }) => Date.now() - at <= HANDOVER_WITHIN));
   }
 
   aborted(): void {
@@ -70,12 +85,15 @@ export class RemoteLanes implements LaneEvents {
     this.#count(lane.placement.queue, -1);
   }
 
-  /** A worker's signal: a job's id, then its report if that fitted. */
+  /** A worker's signal: a job's id and its own, then the job's report if that fitted. */
   hear(signal: string): void {
-    const [id = ""] = signal.split(" ", 1);
+    const [id = "", worker = ""] = signal.split(" ", 2);
+    const report = signal.slice(id.length + worker.length + 2);
     const lane = this.#lanes.get(id);
-    if (signal.length > id.length) return lane?.reported(JSON.parse(signal.slice(id.length)) as Report);
-    this.#jobs.status(id).then((status) => status && lane?.update(status), ignore);
+    if (!lane) return;
+    if (report === "") return void this.#jobs.status(id).then((status) => status && lane.update(status), ignore);
+    lane.reported(JSON.parse(report) as Report);
+    if (!this.#lanes.has(id)) this.#recentVacancies().push({ worker, queue: lane.placement.queue, at: Date.now() });
   }
 
   /** A look that fails, while the database is away, is repeated by the next. */

@@ -54,9 +54,10 @@ export class RemoteWorker {
   async #begin(): Promise<WorkerTerm> {
     for (; ; await sleep(CHECK_INTERVAL)) {
       try {
-        const term: WorkerTerm = await WorkerTerm.begin(this.store, this.settings, () =>
-          this.#replace(term, "This worker was unresponsive for longer than its lease"),
-        );
+        const term: WorkerTerm = await WorkerTerm.begin(this.store, this.settings, {
+          onLost: () => this.#replace(term, "This worker was unresponsive for longer than its lease"),
+          onTicket: (ticket) => void this.#take(ticket),
+        });
         return term;
       } catch (error) {
         if (this.#state === "stopped") throw error;

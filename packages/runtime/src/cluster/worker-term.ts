@@ -46,14 +46,16 @@ export class WorkerTerm {
     this.#executor = createLocalExecutor(options, { ownerId: owner.id, onCapacity: () => this.#laneMayBeFree() });
   }
 
-  /** `onLost` is called if its lease runs out. */
-  static async begin(store: Store, settings: WorkerSettings, onLost: () => void): Promise<WorkerTerm> {
+  /** `onLost` is called if its lease runs out, and `onTicket` with what a scheduler hands it directly. */
+  static async begin(
+    store: Store,
+    settings: WorkerSettings,
+    { onLost, onTicket }: { onLost: () => void; onTicket: (ticket: Ticket) => void },
+  ): Promise<WorkerTerm> {
     const owner = await registerOwner(store.db, undefined, "worker", onLost);
     const term = new WorkerTerm(store, settings, owner);
-    term.#unlisten = await listen(
-      store.project.database!,
-      channelOf(owner.id),
-      () => void term.check().catch(() => {}),
+    term.#unlisten = await listen(store.project.database!, channelOf(owner.id), (signal) =>
+      signal === "" ? void term.check().catch(() => {}) : onTicket(JSON.parse(signal) as Ticket),
     );
     await patiently(() =>
       store.db.run(

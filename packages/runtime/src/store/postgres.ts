@@ -1,3 +1,4 @@
+import type { Duplex } from "node:stream";
 import pg from "pg";
 import type { Database, Dialect, SqlValue, Table, Transaction } from "./database.js";
 import { upsertSql } from "./upsert-sql.js";
@@ -69,13 +70,23 @@ class PostgresQueries {
 
 /** Statements are pipelined, so the writes and the `COMMIT` behind them take one round trip. */
 class PostgresTransaction extends PostgresQueries implements Transaction {
+  readonly #socket: Duplex;
   #answered: Promise<unknown> = Promise.resolve();
   /** The first error. The server refuses all that follows it, and answers the `COMMIT` with a rollback. */
   failure: { error: unknown } | undefined;
 
   constructor(client: pg.PoolClient) {
     super(client);
+    this.#socket = client.connection.stream;
+    this.#gather();
     this.#track(client.query(`BEGIN; SELECT pg_advisory_xact_lock(${WRITER_LOCK})`));
+  }
+
+  /** The statements of one turn leave in one write, and wake the server once. */
+  #gather(): void {
+    if (this.#socket.writableCorked) return;
+    this.#socket.cork();
+    process.nextTick(() => this.#socket.uncork());
   }
 
   #track(answer: Promise<unknown>): void {
@@ -83,6 +94,7 @@ class PostgresTransaction extends PostgresQueries implements Transaction {
   }
 
   send(sql: string, params: readonly SqlValue[]): void {
+    this.#gather();
     this.#track(this.query(sql, params));
   }
 

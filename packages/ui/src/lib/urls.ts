@@ -41,9 +41,9 @@ export function parseMap(map: string | undefined): number[] {
   return map ? map.split(".").map(Number) : [];
 }
 
-/** `caption[3][1]`. */
+/** `caption[3.1]`, as on the command line. */
 export function instanceName(taskId: string, mapIndex: MapIndex = []): string {
-  return taskId + mapIndex.map((index) => `[${index}]`).join("");
+  return mapIndex.length > 0 ? `${taskId}[${mapIndex.join(".")}]` : taskId;
 }
 
 /** Whether a task's link may be followed: other schemes, such as `javascript:`, could run code here. */
