@@ -1,6 +1,7 @@
 import { availableParallelism } from "node:os";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { FromWorker } from "../worker/process/protocol.js";
+import { Backlog } from "./backlog.js";
 import type { Settings } from "./options.js";
 import type { ProcessPool } from "./process-pool.js";
 import { RunningJob } from "./running-job.js";
@@ -10,9 +11,6 @@ import type { Tenant, WorkerProcess } from "./worker-process.js";
 
 /** How often the pool's size is reconsidered while tasks wait. */
 const GROW_EVERY_MS = 10;
-/** The share of its time above which the scheduler counts as busy, and over how long that is measured. */
-const BUSY_SCHEDULER = 0.4;
-const LOOP_USE_MS = 500;
 
 /** A process that runs tasks: one lane's, or those of any number of shared lanes. */
 class TaskProcess implements Tenant {
@@ -53,8 +51,7 @@ export class Lanes {
   private readonly wanted = new Set<string>();
   private readonly cores = availableParallelism();
   private readonly hasSpareCore = spareCoreGauge();
-  private loopUse = performance.eventLoopUtilization();
-  private loopUseAt = 0;
+  private readonly backlog = new Backlog();
   private isGrowing = false;
   private lastJob = 0;
 
@@ -134,18 +131,13 @@ export class Lanes {
   private growSoon(): void {
     if (this.isGrowing) return;
     this.isGrowing = true;
-    if (performance.now() - this.loopUseAt > LOOP_USE_MS) {
-      [this.loopUse, this.loopUseAt] = [performance.eventLoopUtilization(), performance.now()];
-    }
+    this.backlog.note();
     setTimeout(() => setImmediate(() => this.grow()), GROW_EVERY_MS).unref();
   }
 
   /** Keeps as many processes at quick work, or starting, as there are cores, at most doubling their number at once. */
   private grow(): void {
     this.isGrowing = false;
-    // A scheduler that is busy most of the time needs a core itself, and could not feed one more process anyway.
-    const schedulerBusy = performance.eventLoopUtilization(this.loopUse).utilization > BUSY_SCHEDULER;
-    const cores = Math.max(1, this.cores - Number(schedulerBusy));
     for (const build of this.wanted) {
       if (this.pool.closed || this.pool.hasIdle(build) || this.pool.failure(build) || this.room() <= 0) {
         this.wanted.delete(build);
@@ -157,7 +149,7 @@ export class Lanes {
       const mostlySlow = busy.length - others.length >= Math.max(this.cores, others.length);
       const wanted = mostlySlow
         ? 2 * (this.cores - others.filter(({ worker }) => worker.proven).length)
-        : cores - others.length;
+        : (others.length === busy.length ? this.backlog.quickProcesses(this.cores) : this.cores) - others.length;
       const more = Math.min(Math.min(wanted, Math.max(1, busy.length)) - starting, this.room());
       for (let count = 0; count < more; count++) this.pool.start(build);
       this.growSoon();

@@ -12,9 +12,9 @@ import { hasListener } from "./events.js";
 import { byRank, Lines, type Line } from "./lines.js";
 import { takeFirst, type Entry, type Instance } from "./live-run.js";
 
-const MOST_PER_JOB = 128;
+const MOST_PER_JOB = 256;
 /** How long a job of several attempts is meant to take, in milliseconds. */
-const JOB_TIME = 4;
+const JOB_TIME = 6;
 const NO_PROCESS: Reason = { type: "process" };
 
 /** How long a task's attempts take: a moving average in milliseconds, and how many it rests on. */

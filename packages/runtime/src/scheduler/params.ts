@@ -7,7 +7,6 @@ import type { Executor, ParsedParams } from "../executors/types.js";
 
 /** The longest encoding of a run's params, in characters. They travel with every job. */
 const PARAMS_LIMIT = 1024 * 1024;
-const MOST_PER_CALL = 250;
 
 /** What is wrong with the params of a DAG that has no schema: anything but an empty object. */
 function undeclared(given: unknown): FieldIssue[] {
@@ -18,7 +17,7 @@ function undeclared(given: unknown): FieldIssue[] {
 
 /** Has a worker parse params with the DAG's real schema. Requests that arrive together share one call. */
 export class ParamsParser {
-  readonly #batches = new Map<DagPlan, { params: StoredValue[]; parsed: Promise<ParsedParams[]> }>();
+  readonly #batches = new Map<DagPlan, { params: StoredValue[]; size: number; parsed: Promise<ParsedParams[]> }>();
 
   async parse(executor: Executor, build: string, plan: DagPlan, given: unknown): Promise<StoredValue> {
     const params = encode(given, "params");
@@ -35,14 +34,15 @@ export class ParamsParser {
 
   async #inBatch(executor: Executor, build: string, plan: DagPlan, encoded: StoredValue): Promise<ParsedParams> {
     let batch = this.#batches.get(plan);
-    if (!batch || batch.params.length >= MOST_PER_CALL) {
+    if (!batch || batch.size >= PARAMS_LIMIT) {
       const params: StoredValue[] = [];
       const parsed = nextTurn().then(() => {
         this.#batches.delete(plan);
         return executor.call(build, "parseParams", { dagId: plan.dag.id, params });
       });
-      this.#batches.set(plan, (batch = { params, parsed }));
+      this.#batches.set(plan, (batch = { params, size: 0, parsed }));
     }
+    batch.size += encoded.length;
     const position = batch.params.push(encoded) - 1;
     return (await batch.parsed)[position]!;
   }

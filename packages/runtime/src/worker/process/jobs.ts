@@ -1,5 +1,5 @@
 /**
- * Runs jobs. A job with the process to itself records its steps in the journal, and uses the channel once, at its end.
+ * Runs jobs. A job with the process to itself records its steps in the journal, and seldom uses the channel.
  * It writes that an attempt starts and only then looks at the clock, so whoever reads the journal after the job's
  * deadline knows of every attempt that has started or ever will, even if one of them is spinning.
  */
@@ -19,6 +19,9 @@ const NOTES_EVERY_MS = 250;
 const SHORTEST_SLEEP_MS = 0.5;
 /** A shorter wait may be one for a core, which the supervisor, a child or a local server needed in order to answer. */
 const LONG_SLEEP_MS = 10;
+
+/** A long job reports after this many attempts, so that the scheduler commits them while the next ones run. */
+const REPORT_EVERY = 32;
 
 export class Jobs {
   private readonly running = new Map<number, { index: number; attempt: Attempt; shared: boolean }>();
@@ -55,6 +58,10 @@ export class Jobs {
       unwritten = "";
       if (failure && index === 0) throw failure;
       if (failure || (index > 0 && monotonicNow() > startBy)) break;
+      if (!shared && index > 0 && index % REPORT_EVERY === 0) {
+        writeAll(CHANNEL, report);
+        report = "";
+      }
 
       const attempt = new Attempt(state.around, run, request, baseUrl);
       attempt.notes.onChange = noteSender(attempt, job, index);
