@@ -14,12 +14,18 @@ const { dependencies } = JSON.parse(await readFile("package.json", "utf8"));
 const INLINED = ["commander", "devalue", "fastest-levenshtein", "reflect-metadata", "tinyqueue"];
 /** What a task's process loads. Built by themselves, these share fewer and larger chunks. */
 const TASK_SIDE = ["worker", "index", "operators"];
+/** `run` and `resume` are built by themselves too. Among the other commands they would load 70 chunks, at 0.6 ms each. */
+const RUN = "packages/cli/src/running/run.ts";
+const runApart = {
+  name: "run-apart",
+  setup: ({ onResolve }) => onResolve({ filter: /\/running\/run\.js$/ }, () => ({ path: "./run.js", external: true })),
+};
 
 async function code() {
   await Promise.all((await glob("dist/*.js")).map((file) => rm(file)));
   const entries = await glob("packages/*/src/entries/*.ts");
   const isTaskSide = (entry) => TASK_SIDE.includes(path.basename(entry, ".ts"));
-  for (const entryPoints of [entries.filter(isTaskSide), entries.filter((entry) => !isTaskSide(entry))]) {
+  for (const entryPoints of [entries.filter(isTaskSide), [RUN], entries.filter((entry) => !isTaskSide(entry))]) {
     await build({
       entryPoints,
       entryNames: "[name]",
@@ -33,6 +39,7 @@ async function code() {
       alias: { "ts-morph": "./packages/compiler/src/evaluator/require-ts-morph.ts" },
       // Inlined CommonJS requires only Node's own modules.
       banner: { js: "const require = process.getBuiltinModule;" },
+      plugins: [runApart],
       logLevel: "warning",
     });
   }
