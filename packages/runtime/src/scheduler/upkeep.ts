@@ -9,7 +9,7 @@ const TICK = { sqlite: 100, postgres: 200 };
 /** How often a task that waits for another process's slot looks again, in milliseconds. */
 const CONTENDED_TICK = 10;
 const REAP_INTERVAL = 1000;
-/** Storing what lags costs some 50 µs a run, so with many runs it is done less often. In milliseconds. */
+/** Storing what lags costs a write for each run, so with many runs it is done less often. In milliseconds. */
 const LAG_PER_RUN = 1;
 const LONGEST_LAG = 2000;
 
