@@ -74,7 +74,7 @@ describeWith("chromium", "the web app", () => {
       await link(page, "All instances").click();
       await countOf(page.getByRole("list", { name: "Instances" }).getByRole("link")).toBe(4);
       await button(page, "1 failed").click();
-      await textOf(page.getByRole("list", { name: "Instances" })).toMatch(/^\[1\]\[1\]\s+part b1\s+b1 is corrupt/);
+      await textOf(page.getByRole("list", { name: "Instances" })).toMatch(/^\[1\.1\]\s+part b1\s+b1 is corrupt/);
     });
 
     it("answers an approval with its form, and leads to the run that was then triggered", async () => {
