@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { recoveredFrom, type LeftJob } from "../executors/recovered.js";
 import type { Executor, ExecutorContext, Job, Recovered } from "../executors/types.js";
 import type { Store } from "../store.js";
 import type { Database } from "../store/database.js";
@@ -48,16 +49,11 @@ async function recoverJobs(db: Database, owner: string): Promise<Recovered[]> {
   await jobs.revoke();
   while ((await jobs.statuses()).some(({ done, lost }) => !done && !lost)) await sleep(RECOVERY_POLL);
 
-  const rows = (await jobs.withContent()).map((row) => ({ ...row, job: JSON.parse(row.job) as Job }));
-  // An attempt that one job gave back may be part of a later one.
-  const latest = new Map<string, Recovered | undefined>();
-  for (const { job, worker, report } of rows.sort((a, b) => a.job.id - b.job.id)) {
-    const { ended } = JSON.parse(report ?? '{"ended":{}}') as Report;
-    for (const [index, { run, taskId, mapIndex, attempt }] of job.attempts.entries()) {
-      const id = { runId: job.runs[run]!.runId, taskId, mapIndex, attempt };
-      const result = worker === REVOKED ? resultOf({ type: "unstarted" }) : ended[index];
-      latest.set(JSON.stringify(id), result && { ...id, result });
-    }
-  }
-  return [...latest.values()].filter((recovered) => recovered !== undefined);
+  const left = (await jobs.withContent()).map((row): LeftJob => {
+    const job = JSON.parse(row.job) as Job;
+    const { ended } = JSON.parse(row.report ?? '{"ended":{}}') as Report;
+    const unstarted = row.worker === REVOKED ? resultOf({ type: "unstarted" }) : undefined;
+    return { ...job, results: job.attempts.map((_attempt, index) => unstarted ?? ended[index]) };
+  });
+  return recoveredFrom(left);
 }

@@ -12,6 +12,8 @@ export interface TaskPlan {
   readonly depth: number;
   /** The ids of the mapped groups around it, outermost first, then its own if it is mapped. */
   readonly levels: readonly string[];
+  /** Whether a group around it is mapped. */
+  readonly inMappedGroup: boolean;
   readonly upstream: readonly TaskPlan[];
   readonly downstream: readonly TaskPlan[];
 }
@@ -51,7 +53,17 @@ export function planDag(dag: DagManifest): DagPlan {
     const { id } = manifest;
     const levels = levelsOf(manifest, manifest.group);
     const upstream = manifest.upstream.map((other) => earlier(tasks, other, id));
-    const task = { id, index: tasks.size, manifest, depth: levels.length, levels, upstream, downstream: [] };
+    const inMappedGroup = levels.length > (manifest.map ? 1 : 0);
+    const task = {
+      id,
+      index: tasks.size,
+      manifest,
+      depth: levels.length,
+      levels,
+      inMappedGroup,
+      upstream,
+      downstream: [],
+    };
     for (const other of upstream) other.downstream.push(task);
     tasks.set(id, task);
   }

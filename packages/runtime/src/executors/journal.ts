@@ -10,6 +10,7 @@ import { ifMissing, writeFailure } from "../blobs/disk.js";
 import { fileName } from "../blobs/file-name.js";
 import type { JobMessage, JobRecord } from "../worker/process/protocol.js";
 import { groupGone, signalGroup, startTime } from "./process-group.js";
+import { recoveredFrom } from "./recovered.js";
 import type { AttemptResult, Recovered } from "./types.js";
 
 /** A journal is emptied, between jobs, once this much has been written to it by the supervisor or reported from it. */
@@ -116,16 +117,7 @@ export async function recoverJournals(folder: string): Promise<Recovered[]> {
     else if (entry.type === "closed") results.fill(unstarted, entry.next);
   }
 
-  // An attempt that one job gave back may be part of a later one.
-  const latest = new Map<string, Recovered | undefined>();
-  for (const [, { message, results }] of [...jobs].sort(([a], [b]) => a - b)) {
-    for (const [index, { run, taskId, mapIndex, attempt }] of message.attempts.entries()) {
-      const id = { runId: message.runs[run]!.runId, taskId, mapIndex, attempt };
-      const result = results[index];
-      latest.set(JSON.stringify(id), result && { ...id, result });
-    }
-  }
-  return [...latest.values()].filter((recovered) => recovered !== undefined);
+  return recoveredFrom([...jobs].map(([id, { message, results }]) => ({ ...message, id, results })));
 }
 
 export function removeJournals(folder: string): Promise<void> {

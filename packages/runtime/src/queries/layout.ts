@@ -46,8 +46,7 @@ export class Layout {
 
   /** The state of an instance whose row has this state, or that has no row. */
   state(task: TaskPlan, stored: TaskState = "pending"): TaskState {
-    const insideMappedGroup = task.depth > (task.manifest.map ? 1 : 0);
-    return stored === "pending" && !insideMappedGroup && this.waits.has(task.id) ? "queued" : stored;
+    return stored === "pending" && !task.inMappedGroup && this.waits.has(task.id) ? "queued" : stored;
   }
 
   /** The task's instances, in the order of their keys. The cost follows its expansions, not their lengths. */

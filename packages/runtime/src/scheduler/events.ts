@@ -5,7 +5,7 @@ import type { CallbackName, ListenerMethod, RunState, TaskState } from "@taskflo
 import type { TaskPlan } from "../core/plan.js";
 import type { Reason } from "../core/types.js";
 import type { Engine } from "./engine.js";
-import { advance, type Entry, type Instance, type LiveRun } from "./live-run.js";
+import { advance, nextAttempt, type Entry, type Instance, type LiveRun } from "./live-run.js";
 import type { Happening } from "./outbox.js";
 
 const TASK_LISTENERS: Record<TaskState, ListenerMethod | undefined> = {
@@ -81,7 +81,7 @@ export function emitTaskEvent(engine: Engine, instance: Instance, error?: ErrorI
 
 export function emitQueuedEvents(engine: Engine, { run, task, mapIndex, count, instance }: Entry): void {
   if (!hasListener(run, "onTaskQueued")) return;
-  const attempt = (instance?.row.attempt ?? 0) + (instance?.progress.sensing ? 0 : 1);
+  const attempt = nextAttempt(instance);
   for (let offset = 0; offset < count; offset++) {
     const happening = { taskId: task.id, mapIndex: advance(mapIndex, offset), attempt, state: "queued" } as const;
     engine.outbox.add(run, "listener", "onTaskQueued", happening);

@@ -7,7 +7,7 @@ import type { InstanceSettings } from "../executors/types.js";
 import type { RunRow } from "../store/rows.js";
 import type { Engine } from "./engine.js";
 import { endInstance } from "./instances.js";
-import { advance, takeFirst, type Entry } from "./live-run.js";
+import { advance, nextAttempt, takeFirst, type Entry } from "./live-run.js";
 import { missingPool } from "./pools.js";
 import { endedWell, storedTaskState } from "./stored-task.js";
 import { errorInfo } from "./values.js";
@@ -60,7 +60,7 @@ async function holdsBack({ store: { db, builds } }: Engine, previous: PreviousRu
 
 function applyPolicy(engine: Engine, entry: Entry): void {
   const { run, task, instance } = entry;
-  const attempt = (instance?.row.attempt ?? 0) + (instance?.progress.sensing ? 0 : 1);
+  const attempt = nextAttempt(instance);
   const attempts = Array.from({ length: Math.min(entry.count, POLICY_BATCH) }, (_, offset) => ({
     taskId: task.id,
     mapIndex: advance(entry.mapIndex, offset),

@@ -150,6 +150,11 @@ export class LiveRun {
   }
 }
 
+/** The number of the attempt that an entry's instance would start. A sensor's next check keeps its number. */
+export function nextAttempt(instance: Instance | undefined): number {
+  return (instance?.row.attempt ?? 0) + (instance?.progress.sensing ? 0 : 1);
+}
+
 /** The index `offset` places further in the last level. */
 export function advance(mapIndex: MapIndex, offset: number): MapIndex {
   if (offset === 0) return mapIndex;

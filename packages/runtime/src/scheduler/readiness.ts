@@ -22,7 +22,7 @@ export function becomeReady(engine: Engine, run: LiveRun, task: TaskPlan, mapInd
   run.endedAs = undefined;
   if (run.row.stopping === null && (run.row.state !== "running" || engine.kind === "edit")) return;
   // The instances of a mapped group keep the group's place in line, so each item is finished before the next is begun.
-  const group = task.depth > (task.manifest.map ? 1 : 0) ? task.levels[0] : undefined;
+  const group = task.inMappedGroup ? task.levels[0] : undefined;
   const arrival = (group && run.arrivals?.get(group)) || ++lastArrival;
   if (group) (run.arrivals ??= new Map()).set(group, arrival);
 

@@ -35,8 +35,7 @@ export function recordWaits(engine: Engine, run: LiveRun): void {
 /** Gives a `queued` row to an instance whose wait the row in `waits` does not imply. */
 function markQueued(engine: Engine, entry: Entry): void {
   const { run, task } = entry;
-  const inMappedGroup = task.depth > (task.manifest.map ? 1 : 0);
-  if (!entry.instance && !(inMappedGroup && entry.count === 1)) return;
+  if (!entry.instance && !(task.inMappedGroup && entry.count === 1)) return;
   const instance = (entry.instance ??= run.instance(task, entry.mapIndex));
   if (instance.row.state === "queued") return;
   run.active.set(instance.key, instance);
