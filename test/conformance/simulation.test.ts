@@ -1,7 +1,7 @@
 import { resetForClear, resetForResume } from "@taskflow/runtime/core/clearing";
 import { planDag, sharedDepth } from "@taskflow/runtime/core/plan";
 import { expect, test } from "vitest";
-import { byInstance, drive, type History, seeded } from "./support/drive.js";
+import { byInstance, drive, followers, type History, seeded } from "./support/drive.js";
 import { type Ended, runModel, type RunOutcome } from "./support/model.js";
 import { randomBehaviour, randomDag } from "./support/random-dag.js";
 
@@ -36,6 +36,7 @@ test("random graphs end as the model says, in any order and across restarts", as
     for (const crashes of [0, 0.2])
       expect(summary(await drive(dag, behave, random, { crashes })), seed).toEqual(expected);
   }
+  expect(followers.seen).toBeGreaterThan(0);
 });
 
 test("a cancel at any point ends the run, and the teardown of every setup that succeeded runs", async () => {

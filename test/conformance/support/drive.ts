@@ -1,4 +1,5 @@
 /** Runs a DAG on the core alone. Chance picks what finishes next, which values become handles, and when to restart. */
+import assert from "node:assert/strict";
 import { createRunGraph } from "@taskflow/runtime/core/graph";
 import { resolveInputs } from "@taskflow/runtime/core/inputs";
 import { planDag } from "@taskflow/runtime/core/plan";
@@ -34,6 +35,9 @@ export interface History {
   ended: Map<string, Settled & { args?: unknown[] | undefined }>;
   blobs: Map<string, string>;
 }
+
+/** How often a follower was foreseen. Each time, it must become ready with the inputs that were foreseen. */
+export const followers = { seen: 0 };
 
 const keyOf = ({ taskId, mapIndex }: InstanceId) => `${taskId} ${mapIndex.join()}`;
 
@@ -104,7 +108,15 @@ export async function drive(
       settled.stops = manifest.kind === "shortCircuit" && !value;
     }
     record(settled, args);
-    apply(graph.settle(settled));
+    const follower = cancelled || state !== "success" ? undefined : graph.follower(id.taskId);
+    const foreseen = follower && graph.inputs(follower.task.id, []).slice();
+    const changes = graph.settle(settled);
+    apply(changes);
+    if (!follower) return;
+    followers.seen++;
+    for (const position of follower.reads) foreseen![position] = settled.value ?? null;
+    assert.deepEqual(changes[0], { type: "ready", taskId: follower.task.id, mapIndex: [], count: 1 });
+    assert.deepEqual(foreseen, graph.inputs(follower.task.id, []));
   }
 
   restart();

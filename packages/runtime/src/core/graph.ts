@@ -6,12 +6,13 @@ import { encode } from "@taskflow/sdk/codec";
 import { type ErrorInfo, messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
 import { finish } from "./finish.js";
+import { followerOf } from "./follower.js";
 import { type GroupNode, type Layout, layoutOf, type Level, type Node, type TaskNode } from "./layout.js";
 import type { DagPlan } from "./plan.js";
 import { Replay } from "./replay.js";
 import { ABSENT, END_OF, SUCCESS } from "./rules.js";
 import { DECIDED, DONE, GOES_ON, PLACEHOLDER, STOPS, Tables } from "./tables.js";
-import type { Change, Inputs, RunGraph, Settled, StoredValue } from "./types.js";
+import type { Change, Follower, Inputs, RunGraph, Settled, StoredValue } from "./types.js";
 import { Need, Values } from "./values.js";
 import { type Ending, NO_ITEMS, Verdicts } from "./verdicts.js";
 
@@ -104,6 +105,11 @@ class Graph implements RunGraph {
     const row = mapIndex.length === home.depth ? this.tables.locate(home, mapIndex) : -1;
     if (row < 0) throw new TaskflowError("not_found", `Task "${taskId}" has no instance [${mapIndex.join(", ")}].`);
     return this.values.inputs(task.manifest.args, home, row);
+  }
+
+  follower(taskId: string): Follower | undefined {
+    const follower = followerOf(this.layout, this.node(taskId));
+    return follower && !(this.tables.status(this.node(follower.task.id), 0, 0) & DONE) ? follower : undefined;
   }
 
   resultInputs(): Inputs {

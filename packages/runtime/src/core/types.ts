@@ -1,6 +1,7 @@
 /** The vocabulary of the pure core. Nothing under `core/` does I/O, reads a clock or draws a random number. */
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { FinalState, MapIndex, TriggerRule } from "@taskflow/sdk/states";
+import type { TaskPlan } from "./plan.js";
 
 /** A value as it is stored and sent: its XCom encoding, or, starting with `@`, a handle to a value kept elsewhere. */
 export type StoredValue = string;
@@ -69,6 +70,13 @@ export type Change =
  */
 export type Inputs = readonly unknown[];
 
+/** The one task that another's success is sure to make ready. */
+export interface Follower {
+  task: TaskPlan;
+  /** The positions in its `Inputs` that take that other's result. The rest are known once the other is ready. */
+  reads: number[];
+}
+
 /** The dependency logic of one run. Work per call is proportional to the edges that it touches. */
 export interface RunGraph {
   /**
@@ -91,6 +99,8 @@ export interface RunGraph {
   cancel(): Change[];
   /** What `resolveInputs` needs to compute a ready instance's `args`. */
   inputs(taskId: string, mapIndex: MapIndex): Inputs;
+  /** The follower of a task that is ready, or of such a follower, unless it has ended already. */
+  follower(taskId: string): Follower | undefined;
   /** What `resolveInputs` needs to compute `[dag.result]`. */
   resultInputs(): Inputs;
 }

@@ -11,6 +11,7 @@ import { fileName } from "../blobs/file-name.js";
 import type { JobMessage, JobRecord } from "../worker/process/protocol.js";
 import { groupGone, signalGroup, startTime } from "./process-group.js";
 import { recoveredFrom } from "./recovered.js";
+import { RELAY_LOG, relayRecords } from "./relay-log.js";
 import type { AttemptResult, Recovered } from "./types.js";
 
 /** A journal is emptied, between jobs, once this much has been written to it by the supervisor or reported from it. */
@@ -80,6 +81,11 @@ export class Journal {
   close(): void {
     fs.closeSync(this.fd);
   }
+
+  /** Removes it, and its worker's relay log. */
+  async remove(): Promise<void> {
+    await Promise.all([this.file, this.file + RELAY_LOG].map((file) => rm(file, { force: true })));
+  }
 }
 
 /** The whole lines of a journal, up to the first that a full disk or a power cut damaged. */
@@ -101,11 +107,19 @@ async function writerGone(journalName: string): Promise<void> {
   if (leader === started || leader === undefined) await groupGone(Number(id));
 }
 
-/** See `Executor.recover`. After a reboot any part of any journal may be missing, so none proves anything. */
+/** See `Executor.recover`. After a reboot any part of any journal may be missing, so only relay logs prove anything. */
 export async function recoverJournals(folder: string): Promise<Recovered[]> {
-  const names = (await ifMissing(readdir(folder), [])).filter((name) => name.endsWith(`.${boot()}`));
-  await Promise.all(names.map(writerGone));
-  const texts = await Promise.all(names.map((name) => ifMissing(readFile(path.join(folder, name), "utf8"), "")));
+  const namesEnding = async (ending: string): Promise<string[]> =>
+    (await ifMissing(readdir(folder), [])).filter((name) => name.endsWith(ending));
+  const read = (names: string[]): Promise<string[]> =>
+    Promise.all(names.map((name) => ifMissing(readFile(path.join(folder, name), "utf8"), "")));
+  const journals = await namesEnding(`.${boot()}`);
+  await Promise.all(journals.map(writerGone));
+  const logs = await read(await namesEnding(RELAY_LOG));
+  return [...journalled(await read(journals)), ...logs.flatMap(relayRecords)];
+}
+
+function journalled(texts: string[]): Recovered[] {
   const jobs = new Map<number, { message: JobMessage; results: (AttemptResult | undefined)[] }>();
   const now = Date.now();
   const unstarted: AttemptResult = { outcome: { type: "unstarted" }, startedAt: now, endedAt: now };

@@ -116,7 +116,7 @@ export class Lanes {
       if (death) setImmediate(() => started.onDeath(death));
       else started.start();
     };
-    return { run, release, abort: (index) => running?.abort(index) };
+    return { run, release, abort: (index) => running?.abort(index), relays: this.settings.relays && !shared };
   }
 
   private busy(build: string): TaskProcess[] {

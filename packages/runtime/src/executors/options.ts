@@ -16,6 +16,8 @@ export interface LocalExecutorOptions {
   readonly parallelism?: number | undefined;
   /** A process from `launch(project.root)`, which can start while the store opens. It becomes the first worker. */
   spare?: Launched | undefined;
+  /** Whether lanes run followers. Whoever takes a run over must then be able to read `home`. Default: false. */
+  relays?: boolean | undefined;
   /** How long a process may be idle before it exits, in milliseconds. Default: 60,000. */
   idleTimeout?: number | undefined;
   /** How long an attempt has between the abort of its signal and the kill, in milliseconds. Default: `TASKFLOW_KILL_GRACE`, or 2,000. */

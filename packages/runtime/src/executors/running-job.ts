@@ -69,6 +69,7 @@ export class RunningJob implements Tenant {
     const startBy = this.since + START_WINDOW_MS;
     const message = line({ type: "job", job: this.serial, startBy, shared, runs, attempts, baseUrl });
     this.overdue = shared;
+    worker.relay = attempts.at(-1)!.follows ? this : undefined;
     if (!shared) {
       try {
         worker.journal.begin(message);
@@ -87,6 +88,12 @@ export class RunningJob implements Tenant {
     // A job that only waits for its log to be stored gains nothing from more processes.
     if (this.finished >= this.limit) return false;
     return monotonicNow() - this.since > (this.current?.loading ? SLOW_LOAD_MS : SLOW_MS);
+  }
+
+  /** Resolves once the store holds all that the job has done so far. */
+  caughtUp(): Promise<void> | undefined {
+    if (!this.overdue && !this.dead && this.unreported > 0) this.readJournal();
+    return this.listener.recorded?.(this.finished);
   }
 
   abort(index: number): void {

@@ -31,9 +31,11 @@ export interface AttemptRequest extends InstanceId {
   inputs: Inputs;
   /** In milliseconds from the attempt's start. */
   timeout?: number | undefined;
+  /** Set for a follower, which starts only after a success of the attempt before it: where `inputs` take that result. */
+  follows?: number[] | undefined;
 }
 
-/** Attempts that are already recorded, to be run one after another under one slot claim. */
+/** Attempts to be run one after another under one slot claim. All but followers are already recorded. */
 export interface Job {
   /** Unique for the scheduler that made it. */
   id: number;
@@ -83,6 +85,8 @@ export interface JobListener {
   ended(index: number, result: AttemptResult): void;
   /** The notes of an attempt that is still running. */
   noted(index: number, notes: Notes): void;
+  /** For a job with followers: resolves once the store holds its first `count` results, and the start of what follows. */
+  recorded?(count: number): Promise<void> | undefined;
 }
 
 /** Room for one job. */
@@ -93,6 +97,8 @@ export interface Lane {
   abort(index: number): void;
   /** Gives back a lane that ran nothing. */
   release(): void;
+  /** Whether it can run followers: it syncs a record of each start where `Executor.recover` is sure to find it. */
+  readonly relays?: boolean | undefined;
   /** For a lane whose jobs go through the store: what to commit with the job's reservation, and with its last result. */
   readonly ledger?: { open(job: Job): Statement; close(): Statement };
 }
@@ -139,8 +145,8 @@ export interface Calls {
   deleteValues(request: { handles: StoredValue[] }): null;
 }
 
-/** What became of an attempt whose scheduler died. */
-export type Recovered = AttemptId & { result: AttemptResult };
+/** What became of an attempt whose scheduler died. `follower` is the task that started upon its success. */
+export type Recovered = AttemptId & { result: AttemptResult; follower?: string };
 
 export interface Executor {
   /** A free lane. Without one, the executor makes room if it may, and later calls its `onCapacity`. */
@@ -155,7 +161,7 @@ export interface Executor {
   ): Promise<ReturnType<Calls[Name]>>;
   /**
    * Resolves once the task processes of a dead scheduler are gone, with the attempts that provably ended or never
-   * started. Its other recorded attempts were interrupted.
+   * started. Its other recorded attempts were interrupted. Of two entries for one attempt, the later counts.
    */
   recover(ownerId: string): Promise<Recovered[]>;
   /** Drops what `recover` read, once that is committed. */

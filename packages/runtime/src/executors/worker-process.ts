@@ -1,4 +1,3 @@
-import { rm } from "node:fs/promises";
 import { messageOf, type ErrorInfo } from "@taskflow/sdk/errors";
 import {
   line,
@@ -19,6 +18,9 @@ import type { Reaper } from "./reaper.js";
 const DRAIN_MS = 500;
 /** How long a dead worker's journal is kept, as its results may not be committed yet. */
 const JOURNAL_LINGER_MS = 60_000;
+
+/** The services that look at the rows of the run that asks. */
+const READS_RUN = new Set<keyof Services>(["pushXCom", "pullXCom", "taskStates"]);
 
 /** Whoever has the use of a worker process. */
 export interface Tenant {
@@ -48,6 +50,8 @@ export class WorkerProcess {
   pace: Pace = "quick";
   /** Those of the last run that it was told of. */
   lastParams: string | undefined;
+  /** Its last job that had followers. The store may be behind it. */
+  relay: { caughtUp(): Promise<void> | undefined } | undefined;
   journal!: Journal;
   readonly collector: Collector;
   /** Resolves once it takes work, or with the reason why it never will. */
@@ -124,6 +128,7 @@ export class WorkerProcess {
 
   private async answer({ id, service, args }: Extract<FromWorker, { type: "ask" }>): Promise<void> {
     try {
+      if (this.relay && READS_RUN.has(service)) await this.relay.caughtUp();
       const value: unknown = await Reflect.apply(this.shared.services[service], undefined, args);
       this.send({ type: "answer", id, value });
     } catch (error) {
@@ -149,7 +154,11 @@ export class WorkerProcess {
     this.tenant?.onDeath(error);
     if (!this.journal) return;
     this.journal.close();
-    setTimeout(() => void rm(this.journal.file, { force: true }).catch(() => {}), JOURNAL_LINGER_MS).unref();
+    const remove = async (): Promise<void> => {
+      await this.relay?.caughtUp();
+      await this.journal.remove();
+    };
+    setTimeout(() => void remove().catch(() => {}), JOURNAL_LINGER_MS).unref();
   }
 }
 

@@ -1,38 +1,22 @@
 /** Takes over runs that have no live owner, and frees what dead owners held. */
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { mapKey } from "../core/map-key.js";
-import type { AttemptResult } from "../executors/types.js";
 import type { Transaction } from "../store/database.js";
 import type { InstanceRow, OutboxRow, RunRow } from "../store/rows.js";
 import { concludeAttempt } from "./attempts.js";
 import type { Engine } from "./engine.js";
-import { instanceKey, LiveRun } from "./live-run.js";
+import { LiveRun } from "./live-run.js";
 import { saveRun } from "./progress.js";
+import { Remains } from "./remains.js";
 import { instanceOf, loadInstances, restore } from "./restore.js";
 
 const ORPHANED = "owner IS NOT NULL AND owner NOT IN (SELECT id FROM owners)";
 /** How many runs one step adopts, so that the scheduler's other work goes on meanwhile. */
 const ADOPTED_PER_STEP = 100;
 
-/** What a dead owner's processes did last, by run, instance and attempt. */
-export type Remains = Map<string, AttemptResult>;
-
 export async function storedRun({ store }: Engine, runId: string): Promise<RunRow> {
   const row = await store.db.get<RunRow>("SELECT * FROM runs WHERE run_id = ?", [runId]);
   if (!row) throw new TaskflowError("not_found", `There is no run "${runId}". \`taskflow runs list\` shows the ids.`);
   return row;
-}
-
-/** Resolves once the dead owner's task processes are gone. */
-export async function remainsOf({ executor }: Engine, owner: string | null): Promise<Remains> {
-  const recovered = owner === null ? [] : await executor.recover(owner);
-  return new Map(
-    recovered.map((each) => [remainsKey(each.runId, each.taskId, mapKey(each.mapIndex), each.attempt), each.result]),
-  );
-}
-
-function remainsKey(runId: string, taskId: string, key: string, attempt: number): string {
-  return `${runId} ${attempt} ${instanceKey(taskId, key)}`;
 }
 
 /** Undoes a claim whose commit may or may not have happened. */
@@ -54,7 +38,7 @@ export async function takeOver(
   const [plan, { config }] = await Promise.all([builds.plan(seen.build, seen.dag_id), builds.manifest(seen.build)]);
   let rows: Map<string, InstanceRow>, pending: OutboxRow[], last: { seq: number | null } | undefined;
   try {
-    if (!(await db.transaction((tx) => claim(tx, engine.owner.id, seen), { quiet: true }))) return undefined;
+    if (!(await db.transaction((tx) => claim(tx, engine.owner.id, seen, remains), { quiet: true }))) return undefined;
     rows = await loadInstances(db, runId);
     pending = await db.all("SELECT * FROM outbox WHERE run_id = ? AND state = 'pending' ORDER BY seq", [runId]);
     last = await db.get("SELECT max(seq) AS seq FROM outbox WHERE run_id = ?", [runId]);
@@ -76,22 +60,18 @@ export async function takeOver(
   const interrupted = { outcome: { type: "interrupted", message }, startedAt: 0, endedAt: engine.clock.now() } as const;
   for (const row of rows.values()) {
     const instance = row.state === "running" ? instanceOf(run, row) : undefined;
-    if (instance)
-      concludeAttempt(
-        engine,
-        instance,
-        remains.get(remainsKey(runId, row.task_id, row.map_key, row.attempt)) ?? interrupted,
-      );
+    if (instance) concludeAttempt(engine, instance, remains.find(row)?.result ?? interrupted);
   }
   if (previous !== null) engine.loop.writes.afterCommit(() => engine.background(forgetIfUnused(engine, previous)));
   return { run, rows };
 }
 
-async function claim(tx: Transaction, owner: string, seen: RunRow): Promise<boolean> {
+async function claim(tx: Transaction, owner: string, seen: RunRow, remains: Remains): Promise<boolean> {
   const sql = "UPDATE runs SET owner = ? WHERE run_id = ? AND coalesce(owner, '') = ? AND changed_at = ?";
   if ((await tx.run(sql, [owner, seen.run_id, seen.owner ?? "", seen.changed_at])) === 0) return false;
   // These were left for the last owner. Whoever still waits for one sends it again.
   tx.send("DELETE FROM commands WHERE run_id = ? AND reply IS NULL", [seen.run_id]);
+  await remains.replayRelay(tx, seen.run_id);
   return true;
 }
 
@@ -122,7 +102,7 @@ export async function adoptIfOrphaned(engine: Engine, runId: string): Promise<vo
   const sql = `SELECT * FROM runs WHERE run_id = ? AND ended_at IS NULL AND (owner IS NULL OR ${ORPHANED})`;
   const seen = await engine.store.db.get<RunRow>(sql, [runId]);
   if (!seen) return;
-  const remains = await remainsOf(engine, seen.owner);
+  const remains = await Remains.of(engine, seen.owner);
   await engine.loop.exclusive(() => adopt(engine, seen, remains));
 }
 
@@ -132,7 +112,7 @@ export async function adoptOrphans(engine: Engine, unreadable: Set<string>): Pro
     `SELECT * FROM runs WHERE ${ORPHANED} UNION ALL SELECT * FROM runs WHERE owner IS NULL AND ended_at IS NULL`,
   );
   const remains = new Map<string | null, Remains>();
-  for (const { owner } of orphans) if (!remains.has(owner)) remains.set(owner, await remainsOf(engine, owner));
+  for (const { owner } of orphans) if (!remains.has(owner)) remains.set(owner, await Remains.of(engine, owner));
 
   const adoptOrReport = async (seen: RunRow): Promise<void> => {
     try {

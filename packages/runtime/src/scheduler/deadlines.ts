@@ -6,6 +6,7 @@ import type { Engine } from "./engine.js";
 import { emitSlaMiss } from "./events.js";
 import type { LiveRun } from "./live-run.js";
 import { stopRun } from "./progress.js";
+import { isRelaying } from "./relay.js";
 import { storedTaskState } from "./stored-task.js";
 
 export function armDeadlines(engine: Engine, run: LiveRun): void {
@@ -13,7 +14,11 @@ export function armDeadlines(engine: Engine, run: LiveRun): void {
   if (engine.kind === "edit") return;
   const { row, plan, config } = run;
   const timers: (() => void)[] = [];
-  if (row.deadline !== null) timers.push(engine.timer(row.deadline, () => stopRun(engine, run, "timeout")));
+  const timeOut = (): void => {
+    if (isRelaying(run)) timers.push(engine.timer(engine.clock.now() + 1, timeOut));
+    else stopRun(engine, run, "timeout");
+  };
+  if (row.deadline !== null) timers.push(engine.timer(row.deadline, timeOut));
 
   const base = row.kind === "scheduled" ? row.logical_date : row.started_at;
   if (base !== null && config.checkSlas !== false) {

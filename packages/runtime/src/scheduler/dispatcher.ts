@@ -5,12 +5,13 @@
 import TinyQueue from "tinyqueue";
 import type { TaskPlan } from "../core/plan.js";
 import type { Reason } from "../core/types.js";
-import type { AttemptResult, Job, JobListener, Lane, Notes } from "../executors/types.js";
-import { beginAttempt, concludeAttempt, noteAttempt } from "./attempts.js";
+import type { Lane } from "../executors/types.js";
 import type { Engine } from "./engine.js";
 import { hasListener } from "./events.js";
 import { byRank, Lines, type Line } from "./lines.js";
-import { takeFirst, type Entry, type Instance } from "./live-run.js";
+import type { Entry, Instance } from "./live-run.js";
+import { extendStreak } from "./relay.js";
+import { Reservation } from "./reservation.js";
 
 const MOST_PER_JOB = 256;
 /** How long a job of several attempts is meant to take, in milliseconds. */
@@ -21,27 +22,6 @@ const NO_PROCESS: Reason = { type: "process" };
 interface Pace {
   average: number;
   samples: number;
-}
-
-class Reservation implements JobListener {
-  readonly instances: Instance[] = [];
-  readonly entries: Entry[] = [];
-  left = 0;
-
-  constructor(
-    private readonly engine: Engine,
-    readonly line: Line,
-    readonly lane: Lane,
-    readonly job: Job,
-  ) {}
-
-  ended(index: number, result: AttemptResult): void {
-    this.engine.loop.post(() => this.engine.dispatcher.conclude(this, index, result));
-  }
-
-  noted(index: number, notes: Notes): void {
-    this.engine.loop.post(() => noteAttempt(this.engine, this.instances[index]!, notes));
-  }
 }
 
 export class Dispatcher {
@@ -61,6 +41,7 @@ export class Dispatcher {
   }
 
   push(entry: Entry): void {
+    if (entry.run.relay?.takes(entry)) return;
     this.lines.push(entry);
     this.stale = true;
   }
@@ -96,47 +77,24 @@ export class Dispatcher {
 
   /** Fills a job from the line, without overtaking `rival`, the next in line for the same pool. */
   #reserve(line: Line, lane: Lane, rival: Entry | undefined): void {
-    const { engine } = this;
-    const job: Job = {
-      id: ++this.#lastJob,
-      build: line.placement.build,
-      runs: [],
-      attempts: [],
-      baseUrl: engine.baseUrl,
-    };
-    const reservation = new Reservation(engine, line, lane, job);
-    const now = engine.clock.now();
+    const reservation = new Reservation(this.engine, line, lane, ++this.#lastJob);
+    const { job } = reservation;
+    const head = line.first!;
     let time = 0;
     for (let entry = line.first; entry && job.attempts.length < MOST_PER_JOB; entry = line.first) {
       time += this.#expectedTime(entry, job.attempts.length);
       if (job.attempts.length > 0 && (time > JOB_TIME || (rival && byRank(rival, entry) < 0))) break;
-      const { run, task, settings } = entry;
-      const instance = takeFirst(entry);
-      const index = job.attempts.length;
-      instance.abort = () => lane.abort(index);
-      beginAttempt(engine, instance, {
-        state: "running",
-        queuedAt: entry.queuedAt,
-        now,
-        pool: line.pool,
-        slots: line.slots,
-      });
-      if (job.runs.at(-1) !== run.info) job.runs.push(run.info);
-      job.attempts.push({
-        run: job.runs.length - 1,
-        taskId: task.id,
-        mapIndex: instance.mapIndex,
-        attempt: instance.row.attempt,
-        inputs: run.graph!.inputs(task.id, instance.mapIndex),
-        timeout: settings.timeout,
-      });
-      reservation.instances.push(instance);
-      reservation.entries.push(entry);
+      reservation.add(entry);
     }
-    if (lane.ledger) engine.loop.writes.run(...lane.ledger.open(job));
-    reservation.left = job.attempts.length;
-    for (const { limit, amount } of line.needs) limit.held += amount;
-    this.jobs++;
+    // A follower never stands in line, so it must be sure to overtake nothing.
+    if (
+      lane.relays &&
+      job.attempts.length === 1 &&
+      !this.lines.waiting &&
+      line.needs.every(({ limit }) => limit.hasRoom)
+    )
+      reservation.addFollowers(head);
+    if (lane.ledger) this.engine.loop.writes.run(...lane.ledger.open(job));
     this.#reserved.push(reservation);
   }
 
@@ -155,27 +113,12 @@ export class Dispatcher {
 
   /** After a failed commit: puts back what it reserved. */
   revoke(): void {
-    for (const reservation of this.#reserved.splice(0)) {
-      reservation.lane.release();
-      const result = { outcome: { type: "unstarted" }, startedAt: 0, endedAt: 0 } as const;
-      for (const index of reservation.instances.keys()) this.conclude(reservation, index, result);
-    }
+    for (const reservation of this.#reserved.splice(0)) reservation.revoke();
   }
 
-  conclude(reservation: Reservation, index: number, result: AttemptResult): void {
-    const instance = reservation.instances[index]!;
-    if (--reservation.left === 0) {
-      for (const { limit, amount } of reservation.line.needs) limit.held -= amount;
-      if (reservation.lane.ledger) this.engine.loop.writes.run(...reservation.lane.ledger.close());
-      this.jobs--;
-      this.stale = true;
-    }
-    if (result.outcome.type !== "unstarted" && result.startedAt > 0)
-      this.#time(instance.task, result.endedAt - result.startedAt);
-    concludeAttempt(this.engine, instance, result, reservation.entries[index]);
-  }
-
-  #time(task: TaskPlan, duration: number): void {
+  /** Notes how long an attempt took, in milliseconds. */
+  time({ run, task }: Instance, duration: number): void {
+    extendStreak(run, task, duration);
     const pace = this.#paces.get(task);
     if (!pace) this.#paces.set(task, { average: duration, samples: 1 });
     else pace.average += (duration - pace.average) / Math.min(++pace.samples, 32);

@@ -34,6 +34,11 @@ export class Limit {
     return false;
   }
 
+  /** Whether a task that came now would not have to wait for what is held or wanted. */
+  get hasRoom(): boolean {
+    return this.others.reduce((taken, claim) => taken + claim.held + claim.wanted, this.held) < this.size;
+  }
+
   #isAhead(claim: ClaimRow, entry: Entry): boolean {
     const order = entry.priority - claim.wanted_priority || claim.wanted_since - entry.queuedAt;
     return order < 0 || (order === 0 && claim.owner < this.owner!);

@@ -111,6 +111,11 @@ export class LiveRun {
   waits: Map<string, WaitRow> | undefined;
   /** When each outermost mapped group first had work, by its id. */
   arrivals: Map<string, number> | undefined;
+  /** How many of its last attempts, mapped ones aside, were quick. */
+  streak = 0;
+  /** Set while a worker may start followers that the scheduler has not heard of. */
+  relay: { takes(entry: Entry): boolean } | undefined;
+  mayRelay = true;
   /** The number of the last event in the outbox. */
   seq = 0;
   undelivered = 0;

@@ -2,10 +2,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { decode, encode } from "@taskflow/sdk/codec";
 import { isTaskflowError, messageOf, TaskflowError, type ErrorKind, type FieldIssue } from "@taskflow/sdk/errors";
-import { reapDeadOwners, remainsOf, storedRun, takeOver } from "./adoption.js";
+import { reapDeadOwners, storedRun, takeOver } from "./adoption.js";
 import { applyCommand } from "./commands.js";
 import { affectedBy, planEdit } from "./edits.js";
 import type { Engine } from "./engine.js";
+import { isRelaying } from "./relay.js";
+import { Remains } from "./remains.js";
 import { loadInstances } from "./restore.js";
 import type { Command, CommandResult } from "./types.js";
 
@@ -36,7 +38,7 @@ export async function sendCommand(engine: Engine, runId: string, command: Comman
 function applyHere(engine: Engine, runId: string, command: Command): Promise<CommandResult | undefined> {
   return engine.loop.exclusive(async () => {
     const run = engine.runs.get(runId);
-    return run && applyCommand(engine, run, command);
+    return run && !isRelaying(run) ? applyCommand(engine, run, command) : undefined;
   });
 }
 
@@ -45,7 +47,7 @@ async function applyElsewhere(engine: Engine, runId: string, command: Command): 
   const seen = await storedRun(engine, runId);
   if (seen.owner === engine.owner.id) return undefined;
   if (await isAlive(engine, seen.owner)) return askOwner(engine, runId, seen.owner!, command);
-  const remains = await remainsOf(engine, seen.owner);
+  const remains = await Remains.of(engine, seen.owner);
   return engine.loop.exclusive(async () => {
     const taken = await takeOver(engine, seen, remains);
     return taken && applyCommand(engine, taken.run, command, taken.rows);

@@ -24,6 +24,7 @@ export function startScheduler(store: Store, { kind, build, spare, warn }: Sched
     logs,
     blobs,
     spare,
+    relays: project.database === undefined,
     host: createHost(store),
     parallelism: undefined as number | undefined,
   };

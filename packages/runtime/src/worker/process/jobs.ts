@@ -5,6 +5,9 @@
  */
 import { openSync } from "node:fs";
 import { writeFailure } from "../../blobs/disk.js";
+import type { StoredValue } from "../../core/types.js";
+import { RelayLog } from "../../executors/relay-log.js";
+import type { AttemptRequest, Recovered } from "../../executors/types.js";
 import { Attempt } from "../attempt.js";
 import type { Stop } from "../outcome.js";
 import { sole } from "../scope.js";
@@ -27,6 +30,8 @@ export class Jobs {
   private readonly running = new Map<number, { index: number; attempt: Attempt; shared: boolean }>();
   private lastParams = SAME_PARAMS;
   private readonly journal: number;
+  /** Made for the first relay. Without one, no follower starts. */
+  private relayLog: Promise<RelayLog | undefined> | undefined;
 
   constructor(private readonly state: WorkerState) {
     this.journal = openSync(state.setup.journal, "a");
@@ -42,6 +47,12 @@ export class Jobs {
   async run({ job, attempts, runs, baseUrl, startBy, shared }: JobMessage): Promise<void> {
     const { state } = this;
     for (const run of runs) this.lastParams = run.params = run.params === SAME_PARAMS ? this.lastParams : run.params;
+    const relays = attempts.at(-1)!.follows !== undefined;
+    const log = relays
+      ? await (this.relayLog ??= RelayLog.create(state.setup.journal).catch(() => undefined))
+      : undefined;
+    log?.rewind();
+    let last: Recovered | undefined;
     let pace = stopwatch();
     let [report, unwritten, next] = ["", "", 0];
     // A shared job has no journal to read, so it gives up its later attempts by itself.
@@ -52,13 +63,16 @@ export class Jobs {
     const timer = shared && attempts.length > 1 ? setTimeout(giveUp, Math.max(1, startBy - monotonicNow())) : undefined;
 
     for (const [index, request] of attempts.entries()) {
+      if (request.follows && last?.result.outcome.type !== "success") break;
       const run = runs[request.run]!;
       const loading = !state.program.isLoaded(run.dagId);
       const failure = this.record(shared, unwritten + line({ type: "started", job, index, at: Date.now(), loading }));
       unwritten = "";
       if (failure && index === 0) throw failure;
       if (failure || (index > 0 && monotonicNow() > startBy)) break;
-      if (!shared && index > 0 && index % REPORT_EVERY === 0) {
+      if (request.follows && !(log && handOver(log, last!, request))) break;
+      // A relay's results are synced already, and one commit at its end keeps it to one sync a hop.
+      if (!shared && !relays && index > 0 && index % REPORT_EVERY === 0) {
         writeAll(CHANNEL, report);
         report = "";
       }
@@ -80,6 +94,7 @@ export class Jobs {
       const spoiled = state.finish() || undefined;
       unwritten = line({ type: "ended", job, index, result, closes: state.output.closes || undefined, spoiled });
       report += unwritten;
+      if (relays) last = { ...attempt.id, result };
       next++;
       if (spoiled) break;
     }
@@ -99,6 +114,19 @@ export class Jobs {
       this.state.spoil();
       return writeFailure("a journal", this.state.setup.journal, error);
     }
+  }
+}
+
+/** Gives a follower the result of its leader, and syncs that. Returns false if it must be left to the scheduler. */
+function handOver(log: RelayLog, leader: Recovered, follower: AttemptRequest): boolean {
+  const { value = null } = leader.result.outcome as { value?: StoredValue };
+  for (const position of follower.follows!) (follower.inputs as unknown[])[position] = value;
+  leader.follower = follower.taskId;
+  try {
+    log.write(leader);
+    return true;
+  } catch {
+    return false;
   }
 }
 
