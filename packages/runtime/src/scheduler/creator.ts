@@ -26,6 +26,8 @@ export interface Created {
   created: boolean;
 }
 
+type Checked = Awaited<ReturnType<Creator["resolve"]>> & Pick<RunRow, "owner">;
+
 /** A key that the database refuses would fail every request of its commit. */
 function checkKey(key: string): void {
   if (Buffer.byteLength(key) <= KEY_LIMIT && !key.includes("\0") && !/\p{Surrogate}/u.test(key)) return;
@@ -53,6 +55,16 @@ export class Creator {
   }
 
   async create(request: RunRequest): Promise<Created> {
+    return this.#enqueue(request, await this.#check(request));
+  }
+
+  /** Creates the runs in this order and in one commit, or none of them. */
+  async createAll(requests: readonly RunRequest[]): Promise<Created[]> {
+    const checked = await Promise.all(requests.map((request) => this.#check(request)));
+    return Promise.all(requests.map((request, position) => this.#enqueue(request, checked[position]!)));
+  }
+
+  async #check(request: RunRequest): Promise<Checked> {
     const { engine } = this;
     const { db } = engine.store;
     checkKey(request.idempotencyKey ?? "");
@@ -62,7 +74,11 @@ export class Creator {
       const problem = poolProblem(engine.limits.pools, plan);
       if (problem) throw problem;
     }
+    return { manifest, plan, params, owner: (await this.#leavesToServer(request)) ? null : engine.owner.id };
+  }
 
+  async #enqueue(request: RunRequest, { manifest, plan, params, owner }: Checked): Promise<Created> {
+    const { engine } = this;
     const now = engine.clock.now();
     const logicalDate = request.logicalDate ?? now;
     const row: RunRow = {
@@ -79,7 +95,7 @@ export class Creator {
       error: null,
       idempotency_key: request.idempotencyKey ?? null,
       backfill_id: request.backfillId ?? null,
-      owner: (await this.#leavesToServer(request)) ? null : engine.owner.id,
+      owner,
       stopping: null,
       created_at: now,
       started_at: null,

@@ -56,6 +56,11 @@ export class Scheduler {
     return this.#engine.creator.create(request);
   }
 
+  /** Creates runs in this order and in one commit, or none of them. */
+  triggerAll(requests: readonly RunRequest[]): Promise<Created[]> {
+    return this.#engine.creator.createAll(requests);
+  }
+
   /** Rejects as `trigger` would for the request's DAG and params, but creates no run. */
   async checkParams(request: RunRequest): Promise<void> {
     await this.#engine.creator.resolve(request);

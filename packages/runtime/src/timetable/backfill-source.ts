@@ -30,8 +30,8 @@ export class BackfillSource implements Source {
     const batch = await db.all<BackfillTickRow>(sql, [id, Math.min(room, RUNS_PER_STEP)]);
     if (batch.length === 0) return Infinity;
     try {
-      for (const { logical_date: logicalDate, interval_start: intervalStart } of batch) {
-        await this.context.scheduler.trigger({
+      await this.context.scheduler.triggerAll(
+        batch.map(({ logical_date: logicalDate, interval_start: intervalStart }) => ({
           dagId: this.dagId,
           kind: "backfill",
           backfillId: id,
@@ -40,8 +40,8 @@ export class BackfillSource implements Source {
           intervalStart,
           isLatest: (this.ticks?.after(logicalDate) ?? Infinity) > now,
           idempotencyKey: keyOf("backfill", id, new Date(logicalDate).toISOString()),
-        });
-      }
+        })),
+      );
     } catch (error) {
       // Wrong params, a missing pool or a DAG that is gone would refuse every other date too.
       if (!isTaskflowError(error) || (error.kind !== "invalid" && error.kind !== "not_found")) throw error;

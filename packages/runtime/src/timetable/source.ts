@@ -20,6 +20,7 @@ export const POLL_INTERVAL = 250;
 /** What the timetable needs of a scheduler. */
 export interface RunStarter {
   trigger(request: RunRequest): Promise<unknown>;
+  triggerAll(requests: readonly RunRequest[]): Promise<unknown>;
   command(runId: string, command: Command): Promise<unknown>;
   /** Has a worker load a DAG's code. */
   warm(build: string, dagId: string): void;

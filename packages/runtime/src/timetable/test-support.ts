@@ -66,6 +66,7 @@ export class Site {
     const { scheduler, clock } = this;
     const starter: RunStarter = {
       trigger: trigger ?? ((request) => scheduler.trigger(request)),
+      triggerAll: (requests) => scheduler.triggerAll(requests),
       command: (runId, command) => scheduler.command(runId, command),
       warm: (_build, dagId) => this.warmed.push(dagId),
       onCommit: (listener) => scheduler.onCommit(listener),
