@@ -100,10 +100,8 @@ export class Assembly implements Engine {
   #committed(rows: Committed): void {
     this.dispatcher.start();
     if (this.limits.contended && !this.#ended) this.upkeep.watchClaims(this.#claimsVersion!);
-    for (const run of rows.runs) {
-      this.watches.changed(run);
-      if (run.ended_at !== null) this.admission.check();
-    }
+    this.watches.committed(rows);
+    if (rows.runs.some((run) => run.ended_at !== null)) this.admission.check();
     this.observer.committed(rows);
   }
 

@@ -45,7 +45,7 @@ function awaitPast(engine: Engine, entry: Entry): void {
       : undefined;
   };
   const concerns = (date: number): boolean => date >= (previous?.logical_date ?? -Infinity) && date <= logicalDate;
-  const stop = engine.watches.watch({ dagId, concerns }, blockingRun, (runId) => {
+  const stop = engine.watches.watch({ dagId, taskId: task.id, concerns }, blockingRun, (runId) => {
     if (runId !== undefined && entry.count > 0) return void (holder.reason = { type: "depends_on_past", runId });
     stop();
     if (entry.count > 0) pastPassed(engine, entry);

@@ -1,6 +1,8 @@
 /** Lets an instance wait for something in another run, which any process may own, without polling for each instance. */
+import { isFinal } from "@taskflow/sdk/states";
 import type { RunRow } from "../store/rows.js";
 import type { Engine } from "./engine.js";
+import type { Committed } from "./types.js";
 
 /** Covers the delay of `changed_at` and small differences between machines' clocks, in milliseconds. */
 const LOOK_BACK = 5000;
@@ -9,12 +11,17 @@ const SWEEP_INTERVAL = 30_000;
 /** How many checks run at once. The rest wait here, and not for a connection in front of commits and the lease. */
 const CHECKS_AT_ONCE = 4;
 
-/** A run, the run of a DAG for one logical date, or the runs of a DAG whose logical dates pass `concerns`. */
+/**
+ * A run, the run of a DAG for one logical date, or the runs of a DAG whose logical dates pass `concerns`. A run's row
+ * lags behind its instances, so the end of an unmapped task `taskId` that this process commits is a change too.
+ */
 export type Topic =
   | { runId: string }
-  | { dagId: string; logicalDate?: number; concerns?: (logicalDate: number) => boolean };
+  | { dagId: string; logicalDate?: number; taskId?: string; concerns?: (logicalDate: number) => boolean };
 
 type ChangedRun = Pick<RunRow, "run_id" | "dag_id" | "logical_date" | "changed_at">;
+
+const taskKey = (dagId: string, taskId: string): string => `${dagId}\0${taskId}`;
 
 export class Watches {
   readonly #byTopic = new Map<string, Set<(changed?: ChangedRun) => void>>();
@@ -44,17 +51,28 @@ export class Watches {
       });
     };
     const key = "runId" in topic ? topic.runId : `${topic.logicalDate ?? ""} ${topic.dagId}`;
-    const watchers = this.#byTopic.get(key) ?? new Set();
-    this.#byTopic.set(key, watchers.add(look));
+    const keys = "dagId" in topic && topic.taskId !== undefined ? [key, taskKey(topic.dagId, topic.taskId)] : [key];
+    for (const each of keys) this.#byTopic.set(each, (this.#byTopic.get(each) ?? new Set()).add(look));
     look();
     return () => {
       state = "stopped";
-      if (watchers.delete(look) && watchers.size === 0) this.#byTopic.delete(key);
+      for (const each of keys) {
+        const watchers = this.#byTopic.get(each);
+        if (watchers?.delete(look) && watchers.size === 0) this.#byTopic.delete(each);
+      }
     };
   }
 
-  changed(run: ChangedRun): void {
+  committed({ runs, instances }: Committed): void {
     if (this.#byTopic.size === 0) return;
+    for (const run of runs) this.#changed(run);
+    for (const { run_id, task_id, map_key, state } of instances) {
+      const run = map_key === "" && isFinal(state) ? this.engine.runs.get(run_id)?.row : undefined;
+      if (run) this.#byTopic.get(taskKey(run.dag_id, task_id))?.forEach((look) => look(run));
+    }
+  }
+
+  #changed(run: ChangedRun): void {
     for (const key of [run.run_id, `${run.logical_date} ${run.dag_id}`, ` ${run.dag_id}`]) {
       this.#byTopic.get(key)?.forEach((look) => look(run));
     }
@@ -70,7 +88,7 @@ export class Watches {
     if (!storeChanged) return;
     const sql = "SELECT run_id, dag_id, logical_date, changed_at FROM runs WHERE changed_at > ?";
     const runs = await this.engine.store.db.all<ChangedRun>(sql, [Date.now() - LOOK_BACK]);
-    for (const run of runs) if (this.#seen.get(run.run_id) !== run.changed_at) this.changed(run);
+    for (const run of runs) if (this.#seen.get(run.run_id) !== run.changed_at) this.#changed(run);
     this.#seen = new Map(runs.map((run) => [run.run_id, run.changed_at]));
   }
 }
