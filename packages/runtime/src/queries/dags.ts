@@ -18,15 +18,22 @@ export interface DagFilter extends Paging {
   paused?: boolean | undefined;
 }
 
+const cronTexts = new WeakMap<ScheduleManifest, string>();
+
 async function describeSchedule(schedule: ScheduleManifest): Promise<string> {
   if ("every" in schedule) return `Every ${formatDuration(schedule.every)}`;
   if ("assets" in schedule) return `On updates of ${schedule.assets.join(" and ")}`;
+  if (!cronTexts.has(schedule)) cronTexts.set(schedule, await describeCron(schedule.cron));
+  return cronTexts.get(schedule)!;
+}
+
+async function describeCron(cron: string): Promise<string> {
   const { default: cronstrue } = await import("cronstrue");
   try {
-    return cronstrue.toString(schedule.cron, { use24HourTimeFormat: true });
+    return cronstrue.toString(cron, { use24HourTimeFormat: true });
   } catch {
     // It knows fewer forms than the scheduler does.
-    return schedule.cron;
+    return cron;
   }
 }
 

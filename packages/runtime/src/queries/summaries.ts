@@ -28,7 +28,7 @@ const GRID_RUNS = 25;
 const MOST_KEPT_COLUMNS = 200;
 const MOST_KEPT_SUMMARIES = 8;
 
-type Tally = Pick<AttemptRow, "task_id" | "state"> & { count: number };
+type Tally = Pick<AttemptRow, "task_id" | "state"> & { count: number; first_key: string };
 type TimedTally = Tally &
   Pick<AttemptRow, "attempt" | "pool" | "queued_at" | "started_at" | "ended_at"> & { last_started_at: number | null };
 
@@ -39,8 +39,8 @@ const TIMES = `, max(attempt) AS attempt, max(pool) AS pool, min(queued_at) AS q
 async function tally<Row extends Tally>(db: Queries, runId: string, more = ""): Promise<Map<string, Row[]>> {
   const from = `${COUNT} AS count ${more} FROM instances WHERE run_id = ?`;
   const rows = await db.all<Row>(
-    `SELECT task_id, 'success' AS state, ${from} AND state = 'success' GROUP BY task_id
-     UNION ALL SELECT task_id, state, ${from} AND state <> 'success' GROUP BY task_id, state`,
+    `SELECT task_id, 'success' AS state, '' AS first_key, ${from} AND state = 'success' GROUP BY task_id
+     UNION ALL SELECT task_id, state, min(map_key), ${from} AND state <> 'success' GROUP BY task_id, state`,
     [runId, runId],
   );
   const byTask = new Map<string, Row[]>();
@@ -83,8 +83,9 @@ export async function summariseTasks(db: Queries, plan: DagPlan, runId: string):
     const total = countInstances(await layout.blocks(task));
     const { state, counts } = countStates(layout, task, total, tallies);
     const ended = (Object.keys(counts) as TaskState[]).every(isFinal);
-    const sql = "SELECT error FROM instances WHERE run_id = ? AND task_id = ? AND state = 'failed' ORDER BY map_key";
-    const failed = counts.failed ? await db.get<AttemptRow>(`${sql} LIMIT 1`, [runId, task.id]) : undefined;
+    const failedKey = tallies.find((row) => row.state === "failed")?.first_key;
+    const sql = "SELECT error FROM instances WHERE run_id = ? AND task_id = ? AND map_key = ?";
+    const failed = failedKey === undefined ? undefined : await db.get<AttemptRow>(sql, [runId, task.id, failedKey]);
     summaries.push({
       id: task.id,
       state,
