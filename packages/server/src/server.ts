@@ -3,6 +3,7 @@ import { setMaxListeners } from "node:events";
 import { getRequestListener } from "@hono/node-server";
 import { startScheduler } from "@taskflow/runtime/scheduler/start";
 import type { Store } from "@taskflow/runtime/store";
+import { sharedCommits } from "@taskflow/runtime/store/shared-commits";
 import { startTimetable } from "@taskflow/runtime/timetable/timetable";
 import { messageOf } from "@taskflow/sdk/errors";
 import type { Logger } from "pino";
@@ -65,7 +66,8 @@ export async function startServer(store: Store, options: ServerOptions): Promise
     const events = new Events(store.db, scheduler, (error) => log.debug({ err: error }, "events failed"));
     const status = { version: options.version, mode: options.mode, buildErrors: null, draining: false };
     const paced = createPacing(() => !scheduler.idle);
-    return { store, scheduler, timetable, events, paced, log, status, closing: closing.signal };
+    const commit = sharedCommits(store.db);
+    return { store, scheduler, timetable, events, paced, commit, log, status, closing: closing.signal };
   })();
   // A request that comes early waits for the scheduler.
   const app = starting.then((service) => createApp(service, metrics));

@@ -1,5 +1,6 @@
 import type { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
 import type { Store } from "@taskflow/runtime/store";
+import type { sharedCommits } from "@taskflow/runtime/store/shared-commits";
 import type { Timetable } from "@taskflow/runtime/timetable/timetable";
 import type { Logger } from "pino";
 import type { Caller } from "./access/tokens.js";
@@ -14,6 +15,8 @@ export interface Service {
   timetable: Timetable;
   events: Events;
   paced: Paced;
+  /** Makes a write in a commit that it shares with those of other calls. */
+  commit: ReturnType<typeof sharedCommits>;
   log: Logger;
   status: Pick<Status, "version" | "mode" | "buildErrors" | "draining">;
   /** Aborts when the server closes, which ends the streams. */

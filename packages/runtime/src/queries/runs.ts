@@ -115,8 +115,13 @@ export async function getResult(store: Store, run: RunRow): Promise<unknown> {
 
 /** A run with its whole result and every instance. */
 export async function getRunWithTasks(store: Store, runId: string): Promise<RunWithTasks> {
-  const { run, plan } = await openRun(store, runId);
+  return withTasks(store, await findRun(store.db, runId));
+}
+
+/** `getRunWithTasks`, for a row that has been read. */
+export async function withTasks(store: Store, run: RunRow): Promise<RunWithTasks> {
+  const plan = await store.builds.plan(run.build, run.dag_id);
   const { resultOmitted, ...shown } = toRun(run);
   const result = resultOmitted ? toJson(await getResult(store, run)) : shown.result;
-  return { ...shown, result, tasks: await listRunInstances(store.db, plan, runId) };
+  return { ...shown, result, tasks: await listRunInstances(store.db, plan, run.run_id) };
 }

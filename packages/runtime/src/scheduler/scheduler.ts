@@ -96,6 +96,10 @@ export class Scheduler {
     return [...this.#engine.runs.keys()];
   }
 
+  owns(runId: string): boolean {
+    return this.#engine.runs.has(runId);
+  }
+
   /** Whether only a timer, or somebody else, can make anything happen. */
   get idle(): boolean {
     const { loop, dispatcher, awaited } = this.#engine;

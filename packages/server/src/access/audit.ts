@@ -24,11 +24,8 @@ const RECORDED = [
 ];
 
 /** Adds a change to the audit log. */
-export async function recordChange(
-  db: Queries,
-  { token, action, target, detail }: Omit<AuditEntry, "at">,
-): Promise<void> {
-  await db.run("INSERT INTO audit (created_at, token, action, target, detail) VALUES (?, ?, ?, ?, ?)", [
+export function recordChange(db: Queries, { token, action, target, detail }: Omit<AuditEntry, "at">): Promise<number> {
+  return db.run("INSERT INTO audit (created_at, token, action, target, detail) VALUES (?, ?, ?, ?, ?)", [
     Date.now(),
     token,
     action,

@@ -1,5 +1,5 @@
 /** API tokens. Each is 256 random bits, so a plain hash is all that the store needs to keep. */
-import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { isoTime } from "@taskflow/runtime/queries/sql";
 import type { Queries } from "@taskflow/runtime/store/database";
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
@@ -15,7 +15,7 @@ export interface Caller {
 /** The environment variable that holds an admin token, and that token's name. */
 export const ENVIRONMENT_TOKEN = "TASKFLOW_TOKEN";
 
-const digest = (token: string): Buffer => createHash("sha256").update(token).digest();
+const digest = (token: string): Buffer => hash("sha256", token, "buffer");
 
 /** Makes a token. This is the only time that its text is known. */
 export async function createToken(db: Queries, name: string, role: Role): Promise<Token & { token: string }> {
@@ -60,12 +60,12 @@ export async function createFirstToken(db: Queries): Promise<string | undefined>
 
 /** Whose token this is, if anyone's. */
 export async function findCaller(db: Queries, token: string): Promise<Caller | undefined> {
-  const hash = digest(token);
+  const given = digest(token);
   const fromEnvironment = process.env[ENVIRONMENT_TOKEN];
-  if (fromEnvironment && timingSafeEqual(hash, digest(fromEnvironment))) {
+  if (fromEnvironment && timingSafeEqual(given, digest(fromEnvironment))) {
     return { name: ENVIRONMENT_TOKEN, role: "admin" };
   }
-  return db.get<Caller>("SELECT name, role FROM tokens WHERE hash = ?", [hash.toString("hex")]);
+  return db.get<Caller>("SELECT name, role FROM tokens WHERE hash = ?", [given.toString("hex")]);
 }
 
 /** Opens the web app, signed in. A browser sends no fragment, so the token reaches no log. */

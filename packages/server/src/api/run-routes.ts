@@ -77,6 +77,7 @@ export const runRoutes = {
     query: z.object({
       tasks: flag.optional().describe("`false` leaves out the instances, and a result that is kept elsewhere."),
       wait: whole.max(60).optional().describe("Wait up to this many seconds for the run to end."),
+      format: format.describe("`encoded` gives the whole `result` of a run that has succeeded, as devalue text."),
     }),
     response: RunAndTasks,
   },

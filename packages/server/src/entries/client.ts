@@ -88,10 +88,10 @@ export function createClient<Dags = DagRegistry>(options: ClientOptions = {}): C
     );
   }
 
-  async function wait(runId: string, { signal }: WaitOptions = {}): Promise<Run> {
+  async function wait(runId: string, { signal }: WaitOptions = {}, format?: "encoded"): Promise<Run> {
     for (let retries = 0; ;) {
       try {
-        const run = await call("getRun", { runId, tasks: false, wait: WAIT_SECONDS }, signal);
+        const run = await call("getRun", { runId, tasks: false, wait: WAIT_SECONDS, format }, signal);
         if (isFinal(run.state)) return run;
         retries = 0;
       } catch (error) {
@@ -104,17 +104,16 @@ export function createClient<Dags = DagRegistry>(options: ClientOptions = {}): C
   }
 
   async function result(runId: string, waiting: WaitOptions = {}): Promise<unknown> {
-    const run = await wait(runId, waiting);
+    const run = await wait(runId, waiting, "encoded");
     if (run.state !== "success") throw new RunFailedError(run);
-    const { value } = await call("getResult", { runId, format: "encoded" }, waiting.signal);
-    return decode(value as string);
+    return decode(run.result as string);
   }
 
   const client: Client<Record<string, { params: unknown; result: unknown }>> = {
     call,
     stream,
     trigger,
-    wait,
+    wait: (runId, waiting) => wait(runId, waiting),
     result,
     run: async (dagId, params, start) => result((await trigger(dagId, params, start)).runId, start),
     events: ({ signal, ...filter } = {}) => stream("events", filter, signal),

@@ -1,8 +1,18 @@
+import { once } from "node:events";
 import { listApprovals, listDeliveries, listLinks, listSlaMisses } from "@taskflow/runtime/queries/activity";
 import { getInstance, listInstances } from "@taskflow/runtime/queries/instances";
 import { parseMapIndex } from "@taskflow/runtime/queries/reasons";
 import { currentBuild, currentPlan } from "@taskflow/runtime/queries/current";
-import { findRun, getResult, getRun, getRunWithTasks, listRuns, openRun } from "@taskflow/runtime/queries/runs";
+import {
+  findRun,
+  getResult,
+  getRun,
+  getRunWithTasks,
+  listRuns,
+  openRun,
+  toRun,
+  withTasks,
+} from "@taskflow/runtime/queries/runs";
 import { getTimeline, listRunTasks } from "@taskflow/runtime/queries/summaries";
 import { toJson } from "@taskflow/runtime/queries/values";
 import { why } from "@taskflow/runtime/queries/why";
@@ -41,19 +51,24 @@ function paramsOf({ params, encodedParams }: Input<"triggerRun">): unknown {
   }
 }
 
-async function waitForEnd(runId: string, seconds: number, { store, scheduler, events, signal }: Call): Promise<void> {
-  const done = new AbortController();
-  const timer = setTimeout(() => done.abort(), seconds * 1000);
-  // Events come in batches, and the end of a run of this process need not wait for one.
+async function waitForEnd(runId: string, seconds: number, call: Call): Promise<void> {
+  const { store, scheduler, events } = call;
+  let end!: () => void;
+  const over = new Promise<void>((resolve) => (end = resolve));
+  const timer = setTimeout(end, seconds * 1000);
   const unsubscribe = scheduler.onCommit(({ runs }) => {
-    if (runs.some((run) => run.run_id === runId && run.ended_at !== null)) done.abort();
+    if (runs.some((run) => run.run_id === runId && run.ended_at !== null)) end();
   });
-  try {
-    for await (const event of events.listen({ runId }, AbortSignal.any([signal, done.signal]))) {
-      const state =
-        event.type === "ready" ? (await findRun(store.db, runId)).state : event.type === "run" && event.state;
-      if (state && isFinal(state)) return;
+  const hasEnded = async (): Promise<boolean> => isFinal((await findRun(store.db, runId)).state);
+  const listen = async (): Promise<void> => {
+    for await (const event of events.listen({ runId }, call.signal)) {
+      if (event.type === "ready" ? await hasEnded() : event.type === "run" && isFinal(event.state)) return;
     }
+  };
+  try {
+    if ((await hasEnded()) || call.signal.aborted) return;
+    // Listening to events adds work to every commit, and only the run of another process needs it.
+    await Promise.race([over, scheduler.owns(runId) ? once(call.signal, "abort") : listen()]);
   } finally {
     clearTimeout(timer);
     unsubscribe();
@@ -85,9 +100,12 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
   },
   listRuns: (filter, { store }) => listRuns(store, filter),
   listDagRuns: (filter, { store }) => listRuns(store, filter),
-  async getRun({ runId, tasks = true, wait }, call) {
+  async getRun({ runId, tasks = true, wait, format }, call) {
     if (wait) await waitForEnd(runId, wait, call);
-    return (tasks ? getRunWithTasks : getRun)(call.store, runId);
+    const row = await findRun(call.store.db, runId);
+    const run = tasks ? await withTasks(call.store, row) : toRun(row);
+    if (format !== "encoded" || row.state !== "success") return run;
+    return { ...run, resultOmitted: undefined, result: encode(await getResult(call.store, row)) };
   },
   async getResult({ runId, format }, { store }) {
     const run = await findRun(store.db, runId);

@@ -4,6 +4,7 @@ import { isTaskflowError } from "@taskflow/sdk/errors";
 import { installationRoot } from "@taskflow/sdk/installation";
 import { Hono, type MiddlewareHandler } from "hono";
 import type { Logger } from "pino";
+import type { Caller } from "../access/tokens.js";
 import type { Metrics } from "../monitoring/metrics.js";
 import type { Service } from "../service.js";
 import { errorResponse, refusal } from "./errors.js";
@@ -64,7 +65,7 @@ function logRequests(log: Logger): MiddlewareHandler<Guarded> {
     await next();
     const { method, path: target } = context.req;
     const { status } = context.res;
-    const token = (context.var as Partial<Guarded["Variables"]>).caller?.name;
+    const token = (context.get("caller") as Caller | undefined)?.name;
     const level = method === "GET" && status < 400 ? "debug" : "info";
     log[level]({ method, path: target, status, token, ms: Math.round(performance.now() - started) }, "request");
   };

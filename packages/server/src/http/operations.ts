@@ -19,6 +19,8 @@ const handlers: Handlers<typeof routes> = { ...dagHandlers, ...runHandlers, ...l
 
 /** A stream sends a comment this often, so that proxies keep it open, and checks that its token still holds. */
 const KEEP_ALIVE_MS = 15_000;
+/** Without a reason, each abort would make an error with a stack trace. */
+const CALL_ENDED = new Error("The call has ended.");
 
 /** Every operation, at its path below the API's root. */
 export function operations(service: Service): Hono<Guarded> {
@@ -32,7 +34,7 @@ export function operations(service: Service): Hono<Guarded> {
 }
 
 async function answer(name: Operation, route: Route, context: Context<Guarded>, service: Service): Promise<Response> {
-  const { caller } = context.var;
+  const caller = context.get("caller");
   const changes = route.method !== "get";
   if ((changes || route.admin) && caller.role !== "admin") {
     return refusal("forbidden", `The token "${caller.name}" is read-only, and this needs an admin token.`);
@@ -41,11 +43,11 @@ async function answer(name: Operation, route: Route, context: Context<Guarded>, 
     return refusal("unavailable", "The server is stopping. Try again once it is back.");
   }
 
-  const input = readInput(route, context.req, context.var.body);
+  const input = readInput(route, context.req, context.get("body"));
   const ended = new AbortController();
   const end = (): void => {
     service.closing.removeEventListener("abort", end);
-    ended.abort();
+    ended.abort(CALL_ENDED);
   };
   service.closing.addEventListener("abort", end);
   context.env.outgoing.once("close", end);
@@ -57,7 +59,9 @@ async function answer(name: Operation, route: Route, context: Context<Guarded>, 
   if (changes && input.preview !== true && input.dryRun !== true) {
     const { runId, keys } = output as { runId?: string; keys?: string[] };
     const detail = { runId, keys, ...input };
-    await recordChange(service.store.db, { token: caller.name, action: name, target: context.req.path, detail });
+    await service.commit((tx) =>
+      recordChange(tx, { token: caller.name, action: name, target: context.req.path, detail }),
+    );
     service.events.publish({ type: "changed", action: name });
   }
   return context.json(output, route.status ?? 200);
