@@ -1,5 +1,6 @@
 import { resetForClear, resetForResume } from "@taskflow/runtime/core/clearing";
 import { planDag, sharedDepth } from "@taskflow/runtime/core/plan";
+import { among } from "@taskflow/runtime/core/test-support";
 import { expect, test } from "vitest";
 import { byInstance, drive, followers, type History, seeded } from "./support/drive.js";
 import { type Ended, runModel, type RunOutcome } from "./support/model.js";
@@ -66,7 +67,7 @@ test("clearing any task, with or without what follows, leads to the same run aga
     if (!target) continue;
     const { history } = first;
     const selection = { ...target, downstream: random() < 0.5 };
-    forget(history, resetForClear(planDag(dag), [...history.ended.values()], selection).instances);
+    forget(history, resetForClear(planDag(dag), among(history.ended.values()), selection));
     expect(summary(await drive(dag, behave, random, { history, crashes: 0.1 })), seed).toEqual(summary(first));
   }
 });
@@ -77,7 +78,7 @@ test("a resume whose tasks no longer fail leaves nothing failed or cancelled", a
     if (runModel(dag, {}, healthy).instances.some(({ state }) => state === "failed")) continue;
     const flaky: typeof healthy = (...instance) => (random() < 0.1 ? { state: "failed" } : healthy(...instance));
     const { history } = await drive(dag, flaky, random, { cancelAt: Math.floor(random() * 40) });
-    forget(history, resetForResume(planDag(dag), [...history.ended.values()]).instances);
+    forget(history, resetForResume(planDag(dag), among(history.ended.values())));
     const { instances } = await drive(dag, healthy, random, { history });
     expect(
       instances.filter(({ state }) => state === "cancelled" || state === "failed"),
@@ -96,10 +97,7 @@ test("a clear that changes what a task does leaves no skip or upstream failure o
     // A setup or teardown that only runs again for another task is taken to end as it did before.
     const changed: typeof behave = (task, ...rest) =>
       (task.role && task.id !== target.taskId ? behave : other)(task, ...rest);
-    forget(
-      history,
-      resetForClear(planDag(dag), [...history.ended.values()], { ...target, downstream: false }).instances,
-    );
+    forget(history, resetForClear(planDag(dag), among(history.ended.values()), { ...target, downstream: false }));
     const cleared = await drive(dag, changed, random, { history });
 
     forget(

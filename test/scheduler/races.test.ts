@@ -37,7 +37,8 @@ it("admits a run after the store failed to", async () => {
   const first = await trigger(server, "d");
   const second = await trigger(server, "d");
   const attempt = await stage.attempt(first, "a");
-  const failed = failOnce(server, /FROM instances/);
+  // The transaction that follows a run's end admits the next.
+  const failed = server.scheduler.finished(first).then(() => failOnce(server, /commit/));
   attempt.end(SUCCESS);
   await failed;
   (await stage.attempt(second, "a")).end(SUCCESS);

@@ -2,13 +2,13 @@ import { graphOf } from "@taskflow/sdk/graph/test-support";
 import type { TaskState } from "@taskflow/sdk/states";
 import { chain } from "@taskflow/sdk/wiring";
 import { expect, test } from "vitest";
-import { type Reset, resetForClear, resetForMark, resetForResume, type StoredInstance } from "./clearing.js";
+import { resetForClear, resetForMark, resetForResume, type StoredInstance } from "./clearing.js";
 import { planDag } from "./plan.js";
-import { perItem } from "./test-support.js";
+import { among, perItem } from "./test-support.js";
 
 /** Instances from words such as `a/0` (a success) and `b:failed`. `skip` is a task's own skip. */
-function stored(text: string): (StoredInstance & { name: string })[] {
-  return text.split(" ").map((word) => {
+function stored(text: string) {
+  const instances = text.split(" ").map((word): StoredInstance & { name: string } => {
     const [name = "", state = "success"] = word.split(":");
     const [taskId = "", ...mapIndex] = name.split("/");
     const id = { name, taskId, mapIndex: mapIndex.map(Number) };
@@ -16,9 +16,10 @@ function stored(text: string): (StoredInstance & { name: string })[] {
       ? { ...id, state: "skipped", reason: { type: "skipped_itself", message: "" } }
       : { ...id, state: state as TaskState };
   });
+  return among(instances);
 }
 
-const names = ({ instances }: Reset<{ name: string }>) => instances.map(({ name }) => name).join(" ");
+const names = (instances: { name: string }[]) => instances.map(({ name }) => name).join(" ");
 const plan = (wire: Parameters<typeof graphOf>[0]) => planDag(graphOf(wire));
 const pick = (taskId: string, mapIndex: number[] = [], downstream = false) => ({ taskId, mapIndex, downstream });
 
@@ -32,24 +33,20 @@ test("a clear takes what never ran because of the task, and what ran only when a
 test("one item is cleared without its siblings, through the group and beyond it", () => {
   const dag = plan((t) => t.c(perItem(t.list(), (item) => t.b(t.a(item)))));
   const rows = stored("list each.a/0 each.a/1 each.b/0 each.b/1 c");
-  expect(resetForClear(dag, rows, pick("each.a", [1])).expansions).toEqual([]);
+  expect(names(resetForClear(dag, rows, pick("each.a", [1])))).toBe("each.a/1");
   expect(names(resetForClear(dag, rows, pick("each.a", [1], true)))).toBe("each.a/1 each.b/1 c");
 });
 
-test("a list that is recomputed takes its items and expansions with it", () => {
+test("a list that is recomputed takes its items with it", () => {
   const dag = plan((t) => t.c(perItem(t.list(), (item) => t.a.expand(t.list(item)))));
   const reset = resetForClear(dag, stored("list each.list/0 each.a/0/0 each.a/0/1 c"), pick("list"));
   expect(names(reset)).toBe("list each.list/0 each.a/0/0 each.a/0/1");
-  expect(reset.expansions).toEqual([
-    { id: "each", scope: [] },
-    { id: "each.a", scope: [] },
-  ]);
 });
 
 test("in a chain of maps, an item takes only the item that was made from it", () => {
   const dag = plan((t) => t.b.expand(t.a.expand(t.list())));
   const reset = resetForResume(dag, stored("list a/0 a/1:failed b/0 b/1"));
-  expect([names(reset), reset.expansions]).toEqual(["a/1 b/1", []]);
+  expect(names(reset)).toBe("a/1 b/1");
 });
 
 test("the setup and teardown around a task run again, but not its siblings or what follows", () => {

@@ -12,30 +12,27 @@ export interface StoredInstance extends InstanceId {
   reason?: Reason | undefined;
 }
 
-export interface Reset<T> {
-  /** Some of the stored instances, in their order. One whose index is shorter than its task's depth is to be deleted. */
-  instances: T[];
-  /** The expansions of `id` at or below `scope` are out of date. */
-  expansions: { id: string; scope: MapIndex }[];
-}
+/** Gives a task's instances at or below an index, and those with a shorter index that stand for it. */
+export type Lookup<T> = (taskId: string, mapIndex: MapIndex) => Iterable<T>;
 
 /** Clears a task's instances at or below an index, and with `downstream` all that follows from them. */
 export function resetForClear<T extends StoredInstance>(
   plan: DagPlan,
-  stored: readonly T[],
+  stored: Lookup<T>,
   { taskId, mapIndex, downstream }: InstanceId & { downstream: boolean },
-): Reset<T> {
+): T[] {
   const clearing = new Clearing(plan, stored);
   clearing.add(downstream ? "tree" : "all", plan.task(taskId), mapIndex);
   return clearing.result();
 }
 
 /** Clears all that failed, was cancelled or never ended. A skip stands, unless what caused it is cleared. */
-export function resetForResume<T extends StoredInstance>(plan: DagPlan, stored: readonly T[]): Reset<T> {
+export function resetForResume<T extends StoredInstance>(plan: DagPlan, stored: Lookup<T>): T[] {
   const clearing = new Clearing(plan, stored);
-  for (const instance of stored) {
-    const task = plan.find(instance.taskId);
-    if (task && instance.state !== "success" && instance.state !== "skipped") clearing.reset(task, instance);
+  for (const task of plan.tasks) {
+    for (const instance of stored(task.id, [])) {
+      if (instance.state !== "success" && instance.state !== "skipped") clearing.reset(task, instance);
+    }
   }
   return clearing.result();
 }
@@ -43,15 +40,14 @@ export function resetForResume<T extends StoredInstance>(plan: DagPlan, stored: 
 /** Clears what never ran because of instances that are being marked. It leaves out those instances themselves. */
 export function resetForMark<T extends StoredInstance>(
   plan: DagPlan,
-  stored: readonly T[],
+  stored: Lookup<T>,
   { taskId, mapIndex }: InstanceId,
-): Reset<T> {
+): T[] {
   const clearing = new Clearing(plan, stored);
   clearing.follow(plan.task(taskId), mapIndex, "decided");
-  const { instances, expansions } = clearing.result();
   const marked = (instance: T): boolean =>
     instance.taskId === taskId && mapIndex.every((index, depth) => instance.mapIndex[depth] === index);
-  return { instances: instances.filter((instance) => !marked(instance)), expansions };
+  return clearing.result().filter((instance) => !marked(instance));
 }
 
 /**
@@ -62,23 +58,18 @@ type Mode = "decided" | "all" | "tree" | "around";
 
 class Clearing<T extends StoredInstance> {
   private readonly layout: Layout;
-  private readonly byTask = new Map<string, InstanceIndex<T>>();
   private readonly scopes = new Map<TaskPlan, SetupScope[]>();
   private readonly pending: [Mode, TaskPlan, MapIndex][] = [];
   private readonly seen = new Set<string>();
-  private readonly chosen = new Set<T>();
-  private readonly expansions: Reset<T>["expansions"] = [];
+  /** By the task's index, and by map key. */
+  private readonly chosen: Map<string, T>[] = [];
 
   constructor(
     plan: DagPlan,
-    private readonly stored: readonly T[],
+    private readonly stored: Lookup<T>,
   ) {
     this.layout = layoutOf(plan);
-    for (const task of plan.tasks) {
-      this.byTask.set(task.id, new InstanceIndex());
-      this.scopes.set(task, []);
-    }
-    for (const instance of stored) this.byTask.get(instance.taskId)?.add(instance);
+    for (const task of plan.tasks) this.scopes.set(task, []);
     for (const scope of setupScopes(plan)) {
       for (const task of [scope.setup, ...scope.tasks]) this.scopes.get(task)!.push(scope);
     }
@@ -88,14 +79,15 @@ class Clearing<T extends StoredInstance> {
     if (this.isNew(mode, task.id, mapIndex)) this.pending.push([mode, task, mapIndex]);
   }
 
-  result(): Reset<T> {
+  /** In the order of the tasks, and then of the map indexes. */
+  result(): T[] {
     for (let next = this.pending.pop(); next; next = this.pending.pop()) this.visit(...next);
-    return { instances: this.stored.filter((instance) => this.chosen.has(instance)), expansions: this.expansions };
+    return this.chosen.flatMap((byKey) => [...byKey.keys()].sort().map((key) => byKey.get(key)!));
   }
 
   reset(task: TaskPlan, instance: T, mode: Mode = "all"): void {
     const { mapIndex, state } = instance;
-    this.chosen.add(instance);
+    (this.chosen[task.index] ??= new Map()).set(mapKey(mapIndex), instance);
     this.follow(task, mapIndex, "lists");
     // A setup or teardown that succeeded is expected to again. What it skipped would drag further setups along.
     if (mode !== "around" || state !== "success") this.follow(task, mapIndex, "decided");
@@ -125,11 +117,14 @@ class Clearing<T extends StoredInstance> {
   }
 
   private visit(mode: Mode, task: TaskPlan, mapIndex: MapIndex): void {
-    const found = this.byTask.get(task.id)!.overlapping(mapIndex);
-    for (const instance of found) if (mode !== "decided" || neverRan(task, instance)) this.reset(task, instance, mode);
+    let found = false;
+    for (const instance of this.stored(task.id, mapIndex)) {
+      found = true;
+      if (mode !== "decided" || neverRan(task, instance)) this.reset(task, instance, mode);
+    }
     if (mode === "tree") this.follow(task, mapIndex, "tree");
     // A map over nothing has no instance to pass the reset on.
-    if (found.length === 0 && task.depth > 0 && mode !== "around") {
+    if (!found && task.depth > 0 && mode !== "around") {
       this.follow(task, mapIndex, "decided");
       if (mode !== "decided") this.follow(task, mapIndex, "lists");
     }
@@ -140,23 +135,13 @@ class Clearing<T extends StoredInstance> {
     const level = link.to.own!;
     const scope = mapIndex.slice(0, link.depth + (isItemForItem(link) ? 1 : 0));
     if (!this.isNew("list", level.id, scope)) return;
-    for (const node of level.tasks) {
-      this.add("all", node.task, scope);
-      for (const inner of node.home.path.slice(Math.max(level.depth, scope.length + 1))) {
-        const covered = scope.some((_, depth) => this.seen.has(keyOf("expansion", inner.id, scope.slice(0, depth))));
-        if (!covered && this.isNew("expansion", inner.id, scope)) this.expansions.push({ id: inner.id, scope });
-      }
-    }
+    for (const node of level.tasks) this.add("all", node.task, scope);
   }
 
   private isNew(what: string, id: string, mapIndex: MapIndex): boolean {
     const { size } = this.seen;
-    return this.seen.add(keyOf(what, id, mapIndex)).size > size;
+    return this.seen.add(`${what} ${mapKey(mapIndex)} ${id}`).size > size;
   }
-}
-
-function keyOf(what: string, id: string, mapIndex: MapIndex): string {
-  return `${what} ${mapKey(mapIndex)} ${id}`;
 }
 
 function neverRan(task: TaskPlan, { state, reason, mapIndex }: StoredInstance): boolean {
@@ -170,25 +155,4 @@ function isItemForItem({ from, to, depth }: Link): boolean {
   const map = to.own!.map!;
   if (depth !== to.scope.depth || from.task.depth === depth) return false;
   return map.kind === "result" || (map.kind === "collect" && map.group === from.task.levels[depth]);
-}
-
-/** One task's instances, as a tree of their indexes. */
-class InstanceIndex<T extends InstanceId> {
-  private instance: T | undefined;
-  private below: InstanceIndex<T>[] | undefined;
-
-  add(instance: T, depth = 0): void {
-    const index = instance.mapIndex[depth];
-    if (index === undefined) this.instance = instance;
-    else ((this.below ??= [])[index] ??= new InstanceIndex()).add(instance, depth + 1);
-  }
-
-  /** Those at or below an index, and those with a shorter index that stand for it. */
-  overlapping(mapIndex: MapIndex, depth = 0, found: T[] = []): T[] {
-    if (this.instance) found.push(this.instance);
-    const index = mapIndex[depth];
-    if (index === undefined) this.below?.forEach((child) => child.overlapping(mapIndex, depth + 1, found));
-    else this.below?.[index]?.overlapping(mapIndex, depth + 1, found);
-    return found;
-  }
 }

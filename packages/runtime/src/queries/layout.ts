@@ -8,6 +8,7 @@ import type { DagPlan, TaskPlan } from "../core/plan.js";
 import type { Reason } from "../core/types.js";
 import type { Queries } from "../store/database.js";
 import type { ExpansionRow, InstanceRow, WaitRow } from "../store/rows.js";
+import { InstanceList } from "./instance-list.js";
 import type { RunTask } from "./shapes/runs.js";
 
 /** The instances `key` + 0 to `length` - 1 or, without a length, the one at `key`. */
@@ -106,16 +107,11 @@ export function countUpTo(blocks: readonly Block[], last: string): number {
 /** Every instance of a run, in the order of the tasks and then of their map indexes. */
 export async function listRunInstances(db: Queries, plan: DagPlan, runId: string): Promise<RunTask[]> {
   const layout = await Layout.of(db, runId);
+  const list = await InstanceList.read(db, runId);
   const instances: RunTask[] = [];
   for (const task of plan.tasks) {
-    const sql = "SELECT map_key, state, attempt FROM instances WHERE run_id = ? AND task_id = ? ORDER BY map_key";
-    const rows = await db.all<InstanceRow>(sql, [runId, task.id]);
-    let next = 0;
-    for (const key of instanceKeys(await layout.blocks(task))) {
-      while (next < rows.length && rows[next]!.map_key < key) next++;
-      const row = rows[next]?.map_key === key ? rows[next] : undefined;
-      const state = layout.state(task, row?.state);
-      instances.push({ id: task.id, mapIndex: parseMapKey(key), state, attempts: row?.attempt ?? 0 });
+    for (const { mapIndex, state, attempt } of list.at(task.id, instanceKeys(await layout.blocks(task)))) {
+      instances.push({ id: task.id, mapIndex, state: layout.state(task, state), attempts: attempt });
     }
   }
   return instances;

@@ -4,7 +4,7 @@ import { armDeadlines } from "./deadlines.js";
 import { STEP_RETRY_DELAY, type Engine } from "./engine.js";
 import type { LiveRun } from "./live-run.js";
 import { saveRun } from "./progress.js";
-import { loadInstances, markRunning, restore } from "./restore.js";
+import { admit } from "./restore.js";
 
 export function isLimited({ plan, row }: LiveRun): boolean {
   return plan.dag.maxActiveRuns !== undefined || row.backfill_id !== null;
@@ -52,13 +52,7 @@ export class Admission {
         },
         { quiet: true },
       );
-      while (chosen.length > 0) {
-        const run = chosen[0]!;
-        const rows = await loadInstances(db, run.id);
-        chosen.shift();
-        markRunning(engine, run);
-        restore(engine, run, rows);
-      }
+      for (const run of chosen.splice(0)) admit(engine, run);
     } catch (error) {
       // Those that did not start are written back as queued.
       for (const run of chosen) saveRun(engine, run);

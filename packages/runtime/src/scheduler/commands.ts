@@ -2,7 +2,7 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
 import { mapKey } from "../core/map-key.js";
-import { INSTANCES, type InstanceRow } from "../store/rows.js";
+import { INSTANCES, type RunRow } from "../store/rows.js";
 import { answerOf } from "./approvals.js";
 import { archiveAttempt } from "./attempts.js";
 import { affectedBy, planEdit, type Edit } from "./edits.js";
@@ -12,7 +12,8 @@ import { blankRow, instanceKey, type LiveRun } from "./live-run.js";
 import type { Ending } from "./next-step.js";
 import { poolProblem } from "./pools.js";
 import { stopRun } from "./progress.js";
-import { freeze, instanceOf, loadInstances, restore } from "./restore.js";
+import { freeze, instanceOf, restore } from "./restore.js";
+import { StoredInstances } from "./stored-instances.js";
 import type { Command, CommandResult } from "./types.js";
 
 /**
@@ -23,24 +24,29 @@ export async function applyCommand(
   engine: Engine,
   run: LiveRun,
   command: Command,
-  taken?: Map<string, InstanceRow>,
+  taken?: StoredInstances,
 ): Promise<CommandResult | undefined> {
   const direct = await applyDirectly(engine, run, command);
   if (direct) return direct;
-  const rows =
+  const stored =
     taken ??
-    (await loadInstances(engine.store.db, run.id).catch((error: unknown) => {
+    (await StoredInstances.read(engine.store, run.row, buildAfter(run.row, command)).catch((error: unknown) => {
       engine.insist(() => thaw(engine, run));
       throw error;
     }));
   let result: CommandResult | undefined = { affected: [] };
   try {
     if (command.type === "cancel") cancel(engine, run);
-    else result = await edit(engine, run, command, rows);
+    else result = await edit(engine, run, command, stored);
     return result;
   } finally {
-    if (result && !run.graph) restore(engine, run, rows);
+    if (result && !run.graph) restore(engine, run, stored);
   }
+}
+
+/** The build that a run is to have after a command. */
+export function buildAfter({ state, build }: RunRow, command: Command): string {
+  return (command.type === "resume" && state !== "success" && command.build) || build;
 }
 
 /** A cancel or one item's approval undoes nothing, so a graph that is being executed takes it as it is. */
@@ -61,7 +67,7 @@ async function applyDirectly(engine: Engine, run: LiveRun, command: Command): Pr
 /** Lets a run go on, if it was left frozen for a command that has failed. */
 async function thaw(engine: Engine, run: LiveRun): Promise<void> {
   if (run.graph || run.row.state !== "running") return;
-  restore(engine, run, await loadInstances(engine.store.db, run.id));
+  restore(engine, run, await StoredInstances.read(engine.store, run.row));
 }
 
 function cancel(engine: Engine, run: LiveRun): void {
@@ -79,12 +85,12 @@ async function edit(
   engine: Engine,
   run: LiveRun,
   command: Exclude<Command, { type: "cancel" }>,
-  rows: Map<string, InstanceRow>,
+  stored: StoredInstances,
 ): Promise<CommandResult | undefined> {
   const { db, builds } = engine.store;
-  const build = (command.type === "resume" && run.row.state !== "success" && command.build) || run.row.build;
+  const build = buildAfter(run.row, command);
   const [plan, { config }] = await Promise.all([builds.plan(build, run.row.dag_id), builds.manifest(build)]);
-  const change = await planEdit(db, run.id, plan, rows, command);
+  const change = await planEdit(db, run.id, plan, stored.list, command);
   const affected = affectedBy(plan, change);
   const reopens =
     affected.length > 0 || build !== run.row.build || (command.type === "resume" && run.row.state !== "success");
@@ -98,9 +104,13 @@ async function edit(
   if (command.type === "approve") ending = await answerOf(engine, run, command);
   if (command.type === "mark") ending = { state: command.state, reason: { type: "marked", by: command.by } };
 
+  // A reset keeps nothing of a row that has had no attempt.
+  await stored.load(change.reset.filter(({ attempt }) => attempt > 0));
+  await stored.load(change.ended.filter(({ state }) => state !== "pending"));
+
   freeze(run);
-  for (const row of [...change.reset, ...change.ended]) {
-    const running = run.carried.get(instanceKey(row.task_id, row.map_key));
+  for (const { taskId, key, state } of [...change.reset, ...change.ended]) {
+    const running = state === "running" && run.carried.get(instanceKey(taskId, key));
     if (running) abandon(engine, running);
   }
   // Also those that an earlier command aborted: this one applies to how they end.
@@ -112,7 +122,7 @@ async function edit(
   if (isFinal(run.row.state) || command.type === "clear") run.row.slas_from = engine.clock.now();
   if (isFinal(run.row.state)) reopen(run);
   if (!ending) run.row.stopping = null;
-  rewrite(engine, run, rows, change, ending);
+  rewrite(engine, run, stored, change, ending);
   return { affected };
 }
 
@@ -126,22 +136,23 @@ function reopen(run: LiveRun): void {
 function rewrite(
   engine: Engine,
   run: LiveRun,
-  rows: Map<string, InstanceRow>,
+  stored: StoredInstances,
   change: Edit,
   ending: Ending | undefined,
 ): void {
   const { writes } = engine.loop;
-  for (const row of change.reset) {
-    const key = instanceKey(row.task_id, row.map_key);
+  for (const instance of change.reset) {
+    const row = stored.take(instance);
     archiveAttempt(engine, row);
-    if (row.attempt === 0) {
-      rows.delete(key);
-      writes.remove(INSTANCES, row);
-    } else
+    if (row.attempt === 0) writes.remove(INSTANCES, row);
+    else {
       writes.instances.add(Object.assign(row, blankRow(run.id, row.task_id, row.map_key), { attempt: row.attempt }));
+      stored.rows.set(instanceKey(row.task_id, row.map_key), row);
+    }
   }
-  for (const row of change.ended) {
-    rows.set(instanceKey(row.task_id, row.map_key), row);
+  for (const instance of change.ended) {
+    const row = stored.take(instance);
+    stored.rows.set(instanceKey(row.task_id, row.map_key), row);
     // Marking a success as one keeps its result, and marking a failure keeps what went wrong.
     const kept =
       row.state === ending!.state

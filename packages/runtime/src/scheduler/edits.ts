@@ -1,63 +1,74 @@
 /** What a clear, a resume, a mark or an approval would do to a run's rows. It only reads. */
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { isFinal } from "@taskflow/sdk/states";
+import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
-import { resetForClear, resetForMark, resetForResume, type StoredInstance } from "../core/clearing.js";
+import { type Lookup, resetForClear, resetForMark, resetForResume } from "../core/clearing.js";
 import { instanceName, mapKey, parseMapKey } from "../core/map-key.js";
 import type { DagPlan } from "../core/plan.js";
-import type { InstanceId, Reason } from "../core/types.js";
+import type { InstanceId } from "../core/types.js";
+import { InstanceList, type Listed } from "../queries/instance-list.js";
 import { countInstances, countUpTo, instanceKeys, Layout } from "../queries/layout.js";
 import type { Queries } from "../store/database.js";
-import type { InstanceRow } from "../store/rows.js";
-import { blankRow, instanceKey } from "./live-run.js";
 import type { Command, Selection } from "./types.js";
 
 export interface Edit {
-  /** The rows that go back to `pending`. */
-  reset: InstanceRow[];
-  /** The rows that a mark or an approval ends. */
-  ended: InstanceRow[];
+  /** The instances that go back to `pending`. */
+  reset: Listed[];
+  /** The instances that a mark or an approval ends. */
+  ended: Listed[];
 }
+
+const UNFINISHED: readonly TaskState[] = ["running", "waiting", "queued", "pending"];
 
 /** In the order of the plan's tasks. */
 export function affectedBy(plan: DagPlan, { reset, ended }: Edit): InstanceId[] {
-  const position = (row: InstanceRow): number => plan.find(row.task_id)?.index ?? plan.tasks.length;
+  const position = ({ taskId }: Listed): number => plan.find(taskId)?.index ?? plan.tasks.length;
   return [...ended, ...reset]
     .sort((a, b) => position(a) - position(b))
-    .map((row) => ({ taskId: row.task_id, mapIndex: parseMapKey(row.map_key) }));
+    .map(({ taskId, mapIndex }) => ({ taskId, mapIndex }));
+}
+
+/** What a clear would affect. Most clears stay within their item, so of the large tasks only that is read at first. */
+export async function previewClear(
+  db: Queries,
+  runId: string,
+  plan: DagPlan,
+  command: Extract<Command, { type: "clear" }>,
+): Promise<InstanceId[]> {
+  const scope = (taskId: string): MapIndex | null =>
+    taskId === command.taskId || command.mapIndex.length > 0 ? command.mapIndex : null;
+  const near = await InstanceList.read(db, runId, { scope });
+  let edit = await planEdit(db, runId, plan, near, command);
+  if (near.fellShort) edit = await planEdit(db, runId, plan, await InstanceList.read(db, runId), command);
+  return affectedBy(plan, edit);
 }
 
 export async function planEdit(
   db: Queries,
   runId: string,
   plan: DagPlan,
-  rows: ReadonlyMap<string, InstanceRow>,
+  list: InstanceList,
   command: Exclude<Command, { type: "cancel" }>,
 ): Promise<Edit> {
-  const stored = [...rows.values()].map((row): StoredInstance & { row: InstanceRow } => ({
-    taskId: row.task_id,
-    mapIndex: parseMapKey(row.map_key),
-    state: row.state,
-    reason: row.reason === null ? undefined : (JSON.parse(row.reason) as Reason),
-    row,
-  }));
-  const rowsOf = ({ instances }: { instances: typeof stored }): InstanceRow[] =>
-    instances.map(({ row }) => row).filter((row) => row.state !== "pending");
+  const stored: Lookup<Listed> = (taskId, mapIndex) => list.overlapping(taskId, mapIndex);
+  const changed = (instances: Listed[]): Listed[] => instances.filter(({ state }) => state !== "pending");
 
   if (command.type === "resume") {
     // In another build a task may be mapped differently; what it did before then stands for nothing.
-    const misfits = new Set(stored.filter((each) => misfit(plan, each)));
-    const unfinished = ["running", "waiting", "queued", "pending"];
-    const ended = stored.filter((each) => !misfits.has(each) && !unfinished.includes(each.state));
-    return { reset: [...rowsOf(resetForResume(plan, ended)), ...rowsOf({ instances: [...misfits] })], ended: [] };
+    const misfits: Listed[] = [];
+    for (const each of list.where(() => true)) if (misfit(plan, each)) misfits.push(each);
+    function* ended(taskId: string, mapIndex: MapIndex): Generator<Listed> {
+      for (const each of stored(taskId, mapIndex))
+        if (!UNFINISHED.includes(each.state) && !misfit(plan, each)) yield each;
+    }
+    return { reset: changed([...resetForResume(plan, ended), ...misfits]), ended: [] };
   }
-  const selected = (await select(db, runId, plan, command)).map(
-    (key) => rows.get(instanceKey(command.taskId, key)) ?? blankRow(runId, command.taskId, key),
-  );
-  if (command.type === "clear") return { reset: rowsOf(resetForClear(plan, stored, command)), ended: [] };
-  if (command.type === "mark") return { reset: rowsOf(resetForMark(plan, stored, command)), ended: selected };
+  const keys = await select(db, runId, plan, command);
+  if (command.type === "clear") return { reset: changed(resetForClear(plan, stored, command)), ended: [] };
+  const selected = [...list.at(command.taskId, keys)];
+  if (command.type === "mark") return { reset: changed(resetForMark(plan, stored, command)), ended: selected };
 
-  const waiting = selected.filter((row) => row.state === "waiting");
+  const waiting = selected.filter(({ state }) => state === "waiting");
   if (plan.task(command.taskId).manifest.kind !== "approval") {
     throw new TaskflowError("invalid", `Task "${command.taskId}" is not an approval. To decide its state, mark it.`);
   }
@@ -71,7 +82,7 @@ export async function planEdit(
   return { reset: [], ended: waiting };
 }
 
-function misfit(plan: DagPlan, { taskId, mapIndex, state, reason }: StoredInstance): boolean {
+function misfit(plan: DagPlan, { taskId, mapIndex, state, reason }: Listed): boolean {
   const depth = plan.find(taskId)?.depth ?? mapIndex.length;
   return mapIndex.length > depth || (mapIndex.length < depth && state === "success" && reason?.type !== "marked");
 }

@@ -100,6 +100,8 @@ export class LiveRun {
   backlog: Change[][] | undefined;
   /** The graph's verdict, while it waits for the run's last processes to go. */
   verdict: Extract<Change, { type: "finished" }> | undefined;
+  /** What the graph reported ready while the run was queued. */
+  withheld: Change[] | undefined;
   readonly entries = new Set<Entry>();
   /** The instances that the graph reported ready. */
   readonly active = new Map<string, Instance>();

@@ -20,7 +20,8 @@ export function isUnwanted(run: LiveRun, task: TaskPlan): boolean {
 /** Acts on a `ready` change. Instances that have a row already take up where it says that they were. */
 export function becomeReady(engine: Engine, run: LiveRun, task: TaskPlan, mapIndex: MapIndex, count: number): void {
   run.endedAs = undefined;
-  if (run.row.stopping === null && (run.row.state !== "running" || engine.kind === "edit")) return;
+  if (run.row.stopping === null && (run.row.state !== "running" || engine.kind === "edit"))
+    return void (run.withheld ??= []).push({ type: "ready", taskId: task.id, mapIndex, count });
   // The instances of a mapped group keep the group's place in line, so each item is finished before the next is begun.
   const group = task.inMappedGroup ? task.levels[0] : undefined;
   const arrival = (group && run.arrivals?.get(group)) || ++lastArrival;

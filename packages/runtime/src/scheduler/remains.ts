@@ -28,10 +28,10 @@ export class Remains {
 
   /**
    * Writes the steps of a relay that the store has not caught up with: each success, and the last follower as running.
-   * They go in the transaction that takes the run over, after which nobody would look for them.
+   * They go in the transaction that takes the run over, after which nobody would look for them. Gives their rows.
    */
-  async replayRelay(tx: Transaction, runId: string): Promise<void> {
-    if (!this.#relayed.has(runId)) return;
+  async replayRelay(tx: Transaction, runId: string): Promise<InstanceRow[]> {
+    if (!this.#relayed.has(runId)) return [];
     const sql = "SELECT * FROM instances WHERE run_id = ? AND map_key = '' AND state = 'running'";
     const rows = new Set<InstanceRow>();
     for (let row of await tx.all<InstanceRow>(sql, [runId])) {
@@ -45,6 +45,7 @@ export class Remains {
       }
     }
     await tx.upsert(INSTANCES, [...rows]);
+    return [...rows];
   }
 }
 

@@ -3,12 +3,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { decode, encode } from "@taskflow/sdk/codec";
 import { isTaskflowError, messageOf, TaskflowError, type ErrorKind, type FieldIssue } from "@taskflow/sdk/errors";
 import { reapDeadOwners, storedRun, takeOver } from "./adoption.js";
-import { applyCommand } from "./commands.js";
-import { affectedBy, planEdit } from "./edits.js";
+import { applyCommand, buildAfter } from "./commands.js";
+import { previewClear } from "./edits.js";
 import type { Engine } from "./engine.js";
 import { isRelaying } from "./relay.js";
 import { Remains } from "./remains.js";
-import { loadInstances } from "./restore.js";
+import { StoredInstances } from "./stored-instances.js";
 import type { Command, CommandResult } from "./types.js";
 
 const RETRY_INTERVAL = 20;
@@ -23,9 +23,7 @@ export async function sendCommand(engine: Engine, runId: string, command: Comman
   const { db, builds } = engine.store;
   if (command.type === "clear" && command.preview) {
     const { build, dag_id: dagId } = await storedRun(engine, runId);
-    const plan = await builds.plan(build, dagId);
-    const edit = await planEdit(db, runId, plan, await loadInstances(db, runId), command);
-    return { affected: affectedBy(plan, edit) };
+    return { affected: await previewClear(db, runId, await builds.plan(build, dagId), command) };
   }
   for (; ; await sleep(RETRY_INTERVAL)) {
     const result = await (engine.runs.has(runId)
@@ -48,9 +46,10 @@ async function applyElsewhere(engine: Engine, runId: string, command: Command): 
   if (seen.owner === engine.owner.id) return undefined;
   if (await isAlive(engine, seen.owner)) return askOwner(engine, runId, seen.owner!, command);
   const remains = await Remains.of(engine, seen.owner);
+  const stored = await StoredInstances.read(engine.store, seen, buildAfter(seen, command));
   return engine.loop.exclusive(async () => {
-    const taken = await takeOver(engine, seen, remains);
-    return taken && applyCommand(engine, taken.run, command, taken.rows);
+    const run = await takeOver(engine, { seen, remains, stored });
+    return run && applyCommand(engine, run, command, stored);
   });
 }
 

@@ -1,0 +1,87 @@
+/** Commands on runs whose rows take several pages to read. */
+import { InstanceList } from "@taskflow/runtime/queries/instance-list";
+import { mapKey } from "@taskflow/runtime/core/map-key";
+import { blankRow } from "@taskflow/runtime/scheduler/live-run";
+import { INSTANCES, type InstanceRow } from "@taskflow/runtime/store/rows";
+import { encode } from "@taskflow/sdk/codec";
+import { expect, it } from "vitest";
+import { describeOnBothDatabases } from "../support/databases.js";
+import { dagOf, node, Stage } from "./support/stage.js";
+
+const ITEMS = 4500;
+const LAST = ITEMS - 1;
+const items = Array.from({ length: ITEMS }, (_, index) => index);
+const resultOf = (task: string) => ({ kind: "result", task });
+const DAG = dagOf("d", [
+  node("a", { map: { kind: "value", value: encode(items) } }),
+  node("b", { map: resultOf("a"), upstream: ["a"] }),
+  node("sum", { args: [resultOf("b")], upstream: ["b"] }),
+]);
+const clear = (taskId: string, mapIndex: number[], preview = false) =>
+  ({ type: "clear", taskId, mapIndex, downstream: false, preview }) as const;
+
+describeOnBothDatabases("a large run", (newStore) => {
+  /** An ended run, whose rows are successes but for what `differences` gives. */
+  async function stored(differences: (taskId: string, index?: number) => Partial<InstanceRow> | false) {
+    const stage = await Stage.open([DAG], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    const editor = await stage.start("edit");
+    const { runId } = await editor.scheduler.trigger({ dagId: "d" });
+    const row = (taskId: string, ...mapIndex: number[]): InstanceRow => ({
+      ...blankRow(runId, taskId, mapKey(mapIndex)),
+      state: "success",
+      attempt: 1,
+      started_at: 1,
+      value: encode(mapIndex[0]),
+      ...differences(taskId, mapIndex[0]),
+    });
+    await stage.db.upsert(INSTANCES, [...items.flatMap((index) => [row("a", index), row("b", index)]), row("sum")]);
+    for (const id of ["a", "b"]) await stage.db.run("INSERT INTO expansions VALUES (?, ?, '', ?)", [runId, id, ITEMS]);
+    await stage.db.run("UPDATE runs SET state = 'failed', started_at = 1, ended_at = 2");
+    return { stage, editor, runId };
+  }
+
+  it("lists every row, and keeps a handle that has tabs and line breaks", async () => {
+    const handle = "@xcom:\n\tone\t\n\ntwo\n";
+    const { stage, runId } = await stored((_, index) => (index === 1999 || index === 3000) && { value: handle });
+    const list = await InstanceList.read(stage.db, runId, { values: (taskId) => taskId === "a" });
+    const values = (taskId: string) => [...list.overlapping(taskId, [])].map(({ value }) => value);
+    expect(values("a")).toEqual(items.map((index) => (index === 1999 || index === 3000 ? handle : encode(index))));
+    expect(values("b")).toEqual(items.map(() => undefined));
+  });
+
+  it("previews what a clear then does, within an item and beyond it", async () => {
+    const never = { state: "upstream_failed", attempt: 0, started_at: null, value: null } as const;
+    const { editor, runId } = await stored(
+      (taskId, index) => (taskId === "sum" || (taskId === "b" && index! > 4000)) && never,
+    );
+    for (const [taskId, mapIndex, count] of [
+      ["b", [3999], 2],
+      ["a", [LAST], 501],
+      ["sum", [], 0],
+    ] as const) {
+      const preview = await editor.scheduler.command(runId, clear(taskId, [...mapIndex], true));
+      expect(preview.affected).toHaveLength(count);
+      expect(await editor.scheduler.command(runId, clear(taskId, [...mapIndex]))).toEqual(preview);
+    }
+  });
+
+  it("reads its rows once for a resume, before it takes the run, and runs only what did not succeed", async () => {
+    const { stage, runId } = await stored(
+      (taskId, index) => (taskId === "sum" || (taskId === "b" && index === LAST)) && { state: "failed", value: null },
+    );
+    const server = await stage.start();
+    const started: string[] = [];
+    stage.onStart = (attempt) => {
+      started.push(`${attempt.taskId} ${attempt.mapIndex.join()} ${attempt.attempt}`);
+      attempt.end({ type: "success" });
+    };
+    const owned: boolean[] = [];
+    server.fault = (step) => {
+      if (step.includes("string_agg")) owned.push(server.scheduler.owns(runId));
+    };
+    await server.scheduler.command(runId, { type: "resume" });
+    expect(await stage.ended(runId)).toBe("success");
+    expect(started).toEqual([`b ${LAST} 2`, "sum  2"]);
+    expect(owned).toEqual([false, false, false, false, false]);
+  });
+});
