@@ -14,6 +14,9 @@ const OPAQUE = /^(?=.*[\dA-Z])[\w:+=~.-]{16,}$/;
 /** The last part of a Slack webhook's path, whatever it looks like. */
 const SLACK_TOKEN = /(?<=^\/services\/T\w*\/B\w*\/)[^/]+/;
 
+/** JSON that could hold a secret starts so. Other text is not parsed, as the error would cost more than the read. */
+const JSON_START = /^\s*[[{"\d]/;
+
 /** Whether a Variable, or a field of a JSON Variable, with this name holds a secret. */
 export function isSecretName(name: string): boolean {
   return SECRET_NAME.test(name);
@@ -23,7 +26,7 @@ export function isSecretName(name: string): boolean {
 export function variableSecrets(key: string, { text }: VariableText): string[] {
   const secret = isSecretName(key);
   const found = secret ? [text] : [];
-  const pending: [unknown, boolean][] = [[parseJson(text), secret]];
+  const pending: [unknown, boolean][] = [[JSON_START.test(text) ? parseJson(text) : undefined, secret]];
   for (const [value, hidden] of pending) {
     if (typeof value === "object" && value !== null) {
       for (const [name, field] of Object.entries(value)) pending.push([field, hidden || isSecretName(name)]);

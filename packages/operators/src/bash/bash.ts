@@ -1,5 +1,6 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { Fragment, isTag } from "../fragment.js";
+import { lazy } from "../lazy.js";
 import { Template, type Text } from "../template/template.js";
 
 /** How a command runs. */
@@ -46,8 +47,10 @@ export class BashError extends TaskflowError {
   }
 }
 
+const implementation = lazy(() => import("./run.js"));
+
 function withOptions(options: BashOptions): BashCommand {
-  return async (first: unknown, ...values: unknown[]) => (await import("./run.js")).runBash(options, first, values);
+  return async (first: unknown, ...values: unknown[]) => (await implementation()).runBash(options, first, values);
 }
 
 function call(first: unknown, ...values: unknown[]): unknown {

@@ -19,8 +19,19 @@ const STDERR_KEPT = 64 * 1024;
 const STDERR_LINES = 10;
 /** Milliseconds between SIGTERM and SIGKILL. */
 const GRACE = 1000;
-/** Values arrive on a pipe: the environment limits their size, hands them to every child and shows them to `ps`. */
-const READ_VALUES = 'eval "$(command -p cat <&3)" || exit; exec 3<&-; ';
+/** What bash's own `read` takes well: it reads a byte at a time, and some versions damage other characters. */
+const SHORT_AND_PLAIN = /^[\t\n -~]{1,4096}$/;
+
+/**
+ * The code that reads the values, and what to send it. They arrive on a pipe: the environment limits their size, hands
+ * them to every child and shows them to `ps`. Starting `cat` takes half as long as starting bash.
+ */
+function delivery(assignments: string): [code: string, input: string] {
+  if (assignments === "") return ["", ""];
+  return SHORT_AND_PLAIN.test(assignments)
+    ? [`IFS= command read -rd '' __taskflow <&3 && eval "$__taskflow" || exit; exec 3<&-; `, `${assignments}\0`]
+    : ['eval "$(command -p cat <&3)" || exit; exec 3<&-; ', assignments];
+}
 
 /** Keeps the last line of a stream, or all of it. */
 class Result {
@@ -74,19 +85,20 @@ interface Started {
 }
 
 function start(script: string, assignments: string, options: SpawnOptions): Started {
-  const args = ["--norc", "-o", "pipefail", "-c", (assignments && READ_VALUES) + script, "bash"];
+  const [readValues, input] = delivery(assignments);
+  const args = ["--norc", "-o", "pipefail", "-c", readValues + script, "bash"];
   const pipes = [takePipe(), takePipe()];
   const ends = pipes.map((pipe) => pipe?.write ?? "pipe");
   let child: ChildProcess;
   try {
-    child = spawn("bash", args, { ...options, stdio: ["ignore", ...ends, assignments ? "pipe" : "ignore"] });
+    child = spawn("bash", args, { ...options, stdio: ["ignore", ...ends, input ? "pipe" : "ignore"] });
   } catch (error) {
     for (const pipe of pipes) if (pipe) readPipe(pipe).destroy();
     startFailure(error as NodeJS.ErrnoException);
   }
   const outputs = pipes.map((pipe, index) => (pipe ? readPipe(pipe) : (child.stdio[index + 1] as Readable | null)));
   // A script with a syntax error ends without reading its values; its status tells the story.
-  (child.stdio[3] as Writable | null)?.on("error", () => {}).end(assignments);
+  (child.stdio[3] as Writable | null)?.on("error", () => {}).end(input);
   return { child, outputs };
 }
 

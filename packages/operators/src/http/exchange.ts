@@ -1,5 +1,5 @@
 /** Sends a request and follows its redirects. `fetch` would give up after five minutes, whatever the timeout. */
-import { request as plainRequest, type IncomingMessage } from "node:http";
+import { request as plainRequest, type ClientRequest, type IncomingMessage } from "node:http";
 import { request as secureRequest } from "node:https";
 import { promisify } from "node:util";
 import { brotliDecompress, unzip } from "node:zlib";
@@ -7,6 +7,7 @@ import type { HttpResponse } from "./http.js";
 import type { Request } from "./request.js";
 
 const MOST_REDIRECTS = 10;
+const LONGEST_TIMER = 2 ** 31 - 1;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const DEFAULT_HEADERS = {
   "user-agent": "taskflow",
@@ -14,30 +15,42 @@ const DEFAULT_HEADERS = {
   "accept-encoding": "gzip, br",
 };
 
-function send({ method, url, headers, body }: Request, signal: AbortSignal): Promise<IncomingMessage> {
+/** What ends an exchange early. */
+export interface Limits {
+  signal: AbortSignal;
+  /** In milliseconds. */
+  timeout: number;
+  maxBytes: number;
+}
+
+export class TimedOut extends Error {}
+
+function send({ method, url, headers, body }: Request): ClientRequest {
   const all = { ...DEFAULT_HEADERS, ...headers, ...(body && { "content-length": body.length }) };
-  return new Promise((resolve, reject) => {
-    const request = url.protocol === "https:" ? secureRequest : plainRequest;
-    request(url, { method, headers: all, signal }, resolve).on("error", reject).end(body);
-  });
+  return (url.protocol === "https:" ? secureRequest : plainRequest)(url, { method, headers: all }).end(body);
+}
+
+function tooLarge(maxBytes: number): Error {
+  return new Error(`the response is larger than ${maxBytes} bytes. Raise \`maxBytes\`, or download it to a file.`);
 }
 
 async function readBody(response: IncomingMessage, maxBytes: number): Promise<Buffer> {
-  const tooLarge = new Error(
-    `the response is larger than ${maxBytes} bytes. Raise \`maxBytes\`, or download it to a file.`,
-  );
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    if ((size += chunk.length) > maxBytes) throw tooLarge;
-    chunks.push(chunk);
-  }
+  await new Promise((resolve, reject) => {
+    response.on("end", resolve).on("error", reject);
+    response.on("data", (chunk: Buffer) => {
+      if ((size += chunk.length) <= maxBytes) return void chunks.push(chunk);
+      reject(tooLarge(maxBytes));
+      response.destroy();
+    });
+  });
   const body = Buffer.concat(chunks);
   const encoding = response.headers["content-encoding"] ?? "";
   if (size === 0 || !/^(gzip|deflate|br)$/i.test(encoding)) return body;
   const decompress = /br/i.test(encoding) ? promisify(brotliDecompress) : promisify(unzip);
   return decompress(body, { maxOutputLength: maxBytes }).catch((error: NodeJS.ErrnoException) =>
-    Promise.reject(error.code === "ERR_BUFFER_TOO_LARGE" ? tooLarge : error),
+    Promise.reject(error.code === "ERR_BUFFER_TOO_LARGE" ? tooLarge(maxBytes) : error),
   );
 }
 
@@ -60,10 +73,16 @@ function redirected(request: Request, status: number, location: string): Request
   return { ...request, url, headers: { ...headers, ...(type && { "content-type": type }) } };
 }
 
-export async function exchange(first: Request, signal: AbortSignal, maxBytes: number): Promise<HttpResponse<Buffer>> {
+async function follow(
+  first: Request,
+  maxBytes: number,
+  onSent: (sent: ClientRequest) => void,
+): Promise<HttpResponse<Buffer>> {
   let request = first;
   for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
-    const response = await send(request, signal);
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      onSent(send(request).on("response", resolve).on("error", reject));
+    });
     const { statusCode: status = 0, headers } = response;
     if (!REDIRECTS.has(status) || !headers.location) {
       return { status, headers: { ...headers }, body: await readBody(response, maxBytes) };
@@ -72,4 +91,25 @@ export async function exchange(first: Request, signal: AbortSignal, maxBytes: nu
     request = redirected(request, status, headers.location);
   }
   throw new Error(`it redirects more than ${MOST_REDIRECTS} times.`);
+}
+
+/** Rejects with `TimedOut`, or the signal's reason, as soon as either ends it. */
+export function exchange(request: Request, { signal, timeout, maxBytes }: Limits): Promise<HttpResponse<Buffer>> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    let current: ClientRequest | undefined;
+    const stop = (reason: unknown): void => {
+      reject(reason);
+      current?.destroy();
+    };
+    const onAbort = (): void => stop(signal.reason);
+    const timer = setTimeout(() => stop(new TimedOut()), Math.min(Math.ceil(timeout), LONGEST_TIMER));
+    signal.addEventListener("abort", onAbort);
+    void follow(request, maxBytes, (sent) => (current = sent))
+      .then(resolve, reject)
+      .then(() => {
+        clearTimeout(timer);
+        signal.removeEventListener("abort", onAbort);
+      });
+  });
 }

@@ -1,6 +1,7 @@
 import type { Duration } from "@taskflow/sdk/duration";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Parsed, Schema } from "@taskflow/sdk/schema";
+import { lazy } from "../lazy.js";
 import type { Text } from "../template/template.js";
 
 type Field = Text | number | boolean | Date | null | undefined;
@@ -74,8 +75,10 @@ export class HttpError extends TaskflowError {
   }
 }
 
+const implementation = lazy(() => import("./run.js"));
+
 async function full(options: HttpOptions): Promise<HttpResponse<unknown>> {
-  return (await import("./run.js")).runHttp(options);
+  return (await implementation()).runHttp(options);
 }
 
 /** Makes an HTTP request, once: only the task's `retries` send it again. A status outside 200 to 299 throws. */

@@ -50,7 +50,7 @@ async function baseOf(options: HttpOptions): Promise<{ url: URL; headers: Record
     headers.authorization = `Basic ${credentials}`;
     url.username = url.password = "";
   }
-  if (id === undefined) return { url, headers };
+  if (id === undefined || !url.search) return { url, headers };
   const inQuery = (pair: string): boolean => {
     const [name = "", value = ""] = [...new URLSearchParams(pair)][0] ?? [];
     if (HEADER_EXTRA.test(name)) headers[name.replace(HEADER_EXTRA, "").toLowerCase()] = value;

@@ -7,13 +7,12 @@ import type { Schema } from "@taskflow/sdk/schema";
 import { abortSignal } from "../abort.js";
 import { checked } from "../checked.js";
 import { mask } from "../masking.js";
-import { exchange } from "./exchange.js";
+import { exchange, TimedOut } from "./exchange.js";
 import { HttpError, type HttpOptions, type HttpResponse } from "./http.js";
 import { buildRequest, type Request } from "./request.js";
 
 const DEFAULT_TIMEOUT = "60s";
 const DEFAULT_MAX_BYTES = 256 * 1024 * 1024;
-const LONGEST_TIMER = 2 ** 31 - 1;
 const CHARACTERS_SHOWN = 2000;
 
 const contentType = ({ headers }: HttpResponse<Buffer>): string => String(headers["content-type"] ?? "").toLowerCase();
@@ -51,12 +50,11 @@ async function bodyOf(response: HttpResponse<Buffer>, schema: Schema | undefined
 
 async function send(request: Request, options: HttpOptions, title: string): Promise<HttpResponse<Buffer>> {
   const timeout = toMilliseconds(options.timeout ?? DEFAULT_TIMEOUT, "http's timeout");
-  const deadline = AbortSignal.timeout(Math.min(Math.ceil(timeout), LONGEST_TIMER));
-  const signal = abortSignal(options.signal, deadline);
+  const signal = abortSignal(options.signal);
   try {
-    return await exchange(request, signal, options.maxBytes ?? DEFAULT_MAX_BYTES);
+    return await exchange(request, { signal, timeout, maxBytes: options.maxBytes ?? DEFAULT_MAX_BYTES });
   } catch (error) {
-    if (deadline.aborted) {
+    if (error instanceof TimedOut) {
       throw new TaskflowError(
         "failed",
         `${title} timed out after ${formatDuration(timeout)}. If it needs longer, raise \`timeout\`.`,

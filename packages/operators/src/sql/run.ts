@@ -3,6 +3,7 @@ import { isTaskflowError, messageOf, TaskflowError } from "@taskflow/sdk/errors"
 import { findScope } from "@taskflow/sdk/scope";
 import { abortSignal } from "../abort.js";
 import { toJson } from "../fragment.js";
+import { lazy } from "../lazy.js";
 import { mask } from "../masking.js";
 import { argumentsToFragment } from "../template/template.js";
 import { bindQuery, type Statement } from "./bind.js";
@@ -16,6 +17,9 @@ const ENDS = /^(COMMIT|END|ABORT|ROLLBACK(?!.* TO\b))\b/;
 const STANDS_ALONE =
   /^(VACUUM|PRAGMA|ATTACH|DETACH|ALTER SYSTEM|(CREATE|DROP) (DATABASE|TABLESPACE))\b|\bCONCURRENTLY\b/;
 const VALUES_SHOWN = 20;
+
+const postgres = lazy(() => import("./postgres.js"));
+const sqlite = lazy(() => import("./sqlite.js"));
 
 const plain = (text: string): Statement => ({ text, values: [], start: text });
 
@@ -110,14 +114,9 @@ async function withClient<T>(id: string, work: (client: Client) => Promise<T>): 
   const signal = abortSignal();
   let client: Client;
   if (/^postgres(ql)?(\+|$)/.test(target.type)) {
-    client = new Client(
-      id,
-      "postgres",
-      async () => (await import("./postgres.js")).openPostgres(target, signal),
-      signal,
-    );
+    client = new Client(id, "postgres", async () => (await postgres()).openPostgres(target, signal), signal);
   } else if (target.type === "sqlite") {
-    client = new Client(id, "sqlite", async () => (await import("./sqlite.js")).openSqlite(target, signal), signal);
+    client = new Client(id, "sqlite", async () => (await sqlite()).openSqlite(target, signal), signal);
   } else {
     throw new TaskflowError("invalid", `sql needs a postgres:// or sqlite: connection, and "${id}" is ${target.type}.`);
   }

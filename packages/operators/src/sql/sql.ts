@@ -2,6 +2,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Parsed, Schema } from "@taskflow/sdk/schema";
 import { checked } from "../checked.js";
 import { Fragment, fromTag, Identifier, isTag } from "../fragment.js";
+import { lazy } from "../lazy.js";
 import type { Text } from "../template/template.js";
 import type { Outcome } from "./session.js";
 
@@ -71,13 +72,15 @@ function queries(execute: Execute): Queries {
   ) as Queries;
 }
 
+const implementation = lazy(() => import("./run.js"));
+
 function database(id: string): SqlDatabase {
   if (isTag(id)) throw new TaskflowError("invalid", 'sql needs a connection first, as in sql("warehouse")`SELECT 1`.');
   return Object.assign(
-    queries(async (first, values) => (await import("./run.js")).runQuery(id, first, values)),
+    queries(async (first, values) => (await implementation()).runQuery(id, first, values)),
     {
       transaction: async <T>(work: (tx: Queries) => Promise<T>) =>
-        (await import("./run.js")).runTransaction(id, (execute) => work(queries(execute))),
+        (await implementation()).runTransaction(id, (execute) => work(queries(execute))),
     },
   );
 }

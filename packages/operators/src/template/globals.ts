@@ -7,7 +7,7 @@ import { RESULT_KEY } from "@taskflow/sdk/states";
 import { missingVariable } from "@taskflow/sdk/variable";
 import { DATE_FORMS, strftime, strptime, Timedelta, ZonedDate } from "./dates.js";
 import { templateError } from "./error.js";
-import { Namespace } from "./interpreter.js";
+import { Frame, Namespace } from "./interpreter.js";
 import { LONGEST_RANGE } from "./operators.js";
 import { callable, defined, Lookup, Missing, numberOf, print } from "./values.js";
 
@@ -93,6 +93,18 @@ async function pull(
   return new Missing(`task "${task}" has ${what} in this run. Make it run first, or give xcom_pull a default=.`, true);
 }
 
+let latest: { time: number; forms: Record<keyof typeof DATE_FORMS, string> } | undefined;
+
+/** Formatting these takes longer than rendering most templates, and all the tasks of a run share them. */
+function formsOf(date: ZonedDate): Record<keyof typeof DATE_FORMS, string> {
+  if (latest?.time !== date.getTime()) {
+    const { ds, ds_nodash, ts, ts_nodash } = DATE_FORMS;
+    const forms = { ds: ds(date), ds_nodash: ds_nodash(date), ts: ts(date), ts_nodash: ts_nodash(date) };
+    latest = { time: date.getTime(), forms };
+  }
+  return latest.forms;
+}
+
 function runNames(run: TaskContext | CallbackEvent, context: TaskContext | undefined): Table<typeof RUN_NAMES> {
   const date = ZonedDate.from(run.logicalDate);
   const forTask = (value: unknown): unknown => value ?? new Missing("this event is about a run, so it has no task.");
@@ -101,24 +113,21 @@ function runNames(run: TaskContext | CallbackEvent, context: TaskContext | undef
   const ids = { dag_id: run.dagId, run_id: run.runId, task_id: forTask(run.taskId), try_number: forTask(run.attempt) };
   const dates = { logical_date: date, data_interval_start: interval("start"), data_interval_end: interval("end") };
   const ti = {
-    ...ids,
     map_index: run.mapIndex?.at(-1) ?? -1,
-    ...("logUrl" in run && { state: run.state, log_url: run.logUrl }),
     xcom_pull: callable("task_ids key default map_indexes", pull.bind(undefined, context)),
+    ...ids,
+    ...("logUrl" in run && { state: run.state, log_url: run.logUrl }),
   };
   return {
-    ...ids,
-    ...dates,
     params: run.params,
     ti,
     task_instance: ti,
     task: { task_id: ids.task_id, dag_id: run.dagId },
     dag: { dag_id: run.dagId },
     dag_run: { dag_id: run.dagId, run_id: run.runId, conf: run.params, ...dates },
-    ds: DATE_FORMS.ds(date),
-    ds_nodash: DATE_FORMS.ds_nodash(date),
-    ts: DATE_FORMS.ts(date),
-    ts_nodash: DATE_FORMS.ts_nodash(date),
+    ...ids,
+    ...dates,
+    ...formsOf(date),
   };
 }
 
@@ -131,13 +140,24 @@ function absent(names: readonly string[], where: string): Record<string, Missing
   return Object.fromEntries(names.map((name) => [name, new Missing(`"${name}" is known only in ${where}.`)]));
 }
 
+/** What the names mean outside a task and a notifier. */
+const OUTERMOST = new Frame(
+  new Map(
+    Object.entries({
+      ...BUILT_INS,
+      ...absent(RUN_NAMES, "a running task or a notifier. In a test, use runDag"),
+      ...absent(EVENT_NAMES, "a notifier"),
+    }),
+  ),
+);
+
 /** The names for a template that is rendered here: in a notifier for `event`, in a task, or outside both. */
-export function globalNames(event: CallbackEvent | undefined): Record<string, unknown> {
+export function globalFrame(event: CallbackEvent | undefined): Frame {
   const context = findScope()?.context;
   const run = event ?? context;
-  return {
-    ...BUILT_INS,
-    ...(run ? runNames(run, context) : absent(RUN_NAMES, "a running task or a notifier. In a test, use runDag")),
-    ...(event ? eventNames(event) : absent(EVENT_NAMES, "a notifier")),
-  };
+  const names = new Map<string, unknown>();
+  for (const table of [run && runNames(run, context), event && eventNames(event)] as Record<string, unknown>[]) {
+    for (const name in table) names.set(name, table[name]);
+  }
+  return new Frame(names, OUTERMOST);
 }

@@ -7,8 +7,8 @@ import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import { findScope } from "@taskflow/sdk/scope";
 import type { Fragment } from "../fragment.js";
 import { templateError } from "./error.js";
-import { globalNames } from "./globals.js";
-import { Frame, interpret } from "./interpreter.js";
+import { globalFrame } from "./globals.js";
+import { interpret } from "./interpreter.js";
 import type { Template } from "./template.js";
 
 const MOST_CACHED = 200;
@@ -34,6 +34,7 @@ function readTemplate(file: string): Promise<string> {
 export async function render({ source, values }: Template, event: CallbackEvent | undefined): Promise<Fragment> {
   const body =
     "file" in source ? parse(await readTemplate(source.file), source.file) : parse(source.text, "inline text");
-  const given = Object.entries(values).filter(([, value]) => value !== undefined);
-  return interpret(body, new Frame(new Map([...Object.entries(globalNames(event)), ...given])));
+  const frame = globalFrame(event);
+  for (const [name, value] of Object.entries(values)) if (value !== undefined) frame.names.set(name, value);
+  return interpret(body, frame);
 }

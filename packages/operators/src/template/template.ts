@@ -1,6 +1,7 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import { Fragment, fromTag, isTag, valueText, type Hole } from "../fragment.js";
+import { lazy } from "../lazy.js";
 
 /** Extra names for a template, such as a task's arguments. */
 export type TemplateValues = Readonly<Record<string, unknown>>;
@@ -43,9 +44,11 @@ export const template: TemplateMaker = Object.assign(inline, {
   file: (file: string, values?: TemplateValues) => new Template({ file }, values),
 });
 
+const renderer = lazy(() => import("./render.js"));
+
 /** The fragment for a text. In a notifier, `event` stands in for the task's context. */
 export async function toFragment(text: Text | Fragment, event?: CallbackEvent): Promise<Fragment> {
-  if (text instanceof Template) return (await import("./render.js")).render(text, event);
+  if (text instanceof Template) return (await renderer()).render(text, event);
   if (text instanceof Fragment) return text;
   if (typeof text === "string") return new Fragment(text);
   throw new TaskflowError("invalid", `Expected a string or a template, not ${text === null ? "null" : typeof text}.`);
