@@ -7,6 +7,8 @@ import { writeAll } from "./pipes.js";
 import { line, type Mark } from "./protocol.js";
 
 const STDOUT = 1;
+/** The driver of the `sql` operator, which never prints. */
+const SILENT_ADDON = /\/node_modules\/@photostructure\/sqlite\//;
 
 /**
  * Says whose output follows on stdout. A scope is announced only when it prints, or does something that could print
@@ -32,8 +34,9 @@ export class Output {
   write(scope: WorkScope | undefined, data: string | Uint8Array): void {
     if (!scope) return writeAll(STDOUT, data);
     const interrupted = this.current;
-    this.announce(scope);
-    writeAll(STDOUT, data);
+    const opening = this.opening(scope);
+    if (typeof data === "string") writeAll(STDOUT, opening + data);
+    else writeAll(STDOUT, opening ? Buffer.concat([Buffer.from(opening), data]) : data);
     if (!scope.ended) return;
     this.close(scope);
     if (interrupted && !interrupted.ended) this.announce(interrupted);
@@ -41,11 +44,16 @@ export class Output {
   }
 
   announce(scope: WorkScope): void {
-    if (this.current === scope) return;
+    if (this.current !== scope) writeAll(STDOUT, this.opening(scope));
+  }
+
+  /** Makes the scope the current one, and gives the mark that must be written for that, if any. */
+  private opening(scope: WorkScope): string {
+    if (this.current === scope) return "";
     const id = this.open.get(scope) ?? ++this.lastScope;
     this.open.set(scope, id);
     this.current = scope;
-    this.mark({ type: "open", scope: id, log: scope.log });
+    return this.tag + line({ type: "open", scope: id, log: scope.log });
   }
 
   /** Ends the scope's output, if it had any. */
@@ -82,7 +90,8 @@ export class Output {
     before(fs, ["write", "writeSync", "writev", "writevSync", "writeFileSync", "appendFileSync"], ([fd]) => {
       if (fd === 1 || fd === 2) announceRunning();
     });
-    before(process, ["dlopen"], () => {
+    before(process, ["dlopen"], ([, file]) => {
+      if (SILENT_ADDON.test(String(file))) return;
       this.announceAll = true;
       announceRunning();
     });
@@ -93,8 +102,10 @@ export class Output {
   private createStream(): Writable {
     const stream = new Writable({
       emitClose: false,
-      write: (chunk: Buffer, _encoding, done) => {
-        this.write(runningScope(), chunk);
+      decodeStrings: false,
+      write: (chunk: Buffer | string, encoding, done) => {
+        const isEncoded = typeof chunk === "string" && encoding !== "utf8";
+        this.write(runningScope(), isEncoded ? Buffer.from(chunk, encoding) : chunk);
         done();
       },
     });
