@@ -108,4 +108,16 @@ describe("bash", () => {
     await expect.poll(() => isRunning(parseInt(task.log))).toBe(false);
     await expect(bash`true`).rejects.toThrow("timed out");
   });
+
+  it("gives no later script the output of a child that escaped an abort", async () => {
+    const task = enterTask();
+    const running = bash`(timeout 60 bash -c 'echo $$; while echo stray; do sleep 0.01; done' &); sleep 600`;
+    await expect.poll(() => task.log).toContain("stray");
+    task.abort.abort(new Error("cancelled"));
+    await expect(running).rejects.toThrow("cancelled");
+    enterTask();
+    const own = await Promise.all([1, 2, 3, 4].map((n) => bash({ output: "all" })`sleep 0.05; echo ${n}`));
+    expect(own).toEqual(["1", "2", "3", "4"]);
+    await expect.poll(() => isRunning(parseInt(task.log))).toBe(false);
+  });
 });
