@@ -72,6 +72,15 @@ describe("an attempt", () => {
     expect((await result).notes).toEqual(notes);
   });
 
+  test("keeps the notes that it made just before its process died", async () => {
+    const { run } = setUp();
+    await run(["pid"]);
+    expect(await run(["notesAndDies"])).toMatchObject({
+      error: { name: "ProcessKilled" },
+      notes: { label: "last file" },
+    });
+  });
+
   test("of a branch stores a list of ids, and of a short-circuit whether it stops", async () => {
     const choices = ["gate", null, "gait", 3].map((choice): [string, unknown] => ["branch", choice]);
     const [one, none, wrong, number, stop, go] = await setUp().runBatch([...choices, ["gate", 0], ["gate", "yes"]]);

@@ -7,7 +7,7 @@ import type { CallReply, CallRequest, CallResult } from "../worker/calls.js";
 import { logOf, receiverName, type Progress } from "../worker/deliver.js";
 import { errorText } from "../worker/errors.js";
 import { timeoutError } from "../worker/outcome.js";
-import type { FromWorker } from "../worker/process/protocol.js";
+import { line, type FromWorker } from "../worker/process/protocol.js";
 import type { ProcessPool } from "./process-pool.js";
 import type { Calls } from "./types.js";
 import type { Tenant, WorkerProcess } from "./worker-process.js";
@@ -17,6 +17,8 @@ const PING_EVERY_MS = 250;
 const BUSY_MS = 750;
 /** A process that is silent for this long is killed, if it holds up more than one call. */
 const BLOCKED_MS = 3000;
+/** How long a call waits for a busy process before it starts one. A job of quick tasks ends sooner. */
+const PATIENCE_MS = 25;
 /** How many processes may be repeating a call alone. */
 const MOST_ALONE = 8;
 
@@ -45,6 +47,8 @@ class CallProcess implements Tenant {
   timedOut = false;
   /** Counted in pings, so that time for which this process was itself held up is not. */
   private silence = 0;
+  /** The calls of one turn leave in one write. */
+  private unsent = "";
   private readonly pinger = setInterval(() => this.ping(), PING_EVERY_MS);
 
   constructor(
@@ -61,7 +65,13 @@ class CallProcess implements Tenant {
 
   send(call: Call): void {
     this.calls.set(call.id, call);
-    this.worker.send({ type: "call", id: call.id, name: call.name, request: call.request });
+    if (this.unsent === "") queueMicrotask(() => this.flush());
+    this.unsent += line({ type: "call", id: call.id, name: call.name, request: call.request });
+  }
+
+  private flush(): void {
+    this.worker.send(this.unsent);
+    this.unsent = "";
   }
 
   onMessage(message: FromWorker): void {
@@ -103,6 +113,8 @@ export class CallQueue {
   /** By build. */
   private readonly open = new Map<string, CallProcess>();
   private readonly alone = new Set<CallProcess>();
+  /** By build, the timers of those whose calls wait for a busy process. */
+  private readonly patience = new Map<string, NodeJS.Timeout>();
   private lastCall = 0;
 
   /** @param onFree Hears that a process went back to the pool. */
@@ -138,8 +150,21 @@ export class CallQueue {
     const error = closed ?? this.pool.failure(build);
     if (host) host.send(call);
     else if (error) call.settle({ error });
-    else if (this.pool.startingCount(build) === 0) this.pool.start(build);
+    else if (this.pool.has(build)) this.startLater(build);
+    else this.pool.start(build);
     return Boolean(host ?? error);
+  }
+
+  private startLater(build: string): void {
+    if (this.patience.has(build) || this.pool.startingCount(build) > 0) return;
+    const start = (): void => {
+      if (this.patience.get(build) !== timer) return;
+      this.patience.delete(build);
+      if (this.pool.startingCount(build) === 0) this.pool.start(build);
+    };
+    // The ends of jobs that are waiting in the pipes are read first.
+    const timer = setTimeout(() => setImmediate(start), PATIENCE_MS).unref();
+    this.patience.set(build, timer);
   }
 
   private processFor(build: string, alone: boolean): CallProcess | undefined {
@@ -147,6 +172,7 @@ export class CallQueue {
     if (!alone && open?.takesMore) return open;
     const worker = this.pool.take(build);
     const host = worker && new CallProcess(worker, this.timeout, (...end) => this.ended(...end));
+    if (host) this.patience.delete(build);
     if (host && alone) this.alone.add(host);
     else if (host) this.open.set(build, host);
     return host;

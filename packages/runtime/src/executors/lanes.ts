@@ -15,6 +15,8 @@ const GROW_EVERY_MS = 10;
 /** A process that runs tasks: one lane's, or those of any number of shared lanes. */
 class TaskProcess implements Tenant {
   lanes = 0;
+  /** Names the task that its latest job began with. */
+  task = "";
   death: ErrorInfo | undefined;
   readonly jobs = new Map<number, RunningJob>();
 
@@ -32,13 +34,6 @@ class TaskProcess implements Tenant {
   onDeath(error: ErrorInfo): void {
     this.death = error;
     for (const job of this.jobs.values()) job.onDeath(error);
-  }
-
-  /** Whether it is held by something other than quick work for a core. */
-  isSlow(hasSpareCore: () => boolean): boolean {
-    const { pace } = this.worker;
-    if (pace === "slow" || (pace === "pausing" && hasSpareCore())) return true;
-    return [...this.jobs.values()].some((job) => job.isSlow());
   }
 }
 
@@ -73,7 +68,7 @@ export class Lanes {
       if (this.pool.startingCount(build) === 0) this.pool.start(build);
     } else if (this.room() > 0 && !this.wanted.has(build)) {
       this.wanted.add(build);
-      if (this.pool.startingCount(build) === 0 && this.busy(build).length === 0) this.pool.start(build);
+      if (!this.pool.has(build)) this.pool.start(build);
       this.growSoon();
     }
     return undefined;
@@ -99,9 +94,11 @@ export class Lanes {
   private laneOn(host: TaskProcess): Lane {
     const { worker, shared } = host;
     let running: RunningJob | undefined;
+    let since: number | undefined;
     host.lanes++;
     const release = (): void => {
       if (running) host.jobs.delete(running.serial);
+      if (since !== undefined) this.backlog.record(host.task, worker.pace, performance.now() - since);
       if (--host.lanes > 0) return;
       this.exclusive.delete(host);
       if (this.sharing.get(worker.build) === host) this.sharing.delete(worker.build);
@@ -112,6 +109,9 @@ export class Lanes {
       const place = { worker, shared, settings: this.settings, onDone: release };
       const started = (running = new RunningJob(++this.lastJob, job, listener, place));
       const { death } = host;
+      host.task = `${job.runs[0]!.dagId} ${job.attempts[0]!.taskId}`;
+      // A process's first job is mostly loading.
+      if (worker.proven && !shared) since = performance.now();
       host.jobs.set(started.serial, started);
       if (death) setImmediate(() => started.onDeath(death));
       else started.start();
@@ -121,6 +121,14 @@ export class Lanes {
 
   private busy(build: string): TaskProcess[] {
     return [...this.exclusive].filter(({ worker }) => worker.build === build);
+  }
+
+  /** Whether it is held by something other than loading code, or quick work for a core. */
+  private isSlow({ jobs, task }: TaskProcess): boolean {
+    const [job] = jobs.values();
+    if (!job || job.isSlow()) return job !== undefined;
+    const pace = this.backlog.paceOf(task);
+    return !job.isLoading && (pace === "slow" || (pace === "pausing" && this.hasSpareCore()));
   }
 
   private room(): number {
@@ -135,7 +143,7 @@ export class Lanes {
     setTimeout(() => setImmediate(() => this.grow()), GROW_EVERY_MS).unref();
   }
 
-  /** Keeps as many processes at quick work, or starting, as there are cores, at most doubling their number at once. */
+  /** Keeps as many processes at quick work, starting or loading, as there are cores, at most doubling their number at once. */
   private grow(): void {
     this.isGrowing = false;
     for (const build of this.wanted) {
@@ -144,12 +152,8 @@ export class Lanes {
         continue;
       }
       const [busy, starting] = [this.busy(build), this.pool.startingCount(build)];
-      const others = busy.filter((host) => !host.isSlow(this.hasSpareCore));
-      // Where most work has turned out slow, a new process's first job will be too.
-      const mostlySlow = busy.length - others.length >= Math.max(this.cores, others.length);
-      const wanted = mostlySlow
-        ? 2 * (this.cores - others.filter(({ worker }) => worker.proven).length)
-        : (others.length === busy.length ? this.backlog.quickProcesses(this.cores) : this.cores) - others.length;
+      const working = busy.filter((host) => !this.isSlow(host)).length;
+      const wanted = (working === busy.length ? this.backlog.quickProcesses(this.cores) : this.cores) - working;
       const more = Math.min(Math.min(wanted, Math.max(1, busy.length)) - starting, this.room());
       for (let count = 0; count < more; count++) this.pool.start(build);
       this.growSoon();

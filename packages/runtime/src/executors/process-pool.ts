@@ -40,6 +40,11 @@ export class ProcessPool {
     this.sweeper ??= setTimeout(() => this.sweep(), this.shared.settings.idleTimeout).unref();
   }
 
+  /** Whether this build has a process that is fit for work, busy or not. */
+  has(build: string): boolean {
+    return [...this.all].some((worker) => worker.build === build && !worker.spoiled);
+  }
+
   hasIdle(build: string): boolean {
     return this.idle.some(({ worker }) => worker.build === build && !worker.spoiled);
   }

@@ -96,6 +96,10 @@ export class RunningJob implements Tenant {
     return this.listener.recorded?.(this.finished);
   }
 
+  get isLoading(): boolean {
+    return this.current?.loading ?? !this.place.worker.proven;
+  }
+
   abort(index: number): void {
     this.aborted.add(index);
     this.watch();

@@ -120,7 +120,9 @@ export class Dispatcher {
   time({ run, task }: Instance, duration: number): void {
     extendStreak(run, task, duration);
     const pace = this.#paces.get(task);
-    if (!pace) this.#paces.set(task, { average: duration, samples: 1 });
-    else pace.average += (duration - pace.average) / Math.min(++pace.samples, 32);
+    // A long attempt only ends its job early, so a few of them must not keep the quick ones from sharing jobs.
+    const counted = Math.min(duration, 2 * JOB_TIME);
+    if (!pace) this.#paces.set(task, { average: counted, samples: 1 });
+    else pace.average += (counted - pace.average) / Math.min(++pace.samples, 32);
   }
 }

@@ -8,20 +8,18 @@ import { writeFailure } from "../../blobs/disk.js";
 import type { StoredValue } from "../../core/types.js";
 import { RelayLog } from "../../executors/relay-log.js";
 import type { AttemptRequest, Recovered } from "../../executors/types.js";
+import type { Notes } from "../../executors/types.js";
 import { Attempt } from "../attempt.js";
 import type { Stop } from "../outcome.js";
 import { sole } from "../scope.js";
+import { stopwatch } from "./pace.js";
 import { CHANNEL, send, writeAll } from "./pipes.js";
-import { line, monotonicNow, SAME_PARAMS, SLOW_MS, type JobMessage, type Pace } from "./protocol.js";
+import { line, monotonicNow, SAME_PARAMS, type JobMessage } from "./protocol.js";
 import type { WorkerState } from "./state.js";
 
 /** A task that changes its notes more often than this has them sent on a timer. */
 const PROMPT_NOTES = 8;
 const NOTES_EVERY_MS = 250;
-/** A job that waited for less than this is not worth another process. */
-const SHORTEST_SLEEP_MS = 0.5;
-/** A shorter wait may be one for a core, which the supervisor, a child or a local server needed in order to answer. */
-const LONG_SLEEP_MS = 10;
 
 /** A long job reports after this many attempts, so that the scheduler commits them while the next ones run. */
 const REPORT_EVERY = 32;
@@ -78,7 +76,11 @@ export class Jobs {
       }
 
       const attempt = new Attempt(state.around, run, request, baseUrl);
-      attempt.notes.onChange = noteSender(attempt, job, index);
+      attempt.notes.onChange = noteSender(attempt, (notes) => {
+        const noted = line({ type: "noted", job, index, notes });
+        this.record(shared, noted);
+        if (!shared && monotonicNow() > startBy) writeAll(CHANNEL, noted);
+      });
       attempt.onLoaded = () => {
         pace = stopwatch();
         const started = line({ type: "started", job, index, at: Date.now(), loading: false });
@@ -130,23 +132,12 @@ function handOver(log: RelayLog, leader: Recovered, follower: AttemptRequest): b
   }
 }
 
-/** Gives a function that says how the time since now was spent. */
-function stopwatch(): () => Pace {
-  const [start, idleBefore] = [monotonicNow(), performance.nodeTiming.idleTime];
-  return () => {
-    const [elapsed, idle] = [monotonicNow() - start, performance.nodeTiming.idleTime - idleBefore];
-    if (elapsed > SLOW_MS) return "slow";
-    if (idle <= Math.max(SHORTEST_SLEEP_MS, elapsed / 2)) return "quick";
-    return idle > LONG_SLEEP_MS ? "slow" : "pausing";
-  };
-}
-
-function noteSender(attempt: Attempt, job: number, index: number): () => void {
+function noteSender(attempt: Attempt, onNotes: (notes: Notes | undefined) => void): () => void {
   let changes = 0;
   let timer: NodeJS.Timeout | undefined;
   const sendNotes = (): void => {
     timer = undefined;
-    if (!attempt.ended) send({ type: "noted", job, index, notes: attempt.notes.read() });
+    if (!attempt.ended) onNotes(attempt.notes.read());
   };
   return () => {
     if (++changes <= PROMPT_NOTES) sendNotes();

@@ -38,11 +38,23 @@ export function send(message: FromWorker): void {
 
 const questions = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>();
 let lastQuestion = 0;
+let asking = { since: 0, total: 0 };
+
+/** How many questions were asked so far, and for how many milliseconds any was open. */
+export function askedSoFar(): { count: number; time: number } {
+  return { count: lastQuestion, time: asking.total + (questions.size > 0 ? performance.now() - asking.since : 0) };
+}
+
+/** Comes before a question opens or closes. */
+function noteAsking(): void {
+  asking = { total: askedSoFar().time, since: performance.now() };
+}
 
 /** A function that asks the supervisor for this service. */
 export function service<Name extends keyof Services>(name: Name): Services[Name] {
   const ask = (...args: unknown[]): Promise<unknown> =>
     new Promise((resolve, reject) => {
+      noteAsking();
       questions.set(++lastQuestion, { resolve, reject });
       send({ type: "ask", id: lastQuestion, service: name, args });
     });
@@ -55,6 +67,7 @@ export function listen(onMessage: (message: ToWorker) => void): void {
   const read = messageReader<ToWorker>((message) => {
     if (message.type !== "answer") return onMessage(message);
     const question = questions.get(message.id);
+    noteAsking();
     questions.delete(message.id);
     if (message.error === undefined) question?.resolve(message.value);
     else question?.reject(new TaskflowError("failed", message.error));

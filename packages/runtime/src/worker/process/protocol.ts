@@ -60,6 +60,7 @@ export type ToWorker =
 export type JobRecord =
   /** Written before the attempt's code starts, and again once it has finished `loading` its DAG. */
   | { type: "started"; job: number; index: number; at: number; loading: boolean }
+  | { type: "noted"; job: number; index: number; notes: Notes | undefined }
   /** With `closes`, its log is complete once that many `close` marks have been read. With `spoiled`, the process must go. */
   | { type: "ended"; job: number; index: number; result: AttemptResult; closes?: number; spoiled?: boolean }
   /** No attempt from `next` on has started or will. */
@@ -76,7 +77,6 @@ export interface Services extends Host {
 export type FromWorker =
   | JobRecord
   | { type: "ready" | "pong" }
-  | { type: "noted"; job: number; index: number; notes: Notes | undefined }
   | { type: "ask"; id: number; service: keyof Services; args: unknown[] }
   | { type: "progress"; id: number; progress: Progress }
   | { type: "reply"; id: number; reply: CallReply; closes: number }
