@@ -1,3 +1,5 @@
+import { rmSync } from "node:fs";
+import path from "node:path";
 import { expect, test } from "vitest";
 import { createProject } from "../support/project.js";
 import { built, dagFile, diagnosed, OUT, read } from "./support.js";
@@ -101,6 +103,23 @@ test("templates are checked against the DAG that uses them", async () => {
     ["TF5007", "dags/a.ts:16", "name"],
     ["TF5006", "sql/load.sql:2", "wrok"],
   ]);
+});
+
+test("a template file may be replaced by a folder of the same name, and that by a file", async () => {
+  const project = createProject({ "sql/load": "1", "dags/a.ts": templated('t.file("sql/load");') });
+  const replace = (files: Record<string, string>) => {
+    rmSync(path.join(project.root, "sql/load"), { recursive: true });
+    project.write(files);
+  };
+  await built(project);
+  replace({ "sql/load/eu.sql": "2", "dags/a.ts": templated('t.file("sql/load/eu.sql");') });
+  await built(project);
+  expect(read(project, `${OUT}/templates/sql/load/eu.sql`)).toBe("2");
+  replace({ "sql/load": "3" });
+  expect(await diagnosed(project)).toMatchObject([{ code: "TF5007", at: '"sql/load/eu.sql"' }]);
+  project.write({ "dags/a.ts": templated('t.file("sql/load");') });
+  await built(project);
+  expect(read(project, `${OUT}/templates/sql/load`)).toBe("3");
 });
 
 test("template files travel with the build", async () => {

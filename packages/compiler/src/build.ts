@@ -1,4 +1,4 @@
-import { existsSync, realpathSync, statSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import path from "node:path";
 import { CONFIG_NAMES } from "@taskflow/sdk/config-names";
 import { Bundler } from "./bundle/bundler.js";
@@ -17,7 +17,7 @@ import {
   stampInputs,
 } from "./freshness.js";
 import { MANIFEST_FILE, writeBuild } from "./output/write.js";
-import { DEFAULT_DAG_PATTERNS, findDagFiles, findUp, upwards } from "./project-files.js";
+import { DEFAULT_DAG_PATTERNS, findDagFiles, findUp, statOf, upwards } from "./project-files.js";
 import { TypeChecker } from "./type-check/type-checker.js";
 import type { BuildOptions, BuildResult } from "./types.js";
 
@@ -174,7 +174,7 @@ export class Builder {
 function checkSearch(root: string, { patterns, matched, named }: DagSearch): Diagnostic[] {
   const noDags = (message: string, fix: string): Diagnostic => diagnose(BUILD_CODES.noDags, { message, fix });
   if (named) {
-    const absent = named.filter((file) => !statSync(file, { throwIfNoEntry: false })?.isFile());
+    const absent = named.filter((file) => !statOf(file)?.isFile());
     return absent.map((file) =>
       noDags(
         existsSync(file) ? `${file} is a folder.` : `There is no file ${file}.`,

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
 import path from "node:path";
 import { globSync } from "tinyglobby";
 
@@ -25,6 +25,16 @@ export function upwards(folder: string, name: string): string[] {
 /** The nearest `name` in or above `folder`. */
 export function findUp(folder: string, name: string): string | undefined {
   return upwards(folder, name).find((file) => existsSync(file));
+}
+
+/** Nothing if the path leads nowhere, as when a folder on it has become a file. */
+export function statOf(file: string): Stats | undefined {
+  try {
+    return statSync(file, { throwIfNoEntry: false });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "ENOTDIR") return undefined;
+    throw error;
+  }
 }
 
 /** A file's text, without a byte order mark. */

@@ -1,4 +1,3 @@
-import { statSync } from "node:fs";
 import path from "node:path";
 import type { NameUse, TemplateAnalysis } from "@taskflow/sdk/jinja/analyse";
 import { suggest } from "@taskflow/sdk/suggest";
@@ -9,7 +8,7 @@ import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.
 import { spanIn } from "../diagnostics/span.js";
 import type { ExtractedDag } from "../evaluator/types.js";
 import { paramNames } from "../json-schema.js";
-import { readText } from "../project-files.js";
+import { readText, statOf } from "../project-files.js";
 import type { BuildFiles } from "../types.js";
 import type { CheckContext } from "./manifest-checks.js";
 import { findTemplateCalls, type TemplateCall } from "./template-calls.js";
@@ -99,8 +98,7 @@ function takeFile(
   }
   const file = path.join(root, name);
   into.inputs.push(file);
-  if (!statSync(file, { throwIfNoEntry: false })?.isFile())
-    return refuse(`There is no template file "${name}".`, fromRoot);
+  if (!statOf(file)?.isFile()) return refuse(`There is no template file "${name}".`, fromRoot);
   const text = take(name);
   // As JSON, so that the text is indexed by line but never read as a program.
   return { text, spanAt: (offset) => wordAt(root, ts.parseJsonText(file, text), offset) };

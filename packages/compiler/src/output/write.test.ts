@@ -34,12 +34,37 @@ test("a build replaces the one before it, and leaves other files alone", async (
   expect(statSync(path.join(folder, "sources"), { throwIfNoEntry: false })).toBeUndefined();
 });
 
-test.each(["manifest.json", "bundle/index.mjs"])("somebody else's %s is not overwritten", async (name) => {
-  const mine = { [name]: '{ "name": "a web app" }' };
-  const folder = folderWith(mine);
-  await expect(write(folder, build({ "bundle/index.mjs": "1" }))).rejects.toThrow(/would overwrite/);
-  expect(contentsOf(folder)).toEqual(mine);
+test("a file of the build may become a folder, and a file again, wherever the write before stopped", async () => {
+  const forms = [build({ "templates/load": "file" }), build({ "templates/load/eu/a.sql": "inside" })];
+  const { renameSync } = fs;
+  for (const [before, after] of [forms, forms.toReversed()]) {
+    for (const last of forms) {
+      for (let renames = 0; renames <= 4; renames++) {
+        const folder = temporaryFolder();
+        await write(folder, before!);
+        let left = renames;
+        const spy = vi.spyOn(fs, "renameSync").mockImplementation((from, to) => {
+          if (left-- === 0) throw new Error("stopped");
+          renameSync(from, to);
+        });
+        await write(folder, after!).catch((error) => expect(error.message).toContain("stopped"));
+        spy.mockRestore();
+        await write(folder, last);
+        expect(contentsOf(folder)).toEqual(last);
+      }
+    }
+  }
 });
+
+test.each(["manifest.json", "bundle/index.mjs", "bundle", "bundle/index.mjs/notes.txt"])(
+  "somebody else's %s is not overwritten",
+  async (name) => {
+    const mine = { [name]: '{ "name": "a web app" }' };
+    const folder = folderWith(mine);
+    await expect(write(folder, build({ "bundle/index.mjs": "1" }))).rejects.toThrow(/would overwrite/);
+    expect(contentsOf(folder)).toEqual(mine);
+  },
+);
 
 test("an old manifest that lists files outside the build does not get them deleted", async () => {
   const mine = { "keep.txt": "a", "out/keep.txt": "b" };

@@ -11,6 +11,7 @@ import path from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { SET_ASIDE, setAsideFolder } from "@taskflow/sdk/build-hash";
 import { messageOf, isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
+import { statOf } from "../project-files.js";
 import type { BuildFiles } from "../types.js";
 
 export const MANIFEST_FILE = "manifest.json";
@@ -63,11 +64,11 @@ function replaceFiles(outDir: string, files: BuildFiles): void {
   const obsolete = [...ours].filter((name) => !files.has(name));
   if (changed.length === 0 && obsolete.length === 0 && !interrupted) return;
 
-  const foreign = changed.find(([name]) => !ours.has(name) && fs.existsSync(at(name)));
+  const foreign = changed.flatMap(([name]) => filesInTheWay(outDir, name)).find((name) => !ours.has(name));
   if (foreign) {
     throw new TaskflowError(
       "invalid",
-      `The build would overwrite ${at(foreign[0])}, which no earlier build wrote. Move it, or build to another folder.`,
+      `The build would overwrite ${at(foreign)}, which no earlier build wrote. Move it, or build to another folder.`,
     );
   }
 
@@ -91,6 +92,18 @@ function replaceFiles(outDir: string, files: BuildFiles): void {
   fs.rmSync(at(JOURNAL));
 }
 
+/** The file that has this name, or that of a folder on its path; or the files in a folder that has the name. */
+function filesInTheWay(outDir: string, name: string): string[] {
+  const stats = statOf(path.join(outDir, name));
+  if (stats?.isDirectory()) {
+    const entries = fs.readdirSync(path.join(outDir, name));
+    return entries.flatMap((entry) => filesInTheWay(outDir, `${name}/${entry}`));
+  }
+  if (stats) return [name];
+  const folder = path.posix.dirname(name);
+  return statOf(path.join(outDir, folder))?.isDirectory() ? [] : filesInTheWay(outDir, folder);
+}
+
 function move(from: string, to: string): void {
   fs.mkdirSync(path.dirname(to), { recursive: true });
   fs.renameSync(from, to);
@@ -109,15 +122,17 @@ function buildIn(file: string): { hash: string; files: string[] } | undefined {
 }
 
 function holds(file: string, content: string | Uint8Array): boolean {
-  const stats = fs.statSync(file, { throwIfNoEntry: false });
+  const stats = statOf(file);
   return stats?.size === Buffer.byteLength(content) && fs.readFileSync(file).equals(Buffer.from(content));
 }
 
 function removeWithEmptyFolders(outDir: string, name: string): void {
-  fs.rmSync(path.join(outDir, name), { force: true });
+  const file = path.join(outDir, name);
+  // After an interruption, a folder of the build may have the name.
+  if (statOf(file)?.isFile()) fs.rmSync(file);
   for (let folder = path.dirname(name); folder !== "."; folder = path.dirname(folder)) {
     const absolute = path.join(outDir, folder);
-    if (!fs.existsSync(absolute) || fs.readdirSync(absolute).length > 0) return;
+    if (!statOf(absolute)?.isDirectory() || fs.readdirSync(absolute).length > 0) return;
     fs.rmdirSync(absolute);
   }
 }
