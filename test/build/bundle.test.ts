@@ -54,6 +54,32 @@ test("modules run in the order of their imports, also when other DAGs share some
   expect((await callTask(project, "c")).result).toBe("us");
 });
 
+test("a DAG file that other files import, or that is CommonJS, runs once and can be loaded by itself", async () => {
+  const project = createProject({
+    "dags/a.ts": dagFile("a", "return n;", 'console.log("a"); export const n = 1;'),
+    "dags/b.ts": dagFile(
+      "b",
+      "return n + later;",
+      'import { n } from "./a.js"; const later = await Promise.resolve(1);',
+    ),
+    "dags/c.ts": dagFile("c", 'return require("./a.js").n + 2;'),
+    "dags/d.cts": `const { dag, task }: typeof import("taskflow-ts") = require("taskflow-ts");
+      @dag({ id: "d" }) class Old { @task() work() { return 4; } flow() { this.work(); } }
+      export = { Old };`,
+    "package.json": "{}",
+    "taskflow.config.js": 'module.exports = { dags: "dags/*" };',
+  });
+  await built(project);
+  const script = `import("./${OUT}/bundle/index.mjs").then(async ({ config }) => console.log((await config()).dags))`;
+  expect((await execa(process.execPath, ["-e", script], { cwd: project.root })).stdout).toBe("dags/*");
+  expect(await Promise.all(["a", "b", "c", "d"].map((id) => callTask(project, id)))).toEqual([
+    { printed: ["a"], result: 1 },
+    { printed: ["a"], result: 2 },
+    { printed: ["a"], result: 3 },
+    { printed: [], result: 4 },
+  ]);
+});
+
 test("a CommonJS project with legacy decorators, baseUrl and paths behaves as its sources do", async () => {
   const project = createProject({
     ...commonJsPackage,

@@ -14,13 +14,13 @@ export async function withServers(project: Project): Promise<Project> {
   const namedServers = stamp?.config?.namesServers;
   if (!namedServers && stamp?.root === realpathSync(root) && configHolds(stamp)) return project;
 
-  const [{ loadConfig }, { loadEsbuild }] = await Promise.all([
+  const [{ loadConfig }, { callEsbuild }] = await Promise.all([
     import("@taskflow/compiler/config/load"),
     import("@taskflow/compiler/bundle/esbuild"),
   ]);
   const { config, diagnostics } = await loadConfig(root, configFile);
   // Its process would stay for as long as the command does.
-  await loadEsbuild().stop();
+  await callEsbuild((esbuild) => esbuild.stop());
   if (diagnostics.length === 0) {
     return {
       ...project,

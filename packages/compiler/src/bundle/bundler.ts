@@ -8,7 +8,7 @@ import type { Extraction } from "../evaluator/types.js";
 import { readPackageJson } from "../project-files.js";
 import type { BuildFiles } from "../types.js";
 import { ENTRY_POINT, entryPlugin, refusedToRequire } from "./entry-plugin.js";
-import { bundleDiagnostics, esbuildOptions, type InMemoryOptions, inputsOf, loadEsbuild } from "./esbuild.js";
+import { bundleDiagnostics, callEsbuild, esbuildOptions, type InMemoryOptions, inputsOf } from "./esbuild.js";
 
 /** The code that workers load. */
 export interface BundleOutput {
@@ -46,24 +46,28 @@ export class Bundler {
       onPackage: (name, folder) => this.packageFolders.set(name, folder),
       additions: (file) => this.additions.get(file) ?? "",
     });
-    this.context = loadEsbuild().context({
-      ...shared,
-      entryPoints: [{ in: ENTRY_POINT, out: path.posix.parse(BUNDLE_ENTRY).name }],
-      // Each DAG file is a chunk, so loading one runs no other.
-      splitting: true,
-      chunkNames: "[hash]",
-      plugins: [entryPlugin(root, () => ({ ...this.request, awaiting: this.awaiting })), ...shared.plugins],
-    });
+    this.context = callEsbuild((esbuild) =>
+      esbuild.context({
+        ...shared,
+        entryPoints: [{ in: ENTRY_POINT, out: path.posix.parse(BUNDLE_ENTRY).name }],
+        // Each DAG file is a chunk, so loading one runs no other.
+        splitting: true,
+        chunkNames: "[hash]",
+        plugins: [entryPlugin(root, () => ({ ...this.request, awaiting: this.awaiting })), ...shared.plugins],
+      }),
+    );
   }
 
   async bundle(request: BundleRequest): Promise<BundleOutput> {
     this.request = request;
     this.packageFolders.clear();
     this.additions = new Map(
-      [...request.modules.values()].map(({ file, expose }) => [
-        realpathSync(file),
-        expose.map(({ local, exported }) => `\n;export { ${local} as ${JSON.stringify(exported)} };`).join(""),
-      ]),
+      [...request.modules.values()]
+        .filter(({ expose }) => expose.length > 0)
+        .map(({ file, expose }) => [
+          realpathSync(file),
+          expose.map(({ local, exported }) => `\n;export { ${local} as ${JSON.stringify(exported)} };`).join(""),
+        ]),
     );
     try {
       const { outputFiles, metafile } = await this.compile();

@@ -3,13 +3,22 @@ import path from "node:path";
 import type * as Esbuild from "esbuild";
 import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
+import { goEnvironment } from "../go-environment.js";
 import { readText } from "../project-files.js";
 import { packagesPlugin, type PackagesOptions } from "./packages-plugin.js";
 import { PLACE_DEFINITIONS, sourcesPlugin, type SourcesOptions } from "./sources-plugin.js";
 
-/** `import()` would first scan all of this CommonJS package for its exports, which triples the time to load it. */
-export function loadEsbuild(): typeof Esbuild {
-  return createRequire(import.meta.url)("esbuild") as typeof Esbuild;
+/** Makes a call of esbuild. The first starts its process, which inherits `process.env`. */
+export function callEsbuild<T>(call: (esbuild: typeof Esbuild) => T): T {
+  // `import()` would first scan all of this CommonJS package for its exports, which triples the time to load it.
+  const esbuild = createRequire(import.meta.url)("esbuild") as typeof Esbuild;
+  const { env } = process;
+  process.env = goEnvironment();
+  try {
+    return call(esbuild);
+  } finally {
+    process.env = env;
+  }
 }
 
 /** What esbuild calls for a `require` of something that is not in the bundle. */

@@ -6,7 +6,7 @@ import { pathToFileURL } from "node:url";
 import type { Config } from "@taskflow/sdk/config";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { ConfigManifest } from "@taskflow/sdk/manifest";
-import { bundleDiagnostics, esbuildOptions, inputsOf, loadEsbuild } from "../bundle/esbuild.js";
+import { bundleDiagnostics, callEsbuild, esbuildOptions, inputsOf } from "../bundle/esbuild.js";
 import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
 import { projectPath } from "../diagnostics/span.js";
@@ -105,11 +105,9 @@ async function compile(root: string, file: string, tsconfig: string | undefined)
     onPackage: () => undefined,
     additions: () => "",
   });
-  const { outputFiles, metafile } = await loadEsbuild().build({
-    ...options,
-    sourcemap: "external",
-    entryPoints: [file],
-  });
+  const { outputFiles, metafile } = await callEsbuild((esbuild) =>
+    esbuild.build({ ...options, sourcemap: "external", entryPoints: [file] }),
+  );
   const text = (extension: string): string => outputFiles.find((each) => each.path.endsWith(extension))?.text ?? "";
   return { code: text(".mjs"), map: text(".map"), inputs: inputsOf(root, metafile) };
 }

@@ -1,6 +1,7 @@
 import path from "node:path";
 import { Worker } from "node:worker_threads";
 import { installationRoot } from "@taskflow/sdk/installation";
+import { goEnvironment } from "../go-environment.js";
 import type { Question, TypeCheckOptions, TypeQuestions } from "./types.js";
 
 /**
@@ -16,8 +17,8 @@ export class TypeChecker {
     this.thread = new Worker(path.join(installationRoot, "dist/type-check-thread.js"), {
       workerData: options,
       execArgv: [],
-      // The compiler inherits this. It keeps nearly all that it allocates, so collecting less often saves a fifth of its time.
-      env: { GOGC: "400", ...process.env },
+      // The compiler inherits this.
+      env: goEnvironment(),
     });
     this.thread.on("message", (answer) => this.waiting.shift()?.resolve(answer as never));
     this.thread.on("error", (error) => this.fail(error));
