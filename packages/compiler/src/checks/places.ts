@@ -3,6 +3,7 @@ import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { ts } from "ts-morph";
 import type { Span } from "../diagnostics/diagnostic.js";
 import { spanOf } from "../diagnostics/span.js";
+import { perNode } from "../evaluator/syntax.js";
 import type { ExtractedDag } from "../evaluator/types.js";
 import type { Place } from "../type-check/types.js";
 import { findProperty } from "./find-property.js";
@@ -43,6 +44,7 @@ export class Places {
 }
 
 /** A node as the type checker finds it. */
-export function placeOf(node: ts.Node): Place {
-  return { file: path.resolve(node.getSourceFile().fileName), offset: node.getStart() };
-}
+export const placeOf: (node: ts.Node) => Place = perNode((node) => ({
+  file: path.resolve(node.getSourceFile().fileName),
+  offset: node.getStart(),
+}));

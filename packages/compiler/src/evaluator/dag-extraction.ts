@@ -8,7 +8,7 @@ import { spanOf } from "../diagnostics/span.js";
 import { ClassRefs } from "./class-refs.js";
 import { discoverDags } from "./discovery.js";
 import { skipTasks } from "./effects/skip.js";
-import type { Evaluation } from "./evaluation.js";
+import type { Evaluation, Wired } from "./evaluation.js";
 import { asThrown, isFatal } from "./machine.js";
 import type { Module } from "./modules.js";
 import { isTask, methodsOf } from "./decorated.js";
@@ -50,33 +50,38 @@ export class DagExtraction {
   }
 
   #extract(Class: TaskClass, module: Module): ExtractedDag | undefined {
-    const { machine, diagnostics } = this.evaluation;
+    const { machine, diagnostics, wired } = this.evaluation;
     const declaration = this.evaluation.classNode(Class)!;
+    const flow = machine.heap.code.get((Class.prototype as { flow?: object }).flow ?? Class)?.node;
+    if (this.#endless.has(flow)) return undefined;
     const { length: failed } = machine.failures;
-    const built = this.#build(Class, declaration);
+    const built = wired.get(Class) ?? this.#build(Class, declaration, flow);
     if (!built) return undefined;
     for (const problem of built.problems) diagnostics.push(this.#positions.explain(problem, declaration));
     const classes = built.classes.flatMap((each) => this.#refer(each, each === Class ? module : undefined) ?? []);
     if (machine.failures.length > failed || built.problems.length > 0 || classes.length < built.classes.length)
       return undefined;
-    const tasks = new Map<string, TaskSyntax>();
-    for (const task of built.dag.tasks) {
-      const method = "code" in task ? this.#positions.nodeAt(task.source) : undefined;
-      const call = this.#positions.nodeAt(built.calls.get(task.id)) as ts.CallExpression;
-      tasks.set(task.id, { method: method && ts.isMethodDeclaration(method) ? method : undefined, call });
-    }
+    wired.set(Class, built);
     return {
       manifest: { ...built.dag, classes },
       declaration,
       decorator: this.evaluation.dagDecorator(declaration) ?? declaration,
-      tasks,
+      tasks: built.tasks,
     };
   }
 
-  #build(Class: TaskClass, declaration: ts.Node): BuiltDag | undefined {
+  #syntaxOf({ dag, calls }: BuiltDag): Map<string, TaskSyntax> {
+    const tasks = new Map<string, TaskSyntax>();
+    for (const task of dag.tasks) {
+      const method = "code" in task ? this.#positions.nodeAt(task.source) : undefined;
+      const call = this.#positions.nodeAt(calls.get(task.id)) as ts.CallExpression;
+      tasks.set(task.id, { method: method && ts.isMethodDeclaration(method) ? method : undefined, call });
+    }
+    return tasks;
+  }
+
+  #build(Class: TaskClass, declaration: ts.Node, flow: ts.Node | undefined): Wired | undefined {
     const { machine, sdk } = this.evaluation;
-    const flow = machine.heap.code.get((Class.prototype as { flow?: object }).flow ?? Class)?.node;
-    if (this.#endless.has(flow)) return undefined;
     const hooks: BuildHooks = {
       position: () => this.#positions.of(machine.calls.findLast(ts.isCallExpression) ?? flow ?? declaration),
       declaration: (declared) => {
@@ -92,7 +97,8 @@ export class DagExtraction {
       },
     };
     try {
-      return machine.budgeted(() => machine.within(false, () => buildDag(Class, hooks)));
+      const built = machine.budgeted(() => machine.within(false, () => buildDag(Class, hooks)));
+      return { ...built, tasks: this.#syntaxOf(built) };
     } catch (error) {
       const failure = asThrown(error, nameOf(flow ?? declaration));
       if (failure instanceof Stop && isFatal(failure)) this.#endless.add(flow);

@@ -1,16 +1,18 @@
 /** One evaluation of a project's modules: the interpreter, joined to the packages that it can use. */
 import path from "node:path";
+import type { BuiltDag } from "@taskflow/sdk/graph/build-dag";
 import { ts } from "ts-morph";
 import { EXTRACTION } from "../diagnostics/catalogue.js";
 import { diagnose, type Diagnostic } from "../diagnostics/diagnostic.js";
 import { spanIn, spanOf } from "../diagnostics/span.js";
 import { pathModule } from "./builtins.js";
-import type { Changes } from "./heap.js";
+import type { Ledger } from "./ledger.js";
 import { Machine } from "./machine.js";
 import { Modules } from "./modules.js";
 import { runTimeOnly, Sdk } from "./sdk.js";
 import type { Sources } from "./sources.js";
 import { decoratorsOf, unwrap } from "./syntax.js";
+import type { TaskSyntax } from "./types.js";
 import { unknownAt } from "./unknown.js";
 import { Zod } from "./zod.js";
 
@@ -20,18 +22,25 @@ const READ_NO_FILES =
 const POSIX_PATH = pathModule(path.posix);
 const PATH = Object.assign(pathModule(path), { posix: POSIX_PATH });
 
+/** A DAG's graph, joined to its syntax. */
+export interface Wired extends BuiltDag {
+  tasks: Map<string, TaskSyntax>;
+}
+
 export class Evaluation {
   readonly machine: Machine;
   readonly modules: Modules;
   readonly sdk: Sdk;
   /** Those that are not failures of the machine. */
   readonly diagnostics: Diagnostic[] = [];
+  /** The DAGs whose wiring ran without a mistake. It need not run again while the class's module is kept. */
+  readonly wired = new WeakMap<object, Wired>();
   readonly #zod: Zod;
 
   constructor(
     readonly root: string,
     sources: Sources,
-    changes: Changes,
+    ledger: Ledger,
   ) {
     const {
       experimentalDecorators = false,
@@ -46,14 +55,14 @@ export class Evaluation {
           (this.machine.heap.library.get(fn) === "zod" ? this.#zod : this.sdk).call(fn, ...call),
         require: (specifier, node) => this.modules.require(specifier, node),
       },
-      changes,
+      ledger,
     );
     this.sdk = new Sdk(this.machine);
     this.#zod = new Zod(this.machine);
-    this.modules = new Modules(this.machine, {
-      sources,
+    this.modules = new Modules(this.machine, sources, {
       packageValue: (specifier) => this.#packageValue(specifier),
       onSyntaxError: (source, start, length, message) => {
+        this.machine.heap.ledger.spend(source);
         const span = spanIn(root, source, start, Math.min(start + length, source.text.length));
         this.diagnostics.push(diagnose(EXTRACTION.syntax, { message, span, fix: "Correct the syntax." }));
       },
@@ -63,6 +72,16 @@ export class Evaluation {
         this.diagnostics.push(diagnose(EXTRACTION.missingImport, { message, span: spanOf(root, specifier), fix }));
       },
     });
+  }
+
+  /** Begins again, with the modules that `ledger` keeps. */
+  restart(sources: Sources, ledger: Ledger): this {
+    this.diagnostics.length = 0;
+    this.machine.failures.length = 0;
+    this.machine.heap.restart(ledger);
+    this.modules.restart(sources, ledger.kept);
+    this.sdk.restart();
+    return this;
   }
 
   /** The declaration of an interpreted class. */

@@ -122,7 +122,7 @@ function readMember(target: unknown, key: PropertyKey | Unknown, node: ts.Access
   const value = getMember(target, key, scope.machine, node);
   const isLookup = node.kind === Kind.ElementAccessExpression && accessKey(node) === undefined;
   if (isLookup && isReference(value) && !isReference(target) && !ts.isIfStatement(node.parent))
-    scope.machine.lookups.add(node);
+    scope.machine.noteLookup(node);
   return value;
 }
 

@@ -5,19 +5,32 @@ import { projectPath } from "../diagnostics/span.js";
 import { DagExtraction } from "./dag-extraction.js";
 import { Evaluation } from "./evaluation.js";
 import { explain } from "./explain.js";
-import type { Changes } from "./heap.js";
+import { Ledger } from "./ledger.js";
 import type { Module } from "./modules.js";
 import { ParsedFiles, Sources } from "./sources.js";
 import type { Extraction, Extractor, ExtractorOptions } from "./types.js";
 import { Stop, Thrown } from "./unknown.js";
 
-/** An extractor for one project. Keep it between builds: it parses again only the files that have changed. */
+/** An extraction, with what the next one needs of it. */
+interface Outcome {
+  extraction: Extraction;
+  evaluation: Evaluation;
+  sources: Sources;
+  ledger: Ledger;
+}
+
+/** An extractor for one project. Keep it between builds: it evaluates again only what a change can have affected. */
 export function createExtractor({ root, tsconfig, once }: ExtractorOptions): Extractor {
   const parsed = new ParsedFiles();
+  const look = (): Sources => new Sources(parsed, root, tsconfig);
+  let last: Outcome | undefined;
   return {
     async extract(files) {
-      const work = (): Extraction => extract(root, new Sources(parsed, root, tsconfig), files);
-      return once ? optimisingLess(work) : work();
+      const earlier = last;
+      last = undefined; // An exception leaves its evaluation half done.
+      const work = (): Outcome => (earlier && extractAgain(earlier, look(), files)) ?? extractAll(root, look(), files);
+      last = once ? optimisingLess(work) : work();
+      return last.extraction;
     },
   };
 }
@@ -37,17 +50,37 @@ function optimisingLess<T>(work: () => T): T {
   }
 }
 
-function extract(root: string, sources: Sources, files: readonly string[]): Extraction {
-  const changes: Changes = new Map();
+function extractAll(root: string, sources: Sources, files: readonly string[]): Outcome {
+  const ledger = new Ledger();
+  return extract(() => new Evaluation(root, sources, ledger), sources, ledger, files)!;
+}
+
+/** Keeps the modules that no change can have affected. Gives nothing unless that comes to the same as `extractAll`. */
+function extractAgain(earlier: Outcome, sources: Sources, files: readonly string[]): Outcome | undefined {
+  if (earlier.ledger.isSpoilt) return undefined;
+  const ledger = new Ledger(sources.unchangedSince(earlier.sources, earlier.ledger.spent));
+  if (ledger.kept.size === 0) return undefined;
+  const outcome = extract(() => earlier.evaluation.restart(sources, ledger), sources, ledger, files);
+  return !ledger.isBroken && ledger.agreesWith(earlier.ledger) ? outcome : undefined;
+}
+
+function extract(
+  start: () => Evaluation,
+  sources: Sources,
+  ledger: Ledger,
+  files: readonly string[],
+): Outcome | undefined {
   for (;;) {
-    const evaluation = new Evaluation(root, sources, changes);
-    const { machine, diagnostics } = evaluation;
+    const evaluation = start();
+    const { machine, root } = evaluation;
     const loaded = files.flatMap((file) => load(file, evaluation) ?? []);
+    if (ledger.isBroken) return undefined;
     // One module has changed another's state, which others may have read already.
     if (machine.heap.stale) continue;
     const found = new DagExtraction(evaluation).run(loaded);
     const failures = machine.failures.flatMap((failure) => explain(failure, root) ?? []);
-    return { ...found, files: [...sources.read], diagnostics: sortDiagnostics([...diagnostics, ...failures]) };
+    const diagnostics = sortDiagnostics([...evaluation.diagnostics, ...failures]);
+    return { extraction: { ...found, files: [...sources.read], diagnostics }, evaluation, sources, ledger };
   }
 }
 
@@ -55,6 +88,8 @@ function load(file: string, { modules, machine, diagnostics, root }: Evaluation)
   try {
     return modules.load(file);
   } catch (error) {
+    // Any number of modules may have been left half run.
+    machine.heap.ledger.isSpoilt = true;
     if (error instanceof Stop || error instanceof Thrown) machine.fail(error);
     else if (error instanceof RangeError) {
       const message = `${projectPath(root, file)}, or a file that it imports, nests too deeply to be read.`;

@@ -6,11 +6,12 @@
  *
  * When a module has run, all that it can reach is *settled*: any later change would make a graph depend on which
  * other files were loaded first. The changed state becomes unknown, and since it may have been read already, the
- * change is noted in `Changes` and the project is evaluated again with that state unknown from the start.
+ * change is noted in the `Ledger` and the project is evaluated again with that state unknown from the start.
  */
 import { types } from "node:util";
 import type { ts } from "ts-morph";
 import { isBuiltinObject } from "./builtins.js";
+import type { Ledger } from "./ledger.js";
 import { isReference } from "./references.js";
 import type { Binding, Scope } from "./scope.js";
 import type { FunctionNode } from "./syntax.js";
@@ -31,8 +32,8 @@ export interface Bound {
   args: unknown[];
 }
 
-/** Settled state that something changes, by its address: the module and the way to it from there. */
-export type Changes = Map<string, { cause: Cause; key: PropertyKey | undefined }[]>;
+/** Ends the file's name in an address. */
+const AFTER_FILE = "\0";
 
 export class Heap {
   readonly code = new WeakMap<object, Code>();
@@ -43,13 +44,54 @@ export class Heap {
   readonly library = new WeakMap<object, "sdk" | "zod">();
   /** Module namespaces, whose getters only read bindings. */
   readonly namespaces = new WeakSet<object>();
-  /** Whether `changes` has grown. */
+  /** Whether the ledger's `changes` have grown. */
   stale = false;
-  readonly #distrusted = new Map<object, Unknown>();
+  readonly #distrusted = new WeakMap<object, Unknown>();
   readonly #addresses = new Map<object, string>();
   readonly #lostProperties = new WeakSet<Unknown>();
 
-  constructor(private readonly changes: Changes) {}
+  /** What each file has settled. */
+  readonly #settled = new Map<string, object[]>();
+  readonly #lent = new WeakSet<object>();
+  /** What takes back the changes that tasks make. */
+  readonly #undo: (() => void)[] = [];
+  #isInTasks = false;
+
+  constructor(public ledger: Ledger) {}
+
+  /** Leaves only the modules that `ledger` keeps, as they were when they had just run. */
+  restart(ledger: Ledger): void {
+    this.ledger = ledger;
+    this.stale = false;
+    for (const undo of this.#undo.splice(0).reverse()) undo();
+    for (const [file, items] of this.#settled) {
+      if (ledger.kept.has(file)) continue;
+      for (const item of items) this.#addresses.delete(item);
+      this.#settled.delete(file);
+    }
+  }
+
+  /** Runs `work`, which makes unknown what tasks change. */
+  forTasks(work: () => void): void {
+    this.#isInTasks = true;
+    work();
+    this.#isInTasks = false;
+  }
+
+  /** Marks a value that came out of a holder into which `settle` cannot look, and so may be any module's. */
+  lend(value: unknown): void {
+    for (const each of this.reachable([value])) if (!this.isForeign(each)) this.#lent.add(each);
+  }
+
+  /** Tells the ledger that an object or a variable is about to change. */
+  touch(target: object, key?: PropertyKey): void {
+    if (this.#lent.has(target)) this.ledger.isSpoilt = true;
+    const address = this.#addresses.get(target);
+    if (address === undefined) return;
+    const file = address.slice(0, address.indexOf(AFTER_FILE));
+    if (this.#isInTasks) this.ledger.noteTaskChange(file, JSON.stringify([address, key?.toString()]));
+    else this.ledger.spent.add(file);
+  }
 
   /** The value as code may use it when `node` reads it. */
   see(value: unknown, node: ts.Node): unknown {
@@ -78,10 +120,15 @@ export class Heap {
     const keys = this.#keysToLose(target, key);
     if (keys?.length === 0) return;
     this.#note(target, reason.cause, key);
-    if (!keys) return void this.#distrusted.set(target, reason.with([target, reason]));
+    if (!keys) {
+      this.#onRestart(() => this.#distrusted.delete(target));
+      return void this.#distrusted.set(target, reason.with([target, reason]));
+    }
     for (const each of keys) {
       const holder = (Object.hasOwn(target, each) ? target : this.privates.get(target)) as Record<PropertyKey, unknown>;
-      const lost = reason.with([holder[each], reason]);
+      const before = holder[each];
+      this.#onRestart(() => (holder[each] = before));
+      const lost = reason.with([before, reason]);
       this.#lostProperties.add(lost);
       holder[each] = lost;
     }
@@ -89,9 +136,16 @@ export class Heap {
 
   /** Makes a variable unknown from now on. */
   lose(binding: Binding, reason: Unknown): void {
-    if (binding.lost) return void (binding.value as Unknown).holds.push(reason);
+    const { value } = binding;
+    if (binding.lost) {
+      const { holds } = value as Unknown;
+      this.touch(binding);
+      this.#onRestart(() => holds.pop());
+      return void holds.push(reason);
+    }
     this.#note(binding, reason.cause, undefined);
-    binding.value = reason.with([binding.value, reason]);
+    this.#onRestart(() => Object.assign(binding, { value, lost: false }));
+    binding.value = reason.with([value, reason]);
     binding.lost = true;
   }
 
@@ -149,18 +203,22 @@ export class Heap {
         address += "^";
       }
     };
-    if (isScope) addScope(root as Scope, file);
-    else add(root, file);
+    if (isScope) addScope(root as Scope, file + AFTER_FILE);
+    else add(root, file + AFTER_FILE);
     for (const item of queue) {
       const address = this.#addresses.get(item)!;
       if (bindings.has(item)) add((item as Binding).value, `${address}=`);
       else for (const [key, value] of this.contents(item)) if (isObject(value)) add(value, `${address}.${String(key)}`);
       const code = this.code.get(item);
       if (code) addScope(code.scope, address);
+      // No variable need hold a base class, as with a mixin.
+      if (!(item instanceof Unknown)) add(Object.getPrototypeOf(item), `${address}<`);
     }
-    if (this.changes.size === 0) return;
+    this.#settled.set(file, queue);
+    const { changes } = this.ledger;
+    if (changes.size === 0) return;
     for (const item of queue) {
-      for (const { cause, key } of this.changes.get(this.#addresses.get(item)!) ?? []) {
+      for (const { cause, key } of changes.get(this.#addresses.get(item)!) ?? []) {
         if (bindings.has(item)) this.lose(item as Binding, new Unknown(cause));
         else this.distrust(item, new Unknown(cause), key);
       }
@@ -184,14 +242,19 @@ export class Heap {
     return isInstance && key === undefined ? writable : undefined;
   }
 
+  #onRestart(undo: () => void): void {
+    if (this.#isInTasks) this.#undo.push(undo);
+  }
+
   #note(target: object, cause: Cause, key: PropertyKey | undefined): void {
+    this.touch(target, key);
     const address = this.#addresses.get(target);
     if (address === undefined) return;
-    const noted = this.changes.get(address) ?? [];
+    const noted = this.ledger.changes.get(address) ?? [];
     // A symbol is new in each evaluation, so it cannot name a property in the next.
     const lasting = typeof key === "symbol" ? undefined : key;
     if (noted.some((change) => change.key === undefined || change.key === lasting)) return;
-    this.changes.set(address, [...noted, { cause, key: lasting }]);
+    this.ledger.changes.set(address, [...noted, { cause, key: lasting }]);
     this.stale = true;
   }
 }

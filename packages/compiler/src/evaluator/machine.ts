@@ -1,5 +1,6 @@
 import type { ts } from "ts-morph";
-import { Heap, type Changes } from "./heap.js";
+import { Heap } from "./heap.js";
+import type { Ledger } from "./ledger.js";
 import { isReference, misuse } from "./references.js";
 import { refuse, Stop, Thrown, Unknown, unknownAt } from "./unknown.js";
 
@@ -59,26 +60,28 @@ export class Machine {
   readonly failures: Failure[] = [];
   /** Counts operations whose outcome is unknown. Any of them may throw, which matters to a `try` around it. */
   doubts = 0;
-  /** Expressions that may give a reference or nothing, such as `tasks.get(id)`. */
-  readonly lookups = new Set<ts.Node>();
   /** Objects and functions that code too large to analyse may have in hand. */
   readonly abandoned = new WeakSet<object>();
   /** How many analyses of skipped code have been given up. */
   overruns = 0;
   /** The member that each decorated method was declared as, even if a decorator has replaced it. */
   readonly members = new WeakMap<object, ts.ClassElement>();
+  /** Expressions that may give a reference or nothing, each with the last unit of work that found it so. */
+  readonly #lookups = new WeakMap<ts.Node, number>();
+  #unit = 0;
   #steps = 0;
 
   constructor(
     readonly host: Host,
-    changes: Changes,
+    ledger: Ledger,
   ) {
-    this.heap = new Heap(changes);
+    this.heap = new Heap(ledger);
   }
 
   /** Runs a unit of work on a full budget. */
   budgeted<T>(work: () => T): T {
     const spent = this.#steps;
+    this.#unit++;
     this.#steps = 0;
     try {
       return work();
@@ -90,6 +93,18 @@ export class Machine {
   spend(node: ts.Node, steps = 1): void {
     if ((this.#steps += steps) > BUDGET.steps)
       throw overBudget(this.calls.at(-1) ?? node, `takes more than ${count(BUDGET.steps)} steps`);
+  }
+
+  /** Notes an expression that may give a reference or nothing, such as `tasks.get(id)`. */
+  noteLookup(node: ts.Node): void {
+    this.#lookups.set(node, this.#unit);
+  }
+
+  isLookup(node: ts.Node): boolean {
+    const unit = this.#lookups.get(node);
+    // The answer then rests on the code of another DAG.
+    if (unit !== undefined && unit !== this.#unit) this.heap.ledger.isSpoilt = true;
+    return unit !== undefined;
   }
 
   /** Refuses an array or a string that would be too large, before it is made. */
@@ -121,6 +136,7 @@ export class Machine {
   }
 
   fail(error: Stop | Thrown): void {
+    this.heap.ledger.spend(error.node);
     this.failures.push({ error, callers: error instanceof Thrown ? error.callers : this.callers() });
   }
 

@@ -47,6 +47,7 @@ export function getMember(
   }
   if (!isObject(value) || isReference(value)) return value;
   if (Object.hasOwn(value, "_zod")) heap.library.set(value, "zod");
+  else if (typeof value === "object" && heap.library.get(holder) === "zod") heap.lend(value);
   if (typeof value === "function" && !heap.code.has(value) && !builtinOf(value)) {
     if (isBuiltinObject(target) || isIntrinsic(value)) return heap.see(unlistedBuiltin(value), node);
     if (heap.library.get(holder) === "zod") heap.library.set(value, "zod");
@@ -140,13 +141,18 @@ export function mayWrite(
     return false;
   }
   const unknown = target instanceof Unknown ? target : key instanceof Unknown ? key : undefined;
-  if (!unknown && !heap.isSettled(target)) return true;
+  if (!unknown && !heap.isSettled(target)) {
+    heap.touch(target);
+    return true;
+  }
   if (!machine.tolerant) throw unknown ? new Stop(unknown, node, "This assignment") : sharedWrite(node);
   machine.doubts++;
   const reason = unknown?.with([]) ?? changedFromOutside(node);
   if (target instanceof Unknown) {
     escape([target, ...stored], reason, machine);
     target.holds.push(...stored);
+    // Nothing tells which modules have the same unknown value, and so can now reach these.
+    if (stored.some((each) => isObject(each) && !(each instanceof Unknown))) heap.ledger.isSpoilt = true;
   } else {
     reason.holds.push(...stored);
     heap.distrust(target, reason, key instanceof Unknown ? undefined : key);

@@ -18,14 +18,13 @@ export interface Module {
   scope: Scope;
   /** CommonJS's `module`, for a file that has no `import` or `export`. */
   commonjs: { exports: unknown } | undefined;
-  started: boolean;
+  hasRun: boolean;
 }
 
 /** What an import leads to: a source file, or the ready value of a package or a JSON file. */
 type Target = Module | { value: unknown };
 
 export interface ModuleHost {
-  sources: Sources;
   /** The value of a package that is not read from source. */
   packageValue(specifier: string): unknown;
   onSyntaxError(source: ts.SourceFile, start: number, length: number, message: string): void;
@@ -35,13 +34,27 @@ export interface ModuleHost {
 export class Modules {
   /** The source files, in the order in which they finished. */
   readonly loaded: Module[] = [];
+  /** By file. */
+  readonly #opened = new Map<string, Target>();
+  /** By importer and specifier. */
   readonly #targets = new Map<string, Target>();
-  readonly #namespaces = new Map<Module, object>();
+  readonly #started = new Set<Module>();
+  readonly #namespaces = new WeakMap<Module, object>();
 
   constructor(
     private readonly machine: Machine,
+    private sources: Sources,
     private readonly host: ModuleHost,
   ) {}
+
+  /** Forgets all modules but the `kept` ones, which take their places in `loaded` again without running. */
+  restart(sources: Sources, kept: ReadonlySet<string>): void {
+    this.sources = sources;
+    this.loaded.length = 0;
+    this.#targets.clear();
+    this.#started.clear();
+    for (const file of this.#opened.keys()) if (!kept.has(file)) this.#opened.delete(file);
+  }
 
   /** Runs a file. Gives nothing if it does not parse. */
   load(file: string): Module | undefined {
@@ -53,6 +66,8 @@ export class Modules {
   /** What `require(specifier)` gives at `node`. */
   require(specifier: string, node: ts.Node): unknown {
     const target = this.#resolve(specifier, node);
+    // Only running this code again would load that file again.
+    if (this.#fileOf(specifier, node)) this.machine.heap.ledger.spend(node);
     this.#run(target);
     return this.#bindingOf(target, "=", node)?.value;
   }
@@ -79,10 +94,10 @@ export class Modules {
     const key = `${importer}\0${specifier}`;
     let target = this.#targets.get(key);
     if (target) return target;
-    const isOwn = /^(node:|taskflow-ts($|\/)|zod($|\/))/.test(specifier);
-    const file = isOwn ? undefined : this.host.sources.resolve(specifier, importer);
+    const file = this.#fileOf(specifier, node);
     if (file) target = this.#open(file);
-    else if (/^\.\.?($|\/)/.test(specifier) && !this.host.sources.exists(specifier, importer)) {
+    else if (/^\.\.?($|\/)/.test(specifier) && !this.sources.exists(specifier, importer)) {
+      this.machine.heap.ledger.spend(node);
       this.host.onMissing(node);
       target = { value: unknownAt("reported", node, "failed") };
     } else target = { value: this.host.packageValue(specifier) };
@@ -90,14 +105,19 @@ export class Modules {
     return target;
   }
 
-  #open(file: string): Target {
-    if (!this.#targets.has(file))
-      this.#targets.set(file, file.endsWith(".json") ? this.#openJson(file) : this.#openSource(file));
-    return this.#targets.get(file)!;
+  #fileOf(specifier: string, node: ts.Node): string | undefined {
+    const isOwn = /^(node:|taskflow-ts($|\/)|zod($|\/))/.test(specifier);
+    return isOwn ? undefined : this.sources.resolve(specifier, node.getSourceFile().fileName);
   }
 
-  #openJson(file: string): Target {
-    const text = this.host.sources.text(file);
+  #open(file: string): Target {
+    const text = this.sources.text(file);
+    if (!this.#opened.has(file))
+      this.#opened.set(file, file.endsWith(".json") ? this.#openJson(file, text) : this.#openSource(file));
+    return this.#opened.get(file)!;
+  }
+
+  #openJson(file: string, text: string): Target {
     try {
       const value: unknown = JSON.parse(text);
       this.machine.heap.settle(file, Object(value) as object, false);
@@ -111,7 +131,7 @@ export class Modules {
   }
 
   #openSource(file: string): Target {
-    const { source, syntaxErrors } = this.host.sources.parse(file);
+    const { source, syntaxErrors } = this.sources.parse(file);
     const [error] = syntaxErrors;
     if (error) {
       // The errors after the first are mostly its echoes.
@@ -133,27 +153,45 @@ export class Modules {
     };
     for (const [name, value] of Object.entries(implicit))
       if (!scope.bindings.has(name)) scope.declare(name, value, true);
-    return { file, source, links: linksOf(source), scope, commonjs, started: false };
+    return { file, source, links: linksOf(source), scope, commonjs, hasRun: false };
   }
 
   #run(module: Target): void {
-    if ("value" in module || module.started) return;
-    module.started = true;
+    if ("value" in module) return;
+    if (this.#started.has(module)) {
+      // What the modules of a cycle see of each other depends on which was loaded first.
+      if (!module.hasRun) this.machine.heap.ledger.spend(module.source);
+      return;
+    }
+    this.#started.add(module);
+    if (module.hasRun) this.#runImports(module);
+    else this.#evaluate(module);
+    this.loaded.push(module);
+  }
+
+  #runImports({ links }: Module): void {
+    for (const request of links.requests) this.#run(this.#resolve(request.text, request));
+  }
+
+  #evaluate(module: Module): void {
     const { source, links, scope } = module;
+    const { heap, failures } = this.machine;
+    const { length: failed } = failures;
     const link = (): void => {
       for (const [local, imported] of links.imports) scope.bindings.set(local, this.#import(imported));
     };
     // Linked first for the sake of cycles, in which another module may call this one's functions before it has run.
     link();
-    for (const request of links.requests) this.#run(this.#resolve(request.text, request));
+    this.#runImports(module);
     link();
     const ended = this.machine.within(true, () => source.statements.every((each) => this.#execute(each, scope)));
     for (const [name, binding] of ended ? [] : scope.bindings) {
       if (binding.value === UNINITIALIZED && !links.imports.has(name))
         binding.value = unknownAt("reported", source, "failed");
     }
-    this.machine.heap.settle(module.file, scope, true, new Set(links.imports.keys()));
-    this.loaded.push(module);
+    heap.settle(module.file, scope, true, new Set(links.imports.keys()));
+    if (failures.length > failed) heap.ledger.spend(source);
+    module.hasRun = true;
   }
 
   /** Runs a top-level statement on a budget of its own. Gives whether the module goes on. */

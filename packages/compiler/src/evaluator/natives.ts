@@ -66,7 +66,8 @@ export function callBuiltin(call: BuiltinCall): unknown {
       machine.allow(node, result.length, typeof result === "string" ? "characters" : "items");
       machine.spend(node, result.length / ITEMS_PER_STEP);
     }
-    if (LOOKUPS.has(fn) && isReference(result)) machine.lookups.add(node);
+    if (LOOKUPS.has(fn) && isReference(result)) machine.noteLookup(node);
+    if (self instanceof WeakMap) machine.heap.lend(result);
     return result;
   } catch (error) {
     if (!(error instanceof Stop) || isFatal(error)) throw error;

@@ -87,14 +87,14 @@ function logical(token: string, first: unknown, node: ts.BinaryExpression, scope
 
 /** Whether a condition holds. */
 export function isTruthy(value: unknown, node: ts.Expression, machine: Machine): boolean {
-  if (value === undefined || value === null) machine.lookups.add(unwrap(node));
+  if (value === undefined || value === null) machine.noteLookup(unwrap(node));
   if (!isObject(value)) return Boolean(value);
   if (!isReference(value) || !isOptional(node, machine)) machine.need(value, node, "This condition");
   return true;
 }
 
 function apply(token: string, a: unknown, b: unknown, node: ts.BinaryExpression, machine: Machine): unknown {
-  if (a === undefined || a === null) machine.lookups.add(unwrap(node.left));
+  if (a === undefined || a === null) machine.noteLookup(unwrap(node.left));
   if (isObject(a) || isObject(b)) {
     const unknown = a instanceof Unknown ? a : b instanceof Unknown ? b : undefined;
     if (unknown) return primitiveFrom(unknown, machine);

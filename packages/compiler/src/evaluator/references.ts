@@ -39,7 +39,7 @@ export function calledReference(node: ts.Node): Stop {
  */
 export function isOptional(node: ts.Expression, machine: Machine): boolean {
   const inner = unwrap(node);
-  if (machine.lookups.has(inner) || isNothing(inner)) return true;
+  if (machine.isLookup(inner) || isNothing(inner)) return true;
   if (ts.isConditionalExpression(inner)) return isNothing(inner.whenTrue) || isNothing(inner.whenFalse);
 
   if (!ts.isIdentifier(inner)) return false;

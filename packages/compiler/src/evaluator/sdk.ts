@@ -41,8 +41,10 @@ export class Sdk {
   /** The exports of `taskflow-ts`. */
   readonly exports: object;
   /** The calls of `dag`, whatever name they use for it. */
-  readonly dagCalls = new Set<ts.Node>();
-  readonly #options = new Map<Record<string, unknown>, Options>();
+  readonly dagCalls = new WeakSet<ts.Node>();
+  readonly #options = new WeakMap<Record<string, unknown>, Options>();
+  /** The options that `readOptions` has yet to read. */
+  #unread: Record<string, unknown>[] = [];
 
   constructor(private readonly machine: Machine) {
     const usable: Record<string, unknown> = { ...wiring, dag, task, taskGroup, Notifier };
@@ -59,6 +61,7 @@ export class Sdk {
     if (DECORATORS.has(fn) && args.length === 1 && typeof args[0] !== "function") {
       const known = {};
       this.#options.set(known, { written: args[0], node: argumentOf(node, 0), stops: [] });
+      this.#unread.push(known);
       // The decorator reads the id now, and the builder the rest later.
       if (fn === dag) this.#fill(known);
       return isObject(args[0]) ? fn(known) : fn(args[0]);
@@ -70,15 +73,25 @@ export class Sdk {
     }
     // triggerDag and waitFor read the other DAG's id.
     if (fn !== wiring.use && !machine.tolerant) this.requireKnown(dagMetadata(args[0])?.options);
+    // What is not the SDK's own export may be a decorator, which records on the class or method that it is given.
+    if (!machine.heap.library.has(fn)) {
+      const decorated: unknown = ts.isDecorator(node) && args[2] ? (args[2] as PropertyDescriptor).value : args[0];
+      if (typeof decorated === "function") machine.heap.touch(decorated);
+    }
     const isDecorating = ts.isDecorator(node);
     if (!isDecorating)
       args.forEach((arg, index) => inspect(arg, "data", machine, argumentOf(node, index), "This argument"));
     return Reflect.apply(fn, self, args);
   }
 
+  /** Forgets the decorators of modules that were not kept. */
+  restart(): void {
+    this.#unread = [];
+  }
+
   /** Reads every decorator's options. They are read once the modules have run, as the builder would read them. */
   readOptions(): void {
-    for (const known of this.#options.keys()) this.#fill(known);
+    for (const known of this.#unread) this.#fill(known);
   }
 
   /** Reports what is unknown in the options that the SDK has recorded for a class or a method. */

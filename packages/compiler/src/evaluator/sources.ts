@@ -1,7 +1,7 @@
 /** Finds and parses source files. What it has parsed is kept until the file's text changes. */
-import { readFileSync } from "node:fs";
 import path from "node:path";
 import { Project, ts } from "ts-morph";
+import { readText } from "../project-files.js";
 
 /** The exports condition under which a package offers its source to the compiler. */
 const LIBRARY_CONDITION = "taskflow";
@@ -12,6 +12,10 @@ export class Sources {
   readonly read = new Set<string>();
   readonly options: ts.CompilerOptions;
   readonly #cache: ts.ModuleResolutionCache;
+  readonly #texts = new Map<string, string>();
+  /** By folder and specifier. */
+  readonly #found = new Map<string, string | undefined>();
+  readonly #imports: { specifier: string; importer: string; file: string | undefined }[] = [];
 
   constructor(
     private readonly parsed: ParsedFiles,
@@ -33,7 +37,7 @@ export class Sources {
 
   text(file: string): string {
     this.read.add(path.normalize(file));
-    return new TextDecoder().decode(readFileSync(file));
+    return this.#textOf(file);
   }
 
   parse(file: string): ParsedFile {
@@ -42,18 +46,52 @@ export class Sources {
 
   /** The source file that an import names, or nothing if it is a package's built code or does not exist. */
   resolve(specifier: string, importer: string): string | undefined {
-    const found = ts.resolveModuleName(specifier, importer, this.options, ts.sys, this.#cache).resolvedModule;
-    if (!found) return undefined;
-    const file = path.normalize(found.resolvedFileName);
-    if (!found.isExternalLibraryImport || specifier.startsWith(".") || file.endsWith(".json")) return file;
-    const isLinkedSource = /\.[cm]?tsx?$/.test(file) && !file.split(path.sep).includes("node_modules");
-    return isLinkedSource || this.#isLibrary(file) ? file : undefined;
+    const file = this.#find(specifier, importer);
+    this.#imports.push({ specifier, importer: path.normalize(importer), file });
+    return file;
   }
 
   /** Whether a relative import names a file of another kind, such as a template, or one that only declares types. */
   exists(specifier: string, importer: string): boolean {
     const file = path.resolve(path.dirname(importer), specifier);
     return [file, file.replace(/(\.js)?$/, ".d.ts")].some((each) => ts.sys.fileExists(each));
+  }
+
+  /** The files that `earlier` read, without those that are `spent` or have changed, and all that import one of these. */
+  unchangedSince(earlier: Sources, spent: Iterable<string>): Set<string> {
+    if (JSON.stringify(this.options) !== JSON.stringify(earlier.options)) return new Set();
+    const files = [...earlier.read].filter((file) => earlier.#texts.has(file));
+    const hasChanged = (file: string): boolean =>
+      !ts.sys.fileExists(file) || this.#textOf(file) !== earlier.#texts.get(file);
+    const changed = new Set([...spent, ...files.filter(hasChanged)]);
+    const importers = new Map<string | undefined, string[]>();
+    for (const { specifier, importer, file } of earlier.#imports) {
+      if (this.#find(specifier, importer) !== file) changed.add(importer);
+      if (!importers.has(file)) importers.set(file, []);
+      importers.get(file)!.push(importer);
+    }
+    for (const file of changed) for (const importer of importers.get(file) ?? []) changed.add(importer);
+    return new Set(files.filter((file) => !changed.has(file)));
+  }
+
+  #textOf(file: string): string {
+    if (!this.#texts.has(file)) this.#texts.set(file, readText(file));
+    return this.#texts.get(file)!;
+  }
+
+  #find(specifier: string, importer: string): string | undefined {
+    const key = `${path.dirname(importer)}\0${specifier}`;
+    if (!this.#found.has(key)) this.#found.set(key, this.#search(specifier, importer));
+    return this.#found.get(key);
+  }
+
+  #search(specifier: string, importer: string): string | undefined {
+    const found = ts.resolveModuleName(specifier, importer, this.options, ts.sys, this.#cache).resolvedModule;
+    if (!found) return undefined;
+    const file = path.normalize(found.resolvedFileName);
+    if (!found.isExternalLibraryImport || specifier.startsWith(".") || file.endsWith(".json")) return file;
+    const isLinkedSource = /\.[cm]?tsx?$/.test(file) && !file.split(path.sep).includes("node_modules");
+    return isLinkedSource || this.#isLibrary(file) ? file : undefined;
   }
 
   /** Whether the package that holds this file has the exports condition. */

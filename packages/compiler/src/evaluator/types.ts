@@ -11,7 +11,7 @@ export interface ExtractorOptions {
   once?: boolean | undefined;
 }
 
-/** Reads DAGs from source files without running them. It keeps parsed files, and parses again only those that changed. */
+/** Reads DAGs from source files without running them. After the first call it does only what changes call for. */
 export interface Extractor {
   /** Evaluates these DAG files, given by absolute path. Mistakes in them are diagnostics, never exceptions. */
   extract(files: readonly string[]): Promise<Extraction>;

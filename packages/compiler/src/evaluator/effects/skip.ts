@@ -107,9 +107,12 @@ export function skipTasks(tasks: { method: object; prototype: object }[], machin
   }
   const prototypes = new Set(tasks.map(({ prototype }) => prototype));
   const blame = (node: ts.Node | undefined): Unknown => unknownAt("changed", node, "changes it when a task runs");
-  for (const { target, key, node } of analysis.writes)
-    if (!prototypes.has(target)) machine.heap.distrust(target, blame(node), key);
-  for (const [binding, node] of analysis.assignments) machine.heap.lose(binding, blame(node));
+  const { heap } = machine;
+  heap.forTasks(() => {
+    for (const { target, key, node } of analysis.writes)
+      if (!prototypes.has(target)) heap.distrust(target, blame(node), key);
+    for (const [binding, node] of analysis.assignments) heap.lose(binding, blame(node));
+  });
 }
 
 /** Whether a function names anything of a module's that could change, or lead to what could. Many tasks do not. */
@@ -145,6 +148,7 @@ function analyse(
   } catch (error) {
     if (!isTooLarge(error)) throw error;
     machine.overruns = Math.min(machine.overruns + 1, 30);
+    machine.heap.ledger.isSpoilt = true;
     analysis = new Analysis(machine, true, opaque, Infinity);
     abandon(analysis, roots);
     held = analysis.held.read();
