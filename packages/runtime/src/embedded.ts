@@ -51,12 +51,13 @@ export async function openRuntime({ cwd, manifest, database, broker }: RuntimeOp
   const spare = launch(project.root);
   const store = await openStore(project);
   try {
-    const { hash: build } = await store.deploy(manifest ?? path.join(project.home, "build"), { current: false });
+    const { hash: build, dags } = await store.deploy(manifest ?? path.join(project.home, "build"), { current: false });
     const scheduler = await startScheduler(store, { kind: "run", build, spare });
+    const scheduled = new Map(dags.filter(({ schedule }) => schedule).map((dag) => [dag.id, dag]));
     return {
       async run<Result>(dagId: string, params?: unknown, { idempotencyKey }: { idempotencyKey?: string } = {}) {
-        const { dag } = await store.builds.plan(build, dagId);
-        const dates = dag.schedule && (await import("./timetable/ticks.js")).manualDates(dag);
+        const dag = scheduled.get(dagId);
+        const dates = dag && (await import("./timetable/ticks.js")).manualDates(dag);
         const { runId } = await scheduler.trigger({ dagId, params, build, idempotencyKey, ...dates });
         const row = await scheduler.finished(runId);
         const result = (await readValues(store, row.build, row.result)) as Result | undefined;

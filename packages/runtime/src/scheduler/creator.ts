@@ -1,8 +1,6 @@
 /** Creates runs. Requests that arrive together share one commit. */
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { Manifest } from "@taskflow/sdk/manifest";
 import type { DagPlan } from "../core/plan.js";
-import type { StoredValue } from "../core/types.js";
 import type { Transaction } from "../store/database.js";
 import type { RunRow } from "../store/rows.js";
 import { isLimited } from "./admission.js";
@@ -11,14 +9,15 @@ import type { Engine } from "./engine.js";
 import { emitRunEvent } from "./events.js";
 import { newId } from "./ids.js";
 import { LiveRun } from "./live-run.js";
-import { ParamsParser } from "./params.js";
 import { poolProblem } from "./pools.js";
 import { saveRun } from "./progress.js";
+import { Requests, type Resolved } from "./requests.js";
 import { launch, markRunning } from "./restore.js";
 import type { RunRequest } from "./types.js";
 
 /** The longest idempotency key, in bytes. PostgreSQL cannot index much more. */
 const KEY_LIMIT = 2000;
+const ANY_SERVER = "SELECT 1 FROM owners WHERE kind = 'serve'";
 
 export interface Created {
   runId: string;
@@ -26,7 +25,7 @@ export interface Created {
   created: boolean;
 }
 
-type Checked = Awaited<ReturnType<Creator["resolve"]>> & Pick<RunRow, "owner">;
+type Checked = Resolved & Pick<RunRow, "owner">;
 
 /** A key that the database refuses would fail every request of its commit. */
 function checkKey(key: string): void {
@@ -36,26 +35,15 @@ function checkKey(key: string): void {
 }
 
 export class Creator {
-  readonly #params = new ParamsParser();
+  readonly requests: Requests;
   #batch: { requests: LiveRun[]; answers: Promise<Created[]> } | undefined;
 
-  constructor(private readonly engine: Engine) {}
-
-  /** Finds the request's DAG, and parses its params. */
-  async resolve(request: RunRequest): Promise<{ manifest: Manifest; plan: DagPlan; params: StoredValue }> {
-    const { builds } = this.engine.store;
-    const manifest = await (request.build === undefined ? builds.current() : builds.manifest(request.build));
-    if (!manifest) throw new TaskflowError("not_found", "Nothing has been built yet. Run `taskflow build` first.");
-    const plan = await builds.plan(manifest.hash, request.dagId);
-    return {
-      manifest,
-      plan,
-      params: await this.#params.parse(this.engine.executor, manifest.hash, plan, request.params ?? {}),
-    };
+  constructor(private readonly engine: Engine) {
+    this.requests = new Requests(engine);
   }
 
-  async create(request: RunRequest): Promise<Created> {
-    return this.#enqueue(request, await this.#check(request));
+  create(request: RunRequest): Promise<Created> {
+    return this.#check(request).then((checked) => this.#enqueue(request, checked));
   }
 
   /** Creates the runs in this order and in one commit, or none of them. */
@@ -66,18 +54,23 @@ export class Creator {
 
   async #check(request: RunRequest): Promise<Checked> {
     const { engine } = this;
-    const { db } = engine.store;
-    checkKey(request.idempotencyKey ?? "");
-    const { manifest, plan, params } = await this.resolve(request);
-    if (poolProblem(engine.limits.pools, plan)) {
-      await engine.loop.exclusive(() => engine.limits.refresh(db));
-      const problem = poolProblem(engine.limits.pools, plan);
-      if (problem) throw problem;
-    }
-    return { manifest, plan, params, owner: (await this.#leavesToServer(request)) ? null : engine.owner.id };
+    if (request.idempotencyKey !== undefined) checkKey(request.idempotencyKey);
+    const { manifest, plan, params } = await this.requests.resolve(request);
+    if (poolProblem(engine.limits.pools, plan)) await this.#recheckPools(plan);
+    // A command that executes one run starts the runs that it triggers only if no server would.
+    const mayLeave = engine.kind === "run" && request.kind === "triggered";
+    const leaves = engine.kind === "edit" || (mayLeave && (await engine.store.db.get(ANY_SERVER)));
+    return { manifest, plan, params, owner: leaves ? null : engine.owner.id };
   }
 
-  async #enqueue(request: RunRequest, { manifest, plan, params, owner }: Checked): Promise<Created> {
+  async #recheckPools(plan: DagPlan): Promise<void> {
+    const { loop, limits, store } = this.engine;
+    await loop.exclusive(() => limits.refresh(store.db));
+    const problem = poolProblem(limits.pools, plan);
+    if (problem) throw problem;
+  }
+
+  #enqueue(request: RunRequest, { manifest, plan, params, owner }: Checked): Promise<Created> {
     const { engine } = this;
     const now = engine.clock.now();
     const logicalDate = request.logicalDate ?? now;
@@ -107,14 +100,7 @@ export class Creator {
     const requests: LiveRun[] = [];
     const batch = (this.#batch ??= { requests, answers: engine.loop.exclusive(() => this.#insert(requests)) });
     const position = batch.requests.push(new LiveRun(row, plan, manifest.config)) - 1;
-    return (await batch.answers)[position]!;
-  }
-
-  /** A command that executes one run starts the runs that it triggers only if no server would. */
-  async #leavesToServer({ kind }: RunRequest): Promise<boolean> {
-    const { engine } = this;
-    if (engine.kind !== "run" || kind !== "triggered") return engine.kind === "edit";
-    return (await engine.store.db.get("SELECT 1 FROM owners WHERE kind = 'serve'")) !== undefined;
+    return batch.answers.then((answers) => answers[position]!);
   }
 
   async #insert(requests: readonly LiveRun[]): Promise<Created[]> {
@@ -141,15 +127,13 @@ export class Creator {
     const answers: Created[] = [];
     const keys = new Map<string, string>();
     const sql = "SELECT run_id FROM runs WHERE dag_id = ? AND idempotency_key = ?";
-    const stored = await Promise.all(
-      requests.map(async ({ row }) =>
-        row.idempotency_key === null ? undefined : tx.get<RunRow>(sql, [row.dag_id, row.idempotency_key]),
-      ),
-    );
-    for (const [position, run] of requests.entries()) {
+    const keyed = requests.filter(({ row }) => row.idempotency_key !== null);
+    const stored = await Promise.all(keyed.map(({ row }) => tx.get<RunRow>(sql, [row.dag_id, row.idempotency_key])));
+    let position = 0;
+    for (const run of requests) {
       const { dag_id: dagId, idempotency_key: key, owner } = run.row;
       if (key !== null) {
-        const earlier = keys.get(`${dagId}\0${key}`) ?? stored[position]?.run_id;
+        const earlier = stored[position++]?.run_id ?? keys.get(`${dagId}\0${key}`);
         keys.set(`${dagId}\0${key}`, earlier ?? run.id);
         if (earlier !== undefined) {
           answers.push({ runId: earlier, created: false });

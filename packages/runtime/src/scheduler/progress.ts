@@ -75,7 +75,9 @@ export function finishWhenQuiet(engine: Engine, run: LiveRun): void {
   }
   if (run.row.stopping === "cancelled") return finish(engine, run, "cancelled", {});
   if (verdict.state !== "success" || !run.plan.dag.result) return finish(engine, run, verdict.state, verdict);
-  const computed = runResult(engine, run, graph.resultInputs()).then(
+  const stored = runResult(engine, run, graph.resultInputs());
+  if (!(stored instanceof Promise)) return finish(engine, run, "success", { result: stored });
+  const computed = stored.then(
     (result) => ({ result, error: undefined }),
     (error: unknown) => ({ error: errorInfo(error) }),
   );

@@ -63,7 +63,9 @@ function newEntry(
 }
 
 function entryOf(engine: Engine, instance: Instance, arrival: number = ++lastArrival): Entry {
-  return { ...newEntry(engine, instance.run, instance.task, instance.mapIndex, 1, arrival), instance };
+  const entry = newEntry(engine, instance.run, instance.task, instance.mapIndex, 1, arrival);
+  entry.instance = instance;
+  return entry;
 }
 
 function offer(engine: Engine, entry: Entry): void {
@@ -94,9 +96,10 @@ function revive(engine: Engine, instance: Instance, arrival: number): void {
 
 /** Puts an instance whose attempt never started back in line, at its old place. */
 export function offerAgain(engine: Engine, instance: Instance, old: Entry | undefined): void {
-  const { run, mapIndex } = instance;
+  const { run } = instance;
   if (!old || !run.active.has(instance.key)) return finishWhenQuiet(engine, run);
-  const entry = { ...old, mapIndex, count: 1, instance };
+  const { queuedAt, settings, priority } = old;
+  const entry = Object.assign(entryOf(engine, instance, old.arrival), { queuedAt, settings, priority });
   run.entries.add(entry);
   engine.dispatcher.push(entry);
 }

@@ -15,7 +15,7 @@ const SHORTEST_STREAK = 4;
 /** An attempt of at most this many milliseconds is quick. */
 const QUICK = 2;
 /** About as many as a job has time for. */
-const MOST_FOLLOWERS = 128;
+const MOST_FOLLOWERS = 160;
 
 /** What a job's lane and claims depend on. */
 const SEAT = ["pool", "poolSlots", "queue", "isolation"] as const satisfies (keyof TaskSettings)[];
@@ -55,7 +55,7 @@ function sharesSeat({ manifest: { options: head } }: TaskPlan, { manifest: { opt
 }
 
 /**
- * Whether a worker may still start tasks of the run unseen, which is so for some 10 ms at most. Whoever would stop or
+ * Whether a worker may still start tasks of the run unseen, which is so for some 20 ms at most. Whoever would stop or
  * rewrite the run must then try again, and finds no further relay.
  */
 export function isRelaying(run: LiveRun): boolean {

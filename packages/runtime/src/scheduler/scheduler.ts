@@ -63,7 +63,7 @@ export class Scheduler {
 
   /** Rejects as `trigger` would for the request's DAG and params, but creates no run. */
   async checkParams(request: RunRequest): Promise<void> {
-    await this.#engine.creator.resolve(request);
+    await this.#engine.creator.requests.resolve(request);
   }
 
   /** Has a worker load a DAG's code, for a run that is about to be triggered. */
@@ -81,7 +81,7 @@ export class Scheduler {
     return new Promise((resolve, reject) => {
       if (this.#closing) return void this.stopped.then((failure) => reject(failure ?? stoppedError()));
       this.#waiters.set(runId, [...(this.#waiters.get(runId) ?? []), { resolve, reject }]);
-      this.#lookForEnded([runId]).catch(reject);
+      if (!this.#executes(runId)) this.#lookForEnded([runId]).catch(reject);
     });
   }
 
@@ -147,10 +147,13 @@ export class Scheduler {
   }
 
   async #lookForEnded(runIds: Iterable<string>): Promise<void> {
-    for (const runId of runIds) {
-      const own = this.#engine.runs.get(runId);
-      if (!own || isFinal(own.row.state)) this.#tellIfEnded(await storedRun(this.#engine, runId));
-    }
+    for (const runId of runIds) if (!this.#executes(runId)) this.#tellIfEnded(await storedRun(this.#engine, runId));
+  }
+
+  /** Whether the run's end is still to come in one of this scheduler's commits. */
+  #executes(runId: string): boolean {
+    const own = this.#engine.runs.get(runId);
+    return own !== undefined && !isFinal(own.row.state);
   }
 
   #tellIfEnded(row: RunRow): void {

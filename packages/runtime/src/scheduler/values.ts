@@ -3,7 +3,7 @@ import { decode, encode } from "@taskflow/sdk/codec";
 import { messageOf, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { Expr } from "@taskflow/sdk/manifest";
 import { INLINE_LIMIT, isHandle } from "../blobs/handles.js";
-import { inputHandles, resolveInputs } from "../core/inputs.js";
+import { resolveInputs } from "../core/inputs.js";
 import type { Inputs, StoredValue } from "../core/types.js";
 import type { Engine } from "./engine.js";
 import type { LiveRun } from "./live-run.js";
@@ -36,9 +36,14 @@ export async function evaluate(
   );
 }
 
-/** What `flow` returned. A task's large result is shared with it, not copied. */
-export async function runResult(engine: Engine, run: LiveRun, inputs: Inputs): Promise<StoredValue | undefined> {
+/** What `flow` returned. A task's own result is shared with it, and so is known at once. */
+export function runResult(
+  engine: Engine,
+  run: LiveRun,
+  inputs: Inputs,
+): StoredValue | undefined | Promise<StoredValue | undefined> {
   const expr = run.plan.dag.result!;
-  const [handle] = expr.kind === "result" && run.plan.task(expr.task).depth === 0 ? inputHandles(inputs) : [];
-  return handle ?? storeValue(engine, run, (await evaluate(engine, run, [expr], inputs))[0]);
+  if (expr.kind === "result" && run.plan.task(expr.task).depth === 0)
+    return (inputs[0] as StoredValue | null) ?? undefined;
+  return evaluate(engine, run, [expr], inputs).then(([value]) => storeValue(engine, run, value));
 }

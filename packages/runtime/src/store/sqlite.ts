@@ -25,6 +25,14 @@ function valuesSql(columns: number, rows: number): string {
     .join()}`;
 }
 
+function valuesOf<Row>(rows: readonly Row[], columns: readonly (keyof Row)[]): unknown[] {
+  const values: unknown[] = [];
+  for (let row = 0; row < rows.length; row++) {
+    for (let column = 0; column < columns.length; column++) values.push(rows[row]![columns[column]!]);
+  }
+  return values;
+}
+
 /** Whether another connection's lock refused the statement. */
 export function isBusy(error: unknown): boolean {
   return error instanceof Error && error.message.includes("database is locked");
@@ -89,15 +97,9 @@ class SqliteQueries implements Transaction {
   }
 
   async upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
-    const { columns } = table;
-    for (let next = 0; next < rows.length;) {
-      const count = Math.min(rows.length - next, ROWS_PER_UPSERT);
-      const values: unknown[] = [];
-      for (const end = next + count; next < end; next++) {
-        const row = rows[next]!;
-        for (let column = 0; column < columns.length; column++) values.push(row[columns[column]!]);
-      }
-      this.#upsertOf(table, count).run(...values);
+    for (let from = 0; from < rows.length; from += ROWS_PER_UPSERT) {
+      const some = rows.slice(from, from + ROWS_PER_UPSERT);
+      this.#upsertOf(table, some.length).run(...valuesOf(some, table.columns));
     }
   }
 
