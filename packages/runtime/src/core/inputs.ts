@@ -61,6 +61,16 @@ export async function resolveInputs(
 ): Promise<unknown[]> {
   const loaded = new Map<StoredValue, unknown>();
   for (const handle of inputHandles(inputs)) loaded.set(handle, await read(handle));
+  return inputValues(exprs, inputs, params, loaded);
+}
+
+/** `resolveInputs`, given the value behind each handle. */
+export function inputValues(
+  exprs: readonly Expr[],
+  inputs: Inputs,
+  params: unknown,
+  loaded?: ReadonlyMap<StoredValue, unknown>,
+): unknown[] {
   const resolver = new Resolver(inputs as Term[], params, loaded);
   return exprs.map((expr) => resolver.value(expr));
 }
@@ -71,7 +81,7 @@ class Resolver {
   constructor(
     private readonly terms: readonly Term[],
     private readonly params: unknown,
-    private readonly loaded: ReadonlyMap<StoredValue, unknown>,
+    private readonly loaded: ReadonlyMap<StoredValue, unknown> | undefined,
   ) {}
 
   value(expr: Expr): unknown {
@@ -122,7 +132,7 @@ class Resolver {
   }
 
   private term(term: Term, each?: Expr): unknown {
-    if (typeof term === "string") return isHandle(term) ? this.loaded.get(term) : decode(term);
+    if (typeof term === "string") return isHandle(term) ? this.loaded?.get(term) : decode(term);
     if (typeof term !== "object" || term === null) return term ?? undefined;
     if (Array.isArray(term)) return term.map((item) => this.term(item, each));
     if ("text" in term) return term.text;

@@ -1,6 +1,7 @@
 /** Starts worker processes. It loads little, so a command can launch one before anything else. */
 import { spawn, type ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
+import { availableParallelism } from "node:os";
 import path from "node:path";
 import { installationRoot } from "@taskflow/sdk/installation";
 
@@ -20,8 +21,10 @@ export type Exit = { code: number | null; signal: NodeJS.Signals | null } | { er
 /** Starts a worker in `root`, as the leader of a process group. It does not keep this process alive. */
 export function launch(root: string): Launched {
   const script = path.join(installationRoot, "dist/worker.js");
+  // V8's four helper threads would take the cores of a small machine from the task and its scheduler.
+  const helpers = `--v8-pool-size=${Math.min(4, Math.max(1, availableParallelism() - 1))}`;
   // Only a shell can give stdout and stderr the same pipe.
-  const child = spawn("/bin/sh", ["-c", 'exec "$0" "$1" 2>&1', process.execPath, script], {
+  const child = spawn("/bin/sh", ["-c", 'exec "$0" "$@" 2>&1', process.execPath, helpers, script], {
     cwd: root,
     detached: true,
     stdio: ["ignore", "pipe", "ignore", "pipe"],

@@ -7,7 +7,7 @@ import type { AttemptResult, Job, JobListener, Notes, Outcome } from "./types.js
 import type { Tenant, WorkerProcess } from "./worker-process.js";
 
 /** How long after a job's start its later attempts may start. */
-const START_WINDOW_MS = 10;
+const START_WINDOW_MS = 20;
 /** A used process that does not begin a job within this time is blocked by what an earlier attempt left running. */
 const LONGEST_WAKE_MS = 3000;
 /** A shared process gives up a stopped attempt after the grace. If it has not this much later, it is blocked. */

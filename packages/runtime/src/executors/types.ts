@@ -91,7 +91,7 @@ export interface JobListener {
 
 /** Room for one job. */
 export interface Lane {
-  /** An attempt after the first starts only within some 10 ms of the job's start; the rest end `unstarted`. */
+  /** An attempt after the first starts only within some 20 ms of the job's start; the rest end `unstarted`. */
   run(job: Job, listener: JobListener): void;
   /** Aborts that attempt's signal, then kills its process group. Does nothing if it has ended. */
   abort(index: number): void;

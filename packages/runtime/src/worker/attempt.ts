@@ -6,7 +6,7 @@ import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { TaskContext, VariableText } from "@taskflow/sdk/scope";
 import { signalOf } from "@taskflow/sdk/signals";
 import { RESULT_KEY } from "@taskflow/sdk/states";
-import { resolveInputs } from "../core/inputs.js";
+import { inputHandles, inputValues, resolveInputs } from "../core/inputs.js";
 import { mapKey } from "../core/map-key.js";
 import type { TaskPlan } from "../core/plan.js";
 import type { AttemptId, AttemptRequest, AttemptResult, Outcome, RunInfo } from "../executors/types.js";
@@ -111,8 +111,13 @@ export class Attempt extends WorkScope {
     const task = dag.plan.task(this.id.taskId);
     const { manifest } = task;
     if (!("code" in manifest)) throw new TaskflowError("invalid", `"${task.id}" has no code to run.`);
-    const params = paramsRead(this.runInfo.params, manifest.args, this.request.inputs);
-    const args = await resolveInputs(manifest.args, this.request.inputs, params, (at) => loadValue(this.around, at));
+    const { inputs } = this.request;
+    const params = paramsRead(this.runInfo.params, manifest.args, inputs);
+    // Each promise runs the hooks that track scopes, so a quick attempt awaits only what it must.
+    const args =
+      inputHandles(inputs).length === 0
+        ? inputValues(manifest.args, inputs, params)
+        : await resolveInputs(manifest.args, inputs, params, (handle) => loadValue(this.around, handle));
     if (manifest.callbacks?.onExecute) await this.callOnExecute(dag, manifest);
     if (this.stopped) return stoppedOutcome(this.stopped);
 

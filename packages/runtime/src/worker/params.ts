@@ -13,14 +13,22 @@ export function paramsOf(stored: StoredValue, task: TaskManifest | undefined): P
 
 let latest: { stored: StoredValue; params: Params } | undefined;
 
+const keysByArgs = new WeakMap<readonly Expr[], string[] | "all">();
+
 /** As much of the run's params as `resolveInputs` will look at. */
 export function paramsRead(stored: StoredValue, args: readonly Expr[], inputs: Inputs): unknown {
-  const keys: string[] = [];
-  if (readsAll(args, keys) || readsAll(inputs, keys)) return decode(stored);
+  if (!keysByArgs.has(args)) keysByArgs.set(args, keysRead(args));
+  const keys = inputs.some((term) => typeof term === "object") ? keysRead([args, inputs]) : keysByArgs.get(args)!;
+  if (keys === "all") return decode(stored);
   if (keys.length === 0) return undefined;
   if (latest?.stored !== stored) latest = { stored, params: decode(stored) as Params };
   const { params } = latest;
   return Object.fromEntries(keys.filter((key) => Object.hasOwn(params, key)).map((key) => [key, copy(params[key])]));
+}
+
+function keysRead(node: unknown): string[] | "all" {
+  const keys: string[] = [];
+  return readsAll(node, keys) ? "all" : keys;
 }
 
 function copy(value: unknown): unknown {

@@ -25,6 +25,8 @@ export function serveSupervisor(): void {
 
 function setUp(setup: Setup): (message: ToWorker) => void {
   Object.assign(process.env, setup.env);
+  // Libraries pass these on to their threads, which refuse the flag that this process was launched with.
+  process.execArgv = [];
   const state = new WorkerState(setup);
   const jobs = new Jobs(state);
   mapStacks(setup.folder);
