@@ -22,6 +22,8 @@ type ResolvedBatch = Omit<Resolved, "params"> & { parsed: ParsedParams[] };
 
 /** Requests for one DAG that arrive together share its lookup and one call. */
 export class Requests {
+  /** How many batches have yet to be resolved. */
+  open = 0;
   readonly #batches = new Map<string, { params: StoredValue[]; size: number; resolved: Promise<ResolvedBatch> }>();
 
   constructor(private readonly engine: Engine) {}
@@ -32,7 +34,9 @@ export class Requests {
     let batch = this.#batches.get(key);
     if (!batch || batch.size >= PARAMS_LIMIT) {
       const params: StoredValue[] = [];
-      this.#batches.set(key, (batch = { params, size: 0, resolved: this.#resolveBatch(key, request, params) }));
+      this.open++;
+      const resolved = this.#resolveBatch(key, request, params).finally(() => this.open--);
+      this.#batches.set(key, (batch = { params, size: 0, resolved }));
     }
     batch.size += encoded.length;
     const position = batch.params.push(encoded) - 1;

@@ -102,8 +102,8 @@ export class Scheduler {
 
   /** Whether only a timer, or somebody else, can make anything happen. */
   get idle(): boolean {
-    const { loop, dispatcher, awaited } = this.#engine;
-    return loop.idle && dispatcher.jobs === 0 && awaited === 0;
+    const { loop, dispatcher, creator, awaited } = this.#engine;
+    return loop.idle && dispatcher.jobs === 0 && awaited === 0 && creator.requests.open === 0;
   }
 
   /**
