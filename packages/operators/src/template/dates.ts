@@ -5,6 +5,15 @@ const DAY = 86_400_000;
 const UNITS = { days: DAY, seconds: 1000, milliseconds: 1, minutes: 60_000, hours: 3_600_000, weeks: 7 * DAY };
 const pad = (number: number, width = 2): string => String(number).padStart(width, "0");
 
+const formatters = new Map<string, Intl.DateTimeFormat>();
+
+/** Making one takes far longer than using it. */
+function formatter(options: Intl.DateTimeFormatOptions): Intl.DateTimeFormat {
+  const key = JSON.stringify(options).toLowerCase();
+  if (!formatters.has(key)) formatters.set(key, new Intl.DateTimeFormat("en", options));
+  return formatters.get(key)!;
+}
+
 /** A length of time: `macros.timedelta(days=1)`. */
 export class Timedelta {
   constructor(readonly milliseconds: number) {}
@@ -46,7 +55,7 @@ export class ZonedDate extends Date {
   /** Milliseconds ahead of UTC. */
   get offset(): number {
     if (this.zone === "UTC") return 0;
-    const name = new Intl.DateTimeFormat("en", { timeZone: this.zone, timeZoneName: "longOffset" }).format(this);
+    const name = formatter({ timeZone: this.zone, timeZoneName: "longOffset" }).format(this);
     const [, sign = "+", hours = 0, minutes = 0] = /GMT([+-])(\d+):(\d+)/.exec(name) ?? [];
     return Number(`${sign}1`) * (Number(hours) * 60 + Number(minutes)) * 60_000;
   }
@@ -81,7 +90,7 @@ export class ZonedDate extends Date {
 }
 
 const nameOf = (clock: Date, options: Intl.DateTimeFormatOptions): string =>
-  clock.toLocaleDateString("en", { ...options, timeZone: "UTC" });
+  formatter({ ...options, timeZone: "UTC" }).format(clock);
 
 function dayOfYear(clock: Date): number {
   return Math.floor((clock.getTime() - Date.UTC(clock.getUTCFullYear(), 0, 1)) / DAY) + 1;
