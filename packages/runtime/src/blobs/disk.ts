@@ -1,4 +1,5 @@
-import { open } from "node:fs/promises";
+import { closeSync, fsync, openSync } from "node:fs";
+import { promisify } from "node:util";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 
 /** The `code` of a system error, such as `ENOENT`. */
@@ -23,8 +24,8 @@ export function writeFailure(what: string, folder: string, cause: unknown): Task
   return new TaskflowError("failed", `Could not write ${what} to ${folder}: ${why}`);
 }
 
-/** Makes the names in a folder survive a power cut. */
-export async function syncFolder(folder: string): Promise<void> {
-  const handle = await open(folder, "r");
-  await handle.sync().finally(() => handle.close());
+/** Makes a file's content, or the names in a folder, survive a power cut. Only the wait goes to another thread. */
+export async function syncPath(target: string): Promise<void> {
+  const descriptor = openSync(target, "r");
+  await promisify(fsync)(descriptor).finally(() => closeSync(descriptor));
 }

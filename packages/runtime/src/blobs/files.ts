@@ -1,16 +1,22 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import path from "node:path";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { StoredValue } from "../core/types.js";
-import { ifMissing, syncFolder, writeFailure } from "./disk.js";
+import { ifMissing, syncPath, writeFailure } from "./disk.js";
 import { fileName } from "./file-name.js";
 import { blobHandle, parseBlobHandle } from "./handles.js";
 import type { BlobStore } from "./types.js";
 
 const KEY = /^[\w~-]+\/[\w-]+$/;
 
-/** Keeps each blob in `<folder>/<run>/<random id>`. The folder is `<home>/blobs`. */
+const contentOf = async (file: string): Promise<Buffer> => readFileSync(file);
+
+/**
+ * Keeps each blob in `<folder>/<run>/<random id>`. The folder is `<home>/blobs`. Reads and writes block: they take less
+ * time than the value's encoding does, and less than trips through the thread pool would add.
+ */
 export class FileBlobStore implements BlobStore {
   constructor(readonly folder: string) {}
 
@@ -19,10 +25,10 @@ export class FileBlobStore implements BlobStore {
     const file = path.join(this.folder, key);
     const bytes = Buffer.from(encoded);
     try {
-      const created = await mkdir(path.dirname(file), { recursive: true });
-      await writeFile(file, bytes, { flush: true });
+      const created = mkdirSync(path.dirname(file), { recursive: true });
+      writeFileSync(file, bytes);
       const parents = created ? [this.folder, path.dirname(this.folder)] : [];
-      await Promise.all([path.dirname(file), ...parents].map(syncFolder));
+      await Promise.all([file, path.dirname(file), ...parents].map(syncPath));
     } catch (error) {
       await rm(file, { force: true }).catch(() => {});
       throw writeFailure(`a value of ${bytes.length} bytes`, this.folder, error);
@@ -32,7 +38,7 @@ export class FileBlobStore implements BlobStore {
 
   async read(handle: StoredValue): Promise<string> {
     const { file, bytes } = this.locate(handle);
-    const content = await ifMissing(readFile(file), undefined);
+    const content = await ifMissing(contentOf(file), undefined);
     if (content?.length === bytes) return content.toString();
     const problem = content ? "damaged" : "missing";
     throw new TaskflowError("failed", `The stored value ${file} is ${problem}. Clear the task that produced it.`);

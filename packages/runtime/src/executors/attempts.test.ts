@@ -118,6 +118,13 @@ describe("XCom", () => {
     expect((await run({ task: "length", inputs: [handle] })).error.message).toContain("is missing");
   });
 
+  test("gives each reader of a large result a copy of its own", async () => {
+    const { run, runBatch } = setUp();
+    const { value: handle } = await run(["table", 2000]);
+    const readers = await runBatch(Array.from({ length: 4 }, () => ({ task: "marks", inputs: [handle] })));
+    expect(readers.map(({ value }) => value)).toEqual(Array.from({ length: 4 }, () => [1, 2]));
+  });
+
   test("reaches a blob store that is not on this machine through the supervisor", async () => {
     const kept: string[] = [];
     const blobs = {

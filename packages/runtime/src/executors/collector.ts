@@ -113,7 +113,13 @@ export class Collector {
     do {
       const { queue, closes } = this;
       this.queue = [];
-      for (const { log, parts } of queue) await this.append(log, parts.length > 1 ? Buffer.concat(parts) : parts[0]!);
+      const pieces = queue.map(({ log, parts }) => ({
+        id: log,
+        bytes: parts.length > 1 ? Buffer.concat(parts) : parts[0]!,
+      }));
+      if (pieces.length > 1 && this.logs.appendAll)
+        await this.logs.appendAll(pieces).catch((error: unknown) => this.warn(pieces[0]!.id, error));
+      else for (const { id, bytes } of pieces) await this.append(id, bytes);
       this.stored = closes;
       for (const waiter of this.waiting) if (waiter.closes <= closes) waiter.resolve();
       this.waiting = this.waiting.filter((waiter) => waiter.closes > closes);
@@ -123,14 +129,14 @@ export class Collector {
     this.output.resume();
   }
 
+  append(log: LogId, bytes: Uint8Array): Promise<void> {
+    return this.logs.append(log, bytes).catch((error: unknown) => this.warn(log, error));
+  }
+
   /** A log that cannot be written is no reason to fail, and so repeat, a task that did its work. */
-  async append(log: LogId, bytes: Uint8Array): Promise<void> {
-    try {
-      await this.logs.append(log, bytes);
-    } catch (error) {
-      if (!this.warned) process.emitWarning(`Output of "${log.taskId}" is being lost. ${messageOf(error)}`);
-      this.warned = true;
-    }
+  private warn({ taskId }: LogId, error: unknown): void {
+    if (!this.warned) process.emitWarning(`Output of "${taskId}" is being lost. ${messageOf(error)}`);
+    this.warned = true;
   }
 }
 

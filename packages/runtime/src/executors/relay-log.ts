@@ -5,7 +5,7 @@
  */
 import { fdatasyncSync, openSync, writeSync } from "node:fs";
 import path from "node:path";
-import { syncFolder } from "../blobs/disk.js";
+import { syncPath } from "../blobs/disk.js";
 import type { Recovered } from "./types.js";
 
 export const RELAY_LOG = ".relay";
@@ -22,7 +22,7 @@ export class RelayLog {
   /** Creates the log of the process that has this journal. Its name survives a power cut. */
   static async create(journal: string): Promise<RelayLog> {
     const log = new RelayLog(openSync(journal + RELAY_LOG, "w", 0o600));
-    await Promise.all(["..", "../..", "../../.."].map((up) => syncFolder(path.join(journal, up))));
+    await Promise.all(["..", "../..", "../../.."].map((up) => syncPath(path.join(journal, up))));
     return log;
   }
 

@@ -1,6 +1,7 @@
 import { messageOf, type ErrorInfo } from "@taskflow/sdk/errors";
 import {
   line,
+  lineWithBulk,
   messageReader,
   type FromWorker,
   type Pace,
@@ -126,11 +127,17 @@ export class WorkerProcess {
     else this.kill();
   }
 
-  private async answer({ id, service, args }: Extract<FromWorker, { type: "ask" }>): Promise<void> {
+  private async answer({ id, service, args, bulk }: Extract<FromWorker, { type: "ask" }>): Promise<void> {
     try {
       if (this.relay && READS_RUN.has(service)) await this.relay.caughtUp();
-      const value: unknown = await Reflect.apply(this.shared.services[service], undefined, args);
-      this.send({ type: "answer", id, value });
+      const value: unknown = await Reflect.apply(
+        this.shared.services[service],
+        undefined,
+        bulk === undefined ? args : [...args, bulk],
+      );
+      this.send(
+        service === "readBlob" ? lineWithBulk({ type: "answer", id }, value as string) : { type: "answer", id, value },
+      );
     } catch (error) {
       this.send({ type: "answer", id, error: messageOf(error) });
     }

@@ -16,9 +16,16 @@ export function runLog(runId: string): LogId {
   return { runId, taskId: "", mapIndex: [], attempt: 0 };
 }
 
+export interface LogPiece {
+  id: LogId;
+  bytes: Uint8Array;
+}
+
 /** Keeps logs as bytes. A log that nothing wrote to is empty. `read.ts` turns them into text. */
 export interface LogStore {
   append(id: LogId, bytes: Uint8Array): Promise<void>;
+  /** Appends these in order, where that is cheaper than one at a time. */
+  appendAll?(pieces: readonly LogPiece[]): Promise<void>;
   /** In bytes. */
   size(id: LogId): Promise<number>;
   /** The bytes from `start` up to `end`, or to the log's end if that comes first. */

@@ -1,11 +1,15 @@
 /** Where an XCom value is kept: in its row, in the blob store, or in the config's `xcomBackend`. */
-import { decode, encode } from "@taskflow/sdk/codec";
+import { decode, decoder, encode } from "@taskflow/sdk/codec";
 import type { XComBackend, XComKey } from "@taskflow/sdk/config";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { BACKEND_PREFIX, INLINE_LIMIT, VALUE_LIMIT } from "../blobs/handles.js";
 import { isHandle } from "../core/inputs.js";
 import type { StoredValue } from "../core/types.js";
 import type { Surroundings } from "./surroundings.js";
+
+const MOST_RECENT = 16;
+/** The blobs that were read lately. One that is read again, as by each item of a map, is kept until memory is collected. */
+const recent = new Map<StoredValue, WeakRef<() => unknown> | undefined>();
 
 /** Encodes a value, and stores it if it cannot stay in a row. `name` is what an error calls it. */
 export function storeValue(
@@ -38,7 +42,12 @@ export function storeEncoded(
 /** The value itself, wherever it is kept. */
 export async function loadValue(around: Surroundings, stored: StoredValue): Promise<unknown> {
   if (stored.startsWith(BACKEND_PREFIX)) return (await backend(around)).read(stored.slice(BACKEND_PREFIX.length));
-  return decode(await loadEncoded(around, stored));
+  if (!isHandle(stored)) return decode(stored);
+  const isRepeat = recent.has(stored);
+  const copy = recent.get(stored)?.deref() ?? decoder(await loadEncoded(around, stored));
+  if (!isRepeat && recent.size >= MOST_RECENT) recent.clear();
+  recent.set(stored, isRepeat ? new WeakRef(copy) : undefined);
+  return copy();
 }
 
 /** The value's encoding, wherever it is kept. */

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { Socket, type SocketConstructorOpts } from "node:net";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { codeOf } from "../../blobs/disk.js";
-import { line, messageReader, type FromWorker, type Services, type ToWorker } from "./protocol.js";
+import { line, lineWithBulk, messageReader, type FromWorker, type Services, type ToWorker } from "./protocol.js";
 
 export const CHANNEL = 3;
 
@@ -56,7 +56,9 @@ export function service<Name extends keyof Services>(name: Name): Services[Name]
     new Promise((resolve, reject) => {
       noteAsking();
       questions.set(++lastQuestion, { resolve, reject });
-      send({ type: "ask", id: lastQuestion, service: name, args });
+      const question = { type: "ask", id: lastQuestion, service: name, args } as const;
+      const bulk = name === "writeBlob" ? (args.pop() as string) : undefined;
+      writeAll(CHANNEL, bulk === undefined ? line(question) : lineWithBulk(question, bulk));
     });
   return ask as Services[Name];
 }
@@ -69,7 +71,7 @@ export function listen(onMessage: (message: ToWorker) => void): void {
     const question = questions.get(message.id);
     noteAsking();
     questions.delete(message.id);
-    if (message.error === undefined) question?.resolve(message.value);
+    if (message.error === undefined) question?.resolve(message.bulk ?? message.value);
     else question?.reject(new TaskflowError("failed", message.error));
   });
   const onread = { buffer, callback: (length: number) => read(buffer.subarray(0, length)) };

@@ -51,7 +51,7 @@ export type ToWorker =
   | JobMessage
   | { type: "stop"; job: number; index: number; stop: Stop }
   | { type: "call"; id: number; name: keyof Calls; request: unknown }
-  | { type: "answer"; id: number; value?: unknown; error?: string }
+  | { type: "answer"; id: number; value?: unknown; bulk?: string; error?: string }
   /** Secrets that other processes have read, which could arrive here in a result. */
   | { type: "secrets"; secrets: string[] }
   | { type: "ping" };
@@ -77,7 +77,8 @@ export interface Services extends Host {
 export type FromWorker =
   | JobRecord
   | { type: "ready" | "pong" }
-  | { type: "ask"; id: number; service: keyof Services; args: unknown[] }
+  /** `bulk` is the last argument. */
+  | { type: "ask"; id: number; service: keyof Services; args: unknown[]; bulk?: string }
   | { type: "progress"; id: number; progress: Progress }
   | { type: "reply"; id: number; reply: CallReply; closes: number }
   /** The process should finish what it has, and be given no more. */
@@ -102,6 +103,16 @@ export function line(message: ToWorker | FromWorker | Mark): string {
   return `${JSON.stringify(message)}\n`;
 }
 
+/** A message with an XCom encoding behind a tab, which JSON never holds. Escaping it again would double its cost. */
+export function lineWithBulk(message: ToWorker | FromWorker, bulk: string): string {
+  return bulk.includes("\n") ? line({ ...message, bulk } as ToWorker) : `${JSON.stringify(message)}\t${bulk}\n`;
+}
+
+function parseLine(text: string): unknown {
+  const tab = text.indexOf("\t");
+  return tab < 0 ? JSON.parse(text) : { ...JSON.parse(text.slice(0, tab)), bulk: text.slice(tab + 1) };
+}
+
 /** Makes a function that takes chunks of a stream of lines and hands on each message. It keeps no chunk. */
 export function messageReader<Message>(onMessage: (message: Message) => void): (chunk: Buffer) => void {
   let partial: Buffer[] = [];
@@ -112,6 +123,6 @@ export function messageReader<Message>(onMessage: (message: Message) => void): (
     if (end + 1 < chunk.length) partial.push(Buffer.from(chunk.subarray(end + 1)));
     if (end < 0) return;
     const lines = whole.toString("utf8", 0, whole.length - chunk.length + end).split("\n");
-    for (const text of lines) onMessage(JSON.parse(text) as Message);
+    for (const text of lines) onMessage(parseLine(text) as Message);
   };
 }
