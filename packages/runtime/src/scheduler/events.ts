@@ -73,7 +73,7 @@ function happeningOf({ task, mapIndex, row }: Instance): Happening {
 export function emitTaskEvent(engine: Engine, instance: Instance, error?: ErrorInfo, reason?: Reason): void {
   const { run, task, row } = instance;
   if (!run.config.listeners && !task.manifest.callbacks && !task.manifest.options.email) return;
-  const happening = { ...happeningOf(instance), ...(error && { error }) };
+  const happening = error ? { error, ...happeningOf(instance) } : happeningOf(instance);
   const callback = CALLBACKS[row.state];
   if (callback && (!reason || reason.type === "skipped_itself")) tellTask(engine, run, task, callback, happening);
   tellListeners(engine, run, TASK_LISTENERS[row.state], happening);
@@ -89,7 +89,7 @@ export function emitQueuedEvents(engine: Engine, { run, task, mapIndex, count, i
 }
 
 export function emitAssetEvent(engine: Engine, instance: Instance, asset: string): void {
-  tellListeners(engine, instance.run, "onAssetUpdated", { ...happeningOf(instance), asset });
+  tellListeners(engine, instance.run, "onAssetUpdated", { asset, ...happeningOf(instance) });
 }
 
 export function emitRunEvent(engine: Engine, run: LiveRun, error?: ErrorInfo): void {

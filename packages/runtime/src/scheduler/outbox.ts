@@ -118,7 +118,9 @@ export class Outbox {
   #eventOf({ info }: LiveRun, row: OutboxRow): StoredEvent {
     const stored = JSON.parse(row.event) as Happening & Pick<StoredEvent, "eventId" | "type">;
     const { dagId, runId, params, logicalDate } = info;
-    return { ...stored, dagId, runId, params, logicalDate, logUrl: logUrl(this.engine.baseUrl, { runId, ...stored }) };
+    const { taskId, mapIndex, attempt } = stored;
+    const url = logUrl(this.engine.baseUrl, { runId, taskId, mapIndex, attempt });
+    return Object.assign(stored, { dagId, runId, params, logicalDate, logUrl: url });
   }
 
   #tried(run: LiveRun, row: OutboxRow, { done, error }: ReturnType<Calls["deliver"]>): void {

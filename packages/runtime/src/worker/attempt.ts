@@ -151,7 +151,10 @@ export class Attempt extends WorkScope {
   private async callOnExecute({ classes }: LoadedDag, task: TaskManifest): Promise<void> {
     const { runId, taskId, mapIndex, attempt } = this.id;
     const event: CallbackEvent = {
-      ...this.id,
+      runId,
+      taskId,
+      mapIndex,
+      attempt,
       eventId: `${runId}/${taskId}/${mapKey(mapIndex)}/${attempt}/onExecute`,
       type: "onExecute",
       dagId: this.runInfo.dagId,
