@@ -1,5 +1,6 @@
 import type { Database, Transaction } from "./database.js";
 
+/** One statement, sent at once: PostgreSQL then answers those of a commit in one round trip. */
 type Write = (tx: Transaction) => Promise<number>;
 
 /**
@@ -15,9 +16,7 @@ export function sharedCommits(db: Database): (write: Write) => Promise<number> {
     };
     const writeAll = async (tx: Transaction): Promise<number[]> => {
       close();
-      const results: number[] = [];
-      for (const write of writes) results.push(await write(tx));
-      return results;
+      return Promise.all(writes.map((write) => write(tx)));
     };
     await new Promise(setImmediate);
     return db.transaction(writeAll, { quiet: true }).finally(close);
