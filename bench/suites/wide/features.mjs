@@ -112,6 +112,7 @@ export async function features(bench) {
       ["# with `maxActive: 2`", 1000, sqlite(dag("max_active"))],
       ["# of mixed length: one in 20 waits 100 ms", 1000, sqlite(dag("mixed"))],
       ["# that each wait 100 ms", 100, sqlite(dag("sleeping"))],
+      ["# that each wait 5 ms", 1000, sqlite(dag("pausing"))],
       ["# that each compute for 5 ms", 100, sqlite(dag("computing"))],
     ],
     "Values and logs": [
@@ -151,6 +152,8 @@ export async function features(bench) {
       ["# mapped tasks that do nothing", 1000, postgres(dag("plain"))],
       ["# with two callbacks", 1000, postgres(dag("callbacks"))],
       ["# that print a line", 1000, postgres(dag("printing"))],
+      ["# that push a value", 1000, postgres(dag("pushes"))],
+      ["# that read a Variable", 1000, postgres(dag("variables"))],
       ["# kB of text through 10 hops", 1000, postgres(dag("text"))],
       ["`backfill` of # days", 100, postgres(backfill("daily"))],
     ],

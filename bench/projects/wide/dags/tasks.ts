@@ -25,6 +25,7 @@ export const dags = [
   each("outlets", { outlets: ["s3://items"] }, () => {}),
   each("mixed", {}, (x) => x % 20 === 0 && sleep(100)),
   each("sleeping", {}, () => sleep(100)),
+  each("pausing", {}, () => sleep(5)),
   each("computing", {}, () => spin(5)),
   each("pushes", {}, (x) => context().xcom.push("seen", x)),
   each("pulls", {}, () => context().xcom.pull({ task: "list" })),

@@ -6,6 +6,8 @@ const WORTH_A_PROCESS_MS = 150;
 const GAP_MS = 50;
 /** Above this share of its time, the scheduler needs a core itself. */
 const BUSY_SCHEDULER = 0.25;
+/** In a backlog this long, a process repays its start even if it must share a core with a scheduler this busy. */
+const LONG_BACKLOG = { time: 4 * WORTH_A_PROCESS_MS, busyScheduler: 0.4 };
 /** A job counts about a third as much once later ones have taken this long. */
 const MEMORY_MS = 500;
 
@@ -63,8 +65,10 @@ export class Backlog {
 
   /** How many processes are worth having if all the work is quick. */
   quickProcesses(cores: number): number {
-    if (performance.now() - this.since < WORTH_A_PROCESS_MS) return 1;
-    const schedulerBusy = performance.eventLoopUtilization(this.loopUse).utilization > BUSY_SCHEDULER;
+    const age = performance.now() - this.since;
+    if (age < WORTH_A_PROCESS_MS) return 1;
+    const busy = age < LONG_BACKLOG.time ? BUSY_SCHEDULER : LONG_BACKLOG.busyScheduler;
+    const schedulerBusy = performance.eventLoopUtilization(this.loopUse).utilization > busy;
     return Math.max(1, cores - Number(schedulerBusy));
   }
 }

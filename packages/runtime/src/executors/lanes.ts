@@ -27,6 +27,11 @@ class TaskProcess implements Tenant {
     worker.tenant = this;
   }
 
+  /** The job of a process that is not shared. */
+  get job(): RunningJob | undefined {
+    return this.jobs.values().next().value;
+  }
+
   onMessage(message: FromWorker): void {
     if ("job" in message) this.jobs.get(message.job)?.onMessage(message);
   }
@@ -123,12 +128,14 @@ export class Lanes {
     return [...this.exclusive].filter(({ worker }) => worker.build === build);
   }
 
-  /** Whether it is held by something other than loading code, or quick work for a core. */
-  private isSlow({ jobs, task }: TaskProcess): boolean {
-    const [job] = jobs.values();
-    if (!job || job.isSlow()) return job !== undefined;
-    const pace = this.backlog.paceOf(task);
-    return !job.isLoading && (pace === "slow" || (pace === "pausing" && this.hasSpareCore()));
+  /** How many of these need a core, for quick work or to load code. */
+  private countWorking(busy: TaskProcess[]): number {
+    const others = busy.filter(({ job }) => !job?.isSlow());
+    return others.filter(({ job, task, worker }) => {
+      // Beside slow jobs, a new process's first will be slow too.
+      const pace = !worker.proven && others.length < busy.length ? "slow" : this.backlog.paceOf(task);
+      return pace === "quick" || ((pace === "pausing" || job?.isLoading) && !this.hasSpareCore());
+    }).length;
   }
 
   private room(): number {
@@ -152,7 +159,7 @@ export class Lanes {
         continue;
       }
       const [busy, starting] = [this.busy(build), this.pool.startingCount(build)];
-      const working = busy.filter((host) => !this.isSlow(host)).length;
+      const working = this.countWorking(busy);
       const wanted = (working === busy.length ? this.backlog.quickProcesses(this.cores) : this.cores) - working;
       const more = Math.min(Math.min(wanted, Math.max(1, busy.length)) - starting, this.room());
       for (let count = 0; count < more; count++) this.pool.start(build);

@@ -3,6 +3,8 @@ import { monotonicNow, SLOW_MS, type Pace } from "./protocol.js";
 
 /** A job that waited for less than this is not worth another process. */
 const SHORTEST_SLEEP_MS = 0.5;
+/** The store answers within this time if it is near and its disk is quick. More askers would only queue. */
+const PROMPT_ANSWER_MS = 1;
 /** A shorter wait may be one for a core, which a child or a local server needed in order to answer. */
 const LONG_SLEEP_MS = 10;
 
@@ -15,7 +17,7 @@ export function stopwatch(): () => Pace {
   return () => {
     const [elapsed, idle, asked] = [monotonicNow() - start, performance.nodeTiming.idleTime - idleBefore, askedSoFar()];
     const asking = asked.time - before.time;
-    const isPrompt = asking < (asked.count - before.count) * SHORTEST_SLEEP_MS;
+    const isPrompt = asking < (asked.count - before.count) * PROMPT_ANSWER_MS;
     if (elapsed - asking > SLOW_MS) return "slow";
     if (idle - (isPrompt ? asking : 0) <= Math.max(SHORTEST_SLEEP_MS, elapsed / 2)) return "quick";
     return idle - asking > LONG_SLEEP_MS ? "slow" : "pausing";
