@@ -14,32 +14,40 @@ const { dependencies } = JSON.parse(await readFile("package.json", "utf8"));
 const INLINED = ["commander", "devalue", "fastest-levenshtein", "reflect-metadata", "tinyqueue"];
 /** What a task's process loads. Built by themselves, these share fewer and larger chunks. */
 const TASK_SIDE = ["worker", "index", "operators"];
-/** `run` and `resume` are built by themselves too. Among the other commands they would load 70 chunks, at 0.6 ms each. */
-const RUN = "packages/cli/src/running/run.ts";
-const runApart = {
-  name: "run-apart",
-  setup: ({ onResolve }) => onResolve({ filter: /\/running\/run\.js$/ }, () => ({ path: "./run.js", external: true })),
+/**
+ * `run` and `resume` are one file, as each chunk takes 0.6 ms to load. It is CommonJS, in which a library that is only
+ * imported behind an `await import()` stays unloaded until then.
+ */
+const RUN = {
+  entryPoints: ["packages/cli/src/running/run.ts"],
+  outfile: "dist/run.cjs",
+  format: "cjs",
+  define: { "import.meta.url": "moduleUrl" },
+  banner: { js: '"use strict"; const moduleUrl = require("node:url").pathToFileURL(__filename).href;' },
 };
 
+function modules(entryPoints) {
+  // Inlined CommonJS requires only Node's own modules.
+  const banner = { js: "const require = process.getBuiltinModule;" };
+  return { entryPoints, entryNames: "[name]", outdir: "dist", splitting: true, format: "esm", banner };
+}
+
 async function code() {
-  await Promise.all((await glob("dist/*.js")).map((file) => rm(file)));
+  await Promise.all((await glob("dist/*.{js,cjs}")).map((file) => rm(file)));
   const entries = await glob("packages/*/src/entries/*.ts");
   const isTaskSide = (entry) => TASK_SIDE.includes(path.basename(entry, ".ts"));
-  for (const entryPoints of [entries.filter(isTaskSide), [RUN], entries.filter((entry) => !isTaskSide(entry))]) {
+  for (const part of [
+    modules(entries.filter(isTaskSide)),
+    RUN,
+    modules(entries.filter((entry) => !isTaskSide(entry))),
+  ]) {
     await build({
-      entryPoints,
-      entryNames: "[name]",
-      outdir: "dist",
+      ...part,
       bundle: true,
-      splitting: true,
-      format: "esm",
       platform: "node",
       target: "node20.19",
       external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
       alias: { "ts-morph": "./packages/compiler/src/evaluator/require-ts-morph.ts" },
-      // Inlined CommonJS requires only Node's own modules.
-      banner: { js: "const require = process.getBuiltinModule;" },
-      plugins: [runApart],
       logLevel: "warning",
     });
   }

@@ -32,3 +32,21 @@ it("runs tasks of an installed library, of a class that is not exported, and of 
   });
   expect(await project.json("run", "goodbye")).toMatchObject({ state: "success", result: "GOODBYE!" });
 });
+
+it("lets a library start a thread with the flags of the task's process", async () => {
+  const project = createProject({
+    "dags/threads.ts": `import { once } from "node:events";
+      import { Worker } from "node:worker_threads";
+      import { dag, task, type Flow } from "taskflow-ts";
+
+      @dag({ id: "threads" })
+      export class Threads {
+        @task() async inThread() {
+          const code = 'require("node:worker_threads").parentPort.postMessage(6 * 7)';
+          return (await once(new Worker(code, { eval: true, execArgv: process.execArgv }), "message"))[0] as number;
+        }
+        flow(this: Flow<Threads>) { return this.inThread(); }
+      }`,
+  });
+  expect(await project.json("run", "threads")).toMatchObject({ state: "success", result: 42 });
+});

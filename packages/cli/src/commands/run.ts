@@ -1,3 +1,4 @@
+import { createRequire } from "node:module";
 import type { Command } from "commander";
 import { examples, jsonOption, logicalDateOption, withParams } from "../arguments.js";
 import type { ResumeFlags, RunFlags } from "../running/run.js";
@@ -5,7 +6,8 @@ import type { ResumeFlags, RunFlags } from "../running/run.js";
 /** The first worker process boots while the rest loads and the store opens. */
 async function prepare(): Promise<[typeof import("../running/run.js"), import("../running/head-start.js").HeadStart]> {
   const start = (await import("../running/head-start.js")).headStart();
-  return [await import("../running/run.js"), start];
+  // It is built as one CommonJS file, which `import()` would first scan for its exports.
+  return [createRequire(import.meta.url)("./run.cjs") as typeof import("../running/run.js"), start];
 }
 
 export function addRunCommand(program: Command): void {
