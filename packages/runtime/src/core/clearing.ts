@@ -61,8 +61,8 @@ class Clearing<T extends StoredInstance> {
   private readonly scopes = new Map<TaskPlan, SetupScope[]>();
   private readonly pending: [Mode, TaskPlan, MapIndex][] = [];
   private readonly seen = new Set<string>();
-  /** By the task's index, and by map key. */
-  private readonly chosen: Map<string, T>[] = [];
+  /** By the task's index. An instance may be chosen several times. */
+  private readonly chosen: T[][] = [];
 
   constructor(
     plan: DagPlan,
@@ -82,12 +82,12 @@ class Clearing<T extends StoredInstance> {
   /** In the order of the tasks, and then of the map indexes. */
   result(): T[] {
     for (let next = this.pending.pop(); next; next = this.pending.pop()) this.visit(...next);
-    return this.chosen.flatMap((byKey) => [...byKey.keys()].sort().map((key) => byKey.get(key)!));
+    return this.chosen.flatMap((some) => some.sort(byIndex).filter((each, at) => at === 0 || byIndex(some[at - 1]!, each) !== 0));
   }
 
   reset(task: TaskPlan, instance: T, mode: Mode = "all"): void {
     const { mapIndex, state } = instance;
-    (this.chosen[task.index] ??= new Map()).set(mapKey(mapIndex), instance);
+    (this.chosen[task.index] ??= []).push(instance);
     this.follow(task, mapIndex, "lists");
     // A setup or teardown that succeeded is expected to again. What it skipped would drag further setups along.
     if (mode !== "around" || state !== "success") this.follow(task, mapIndex, "decided");
@@ -142,6 +142,12 @@ class Clearing<T extends StoredInstance> {
     const { size } = this.seen;
     return this.seen.add(`${what} ${mapKey(mapIndex)} ${id}`).size > size;
   }
+}
+
+function byIndex({ mapIndex: a }: InstanceId, { mapIndex: b }: InstanceId): number {
+  let depth = 0;
+  while (depth < a.length && a[depth] === b[depth]) depth++;
+  return (a[depth] ?? -1) - (b[depth] ?? -1);
 }
 
 function neverRan(task: TaskPlan, { state, reason, mapIndex }: StoredInstance): boolean {
