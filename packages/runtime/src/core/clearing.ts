@@ -82,7 +82,9 @@ class Clearing<T extends StoredInstance> {
   /** In the order of the tasks, and then of the map indexes. */
   result(): T[] {
     for (let next = this.pending.pop(); next; next = this.pending.pop()) this.visit(...next);
-    return this.chosen.flatMap((some) => some.sort(byIndex).filter((each, at) => at === 0 || byIndex(some[at - 1]!, each) !== 0));
+    return this.chosen.flatMap((some) =>
+      some.sort(byIndex).filter((each, at) => at === 0 || byIndex(some[at - 1]!, each) !== 0),
+    );
   }
 
   reset(task: TaskPlan, instance: T, mode: Mode = "all"): void {

@@ -114,7 +114,7 @@ async function adopt(engine: Engine, orphan: Orphan): Promise<void> {
   const { state, started_at: startedAt, stopping } = run.row;
   if (state === "queued" && startedAt === null && stopping === null && orphan.stored.list.empty)
     engine.admission.request(run);
-  else restore(engine, run, orphan.stored);
+  else await restore(engine, run, orphan.stored);
 }
 
 /** Adopts one run, if it has not ended and nobody looks after it. */

@@ -13,6 +13,7 @@ import type { Ending } from "./next-step.js";
 import { poolProblem } from "./pools.js";
 import { stopRun } from "./progress.js";
 import { freeze, instanceOf, restore } from "./restore.js";
+import { inSlices } from "./slices.js";
 import { StoredInstances } from "./stored-instances.js";
 import type { Command, CommandResult } from "./types.js";
 
@@ -40,7 +41,7 @@ export async function applyCommand(
     else result = await edit(engine, run, command, stored);
     return result;
   } finally {
-    if (result && !run.graph) restore(engine, run, stored);
+    if (result && !run.graph) await restore(engine, run, stored);
   }
 }
 
@@ -67,7 +68,7 @@ async function applyDirectly(engine: Engine, run: LiveRun, command: Command): Pr
 /** Lets a run go on, if it was left frozen for a command that has failed. */
 async function thaw(engine: Engine, run: LiveRun): Promise<void> {
   if (run.graph || run.row.state !== "running") return;
-  restore(engine, run, await StoredInstances.read(engine.store, run.row));
+  await restore(engine, run, await StoredInstances.read(engine.store, run.row));
 }
 
 function cancel(engine: Engine, run: LiveRun): void {
@@ -122,7 +123,7 @@ async function edit(
   if (isFinal(run.row.state) || command.type === "clear") run.row.slas_from = engine.clock.now();
   if (isFinal(run.row.state)) reopen(run);
   if (!ending) run.row.stopping = null;
-  rewrite(engine, run, stored, change, ending);
+  await rewrite(engine, run, stored, change, ending);
   return { affected };
 }
 
@@ -133,24 +134,23 @@ function reopen(run: LiveRun): void {
   row.ended_at = row.result = row.error = row.deadline = null;
 }
 
-function rewrite(
+async function rewrite(
   engine: Engine,
   run: LiveRun,
   stored: StoredInstances,
   change: Edit,
   ending: Ending | undefined,
-): void {
+): Promise<void> {
   const { writes } = engine.loop;
-  for (const instance of change.reset) {
+  await inSlices(change.reset, (instance) => {
     const row = stored.take(instance);
     archiveAttempt(engine, row);
-    if (row.attempt === 0) writes.remove(INSTANCES, row);
-    else {
-      writes.instances.add(Object.assign(row, blankRow(run.id, row.task_id, row.map_key), { attempt: row.attempt }));
-      stored.rows.set(instanceKey(row.task_id, row.map_key), row);
-    }
-  }
-  for (const instance of change.ended) {
+    Object.assign(row, blankRow(run.id, row.task_id, row.map_key), { attempt: row.attempt });
+    if (row.attempt > 0) return void writes.instances.add(row);
+    stored.rows.delete(instanceKey(row.task_id, row.map_key));
+    writes.remove(INSTANCES, row);
+  });
+  await inSlices(change.ended, (instance) => {
     const row = stored.take(instance);
     stored.rows.set(instanceKey(row.task_id, row.map_key), row);
     // Marking a success as one keeps its result, and marking a failure keeps what went wrong.
@@ -159,5 +159,5 @@ function rewrite(
         ? { value: row.value ?? undefined, error: JSON.parse(row.error ?? "null") as Ending["error"] }
         : {};
     recordEnding(engine, instanceOf(run, row)!, { ...kept, ...ending! });
-  }
+  });
 }

@@ -11,6 +11,7 @@ import { recordEnding, stopReason } from "./instances.js";
 import { Instance, type LiveRun } from "./live-run.js";
 import { applyChanges, releaseIfDone, saveRun } from "./progress.js";
 import { isUnwanted } from "./readiness.js";
+import { inSlices } from "./slices.js";
 import type { StoredInstances } from "./stored-instances.js";
 
 /** The live form of a row, unless the run's build has no such task. */
@@ -59,19 +60,19 @@ export function admit(engine: Engine, run: LiveRun): void {
 }
 
 /** Gives a run a new graph. That of a queued run only draws conclusions; nothing starts until the run is admitted. */
-export function restore(engine: Engine, run: LiveRun, stored: StoredInstances): void {
+export async function restore(engine: Engine, run: LiveRun, stored: StoredInstances): Promise<void> {
   if (isFinal(run.row.state)) return releaseIfDone(engine, run);
   const { writes } = engine.loop;
   freeze(run);
   run.waits = undefined;
   writes.run("DELETE FROM waits WHERE run_id = ?", [run.id]);
   writes.run("DELETE FROM expansions WHERE run_id = ?", [run.id]);
-  for (const [key, row] of stored.rows) {
+  await inSlices(stored.rows, ([key, row]) => {
     const instance = isFinal(row.state) || run.carried.has(key) ? undefined : instanceOf(run, row);
-    if (!instance) continue;
+    if (!instance) return;
     if (isUnwanted(run, instance.task)) recordEnding(engine, instance, { state: "cancelled", reason: stopReason(run) });
     else run.carried.set(key, instance);
-  }
+  });
   saveRun(engine, run);
   launch(engine, run, stored.ended());
   if (run.row.state === "queued" && run.graph && !run.verdict) engine.admission.request(run);

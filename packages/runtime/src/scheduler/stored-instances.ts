@@ -81,13 +81,11 @@ export class StoredInstances {
     this.list.put(row);
   }
 
-  /** Takes a row out, in order to change it. It is blank unless it was loaded. */
+  /** A row that is about to be changed, which the list then no longer speaks for. It is blank unless it was loaded. */
   take(instance: Listed): InstanceRow {
-    const key = instanceKey(instance.taskId, instance.key);
-    const row = this.rows.get(key) ?? blankRow(this.runId, instance.taskId, instance.key);
-    this.rows.delete(key);
+    const { taskId, key } = instance;
     this.list.reset(instance);
-    return row;
+    return this.rows.get(instanceKey(taskId, key)) ?? blankRow(this.runId, taskId, key);
   }
 
   /** The instances that have ended, some of them twice. */
