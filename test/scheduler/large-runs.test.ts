@@ -65,6 +65,33 @@ describeOnBothDatabases("a large run", (newStore) => {
     }
   });
 
+  it("keeps the attempts of a cleared task once, and drops only its XComs, even if the commit is repeated", async () => {
+    const { stage, editor, runId } = await stored(
+      (taskId, index) => taskId === "b" && index === 7 && { state: "failed", attempt: 3 },
+    );
+    for (const taskId of ["a", "b"])
+      await stage.db.run("INSERT INTO xcoms VALUES (?, ?, ?, 'key', '[1]', 1)", [runId, taskId, mapKey([LAST])]);
+    let commits = 0;
+    editor.fault = (step) => {
+      // The first takes the run over.
+      if (step === "commit" && ++commits === 2) throw new Error("The answer was lost.");
+    };
+    await editor.scheduler.command(runId, clear("b", []));
+    const tally = (table: string) =>
+      stage.db.all(
+        `SELECT state, attempt, count(*) AS count FROM ${table} WHERE task_id = 'b' GROUP BY state, attempt ORDER BY attempt`,
+      );
+    expect(await tally("attempts")).toEqual([
+      { state: "success", attempt: 1, count: LAST },
+      { state: "failed", attempt: 3, count: 1 },
+    ]);
+    expect(await tally("instances")).toEqual([
+      { state: "pending", attempt: 1, count: LAST },
+      { state: "pending", attempt: 3, count: 1 },
+    ]);
+    expect(await stage.db.all("SELECT task_id FROM xcoms")).toEqual([{ task_id: "a" }]);
+  });
+
   it("reads its rows once for a resume, before it takes the run, and runs only what did not succeed", async () => {
     const { stage, runId } = await stored(
       (taskId, index) => (taskId === "sum" || (taskId === "b" && index === LAST)) && { state: "failed", value: null },

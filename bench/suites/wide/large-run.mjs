@@ -22,6 +22,7 @@ const COMMANDS = [
   { command: "resume RUN", status: 1 },
   { command: "tasks clear RUN double --map-index ITEM" },
   { command: "runs cancel RUN", before: "tasks clear RUN double --map-index ITEM" },
+  { command: "tasks clear RUN double", before: "resume RUN", beforeStatus: 1 },
 ];
 
 const PATHS = [
@@ -58,8 +59,8 @@ async function timesAt(bench, project, n, defer) {
     for (const path of PATHS) await measure(`\`GET ${path}\``, () => call(filled(path)));
   });
   await measure("Another run, of 12 tasks", () => project.taskflow(runArguments("mapped", { n: 10 })).ended());
-  for (const { command, status, before } of COMMANDS) {
-    await measure(`\`${command}\``, () => taskflow(command, status), before && (() => taskflow(before)));
+  for (const { command, status, before, beforeStatus } of COMMANDS) {
+    await measure(`\`${command}\``, () => taskflow(command, status), before && (() => taskflow(before, beforeStatus)));
   }
   return times;
 }

@@ -21,6 +21,8 @@ interface Brief {
 
 export interface Listed extends InstanceId, Brief {
   key: string;
+  /** Among its task's rows, or -1 if it has none. */
+  position: number;
   value: StoredValue | undefined;
 }
 
@@ -138,7 +140,8 @@ export class InstanceList {
     let at = 0;
     for (const key of keys) {
       while (rows && at < rows.keys.length && rows.keys[at]! < key) at++;
-      yield rows?.keys[at] === key ? listed(taskId, rows, at) : listed(taskId, { ...NO_ROW, keys: [key] }, 0);
+      if (rows?.keys[at] === key) yield listed(taskId, rows, at);
+      else yield { taskId, mapIndex: parseMapKey(key), key, position: -1, ...PENDING, value: undefined };
     }
   }
 
@@ -153,14 +156,10 @@ export class InstanceList {
   }
 
   /** Makes a row pending, if there is one. */
-  reset({ taskId, key }: Listed): void {
-    const rows = this.#rowsOf(taskId);
-    const at = search(rows.keys, key);
-    if (rows.keys[at] === key) rows.briefs[at] = PENDING;
+  reset({ taskId, position }: Listed): void {
+    if (position >= 0) this.#tasks.get(taskId)!.briefs[position] = PENDING;
   }
 }
-
-const NO_ROW = { briefs: [PENDING], values: [] };
 
 function briefOf(state: TaskState, attempt: number, reason: string | null, progress: string | null): Brief {
   return {
@@ -174,7 +173,7 @@ function briefOf(state: TaskState, attempt: number, reason: string | null, progr
 function listed(taskId: string, { keys, briefs, values }: Rows, at: number): Listed {
   const key = keys[at]!;
   const { state, attempt, reason, stops } = briefs[at]!;
-  return { taskId, mapIndex: parseMapKey(key), key, state, attempt, reason, stops, value: values[at] };
+  return { taskId, mapIndex: parseMapKey(key), key, position: at, state, attempt, reason, stops, value: values[at] };
 }
 
 function keysAbove(mapIndex: MapIndex): string[] {

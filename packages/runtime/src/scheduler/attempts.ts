@@ -1,7 +1,9 @@
 /** The life of one attempt: recorded before it starts, then ended, retried or put back. */
 import type { AttemptResult, Notes } from "../executors/types.js";
+import type { Listed } from "../queries/instance-list.js";
 import type { Table } from "../store/database.js";
 import { ATTEMPTS, INSTANCES, type InstanceRow } from "../store/rows.js";
+import { upsertSql } from "../store/upsert-sql.js";
 import type { Engine } from "./engine.js";
 import { emitTaskEvent } from "./events.js";
 import { endInstance, saveInstance, stopReason } from "./instances.js";
@@ -28,6 +30,21 @@ export function archiveAttempt({ loop: { writes } }: Engine, row: InstanceRow): 
     state: row.state === "up_for_retry" || row.state === "queued" ? "failed" : row.state,
   });
   writes.remove(XCOMS_OF_INSTANCE, row);
+}
+
+/** `archiveAttempt`, within the database, for the ended rows from `first` to `last`, which are alike. */
+export function archiveRange({ loop: { writes } }: Engine, runId: string, first: Listed, last: Listed): void {
+  const columns = ATTEMPTS.columns.join(", ");
+  const range = "run_id = ? AND task_id = ? AND map_key BETWEEN ? AND ?";
+  const params = [runId, first.taskId, first.key, last.key];
+  // A commit that is repeated must not archive what it wrote the first time.
+  const unchanged = "state = ? AND attempt = ? AND started_at IS NOT NULL";
+  writes.run(upsertSql(ATTEMPTS, `SELECT ${columns} FROM instances WHERE ${range} AND ${unchanged}`), [
+    ...params,
+    first.state,
+    first.attempt,
+  ]);
+  writes.run(`DELETE FROM xcoms WHERE ${range}`, params);
 }
 
 export function beginAttempt(engine: Engine, instance: Instance, beginning: Beginning): void {

@@ -2,18 +2,17 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
 import { mapKey } from "../core/map-key.js";
-import { INSTANCES, type RunRow } from "../store/rows.js";
+import type { RunRow } from "../store/rows.js";
 import { answerOf } from "./approvals.js";
-import { archiveAttempt } from "./attempts.js";
-import { affectedBy, planEdit, type Edit } from "./edits.js";
+import { affectedBy, planEdit } from "./edits.js";
 import type { Engine } from "./engine.js";
-import { abandon, endInstance, recordEnding } from "./instances.js";
-import { blankRow, instanceKey, type LiveRun } from "./live-run.js";
+import { abandon, endInstance } from "./instances.js";
+import { instanceKey, type LiveRun } from "./live-run.js";
 import type { Ending } from "./next-step.js";
 import { poolProblem } from "./pools.js";
 import { stopRun } from "./progress.js";
-import { freeze, instanceOf, restore } from "./restore.js";
-import { inSlices } from "./slices.js";
+import { freeze, restore } from "./restore.js";
+import { rewrite } from "./rewrite.js";
 import { StoredInstances } from "./stored-instances.js";
 import type { Command, CommandResult } from "./types.js";
 
@@ -105,8 +104,6 @@ async function edit(
   if (command.type === "approve") ending = await answerOf(engine, run, command);
   if (command.type === "mark") ending = { state: command.state, reason: { type: "marked", by: command.by } };
 
-  // A reset keeps nothing of a row that has had no attempt.
-  await stored.load(change.reset.filter(({ attempt }) => attempt > 0));
   await stored.load(change.ended.filter(({ state }) => state !== "pending"));
 
   freeze(run);
@@ -132,32 +129,4 @@ function reopen(run: LiveRun): void {
   run.endedAs = { state: row.state, at: row.ended_at! };
   row.state = "queued";
   row.ended_at = row.result = row.error = row.deadline = null;
-}
-
-async function rewrite(
-  engine: Engine,
-  run: LiveRun,
-  stored: StoredInstances,
-  change: Edit,
-  ending: Ending | undefined,
-): Promise<void> {
-  const { writes } = engine.loop;
-  await inSlices(change.reset, (instance) => {
-    const row = stored.take(instance);
-    archiveAttempt(engine, row);
-    Object.assign(row, blankRow(run.id, row.task_id, row.map_key), { attempt: row.attempt });
-    if (row.attempt > 0) return void writes.instances.add(row);
-    stored.rows.delete(instanceKey(row.task_id, row.map_key));
-    writes.remove(INSTANCES, row);
-  });
-  await inSlices(change.ended, (instance) => {
-    const row = stored.take(instance);
-    stored.rows.set(instanceKey(row.task_id, row.map_key), row);
-    // Marking a success as one keeps its result, and marking a failure keeps what went wrong.
-    const kept =
-      row.state === ending!.state
-        ? { value: row.value ?? undefined, error: JSON.parse(row.error ?? "null") as Ending["error"] }
-        : {};
-    recordEnding(engine, instanceOf(run, row)!, { ...kept, ...ending! });
-  });
 }

@@ -81,13 +81,6 @@ export class StoredInstances {
     this.list.put(row);
   }
 
-  /** A row that is about to be changed, which the list then no longer speaks for. It is blank unless it was loaded. */
-  take(instance: Listed): InstanceRow {
-    const { taskId, key } = instance;
-    this.list.reset(instance);
-    return this.rows.get(instanceKey(taskId, key)) ?? blankRow(this.runId, taskId, key);
-  }
-
   /** The instances that have ended, some of them twice. */
   *ended(): Generator<Settled> {
     yield* this.list.where(isEnoughInBrief) as Iterable<Settled>;
