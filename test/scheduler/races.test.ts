@@ -83,6 +83,24 @@ it("goes on with a run whose clear failed while it waited for a task to die", as
   expect(await stage.attempt(runId, "c")).toMatchObject({ attempt: 1 });
 });
 
+it("finds a run's items while a new graph still waits for their list", async () => {
+  const each = node("each", { map: { kind: "result", task: "list" }, upstream: ["list"] });
+  const stage = await Stage.open([dagOf("d", [node("list"), each])]);
+  const server = await stage.start();
+  stage.onStart = ({ taskId, end }) => end({ type: "success", value: taskId === "list" ? "@xcom:list" : undefined });
+  stage.kept.set("@xcom:list", encode([1, 2]));
+  const runId = await trigger(server, "d");
+  await stage.ended(runId);
+  server.stalled = true;
+  for (const mapIndex of [[0], [1]]) {
+    const { affected } = await server.scheduler.command(runId, { ...clear("each"), mapIndex });
+    expect(affected).toEqual([{ taskId: "each", mapIndex }]);
+  }
+  stage.onStart = () => {};
+  await server.scheduler.command(runId, clear("list"));
+  expect(await stage.db.all("SELECT * FROM expansions")).toEqual([]);
+});
+
 it("does not apply a command that was left for a dead owner by someone who gave up", async () => {
   const stage = await Stage.open([dagOf("d", [node("a", { options: { retries: 1 } })])]);
   const first = await stage.start("run");

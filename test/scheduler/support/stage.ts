@@ -105,6 +105,7 @@ export class Machine {
   #executor(): Executor {
     const answers: Partial<Calls> = {
       deliver: ({ event }) => (this.stage.events.push(event), { done: [0] }),
+      readValue: ({ handle }) => this.stage.kept.get(handle)!,
       instancePolicy: ({ attempts }) => attempts.map(() => ({ settings: {} })),
     };
     return {
@@ -155,6 +156,8 @@ export class Stage {
   readonly machines: Machine[] = [];
   /** Every delivery, in order. */
   readonly events: StoredEvent[] = [];
+  /** The encoded values behind handles. */
+  readonly kept = new Map<string, string>();
   onStart: (attempt: Running) => void = () => {};
 
   private constructor(

@@ -5,7 +5,7 @@ import { mapKey } from "../core/map-key.js";
 import type { DagPlan, TaskPlan } from "../core/plan.js";
 import type { Change, Reason, RunGraph } from "../core/types.js";
 import type { InstanceSettings, RunInfo } from "../executors/types.js";
-import type { InstanceRow, RunRow, WaitRow } from "../store/rows.js";
+import type { ExpansionRow, InstanceRow, RunRow, WaitRow } from "../store/rows.js";
 import type { Ending } from "./next-step.js";
 
 /** What `InstanceRow.progress` holds. Times are epoch milliseconds. */
@@ -102,6 +102,10 @@ export class LiveRun {
   verdict: Extract<Change, { type: "finished" }> | undefined;
   /** What the graph reported ready while the run was queued. */
   withheld: Change[] | undefined;
+  /** How many values the graph waits for. */
+  fetching = 0;
+  /** The stored expansions that the graph has not reported yet, by `instanceKey`. */
+  unconfirmed: Map<string, ExpansionRow> | undefined;
   readonly entries = new Set<Entry>();
   /** The instances that the graph reported ready. */
   readonly active = new Map<string, Instance>();

@@ -3,9 +3,10 @@ import type { ErrorInfo } from "@taskflow/sdk/errors";
 import { isFinal, type RunState } from "@taskflow/sdk/states";
 import { mapKey } from "../core/map-key.js";
 import type { Change, Settled, StoredValue } from "../core/types.js";
-import { EXPANSIONS, INSTANCES } from "../store/rows.js";
+import { INSTANCES } from "../store/rows.js";
 import type { Engine } from "./engine.js";
 import { emitRunEvent } from "./events.js";
+import { dropUnconfirmed, recordExpansion } from "./expansions.js";
 import { abandon, cancelInstance, recordEnding, stopReason } from "./instances.js";
 import { instanceKey, takeFirst, type LiveRun } from "./live-run.js";
 import { becomeReady, isUnwanted } from "./readiness.js";
@@ -27,11 +28,8 @@ function applyChange(engine: Engine, run: LiveRun, change: Change): void {
       return becomeReady(engine, run, run.plan.task(change.taskId), change.mapIndex, change.count);
     case "settled":
       return recordDecision(engine, run, change);
-    case "expanded": {
-      const { id, scope, length } = change;
-      run.touched = true;
-      return engine.loop.writes.put(EXPANSIONS, { run_id: run.id, id, map_key: mapKey(scope), length });
-    }
+    case "expanded":
+      return recordExpansion(engine, run, change);
     case "need":
       return fetchValue(engine, run, change.handle);
     case "finished":
@@ -56,8 +54,12 @@ function recordDecision(engine: Engine, run: LiveRun, decision: Settled): void {
 
 function fetchValue(engine: Engine, run: LiveRun, handle: StoredValue): void {
   const graph = run.graph!;
+  run.fetching++;
   engine.later(readEncoded(engine, run.row.build, handle).catch(errorInfo), (encoded) => {
-    if (run.graph === graph) applyChanges(engine, run, graph.provide(handle, encoded));
+    if (run.graph !== graph) return;
+    run.fetching--;
+    applyChanges(engine, run, graph.provide(handle, encoded));
+    dropUnconfirmed(engine, run);
   });
 }
 

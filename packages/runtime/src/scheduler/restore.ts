@@ -7,6 +7,7 @@ import type { InstanceRow } from "../store/rows.js";
 import { armDeadlines } from "./deadlines.js";
 import type { Engine } from "./engine.js";
 import { emitRunEvent } from "./events.js";
+import { dropUnconfirmed } from "./expansions.js";
 import { recordEnding, stopReason } from "./instances.js";
 import { Instance, type LiveRun } from "./live-run.js";
 import { applyChanges, releaseIfDone, saveRun } from "./progress.js";
@@ -23,6 +24,7 @@ export function instanceOf(run: LiveRun, row: InstanceRow): Instance | undefined
 /** Drops the graph and all that waits on it. Running attempts go on, and are carried into the next graph. */
 export function freeze(run: LiveRun): void {
   run.graph = run.verdict = run.arrivals = run.withheld = undefined;
+  run.fetching = 0;
   for (const entry of run.entries) entry.count = 0;
   run.entries.clear();
   const running = run.running();
@@ -62,11 +64,10 @@ export function admit(engine: Engine, run: LiveRun): void {
 /** Gives a run a new graph. That of a queued run only draws conclusions; nothing starts until the run is admitted. */
 export async function restore(engine: Engine, run: LiveRun, stored: StoredInstances): Promise<void> {
   if (isFinal(run.row.state)) return releaseIfDone(engine, run);
-  const { writes } = engine.loop;
   freeze(run);
   run.waits = undefined;
-  writes.run("DELETE FROM waits WHERE run_id = ?", [run.id]);
-  writes.run("DELETE FROM expansions WHERE run_id = ?", [run.id]);
+  engine.loop.writes.run("DELETE FROM waits WHERE run_id = ?", [run.id]);
+  run.unconfirmed = stored.expansions;
   await inSlices(stored.rows, ([key, row]) => {
     const instance = isFinal(row.state) || run.carried.has(key) ? undefined : instanceOf(run, row);
     if (!instance) return;
@@ -75,5 +76,6 @@ export async function restore(engine: Engine, run: LiveRun, stored: StoredInstan
   });
   saveRun(engine, run);
   launch(engine, run, stored.ended());
+  dropUnconfirmed(engine, run);
   if (run.row.state === "queued" && run.graph && !run.verdict) engine.admission.request(run);
 }

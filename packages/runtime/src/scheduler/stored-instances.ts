@@ -5,7 +5,7 @@ import { layoutOf } from "../core/layout.js";
 import type { Settled } from "../core/types.js";
 import { InstanceList, type Listed } from "../queries/instance-list.js";
 import type { Queries } from "../store/database.js";
-import type { InstanceRow, RunRow } from "../store/rows.js";
+import type { ExpansionRow, InstanceRow, RunRow } from "../store/rows.js";
 import { settledOf } from "./instances.js";
 import { blankRow, instanceKey } from "./live-run.js";
 import type { SchedulerStore } from "./types.js";
@@ -26,6 +26,7 @@ export class StoredInstances {
    * was deleted is included if it has attempts to go on counting from.
    */
   readonly rows = new Map<string, InstanceRow>();
+  readonly expansions = new Map<string, ExpansionRow>();
 
   private constructor(
     private readonly db: Queries,
@@ -41,6 +42,9 @@ export class StoredInstances {
     const stored = new StoredInstances(db, runId, await InstanceList.read(db, runId, { values }));
     for (const { task_id, map_key, attempt } of await db.all<InstanceRow>(DELETED_ROWS, [runId])) {
       stored.rows.set(instanceKey(task_id, map_key), { ...blankRow(runId, task_id, map_key), attempt });
+    }
+    for (const row of await db.all<ExpansionRow>("SELECT * FROM expansions WHERE run_id = ?", [runId])) {
+      stored.expansions.set(instanceKey(row.id, row.map_key), row);
     }
     await stored.load(stored.list.where((state) => !isEnoughInBrief(state)));
     return stored;
