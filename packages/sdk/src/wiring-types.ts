@@ -134,11 +134,14 @@ export interface GroupHandle<A extends unknown[], R> extends MappableGroup<Only<
   override(options: GroupOptions<TaskDataOptions>): this;
 }
 
+/** `Awaited` alone would work out the `then` of every promise, which is a third of the time to check async tasks. */
+type Resolved<R> = Awaited<R extends Promise<infer Value> ? Value : R>;
+
 /** `this` inside wiring: each task returns a reference instead of running. */
 export type Flow<C> = {
   readonly [K in keyof C]: C[K] extends (this: infer This, ...args: infer A) => infer R
     ? unknown extends This
-      ? TaskHandle<A, Awaited<R>>
+      ? TaskHandle<A, Resolved<R>>
       : GroupHandle<A, R>
     : C[K];
 };
