@@ -10,7 +10,7 @@ const MOST_CAUSES = 10;
 const OWN_CODE = pathToFileURL(path.join(installationRoot, "dist/")).href;
 const NODE_FRAME = /[ (]node:|\(<anonymous>\)$|\(index \d+\)$/;
 /** The code that the bundler puts around a module, which shows when one throws as it loads. */
-const BUNDLER_FRAME = /at __init \(|[ (](?:requiring:|taskflow:entry:)/;
+const BUNDLER_FRAME = /at __init \(|at file:\S+\/bundle\/\w+\.mjs:\d+:1$|[ (]taskflow:entry:/;
 
 /** Anything thrown, as masked data of bounded size. Its stack has the causes, and neither our frames nor Node's. */
 export function describeError(thrown: unknown, mask: (text: string) => string): ErrorInfo {
