@@ -13,9 +13,9 @@ import type { Entry, Instance } from "./live-run.js";
 import { extendStreak } from "./relay.js";
 import { Reservation } from "./reservation.js";
 
-const MOST_PER_JOB = 256;
+const MOST_PER_JOB = 512;
 /** How long a job of several attempts is meant to take, in milliseconds. */
-const JOB_TIME = 6;
+const JOB_TIME = 12;
 const NO_PROCESS: Reason = { type: "process" };
 
 /** How long a task's attempts take: a moving average in milliseconds, and how many it rests on. */

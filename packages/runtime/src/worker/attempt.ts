@@ -16,7 +16,7 @@ import { errorText } from "./errors.js";
 import { NoteTaker } from "./notes.js";
 import { chosenChildren, stoppedOutcome, thrownOutcome, timeoutError, type Stop } from "./outcome.js";
 import { paramsOf, paramsRead } from "./params.js";
-import { WorkScope } from "./scope.js";
+import { WorkScope, type Ending } from "./scope.js";
 import type { LoadedDag, Surroundings } from "./surroundings.js";
 import { loadValue, storeValue } from "./values.js";
 
@@ -45,9 +45,12 @@ export class Attempt extends WorkScope {
   }
 
   /** Never rejects. */
-  async run(): Promise<AttemptResult> {
+  run(): Promise<AttemptResult> {
     const startedAt = Date.now();
-    const ending = await this.enter(() => this.execute());
+    return this.enter(() => this.execute()).then((ending) => this.conclude(ending, startedAt));
+  }
+
+  private conclude(ending: Ending<Outcome>, startedAt: number): AttemptResult {
     let outcome = "value" in ending ? ending.value : thrownOutcome(this, ending.thrown);
     if (this.stopped) outcome = stoppedOutcome(this.stopped);
     if (outcome.type === "failed") this.write(errorText(outcome.error));
@@ -125,7 +128,8 @@ export class Attempt extends WorkScope {
     let returned: unknown;
     this.firstSignal = undefined; // One from `onExecute` has been reported as that callback's error.
     try {
-      returned = await instance[manifest.code.method]!(...args);
+      returned = instance[manifest.code.method]!(...args);
+      if (Object(returned) === returned) returned = await returned;
     } catch (thrown) {
       throw (signalOf(thrown) && this.firstSignal) ?? thrown;
     } finally {

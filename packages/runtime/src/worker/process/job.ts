@@ -20,7 +20,7 @@ const PROMPT_NOTES = 8;
 const NOTES_EVERY_MS = 250;
 
 /** A long job reports after this many attempts, so that the scheduler commits them while the next ones run. */
-const REPORT_EVERY = 64;
+const REPORT_EVERY = 128;
 
 export class Job {
   /** The attempt that is running or, between attempts, the next. */
