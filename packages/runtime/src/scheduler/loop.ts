@@ -57,6 +57,11 @@ export class Loop {
     this.wake();
   }
 
+  /** `post`, for an action that can wait for a turn that something else is about to cause. */
+  append(action: () => void): void {
+    this.#inbox.push(action);
+  }
+
   /** Runs `step` while the store holds all that memory does, and resolves once its own writes are committed. */
   exclusive<T>(step: () => Promise<T>): Promise<T> {
     if (this.#ended) return Promise.reject(this.#ended.error);

@@ -34,7 +34,10 @@ export class Upkeep {
     const { engine } = this;
     if (Date.now() - this.#laggedAt >= Math.min(engine.runs.size * LAG_PER_RUN, LONGEST_LAG)) {
       this.#laggedAt = Date.now();
-      if (this.#hasLaggingWrites()) engine.loop.post(() => this.#writeLagging());
+      const lagging = [...engine.runs.values()].filter((run) => run.touched || run.waits || run.entries.size > 0);
+      // A relay is about to cause a commit anyway, which spares this one its sync.
+      if (lagging.some((run) => !run.relay)) engine.loop.post(() => this.#writeLagging());
+      else if (lagging.length > 0) engine.loop.append(() => this.#writeLagging());
     }
     if (Date.now() - this.#reapedAt >= REAP_INTERVAL) {
       this.#reapedAt = Date.now();
@@ -61,11 +64,6 @@ export class Upkeep {
     this.#busy.add(name);
     this.engine.background(work().finally(() => this.#busy.delete(name)));
     return true;
-  }
-
-  #hasLaggingWrites(): boolean {
-    for (const run of this.engine.runs.values()) if (run.touched || run.waits || run.entries.size > 0) return true;
-    return false;
   }
 
   #writeLagging(): void {

@@ -16,8 +16,6 @@ const BUSY_TIMEOUT = 60_000;
 const MOST_STATEMENTS = 500;
 /** A row costs 4.3 µs alone, 3.1 µs among 16, and no less among more. */
 const ROWS_PER_UPSERT = 16;
-/** A sync costs half as much once the log is being overwritten, not extended, which it is after this many pages. */
-const LOG_PAGES = 256;
 
 function valuesSql(columns: number, rows: number): string {
   return `VALUES ${Array<string>(rows)
@@ -181,9 +179,7 @@ export async function openSqlite(file: string): Promise<Database> {
   const giveUpAt = Date.now() + BUSY_TIMEOUT;
   for (;;) {
     try {
-      connection.exec(
-        `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = ${LOG_PAGES}`,
-      );
+      connection.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
       return new SqliteDatabase(connection);
     } catch (error) {
       // Two processes that turn a new file to WAL at once are refused without the busy timeout's wait.
