@@ -92,6 +92,28 @@ describeOnBothDatabases("a large run", (newStore) => {
     expect(await stage.db.all("SELECT task_id FROM xcoms")).toEqual([{ task_id: "a" }]);
   });
 
+  it("goes on while its rows are read for a clear, and repeats nothing that ended meanwhile", async () => {
+    const { stage, runId } = await stored((taskId, index) => taskId === "a" && index! < 2 && { state: "failed" });
+    const server = await stage.start();
+    const started: string[] = [];
+    stage.onStart = ({ taskId, mapIndex, end }) => {
+      started.push(`${taskId} ${mapIndex.join()}`);
+      if (taskId === "b" || mapIndex[0] === LAST) end({ type: "success" });
+    };
+    await server.scheduler.command(runId, { type: "resume" });
+    await stage.until(() => stage.running.length === 2);
+    const [first, second] = stage.running;
+    server.afterRead = async (sql) => {
+      if (!sql.includes("* FROM instances")) return;
+      first!.end({ type: "success", value: encode(0) });
+      await stage.until(async () => (await stage.instances(runId))[0]!.state === "success");
+    };
+    await server.scheduler.command(runId, clear("a", [LAST]));
+    second!.end({ type: "success", value: encode(1) });
+    expect(await stage.ended(runId)).toBe("success");
+    expect(started).toEqual(["a 0", "a 1", `a ${LAST}`, "b 0", "b 1", `b ${LAST}`]);
+  });
+
   it("reads its rows once for a resume, before it takes the run, and runs only what did not succeed", async () => {
     const { stage, runId } = await stored(
       (taskId, index) => (taskId === "sum" || (taskId === "b" && index === LAST)) && { state: "failed", value: null },

@@ -12,7 +12,7 @@ import type {
 } from "@taskflow/runtime/executors/types";
 import { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
 import type { SchedulerKind } from "@taskflow/runtime/scheduler/types";
-import type { Database } from "@taskflow/runtime/store/database";
+import type { Database, SqlValue } from "@taskflow/runtime/store/database";
 import { applyDeclaredPools } from "@taskflow/runtime/store/declared-pools";
 import { openDatabase } from "@taskflow/runtime/store/open";
 import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";
@@ -42,6 +42,8 @@ export class Machine {
   readonly running = new Set<Running>();
   /** Throws to make the store fail: before a statement (`step` is its SQL), before a `begin` or after a `commit`. */
   fault: (step: string) => void = () => {};
+  /** Holds back the rows that a statement has read. */
+  afterRead: (sql: string) => Promise<void> | void = () => {};
   /** Whether calls hang until the executor closes. */
   stalled = false;
   #id = "";
@@ -87,7 +89,12 @@ export class Machine {
     const { db } = this.stage;
     return {
       dialect: db.dialect,
-      all: async (sql, params) => (this.fault(sql), db.all(sql, params)),
+      all: async <Row>(sql: string, params?: readonly SqlValue[]) => {
+        this.fault(sql);
+        const rows = await db.all<Row>(sql, params);
+        await this.afterRead(sql);
+        return rows;
+      },
       get: async (sql, params) => (this.fault(sql), db.get(sql, params)),
       run: async (sql, params) => (this.fault(sql), db.run(sql, params)),
       upsert: async (table, rows) => (this.fault("begin"), db.upsert(table, rows)),

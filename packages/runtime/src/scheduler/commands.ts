@@ -17,23 +17,21 @@ import { StoredInstances } from "./stored-instances.js";
 import type { Command, CommandResult } from "./types.js";
 
 /**
- * For an exclusive step. `taken` are the rows of a run that was just taken over. Gives `undefined` if it had to abort
+ * For an exclusive step. `read` gives the run's rows as they are now. Gives `undefined` if it had to abort
  * attempts first: the run then starts nothing until the command is applied again.
  */
 export async function applyCommand(
   engine: Engine,
   run: LiveRun,
   command: Command,
-  taken?: StoredInstances,
+  read: () => Promise<StoredInstances>,
 ): Promise<CommandResult | undefined> {
   const direct = await applyDirectly(engine, run, command);
   if (direct) return direct;
-  const stored =
-    taken ??
-    (await StoredInstances.read(engine.store, run.row, buildAfter(run.row, command)).catch((error: unknown) => {
-      engine.insist(() => thaw(engine, run));
-      throw error;
-    }));
+  const stored = await read().catch((error: unknown) => {
+    engine.insist(() => thaw(engine, run));
+    throw error;
+  });
   let result: CommandResult | undefined = { affected: [] };
   try {
     if (command.type === "cancel") cancel(engine, run);

@@ -6,6 +6,7 @@ import { reapDeadOwners, storedRun, takeOver } from "./adoption.js";
 import { applyCommand, buildAfter } from "./commands.js";
 import { previewClear } from "./edits.js";
 import type { Engine } from "./engine.js";
+import type { LiveRun } from "./live-run.js";
 import { isRelaying } from "./relay.js";
 import { Remains } from "./remains.js";
 import { StoredInstances } from "./stored-instances.js";
@@ -26,18 +27,33 @@ export async function sendCommand(engine: Engine, runId: string, command: Comman
     return { affected: await previewClear(db, runId, await builds.plan(build, dagId), command) };
   }
   for (; ; await sleep(RETRY_INTERVAL)) {
-    const result = await (engine.runs.has(runId)
-      ? applyHere(engine, runId, command)
-      : applyElsewhere(engine, runId, command));
+    const run = engine.runs.get(runId);
+    const result = await (run ? applyHere(engine, run, command) : applyElsewhere(engine, runId, command));
     if (result) return result;
   }
 }
 
-function applyHere(engine: Engine, runId: string, command: Command): Promise<CommandResult | undefined> {
-  return engine.loop.exclusive(async () => {
-    const run = engine.runs.get(runId);
-    return run && !isRelaying(run) ? applyCommand(engine, run, command) : undefined;
-  });
+/**
+ * Reading a large run takes long, so it is done before the exclusive step while the run goes on. Under one graph rows
+ * are only ever written, and those that were meanwhile bring the reading up to date.
+ */
+async function applyHere(engine: Engine, run: LiveRun, command: Command): Promise<CommandResult | undefined> {
+  const read = (): Promise<StoredInstances> =>
+    StoredInstances.read(engine.store, run.row, buildAfter(run.row, command));
+  const { graph } = run;
+  const needsRows = command.type !== "cancel" && command.type !== "approve";
+  const written = graph && needsRows ? engine.watches.gather(run.id) : undefined;
+  try {
+    const early = written && (await read());
+    return await engine.loop.exclusive(async () => {
+      if (engine.runs.get(run.id) !== run || isRelaying(run)) return undefined;
+      return applyCommand(engine, run, command, () =>
+        early && run.graph === graph ? early.catchUp(written.rows) : read(),
+      );
+    });
+  } finally {
+    written?.stop();
+  }
 }
 
 async function applyElsewhere(engine: Engine, runId: string, command: Command): Promise<CommandResult | undefined> {
@@ -49,7 +65,7 @@ async function applyElsewhere(engine: Engine, runId: string, command: Command): 
   const stored = await StoredInstances.read(engine.store, seen, buildAfter(seen, command));
   return engine.loop.exclusive(async () => {
     const run = await takeOver(engine, { seen, remains, stored });
-    return run && applyCommand(engine, run, command, stored);
+    return run && applyCommand(engine, run, command, async () => stored);
   });
 }
 

@@ -34,7 +34,7 @@ export class StoredInstances {
     readonly list: InstanceList,
   ) {}
 
-  /** Reads what a graph needs, of the run's build or of `nextBuild`. The rows must not change meanwhile. */
+  /** Reads what a graph needs, of the run's build or of `nextBuild`. */
   static async read({ db, builds }: SchedulerStore, run: RunRow, nextBuild = run.build): Promise<StoredInstances> {
     const { run_id: runId } = run;
     const plans = await Promise.all([run.build, nextBuild].map((build) => builds.plan(build, run.dag_id)));
@@ -43,11 +43,22 @@ export class StoredInstances {
     for (const { task_id, map_key, attempt } of await db.all<InstanceRow>(DELETED_ROWS, [runId])) {
       stored.rows.set(instanceKey(task_id, map_key), { ...blankRow(runId, task_id, map_key), attempt });
     }
-    for (const row of await db.all<ExpansionRow>("SELECT * FROM expansions WHERE run_id = ?", [runId])) {
-      stored.expansions.set(instanceKey(row.id, row.map_key), row);
-    }
+    await stored.#readExpansions();
     await stored.load(stored.list.where((state) => !isEnoughInBrief(state)));
     return stored;
+  }
+
+  /** Brings what was read up to date, given all the rows that were written since the reading began. */
+  async catchUp(written: Iterable<InstanceRow>): Promise<this> {
+    for (const row of written) this.put({ ...row });
+    await this.#readExpansions();
+    return this;
+  }
+
+  async #readExpansions(): Promise<void> {
+    const rows = await this.db.all<ExpansionRow>("SELECT * FROM expansions WHERE run_id = ?", [this.runId]);
+    this.expansions.clear();
+    for (const row of rows) this.expansions.set(instanceKey(row.id, row.map_key), row);
   }
 
   /** Reads the whole rows of these instances, which come task by task. */

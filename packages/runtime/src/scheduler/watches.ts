@@ -1,6 +1,6 @@
 /** Lets an instance wait for something in another run, which any process may own, without polling for each instance. */
 import { isFinal } from "@taskflow/sdk/states";
-import type { RunRow } from "../store/rows.js";
+import type { InstanceRow, RunRow } from "../store/rows.js";
 import type { Engine } from "./engine.js";
 import type { Committed } from "./types.js";
 
@@ -25,6 +25,7 @@ const taskKey = (dagId: string, taskId: string): string => `${dagId}\0${taskId}`
 
 export class Watches {
   readonly #byTopic = new Map<string, Set<(changed?: ChangedRun) => void>>();
+  readonly #gathered = new Map<string, Set<InstanceRow>>();
   #seen = new Map<string, number>();
   #sweptAt = Date.now();
   readonly #turns: Promise<unknown>[] = Array.from({ length: CHECKS_AT_ONCE }, async () => {});
@@ -63,7 +64,16 @@ export class Watches {
     };
   }
 
+  /** Gathers the rows of a run that are committed from now on, unless somebody does already. */
+  gather(runId: string): { rows: Set<InstanceRow>; stop(): void } | undefined {
+    if (this.#gathered.has(runId)) return undefined;
+    const rows = new Set<InstanceRow>();
+    this.#gathered.set(runId, rows);
+    return { rows, stop: () => void this.#gathered.delete(runId) };
+  }
+
   committed({ runs, instances }: Committed): void {
+    if (this.#gathered.size > 0) for (const row of instances) this.#gathered.get(row.run_id)?.add(row);
     if (this.#byTopic.size === 0) return;
     for (const run of runs) this.#changed(run);
     for (const { run_id, task_id, map_key, state } of instances) {
