@@ -70,7 +70,7 @@ it("resumes a task that a cancel is still killing", async () => {
   expect(await stage.ended(runId)).toBe("success");
 });
 
-it("goes on with a run whose clear failed while it waited for a task to die", async () => {
+it("goes on with a run whose clear failed after it had waited for a task to die", async () => {
   const stage = await Stage.open([dagOf("d", [node("a"), node("b"), node("c", { upstream: ["b"] })])]);
   const server = await stage.start();
   const runId = await trigger(server, "d");
@@ -78,6 +78,7 @@ it("goes on with a run whose clear failed while it waited for a task to die", as
   const cleared = server.scheduler.command(runId, clear("a"));
   await stage.until(() => dying.aborted);
   void failOnce(server, /FROM attempts/);
+  dying.end({ type: "aborted" });
   await expect(cleared).rejects.toThrow("away");
   (await stage.attempt(runId, "b")).end(SUCCESS);
   expect(await stage.attempt(runId, "c")).toMatchObject({ attempt: 1 });

@@ -28,6 +28,7 @@ export async function applyCommand(
 ): Promise<CommandResult | undefined> {
   const direct = await applyDirectly(engine, run, command);
   if (direct) return direct;
+  if (!run.graph && command.type !== "cancel" && awaitsAborts(run)) return undefined;
   const stored = await read().catch((error: unknown) => {
     engine.insist(() => thaw(engine, run));
     throw error;
@@ -45,6 +46,11 @@ export async function applyCommand(
 /** The build that a run is to have after a command. */
 export function buildAfter({ state, build }: RunRow, command: Command): string {
   return (command.type === "resume" && state !== "success" && command.build) || build;
+}
+
+/** Whether attempts were aborted and have not gone yet. */
+function awaitsAborts(run: LiveRun): boolean {
+  return run.running().some(({ abandonedAt }) => abandonedAt !== undefined);
 }
 
 /** A cancel or one item's approval undoes nothing, so a graph that is being executed takes it as it is. */
@@ -110,7 +116,7 @@ async function edit(
     if (running) abandon(engine, running);
   }
   // Also those that an earlier command aborted: this one applies to how they end.
-  if (run.running().some(({ abandonedAt }) => abandonedAt !== undefined)) return undefined;
+  if (awaitsAborts(run)) return undefined;
 
   run.row.build = build;
   run.plan = plan;
