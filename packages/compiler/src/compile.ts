@@ -4,7 +4,7 @@ import type { Bundler } from "./bundle/bundler.js";
 import { type CheckContext, checkManifests } from "./checks/manifest-checks.js";
 import { placeOf, Places } from "./checks/places.js";
 import { collectTemplates } from "./checks/templates.js";
-import { checkInputs, checkResults } from "./checks/type-checks.js";
+import { askOfResults, checkInputs, checkResults } from "./checks/type-checks.js";
 import { BUILD_CODES } from "./codes.js";
 import type { LoadedConfig } from "./config/load.js";
 import { applyPolicies } from "./config/policies.js";
@@ -45,7 +45,10 @@ export interface Compiled {
 export async function compile(compilation: Compilation): Promise<Compiled> {
   const { root, configFile, config, inputs, types } = compilation;
   const places = new Places(root);
-  const extraction = await compilation.extractor.extract(compilation.dagFiles);
+  const extraction = await compilation.extractor.extract(compilation.dagFiles, (methods) => {
+    // The checker remembers its answers, and `checkResults` asks again.
+    askOfResults(methods, types).catch(() => undefined);
+  });
   const { dags, diagnostics: violations } = await applyPolicies(extraction.dags, config, places);
   const missing = hasErrors(extraction.diagnostics) ? "errors" : compilation.isPartial ? "chosen files" : "none";
   const context: CheckContext = { dags, config: config.manifest, places, missing };

@@ -18,10 +18,7 @@ export async function checkResults(
     dag.manifest.tasks.flatMap(({ id, options }) => (options.pushXCom !== false && dag.tasks.get(id)?.method) || []),
   );
   const methods = [...new Set(stored)];
-  const shapes = await types.ask(
-    "doubtfulResults",
-    methods.map(({ name }) => placeOf(name)),
-  );
+  const shapes = await askOfResults(methods, types);
   return methods.flatMap((method, index) => {
     const shape = shapes[index];
     const live = shape && findLive(shape);
@@ -32,6 +29,17 @@ export async function checkResults(
       fix: "Return plain objects, arrays, primitives, Date, Map, Set or bytes. If no task reads the result, set pushXCom: false.",
     });
   });
+}
+
+/** The result of each method, unless it is plainly data. */
+export function askOfResults(
+  methods: readonly ts.MethodDeclaration[],
+  types: TypeChecker,
+): Promise<(Shape | undefined)[]> {
+  return types.ask(
+    "doubtfulResults",
+    methods.map(({ name }) => placeOf(name)),
+  );
 }
 
 /** The least deeply nested part of a result that is not data. */

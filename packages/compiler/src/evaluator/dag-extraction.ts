@@ -14,7 +14,7 @@ import type { Module } from "./modules.js";
 import { isTask, methodsOf } from "./decorated.js";
 import { nameOf, Positions } from "./positions.js";
 import { parametersOf } from "./syntax.js";
-import type { ExtractedDag, Extraction, TaskSyntax } from "./types.js";
+import type { ExtractedDag, Extraction, OnTasks, TaskSyntax } from "./types.js";
 import { Stop } from "./unknown.js";
 
 export class DagExtraction {
@@ -29,9 +29,15 @@ export class DagExtraction {
     this.#refs = new ClassRefs(modules, machine.heap, root);
   }
 
-  run(files: Module[]): Pick<Extraction, "dags" | "modules"> {
-    const { machine, sdk, modules } = this.evaluation;
+  run(files: Module[], onTasks?: OnTasks): Pick<Extraction, "dags" | "modules"> {
+    const { machine, sdk, modules, wired } = this.evaluation;
     const found = discoverDags(files, this.evaluation);
+    onTasks?.(
+      [...found.keys()]
+        .flatMap((Class) => (wired.has(Class) ? [] : methodsOf(Class).filter(isTask)))
+        .flatMap((method) => machine.members.get(method) ?? [])
+        .filter(ts.isMethodDeclaration),
+    );
     const values = modules.loaded.flatMap(({ scope }) => [...scope.bindings.values()].map(({ value }) => value));
     const classes = [...machine.heap.reachable(values)].filter(
       (value): value is Function => this.evaluation.classNode(value) !== undefined,

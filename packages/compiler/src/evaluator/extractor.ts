@@ -8,8 +8,13 @@ import { explain } from "./explain.js";
 import { Ledger } from "./ledger.js";
 import type { Module } from "./modules.js";
 import { ParsedFiles, Sources } from "./sources.js";
-import type { Extraction, Extractor, ExtractorOptions } from "./types.js";
+import type { Extraction, Extractor, ExtractorOptions, OnTasks } from "./types.js";
 import { Stop, Thrown } from "./unknown.js";
+
+interface Request {
+  files: readonly string[];
+  onTasks: OnTasks | undefined;
+}
 
 /** An extraction, with what the next one needs of it. */
 interface Outcome {
@@ -25,10 +30,12 @@ export function createExtractor({ root, tsconfig, once }: ExtractorOptions): Ext
   const look = (): Sources => new Sources(parsed, root, tsconfig);
   let last: Outcome | undefined;
   return {
-    async extract(files) {
+    async extract(files, onTasks) {
+      const request = { files, onTasks };
       const earlier = last;
       last = undefined; // An exception leaves its evaluation half done.
-      const work = (): Outcome => (earlier && extractAgain(earlier, look(), files)) ?? extractAll(root, look(), files);
+      const work = (): Outcome =>
+        (earlier && extractAgain(earlier, look(), request)) ?? extractAll(root, look(), request);
       last = once ? optimisingLess(work) : work();
       return last.extraction;
     },
@@ -50,34 +57,29 @@ function optimisingLess<T>(work: () => T): T {
   }
 }
 
-function extractAll(root: string, sources: Sources, files: readonly string[]): Outcome {
+function extractAll(root: string, sources: Sources, request: Request): Outcome {
   const ledger = new Ledger();
-  return extract(() => new Evaluation(root, sources, ledger), sources, ledger, files)!;
+  return extract(() => new Evaluation(root, sources, ledger), sources, ledger, request)!;
 }
 
 /** Keeps the modules that no change can have affected. Gives nothing unless that comes to the same as `extractAll`. */
-function extractAgain(earlier: Outcome, sources: Sources, files: readonly string[]): Outcome | undefined {
+function extractAgain(earlier: Outcome, sources: Sources, request: Request): Outcome | undefined {
   if (earlier.ledger.isSpoilt) return undefined;
   const ledger = new Ledger(sources.unchangedSince(earlier.sources, earlier.ledger.spent));
   if (ledger.kept.size === 0) return undefined;
-  const outcome = extract(() => earlier.evaluation.restart(sources, ledger), sources, ledger, files);
+  const outcome = extract(() => earlier.evaluation.restart(sources, ledger), sources, ledger, request);
   return !ledger.isBroken && ledger.agreesWith(earlier.ledger) ? outcome : undefined;
 }
 
-function extract(
-  start: () => Evaluation,
-  sources: Sources,
-  ledger: Ledger,
-  files: readonly string[],
-): Outcome | undefined {
+function extract(start: () => Evaluation, sources: Sources, ledger: Ledger, request: Request): Outcome | undefined {
   for (;;) {
     const evaluation = start();
     const { machine, root } = evaluation;
-    const loaded = files.flatMap((file) => load(file, evaluation) ?? []);
+    const loaded = request.files.flatMap((file) => load(file, evaluation) ?? []);
     if (ledger.isBroken) return undefined;
     // One module has changed another's state, which others may have read already.
     if (machine.heap.stale) continue;
-    const found = new DagExtraction(evaluation).run(loaded);
+    const found = new DagExtraction(evaluation).run(loaded, request.onTasks);
     const failures = machine.failures.flatMap((failure) => explain(failure, root) ?? []);
     const diagnostics = sortDiagnostics([...evaluation.diagnostics, ...failures]);
     return { extraction: { ...found, files: [...sources.read], diagnostics }, evaluation, sources, ledger };

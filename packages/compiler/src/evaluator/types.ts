@@ -14,8 +14,11 @@ export interface ExtractorOptions {
 /** Reads DAGs from source files without running them. After the first call it does only what changes call for. */
 export interface Extractor {
   /** Evaluates these DAG files, given by absolute path. Mistakes in them are diagnostics, never exceptions. */
-  extract(files: readonly string[]): Promise<Extraction>;
+  extract(files: readonly string[], onTasks?: OnTasks): Promise<Extraction>;
 }
+
+/** Hears of the task methods of DAGs that are about to be wired, so that another thread can start on them. */
+export type OnTasks = (methods: ts.MethodDeclaration[]) => void;
 
 export interface Extraction {
   /** In order of file, then of export. A DAG with an error is left out. */
