@@ -15,12 +15,14 @@ const INLINED = ["commander", "devalue", "fastest-levenshtein", "reflect-metadat
 /** What a task's process loads. Built by themselves, these share fewer and larger chunks. */
 const TASK_SIDE = ["worker", "index", "operators"];
 /**
- * `run` and `resume` are one file, as each chunk takes 0.6 ms to load. It is CommonJS, in which a library that is only
- * imported behind an `await import()` stays unloaded until then.
+ * `run` and `resume` are one file, and the short commands another, as each chunk takes 0.6 ms to load. They are CommonJS,
+ * in which a library that is only imported behind an `await import()` stays unloaded until then.
  */
-const RUN = {
-  entryPoints: ["packages/cli/src/running/run.ts"],
-  outfile: "dist/run.cjs",
+const COMMANDS = {
+  entryPoints: ["packages/cli/src/running/run.ts", "packages/cli/src/short-actions.ts"],
+  entryNames: "[name]",
+  outdir: "dist",
+  outExtension: { ".js": ".cjs" },
   format: "cjs",
   define: { "import.meta.url": "moduleUrl" },
   banner: { js: '"use strict"; const moduleUrl = require("node:url").pathToFileURL(__filename).href;' },
@@ -38,7 +40,7 @@ async function code() {
   const isTaskSide = (entry) => TASK_SIDE.includes(path.basename(entry, ".ts"));
   for (const part of [
     modules(entries.filter(isTaskSide)),
-    RUN,
+    COMMANDS,
     modules(entries.filter((entry) => !isTaskSide(entry))),
   ]) {
     await build({

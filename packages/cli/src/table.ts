@@ -1,4 +1,4 @@
-import stringWidth from "string-width";
+import { createRequire } from "node:module";
 import type { JsonOption } from "./arguments.js";
 import { type Colour, note, oneLine, paint, print, printJson } from "./output.js";
 
@@ -31,6 +31,11 @@ export function printPage<Item>(
   if (json) printJson(items);
   else printTable(headings, items.map(toRow));
   if (next !== null) note(`These are the first ${items.length}. Raise --limit to see more.`);
+}
+
+/** The library takes as long to load as a short command takes to do its work, and most tables never need it. */
+function stringWidth(text: string): number {
+  return (createRequire(import.meta.url)("string-width") as typeof import("string-width")).default(text);
 }
 
 function measure(cell: Cell): { text: string; width: number } {

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
+import { createRequire } from "node:module";
 import path from "node:path";
-import { globSync } from "tinyglobby";
 
 /** The config's `dags` when it has none. */
 export const DEFAULT_DAG_PATTERNS: readonly string[] = ["dags/**/*.ts"];
@@ -9,6 +9,8 @@ const NEVER_DAGS = ["**/node_modules/**", "**/*.d.{ts,mts,cts}", "**/*.{test,spe
 
 /** The files that the config's `dags` matches, absolute and in order, without tests, declarations and `outDir`. */
 export function findDagFiles(root: string, patterns: readonly string[], outDir: string): string[] {
+  // Every command loads this file, and most search for nothing.
+  const { globSync } = createRequire(import.meta.url)("tinyglobby") as typeof import("tinyglobby");
   const copies = path.join(outDir, "sources", path.sep);
   return globSync([...patterns], { cwd: root, ignore: NEVER_DAGS })
     .sort()

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { examples, jsonOption, type JsonOption } from "../arguments.js";
+import { loadActions } from "../load-actions.js";
 
-const actions = (): Promise<typeof import("../secrets/connections.js")> => import("../secrets/connections.js");
+const actions = (): Promise<typeof import("../secrets/connections.js")> => loadActions().connections();
 
 export function addConnectionsCommand(program: Command): void {
   const connections = program

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { examples, integer, jsonOption, type JsonOption, logicalDateOption, withParams } from "../arguments.js";
+import { loadActions } from "../load-actions.js";
 import type { ListFlags, NextFlags, TriggerFlags } from "../operating/dags.js";
 
-const actions = (): Promise<typeof import("../operating/dags.js")> => import("../operating/dags.js");
+const actions = (): Promise<typeof import("../operating/dags.js")> => loadActions().dags();
 
 export function addDagsCommand(program: Command): void {
   const dags = program

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { examples, jsonOption, type JsonOption } from "../arguments.js";
+import { loadActions } from "../load-actions.js";
 
 export function addDiffCommand(program: Command): void {
   program
@@ -13,6 +14,6 @@ export function addDiffCommand(program: Command): void {
       examples("taskflow diff deployed/manifest.json", "taskflow diff v1/manifest.json v2/manifest.json"),
     )
     .action(async (old: string, now: string | undefined, flags: JsonOption) =>
-      (await import("../authoring/diff.js")).diff(old, now, flags),
+      (await loadActions().diff()).diff(old, now, flags),
     );
 }

@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { examples, jsonOption } from "../arguments.js";
+import { loadActions } from "../load-actions.js";
 import type { GraphFlags } from "../authoring/graph.js";
 
 export function addGraphCommand(program: Command): void {
@@ -16,5 +17,5 @@ export function addGraphCommand(program: Command): void {
       "after",
       examples("taskflow graph captions", "taskflow graph captions --format dot | dot -Tsvg > graph.svg"),
     )
-    .action(async (dagId: string, flags: GraphFlags) => (await import("../authoring/graph.js")).graph(dagId, flags));
+    .action(async (dagId: string, flags: GraphFlags) => (await loadActions().graph()).graph(dagId, flags));
 }

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { examples, integer, jsonOption, mapIndexOption } from "../arguments.js";
+import { loadActions } from "../load-actions.js";
 import type { LogFlags } from "../operating/logs.js";
 
 export function addLogsCommand(program: Command): void {
@@ -14,6 +15,6 @@ export function addLogsCommand(program: Command): void {
     .option("-f, --follow", "go on printing until the task or the run has ended")
     .addHelpText("after", examples("taskflow logs RUN", "taskflow logs RUN caption --map-index 3 -f"))
     .action(async (runId: string, taskId: string | undefined, flags: LogFlags) =>
-      (await import("../operating/logs.js")).logs(runId, taskId, flags),
+      (await loadActions().logs()).logs(runId, taskId, flags),
     );
 }

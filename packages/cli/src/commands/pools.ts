@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { examples, integer, jsonOption, type JsonOption } from "../arguments.js";
+import { loadActions } from "../load-actions.js";
 
-const actions = (): Promise<typeof import("../operating/pools.js")> => import("../operating/pools.js");
+const actions = (): Promise<typeof import("../operating/pools.js")> => loadActions().pools();
 
 export function addPoolsCommand(program: Command): void {
   const pools = program

@@ -1,9 +1,10 @@
 import { type Command, Option } from "commander";
 import { RUN_STATES } from "@taskflow/sdk/states";
 import { examples, jsonOption, type JsonOption, limitOption } from "../arguments.js";
+import { loadActions } from "../load-actions.js";
 import type { ListFlags } from "../operating/runs.js";
 
-const actions = (): Promise<typeof import("../operating/runs.js")> => import("../operating/runs.js");
+const actions = (): Promise<typeof import("../operating/runs.js")> => loadActions().runs();
 
 export function addRunsCommand(program: Command): void {
   const runs = program
@@ -36,5 +37,5 @@ export function addRunsCommand(program: Command): void {
     .argument("<run>", "the run's id")
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow runs cancel RUN"))
-    .action(async (runId: string, flags: JsonOption) => (await import("../operating/edits.js")).cancel(runId, flags));
+    .action(async (runId: string, flags: JsonOption) => (await loadActions().edits()).cancel(runId, flags));
 }

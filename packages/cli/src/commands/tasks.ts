@@ -1,8 +1,9 @@
 import { Argument, type Command } from "commander";
 import { examples, jsonOption, mapIndexOption, withParams } from "../arguments.js";
+import { loadActions } from "../load-actions.js";
 import type { ApproveFlags, ClearFlags, MarkedState, TaskFlags } from "../operating/edits.js";
 
-const actions = (): Promise<typeof import("../operating/edits.js")> => import("../operating/edits.js");
+const actions = (): Promise<typeof import("../operating/edits.js")> => loadActions().edits();
 
 export function addTasksCommand(program: Command): void {
   const tasks = program

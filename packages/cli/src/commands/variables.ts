@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { examples, jsonOption, type JsonOption } from "../arguments.js";
+import { loadActions } from "../load-actions.js";
 
-const actions = (): Promise<typeof import("../secrets/variables.js")> => import("../secrets/variables.js");
+const actions = (): Promise<typeof import("../secrets/variables.js")> => loadActions().variables();
 
 export function addVariablesCommand(program: Command): void {
   const variables = program

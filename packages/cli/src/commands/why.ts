@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { examples, jsonOption, type JsonOption, mapIndexOption, type MapIndexOption } from "../arguments.js";
+import { loadActions } from "../load-actions.js";
 
 export function addWhyCommand(program: Command): void {
   program
@@ -11,6 +12,6 @@ export function addWhyCommand(program: Command): void {
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow why RUN", "taskflow why RUN publish.upload"))
     .action(async (runId: string, taskId: string | undefined, flags: JsonOption & MapIndexOption) =>
-      (await import("../operating/why.js")).explain(runId, taskId, flags),
+      (await loadActions().why()).explain(runId, taskId, flags),
     );
 }

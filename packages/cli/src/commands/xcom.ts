@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { examples, jsonOption, limitOption, mapIndexOption } from "../arguments.js";
+import { loadActions } from "../load-actions.js";
 import type { XComFlags } from "../operating/xcom.js";
 
-const actions = (): Promise<typeof import("../operating/xcom.js")> => import("../operating/xcom.js");
+const actions = (): Promise<typeof import("../operating/xcom.js")> => loadActions().xcom();
 
 export function addXComCommand(program: Command): void {
   const xcom = program
