@@ -1,6 +1,6 @@
 import { partsOf } from "@taskflow/sdk/graph/values";
 import type { Expr } from "@taskflow/sdk/manifest";
-import type { Layout, TaskNode } from "./layout.js";
+import type { Layout, Link, TaskNode } from "./layout.js";
 import type { Follower } from "./types.js";
 
 /** Neither task is mapped, and the follower waits for nothing else but what `leader` has waited for. */
@@ -8,7 +8,9 @@ export function followerOf(layout: Layout, leader: TaskNode): Follower | undefin
   const { downstream, depth, id } = leader.task;
   if (downstream.length !== 1 || depth > 0) return undefined;
   const { task, rule, holds } = layout.tasks.get(downstream[0]!.id)!;
-  if (task.depth > 0 || rule !== "all_success" || holds.length > 0 || !("code" in task.manifest)) return undefined;
+  if (task.depth > 0 || rule !== "all_success" || !("code" in task.manifest)) return undefined;
+  if (!holds.every((hold) => hold.kind !== "branch" && leader.holds.some((other) => isSame(hold, other))))
+    return undefined;
   if (task.upstream.length > 1) {
     const settled = new Set(leader.rule === "all_success" ? leader.task.upstream : []);
     if (!task.upstream.every((other) => other === leader.task || (other.depth === 0 && settled.has(other))))
@@ -19,6 +21,10 @@ export function followerOf(layout: Layout, leader: TaskNode): Follower | undefin
   const reads: number[] = [];
   for (let at = sources.indexOf(id); at >= 0; at = sources.indexOf(id, at + 1)) reads.push(at);
   return { task, reads };
+}
+
+function isSame(a: Link, b: Link): boolean {
+  return a.kind === b.kind && a.from === b.from && a.key === b.key;
 }
 
 /** Lists the task behind each term of the inputs. Gives false if some term is not simply a result. */

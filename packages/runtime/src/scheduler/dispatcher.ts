@@ -3,13 +3,13 @@
  * several to a job, which spares each its own commit and round trip; the lane gives back those that it does not reach.
  */
 import TinyQueue from "tinyqueue";
-import type { TaskPlan } from "../core/plan.js";
 import type { Reason } from "../core/types.js";
 import type { Lane } from "../executors/types.js";
 import type { Engine } from "./engine.js";
 import { hasListener } from "./events.js";
 import { byRank, Lines, type Line } from "./lines.js";
 import type { Entry, Instance } from "./live-run.js";
+import { addSample, paceOf } from "./paces.js";
 import { extendStreak } from "./relay.js";
 import { Reservation } from "./reservation.js";
 
@@ -17,12 +17,6 @@ const MOST_PER_JOB = 512;
 /** How long a job of several attempts is meant to take, in milliseconds. */
 const JOB_TIME = 12;
 const NO_PROCESS: Reason = { type: "process" };
-
-/** How long a task's attempts take: a moving average in milliseconds, and how many it rests on. */
-interface Pace {
-  average: number;
-  samples: number;
-}
 
 export class Dispatcher {
   readonly lines: Lines;
@@ -33,7 +27,6 @@ export class Dispatcher {
   /** Whether anything has happened that a dispatch could act on. */
   stale = false;
   #reserved: Reservation[] = [];
-  readonly #paces = new WeakMap<TaskPlan, Pace>();
   #lastJob = 0;
 
   constructor(private readonly engine: Engine) {
@@ -100,9 +93,9 @@ export class Dispatcher {
 
   /** Infinite for a task that must have a job to itself. Trust grows with the attempts that were timed. */
   #expectedTime({ run, task }: Entry, position: number): number {
-    const pace = this.#paces.get(task);
+    const pace = paceOf(run.plan, task);
     const alone = task.manifest.options.isolation === "shared" || hasListener(run, "onTaskRunning");
-    return alone || !pace || position >= 4 * pace.samples ? Infinity : pace.average;
+    return alone || position >= 4 * pace.samples ? Infinity : pace.average;
   }
 
   /** After the commit: starts what it reserved. */
@@ -119,10 +112,7 @@ export class Dispatcher {
   /** Notes how long an attempt took, in milliseconds. */
   time({ run, task }: Instance, duration: number): void {
     extendStreak(run, task, duration);
-    const pace = this.#paces.get(task);
     // A long attempt only ends its job early, so a few of them must not keep the quick ones from sharing jobs.
-    const counted = Math.min(duration, 2 * JOB_TIME);
-    if (!pace) this.#paces.set(task, { average: counted, samples: 1 });
-    else pace.average += (counted - pace.average) / Math.min(++pace.samples, 32);
+    addSample(paceOf(run.plan, task), Math.min(duration, 2 * JOB_TIME));
   }
 }
