@@ -30,6 +30,22 @@ export const dags = Array.from({ length: ${dags} }, (_, i) => {
   return Layered;
 });`;
 
+/** A chain with no two steps alike in a row, whose tasks print. `options` are the DAG's defaults. */
+const chained = (options) => (hops) =>
+  `
+import { dag, task, type Flow } from "taskflow-ts";
+type Row = { count: number; tags: string[] };
+@dag({ id: "chained", defaults: { retries: 2, timeout: "1m", ${options} } })
+export class Chained {
+  @task() tag({ count, tags }: Row) { return { count: count + 1, tags: [...tags.slice(-20), "tag " + count] }; }
+  @task() async tell({ count, tags }: Row) { console.log(tags.at(-1)); return { count: count + 1, tags }; }
+  flow(this: Flow<Chained>) {
+    let row = this.tag({ count: 0, tags: [] });
+    for (let hop = 1; hop < ${hops}; hop++) row = hop % 2 ? this.tell(row) : this.tag(row);
+    return row.count;
+  }
+}`;
+
 /** Makes cases that run on a new store, which has its schema, the build and a Variable. `dags(n)` adds a DAG file. */
 function onNewStore({ product }, { settings = "", postgres = false, dags = () => "" } = {}) {
   const project = product.project("wide", { "taskflow.config.ts": config(settings) });
@@ -59,6 +75,8 @@ const dag =
     timeRun(project, id, { n }, n, env);
 
 const dense = (n, { project, env }) => timeRun(project, "layered_0", {}, n / 10 + 1, env);
+
+const chain = (n, { project, env }) => timeRun(project, "chained", {}, n, env);
 
 async function requests(n, { project, env, defer }) {
   const server = createServer((_, response) => response.end("ok")).listen(0, "127.0.0.1");
@@ -131,6 +149,8 @@ export async function features(bench) {
     Graphs: [
       ["Nested maps: # groups of 12 tasks", 100, sqlite(dag("nested"))],
       ["# groups that branch", 1000, sqlite(dag("branches"))],
+      ["A chain of # that pass rows on and print", 1000, onNewStore(bench, { dags: chained("") })(chain)],
+      ["That chain of # with `onSuccess`", 1000, onNewStore(bench, { dags: chained("onSuccess: () => {}") })(chain)],
       ["Dense: # tasks with 10 inputs each", 500, deep(dense)],
       ["A run of 3 tasks, among # DAGs of 21", 100, crowded((_, { project }) => timeRun(project, "daily", {}, 1))],
       ["# child runs, triggered and awaited", 100, sqlite(dag("triggers"))],
