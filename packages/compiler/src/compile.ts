@@ -12,7 +12,7 @@ import { diagnose, type Diagnostic, sortDiagnostics } from "./diagnostics/diagno
 import type { ExtractedDag, Extractor } from "./evaluator/types.js";
 import type { BuildInputs } from "./freshness.js";
 import { hasErrors, mergeDiagnostics } from "./merge-diagnostics.js";
-import { assembleManifest } from "./output/assemble.js";
+import { assembleManifest, manifestText } from "./output/assemble.js";
 import { generateTypes } from "./output/generated-types.js";
 import { MANIFEST_FILE, TYPES_FILE } from "./output/write.js";
 import type { TypeChecker } from "./type-check/type-checker.js";
@@ -84,7 +84,7 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
     files,
   );
   files.set(TYPES_FILE, generateTypes(manifests, runResults));
-  files.set(MANIFEST_FILE, `${JSON.stringify(manifest, null, 2)}\n`);
+  files.set(MANIFEST_FILE, manifestText(manifest));
   return { diagnostics, output: { manifest, files } };
 }
 

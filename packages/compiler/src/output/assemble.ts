@@ -18,3 +18,9 @@ export function assembleManifest(
   const manifest: Manifest = { version: 1, hash: "", config, packages, files: [...files.keys()].sort(), dags };
   return { ...manifest, hash: buildHash(manifest, files) };
 }
+
+/** JSON with a line for each DAG, task and group. Indented, it would be over twice as long, and every run reads it. */
+export function manifestText(manifest: Manifest): string {
+  // Inside a string the quotes would be escaped.
+  return `${JSON.stringify(manifest).replaceAll('{"id":', '\n{"id":')}\n`;
+}
