@@ -82,19 +82,21 @@ export async function run(bench) {
     return timed(project.build).finally(() => remove(project.cwd));
   };
 
-  const rebuild = (source) => async (n) => {
-    const project = bench.product.project("watch", filesOf(source)(n));
-    const watcher = project.taskflow(["build", "--watch"]);
-    await watcher.prints(/Built /);
-    const edit = (step) => {
-      project.write({ "dags/p0.ts": source("P0", step) });
-      return watcher.prints(/Built /);
+  const rebuild =
+    (source, nameOf = () => "p0") =>
+    async (n) => {
+      const project = bench.product.project("watch", filesOf(source)(n));
+      const watcher = project.taskflow(["build", "--watch"]);
+      await watcher.prints(/Built /);
+      const edit = (step) => {
+        project.write({ [`dags/${nameOf(step)}.ts`]: source(nameOf(step).toUpperCase(), step) });
+        return watcher.prints(/Built /);
+      };
+      // After the first build the watcher still prepares for edits, and a person would not be that quick.
+      await edit(2);
+      await new Promise((resolve) => setTimeout(resolve, 500));
+      return timed(() => edit(3)).finally(() => watcher.stop());
     };
-    // After the first build the watcher still prepares for edits, and a person would not be that quick.
-    await edit(2);
-    await new Promise((resolve) => setTimeout(resolve, 500));
-    return timed(() => edit(3)).finally(() => watcher.stop());
-  };
 
   async function unchanged(n) {
     const project = bench.product.project("unchanged", files(n));
@@ -111,6 +113,7 @@ export async function run(bench) {
     ["Layers with # edges", 10_000, cold(layers)],
     ["Watch: an edit among # files", 10, rebuild(plain)],
     ["Watch: an edit among # files with params", 10, rebuild(realistic)],
+    ["Watch: a new file among # files with params", 10, rebuild(realistic, (step) => `q${step}`)],
     ["`run` with # unchanged files", 10, unchanged],
   ]);
 }

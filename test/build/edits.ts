@@ -25,7 +25,7 @@ const HARMLESS: Part[] = [
   { flow: "use(shared.Library).load();" },
   { flow: "shared.after(undefined);" },
   { top: "const own = { n: 1 };", task: "shared.same(own);", flow: "this.work(own.n);" },
-  { top: 'import data from "../lib/data.json";', flow: "this.work(data);" },
+  { top: 'import data from "../lib/data.json"; data satisfies number[];', flow: "this.work(data);" },
   { top: 'import { far } from "../lib/far";', flow: "this.work(far);" },
   { top: 'import { left } from "../lib/left.js";', flow: "this.work(left());" },
   { top: 'import { right } from "../lib/right.js";', flow: "this.work(right());" },
@@ -102,7 +102,7 @@ export function make(id: string): unknown {
 /** What each file other than a DAG's may hold. The first is what it starts with, and `undefined` is no file. */
 const VARIANTS: Record<string, (string | undefined)[]> = {
   "lib/shared.ts": ['["x"]', '["x", "y"]', "[]"].map(sharedText),
-  "lib/data.json": ["[1]", "[2]", "[3]", "[", undefined],
+  "lib/data.json": ["[1]", "[2]", '["x"]', "[", undefined],
   "lib/far/index.ts": ["export const far = 1;", "export const far = 2;"],
   "lib/far.ts": [undefined, 'export const far = "nearer";'],
   "lib/left.ts": [

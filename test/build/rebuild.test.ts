@@ -1,8 +1,10 @@
 /** What is kept between builds must never show: after any edits, a rebuild gives what a first build gives. */
 import { rmSync } from "node:fs";
+import path from "node:path";
 import { Builder, buildProject } from "@taskflow/compiler/build";
 import { createExtractor } from "@taskflow/compiler/evaluator/extractor";
 import type { Extraction } from "@taskflow/compiler/evaluator/types";
+import { fileState } from "@taskflow/compiler/freshness";
 import { DEFAULT_DAG_PATTERNS, findDagFiles } from "@taskflow/compiler/project-files";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
@@ -52,6 +54,33 @@ test("after random edits, a rebuild gives the bytes and the diagnostics of a fir
     good++;
   }
   expect(good).toBeGreaterThan(3);
+});
+
+test("as files and imports come and go, the type check forgets what they affect", async () => {
+  const counts = (id: string, header: string) => dagFile(id, "const n: number = size; return n;", header);
+  const imports = 'import { size } from "../lib/index.js";';
+  const project = createProject({
+    "dags/a.ts": counts("a", imports),
+    "dags/b.ts": counts("b", "const size = 1;"),
+    "lib/index.ts": 'export * from "./small.js";',
+    "lib/small.ts": "export const size = 1;",
+    "lib/large.ts": 'export const size = "large";',
+  });
+  const builder = new Builder({ root: project.root, outDir: temporaryFolder() });
+  onTestFinished(() => builder.close());
+  const faultsAfter = async (file: string, text?: string) => {
+    applyEdit(project, { file, text });
+    // A file that was written a moment ago is checked again in any case.
+    await expect.poll(() => fileState(path.join(project.root, file), Date.now())).not.toBe("changed");
+    return [...new Set((await builder.build()).diagnostics.map(({ span }) => span?.file))];
+  };
+  expect(await faultsAfter("dags/c.ts", dagFile("c"))).toEqual([]);
+  expect(await faultsAfter("lib/index.ts", 'export * from "./large.js";')).toEqual(["dags/a.ts"]);
+  expect(await faultsAfter("dags/d.ts", counts("d", imports))).toEqual(["dags/a.ts", "dags/d.ts"]);
+  expect(await faultsAfter("dags/a.ts")).toEqual(["dags/d.ts"]);
+  expect(await faultsAfter("dags/d.ts", counts("d", ""))).toEqual(["dags/d.ts"]);
+  expect(await faultsAfter("dags/e.ts", "export {}; declare global { const size: number; }")).toEqual([]);
+  expect(await faultsAfter("dags/e.ts")).toEqual(["dags/d.ts"]);
 });
 
 test("an edit wires again only the DAGs that it can affect, also where tasks share a lazy client", async () => {

@@ -65,6 +65,11 @@ export function fileState(file: string, since = Infinity): string {
   }
 }
 
+/** Whether two of `fileState`'s answers stand for the same content. */
+export function isSameState(one: string | undefined, other: string | undefined): boolean {
+  return one === other && one !== CHANGED_DURING_BUILD;
+}
+
 function digest(variables: readonly string[]): string {
   const values = JSON.stringify(variables.map((name) => process.env[name]));
   return createHash("sha256").update(values).digest("hex");

@@ -1,8 +1,9 @@
 import path from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { installationRoot } from "@taskflow/sdk/installation";
 import { getTokenAtPosition, type StringLiteralLikeNode } from "typescript/ast";
 import type { API, Program, Snapshot, Type } from "typescript/sync";
-import { fileState } from "../freshness.js";
+import { fileState, isSameState } from "../freshness.js";
 import { isInstalled } from "../project-files.js";
 import type { ProgramOptions } from "./program-options.js";
 import type { Place } from "./types.js";
@@ -57,13 +58,25 @@ export class LiveProgram {
     const after = changed.map((file) => this.reachOf(file));
     if (after.some((reach) => reach.isGlobal) || JSON.stringify(before) !== JSON.stringify(after)) return undefined;
     for (const file of changed) this.states.set(file, fileState(file, startedAt));
+    return this.withImporters(changed);
+  }
 
-    const affected = new Set(changed);
-    for (const file of affected) {
-      for (const [importer, { imports }] of this.reaches) if (imports.includes(file)) affected.add(importer);
-    }
-    // Global declarations may be made from an affected type.
-    return [...affected].some((file) => this.reaches.get(file)?.isGlobal) ? undefined : affected;
+  /** The files whose types may differ from those in the program that this one replaces, or `undefined` if any may. */
+  affectedSince(earlier: LiveProgram): Set<string> | undefined {
+    // The order of the files decides that of a union's members.
+    const surroundings = ({ options, files, states }: LiveProgram, other: LiveProgram): unknown => [
+      options,
+      [...files].filter((file) => other.files.has(file) || !states.has(file)),
+    ];
+    if (!isDeepStrictEqual(surroundings(this, earlier), surroundings(earlier, this))) return undefined;
+    earlier.learnImports();
+    this.learnImports();
+    const changed = [...new Set([...earlier.states.keys(), ...this.states.keys()])].filter(
+      (file) =>
+        !isSameState(earlier.states.get(file), this.states.get(file)) ||
+        !isDeepStrictEqual(earlier.reaches.get(file), this.reaches.get(file)),
+    );
+    return changed.some((file) => earlier.reaches.get(file)?.isGlobal) ? undefined : this.withImporters(changed);
   }
 
   /** The type at each of the places that are in the program. */
@@ -93,6 +106,15 @@ export class LiveProgram {
 
   dispose(): void {
     this.snapshot.dispose();
+  }
+
+  private withImporters(changed: readonly string[]): Set<string> | undefined {
+    const affected = new Set(changed);
+    for (const file of affected) {
+      for (const [importer, { imports }] of this.reaches) if (imports.includes(file)) affected.add(importer);
+    }
+    // Global declarations may be made from an affected type.
+    return [...affected].some((file) => this.reaches.get(file)?.isGlobal) ? undefined : affected;
   }
 
   private reachOf(file: string): Reach {

@@ -104,18 +104,15 @@ export class TypeSession implements TypeQuestions {
     const canUpdate =
       live?.rootFiles.join("\n") === rootFiles.join("\n") &&
       !this.diagnostics().some(({ message }) => UNRESOLVED.test(message));
-    const affected = canUpdate ? live.update() : undefined;
-    if (live && affected) {
-      for (const file of affected) this.findings.delete(file);
+    const updated = canUpdate ? live.update() : undefined;
+    if (live && updated) {
+      for (const file of updated) this.findings.delete(file);
       return live;
     }
-    this.findings.clear();
-    this.live = new LiveProgram(
-      this.api,
-      options.root,
-      rootFiles,
-      programOptions(this.api, options.root, options.tsconfig),
-    );
+    const { root, tsconfig } = options;
+    this.live = new LiveProgram(this.api, root, rootFiles, programOptions(this.api, root, tsconfig));
+    const affected = live && this.live.affectedSince(live);
+    for (const file of affected ?? this.findings.keys()) this.findings.delete(file);
     live?.dispose();
     return this.live;
   }
