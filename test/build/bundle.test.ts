@@ -80,6 +80,26 @@ test("a DAG file that other files import, or that is CommonJS, runs once and can
   ]);
 });
 
+test("files that await at their top level run, also a helper that two DAG files share", async () => {
+  const helper = 'import { n } from "../lib/late.js";';
+  const project = createProject({
+    "lib/late.ts": "export const n = await new Promise<number>((resolve) => setImmediate(resolve, 1));",
+    "dags/a.ts": dagFile("a", "return n;", helper),
+    "dags/b.ts": dagFile("b", "return n + own;", `${helper} const own = await Promise.resolve(1);`),
+    "dags/c.ts": `import { dag, task, type Flow } from "taskflow-ts";
+      export const dags = ["c"].map((id) => {
+        @dag({ id }) class Made { @task() work() { return own; } flow(this: Flow<Made>) { return this.work(); } }
+        return Made;
+      });
+      const own = await Promise.resolve(3);`,
+    "dags/d.ts": dagFile("d", "return 4;"),
+    "taskflow.config.ts": "export default await Promise.resolve({});",
+  });
+  await built(project);
+  const runs = await Promise.all(["a", "b", "c", "d"].map((id) => project.json("run", id)));
+  expect(runs.map(({ result }) => result)).toEqual([1, 2, 3, 4]);
+});
+
 test("a CommonJS project with legacy decorators, baseUrl and paths behaves as its sources do", async () => {
   const project = createProject({
     ...commonJsPackage,
