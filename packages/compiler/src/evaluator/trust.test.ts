@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { EXTRACTION } from "../diagnostics/catalogue.js";
 import { expectNative, extract, mistake, pipeline, taskIds } from "./test-support.js";
 
 const OVER_TABLES = "for (const table of TABLES) this.a.override({ id: table })();";
@@ -263,4 +264,13 @@ describe("build-time code cannot reach", () => {
       Object.isFrozen(Array.prototype),
     ]).toEqual([undefined, 0, 1, false]);
   });
+});
+
+it("counts the state of a base class that no variable holds as its module's", async () => {
+  const { code } = await mistake({
+    "lib/base.ts": "const mixin = () => class { static names = ['a']; }; export class Mixed extends mixin() {}",
+    "dags/main.ts": pipeline("this.a(Mixed.names);", { top: 'import { Mixed } from "../lib/base.js";' }),
+    "dags/other.ts": 'import { Mixed } from "../lib/base.js"; Mixed.names.push("b");',
+  });
+  expect(code).toBe(EXTRACTION.changed.code);
 });
