@@ -320,3 +320,15 @@ describeOnBothDatabases("text that a database cannot hold", (newStore) => {
     ]);
   });
 });
+
+it.each([
+  [10, 64],
+  [16_000, 17],
+])("with an input of %i characters, gives a job up to %i attempts", async (length, most) => {
+  const map = { kind: "value", value: encode(Array.from({ length: 80 }, () => 0)) };
+  const reader = node("b", { upstream: ["a"], map, args: [{ kind: "result", task: "a" }], options: { pool: "one" } });
+  const stage = await Stage.open([dagOf("d", [node("a"), reader])], { pools: { one: { slots: 1 } } });
+  stage.onStart = (attempt) => attempt.end({ type: "success", value: encode("x".repeat(length)) });
+  await stage.ended(await trigger(await stage.start(), "d"));
+  expect(stage.longestJob).toBe(most);
+});

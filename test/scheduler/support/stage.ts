@@ -140,6 +140,7 @@ export class Machine {
 
   /** Starts a job's first attempt, and gives the others back when that ends. */
   #run({ attempts, runs }: Job, listener: JobListener) {
+    this.stage.longestJob = Math.max(this.stage.longestJob, attempts.length);
     const { run, taskId, mapIndex, attempt } = attempts[0]!;
     const end = (outcome: Outcome) => {
       if (!this.running.delete(running)) return;
@@ -165,6 +166,8 @@ export class Stage {
   readonly events: StoredEvent[] = [];
   /** The encoded values behind handles. */
   readonly kept = new Map<string, string>();
+  /** The most attempts that one job has had. */
+  longestJob = 0;
   onStart: (attempt: Running) => void = () => {};
 
   private constructor(

@@ -49,6 +49,15 @@ export function inputHandles(inputs: Inputs): StoredValue[] {
   return [...handles];
 }
 
+/** About how many characters inputs take as JSON. */
+export function sizeOf(inputs: unknown): number {
+  if (typeof inputs === "string") return inputs.length;
+  if (typeof inputs !== "object" || inputs === null) return 8;
+  let size = 0;
+  for (const part of Array.isArray(inputs) ? inputs : Object.values(inputs)) size += sizeOf(part);
+  return size;
+}
+
 /**
  * The values of `exprs`. `params` are the run's, decoded; `read` gives the decoded value behind a handle.
  * Rejects with a `TaskflowError` if a value has the wrong shape, such as a `zip` of a number.

@@ -82,7 +82,11 @@ export function concludeAttempt(engine: Engine, instance: Instance, result: Atte
       row.started_at = null;
     }
   } else {
-    if (!progress.sensing && result.startedAt > 0) row.started_at = result.startedAt;
+    if (!progress.sensing && result.startedAt > 0) {
+      row.started_at = result.startedAt;
+      // The scheduler hears of a follower only after its start.
+      row.queued_at = Math.min(row.queued_at ?? Infinity, result.startedAt);
+    }
     if (result.notes) row.notes = JSON.stringify(result.notes);
   }
 

@@ -13,7 +13,6 @@ import { addSample, paceOf } from "./paces.js";
 import { extendStreak } from "./relay.js";
 import { Reservation } from "./reservation.js";
 
-const MOST_PER_JOB = 512;
 /** How long a job of several attempts is meant to take, in milliseconds. */
 const JOB_TIME = 12;
 const NO_PROCESS: Reason = { type: "process" };
@@ -74,7 +73,7 @@ export class Dispatcher {
     const { job } = reservation;
     const head = line.first!;
     let time = 0;
-    for (let entry = line.first; entry && job.attempts.length < MOST_PER_JOB; entry = line.first) {
+    for (let entry = line.first; entry && !reservation.isFull; entry = line.first) {
       time += this.#expectedTime(entry, job.attempts.length);
       if (job.attempts.length > 0 && (time > JOB_TIME || (rival && byRank(rival, entry) < 0))) break;
       reservation.add(entry);

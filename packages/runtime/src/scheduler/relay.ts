@@ -27,30 +27,28 @@ export function extendStreak(run: LiveRun, task: TaskPlan, duration: number): vo
 }
 
 /** The attempts that may follow one of `head` in its job, in order. */
-export function followersOf(run: LiveRun, head: TaskPlan): AttemptRequest[] {
-  const followers: AttemptRequest[] = [];
-  if (run.streak < SHORTEST_STREAK || !run.mayRelay || run.relay || run.row.stopping !== null) return followers;
-  if (run.config.instancePolicy || UNHEARD.some((method) => hasListener(run, method))) return followers;
+export function* followersOf(run: LiveRun, head: TaskPlan): Generator<AttemptRequest> {
+  if (run.streak < SHORTEST_STREAK || !run.mayRelay || run.relay || run.row.stopping !== null) return;
+  if (run.config.instancePolicy || UNHEARD.some((method) => hasListener(run, method))) return;
   const graph = run.graph!;
   const most = Math.min(4 * run.streak, MOST_FOLLOWERS);
-  for (let leader = head; followers.length < most && leavesOnlyARow(leader);) {
+  for (let leader = head, count = 0; count < most && mayLead(leader); count++) {
     const follower = graph.follower(leader.id);
     if (!follower || !sharesSeat(head, follower.task) || run.carried.has(instanceKey(follower.task.id, ""))) break;
     const { id: taskId, manifest } = (leader = follower.task);
     const [inputs, { timeout }] = [graph.inputs(taskId, []), manifest.options];
-    followers.push({ run: 0, taskId, mapIndex: [], attempt: 1, inputs, timeout, follows: follower.reads });
+    yield { run: 0, taskId, mapIndex: [], attempt: 1, inputs, timeout, follows: follower.reads };
   }
-  return followers;
 }
 
-/** Whether a success is all in its row, which is what `replayRelay` can write after a crash. */
-function leavesOnlyARow({ manifest }: TaskPlan): boolean {
-  return !manifest.callbacks?.onSuccess && !manifest.options.outlets;
+/** Its success must be all in its row, which is what `replayRelay` writes, and no SLA must look for that row meanwhile. */
+function mayLead({ manifest: { callbacks, options } }: TaskPlan): boolean {
+  return !callbacks?.onSuccess && !options.outlets && options.sla === undefined;
 }
 
-/** Whether `task` can run under the claims of `head`, with no gate or limit of its own. */
+/** Whether `task` can run under the claims of `head`, with no gate, limit or SLA of its own. */
 function sharesSeat({ manifest: { options: head } }: TaskPlan, { manifest: { options } }: TaskPlan): boolean {
-  if (options.dependsOnPast || options.maxActive !== undefined || head.maxActive !== undefined) return false;
+  if (options.dependsOnPast || (options.sla ?? options.maxActive ?? head.maxActive) !== undefined) return false;
   return SEAT.every((option) => options[option] === head[option]);
 }
 
@@ -73,6 +71,7 @@ export class Relay {
   readonly #results: (AttemptResult | undefined)[] = [];
   /** The attempts before this one are concluded. */
   #next = 0;
+  #begun = 1;
   #waiting: { count: number; resolve(): void }[] = [];
 
   constructor(
@@ -88,7 +87,11 @@ export class Relay {
   ended(index: number, result: AttemptResult): void {
     this.#results[index] = result;
     for (let due; (due = this.#results[this.#next]);) this.steps.conclude(this.#next++, due);
-    if (this.run.relay === this && !this.#mayStart(this.#next + 1)) this.run.relay = undefined;
+    if (this.run.relay === this && !this.#mayStart(this.#next + 1)) {
+      this.run.relay = undefined;
+      // Followers that there is no time for only make the next job longer to send.
+      this.run.streak = Math.min(this.run.streak, this.#begun);
+    }
     if (this.#waiting.length > 0) this.#tell();
   }
 
@@ -96,6 +99,7 @@ export class Relay {
   takes(entry: Entry): boolean {
     const index = this.#next;
     if (index === 0 || !this.#mayStart(index) || this.attempts[index]!.taskId !== entry.task.id) return false;
+    this.#begun++;
     this.steps.begin(index, entry);
     return true;
   }

@@ -1,9 +1,14 @@
-import type { AttemptResult, Job, JobListener, Lane, Notes } from "../executors/types.js";
+import { sizeOf } from "../core/inputs.js";
+import type { AttemptRequest, AttemptResult, Job, JobListener, Lane, Notes } from "../executors/types.js";
 import { beginAttempt, concludeAttempt, noteAttempt } from "./attempts.js";
 import type { Engine } from "./engine.js";
 import type { Line } from "./lines.js";
 import { takeFirst, type Entry, type Instance } from "./live-run.js";
 import { followersOf, Relay } from "./relay.js";
+
+const MOST_ATTEMPTS = 512;
+/** Of inputs and params. Sending more would use up the time in which the job's later attempts may start. */
+const MOST_CHARACTERS = 256 * 1024;
 
 /** The scheduler's side of one job. It holds the job's claims until its last attempt is concluded. */
 export class Reservation implements JobListener {
@@ -11,6 +16,7 @@ export class Reservation implements JobListener {
   /** By position in the job. A follower has none until it is begun. */
   readonly #instances: Instance[] = [];
   readonly #entries: Entry[] = [];
+  #size = 0;
   #concluded = 0;
   #relay: Relay | undefined;
 
@@ -25,13 +31,21 @@ export class Reservation implements JobListener {
     engine.dispatcher.jobs++;
   }
 
+  get isFull(): boolean {
+    return this.job.attempts.length >= MOST_ATTEMPTS || this.#size >= MOST_CHARACTERS;
+  }
+
   /** Adds an attempt of the entry's first instance. */
   add(entry: Entry): void {
     const { runs, attempts } = this.job;
     const { run, task, settings } = entry;
     const { mapIndex, row } = this.#begin(attempts.length, entry);
-    if (runs.at(-1) !== run.info) runs.push(run.info);
-    attempts.push({
+    if (runs.at(-1) !== run.info) {
+      // The same params as the run before are not sent again.
+      if (runs.length > 0 && runs.at(-1)!.params !== run.info.params) this.#size += run.info.params.length;
+      runs.push(run.info);
+    }
+    this.#push({
       run: runs.length - 1,
       taskId: task.id,
       mapIndex,
@@ -44,7 +58,11 @@ export class Reservation implements JobListener {
   /** Makes a relay of a job whose only attempt came from `head`, if that has followers. */
   addFollowers({ run, task }: Entry): void {
     const { attempts } = this.job;
-    if (attempts.push(...followersOf(run, task)) === 1) return;
+    for (const follower of followersOf(run, task)) {
+      if (this.isFull) break;
+      this.#push(follower);
+    }
+    if (attempts.length === 1) return;
     this.#relay = new Relay(this.engine, run, attempts, {
       begin: (index, entry) => this.#begin(index, entry),
       conclude: (index, result) => this.#conclude(index, result),
@@ -70,6 +88,11 @@ export class Reservation implements JobListener {
 
   recorded(count: number): Promise<void> | undefined {
     return this.#relay?.recorded(count);
+  }
+
+  #push(request: AttemptRequest): void {
+    this.job.attempts.push(request);
+    this.#size += sizeOf(request.inputs);
   }
 
   #begin(index: number, entry: Entry): Instance {
