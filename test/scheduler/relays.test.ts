@@ -3,7 +3,8 @@ import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openDatabase } from "@taskflow/runtime/store/open";
 import fc from "fast-check";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
+import { describeWith, startPostgres } from "../support/servers.js";
 import { statesOf } from "../support/states.js";
 import { tracedProject } from "../support/traced.js";
 
@@ -74,6 +75,7 @@ it("shows a follower what came before it, and keeps its values, label and log", 
   expect(seen).toEqual({ total: seen.total, pulled: seen.total, states: ["success", "running", "pending"] });
   expect((await project.taskflow("logs", runId, name)).stdout).toContain("printed");
   expect(await query(project, "SELECT task_id FROM instances WHERE notes LIKE '%labelled%'")).toEqual([name]);
+  expect(await query(project, "SELECT task_id FROM instances WHERE queued_at > started_at")).toEqual([]);
 });
 
 it.each([
@@ -110,12 +112,31 @@ it.each(["a kill", "a power cut"])("repeats no follower after %s but the one tha
     if (file.endsWith(".relay")) renameSync(found, path.join(path.dirname(found), "1.1.1.earlier-boot.relay"));
     else if (file.includes("/")) rmSync(found);
   }
+  if (event === "a kill") {
+    const preview = await project.json("tasks", "clear", runId, name, "--dry-run");
+    expect(JSON.stringify(preview)).toContain(`"${name}"`);
+  }
   const run = await project.json("resume", runId);
 
   expect(run.result).toBe(2 * HOPS);
   expect(repeated(project)).toEqual([name]);
   expect(statesOf(run)[name]).toBe("success 2");
   expect(project.steps("onFailure")).toMatchObject([{ name, error: expect.stringContaining("interrupted") }]);
+});
+
+describeWith("postgres", "store copy", () => {
+  it("refuses a crashed run until its relay is in the store", async () => {
+    const project = chainProject('process.kill(process.ppid, "SIGKILL"); for (;;);');
+    const server = await startPostgres();
+    onTestFinished(server.close);
+    const copy = async () => project.taskflow("store", "copy", await server.createDatabase());
+    await project.taskflow("run", "long");
+    const { runId } = project.steps("deep")[0]!;
+
+    expect((await copy()).stderr).toContain(`The run ${runId} was cut off by a crash`);
+    await project.taskflow("runs", "cancel", runId);
+    expect((await copy()).stdout).toContain("Copied 1 run");
+  });
 });
 
 it("repeats no success when the scheduler is killed at 20 seeded points", { timeout: 120_000 }, async () => {
@@ -152,6 +173,7 @@ it.each([
 it.each([
   ["hold the last slot of their pool", { task: 'pool: "one"', config: "{ pools: { one: { slots: 1 } } }" }],
   ["have a callback for their success", { task: "onSuccess: heard" }],
+  ["have an SLA", { task: 'sla: "1h"' }],
   ["are heard by a listener", { config: "{ listeners: [{ onTaskSuccess: heard }] }" }],
 ])("does not relay tasks that %s", async (_what, options) => {
   const project = chainProject("", { ...options, hops: 40 });

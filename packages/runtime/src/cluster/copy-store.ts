@@ -4,9 +4,11 @@ import path from "node:path";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { glob } from "tinyglobby";
 import { DatabaseBlobStore } from "../blobs/database.js";
+import { journalFolder, recoverJournals } from "../executors/journal.js";
 import { DatabaseLogStore } from "../logs/database.js";
 import { runLog, type LogId } from "../logs/types.js";
 import { liveOwners } from "../scheduler/owner.js";
+import { Remains } from "../scheduler/remains.js";
 import type { Store } from "../store.js";
 import type { Database, Queries, SqlValue, Table, Transaction } from "../store/database.js";
 
@@ -36,6 +38,7 @@ export async function copyStore(source: Store, target: Database): Promise<Copied
       "A `taskflow run` or `taskflow serve` is using this store. Stop it, then copy again.",
     );
   }
+  await refuseRelayed(source);
   return target.transaction(async (tx) => {
     await tx.script("SET LOCAL idle_in_transaction_session_timeout = 0");
     if ((await count(tx, "runs")) + (await count(tx, "secrets")) > 0) {
@@ -51,6 +54,20 @@ export async function copyStore(source: Store, target: Database): Promise<Copied
     const [logs, blobs] = [await copyLogs(source, tx), await copyBlobs(source.blobs.folder!, tx)];
     return { runs: await count(tx, "runs"), logs, blobs, secrets: await count(tx, "secrets") };
   });
+}
+
+/** The last steps of such a run may be only in a relay log, which other machines would not find. */
+async function refuseRelayed({ db, project }: Store): Promise<void> {
+  const sql = "SELECT DISTINCT owner FROM runs WHERE owner IS NOT NULL AND ended_at IS NULL";
+  for (const { owner } of await db.all<{ owner: string }>(sql)) {
+    for (const runId of new Remains(await recoverJournals(journalFolder(project.home, owner))).relayed) {
+      if (!(await db.get("SELECT 1 FROM runs WHERE run_id = ? AND owner = ?", [runId, owner]))) continue;
+      throw new TaskflowError(
+        "conflict",
+        `The run ${runId} was cut off by a crash, and the store may lack its last steps. Nothing was copied. Resume or cancel it, then copy again.`,
+      );
+    }
+  }
 }
 
 async function count(db: Queries, table: string): Promise<number> {

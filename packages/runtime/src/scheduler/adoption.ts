@@ -103,8 +103,14 @@ export async function reapDeadOwners(engine: Engine): Promise<void> {
   const { db } = engine.store;
   await engine.owner.fenceDead();
   for (const { owner } of await db.all<{ owner: string }>(`SELECT DISTINCT owner FROM claims WHERE ${ORPHANED}`)) {
-    await engine.executor.recover(owner);
-    await db.run("DELETE FROM claims WHERE owner = ?", [owner]);
+    const remains = await Remains.of(engine, owner);
+    await db.transaction(async (tx) => {
+      // Whoever only looks at such a run, or previews a clear, then sees all that it did.
+      const touch = "UPDATE runs SET changed_at = changed_at + 1 WHERE run_id = ? AND owner = ?";
+      for (const runId of remains.relayed)
+        if (await tx.run(touch, [runId, owner])) await remains.replayRelay(tx, runId);
+      await tx.run("DELETE FROM claims WHERE owner = ?", [owner]);
+    });
   }
 }
 

@@ -9,16 +9,18 @@ import { blankRow, instanceKey } from "./live-run.js";
 export class Remains {
   readonly #attempts = new Map<string, Recovered>();
   /** The ids of the runs that had a relay. */
-  readonly #relayed = new Set<string>();
+  readonly relayed = new Set<string>();
+
+  constructor(recovered: readonly Recovered[]) {
+    for (const each of recovered) {
+      this.#attempts.set(keyOf(each.runId, each.taskId, mapKey(each.mapIndex), each.attempt), each);
+      if (each.follower !== undefined) this.relayed.add(each.runId);
+    }
+  }
 
   /** Resolves once the owner's task processes are gone. */
   static async of({ executor }: Engine, owner: string | null): Promise<Remains> {
-    const remains = new Remains();
-    for (const each of owner === null ? [] : await executor.recover(owner)) {
-      remains.#attempts.set(keyOf(each.runId, each.taskId, mapKey(each.mapIndex), each.attempt), each);
-      if (each.follower !== undefined) remains.#relayed.add(each.runId);
-    }
-    return remains;
+    return new Remains(owner === null ? [] : await executor.recover(owner));
   }
 
   /** What became of the row's attempt, if that is known. */
@@ -28,10 +30,10 @@ export class Remains {
 
   /**
    * Writes the steps of a relay that the store has not caught up with: each success, and the last follower as running.
-   * They go in the transaction that takes the run over, after which nobody would look for them. Gives their rows.
+   * That must happen by the transaction that takes the run over, after which nobody would look for them. Gives their rows.
    */
   async replayRelay(tx: Transaction, runId: string): Promise<InstanceRow[]> {
-    if (!this.#relayed.has(runId)) return [];
+    if (!this.relayed.has(runId)) return [];
     const sql = "SELECT * FROM instances WHERE run_id = ? AND map_key = '' AND state = 'running'";
     const rows = new Set<InstanceRow>();
     for (let row of await tx.all<InstanceRow>(sql, [runId])) {
