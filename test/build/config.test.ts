@@ -75,7 +75,7 @@ test.each([
 });
 
 const GOVERNED = `import { dag, task, type Flow } from "taskflow-ts";
-@dag({ id: "etl", schedule: "@daily", maxActiveRuns: 9, defaults: { retries: 5 } })
+@dag({ id: "etl", schedule: "@daily", maxActiveRuns: 9, tags: ["own"], defaults: { retries: 5 } })
 export class Etl {
   @task({ queue: "mine" }) extract() { return 1; }
   @task({ timeout: "1m" }) load(n: number) {}
@@ -92,12 +92,12 @@ test("policies win over the DAG's own values, and the manifest records what they
       } }`),
     }),
   );
-  expect(dags[0]).toMatchObject({ owner: "data", tags: ["dags/etl.ts:2"], schedule: { cron: "@daily" } });
+  expect(dags[0]).toMatchObject({ owner: "data", tags: ["own", "dags/etl.ts:2"], schedule: { cron: "@daily" } });
   expect(dags[0]).not.toHaveProperty("maxActiveRuns");
   expect(dags[0]?.policy).toEqual([
     { option: "maxActiveRuns", from: 9 },
     { option: "owner", to: "data" },
-    { option: "tags", to: ["dags/etl.ts:2"] },
+    { option: "tags", from: ["own"], to: ["own", "dags/etl.ts:2"] },
   ]);
   expect(dags[0]?.tasks.map(({ options, policy }) => ({ options, policy }))).toEqual([
     {

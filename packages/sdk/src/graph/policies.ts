@@ -117,7 +117,8 @@ class PolicyRun {
     const report = (kind: PolicyProblem["kind"], message: string, fix: string, thrown?: unknown): void =>
       void this.problems.push({ kind, message, fix, taskId, thrown });
 
-    const argument = structuredClone({ ...subject.options, ...fixed }) as Record<string, unknown>;
+    // Copied apart, or the tags that a policy may change would be the very list that it may not.
+    const argument = { ...structuredClone(subject.options), ...structuredClone(fixed) } as Record<string, unknown>;
     try {
       await policies[policy](argument as unknown as PolicyDag & PolicyTask);
     } catch (error) {
