@@ -18,6 +18,7 @@ const HARMLESS: Part[] = [
   {},
   { flow: "for (const table of shared.tables) this.work(table);" },
   { flow: "this.work(shared.settings.size);" },
+  { flow: "this.work(Object.isFrozen(shared.settings));" },
   { flow: "this.work(shared.count);" },
   { flow: "this.work(shared.Mixed.names);" },
   { flow: "this.work(shared.Mode.options);" },
@@ -41,6 +42,7 @@ const HARMLESS: Part[] = [
 const MEDDLING: Part[] = [
   { top: 'shared.tables.push("$");' },
   { top: "shared.next();" },
+  { top: "Object.freeze(shared.settings);" },
   { top: "shared.Mixed.names.push('$');" },
   { top: "shared.Mode.options.reverse();" },
   { top: "shared.notes.get(shared.settings)!.push('$');" },
@@ -61,6 +63,7 @@ const MEDDLING: Part[] = [
   { task: "shared.same({ n: 0 }).n++;" },
   { flow: "shared.after(this.work(1));" },
   { flow: "shared.next();" },
+  { flow: 'this.work("ab".replace(shared.sticky, "x"));' },
   { flow: "this.work(Date.now());" },
   { flow: 'this.work.override({ pool: "gpu" })(1);' },
 ];
@@ -85,6 +88,7 @@ export const settings = { size: 2 };
 export const limits = { retries: 1 };
 export const notes = new WeakMap([[settings, ["note"]]]);
 export const Mode = z.enum(["full", "delta"]);
+export const sticky = /a/y;
 export let count = 0;
 export const next = () => count++;
 let client: object | undefined;

@@ -51,6 +51,9 @@ export function callBuiltin(call: BuiltinCall): unknown {
     if (isBuiltinObject(args[0])) mayWrite(args[0], undefined, [], machine, node);
     return args[0];
   }
+  // Neither counts as a write, but both outlast this extraction.
+  if (fn === Object.freeze && !Object.isFrozen(args[0])) machine.heap.touch(args[0] as object);
+  if (args[0] instanceof RegExp && args[0].sticky) machine.heap.touch(args[0]);
   const impurity = impurityOf(call);
   if (impurity) return impurity;
   const target = builtin.writes === "first" ? args[0] : self;
