@@ -32,6 +32,23 @@ test("a build runs no DAG file, and loading one DAG runs no other", async () => 
   expect(await callTask(project, "a")).toEqual({ printed: ["shared", "a"], result: 2 });
 });
 
+test("tasks run a TypeScript file, and not the JavaScript that was once compiled beside it", async () => {
+  const imports = `import first, { second } from "../lib/one.js"; import { third } from "../lib/two.mjs";
+    import fourth from "../lib/three.cjs";`;
+  const project = createProject({
+    "dags/a.ts": dagFile("a", "return [first, second, third, fourth];", imports),
+    "dags/a.js": "",
+    "lib/one.ts": "export default 1; export const second = 2;",
+    "lib/one.js": "export default 0; export const second = 0;",
+    "lib/two.mts": "export const third = 3;",
+    "lib/two.mjs": "export const third = 0;",
+    "lib/three.cts": "export = 4;",
+    "lib/three.cjs": "module.exports = 0;",
+  });
+  await built(project);
+  expect((await callTask(project, "a")).result).toEqual([1, 2, 3, 4]);
+});
+
 test("modules run in the order of their imports, also when other DAGs share some of them", async () => {
   const project = createProject({
     "lib/first.ts": 'process.env.REGION = "eu"; export {};',

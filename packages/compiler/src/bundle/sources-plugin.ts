@@ -1,7 +1,8 @@
+import { existsSync } from "node:fs";
 import path from "node:path";
 import type { Loader, Plugin } from "esbuild";
 import { projectPath } from "../diagnostics/span.js";
-import { readText } from "../project-files.js";
+import { isInstalled, readText } from "../project-files.js";
 
 export interface SourcesOptions {
   root: string;
@@ -9,6 +10,8 @@ export interface SourcesOptions {
   rootExpression: string;
   /** Statements to add to a file. */
   additions(file: string): string;
+  /** Whether wiring has read a file. */
+  isDagCode(file: string): boolean;
 }
 
 const META = "__taskflowMeta";
@@ -26,7 +29,7 @@ export const PLACE_DEFINITIONS: Record<string, string> = {
 };
 
 /** Loads source files so that `__dirname`, `import.meta` and the like name the source file, not the bundle. */
-export function sourcesPlugin({ root, rootExpression, additions }: SourcesOptions): Plugin {
+export function sourcesPlugin({ root, rootExpression, additions, isDagCode }: SourcesOptions): Plugin {
   return {
     name: "sources",
     setup(build) {
@@ -38,6 +41,10 @@ export function sourcesPlugin({ root, rootExpression, additions }: SourcesOption
         contents: placeModule(rootExpression, args.path),
       }));
       build.onLoad({ filter: /\.(?:[cm]?[jt]s|[jt]sx)$/, namespace: "file" }, ({ path: file }) => {
+        // To TypeScript and to wiring, `./x.js` means `x.ts`. esbuild takes an `x.js` that `tsc` has left beside it.
+        const original = file.replace(/js$/, "ts");
+        if (original !== file && !isInstalled(root, file) && existsSync(original) && !isDagCode(file))
+          return { contents: standIn(path.basename(original)) };
         const text = readText(file);
         // Imports are hoisted, so one at the end leaves every line and column where it was.
         const place = ASKS_FOR_PLACE.test(text) ? `\n;import ${META} from "taskflow:place";` : "";
@@ -49,6 +56,13 @@ export function sourcesPlugin({ root, rootExpression, additions }: SourcesOption
       });
     },
   };
+}
+
+/** A module that exports what the file `name` beside it does. */
+function standIn(name: string): string {
+  const from = JSON.stringify(`./${name}`);
+  if (name.endsWith(".cts")) return `module.exports = require(${from});`;
+  return `export * from ${from}; import * as original from ${from}; export default original.default;`;
 }
 
 function placeModule(rootExpression: string, file: string): string {
