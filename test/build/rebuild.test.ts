@@ -4,7 +4,7 @@ import path from "node:path";
 import { Builder, buildProject } from "@taskflow/compiler/build";
 import { createExtractor } from "@taskflow/compiler/evaluator/extractor";
 import type { Extraction } from "@taskflow/compiler/evaluator/types";
-import { fileState } from "@taskflow/compiler/freshness";
+import { fileState, stampHolds } from "@taskflow/compiler/freshness";
 import { DEFAULT_DAG_PATTERNS, findDagFiles } from "@taskflow/compiler/project-files";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
@@ -81,6 +81,41 @@ test("as files and imports come and go, the type check forgets what they affect"
   expect(await faultsAfter("dags/d.ts", counts("d", ""))).toEqual(["dags/d.ts"]);
   expect(await faultsAfter("dags/e.ts", "export {}; declare global { const size: number; }")).toEqual([]);
   expect(await faultsAfter("dags/e.ts")).toEqual(["dags/d.ts"]);
+});
+
+test("a rebuild notices files that join the program without a new import, and a package's new types", async () => {
+  const project = createProject({
+    "tsconfig.json": '{ "compilerOptions": { "paths": { "@/*": ["./local/*", "./lib/*"] } }, "include": ["types"] }',
+    "dags/a.ts": dagFile("a", "const n: number = far; return n;", 'import { far } from "../lib/far";'),
+    "dags/b.ts": dagFile("b", "const n: number = size; return n;", 'import { size } from "@/size";'),
+    "dags/c.ts": dagFile("c", "const n: Count = 1; return n;", 'import type { Count } from "counts";'),
+    "dags/d.ts": dagFile("d", "return process.mine;"),
+    "dags/e.ts": dagFile("e", "return process.yours;"),
+    "lib/far/index.ts": "export const far = 1;",
+    "lib/size.ts": "export const size = 1;",
+    "lib/yours.d.ts": "declare namespace NodeJS { interface Process { yours: number } }",
+    "node_modules/counts/index.d.ts": "export type Count = number;",
+  });
+  const builder = new Builder({ root: project.root, outDir: temporaryFolder() });
+  onTestFinished(() => builder.close());
+  const faultsAfter = async (file: string, text: string) => {
+    project.write({ [file]: text });
+    await expect.poll(() => fileState(path.join(project.root, file), Date.now())).not.toBe("changed");
+    return (await builder.build()).diagnostics.map(({ span }) => path.parse(span!.file).name).join("");
+  };
+  const isCurrent = () => stampHolds(builder.stamp!, builder.options);
+  expect(await faultsAfter("lib/unused.ts", "")).toBe("de");
+  expect(await faultsAfter("lib/far.ts", 'export const far = "nearer";')).toBe("ade");
+  expect(isCurrent()).toBe(true);
+  project.write({ "local/size/index.ts": "" });
+  expect(isCurrent()).toBe(false);
+  expect(await faultsAfter("local/size/index.ts", 'export const size = "large";')).toBe("abde");
+  expect(await faultsAfter("node_modules/counts/index.d.ts", "export type Count = string;")).toBe("abcde");
+  expect(await faultsAfter("types/mine.d.ts", "declare namespace NodeJS { interface Process { mine: 1 } }")).toBe(
+    "abce",
+  );
+  const refers = '/// <reference path="yours.d.ts" />\nexport const far = "nearer";';
+  expect(await faultsAfter("lib/far.ts", refers)).toBe("abc");
 });
 
 test("an edit wires again only the DAGs that it can affect, also where tasks share a lazy client", async () => {

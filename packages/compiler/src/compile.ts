@@ -67,6 +67,7 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   ]);
   for (const file of [...extraction.files, ...bundle.inputs, ...templates.inputs, ...typeReport.files])
     inputs.files.add(file);
+  inputs.stems = typeReport.stems;
 
   const wiringErrors = [...extraction.diagnostics, ...checkManifests(context)];
   const diagnostics = sortDiagnostics([

@@ -11,11 +11,12 @@ const project = createProject({
     "a",
     'template.file("q.sql"); const row: Row = { n }; return [row, data, extra];',
     `import { template } from "taskflow-ts/operators"; import { n } from "../lib/n.js"; import type { Row } from "../lib/row.js";
-     import data from "../data.json"; import { extra } from "extra";`,
+     import "../lib/far"; import data from "../data.json"; import { extra } from "extra";`,
   ),
   "dags/b.ts": dagFile("b"),
   "lib/n.ts": "export const n = 1;",
   "lib/row.ts": "export interface Row { n: number }",
+  "lib/far/index.ts": "export {};",
   "data.json": "[]",
   "q.sql": "SELECT 1",
   "slots.ts": "export const slots = Number(process.env.GPU_SLOTS ?? 1);",
@@ -41,6 +42,7 @@ test.each<[string, () => void]>([
   ["a removed DAG file", () => rmSync(at("dags/b.ts"))],
   ["an imported file", edit("lib/n.ts")],
   ["a file imported only for its types", edit("lib/row.ts")],
+  ["a new file that takes an import over", () => project.write({ "lib/far.ts": "export {};" })],
   ["imported JSON", edit("data.json")],
   ["a template", edit("q.sql")],
   ["the config", edit("taskflow.config.ts")],
@@ -70,7 +72,7 @@ test("so does an edit that keeps the size and the modification time", async () =
 
 test("files and variables that the build did not read do not", async () => {
   await makeFresh();
-  project.write({ "README.md": "", "lib/other.ts": "", "dags/a.test.ts": "" });
+  project.write({ "README.md": "", "lib/other.ts": "", "lib/n.json": "", "dags/a.test.ts": "" });
   vi.stubEnv("UNRELATED", "1");
   expect(isFresh(options)).toBe(true);
 });

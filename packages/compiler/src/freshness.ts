@@ -6,7 +6,8 @@ import { createHash } from "node:crypto";
 import { mkdirSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { installationRoot } from "@taskflow/sdk/installation";
-import { findDagFiles } from "./project-files.js";
+import { filesWithStems, stemsOf } from "./namesakes.js";
+import { findDagFiles, isInstalled } from "./project-files.js";
 import type { BuildOptions } from "./types.js";
 
 /** How the DAG files were found. */
@@ -27,6 +28,8 @@ export interface ConfigInputs {
 export interface BuildInputs {
   /** Absolute. A file that was looked for and not found counts too. */
   files: Set<string>;
+  /** Where a new file could take an import over, besides under the names of `files`. */
+  stems?: readonly string[] | undefined;
   /** The names of environment variables. */
   variables: Set<string>;
   /** Absent when the config could not be read. */
@@ -40,6 +43,8 @@ export interface Stamp {
   root: string;
   installation: string;
   files: Record<string, string>;
+  /** Every file that had one of these is in `files`. */
+  stems: string[];
   variables: string[];
   /** A digest, as the values may be secrets. */
   environment: string;
@@ -47,7 +52,7 @@ export interface Stamp {
   config?: ConfigInputs | undefined;
 }
 
-const STAMP_FORMAT = 1;
+const STAMP_FORMAT = 2;
 const ABSENT = "absent";
 const CHANGED_DURING_BUILD = "changed";
 /** File times come from a clock that lags `Date.now()` by up to one kernel tick. */
@@ -75,15 +80,22 @@ function digest(variables: readonly string[]): string {
   return createHash("sha256").update(values).digest("hex");
 }
 
+function stemsOfOwn(root: string, files: readonly string[]): string[] {
+  return files.filter((file) => !isInstalled(root, file)).flatMap(stemsOf);
+}
+
 /** Records the present state of what a build that began at `startedAt` read. */
 export function stampInputs(root: string, inputs: BuildInputs, startedAt: number): Stamp {
   const taskflow = ["package.json", "dist/taskflow.js"].map((name) => path.join(installationRoot, name));
   const variables = [...inputs.variables];
+  const stems = [...new Set([...stemsOfOwn(root, [...inputs.files]), ...(inputs.stems ?? [])])];
+  const files = new Set([...taskflow, ...inputs.files, ...filesWithStems(stems)]);
   return {
     format: STAMP_FORMAT,
     root,
     installation: installationRoot,
-    files: Object.fromEntries([...taskflow, ...inputs.files].map((file) => [file, fileState(file, startedAt)])),
+    files: Object.fromEntries([...files].map((file) => [file, fileState(file, startedAt)])),
+    stems,
     variables,
     environment: digest(variables),
     search: inputs.search,
@@ -97,16 +109,19 @@ export function stampHolds(stamp: Stamp, { root, outDir }: BuildOptions): boolea
     stamp.root === root &&
     stamp.installation === installationRoot &&
     Object.entries(stamp.files).every(([file, state]) => fileState(file) === state) &&
+    filesWithStems(stamp.stems).every((file) => file in stamp.files) &&
     stamp.environment === digest(stamp.variables) &&
     (!stamp.search || findDagFiles(root, stamp.search.patterns, outDir).join("\n") === stamp.search.matched.join("\n"))
   );
 }
 
 /** Whether the config file would give what it gave when the stamp was taken. */
-export function configHolds({ config, files, environment, variables }: Stamp): boolean {
+export function configHolds({ root, config, files, environment, variables }: Stamp): boolean {
   return (
     config !== undefined &&
-    config.files.every((file) => fileState(file) === files[file]) &&
+    [...config.files, ...filesWithStems(stemsOfOwn(root, config.files))].every(
+      (file) => fileState(file) === files[file],
+    ) &&
     environment === digest(variables)
   );
 }

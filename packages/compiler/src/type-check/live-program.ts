@@ -4,6 +4,7 @@ import { installationRoot } from "@taskflow/sdk/installation";
 import { getTokenAtPosition, type StringLiteralLikeNode } from "typescript/ast";
 import type { API, Program, Snapshot, Type } from "typescript/sync";
 import { fileState, isSameState } from "../freshness.js";
+import { filesWithStems, stemsOf, stemsTriedBefore } from "../namesakes.js";
 import { isInstalled } from "../project-files.js";
 import type { ProgramOptions } from "./program-options.js";
 import type { Place } from "./types.js";
@@ -20,6 +21,12 @@ export class LiveProgram {
   program: Program;
   /** The project's own files, with their states when they were read. */
   states = new Map<string, string>();
+  /** Where a new file could take over an import of one of those. */
+  stems: string[] = [];
+  /** The files that have such a stem and are not in the program, with their states. */
+  private namesakes = new Map<string, string>();
+  /** The states of the program's other files, which are those of packages. */
+  private installed = new Map<string, string>();
   private files = new Set<string>();
   private snapshot: Snapshot;
   private readonly reaches = new Map<string, Reach>();
@@ -43,10 +50,12 @@ export class LiveProgram {
 
   /**
    * Reads edited files again, and returns those whose types may have changed. Returns `undefined` if the edit needs a
-   * new program: it removed a file, changed what one imports, or concerns global names.
+   * new program: it added or removed a file, changed what one imports, or concerns global names or a package.
    */
   update(): Set<string> | undefined {
     const startedAt = Date.now();
+    if (this.packagesHaveChanged()) return undefined;
+    if (this.findNamesakes().some((file) => fileState(file) !== this.namesakes.get(file))) return undefined;
     const changed = [...this.states].filter(([file, state]) => fileState(file) !== state).map(([file]) => file);
     if (changed.length === 0) return new Set();
     this.learnImports();
@@ -55,6 +64,8 @@ export class LiveProgram {
     this.snapshot = old.update({ fileNotifications: { changed }, ensurePrograms: true });
     this.program = this.snapshot.getProgram(this.program.id) as Program;
     old.dispose();
+    // A `/// <reference>` brings files in without an import.
+    if (!isDeepStrictEqual(this.listFiles(), [...this.files])) return undefined;
     const after = changed.map((file) => this.reachOf(file));
     if (after.some((reach) => reach.isGlobal) || JSON.stringify(before) !== JSON.stringify(after)) return undefined;
     for (const file of changed) this.states.set(file, fileState(file, startedAt));
@@ -68,6 +79,7 @@ export class LiveProgram {
       options,
       [...files].filter((file) => other.files.has(file) || !states.has(file)),
     ];
+    if (earlier.packagesHaveChanged()) return undefined;
     if (!isDeepStrictEqual(surroundings(this, earlier), surroundings(earlier, this))) return undefined;
     earlier.learnImports();
     this.learnImports();
@@ -131,8 +143,26 @@ export class LiveProgram {
 
   private recordStates(startedAt: number): void {
     const ours = path.join(installationRoot, "dist", path.sep);
-    this.files = new Set(this.program.getSourceFileNames().map((file) => path.resolve(file)));
+    this.files = new Set(this.listFiles());
     const own = [...this.files].filter((file) => !isInstalled(this.root, file) && !file.startsWith(ours));
-    this.states = new Map(own.map((file) => [file, fileState(file, startedAt)]));
+    const statesOf = (files: string[]): Map<string, string> =>
+      new Map(files.map((file) => [file, fileState(file, startedAt)]));
+    this.states = statesOf(own);
+    this.installed = statesOf([...this.files].filter((file) => !this.states.has(file)));
+    const stems = own.flatMap(stemsOf);
+    this.stems = [...stems, ...stemsTriedBefore(stems, this.options.compilerOptions.paths ?? {})];
+    this.namesakes = statesOf(this.findNamesakes());
+  }
+
+  private listFiles(): string[] {
+    return this.program.getSourceFileNames().map((file) => path.resolve(file));
+  }
+
+  private packagesHaveChanged(): boolean {
+    return [...this.installed].some(([file, state]) => fileState(file) !== state);
+  }
+
+  private findNamesakes(): string[] {
+    return filesWithStems(this.stems).filter((file) => !this.files.has(file));
   }
 }

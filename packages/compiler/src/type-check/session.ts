@@ -1,4 +1,5 @@
 import path from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { API, type Checker, type Diagnostic as TypeDiagnostic, type Signature, type Type } from "typescript/sync";
 import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
@@ -52,7 +53,8 @@ export class TypeSession implements TypeQuestions {
         this.findings.get(path.resolve(each.fileName ?? ""))?.diagnostics.push(this.describe(each));
       }
     }
-    return { files, diagnostics: [...live.options.errors.map((each) => this.describe(each)), ...this.diagnostics()] };
+    const diagnostics = [...live.options.errors.map((each) => this.describe(each)), ...this.diagnostics()];
+    return { files, stems: live.stems, diagnostics };
   }
 
   doubtfulResults(methods: readonly Place[]): (Shape | undefined)[] {
@@ -100,17 +102,20 @@ export class TypeSession implements TypeQuestions {
 
   /** Brings the program up to date, and forgets what may no longer be true. */
   private refresh(rootFiles: readonly string[]): LiveProgram {
-    const { live, options } = this;
+    const { live } = this;
+    const { root, tsconfig } = this.options;
+    // A declaration file that nothing imports may have been added.
+    const options = programOptions(this.api, root, tsconfig);
     const canUpdate =
       live?.rootFiles.join("\n") === rootFiles.join("\n") &&
+      isDeepStrictEqual(live.options, options) &&
       !this.diagnostics().some(({ message }) => UNRESOLVED.test(message));
     const updated = canUpdate ? live.update() : undefined;
     if (live && updated) {
       for (const file of updated) this.findings.delete(file);
       return live;
     }
-    const { root, tsconfig } = options;
-    this.live = new LiveProgram(this.api, root, rootFiles, programOptions(this.api, root, tsconfig));
+    this.live = new LiveProgram(this.api, root, rootFiles, options);
     const affected = live && this.live.affectedSince(live);
     for (const file of affected ?? this.findings.keys()) this.findings.delete(file);
     live?.dispose();

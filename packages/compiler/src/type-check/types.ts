@@ -16,6 +16,8 @@ export interface TypeReport {
   diagnostics: Diagnostic[];
   /** The project's files that were checked or consulted, absolute. */
   files: string[];
+  /** Where a new file could take over an import of one of them. */
+  stems: string[];
 }
 
 /** The questions that a build asks of TypeScript. The answers hold for the sources as the last `check` read them. */
