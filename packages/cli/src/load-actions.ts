@@ -1,8 +1,15 @@
+/** Loads the commands' work that is built as CommonJS, which `import()` would first scan for its exports. */
 import { createRequire } from "node:module";
 
-type ShortActions = typeof import("./short-actions.js");
+const load = (file: string): unknown => createRequire(import.meta.url)(file);
 
-/** Loads `short-actions.ts`. It is built as CommonJS, which `import()` would first scan for its exports. */
+type ShortActions = typeof import("./short-actions.js");
+export type RunActions = typeof import("./running/run.js");
+
 export function loadActions(): ShortActions["actions"] {
-  return (createRequire(import.meta.url)("./short-actions.cjs") as ShortActions).actions;
+  return (load("./short-actions.cjs") as ShortActions).actions;
+}
+
+export function loadRunActions(): RunActions {
+  return load("./run.cjs") as RunActions;
 }

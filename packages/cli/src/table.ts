@@ -33,9 +33,12 @@ export function printPage<Item>(
   if (next !== null) note(`These are the first ${items.length}. Raise --limit to see more.`);
 }
 
+let library: typeof import("string-width") | undefined;
+
 /** The library takes as long to load as a short command takes to do its work, and most tables never need it. */
 function stringWidth(text: string): number {
-  return (createRequire(import.meta.url)("string-width") as typeof import("string-width")).default(text);
+  library ??= createRequire(import.meta.url)("string-width") as typeof import("string-width");
+  return library.default(text);
 }
 
 function measure(cell: Cell): { text: string; width: number } {

@@ -6,6 +6,9 @@ type Unit = keyof typeof UNITS;
 /** `"500ms"`, `"30s"`, `"5m"`, `"2h"`, `"1d"`, or a number of milliseconds. */
 export type Duration = number | `${number}${Unit}` | (string & {});
 
+/** The longest delay that one `setTimeout` takes, in milliseconds. A longer one fires at once. */
+export const LONGEST_TIMEOUT: number = 2 ** 31 - 1;
+
 /** What a duration looks like, for errors. */
 export const DURATION_FORMS = 'a duration such as "500ms", "30s", "5m", "2h" or "1d", or a number of milliseconds';
 

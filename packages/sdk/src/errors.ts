@@ -41,3 +41,8 @@ export function isTaskflowError(error: unknown): error is TaskflowError {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Why a connection failed. A host with several addresses gives an `AggregateError`, which has no message itself. */
+export function connectionFailure(error: unknown): string {
+  return messageOf(error instanceof AggregateError ? error.errors[0] : error);
+}

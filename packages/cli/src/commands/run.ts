@@ -1,13 +1,12 @@
-import { createRequire } from "node:module";
 import type { Command } from "commander";
 import { examples, jsonOption, logicalDateOption, withParams } from "../arguments.js";
+import { loadRunActions, type RunActions } from "../load-actions.js";
 import type { ResumeFlags, RunFlags } from "../running/run.js";
 
 /** The first worker process boots while the rest loads and the store opens. */
-async function prepare(): Promise<[typeof import("../running/run.js"), import("../running/head-start.js").HeadStart]> {
+async function prepare(): Promise<[RunActions, import("../running/head-start.js").HeadStart]> {
   const start = (await import("../running/head-start.js")).headStart();
-  // It is built as one CommonJS file, which `import()` would first scan for its exports.
-  return [createRequire(import.meta.url)("./run.cjs") as typeof import("../running/run.js"), start];
+  return [loadRunActions(), start];
 }
 
 export function addRunCommand(program: Command): void {

@@ -3,11 +3,11 @@ import { request as plainRequest, type ClientRequest, type IncomingMessage } fro
 import { request as secureRequest } from "node:https";
 import { promisify } from "node:util";
 import { brotliDecompress, unzip } from "node:zlib";
+import { LONGEST_TIMEOUT } from "@taskflow/sdk/duration";
 import type { HttpResponse } from "./http.js";
 import type { Request } from "./request.js";
 
 const MOST_REDIRECTS = 10;
-const LONGEST_TIMER = 2 ** 31 - 1;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const DEFAULT_HEADERS = {
   "user-agent": "taskflow",
@@ -103,7 +103,7 @@ export function exchange(request: Request, { signal, timeout, maxBytes }: Limits
       current?.destroy();
     };
     const onAbort = (): void => stop(signal.reason);
-    const timer = setTimeout(() => stop(new TimedOut()), Math.min(Math.ceil(timeout), LONGEST_TIMER));
+    const timer = setTimeout(() => stop(new TimedOut()), Math.min(Math.ceil(timeout), LONGEST_TIMEOUT));
     signal.addEventListener("abort", onAbort);
     void follow(request, maxBytes, (sent) => (current = sent))
       .then(resolve, reject)

@@ -3,7 +3,7 @@
  * may be lost, stall or arrive twice without harm: it is never retried or kept, and need not be synced to disk.
  */
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "@taskflow/sdk/errors";
+import { connectionFailure } from "@taskflow/sdk/errors";
 import { createPostgresBackend, Queue, Worker, type ConnectionOptions } from "bullmq";
 import type { Placement } from "../executors/types.js";
 import type { Queries } from "../store/database.js";
@@ -63,7 +63,7 @@ export class Broker {
   readonly #complain = (error: unknown): void => {
     if (this.#closed || Date.now() - this.#warnedAt < WARNING_INTERVAL) return;
     this.#warnedAt = Date.now();
-    const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+    const cause = connectionFailure(error);
     this.warn(`Cannot reach the broker, and will keep trying: ${cause}. Check TASKFLOW_BROKER_URL.`);
   };
 

@@ -1,3 +1,4 @@
+import { LONGEST_TIMEOUT } from "@taskflow/sdk/duration";
 import { messageOf, type ErrorInfo } from "@taskflow/sdk/errors";
 import { errorText } from "../worker/errors.js";
 import { stoppedOutcome, type Stop } from "../worker/outcome.js";
@@ -16,8 +17,6 @@ const SHARED_PATIENCE_MS = 3000;
 export const INTERRUPTED = "Interrupted";
 /** A job that is loading code is slow only after this long, as another process would have to load it too. */
 const SLOW_LOAD_MS = 1000;
-/** The longest delay of a timer. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** The attempt that has started and not ended. */
 interface Current {
@@ -195,7 +194,7 @@ export class RunningJob implements Tenant {
     const allowed = current.loading ? Math.max(timeout, this.place.settings.callTimeout) : timeout;
     const left = current.at + allowed - Date.now();
     if (left <= 0) this.stop(current, { timeout });
-    else this.timer = setTimeout(() => this.watch(), Math.min(left, LONGEST_TIMER_MS));
+    else this.timer = setTimeout(() => this.watch(), Math.min(left, LONGEST_TIMEOUT));
   }
 
   private stop(current: Current, stop: Stop): void {

@@ -72,7 +72,8 @@ export class Relay {
   /** The attempts before this one are concluded. */
   #next = 0;
   #begun = 1;
-  #waiting: { count: number; resolve(): void }[] = [];
+  /** Who waits in `recorded`, and for how many results. */
+  readonly #waiting = new Map<() => void, number>();
 
   constructor(
     private readonly engine: Engine,
@@ -92,7 +93,7 @@ export class Relay {
       // Followers that there is no time for only make the next job longer to send.
       this.run.streak = Math.min(this.run.streak, this.#begun);
     }
-    if (this.#waiting.length > 0) this.#tell();
+    this.#tell();
   }
 
   /** Begins an entry that has just become ready, if it is the follower that the worker went on to. */
@@ -108,7 +109,7 @@ export class Relay {
   recorded(count: number): Promise<void> {
     return new Promise((resolve) =>
       this.engine.loop.post(() => {
-        this.#waiting.push({ count, resolve });
+        this.#waiting.set(resolve, count);
         this.#tell();
       }),
     );
@@ -119,9 +120,10 @@ export class Relay {
   }
 
   #tell(): void {
-    if (this.#waiting.every(({ count }) => count > this.#next)) return;
-    for (const { count, resolve } of this.#waiting)
-      if (count <= this.#next) this.engine.loop.writes.afterCommit(resolve);
-    this.#waiting = this.#waiting.filter(({ count }) => count > this.#next);
+    for (const [resolve, count] of this.#waiting) {
+      if (count > this.#next) continue;
+      this.#waiting.delete(resolve);
+      this.engine.loop.writes.afterCommit(resolve);
+    }
   }
 }

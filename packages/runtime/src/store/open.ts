@@ -1,4 +1,4 @@
-import { isTaskflowError, messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { connectionFailure, isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import type { Database } from "./database.js";
 import { migrate } from "./migrations.js";
 
@@ -20,7 +20,7 @@ export async function openDatabase(location: string): Promise<Database> {
   } catch (error) {
     await db?.close();
     if (isTaskflowError(error)) throw error;
-    const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+    const cause = connectionFailure(error);
     throw new TaskflowError(
       "failed",
       remote

@@ -1,4 +1,5 @@
 import { clearTimeout, setTimeout } from "node:timers";
+import { LONGEST_TIMEOUT } from "@taskflow/sdk/duration";
 import type { Calls, Executor, Job, JobListener, Lane, Recovered } from "../executors/types.js";
 import type { Clock } from "../scheduler/clock.js";
 import { Attempt } from "../worker/attempt.js";
@@ -10,7 +11,6 @@ import type { Surroundings } from "../worker/surroundings.js";
 const START_WINDOW_MS = 10;
 /** How long a method may take to heed its aborted signal, in milliseconds. It cannot be killed, so it is then left. */
 const GRACE = 200;
-const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** By index in a job: how to stop an attempt that is running, or null for one that has ended or must not start. */
 type Stops = (((stop: Stop) => void) | null)[];
@@ -96,7 +96,7 @@ export class InProcessExecutor implements Executor {
         timers.push(setTimeout(() => attempt.abandon(undefined), GRACE));
       };
       const { timeout } = request;
-      if (timeout !== undefined) timers.push(setTimeout(stop, Math.min(timeout, LONGEST_TIMER), { timeout }));
+      if (timeout !== undefined) timers.push(setTimeout(stop, Math.min(timeout, LONGEST_TIMEOUT), { timeout }));
       stops[index] = stop;
       this.attempts.add(attempt);
       const startedAt = this.clock.now();
