@@ -1,5 +1,4 @@
 /** The built-ins that build-time code may call: all are pure, and none depends on the machine's locale or time zone. */
-import path from "node:path";
 import { unknownAt, type CauseKind, type Unknown } from "./unknown.js";
 
 /**
@@ -23,11 +22,14 @@ export interface Builtin {
   writes?: "self" | "first" | undefined;
 }
 
-const BUILTINS = new Map<unknown, Builtin>();
+const BUILTINS = new WeakMap<object, Builtin>();
 const METHODS = new Map<string, Builtin>();
-const OBJECTS = new Set<unknown>();
+const OBJECTS = new WeakSet<object>();
 
-/** `uses` is the receiver's use, a colon, then the arguments'. A name that this Node.js lacks is left out. */
+/**
+ * Lets build-time code call these functions of `holder`. `uses` is the receiver's use, a colon, then the arguments'.
+ * A name that this Node.js lacks is left out.
+ */
 function list(
   holder: object,
   names: string,
@@ -46,6 +48,8 @@ function list(
     if (isCollection && !METHODS.has(name)) METHODS.set(name, builtin);
   }
 }
+
+export { list as allowBuiltins };
 
 const array = Array.prototype;
 list(array, "at", "o:t", "element");
@@ -159,20 +163,8 @@ const quietConsole = Object.fromEntries(
 );
 list(quietConsole, Object.keys(quietConsole).join(" "), "v:v");
 
-/** The pure part of `node:path`. */
-export function pathModule(from: path.PlatformPath = path): Record<string, unknown> {
-  const names = ["basename", "dirname", "extname", "join", "normalize", "parse"] as const;
-  const machine = impure("environment", "depends on the folder that the code runs in", true);
-  const module = {
-    ...Object.fromEntries(Object.keys(from).map((name) => [name, machine])),
-    ...Object.fromEntries(names.map((name) => [name, from[name]])),
-    sep: from.sep,
-  };
-  list(module, names.join(" "), "v:t");
-  return module;
-}
-
-function impure(kind: CauseKind, predicate: string, inert = false): Unknown {
+/** An unknown global or export. Calling an `inert` one changes none of its arguments. */
+export function impure(kind: CauseKind, predicate: string, inert = false): Unknown {
   const unknown = unknownAt(kind, undefined, predicate);
   unknown.cause.inert = inert;
   return unknown;
@@ -185,7 +177,7 @@ const GLOBALS = new Map<string, unknown>([
     .map((name) => [name, Reflect.get(globalThis, name)] as const),
   ["console", quietConsole],
 ]);
-for (const value of GLOBALS.values()) if (typeof value === "function") OBJECTS.add(value.prototype);
+for (const value of GLOBALS.values()) if (typeof value === "function" && value.prototype) OBJECTS.add(value.prototype);
 list(WeakMap.prototype, "get has", "o:k", "element");
 list(WeakSet.prototype, "has", "o:k");
 
@@ -211,7 +203,7 @@ export function unlistedBuiltin(fn: Function): Unknown {
 }
 
 export function builtinOf(fn: unknown): Builtin | undefined {
-  return BUILTINS.get(fn);
+  return BUILTINS.get(fn as object);
 }
 
 /** The method of arrays, maps or sets with this name. */
@@ -221,9 +213,9 @@ export function collectionMethod(name: string): Builtin | undefined {
 
 /** Whether it is one of JavaScript's own objects, which the compiler shares and so must keep intact. */
 export function isBuiltinObject(value: unknown): boolean {
-  return OBJECTS.has(value) || BUILTINS.has(value);
+  return OBJECTS.has(value as object) || BUILTINS.has(value as object);
 }
 
 export function isConsoleMethod(fn: unknown): boolean {
-  return BUILTINS.get(fn) === BUILTINS.get(quietConsole.log);
+  return builtinOf(fn) === builtinOf(quietConsole.log);
 }

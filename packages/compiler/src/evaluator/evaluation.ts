@@ -1,26 +1,20 @@
 /** One evaluation of a project's modules: the interpreter, joined to the packages that it can use. */
-import path from "node:path";
 import type { BuiltDag } from "@taskflow/sdk/graph/build-dag";
 import { ts } from "ts-morph";
 import { EXTRACTION } from "../diagnostics/catalogue.js";
 import { diagnose, type Diagnostic } from "../diagnostics/diagnostic.js";
 import { spanIn, spanOf } from "../diagnostics/span.js";
-import { pathModule } from "./builtins.js";
 import type { Ledger } from "./ledger.js";
 import { Machine } from "./machine.js";
 import { Modules } from "./modules.js";
-import { runTimeOnly, Sdk } from "./sdk.js";
+import type { Provider } from "./provided/provide.js";
+import { notRun, providerOf } from "./provided/providers.js";
+import { Sdk } from "./sdk.js";
 import type { Sources } from "./sources.js";
 import { decoratorsOf, unwrap } from "./syntax.js";
 import type { TaskSyntax } from "./types.js";
-import { unknownAt } from "./unknown.js";
+import { Unknown } from "./unknown.js";
 import { Zod } from "./zod.js";
-
-const READ_NO_FILES =
-  'Import a JSON file instead: import sources from "./sources.json" with { type: "json" }. Read any other file in a task, and map over the result with .expand().';
-
-const POSIX_PATH = pathModule(path.posix);
-const PATH = Object.assign(pathModule(path), { posix: POSIX_PATH });
 
 /** A DAG's graph, joined to its syntax. */
 export interface Wired extends BuiltDag {
@@ -35,7 +29,8 @@ export class Evaluation {
   readonly diagnostics: Diagnostic[] = [];
   /** The DAGs whose wiring ran without a mistake. It need not run again while the class's module is kept. */
   readonly wired = new WeakMap<object, Wired>();
-  readonly #zod: Zod;
+  readonly zod: Zod;
+  readonly #provided = new Map<Provider, unknown>();
 
   constructor(
     readonly root: string,
@@ -52,13 +47,13 @@ export class Evaluation {
         legacyDecorators: experimentalDecorators,
         defineFields: useDefineForClassFields ?? target >= ts.ScriptTarget.ES2022,
         callLibrary: (fn, ...call) =>
-          (this.machine.heap.library.get(fn) === "zod" ? this.#zod : this.sdk).call(fn, ...call),
+          (this.machine.heap.library.get(fn) === "zod" ? this.zod : this.sdk).call(fn, ...call),
         require: (specifier, node) => this.modules.require(specifier, node),
       },
       ledger,
     );
     this.sdk = new Sdk(this.machine);
-    this.#zod = new Zod(this.machine);
+    this.zod = new Zod(this.machine);
     this.modules = new Modules(this.machine, sources, {
       packageValue: (specifier) => this.#packageValue(specifier),
       onSyntaxError: (source, start, length, message) => {
@@ -97,15 +92,11 @@ export class Evaluation {
   }
 
   #packageValue(specifier: string): unknown {
-    const name = specifier.replace(/^node:/, "");
-    if (name === "taskflow-ts") return this.sdk.exports;
-    if (name.startsWith("taskflow-ts/")) return runTimeOnly();
-    if (name === "zod" || name === "zod/v4") return this.#zod.exports();
-    if (name === "path" || name === "path/posix") return name === "path" ? PATH : POSIX_PATH;
-    if (name === "process" || name === "os") return unknownAt("environment", undefined, "comes from the environment");
-    if (name === "crypto")
-      return unknownAt("random", undefined, `comes from "${specifier}", which a build does not run`);
-    const fix = name === "fs" || name === "fs/promises" ? READ_NO_FILES : undefined;
-    return unknownAt("external", undefined, `comes from "${specifier}", which a build does not run`, fix);
+    const provider = providerOf(specifier);
+    if (!provider) return notRun(specifier);
+    const value = this.#provided.get(provider) ?? provider(this, specifier);
+    // An unknown value gathers what code stores in it, so each import has its own.
+    if (!(value instanceof Unknown)) this.#provided.set(provider, value);
+    return value;
   }
 }

@@ -5,6 +5,7 @@ import { skip } from "./effects/skip.js";
 import { linksOf, type Imported, type Links } from "./links.js";
 import { asThrown, type Machine } from "./machine.js";
 import { getMember } from "./members.js";
+import { providerOf } from "./provided/providers.js";
 import { Scope, UNINITIALIZED, type Binding } from "./scope.js";
 import type { Sources } from "./sources.js";
 import { executeAll, hoist } from "./statements.js";
@@ -106,7 +107,7 @@ export class Modules {
   }
 
   #fileOf(specifier: string, node: ts.Node): string | undefined {
-    const isOwn = /^(node:|taskflow-ts($|\/)|zod($|\/))/.test(specifier);
+    const isOwn = specifier.startsWith("node:") || providerOf(specifier) !== undefined;
     return isOwn ? undefined : this.sources.resolve(specifier, node.getSourceFile().fileName);
   }
 

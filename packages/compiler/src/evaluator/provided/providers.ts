@@ -1,0 +1,37 @@
+/** The `node:` modules and the packages whose build-time version is the compiler's own. Their files are never read. */
+import { runTimeOnly } from "../sdk.js";
+import { unknownAt, type Unknown } from "../unknown.js";
+import { PATH, POSIX_PATH } from "./path.js";
+import type { Provider } from "./provide.js";
+
+const READ_NO_FILES =
+  'Import a JSON file instead: import sources from "./sources.json" with { type: "json" }. Read any other file in a task, and map over the result with .expand().';
+
+const environment: Provider = () => unknownAt("environment", undefined, "comes from the environment");
+const files: Provider = (_, specifier) => notRun(specifier, READ_NO_FILES);
+
+/** By specifier, without `node:`. `name/*` stands for the package's other entry points. */
+const PROVIDERS = new Map<string, Provider>([
+  ["taskflow-ts", ({ sdk }) => sdk.exports],
+  ["taskflow-ts/*", () => runTimeOnly()],
+  ["zod", ({ zod }) => zod.exports()],
+  ["zod/v4", ({ zod }) => zod.exports()],
+  ["zod/*", (_, specifier) => notRun(specifier)],
+  ["path", () => PATH],
+  ["path/posix", () => POSIX_PATH],
+  ["process", environment],
+  ["os", environment],
+  ["fs", files],
+  ["fs/promises", files],
+  ["crypto", (_, specifier) => unknownAt("random", undefined, `comes from "${specifier}", which a build does not run`)],
+]);
+
+export function providerOf(specifier: string): Provider | undefined {
+  const name = specifier.replace(/^node:/, "");
+  return PROVIDERS.get(name) ?? PROVIDERS.get(name.replace(/\/.*/, "/*"));
+}
+
+/** The value of a module that a build neither provides nor reads. */
+export function notRun(specifier: string, fix?: string): Unknown {
+  return unknownAt("external", undefined, `comes from "${specifier}", which a build does not run`, fix);
+}
