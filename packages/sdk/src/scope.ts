@@ -1,6 +1,7 @@
 /** The seam between user code and the worker that runs it. It is global, so two copies of the package share it. */
 import type { Config } from "./config.js";
 import { TaskflowError } from "./errors.js";
+import type { JobRecords } from "./job-records.js";
 import type { MapIndex, TaskState } from "./states.js";
 
 /** What `context()` gives a running task. */
@@ -34,12 +35,23 @@ export interface TaskContext<P = Record<string, unknown>> {
      */
     pull<T = unknown>(from: { task?: string; key?: string; mapIndex?: MapIndex }): Promise<T | undefined>;
   };
+  /** Small values of this instance alone. They last across its retries and sensor checks, until it is cleared. */
+  state: InstanceState;
   /** Names this instance in lists, in place of its index. */
   label(text: string): void;
   /** Adds a link to the attempt's panel in the web app. */
   link(title: string, url: string): void;
   /** The current state of every instance of this run. */
   taskStates(): Promise<{ id: string; mapIndex: MapIndex; state: TaskState }[]>;
+}
+
+/** `context().state`. It takes the same types as a task's result. */
+export interface InstanceState {
+  /** The value under a key, or `undefined`. */
+  get<T = unknown>(key: string): Promise<T | undefined>;
+  /** Resolves once the value is on disk. */
+  set(key: string, value: unknown): Promise<void>;
+  delete(key: string): Promise<void>;
 }
 
 /** A stored Variable or its environment override. `json` says that `text` was stored as JSON. */
@@ -67,6 +79,8 @@ export interface Scope {
   rendered(title: string, text: string): void;
   /** Hears of what `skip()`, `fail()` or `notYet()` is about to throw. Only an attempt has it. */
   signalled?(thrown: Error): void;
+  /** Gives the records of the instance's outside jobs, and awaits `leave` once the method has settled. Only an attempt has it. */
+  followJobs?(leave: () => Promise<void>): JobRecords;
   /** A template file that travelled with the build, by its path from the project's root. */
   readTemplate(file: string): Promise<string>;
   config(): Promise<Config>;

@@ -55,6 +55,8 @@ function servicesOf({ host, logs, blobs }: LocalExecutorOptions, onSecrets: (sec
   return {
     pushXCom: (...args) => host.pushXCom(...args),
     pullXCom: (...args) => host.pullXCom(...args),
+    readState: (instance) => host.readState(instance),
+    writeState: (...args) => host.writeState(...args),
     taskStates: (runId) => host.taskStates(runId),
     async getVariable(key) {
       const value = await host.getVariable(key);

@@ -6,6 +6,7 @@ import type { VariableText } from "@taskflow/sdk/scope";
 import type { MapIndex, TaskState } from "@taskflow/sdk/states";
 import type { InstanceId, Inputs, Reason, StoredValue } from "../core/types.js";
 import type { Statement } from "../store/database.js";
+import type { StateStore } from "../store/instance-state.js";
 
 /** One attempt of one instance. A sensor keeps its attempt number from one check to the next. */
 export interface AttemptId extends InstanceId {
@@ -178,7 +179,7 @@ export interface ExecutorContext {
 }
 
 /** What running code may ask of the store. Workers reach it only through their supervisor. */
-export interface Host {
+export interface Host extends StateStore {
   /** Rejects if the attempt is no longer the instance's running one. */
   pushXCom(attempt: AttemptId, key: string, value: StoredValue): Promise<void>;
   /** The values that a task's instances at or below `mapIndex` have under `key`, or their results. */

@@ -21,7 +21,7 @@ const DRAIN_MS = 500;
 const JOURNAL_LINGER_MS = 60_000;
 
 /** The services that look at the rows of the run that asks. */
-const READS_RUN = new Set<keyof Services>(["pushXCom", "pullXCom", "taskStates"]);
+const READS_RUN = new Set<keyof Services>(["pushXCom", "pullXCom", "taskStates", "writeState"]);
 
 /** Whoever has the use of a worker process. */
 export interface Tenant {

@@ -20,6 +20,7 @@ const RUN_TABLES = [
   "expansions",
   "waits",
   "xcoms",
+  "instance_state",
   "outbox",
   "commands",
   "sla_misses",

@@ -4,6 +4,7 @@ import type { DagPlan } from "../core/plan.js";
 import type { Host } from "../executors/types.js";
 import { listRunInstances } from "../queries/layout.js";
 import type { Secrets } from "../secrets/secrets.js";
+import { stateStore } from "../store/instance-state.js";
 import { patient } from "../store/patience.js";
 import type { RunRow } from "../store/rows.js";
 import { sharedCommits } from "../store/shared-commits.js";
@@ -18,6 +19,7 @@ export function createHost({ db, builds, secrets }: SchedulerStore & { secrets: 
 
   const write = sharedCommits(db);
   return patient<Host>({
+    ...stateStore(db),
     async pushXCom({ runId, taskId, mapIndex, attempt }, key, value) {
       const written = await write((tx) =>
         tx.run(

@@ -3,6 +3,7 @@ import { DEFAULT_POOL, DEFAULT_POOL_SLOTS } from "@taskflow/sdk/states";
 import type { Database, Dialect, Queries } from "./database.js";
 import { accessTables } from "./schema/access.js";
 import { clusterTables } from "./schema/cluster.js";
+import { instanceStateTable } from "./schema/instance-state.js";
 import { runTables } from "./schema/runs.js";
 import { scheduleTables } from "./schema/schedules.js";
 import { secretTables } from "./schema/secrets.js";
@@ -14,6 +15,7 @@ const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     ${[runTables, secretTables, accessTables, scheduleTables, clusterTables].map((tables) => tables(dialect)).join("\n")}
     INSERT INTO pools (name, slots, description) VALUES ('${DEFAULT_POOL}', ${DEFAULT_POOL_SLOTS}, 'Tasks that name no pool');
   `,
+  instanceStateTable,
 ];
 
 /** The store format that this release writes. */

@@ -1,5 +1,6 @@
 import { encode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
+import type { JobRecords } from "@taskflow/sdk/job-records";
 import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { resolveCallbacks } from "@taskflow/sdk/metadata";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
@@ -13,6 +14,7 @@ import type { AttemptId, AttemptRequest, AttemptResult, Outcome, RunInfo } from 
 import { logUrl } from "../logs/url.js";
 import { createContext } from "./context.js";
 import { errorText } from "./errors.js";
+import { StateEntries } from "./instance-state.js";
 import { NoteTaker } from "./notes.js";
 import { chosenChildren, stoppedOutcome, thrownOutcome, timeoutError, type Stop } from "./outcome.js";
 import { paramsOf, paramsRead } from "./params.js";
@@ -32,6 +34,7 @@ export class Attempt extends WorkScope {
   private stopped: Stop | undefined;
   private firstSignal: Error | undefined;
   private writes: Set<Promise<unknown>> | undefined;
+  private leaveJobs: (() => Promise<void>) | undefined;
 
   constructor(
     around: Surroundings,
@@ -89,6 +92,11 @@ export class Attempt extends WorkScope {
     this.firstSignal ??= thrown;
   }
 
+  followJobs(leave: () => Promise<void>): JobRecords {
+    this.leaveJobs = leave;
+    return new StateEntries(this, "job");
+  }
+
   override rendered(title: string, text: string): void {
     this.notes.rendered(title, text);
   }
@@ -133,6 +141,7 @@ export class Attempt extends WorkScope {
     } catch (thrown) {
       throw (signalOf(thrown) && this.firstSignal) ?? thrown;
     } finally {
+      if (this.leaveJobs) await this.leaveJobs();
       if (this.writes) await Promise.allSettled(this.writes);
     }
     // Otherwise `try { return notYet() } catch { return null }` would succeed with null.

@@ -6,6 +6,7 @@ import { suggest } from "@taskflow/sdk/suggest";
 import { sharedDepth, type DagPlan, type TaskPlan } from "../core/plan.js";
 import type { PulledXCom } from "../executors/types.js";
 import type { Attempt } from "./attempt.js";
+import { StateEntries } from "./instance-state.js";
 import { candidateIds } from "./outcome.js";
 import { paramsOf } from "./params.js";
 import { loadValue, storeValue } from "./values.js";
@@ -41,6 +42,7 @@ export function createContext(attempt: Attempt, plan: DagPlan, task: TaskPlan): 
       push: (key, value) => attempt.track(push(attempt, key, value)),
       pull: <T>(from: PullFrom) => pull(attempt, plan, task, from) as Promise<T | undefined>,
     },
+    state: new StateEntries(attempt, "value"),
     label: (text) => notes.label(text),
     link: (title, url) => notes.link(title, url),
     taskStates: () => attempt.around.host.taskStates(run.runId),

@@ -1,9 +1,11 @@
 import type { ErrorInfo } from "@taskflow/sdk/errors";
+import { JOB_LISTENERS } from "@taskflow/sdk/job-records";
 import { resolveCallbacks } from "@taskflow/sdk/metadata";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { CallbackName, ListenerMethod } from "@taskflow/sdk/states";
 import type { Calls, StoredEvent } from "../executors/types.js";
 import { runLog, type LogId } from "../logs/types.js";
+import { cancelLeftJobs } from "./left-jobs.js";
 import { paramsOf } from "./params.js";
 import { WorkScope } from "./scope.js";
 import type { Surroundings } from "./surroundings.js";
@@ -60,6 +62,7 @@ async function prepare(
   if (to === "listener") {
     const { listeners = [] } = await around.config();
     receivers = listeners.map((listener) => listener[event.type as ListenerMethod]?.bind(listener));
+    if (JOB_LISTENERS.some((method) => method === event.type)) receivers.push(() => cancelLeftJobs(around, event));
   } else if (to === "email") {
     const notifier = await around.emailNotifier(task?.options.email ?? []);
     receivers = [(each) => notifier.notify(each)];

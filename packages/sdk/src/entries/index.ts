@@ -26,7 +26,7 @@ export type {
   TaskDefaults,
   TaskOptions,
 } from "../options.js";
-export type { TaskContext } from "../scope.js";
+export type { InstanceState, TaskContext } from "../scope.js";
 export { fail, notYet, type NotYetOptions, skip } from "../signals.js";
 export type { MapIndex, RunState, TaskState, TriggerRule } from "../states.js";
 export { variable } from "../variable.js";

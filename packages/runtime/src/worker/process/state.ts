@@ -35,6 +35,8 @@ export class WorkerState {
       host: {
         pushXCom: service("pushXCom"),
         pullXCom: service("pullXCom"),
+        readState: service("readState"),
+        writeState: service("writeState"),
         taskStates: service("taskStates"),
         getVariable: service("getVariable"),
         setVariable: service("setVariable"),
