@@ -1,5 +1,6 @@
 /** Changes a run's rows as an `Edit` says. */
 import type { Listed } from "../queries/instance-list.js";
+import { dropState } from "../store/instance-state.js";
 import { INSTANCES } from "../store/rows.js";
 import { archiveAttempt, archiveRange } from "./attempts.js";
 import type { Edit } from "./edits.js";
@@ -20,6 +21,7 @@ export async function rewrite(
   ending: Ending | undefined,
 ): Promise<void> {
   const { writes } = engine.loop;
+  for (const drop of await dropState(engine.store.db, run, change.reset, stored.rows.values())) writes.run(...drop);
   const ranges: { first: Listed; last: Listed }[] = [];
   await inSlices(change.reset, (instance) => {
     const { taskId, key, attempt } = instance;
