@@ -44,7 +44,8 @@ test.each(dags)("the DAG at $name builds", async ({ code }) => {
   expect(await problemsOfBuilding({ "dags/sample.ts": code })).toEqual([]);
 });
 
+const INCLUDED = { "scripts/load.sh": "", "sql/totals.sql": "", "py/forecast.py": "" };
 const configs = samples.filter(({ code }) => code.includes("defineConfig("));
 test.each(configs)("the config at $name builds", async ({ code }) => {
-  expect(await problemsOfBuilding({ "taskflow.config.ts": code, "dags/some.ts": SOME_DAG })).toEqual([]);
+  expect(await problemsOfBuilding({ "taskflow.config.ts": code, "dags/some.ts": SOME_DAG, ...INCLUDED })).toEqual([]);
 });

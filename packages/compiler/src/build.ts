@@ -16,8 +16,16 @@ import {
   stampHolds,
   stampInputs,
 } from "./freshness.js";
-import { MANIFEST_FILE, writeBuild } from "./output/write.js";
-import { DEFAULT_DAG_PATTERNS, findDagFiles, findUp, statOf, upwards } from "./project-files.js";
+import { writeBuild } from "./output/write.js";
+import {
+  DEFAULT_DAG_PATTERNS,
+  findDagFiles,
+  findIncluded,
+  findUp,
+  MANIFEST_FILE,
+  statOf,
+  upwards,
+} from "./project-files.js";
 import { TypeChecker } from "./type-check/type-checker.js";
 import type { BuildOptions, BuildResult } from "./types.js";
 
@@ -84,7 +92,7 @@ export class Builder {
   }
 
   private async compile(inputs: BuildInputs, startedAt: number): Promise<Compiled> {
-    const { root } = this.options;
+    const { root, outDir } = this.options;
     const tools = await this.startTools(startedAt);
     const configFiles = CONFIG_NAMES.map((name) => path.join(root, name));
     const configFile = configFiles.find((file) => existsSync(file));
@@ -96,7 +104,9 @@ export class Builder {
     inputs.config = { files: [...configFiles, ...config.files], namesServers: Boolean(database || broker) };
     const search = (inputs.search = this.findDags(config));
     const dagFiles = search.named ?? search.matched;
-    for (const file of dagFiles) inputs.files.add(file);
+    const patterns = [config.config.include ?? []].flat();
+    const inclusion = (inputs.inclusion = { patterns, matched: findIncluded(root, patterns, outDir) });
+    for (const file of [...dagFiles, ...inclusion.matched]) inputs.files.add(file);
     const obstacles = checkSearch(root, search);
     if (obstacles.length > 0) return { diagnostics: obstacles };
 
@@ -113,6 +123,8 @@ export class Builder {
     const { types } = tools;
     const compiled = await compile({
       root,
+      outDir,
+      inclusion,
       configFile,
       config,
       dagFiles,

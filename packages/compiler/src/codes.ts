@@ -51,4 +51,6 @@ export const BUILD_CODES = {
   bundleFailed: { code: "TF7004", title: "The bundle cannot be made" },
   /** While watching, a build ended for a reason outside the sources, such as a full disk. The next change starts another. */
   buildStopped: { code: "TF7005", title: "The build stopped" },
+  /** A pattern of `include` matches nothing, or the files that would travel hold a `.env` or are too many. */
+  cannotCarry: { code: "TF7006", title: "Files cannot travel with the build" },
 } as const satisfies Record<string, DiagnosticKind>;

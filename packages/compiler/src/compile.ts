@@ -6,6 +6,7 @@ import { placeOf, Places } from "./checks/places.js";
 import { collectTemplates } from "./checks/templates.js";
 import { askOfResults, checkInputs, checkResults } from "./checks/type-checks.js";
 import { BUILD_CODES } from "./codes.js";
+import { keySpan } from "./config/key-span.js";
 import type { LoadedConfig } from "./config/load.js";
 import { applyPolicies } from "./config/policies.js";
 import { diagnose, type Diagnostic, sortDiagnostics } from "./diagnostics/diagnostic.js";
@@ -13,8 +14,9 @@ import type { ExtractedDag, Extractor } from "./evaluator/types.js";
 import type { BuildInputs } from "./freshness.js";
 import { hasErrors, mergeDiagnostics } from "./merge-diagnostics.js";
 import { assembleManifest, manifestText } from "./output/assemble.js";
+import { carryFiles } from "./output/carried.js";
 import { generateTypes } from "./output/generated-types.js";
-import { MANIFEST_FILE, TYPES_FILE } from "./output/write.js";
+import { type Inclusion, MANIFEST_FILE, TYPES_FILE } from "./project-files.js";
 import type { TypeChecker } from "./type-check/type-checker.js";
 import type { TypeReport } from "./type-check/types.js";
 import type { BuildFiles } from "./types.js";
@@ -22,6 +24,8 @@ import type { BuildFiles } from "./types.js";
 /** A build whose config is loaded, whose DAG files are known and whose type check has begun. */
 export interface Compilation {
   root: string;
+  outDir: string;
+  inclusion: Inclusion;
   configFile: string | undefined;
   config: LoadedConfig;
   dagFiles: readonly string[];
@@ -69,19 +73,22 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
     inputs.files.add(file);
   inputs.stems = typeReport.stems;
 
+  const carried = carryFiles(root, compilation.outDir, compilation.inclusion, () =>
+    configFile === undefined ? undefined : keySpan(root, configFile, ["include"]),
+  );
   const wiringErrors = [...extraction.diagnostics, ...checkManifests(context)];
   const diagnostics = sortDiagnostics([
     ...mergeDiagnostics(wiringErrors, typeReport.diagnostics, bundle.diagnostics),
-    ...[violations, templates.diagnostics, resultErrors, inputErrors].flat(),
+    ...[violations, carried.diagnostics, templates.diagnostics, resultErrors, inputErrors].flat(),
     ...(dags.length === 0 && missing !== "errors" ? [noDags(compilation.dagFiles.length)] : []),
   ]);
   if (hasErrors(diagnostics)) return { diagnostics };
 
-  const files: BuildFiles = new Map([...bundle.files, ...templates.files]);
+  const files: BuildFiles = new Map([...bundle.files, ...templates.files, ...carried.files]);
   const manifests = dags.map((dag) => dag.manifest);
   const manifest = assembleManifest(
     root,
-    { config: config.manifest, packages: bundle.packages, dags: manifests },
+    { config: config.manifest, packages: bundle.packages, carried: carried.manifest, dags: manifests },
     files,
   );
   files.set(TYPES_FILE, generateTypes(manifests, runResults));

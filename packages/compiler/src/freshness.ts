@@ -7,7 +7,7 @@ import { mkdirSync, readFileSync, realpathSync, renameSync, statSync, writeFileS
 import path from "node:path";
 import { installationRoot } from "@taskflow/sdk/installation";
 import { filesWithStems, stemsOf } from "./namesakes.js";
-import { findDagFiles, isInstalled } from "./project-files.js";
+import { findDagFiles, findIncluded, type Inclusion, isInstalled } from "./project-files.js";
 import type { BuildOptions } from "./types.js";
 
 /** How the DAG files were found. */
@@ -34,6 +34,7 @@ export interface BuildInputs {
   variables: Set<string>;
   /** Absent when the config could not be read. */
   search?: DagSearch | undefined;
+  inclusion?: Inclusion | undefined;
   config?: ConfigInputs | undefined;
 }
 
@@ -49,6 +50,7 @@ export interface Stamp {
   /** A digest, as the values may be secrets. */
   environment: string;
   search?: DagSearch | undefined;
+  inclusion?: Inclusion | undefined;
   config?: ConfigInputs | undefined;
 }
 
@@ -99,19 +101,23 @@ export function stampInputs(root: string, inputs: BuildInputs, startedAt: number
     variables,
     environment: digest(variables),
     search: inputs.search,
+    inclusion: inputs.inclusion,
     config: inputs.config,
   };
 }
 
 /** Whether nothing has changed since the stamp was taken. */
 export function stampHolds(stamp: Stamp, { root, outDir }: BuildOptions): boolean {
+  const stillMatches = (search: DagSearch | Inclusion | undefined, find: typeof findDagFiles): boolean =>
+    !search || find(root, search.patterns, outDir).join("\n") === search.matched.join("\n");
   return (
     stamp.root === root &&
     stamp.installation === installationRoot &&
     Object.entries(stamp.files).every(([file, state]) => fileState(file) === state) &&
     filesWithStems(stamp.stems).every((file) => file in stamp.files) &&
     stamp.environment === digest(stamp.variables) &&
-    (!stamp.search || findDagFiles(root, stamp.search.patterns, outDir).join("\n") === stamp.search.matched.join("\n"))
+    stillMatches(stamp.search, findDagFiles) &&
+    stillMatches(stamp.inclusion, findIncluded)
   );
 }
 

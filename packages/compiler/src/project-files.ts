@@ -1,21 +1,51 @@
 import { existsSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
+import { CARRIED_FOLDER } from "@taskflow/sdk/project-file";
 
 /** The config's `dags` when it has none. */
 export const DEFAULT_DAG_PATTERNS: readonly string[] = ["dags/**/*.ts"];
 
+export const MANIFEST_FILE = "manifest.json";
+export const TYPES_FILE = "types.d.ts";
+const BUILD_FILES = [MANIFEST_FILE, TYPES_FILE];
+/** The folders that a build writes. */
+export const BUILD_FOLDERS: readonly string[] = ["bundle", "sources", "templates", CARRIED_FOLDER];
+
+const NEVER_INCLUDED = ["**/node_modules/**", "**/__pycache__/**"];
 const NEVER_DAGS = ["**/node_modules/**", "**/*.d.{ts,mts,cts}", "**/*.{test,spec,test-d}.*", "**/__tests__/**"];
 
 /** The files that the config's `dags` matches, absolute and in order, without tests, declarations and `outDir`. */
 export function findDagFiles(root: string, patterns: readonly string[], outDir: string): string[] {
+  return findFiles(root, patterns, NEVER_DAGS, outDir);
+}
+
+/** The config's `include`, and the files that it matches. */
+export interface Inclusion {
+  patterns: readonly string[];
+  matched: readonly string[];
+}
+
+/** The files that the config's `include` matches, absolute and in order. */
+export function findIncluded(root: string, patterns: readonly string[], outDir: string): string[] {
+  return patterns.length === 0 ? [] : findFiles(root, patterns, NEVER_INCLUDED, outDir);
+}
+
+/** Whether a file is named like `.env` or `.env.production`. */
+export function isEnvFile(file: string): boolean {
+  return /^\.env(?:\.|$)/.test(path.basename(file));
+}
+
+function findFiles(root: string, patterns: readonly string[], ignore: string[], outDir: string): string[] {
   // Every command loads this file, and most search for nothing.
   const { globSync } = createRequire(import.meta.url)("tinyglobby") as typeof import("tinyglobby");
-  const copies = path.join(outDir, "sources", path.sep);
-  return globSync([...patterns], { cwd: root, ignore: NEVER_DAGS })
+  const built = BUILD_FOLDERS.map((folder) => path.join(outDir, folder, path.sep));
+  const isBuilt = (file: string): boolean =>
+    built.some((folder) => file.startsWith(folder)) || BUILD_FILES.some((name) => file === path.join(outDir, name));
+  return globSync([...patterns], { cwd: root, ignore })
     .sort()
     .map((file) => path.resolve(root, file))
-    .filter((file) => !file.startsWith(copies));
+    .filter((file) => !isBuilt(file));
 }
 
 /** `name` in `folder` and in each folder above it, nearest first. */

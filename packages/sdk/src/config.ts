@@ -136,6 +136,8 @@ export interface PoolOptions {
 export interface Config {
   /** Globs of the DAG files, relative to the config. Default: every `.ts` file under `dags/`. */
   dags?: string | readonly string[];
+  /** Globs of the files that travel with the build, such as scripts, SQL and generated clients. Default: none. */
+  include?: string | readonly string[];
   /** By name. Default: only `default_pool`, with 128 slots. */
   pools?: Readonly<Record<string, PoolOptions>>;
   /** The most worker processes that one scheduler starts. Default: 32. */

@@ -210,6 +210,16 @@ export const ConfigManifest = z
   .partial();
 export type ConfigManifest = z.infer<typeof ConfigManifest>;
 
+/** Describes the project's files that lie in the build's `files/`. Paths are from the project's root. */
+export const CarriedManifest = z
+  .object({
+    executable: z.array(Id),
+    /** The folders that `include` names whole. */
+    folders: z.array(Id),
+  })
+  .partial();
+export type CarriedManifest = z.infer<typeof CarriedManifest>;
+
 export const Manifest = z.object({
   /** The manifest format. */
   version: z.literal(1),
@@ -218,7 +228,9 @@ export const Manifest = z.object({
   config: ConfigManifest,
   /** The npm packages that the bundle imports, with their versions at build time. */
   packages: z.record(Id, z.string()),
-  /** Relative to the manifest: `bundle/` (code), `sources/` (the files that positions name) and `templates/`. */
+  /** Absent if no file of the project travels with the build. */
+  carried: CarriedManifest.optional(),
+  /** Relative to the manifest: `bundle/` (code), `sources/` (the files that positions name), `templates/` and `files/`. */
   files: z.array(Id),
   dags: z.array(DagManifest),
 });

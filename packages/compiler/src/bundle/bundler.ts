@@ -7,7 +7,7 @@ import type { Diagnostic } from "../diagnostics/diagnostic.js";
 import type { Extraction } from "../evaluator/types.js";
 import { readPackageJson } from "../project-files.js";
 import type { BuildFiles } from "../types.js";
-import { ENTRY_POINT, entryPlugin, refusedToRequire } from "./entry-plugin.js";
+import { ENTRY_POINT, entryPlugin, refusedToRequire, ROOT_EXPRESSION } from "./entry-plugin.js";
 import { bundleDiagnostics, callEsbuild, esbuildOptions, type InMemoryOptions, inputsOf } from "./esbuild.js";
 
 /** The code that workers load. */
@@ -41,7 +41,7 @@ export class Bundler {
       root,
       tsconfig,
       byPath: false,
-      rootExpression: "process.cwd()",
+      rootExpression: ROOT_EXPRESSION,
       isDagCode: (file) => this.request.files.includes(file),
       onPackage: (name, folder) => this.packageFolders.set(name, folder),
       additions: (file) => this.additions.get(file) ?? "",

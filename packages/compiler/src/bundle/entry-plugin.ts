@@ -18,6 +18,8 @@ export interface Entry extends Pick<Extraction, "modules"> {
 }
 
 export const ENTRY_POINT = "taskflow:entry";
+/** Gives the project's root. The entry evaluates it first, so a task's `chdir` cannot change it. */
+export const ROOT_EXPRESSION = '(globalThis[Symbol.for("taskflow.root")] ??= process.cwd())';
 const REQUIRING = "taskflow:requiring";
 
 export function entryPlugin(root: string, current: () => Entry): Plugin {
@@ -61,6 +63,7 @@ function entryModule(root: string, { modules, configFile }: Entry): string {
   const loaders = [...modules].map(([name, { file }]) => `${JSON.stringify(name)}: () => ${load(file)},`).sort();
   return `
     import "${REQUIRING}";
+    ${ROOT_EXPRESSION};
     export const modules = { ${loaders.join("\n")} };
     export const config = async () => ${configFile ? `(await ${load(configFile)}).default` : "({})"};
     export const emailNotifier = async (to) => new (await import("taskflow-ts/operators")).EmailNotifier({ to });`;

@@ -18,6 +18,8 @@ const SEE_DOCS = "docs/config.md describes every key.";
 const must = (be: string): { error: string } => ({ error: `must be ${be}` });
 const text = z.string(must("a string"));
 const flag = z.boolean(must("true or false"));
+const glob = text.min(1, must("a glob"));
+const globs = z.union([glob, z.array(glob)], must("a glob or an array of globs"));
 const method = z.custom((value) => typeof value === "function", must("a function"));
 const whole = (least: number): z.ZodType => z.int(must("a whole number")).min(least, must(`at least ${least}`));
 const url = (...schemes: string[]): z.ZodType =>
@@ -76,10 +78,8 @@ const smtpParts = only(
 );
 
 const KEYS: Record<keyof Config, z.ZodType> = {
-  dags: z.union(
-    [text.min(1, must("a glob")), z.array(text.min(1, must("a glob")))],
-    must("a glob or an array of globs"),
-  ),
+  dags: globs,
+  include: globs,
   pools: z.record(
     z.string().min(1),
     only({ slots: whole(0), description: text.optional() }, "a pool option"),

@@ -11,15 +11,13 @@ import path from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { SET_ASIDE, setAsideFolder } from "@taskflow/sdk/build-hash";
 import { messageOf, isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
-import { statOf } from "../project-files.js";
+import { BUILD_FOLDERS, MANIFEST_FILE, statOf, TYPES_FILE } from "../project-files.js";
 import type { BuildFiles } from "../types.js";
 
-export const MANIFEST_FILE = "manifest.json";
-export const TYPES_FILE = "types.d.ts";
 const LOCK = ".taskflow-lock";
 const JOURNAL = ".taskflow-journal.json";
 const DRAFTS = ".taskflow-drafts";
-const OUR_FOLDERS = /^(?:bundle|sources|templates)\//;
+const OUR_FOLDERS = new RegExp(`^(?:${BUILD_FOLDERS.join("|")})/`);
 /** Writing takes a fraction of a second, so an older lock was left by a process that died. */
 const ABANDONED_AFTER_MS = 10_000;
 

@@ -10,8 +10,7 @@ import {
   ScriptTarget,
 } from "typescript/sync";
 import { GENERATED_MARK } from "../output/generated-types.js";
-import { TYPES_FILE } from "../output/write.js";
-import { isModuleFolder, packageFolder, readPackageJson, readText } from "../project-files.js";
+import { isModuleFolder, packageFolder, readPackageJson, readText, TYPES_FILE } from "../project-files.js";
 
 /** What a program is made of, besides the DAG files. */
 export interface ProgramOptions {

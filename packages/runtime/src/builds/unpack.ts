@@ -4,6 +4,7 @@ import path from "node:path";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { installationRoot } from "@taskflow/sdk/installation";
 import type { Manifest } from "@taskflow/sdk/manifest";
+import { CARRIED_FOLDER, nameInBuild } from "@taskflow/sdk/project-file";
 import { codeOf, writeFailure } from "../blobs/disk.js";
 import { CATALOG_FILE, catalogText } from "./catalog.js";
 import type { Build } from "./read.js";
@@ -13,11 +14,12 @@ const PACKAGE_NAME = /^(?:@[\w~-][\w.~-]*\/)?[\w~-][\w.~-]*$/;
 /** Writes a build to `folder`, which appears whole or not at all. Another process may be doing the same. */
 export function unpack({ manifest, files }: Build, folder: string): void {
   const draft = `${folder}.${process.pid}.draft`;
+  const executable = new Set(manifest.carried?.executable?.map((name) => nameInBuild(CARRIED_FOLDER, name)));
   try {
     for (const [name, content] of [...files, [CATALOG_FILE, catalogText(manifest)] as const]) {
       const file = path.join(draft, name);
       fs.mkdirSync(path.dirname(file), { recursive: true });
-      fs.writeFileSync(file, content, { flush: true });
+      fs.writeFileSync(file, content, { flush: true, mode: executable.has(name) ? 0o777 : 0o666 });
     }
     fs.renameSync(draft, folder);
   } catch (error) {

@@ -27,6 +27,7 @@ export type {
   TaskOptions,
 } from "../options.js";
 export type { InstanceState, TaskContext } from "../scope.js";
+export { projectFile } from "../project-file.js";
 export { fail, notYet, type NotYetOptions, skip } from "../signals.js";
 export type { MapIndex, RunState, TaskState, TriggerRule } from "../states.js";
 export { variable } from "../variable.js";

@@ -1,4 +1,5 @@
 import { messageOf } from "@taskflow/sdk/errors";
+import { enterBuild } from "../../builds/enter.js";
 import { runCall, type CallRequest } from "../calls.js";
 import { describeError } from "../errors.js";
 import { catchFaults } from "./faults.js";
@@ -28,6 +29,7 @@ function setUp(setup: Setup): (message: ToWorker) => void {
   // Libraries pass these on to their threads, which refuse the flag that this process was launched with.
   process.execArgv = [];
   const state = new WorkerState(setup);
+  enterBuild(state.program.manifest, setup.folder);
   const jobs = new Jobs(state);
   mapStacks(setup.folder);
   catchFaults({

@@ -1,0 +1,33 @@
+/** How code finds the project's files that travel with a build. */
+import path from "node:path";
+
+/** The folder of a build that holds them. */
+export const CARRIED_FOLDER = "files";
+
+/** Where a build keeps a file in one of its folders. `file` is from the project's root, and may lead out of it. */
+export function nameInBuild(folder: string, file: string): string {
+  return `${folder}/${file.replaceAll(/(?<=^|\/)\.\.(?=\/|$)/g, "_up_")}`;
+}
+
+/** The paths, from the project's root, of the project's files among a manifest's `files`. */
+export function carriedPaths(files: readonly string[]): string[] {
+  return files
+    .filter((name) => name.startsWith(`${CARRIED_FOLDER}/`))
+    .map((name) => name.slice(CARRIED_FOLDER.length + 1).replaceAll(/(?<=^|\/)_up_(?=\/)/g, ".."));
+}
+
+const LOCATOR = Symbol.for("taskflow.projectFile");
+const shared = globalThis as { [LOCATOR]?: (file: string) => string };
+
+/** Tells `projectFile` how to find the files of the build that this process runs. */
+export function provideProjectFiles(locate: (file: string) => string): void {
+  shared[LOCATOR] = locate;
+}
+
+/**
+ * The absolute path of a file or folder of the project, given from its root. If it travels with the build, this is the
+ * copy in the run's own build. Use it for a path that a native library or another program will open.
+ */
+export function projectFile(file: string): string {
+  return shared[LOCATOR]?.(file) ?? path.resolve(file);
+}
