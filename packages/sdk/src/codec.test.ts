@@ -1,3 +1,4 @@
+import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
 import { decode, encode } from "./codec.js";
 
@@ -19,4 +20,55 @@ test.each([
   [Array.from({ length: 100_000 }).reduce((inner) => [inner], []), "result is too large or too deeply nested"],
 ])("what cannot cross is named (%#)", (value, message) => {
   expect(() => encode(value, "result")).toThrow(message);
+});
+
+const VIEWS = [
+  Int8Array,
+  Uint8Array,
+  Uint8ClampedArray,
+  Int16Array,
+  Uint32Array,
+  Float32Array,
+  Float64Array,
+  BigInt64Array,
+  DataView,
+];
+
+test.each(VIEWS)("only the bytes of a view travel (%o)", (View) => {
+  for (const buffer of [new ArrayBuffer(4096), new SharedArrayBuffer(4096)]) {
+    new Uint8Array(buffer).fill(7).fill(1, 64, 72);
+    const view = new (View as typeof DataView)(buffer, 64, 8 / ((View as typeof Int8Array).BYTES_PER_ELEMENT ?? 1));
+    const copy = (decode(encode(new Map([[1, view]]))) as Map<number, DataView>).get(1)!;
+    expect(copy).toBeInstanceOf(View);
+    expect([...new Uint8Array(copy.buffer)]).toEqual([1, 1, 1, 1, 1, 1, 1, 1]);
+  }
+});
+
+test("Node's pool of small Buffers does not travel", () => {
+  Buffer.allocUnsafe(8);
+  expect(() => encode(new Uint8Array(Buffer.allocUnsafe(1).buffer))).toThrow("the memory that Node shares");
+});
+
+test.each([[Array], [Map], [Set], [Date], [RegExp], [Uint8Array], [ArrayBuffer], [URLSearchParams], [URL], [String]])(
+  "a subclass of %o is refused",
+  (Base) => {
+    class Own extends (Base as new (text?: string) => object) {}
+    expect(() => encode({ a: new Own(Base === URL ? "a:b" : undefined) })).toThrow(
+      `value.a is an instance of Own, a subclass of ${Base.name}`,
+    );
+  },
+);
+
+test.each([[[1]], [[undefined]], [new Map()], [new Date()]])(
+  "%o with a field that would be lost is refused",
+  (value) => {
+    expect(() => encode(Object.assign(value, { total: 1 }))).toThrow("with fields of its own");
+  },
+);
+
+test("built-in objects of another realm cross", () => {
+  expect(decode(encode(runInNewContext("[new Map([[1, new Date(5)]]), new Int8Array(2)]")))).toStrictEqual([
+    new Map([[1, new Date(5)]]),
+    new Int8Array(2),
+  ]);
 });

@@ -1,10 +1,13 @@
 /** The XCom encoding: text that keeps `Date`, `Map`, `Set`, `bigint`, bytes and `undefined`. It never starts with `@`. */
 import { DevalueError, parse, stringify, unflatten } from "devalue";
+import { builtInProblem, operations } from "./codec-builtins.js";
 import { encodePlain } from "./encode-plain.js";
 import { TaskflowError } from "./errors.js";
 
 // Left alone, a Buffer would come back as a Uint8Array, whose toString() gives other text.
-const reducers = { Buffer: (value: unknown) => value instanceof Buffer && [value.toString("base64")] };
+const reducers = {
+  Buffer: (value: unknown) => value instanceof Buffer && value.constructor === Buffer && [value.toString("base64")],
+};
 const revivers = { Buffer: ([base64]: [string]) => Buffer.from(base64, "base64") };
 
 /**
@@ -13,7 +16,7 @@ const revivers = { Buffer: ([base64]: [string]) => Buffer.from(base64, "base64")
  */
 export function encode(value: unknown, name = "value"): string {
   try {
-    return encodePlain(value) ?? stringify(value, reducers);
+    return encodePlain(value) ?? stringify(value, reducers, { operations });
   } catch (error) {
     if (error instanceof RangeError) {
       throw new TaskflowError(
@@ -23,12 +26,10 @@ export function encode(value: unknown, name = "value"): string {
     }
     if (!(error instanceof DevalueError)) throw error;
     const field = name + error.path;
-    const message = `is ${describeRefused(error.value)}, which cannot cross between tasks`;
-    throw new TaskflowError(
-      "invalid",
-      `${field} ${message}. Use plain objects, arrays, primitives, Date, Map, Set or bytes.`,
-      [{ field, message }],
-    );
+    const problem = error.value instanceof Object ? builtInProblem(error.value) : undefined;
+    const fix = problem?.fix ?? "Use plain objects, arrays, primitives, Date, Map, Set or bytes.";
+    const message = `is ${problem?.what ?? describeRefused(error.value)}, which cannot cross between tasks`;
+    throw new TaskflowError("invalid", `${field} ${message}. ${fix}`, [{ field, message }]);
   }
 }
 

@@ -2,6 +2,8 @@
  * Writes what most tasks return, JSON with dates and `undefined`, in devalue's format several times faster than devalue
  * does: a flat array of values, in which an array or an object holds the positions of its members.
  */
+import { hasNamedFields } from "./codec-builtins.js";
+
 const UNDEFINED = -1;
 /** Deeper values are left to devalue, which refuses what it could not read back. */
 const DEEPEST = 64;
@@ -48,9 +50,11 @@ class Flattener {
         if (!(index in items)) throw NOT_PLAIN;
         positions.push(this.add(items[index], depth));
       }
+      if (hasNamedFields(items)) throw NOT_PLAIN;
       return positions;
     }
-    if (prototype === Date.prototype && !Number.isNaN(Number(value))) return ["Date", (value as Date).toISOString()];
+    if (prototype === Date.prototype && !Number.isNaN(Number(value)) && Object.keys(value).length === 0)
+      return ["Date", (value as Date).toISOString()];
     if (prototype !== Object.prototype || Object.getOwnPropertySymbols(value).length > 0) throw NOT_PLAIN;
     const fields: Record<string, unknown> = { ...value };
     for (const key of Object.keys(fields)) {
