@@ -27,3 +27,14 @@ it("reads a .env with a BOM and CRLF, where the environment wins", () => {
   expect(findProject(root).home).toBe(path.join(root, "état 1"));
   expect(process.env.TASKFLOW_VAR_A).toBe("outer");
 });
+
+it.each([" \n", "  # comment\n", " \n# it's\n", "\t", "HTTP_PROXY\n", "export ", "TASKFLOW_VAR_A=\n"])(
+  "reads the variable that follows %j in a .env",
+  (before) => {
+    onTestFinished(() => void vi.unstubAllEnvs());
+    vi.stubEnv("TASKFLOW_VAR_A", undefined);
+    vi.stubEnv("TASKFLOW_DATABASE_URL", undefined);
+    const { root } = createProject({ ".env": `TASKFLOW_VAR_A=1\n${before}TASKFLOW_DATABASE_URL=postgres://db/x\n` });
+    expect(findProject(root).database).toBe("postgres://db/x");
+  },
+);

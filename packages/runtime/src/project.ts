@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import path from "node:path";
-import { parseEnv } from "node:util";
 import { CONFIG_NAMES } from "@taskflow/sdk/config-names";
 
 /** Where a project's files are. All paths are absolute. */
@@ -36,7 +36,8 @@ export function findProject(cwd: string = process.cwd()): Project {
   const root = findRoot(path.resolve(cwd));
   const envFile = path.join(root, ".env");
   if (existsSync(envFile)) {
-    const values = parseEnv(new TextDecoder().decode(readFileSync(envFile))) as Record<string, string>;
+    const { parse } = createRequire(import.meta.url)("dotenv") as typeof import("dotenv");
+    const values = parse(new TextDecoder().decode(readFileSync(envFile)));
     for (const [name, value] of Object.entries(values)) process.env[name] ??= value;
   }
   const { TASKFLOW_HOME, TASKFLOW_DATABASE_URL, TASKFLOW_BROKER_URL } = process.env;

@@ -10,6 +10,7 @@ import { FileLogStore } from "./logs/files.js";
 import type { LogStore } from "./logs/types.js";
 import type { Project } from "./project.js";
 import { createSecrets, type Secrets } from "./secrets/secrets.js";
+import { readBaseUrl, saveBaseUrl } from "./store/base-url.js";
 import type { Database } from "./store/database.js";
 import { applyDeclaredPools } from "./store/declared-pools.js";
 import { isPostgresUrl, openDatabase } from "./store/open.js";
@@ -23,7 +24,7 @@ export interface Store {
   blobs: BlobStore;
   secrets: Secrets;
   /**
-   * Stores a build, given its manifest or its folder, and applies its config's pools. Unless `current` is false, new
+   * Stores a build, given its manifest or its folder, and applies its config's pools and `baseUrl`. Unless `current` is false, new
    * runs use it from now on, in every process.
    */
   deploy(manifestPath: string, options?: { current?: boolean }): Promise<Manifest>;
@@ -86,6 +87,8 @@ export async function openStore(project: Project): Promise<Store> {
     async deploy(manifestPath, { current = true } = {}) {
       const build = await readBuild(manifestPath);
       await applyDeclaredPools(db, build.manifest.config);
+      const { baseUrl } = build.manifest.config;
+      if (baseUrl && (current || !(await readBaseUrl(db)))) await saveBaseUrl(db, baseUrl);
       await builds.save(build, { current });
       return build.manifest;
     },

@@ -150,6 +150,8 @@ export interface Config {
   xcomBackend?: XComBackend;
   /** A URL or its parts. `TASKFLOW_SMTP_URL` wins. Default: none. */
   smtp?: string | SmtpConfig | undefined;
+  /** Where people reach the web app, for `logUrl`. `--public-url` wins. Default: the address that the server listens on. */
+  baseUrl?: string | undefined;
   /** Whether `sla` options are checked. Default: true. */
   checkSlas?: boolean;
   /** A `postgres://` URL. `TASKFLOW_DATABASE_URL` wins. Default: SQLite, in `.taskflow/`. */

@@ -197,6 +197,7 @@ export const ConfigManifest = z
   .object({
     pools: z.record(Id, z.object({ slots: z.int().nonnegative(), description: z.string().optional() })),
     parallelism: Count,
+    baseUrl: z.string(),
     checkSlas: z.boolean(),
     /** How long an ended run is kept. */
     retention: Milliseconds,

@@ -3,6 +3,7 @@ import { setMaxListeners } from "node:events";
 import { getRequestListener } from "@hono/node-server";
 import { startScheduler } from "@taskflow/runtime/scheduler/start";
 import type { Store } from "@taskflow/runtime/store";
+import { saveBaseUrl } from "@taskflow/runtime/store/base-url";
 import { sharedCommits } from "@taskflow/runtime/store/shared-commits";
 import { startTimetable } from "@taskflow/runtime/timetable/timetable";
 import { messageOf } from "@taskflow/sdk/errors";
@@ -53,11 +54,11 @@ export async function startServer(store: Store, options: ServerOptions): Promise
   const metrics = new Metrics(store);
   const tracing = new Tracing();
 
+  const publishAddress = async (): Promise<void> =>
+    saveBaseUrl(store.db, options.publicUrl ?? (await store.builds.current())?.config.baseUrl ?? url);
+
   const starting = (async (): Promise<Service> => {
-    await store.db.run(
-      "INSERT INTO settings (name, value) VALUES ('base_url', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-      [options.publicUrl ?? url],
-    );
+    await publishAddress();
     const scheduler = await startScheduler(store, { kind: "serve", warn: (message) => log.warn(message) });
     scheduler.onCommit(observeCommits([metrics, tracing, logRuns(log)]));
     const onError = (error: unknown, dagId?: string): void =>
@@ -99,6 +100,7 @@ export async function startServer(store: Store, options: ServerOptions): Promise
     stopped,
     async deploy(manifestPath) {
       const { hash, dags } = await store.deploy(manifestPath);
+      await publishAddress();
       await timetable.refresh();
       log.info({ build: hash, dags: dags.length }, "build deployed");
     },

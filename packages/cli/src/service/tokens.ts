@@ -1,3 +1,4 @@
+import { readBaseUrl } from "@taskflow/runtime/store/base-url";
 import { recordChange } from "@taskflow/server/access/audit";
 import { createToken, listTokens, revokeToken, signInLink } from "@taskflow/server/access/tokens";
 import type { JsonOption } from "../arguments.js";
@@ -13,8 +14,8 @@ export function create(name: string, { readOnly, json }: JsonOption & { readOnly
     await recordChange(db, { ...FROM_COMMAND_LINE, action: "createToken", detail: { name, role: made.role } });
     if (json) return printJson(made);
     print(made.token);
-    const server = await db.get<{ value: string }>("SELECT value FROM settings WHERE name = 'base_url'");
-    note(`It is not shown again.${server ? ` The web app: ${signInLink(server.value, made.token)}` : ""}`);
+    const server = await readBaseUrl(db);
+    note(`It is not shown again.${server ? ` The web app: ${signInLink(server, made.token)}` : ""}`);
   });
 }
 

@@ -93,6 +93,7 @@ const KEYS: Record<keyof Config, z.ZodType> = {
     const { error } = (isObject(value) ? smtpParts : smtpUrl).safeParse(value);
     for (const issue of error?.issues ?? []) context.addIssue({ ...issue });
   }),
+  baseUrl: url("https", "http"),
   checkSlas: flag,
   database: url("postgres", "postgresql"),
   broker: url("redis", "rediss", "postgres", "postgresql"),
@@ -140,6 +141,7 @@ function manifestOf(config: Config): ConfigManifest {
   return {
     pools: config.pools && Object.fromEntries(pools),
     parallelism: config.parallelism,
+    baseUrl: config.baseUrl?.replace(/\/+$/, "") || undefined,
     checkSlas: config.checkSlas,
     retention: parseDuration(config.retention),
     listeners: listeners.length > 0 ? listeners : undefined,

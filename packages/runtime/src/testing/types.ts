@@ -58,7 +58,7 @@ export interface RunDagOptions<C extends WithFlow> {
   approvals?: Record<string, boolean | Record<string, unknown>>;
   /** DAGs that really run when `triggerDag` or `waitFor` names them. Any other succeeds at once. Default: none. */
   dags?: readonly (new () => WithFlow)[];
-  /** Its `pools`, `listeners`, `policies`, `xcomBackend`, `smtp` and `checkSlas` apply. Default: none. */
+  /** Its `pools`, `listeners`, `policies`, `xcomBackend`, `smtp`, `baseUrl` and `checkSlas` apply. Default: none. */
   config?: Config;
   /** A `Date`, or an ISO string in the DAG's zone. The data interval starts at the tick before. Default: now. */
   logicalDate?: Date | string;
