@@ -1,5 +1,5 @@
-import { Broker } from "@taskflow/runtime/cluster/broker";
-import { insertJob, WorkerJobs } from "@taskflow/runtime/cluster/jobs";
+import { Broker } from "@taskflow/runtime/runners/remote/broker";
+import { insertJob, WorkerJobs } from "@taskflow/runtime/runners/remote/jobs";
 import { registerOwner } from "@taskflow/runtime/scheduler/owner";
 import type { Database } from "@taskflow/runtime/store/database";
 import { openDatabase } from "@taskflow/runtime/store/open";

@@ -1,6 +1,6 @@
-import { resetForClear, resetForResume } from "@taskflow/runtime/core/clearing";
-import { planDag, sharedDepth } from "@taskflow/runtime/core/plan";
-import { among } from "@taskflow/runtime/core/test-support";
+import { resetForClear, resetForResume } from "@taskflow/runtime/graph/clearing";
+import { planDag, sharedDepth } from "@taskflow/runtime/graph/plan";
+import { among } from "@taskflow/runtime/graph/test-support";
 import { expect, test } from "vitest";
 import { byInstance, drive, followers, type History, seeded } from "./support/drive.js";
 import { type Ended, runModel, type RunOutcome } from "./support/model.js";

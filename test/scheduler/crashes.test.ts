@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openDatabase } from "@taskflow/runtime/store/open";
-import { parseMapKey } from "@taskflow/runtime/core/map-key";
+import { parseMapKey } from "@taskflow/runtime/graph/map-key";
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";

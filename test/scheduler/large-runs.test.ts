@@ -1,6 +1,6 @@
 /** Commands on runs whose rows take several pages to read. */
 import { InstanceList } from "@taskflow/runtime/queries/instance-list";
-import { mapKey } from "@taskflow/runtime/core/map-key";
+import { mapKey } from "@taskflow/runtime/graph/map-key";
 import { blankRow } from "@taskflow/runtime/scheduler/live-run";
 import { INSTANCES, type InstanceRow } from "@taskflow/runtime/store/rows";
 import { encode } from "@taskflow/sdk/codec";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { mapKey } from "@taskflow/runtime/core/map-key";
-import type { Outcome } from "@taskflow/runtime/executors/types";
+import { mapKey } from "@taskflow/runtime/graph/map-key";
+import type { Outcome } from "@taskflow/runtime/runners/types";
 import type { Command } from "@taskflow/runtime/scheduler/types";
 import { encode } from "@taskflow/sdk/codec";
 import { isTaskflowError } from "@taskflow/sdk/errors";

@@ -2,7 +2,7 @@ import path from "node:path";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import { refuseWindows } from "@taskflow/sdk/platform";
 import type { RunState } from "@taskflow/sdk/states";
-import { launch } from "./executors/launch.js";
+import { launch } from "./runners/process/launch.js";
 import { findProject } from "./project.js";
 import { readValues } from "./queries/values.js";
 import { startScheduler } from "./scheduler/start.js";

@@ -68,7 +68,7 @@ async function openContent({ home, database }: Project, db: Database): Promise<P
   if (database === undefined) {
     return { logs: new FileLogStore(path.join(home, "logs")), blobs: new FileBlobStore(path.join(home, "blobs")) };
   }
-  return (await import("./cluster/content.js")).databaseContent(db);
+  return (await import("./store/content.js")).databaseContent(db);
 }
 
 /** Opens the project's store, creating it on first use. */

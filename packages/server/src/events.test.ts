@@ -1,4 +1,4 @@
-import { mapKey } from "@taskflow/runtime/core/map-key";
+import { mapKey } from "@taskflow/runtime/graph/map-key";
 import type { Committed } from "@taskflow/runtime/scheduler/types";
 import { openDatabase } from "@taskflow/runtime/store/open";
 import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";

@@ -2,7 +2,7 @@
  * Changes of state, for whoever listens. This process's come from its scheduler's commits, and other processes' from
  * `runs.changed_at`. With nobody listening, nothing runs. Events go out in batches, so a burst costs a bounded amount.
  */
-import { parseMapKey } from "@taskflow/runtime/core/map-key";
+import { parseMapKey } from "@taskflow/runtime/graph/map-key";
 import type { Committed } from "@taskflow/runtime/scheduler/types";
 import type { Queries } from "@taskflow/runtime/store/database";
 import type { RunRow } from "@taskflow/runtime/store/rows";

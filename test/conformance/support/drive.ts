@@ -1,9 +1,9 @@
 /** Runs a DAG on the core alone. Chance picks what finishes next, which values become handles, and when to restart. */
 import assert from "node:assert/strict";
-import { createRunGraph } from "@taskflow/runtime/core/graph";
-import { resolveInputs } from "@taskflow/runtime/core/inputs";
-import { planDag } from "@taskflow/runtime/core/plan";
-import type { Change, InstanceId, RunGraph, Settled } from "@taskflow/runtime/core/types";
+import { createRunGraph } from "@taskflow/runtime/graph/graph";
+import { resolveInputs } from "@taskflow/runtime/graph/inputs";
+import { planDag } from "@taskflow/runtime/graph/plan";
+import type { Change, InstanceId, RunGraph, Settled } from "@taskflow/runtime/graph/types";
 import { decode, encode } from "@taskflow/sdk/codec";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { Behaviour, RunOutcome } from "./model.js";

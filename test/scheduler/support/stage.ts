@@ -1,6 +1,6 @@
 /** Real schedulers on one store, where the test decides when each attempt ends, when time passes and what fails. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { planDag } from "@taskflow/runtime/core/plan";
+import { planDag } from "@taskflow/runtime/graph/plan";
 import type {
   AttemptId,
   Calls,
@@ -9,7 +9,7 @@ import type {
   JobListener,
   Outcome,
   StoredEvent,
-} from "@taskflow/runtime/executors/types";
+} from "@taskflow/runtime/runners/types";
 import { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
 import type { SchedulerKind } from "@taskflow/runtime/scheduler/types";
 import type { Database, SqlValue } from "@taskflow/runtime/store/database";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import path from "node:path";
-import { copyStore } from "@taskflow/runtime/cluster/copy-store";
+import { copyStore } from "@taskflow/runtime/store/copy";
 import { findProject } from "@taskflow/runtime/project";
 import { counted } from "@taskflow/runtime/queries/reasons";
 import { openStore, sqliteFile } from "@taskflow/runtime/store";

@@ -1,4 +1,4 @@
-import { launch, type Launched } from "@taskflow/runtime/executors/launch";
+import { launch, type Launched } from "@taskflow/runtime/runners/process/launch";
 import { findProject, type Project } from "@taskflow/runtime/project";
 
 export interface HeadStart {

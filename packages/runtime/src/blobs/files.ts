@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import path from "node:path";
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { StoredValue } from "../core/types.js";
+import type { StoredValue } from "../graph/types.js";
 import { ifMissing, syncPath, writeFailure } from "./disk.js";
 import { fileName } from "./file-name.js";
 import { blobHandle, parseBlobHandle } from "./handles.js";

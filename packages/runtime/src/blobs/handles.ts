@@ -1,7 +1,7 @@
 /** The two kinds of handle: `@blob:<bytes>:<key>` for the blob store, and `@xcom:<handle>` for an `xcomBackend`. */
-import type { StoredValue } from "../core/types.js";
+import type { StoredValue } from "../graph/types.js";
 
-export { isHandle } from "../core/inputs.js";
+export { isHandle } from "../graph/inputs.js";
 
 /** The longest encoding that is kept in a row, in characters. */
 export const INLINE_LIMIT = 16 * 1024;

@@ -1,4 +1,4 @@
-import type { StoredValue } from "../core/types.js";
+import type { StoredValue } from "../graph/types.js";
 
 /** Keeps the XCom encodings that are too large for a row. */
 export interface BlobStore {

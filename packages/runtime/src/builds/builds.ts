@@ -5,7 +5,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
 import { suggest } from "@taskflow/sdk/suggest";
 import { fileName } from "../blobs/file-name.js";
-import { planDag, type DagPlan } from "../core/plan.js";
+import { planDag, type DagPlan } from "../graph/plan.js";
 import type { Database } from "../store/database.js";
 import { refuseNewer, type Build } from "./read.js";
 import { saveBuild } from "./save.js";

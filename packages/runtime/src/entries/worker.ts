@@ -1,3 +1,3 @@
-import { serveSupervisor } from "../worker/process/main.js";
+import { serveSupervisor } from "../runners/process/child/main.js";
 
 serveSupervisor();

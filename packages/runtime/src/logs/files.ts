@@ -3,7 +3,7 @@ import { open, readdir, rm, stat } from "node:fs/promises";
 import path from "node:path";
 import { codeOf, ifMissing, writeFailure } from "../blobs/disk.js";
 import { fileName } from "../blobs/file-name.js";
-import { mapKey, parseMapKey } from "../core/map-key.js";
+import { mapKey, parseMapKey } from "../graph/map-key.js";
 import type { LogId, LogStore } from "./types.js";
 
 const LOG_FILE = /^(?:([a-z0-9]+)-)?(\d+)\.log$/;

@@ -1,8 +1,8 @@
 /** What happens around a run: deliveries, links to other runs, approvals, missed SLAs and assets. */
 import type { MapIndex, RunState } from "@taskflow/sdk/states";
-import { parseMapKey } from "../core/map-key.js";
-import type { Reason } from "../core/types.js";
-import type { StoredEvent } from "../executors/types.js";
+import { parseMapKey } from "../graph/map-key.js";
+import type { Reason } from "../graph/types.js";
+import type { StoredEvent } from "../runners/types.js";
 import type { Store } from "../store.js";
 import type { InstanceRow, OutboxRow, RunLinkRow, SlaMissRow } from "../store/rows.js";
 import { findRun } from "./runs.js";

@@ -1,5 +1,5 @@
-import { createLocalExecutor } from "../executors/local.js";
-import type { Executor } from "../executors/types.js";
+import { createLocalExecutor } from "../runners/process/local.js";
+import type { Executor } from "../runners/types.js";
 import { createHost } from "../scheduler/host.js";
 import { newId } from "../scheduler/ids.js";
 import type { Store } from "../store.js";

@@ -1,6 +1,6 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Manifest } from "@taskflow/sdk/manifest";
-import type { DagPlan } from "../core/plan.js";
+import type { DagPlan } from "../graph/plan.js";
 import type { Store } from "../store.js";
 
 /** The build that new runs use. Rejects with `not_found` before the first. */

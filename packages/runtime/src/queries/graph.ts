@@ -1,6 +1,6 @@
 /** A DAG's structure and source code, from its build. */
 import type { Expr, SourcePosition } from "@taskflow/sdk/manifest";
-import type { DagPlan, TaskPlan } from "../core/plan.js";
+import type { DagPlan, TaskPlan } from "../graph/plan.js";
 import type { Store } from "../store.js";
 import { currentBuild } from "./current.js";
 import type { Graph, GraphTask, Source, TaskDefinition } from "./shapes/dags.js";

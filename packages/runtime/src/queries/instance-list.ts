@@ -1,8 +1,8 @@
 /** All of a run's rows in brief, for whoever needs every one. A row costs about a tenth of what it does whole. */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { MapIndex, TaskState } from "@taskflow/sdk/states";
-import { mapKey, parseMapKey } from "../core/map-key.js";
-import type { InstanceId, Reason, StoredValue } from "../core/types.js";
+import { mapKey, parseMapKey } from "../graph/map-key.js";
+import type { InstanceId, Reason, StoredValue } from "../graph/types.js";
 import type { Progress } from "../scheduler/live-run.js";
 import type { Queries } from "../store/database.js";
 import type { InstanceRow } from "../store/rows.js";

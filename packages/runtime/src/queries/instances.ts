@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
-import { mapKey, parseMapKey } from "../core/map-key.js";
-import type { TaskPlan } from "../core/plan.js";
-import type { Notes } from "../executors/types.js";
+import { mapKey, parseMapKey } from "../graph/map-key.js";
+import type { TaskPlan } from "../graph/plan.js";
+import type { Notes } from "../runners/types.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import { ATTEMPTS, type AttemptRow } from "../store/rows.js";

@@ -3,9 +3,9 @@
  * expanded, or was decided before it could, has one instance whose map index is shorter than the task's depth.
  */
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
-import { mapKey, parseMapKey } from "../core/map-key.js";
-import type { DagPlan, TaskPlan } from "../core/plan.js";
-import type { Reason } from "../core/types.js";
+import { mapKey, parseMapKey } from "../graph/map-key.js";
+import type { DagPlan, TaskPlan } from "../graph/plan.js";
+import type { Reason } from "../graph/types.js";
 import type { Queries } from "../store/database.js";
 import type { ExpansionRow, InstanceRow, WaitRow } from "../store/rows.js";
 import { InstanceList } from "./instance-list.js";

@@ -1,7 +1,7 @@
 /** Which log is meant. `../logs/read.ts` reads it. */
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
-import { mapKey } from "../core/map-key.js";
+import { mapKey } from "../graph/map-key.js";
 import { type LogId, runLog } from "../logs/types.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";

@@ -1,7 +1,7 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { DEFAULT_POOL } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
-import type { Reason } from "../core/types.js";
+import type { Reason } from "../graph/types.js";
 import { liveOwnerIds } from "../scheduler/owner.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";

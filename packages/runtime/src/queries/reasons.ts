@@ -2,8 +2,8 @@
 import { formatDuration } from "@taskflow/sdk/duration";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { TaskState } from "@taskflow/sdk/states";
-import { instanceName } from "../core/map-key.js";
-import type { InstanceId, Reason } from "../core/types.js";
+import { instanceName } from "../graph/map-key.js";
+import type { InstanceId, Reason } from "../graph/types.js";
 import type { Reason as ShownReason } from "./shapes/common.js";
 import { isoTime } from "./sql.js";
 

@@ -3,7 +3,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
 import { distance } from "fastest-levenshtein";
 import { isHandle } from "../blobs/handles.js";
-import type { DagPlan } from "../core/plan.js";
+import type { DagPlan } from "../graph/plan.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import type { RunKind, RunRow } from "../store/rows.js";

@@ -1,7 +1,7 @@
 /** What the queries share: conditions, paging by key, and columns as JSON. */
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
-import { mapKey, parseMapKey } from "../core/map-key.js";
+import { mapKey, parseMapKey } from "../graph/map-key.js";
 import type { SqlValue } from "../store/database.js";
 import type { InstanceRef, Page } from "./shapes/common.js";
 

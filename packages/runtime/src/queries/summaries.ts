@@ -1,6 +1,6 @@
 /** A run by task, with mapped instances counted in the database. */
 import { isFinal, type RunState, type TaskState } from "@taskflow/sdk/states";
-import type { DagPlan, TaskPlan } from "../core/plan.js";
+import type { DagPlan, TaskPlan } from "../graph/plan.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import type { AttemptRow, RunRow } from "../store/rows.js";

@@ -1,7 +1,7 @@
 /** Stored values, as people and JSON see them. */
 import { decode } from "@taskflow/sdk/codec";
 import { BACKEND_PREFIX, isHandle } from "../blobs/handles.js";
-import type { Executor, PulledXCom } from "../executors/types.js";
+import type { Executor, PulledXCom } from "../runners/types.js";
 import type { Store } from "../store.js";
 
 /**

@@ -1,7 +1,7 @@
 /** The chain of reasons behind a wait, a skip or a failure. */
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
-import { type DagPlan, sharedDepth, type TaskPlan } from "../core/plan.js";
-import type { InstanceId, Reason } from "../core/types.js";
+import { type DagPlan, sharedDepth, type TaskPlan } from "../graph/plan.js";
+import type { InstanceId, Reason } from "../graph/types.js";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import { liveOwnerIds } from "../scheduler/owner.js";
 import type { Store } from "../store.js";

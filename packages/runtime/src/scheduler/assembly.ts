@@ -1,6 +1,6 @@
 /** Puts the parts of one scheduler together, and ties them to its commits. */
 import { messageOf } from "@taskflow/sdk/errors";
-import type { Executor, ExecutorContext } from "../executors/types.js";
+import type { Executor, ExecutorContext } from "../runners/types.js";
 import type { Transaction } from "../store/database.js";
 import { Admission } from "./admission.js";
 import { systemClock, type Clock } from "./clock.js";

@@ -1,5 +1,5 @@
 /** The life of one attempt: recorded before it starts, then ended, retried or put back. */
-import type { AttemptResult, Notes } from "../executors/types.js";
+import type { AttemptResult, Notes } from "../runners/types.js";
 import type { Listed } from "../queries/instance-list.js";
 import type { Table } from "../store/database.js";
 import { ATTEMPTS, INSTANCES, type InstanceRow } from "../store/rows.js";

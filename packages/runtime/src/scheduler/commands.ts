@@ -1,7 +1,7 @@
 /** Applies a person's command to a run that this scheduler owns, by rewriting its rows and giving it a new graph. */
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
-import { mapKey } from "../core/map-key.js";
+import { mapKey } from "../graph/map-key.js";
 import type { RunRow } from "../store/rows.js";
 import { answerOf } from "./approvals.js";
 import { affectedBy, planEdit } from "./edits.js";

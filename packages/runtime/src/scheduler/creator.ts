@@ -1,6 +1,6 @@
 /** Creates runs. Requests that arrive together share one commit. */
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { DagPlan } from "../core/plan.js";
+import type { DagPlan } from "../graph/plan.js";
 import type { Transaction } from "../store/database.js";
 import type { RunRow } from "../store/rows.js";
 import { isLimited } from "./admission.js";

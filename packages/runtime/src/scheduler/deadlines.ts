@@ -1,6 +1,6 @@
 /** SLAs and the run's timeout. Their deadlines follow from the run's row, so a new owner arms the same ones. */
 import { isFinal } from "@taskflow/sdk/states";
-import type { TaskPlan } from "../core/plan.js";
+import type { TaskPlan } from "../graph/plan.js";
 import { SLA_MISSES } from "../store/rows.js";
 import type { Engine } from "./engine.js";
 import { emitSlaMiss } from "./events.js";

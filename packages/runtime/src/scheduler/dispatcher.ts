@@ -3,8 +3,8 @@
  * several to a job, which spares each its own commit and round trip; the lane gives back those that it does not reach.
  */
 import TinyQueue from "tinyqueue";
-import type { Reason } from "../core/types.js";
-import type { Lane } from "../executors/types.js";
+import type { Reason } from "../graph/types.js";
+import type { Lane } from "../runners/types.js";
 import type { Engine } from "./engine.js";
 import { hasListener } from "./events.js";
 import { byRank, Lines, type Line } from "./lines.js";

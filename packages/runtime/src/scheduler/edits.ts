@@ -2,10 +2,10 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
-import { type Lookup, resetForClear, resetForMark, resetForResume } from "../core/clearing.js";
-import { instanceName, mapKey, parseMapKey } from "../core/map-key.js";
-import type { DagPlan } from "../core/plan.js";
-import type { InstanceId } from "../core/types.js";
+import { type Lookup, resetForClear, resetForMark, resetForResume } from "../graph/clearing.js";
+import { instanceName, mapKey, parseMapKey } from "../graph/map-key.js";
+import type { DagPlan } from "../graph/plan.js";
+import type { InstanceId } from "../graph/types.js";
 import { InstanceList, type Listed } from "../queries/instance-list.js";
 import { countInstances, countUpTo, instanceKeys, Layout } from "../queries/layout.js";
 import type { Queries } from "../store/database.js";

@@ -1,4 +1,4 @@
-import type { Executor } from "../executors/types.js";
+import type { Executor } from "../runners/types.js";
 import type { Admission } from "./admission.js";
 import type { Clock } from "./clock.js";
 import type { Creator } from "./creator.js";

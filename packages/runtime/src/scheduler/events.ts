@@ -2,8 +2,8 @@
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { TaskSettings } from "@taskflow/sdk/manifest";
 import type { CallbackName, ListenerMethod, RunState, TaskState } from "@taskflow/sdk/states";
-import type { TaskPlan } from "../core/plan.js";
-import type { Reason } from "../core/types.js";
+import type { TaskPlan } from "../graph/plan.js";
+import type { Reason } from "../graph/types.js";
 import type { Engine } from "./engine.js";
 import { advance, nextAttempt, type Entry, type Instance, type LiveRun } from "./live-run.js";
 import type { Happening } from "./outbox.js";

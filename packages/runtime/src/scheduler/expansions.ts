@@ -2,8 +2,8 @@
  * Keeps a run's stored expansions as its graph has them. A new graph may have to fetch lists before it can report them
  * all again, and until then the stored ones stand, so that readers and commands still find the run's items.
  */
-import { mapKey } from "../core/map-key.js";
-import type { Change } from "../core/types.js";
+import { mapKey } from "../graph/map-key.js";
+import type { Change } from "../graph/types.js";
 import { EXPANSIONS } from "../store/rows.js";
 import type { Engine } from "./engine.js";
 import { instanceKey, type LiveRun } from "./live-run.js";

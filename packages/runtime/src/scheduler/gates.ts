@@ -1,9 +1,9 @@
 /** What a ready entry passes before it gets in line: `dependsOnPast`, then the instance policy. */
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import { DEFAULT_POOL } from "@taskflow/sdk/states";
-import type { TaskPlan } from "../core/plan.js";
-import type { Reason } from "../core/types.js";
-import type { InstanceSettings } from "../executors/types.js";
+import type { TaskPlan } from "../graph/plan.js";
+import type { Reason } from "../graph/types.js";
+import type { InstanceSettings } from "../runners/types.js";
 import type { RunRow } from "../store/rows.js";
 import type { Engine } from "./engine.js";
 import { endInstance } from "./instances.js";

@@ -1,7 +1,7 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { mapKey } from "../core/map-key.js";
-import type { DagPlan } from "../core/plan.js";
-import type { Host } from "../executors/types.js";
+import { mapKey } from "../graph/map-key.js";
+import type { DagPlan } from "../graph/plan.js";
+import type { Host } from "../runners/types.js";
 import { listRunInstances } from "../queries/layout.js";
 import type { Secrets } from "../secrets/secrets.js";
 import { stateStore } from "../store/instance-state.js";

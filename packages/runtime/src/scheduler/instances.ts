@@ -1,6 +1,6 @@
 /** How an instance ends, whoever decided it. */
-import { parseMapKey } from "../core/map-key.js";
-import type { Reason, Settled } from "../core/types.js";
+import { parseMapKey } from "../graph/map-key.js";
+import type { Reason, Settled } from "../graph/types.js";
 import { ASSET_EVENTS, type InstanceRow } from "../store/rows.js";
 import type { Engine } from "./engine.js";
 import { emitAssetEvent, emitTaskEvent } from "./events.js";

@@ -1,8 +1,8 @@
 /** The ready entries, sorted into lines. All entries of a line need the same things, so its first speaks for all. */
 import { DEFAULT_POOL, DEFAULT_QUEUE } from "@taskflow/sdk/states";
 import TinyQueue from "tinyqueue";
-import type { Reason } from "../core/types.js";
-import type { Placement } from "../executors/types.js";
+import type { Reason } from "../graph/types.js";
+import type { Placement } from "../runners/types.js";
 import { Limit, type Limits } from "./limits.js";
 import type { Entry } from "./live-run.js";
 

@@ -1,10 +1,10 @@
 /** The state that an owner keeps in memory for each of its runs. All of it can be rebuilt from the store. */
 import type { ConfigManifest } from "@taskflow/sdk/manifest";
 import type { MapIndex } from "@taskflow/sdk/states";
-import { mapKey } from "../core/map-key.js";
-import type { DagPlan, TaskPlan } from "../core/plan.js";
-import type { Change, Reason, RunGraph } from "../core/types.js";
-import type { InstanceSettings, RunInfo } from "../executors/types.js";
+import { mapKey } from "../graph/map-key.js";
+import type { DagPlan, TaskPlan } from "../graph/plan.js";
+import type { Change, Reason, RunGraph } from "../graph/types.js";
+import type { InstanceSettings, RunInfo } from "../runners/types.js";
 import type { ExpansionRow, InstanceRow, RunRow, WaitRow } from "../store/rows.js";
 import type { Ending } from "./next-step.js";
 

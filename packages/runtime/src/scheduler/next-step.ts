@@ -1,8 +1,8 @@
 /** What an attempt's outcome means for its instance. Pure: the time is an argument. */
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { TaskSettings } from "@taskflow/sdk/manifest";
-import type { Reason, Settled } from "../core/types.js";
-import type { Outcome } from "../executors/types.js";
+import type { Reason, Settled } from "../graph/types.js";
+import type { Outcome } from "../runners/types.js";
 import type { Progress } from "./live-run.js";
 
 const DEFAULT_RETRY_DELAY = 10_000;

@@ -3,8 +3,8 @@
  * so a crash in between repeats it under the same `eventId`. The events of one instance go one after another, and an
  * event about the run waits for all that came before it.
  */
-import { mapKey } from "../core/map-key.js";
-import type { Calls, StoredEvent } from "../executors/types.js";
+import { mapKey } from "../graph/map-key.js";
+import type { Calls, StoredEvent } from "../runners/types.js";
 import { logUrl } from "../logs/url.js";
 import { OUTBOX, type OutboxRow } from "../store/rows.js";
 import type { Engine } from "./engine.js";

@@ -4,7 +4,7 @@
  * any death and keeps through a sleep. On PostgreSQL it lives while its lease, on the database's clock, is renewed.
  */
 import { hostname } from "node:os";
-import { durationFromEnvironment } from "../executors/options.js";
+import { durationFromEnvironment } from "../runners/process/options.js";
 import type { Database } from "../store/database.js";
 import { newId } from "./ids.js";
 import type { SchedulerKind } from "./types.js";

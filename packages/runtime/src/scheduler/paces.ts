@@ -1,4 +1,4 @@
-import type { DagPlan, TaskPlan } from "../core/plan.js";
+import type { DagPlan, TaskPlan } from "../graph/plan.js";
 
 /** How long attempts take: a moving average in milliseconds, and how many it rests on. */
 export interface Pace {

@@ -2,7 +2,7 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { DEFAULT_POOL } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
-import type { DagPlan } from "../core/plan.js";
+import type { DagPlan } from "../graph/plan.js";
 
 export function missingPool(
   pools: ReadonlyMap<string, number>,

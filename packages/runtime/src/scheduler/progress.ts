@@ -1,8 +1,8 @@
 /** Carries out what a run's graph decides, up to the run's end. */
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import { isFinal, type RunState } from "@taskflow/sdk/states";
-import { mapKey } from "../core/map-key.js";
-import type { Change, Settled, StoredValue } from "../core/types.js";
+import { mapKey } from "../graph/map-key.js";
+import type { Change, Settled, StoredValue } from "../graph/types.js";
 import { INSTANCES } from "../store/rows.js";
 import type { Engine } from "./engine.js";
 import { emitRunEvent } from "./events.js";

@@ -1,7 +1,7 @@
 /** The way from "the graph says that it may start" to a place in line. */
 import { isFinal, type MapIndex } from "@taskflow/sdk/states";
-import { mapKey } from "../core/map-key.js";
-import type { TaskPlan } from "../core/plan.js";
+import { mapKey } from "../graph/map-key.js";
+import type { TaskPlan } from "../graph/plan.js";
 import type { Engine } from "./engine.js";
 import { emitQueuedEvents } from "./events.js";
 import { passGates } from "./gates.js";

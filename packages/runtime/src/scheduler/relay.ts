@@ -4,8 +4,8 @@
  * it ready, and the store never shows one that did not start.
  */
 import type { TaskSettings } from "@taskflow/sdk/manifest";
-import type { TaskPlan } from "../core/plan.js";
-import type { AttemptRequest, AttemptResult } from "../executors/types.js";
+import type { TaskPlan } from "../graph/plan.js";
+import type { AttemptRequest, AttemptResult } from "../runners/types.js";
 import type { Engine } from "./engine.js";
 import { hasListener } from "./events.js";
 import { instanceKey, type Entry, type LiveRun } from "./live-run.js";

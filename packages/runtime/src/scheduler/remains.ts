@@ -1,6 +1,6 @@
 /** What a dead owner's processes did that its last commit does not show. */
-import { mapKey } from "../core/map-key.js";
-import type { Recovered } from "../executors/types.js";
+import { mapKey } from "../graph/map-key.js";
+import type { Recovered } from "../runners/types.js";
 import type { Transaction } from "../store/database.js";
 import { INSTANCES, type InstanceRow } from "../store/rows.js";
 import type { Engine } from "./engine.js";

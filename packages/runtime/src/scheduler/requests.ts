@@ -3,9 +3,9 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { decode, encode } from "@taskflow/sdk/codec";
 import { TaskflowError, type FieldIssue } from "@taskflow/sdk/errors";
 import type { Manifest } from "@taskflow/sdk/manifest";
-import type { DagPlan } from "../core/plan.js";
-import type { StoredValue } from "../core/types.js";
-import type { ParsedParams } from "../executors/types.js";
+import type { DagPlan } from "../graph/plan.js";
+import type { StoredValue } from "../graph/types.js";
+import type { ParsedParams } from "../runners/types.js";
 import type { Engine } from "./engine.js";
 import type { RunRequest } from "./types.js";
 

@@ -1,5 +1,5 @@
-import { sizeOf } from "../core/inputs.js";
-import type { AttemptRequest, AttemptResult, Job, JobListener, Lane, Notes } from "../executors/types.js";
+import { sizeOf } from "../graph/inputs.js";
+import type { AttemptRequest, AttemptResult, Job, JobListener, Lane, Notes } from "../runners/types.js";
 import { beginAttempt, concludeAttempt, noteAttempt } from "./attempts.js";
 import type { Engine } from "./engine.js";
 import type { Line } from "./lines.js";

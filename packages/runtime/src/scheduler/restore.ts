@@ -1,8 +1,8 @@
 /** Builds a run's memory from its rows: when it starts, when it changes owner, and after a command rewrote them. */
 import { isFinal } from "@taskflow/sdk/states";
-import { createRunGraph } from "../core/graph.js";
-import { parseMapKey } from "../core/map-key.js";
-import type { Settled } from "../core/types.js";
+import { createRunGraph } from "../graph/graph.js";
+import { parseMapKey } from "../graph/map-key.js";
+import type { Settled } from "../graph/types.js";
 import type { InstanceRow } from "../store/rows.js";
 import { armDeadlines } from "./deadlines.js";
 import type { Engine } from "./engine.js";

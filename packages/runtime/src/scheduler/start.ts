@@ -1,5 +1,5 @@
-import type { Launched } from "../executors/launch.js";
-import { createLocalExecutor } from "../executors/local.js";
+import type { Launched } from "../runners/process/launch.js";
+import { createLocalExecutor } from "../runners/process/local.js";
 import type { Store } from "../store.js";
 import { createHost } from "./host.js";
 import { Scheduler } from "./scheduler.js";
@@ -34,7 +34,7 @@ export function startScheduler(store: Store, { kind, build, spare, warn }: Sched
     async createExecutor(context) {
       const local = createLocalExecutor(executorOptions, context);
       if (project.database === undefined) return local;
-      return (await import("../cluster/executor.js")).createClusterExecutor(
+      return (await import("../runners/remote/executor.js")).createClusterExecutor(
         store,
         local,
         context,

@@ -1,8 +1,8 @@
 /** A run's rows as a command or a new graph needs them: all in brief, and only some of them whole. */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
-import { layoutOf } from "../core/layout.js";
-import type { Settled } from "../core/types.js";
+import { layoutOf } from "../graph/layout.js";
+import type { Settled } from "../graph/types.js";
 import { InstanceList, type Listed } from "../queries/instance-list.js";
 import type { Queries } from "../store/database.js";
 import type { ExpansionRow, InstanceRow, RunRow } from "../store/rows.js";

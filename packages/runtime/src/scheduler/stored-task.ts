@@ -1,5 +1,5 @@
 import type { TaskState } from "@taskflow/sdk/states";
-import type { TaskPlan } from "../core/plan.js";
+import type { TaskPlan } from "../graph/plan.js";
 import { countInstances, Layout } from "../queries/layout.js";
 import type { Queries } from "../store/database.js";
 

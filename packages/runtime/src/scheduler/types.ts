@@ -1,7 +1,7 @@
 /** What the command line, the server and the timetable ask of a scheduler. */
 import type { MapIndex } from "@taskflow/sdk/states";
 import type { Builds } from "../builds/builds.js";
-import type { InstanceId } from "../core/types.js";
+import type { InstanceId } from "../graph/types.js";
 import type { Database } from "../store/database.js";
 import type { InstanceRow, RunKind, RunRow } from "../store/rows.js";
 

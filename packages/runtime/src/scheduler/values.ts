@@ -3,8 +3,8 @@ import { decode, encode } from "@taskflow/sdk/codec";
 import { messageOf, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { Expr } from "@taskflow/sdk/manifest";
 import { INLINE_LIMIT, isHandle } from "../blobs/handles.js";
-import { resolveInputs } from "../core/inputs.js";
-import type { Inputs, StoredValue } from "../core/types.js";
+import { resolveInputs } from "../graph/inputs.js";
+import type { Inputs, StoredValue } from "../graph/types.js";
 import type { Engine } from "./engine.js";
 import type { LiveRun } from "./live-run.js";
 

@@ -2,8 +2,8 @@
 import { decode } from "@taskflow/sdk/codec";
 import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { isFinal } from "@taskflow/sdk/states";
-import type { Reason } from "../core/types.js";
-import type { Outcome } from "../executors/types.js";
+import type { Reason } from "../graph/types.js";
+import type { Outcome } from "../runners/types.js";
 import { patiently } from "../store/patience.js";
 import { RUN_LINKS, type RunLinkRow, type RunRow } from "../store/rows.js";
 import { adoptIfOrphaned } from "./adoption.js";

@@ -1,8 +1,8 @@
 /** What an instance keeps across its attempts: the values of `context().state`, and the records of its outside jobs. */
 import { TaskflowError, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
-import { mapKey } from "../core/map-key.js";
-import type { DagPlan } from "../core/plan.js";
+import { mapKey } from "../graph/map-key.js";
+import type { DagPlan } from "../graph/plan.js";
 import type { Database, Queries, Statement } from "./database.js";
 import type { InstanceRow, RunRow } from "./rows.js";
 import { sharedCommits } from "./shared-commits.js";

@@ -1,6 +1,6 @@
 /** The rows that the scheduler writes. Times are epoch milliseconds; `map_key` is `mapKey(mapIndex)`. */
 import type { RunState, TaskState } from "@taskflow/sdk/states";
-import type { StoredValue } from "../core/types.js";
+import type { StoredValue } from "../graph/types.js";
 import type { Table } from "./database.js";
 
 /** What created a run. */

@@ -2,10 +2,10 @@
 import { type ErrorInfo, TaskflowError } from "@taskflow/sdk/errors";
 import type { FinalState, MapIndex } from "@taskflow/sdk/states";
 import { fromVariableText } from "@taskflow/sdk/variable";
-import { mapKey } from "../core/map-key.js";
-import type { TaskPlan } from "../core/plan.js";
-import type { Reason, StoredValue } from "../core/types.js";
-import type { Notes } from "../executors/types.js";
+import { mapKey } from "../graph/map-key.js";
+import type { TaskPlan } from "../graph/plan.js";
+import type { Reason, StoredValue } from "../graph/types.js";
+import type { Notes } from "../runners/types.js";
 import { describeReason } from "../queries/reasons.js";
 import { parsed } from "../queries/sql.js";
 import type { ExpansionRow, InstanceRow, RunRow } from "../store/rows.js";

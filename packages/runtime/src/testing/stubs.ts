@@ -7,7 +7,7 @@ import { wiringError } from "@taskflow/sdk/graph/problems";
 import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { dagMetadata, methodMetadata, recordDag, recordMethod, type TaskClass } from "@taskflow/sdk/metadata";
 import { suggest } from "@taskflow/sdk/suggest";
-import { planDag } from "../core/plan.js";
+import { planDag } from "../graph/plan.js";
 import type { LoadedDag } from "../worker/surroundings.js";
 
 export type Stub = (...args: never[]) => unknown;

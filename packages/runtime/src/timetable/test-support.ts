@@ -7,7 +7,7 @@ import { Scheduler } from "../scheduler/scheduler.js";
 import type { Database } from "../store/database.js";
 import { openDatabase } from "../store/open.js";
 import type { RunRow } from "../store/rows.js";
-import { InProcessExecutor } from "../testing/executor.js";
+import { InProcessExecutor } from "../runners/in-process/runner.js";
 import { VirtualClock } from "../testing/virtual-clock.js";
 import type { Surroundings } from "../worker/surroundings.js";
 import type { RunStarter } from "./source.js";

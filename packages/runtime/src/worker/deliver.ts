@@ -3,7 +3,7 @@ import { JOB_LISTENERS } from "@taskflow/sdk/job-records";
 import { resolveCallbacks } from "@taskflow/sdk/metadata";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { CallbackName, ListenerMethod } from "@taskflow/sdk/states";
-import type { Calls, StoredEvent } from "../executors/types.js";
+import type { Calls, StoredEvent } from "../runners/types.js";
 import { runLog, type LogId } from "../logs/types.js";
 import { cancelLeftJobs } from "./left-jobs.js";
 import { paramsOf } from "./params.js";

@@ -1,6 +1,6 @@
 import { decode } from "@taskflow/sdk/codec";
 import { cancelRecordedJob, type JobRecord } from "@taskflow/sdk/job-records";
-import type { StoredEvent } from "../executors/types.js";
+import type { StoredEvent } from "../runners/types.js";
 import type { Surroundings } from "./surroundings.js";
 
 /** Taskflow's own listener. It cancels the outside jobs of an instance that has ended while no process followed them. */

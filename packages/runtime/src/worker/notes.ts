@@ -1,5 +1,5 @@
 import type { ErrorInfo } from "@taskflow/sdk/errors";
-import type { Notes } from "../executors/types.js";
+import type { Notes } from "../runners/types.js";
 import { shorten } from "./errors.js";
 import type { WorkScope } from "./scope.js";
 

@@ -3,8 +3,8 @@ import { inspect } from "node:util";
 import { TaskflowError, type ErrorInfo } from "@taskflow/sdk/errors";
 import { signalOf } from "@taskflow/sdk/signals";
 import { suggest } from "@taskflow/sdk/suggest";
-import type { DagPlan, TaskPlan } from "../core/plan.js";
-import type { Outcome } from "../executors/types.js";
+import type { DagPlan, TaskPlan } from "../graph/plan.js";
+import type { Outcome } from "../runners/types.js";
 import { shorten } from "./errors.js";
 import type { WorkScope } from "./scope.js";
 

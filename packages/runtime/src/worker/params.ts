@@ -1,7 +1,7 @@
 /** Each attempt gets its own copy of the params, but only of what it reads: they may hold the list that it is mapped over. */
 import { decode, encode } from "@taskflow/sdk/codec";
 import type { Expr, TaskManifest } from "@taskflow/sdk/manifest";
-import type { Inputs, StoredValue } from "../core/types.js";
+import type { Inputs, StoredValue } from "../graph/types.js";
 
 type Params = Record<string, unknown>;
 

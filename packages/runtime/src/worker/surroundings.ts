@@ -2,8 +2,8 @@ import type { Config } from "@taskflow/sdk/config";
 import type { TaskClass } from "@taskflow/sdk/metadata";
 import type { Notifier } from "@taskflow/sdk/notifier";
 import type { BlobStore } from "../blobs/types.js";
-import type { DagPlan } from "../core/plan.js";
-import type { Host } from "../executors/types.js";
+import type { DagPlan } from "../graph/plan.js";
+import type { Host } from "../runners/types.js";
 import type { LogId } from "../logs/types.js";
 import type { WorkScope } from "./scope.js";
 

@@ -3,8 +3,8 @@ import { decode, decoder, encode } from "@taskflow/sdk/codec";
 import type { XComBackend, XComKey } from "@taskflow/sdk/config";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { BACKEND_PREFIX, INLINE_LIMIT, VALUE_LIMIT } from "../blobs/handles.js";
-import { isHandle } from "../core/inputs.js";
-import type { StoredValue } from "../core/types.js";
+import { isHandle } from "../graph/inputs.js";
+import type { StoredValue } from "../graph/types.js";
 import type { Surroundings } from "./surroundings.js";
 
 const MOST_RECENT = 16;

@@ -1,4 +1,4 @@
-import { listWorkers } from "@taskflow/runtime/cluster/workers";
+import { listWorkers } from "@taskflow/runtime/runners/remote/workers";
 import { deletePool, getPool, listPools, setPool } from "@taskflow/runtime/queries/pools";
 import { formatVariablesFile } from "@taskflow/runtime/secrets/variables-file";
 import type { Store } from "@taskflow/runtime/store";

@@ -1,4 +1,4 @@
-import { parseMapKey } from "@taskflow/runtime/core/map-key";
+import { parseMapKey } from "@taskflow/runtime/graph/map-key";
 import { parsed } from "@taskflow/runtime/queries/sql";
 import { type ErrorInfo, TaskflowError } from "@taskflow/sdk/errors";
 import { suggest } from "@taskflow/sdk/suggest";

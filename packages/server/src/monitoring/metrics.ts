@@ -1,5 +1,5 @@
 /** Prometheus metrics. Counters are about what this process ran; gauges are read from the store when asked for. */
-import { listWorkers } from "@taskflow/runtime/cluster/workers";
+import { listWorkers } from "@taskflow/runtime/runners/remote/workers";
 import { listPools } from "@taskflow/runtime/queries/pools";
 import { COUNT } from "@taskflow/runtime/queries/sql";
 import type { Store } from "@taskflow/runtime/store";

@@ -1,5 +1,5 @@
 import { ROOT_CONTEXT, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
-import { parseMapKey } from "@taskflow/runtime/core/map-key";
+import { parseMapKey } from "@taskflow/runtime/graph/map-key";
 import { isoTime, parsed } from "@taskflow/runtime/queries/sql";
 import type { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
 import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";

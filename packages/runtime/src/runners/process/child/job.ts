@@ -1,0 +1,166 @@
+/**
+ * One job, in its worker. With the process to itself it records its steps in the journal, and seldom uses the channel.
+ * It writes that an attempt starts and only then looks at the clock, so whoever reads the journal after the job's
+ * deadline knows of every attempt that has started or ever will, even if one of them is spinning.
+ */
+import { writeFailure } from "../../../blobs/disk.js";
+import type { StoredValue } from "../../../graph/types.js";
+import type { RelayLog } from "../relay-log.js";
+import type { AttemptRequest, AttemptResult, Notes, Recovered } from "../../types.js";
+import { Attempt } from "../../../worker/attempt.js";
+import type { Stop } from "../../../worker/outcome.js";
+import { sole } from "../../../worker/scope.js";
+import { stopwatch } from "./pace.js";
+import { CHANNEL, send, writeAll } from "./pipes.js";
+import { line, monotonicNow, type JobMessage } from "../protocol.js";
+import type { WorkerState } from "./state.js";
+
+/** A task that changes its notes more often than this has them sent on a timer. */
+const PROMPT_NOTES = 8;
+const NOTES_EVERY_MS = 250;
+
+/** A long job reports after this many attempts, so that the scheduler commits them while the next ones run. */
+const REPORT_EVERY = 128;
+
+export class Job {
+  /** The attempt that is running or, between attempts, the next. */
+  private index = 0;
+  private attempt: Attempt | undefined;
+  private startBy: number;
+  private pace = stopwatch();
+  /** The results that the channel has yet to carry. */
+  private report = "";
+  /** The last result, which goes into the journal with the next step. */
+  private unwritten = "";
+  private leader: Recovered | undefined;
+
+  /** Without `relayLog`, no follower starts. */
+  constructor(
+    private readonly state: WorkerState,
+    private readonly message: JobMessage,
+    private readonly journal: number,
+    private readonly relayLog: RelayLog | undefined,
+  ) {
+    this.startBy = message.startBy;
+    relayLog?.rewind();
+  }
+
+  async run(): Promise<void> {
+    const { job, attempts, shared } = this.message;
+    // A shared job has no journal to read, so it gives up its later attempts by itself.
+    const giveUp = (): void => {
+      this.startBy = -Infinity;
+      send({ type: "closed", job, next: this.index + 1, pace: "quick" });
+    };
+    const left = Math.max(1, this.startBy - monotonicNow());
+    const timer = shared && attempts.length > 1 ? setTimeout(giveUp, left) : undefined;
+    await this.runAttempts();
+    clearTimeout(timer);
+    const closed = line({ type: "closed", job, next: this.index, pace: this.pace() });
+    this.record(closed + this.unwritten);
+    if (!shared) writeAll(CHANNEL, closed + this.report);
+  }
+
+  stop(index: number, stop: Stop): void {
+    const { attempt } = this;
+    if (!attempt || index !== this.index) return;
+    attempt.stop(stop);
+    if (this.message.shared) setTimeout(() => attempt.abandon(undefined), this.state.setup.killGrace);
+  }
+
+  private async runAttempts(): Promise<void> {
+    for (const request of this.message.attempts) {
+      if (!this.announce(request)) return;
+      const attempt = this.begin(request);
+      if (!this.end(attempt, await attempt.run())) return;
+    }
+  }
+
+  /** Records that the next attempt starts. Returns false if it must not. */
+  private announce(request: AttemptRequest): boolean {
+    const { index, leader, relayLog } = this;
+    const { job, runs, shared } = this.message;
+    if (request.follows && !leader) return false;
+    const loading = !this.state.program.isLoaded(runs[request.run]!.dagId);
+    const failure = this.record(this.unwritten + line({ type: "started", job, index, at: Date.now(), loading }));
+    this.unwritten = "";
+    if (failure && index === 0) throw failure;
+    if (failure || (index > 0 && monotonicNow() > this.startBy)) return false;
+    // A relay's results are synced already, and one commit at its end keeps it to one sync a hop.
+    if (request.follows) return handOver(relayLog!, leader!, request);
+    if (!shared && index > 0 && index % REPORT_EVERY === 0) {
+      writeAll(CHANNEL, this.report);
+      this.report = "";
+    }
+    return true;
+  }
+
+  private begin(request: AttemptRequest): Attempt {
+    const { state, index } = this;
+    const { job, runs, baseUrl, shared } = this.message;
+    const attempt = (this.attempt = new Attempt(state.around, runs[request.run]!, request, baseUrl));
+    attempt.notes.onChange = noteSender(attempt, (notes) => {
+      const noted = line({ type: "noted", job, index, notes });
+      this.record(noted);
+      if (!shared && monotonicNow() > this.startBy) writeAll(CHANNEL, noted);
+    });
+    attempt.onLoaded = () => {
+      this.pace = stopwatch();
+      const started = line({ type: "started", job, index, at: Date.now(), loading: false });
+      this.record(started);
+      if (!shared) writeAll(CHANNEL, started);
+    };
+    state.begin(attempt);
+    if (!shared) sole.scope = attempt;
+    return attempt;
+  }
+
+  /** Returns whether the process is fit for another attempt. */
+  private end({ id }: Attempt, result: AttemptResult): boolean {
+    const { state } = this;
+    sole.scope = this.attempt = undefined;
+    const spoiled = state.finish() || undefined;
+    const closes = state.output.closes || undefined;
+    this.unwritten = line({ type: "ended", job: this.message.job, index: this.index++, result, closes, spoiled });
+    this.report += this.unwritten;
+    this.leader = this.relayLog && result.outcome.type === "success" ? { ...id, result } : undefined;
+    return !spoiled;
+  }
+
+  /** Returns the error if the journal cannot take it. Results still reach the supervisor, but nothing more may start. */
+  private record(lines: string): Error | undefined {
+    try {
+      writeAll(this.message.shared ? CHANNEL : this.journal, lines);
+      return undefined;
+    } catch (error) {
+      this.state.spoil();
+      return writeFailure("a journal", this.state.setup.journal, error);
+    }
+  }
+}
+
+/** Gives a follower the result of its leader, and syncs that. Returns false if it must be left to the scheduler. */
+function handOver(log: RelayLog, leader: Recovered, follower: AttemptRequest): boolean {
+  const { value = null } = leader.result.outcome as { value?: StoredValue };
+  for (const position of follower.follows!) (follower.inputs as unknown[])[position] = value;
+  leader.follower = follower.taskId;
+  try {
+    log.write(leader);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function noteSender(attempt: Attempt, onNotes: (notes: Notes | undefined) => void): () => void {
+  let changes = 0;
+  let timer: NodeJS.Timeout | undefined;
+  const sendNotes = (): void => {
+    timer = undefined;
+    if (!attempt.ended) onNotes(attempt.notes.read());
+  };
+  return () => {
+    if (++changes <= PROMPT_NOTES) sendNotes();
+    else timer ??= setTimeout(sendNotes, NOTES_EVERY_MS);
+  };
+}

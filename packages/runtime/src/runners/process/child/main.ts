@@ -1,0 +1,58 @@
+import { messageOf } from "@taskflow/sdk/errors";
+import { enterBuild } from "../../../builds/enter.js";
+import { runCall, type CallRequest } from "../../../worker/calls.js";
+import { describeError } from "../../../worker/errors.js";
+import { catchFaults } from "./faults.js";
+import { Jobs } from "./jobs.js";
+import { listen, send } from "./pipes.js";
+import type { Setup, ToWorker } from "../protocol.js";
+import { handOverSockets } from "./sockets.js";
+import { mapStacks } from "./source-maps.js";
+import { WorkerState } from "./state.js";
+
+/** Makes this process a worker, which serves the supervisor at the other end of its channel. */
+export function serveSupervisor(): void {
+  let handle = (first: ToWorker): void => {
+    try {
+      handle = setUp(first as Setup);
+      send({ type: "ready" });
+    } catch (error) {
+      send({ type: "dying", error: { name: "Error", message: `A task process could not start: ${messageOf(error)}` } });
+      process.exit(1);
+    }
+  };
+  listen((message) => handle(message));
+}
+
+function setUp(setup: Setup): (message: ToWorker) => void {
+  Object.assign(process.env, setup.env);
+  // Libraries pass these on to their threads, which refuse the flag that this process was launched with.
+  process.execArgv = [];
+  const state = new WorkerState(setup);
+  enterBuild(state.program.manifest, setup.folder);
+  const jobs = new Jobs(state);
+  mapStacks(setup.folder);
+  catchFaults({
+    onLeftover: () => state.spoil(),
+    onExit: (reason) => send({ type: "dying", error: describeError(reason, state.around.mask) }),
+  });
+  handOverSockets();
+  state.output.capture();
+
+  async function call({ id, name, request }: Extract<ToWorker, { type: "call" }>): Promise<void> {
+    state.begin();
+    const reply = await runCall(state.around, name, request as CallRequest<typeof name>, (progress) => {
+      send({ type: "progress", id, progress });
+    });
+    state.finish();
+    send({ type: "reply", id, reply, closes: state.output.closes });
+  }
+
+  return (message) => {
+    if (message.type === "job") void jobs.run(message);
+    else if (message.type === "stop") jobs.stop(message.job, message.index, message.stop);
+    else if (message.type === "call") void call(message);
+    else if (message.type === "secrets") message.secrets.forEach(state.around.addSecret);
+    else if (message.type === "ping") send({ type: "pong" });
+  };
+}

@@ -1,0 +1,80 @@
+/** The worker's ends of its pipes. Writes block, so that nothing is lost if the next statement spins or exits. */
+import fs from "node:fs";
+import { Socket, type SocketConstructorOpts } from "node:net";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import { codeOf } from "../../../blobs/disk.js";
+import { line, lineWithBulk, messageReader, type FromWorker, type Services, type ToWorker } from "../protocol.js";
+
+export const CHANNEL = 3;
+
+// Taken before `Output` wraps it.
+const { writeSync } = fs;
+const pause = new Int32Array(new SharedArrayBuffer(4));
+
+/** Writes all of `data`, waiting while the pipe is full. */
+export function writeAll(fd: number, data: string | Uint8Array): void {
+  let rest = data;
+  for (;;) {
+    try {
+      const written = typeof rest === "string" ? writeSync(fd, rest) : writeSync(fd, rest);
+      if (written === Buffer.byteLength(rest)) return;
+      rest = (typeof rest === "string" ? Buffer.from(rest) : rest).subarray(written);
+    } catch (error) {
+      if (codeOf(error) === "EPIPE") killGroup();
+      if (codeOf(error) !== "EAGAIN") throw error;
+      Atomics.wait(pause, 0, 0, 0.2);
+    }
+  }
+}
+
+/** Ends this process and its children. */
+function killGroup(): void {
+  process.kill(-process.pid, "SIGKILL");
+}
+
+export function send(message: FromWorker): void {
+  writeAll(CHANNEL, line(message));
+}
+
+const questions = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>();
+let lastQuestion = 0;
+let asking = { since: 0, total: 0 };
+
+/** How many questions were asked so far, and for how many milliseconds any was open. */
+export function askedSoFar(): { count: number; time: number } {
+  return { count: lastQuestion, time: asking.total + (questions.size > 0 ? performance.now() - asking.since : 0) };
+}
+
+/** Comes before a question opens or closes. */
+function noteAsking(): void {
+  asking = { total: askedSoFar().time, since: performance.now() };
+}
+
+/** A function that asks the supervisor for this service. */
+export function service<Name extends keyof Services>(name: Name): Services[Name] {
+  const ask = (...args: unknown[]): Promise<unknown> =>
+    new Promise((resolve, reject) => {
+      noteAsking();
+      questions.set(++lastQuestion, { resolve, reject });
+      const question = { type: "ask", id: lastQuestion, service: name, args } as const;
+      const bulk = name === "writeBlob" ? (args.pop() as string) : undefined;
+      writeAll(CHANNEL, bulk === undefined ? line(question) : lineWithBulk(question, bulk));
+    });
+  return ask as Services[Name];
+}
+
+/** Hands on the supervisor's messages, except its answers. When the supervisor is gone, so is this process group. */
+export function listen(onMessage: (message: ToWorker) => void): void {
+  const buffer = Buffer.allocUnsafe(1 << 16);
+  const read = messageReader<ToWorker>((message) => {
+    if (message.type !== "answer") return onMessage(message);
+    const question = questions.get(message.id);
+    noteAsking();
+    questions.delete(message.id);
+    if (message.error === undefined) question?.resolve(message.bulk ?? message.value);
+    else question?.reject(new TaskflowError("failed", message.error));
+  });
+  const onread = { buffer, callback: (length: number) => read(buffer.subarray(0, length)) };
+  const options = { fd: CHANNEL, writable: false, onread };
+  new Socket(options as SocketConstructorOpts).on("error", killGroup).on("end", killGroup);
+}

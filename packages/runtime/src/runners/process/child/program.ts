@@ -1,0 +1,101 @@
+import { readFileSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import path from "node:path";
+import { pathToFileURL } from "node:url";
+import { BUNDLE_ENTRY, type Bundle } from "@taskflow/sdk/bundle";
+import type { Config } from "@taskflow/sdk/config";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { ClassRef } from "@taskflow/sdk/manifest";
+import type { TaskClass } from "@taskflow/sdk/metadata";
+import type { Notifier } from "@taskflow/sdk/notifier";
+import { connectionSecrets } from "@taskflow/sdk/secret-rules";
+import { CATALOG_FILE, parseCatalog, type Catalog } from "../../../builds/catalog.js";
+import { planDag, type DagPlan } from "../../../graph/plan.js";
+import type { LoadedDag } from "../../../worker/surroundings.js";
+import type { Environment } from "./environment.js";
+
+/** The user's code in an unpacked build. Each part loads when it is first needed. */
+export class Program {
+  readonly manifest: Catalog;
+  private readonly plans = new Map<string, DagPlan>();
+  private readonly dags = new Map<string, LoadedDag | Promise<LoadedDag>>();
+  private loadedConfig: Promise<Config> | undefined;
+
+  constructor(
+    private readonly folder: string,
+    private readonly environment: Environment,
+    private readonly addSecret: (secret: string) => void,
+  ) {
+    this.manifest = parseCatalog(readFileSync(path.join(folder, CATALOG_FILE), "utf8"));
+  }
+
+  plan(dagId: string): DagPlan {
+    let plan = this.plans.get(dagId);
+    if (plan) return plan;
+    const dag = this.manifest.dag(dagId);
+    if (!dag) throw new TaskflowError("not_found", `The build ${this.manifest.hash} has no DAG "${dagId}".`);
+    this.plans.set(dagId, (plan = planDag(dag)));
+    return plan;
+  }
+
+  isLoaded(dagId: string): boolean {
+    const dag = this.dags.get(dagId);
+    return dag !== undefined && !(dag instanceof Promise);
+  }
+
+  dag(dagId: string): LoadedDag | Promise<LoadedDag> {
+    let dag = this.dags.get(dagId);
+    if (!dag) this.dags.set(dagId, (dag = this.environment.keeping(() => this.loadDag(dagId))));
+    return dag;
+  }
+
+  config(): Promise<Config> {
+    return (this.loadedConfig ??= this.environment.keeping(() => this.loadConfig()));
+  }
+
+  async emailNotifier(to: readonly string[]): Promise<Notifier> {
+    return (await this.bundle()).emailNotifier(to);
+  }
+
+  async readTemplate(file: string): Promise<string> {
+    const name = `templates/${path.posix.normalize(file).replaceAll(/(?<=^|\/)\.\.(?=\/)/g, "_up_")}`;
+    if (this.manifest.files.includes(name))
+      return new TextDecoder().decode(await readFile(path.join(this.folder, name)));
+    throw new TaskflowError(
+      "not_found",
+      `The template "${file}" is not part of the build. Name it with a literal path from the project's root, and build again.`,
+    );
+  }
+
+  private bundle(): Promise<Bundle> {
+    return import(pathToFileURL(path.join(this.folder, BUNDLE_ENTRY)).href);
+  }
+
+  private async loadConfig(): Promise<Config> {
+    const config = await (await this.bundle()).config();
+    const smtp = typeof config.smtp === "string" ? { url: config.smtp } : config.smtp;
+    const secrets = [smtp?.url, config.database, config.broker].flatMap((url) => (url ? connectionSecrets(url) : []));
+    for (const secret of [...secrets, smtp?.password ?? ""]) this.addSecret(secret);
+    return config;
+  }
+
+  private async loadDag(dagId: string): Promise<LoadedDag> {
+    const plan = this.plan(dagId);
+    const classes = [];
+    for (const ref of plan.dag.classes) classes.push(await this.loadClass(ref));
+    const dag = { plan, classes };
+    this.dags.set(dagId, dag);
+    return dag;
+  }
+
+  private async loadClass({ module, path: steps }: ClassRef): Promise<TaskClass> {
+    let found: unknown = await (await this.bundle()).modules[module]?.();
+    for (const step of steps) found = (found as Record<string, unknown> | undefined)?.[step];
+    if (typeof found === "function") return found as TaskClass;
+    throw new TaskflowError(
+      "failed",
+      `The build found a class at ${steps.join(".")} in ${module}, and there is none now that the file has run. ` +
+        "What a DAG file exports must not depend on where it runs.",
+    );
+  }
+}

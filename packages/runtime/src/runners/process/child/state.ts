@@ -1,0 +1,121 @@
+import { setImmediate } from "node:timers";
+import { connectionSecrets, variableSecrets } from "@taskflow/sdk/secret-rules";
+import type { BlobStore } from "../../../blobs/types.js";
+import { liveMembers } from "../process-group.js";
+import { Masker } from "../../../logs/mask.js";
+import type { WorkScope } from "../../../worker/scope.js";
+import type { Surroundings } from "../../../worker/surroundings.js";
+import { Environment } from "./environment.js";
+import { Output } from "./output.js";
+import { send, service } from "./pipes.js";
+import { Program } from "./program.js";
+import type { Setup } from "../protocol.js";
+
+/** Each secret slows masking, so a process that has learnt this many makes way for a new one. */
+const MOST_SECRETS = 500;
+
+/** What the attempts and calls of one worker process share, and whether the process is still fit for more. */
+export class WorkerState {
+  readonly output: Output;
+  readonly program: Program;
+  readonly around: Surroundings;
+  private readonly environment = new Environment();
+  private readonly masker = new Masker();
+  private secretLimit = Infinity;
+  private spoiled = false;
+  private active = 0;
+
+  constructor(readonly setup: Setup) {
+    const addSecret = (secret: string): void => this.addSecret(secret);
+    const output = (this.output = new Output(setup.tag, () => this.spoil()));
+    const program = (this.program = new Program(setup.folder, this.environment, addSecret));
+    environmentSecrets().forEach(addSecret);
+    this.secretLimit = this.masker.size + MOST_SECRETS;
+    this.around = {
+      host: {
+        pushXCom: service("pushXCom"),
+        pullXCom: service("pullXCom"),
+        readState: service("readState"),
+        writeState: service("writeState"),
+        taskStates: service("taskStates"),
+        getVariable: service("getVariable"),
+        setVariable: service("setVariable"),
+        getConnection: service("getConnection"),
+      },
+      blobs: blobsOf(setup),
+      hasXComBackend: program.manifest.config.xcomBackend ?? false,
+      callTimeout: setup.callTimeout,
+      plan: (dagId) => program.plan(dagId),
+      dag: (dagId) => program.dag(dagId),
+      config: () => program.config(),
+      emailNotifier: (to) => program.emailNotifier(to),
+      readTemplate: (file) => program.readTemplate(file),
+      addSecret,
+      mask: (text) => this.masker.mask(text),
+      write: (scope, data) => output.write(scope, data),
+      logTail: service("logTail"),
+      turn: turnstile(),
+      ended: (scope) => {
+        output.close(scope);
+        if (scope.abandoned) this.spoil();
+      },
+    };
+  }
+
+  /** Comes before an attempt or a call. */
+  begin(attempt?: WorkScope): void {
+    if (this.active++ === 0) this.environment.restore();
+    if (attempt && this.output.announceAll) this.output.announce(attempt);
+  }
+
+  /** Comes after an attempt or a call. Returns whether the process must go. */
+  finish(): boolean {
+    if (--this.active === 0 && this.output.lent) {
+      this.output.lent = false;
+      if (liveMembers(process.pid).some((pid) => pid !== process.pid)) this.spoil();
+    }
+    return this.spoiled;
+  }
+
+  spoil(): void {
+    if (!this.spoiled) send({ type: "spoiled" });
+    this.spoiled = true;
+  }
+
+  private addSecret(secret: string): void {
+    if (this.masker.add(secret)) this.output.mark({ type: "secret", secret });
+    if (this.masker.size > this.secretLimit) this.spoil();
+  }
+}
+
+/**
+ * Lets callers pass one at a time, two turns of the event loop apart. A callback that does not wait has been reported
+ * by then, so it is not repeated if the next takes the process down.
+ */
+function turnstile(): () => Promise<void> {
+  let last = Promise.resolve();
+  return () => (last = last.then(() => new Promise((resolve) => setImmediate(() => setImmediate(resolve)))));
+}
+
+/** Any task can print its environment, so the secrets in it are known from the start. */
+function environmentSecrets(): string[] {
+  const names = Object.keys(process.env).filter((name) => name.startsWith("TASKFLOW_"));
+  return names.flatMap((name) => {
+    const text = process.env[name]!;
+    const isUrl = /^TASKFLOW_(?:CONN_.+|(?:DATABASE|BROKER|SMTP)_URL)$/.test(name);
+    return isUrl ? connectionSecrets(text) : variableSecrets(name, { text, json: false });
+  });
+}
+
+function blobsOf({ blobFolder }: Setup): Surroundings["blobs"] {
+  if (blobFolder === undefined) {
+    return { write: service("writeBlob"), read: service("readBlob"), remove: service("removeBlob") };
+  }
+  // Most processes never meet a large value, and need not load node:crypto.
+  const files = async (): Promise<BlobStore> => new (await import("../../../blobs/files.js")).FileBlobStore(blobFolder);
+  return {
+    write: async (runId, encoded) => (await files()).write(runId, encoded),
+    read: async (handle) => (await files()).read(handle),
+    remove: async (handle) => (await files()).remove(handle),
+  };
+}

@@ -1,0 +1,190 @@
+import fs from "node:fs";
+import { describe, expect, test, vi } from "vitest";
+import { isRunning } from "../../../../../test/support/running.js";
+import type { Step } from "./fixtures/harness.js";
+import { setUp } from "./fixtures/setup.js";
+
+const readPids = (file: string): number[] => JSON.parse(fs.readFileSync(file, "utf8"));
+const typesOf = (results: { outcome: { type: string } }[]) => results.map(({ outcome }) => outcome.type);
+
+describe("a fault", () => {
+  test.each([
+    ["exits", /^process\.exit\(3\) was called/, /^last words\nProcessExit: .*\n +at .*tasks\.ts/],
+    ["killed", /killed with SIGKILL/, /SIGKILL/],
+    ["rejects", /^floating \(an unhandled rejection\)$/, /tasks\.ts/],
+    ["throwsLater", /^from a timer \(an uncaught exception\)$/, /tasks\.ts/],
+  ])("of %s ends that attempt of a batch alone", async (task, message, log) => {
+    const { run, runBatch } = setUp();
+    await run(["pid"]);
+    const results = await runBatch([["pid"], [task], ["pid"]]);
+    expect(typesOf(results)).toEqual(["success", "failed", "success"]);
+    expect(results[1]!.error.message).toMatch(message);
+    expect(await results[1]!.log()).toMatch(log);
+    expect(isRunning(results[0]!.value)).toBe(false);
+  });
+
+  test("of the build fails the task with its cause", async () => {
+    const builds = { folder: () => Promise.reject(new Error("The package is missing.")) };
+    const { run, executor } = setUp({ builds });
+    expect((await run(["pid"])).error.message).toBe("The package is missing.");
+    await expect(executor.call("b1", "readValue", { handle: "1" })).rejects.toThrow("The package is missing.");
+  });
+
+  test("of Node's start fails the task with what Node printed", async () => {
+    vi.stubEnv("NODE_OPTIONS", "--no-such-flag");
+    const { error } = await setUp().run(["pid"]).finally(vi.unstubAllEnvs);
+    expect(error.message).toContain("--no-such-flag");
+  });
+
+  test("of the disk fails the task with the place that cannot be written", async () => {
+    const { run, file } = setUp();
+    fs.writeFileSync(file(".taskflow"), "");
+    expect((await run(["pid"])).error.message).toMatch(/^Could not write a journal to .*journals/);
+  });
+
+  test("of the project's folder, which is gone, fails the task", async () => {
+    const { run, root } = setUp();
+    fs.rmdirSync(root);
+    expect((await run(["pid"])).error.message).toContain("A task process could not start");
+  });
+
+  test("of a process that waited for its job gives the job back", async () => {
+    const { run, acquire, start } = setUp();
+    const { value: pid } = await run(["pid"]);
+    const lane = await acquire();
+    process.kill(pid, "SIGKILL");
+    await expect.poll(() => isRunning(pid)).toBe(false);
+    expect(typesOf(await Promise.all(start(lane, [["pid"], ["pid"]]).results))).toEqual(["unstarted", "unstarted"]);
+  });
+});
+
+describe("stopping", () => {
+  test("a timeout aborts the signal, and waits for the task to clean up", async () => {
+    const { error, log } = await setUp({ killGrace: 60_000 }).run({ task: "cleansUp", timeout: 500 });
+    expect(error).toEqual({ name: "TimeoutError", message: "The task timed out after 500 ms." });
+    expect(await log()).toContain("cleaned up after TimeoutError");
+  });
+
+  test("a task that does not hold its signal gets no grace", async () => {
+    const { error } = await setUp({ killGrace: 600_000 }).run({ task: "waits", args: ["never"], timeout: 20 });
+    expect(error.name).toBe("TimeoutError");
+  });
+
+  test("a timeout ends a busy loop", async () => {
+    const { error } = await setUp({ killGrace: 50 }).run({ task: "spins", timeout: 50 });
+    expect(error.name).toBe("TimeoutError");
+  });
+
+  test("an abort is reported once the group is gone, a child that ignores SIGTERM included", async () => {
+    const { acquire, start, file } = setUp({ killGrace: 50 });
+    const lane = await acquire();
+    const { result } = start(lane, [["spins", true]]);
+    await expect.poll(() => fs.existsSync(file("pids"))).toBe(true);
+    lane.abort(0);
+    expect((await result).outcome).toEqual({ type: "aborted" });
+    expect(readPids(file("pids")).map(isRunning)).toEqual([false, false]);
+  });
+
+  test.each(["process", "shared"] as const)("a %s job gives back what a slow attempt holds up", async (isolation) => {
+    const { acquire, start, touch } = setUp();
+    const { results } = start(await acquire(isolation), [["waits", "go"], ["pid"], ["pid"]]);
+    expect(typesOf(await Promise.all(results.slice(1)))).toEqual(["unstarted", "unstarted"]);
+    touch("go");
+    expect((await results[0]!).outcome.type).toBe("success");
+  });
+
+  test("closing interrupts what runs, and leaves no process", async () => {
+    const { acquire, start, file, executor } = setUp();
+    const { results } = start(await acquire(), [["spins", true], ["pid"]]);
+    await expect.poll(() => fs.existsSync(file("pids"))).toBe(true);
+    await executor.close();
+    expect(typesOf(await Promise.all(results))).toEqual(["interrupted", "unstarted"]);
+    expect(readPids(file("pids")).map(isRunning)).toEqual([false, false]);
+  });
+});
+
+describe("what an attempt leaves behind", () => {
+  test.each(["print", "throw", "reject", "exit", "context"])("cannot reach the next one: %s", async (what) => {
+    const { run } = setUp();
+    const first = await run(["leaves", what]);
+    const next = await run(["follows"]);
+    expect([next.outcome.type, next.notes, await next.log()]).toEqual(["success", undefined, "mine\n"]);
+    expect(await first.log()).toMatch(/from the leftover|process\.exit\(1\)|left behind/);
+  });
+
+  test("serves the next attempt, in its context, if it is a connection that this one uses", async () => {
+    const { run } = setUp();
+    const [first, second, third] = [await run(["asks", "one"]), await run(["asks", "two"]), await run(["pid"])];
+    expect([await first.log(), await second.log()]).toEqual([
+      expect.stringMatching(/^\S+ INFO one\n$/),
+      expect.stringMatching(/^\S+ INFO two\n$/),
+    ]);
+    expect(third.value).toBe(first.value);
+  });
+
+  test("is killed if it is a child that holds the log", async () => {
+    const { outcome, value } = await setUp().run(["leavesChild"]);
+    expect([outcome.type, isRunning(value)]).toEqual(["success", false]);
+  });
+
+  test("does not include its environment or folder, though what a module set as it loaded stays", async () => {
+    const { runBatch, root } = setUp();
+    const [, looks] = await runBatch([["changes"], ["looks"]]);
+    expect(looks!.value).toEqual([undefined, "kept", root]);
+  });
+});
+
+describe("shared isolation", () => {
+  test("runs many attempts in one process, each with its own context and log", async () => {
+    const { run, touch } = setUp({ parallelism: 1 });
+    const running = Array.from({ length: 200 }, (_, index) => run(["waits", "go", `hello ${index}`], "shared"));
+    await run(["pid"], "shared");
+    touch("go");
+    const results = await Promise.all(running);
+    expect(new Set(results.map(({ value }) => value)).size).toBe(1);
+    for (const [index, { log }] of results.entries()) {
+      expect(await log()).toMatch(new RegExp(`^hello ${index}\n\\S+Z INFO done \\[ ${index} ]\n$`));
+    }
+  });
+
+  test.each<Step>([{ task: "exits" }, { task: "rejects" }, { task: "waits", args: ["never"], timeout: 20 }])(
+    "keeps the others running when one attempt does %j",
+    async (step) => {
+      const { run, touch } = setUp();
+      const [other, faulty] = [run(["waits", "go"], "shared"), run(step, "shared")];
+      expect((await faulty).outcome.type).toBe("failed");
+      touch("go");
+      expect((await other).outcome.type).toBe("success");
+    },
+  );
+
+  test("interrupts the others when a busy loop must be killed", async () => {
+    const { run } = setUp({ killGrace: 1 });
+    const results = await Promise.all([run(["waits", "go"], "shared"), run({ task: "spins", timeout: 20 }, "shared")]);
+    expect(results).toMatchObject([
+      { outcome: { type: "interrupted", message: expect.stringContaining('blocked when "spins" had to stop') } },
+      { error: { name: "TimeoutError" } },
+    ]);
+  });
+});
+
+describe("the pool", () => {
+  test("gives a process to each of several tasks that wait for each other, up to the parallelism", async () => {
+    const { run } = setUp({ parallelism: 5 });
+    const results = await Promise.all(Array.from({ length: 12 }, () => run(["meets", 5])));
+    expect(new Set(results.map(({ value }) => value)).size).toBe(5);
+  });
+
+  test("ends an idle process of another build to make room", async () => {
+    const { run } = setUp({ parallelism: 1 });
+    const [old, fresh] = [await run(["pid"]), await run(["pid"], "process", "b2")];
+    await expect.poll(() => [isRunning(old.value), isRunning(fresh.value)]).toEqual([false, true]);
+  });
+
+  test("ends a process that stays idle", async () => {
+    const { run } = setUp({ idleTimeout: 200 });
+    const { value: pid } = await run(["pid"]);
+    await expect.poll(() => isRunning(pid)).toBe(false);
+    expect((await run(["pid"])).outcome.type).toBe("success");
+  });
+});

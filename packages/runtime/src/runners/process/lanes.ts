@@ -1,0 +1,178 @@
+import { availableParallelism } from "node:os";
+import type { ErrorInfo } from "@taskflow/sdk/errors";
+import type { FromWorker } from "./protocol.js";
+import { Backlog } from "./backlog.js";
+import type { Settings } from "./options.js";
+import type { ProcessPool } from "./process-pool.js";
+import { RunningJob } from "./running-job.js";
+import { spareCoreGauge } from "./spare-core.js";
+import type { Job, JobListener, Lane, Placement } from "../types.js";
+import type { Tenant, WorkerProcess } from "./worker-process.js";
+
+/** How often the pool's size is reconsidered while tasks wait. */
+const GROW_EVERY_MS = 10;
+
+/** A process that runs tasks: one lane's, or those of any number of shared lanes. */
+class TaskProcess implements Tenant {
+  lanes = 0;
+  /** Names the task that its latest job began with. */
+  task = "";
+  death: ErrorInfo | undefined;
+  readonly jobs = new Map<number, RunningJob>();
+
+  constructor(
+    readonly worker: WorkerProcess,
+    readonly shared: boolean,
+  ) {
+    worker.tenant = this;
+  }
+
+  /** The job of a process that is not shared. */
+  get job(): RunningJob | undefined {
+    return this.jobs.values().next().value;
+  }
+
+  onMessage(message: FromWorker): void {
+    if ("job" in message) this.jobs.get(message.job)?.onMessage(message);
+  }
+
+  onDeath(error: ErrorInfo): void {
+    this.death = error;
+    for (const job of this.jobs.values()) job.onDeath(error);
+  }
+}
+
+/** Hands out lanes, and starts processes while tasks wait and more would help. */
+export class Lanes {
+  private readonly exclusive = new Set<TaskProcess>();
+  /** By build. */
+  private readonly sharing = new Map<string, TaskProcess>();
+  /** The builds whose last request for a lane was refused. */
+  private readonly wanted = new Set<string>();
+  private readonly cores = availableParallelism();
+  private readonly hasSpareCore = spareCoreGauge();
+  private readonly backlog = new Backlog();
+  private isGrowing = false;
+  private lastJob = 0;
+
+  /** @param onFree Hears that a process went back to the pool. */
+  constructor(
+    private readonly pool: ProcessPool,
+    private readonly settings: Settings,
+    private readonly onFree: () => void,
+  ) {}
+
+  acquire({ build, isolation }: Placement): Lane | undefined {
+    if (this.pool.closed) return undefined;
+    const host = isolation === "shared" ? this.sharedProcess(build) : this.exclusiveProcess(build);
+    if (host) return this.laneOn(host);
+    const failure = this.pool.failure(build);
+    // If only one more process was too many, the task can wait for one that works.
+    if (failure) return this.busy(build).length > 0 ? undefined : failingLane(failure);
+    if (isolation === "shared") {
+      if (this.pool.startingCount(build) === 0) this.pool.start(build);
+    } else if (this.room() > 0 && !this.wanted.has(build)) {
+      this.wanted.add(build);
+      if (!this.pool.has(build)) this.pool.start(build);
+      this.growSoon();
+    }
+    return undefined;
+  }
+
+  private exclusiveProcess(build: string): TaskProcess | undefined {
+    const worker = this.exclusive.size < this.settings.parallelism ? this.pool.take(build) : undefined;
+    if (!worker) return undefined;
+    this.wanted.delete(build);
+    const host = new TaskProcess(worker, false);
+    this.exclusive.add(host);
+    return host;
+  }
+
+  private sharedProcess(build: string): TaskProcess | undefined {
+    const current = this.sharing.get(build);
+    if (current && !current.worker.spoiled) return current;
+    const worker = this.pool.take(build);
+    if (worker) this.sharing.set(build, new TaskProcess(worker, true));
+    return worker && this.sharing.get(build);
+  }
+
+  private laneOn(host: TaskProcess): Lane {
+    const { worker, shared } = host;
+    let running: RunningJob | undefined;
+    let since: number | undefined;
+    host.lanes++;
+    const release = (): void => {
+      if (running) host.jobs.delete(running.serial);
+      if (since !== undefined) this.backlog.record(host.task, worker.pace, performance.now() - since);
+      if (--host.lanes > 0) return;
+      this.exclusive.delete(host);
+      if (this.sharing.get(worker.build) === host) this.sharing.delete(worker.build);
+      this.pool.giveBack(worker);
+      this.onFree();
+    };
+    const run = (job: Job, listener: JobListener): void => {
+      const place = { worker, shared, settings: this.settings, onDone: release };
+      const started = (running = new RunningJob(++this.lastJob, job, listener, place));
+      const { death } = host;
+      host.task = `${job.runs[0]!.dagId} ${job.attempts[0]!.taskId}`;
+      // A process's first job is mostly loading.
+      if (worker.proven && !shared) since = performance.now();
+      host.jobs.set(started.serial, started);
+      if (death) setImmediate(() => started.onDeath(death));
+      else started.start();
+    };
+    return { run, release, abort: (index) => running?.abort(index), relays: this.settings.relays && !shared };
+  }
+
+  private busy(build: string): TaskProcess[] {
+    return [...this.exclusive].filter(({ worker }) => worker.build === build);
+  }
+
+  /** How many of these need a core, for quick work or to load code. */
+  private countWorking(busy: TaskProcess[]): number {
+    const others = busy.filter(({ job }) => !job?.isSlow());
+    return others.filter(({ job, task, worker }) => {
+      // Beside slow jobs, a new process's first will be slow too.
+      const pace = !worker.proven && others.length < busy.length ? "slow" : this.backlog.paceOf(task);
+      return pace === "quick" || ((pace === "pausing" || job?.isLoading) && !this.hasSpareCore());
+    }).length;
+  }
+
+  private room(): number {
+    return this.settings.parallelism - this.exclusive.size - this.pool.startingCount();
+  }
+
+  /** Results that are waiting in the pipes are read first, or a busy scheduler would take quick jobs for slow ones. */
+  private growSoon(): void {
+    if (this.isGrowing) return;
+    this.isGrowing = true;
+    this.backlog.note();
+    setTimeout(() => setImmediate(() => this.grow()), GROW_EVERY_MS).unref();
+  }
+
+  /** Keeps as many processes at quick work, starting or loading, as there are cores, at most doubling their number at once. */
+  private grow(): void {
+    this.isGrowing = false;
+    for (const build of this.wanted) {
+      if (this.pool.closed || this.pool.hasIdle(build) || this.pool.failure(build) || this.room() <= 0) {
+        this.wanted.delete(build);
+        continue;
+      }
+      const [busy, starting] = [this.busy(build), this.pool.startingCount(build)];
+      const working = this.countWorking(busy);
+      const wanted = (working === busy.length ? this.backlog.quickProcesses(this.cores) : this.cores) - working;
+      const more = Math.min(Math.min(wanted, Math.max(1, busy.length)) - starting, this.room());
+      for (let count = 0; count < more; count++) this.pool.start(build);
+      this.growSoon();
+    }
+  }
+}
+
+/** Stands in for a process that could not start, so that the task fails with the reason. */
+function failingLane(error: ErrorInfo): Lane {
+  const run = (job: Job, listener: JobListener): void => {
+    const result = { outcome: { type: "failed", error }, startedAt: Date.now(), endedAt: Date.now() } as const;
+    setImmediate(() => job.attempts.forEach((_attempt, index) => listener.ended(index, result)));
+  };
+  return { run, abort() {}, release() {} };
+}

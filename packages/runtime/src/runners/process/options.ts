@@ -1,0 +1,51 @@
+import { toMilliseconds, type Duration } from "@taskflow/sdk/duration";
+import type { BlobStore } from "../../blobs/types.js";
+import type { Builds } from "../../builds/builds.js";
+import type { LogStore } from "../../logs/types.js";
+import type { Launched } from "./launch.js";
+import type { Host } from "../types.js";
+
+export interface LocalExecutorOptions {
+  /** Tasks start in `root`. Journals are kept below `home`. */
+  project: { root: string; home: string };
+  builds: Pick<Builds, "folder">;
+  logs: LogStore;
+  blobs: BlobStore;
+  host: Host;
+  /** The most processes that run tasks at once. It is read at each use, so it may be a getter. Default: 32. */
+  readonly parallelism?: number | undefined;
+  /** A process from `launch(project.root)`, which can start while the store opens. It becomes the first worker. */
+  spare?: Launched | undefined;
+  /** Whether lanes run followers. Whoever takes a run over must then be able to read `home`. Default: false. */
+  relays?: boolean | undefined;
+  /** How long a process may be idle before it exits, in milliseconds. Default: 60,000. */
+  idleTimeout?: number | undefined;
+  /** How long an attempt has between the abort of its signal and the kill, in milliseconds. Default: `TASKFLOW_KILL_GRACE`, or 2,000. */
+  killGrace?: number | undefined;
+  /** How long a callback, policy or params schema may take, in milliseconds. Default: `TASKFLOW_CALLBACK_TIMEOUT`, or 30,000. */
+  callTimeout?: number | undefined;
+  /** How much of the start of an attempt's output is kept, in bytes. Default: 128 MiB. */
+  logLimit?: number | undefined;
+}
+
+/** The options with their defaults. */
+export type Settings = Omit<LocalExecutorOptions, "spare"> &
+  Record<"parallelism" | "idleTimeout" | "killGrace" | "callTimeout" | "logLimit", number>;
+
+export function withDefaults(options: LocalExecutorOptions): Settings {
+  return {
+    ...options,
+    get parallelism() {
+      return options.parallelism ?? 32;
+    },
+    idleTimeout: options.idleTimeout ?? 60_000,
+    killGrace: options.killGrace ?? durationFromEnvironment("TASKFLOW_KILL_GRACE") ?? 2000,
+    callTimeout: options.callTimeout ?? durationFromEnvironment("TASKFLOW_CALLBACK_TIMEOUT") ?? 30_000,
+    logLimit: options.logLimit ?? 128 << 20,
+  };
+}
+
+export function durationFromEnvironment(name: string): number | undefined {
+  const text = process.env[name];
+  return text ? toMilliseconds(/^\d+$/.test(text) ? Number(text) : (text as Duration), name) : undefined;
+}

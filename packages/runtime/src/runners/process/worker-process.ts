@@ -1,0 +1,185 @@
+import { messageOf, type ErrorInfo } from "@taskflow/sdk/errors";
+import {
+  line,
+  lineWithBulk,
+  messageReader,
+  type FromWorker,
+  type Pace,
+  type Services,
+  type ToWorker,
+} from "./protocol.js";
+import { Collector } from "./collector.js";
+import { Journal } from "./journal.js";
+import type { Exit, Launched } from "./launch.js";
+import type { Settings } from "./options.js";
+import { groupGone, signalGroup } from "./process-group.js";
+import type { Reaper } from "./reaper.js";
+
+/** How long a dead worker's pipes may stay open, held by a child that left its group. */
+const DRAIN_MS = 500;
+/** How long a dead worker's journal is kept, as its results may not be committed yet. */
+const JOURNAL_LINGER_MS = 60_000;
+
+/** The services that look at the rows of the run that asks. */
+const READS_RUN = new Set<keyof Services>(["pushXCom", "pullXCom", "taskStates", "writeState"]);
+
+/** Whoever has the use of a worker process. */
+export interface Tenant {
+  onMessage(message: FromWorker): void;
+  /** The process and its group are gone, and all that they sent has been handed on. */
+  onDeath(error: ErrorInfo): void;
+}
+
+/** What the worker processes of one executor share. */
+export interface Shared {
+  settings: Settings;
+  services: Services;
+  reaper: Reaper;
+  /** The secrets that workers have read from the store. */
+  secrets: Set<string>;
+  journalFolder: string;
+}
+
+/** The supervisor's side of one worker process, which serves one build. */
+export class WorkerProcess {
+  tenant: Tenant | undefined;
+  /** Whether it must be given no more work. */
+  spoiled = false;
+  /** Whether it has ever finished an attempt or a call. */
+  proven = false;
+  /** That of its last job. */
+  pace: Pace = "quick";
+  /** Those of the last run that it was told of. */
+  lastParams: string | undefined;
+  /** Its last job that had followers. The store may be behind it. */
+  relay: { caughtUp(): Promise<void> | undefined } | undefined;
+  journal!: Journal;
+  readonly collector: Collector;
+  /** Resolves once it takes work, or with the reason why it never will. */
+  readonly ready: Promise<ErrorInfo | undefined>;
+  /** Resolves after the tenant has heard of its death. */
+  readonly gone: Promise<void>;
+  private lastWords: ErrorInfo | undefined;
+  private exited = false;
+  private onReady!: (failure: ErrorInfo | undefined) => void;
+
+  constructor(
+    readonly build: string,
+    private readonly launched: Launched,
+    serial: number,
+    private readonly shared: Shared,
+  ) {
+    const { child, channel, output } = launched;
+    const { logs, logLimit } = shared.settings;
+    for (const handle of [child, channel, output]) handle.ref();
+    if (child.pid !== undefined) shared.reaper.watch(child.pid);
+    this.collector = new Collector(output, logs, logLimit);
+    this.ready = new Promise((resolve) => (this.onReady = resolve));
+    const read = messageReader<FromWorker>((message) => this.receive(message));
+    channel.on("data", (chunk: Buffer) => {
+      this.journal.grew(chunk.length);
+      try {
+        read(chunk);
+      } catch (error) {
+        if (!(error instanceof SyntaxError)) throw error;
+        this.kill({ name: "ProcessError", message: "The task wrote to file descriptor 3, which Taskflow uses." });
+      }
+    });
+    this.gone = launched.exited.then((exit) => this.bury(exit));
+    this.setUp(serial).catch((error: unknown) => this.kill({ name: "Error", message: messageOf(error) }));
+  }
+
+  send(message: ToWorker | string): void {
+    this.launched.channel.write(typeof message === "string" ? message : line(message));
+  }
+
+  tellSecrets(secrets: string[]): void {
+    if (this.journal && secrets.length > 0) this.send({ type: "secrets", secrets });
+  }
+
+  /** Kills the whole group. `reason` is what the tenant will hear. */
+  kill(reason?: ErrorInfo): void {
+    this.spoiled = true;
+    this.lastWords ??= reason;
+    const { pid } = this.launched.child;
+    if (pid !== undefined && !this.exited) signalGroup(pid, "SIGKILL");
+  }
+
+  private async setUp(serial: number): Promise<void> {
+    const { builds, blobs, callTimeout, killGrace } = this.shared.settings;
+    const folder = await builds.folder(this.build);
+    const { pid } = this.launched.child;
+    if (pid === undefined || this.exited) return;
+    this.journal = new Journal(this.shared.journalFolder, serial, pid);
+    const oddNames = Object.keys(process.env).filter((name) => !/^[a-z_]\w*$/i.test(name));
+    const env = Object.fromEntries(oddNames.map((name) => [name, process.env[name]]));
+    const places = { folder, journal: this.journal.file, blobFolder: blobs.folder };
+    this.send({ type: "setup", ...places, tag: this.collector.tag, env, callTimeout, killGrace });
+    this.tellSecrets([...this.shared.secrets]);
+  }
+
+  private receive(message: FromWorker): void {
+    if (message.type === "ready") this.onReady(undefined);
+    else if (message.type === "ask") void this.answer(message);
+    else if (message.type === "dying") this.lastWords ??= message.error;
+    else if (message.type !== "spoiled") this.tenant?.onMessage(message);
+    else if (this.tenant) this.spoiled = true;
+    else this.kill();
+  }
+
+  private async answer({ id, service, args, bulk }: Extract<FromWorker, { type: "ask" }>): Promise<void> {
+    try {
+      if (this.relay && READS_RUN.has(service)) await this.relay.caughtUp();
+      const value: unknown = await Reflect.apply(
+        this.shared.services[service],
+        undefined,
+        bulk === undefined ? args : [...args, bulk],
+      );
+      this.send(
+        service === "readBlob" ? lineWithBulk({ type: "answer", id }, value as string) : { type: "answer", id, value },
+      );
+    } catch (error) {
+      this.send({ type: "answer", id, error: messageOf(error) });
+    }
+  }
+
+  private async bury(exit: Exit): Promise<void> {
+    const { child, channel, output } = this.launched;
+    this.kill();
+    this.exited = true;
+    if (child.pid !== undefined) {
+      await groupGone(child.pid);
+      this.shared.reaper.forget(child.pid);
+    }
+    const timer = setTimeout(() => setImmediate(() => [channel, output].forEach((pipe) => pipe.destroy())), DRAIN_MS);
+    if (!channel.closed) await new Promise((resolve) => channel.once("close", resolve));
+    await this.collector.flushed(Infinity);
+    clearTimeout(timer);
+
+    const error = this.lastWords ?? describeExit(exit, this.collector);
+    this.onReady({ ...error, message: `${error.message}\n${this.tenant ? "" : this.collector.takeStray()}`.trim() });
+    this.tenant?.onDeath(error);
+    if (!this.journal) return;
+    this.journal.close();
+    const remove = async (): Promise<void> => {
+      await this.relay?.caughtUp();
+      await this.journal.remove();
+    };
+    setTimeout(() => void remove().catch(() => {}), JOURNAL_LINGER_MS).unref();
+  }
+}
+
+export function startFailure(cause: unknown): ErrorInfo {
+  return { name: "ProcessError", message: `A task process could not start: ${messageOf(cause)}` };
+}
+
+function describeExit(exit: Exit, collector: Collector): ErrorInfo {
+  if ("error" in exit) return startFailure(exit.error);
+  if (collector.endsNear("heap out of memory")) {
+    const message = "The process ran out of memory. To allow more, set NODE_OPTIONS=--max-old-space-size=<MiB>.";
+    return { name: "OutOfMemory", message };
+  }
+  if (!exit.signal) return { name: "ProcessExit", message: `The process exited with code ${exit.code}.` };
+  const hint = exit.signal === "SIGKILL" ? ", by someone or because the system ran out of memory" : "";
+  return { name: "ProcessKilled", message: `The process was killed with ${exit.signal}${hint}.` };
+}

@@ -1,0 +1,58 @@
+import type { AttemptResult, Job, JobListener, Lane, Notes } from "../types.js";
+import { patiently } from "../../store/patience.js";
+import type { Report, WorkerJobs } from "./jobs.js";
+
+/** A job that ends sooner than this, in milliseconds, is reported once. */
+const REPORT_DELAY = 15;
+
+/** Runs a job that this worker has claimed, and reports on it until the store has the last word. */
+export class ClaimedJob implements JobListener {
+  /** Resolves when its processes are done and that is stored; rejects if the store stayed away. */
+  readonly finished: Promise<void>;
+  readonly #report: Report = { ended: {}, noted: {} };
+  #left: number;
+  #timer: NodeJS.Timeout | undefined;
+  #sending: Promise<void> = Promise.resolve();
+  #finish!: (sent: Promise<void>) => void;
+
+  constructor(
+    private readonly id: string,
+    private readonly job: Job,
+    private readonly lane: Lane,
+    private readonly worker: { name: string; jobs: WorkerJobs },
+  ) {
+    this.#left = job.attempts.length;
+    this.finished = new Promise((resolve) => (this.#finish = resolve));
+    lane.run(job, this);
+    // So that the web app can say where a long attempt is running.
+    this.noted(0, {});
+  }
+
+  /** Aborts these attempts, or all. */
+  abort(indexes: Iterable<number> = this.job.attempts.keys()): void {
+    for (const index of indexes) if (!this.#report.ended[index]) this.lane.abort(index);
+  }
+
+  ended(index: number, result: AttemptResult): void {
+    delete this.#report.noted[index];
+    this.#report.ended[index] = { ...result, notes: { ...result.notes, worker: this.worker.name } };
+    if (--this.#left > 0) return this.#sendSoon();
+    this.#finish(this.#send());
+  }
+
+  noted(index: number, notes: Notes): void {
+    this.#report.noted[index] = { ...notes, worker: this.worker.name };
+    this.#sendSoon();
+  }
+
+  #sendSoon(): void {
+    this.#timer ??= setTimeout(() => void this.#send().catch(() => {}), REPORT_DELAY);
+  }
+
+  #send(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    const send = (): Promise<void> => patiently(() => this.worker.jobs.report(this.id, this.#report, this.#left === 0));
+    return (this.#sending = this.#sending.then(send, send));
+  }
+}

@@ -1,0 +1,146 @@
+/** Offers jobs to remote workers, as many as they have room for, and follows each to its end. */
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ExecutorContext, Lane, Placement } from "../types.js";
+import type { Database } from "../../store/database.js";
+import type { Broker } from "./broker.js";
+import { roomFor } from "./capacity.js";
+import { OwnerJobs, type Report } from "./jobs.js";
+import { RemoteLane, type LaneEvents } from "./remote-lane.js";
+import { listWorkers, type WorkerInfo } from "./workers.js";
+
+const POLL_INTERVAL = 250;
+/** A job that no worker has claimed by then goes back in line. This also replaces a ticket that the broker lost. */
+const CLAIM_TIMEOUT = 2000;
+/** Another scheduler's shorter jobs are not counted against the workers' room: the broker's order shares it out. */
+const LONG_JOB = 1000;
+/**
+ * A job that follows the end of another within this time goes straight to that worker, which has room and warm code.
+ * Waking idle consumers through BullMQ on PostgreSQL takes eleven queries, twice the time of all the rest of a hop.
+ */
+const HANDOVER_WITHIN = 20;
+const CLOSE_TIMEOUT = 10_000;
+
+export class RemoteLanes implements LaneEvents {
+  readonly #jobs: OwnerJobs;
+  readonly #lanes = new Map<string, RemoteLane>();
+  #workers: WorkerInfo[] = [];
+  /** The jobs that take up room, by queue. */
+  #out = new Map<string, number>();
+  /** The places that workers have just freed, oldest first. */
+  #vacancies: { worker: string; queue: string; at: number }[] = [];
+  #refused = false;
+  #lastJob = 0;
+  #looking = false;
+  #lookedAt = 0;
+  readonly #timer = setInterval(() => this.#poll(), POLL_INTERVAL).unref();
+
+  constructor(
+    private readonly db: Database,
+    private readonly broker: Broker,
+    private readonly context: ExecutorContext,
+  ) {
+    this.#jobs = new OwnerJobs(db, context.ownerId);
+  }
+
+  acquire(placement: Placement): Lane | undefined {
+    const fresh = Date.now() - this.#lookedAt < CLAIM_TIMEOUT;
+    if (!fresh || roomFor(placement.queue, this.#workers, this.#out) <= 0) {
+      this.#refused = true;
+      if (!fresh) this.#poll();
+      return undefined;
+    }
+    const { ownerId } = this.context;
+    const lane = new RemoteLane(`${ownerId}-${++this.#lastJob}`, ownerId, placement, this);
+    this.#lanes.set(lane.id, lane);
+    this.#count(placement.queue, 1);
+    return lane;
+  }
+
+  unserved(queue: string): boolean {
+    return this.#lookedAt > 0 && !this.#workers.some(({ queues }) => queues.includes(queue));
+  }
+
+  #count(queue: string, change: number): void {
+    this.#out.set(queue, Math.max(0, (this.#out.get(queue) ?? 0) + change));
+  }
+
+  started({ id, placement }: RemoteLane): void {
+    const ticket = { id, ...placement };
+    const position = this.#recentVacancies().findLastIndex(({ queue }) => queue === placement.queue);
+    if (position < 0) return this.broker.send(ticket);
+    const { worker } = this.#vacancies.splice(position, 1)[0]!;
+    this.#jobs.handOver(worker, ticket).catch(() => this.broker.send(ticket));
+  }
+
+  #recentVacancies(): { worker: string; queue: string; at: number }[] {
+    return (this.#vacancies = this.#vacancies.filter(({ at }) => Date.now() - at <= HANDOVER_WITHIN));
+  }
+
+  aborted(): void {
+    setImmediate(() => this.#poll());
+  }
+
+  freed(lane: RemoteLane): void {
+    this.#lanes.delete(lane.id);
+    this.#count(lane.placement.queue, -1);
+  }
+
+  /** A worker's signal: a job's id and its own, then the job's report if that fitted. */
+  hear(signal: string): void {
+    const [id = "", worker = ""] = signal.split(" ", 2);
+    const report = signal.slice(id.length + worker.length + 2);
+    const lane = this.#lanes.get(id);
+    if (!lane) return;
+    if (report === "") return void this.#jobs.status(id).then((status) => status && lane.update(status), ignore);
+    lane.reported(JSON.parse(report) as Report);
+    if (!this.#lanes.has(id)) this.#recentVacancies().push({ worker, queue: lane.placement.queue, at: Date.now() });
+  }
+
+  /** A look that fails, while the database is away, is repeated by the next. */
+  #poll(): void {
+    if (this.#looking || (this.#lanes.size === 0 && !this.#refused)) return;
+    this.#looking = true;
+    void this.#look()
+      .catch(ignore)
+      .finally(() => (this.#looking = false));
+  }
+
+  async #look(): Promise<void> {
+    for (const lane of this.#lanes.values()) {
+      if (lane.sentAt === undefined) continue;
+      const overdue = Date.now() - lane.sentAt > CLAIM_TIMEOUT;
+      if (lane.worker === null && (overdue || lane.aborts.size > 0)) await this.#jobs.revoke(lane.id);
+      if (lane.aborts.size > 0) await this.#jobs.abort(lane.id, [...lane.aborts]);
+    }
+    const [statuses, workers, foreign] = await Promise.all([
+      this.#jobs.statuses(),
+      listWorkers(this.db),
+      this.db.all<{ queue: string; worker: string }>(
+        `SELECT queue, worker FROM jobs WHERE owner <> ? AND done = 0 AND claimed_at < ${this.db.dialect.now} - ${LONG_JOB}`,
+        [this.context.ownerId],
+      ),
+    ]);
+    for (const status of statuses) this.#lanes.get(status.id)?.update(status);
+
+    this.#lookedAt = Date.now();
+    this.#workers = workers.filter(({ draining }) => !draining);
+    this.#out = new Map();
+    const own = [...this.#lanes.values()].map(({ placement, worker }) => ({ queue: placement.queue, worker }));
+    for (const { queue, worker } of [...own, ...foreign]) {
+      if (worker === null || this.#workers.some(({ id }) => id === worker)) this.#count(queue, 1);
+    }
+    if (!this.#refused) return;
+    this.#refused = false;
+    this.context.onCapacity();
+  }
+
+  /** Aborts what is still out, and waits a while for the workers to say that it has stopped. */
+  async close(): Promise<void> {
+    for (const lane of this.#lanes.values()) lane.abortAll();
+    for (const giveUpAt = Date.now() + CLOSE_TIMEOUT; this.#lanes.size > 0 && Date.now() < giveUpAt;) await sleep(20);
+    clearInterval(this.#timer);
+    await this.broker.close();
+  }
+}
+
+function ignore(): void {}

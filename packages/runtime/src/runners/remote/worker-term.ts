@@ -1,0 +1,127 @@
+/** One identity of a `taskflow worker`: from its registration until it leaves or is fenced off. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { createLocalExecutor } from "../process/local.js";
+import type { Executor, Lane, Placement } from "../types.js";
+import { createHost } from "../../scheduler/host.js";
+import { registerOwner, type Owner } from "../../scheduler/owner.js";
+import type { Store } from "../../store.js";
+import { patient, patiently } from "../../store/patience.js";
+import type { Ticket } from "./broker.js";
+import { ClaimedJob } from "./claimed-job.js";
+import { WorkerJobs } from "./jobs.js";
+import { channelOf, listen } from "./signals.js";
+
+const LAST_REPORT_TIMEOUT = 5000;
+
+export interface WorkerSettings {
+  name: string;
+  queues: readonly string[];
+  concurrency: number;
+}
+
+export class WorkerTerm {
+  readonly #jobs: WorkerJobs;
+  readonly #executor: Executor;
+  /** By id, from the ticket's arrival. A job is here only once it is claimed. */
+  readonly #taken = new Map<string, ClaimedJob | undefined>();
+  #waitingForLane: (() => void)[] = [];
+  #unlisten: (() => Promise<void>) | undefined;
+  #over = false;
+
+  private constructor(
+    private readonly store: Store,
+    private readonly settings: WorkerSettings,
+    private readonly owner: Owner,
+  ) {
+    const { project, logs, blobs } = store;
+    const options = {
+      project,
+      logs,
+      blobs,
+      builds: patient(store.builds),
+      host: createHost(store),
+      parallelism: settings.concurrency,
+    };
+    this.#jobs = new WorkerJobs(store.db, owner.id);
+    this.#executor = createLocalExecutor(options, { ownerId: owner.id, onCapacity: () => this.#laneMayBeFree() });
+  }
+
+  /** `onLost` is called if its lease runs out, and `onTicket` with what a scheduler hands it directly. */
+  static async begin(
+    store: Store,
+    settings: WorkerSettings,
+    { onLost, onTicket }: { onLost: () => void; onTicket: (ticket: Ticket) => void },
+  ): Promise<WorkerTerm> {
+    const owner = await registerOwner(store.db, undefined, "worker", onLost);
+    const term = new WorkerTerm(store, settings, owner);
+    term.#unlisten = await listen(store.project.database!, channelOf(owner.id), (signal) =>
+      signal === "" ? void term.check().catch(() => {}) : onTicket(JSON.parse(signal) as Ticket),
+    );
+    await patiently(() =>
+      store.db.run(
+        "INSERT INTO workers (id, name, queues, concurrency, draining) VALUES (?, ?, ?, ?, 0) ON CONFLICT DO NOTHING",
+        [owner.id, settings.name, JSON.stringify(settings.queues), settings.concurrency],
+      ),
+    ).catch(async (error: unknown) => {
+      await term.end();
+      throw error;
+    });
+    return term;
+  }
+
+  /** Runs the ticket's job, unless it is already claimed or taken back. The claim comes last, when nothing is left to wait for. */
+  async take(ticket: Ticket): Promise<void> {
+    const { id } = ticket;
+    if (this.#taken.has(id)) return;
+    this.#taken.set(id, undefined);
+    try {
+      const lane = await this.#lane(ticket);
+      if (!lane) return;
+      const job = await patiently(() => this.#jobs.claim(id)).catch((error: unknown) => {
+        lane.release();
+        throw error;
+      });
+      if (!job || this.#over) return lane.release();
+      const claimed = new ClaimedJob(id, job, lane, { name: this.settings.name, jobs: this.#jobs });
+      this.#taken.set(id, claimed);
+      await claimed.finished;
+    } finally {
+      this.#taken.delete(id);
+      this.#laneMayBeFree();
+    }
+  }
+
+  async #lane(placement: Placement): Promise<Lane | undefined> {
+    while (!this.#over) {
+      const lane = this.#executor.acquire(placement);
+      if (lane) return lane;
+      await new Promise<void>((resolve) => this.#waitingForLane.push(resolve));
+    }
+    return undefined;
+  }
+
+  #laneMayBeFree(): void {
+    for (const wake of this.#waitingForLane.splice(0)) wake();
+  }
+
+  /** Aborts what its scheduler has cancelled, and every job whose scheduler is dead. */
+  async check(): Promise<void> {
+    const running = [...this.#taken];
+    const wanted = await this.#jobs.wanted();
+    for (const [id, job] of running) job?.abort(wanted.get(id));
+  }
+
+  async markDraining(): Promise<void> {
+    await this.store.db.run("UPDATE workers SET draining = 1 WHERE id = ?", [this.owner.id]);
+  }
+
+  /** Kills what still runs, and only then gives up the identity, which frees those attempts' slots. */
+  async end(): Promise<void> {
+    this.#over = true;
+    this.#laneMayBeFree();
+    await this.#executor.close();
+    const reported = Promise.allSettled([...this.#taken.values()].map(async (job) => job?.finished));
+    await Promise.race([reported, sleep(LAST_REPORT_TIMEOUT, null, { ref: false })]);
+    await Promise.allSettled([this.#executor.forget(this.owner.id), this.owner.leave(), this.#unlisten?.()]);
+  }
+}

@@ -1,0 +1,194 @@
+/** The seam between the scheduler and whatever runs user code. All that crosses it is JSON. Times are epoch milliseconds. */
+import type { ErrorInfo, FieldIssue } from "@taskflow/sdk/errors";
+import type { TaskSettings } from "@taskflow/sdk/manifest";
+import type { CallbackEvent } from "@taskflow/sdk/notifier";
+import type { VariableText } from "@taskflow/sdk/scope";
+import type { MapIndex, TaskState } from "@taskflow/sdk/states";
+import type { InstanceId, Inputs, Reason, StoredValue } from "../graph/types.js";
+import type { Statement } from "../store/database.js";
+import type { StateStore } from "../store/instance-state.js";
+
+/** One attempt of one instance. A sensor keeps its attempt number from one check to the next. */
+export interface AttemptId extends InstanceId {
+  runId: string;
+  attempt: number;
+}
+
+/** What `context()` tells about a run. */
+export interface RunInfo {
+  runId: string;
+  dagId: string;
+  /** Never a handle. */
+  params: StoredValue;
+  logicalDate: number;
+  intervalStart: number;
+  isLatest: boolean;
+}
+
+export interface AttemptRequest extends InstanceId {
+  /** An index into `Job.runs`. */
+  run: number;
+  attempt: number;
+  inputs: Inputs;
+  /** In milliseconds from the attempt's start. */
+  timeout?: number | undefined;
+  /** Set for a follower, which starts only after a success of the attempt before it: where `inputs` take that result. */
+  follows?: number[] | undefined;
+}
+
+/** Attempts to be run one after another under one slot claim. All but followers are already recorded. */
+export interface Job {
+  /** Unique for the scheduler that made it. */
+  id: number;
+  /** The build's hash. */
+  build: string;
+  runs: RunInfo[];
+  attempts: AttemptRequest[];
+  /** The web app's address, for `logUrl`. */
+  baseUrl: string;
+}
+
+/** What an attempt said about itself. */
+export interface Notes {
+  label?: string;
+  links?: { title: string; url: string }[];
+  rendered?: { title: string; text: string }[];
+  /** The remote worker that ran it. */
+  worker?: string;
+  /** A failure of `onExecute`, which changes no state. */
+  callbackError?: ErrorInfo;
+}
+
+export type Outcome =
+  /** `value` and `stops` are as in `Settled`. There is no value for `undefined` or with `pushXCom: false`. */
+  | { type: "success"; value?: StoredValue | undefined; stops?: boolean | undefined }
+  /** A throw, a timeout or a crash of the task's process. `final` forbids a retry. */
+  | { type: "failed"; error: ErrorInfo; final?: boolean | undefined }
+  | { type: "skipped"; message: string }
+  | { type: "not_yet"; every: number; timeout?: number | undefined }
+  /** Lost with its scheduler, worker or host, through no fault of its own. */
+  | { type: "interrupted"; message: string }
+  /** Ended by `Lane.abort`. */
+  | { type: "aborted" }
+  /** Its code never started and never will: the job ran out of time, or an attempt before it took the process down. */
+  | { type: "unstarted" };
+
+export interface AttemptResult {
+  outcome: Outcome;
+  startedAt: number;
+  endedAt: number;
+  notes?: Notes | undefined;
+}
+
+/** Hears about one job. Each attempt ends exactly once, in any order. */
+export interface JobListener {
+  /** After a kill, this is called only once the processes are gone. The job's last `ended` frees its lane and slots. */
+  ended(index: number, result: AttemptResult): void;
+  /** The notes of an attempt that is still running. */
+  noted(index: number, notes: Notes): void;
+  /** For a job with followers: resolves once the store holds its first `count` results, and the start of what follows. */
+  recorded?(count: number): Promise<void> | undefined;
+}
+
+/** Room for one job. */
+export interface Lane {
+  /** An attempt after the first starts only within some 20 ms of the job's start; the rest end `unstarted`. */
+  run(job: Job, listener: JobListener): void;
+  /** Aborts that attempt's signal, then kills its process group. Does nothing if it has ended. */
+  abort(index: number): void;
+  /** Gives back a lane that ran nothing. */
+  release(): void;
+  /** Whether it can run followers: it syncs a record of each start where `Executor.recover` is sure to find it. */
+  readonly relays?: boolean | undefined;
+  /** For a lane whose jobs go through the store: what to commit with the job's reservation, and with its last result. */
+  readonly ledger?: { open(job: Job): Statement; close(): Statement };
+}
+
+/** What kind of lane a task needs. */
+export interface Placement {
+  build: string;
+  queue: string;
+  isolation: "process" | "shared";
+}
+
+/** An event before a worker adds what it reads and decodes itself. */
+export type StoredEvent = Omit<CallbackEvent, "params" | "logicalDate" | "logTail"> & {
+  params: StoredValue;
+  logicalDate: number;
+};
+
+/** The options that `policies.taskInstance` may change. */
+export type InstanceSettings = Pick<TaskSettings, "pool" | "poolSlots" | "priority" | "queue" | "timeout">;
+
+export type ParsedParams = { params: StoredValue } | { issues: FieldIssue[] };
+
+/** Work for user code that is no attempt and holds no slot. */
+export interface Calls {
+  /** Parses the params of several runs with the DAG's real schema. One that makes the schema throw gets an issue. */
+  parseParams(request: { dagId: string; params: StoredValue[] }): ParsedParams[];
+  /** Runs `policies.taskInstance` for each attempt. An error fails that instance. */
+  instancePolicy(request: {
+    run: RunInfo;
+    attempts: (InstanceId & { attempt: number })[];
+  }): ({ settings: InstanceSettings } | { error: ErrorInfo })[];
+  /**
+   * Calls each receiver of the event that `done` does not list: the task's or DAG's callbacks, the `email` option's
+   * notifier, or the listeners. Returns the receivers that have succeeded so far, and the first error.
+   */
+  deliver(request: { to: "callback" | "dag" | "email" | "listener"; event: StoredEvent; done: number[] }): {
+    done: number[];
+    error?: ErrorInfo;
+  };
+  /** The XCom encoding of a value that is kept elsewhere. */
+  readValue(request: { handle: StoredValue }): string;
+  /** Stores an encoding that is too large to keep in a row, and returns its handle. */
+  writeValue(request: { runId: string; encoded: string }): StoredValue;
+  deleteValues(request: { handles: StoredValue[] }): null;
+}
+
+/** What became of an attempt whose scheduler died. `follower` is the task that started upon its success. */
+export type Recovered = AttemptId & { result: AttemptResult; follower?: string };
+
+export interface Executor {
+  /** A free lane. Without one, the executor makes room if it may, and later calls its `onCapacity`. */
+  acquire(placement: Placement): Lane | undefined;
+  /** Why `acquire` gave no lane. Default: the local processes are busy. */
+  refusal?(placement: Placement): Reason;
+  /** Rejects if the user's code cannot be loaded, hangs or takes its process down. */
+  call<Name extends keyof Calls>(
+    build: string,
+    name: Name,
+    request: Parameters<Calls[Name]>[0],
+  ): Promise<ReturnType<Calls[Name]>>;
+  /**
+   * Resolves once the task processes of a dead scheduler are gone, with the attempts that provably ended or never
+   * started. Its other recorded attempts were interrupted. Of two entries for one attempt, the later counts.
+   */
+  recover(ownerId: string): Promise<Recovered[]>;
+  /** Drops what `recover` read, once that is committed. */
+  forget(ownerId: string): Promise<void>;
+  /** Kills every process, and resolves once they are gone. */
+  close(): Promise<void>;
+}
+
+/** What a scheduler gives its executor. */
+export interface ExecutorContext {
+  ownerId: string;
+  /** A lane may have become free, other than by a job's end. */
+  onCapacity(): void;
+}
+
+/** What running code may ask of the store. Workers reach it only through their supervisor. */
+export interface Host extends StateStore {
+  /** Rejects if the attempt is no longer the instance's running one. */
+  pushXCom(attempt: AttemptId, key: string, value: StoredValue): Promise<void>;
+  /** The values that a task's instances at or below `mapIndex` have under `key`, or their results. */
+  pullXCom(runId: string, taskId: string, mapIndex: MapIndex, key: string | null): Promise<PulledXCom>;
+  taskStates(runId: string): Promise<{ id: string; mapIndex: MapIndex; state: TaskState }[]>;
+  getVariable(key: string): Promise<VariableText | null>;
+  setVariable(key: string, value: VariableText): Promise<void>;
+  getConnection(id: string): Promise<string | null>;
+}
+
+/** One instance's value or null, or an array of these for each level of mapping below the index asked for. */
+export type PulledXCom = StoredValue | null | PulledXCom[];

@@ -1,0 +1,129 @@
+/** Copies a SQLite store, with its logs and blobs, into an empty PostgreSQL database. The source is only read. */
+import { readFile } from "node:fs/promises";
+import path from "node:path";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import { glob } from "tinyglobby";
+import { DatabaseBlobStore } from "./blobs.js";
+import { journalFolder, recoverJournals } from "../runners/process/journal.js";
+import { DatabaseLogStore } from "./logs.js";
+import { runLog, type LogId } from "../logs/types.js";
+import { liveOwners } from "../scheduler/owner.js";
+import { Remains } from "../scheduler/remains.js";
+import type { Store } from "../store.js";
+import type { Database, Queries, SqlValue, Table, Transaction } from "./database.js";
+
+/** These describe live processes or the database itself. */
+const LEFT_BEHIND = new Set(["migrations", "owners", "claims", "commands", "workers", "jobs"]);
+const PAGE_ROWS = 2000;
+/** Rows of these may be megabytes each. */
+const PAGE_ROWS_OF: Record<string, number> = { builds: 1, build_files: 20 };
+const LOG_PIECE = 4 << 20;
+
+type Row = Record<string, SqlValue>;
+
+export interface Copied {
+  runs: number;
+  logs: number;
+  blobs: number;
+  /** Variables and connections, which stay encrypted with the source's key. */
+  secrets: number;
+}
+
+/** All or nothing. */
+export async function copyStore(source: Store, target: Database): Promise<Copied> {
+  const { db, project } = source;
+  if ((await liveOwners(db, project.home)).length > 0) {
+    throw new TaskflowError(
+      "conflict",
+      "A `taskflow run` or `taskflow serve` is using this store. Stop it, then copy again.",
+    );
+  }
+  await refuseRelayed(source);
+  return target.transaction(async (tx) => {
+    await tx.script("SET LOCAL idle_in_transaction_session_timeout = 0");
+    if ((await count(tx, "runs")) + (await count(tx, "secrets")) > 0) {
+      throw new TaskflowError(
+        "conflict",
+        "That database already has runs, Variables or connections, so nothing was copied. Use an empty one.",
+      );
+    }
+    const tables = await db.all<{ name: string }>(
+      "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
+    );
+    for (const { name } of tables) if (!LEFT_BEHIND.has(name)) await copyTable(db, tx, name);
+    const [logs, blobs] = [await copyLogs(source, tx), await copyBlobs(source.blobs.folder!, tx)];
+    return { runs: await count(tx, "runs"), logs, blobs, secrets: await count(tx, "secrets") };
+  });
+}
+
+/** The last steps of such a run may be only in a relay log, which other machines would not find. */
+async function refuseRelayed({ db, project }: Store): Promise<void> {
+  const sql = "SELECT DISTINCT owner FROM runs WHERE owner IS NOT NULL AND ended_at IS NULL";
+  for (const { owner } of await db.all<{ owner: string }>(sql)) {
+    for (const runId of new Remains(await recoverJournals(journalFolder(project.home, owner))).relayed) {
+      if (!(await db.get("SELECT 1 FROM runs WHERE run_id = ? AND owner = ?", [runId, owner]))) continue;
+      throw new TaskflowError(
+        "conflict",
+        `The run ${runId} was cut off by a crash, and the store may lack its last steps. Nothing was copied. Resume or cancel it, then copy again.`,
+      );
+    }
+  }
+}
+
+async function count(db: Queries, table: string): Promise<number> {
+  return (await db.get<{ count: number }>(`SELECT count(*) AS count FROM ${table}`))!.count;
+}
+
+async function copyTable(source: Queries, tx: Transaction, name: string): Promise<void> {
+  const info = await source.all<{ name: string; pk: number; type: string }>(
+    "SELECT name, pk, type FROM pragma_table_info(?)",
+    [name],
+  );
+  const keyColumns = info.filter(({ pk }) => pk > 0).sort((a, b) => a.pk - b.pk);
+  const key = keyColumns.map((column) => column.name);
+  const table: Table<Row> = { name, key, columns: info.map((column) => column.name) };
+  for (let last: Row | undefined; ;) {
+    const after = last ? `WHERE (${key.join()}) > (${key.map(() => "?").join()})` : "";
+    const sql = `SELECT * FROM ${name} ${after} ORDER BY ${key.join()} LIMIT ${PAGE_ROWS_OF[name] ?? PAGE_ROWS}`;
+    const rows: Row[] = await source.all<Row>(sql, last ? key.map((column) => last![column]!) : []);
+    if (rows.length === 0) break;
+    await tx.upsert(table, rows);
+    // Waits for the server, so that pages do not pile up in memory.
+    await tx.get("SELECT 1");
+    last = rows.at(-1);
+  }
+  // The numbers that the database assigns go on from the copied ones.
+  if (key.length === 1 && keyColumns[0]!.type === "INTEGER") {
+    await tx.script(`SELECT setval(pg_get_serial_sequence('${name}', '${key[0]}'), max(${key[0]})) FROM ${name}`);
+  }
+}
+
+async function copyLogs({ db, logs, builds }: Store, tx: Transaction): Promise<number> {
+  const target = new DatabaseLogStore(tx);
+  let copied = 0;
+  for (const run of await db.all<{ run_id: string; build: string; dag_id: string }>(
+    "SELECT run_id, build, dag_id FROM runs",
+  )) {
+    const stored = await db.all<{ task_id: string }>("SELECT DISTINCT task_id FROM instances WHERE run_id = ?", [
+      run.run_id,
+    ]);
+    const planned = (await builds.plan(run.build, run.dag_id)).tasks.map(({ id }) => id);
+    const tasks = new Set([runLog(run.run_id).taskId, ...planned, ...stored.map((row) => row.task_id)]);
+    const ids: LogId[] = (await Promise.all([...tasks].map((taskId) => logs.list(run.run_id, taskId)))).flat();
+    for (const id of ids) {
+      const size = await logs.size(id);
+      for (let start = 0; start < size; start += LOG_PIECE)
+        await target.append(id, await logs.read(id, start, start + LOG_PIECE));
+    }
+    copied += ids.length;
+  }
+  return copied;
+}
+
+/** A blob keeps its key, so the handles in the copied rows stay true. */
+async function copyBlobs(folder: string, tx: Transaction): Promise<number> {
+  const target = new DatabaseBlobStore(tx);
+  const keys = await glob("*/*", { cwd: folder });
+  for (const key of keys) await target.put(path.posix.dirname(key), key, await readFile(path.join(folder, key)));
+  return keys.length;
+}
