@@ -117,7 +117,7 @@ export class Builder {
       import("./compile.js"),
       import("./evaluator/extractor.js"),
     ]);
-    const extractor = (tools.extractor ??= createExtractor({ root, tsconfig: tools.tsconfig, ...this.use }));
+    const extractor = (tools.extractor ??= createExtractor({ root, ...this.use }));
     const bundler = (tools.bundler ??= new Bundler(root, tools.tsconfig));
     const isPartial = search.named !== undefined;
     const { types } = tools;

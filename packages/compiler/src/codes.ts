@@ -53,4 +53,6 @@ export const BUILD_CODES = {
   buildStopped: { code: "TF7005", title: "The build stopped" },
   /** A pattern of `include` matches nothing, or the files that would travel hold a `.env` or are too many. */
   cannotCarry: { code: "TF7006", title: "Files cannot travel with the build" },
+  /** An import by a computed name, or a thread's entry, names code that the build cannot find. */
+  notBundled: { code: "TF7007", title: "Code that a task loads is not in the build", severity: "warning" },
 } as const satisfies Record<string, DiagnosticKind>;

@@ -17,6 +17,7 @@ import { assembleManifest, manifestText } from "./output/assemble.js";
 import { carryFiles } from "./output/carried.js";
 import { generateTypes } from "./output/generated-types.js";
 import { type Inclusion, MANIFEST_FILE, TYPES_FILE } from "./project-files.js";
+import { tsconfigInputs } from "./tsconfigs.js";
 import type { TypeChecker } from "./type-check/type-checker.js";
 import type { TypeReport } from "./type-check/types.js";
 import type { BuildFiles } from "./types.js";
@@ -60,7 +61,7 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   const bundling = compilation.bundler.bundle({ modules: extraction.modules, files: extraction.files, configFile });
   const [bundle, templates, typeReport, resultErrors, inputErrors, runResults] = await Promise.all([
     bundling,
-    bundling.then((bundled) => collectTemplates(root, bundled.inputs, context)),
+    bundling.then((bundled) => collectTemplates(root, bundled.sources, context)),
     compilation.typeReport,
     checkResults(dags, types, places),
     checkInputs(dags, types, places),
@@ -69,11 +70,12 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
       dags.map((dag) => placeOf(classKeyword(dag))),
     ),
   ]);
-  for (const file of [...extraction.files, ...bundle.inputs, ...templates.inputs, ...typeReport.files])
-    inputs.files.add(file);
+  const sources = [...extraction.files, ...bundle.sources, ...typeReport.files];
+  const others = [...tsconfigInputs(root, sources), ...bundle.inputs, ...bundle.assets, ...templates.inputs];
+  for (const file of [...sources, ...others]) inputs.files.add(file);
   inputs.stems = typeReport.stems;
 
-  const carried = carryFiles(root, compilation.outDir, compilation.inclusion, () =>
+  const carried = carryFiles(root, compilation.outDir, compilation.inclusion, bundle.assets, () =>
     configFile === undefined ? undefined : keySpan(root, configFile, ["include"]),
   );
   const wiringErrors = [...extraction.diagnostics, ...checkManifests(context)];
@@ -88,7 +90,7 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   const manifests = dags.map((dag) => dag.manifest);
   const manifest = assembleManifest(
     root,
-    { config: config.manifest, packages: bundle.packages, carried: carried.manifest, dags: manifests },
+    { config: config.manifest, ...bundle.packages, carried: carried.manifest, dags: manifests },
     files,
   );
   files.set(TYPES_FILE, generateTypes(manifests, runResults));

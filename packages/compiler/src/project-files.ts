@@ -13,7 +13,8 @@ const BUILD_FILES = [MANIFEST_FILE, TYPES_FILE];
 export const BUILD_FOLDERS: readonly string[] = ["bundle", "sources", "templates", CARRIED_FOLDER];
 
 const NEVER_INCLUDED = ["**/node_modules/**", "**/__pycache__/**"];
-const NEVER_DAGS = ["**/node_modules/**", "**/*.d.{ts,mts,cts}", "**/*.{test,spec,test-d}.*", "**/__tests__/**"];
+/** Packages, declarations and tests. */
+export const NEVER_DAGS = ["**/node_modules/**", "**/*.d.{ts,mts,cts}", "**/*.{test,spec,test-d}.*", "**/__tests__/**"];
 
 /** The files that the config's `dags` matches, absolute and in order, without tests, declarations and `outDir`. */
 export function findDagFiles(root: string, patterns: readonly string[], outDir: string): string[] {
@@ -80,6 +81,10 @@ export interface PackageJson {
   version?: string;
   type?: string;
   dependencies?: Record<string, string>;
+  optionalDependencies?: object;
+  peerDependenciesMeta?: object;
+  gypfile?: boolean;
+  scripts?: Record<string, string>;
   exports?: Record<string, { types?: string }>;
 }
 
@@ -102,4 +107,9 @@ export function packageFolder(from: string, name: string): string | undefined {
 export function isModuleFolder(folder: string): boolean {
   const owner = findUp(folder, "package.json");
   return owner !== undefined && readPackageJson(owner).type === "module";
+}
+
+/** The tsconfig of the files in a folder: the nearest. As for esbuild, the files of an installed package have none. */
+export function tsconfigOf(root: string, folder: string): string | undefined {
+  return isInstalled(root, folder) ? undefined : findUp(folder, "tsconfig.json");
 }

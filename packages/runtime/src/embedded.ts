@@ -46,7 +46,7 @@ export interface Runtime {
 /** Opens a project's store and keeps warm task processes for a build. It fires no schedules. */
 export async function openRuntime({ cwd, manifest, database, broker }: RuntimeOptions = {}): Promise<Runtime> {
   refuseWindows();
-  const found = findProject(cwd);
+  const found = findProject(cwd, cwd === undefined ? manifest : undefined);
   const project = { ...found, database: database ?? found.database, broker: broker ?? found.broker };
   const spare = launch(project.root);
   const store = await openStore(project);

@@ -28,12 +28,22 @@ function findRoot(start: string): string {
   }
 }
 
+/** A build that is named may have been copied anywhere, so a folder above counts only if the build is plainly its own. */
+function rootForBuild(cwd: string, manifest: string): string {
+  const above = findRoot(cwd);
+  const build = path.resolve(manifest.endsWith(".json") ? path.dirname(manifest) : manifest);
+  const isOwn =
+    build.startsWith(path.join(above, ".taskflow", path.sep)) || (build === cwd && path.dirname(cwd) === above);
+  return isOwn ? above : cwd;
+}
+
 /**
  * The project around `cwd`: the nearest folder with a config file, `dags/` or `.taskflow/`, or else `cwd` itself.
+ * For a command that names a `manifest`, it is `cwd` unless that build is a parent folder's own.
  * Adds its `.env` to the environment, where a variable that is already set wins.
  */
-export function findProject(cwd: string = process.cwd()): Project {
-  const root = findRoot(path.resolve(cwd));
+export function findProject(cwd: string = process.cwd(), manifest?: string): Project {
+  const root = manifest === undefined ? findRoot(path.resolve(cwd)) : rootForBuild(path.resolve(cwd), manifest);
   const envFile = path.join(root, ".env");
   if (existsSync(envFile)) {
     const { parse } = createRequire(import.meta.url)("dotenv") as typeof import("dotenv");

@@ -5,6 +5,7 @@ import type { Manifest } from "@taskflow/sdk/manifest";
 import { FileBlobStore } from "./blobs/files.js";
 import type { BlobStore } from "./blobs/types.js";
 import { Builds } from "./builds/builds.js";
+import { findPackages } from "./builds/packages.js";
 import { readBuild } from "./builds/read.js";
 import { FileLogStore } from "./logs/files.js";
 import type { LogStore } from "./logs/types.js";
@@ -86,6 +87,7 @@ export async function openStore(project: Project): Promise<Store> {
     secrets: createSecrets(db, home),
     async deploy(manifestPath, { current = true } = {}) {
       const build = await readBuild(manifestPath);
+      findPackages(build.manifest, project.root, { strict: true });
       await applyDeclaredPools(db, build.manifest.config);
       const { baseUrl } = build.manifest.config;
       if (baseUrl && (current || !(await readBaseUrl(db)))) await saveBaseUrl(db, baseUrl);

@@ -211,6 +211,19 @@ export const ConfigManifest = z
   .partial();
 export type ConfigManifest = z.infer<typeof ConfigManifest>;
 
+/** A package that a workspace or a task library imports, and that the project's root cannot, or has another copy of. */
+export const NestedPackage = z.object({
+  name: Id,
+  version: z.string(),
+  /** The name by which the bundle imports this copy. */
+  importedAs: Id,
+  /** The folder of the package that imports it, from the project's root. */
+  from: Id,
+  /** The name of that package. */
+  dependent: Id.optional(),
+});
+export type NestedPackage = z.infer<typeof NestedPackage>;
+
 /** Describes the project's files that lie in the build's `files/`. Paths are from the project's root. */
 export const CarriedManifest = z
   .object({
@@ -229,6 +242,7 @@ export const Manifest = z.object({
   config: ConfigManifest,
   /** The npm packages that the bundle imports, with their versions at build time. */
   packages: z.record(Id, z.string()),
+  nestedPackages: z.array(NestedPackage).optional(),
   /** Absent if no file of the project travels with the build. */
   carried: CarriedManifest.optional(),
   /** Relative to the manifest: `bundle/` (code), `sources/` (the files that positions name), `templates/` and `files/`. */

@@ -33,6 +33,9 @@ export function work({
   host,
 }: WorkerFlags): Promise<void> {
   return withStore(async (store) => {
+    // Preparing the current build tells of a package that is missing or differs, before the worker takes a task.
+    const current = await store.builds.current();
+    if (current) await store.builds.folder(current.hash);
     const worker = await RemoteWorker.start(store, { name, queues, concurrency }, (message) =>
       note(plainText(message)),
     );

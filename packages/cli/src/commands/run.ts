@@ -4,8 +4,8 @@ import { loadRunActions, type RunActions } from "../load-actions.js";
 import type { ResumeFlags, RunFlags } from "../running/run.js";
 
 /** The first worker process boots while the rest loads and the store opens. */
-async function prepare(): Promise<[RunActions, import("../running/head-start.js").HeadStart]> {
-  const start = (await import("../running/head-start.js")).headStart();
+async function prepare(manifest?: string): Promise<[RunActions, import("../running/head-start.js").HeadStart]> {
+  const start = (await import("../running/head-start.js")).headStart(manifest);
   return [loadRunActions(), start];
 }
 
@@ -24,7 +24,7 @@ export function addRunCommand(program: Command): void {
       examples("taskflow run captions --param user=kk", "taskflow run captions --manifest build/manifest.json --json"),
     )
     .action(async (dagId: string, flags: RunFlags) => {
-      const [{ run }, start] = await prepare();
+      const [{ run }, start] = await prepare(flags.manifest);
       await run(start, dagId, flags);
     });
 }

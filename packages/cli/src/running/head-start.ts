@@ -7,7 +7,7 @@ export interface HeadStart {
 }
 
 /** Finds the project and starts its first worker process. This module loads almost nothing. */
-export function headStart(): HeadStart {
-  const project = findProject();
+export function headStart(manifest?: string): HeadStart {
+  const project = findProject(process.cwd(), manifest);
   return { project, spare: launch(project.root) };
 }

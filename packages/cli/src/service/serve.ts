@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileState } from "@taskflow/compiler/freshness";
-import type { Project } from "@taskflow/runtime/project";
+import { findProject, type Project } from "@taskflow/runtime/project";
 import type { Store } from "@taskflow/runtime/store";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { type RunningServer, type ServerOptions, startServer } from "@taskflow/server/server";
@@ -75,18 +75,21 @@ async function deployChanges(
 }
 
 export function serve({ manifest, ...options }: Omit<ServerOptions, "mode"> & { manifest?: string }): Promise<void> {
-  return withStore(async (store) => {
-    const deployed = await (manifest === undefined
-      ? deploySources(store)
-      : deployManifest(store, path.resolve(manifest)));
-    const server = await startServer(store, { ...options, mode: "serve" });
-    const stopped = new AbortController();
-    const watching = deployChanges(server, deployed, stopped.signal);
-    try {
-      await runInForeground(server);
-    } finally {
-      stopped.abort();
-      await watching;
-    }
-  });
+  return withStore(
+    async (store) => {
+      const deployed = await (manifest === undefined
+        ? deploySources(store)
+        : deployManifest(store, path.resolve(manifest)));
+      const server = await startServer(store, { ...options, mode: "serve" });
+      const stopped = new AbortController();
+      const watching = deployChanges(server, deployed, stopped.signal);
+      try {
+        await runInForeground(server);
+      } finally {
+        stopped.abort();
+        await watching;
+      }
+    },
+    findProject(process.cwd(), manifest),
+  );
 }

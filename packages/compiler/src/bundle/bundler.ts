@@ -1,23 +1,38 @@
+import { createHash } from "node:crypto";
 import { realpathSync } from "node:fs";
 import path from "node:path";
 import { BUNDLE_ENTRY } from "@taskflow/sdk/bundle";
-import { installationRoot } from "@taskflow/sdk/installation";
 import type { BuildContext, BuildResult } from "esbuild";
 import type { Diagnostic } from "../diagnostics/diagnostic.js";
+import { projectPath } from "../diagnostics/span.js";
 import type { Extraction } from "../evaluator/types.js";
-import { readPackageJson } from "../project-files.js";
 import type { BuildFiles } from "../types.js";
 import { ENTRY_POINT, entryPlugin, refusedToRequire, ROOT_EXPRESSION } from "./entry-plugin.js";
 import { bundleDiagnostics, callEsbuild, esbuildOptions, type InMemoryOptions, inputsOf } from "./esbuild.js";
+import { listPackages, type PackageLists } from "./list-packages.js";
+import type { UsedPackage } from "./packages-plugin.js";
 
 /** The code that workers load. */
 export interface BundleOutput {
   files: BuildFiles;
-  /** `Manifest.packages`. */
-  packages: Record<string, string>;
+  packages: PackageLists;
   /** The files that it was made from, absolute. */
+  sources: string[];
+  /** The other files and folders that decided what it holds. */
   inputs: string[];
+  /** The binary files that its code opens. */
+  assets: string[];
   diagnostics: Diagnostic[];
+}
+
+/** What the plugins report while one bundle is made. */
+class Findings {
+  readonly packages: UsedPackage[] = [];
+  readonly inputs = new Set<string>();
+  readonly assets = new Set<string>();
+  /** The name of each thread's compiled entry, without its extension, by its source. */
+  readonly threads = new Map<string, string>();
+  readonly warnings: Diagnostic[] = [];
 }
 
 /** What goes into a bundle. */
@@ -30,37 +45,46 @@ export class Bundler {
   private request: BundleRequest = { modules: new Map(), files: [], configFile: undefined };
   private awaiting: string[] = [];
   private additions = new Map<string, string>();
-  private readonly packageFolders = new Map<string, string>();
+  private found = new Findings();
+  private readonly shared: InMemoryOptions;
   private readonly context: Promise<BuildContext<InMemoryOptions>>;
 
   constructor(
     private readonly root: string,
     tsconfig: string | undefined,
   ) {
-    const shared = esbuildOptions({
+    this.shared = esbuildOptions({
       root,
       tsconfig,
       byPath: false,
       rootExpression: ROOT_EXPRESSION,
       isDagCode: (file) => this.request.files.includes(file),
-      onPackage: (name, folder) => this.packageFolders.set(name, folder),
+      onPackage: (used) => this.found.packages.push(used),
+      onInput: (file) => this.found.inputs.add(file),
+      onAsset: (file) => this.found.assets.add(file),
+      onThread: (file) => {
+        const name = `thread-${createHash("sha256").update(projectPath(root, file)).digest("hex").slice(0, 8)}`;
+        this.found.threads.set(file, name);
+        return `${name}.mjs`;
+      },
+      onWarning: (warning) => this.found.warnings.push(warning),
       additions: (file) => this.additions.get(file) ?? "",
     });
     this.context = callEsbuild((esbuild) =>
       esbuild.context({
-        ...shared,
+        ...this.shared,
         entryPoints: [{ in: ENTRY_POINT, out: path.posix.parse(BUNDLE_ENTRY).name }],
         // Each DAG file is a chunk, so loading one runs no other.
         splitting: true,
         chunkNames: "[hash]",
-        plugins: [entryPlugin(root, () => ({ ...this.request, awaiting: this.awaiting })), ...shared.plugins],
+        plugins: [entryPlugin(root, () => ({ ...this.request, awaiting: this.awaiting })), ...this.shared.plugins],
       }),
     );
   }
 
   async bundle(request: BundleRequest): Promise<BundleOutput> {
     this.request = request;
-    this.packageFolders.clear();
+    const found = (this.found = new Findings());
     this.additions = new Map(
       [...request.modules.values()]
         .filter(({ expose }) => expose.length > 0)
@@ -70,25 +94,26 @@ export class Bundler {
         ]),
     );
     try {
-      const { outputFiles, metafile } = await this.compile();
+      const results = [await this.compile()];
+      // A thread shares no module with its task, so each is a bundle of its own. It may add further threads.
+      for (const [file, out] of found.threads) {
+        results.push(
+          await callEsbuild((esbuild) => esbuild.build({ ...this.shared, entryPoints: [{ in: file, out }] })),
+        );
+      }
       const folder = path.posix.dirname(BUNDLE_ENTRY);
-      const used = [...this.packageFolders].sort(([a], [b]) => (a < b ? -1 : 1));
-      const manifests = used.map(([name, at]) => [name, path.join(at, "package.json")] as const);
+      const outputs = results.flatMap(({ outputFiles }) => outputFiles);
       return {
-        files: new Map(outputFiles.map((file) => [`${folder}/${path.basename(file.path)}`, file.contents])),
-        packages: Object.fromEntries(manifests.map(([name, file]) => [name, readPackageJson(file).version ?? "*"])),
-        inputs: [
-          ...inputsOf(this.root, metafile),
-          ...manifests.map(([, file]) => file),
-          // An upgrade under pnpm leaves the old folder as it was, and moves this link.
-          ...used
-            .filter(([, at]) => at !== installationRoot)
-            .map(([name]) => path.join(this.root, "node_modules", name, "package.json")),
-        ],
-        diagnostics: [],
+        files: new Map(outputs.map((file) => [`${folder}/${path.basename(file.path)}`, file.contents])),
+        packages: listPackages(found.packages),
+        sources: [...new Set(results.flatMap(({ metafile }) => inputsOf(this.root, metafile)))],
+        inputs: [...found.inputs, ...found.packages.map((used) => path.join(used.folder, "package.json"))],
+        assets: [...found.assets],
+        diagnostics: found.warnings,
       };
     } catch (error) {
-      return { files: new Map(), packages: {}, inputs: [], diagnostics: bundleDiagnostics(error) };
+      const diagnostics = bundleDiagnostics(error);
+      return { files: new Map(), packages: { packages: {} }, sources: [], inputs: [], assets: [], diagnostics };
     }
   }
 

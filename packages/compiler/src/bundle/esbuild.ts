@@ -5,6 +5,7 @@ import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
 import { goEnvironment } from "../go-environment.js";
 import { readText } from "../project-files.js";
+import { BUNDLE_URL } from "./injected-names.js";
 import { packagesPlugin, type PackagesOptions } from "./packages-plugin.js";
 import { PLACE_DEFINITIONS, sourcesPlugin, type SourcesOptions } from "./sources-plugin.js";
 
@@ -21,9 +22,8 @@ export function callEsbuild<T>(call: (esbuild: typeof Esbuild) => T): T {
   }
 }
 
-/** What esbuild calls for a `require` of something that is not in the bundle. */
-const REQUIRE =
-  'import { createRequire as __taskflowRequire } from "node:module"; const require = __taskflowRequire(import.meta.url);';
+/** Starts each file of the bundle. esbuild calls this `require` for what is not in the bundle. */
+const BANNER = `import { createRequire as __taskflowRequire } from "node:module"; const ${BUNDLE_URL} = import.meta.url, require = __taskflowRequire(${BUNDLE_URL});`;
 
 export type InMemoryOptions = Esbuild.BuildOptions & { write: false; metafile: true; plugins: Esbuild.Plugin[] };
 
@@ -47,9 +47,12 @@ export function esbuildOptions(
     sourcemap: "linked",
     sourcesContent: false,
     logLevel: "silent",
-    banner: { js: REQUIRE },
+    banner: { js: BANNER },
     define: PLACE_DEFINITIONS,
-    ...(options.tsconfig && !isBlank(options.tsconfig) ? { tsconfig: options.tsconfig } : { tsconfigRaw: {} }),
+    // This holds where a tsconfig leaves JSX to another tool, as `"jsx": "preserve"` does.
+    jsx: "automatic",
+    // Otherwise each file follows its own tsconfig.
+    ...(options.tsconfig && isBlank(options.tsconfig) && { tsconfigRaw: {} }),
     plugins: [sourcesPlugin(options), packagesPlugin(options)],
   };
 }
@@ -78,11 +81,16 @@ export function bundleDiagnostics(failure: unknown): Diagnostic[] {
     diagnose(BUILD_CODES.bundleFailed, {
       message: `${text}.`,
       span: location ? spanAt(location) : undefined,
-      fix: text.startsWith("Could not resolve")
-        ? "Correct the path, or install the package in the project."
-        : "Correct the code at this place.",
+      fix: fixFor(text),
     }),
   );
+}
+
+function fixFor(error: string): string {
+  if (!error.startsWith("Could not resolve")) return "Correct the code at this place.";
+  return error.includes("/jsx-runtime")
+    ? "Install React, or name your JSX library as `jsxImportSource` in tsconfig.json."
+    : "Correct the path, or install the package in the project.";
 }
 
 function spanAt({ file, line, column, length, lineText }: Esbuild.Location): Span {

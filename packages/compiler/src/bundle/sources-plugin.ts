@@ -1,8 +1,10 @@
 import { existsSync } from "node:fs";
 import path from "node:path";
 import type { Loader, Plugin } from "esbuild";
+import type { Diagnostic } from "../diagnostics/diagnostic.js";
 import { projectPath } from "../diagnostics/span.js";
-import { isInstalled, readText } from "../project-files.js";
+import { isInstalled, readText, statOf } from "../project-files.js";
+import { LOADS_BY_COMPUTED_NAME, META, STARTS_THREADS } from "./injected-names.js";
 
 export interface SourcesOptions {
   root: string;
@@ -12,11 +14,19 @@ export interface SourcesOptions {
   additions(file: string): string;
   /** Whether wiring has read a file. */
   isDagCode(file: string): boolean;
+  /** Told of each file or folder that decides what is bundled, besides the bundled files. */
+  onInput(file: string): void;
+  /** Told of each binary file that bundled code opens, which must travel with it. */
+  onAsset(file: string): void;
+  /** Told of a thread's entry. Gives the name of its compiled file in the bundle, or nothing to leave it alone. */
+  onThread(file: string): string | undefined;
+  onWarning(warning: Diagnostic): void;
 }
 
-const META = "__taskflowMeta";
 const NAMESPACE = "source-place";
-const ASKS_FOR_PLACE = /__dirname|__filename|import\s*\.\s*meta|require\s*\.\s*resolve/;
+const ASKS_FOR_PLACE = /__dirname|__filename|import\s*\.\s*meta|require\s*\.\s*resolve|__taskflowMeta/;
+/** A literal that names WebAssembly, a native addon or the schema of a generated Prisma client. */
+const NAMES_ASSET = /(?<=["'`]\/?)[\w.@-][\w./@-]*\.(?:wasm|node|prisma)(?=["'`])/g;
 const ASKS_IF_MAIN = /require\.main\s*[!=]==?\s*module\b/;
 const EXPORTS_AS_COMMONJS = /\bmodule\.exports\b|\bexports\.\w+\s*=/;
 
@@ -29,7 +39,8 @@ export const PLACE_DEFINITIONS: Record<string, string> = {
 };
 
 /** Loads source files so that `__dirname`, `import.meta` and the like name the source file, not the bundle. */
-export function sourcesPlugin({ root, rootExpression, additions, isDagCode }: SourcesOptions): Plugin {
+export function sourcesPlugin(options: SourcesOptions): Plugin {
+  const { root, rootExpression, additions, isDagCode, onAsset } = options;
   return {
     name: "sources",
     setup(build) {
@@ -40,14 +51,24 @@ export function sourcesPlugin({ root, rootExpression, additions, isDagCode }: So
       build.onLoad({ filter: /.*/, namespace: NAMESPACE }, (args) => ({
         contents: placeModule(rootExpression, args.path),
       }));
-      build.onLoad({ filter: /\.(?:[cm]?[jt]s|[jt]sx)$/, namespace: "file" }, ({ path: file }) => {
+      build.onLoad({ filter: /\.node$/, namespace: "file" }, ({ path: file }) => {
+        onAsset(file);
+        return { contents: `process.dlopen(module, require("taskflow:place").default.filename);` };
+      });
+      build.onLoad({ filter: /\.(?:[cm]?[jt]s|[jt]sx)$/, namespace: "file" }, async ({ path: file }) => {
         // To TypeScript and to wiring, `./x.js` means `x.ts`. esbuild takes an `x.js` that `tsc` has left beside it.
         const original = file.replace(/js$/, "ts");
         if (original !== file && !isInstalled(root, file) && existsSync(original) && !isDagCode(file))
           return { contents: standIn(path.basename(original)) };
-        const text = readText(file);
+        let text = readText(file);
+        if (LOADS_BY_COMPUTED_NAME.test(text) || STARTS_THREADS.test(text))
+          text = (await import("./run-time-loads.js")).rewriteLoads(file, text, options);
         // Imports are hoisted, so one at the end leaves every line and column where it was.
         const place = ASKS_FOR_PLACE.test(text) ? `\n;import ${META} from "taskflow:place";` : "";
+        for (const name of place ? (text.match(NAMES_ASSET) ?? []) : []) {
+          const asset = path.resolve(path.dirname(file), name);
+          if (statOf(asset)?.isFile()) onAsset(asset);
+        }
         // An ES module has no `module`. Any object will do, as a task's file is never the main script.
         const needsModule = ASKS_IF_MAIN.test(text) && !EXPORTS_AS_COMMONJS.test(text);
         const main = needsModule ? '\n;import module from "taskflow:place";' : "";
@@ -65,15 +86,30 @@ function standIn(name: string): string {
   return `export * from ${from}; import * as original from ${from}; export default original.default;`;
 }
 
+/** `load` and `require` are for what the bundle does not hold, and prefer the build's copy of a file. */
 function placeModule(rootExpression: string, file: string): string {
   return `
     import { createRequire } from "node:module";
     import path from "node:path";
-    import { pathToFileURL } from "node:url";
+    import { fileURLToPath, pathToFileURL } from "node:url";
     const filename = path.resolve(${rootExpression}, ${JSON.stringify(file)});
     const url = pathToFileURL(filename).href;
-    const requireResolve = createRequire(filename).resolve;
+    const requireHere = createRequire(filename);
+    const isUrl = (specifier) => /^(?:\\.{0,2}\\/|\\w+:)/.test(specifier);
     const resolve = (specifier) =>
-      /^(?:\\.{0,2}\\/|\\w+:)/.test(specifier) ? new URL(specifier, url).href : pathToFileURL(requireResolve(specifier)).href;
-    export default { url, filename, dirname: path.dirname(filename), main: false, resolve, requireResolve };`;
+      isUrl(specifier) ? new URL(specifier, url).href : pathToFileURL(requireHere.resolve(specifier)).href;
+    const copyOf = (file) => globalThis[Symbol.for("taskflow.projectFile")]?.(file) ?? file;
+    const load = async (specifier, options) => {
+      if (!isUrl(specifier)) {
+        return import(specifier, options).catch((error) =>
+          error.code === "ERR_MODULE_NOT_FOUND" ? import(resolve(specifier), options) : Promise.reject(error));
+      }
+      const target = new URL(specifier, url);
+      const copy = target.protocol === "file:" && pathToFileURL(copyOf(fileURLToPath(target))) + target.search;
+      return import(copy || target.href, options);
+    };
+    export default {
+      url, filename, dirname: path.dirname(filename), main: false, resolve, requireResolve: requireHere.resolve, load,
+      require: (name) => requireHere(/^[./]/.test(name) ? copyOf(path.resolve(filename, "..", name)) : name),
+    };`;
 }

@@ -103,6 +103,10 @@ async function compile(root: string, file: string, tsconfig: string | undefined)
     rootExpression: JSON.stringify(root),
     isDagCode: () => false,
     onPackage: () => undefined,
+    onInput: () => undefined,
+    onAsset: () => undefined,
+    onThread: () => undefined,
+    onWarning: () => undefined,
     additions: () => "",
   });
   const { outputFiles, metafile } = await callEsbuild((esbuild) =>

@@ -43,7 +43,7 @@ interface Definition {
 export function evaluateClass(node: ts.ClassLikeDeclaration, outer: Scope): unknown {
   const { machine } = outer;
   const scope = outer.child();
-  const decorators = decoratorValues(node, machine.host.legacyDecorators ? scope : outer);
+  const decorators = decoratorValues(node, machine.host.legacyDecorators(node) ? scope : outer);
   const self = node.name && scope.declare(node.name.text, UNINITIALIZED, true);
   for (const { name } of node.members)
     if (name && ts.isPrivateIdentifier(name)) scope.declare(name.text, Symbol(name.text), true);
@@ -63,14 +63,14 @@ export function evaluateClass(node: ts.ClassLikeDeclaration, outer: Scope): unkn
     for (const decoration of pending) decorateMember(decoration, machine);
     result = decorateClass(Class, node, decorators(), { metadata, initializers: afterwards }, machine);
   };
-  if (!machine.host.legacyDecorators) decorate();
+  if (!machine.host.legacyDecorators(node)) decorate();
   if (self) self.value = result;
   initializeSide(
     statics,
-    machine.host.legacyDecorators ? Class : (machine.need(result, node, "This class") as object),
+    machine.host.legacyDecorators(node) ? Class : (machine.need(result, node, "This class") as object),
     scope,
   );
-  if (machine.host.legacyDecorators) decorate();
+  if (machine.host.legacyDecorators(node)) decorate();
   if (self) self.value = result;
   for (const initializer of afterwards) callValue(initializer, result, [], machine, node);
   return result;
@@ -80,7 +80,7 @@ export function evaluateClass(node: ts.ClassLikeDeclaration, outer: Scope): unkn
 function decoratorValues(node: ts.Node, scope: Scope): () => Decorator[] {
   const evaluateAll = (): Decorator[] =>
     decoratorsOf(node).map((each) => ({ node: each, value: evaluate(each.expression, scope) }));
-  if (scope.machine.host.legacyDecorators) return evaluateAll;
+  if (scope.machine.host.legacyDecorators(node)) return evaluateAll;
   const values = evaluateAll();
   return () => values;
 }
@@ -137,9 +137,9 @@ function instantiate(definition: Definition, blank: object, args: unknown[], new
         setMember(self, parameter.name.text, readVariable(parameter.name.text, scope!, parameter), machine, parameter);
       }
     };
-    if (!machine.host.defineFields) assignParameters();
+    if (!machine.host.defineFields(node)) assignParameters();
     initializeSide(instance, self, outer);
-    if (machine.host.defineFields) assignParameters();
+    if (machine.host.defineFields(node)) assignParameters();
     return self;
   };
   const constructBase = (baseArgs: unknown[], site: ts.Node): object => {
@@ -186,7 +186,7 @@ function initializeSide({ home, privateMethods, fields, initializers }: Side, se
       executeAll(node.body.statements, inner);
       continue;
     }
-    if (!node.initializer && !machine.host.defineFields && !isPrivateName(key) && filters.length === 0) continue;
+    if (!node.initializer && !machine.host.defineFields(node) && !isPrivateName(key) && filters.length === 0) continue;
     let value = node.initializer && evaluate(node.initializer, scope);
     for (const filter of filters) value = callValue(filter, self, [value], machine, node);
     if (value instanceof Unknown) value = value.through(node.name);

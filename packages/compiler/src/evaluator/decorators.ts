@@ -38,7 +38,7 @@ export function decorateClass(
 ): unknown {
   const context = { kind: "class", name: Class.name, metadata, addInitializer: adder(initializers) };
   return decorators.reduceRight((current: unknown, decorator) => {
-    const args = machine.host.legacyDecorators ? [current] : [current, context];
+    const args = machine.host.legacyDecorators(node) ? [current] : [current, context];
     const result = callValue(decorator.value, undefined, args, machine, decorator.node);
     return machine.need(result, decorator.node, `The class ${node.name?.text ?? ""}`) ?? current;
   }, Class);
@@ -76,7 +76,7 @@ function apply(
 ): Unknown | undefined {
   const call = (...args: unknown[]): unknown => callValue(decorator.value, undefined, args, machine, decorator.node);
   try {
-    if (machine.host.legacyDecorators) {
+    if (machine.host.legacyDecorators(node)) {
       const result = call(holder, key, descriptor) ?? descriptor;
       inspect(result, "data", machine, decorator.node, "This member");
       if (result) Object.defineProperty(holder, key, result);

@@ -34,18 +34,17 @@ export class Evaluation {
 
   constructor(
     readonly root: string,
-    sources: Sources,
+    private sources: Sources,
     ledger: Ledger,
   ) {
-    const {
-      experimentalDecorators = false,
-      useDefineForClassFields,
-      target = ts.ScriptTarget.ESNext,
-    } = sources.options;
+    const optionsAt = (node: ts.Node): ts.CompilerOptions => this.sources.optionsOf(node.getSourceFile().fileName);
     this.machine = new Machine(
       {
-        legacyDecorators: experimentalDecorators,
-        defineFields: useDefineForClassFields ?? target >= ts.ScriptTarget.ES2022,
+        legacyDecorators: (node) => optionsAt(node).experimentalDecorators ?? false,
+        defineFields(node) {
+          const { useDefineForClassFields, target = ts.ScriptTarget.ESNext } = optionsAt(node);
+          return useDefineForClassFields ?? target >= ts.ScriptTarget.ES2022;
+        },
         callLibrary: (fn, ...call) =>
           (this.machine.heap.library.get(fn) === "zod" ? this.zod : this.sdk).call(fn, ...call),
         require: (specifier, node) => this.modules.require(specifier, node),
@@ -71,6 +70,7 @@ export class Evaluation {
 
   /** Begins again, with the modules that `ledger` keeps. */
   restart(sources: Sources, ledger: Ledger): this {
+    this.sources = sources;
     this.diagnostics.length = 0;
     this.machine.failures.length = 0;
     this.machine.heap.restart(ledger);

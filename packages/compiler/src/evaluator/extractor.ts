@@ -25,9 +25,9 @@ interface Outcome {
 }
 
 /** An extractor for one project. Keep it between builds: it evaluates again only what a change can have affected. */
-export function createExtractor({ root, tsconfig, once }: ExtractorOptions): Extractor {
+export function createExtractor({ root, once }: ExtractorOptions): Extractor {
   const parsed = new ParsedFiles();
-  const look = (): Sources => new Sources(parsed, root, tsconfig);
+  const look = (): Sources => new Sources(parsed, root);
   let last: Outcome | undefined;
   return {
     async extract(files, onTasks) {

@@ -32,10 +32,10 @@ export type LibraryCall = (fn: Function, self: unknown, args: unknown[], node: t
 
 /** What the interpreter needs of the code around it. */
 export interface Host {
-  /** Whether the tsconfig turns `experimentalDecorators` on. */
-  legacyDecorators: boolean;
+  /** Whether the tsconfig of the node's file turns `experimentalDecorators` on. */
+  legacyDecorators(node: ts.Node): boolean;
   /** Whether a field with no initialiser is defined, as `undefined`. */
-  defineFields: boolean;
+  defineFields(node: ts.Node): boolean;
   callLibrary: LibraryCall;
   /** What `require(specifier)` gives at `node`. */
   require(specifier: string, node: ts.Node): unknown;

@@ -1,17 +1,33 @@
 /** Finds and parses source files. What it has parsed is kept until the file's text changes. */
 import path from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { Project, ts } from "ts-morph";
 import { readText } from "../project-files.js";
+import { Tsconfigs } from "../tsconfigs.js";
 
 /** The exports condition under which a package offers its source to the compiler. */
 const LIBRARY_CONDITION = "taskflow";
+
+/** As the bundler resolves imports, whatever a tsconfig says. */
+const RESOLVING: ts.CompilerOptions = {
+  module: ts.ModuleKind.Preserve,
+  moduleResolution: ts.ModuleResolutionKind.Bundler,
+  customConditions: [LIBRARY_CONDITION],
+  allowJs: true,
+  resolveJsonModule: true,
+  // The code is wanted, not its declarations.
+  noDtsResolution: true,
+};
+
+type Resolver = (specifier: string, importer: string) => ts.ResolvedModuleFull | undefined;
 
 /** What one extraction knows of the disk. */
 export class Sources {
   /** Every file that was read. */
   readonly read = new Set<string>();
-  readonly options: ts.CompilerOptions;
-  readonly #cache: ts.ModuleResolutionCache;
+  readonly #tsconfigs: Tsconfigs;
+  /** By the options of a tsconfig. */
+  readonly #resolvers = new Map<ts.CompilerOptions, Resolver>();
   readonly #texts = new Map<string, string>();
   /** By folder and specifier. */
   readonly #found = new Map<string, string | undefined>();
@@ -19,24 +35,19 @@ export class Sources {
 
   constructor(
     private readonly parsed: ParsedFiles,
-    root: string,
-    tsconfig: string | undefined,
+    private readonly root: string,
   ) {
-    this.options = {
-      ...this.#readConfig(tsconfig ?? ts.findConfigFile(root, ts.sys.fileExists)),
-      module: ts.ModuleKind.Preserve,
-      moduleResolution: ts.ModuleResolutionKind.Bundler,
-      customConditions: [LIBRARY_CONDITION],
-      allowJs: true,
-      resolveJsonModule: true,
-      // The code is wanted, not its declarations.
-      noDtsResolution: true,
-    };
-    this.#cache = ts.createModuleResolutionCache(root, (name) => name, this.options);
+    this.#tsconfigs = new Tsconfigs(root, (file) => this.read.add(file));
+  }
+
+  /** The options of the file's own tsconfig. */
+  optionsOf(file: string): ts.CompilerOptions {
+    return this.#tsconfigs.optionsOf(file);
   }
 
   text(file: string): string {
     this.read.add(path.normalize(file));
+    this.optionsOf(file); // A later extraction compares them.
     return this.#textOf(file);
   }
 
@@ -59,10 +70,11 @@ export class Sources {
 
   /** The files that `earlier` read, without those that are `spent` or have changed, and all that import one of these. */
   unchangedSince(earlier: Sources, spent: Iterable<string>): Set<string> {
-    if (JSON.stringify(this.options) !== JSON.stringify(earlier.options)) return new Set();
     const files = [...earlier.read].filter((file) => earlier.#texts.has(file));
     const hasChanged = (file: string): boolean =>
-      !ts.sys.fileExists(file) || this.#textOf(file) !== earlier.#texts.get(file);
+      !ts.sys.fileExists(file) ||
+      this.#textOf(file) !== earlier.#texts.get(file) ||
+      !isDeepStrictEqual(this.optionsOf(file), earlier.optionsOf(file));
     const changed = new Set([...spent, ...files.filter(hasChanged)]);
     const importers = new Map<string | undefined, string[]>();
     for (const { specifier, importer, file } of earlier.#imports) {
@@ -86,7 +98,7 @@ export class Sources {
   }
 
   #search(specifier: string, importer: string): string | undefined {
-    const found = ts.resolveModuleName(specifier, importer, this.options, ts.sys, this.#cache).resolvedModule;
+    const found = this.#resolverOf(importer)(specifier, importer);
     if (!found) return undefined;
     const file = path.normalize(found.resolvedFileName);
     if (!found.isExternalLibraryImport || specifier.startsWith(".") || file.endsWith(".json")) return file;
@@ -104,16 +116,14 @@ export class Sources {
     return false;
   }
 
-  #readConfig(file: string | undefined): ts.CompilerOptions {
-    if (!file) return {};
-    const host: ts.ParseConfigFileHost = {
-      ...ts.sys,
-      readFile: (name) => (this.read.add(path.normalize(name)), ts.sys.readFile(name)),
-      readDirectory: () => [],
-      // The type check reports a broken tsconfig.
-      onUnRecoverableConfigFileDiagnostic: () => {},
-    };
-    return ts.getParsedCommandLineOfConfigFile(file, undefined, host)?.options ?? {};
+  #resolverOf(file: string): Resolver {
+    const own = this.optionsOf(file);
+    if (!this.#resolvers.has(own)) {
+      const options = { ...own, ...RESOLVING };
+      const cache = ts.createModuleResolutionCache(this.root, (name) => name, options);
+      this.#resolvers.set(own, (name, from) => ts.resolveModuleName(name, from, options, ts.sys, cache).resolvedModule);
+    }
+    return this.#resolvers.get(own)!;
   }
 }
 

@@ -5,8 +5,6 @@ import type { Diagnostic } from "../diagnostics/diagnostic.js";
 export interface ExtractorOptions {
   /** The project's folder, absolute. Positions are relative to it. */
   root: string;
-  /** The tsconfig.json whose `paths` and decorator mode apply. Default: the nearest one at or above `root`, if any. */
-  tsconfig?: string | undefined;
   /** Whether it will extract only once, and so should spend nothing on making later calls quick. Default: false. */
   once?: boolean | undefined;
 }

@@ -20,8 +20,14 @@ export interface Carried {
   diagnostics: Diagnostic[];
 }
 
-/** Reads what `include` matched. `place` gives the key's place in the config. */
-export function carryFiles(root: string, outDir: string, inclusion: Inclusion, place: () => Span | undefined): Carried {
+/** Reads what `include` matched, and the files that the code has `needed`. `place` gives the key's place in the config. */
+export function carryFiles(
+  root: string,
+  outDir: string,
+  inclusion: Inclusion,
+  needed: readonly string[],
+  place: () => Span | undefined,
+): Carried {
   const refuse = (message: string, fix: string): Carried => ({
     files: new Map(),
     diagnostics: [diagnose(BUILD_CODES.cannotCarry, { message, span: place(), fix })],
@@ -34,7 +40,9 @@ export function carryFiles(root: string, outDir: string, inclusion: Inclusion, p
       "Write it from the project's root, or generate the files before the build. A wildcard matches no name that starts with a dot, and nothing in node_modules.",
     );
   }
-  const found = inclusion.matched.map((file) => ({ file, name: projectPath(root, file), stats: statSync(file) }));
+  const found = [...new Set([...inclusion.matched, ...needed])]
+    .sort()
+    .map((file) => ({ file, name: projectPath(root, file), stats: statSync(file) }));
   const secret = found.find(({ file }) => isEnvFile(file));
   if (secret) {
     return refuse(

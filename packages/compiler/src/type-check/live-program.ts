@@ -2,7 +2,7 @@ import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { installationRoot } from "@taskflow/sdk/installation";
 import { getTokenAtPosition, type StringLiteralLikeNode } from "typescript/ast";
-import type { API, Program, Snapshot, Type } from "typescript/sync";
+import type { API, ModuleResolver, Program, Snapshot, Type } from "typescript/sync";
 import { fileState, isSameState } from "../freshness.js";
 import { filesWithStems, stemsOf, stemsTriedBefore } from "../namesakes.js";
 import { isInstalled } from "../project-files.js";
@@ -36,12 +36,13 @@ export class LiveProgram {
     private readonly root: string,
     readonly rootFiles: readonly string[],
     readonly options: ProgramOptions,
+    moduleResolver?: ModuleResolver,
   ) {
     const startedAt = Date.now();
     const { compilerOptions, ambientFiles } = options;
     const snapshot = api.createSnapshot({
       fileNotifications: { invalidateAll: true },
-      createPrograms: [{ rootFiles: [...rootFiles, ...ambientFiles], compilerOptions }],
+      createPrograms: [{ rootFiles: [...rootFiles, ...ambientFiles], compilerOptions, options: { moduleResolver } }],
     });
     this.snapshot = snapshot;
     [this.program] = snapshot.operation.createdPrograms;

@@ -3,6 +3,7 @@ import { installationRoot } from "@taskflow/sdk/installation";
 import {
   type API,
   type Diagnostic,
+  JsxEmit,
   ModuleDetectionKind,
   ModuleKind,
   ModuleResolutionKind,
@@ -65,6 +66,7 @@ export function programOptions(api: API, root: string, tsconfig: string | undefi
   return {
     compilerOptions: {
       allowJs: true,
+      jsx: JsxEmit.ReactJSX,
       strict: strictByDefault(root),
       ...own,
       ...ALWAYS,

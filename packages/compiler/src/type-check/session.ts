@@ -6,6 +6,7 @@ import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.
 import { projectPath } from "../diagnostics/span.js";
 import { explainExpand } from "./explain-expand.js";
 import { LiveProgram } from "./live-program.js";
+import { OtherTsconfigs } from "./other-tsconfigs.js";
 import { programOptions } from "./program-options.js";
 import { type Asking, IN_FULL, plainlyReturnsData, readShape } from "./read-shape.js";
 import { type Shape, UNKNOWN } from "./shape.js";
@@ -31,11 +32,13 @@ interface Findings {
 /** One native TypeScript process, and what it has said. Every call blocks, so this lives in a thread. */
 export class TypeSession implements TypeQuestions {
   private readonly api: API;
+  private readonly others: OtherTsconfigs;
   private live: LiveProgram | undefined;
   private readonly findings = new Map<string, Findings>();
 
   constructor(private readonly options: TypeCheckOptions) {
     this.api = new API({ cwd: options.root });
+    this.others = new OtherTsconfigs(this.api, options.root);
   }
 
   check(rootFiles: readonly string[]): TypeReport {
@@ -47,8 +50,11 @@ export class TypeSession implements TypeQuestions {
     if (sources.length > 0) {
       const syntactic = live.program.getSyntacticDiagnostics(sources);
       // What follows from a syntax error is noise.
-      const broken = new Set(syntactic.map(({ fileName }) => fileName));
-      const semantic = live.program.getSemanticDiagnostics(sources).filter(({ fileName }) => !broken.has(fileName));
+      const broken = new Set(syntactic.map(({ fileName }) => path.resolve(fileName ?? "")));
+      const checked = sources.filter(
+        (file) => !broken.has(file) && (this.others.canCheck(file) || rootFiles.includes(file)),
+      );
+      const semantic = checked.length > 0 ? live.program.getSemanticDiagnostics(checked) : [];
       for (const each of [...syntactic, ...semantic].filter((found) => this.matters(found))) {
         this.findings.get(path.resolve(each.fileName ?? ""))?.diagnostics.push(this.describe(each));
       }
@@ -115,7 +121,12 @@ export class TypeSession implements TypeQuestions {
       for (const file of updated) this.findings.delete(file);
       return live;
     }
-    this.live = new LiveProgram(this.api, root, rootFiles, options);
+    const create = (): LiveProgram => new LiveProgram(this.api, root, rootFiles, options, this.others.resolver);
+    this.live = create();
+    if (this.others.startResolvingFor(this.live.states.keys())) {
+      this.live.dispose();
+      this.live = create();
+    }
     const affected = live && this.live.affectedSince(live);
     for (const file of affected ?? this.findings.keys()) this.findings.delete(file);
     live?.dispose();

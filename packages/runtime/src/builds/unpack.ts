@@ -1,15 +1,11 @@
 import fs from "node:fs";
-import { createRequire } from "node:module";
 import path from "node:path";
-import { TaskflowError } from "@taskflow/sdk/errors";
-import { installationRoot } from "@taskflow/sdk/installation";
 import type { Manifest } from "@taskflow/sdk/manifest";
 import { CARRIED_FOLDER, nameInBuild } from "@taskflow/sdk/project-file";
 import { codeOf, writeFailure } from "../blobs/disk.js";
 import { CATALOG_FILE, catalogText } from "./catalog.js";
+import { findPackages } from "./packages.js";
 import type { Build } from "./read.js";
-
-const PACKAGE_NAME = /^(?:@[\w~-][\w.~-]*\/)?[\w~-][\w.~-]*$/;
 
 /** Writes a build to `folder`, which appears whole or not at all. Another process may be doing the same. */
 export function unpack({ manifest, files }: Build, folder: string): void {
@@ -28,27 +24,12 @@ export function unpack({ manifest, files }: Build, folder: string): void {
   }
 }
 
-/** Lets the bundle in `folder` import its packages: the project's copy or else ours, and always the running Taskflow. */
-export function linkPackages({ packages }: Manifest, folder: string, root: string): void {
-  for (const name of new Set([...Object.keys(packages), "taskflow-ts"])) {
-    const target =
-      name === "taskflow-ts" ? installationRoot : (findPackage(name, root) ?? findPackage(name, installationRoot));
-    if (target === undefined) {
-      throw new TaskflowError(
-        "failed",
-        `This build imports the package "${name}", which is not installed in ${root}. ` +
-          `Install it there: npm install ${name}@${packages[name]}`,
-      );
-    }
-    link(fs.realpathSync.native(target), path.join(folder, "node_modules", name));
-  }
-}
-
-function findPackage(name: string, from: string): string | undefined {
-  if (!PACKAGE_NAME.test(name)) return undefined;
-  // A package named like a built-in module has no search paths of its own.
-  const folders = createRequire(path.join(from, "package.json")).resolve.paths("any-package") ?? [];
-  return folders.map((folder) => path.join(folder, name)).find((folder) => fs.existsSync(folder));
+/** Lets the bundle in `folder` import its packages, as `findPackages` finds them. */
+export function linkPackages(manifest: Manifest, folder: string, root: string): void {
+  for (const [name, target] of findPackages(manifest, root)) link(target, path.join(folder, "node_modules", name));
+  // A script that travels with the build imports the project's packages, wherever the build is unpacked.
+  const [installed, carried] = [path.join(root, "node_modules"), path.join(folder, CARRIED_FOLDER)];
+  if (manifest.carried && fs.existsSync(installed)) link(installed, path.join(carried, "node_modules"));
 }
 
 function link(target: string, at: string): void {
