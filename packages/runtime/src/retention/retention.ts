@@ -25,6 +25,7 @@ const RUN_TABLES = [
   "commands",
   "sla_misses",
   "run_links",
+  "notes",
 ];
 
 /** A run stays while its backfill is under way, which would start it again, or a run that stays links to it. */

@@ -4,6 +4,7 @@ import type { Database, Dialect, Queries } from "./database.js";
 import { accessTables } from "./schema/access.js";
 import { clusterTables } from "./schema/cluster.js";
 import { instanceStateTable } from "./schema/instance-state.js";
+import { noteTables } from "./schema/notes.js";
 import { runTables } from "./schema/runs.js";
 import { scheduleTables } from "./schema/schedules.js";
 import { secretTables } from "./schema/secrets.js";
@@ -16,6 +17,7 @@ const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     INSERT INTO pools (name, slots, description) VALUES ('${DEFAULT_POOL}', ${DEFAULT_POOL_SLOTS}, 'Tasks that name no pool');
   `,
   instanceStateTable,
+  noteTables,
 ];
 
 /** The store format that this release writes. */
