@@ -1,7 +1,8 @@
+import { jsonSchema } from "@taskflow/sdk/graph/settings";
 import type { JsonSchema } from "@taskflow/sdk/json-schema";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { unknownNames } from "./json-schema.js";
+import { reviveDates, unknownNames } from "./json-schema.js";
 
 const Limits = z.object({ max: z.number().default(1) }).meta({ id: "Limits" });
 const Tree = z.object({
@@ -40,4 +41,24 @@ test("ends on a value that holds itself, and lists only the first mistakes of a 
   const tree = { children: [] as unknown[] };
   tree.children.push(tree, ...Array.from({ length: 1000 }, () => ({ kids: [] })));
   expect(check(Tree, tree)).toHaveLength(20);
+});
+
+test("turns ISO text into a Date only where the schema takes a date and no string", () => {
+  const schema = z.object({
+    at: z.date().min(new Date(0)),
+    list: z.array(z.object({ on: z.coerce.date().nullable() })),
+    either: z.union([z.string(), z.date()]),
+    text: z.iso.date(),
+    never: z.date(),
+  });
+  const root = jsonSchema.parse(schema, "params", () => {}) as JsonSchema;
+  expect(root.properties!.at).toEqual({ "x-date": { min: "1970-01-01T00:00:00.000Z" } });
+  const rest = { either: "2026-03-01", text: "2026-03-01", never: "2026-02-30" };
+  expect(
+    reviveDates({ at: "2026-03-01T09:00+09:00", list: [{ on: "2026-03-02" }, { on: null }], ...rest }, root),
+  ).toEqual({
+    at: new Date("2026-03-01T00:00Z"),
+    list: [{ on: new Date("2026-03-02") }, { on: null }],
+    ...rest,
+  });
 });

@@ -45,6 +45,41 @@ export function unknownNames(given: unknown, root: JsonSchema, field: string): F
   return issues;
 }
 
+const ISO_DATE = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
+
+/**
+ * JSON and the command line carry a date as text. This turns ISO text into a `Date` wherever the schema takes a date and
+ * no string. It changes `given` in place.
+ */
+export function reviveDates(given: unknown, root: JsonSchema): unknown {
+  const seen = new Set<object>();
+  const visit = (value: unknown, candidates: (JsonSchema | boolean | undefined)[]): unknown => {
+    if (typeof value === "string") {
+      const day = ISO_DATE.exec(value)?.[1];
+      // `Date` rolls 30 February over into March, so the day must survive a round trip.
+      if (!day || !new Date(day).toJSON()?.startsWith(day)) return value;
+      const schemas = alternatives(candidates, root);
+      const takesText = schemas.some(({ type }) => [type].flat().includes("string"));
+      return !takesText && schemas.some((schema) => schema["x-date"]) ? new Date(value) : value;
+    }
+    if (typeof value !== "object" || value === null || seen.has(value)) return value;
+    const fitting = alternatives(candidates, root).filter(
+      ({ type }) => type === (Array.isArray(value) ? "array" : "object"),
+    );
+    if (fitting.length === 0) return value;
+    seen.add(value);
+    for (const [key, part] of Object.entries(value)) {
+      const revived = visit(
+        part,
+        fitting.map((schema) => placeOf(key, schema)),
+      );
+      if (revived !== part) Object.assign(value, { [key]: revived });
+    }
+    return value;
+  };
+  return visit(given, [root]);
+}
+
 function placeOf(key: string, schema: JsonSchema): JsonSchema | boolean | undefined {
   const { type, prefixItems, items, properties, additionalProperties } = schema;
   if (type === "array") return prefixItems?.[Number(key)] ?? items ?? true;

@@ -1,3 +1,9 @@
+/** The earliest and latest value of a date, as ISO strings. */
+export interface DateRange {
+  min?: string;
+  max?: string;
+}
+
 /** The keywords that zod writes and Taskflow reads. */
 export interface JsonSchema {
   $ref?: string;
@@ -14,6 +20,8 @@ export interface JsonSchema {
   properties?: Record<string, JsonSchema>;
   required?: string[];
   additionalProperties?: JsonSchema | boolean;
+  /** Present where the zod schema takes a `Date`. */
+  "x-date"?: DateRange;
 }
 
 /** The schema that a `$ref` within `root` names. */

@@ -67,6 +67,7 @@ export const Expr: z.ZodType<Expr> = z.lazy(() => {
 /** A task's options after defaults, overrides and policies. `TaskOptions` documents each. */
 export const TaskSettings = z
   .object({
+    doc: z.string(),
     retries: z.int().nonnegative(),
     retryDelay: Milliseconds,
     /** The factor between one delay and the next. */
@@ -165,6 +166,7 @@ export type ClassRef = z.infer<typeof ClassRef>;
 export const DagManifest = z.object({
   id: Id,
   description: z.string().optional(),
+  doc: z.string().optional(),
   tags: z.array(z.string()).optional(),
   owner: z.string().optional(),
   schedule: ScheduleManifest.optional(),

@@ -6,6 +6,8 @@ import type { TriggerRule } from "./states.js";
 
 /** The options of a task that are plain data. Weakest first: DAG `defaults`, group `defaults`, `@task`, `.override`, policy. */
 export interface TaskDataOptions {
+  /** Markdown about the task, which the web app shows. Default: none. */
+  doc?: string;
   /** How many more attempts follow a failed one. Default: 0. */
   retries?: number;
   /** The wait before the first retry. Default: `"10s"`. */
@@ -126,6 +128,8 @@ export type Schedule = string | { every: Duration } | { assets: readonly string[
 export interface DagDataOptions {
   /** Shown in lists and in the web app. Default: none. */
   description?: string;
+  /** Markdown about the DAG, which the web app shows. Default: none. */
+  doc?: string;
   /** For filtering. Default: none. */
   tags?: readonly string[];
   /** Who answers for the DAG. Default: nobody. */

@@ -8,7 +8,7 @@ import { dagMetadata } from "@taskflow/sdk/metadata";
 import { DEFAULT_POOL, DEFAULT_QUEUE } from "@taskflow/sdk/states";
 import type { StoredValue } from "../graph/types.js";
 import type { Calls, InstanceSettings, ParsedParams } from "../runners/types.js";
-import { unknownNames } from "../json-schema.js";
+import { reviveDates, unknownNames } from "../json-schema.js";
 import { runLog, type LogId } from "../logs/types.js";
 import { deliver, type Progress } from "./deliver.js";
 import { WorkScope } from "./scope.js";
@@ -73,7 +73,7 @@ async function parseParams(
   if (!schema) return params.map((each) => ({ params: each }));
   const parse = async (text: StoredValue): Promise<ParsedParams> => {
     try {
-      const given = decode(text);
+      const given = reviveDates(decode(text), plan.dag.params ?? {});
       const unknown = unknownNames(given, plan.dag.params ?? {}, "params");
       const parsed = await schema.safeParseAsync(given);
       if (parsed.success) return unknown.length > 0 ? { issues: unknown } : { params: encode(parsed.data, "params") };

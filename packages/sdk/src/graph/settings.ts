@@ -1,6 +1,7 @@
 /** The rules for every option, which also turn it into the manifest's form. */
 import { createRequire } from "node:module";
 import type { z } from "zod";
+import type { DateRange } from "../json-schema.js";
 import type { DagManifest, TaskSettings } from "../manifest.js";
 import type { DagDataOptions } from "../options.js";
 import { CALLBACK_NAMES, type CallbackName, TRIGGER_RULES } from "../states.js";
@@ -35,6 +36,7 @@ export interface GroupLayer {
 }
 
 export const SETTING_RULES: Rules<TaskSettings> = {
+  doc: text,
   retries: integerFrom(0),
   retryDelay: duration,
   retryBackoff: {
@@ -87,13 +89,25 @@ function layerRules(rule: Rule<true>): Rules<TaskLayer> {
   };
 }
 
+/** JSON Schema has no type for a `Date`, so `z.date()` and `z.coerce.date()` get the keyword `x-date`, with their range. */
+function markDate({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; jsonSchema: object }): void {
+  const { def } = zodSchema._zod;
+  if (def.type !== "date") return;
+  const range: DateRange = {};
+  for (const { _zod } of (def.checks ?? []) as z.core.$ZodChecks[]) {
+    if (_zod.def.check === "greater_than") range.min = new Date(_zod.def.value as Date).toJSON();
+    if (_zod.def.check === "less_than") range.max = new Date(_zod.def.value as Date).toJSON();
+  }
+  Object.assign(jsonSchema, { "x-date": range });
+}
+
 /** A zod schema, as the JSON Schema of what it accepts. */
 export const jsonSchema: Rule<Record<string, unknown>> = {
   expected: 'a schema from "zod", version 4',
   parse(value) {
     if (typeof value !== "object" || value === null || !("_zod" in value)) return undefined;
     const schema = value as z.ZodType;
-    const options = { io: "input", unrepresentable: "any" } as const;
+    const options = { io: "input", unrepresentable: "any", override: markDate } as const;
     if (typeof schema.toJSONSchema === "function") return { ...schema.toJSONSchema(options) };
     // Before zod 4.2 a schema has no such method.
     return { ...(createRequire(import.meta.url)("zod") as typeof z).toJSONSchema(schema, options) };
@@ -102,6 +116,7 @@ export const jsonSchema: Rule<Record<string, unknown>> = {
 
 const DAG_DATA_RULES = {
   description: text,
+  doc: text,
   tags: names,
   owner: text,
   ...TIMING_RULES,
