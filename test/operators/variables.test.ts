@@ -36,7 +36,7 @@ describe("taskflow variables", () => {
     expect(bad).toMatchObject({ exitCode: 2, stderr: expect.stringMatching(/^(?!.*hunter22).*line 2/) });
     await taskflow("variables", "export", "out.json");
     const file = path.join(root, "out.json");
-    expect(JSON.parse(readFileSync(file, "utf8"))).toEqual({ city: "Zürich", n: { value: 3, description: "why" } });
+    expect(JSON.parse(readFileSync(file, "utf8"))).toEqual({ city: "Zürich", n: { value: "3", description: "why" } });
     expect(statSync(file).mode & 0o777).toBe(0o600);
   });
 

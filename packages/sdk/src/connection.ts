@@ -1,6 +1,7 @@
 import { TaskflowError } from "./errors.js";
 import { findScope } from "./scope.js";
 import { connectionOverride, decodeUrlPart, overrideName } from "./secret-rules.js";
+import { isAmbiguous } from "./url-parts.js";
 
 /** A connection's URL and its decoded parts. */
 export interface Connection {
@@ -21,17 +22,25 @@ export interface Connection {
   extra: Record<string, string>;
 }
 
-/** Splits a connection's URL. The error for a bad one does not repeat it, as it may hold a password. */
+/** The error does not repeat the URL, as it may hold a password. */
+function badUrl(id: string): TaskflowError {
+  const message = `is not a URL such as postgres://user:password@host:5432/database. In a password, write # as %23, / as %2F, ? as %3F and \\ as %5C. After the host, write @ as %40.`;
+  return new TaskflowError("invalid", `Connection "${id}" ${message}`, [{ field: "url", message: `This ${message}` }]);
+}
+
+/** Throws unless the URL can be stored: it is well-formed, and there is no doubt where its password ends. */
+export function checkConnection(id: string, url: string): void {
+  parseConnection(id, url);
+  if (isAmbiguous(url)) throw badUrl(id);
+}
+
+/** Splits a connection's URL. */
 export function parseConnection(id: string, url: string): Connection {
   const parsed = URL.parse(url);
-  // A "#", "/" or "?" in a password ends the host early, which would send or show the rest in the wrong place.
-  const cutShort = parsed && !parsed.username && !parsed.password && /^[^/]*\/\/[^/?#]*:\d*[/?#][^=]*[^/]@/.test(url);
-  if (!parsed || cutShort || !/^(sqlite:|[^:]+:\/\/)/i.test(url)) {
-    throw new TaskflowError(
-      "invalid",
-      `Connection "${id}" is not a URL such as postgres://user:password@host:5432/database. In a password, write # as %23, / as %2F and ? as %3F.`,
-    );
-  }
+  if (!parsed || !/^(sqlite:|[^:]+:\/\/)/i.test(url)) throw badUrl(id);
+  // A "#", "/" or "?" in a password ends the host early, and the rest would be sent to the wrong place. A host such as
+  // "db.example.com" is hardly the piece of a password, so a URL with one is taken at its word.
+  if (isAmbiguous(url) && !/\.\w+$|^localhost$|^\[/.test(parsed.hostname)) throw badUrl(id);
   return {
     id,
     url,

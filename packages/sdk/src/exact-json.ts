@@ -50,6 +50,13 @@ export function stringifyExactJson(
   replacer?: ((this: unknown, key: string, value: unknown) => unknown) | null,
   indent?: number | string,
 ): string {
+  if (!replacer) {
+    try {
+      return JSON.stringify(value, null, indent);
+    } catch {
+      // It holds a bigint. Any other error is thrown again below.
+    }
+  }
   let mark: string | undefined;
   const json = JSON.stringify(
     value,
@@ -62,4 +69,14 @@ export function stringifyExactJson(
     indent,
   );
   return mark ? json.replaceAll(new RegExp(`"${mark}:(-?\\d+)"`, "g"), "$1") : json;
+}
+
+/**
+ * The value that `JSON.parse` would have given, if that prints every integer with the same digits, as it does for 10^20.
+ * Otherwise the value as it is.
+ */
+export function withoutNeedlessBigints(value: unknown): unknown {
+  const exact = stringifyExactJson(value);
+  const rounded: unknown = JSON.parse(exact);
+  return JSON.stringify(rounded) === exact ? rounded : value;
 }

@@ -58,6 +58,8 @@ export interface InstanceState {
 export interface VariableText {
   text: string;
   json: boolean;
+  /** Whether it was declared secret. Without a declaration, its key and its content decide. */
+  secret?: boolean | undefined;
 }
 
 /** What the worker offers to the SDK and the operators while a task or a callback runs. */

@@ -1,5 +1,7 @@
+import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { connectionSecrets, redactUrl, variableSecrets } from "./secret-rules.js";
+import { checkConnection } from "./connection.js";
+import { connectionSecrets, redactUrl, showConnection, variableSecrets } from "./secret-rules.js";
 
 describe("secret rules", () => {
   it.each([
@@ -16,6 +18,71 @@ describe("secret rules", () => {
   ])("hides the secret of %s", (url, shown, secret) => {
     expect(redactUrl(url)).toBe(shown);
     expect(connectionSecrets(url)).toContain(secret);
+  });
+
+  it.each([
+    ["postgres://etl:FAKE1@db:5432/sales?sslmode=require", "postgres://etl:***@db:5432/sales?sslmode=require"],
+    ["postgres://db/x?user=me@corp&pw=FAKE1", "postgres://db/x?user=me@corp&pw=***"],
+    ["postgres://db/x?options=-c%20password%3DFAKE1", "postgres://db/x?options=***"],
+    ["postgres://db/x?sslmode=require;password=FAKE1", "postgres://db/x?sslmode=***"],
+    ["redis://FAKE1@cache:6379/0", "redis://***@cache:6379/0"],
+    ["redis://:FAKE1@cache", "redis://:***@cache"],
+    ["https://FAKE1:x-oauth-basic@example.com", "https://***:***@example.com"],
+    ["https://example.com/hooks/catch/12/FAKE1/", "https://example.com/hooks/***/12/***/"],
+    ["https://example.com/v1?FAKE1", "https://example.com/v1?***"],
+    ["https://example.com/?X-Custom=FAKE1", "https://example.com/?X-Custom=***"],
+    ["wss://example.com/v3/FAKE1#FAKE1", "wss://example.com/v3/***#***"],
+    ["sqlserver://db;database=x;user=sa;password=FAKE1", "sqlserver://db;***"],
+    ["sqlserver://db;password=FAKE1;a=b@c/d", "sqlserver://db;***"],
+    ["hive://db/x;password=FAKE1", "hive://db/***"],
+    ["wasb://acct?connection_string=AccountName%3Da%3BAccountKey%3DFAKE1", "wasb://acct?connection_string=***"],
+    ["gcp://?__extra__=%7B%22a%22%3A%7B%22private_key%22%3A%22FAKE1%22%7D%7D", "gcp://?__extra__=***"],
+    ["aws://?proxy=http%3A%2F%2Fu%3AFAKE1%40p&region_name=eu-west-1", "aws://?proxy=***&region_name=eu-west-1"],
+    ["smtp://a%40b.com:FAKE1@mail:587?from=a@b.com", "smtp://a%40b.com:***@mail:587?from=a@b.com"],
+  ])("shows only the harmless parts of %s", (url, shown) => {
+    checkConnection("c", url);
+    expect(showConnection(url)).toBe(shown);
+    expect(connectionSecrets(url)).toContain("FAKE1");
+  });
+
+  it.each(["sqlite:data/a b.db", "sqlite::memory:", "sqlite:///home/a@b/x.db?mode=ro", "postgres://etl@db/x"])(
+    "hides nothing of %s",
+    (url) => {
+      checkConnection("c", url);
+      expect([showConnection(url), connectionSecrets(url)]).toEqual([url, []]);
+    },
+  );
+
+  it("shows no piece of a password that was not escaped", () => {
+    const unit = fc.constantFrom("Q", "9", ...Array.from("@/?#:=&;\\ %."));
+    const property = fc.property(fc.constantFrom("postgres", "https", "redis"), fc.string({ unit }), (scheme, text) => {
+      expect(showConnection(`${scheme}://etl:${text}@db/x`)).not.toMatch(/[Q9]/);
+    });
+    fc.assert(property, { seed: 1, numRuns: 3000 });
+  });
+
+  it.each([
+    "postgres://etl:p@ss/word@db/x",
+    "postgres://etl:12?a=b@db",
+    "https://u:p@a.b/c@host",
+    "https://u:1\\x@host",
+  ])("refuses to store %s", (url) => expect(() => checkConnection("c", url)).toThrow("%2F"));
+
+  it("leaves a request's own data in its URL, and ordinary words in other text", () => {
+    const url = "https://example.com/users/a@b.com/orders?page=2&team=sales";
+    expect(redactUrl(url)).toBe(url);
+    expect(connectionSecrets("https://example.com/orders?team=sales")).toEqual(["team=sales"]);
+  });
+
+  it.each([
+    ["api_tokens", '{"github":"FAKE1"}'],
+    ["proxies", '{"https":"http:\\/\\/u:FAKE1@p:3128"}'],
+    ["db_url", "postgres://etl:FAKE1@db/x"],
+    ["dsn", "host=db password=FAKE1 user=etl"],
+    ["odbc", "Server=db;PWD={FAKE1};"],
+    ["alerts", "https://example.com/services/T1/B1/FAKE1"],
+  ])("finds the secret of the Variable %s", (key, text) => {
+    expect(variableSecrets(key, { text, json: false })).toContain("FAKE1");
   });
 
   it("finds a Variable's secrets by its key and its fields", () => {

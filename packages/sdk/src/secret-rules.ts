@@ -1,18 +1,28 @@
 /** Which Variables and which parts of a connection's URL are secret, and where the environment overrides them. */
+import { parseExactJson } from "./exact-json.js";
 import type { VariableText } from "./scope.js";
+import { decodeUrlPart, isHarmlessExtra, urlParts, type UrlPart } from "./url-parts.js";
+
+export { decodeUrlPart };
 
 /** What stands in a secret's place. */
 export const MASK = "***";
 
 /** Airflow's sensitive names, and a few more. A bare "key" is not one: `my_key` and `sort_key` are ordinary. */
 const SECRET_NAME =
-  /secret|passw(or)?d|passphrase|token(?!s\b|izer)|authorization|credential|(api|private|access|signing|encryption)[-_. ]?key|keyfile_dict|service_account|webhook/i;
+  /secret|passw(or)?d|passphrase|token(?!s|izer)|(?<!(^|[-_. ])(max|min|num|n|new|total|input|output|prompt|completion)[-_. ]?)tokens|authorization|credential|(api|private|access|account|signing|encryption|licen[cs]e|master|ssh)[-_. ]?key|keyfile_dict|service_account|webhook|(^|[-_.])(pwd|pass)$/i;
 /** Names that are secret only among a connection's extras. */
-const SECRET_EXTRA = /(^|[-_.])(key|sig|signature|auth|pass|pwd|code|cookie|jwt|appid)$/i;
-/** A long run of letters and digits in an HTTP URL, such as the last part of a webhook's path. */
+const SECRET_EXTRA = /(^|[-_.])(key|sig|signature|auth|pw|code|cookie|jwt|appid)$/i;
+/** A long run of letters and digits in a URL, such as the last part of a webhook's path. */
 const OPAQUE = /^(?=.*[\dA-Z])[\w:+=~.-]{16,}$/;
 /** The last part of a Slack webhook's path, whatever it looks like. */
-const SLACK_TOKEN = /(?<=^\/services\/T\w*\/B\w*\/)[^/]+/;
+const SLACK_TOKEN = /\/services\/T\w*\/B\w*\/([\w-]+)/g;
+/** Words and small numbers, such as `us-east-1`. Masking these wherever they occur would shred ordinary text. */
+const ORDINARY = /^(?=.{0,24}$)(([A-Z]?[a-z]{1,12}|[A-Z]{1,12}|\d{1,5})([-_ ./]|$))*$/;
+/** The password of a URL within other text. It may hold a `/`, unless it starts like a port. */
+const URL_PASSWORD = /:\/\/[^\s:/?#"'<>]{0,256}:(?!\d+[/?#])([^\s"/]{1,2048}|[^\s"@]{1,2048})@/g;
+/** `name=value` as connection strings and queries write it. */
+const SETTING = /(?<![\w.-])([\w.-]{1,60})=(?:\{([^}]{1,2048})\}|'([^']{1,2048})'|([^\s;&"']+))/g;
 
 /** JSON that could hold a secret starts so. Other text is not parsed, as the error would cost more than the read. */
 const JSON_START = /^\s*[[{"\d]/;
@@ -22,66 +32,109 @@ export function isSecretName(name: string): boolean {
   return SECRET_NAME.test(name);
 }
 
-/** The texts to mask once this Variable has been read: all of it if its key is secret, or else its secret fields. */
-export function variableSecrets(key: string, { text }: VariableText): string[] {
-  const secret = isSecretName(key);
-  const found = secret ? [text] : [];
-  const pending: [unknown, boolean][] = [[JSON_START.test(text) ? parseJson(text) : undefined, secret]];
-  for (const [value, hidden] of pending) {
+/** The strings and long numbers of a JSON text with the name of each, or else the text itself. */
+function* fieldsOf(text: string): Generator<{ text: string; name: string; underSecretName: boolean }> {
+  const pending: [unknown, string, boolean][] = [[JSON_START.test(text) ? parseOrKeep(text) : text, "", false]];
+  for (const [value, name, underSecretName] of pending) {
     if (typeof value === "object" && value !== null) {
-      for (const [name, field] of Object.entries(value)) pending.push([field, hidden || isSecretName(name)]);
-    } else if (hidden && (typeof value === "string" || (typeof value === "number" && value > 999))) {
-      found.push(String(value));
+      for (const [key, field] of Object.entries(value))
+        pending.push([field, key, underSecretName || isSecretName(key)]);
+    } else if (typeof value === "string" || typeof value === "bigint" || (typeof value === "number" && value > 999)) {
+      yield { text: String(value), name, underSecretName };
     }
   }
-  return found.filter((each) => each !== "");
 }
 
-function parseJson(text: string): unknown {
+function parseOrKeep(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseExactJson(text);
   } catch {
-    return undefined;
+    return text;
   }
 }
 
-/** Undoes percent-encoding. A `%` that starts no escape stays, as it does in a URL. */
-export function decodeUrlPart(part: string): string {
-  return part.replaceAll(/(%[\da-f]{2})+/gi, (escapes) => Buffer.from(escapes.replaceAll("%", ""), "hex").toString());
+/** The passwords of the URLs in a text, as written and decoded. */
+function urlPasswords(text: string): string[] {
+  return [...text.matchAll(URL_PASSWORD)].flatMap(([, password]) => [password!, decodeUrlPart(password!)]);
 }
 
-/** The URL with each secret part replaced by what `replace` makes of it. */
-function replaceSecrets(text: string, replace: (encoded: string) => string): string {
-  const url = URL.parse(text);
-  if (!url) return replace(text);
-  const web = /^https?:$/.test(url.protocol);
-  if (url.password) url.password = replace(url.password);
-  else if (url.username && web) url.username = replace(url.username);
-  if (web) url.pathname = url.pathname.replace(SLACK_TOKEN, replace);
-  if (web) url.pathname = url.pathname.replaceAll(/[^/]+/g, (part) => (OPAQUE.test(part) ? replace(part) : part));
-  url.search = url.search.replaceAll(/([^?&=]+)=([^&]+)/g, (pair, name: string, value: string) => {
-    const secret = isSecretName(name) || SECRET_EXTRA.test(name) || (web && OPAQUE.test(value));
-    return secret ? `${name}=${replace(value)}` : pair;
-  });
-  if (url.hash) url.hash = replace(url.hash.slice(1));
-  return url.href;
+/** The values of a text's `password=...` settings and the like, and the tokens of its Slack webhooks. */
+function secretSettings(text: string): string[] {
+  const settings = text.includes("=") ? [...text.matchAll(SETTING)] : [];
+  return [
+    ...settings.filter(([, name]) => isSecretName(name!) || name === "sig").map((found) => found.slice(2).join("")),
+    ...[...text.matchAll(SLACK_TOKEN)].map(([, token]) => token!),
+  ];
 }
 
-/** The texts to mask once this connection has been read: each secret part, as written and decoded. */
+/**
+ * The texts to mask for this Variable: all of it if it is secret, and otherwise the fields and settings with secret
+ * names. Of one that is declared not secret, only the passwords of URLs remain.
+ */
+export function variableSecrets(key: string, { text, secret }: VariableText): string[] {
+  const whole = secret ?? isSecretName(key);
+  const found = new Set(whole ? [text] : []);
+  for (const field of fieldsOf(text)) {
+    if (whole || (secret !== false && field.underSecretName)) found.add(field.text);
+    for (const password of urlPasswords(field.text)) found.add(password);
+    if (secret !== false) for (const setting of secretSettings(field.text)) found.add(setting);
+  }
+  return [...found].filter((each) => each !== "" && each !== MASK);
+}
+
+/** Whether a Variable is secret: as declared, or else by its name and by what it holds. */
+export function isSecretVariable(key: string, value: VariableText): boolean {
+  return value.secret ?? (isSecretName(key) || variableSecrets(key, value).length > 0);
+}
+
+/** Whether a part of a URL is secret for certain, and not only unknown. */
+function isCredential({ text, place }: UrlPart, url: string): boolean {
+  if (place === undefined || place === "host") return false;
+  if (place === "user") return !/^[^/]*\/\/[^/:]*:[^/]{2,}@/.test(url) || OPAQUE.test(text);
+  if (place.startsWith("path ")) return OPAQUE.test(text) || secretSettings(url).includes(text);
+  if (!place.startsWith("extra ")) return true;
+  const name = place.slice("extra ".length);
+  return isSecretName(name) || SECRET_EXTRA.test(name) || OPAQUE.test(text);
+}
+
+/** The texts to mask for this connection: what `showConnection` hides, as written and decoded, and the secrets within. */
 export function connectionSecrets(url: string): string[] {
-  const found = new Set<string>();
-  replaceSecrets(url, (encoded) => {
-    const spaced = decodeUrlPart(encoded.replaceAll("+", " "));
-    const withoutScheme = spaced.replace(/^(Bearer|Basic|Token) +(?=\S)/i, "");
-    found.add(encoded).add(decodeUrlPart(encoded)).add(spaced).add(withoutScheme);
-    return encoded;
-  });
-  return [...found];
+  const found = [URL.parse(url)?.password ?? "", ...urlPasswords(url)];
+  for (const part of urlParts(url)) {
+    if (part.place === undefined) continue;
+    const decoded = decodeUrlPart(part.text);
+    const spaced = decodeUrlPart(part.text.replaceAll("+", " "));
+    if (isCredential(part, url) || !ORDINARY.test(spaced)) {
+      found.push(part.text, decoded, spaced, spaced.replace(/^(Bearer|Basic|Token) +(?=\S)/i, ""));
+    } else if (part.place.startsWith("extra ")) {
+      found.push(`${part.place.slice("extra ".length)}=${part.text}`.replace(/^=/, "?"));
+    }
+    // Airflow keeps extras as JSON, and an extra can be a connection string or another URL.
+    for (const { text, name, underSecretName } of [...fieldsOf(decoded), ...fieldsOf(spaced)]) {
+      const isUnknown = name !== "" && !isHarmlessExtra(name, text) && !ORDINARY.test(text);
+      if (underSecretName || SECRET_EXTRA.test(name) || isUnknown) found.push(text);
+      found.push(...urlPasswords(text), ...secretSettings(text));
+    }
+  }
+  return [...new Set(found)].filter((each) => each !== "" && each !== MASK);
 }
 
-/** A connection's URL as listings show it. */
+/** A connection's URL as listings show it: with `***` for all that is not known to be harmless. */
+export function showConnection(url: string): string {
+  return urlParts(url)
+    .map(({ text, place }) => (place === undefined ? text : MASK))
+    .join("");
+}
+
+/** The URL of a request that a task made, with `***` for its credentials. Its other parts are the task's own data. */
 export function redactUrl(url: string): string {
-  return replaceSecrets(url, () => MASK);
+  // The request has settled which part is the host, so an `@` after it is set aside while the URL is taken apart.
+  const plain = url.replace(
+    /^([^/]*\/\/[^/]*)(.*)$/s,
+    (_, start: string, rest: string) => start + rest.replaceAll("@", "\0"),
+  );
+  const parts = urlParts(plain).map((part) => (isCredential(part, plain) ? MASK : part.text));
+  return parts.join("").replaceAll("\0", "@");
 }
 
 /** The environment variable that overrides a Variable (`VAR`) or a connection (`CONN`). */

@@ -6,15 +6,22 @@ import { variable } from "./variable.js";
 describe("variable", () => {
   it("gives back what was set", async () => {
     enterTask();
-    for (const value of ["007", "", 7, 0, false, null, { a: [1] }]) {
+    for (const value of ["007", "", 7, 0, false, null, { a: [1] }, { id: 1234567890123456789n }]) {
       await variable.set("v", value);
       expect(await variable.get("v")).toEqual(value);
     }
   });
 
+  it("never rounds a long integer to fit a schema", async () => {
+    enterTask({ variables: { id: "1234567890123456789", large: "100000000000000000000" } });
+    expect(await variable.get("id", z.bigint())).toBe(1234567890123456789n);
+    await expect(variable.get("id", z.number())).rejects.toThrow("bigint");
+    expect(await variable.get("large", z.number())).toBe(1e20);
+  });
+
   it("refuses a value that JSON would change", async () => {
     enterTask();
-    for (const value of [undefined, NaN, 1n, { a: new Map() }])
+    for (const value of [undefined, NaN, { a: new Map() }])
       await expect(variable.set("v", value)).rejects.toThrow("JSON");
   });
 

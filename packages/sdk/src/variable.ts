@@ -1,4 +1,5 @@
 import { messageOf, TaskflowError } from "./errors.js";
+import { parseExactJson, stringifyExactJson, withoutNeedlessBigints } from "./exact-json.js";
 import type { Parsed, Schema, SchemaIssue } from "./schema.js";
 import { currentScope, type VariableText } from "./scope.js";
 import { overrideName } from "./secret-rules.js";
@@ -15,7 +16,7 @@ export function missingVariable(key: string): TaskflowError {
 export function toVariableText(key: string, value: unknown): VariableText {
   if (typeof value === "string") return { text: value, json: false };
   try {
-    return { text: JSON.stringify(value, refuseLossy), json: true };
+    return { text: stringifyExactJson(value, refuseLossy), json: true };
   } catch (error) {
     throw new TaskflowError("invalid", `Variable "${key}" takes a string or a JSON value. ${messageOf(error)}.`);
   }
@@ -33,15 +34,16 @@ function refuseLossy(field: string, value: unknown): unknown {
 
 /** The value that was stored: the reverse of `toVariableText`. */
 export function fromVariableText({ text, json }: VariableText): unknown {
-  return json ? JSON.parse(text) : text;
+  return json ? parseExactJson(text) : text;
 }
 
 /** What a schema is offered, in order. The environment holds only text, so text may stand for JSON. */
 function readings(stored: VariableText | undefined): unknown[] {
   if (!stored) return [undefined];
   try {
-    const parsed: unknown = JSON.parse(stored.text);
-    return stored.json ? [parsed, stored.text] : [stored.text, parsed];
+    const exact = parseExactJson(stored.text);
+    const parsed = /\d{16}/.test(stored.text) ? [exact, withoutNeedlessBigints(exact)] : [exact];
+    return stored.json ? [...parsed, stored.text] : [stored.text, ...parsed];
   } catch {
     return [stored.text];
   }
@@ -70,9 +72,15 @@ async function get(key: string, schema?: Schema): Promise<unknown> {
   throw new TaskflowError("invalid", `Variable "${key}" does not fit its schema. ${reasons}`, fields);
 }
 
-/** Stores a Variable: a string as it is, anything else as JSON. Resolves once it is on disk. */
-async function set(key: string, value: unknown): Promise<void> {
-  await currentScope("variable.set()").setVariable(key, toVariableText(key, value));
+/**
+ * Stores a Variable: a string as it is, anything else as JSON. Resolves once it is on disk.
+ * `secret` declares whether it is masked. Default: as it was declared before, or else by its key and its content.
+ */
+async function set(key: string, value: unknown, { secret }: { secret?: boolean } = {}): Promise<void> {
+  await currentScope("variable.set()").setVariable(key, {
+    ...toVariableText(key, value),
+    ...(secret !== undefined && { secret }),
+  });
 }
 
 /** Settings that all DAGs share, stored encrypted. `TASKFLOW_VAR_<KEY>` overrides the stored value. */

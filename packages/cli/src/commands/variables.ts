@@ -16,6 +16,8 @@ export function addVariablesCommand(program: Command): void {
     .argument("<key>", "the Variable's key")
     .argument("<value>", "its text, or - to read it from standard input")
     .option("--json", "take the value as JSON, and print the result as JSON")
+    .option("--secret", "mask it, whatever its key")
+    .option("--no-secret", "show it, whatever its key")
     .option("--description <text>", "what it is for")
     .addHelpText(
       "after",

@@ -1,5 +1,5 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { overrideName, redactUrl } from "@taskflow/sdk/secret-rules";
+import { overrideName, showConnection } from "@taskflow/sdk/secret-rules";
 import type { JsonOption } from "../arguments.js";
 import { print, printJson, report } from "../output.js";
 import { printTable } from "../table.js";
@@ -9,7 +9,7 @@ import { noteOverride, valueOf, type SetOptions } from "./shared.js";
 export async function set(id: string, argument: string, options: SetOptions): Promise<void> {
   const url = (await valueOf(argument)).trim();
   await withStore(({ secrets }) => secrets.setConnection(id, url, options.description));
-  report(options, { id, url: redactUrl(url) }, `Set connection ${id} to ${redactUrl(url)}`);
+  report(options, { id, url: showConnection(url) }, `Set connection ${id} to ${showConnection(url)}`);
   noteOverride(overrideName("CONN", id));
 }
 

@@ -9,9 +9,11 @@ import { printTable } from "../table.js";
 import { withStore } from "../with-store.js";
 import { noteOverride, readInput, valueOf, type SetOptions } from "./shared.js";
 
-export async function set(key: string, value: string, options: SetOptions): Promise<void> {
+export async function set(key: string, value: string, options: SetOptions & { secret?: boolean }): Promise<void> {
   const stored = { text: await valueOf(value), json: options.json ?? false };
-  await withStore(({ secrets }) => secrets.setVariable(key, stored, options.description));
+  await withStore(({ secrets }) =>
+    secrets.editVariable(key, { value: stored, secret: options.secret, description: options.description }),
+  );
   report(options, { key }, `Set Variable ${key}.`);
   noteOverride(overrideName("VAR", key));
 }

@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Masker } from "./mask.js";
@@ -24,6 +25,25 @@ test("masks a secret as JSON and URLs write it, and each line of a long one", ()
     '{"a":"***"} ?p=***',
   );
   expect(masker.mask("  > MIIEvQIBADANBg")).toBe("  > ***");
+});
+
+test("masks a secret with quotes and escapes however it is printed", () => {
+  const unit = fc.constantFrom("k", '"', "'", "`", "\\", "é", "\t", " ", "\x01", "😀");
+  const property = fc.property(fc.string({ unit, maxLength: 6 }), fc.string({ unit }), (middle, beside) => {
+    const secret = `Q${middle}QZ`;
+    const printed = [
+      inspect({ a: beside + secret }),
+      JSON.stringify(JSON.stringify(secret)),
+      new URLSearchParams({ secret }).toString(),
+    ].join();
+    expect(streamed(maskerOf(secret), [Buffer.from(printed)]).text).not.toContain("Q");
+  });
+  fc.assert(property, { seed: 1, numRuns: 500 });
+});
+
+test("masks each of many secrets that start alike", () => {
+  const secrets = Array.from({ length: 5000 }, (_, index) => `key-${index}`);
+  expect(maskerOf(...secrets).mask(`key-x ${secrets.join(" ")}`)).toBe(`key-x${" ***".repeat(5000)}`);
 });
 
 test("leaves no part of secrets that overlap", () => {

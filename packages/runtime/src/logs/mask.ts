@@ -1,16 +1,38 @@
+import { inspect } from "node:util";
 import { MASK } from "@taskflow/sdk/secret-rules";
+import { TextIndex, UNFINISHED } from "./text-index.js";
 
 /** Masking a shorter text would shred a log, and its gaps would give the secret away. */
 const SHORTEST_SECRET = 3;
 const SHORTEST_LINE = 8;
 
+/** A run of overlapping secrets is held back whole, up to this length. */
+const LONGEST_HELD_RUN = 1 << 20;
+
 type Range = [start: number, end: number];
 
-/** Hides known secrets: as they are, as JSON and URLs write them, and line by line. */
+const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
+const inspected = (text: string): string => inspect(text, { breakLength: Infinity, maxStringLength: null });
+
+/** The ways in which programs print a text. */
+const ESCAPES: ((text: string) => string)[] = [
+  inJson,
+  (text) => inJson(inJson(text)),
+  // Python's json.dumps.
+  (text) => inJson(text).replaceAll(/[^ -~]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`),
+  // console.log and Python's repr escape a single quote only if the text around it leaves them no other quote.
+  (text) => inspected(text).slice(1, -1),
+  (text) => inspected(`"\`${text}`).slice(3, -1),
+  (text) => text.replaceAll("'", `'\\''`),
+  encodeURIComponent,
+  (text) => new URLSearchParams({ "": text }).toString().slice(1),
+];
+
+/** Hides known secrets: as they are, as programs escape them, and line by line. */
 export class Masker {
   private readonly secrets = new Set<string>();
-  private readonly forms = new Set<string>();
-  private readonly encodedForms: Buffer[] = [];
+  /** Each form of each secret: as text, and as its UTF-8 bytes with one character for each. */
+  private readonly forms = new TextIndex();
 
   get size(): number {
     return this.secrets.size;
@@ -20,24 +42,21 @@ export class Masker {
   add(secret: string): boolean {
     if (secret.trim().length < SHORTEST_SECRET || this.secrets.has(secret)) return false;
     this.secrets.add(secret);
-    const text = Buffer.from(secret.trim()).toString();
+    const text = secret.trim().replaceAll(/\p{Surrogate}/gu, "\uFFFD");
     const lines = text.split("\n").map((line) => line.trim());
-    const escaped = [JSON.stringify(text).slice(1, -1), encodeURIComponent(text)];
-    for (const form of [text, ...escaped, ...lines.filter((line) => line.length >= SHORTEST_LINE)]) {
-      if (!this.forms.has(form)) this.encodedForms.push(Buffer.from(form));
-      this.forms.add(form);
+    for (const piece of new Set([text, ...lines.filter((line) => line.length >= SHORTEST_LINE)])) {
+      const escaped = /[^\w.-]/.test(piece) ? ESCAPES.map((escape) => escape(piece)) : [];
+      for (const form of new Set([piece, ...escaped])) {
+        this.forms.add(form);
+        // `Buffer.from(form)` would leave the secret in the memory that small Buffers share.
+        if (/[^ -~]/.test(form)) this.forms.add(Buffer.from(new TextEncoder().encode(form).buffer).toString("latin1"));
+      }
     }
     return true;
   }
 
   mask(text: string): string {
-    let masked = "";
-    let position = 0;
-    for (const [start, end] of occurrences(text, this.forms)) {
-      masked += text.slice(position, start) + MASK;
-      position = end;
-    }
-    return masked + text.slice(position);
+    return this.size === 0 ? text : masked(text, this.search(text, false).ranges);
   }
 
   /**
@@ -45,43 +64,41 @@ export class Masker {
    * the caller to put before the next chunk.
    */
   maskChunk(chunk: Buffer, last: boolean): { masked: Buffer; held: Buffer } {
-    let cut = chunk.length;
-    if (!last) for (const form of this.encodedForms) cut = Math.min(cut, unfinishedAt(chunk, form));
-    const parts: Buffer[] = [];
-    let position = 0;
-    for (const [start, end] of occurrences<Buffer>(chunk, this.encodedForms)) {
-      if (end > cut) {
-        // A run of overlapping secrets is held whole, unless it would grow without bound.
-        if (chunk.length - start < 1 << 20) cut = Math.min(cut, start);
-        if (start >= cut) break;
-      }
-      parts.push(chunk.subarray(position, start), Buffer.from(MASK));
-      position = end;
+    const bytes = this.size === 0 ? "" : chunk.toString("latin1");
+    const { ranges, unfinished = chunk.length } = this.search(bytes, !last);
+    const [start, end] = ranges.at(-1) ?? [0, 0];
+    let cut = Math.max(unfinished, end);
+    if (end > unfinished && chunk.length - start < LONGEST_HELD_RUN) cut = ranges.pop()![0];
+    return {
+      masked: ranges.length > 0 ? Buffer.from(masked(bytes.slice(0, cut), ranges), "latin1") : chunk.subarray(0, cut),
+      held: chunk.subarray(cut),
+    };
+  }
+
+  /** Where the secrets are, with those that overlap joined. If `more` may follow, it stops at one that is unfinished. */
+  private search(text: string, more: boolean): { ranges: Range[]; unfinished?: number } {
+    const { forms } = this;
+    const ranges: Range[] = [];
+    for (let at = forms.nextCandidate(text, 0); at < text.length; at = forms.nextCandidate(text, at + 1)) {
+      const length = forms.matchAt(text, at, more);
+      if (length === UNFINISHED) return { ranges, unfinished: at };
+      if (length === 0) continue;
+      const previous = ranges.at(-1);
+      if (previous && at < previous[1]) previous[1] = Math.max(previous[1], at + length);
+      else ranges.push([at, at + length]);
     }
-    cut = Math.max(cut, position);
-    const rest = chunk.subarray(position, cut);
-    return { masked: parts.length > 0 ? Buffer.concat([...parts, rest]) : rest, held: chunk.subarray(cut) };
+    return { ranges };
   }
 }
 
-/** Where the needles are, in order, with those that overlap joined. */
-function occurrences<T extends { length: number }>(
-  haystack: { indexOf(needle: T, from: number): number },
-  needles: Iterable<T>,
-): Range[] {
-  const found: Range[] = [];
-  for (const needle of needles) {
-    for (let at = haystack.indexOf(needle, 0); at >= 0; at = haystack.indexOf(needle, at + 1)) {
-      found.push([at, at + needle.length]);
-    }
+function masked(text: string, ranges: readonly Range[]): string {
+  let result = "";
+  let position = 0;
+  for (const [start, end] of ranges) {
+    result += text.slice(position, start) + MASK;
+    position = end;
   }
-  const joined: Range[] = [];
-  for (const range of found.sort((a, b) => a[0] - b[0])) {
-    const previous = joined.at(-1);
-    if (previous && range[0] < previous[1]) previous[1] = Math.max(previous[1], range[1]);
-    else joined.push(range);
-  }
-  return joined;
+  return result + text.slice(position);
 }
 
 /** Where the longest end of `chunk` that begins `secret` starts; the chunk's length if there is none. */

@@ -80,6 +80,42 @@ describe("secrets in SQLite", () => {
     expect(readdirSync(home)).toEqual(["secret.key"]);
   });
 
+  it("masks a Variable as declared, and a URL's password always", async () => {
+    const { secrets } = await open();
+    await secrets.importVariables(`{
+      "a": {"value": "first-one", "secret": true}, "b": "has first-one", "next_token": {"value": "page-2", "secret": false},
+      "url": {"value": "postgres://etl:hunter22@db/x", "secret": false}, "url2": {"value": "a://b:c@d", "secret": false}}`);
+    await secrets.setVariable("next_token", text("page-3"));
+    await secrets.importVariables('{"a": "first-one"}');
+    expect((await secrets.listVariables()).map(({ value, secret, masked }) => [value, secret, masked])).toEqual([
+      ["***", true, true],
+      ["has ***", false, true],
+      ["page-3", false, false],
+      ["postgres://etl:***@db/x", false, true],
+      ["***", false, true],
+    ]);
+    await expect(secrets.editVariable("a", { secret: false })).rejects.toThrow("enter its value again");
+    await expect(secrets.editVariable("a", { value: text("***"), secret: false })).rejects.toThrow("again");
+
+    await secrets.editVariable("a", { value: text("***") });
+    await secrets.importVariables('{"a": "***", "url": "postgres://etl:***@db/x"}');
+    await expect(secrets.editVariable("url", { value: text("postgres://etl:***@db/y") })).rejects.toThrow(
+      "in place of",
+    );
+    expect((await secrets.getVariable("a"))?.text).toBe("first-one");
+    expect((await secrets.getVariable("url"))?.text).toBe("postgres://etl:hunter22@db/x");
+  });
+
+  it("never stores *** in place of a connection's secret", async () => {
+    const { secrets } = await open();
+    await expect(secrets.setConnection("db", "postgres://etl:***@db/a")).rejects.toThrow("Enter the secret");
+    await secrets.setConnection("db", "postgres://etl:p%40ss@db/a?x=one&y=two");
+    await secrets.setConnection("db", "postgres://etl:%2A%2A%2A@db:5433/b?y=***&sslmode=require");
+    await expect(secrets.setConnection("db", "postgres://etl:***@other/b")).rejects.toThrow("same scheme and host");
+    await expect(secrets.setConnection("db", "postgres://etl:***@db/b?z=***")).rejects.toThrow("Enter the secret");
+    expect(await secrets.getConnection("db")).toBe("postgres://etl:p%40ss@db:5433/b?y=two&sslmode=require");
+  });
+
   it("imports what Airflow exports, to the digit", async () => {
     const { secrets } = await open();
     await secrets.importVariables(`{
@@ -88,11 +124,11 @@ describe("secrets in SQLite", () => {
     expect(
       (await secrets.listVariables()).map(({ key, value, json, description }) => [key, value, json, description]),
     ).toEqual([
-      ["__proto__", "null", true, null],
-      ["account", "12345678901234567890", true, null],
+      ["__proto__", "null", false, null],
+      ["account", "12345678901234567890", false, null],
       ["code", "007", false, null],
       ["fill", "NaN", false, null],
-      ["noted", "0", true, "why"],
+      ["noted", "0", false, "why"],
       ["threshold", '{"value":1,"unit":"a, b: }"}', true, null],
     ]);
   });
@@ -109,11 +145,14 @@ describe("secrets in SQLite", () => {
   it("imports any value that it exported", async () => {
     const { secrets } = await open();
     const values = fc.oneof(fc.jsonValue(), fc.record({ value: fc.jsonValue(), description: fc.string() }));
-    const roundTrip = fc.asyncProperty(values, async (value) => {
+    const roundTrip = fc.asyncProperty(values, fc.constantFrom(true, false, undefined), async (value, secret) => {
       const stored = typeof value === "string" ? text(value) : { text: JSON.stringify(value), json: true };
-      await secrets.setVariable("v", stored);
-      await secrets.importVariables(await secrets.exportVariables());
-      expect(await secrets.getVariable("v")).toEqual(stored);
+      await secrets.setVariable("v", { ...stored, secret });
+      const file = await secrets.exportVariables();
+      await secrets.deleteVariable("v");
+      await secrets.importVariables(file);
+      expect(await secrets.getVariable("v")).toEqual({ ...stored, secret });
+      await secrets.deleteVariable("v");
     });
     await fc.assert(roundTrip, { seed: 5, numRuns: 200 });
   });

@@ -1,17 +1,20 @@
-import { parseConnection } from "@taskflow/sdk/connection";
+import { checkConnection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { VariableText } from "@taskflow/sdk/scope";
 import {
   connectionOverride,
+  isSecretVariable,
   MASK,
-  redactUrl,
+  showConnection,
   variableOverride,
   variableSecrets,
-  isSecretName,
 } from "@taskflow/sdk/secret-rules";
-import { fromVariableText } from "@taskflow/sdk/variable";
+import { fromVariableText, missingVariable } from "@taskflow/sdk/variable";
+import type { Masker } from "../logs/mask.js";
 import type { Database } from "../store/database.js";
 import { memoryKey, storedKey } from "./key.js";
+import { KnownSecrets } from "./known-secrets.js";
+import { keepsVariable, unmaskUrl } from "./masked-edits.js";
 import { formatVariablesFile, parseVariablesFile, type StoredVariable } from "./variables-file.js";
 import { Vault } from "./vault.js";
 
@@ -21,8 +24,12 @@ export interface VariableListing {
   /** Its text, or `***` if it is secret. */
   value: string;
   json: boolean;
-  /** Whether its key, or a field of its JSON, looks secret. */
+  /** As it was declared, or else by its key and its content. */
   secret: boolean;
+  /** Whether `secret` was declared. */
+  declared: boolean;
+  /** Whether `value` hides anything. One that is not secret can still hold a password. */
+  masked: boolean;
   description: string | null;
   /** Whether `TASKFLOW_VAR_<KEY>` hides it in this process. */
   overridden: boolean;
@@ -34,12 +41,19 @@ export interface ConnectionListing {
   id: string;
   /** The URL's scheme. */
   type: string;
-  /** With `***` for each secret. */
+  /** With `***` for each part that is not known to be harmless. */
   url: string;
   description: string | null;
   /** Whether `TASKFLOW_CONN_<ID>` hides it in this process. */
   overridden: boolean;
   updatedAt: string;
+}
+
+/** A change to a Variable. */
+export interface VariableEdit {
+  value?: Pick<VariableText, "text" | "json"> | undefined;
+  secret?: boolean | undefined;
+  description?: string | undefined;
 }
 
 interface StoredConnection {
@@ -51,29 +65,69 @@ const MOST_CHARACTERS = 16 * 1024 * 1024;
 
 /** Variables and connections, encrypted at rest. Only the `get` and `export` methods reveal secrets. */
 export class Secrets {
-  constructor(private readonly vault: Vault) {}
+  private readonly known: KnownSecrets;
+
+  constructor(private readonly vault: Vault) {
+    this.known = new KnownSecrets(vault);
+  }
+
+  /** Masks every secret of the store and of this process's environment. */
+  async masker(): Promise<Masker> {
+    return (await this.known.read()).masker;
+  }
 
   /** `TASKFLOW_VAR_<KEY>` first, then the store. */
   async getVariable(key: string): Promise<VariableText | undefined> {
     const found = variableOverride(key) ?? (await this.vault.get<StoredVariable>("Variable", key));
-    return found && { text: found.text, json: found.json };
+    return found && { text: found.text, json: found.json, secret: found.secret };
   }
 
-  /** Keeps the present description unless one is given. */
-  async setVariable(key: string, { text, json }: VariableText, description?: string): Promise<void> {
-    checkVariable(key, { text, json });
-    description ??= (await this.vault.get<StoredVariable>("Variable", key))?.description;
-    await this.vault.put("Variable", new Map([[key, { text, json, description }]]));
+  /** Stores a task's value. Keeps the present description, and the present declaration unless one is given. */
+  async setVariable(key: string, { text, json, secret }: VariableText): Promise<void> {
+    const stored = await this.vault.get<StoredVariable>("Variable", key);
+    await this.putVariables(new Map([[key, { ...stored, text, json, secret: secret ?? stored?.secret }]]));
+  }
+
+  /** Stores what a person has entered. What `edit` leaves out, or has as a listing masks it, stays as it is. */
+  async editVariable(key: string, edit: VariableEdit): Promise<void> {
+    const stored = await this.vault.get<StoredVariable>("Variable", key);
+    await this.putVariables(new Map([[key, await this.edited(key, stored, edit)]]));
+  }
+
+  private async edited(key: string, stored: StoredVariable | undefined, edit: VariableEdit): Promise<StoredVariable> {
+    const { secret = stored?.secret, description = stored?.description } = edit;
+    let { value } = edit;
+    if (stored && value?.text.includes(MASK)) {
+      const shown = shownText(key, stored, await this.masker());
+      if (shown !== stored.text && keepsVariable(key, value.text, shown)) value = undefined;
+    }
+    if (value) return { text: value.text, json: value.json, secret, description };
+    if (!stored) throw missingVariable(key);
+    // Otherwise any token that may write could read a secret, by declaring that it is none.
+    if (secret === false && isSecretVariable(key, stored)) {
+      const message = `Variable "${key}" is secret. To make it visible, enter its value again.`;
+      throw new TaskflowError("invalid", message, [{ field: "value", message }]);
+    }
+    return { ...stored, secret, description };
+  }
+
+  private putVariables(variables: ReadonlyMap<string, StoredVariable>): Promise<void> {
+    for (const [key, value] of variables) checkVariable(key, value);
+    return this.vault.put("Variable", variables);
   }
 
   async listVariables(): Promise<VariableListing[]> {
+    const masker = await this.masker();
     return (await this.vault.list<StoredVariable>("Variable")).map(({ name: key, value, updatedAt }) => {
-      const secret = isSecretName(key) || variableSecrets(key, value).length > 0;
+      const shown = shownText(key, value, masker);
+      const secret = isSecretVariable(key, value);
       return {
         key,
-        value: secret ? MASK : value.text,
+        value: shown,
         json: value.json,
         secret,
+        declared: value.secret !== undefined,
+        masked: secret || shown !== value.text,
         description: value.description || null,
         overridden: variableOverride(key) !== undefined,
         updatedAt,
@@ -89,8 +143,11 @@ export class Secrets {
   /** Stores every Variable in the text of an exported file, or none, and returns their keys. */
   async importVariables(file: string): Promise<string[]> {
     const variables = parseVariablesFile(file);
-    for (const [key, value] of variables) checkVariable(key, value);
-    await this.vault.put("Variable", variables);
+    const stored = new Map((await this.vault.list<StoredVariable>("Variable")).map(({ name, value }) => [name, value]));
+    for (const [key, { secret, description = "", ...value }] of variables) {
+      variables.set(key, await this.edited(key, stored.get(key), { value, secret, description }));
+    }
+    await this.putVariables(variables);
     return [...variables.keys()];
   }
 
@@ -104,18 +161,20 @@ export class Secrets {
     return connectionOverride(id) ?? (await this.vault.get<StoredConnection>("Connection", id))?.url;
   }
 
-  /** Keeps the present description unless one is given. */
-  async setConnection(id: string, url: string, description?: string): Promise<void> {
-    parseConnection(id, url);
-    description ??= (await this.vault.get<StoredConnection>("Connection", id))?.description;
-    await this.vault.put("Connection", new Map([[id, { url, description }]]));
+  /** Keeps the present URL and description unless they are given, and each secret that `edited` has `***` for. */
+  async setConnection(id: string, edited: string | undefined, description?: string): Promise<void> {
+    const stored = await this.vault.get<StoredConnection>("Connection", id);
+    const url = edited === undefined ? stored?.url : unmaskUrl(id, edited, stored?.url);
+    if (url === undefined) throw new TaskflowError("not_found", `There is no connection "${id}". Give its URL.`);
+    if (url !== stored?.url) checkConnection(id, url);
+    await this.vault.put("Connection", new Map([[id, { url, description: description ?? stored?.description }]]));
   }
 
   async listConnections(): Promise<ConnectionListing[]> {
     return (await this.vault.list<StoredConnection>("Connection")).map(({ name: id, value, updatedAt }) => ({
       id,
-      type: parseConnection(id, value.url).type,
-      url: redactUrl(value.url),
+      type: new URL(value.url).protocol.slice(0, -1),
+      url: showConnection(value.url),
       description: value.description || null,
       overridden: connectionOverride(id) !== undefined,
       updatedAt,
@@ -126,6 +185,13 @@ export class Secrets {
   deleteConnection(id: string): Promise<boolean> {
     return this.vault.delete("Connection", id);
   }
+}
+
+function shownText(key: string, value: VariableText, masker: Masker): string {
+  if (isSecretVariable(key, value)) return MASK;
+  // The masker leaves a very short password alone, and does not know every way in which JSON can escape one.
+  const shown = masker.mask(value.text);
+  return variableSecrets(key, { ...value, text: shown }).length > 0 ? MASK : shown;
 }
 
 function checkVariable(key: string, value: VariableText): void {

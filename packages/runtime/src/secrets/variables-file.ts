@@ -1,6 +1,7 @@
 /**
  * The file of `airflow variables export`: one JSON object, in which a Variable with a description is
- * `{ "value": ..., "description": ... }`. Values are carried as text, as parsing would round long numbers.
+ * `{ "value": ..., "description": ... }`. Taskflow adds `secret` and `json` there, which Airflow ignores.
+ * Values are carried as text, so that `1.10` stays as it was written.
  */
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { VariableText } from "@taskflow/sdk/scope";
@@ -34,13 +35,27 @@ function fieldsOf(json: string): Map<string, string> {
   return fields;
 }
 
-/** The two parts of `{ "value": ..., "description": ... }`, if the JSON has just that shape. */
-function unwrap(json: string): { value: string; description: string | null } | undefined {
-  if (!json.trimStart().startsWith("{")) return undefined;
-  const fields = fieldsOf(json);
-  const [value, description] = [fields.get("value"), fields.get("description")];
-  if (fields.size !== 2 || !value || !description || !/^("|null$)/.test(description)) return undefined;
-  return { value, description: JSON.parse(description) as string | null };
+/** What a file says about one Variable. `value` is JSON text. */
+interface Entry {
+  value: string;
+  description?: string | null;
+  secret?: boolean;
+  json?: boolean;
+}
+
+const WRAPPER_FIELDS = new Map([
+  ["value", /^/],
+  ["description", /^("|null$)/],
+  ["secret", /^(true|false)$/],
+  ["json", /^true$/],
+]);
+
+/** Opens `{ "value": ..., "description": ... }`, if the JSON has just that shape. */
+function unwrap(json: string): Entry {
+  const fields = json.startsWith("{") ? fieldsOf(json) : new Map<string, string>();
+  const fits = [...fields].every(([name, text]) => WRAPPER_FIELDS.get(name)?.test(text));
+  if (!fits || !fields.has("value") || !(fields.has("description") || fields.has("secret"))) return { value: json };
+  return { ...(JSON.parse(json) as Entry), value: fields.get("value")! };
 }
 
 /** Drops the white space between tokens. */
@@ -66,21 +81,29 @@ export function parseVariablesFile(file: string): Map<string, StoredVariable> {
   if (!json.startsWith("{")) throw new TaskflowError("invalid", `The file holds no Variables. ${expected}`);
   const variables = new Map<string, StoredVariable>();
   for (const [key, field] of fieldsOf(json)) {
-    const { value, description } = unwrap(field) ?? { value: field, description: null };
-    const isText = value.startsWith('"');
-    const text = isText ? (JSON.parse(value) as string) : compact(value);
-    variables.set(key, { text, json: !isText, ...(description && { description }) });
+    const { value, description, secret, json: declaredJson = false } = unwrap(field);
+    // Airflow exports the text "100" as 100, so only an object or an array is taken for JSON without being declared so.
+    const isJson = declaredJson || /^[[{]/.test(value);
+    const text = value.startsWith('"') && !isJson ? (JSON.parse(value) as string) : compact(value);
+    variables.set(key, { text, json: isJson, secret, ...(description && { description }) });
   }
   return variables;
 }
 
 /** Writes a file that `parseVariablesFile` and Airflow read. */
 export function formatVariablesFile(variables: readonly { name: string; value: StoredVariable }[]): string {
-  const lines = variables.map(({ name, value: { text, json, description } }) => {
+  const lines = variables.map(({ name, value: { text, json, description, secret } }) => {
     const value = json ? text.trim() : JSON.stringify(text);
     // Airflow takes any object with a "value" field for the wrapper, so such an object needs one around it.
-    const wrap = description || (value.startsWith("{") && fieldsOf(value).has("value"));
-    const field = wrap ? `{ "value": ${value}, "description": ${JSON.stringify(description ?? null)} }` : value;
+    const looksWrapped = value.startsWith("{") && fieldsOf(value).has("value");
+    const isJsonScalar = json && !/^[[{]/.test(value);
+    const notes = JSON.stringify(
+      { description: description || null, secret, json: isJsonScalar || undefined },
+      null,
+      1,
+    );
+    const wrap = description || looksWrapped || isJsonScalar || secret !== undefined;
+    const field = wrap ? `{ "value": ${value},${notes.slice(1).replaceAll(/\n ?/g, " ")}` : value;
     return `  ${JSON.stringify(name)}: ${field}`;
   });
   return lines.length === 0 ? "{}\n" : `{\n${lines.join(",\n")}\n}\n`;

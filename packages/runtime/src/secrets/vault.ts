@@ -1,29 +1,23 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { Database, Table } from "../store/database.js";
+import type { Database, Queries } from "../store/database.js";
+import {
+  anySecretRow,
+  deleteSecretRow,
+  findSecretRow,
+  listSecretRows,
+  secretRowsVersion,
+  SECRETS,
+  type SecretKind,
+  type SecretRow,
+} from "../store/secret-rows.js";
 import type { Key, KeySource } from "./key.js";
-
-/** What a row holds, as messages name it. */
-export type SecretKind = "Variable" | "Connection";
-
-interface SecretRow {
-  kind: SecretKind;
-  name: string;
-  key_id: string;
-  sealed: Uint8Array;
-  updated_at: number;
-}
-
-const SECRETS: Table<SecretRow> = {
-  name: "secrets",
-  key: ["kind", "name"],
-  columns: ["kind", "name", "key_id", "sealed", "updated_at"],
-};
 
 const LONGEST_NAME = 250;
 
 /** Named JSON values, encrypted in the `secrets` table. All rows share one key: a write under another is refused. */
 export class Vault {
   #key: Key | undefined;
+  #writes = 0;
 
   constructor(
     private readonly db: Database,
@@ -32,12 +26,12 @@ export class Vault {
 
   async get<T>(kind: SecretKind, name: string): Promise<T | undefined> {
     if (name.includes("\0")) return undefined;
-    const row = await this.db.get<SecretRow>("SELECT * FROM secrets WHERE kind = ? AND name = ?", [kind, name]);
+    const row = await findSecretRow(this.db, kind, name);
     return row && this.open<T>(row);
   }
 
   async list<T>(kind: SecretKind): Promise<{ name: string; value: T; updatedAt: string }[]> {
-    const rows = await this.db.all<SecretRow>("SELECT * FROM secrets WHERE kind = ? ORDER BY name", [kind]);
+    const rows = await listSecretRows(this.db, kind);
     return rows.map((row) => ({
       name: row.name,
       value: this.open<T>(row),
@@ -45,13 +39,34 @@ export class Vault {
     }));
   }
 
+  /** Like `list`, but leaves out a row that is damaged or under another key. */
+  async readable<T>(kind: SecretKind): Promise<{ name: string; value: T }[]> {
+    return (await listSecretRows(this.db, kind)).flatMap((row) => {
+      try {
+        return [{ name: row.name, value: this.open<T>(row) }];
+      } catch {
+        return [];
+      }
+    });
+  }
+
+  /** A text that changes with every write. */
+  async version(): Promise<string> {
+    return `${this.#writes} ${await secretRowsVersion(this.db)}`;
+  }
+
+  /** The key of the stored rows. If there are none, it is the present key, which is made if need be. */
+  async writingKey(db: Queries = this.db): Promise<Key> {
+    const existing = await anySecretRow(db);
+    return existing ? this.keyOf(existing) : (this.#key = this.keys.find() ?? this.keys.create());
+  }
+
   /** Writes all of the values or none. */
   async put(kind: SecretKind, values: ReadonlyMap<string, unknown>): Promise<void> {
     for (const name of values.keys()) checkName(kind, name);
     if (values.size === 0) return;
     await this.db.transaction(async (tx) => {
-      const existing = await tx.get<SecretRow>("SELECT * FROM secrets LIMIT 1");
-      const key = existing ? this.keyOf(existing) : (this.#key = this.keys.find() ?? this.keys.create());
+      const key = await this.writingKey(tx);
       const rows = [...values].map(([name, value]) => ({
         kind,
         name,
@@ -61,12 +76,12 @@ export class Vault {
       }));
       await tx.upsert(SECRETS, rows);
     });
+    this.#writes++;
   }
 
   /** Needs no key, so that a store whose key is lost can be emptied. */
-  async delete(kind: SecretKind, name: string): Promise<boolean> {
-    const sql = "DELETE FROM secrets WHERE kind = ? AND name = ?";
-    return (await this.db.transaction((tx) => tx.run(sql, [kind, name]))) > 0;
+  delete(kind: SecretKind, name: string): Promise<boolean> {
+    return this.db.transaction((tx) => deleteSecretRow(tx, kind, name));
   }
 
   private open<T>(row: SecretRow): T {

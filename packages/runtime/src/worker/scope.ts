@@ -106,9 +106,11 @@ export class WorkScope implements Scope {
     return value;
   }
 
-  setVariable(key: string, value: VariableText): Promise<void> {
+  async setVariable(key: string, value: VariableText): Promise<void> {
     for (const secret of variableSecrets(key, value)) this.addSecret(secret);
-    return this.around.host.setVariable(key, value);
+    await this.around.host.setVariable(key, value);
+    // The store knows whether it was declared secret before, and reading it tells the other processes too.
+    await this.getVariable(key);
   }
 
   async getConnection(id: string): Promise<string | undefined> {

@@ -36,6 +36,10 @@ export const adminRoutes = {
     body: z.strictObject({
       value: Json.optional().describe("A string is stored as text, all else as JSON. Default: the present value."),
       json: z.boolean().optional().describe("The string `value` is JSON text, whose long numbers keep their digits."),
+      secret: z
+        .boolean()
+        .optional()
+        .describe("Whether it is masked. Default: as declared before, or else by its key and its content."),
       description,
     }),
     response: Variable,
@@ -48,7 +52,7 @@ export const adminRoutes = {
     response: z.object({
       variables: z.record(z.string(), Json),
       file: z.string().describe("The same as text, in which long numbers keep their digits."),
-      omitted: z.array(z.string()).describe("The keys of the secret ones."),
+      omitted: z.array(z.string()).describe("The keys of those that are secret or hold a secret."),
     }),
   },
   importVariables: {
@@ -66,7 +70,10 @@ export const adminRoutes = {
     method: "put",
     path: "/connections/{id}",
     summary: "Set a connection",
-    body: z.strictObject({ url: z.string().optional().describe("Default: the present one."), description }),
+    body: z.strictObject({
+      url: z.string().optional().describe("A `***` keeps the secret in its place. Default: the present URL."),
+      description,
+    }),
     response: Connection,
   },
   deleteConnection: { method: "delete", path: "/connections/{id}", summary: "Delete a connection", response: Done },

@@ -66,7 +66,9 @@ export const Variable = z.object({
   key: z.string(),
   value: z.string().describe("Its text, or `***` for a secret."),
   json: z.boolean().describe("Whether the text is JSON."),
-  secret: z.boolean(),
+  secret: z.boolean().describe("As it was declared, or else by its key and its content."),
+  declared: z.boolean().describe("Whether `secret` was declared."),
+  masked: z.boolean().describe("Whether `value` hides anything, such as the password of a URL."),
   ...stored,
 });
 /** A stored Variable. */
@@ -75,7 +77,7 @@ export type Variable = z.infer<typeof Variable>;
 export const Connection = z.object({
   id: z.string(),
   type: z.string().describe("The URL's scheme."),
-  url: z.string().describe("With `***` for each secret."),
+  url: z.string().describe("With `***` for each part that is not known to be harmless."),
   ...stored,
 });
 /** A stored connection, without its secrets. */

@@ -3,6 +3,7 @@ import { deletePool, getPool, listPools, setPool } from "@taskflow/runtime/queri
 import { formatVariablesFile } from "@taskflow/runtime/secrets/variables-file";
 import type { Store } from "@taskflow/runtime/store";
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { parseExactJson, stringifyExactJson } from "@taskflow/sdk/exact-json";
 import { suggest } from "@taskflow/sdk/suggest";
 import { toVariableText } from "@taskflow/sdk/variable";
 import { listAudit } from "../access/audit.js";
@@ -28,12 +29,6 @@ async function findConnection({ secrets }: Store, id: string): Promise<Connectio
   return pick("connection", id, await secrets.listConnections(), (connection) => connection.id);
 }
 
-/** What the environment hides cannot be read back, and so cannot be kept. */
-function expectStored({ overridden }: Variable | Connection, field: string): void {
-  const message = "The server's environment overrides it, so the present one cannot be kept. Send it again.";
-  if (overridden) throw new TaskflowError("invalid", `${field} is missing. ${message}`, [{ field, message }]);
-}
-
 export const adminHandlers: Handlers<typeof adminRoutes> = {
   async getStatus(_, { store, status, caller }) {
     return { ...status, token: caller, build: (await store.builds.current())?.hash ?? null };
@@ -48,11 +43,10 @@ export const adminHandlers: Handlers<typeof adminRoutes> = {
 
   listVariables: async (_, { store }) => ({ items: await store.secrets.listVariables() }),
   getVariable: ({ key }, { store }) => findVariable(store, key),
-  async setVariable({ key, value, json, description }, { store }) {
-    if (value === undefined) expectStored(await findVariable(store, key), "value");
+  async setVariable({ key, value, json, secret, description }, { store }) {
     const given = json && typeof value === "string" ? { text: value, json } : undefined;
-    const text = value === undefined ? await store.secrets.getVariable(key) : (given ?? toVariableText(key, value));
-    await store.secrets.setVariable(key, text!, description);
+    const text = value === undefined ? undefined : (given ?? toVariableText(key, value));
+    await store.secrets.editVariable(key, { value: text, secret, description });
     return findVariable(store, key);
   },
   async deleteVariable({ key }, { store }) {
@@ -61,30 +55,29 @@ export const adminHandlers: Handlers<typeof adminRoutes> = {
   },
   async exportVariables(_, { store }) {
     const all = await store.secrets.listVariables();
-    const open = all.filter(({ secret }) => !secret);
+    const open = all.filter(({ masked }) => !masked);
     const file = formatVariablesFile(
-      open.map(({ key, value, json, description }) => ({
+      open.map(({ key, value, json, declared, description }) => ({
         name: key,
-        value: { text: value, json, description: description ?? undefined },
+        value: { text: value, json, secret: declared ? false : undefined, description: description ?? undefined },
       })),
     );
     return {
-      variables: JSON.parse(file),
+      variables: parseExactJson(file) as Record<string, unknown>,
       file,
-      omitted: all.filter(({ secret }) => secret).map(({ key }) => key),
+      omitted: all.filter(({ masked }) => masked).map(({ key }) => key),
     };
   },
   async importVariables({ variables, file }, { store }) {
     if ((variables === undefined) === (file === undefined))
       throw new TaskflowError("invalid", "Send either `variables` or `file`.");
-    const keys = await store.secrets.importVariables(file ?? JSON.stringify(variables));
+    const keys = await store.secrets.importVariables(file ?? stringifyExactJson(variables));
     return { imported: keys.length, keys };
   },
 
   listConnections: async (_, { store }) => ({ items: await store.secrets.listConnections() }),
   async setConnection({ id, url, description }, { store }) {
-    if (url === undefined) expectStored(await findConnection(store, id), "url");
-    await store.secrets.setConnection(id, url ?? (await store.secrets.getConnection(id))!, description);
+    await store.secrets.setConnection(id, url, description);
     return findConnection(store, id);
   },
   async deleteConnection({ id }, { store }) {

@@ -1,4 +1,5 @@
 import { type FieldIssue, messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { parseExactJson } from "@taskflow/sdk/exact-json";
 import { suggest } from "@taskflow/sdk/suggest";
 import type { HonoRequest } from "hono";
 import type { z } from "zod";
@@ -19,7 +20,7 @@ function check(schema: z.ZodObject, input: unknown, what: string): Record<string
 /** A body is JSON whatever its content type says, so a plain `curl -d` works. No body is `{}`. */
 function parseBody(text: string): unknown {
   try {
-    return text.trim() === "" ? {} : JSON.parse(text);
+    return text.trim() === "" ? {} : parseExactJson(text);
   } catch (error) {
     throw new TaskflowError("invalid", `The request's body is not JSON: ${messageOf(error)}`);
   }

@@ -1,4 +1,5 @@
 /** Joins each route to its handler: role, input, answer and audit. */
+import { stringifyExactJson } from "@taskflow/sdk/exact-json";
 import { type Context, Hono } from "hono";
 import { stream, streamSSE } from "hono/streaming";
 import { recordChange } from "../access/audit.js";
@@ -64,7 +65,7 @@ async function answer(name: Operation, route: Route, context: Context<Guarded>, 
     );
     service.events.publish({ type: "changed", action: name });
   }
-  return context.json(output, route.status ?? 200);
+  return context.body(stringifyExactJson(output), route.status ?? 200, { "content-type": "application/json" });
 }
 
 function sendEvents(

@@ -31,7 +31,7 @@ function ConnectionDialog({ connection }: { connection?: Connection }): ReactNod
     return `Saved ${id}`;
   };
   const hint = connection
-    ? "Leave this empty to keep the URL. To change it, enter all of it, with its secrets."
+    ? "Each *** keeps what is stored there, as long as the scheme and the host stay the same."
     : "It is stored encrypted, and its secrets are never shown again.";
   return (
     <FormDialog title={connection ? `Edit ${connection.id}` : "Add a connection"} verb="Save" submit={submit}>
@@ -49,7 +49,8 @@ function ConnectionDialog({ connection }: { connection?: Connection }): ReactNod
             label="URL"
             name="url"
             required={!connection}
-            placeholder={connection?.url ?? "postgres://user:password@host/database"}
+            defaultValue={connection?.url}
+            placeholder="postgres://user:password@host/database"
             hint={hint}
             error={errors.get("url")}
           />

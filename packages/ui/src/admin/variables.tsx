@@ -22,6 +22,21 @@ import { OverriddenTag, RowActions } from "./row-actions.js";
 
 const PREVIEW_LENGTH = 200;
 
+function SecretField({ variable }: { variable: Variable | undefined }): ReactNode {
+  const hint = "Automatic hides it if its key has a word such as password or token. A URL's password is always hidden.";
+  return (
+    <Field label="Visibility" hint={hint}>
+      {(control) => (
+        <select {...control} name="secret" defaultValue={variable?.declared ? String(variable.secret) : ""}>
+          {!variable?.declared && <option value="">Automatic</option>}
+          <option value="true">Secret</option>
+          <option value="false">Not secret</option>
+        </select>
+      )}
+    </Field>
+  );
+}
+
 function VariableDialog({ variable }: { variable?: Variable }): ReactNode {
   const submit = async (form: FormData): Promise<string> => {
     const key = variable?.key ?? textOf(form, "key").trim();
@@ -38,6 +53,7 @@ function VariableDialog({ variable }: { variable?: Variable }): ReactNode {
     await call("setVariable", {
       key,
       ...(!kept && { value: text, json }),
+      ...(textOf(form, "secret") !== "" && { secret: textOf(form, "secret") === "true" }),
       description: textOf(form, "description"),
     });
     return `Saved ${key}`;
@@ -53,7 +69,6 @@ function VariableDialog({ variable }: { variable?: Variable }): ReactNode {
             readOnly={variable !== undefined}
             defaultValue={variable?.key}
             error={errors.get("key")}
-            hint={!variable && "A key with a word such as password, secret or token makes the value a secret."}
           />
           <Field
             label="Value"
@@ -72,6 +87,7 @@ function VariableDialog({ variable }: { variable?: Variable }): ReactNode {
             )}
           </Field>
           <CheckField label="The value is JSON" name="json" defaultChecked={variable?.json} />
+          <SecretField variable={variable} />
           <InputField
             label="Description"
             name="description"

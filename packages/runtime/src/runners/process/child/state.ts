@@ -1,8 +1,8 @@
 import { setImmediate } from "node:timers";
-import { connectionSecrets, variableSecrets } from "@taskflow/sdk/secret-rules";
 import type { BlobStore } from "../../../blobs/types.js";
 import { liveMembers } from "../process-group.js";
 import { Masker } from "../../../logs/mask.js";
+import { environmentSecrets } from "../../../secrets/environment.js";
 import type { WorkScope } from "../../../worker/scope.js";
 import type { Surroundings } from "../../../worker/surroundings.js";
 import { Environment } from "./environment.js";
@@ -11,9 +11,6 @@ import { send, service } from "./pipes.js";
 import { Program } from "./program.js";
 import type { Setup } from "../protocol.js";
 
-/** Each secret slows masking, so a process that has learnt this many makes way for a new one. */
-const MOST_SECRETS = 500;
-
 /** What the attempts and calls of one worker process share, and whether the process is still fit for more. */
 export class WorkerState {
   readonly output: Output;
@@ -21,7 +18,6 @@ export class WorkerState {
   readonly around: Surroundings;
   private readonly environment = new Environment();
   private readonly masker = new Masker();
-  private secretLimit = Infinity;
   private spoiled = false;
   private active = 0;
 
@@ -29,8 +25,8 @@ export class WorkerState {
     const addSecret = (secret: string): void => this.addSecret(secret);
     const output = (this.output = new Output(setup.tag, () => this.spoil()));
     const program = (this.program = new Program(setup.folder, this.environment, addSecret));
+    // Any task can print its environment, so the secrets in it are known from the start.
     environmentSecrets().forEach(addSecret);
-    this.secretLimit = this.masker.size + MOST_SECRETS;
     this.around = {
       host: {
         pushXCom: service("pushXCom"),
@@ -84,7 +80,6 @@ export class WorkerState {
 
   private addSecret(secret: string): void {
     if (this.masker.add(secret)) this.output.mark({ type: "secret", secret });
-    if (this.masker.size > this.secretLimit) this.spoil();
   }
 }
 
@@ -95,16 +90,6 @@ export class WorkerState {
 function turnstile(): () => Promise<void> {
   let last = Promise.resolve();
   return () => (last = last.then(() => new Promise((resolve) => setImmediate(() => setImmediate(resolve)))));
-}
-
-/** Any task can print its environment, so the secrets in it are known from the start. */
-function environmentSecrets(): string[] {
-  const names = Object.keys(process.env).filter((name) => name.startsWith("TASKFLOW_"));
-  return names.flatMap((name) => {
-    const text = process.env[name]!;
-    const isUrl = /^TASKFLOW_(?:CONN_.+|(?:DATABASE|BROKER|SMTP)_URL)$/.test(name);
-    return isUrl ? connectionSecrets(text) : variableSecrets(name, { text, json: false });
-  });
 }
 
 function blobsOf({ blobFolder }: Setup): Surroundings["blobs"] {

@@ -1,0 +1,11 @@
+import { connectionSecrets, variableSecrets } from "@taskflow/sdk/secret-rules";
+
+/** The secrets in the `TASKFLOW_*` variables of this process. */
+export function environmentSecrets(): string[] {
+  const names = Object.keys(process.env).filter((name) => name.startsWith("TASKFLOW_"));
+  return names.flatMap((name) => {
+    const text = process.env[name]!;
+    const isUrl = /^TASKFLOW_(?:CONN_.+|(?:DATABASE|BROKER|SMTP)_URL)$/.test(name);
+    return isUrl ? connectionSecrets(text) : variableSecrets(name, { text, json: false });
+  });
+}

@@ -1,0 +1,43 @@
+/** The rows of the `secrets` table, which `Vault` encrypts and decrypts. */
+import type { Queries, Table } from "./database.js";
+
+/** What a row holds, as messages name it. */
+export type SecretKind = "Variable" | "Connection";
+
+export interface SecretRow {
+  kind: SecretKind;
+  name: string;
+  key_id: string;
+  sealed: Uint8Array;
+  updated_at: number;
+}
+
+export const SECRETS: Table<SecretRow> = {
+  name: "secrets",
+  key: ["kind", "name"],
+  columns: ["kind", "name", "key_id", "sealed", "updated_at"],
+};
+
+export function findSecretRow(db: Queries, kind: SecretKind, name: string): Promise<SecretRow | undefined> {
+  return db.get("SELECT * FROM secrets WHERE kind = ? AND name = ?", [kind, name]);
+}
+
+export function anySecretRow(db: Queries): Promise<SecretRow | undefined> {
+  return db.get("SELECT * FROM secrets LIMIT 1");
+}
+
+export function listSecretRows(db: Queries, kind: SecretKind): Promise<SecretRow[]> {
+  return db.all("SELECT * FROM secrets WHERE kind = ? ORDER BY name", [kind]);
+}
+
+/** Returns whether it was there. */
+export async function deleteSecretRow(db: Queries, kind: SecretKind, name: string): Promise<boolean> {
+  return (await db.run("DELETE FROM secrets WHERE kind = ? AND name = ?", [kind, name])) > 0;
+}
+
+/** A text that changes when a row is added, changed or deleted. */
+export async function secretRowsVersion(db: Queries): Promise<string> {
+  const sql = "SELECT count(*) AS count, sum(CAST(updated_at AS BIGINT) % 1000000007) AS total FROM secrets";
+  const { count, total } = (await db.get<{ count: number; total: number | string | null }>(sql))!;
+  return `${count} ${total}`;
+}
