@@ -1,15 +1,13 @@
 /** Which other processes are at work on a store. */
 import { findRun } from "@taskflow/runtime/queries/runs";
-import { liveOwnerIds } from "@taskflow/runtime/scheduler/owner";
+import { liveOwnerIds, liveOwners } from "@taskflow/runtime/scheduler/owner";
 import type { Store } from "@taskflow/runtime/store";
 import type { RunRow } from "@taskflow/runtime/store/rows";
 import { note } from "./output.js";
 
 /** Whether a `taskflow serve` or `dev` is working on this store. */
 export async function isServed({ db, project }: Store): Promise<boolean> {
-  const servers = await db.all<{ id: string }>("SELECT id FROM owners WHERE kind = 'serve'");
-  const alive = servers.length > 0 ? await liveOwnerIds(db, project.home) : [];
-  return servers.some(({ id }) => alive.includes(id));
+  return (await liveOwners(db, project.home)).some(({ kind }) => kind === "serve");
 }
 
 /** Whether a process is working on a run or its callbacks, or a server will. */

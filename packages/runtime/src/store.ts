@@ -11,7 +11,7 @@ import { FileLogStore } from "./logs/files.js";
 import type { LogStore } from "./logs/types.js";
 import type { Project } from "./project.js";
 import { createSecrets, type Secrets } from "./secrets/secrets.js";
-import { readBaseUrl, saveBaseUrl } from "./store/base-url.js";
+import { readSetting, saveSetting } from "./store/settings.js";
 import type { Database } from "./store/database.js";
 import { applyDeclaredPools } from "./store/declared-pools.js";
 import { isPostgresUrl, openDatabase } from "./store/open.js";
@@ -90,7 +90,7 @@ export async function openStore(project: Project): Promise<Store> {
       findPackages(build.manifest, project.root, { strict: true });
       await applyDeclaredPools(db, build.manifest.config);
       const { baseUrl } = build.manifest.config;
-      if (baseUrl && (current || !(await readBaseUrl(db)))) await saveBaseUrl(db, baseUrl);
+      if (baseUrl && (current || !(await readSetting(db, "base_url")))) await saveSetting(db, "base_url", baseUrl);
       await builds.save(build, { current });
       return build.manifest;
     },

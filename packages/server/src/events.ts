@@ -1,11 +1,12 @@
 /**
- * Changes of state, for whoever listens. This process's come from its scheduler's commits, and other processes' from
+ * Changes of state, for whoever listens. This process's changes come from its scheduler's commits, and others' from
  * `runs.changed_at`. With nobody listening, nothing runs. Events go out in batches, so a burst costs a bounded amount.
  */
 import { parseMapKey } from "@taskflow/runtime/graph/map-key";
 import type { Committed } from "@taskflow/runtime/scheduler/types";
 import type { Queries } from "@taskflow/runtime/store/database";
-import type { RunRow } from "@taskflow/runtime/store/rows";
+import { readRunVersion, runsChangedSince, type RunVersion } from "@taskflow/runtime/queries/monitoring";
+import { readSetting } from "@taskflow/runtime/store/settings";
 import type { ServerEvent } from "./api/shapes.js";
 
 const BATCH_MS = 25;
@@ -16,15 +17,12 @@ const MOST_TASKS_PER_RUN = 100;
 /** A listener that is this far behind is told to read everything anew. */
 const MOST_UNSENT = 5000;
 
-type RunVersion = Pick<RunRow, "run_id" | "dag_id" | "state" | "changed_at">;
 type TaskEvent = Extract<ServerEvent, { type: "task" }>;
 
-/** Where the commits of this process are heard. */
+/** Reports this process's commits, as a `Scheduler` does. */
 export interface CommitSource {
   onCommit(listener: (committed: Committed) => void): () => void;
 }
-
-const SELECT = "SELECT run_id, dag_id, state, changed_at FROM runs";
 
 export class Events {
   private readonly listeners = new Set<(event: ServerEvent) => void>();
@@ -97,15 +95,15 @@ export class Events {
       polled = Date.now();
       await this.flush();
       for (const [id, run] of this.reported) if (run.changed_at <= since) this.reported.delete(id);
-      for (const run of await this.db.all<RunVersion>(`${SELECT} WHERE changed_at > ?`, [since])) {
+      for (const run of await runsChangedSince(this.db, since)) {
         const known = this.reported.get(run.run_id) ?? { changed_at: started - POLL_MS, state: run.state };
         const isNews =
           run.changed_at > known.changed_at || (run.changed_at === known.changed_at && run.state !== known.state);
         if (isNews) this.publish(this.report(run));
       }
-      const current = await this.db.get<{ value: string }>("SELECT value FROM settings WHERE name = 'current_build'");
-      if (build !== undefined && build !== (current?.value ?? "")) this.publish({ type: "build" });
-      build = current?.value ?? "";
+      const current = (await readSetting(this.db, "current_build")) ?? "";
+      if (build !== undefined && build !== current) this.publish({ type: "build" });
+      build = current;
     };
     const repeat = (): void => {
       if (!stopped) void this.inTurn(poll).then(() => setTimeout(repeat, POLL_MS).unref());
@@ -150,7 +148,7 @@ export class Events {
     for (const event of batch) if ("runId" in event) last.set(event.runId, event);
     const dags = new Map<string, string>();
     for (const runId of changed.keys()) {
-      const run = this.reported.get(runId) ?? (await this.db.get<RunVersion>(`${SELECT} WHERE run_id = ?`, [runId]));
+      const run = this.reported.get(runId) ?? (await readRunVersion(this.db, runId));
       if (!run) continue;
       dags.set(runId, run.dag_id);
       if (last.get(runId)?.type === "task") batch.push(this.report(run));

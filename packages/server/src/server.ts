@@ -3,7 +3,7 @@ import { setMaxListeners } from "node:events";
 import { getRequestListener } from "@hono/node-server";
 import { startScheduler } from "@taskflow/runtime/scheduler/start";
 import type { Store } from "@taskflow/runtime/store";
-import { saveBaseUrl } from "@taskflow/runtime/store/base-url";
+import { saveSetting } from "@taskflow/runtime/store/settings";
 import { sharedCommits } from "@taskflow/runtime/store/shared-commits";
 import { startTimetable } from "@taskflow/runtime/timetable/timetable";
 import { messageOf } from "@taskflow/sdk/errors";
@@ -55,7 +55,7 @@ export async function startServer(store: Store, options: ServerOptions): Promise
   const tracing = new Tracing();
 
   const publishAddress = async (): Promise<void> =>
-    saveBaseUrl(store.db, options.publicUrl ?? (await store.builds.current())?.config.baseUrl ?? url);
+    saveSetting(store.db, "base_url", options.publicUrl ?? (await store.builds.current())?.config.baseUrl ?? url);
 
   const starting = (async (): Promise<Service> => {
     await publishAddress();

@@ -1,6 +1,6 @@
 import { listDags } from "@taskflow/runtime/queries/dags";
 import { getRun } from "@taskflow/runtime/queries/runs";
-import { setPaused } from "@taskflow/runtime/timetable/state";
+import { setPaused } from "@taskflow/runtime/store/schedules";
 import { nextTicks, requireTicks } from "@taskflow/runtime/timetable/ticks";
 import type { JsonOption } from "../arguments.js";
 import { dagOf, servedBuild } from "../current-build.js";

@@ -1,4 +1,4 @@
-import { readBaseUrl } from "@taskflow/runtime/store/base-url";
+import { readSetting } from "@taskflow/runtime/store/settings";
 import { recordChange } from "@taskflow/server/access/audit";
 import { createToken, listTokens, revokeToken, signInLink } from "@taskflow/server/access/tokens";
 import type { JsonOption } from "../arguments.js";
@@ -14,7 +14,7 @@ export function create(name: string, { readOnly, json }: JsonOption & { readOnly
     await recordChange(db, { ...FROM_COMMAND_LINE, action: "createToken", detail: { name, role: made.role } });
     if (json) return printJson(made);
     print(made.token);
-    const server = await readBaseUrl(db);
+    const server = await readSetting(db, "base_url");
     note(`It is not shown again.${server ? ` The web app: ${signInLink(server, made.token)}` : ""}`);
   });
 }

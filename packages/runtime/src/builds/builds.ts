@@ -6,9 +6,10 @@ import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
 import { suggest } from "@taskflow/sdk/suggest";
 import { fileName } from "../blobs/file-name.js";
 import { planDag, type DagPlan } from "../graph/plan.js";
+import { readBuildFile, readManifestText, readWorkerFiles, saveBuild } from "../store/builds.js";
 import type { Database } from "../store/database.js";
+import { readSetting } from "../store/settings.js";
 import { refuseNewer, type Build } from "./read.js";
-import { saveBuild } from "./save.js";
 import { linkPackages, unpack } from "./unpack.js";
 
 const MOST_CACHED = 16;
@@ -19,7 +20,7 @@ interface Cached {
   plans: Map<string, DagPlan>;
 }
 
-/** The stored builds, with the most recently used in memory. Never call it inside a transaction. */
+/** The stored builds, with the most recently used in memory. Never call its methods inside a transaction. */
 export class Builds {
   private readonly cache = new Map<string, Promise<Cached>>();
 
@@ -28,7 +29,7 @@ export class Builds {
     private readonly project: { root: string; home: string },
   ) {}
 
-  /** `saveBuild`, keeping the manifest at hand. */
+  /** Calls `saveBuild`, and caches the build's manifest. */
   async save(build: Build, options?: { current?: boolean }): Promise<void> {
     await saveBuild(this.db, build, options);
     const { hash } = build.manifest;
@@ -37,8 +38,8 @@ export class Builds {
 
   /** The manifest of the build that new runs use, if one was deployed. */
   async current(): Promise<Manifest | undefined> {
-    const row = await this.db.get<{ value: string }>("SELECT value FROM settings WHERE name = 'current_build'");
-    return row && this.manifest(row.value);
+    const hash = await readSetting(this.db, "current_build");
+    return hash === undefined ? undefined : this.manifest(hash);
   }
 
   /** Rejects with `not_found` if there is no such build. */
@@ -57,20 +58,15 @@ export class Builds {
   }
 
   /** One of `Manifest.files`. */
-  async file(hash: string, name: string): Promise<Uint8Array | undefined> {
-    const sql = "SELECT content FROM build_files WHERE hash = ? AND path = ?";
-    return (await this.db.get<{ content: Uint8Array }>(sql, [hash, name]))?.content;
+  file(hash: string, name: string): Promise<Uint8Array | undefined> {
+    return readBuildFile(this.db, hash, name);
   }
 
   /** A folder from which a worker can load the build: all but its `sources/`, with its packages linked. */
   async folder(hash: string): Promise<string> {
     const manifest = await this.manifest(hash);
     const folder = this.folderOf(hash);
-    if (!existsSync(folder)) {
-      const sql = "SELECT path, content FROM build_files WHERE hash = ? AND path NOT LIKE 'sources/%'";
-      const rows = await this.db.all<{ path: string; content: Uint8Array }>(sql, [hash]);
-      unpack({ manifest, files: new Map(rows.map((row) => [row.path, row.content])) }, folder);
-    }
+    if (!existsSync(folder)) unpack({ manifest, files: await readWorkerFiles(this.db, hash) }, folder);
     linkPackages(manifest, folder, this.project.root);
     return folder;
   }
@@ -99,9 +95,9 @@ export class Builds {
 
   private async load(hash: string): Promise<Cached> {
     try {
-      const row = await this.db.get<{ manifest: string }>("SELECT manifest FROM builds WHERE hash = ?", [hash]);
-      if (!row) throw new TaskflowError("not_found", `The store has no build ${hash}.`);
-      const manifest = JSON.parse(row.manifest) as Manifest;
+      const text = await readManifestText(this.db, hash);
+      if (!text) throw new TaskflowError("not_found", `The store has no build ${hash}.`);
+      const manifest = JSON.parse(text) as Manifest;
       refuseNewer(manifest, `The build ${hash}`);
       return indexed(manifest);
     } catch (error) {

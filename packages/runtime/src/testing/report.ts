@@ -7,8 +7,9 @@ import type { TaskPlan } from "../graph/plan.js";
 import type { Reason, StoredValue } from "../graph/types.js";
 import type { Notes } from "../runners/types.js";
 import { describeReason } from "../queries/reasons.js";
+import { rowsOfRun } from "../queries/run-rows.js";
 import { parsed } from "../queries/sql.js";
-import type { ExpansionRow, InstanceRow, RunRow } from "../store/rows.js";
+import type { InstanceRow } from "../store/rows.js";
 import { loadValue } from "../worker/values.js";
 import type { DagRun, TaskRun } from "./types.js";
 import type { World } from "./world.js";
@@ -18,17 +19,16 @@ const WORST_FIRST: FinalState[] = ["failed", "upstream_failed", "cancelled", "sk
 
 export async function reportRun(world: World, runId: string): Promise<DagRun> {
   const { db } = world.store;
-  const ofRun = <Row>(table: string): Promise<Row[]> => db.all<Row>(`SELECT * FROM ${table} WHERE run_id = ?`, [runId]);
   const load = async (value: StoredValue | null | undefined): Promise<unknown> =>
     value ? loadValue(world, value) : undefined;
 
-  const run = (await ofRun<RunRow>("runs"))[0]!;
-  const rows = new Map((await ofRun<InstanceRow>("instances")).map((row) => [`${row.map_key} ${row.task_id}`, row]));
+  const run = (await rowsOfRun(db, "runs", runId))[0]!;
+  const rows = new Map((await rowsOfRun(db, "instances", runId)).map((row) => [`${row.map_key} ${row.task_id}`, row]));
   const lengths = new Map(
-    (await ofRun<ExpansionRow>("expansions")).map((row) => [`${row.map_key} ${row.id}`, row.length]),
+    (await rowsOfRun(db, "expansions", runId)).map((row) => [`${row.map_key} ${row.id}`, row.length]),
   );
   const xcoms = new Map<string, [string, unknown][]>();
-  for (const row of await ofRun<InstanceRow & { key: string }>("xcoms")) {
+  for (const row of await rowsOfRun(db, "xcoms", runId)) {
     const key = `${row.map_key} ${row.task_id}`;
     xcoms.set(key, [...(xcoms.get(key) ?? []), [row.key, await load(row.value)]]);
   }
@@ -61,10 +61,9 @@ export async function reportRun(world: World, runId: string): Promise<DagRun> {
 
   const tasks: TaskRun[] = [];
   for (const task of world.main.tasks) tasks.push(await report(task, []));
-  const deliveries = await db.all<{ error: string }>(
-    "SELECT error FROM outbox WHERE run_id = ? AND state = 'failed' ORDER BY seq",
-    [runId],
-  );
+  const deliveries = (await rowsOfRun(db, "outbox", runId))
+    .filter(({ state }) => state === "failed")
+    .sort((a, b) => a.seq - b.seq);
   return {
     runId,
     state: run.state as DagRun["state"],

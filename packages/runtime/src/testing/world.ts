@@ -18,7 +18,7 @@ import { Masker } from "../logs/mask.js";
 import { createHost } from "../scheduler/host.js";
 import type { SchedulerStore } from "../scheduler/types.js";
 import { createSecrets } from "../secrets/secrets.js";
-import { saveBaseUrl } from "../store/base-url.js";
+import { saveSetting } from "../store/settings.js";
 import type { Database } from "../store/database.js";
 import { applyDeclaredPools } from "../store/declared-pools.js";
 import type { WorkScope } from "../worker/scope.js";
@@ -50,7 +50,7 @@ export class World implements Surroundings {
     const wire = (each: TaskClass): Promise<WiredDag> => wireDag(each, options.config?.policies);
     const world = new World(db, await wire(dagClass), await Promise.all((options.dags ?? []).map(wire)), options);
     await applyDeclaredPools(db, world.manifest.config);
-    if (options.config?.baseUrl) await saveBaseUrl(db, options.config.baseUrl);
+    if (options.config?.baseUrl) await saveSetting(db, "base_url", options.config.baseUrl);
     return world;
   }
 

@@ -1,9 +1,17 @@
 /** Starts the runs of backfills, oldest date first, and no more at a time than may be active. */
 import { decode } from "@taskflow/sdk/codec";
 import { isTaskflowError } from "@taskflow/sdk/errors";
+import { getBackfill } from "../queries/backfills.js";
 import type { Backfill } from "../queries/shapes/dags.js";
+import {
+  type BackfillRow,
+  deleteTicks,
+  dropTicks,
+  oldestTicks,
+  readBackfill,
+  unfinishedRuns,
+} from "../store/backfills.js";
 import type { Database } from "../store/database.js";
-import { type BackfillRow, type BackfillTickRow, dropTicks, getBackfill } from "./backfills.js";
 import { keyOf, POLL_INTERVAL, type RunStarter, type Source, type Starter, type Wait } from "./source.js";
 import { type Scheduled, type Ticks, ticksOf } from "./ticks.js";
 
@@ -26,8 +34,7 @@ export class BackfillSource implements Source {
     const { id, concurrency, params } = this.row;
     const room = concurrency - (await unfinishedRuns(db, id)).length;
     if (room <= 0) return "room";
-    const sql = "SELECT * FROM backfill_ticks WHERE backfill_id = ? ORDER BY logical_date LIMIT ?";
-    const batch = await db.all<BackfillTickRow>(sql, [id, Math.min(room, RUNS_PER_STEP)]);
+    const batch = await oldestTicks(db, id, Math.min(room, RUNS_PER_STEP));
     if (batch.length === 0) return Infinity;
     try {
       await this.context.scheduler.triggerAll(
@@ -48,20 +55,16 @@ export class BackfillSource implements Source {
       await dropTicks(db, id, error.message);
       return Infinity;
     }
-    await db.run("DELETE FROM backfill_ticks WHERE backfill_id = ? AND logical_date <= ?", [
-      id,
-      batch.at(-1)!.logical_date,
-    ]);
-    const cancelledMeanwhile = await db.get("SELECT 1 FROM backfills WHERE id = ? AND dropped > 0 AND error IS NULL", [
-      id,
-    ]);
+    await deleteTicks(db, batch.at(-1)!);
+    const latest = await readBackfill(db, id);
+    const cancelledMeanwhile = latest && latest.dropped > 0 && latest.error === null;
     if (cancelledMeanwhile) await cancelBackfill(db, this.context.scheduler, id);
     return now;
   }
 }
 
 export interface DriveOptions {
-  /** Hears of each change to the backfill's counts. */
+  /** Called at each change to the backfill's counts. */
   onProgress?: ((backfill: Backfill) => void) | undefined;
   /** Cancels the backfill. Its runs' teardowns still run. */
   signal?: AbortSignal | undefined;
@@ -75,7 +78,7 @@ export async function driveBackfill(
   id: string,
   { onProgress, signal }: DriveOptions = {},
 ): Promise<Backfill> {
-  const row = (await db.get<BackfillRow>("SELECT * FROM backfills WHERE id = ?", [id]))!;
+  const row = (await readBackfill(db, id))!;
   const source = new BackfillSource({ db, scheduler }, row, ticksOf(dag));
   let wake = (): void => {};
   const unsubscribe = scheduler.onCommit(({ runs }) => {
@@ -89,7 +92,7 @@ export async function driveBackfill(
       if (signal?.aborted && !cancelled) cancelled = Boolean(await cancelBackfill(db, scheduler, id));
       const now = Date.now();
       const wait = await source.step(now);
-      // Counting takes longer the more dates there are, so it is not done for each.
+      // Counting takes longer the more dates there are, so it is done at most once in `POLL_INTERVAL`.
       if (now >= countAt || wait === Infinity) {
         const backfill = await getBackfill(db, id);
         const counts = JSON.stringify(backfill.counts);
@@ -119,8 +122,4 @@ export async function cancelBackfill(db: Database, scheduler: RunStarter, id: st
   );
   await Promise.all(cancels);
   return getBackfill(db, id);
-}
-
-function unfinishedRuns(db: Database, id: string): Promise<{ run_id: string }[]> {
-  return db.all("SELECT run_id FROM runs WHERE backfill_id = ? AND backfill_id IS NOT NULL AND ended_at IS NULL", [id]);
 }

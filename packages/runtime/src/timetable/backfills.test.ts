@@ -1,7 +1,8 @@
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import { expect, test } from "vitest";
 import { cancelBackfill, driveBackfill } from "./backfill-source.js";
-import { type BackfillRequest, createBackfill, getBackfill, listBackfills } from "./backfills.js";
+import { type BackfillRequest, createBackfill } from "./backfills.js";
+import { getBackfill, listBackfills } from "../queries/backfills.js";
 import { GATE, Site, type TestDag } from "./test-support.js";
 
 async function setUp(more: Partial<TestDag> = {}) {

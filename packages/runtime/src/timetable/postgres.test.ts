@@ -2,8 +2,10 @@ import type { DagManifest } from "@taskflow/sdk/manifest";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { describeWith, startPostgres, type TestServer } from "../../../../test/support/servers.js";
 import { cancelBackfill } from "./backfill-source.js";
-import { createBackfill, getBackfill, listBackfills } from "./backfills.js";
-import { scheduleStatuses, setPaused } from "./state.js";
+import { createBackfill } from "./backfills.js";
+import { getBackfill, listBackfills } from "../queries/backfills.js";
+import { scheduleStatuses } from "../queries/schedules.js";
+import { setPaused } from "../store/schedules.js";
 import { emptyTask, GATE, january, Site } from "./test-support.js";
 
 describeWith("postgres", "the timetable on PostgreSQL", () => {

@@ -4,9 +4,11 @@ import type { Database } from "../store/database.js";
 /** Something that starts runs: a time schedule, an asset schedule or a backfill. */
 export interface Source {
   readonly dagId: string;
+  /** Whether each new asset event calls for a step. */
+  readonly onAssets?: boolean;
   /**
    * Starts the next run if one is due, and returns when to ask again: a time, `"room"` for after one of the DAG's runs
-   * has ended, or `"asset"` for after the next asset event. Every start is idempotent, so it may be cut off anywhere
+   * has ended, or `"asset"` for after the next asset event. Every start is idempotent, so a step may be cut off anywhere
    * and may race with other servers.
    */
   step(now: number): Promise<Wait>;

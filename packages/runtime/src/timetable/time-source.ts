@@ -1,6 +1,6 @@
 import type { DagManifest } from "@taskflow/sdk/manifest";
+import { hasRoom, readLastTick, type ScheduleRow } from "../store/schedules.js";
 import { keyOf, type Source, type Starter, type Wait } from "./source.js";
-import { firstOwedTick, hasRoom, type ScheduleRow } from "./state.js";
 import type { Ticks } from "./ticks.js";
 
 /** A running server that is later than this for a tick, as after a laptop's sleep, counts as having been down. */
@@ -12,9 +12,9 @@ export interface TimeContext extends Starter {
   build: string;
   /** When this server started. */
   upSince: number;
-  /** Hears of a tick that is about to be due. */
+  /** Called shortly before a tick is due. */
   approaching(dagId: string, tick: number): void;
-  /** Hears of a tick that has its run. */
+  /** Called once a tick has its run. */
   fired(dagId: string, tick: number): void;
 }
 
@@ -46,10 +46,9 @@ export class TimeSource implements Source {
     const next = ticks.after(tick) ?? Infinity;
     const isLatest = next > now;
     if (dag.catchup && !isLatest) {
-      const sql = "SELECT last_tick FROM schedules WHERE dag_id = ? AND last_tick >= ?";
-      const ahead = await context.db.get<{ last_tick: number }>(sql, [dag.id, tick]);
-      if (ahead) {
-        row.last_tick = ahead.last_tick;
+      const stored = (await readLastTick(context.db, dag.id)) ?? -Infinity;
+      if (stored >= tick) {
+        row.last_tick = stored;
         return now;
       }
       if (!(await hasRoom(context.db, dag, "scheduled"))) return "room";
@@ -66,4 +65,12 @@ export class TimeSource implements Source {
     context.fired(dag.id, tick);
     return next - WARM_AHEAD;
   }
+}
+
+/** The earliest tick that has no run yet and is owed one, be it in the past or the future. */
+function firstOwedTick(dag: DagManifest, ticks: Ticks, row: ScheduleRow): number | undefined {
+  const last = row.last_tick ?? -Infinity;
+  if (!dag.catchup) return ticks.after(Math.max(last, row.active_since! - 1));
+  if (dag.startDate === undefined) return ticks.after(row.last_tick ?? row.deployed_at! - 1);
+  return ticks.after(last);
 }

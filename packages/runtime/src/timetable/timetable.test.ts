@@ -1,6 +1,7 @@
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import { describe, expect, test } from "vitest";
-import { scheduleStatuses, setPaused } from "./state.js";
+import { scheduleStatuses } from "../queries/schedules.js";
+import { setPaused } from "../store/schedules.js";
 import { emptyTask, GATE, january, Site, type TestDag } from "./test-support.js";
 
 const hourly = { id: "dag", schedule: { cron: "@hourly" } };

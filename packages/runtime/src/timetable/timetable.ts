@@ -7,12 +7,13 @@ import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { Builds } from "../builds/builds.js";
 import { type Clock, systemClock } from "../scheduler/clock.js";
 import type { Committed } from "../scheduler/types.js";
+import { backfillsWithTicks } from "../store/backfills.js";
 import type { Database } from "../store/database.js";
-import { AssetSource } from "./asset-source.js";
+import * as schedules from "../store/schedules.js";
+import type { ScheduleRow } from "../store/schedules.js";
+import { assetSource } from "./asset-source.js";
 import { BackfillSource } from "./backfill-source.js";
-import type { BackfillRow } from "./backfills.js";
 import { POLL_INTERVAL, type RunStarter, type Source, type Starter, type Wait } from "./source.js";
-import { readRows, registerSchedules, type ScheduleRow } from "./state.js";
 import { ticksOf } from "./ticks.js";
 import { TimeSource } from "./time-source.js";
 
@@ -24,14 +25,14 @@ export interface Timetable {
 }
 
 export interface TimetableOptions {
-  /** Hears of a run that could not be started, which is tried again. Default: prints it to stderr. */
+  /** Called when a run could not be started; the start is tried again. Default: prints the error to stderr. */
   onError?: ((error: unknown, dagId: string | undefined) => void) | undefined;
   clock?: Clock | undefined;
 }
 
 type TimetableStore = { db: Database; builds: Pick<Builds, "manifest"> };
 
-/** Resolves once the current build's schedules are registered. Stop it before the scheduler. */
+/** Resolves once the current build's schedules are registered. Stop the timetable before the scheduler. */
 export async function startTimetable(
   store: TimetableStore,
   scheduler: RunStarter,
@@ -41,18 +42,6 @@ export async function startTimetable(
   await timetable.refresh();
   return timetable;
 }
-
-/** All that other processes can change, as one cheap read. */
-interface Marks {
-  build: string | null;
-  version: string;
-  event: number | null;
-}
-
-const MARKS = `SELECT
-  (SELECT value FROM settings WHERE name = 'current_build') AS build,
-  (SELECT value FROM settings WHERE name = 'schedules_version') AS version,
-  (SELECT max(id) FROM asset_events) AS event`;
 
 const FIRST_RETRY = 1000;
 const LAST_RETRY = 60_000;
@@ -64,11 +53,11 @@ const MOST_WARMED = 16;
 interface Entry {
   source: Source;
   wait: Wait;
-  /** When to step it. It is infinite during a step, after which the earlier of the two times holds. */
+  /** When to step `source`. A step sets this to Infinity, so that a `wake` during the step is not lost. */
   dueAt: number;
   busy: boolean;
   failures: number;
-  /** Whether its errors are kept in `schedules`, and the one that is there. */
+  /** The source's row in `schedules`, which keeps its last error. A backfill has none. */
   stored: { error: string | null } | undefined;
 }
 
@@ -81,13 +70,13 @@ class Service implements Timetable {
   /** The last tick of each DAG that is not yet stored. */
   private readonly fired = new Map<string, number>();
   private entries: Entry[] = [];
-  private marks: Marks | undefined;
+  private versions: schedules.Versions | undefined;
   /** The ids of the tasks that update assets. */
   private producers = new Set<string>();
   private passes: Promise<void> = Promise.resolve();
   private timer: { at: number; cancel(): void } | undefined;
   private lastError: string | undefined;
-  /** Storing ticks costs a sync to disk, so a catch-up does not do it for each. */
+  /** Storing ticks costs a sync to disk, so a catch-up stores them no sooner than this time. */
   private storeAt = 0;
   private warmed = { tick: 0, dags: 0 };
   private stopped = false;
@@ -167,25 +156,23 @@ class Service implements Timetable {
   }
 
   private async catchUpWithStore(): Promise<void> {
-    const marks = (await this.store.db.get<Marks>(MARKS))!;
-    const before = this.marks;
-    if (marks.build !== null && (marks.build !== before?.build || marks.version !== before.version)) {
-      await this.load(marks.build, marks.build !== before?.build);
-    } else if (marks.event !== before?.event) {
-      this.wake(({ source }) => source instanceof AssetSource);
+    const versions = await schedules.readVersions(this.store.db);
+    const before = this.versions;
+    if (versions.build !== null && (versions.build !== before?.build || versions.version !== before.version)) {
+      await this.load(versions.build, versions.build !== before?.build);
+    } else if (versions.event !== before?.event) {
+      this.wake(({ source }) => source.onAssets === true);
     }
-    this.marks = marks;
+    this.versions = versions;
   }
 
   private async load(build: string, isNew: boolean): Promise<void> {
     const { db, builds } = this.store;
     const manifest = await builds.manifest(build);
     await this.storeTicks();
-    if (isNew) await registerSchedules(db, manifest, this.clock.now());
-    const rows = await readRows(db);
-    const backfills = await db.all<BackfillRow>(
-      "SELECT * FROM backfills b WHERE EXISTS (SELECT 1 FROM backfill_ticks t WHERE t.backfill_id = b.id)",
-    );
+    if (isNew) await schedules.registerSchedules(db, manifest, this.clock.now());
+    const rows = await schedules.readSchedules(db);
+    const backfills = await backfillsWithTicks(db);
 
     this.entries = [];
     const add = (dagId: string, create: () => Source, stored?: ScheduleRow): void => {
@@ -208,14 +195,18 @@ class Service implements Timetable {
   }
 
   private sourceOf(build: string, dag: DagManifest, row: ScheduleRow): Source {
-    const context = { ...this.starter, build };
-    if ("assets" in dag.schedule!) return new AssetSource(context, dag, dag.schedule.assets);
+    if ("assets" in dag.schedule!) return assetSource(this.starter, build, dag, dag.schedule.assets);
     const fired = (dagId: string, tick: number): void => void this.fired.set(dagId, tick);
     const approaching = (dagId: string, tick: number): void => {
       if (this.warmed.tick !== tick) this.warmed = { tick, dags: 0 };
-      if (this.warmed.dags++ < MOST_WARMED) context.scheduler.warm(build, dagId);
+      if (this.warmed.dags++ < MOST_WARMED) this.starter.scheduler.warm(build, dagId);
     };
-    return new TimeSource({ ...context, upSince: this.upSince, approaching, fired }, dag, ticksOf(dag)!, row);
+    return new TimeSource(
+      { ...this.starter, build, upSince: this.upSince, approaching, fired },
+      dag,
+      ticksOf(dag)!,
+      row,
+    );
   }
 
   /** Steps a source without waiting for it, so that one whose DAG hangs or fails delays no other. */
@@ -248,8 +239,8 @@ class Service implements Timetable {
     }
     if (stored && stored.error !== error) {
       stored.error = error;
-      await this.store.db
-        .run("UPDATE schedules SET error = ? WHERE dag_id = ?", [error, source.dagId])
+      await schedules
+        .saveScheduleError(this.store.db, source.dagId, error)
         .catch((thrown: unknown) => this.report(thrown));
     }
     return wait;
@@ -259,10 +250,7 @@ class Service implements Timetable {
     const ticks = [...this.fired];
     if (ticks.length === 0) return;
     this.storeAt = this.clock.now() + POLL_INTERVAL;
-    await this.store.db.transaction(async (tx) => {
-      const sql = "UPDATE schedules SET last_tick = ? WHERE dag_id = ? AND (last_tick IS NULL OR last_tick < ?)";
-      for (const [dagId, tick] of ticks) await tx.run(sql, [tick, dagId, tick]);
-    });
+    await schedules.saveLastTicks(this.store.db, ticks);
     for (const [dagId, tick] of ticks) if (this.fired.get(dagId) === tick) this.fired.delete(dagId);
   }
 

@@ -2,6 +2,7 @@
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { isoTime } from "@taskflow/runtime/queries/sql";
 import type { Queries } from "@taskflow/runtime/store/database";
+import { deleteToken, findToken, insertToken, readTokens } from "@taskflow/runtime/store/tokens";
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import { suggest } from "@taskflow/sdk/suggest";
 import type { Role, Token } from "../api/shapes.js";
@@ -25,23 +26,19 @@ export async function createToken(db: Queries, name: string, role: Role): Promis
   }
   const token = `tf_${randomBytes(32).toString("base64url")}`;
   const now = Date.now();
-  const made = await db.run(
-    "INSERT INTO tokens (name, hash, role, created_at) VALUES (?, ?, ?, ?) ON CONFLICT (name) DO NOTHING",
-    [name, digest(token).toString("hex"), role, now],
-  );
-  if (made === 0) throw new TaskflowError("conflict", `There is a token "${name}". Revoke it, or take another name.`);
+  const made = await insertToken(db, { name, hash: digest(token).toString("hex"), role, created_at: now });
+  if (!made) throw new TaskflowError("conflict", `There is a token "${name}". Revoke it, or take another name.`);
   return { name, role, createdAt: isoTime(now), token };
 }
 
 /** The stored tokens, by name. */
 export async function listTokens(db: Queries): Promise<Token[]> {
-  const rows = await db.all<Caller & { created_at: number }>("SELECT name, role, created_at FROM tokens ORDER BY name");
-  return rows.map(({ name, role, created_at }) => ({ name, role, createdAt: isoTime(created_at) }));
+  return (await readTokens(db)).map(({ name, role, created_at }) => ({ name, role, createdAt: isoTime(created_at) }));
 }
 
 /** The token stops working at once, on every server. */
 export async function revokeToken(db: Queries, name: string): Promise<void> {
-  if ((await db.run("DELETE FROM tokens WHERE name = ?", [name])) > 0) return;
+  if (await deleteToken(db, name)) return;
   const names = (await listTokens(db)).map((token) => token.name);
   throw new TaskflowError("not_found", `There is no token "${name}". ${suggest(name, names)}`);
 }
@@ -65,7 +62,7 @@ export async function findCaller(db: Queries, token: string): Promise<Caller | u
   if (fromEnvironment && timingSafeEqual(given, digest(fromEnvironment))) {
     return { name: ENVIRONMENT_TOKEN, role: "admin" };
   }
-  return db.get<Caller>("SELECT name, role FROM tokens WHERE hash = ?", [given.toString("hex")]);
+  return findToken(db, given.toString("hex"));
 }
 
 /** Opens the web app, signed in. A browser sends no fragment, so the token reaches no log. */

@@ -1,3 +1,4 @@
+import { listAudit } from "@taskflow/runtime/queries/audit";
 import { listWorkers } from "@taskflow/runtime/runners/remote/workers";
 import { deletePool, getPool, listPools, setPool } from "@taskflow/runtime/queries/pools";
 import { formatVariablesFile } from "@taskflow/runtime/secrets/variables-file";
@@ -6,7 +7,6 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { parseExactJson, stringifyExactJson } from "@taskflow/sdk/exact-json";
 import { suggest } from "@taskflow/sdk/suggest";
 import { toVariableText } from "@taskflow/sdk/variable";
-import { listAudit } from "../access/audit.js";
 import { createToken, listTokens, revokeToken } from "../access/tokens.js";
 import type { adminRoutes } from "../api/admin-routes.js";
 import type { Connection, Variable } from "../api/types.js";

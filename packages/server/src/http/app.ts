@@ -1,3 +1,4 @@
+import { pingStore } from "@taskflow/runtime/queries/monitoring";
 import path from "node:path";
 import { serveStatic } from "@hono/node-server/serve-static";
 import { isTaskflowError } from "@taskflow/sdk/errors";
@@ -24,7 +25,7 @@ export function createApp(service: Service, metrics: Metrics): Hono<Guarded> {
   });
 
   app.get("/healthz", async (context) => {
-    const health = await store.db.get("SELECT 1 FROM migrations").then(
+    const health = await pingStore(store.db).then(
       () => (status.draining ? "draining" : "ok"),
       () => "store unreachable",
     );

@@ -1,7 +1,7 @@
 /** Prometheus metrics. Counters are about what this process ran; gauges are read from the store when asked for. */
 import { listWorkers } from "@taskflow/runtime/runners/remote/workers";
 import { listPools } from "@taskflow/runtime/queries/pools";
-import { COUNT } from "@taskflow/runtime/queries/sql";
+import { countFailingSchedules, countUnfinishedRuns } from "@taskflow/runtime/queries/monitoring";
 import type { Store } from "@taskflow/runtime/store";
 import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";
 import type { Ended, Observer } from "./endings.js";
@@ -71,14 +71,12 @@ export class Metrics implements Observer {
   /** The text exposition format. */
   async render(): Promise<string> {
     const { db, builds } = this.store;
-    const unfinished = await db.all<{ dag_id: string; state: string; count: number }>(
-      `SELECT dag_id, state, ${COUNT} AS count FROM runs WHERE ended_at IS NULL GROUP BY dag_id, state`,
-    );
+    const unfinished = await countUnfinishedRuns(db);
     const active = unfinished.map(({ dag_id, state, count }): Sample => [{ dag: dag_id, state }, count]);
     const pools = await listPools(this.store);
     const byPool = (field: "slots" | "used" | "queued"): Sample[] =>
       pools.map((pool) => [{ pool: pool.name }, pool[field]]);
-    const failing = await db.all<{ dag_id: string }>("SELECT dag_id FROM schedules WHERE error IS NOT NULL");
+    const failing = await countFailingSchedules(db);
     const { user, system } = process.cpuUsage();
     return [
       family("taskflow_runs_total", "counter", "Runs that ended.", this.runs.counts()),
@@ -89,9 +87,7 @@ export class Metrics implements Observer {
       family("taskflow_dags", "gauge", "DAGs in the current build.", [
         [{}, (await builds.current())?.dags.length ?? 0],
       ]),
-      family("taskflow_schedules_failing", "gauge", "Schedules that could not start their last run.", [
-        [{}, failing.length],
-      ]),
+      family("taskflow_schedules_failing", "gauge", "Schedules that could not start their last run.", [[{}, failing]]),
       family("taskflow_pool_slots", "gauge", "The size of a pool.", byPool("slots")),
       family("taskflow_pool_slots_used", "gauge", "Slots that are held.", byPool("used")),
       family("taskflow_pool_tasks_queued", "gauge", "Tasks that wait for a pool.", byPool("queued")),

@@ -1,6 +1,6 @@
 import type { Dialect } from "../database.js";
 
-/** Each DAG's place in its schedule, and backfills. `timetable/state.ts` explains the columns of `schedules`. */
+/** Each DAG's place in its schedule, and backfills. `ScheduleRow` explains the columns of `schedules`. */
 export function scheduleTables({ key, clustered }: Dialect): string {
   return `
     CREATE TABLE schedules (

@@ -1,7 +1,6 @@
 /** The stored side of schedules: pauses, and each DAG's place in its schedule. */
 import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
-import type { Database, Queries, Table } from "../store/database.js";
-import { type Ticks, ticksOf } from "./ticks.js";
+import type { Database, Queries, Table } from "./database.js";
 
 export interface ScheduleRow {
   dag_id: string;
@@ -38,15 +37,6 @@ const SCHEDULES: Table<ScheduleRow> = {
   ],
 };
 
-/** How a DAG's schedule stands. */
-export interface ScheduleStatus {
-  paused: boolean;
-  /** The next tick in the future, unless the DAG is paused. */
-  nextTick: number | undefined;
-  /** Why the schedule could not start its last run. */
-  error: string | undefined;
-}
-
 /** Pauses or unpauses a DAG's schedule. Its runs go on, and it can still be triggered. */
 export async function setPaused(db: Database, dagId: string, paused: boolean, now = Date.now()): Promise<void> {
   await db.transaction(async (tx) => {
@@ -60,14 +50,18 @@ export async function setPaused(db: Database, dagId: string, paused: boolean, no
   });
 }
 
-/** Reads all schedules at once, and returns the status of any DAG. */
-export async function scheduleStatuses(db: Queries, now = Date.now()): Promise<(dag: DagManifest) => ScheduleStatus> {
-  const rows = await readRows(db, "WHERE paused = 1 OR error IS NOT NULL");
-  return (dag) => {
-    const row = rows.get(dag.id);
-    const paused = row?.paused === 1;
-    return { paused, nextTick: paused ? undefined : ticksOf(dag)?.after(now), error: row?.error ?? undefined };
-  };
+/** What other processes can change for a timetable: the current build, `announce`'s counter and the last asset event. */
+export interface Versions {
+  build: string | null;
+  version: string;
+  event: number | null;
+}
+
+export async function readVersions(db: Queries): Promise<Versions> {
+  return (await db.get<Versions>(`SELECT
+    (SELECT value FROM settings WHERE name = 'current_build') AS build,
+    (SELECT value FROM settings WHERE name = 'schedules_version') AS version,
+    (SELECT max(id) FROM asset_events) AS event`))!;
 }
 
 /** Tells every timetable that pauses or backfills have changed. */
@@ -75,12 +69,12 @@ export async function announce(tx: Queries): Promise<void> {
   await tx.run("UPDATE settings SET value = CAST(CAST(value AS INTEGER) + 1 AS TEXT) WHERE name = 'schedules_version'");
 }
 
-export async function readRows(db: Queries, where = ""): Promise<Map<string, ScheduleRow>> {
+export async function readSchedules(db: Queries, where = ""): Promise<Map<string, ScheduleRow>> {
   const rows = await db.all<ScheduleRow>(`SELECT * FROM schedules ${where}`);
   return new Map(rows.map((row) => [row.dag_id, row]));
 }
 
-/** Notes which schedules the current build adds, changes or removes. Does nothing if it is no longer current. */
+/** Notes which schedules the current build adds, changes or removes. Does nothing if the build is no longer current. */
 export function registerSchedules(db: Database, { hash, dags }: Manifest, now: number): Promise<void> {
   return db.transaction(async (tx) => {
     const build = await tx.get<{ seen: number }>(
@@ -89,7 +83,7 @@ export function registerSchedules(db: Database, { hash, dags }: Manifest, now: n
       [hash],
     );
     if (!build) return;
-    const rows = await readRows(tx);
+    const rows = await readSchedules(tx);
     const scheduled = new Map(dags.filter((dag) => dag.schedule).map((dag) => [dag.id, dag]));
     const changed: ScheduleRow[] = [];
     for (const id of new Set([...rows.keys(), ...scheduled.keys()])) {
@@ -114,12 +108,20 @@ export function registerSchedules(db: Database, { hash, dags }: Manifest, now: n
   });
 }
 
-/** The earliest tick that has no run yet and is owed one, be it in the past or the future. */
-export function firstOwedTick(dag: DagManifest, ticks: Ticks, row: ScheduleRow): number | undefined {
-  const last = row.last_tick ?? -Infinity;
-  if (!dag.catchup) return ticks.after(Math.max(last, row.active_since! - 1));
-  if (dag.startDate === undefined) return ticks.after(row.last_tick ?? row.deployed_at! - 1);
-  return ticks.after(last);
+export function saveScheduleError(db: Queries, dagId: string, error: string | null): Promise<unknown> {
+  return db.run("UPDATE schedules SET error = ? WHERE dag_id = ?", [error, dagId]);
+}
+
+export async function readLastTick(db: Queries, dagId: string): Promise<number | null | undefined> {
+  return (await db.get<ScheduleRow>("SELECT last_tick FROM schedules WHERE dag_id = ?", [dagId]))?.last_tick;
+}
+
+/** Moves each DAG's `last_tick` forward, never back. */
+export function saveLastTicks(db: Database, ticks: [dagId: string, tick: number][]): Promise<void> {
+  return db.transaction(async (tx) => {
+    const sql = "UPDATE schedules SET last_tick = ? WHERE dag_id = ? AND (last_tick IS NULL OR last_tick < ?)";
+    for (const [dagId, tick] of ticks) await tx.run(sql, [tick, dagId, tick]);
+  });
 }
 
 /** How many runs one schedule keeps unfinished while it works off a backlog, unless the DAG has `maxActiveRuns`. */

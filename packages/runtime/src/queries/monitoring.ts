@@ -1,0 +1,29 @@
+/** What the server's health check, metrics and event stream read. */
+import type { Queries } from "../store/database.js";
+import type { RunRow } from "../store/rows.js";
+import { COUNT } from "./sql.js";
+
+export type RunVersion = Pick<RunRow, "run_id" | "dag_id" | "state" | "changed_at">;
+
+const RUN_VERSIONS = "SELECT run_id, dag_id, state, changed_at FROM runs";
+
+export function runsChangedSince(db: Queries, since: number): Promise<RunVersion[]> {
+  return db.all(`${RUN_VERSIONS} WHERE changed_at > ?`, [since]);
+}
+
+export function readRunVersion(db: Queries, runId: string): Promise<RunVersion | undefined> {
+  return db.get(`${RUN_VERSIONS} WHERE run_id = ?`, [runId]);
+}
+
+export function countUnfinishedRuns(db: Queries): Promise<{ dag_id: string; state: string; count: number }[]> {
+  return db.all(`SELECT dag_id, state, ${COUNT} AS count FROM runs WHERE ended_at IS NULL GROUP BY dag_id, state`);
+}
+
+export async function countFailingSchedules(db: Queries): Promise<number> {
+  return (await db.all("SELECT 1 FROM schedules WHERE error IS NOT NULL")).length;
+}
+
+/** Rejects if the store cannot be read. */
+export function pingStore(db: Queries): Promise<unknown> {
+  return db.get("SELECT 1 FROM migrations");
+}

@@ -1,0 +1,23 @@
+import type { DagManifest } from "@taskflow/sdk/manifest";
+import type { Queries } from "../store/database.js";
+import { readSchedules } from "../store/schedules.js";
+import { ticksOf } from "../timetable/ticks.js";
+
+/** How a DAG's schedule stands. */
+export interface ScheduleStatus {
+  paused: boolean;
+  /** The next tick in the future, unless the DAG is paused. */
+  nextTick: number | undefined;
+  /** Why the schedule could not start its last run. */
+  error: string | undefined;
+}
+
+/** Reads all schedules at once, and returns the status of any DAG. */
+export async function scheduleStatuses(db: Queries, now = Date.now()): Promise<(dag: DagManifest) => ScheduleStatus> {
+  const rows = await readSchedules(db, "WHERE paused = 1 OR error IS NOT NULL");
+  return (dag) => {
+    const row = rows.get(dag.id);
+    const paused = row?.paused === 1;
+    return { paused, nextTick: paused ? undefined : ticksOf(dag)?.after(now), error: row?.error ?? undefined };
+  };
+}

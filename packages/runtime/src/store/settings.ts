@@ -1,0 +1,15 @@
+import type { Queries } from "./database.js";
+
+/** `base_url` is the web app's address, with which links start. `current_build` is the hash of the build that new runs use. */
+type Setting = "base_url" | "current_build";
+
+export async function readSetting(db: Queries, name: Setting): Promise<string | undefined> {
+  return (await db.get<{ value: string }>("SELECT value FROM settings WHERE name = ?", [name]))?.value;
+}
+
+export async function saveSetting(db: Queries, name: Setting, value: string): Promise<void> {
+  if ((await readSetting(db, name)) === value) return;
+  const sql =
+    "INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
+  await db.run(sql, [name, value]);
+}
