@@ -21,6 +21,7 @@ export const EXTRACTION = {
   unsupported: { code: "TF2010", title: "Code cannot run at build time" },
   budget: { code: "TF2011", title: "Build-time code passes its budget" },
   error: { code: "TF2012", title: "Build-time code throws" },
+  internal: { code: "TF2013", title: "The compiler has a fault" },
 
   undecoratedMethod: { code: "TF3001", title: "An undecorated method is called as a task" },
   invalidExpand: { code: "TF3002", title: "Wrong arguments to expand or partial" },

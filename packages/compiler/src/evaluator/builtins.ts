@@ -1,4 +1,5 @@
 /** The built-ins that build-time code may call: all are pure, and none depends on the machine's locale or time zone. */
+import { chainOf } from "./properties.js";
 import { unknownAt, type CauseKind, type Unknown } from "./unknown.js";
 
 /**
@@ -12,7 +13,7 @@ import { unknownAt, type CauseKind, type Unknown } from "./unknown.js";
 export type Use = "v" | "k" | "o" | "e" | "n" | "t" | "j" | "f" | "p" | "m" | "c";
 
 /** Which of the objects that went in can come out. */
-export type Yield = "nothing" | "element" | "target" | "copy" | "mapped" | "anything";
+export type Yield = "nothing" | "element" | "target" | "copy" | "mapped" | "prototype" | "anything";
 
 export interface Builtin {
   self: Use;
@@ -39,7 +40,7 @@ function list(
 ): void {
   const [self, , ...args] = uses.split("") as Use[];
   const builtin = { self: self!, args, yields, writes };
-  OBJECTS.add(holder);
+  if (holder !== globalThis) protectBuiltins([holder]);
   for (const name of names.split(" ")) {
     const fn: unknown = Reflect.get(holder, name === "@@iterator" ? Symbol.iterator : name);
     if (typeof fn !== "function") continue;
@@ -50,6 +51,11 @@ function list(
 }
 
 export { list as allowBuiltins };
+
+/** Counts these objects and their prototypes among the built-ins, which build-time code may not change. */
+export function protectBuiltins(objects: object[]): void {
+  for (const object of objects.flatMap(chainOf)) OBJECTS.add(object);
+}
 
 const array = Array.prototype;
 list(array, "at", "o:t", "element");
@@ -101,16 +107,21 @@ for (const iterator of [
   list(Object.getPrototypeOf(iterator) as object, "next @@iterator", "o:v", "anything", "self");
 }
 
-list(Object, "keys getOwnPropertyNames isFrozen", "v:o");
+list(Object, "keys getOwnPropertyNames getOwnPropertySymbols isFrozen isSealed isExtensible", "v:o");
 list(Object, "hasOwn", "v:ot");
 list(Object, "is", "v:o");
 list(Object, "values", "v:o", "copy");
-list(Object, "entries create", "v:o", "anything");
+list(Object, "getPrototypeOf", "v:o", "prototype");
+list(Object, "getOwnPropertyDescriptor", "v:ot", "anything");
+list(Object, "defineProperty", "v:oto", "target", "first");
+list(Object, "defineProperties setPrototypeOf", "v:o", "target", "first");
+list(Object, "entries create getOwnPropertyDescriptors", "v:o", "anything");
 list(Object, "fromEntries", "v:o", "anything");
 list(Object, "groupBy", "v:oc", "anything");
-list(Object, "freeze", "v:k", "target");
+list(Object, "freeze seal preventExtensions", "v:k", "target");
 list(Object, "assign", "v:o", "target", "first");
 list(Object.prototype, "hasOwnProperty propertyIsEnumerable toString", "o:t");
+list(Object.prototype, "isPrototypeOf", "o:o");
 list(Object.prototype, "valueOf", "o:t", "target");
 
 list(String, "fromCharCode fromCodePoint raw", "v:t");
@@ -118,7 +129,7 @@ list(
   String.prototype,
   "at charAt charCodeAt codePointAt concat endsWith includes indexOf lastIndexOf localeCompare match matchAll " +
     "normalize padEnd padStart repeat search slice split startsWith substr substring toLowerCase toString " +
-    "toUpperCase trim trimEnd trimStart valueOf @@iterator",
+    "toUpperCase trim trimEnd trimStart isWellFormed toWellFormed valueOf @@iterator",
   "t:t",
 );
 list(String.prototype, "replace replaceAll", "t:tc");
@@ -136,8 +147,12 @@ list(
 );
 list(JSON, "stringify", "v:jct");
 list(JSON, "parse", "v:tm");
-list(Symbol, "for", "v:t");
+list(Symbol, "for keyFor", "v:t");
+list(Symbol.prototype, "toString valueOf", "o:t");
+list(BigInt, "asIntN asUintN", "v:t");
+list(Error, "captureStackTrace", "v:v");
 list(Function.prototype, "call apply bind", "v:v", "anything");
+list(Function.prototype, "toString", "o:t");
 list(Error.prototype, "toString", "t:t");
 
 const dateParts = "FullYear Month Date Hours Minutes Seconds Milliseconds".split(" ");
@@ -148,14 +163,29 @@ list(Date.prototype, `setTime ${dateParts.map((part) => `setUTC${part}`).join(" 
 
 const functions = "String Number BigInt Symbol RegExp parseInt parseFloat isNaN isFinite";
 const uriFunctions = "encodeURI encodeURIComponent decodeURI decodeURIComponent";
-const errors = "Error TypeError RangeError SyntaxError";
+const errors = "Error TypeError RangeError SyntaxError ReferenceError URIError EvalError";
 list(globalThis, `${functions} ${uriFunctions}`, "v:t");
-list(globalThis, errors, "v:tv", "copy");
+list(globalThis, errors, "v:to", "copy");
 list(globalThis, "Boolean Object", "v:k", "target");
 list(globalThis, "Array", "v:kv", "copy");
 list(globalThis, "Set WeakSet", "v:e", "copy");
 list(globalThis, "Map WeakMap", "v:o", "anything");
 list(globalThis, "Date structuredClone", "v:j");
+
+list(globalThis, "URL", "v:t");
+list(URL, "canParse parse", "v:t");
+list(URL.prototype, "toString toJSON", "o:t");
+list(globalThis, "URLSearchParams", "v:j");
+list(URLSearchParams.prototype, "get getAll has toString keys values entries", "o:t");
+list(URLSearchParams.prototype, "forEach", "o:fv");
+list(URLSearchParams.prototype, "append delete set sort", "o:t", "nothing", "self");
+list(Object.getPrototypeOf(new URLSearchParams().keys()) as object, "next", "o:v", "anything", "self");
+
+list(globalThis, "atob btoa", "v:t");
+list(Buffer, "from byteLength concat", "v:j");
+list(Buffer, "isBuffer", "v:k");
+const reads = Object.keys(Buffer.prototype as object).filter((name) => name.startsWith("read"));
+list(Buffer.prototype as object, `toString toJSON equals subarray at values ${reads.join(" ")}`, "o:t");
 
 /** `console`, whose methods print nothing at build time. */
 const quietConsole = Object.fromEntries(
@@ -172,13 +202,15 @@ export function impure(kind: CauseKind, predicate: string, inert = false): Unkno
 
 const exposed = `${functions} ${uriFunctions} ${errors} Boolean Object Array Set WeakSet Map WeakMap Date Math JSON`;
 const GLOBALS = new Map<string, unknown>([
-  ...`${exposed} structuredClone undefined NaN Infinity`
+  ...`${exposed} Function URL URLSearchParams Buffer atob btoa structuredClone undefined NaN Infinity`
     .split(" ")
     .map((name) => [name, Reflect.get(globalThis, name)] as const),
   ["console", quietConsole],
 ]);
-for (const value of GLOBALS.values()) if (typeof value === "function" && value.prototype) OBJECTS.add(value.prototype);
+for (const value of GLOBALS.values())
+  if (typeof value === "function") protectBuiltins([value, value.prototype ?? value]);
 list(WeakMap.prototype, "get has", "o:k", "element");
+for (const { prototype } of [WeakMap, WeakSet]) list(prototype, "set add delete", "o:kv", "target", "self");
 list(WeakSet.prototype, "has", "o:k");
 
 /** A global's value. One that is not listed is unknown. */
@@ -190,6 +222,11 @@ export function globalValue(name: string): unknown {
   if (name === "crypto") return impure("random", "is random", true);
   if (name === "Intl") return impure("locale", "depends on the machine's locale", true);
   return impure("external", "is not among the built-ins that a build can run");
+}
+
+/** Whether it names one of the globals whose value a build knows. */
+export function isKnownGlobal(name: string | undefined): name is string {
+  return name !== "console" && GLOBALS.has(name!);
 }
 
 /** The value of a built-in function that is not listed. */

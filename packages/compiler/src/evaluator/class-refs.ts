@@ -1,7 +1,7 @@
 /** Finds, for each class, a way that a worker can take to it: a module, a top-level binding, and properties from there. */
 import type { ClassRef } from "@taskflow/sdk/manifest";
 import { projectPath } from "../diagnostics/span.js";
-import type { Heap } from "./heap.js";
+import { isCollection, type Heap } from "./heap.js";
 import type { Module, Modules } from "./modules.js";
 import type { ClassModule } from "./types.js";
 import { isObject, Unknown } from "./unknown.js";
@@ -49,7 +49,7 @@ export class ClassRefs {
       for (const [value, route] of starts) {
         if (!isObject(value) || routes.has(value) || this.heap.see(value, module.source) instanceof Unknown) continue;
         routes.set(value, route);
-        if (value instanceof Map || value instanceof Set || this.heap.bound.has(value)) continue;
+        if (isCollection(value) || this.heap.bound.has(value)) continue;
         for (const [key, member] of this.heap.contents(value)) {
           if (!isObject(member) || typeof key === "symbol" || key === "prototype") continue;
           starts.push([member, { ...route, path: [...route.path, String(key)] }]);

@@ -6,7 +6,7 @@ import { diagnose, type Diagnostic, type Note } from "../diagnostics/diagnostic.
 import { spanOf } from "../diagnostics/span.js";
 import type { Failure } from "./machine.js";
 import { findDeclaration } from "./syntax.js";
-import { isObject, Thrown, type CauseKind, type Stop } from "./unknown.js";
+import { causeOfFault, isObject, Stop, Thrown, Unknown, type CauseKind } from "./unknown.js";
 
 const READ_IN_TASK =
   "read it in a task and map over the result with .expand(), or generate a JSON file before the build and import that.";
@@ -25,19 +25,24 @@ const FIXES: Record<Exclude<CauseKind, "reported">, string> = {
   unsupported: "Move this into a task, or write it with what docs/build-time-code.md lists.",
   budget: "Check that the loop or recursion ends. For many items, map one task over them with .expand().",
   error: "Correct the code: it would fail in the same way if it ran.",
+  internal:
+    "This is a fault in Taskflow, and not in your code. Report it, and meanwhile write this line in another way.",
 };
 
 const LONGEST_QUOTE = 60;
 const LONGEST_TRAIL = 8;
 
 /** The diagnostic for a failure, or nothing if it only follows from another. */
-export function explain({ error, callers }: Failure, root: string): Diagnostic | undefined {
+export function explain({ error: raised, callers }: Failure, root: string): Diagnostic | undefined {
+  const fault = raised instanceof Thrown && causeOfFault(raised.value);
+  const error = fault ? new Stop(new Unknown(fault), fault.node!) : raised;
   const note = (node: ts.Node, message: string): Note => ({ message, span: spanOf(root, node) });
   const called = callers
+    .slice(0, 3)
     .filter((call) => !contains(call, error.node))
     .map((call) => note(call, "It is called from here."));
   if (error instanceof Thrown) {
-    const isReadable = error.value instanceof Error || !isObject(error.value);
+    const isReadable = error.value instanceof Error ? typeof error.value.message === "string" : !isObject(error.value);
     const message = isReadable ? `This throws at build time: ${messageOf(error.value)}` : "This throws at build time.";
     return diagnose(EXTRACTION.error, { message, span: spanOf(root, error.node), trail: called, fix: FIXES.error });
   }

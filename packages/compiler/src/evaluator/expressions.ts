@@ -2,11 +2,11 @@ import { ts } from "ts-morph";
 import { callValue, construct } from "./calls.js";
 import { callSuper, evaluateClass } from "./classes.js";
 import { skip } from "./effects/skip.js";
-import { createFunction, defineMethod } from "./functions.js";
+import { createFunction, defineMethod, evaluateNamed } from "./functions.js";
 import { inspect } from "./inspect.js";
 import { toList } from "./iteration.js";
-import { natively } from "./machine.js";
-import { getMember, setMember, toKey } from "./members.js";
+import { asStop, natively } from "./machine.js";
+import { changedBuiltin, deleteMember, isPrivateName, getMember, setMember, toKey } from "./members.js";
 import {
   evaluateAwait,
   evaluateBinary,
@@ -19,9 +19,9 @@ import {
 import { ownFields } from "./patterns.js";
 import { isReference } from "./references.js";
 import type { Scope } from "./scope.js";
-import { accessKey, isAccess, Kind, unwrap } from "./syntax.js";
-import { refuse, Stop, Unknown, unknownAt } from "./unknown.js";
-import { assignVariable, readVariable } from "./variables.js";
+import { accessKey, isAccess, isUpdate, Kind, perNode, unwrap } from "./syntax.js";
+import { fault, isObject, refuse, Stop, Unknown, unknownAt } from "./unknown.js";
+import { assignVariable, globalNamedBy, readVariable } from "./variables.js";
 
 /** What a link of an optional chain gives the next one once `?.` has met nothing. */
 const CUT_SHORT = Symbol("cut short");
@@ -30,6 +30,8 @@ const CUT_SHORT = Symbol("cut short");
 export interface Place {
   get(): unknown;
   set(value: unknown): void;
+  /** Absent for a variable. */
+  delete?(): boolean;
 }
 
 const inner = (node: ts.ParenthesizedExpression, scope: Scope): unknown => evaluate(node.expression, scope);
@@ -86,7 +88,8 @@ export function evaluate(node: ts.Expression, scope: Scope): unknown {
     const evaluator = EVALUATORS[node.kind];
     if (!evaluator) throw refuse("unsupported", node, "cannot run at build time");
     return evaluator(node as never, scope);
-  } catch (error) {
+  } catch (caught) {
+    const error = asStop(caught, node);
     if (!machine.tolerant) throw error;
     return skip([node], scope, machine.recover(error));
   }
@@ -96,6 +99,7 @@ export function evaluate(node: ts.Expression, scope: Scope): unknown {
 export function keyOf(node: ts.AccessExpression | ts.PropertyName, scope: Scope): PropertyKey | Unknown {
   if (ts.isPropertyAccessExpression(node)) return keyOf(node.name, scope);
   if (ts.isPrivateIdentifier(node)) return readVariable(node.text, scope, node) as symbol;
+  if (ts.isBigIntLiteral(node)) return String(evaluate(node, scope));
   if (!ts.isElementAccessExpression(node) && !ts.isComputedPropertyName(node)) return node.text;
   const expression = ts.isElementAccessExpression(node) ? node.argumentExpression : node.expression;
   return toKey(evaluate(expression, scope), scope.machine, expression);
@@ -110,12 +114,53 @@ export function locate(node: ts.Expression, scope: Scope, site: ts.Node = node):
     };
   }
   if (!isAccess(node)) throw refuse("unsupported", node, "cannot be assigned at build time");
+  const global = globalNamedBy(node, scope);
+  if (global) return placeOfGlobal(global, scope, site);
   const target = evaluate(node.expression, scope);
-  const key = keyOf(node, scope);
+  const written = writtenKey(node, scope);
+  const { machine } = scope;
+  if (typeof written === "symbol" && isPrivateName(written) && isUpdate(site)) {
+    const property = Object.getOwnPropertyDescriptor(machine.heap.privates.get(target as object) ?? {}, written);
+    // V8 throws here before it calls the getter.
+    if (property?.get && !property.set) throw fault(TypeError, site, "assigns to a property that is read-only");
+  }
+  // What is assigned may be computed by skipped code, which may have changed the target meanwhile.
+  const current = (): unknown => machine.heap.see(target, node);
   return {
-    get: () => readMember(target, key, node, scope),
-    set: (value) => setMember(target, key, value, scope.machine, site),
+    // V8's versions differ in how often `a[key] += 1` converts the key.
+    get: () =>
+      readMember(
+        target,
+        machine.check(site, () => convertKey(target, written, node, scope)),
+        node,
+        scope,
+      ),
+    set: (value) => setMember(current(), convertKey(target, written, node, scope), value, machine, site),
+    delete: () => deleteMember(target, convertKey(target, written, node, scope), machine, site),
   };
+}
+
+function placeOfGlobal(global: unknown, { machine }: Scope, site: ts.Node): Place {
+  const set = (value: unknown): void => {
+    if (value !== global) machine.fail(changedBuiltin(site));
+  };
+  return { get: () => global, set, delete: () => (set(undefined), true) };
+}
+
+/** The key of `a.b` or `a[b]`, before it is converted to text. */
+function writtenKey(node: ts.AccessExpression, scope: Scope): unknown {
+  return ts.isPropertyAccessExpression(node) ? keyOf(node.name, scope) : evaluate(node.argumentExpression, scope);
+}
+
+function convertKey(
+  target: unknown,
+  key: unknown,
+  node: ts.AccessExpression,
+  { machine }: Scope,
+): PropertyKey | Unknown {
+  if (isObject(key) && (target === undefined || target === null))
+    throw fault(TypeError, node, `uses a property of ${String(target)}`);
+  return toKey(key, machine, ts.isElementAccessExpression(node) ? node.argumentExpression : node);
 }
 
 function readMember(target: unknown, key: PropertyKey | Unknown, node: ts.AccessExpression, scope: Scope): unknown {
@@ -140,9 +185,18 @@ function evaluateAccess(node: ts.AccessExpression, scope: Scope): { self: unknow
     const parent: unknown = Object.getPrototypeOf(scope.lookup("%home")?.value ?? {});
     return { self, value: getMember(parent, keyOf(node, scope), scope.machine, node, self) };
   }
+  const global = globalNamedBy(node, scope);
+  if (global) return { self: undefined, value: global };
   const self = ts.isOptionalChain(expression) ? evaluateLink(expression, scope) : evaluate(expression, scope);
   if (isCutShort(self, node)) return { self, value: CUT_SHORT };
-  return { self, value: readMember(self, keyOf(node, scope), node, scope) };
+  // Whether the key is evaluated at all depends on the unknown value.
+  if (self instanceof Unknown && ts.isElementAccessChain(node)) {
+    if (scope.machine.tolerant) return { self, value: skip([node.argumentExpression], scope, self.with([])) };
+    if (!ts.isIdentifier(node.argumentExpression) && accessKey(node) === undefined)
+      throw new Stop(self, expression, "This `?.`");
+  }
+  const key = convertKey(self, writtenKey(node, scope), node, scope);
+  return { self, value: readMember(scope.machine.heap.see(self, node), key, node, scope) };
 }
 
 function isCutShort(value: unknown, link: ts.Node & { questionDotToken?: ts.Node | undefined }): boolean {
@@ -158,6 +212,8 @@ function evaluateCall(node: ts.CallExpression | ts.TaggedTemplateExpression, sco
   let fn: unknown;
   if (isAccess(callee)) ({ self, value: fn } = evaluateAccess(callee, scope));
   else if (callee.kind !== Kind.SuperKeyword && callee.kind !== Kind.ImportKeyword) fn = evaluateLink(callee, scope);
+  // Parentheses end an optional chain.
+  if (fn === CUT_SHORT && !ts.isOptionalChain(written)) fn = undefined;
   if (isCutShort(fn, node)) return CUT_SHORT;
   // Whether the arguments are evaluated at all depends on the unknown value.
   if (fn instanceof Unknown && ts.isOptionalChain(node)) throw new Stop(fn, written, "This call");
@@ -165,7 +221,7 @@ function evaluateCall(node: ts.CallExpression | ts.TaggedTemplateExpression, sco
   machine.need(args, node, "This call");
   if (callee.kind === Kind.SuperKeyword) return callSuper(args as unknown[], scope, node);
   if (callee.kind === Kind.ImportKeyword) return dynamicImport((args as unknown[])[0], scope, node);
-  return callValue(fn, self, args as unknown[], machine, node);
+  return callValue(fn, machine.heap.see(self, node), args as unknown[], machine, node);
 }
 
 function dynamicImport(specifier: unknown, { machine }: Scope, node: ts.Node): Unknown {
@@ -230,10 +286,11 @@ function objectLiteral(node: ts.ObjectLiteralExpression, scope: Scope): unknown 
         true,
       );
     } else if (key === "__proto__" && !ts.isComputedPropertyName(property.name)) {
-      throw refuse("unsupported", property, "changes a prototype");
-    } else define(key, evaluate(property.initializer, scope));
+      const prototype = scope.machine.need(evaluate(property.initializer, scope), property, "This prototype");
+      if (isObject(prototype) || prototype === null) Object.setPrototypeOf(object, prototype);
+    } else define(key, evaluateNamed(property.initializer, key, scope));
   }
-  return unknowns[0]?.with([object, ...unknowns]) ?? object;
+  return unknowns[0] ? scope.machine.doubt(unknowns[0].with([object, ...unknowns])) : object;
 }
 
 function template(node: ts.TemplateExpression, scope: Scope): unknown {
@@ -253,15 +310,22 @@ function template(node: ts.TemplateExpression, scope: Scope): unknown {
 
 function templateArguments(node: ts.TemplateLiteral, scope: Scope): unknown[] {
   const spans = ts.isTemplateExpression(node) ? node.templateSpans : [];
-  const parts = [ts.isTemplateExpression(node) ? node.head : node, ...spans.map(({ literal }) => literal)];
-  const raw = parts.map((part) => (part.rawText ?? part.text).replace(/\r\n?/g, "\n"));
-  const strings = Object.defineProperty(
-    parts.map((part) => part.text),
-    "raw",
-    { value: raw },
-  );
-  return [Object.freeze(strings), ...spans.map(({ expression }) => evaluate(expression, scope))];
+  return [stringsOf(node), ...spans.map(({ expression }) => evaluate(expression, scope))];
 }
+
+/** An escape that a template's text may not have, which leaves a tagged one with only its raw text. */
+const BAD_ESCAPE =
+  /^(?:[^\\]|\\[^])*?\\(?:[1-9]|0\d|x(?![\da-fA-F]{2})|u(?![\da-fA-F]{4}|\{0*(?:10[\da-fA-F]{4}|[\da-fA-F]{1,5})\}))/;
+
+/** A tag gets the same list each time that one template is evaluated. */
+const stringsOf = perNode((node: ts.TemplateLiteral): object => {
+  const parts = ts.isTemplateExpression(node)
+    ? [node.head, ...node.templateSpans.map(({ literal }) => literal)]
+    : [node];
+  const raw = Object.freeze(parts.map((part) => (part.rawText ?? part.text).replace(/\r\n?/g, "\n")));
+  const cooked = parts.map((part, index) => (BAD_ESCAPE.test(raw[index]!) ? undefined : part.text));
+  return Object.freeze(Object.defineProperty(cooked, "raw", { value: raw }));
+});
 
 function conditional(node: ts.ConditionalExpression, scope: Scope): unknown {
   const test = evaluate(node.condition, scope);

@@ -6,10 +6,10 @@ import { DagExtraction } from "./dag-extraction.js";
 import { Evaluation } from "./evaluation.js";
 import { explain } from "./explain.js";
 import { Ledger } from "./ledger.js";
+import { asStop } from "./machine.js";
 import type { Module } from "./modules.js";
 import { ParsedFiles, Sources } from "./sources.js";
 import type { Extraction, Extractor, ExtractorOptions, OnTasks } from "./types.js";
-import { Stop, Thrown } from "./unknown.js";
 
 interface Request {
   files: readonly string[];
@@ -79,10 +79,22 @@ function extract(start: () => Evaluation, sources: Sources, ledger: Ledger, requ
     if (ledger.isBroken) return undefined;
     // One module has changed another's state, which others may have read already.
     if (machine.heap.stale) continue;
-    const found = new DagExtraction(evaluation).run(loaded, request.onTasks);
+    const found = wire(loaded, evaluation, request);
     const failures = machine.failures.flatMap((failure) => explain(failure, root) ?? []);
     const diagnostics = sortDiagnostics([...evaluation.diagnostics, ...failures]);
     return { extraction: { ...found, files: [...sources.read], diagnostics }, evaluation, sources, ledger };
+  }
+}
+
+function wire(loaded: Module[], evaluation: Evaluation, { onTasks }: Request): Pick<Extraction, "dags" | "modules"> {
+  const { machine } = evaluation;
+  try {
+    return new DagExtraction(evaluation).run(loaded, onTasks);
+  } catch (error) {
+    if (!machine.at) throw error;
+    machine.heap.ledger.isSpoilt = true;
+    machine.fail(asStop(error, machine.at));
+    return { dags: [], modules: new Map() };
   }
 }
 
@@ -92,8 +104,7 @@ function load(file: string, { modules, machine, diagnostics, root }: Evaluation)
   } catch (error) {
     // Any number of modules may have been left half run.
     machine.heap.ledger.isSpoilt = true;
-    if (error instanceof Stop || error instanceof Thrown) machine.fail(error);
-    else if (error instanceof RangeError) {
+    if (error instanceof RangeError) {
       const message = `${projectPath(root, file)}, or a file that it imports, nests too deeply to be read.`;
       diagnostics.push(
         diagnose(EXTRACTION.budget, {
@@ -101,7 +112,13 @@ function load(file: string, { modules, machine, diagnostics, root }: Evaluation)
           fix: "Write the nested expression as a loop, or as several statements.",
         }),
       );
-    } else throw error;
+    } else if (machine.at && !isSystemError(error)) machine.fail(asStop(error, machine.at));
+    else throw error;
     return undefined;
   }
+}
+
+/** Whether it comes from the disk, as when a file is deleted while it is read. */
+function isSystemError(error: unknown): boolean {
+  return error instanceof Error && "syscall" in error;
 }

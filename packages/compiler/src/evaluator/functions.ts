@@ -1,15 +1,28 @@
 /** An interpreted function is a native function, so that built-ins, the SDK and zod can call it. */
 import { ts } from "ts-morph";
+import { protectBuiltins } from "./builtins.js";
 import { skipCall } from "./effects/skip.js";
 import { evaluate } from "./expressions.js";
 import type { Code } from "./heap.js";
 import { inspect } from "./inspect.js";
 import { BUDGET, overBudget } from "./machine.js";
+import { isPrivateName } from "./members.js";
 import { bind, withDefault } from "./patterns.js";
 import { UNINITIALIZED, type Scope } from "./scope.js";
 import { executeAll, hoist, resultOf } from "./statements.js";
-import { boundNames, hasModifier, inferredName, Kind, parametersOf, perNode, type FunctionNode } from "./syntax.js";
-import { refuse, Stop, Unknown, unknownAt } from "./unknown.js";
+import {
+  boundNames,
+  hasModifier,
+  valueNames,
+  varNames,
+  inferredName,
+  Kind,
+  parametersOf,
+  perNode,
+  unwrap,
+  type FunctionNode,
+} from "./syntax.js";
+import { fault, refuse, Stop, Unknown, unknownAt } from "./unknown.js";
 
 const signatureOf = perNode((node: FunctionNode) => {
   const parameters = parametersOf(node);
@@ -18,17 +31,31 @@ const signatureOf = perNode((node: FunctionNode) => {
     name: inferredName(node),
     length: optional < 0 ? parameters.length : optional,
     names: parameters.flatMap(({ name }) => boundNames(name)),
+    /** Whether a parameter has a default or a pattern, whose code must not see the body's variables. */
+    hasOwnScope: parameters.some((each) => each.initializer !== undefined || !ts.isIdentifier(each.name)),
+    usesArguments: node.kind !== Kind.ArrowFunction && valueNames(node).has("arguments"),
     isDeferred: node.asteriskToken !== undefined || hasModifier(node, Kind.AsyncKeyword),
   };
 });
 
+/** The prototypes of plain functions, generators, async functions and async generators. */
+const PROTOTYPES = [() => {}, function* () {}, async () => {}, async function* () {}].map(
+  (fn) => Object.getPrototypeOf(fn) as object,
+);
+protectBuiltins(PROTOTYPES);
+
+/** A function's `length`. */
+export function lengthOf(node: FunctionNode): number {
+  return signatureOf(node).length;
+}
+
 export function createFunction(node: FunctionNode, outer: Scope, home?: object): Function {
   const isNamedExpression = ts.isFunctionExpression(node) && node.name;
   const code: Code = { node, scope: isNamedExpression ? outer.child() : outer, home };
-  const { name, length } = signatureOf(node);
+  const { name, length, isDeferred } = signatureOf(node);
   // Only a plain function can be constructed. The key gives the function its name.
   const fn = (
-    ts.isFunctionDeclaration(node) || ts.isFunctionExpression(node)
+    !isDeferred && (ts.isFunctionDeclaration(node) || ts.isFunctionExpression(node))
       ? {
           [name]: function (this: unknown, ...args: unknown[]): unknown {
             return callFromNative(code, this, args, new.target);
@@ -41,7 +68,12 @@ export function createFunction(node: FunctionNode, outer: Scope, home?: object):
         }
   )[name]!;
   if (isNamedExpression) code.scope.declare(node.name.text, fn, true);
-
+  if (isDeferred)
+    Object.setPrototypeOf(
+      fn,
+      PROTOTYPES[(node.asteriskToken ? 1 : 0) + (hasModifier(node, Kind.AsyncKeyword) ? 2 : 0)]!,
+    );
+  if (node.asteriskToken) Object.defineProperty(fn, "prototype", { value: deferred(node).unknown, writable: true });
   if (length > 0) Object.defineProperty(fn, "length", { value: length });
   outer.machine.heap.code.set(fn, code);
   return fn;
@@ -57,20 +89,41 @@ export function defineMethod(
   enumerable: boolean,
 ): void {
   const fn = createFunction(node, scope, home) as () => unknown;
-  if (ts.isComputedPropertyName(node.name) && typeof key === "string")
-    Object.defineProperty(fn, "name", { value: key });
+  nameAfter(fn, key, ts.isMethodDeclaration(node) ? "" : ts.isGetAccessor(node) ? "get " : "set ");
   const part = ts.isMethodDeclaration(node)
     ? { value: fn, writable: true }
     : ts.isGetAccessor(node)
       ? { get: fn }
       : { set: fn };
-  Object.defineProperty(holder, key, { ...part, enumerable, configurable: true });
+  if (!Reflect.defineProperty(holder, key, { ...part, enumerable, configurable: true }))
+    throw fault(TypeError, node.name, "names a property that is read-only");
+}
+
+/** Gives a function the name that it gets from the property that it is defined as. */
+export function nameAfter(fn: object, key: PropertyKey, prefix = ""): void {
+  const described = (symbol: symbol): string => (symbol.description === undefined ? "" : `[${symbol.description}]`);
+  const name = prefix + (isPrivateName(key) ? key.description : typeof key === "symbol" ? described(key) : String(key));
+  // A class may have a static method called `name`.
+  const { value } = Object.getOwnPropertyDescriptor(fn, "name")!;
+  if (value !== name && typeof value === "string") Object.defineProperty(fn, "name", { value: name });
+}
+
+/** The value of the property `key`. An anonymous function takes the key as its name. */
+export function evaluateNamed(node: ts.Expression, key: PropertyKey | Unknown, scope: Scope): unknown {
+  const value = evaluate(node, scope);
+  const inner = unwrap(node);
+  const isAnonymous =
+    ts.isArrowFunction(inner) || ((ts.isFunctionExpression(inner) || ts.isClassExpression(inner)) && !inner.name);
+  if (isAnonymous && typeof value === "function" && value.name === "" && !(key instanceof Unknown))
+    nameAfter(value, key);
+  return value;
 }
 
 /** Native code cannot tell an `Unknown` from an object, so the result must be known. */
 function callFromNative(code: Code, self: unknown, args: unknown[], newTarget: unknown): unknown {
   const { machine } = code.scope;
-  const isRead = ts.isGetAccessor(code.node) && machine.reading === signatureOf(code.node).name;
+  const isRead = machine.isReading && args.length === 0;
+  machine.isReading = false;
   const result = invoke(code, self, args, newTarget);
   if (isRead) return result;
   try {
@@ -127,6 +180,14 @@ export function run(code: Code, scope: Scope, args: unknown[], prologue?: () => 
   if (machine.depth >= BUDGET.depth) {
     throw overBudget(machine.calls.at(-1) ?? node, `recurses more than ${BUDGET.depth} calls deep`);
   }
+  if (machine.checking) {
+    throw refuse(
+      "unsupported",
+      machine.checking,
+      "is given an object whose own code computes a length or a number",
+      "Pass the number itself.",
+    );
+  }
   let hasStarted = false;
   machine.depth++;
   try {
@@ -134,8 +195,7 @@ export function run(code: Code, scope: Scope, args: unknown[], prologue?: () => 
     prologue?.();
     if (!ts.isBlock(body)) return evaluate(body, scope);
     hasStarted = true;
-    hoist(body, scope, true);
-    return resultOf(executeAll(body.statements, scope));
+    return resultOf(executeAll(body.statements, enterBody(node, body, scope)));
   } catch (error) {
     const reason = machine.recover(error);
     return hasStarted ? reason : skipCall(code, scope.lookup("this")?.value, args, reason);
@@ -144,9 +204,18 @@ export function run(code: Code, scope: Scope, args: unknown[], prologue?: () => 
   }
 }
 
+function enterBody(node: FunctionNode, body: ts.Block, parameters: Scope): Scope {
+  const scope = signatureOf(node).hasOwnScope ? parameters.child() : parameters;
+  // A `var` with a parameter's name starts with that parameter's value.
+  if (scope !== parameters)
+    for (const name of varNames(body)) scope.declare(name, parameters.bindings.get(name)?.value);
+  hoist(body, scope, true);
+  return scope;
+}
+
 function bindParameters(node: FunctionNode, scope: Scope, args: unknown[]): void {
   const { heap } = scope.machine;
-  if (node.kind !== Kind.ArrowFunction) scope.declare("arguments", new Unknown(ARGUMENTS, args));
+  if (signatureOf(node).usesArguments) scope.declare("arguments", Reflect.apply(argumentsOf, undefined, args));
   for (const name of signatureOf(node).names) scope.declare(name, UNINITIALIZED);
   parametersOf(node).forEach(({ name, initializer, dotDotDotToken }, index) => {
     const value = dotDotDotToken ? args.slice(index) : heap.see(args[index], name);
@@ -154,4 +223,6 @@ function bindParameters(node: FunctionNode, scope: Scope, args: unknown[]): void
   });
 }
 
-const ARGUMENTS = unknownAt("unsupported", undefined, "cannot be read at build time", "Use a rest parameter.").cause;
+function argumentsOf(): IArguments {
+  return arguments;
+}

@@ -10,6 +10,8 @@
  */
 import { types } from "node:util";
 import type { ts } from "ts-morph";
+import { Additions } from "./additions.js";
+import { findProperty } from "./properties.js";
 import { isBuiltinObject } from "./builtins.js";
 import type { Ledger } from "./ledger.js";
 import { isReference } from "./references.js";
@@ -35,7 +37,12 @@ export interface Bound {
 /** Ends the file's name in an address. */
 const AFTER_FILE = "\0";
 
+export function isCollection(value: object): boolean {
+  return types.isMap(value) || types.isSet(value) || types.isWeakMap(value) || types.isWeakSet(value);
+}
+
 export class Heap {
+  readonly additions = new Additions(this);
   readonly code = new WeakMap<object, Code>();
   readonly bound = new WeakMap<object, Bound>();
   /** The `#private` members of each object, by the symbol that their class declares. */
@@ -47,7 +54,12 @@ export class Heap {
   /** Whether the ledger's `changes` have grown. */
   stale = false;
   readonly #distrusted = new WeakMap<object, Unknown>();
+  /** What an object holds where no property shows it, such as the values of a `WeakMap`. */
+  readonly #hidden = new WeakMap<object, unknown[]>();
+  /** The objects that change when this one does, such as its iterators. */
+  readonly #views = new WeakMap<object, object[]>();
   readonly #addresses = new Map<object, string>();
+  readonly #partlyLost = new WeakSet<object>();
   readonly #lostProperties = new WeakSet<Unknown>();
 
   /** What each file has settled. */
@@ -100,6 +112,23 @@ export class Heap {
     return this.#distrusted.get(value) ?? value;
   }
 
+  /** Why the object as a whole is unknown, if it is. */
+  reasonFor(object: object): Unknown | undefined {
+    return this.#distrusted.get(object);
+  }
+
+  /** Counts `values` among the contents of `holder`. */
+  hold(holder: object, values: unknown[]): void {
+    if (!this.#hidden.has(holder)) this.#hidden.set(holder, []);
+    this.#hidden.get(holder)!.push(...values.filter(isObject));
+  }
+
+  /** Has `view` become unknown when `source` does. */
+  follow(view: object, source: object): void {
+    if (!this.#views.has(source)) this.#views.set(source, []);
+    this.#views.get(source)!.push(view);
+  }
+
   isSettled(target: object | Binding): boolean {
     return this.#addresses.has(target);
   }
@@ -114,16 +143,26 @@ export class Heap {
     return value instanceof Unknown && this.#lostProperties.has(value);
   }
 
-  /** Makes an object unknown from now on, or just its property `key` where that is exact. */
-  distrust(target: object, reason: Unknown, key?: PropertyKey): void {
+  /**
+   * Makes an object unknown from now on, or just its property `key` where that is exact. `isGuess` says that no code
+   * is seen to write it, and it has only been handed to code that the build does not read.
+   */
+  distrust(target: object, reason: Unknown, key?: PropertyKey, isGuess = false): void {
     if (this.isForeign(target) || this.namespaces.has(target) || this.#distrusted.has(target)) return;
     const keys = this.#keysToLose(target, key);
-    if (keys?.length === 0) return;
+    // It stays usable, so what it may gain is noted beside it.
+    const isNew = key === undefined ? !isGuess || typeof target !== "function" : !Object.hasOwn(target, key);
+    const gains = keys !== undefined && isNew && Object.isExtensible(target);
+    if (keys?.length === 0 && !gains) return;
     this.#note(target, reason.cause, key);
+    if (gains) this.#onRestart(this.additions.add(target, key, reason));
     if (!keys) {
       this.#onRestart(() => this.#distrusted.delete(target));
-      return void this.#distrusted.set(target, reason.with([target, reason]));
+      this.#distrusted.set(target, reason.with([target, reason]));
+      for (const view of this.#views.get(target) ?? []) this.distrust(view, reason);
+      return;
     }
+    this.#partlyLost.add(target);
     for (const each of keys) {
       const holder = (Object.hasOwn(target, each) ? target : this.privates.get(target)) as Record<PropertyKey, unknown>;
       const before = holder[each];
@@ -132,6 +171,15 @@ export class Heap {
       this.#lostProperties.add(lost);
       holder[each] = lost;
     }
+  }
+
+  /** The object's own properties that are lost. */
+  lostIn(target: object): [PropertyKey, Unknown][] {
+    return this.#partlyLost.has(target)
+      ? this.contents(target).filter(
+          (entry): entry is [PropertyKey, Unknown] => this.isLost(entry[1]) && Object.hasOwn(target, entry[0]),
+        )
+      : [];
   }
 
   /** Makes a variable unknown from now on. */
@@ -155,19 +203,23 @@ export class Heap {
     if (this.isForeign(value)) return [];
     if (this.namespaces.has(value)) return Object.entries(value);
     const found: [PropertyKey, unknown][] = [];
-    if (Array.isArray(value)) value.forEach((item, index) => found.push([index, item]));
+    if (Array.isArray(value)) Array.prototype.forEach.call(value, (item, index) => found.push([index, item]));
     else if (!ArrayBuffer.isView(value)) {
       for (const holder of [value, this.privates.get(value) ?? {}]) {
         for (const key of Reflect.ownKeys(holder)) {
           const { value: item, get, set } = Object.getOwnPropertyDescriptor(holder, key)!;
           found.push([key, item ?? get ?? set]);
+          if (get && set) found.push([key, set]);
         }
       }
     }
+    const add = (item: unknown): unknown => found.push([found.length, item]);
     const bound = this.bound.get(value);
-    const extra = bound ? [bound.target, bound.self, ...bound.args] : [];
-    const items = value instanceof Map ? [...value].flat() : value instanceof Set ? [...value] : extra;
-    items.forEach((item, index) => found.push([index, item]));
+    if (bound) [bound.target, bound.self, ...bound.args].forEach(add);
+    // A subclass may have methods of these names that run interpreted code.
+    if (types.isMap(value)) Map.prototype.forEach.call(value, (item, key) => (add(key), add(item)));
+    else if (types.isSet(value)) Set.prototype.forEach.call(value, add);
+    this.#hidden.get(value)?.forEach(add);
     return found;
   }
 
@@ -220,14 +272,15 @@ export class Heap {
     for (const item of queue) {
       for (const { cause, key } of changes.get(this.#addresses.get(item)!) ?? []) {
         if (bindings.has(item)) this.lose(item as Binding, new Unknown(cause));
-        else this.distrust(item, new Unknown(cause), key);
+        else this.distrust(item, new Unknown(cause), key, true);
       }
     }
   }
 
   /** The properties to make unknown, or nothing if the object as a whole must be. */
   #keysToLose(target: object, key: PropertyKey | undefined): PropertyKey[] | undefined {
-    const hasInternals = target instanceof Map || target instanceof Set || target instanceof Date;
+    const hasInternals =
+      isCollection(target) || types.isDate(target) || (this.#views.has(target) && !Array.isArray(target));
     const privates = this.privates.get(target);
     if (hasInternals) return undefined;
     if (Object.isFrozen(target) && !privates) return [];
@@ -237,8 +290,11 @@ export class Heap {
     );
     if (key !== undefined && writable.includes(key)) return [key];
     // Wiring reads a DAG's instance through the SDK's proxy, which no mark reaches; and classes stay callable.
-    const isInstance = this.code.has((Object.getPrototypeOf(target) as object | null)?.constructor ?? Object);
+    const isInstance = this.code.has(
+      findProperty(Object(Object.getPrototypeOf(target)) as object, "constructor")?.value as object,
+    );
     if (typeof target === "function") return writable.filter((each) => each !== "prototype");
+    if (key !== undefined && Object.hasOwn(target, "constructor") && !Object.hasOwn(target, key)) return [];
     return isInstance && key === undefined ? writable : undefined;
   }
 

@@ -1,5 +1,6 @@
 /** Native code would take an `Unknown` or a reference for an ordinary object, so values are inspected before it sees them. */
 import type { ts } from "ts-morph";
+import { findProperty } from "./properties.js";
 import { overBudget, type Machine } from "./machine.js";
 import { isReference, misuse } from "./references.js";
 import { isObject, Stop, Unknown, unknownAt } from "./unknown.js";
@@ -29,7 +30,7 @@ export function inspect(value: unknown, reading: Reading, machine: Machine, node
       if (reading === "copy" || reading === "text") throw misuse(node, needer);
       return 1;
     }
-    if (reading === "text") refuseUnstableText(item, node, needer);
+    if (reading === "text") refuseUnstableText(item, machine, node, needer);
     const entered = reading === "lists" || reading === "text" ? Array.isArray(item) || item instanceof Error : true;
     if (!entered || typeof item === "function" || open.has(item)) return 1;
     if (open.size > DEEPEST) throw overBudget(node, `nests more than ${DEEPEST} levels deep`);
@@ -44,7 +45,12 @@ export function inspect(value: unknown, reading: Reading, machine: Machine, node
   return visit(value);
 }
 
-function refuseUnstableText(value: object, node: ts.Node, needer: string): void {
+/** The methods by which JavaScript turns an object into text or a number. */
+export const CONVERSIONS = [Symbol.toPrimitive, "toString", "valueOf"];
+
+function refuseUnstableText(value: object, machine: Machine, node: ts.Node, needer: string): void {
+  for (const key of CONVERSIONS)
+    machine.need(machine.heap.additions.find(value, key) ?? findProperty(value, key)?.value, node, needer);
   if (value instanceof Date) {
     const fix = "Call .toISOString() or .getTime() on the date.";
     throw new Stop(

@@ -56,6 +56,12 @@ const SNIPPETS = {
     "this.a(Math.max(1, 2), Math.ceil(7 / 2), Math.PI, (1.005).toFixed(2), Number('4'), parseInt('12px'), Number.isInteger(1), Number.MAX_SAFE_INTEGER, (255).toString(16))",
   dates:
     "const d = new Date('2030-01-31'); d.setUTCDate(d.getUTCDate() + 1); this.a(d, d.toISOString(), +d, d > new Date(0), Date.UTC(2030, 0), new Date('2030-01-31T06:00:00+02:00'))",
+  URLs: "const url = new URL('../b?x=1', 'https://h.example/a/'); url.searchParams.set('y', 'é'); url.port = '81'; this.a(url.href, `${url}`, url.hostname, [...url.searchParams], new URLSearchParams({ q: 'a b' }).toString(), URL.canParse('x'))",
+  bytes: "this.a(Buffer.from('é').toString('base64'), Buffer.byteLength('é'), btoa('x'))",
+  reflection:
+    "const o = Object.defineProperty(Object.create({ up: 1 }), 'x', { get: () => 2, enumerable: true }); this.a({ ...o }, Object.getPrototypeOf(o), Object.getOwnPropertyDescriptor([7], 0))",
+  "sorting that every locale agrees on": "this.a(['users', 'items', 'orders'].sort((a, b) => a.localeCompare(b)))",
+  "auto-accessors": "class A { accessor x = 1; } const made = new A(); made.x++; this.a(made.x, Object.keys(made))",
   logging: "console.log('wiring', [1]); this.a()",
 };
 

@@ -8,11 +8,14 @@
 import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { ts } from "ts-morph";
+import type { Added } from "./additions.js";
 import type { Cause } from "./unknown.js";
 
 export class Ledger {
   /** Settled state that something changes, by its address: the module and the way to it from there. */
   readonly changes = new Map<string, { cause: Cause; key: PropertyKey | undefined }[]>();
+  /** What code adds to built-ins. */
+  readonly additions = new Map<object, Added>();
   /** The files that cannot be kept, nor can what imports them. */
   readonly spent = new Set<string>();
   /** Whether something has happened whose reach is not known, so that no file can be kept. */

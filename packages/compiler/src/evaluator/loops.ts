@@ -1,11 +1,11 @@
 import { ts } from "ts-morph";
 import { evaluate } from "./expressions.js";
-import { iterate } from "./iteration.js";
+import { withItems, type Items } from "./iteration.js";
 import { isOptional, isReference } from "./references.js";
 import { bind } from "./patterns.js";
 import type { Scope } from "./scope.js";
 import { declareVariables, enter, execute, type Completion, type Jump } from "./statements.js";
-import { refuse, Stop } from "./unknown.js";
+import { isObject, refuse, Stop } from "./unknown.js";
 import { isFatal } from "./machine.js";
 
 /** Runs a loop of any kind. */
@@ -13,21 +13,24 @@ export function executeLoop(node: ts.IterationStatement, outer: Scope): Completi
   const { machine } = outer;
   const { length: failed } = machine.failures;
   let rounds = 0;
-  try {
-    for (const scope of roundsOf(node, outer)) {
+  const runRounds = (scopes: Iterable<Scope>): Completion => {
+    for (const scope of scopes) {
       rounds++;
       const jump = execute(node.statement, scope);
       if (jump && !continues(jump, node)) return jump.type === "break" && !jump.label ? undefined : jump;
       // Every later round would only repeat the mistake.
       if (machine.failures.length > failed + 100) return undefined;
     }
+    return undefined;
+  };
+  try {
+    return withRounds(node, outer, runRounds);
   } catch (error) {
     // The budget runs out at whatever expression is next; the loop around it is the better place to show.
     if (!(error instanceof Stop) || !isFatal(error) || ts.isIterationStatement(error.node, false) || rounds < 1000)
       throw error;
     throw refuse("budget", node, error.unknown.cause.predicate);
   }
-  return undefined;
 }
 
 function continues(jump: Jump, loop: ts.Node): boolean {
@@ -38,28 +41,46 @@ function continues(jump: Jump, loop: ts.Node): boolean {
   return !jump.label;
 }
 
-/** The scope of each round. Each has its own variables, as closures made in the body can tell. */
-function roundsOf(node: ts.IterationStatement, outer: Scope): Iterable<Scope> {
-  if (ts.isForOfStatement(node) || ts.isForInStatement(node)) return itemRounds(node, outer);
-  return ts.isForStatement(node) ? countedRounds(node, outer) : conditionalRounds(node as ts.WhileStatement, outer);
-}
-
-function* itemRounds(node: ts.ForInOrOfStatement, outer: Scope): Generator<Scope> {
+/** Gives `run` the scope of each round. Each has its own variables, as closures made in the body can tell. */
+function withRounds(
+  node: ts.IterationStatement,
+  outer: Scope,
+  run: (scopes: Iterable<Scope>) => Completion,
+): Completion {
+  if (ts.isForStatement(node)) return run(countedRounds(node, outer));
+  if (!ts.isForOfStatement(node) && !ts.isForInStatement(node))
+    return run(conditionalRounds(node as ts.WhileStatement, outer));
   if (ts.isForOfStatement(node) && node.awaitModifier)
     throw refuse("unsupported", node, "waits, which a build does not");
-  const { initializer, expression } = node;
-  const source = outer.machine.need(evaluate(expression, outer), expression, "This loop");
-  const items = ts.isForOfStatement(node) ? iterate(source, outer.machine, expression, "This loop") : keysOf(source);
-  for (const item of items) {
-    const scope = enter(node, outer);
-    if (ts.isVariableDeclarationList(initializer)) bind(initializer.declarations[0]!.name, item, scope, true);
-    else bind(initializer, item, scope, false);
-    yield scope;
+  const { machine } = outer;
+  const { expression } = node;
+  // The expression sees the loop's own variables, which have no value yet.
+  const source = machine.need(evaluate(expression, enter(node, outer)), expression, "This loop");
+  if (ts.isForInStatement(node)) return run(keyRounds(node, source, outer));
+  return withItems(source, machine, expression, "This loop", (items) => run(itemRounds(node, items, outer)));
+}
+
+function* itemRounds(node: ts.ForOfStatement, items: Items, outer: Scope): Generator<Scope> {
+  for (let item = items.next(); !items.isDone; item = items.next()) yield roundOf(node, item, outer);
+}
+
+function* keyRounds(node: ts.ForInStatement, source: unknown, outer: Scope): Generator<Scope> {
+  const { machine } = outer;
+  const require = (value: unknown): unknown => machine.need(value, node.expression, "This loop");
+  if (source !== undefined && source !== null)
+    require(machine.heap.additions.find(Object(source) as object, undefined));
+  for (const key in source as object) {
+    yield roundOf(node, key, outer);
+    if (isObject(source)) require(machine.heap.see(source, node.expression));
   }
 }
 
-function* keysOf(source: unknown): Generator<string> {
-  for (const key in source as object) yield key;
+function roundOf(node: ts.ForInOrOfStatement, item: unknown, outer: Scope): Scope {
+  const { initializer } = node;
+  const scope = enter(node, outer);
+  if (ts.isVariableDeclarationList(initializer)) bind(initializer.declarations[0]!.name, item, scope, true);
+  else bind(initializer, item, scope, false);
+  return scope;
 }
 
 function* countedRounds(node: ts.ForStatement, outer: Scope): Generator<Scope> {

@@ -1,3 +1,4 @@
+import { messageOf } from "@taskflow/sdk/errors";
 import type { ts } from "ts-morph";
 import { Heap } from "./heap.js";
 import type { Ledger } from "./ledger.js";
@@ -53,8 +54,14 @@ export class Machine {
   tolerant = true;
   /** The calls in progress, outermost first. */
   readonly calls: ts.Node[] = [];
-  /** The property that interpreted code is reading. Its getter may give an unknown value, as no native code sees it. */
-  reading: PropertyKey | undefined;
+  /** Whether interpreted code is reading a property. Its getter may give an unknown value, as no native code sees it. */
+  isReading = false;
+  /** The call whose arguments are being checked. No interpreted code may run then, as the built-in would run it again. */
+  checking: ts.Node | undefined;
+  /** The last node that was evaluated, which an internal error is shown at. */
+  at: ts.Node | undefined;
+  /** Whether a module imports a package only for its effects, which may be to add methods to the built-ins. */
+  mayHavePolyfills = false;
   /** How many interpreted functions are running. */
   depth = 0;
   readonly failures: Failure[] = [];
@@ -91,6 +98,7 @@ export class Machine {
   }
 
   spend(node: ts.Node, steps = 1): void {
+    this.at = node;
     if ((this.#steps += steps) > BUDGET.steps)
       throw overBudget(this.calls.at(-1) ?? node, `takes more than ${count(BUDGET.steps)} steps`);
   }
@@ -119,6 +127,23 @@ export class Machine {
     return value;
   }
 
+  /** Gives the unknown result of an operation, and notes that the operation may have thrown. */
+  doubt(result: Unknown): Unknown {
+    this.doubts++;
+    return result;
+  }
+
+  /** Runs a check of the values that `node` passes to native code. */
+  check<T>(node: ts.Node, work: () => T): T {
+    const before = this.checking;
+    this.checking = node;
+    try {
+      return work();
+    } finally {
+      this.checking = before;
+    }
+  }
+
   /** Runs `work` in the given mode. */
   within<T>(tolerant: boolean, work: () => T): T {
     const before = this.tolerant;
@@ -130,18 +155,17 @@ export class Machine {
     }
   }
 
-  /** The last few calls in progress, innermost first. */
-  callers(): ts.Node[] {
-    return this.calls.slice(-3).reverse();
-  }
-
   fail(error: Stop | Thrown): void {
     this.heap.ledger.spend(error.node);
-    this.failures.push({ error, callers: error instanceof Thrown ? error.callers : this.callers() });
+    this.failures.push({
+      error,
+      callers: [...(error instanceof Thrown ? error.callers : []), ...this.calls.toReversed()],
+    });
   }
 
-  /** Goes on past a `Stop`, giving the value of what was abandoned. Anything else, and a spent budget, is thrown on. */
-  recover(error: unknown): Unknown {
+  /** Goes on past a `Stop`, giving the value of what was abandoned. A `Thrown`, and a spent budget, is thrown on. */
+  recover(caught: unknown): Unknown {
+    const error = asStop(caught, this.at!);
     if (!(error instanceof Stop) || isFatal(error)) throw error;
     this.doubts++;
     this.spend(error.node, STEPS_PER_THROW);
@@ -167,6 +191,13 @@ export function natively<T>(node: ts.Node, work: () => T): T {
   } catch (error) {
     throw asThrown(error, node);
   }
+}
+
+/** What to throw on for an exception of the evaluator's own code, which says nothing about the program. */
+export function asStop(error: unknown, node: ts.Node): Stop | Thrown {
+  const known = asThrown(error, node);
+  const isOwn = known instanceof Thrown && known !== error;
+  return isOwn ? refuse("internal", node, `made the compiler fail: ${messageOf(error)}`) : known;
 }
 
 /** What to throw on for an exception of native code. */

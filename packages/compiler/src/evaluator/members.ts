@@ -1,20 +1,23 @@
 /** Reading and writing properties: the two doors through which interpreted code could reach or change the compiler. */
 import { types } from "node:util";
 import type { ts } from "ts-morph";
+import { chainOf, findProperty } from "./properties.js";
 import { builtinOf, isBuiltinObject, unlistedBuiltin } from "./builtins.js";
+import { callValue } from "./calls.js";
 import { escape } from "./effects/skip.js";
 import { inspect } from "./inspect.js";
 import { asThrown, natively, type Machine } from "./machine.js";
 import { isReference, misuse } from "./references.js";
 import { isAccess, unwrap } from "./syntax.js";
-import { isObject, refuse, Stop, Unknown, unknownAt } from "./unknown.js";
+import { fault, isObject, refuse, Stop, Unknown, unknownAt, type Thrown } from "./unknown.js";
 
 /** A value as a property key. */
 export function toKey(value: unknown, machine: Machine, node: ts.Node): PropertyKey | Unknown {
   if (typeof value === "string" || typeof value === "number" || typeof value === "symbol") return value;
   if (value instanceof Unknown) return value;
   inspect(value, "text", machine, node, "This property's name");
-  return natively(node, () => String(value));
+  // Unlike `String`, this takes an object that turns into a symbol.
+  return natively(node, () => Reflect.ownKeys({ [value as string]: 0 })[0]!);
 }
 
 /** `target[key]`, where `receiver` is `this` for a getter. */
@@ -26,33 +29,45 @@ export function getMember(
   receiver: unknown = target,
 ): unknown {
   if (target instanceof Unknown) return memberOfUnknown(target, machine, node);
-  if (key instanceof Unknown) {
-    machine.doubts++;
-    return key.with([target]);
-  }
   if (target === undefined || target === null) {
-    throw refuse("error", node, `reads "${String(key)}" of ${String(target)}`);
+    throw fault(
+      TypeError,
+      node,
+      `reads ${key instanceof Unknown ? "a property" : `"${String(key)}"`} of ${String(target)}`,
+    );
   }
+  if (key instanceof Unknown) return machine.doubt(key.with([target]));
   const { heap } = machine;
-  const holder = isPrivateName(key) ? privatesOf(target, key, machine, node) : (Object(target) as object);
-  if (isHidden(target, key, machine)) return unknownAt("unsupported", node, "is out of a build's reach");
+  const isPrivate = isPrivateName(key);
+  const holder = isPrivate ? privatesOf(target, key, machine, node) : (Object(target) as object);
+  if (isHidden(target, key, machine)) return machine.doubt(unknownAt("unsupported", node, "is out of a build's reach"));
+  const added = isPrivate ? undefined : heap.additions.find(holder, key);
+  if (added) return machine.doubt(added);
+  if (isPrivate && isSetterOnly(Object.getOwnPropertyDescriptor(holder, key)!))
+    throw fault(TypeError, node, "reads a private accessor that has no getter");
   let value: unknown;
   try {
-    machine.reading = key;
+    machine.isReading = true;
     value = Reflect.get(holder, key, receiver);
   } catch (error) {
     return machine.recover(asThrown(error, node)).with([target]);
   } finally {
-    machine.reading = undefined;
+    machine.isReading = false;
   }
   if (!isObject(value) || isReference(value)) return value;
   if (Object.hasOwn(value, "_zod")) heap.library.set(value, "zod");
   else if (typeof value === "object" && heap.library.get(holder) === "zod") heap.lend(value);
-  if (typeof value === "function" && !heap.code.has(value) && !builtinOf(value)) {
-    if (isBuiltinObject(target) || isIntrinsic(value)) return heap.see(unlistedBuiltin(value), node);
+  if (typeof value === "function" && !heap.code.has(value) && !builtinOf(value) && value !== Function.prototype) {
+    const owner = chainOf(holder).find((each) => Object.hasOwn(each, key));
+    if (isBuiltinObject(owner) || (isIntrinsic(value) && !heap.bound.has(value)))
+      return heap.see(unlistedBuiltin(value), node);
     if (heap.library.get(holder) === "zod") heap.library.set(value, "zod");
   }
   return heap.see(value, node);
+}
+
+function isSetterOnly(property: PropertyDescriptor): boolean {
+  return "get" in property && !property.get;
 }
 
 function memberOfUnknown(target: Unknown, machine: Machine, node: ts.Node): Unknown {
@@ -62,16 +77,24 @@ function memberOfUnknown(target: Unknown, machine: Machine, node: ts.Node): Unkn
   return isDirect ? new Unknown({ ...target.cause, node }, target.holds) : target;
 }
 
-/** A class declares a symbol for each `#private` name. */
+const PRIVATE_NAMES = new WeakSet<object>();
+
+/** The symbol that a class declares for a `#private` name. */
+export function createPrivateName(text: string): symbol {
+  const name = Symbol(text);
+  PRIVATE_NAMES.add(name as never);
+  return name;
+}
+
 export function isPrivateName(key: PropertyKey): key is symbol {
-  return typeof key === "symbol" && key.description?.startsWith("#") === true && Symbol.keyFor(key) === undefined;
+  return typeof key === "symbol" && PRIVATE_NAMES.has(key as never);
 }
 
 function privatesOf(target: unknown, key: symbol, machine: Machine, node: ts.Node): object {
   const privates = isObject(target) ? machine.heap.privates.get(target) : undefined;
   if (privates && key in privates) return privates;
   const fix = "Wiring's `this` has no #private members. Make the member public, or a constant of the module.";
-  throw refuse("error", node, `reads ${key.description} of an object that does not have it`, fix);
+  throw fault(TypeError, node, `uses ${key.description} of an object that does not have it`, fix);
 }
 
 /** Properties that show the machine, the compiler or a library's insides. */
@@ -79,8 +102,9 @@ function isHidden(target: unknown, key: PropertyKey, machine: Machine): boolean 
   if (!isObject(target) || typeof key === "number" || isReference(target)) return false;
   if (key === "__proto__") return !Object.hasOwn(target, key);
   if (key === "stack") return target instanceof Error;
-  if (typeof target === "function" && (key === "caller" || key === "arguments")) return !Object.hasOwn(target, key);
-  if (target === RegExp || target === Symbol) return key === "species" || (target === RegExp && key !== "prototype");
+  if (ArrayBuffer.isView(target)) return /^(buffer|byteOffset|offset|parent)$/.test(String(key));
+  if (target === RegExp || target === Symbol)
+    return key === "species" || (target === RegExp && /^(\$|input|last|left|right)/.test(String(key)));
   return machine.heap.library.get(target) === "zod" && /^(_|~|constructor$|prototype$)/.test(String(key));
 }
 
@@ -98,26 +122,35 @@ export function setMember(
   machine: Machine,
   node: ts.Node,
 ): void {
+  if (target instanceof Unknown || key instanceof Unknown || isReference(target) || !isObject(target))
+    return void mayWrite(target, key, [value], machine, node);
+  const { heap } = machine;
+  const holder = isPrivateName(key) ? privatesOf(target, key, machine, node) : target;
+  const property = findProperty(holder, key);
+  const refused = (): Thrown => fault(TypeError, node, "assigns to a property that is read-only");
+  if (property && !property.writable && !property.set) throw refused();
+  // A setter's own code says what changes.
+  if (property?.set && heap.code.has(property.set)) return void callValue(property.set, target, [value], machine, node);
   if (!mayWrite(target, key, [value], machine, node)) return;
-  const name = key as PropertyKey;
-  const holder = isPrivateName(name) ? privatesOf(target, name, machine, node) : (target as object);
-  if (Array.isArray(holder)) {
-    if (name === "length") machine.need(value, node, "This array's length");
-    machine.allow(node, Number(name === "length" ? value : typeof name === "symbol" ? 0 : name), "items");
+  if (property?.set || ArrayBuffer.isView(holder) || (Array.isArray(holder) && key === "length"))
+    inspect(value, "text", machine, node, "This assignment");
+  if (Array.isArray(holder) && typeof key !== "symbol") {
+    const length = key === "length" ? machine.check(node, () => natively(node, () => Number(value))) : Number(key);
+    if (Number.isNaN(length)) heap.hold(holder, [value]);
+    else if (length < 2 ** 32) machine.allow(node, length, "items");
   }
-  const before: unknown = Object.getOwnPropertyDescriptor(holder, name)?.value;
-  if (machine.heap.isLost(before)) return escape([value], before, machine);
-  if (!natively(node, () => Reflect.set(holder, name, value, isPrivateName(name) ? holder : target))) {
-    throw refuse("error", node, "assigns to a property that is read-only");
-  }
+  if (heap.isLost(property?.value) && Object.hasOwn(holder, key)) return escape([value], property.value, machine);
+  if (!natively(node, () => Reflect.set(holder, key, value))) throw refused();
 }
 
 /** `delete target[key]`. */
 export function deleteMember(target: unknown, key: PropertyKey | Unknown, machine: Machine, node: ts.Node): boolean {
-  if (!mayWrite(target, key instanceof Unknown ? key : undefined, [], machine, node)) return true;
-  if (!Reflect.deleteProperty(target as object, key as PropertyKey)) {
-    throw refuse("error", node, "deletes a property that is read-only");
-  }
+  const holder: unknown = target === undefined || target === null ? target : Object(target);
+  if (!mayWrite(holder, key instanceof Unknown ? key : undefined, [], machine, node)) return true;
+  // Code that the build does not run may put it back.
+  if (machine.heap.isLost(Object.getOwnPropertyDescriptor(holder, key as PropertyKey)?.value)) return true;
+  if (!Reflect.deleteProperty(holder as object, key as PropertyKey))
+    throw fault(TypeError, node, "deletes a property that is read-only");
   return true;
 }
 
@@ -131,13 +164,13 @@ export function mayWrite(
 ): boolean {
   const { heap } = machine;
   if (isReference(target)) throw misuse(node, "This assignment");
-  if (!isObject(target)) throw refuse("error", node, `changes a property of ${String(target)}`);
+  if (!isObject(target)) throw fault(TypeError, node, `changes a property of ${String(target)}`);
   if (isBuiltinObject(target) || heap.library.has(target) || key === "__proto__") {
-    // A new method, such as `BigInt.prototype.toJSON`, changes nothing that the evaluator can run.
-    const isAddition = typeof key === "string" && !(key in target) && target !== Object.prototype;
-    const stop = refuse("unsupported", node, "changes a prototype or a built-in", "Use a plain function instead.");
-    if (isAddition && machine.tolerant) escape(stored, stop.unknown, machine);
-    else machine.fail(stop);
+    const stop = changedBuiltin(node);
+    if (machine.tolerant && isAddition(target, key)) {
+      heap.additions.add(target, key as string, stop.unknown);
+      escape(stored, stop.unknown, machine);
+    } else machine.fail(stop);
     return false;
   }
   const unknown = target instanceof Unknown ? target : key instanceof Unknown ? key : undefined;
@@ -158,6 +191,17 @@ export function mayWrite(
     heap.distrust(target, reason, key instanceof Unknown ? undefined : key);
   }
   return false;
+}
+
+/** Whether it is a new member, such as `BigInt.prototype.toJSON`, which only matters to code that looks for it. */
+function isAddition(target: object, key: PropertyKey | Unknown | undefined): boolean {
+  // These are settings of V8, which no value depends on.
+  if (target === Error && (key === "stackTraceLimit" || key === "prepareStackTrace")) return true;
+  return typeof key === "string" && Number.isNaN(Number(key)) && !(key in target) && target !== Object.prototype;
+}
+
+export function changedBuiltin(node: ts.Node): Stop {
+  return refuse("unsupported", node, "changes a prototype or a built-in", "Use a plain function instead.");
 }
 
 /** The `Stop` for wiring that changes a module's state. */

@@ -73,6 +73,43 @@ describe("imports", () => {
     expectNative(withTables("import path from 'node:path'; const TABLES = [path.basename('in/x.csv', '.csv')];")));
 });
 
+describe("Node's modules", () => {
+  const top = `import assert, { strict } from "node:assert"; import { deepEqual } from "node:assert/strict";
+    import { createHash } from "node:crypto"; const TABLES = ["x"];`;
+
+  it("hash", () =>
+    expectNative(
+      pipeline(
+        "this.a(createHash('sha1').update('a').update('b').digest('hex'), createHash('md5').update('a').digest().readUInt32BE(0))",
+        { top },
+      ),
+    ));
+
+  it("assert, and leave what they check known", () =>
+    expectNative(
+      pipeline(
+        "const made = new Map([['a', this.a()]]); assert(made.get('a')); try { strict.equal(1, '1'); } catch (error: any) { this.b(error.code, TABLES); }",
+        { top: `${top} assert(TABLES); assert.ok(process.env.PATH, "no PATH"); deepEqual(TABLES, ["x"]);` },
+      ),
+    ));
+
+  it.for([
+    ["assert(TABLES.length > 1, 'too few tables');", "This throws at build time: too few tables"],
+    ["assert(TABLES.length > 1);", "`assert(TABLES.length > 1)` fails."],
+  ])("fail the build at %s", async ([code, message]) => {
+    expect(await mistake(pipeline(code!, { top }))).toMatchObject({ code: "TF2012", message });
+  });
+
+  it.for([
+    "const url = new URL('https://h.example'); url.searchParams.set('k', process.env.K!); const value = url.href;",
+    "const url = new URL('https://h.example'), query = url.searchParams; if (process.env.K) url.search = 'k'; const value = `${query}`;",
+    "const url = new URL('https://h.example'); url.pathname = process.env.K!; const value = url.href;",
+    "const hash = createHash('sha1'); hash.update(process.env.K!); const value = hash.digest('hex');",
+  ])("know nothing after %s", async (code) => {
+    expect(await mistake(pipeline("this.a(value)", { top: top + code }))).toMatchObject({ code: "TF2002" });
+  });
+});
+
 describe("the top level", () => {
   it("may open connections and read the environment, and none of it runs", async () => {
     const top = `import { writeFileSync } from "node:fs"; import pg from "pg"; import "dotenv/config";

@@ -3,13 +3,13 @@ import path from "node:path";
 import { ts } from "ts-morph";
 import { skip } from "./effects/skip.js";
 import { linksOf, type Imported, type Links } from "./links.js";
-import { asThrown, type Machine } from "./machine.js";
+import { asStop, type Machine } from "./machine.js";
 import { getMember } from "./members.js";
 import { providerOf } from "./provided/providers.js";
 import { Scope, UNINITIALIZED, type Binding } from "./scope.js";
 import type { Sources } from "./sources.js";
 import { executeAll, hoist } from "./statements.js";
-import { Stop, Unknown, unknownAt } from "./unknown.js";
+import { fault, Stop, Unknown, unknownAt } from "./unknown.js";
 
 /** A source file of the project or of a task library. */
 export interface Module {
@@ -66,7 +66,13 @@ export class Modules {
 
   /** What `require(specifier)` gives at `node`. */
   require(specifier: string, node: ts.Node): unknown {
+    if (isInTry(node) && this.#isMissing(specifier, node)) {
+      this.machine.heap.ledger.spend(node);
+      throw fault(Object.assign(new Error(), { code: "MODULE_NOT_FOUND" }), node, "names a file that does not exist");
+    }
     const target = this.#resolve(specifier, node);
+    // A package that is not read may be missing, or may throw while it loads.
+    if ("value" in target && target.value instanceof Unknown) this.machine.doubts++;
     // Only running this code again would load that file again.
     if (this.#fileOf(specifier, node)) this.machine.heap.ledger.spend(node);
     this.#run(target);
@@ -97,13 +103,20 @@ export class Modules {
     if (target) return target;
     const file = this.#fileOf(specifier, node);
     if (file) target = this.#open(file);
-    else if (/^\.\.?($|\/)/.test(specifier) && !this.sources.exists(specifier, importer)) {
+    else if (this.#isMissing(specifier, node)) {
       this.machine.heap.ledger.spend(node);
       this.host.onMissing(node);
       target = { value: unknownAt("reported", node, "failed") };
     } else target = { value: this.host.packageValue(specifier) };
     this.#targets.set(key, target);
     return target;
+  }
+
+  #isMissing(specifier: string, node: ts.Node): boolean {
+    const isRelative = /^\.\.?($|\/)/.test(specifier);
+    return (
+      isRelative && !this.#fileOf(specifier, node) && !this.sources.exists(specifier, node.getSourceFile().fileName)
+    );
   }
 
   #fileOf(specifier: string, node: ts.Node): string | undefined {
@@ -171,13 +184,19 @@ export class Modules {
   }
 
   #runImports({ links }: Module): void {
-    for (const request of links.requests) this.#run(this.#resolve(request.text, request));
+    for (const request of links.requests) {
+      const target = this.#resolve(request.text, request);
+      const isBare = ts.isImportDeclaration(request.parent) && !request.parent.importClause;
+      if (isBare && "value" in target) this.machine.mayHavePolyfills = true;
+      this.#run(target);
+    }
   }
 
   #evaluate(module: Module): void {
     const { source, links, scope } = module;
     const { heap, failures } = this.machine;
     const { length: failed } = failures;
+    this.machine.at = source;
     const link = (): void => {
       for (const [local, imported] of links.imports) scope.bindings.set(local, this.#import(imported));
     };
@@ -201,7 +220,7 @@ export class Modules {
     try {
       machine.budgeted(() => executeAll([statement], scope));
     } catch (error) {
-      const stop = asThrown(error, statement);
+      const stop = asStop(error, statement);
       if (!(stop instanceof Stop)) {
         machine.fail(stop);
         return false;
@@ -279,4 +298,11 @@ export class Modules {
     }
     return Object.preventExtensions(namespace);
   }
+}
+
+/** Whether a `try` stands around it in the same function. Only then does the bundler let a `require` fail. */
+function isInTry(node: ts.Node): boolean {
+  const isTried = (each: ts.Node): boolean =>
+    ts.isTryStatement(each.parent ?? each) && (each.parent as ts.TryStatement).tryBlock === each;
+  return ts.findAncestor(node, (each) => (ts.isFunctionLike(each) ? "quit" : isTried(each))) !== undefined;
 }

@@ -1,16 +1,20 @@
 /** Runs a listed built-in natively, once all that it will read is known and its work fits the budget. */
+import { types } from "node:util";
 import { ts } from "ts-morph";
+import { findProperty } from "./properties.js";
 import { requireQuickMatch } from "./backtracking.js";
 import { isBuiltinObject, isConsoleMethod, type Builtin, type Use } from "./builtins.js";
 import { argumentOf, calleeOf, callValue } from "./calls.js";
 import { skipBuiltin } from "./effects/skip.js";
+import { impurityOf } from "./impurity.js";
+import { checkReflection } from "./reflection.js";
 import { inspect, ITEMS_PER_STEP } from "./inspect.js";
-import { toList } from "./iteration.js";
-import { isFatal, type Machine } from "./machine.js";
-import { changedFromOutside, mayWrite } from "./members.js";
+import { withItems } from "./iteration.js";
+import { isFatal, natively, type Machine } from "./machine.js";
+import { changedFromOutside, getMember, mayWrite } from "./members.js";
 import { isReference, misuse } from "./references.js";
 import { isAccess } from "./syntax.js";
-import { isObject, refuse, Stop, Unknown, unknownAt } from "./unknown.js";
+import { isObject, Stop, Unknown } from "./unknown.js";
 
 export interface BuiltinCall {
   fn: Function;
@@ -28,8 +32,11 @@ const { prototype: array } = Array;
 const { prototype: string } = String;
 /** These take a time that does not depend on the receiver's size. */
 const QUICK = new Set<unknown>([array.push, array.pop, array.at, string.at, string.charAt, string.charCodeAt]);
+const PADDING = new Set<unknown>([string.repeat, string.padStart, string.padEnd]);
 /** These give an item, or nothing if it is not there. */
 const LOOKUPS = new Set<unknown>([array.at, array.find, array.findLast, array.pop, array.shift, Map.prototype.get]);
+/** These pass each item of an iterable to a callback. */
+const CALLING = new Set<unknown>([Array.from, Reflect.get(Object, "groupBy"), Reflect.get(Map, "groupBy")]);
 /** These read any iterable given first, and those marked read a key and a value from each item. */
 const ITERATING = new Map<unknown, boolean>([
   [Set, false],
@@ -37,40 +44,46 @@ const ITERATING = new Map<unknown, boolean>([
   [Map, true],
   [WeakMap, true],
   [Object.fromEntries, true],
-  [Array.from, false],
+  ...[...CALLING].map((fn) => [fn, false] as const),
 ]);
-const DATE_WITH_ZONE = /^\d{4}(-\d\d){0,2}$|\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|GMT|UTC|(GMT|UTC)?[+-]\d\d:?\d\d)$/;
+/** These take a date as its number. */
+const NUMERIC = new Set<unknown>([Number, isNaN, isFinite, Math.min, Math.max, Math.abs, Date.prototype.setTime]);
+const LOCKS = new Set<unknown>([Object.freeze, Object.seal, Object.preventExtensions]);
 
 export function callBuiltin(call: BuiltinCall): unknown {
-  const { fn, builtin, self, args, machine, node, newTarget } = call;
+  const { fn, builtin, self, args, machine, node } = call;
+  const { heap } = machine;
   if (isConsoleMethod(fn)) return args.forEach((arg, index) => refusePrinting(arg, machine, argumentOf(node, index)));
+  // No value depends on it, as `stack` cannot be read.
+  if (fn === Error.captureStackTrace) return undefined;
   if (fn === Boolean && isReference(args[0]) && ts.isCallExpression(node))
     throw misuse(argumentOf(node, 0), "This condition");
-  if (fn === Object.freeze && isObject(args[0]) && machine.heap.isForeign(args[0])) {
+  if (LOCKS.has(fn) && isObject(args[0]) && heap.isForeign(args[0])) {
     // Of a library's object, such as a schema, nothing is lost by leaving it as it is.
     if (isBuiltinObject(args[0])) mayWrite(args[0], undefined, [], machine, node);
     return args[0];
   }
   // Neither counts as a write, but both outlast this extraction.
-  if (fn === Object.freeze && !Object.isFrozen(args[0])) machine.heap.touch(args[0] as object);
-  if (args[0] instanceof RegExp && args[0].sticky) machine.heap.touch(args[0]);
-  const impurity = impurityOf(call);
-  if (impurity) return impurity;
+  if (LOCKS.has(fn) && !Object.isFrozen(args[0]) && !(args[0] instanceof Unknown)) heap.touch(args[0] as object);
+  if (types.isRegExp(args[0]) && flagOf(args[0], "sticky")) heap.touch(args[0]);
   const target = builtin.writes === "first" ? args[0] : self;
-  const writes = builtin.writes !== undefined || (self instanceof RegExp && (self.global || self.sticky));
+  const isStateful =
+    (fn === RegExp.prototype.test || fn === RegExp.prototype.exec) &&
+    types.isRegExp(self) &&
+    (flagOf(self, "global") || flagOf(self, "sticky"));
+  const writes = (builtin.writes !== undefined || isStateful) && isObject(target);
   try {
-    const prepared = prepare(call);
-    if (writes && !mayWrite(target, undefined, args, machine, node)) {
-      throw new Stop(changedFromOutside(node), node, NEEDER);
-    }
-    const result: unknown = newTarget ? Reflect.construct(fn, prepared, newTarget) : Reflect.apply(fn, self, prepared);
-    if (Array.isArray(target)) machine.allow(node, target.length, "items");
-    if (typeof result === "string" || (Array.isArray(result) && result !== self && builtin.yields !== "element")) {
-      machine.allow(node, result.length, typeof result === "string" ? "characters" : "items");
-      machine.spend(node, result.length / ITEMS_PER_STEP);
-    }
-    if (LOOKUPS.has(fn) && isReference(result)) machine.noteLookup(node);
-    if (self instanceof WeakMap) machine.heap.lend(result);
+    const impurity = impurityOf(call);
+    if (impurity) return machine.doubt(impurity);
+    const result = withIterable(call, (given) => {
+      const prepared = prepare({ ...call, args: given });
+      if (writes && !mayWrite(target, definedKey(call), args, machine, node)) {
+        if (heap.isForeign(target)) return target;
+        throw new Stop(changedFromOutside(node), node, NEEDER);
+      }
+      return apply(call, prepared);
+    });
+    account(call, target, result);
     return result;
   } catch (error) {
     if (!(error instanceof Stop) || isFatal(error)) throw error;
@@ -83,28 +96,55 @@ export function callBuiltin(call: BuiltinCall): unknown {
   }
 }
 
-function refusePrinting(value: unknown, machine: Machine, node: ts.Node): void {
-  if (!machine.tolerant && [...machine.heap.reachable([value])].some(isReference)) throw misuse(node, "This string");
+/** A flag as the expression was made with it, whatever a subclass says. */
+function flagOf(pattern: RegExp, name: "global" | "sticky"): boolean {
+  return Reflect.get(RegExp.prototype, name, pattern);
 }
 
-/** The result of a call that, with these arguments, reads the clock, the time zone or the locale. */
-function impurityOf({ fn, args, node, newTarget }: BuiltinCall): Unknown | undefined {
-  if (fn === Date && (!newTarget || args.length === 0)) return unknownAt("clock", node, "reads the clock");
-  const isLocalText =
-    typeof args[0] === "string" && !DATE_WITH_ZONE.test(args[0]) && !Number.isNaN(Date.parse(args[0]));
-  if ((fn === Date && args.length > 1) || ((fn === Date || fn === Date.parse) && isLocalText)) {
-    return unknownAt(
-      "locale",
-      node,
-      "depends on the machine's time zone",
-      'Name the zone: new Date("2030-01-31T06:00:00Z").',
-    );
+/** The one property that the call writes, where it names one. */
+function definedKey({ fn, args }: BuiltinCall): PropertyKey | undefined {
+  return fn === Object.defineProperty && typeof args[1] === "string" ? args[1] : undefined;
+}
+
+function apply({ fn, builtin, self, machine, node, newTarget }: BuiltinCall, args: unknown[]): unknown {
+  if (newTarget) return natively(node, () => Reflect.construct(fn, args, newTarget));
+  // A lost property stays unknown whatever is written over it.
+  const [target] = args;
+  const lost =
+    builtin.writes === "first" && isObject(target) && !Array.isArray(target) ? machine.heap.lostIn(target) : [];
+  try {
+    return natively(node, () => Reflect.apply(fn, self, args));
+  } finally {
+    for (const [key, value] of lost) Reflect.defineProperty(target as object, key, { value });
   }
-  if (fn === string.localeCompare && args[1] === undefined) {
-    return unknownAt("locale", node, "depends on the machine's locale", 'Name the locale: a.localeCompare(b, "en").');
+}
+
+/** Tells the budget and the heap what a call has made. */
+function account({ fn, builtin, self, args, machine, node }: BuiltinCall, target: unknown, result: unknown): void {
+  const { heap } = machine;
+  if (Array.isArray(target)) machine.allow(node, target.length, "items");
+  if (typeof result === "string" || (Array.isArray(result) && result !== self && builtin.yields !== "element")) {
+    machine.allow(node, result.length, typeof result === "string" ? "characters" : "items");
+    machine.spend(node, result.length / ITEMS_PER_STEP);
   }
-  if (fn === Object.create && args.length > 1) throw refuse("unsupported", node, "defines property descriptors");
-  return undefined;
+  if (LOOKUPS.has(fn) && isReference(result)) machine.noteLookup(node);
+  if (self instanceof WeakMap) heap.lend(result);
+  if (fn === WeakMap.prototype.set) heap.hold(self as object, [args[1]]);
+  if (ITERATORS.has(fn.name) && isObject(self) && isObject(result) && !Array.isArray(result)) {
+    heap.hold(result, [self]);
+    heap.follow(result, self);
+  }
+  if (builtin.yields === "nothing" && result instanceof URL) {
+    heap.hold(result, [result.searchParams]);
+    heap.follow(result, result.searchParams);
+    heap.follow(result.searchParams, result);
+  }
+}
+
+const ITERATORS = new Set(["keys", "values", "entries"]);
+
+function refusePrinting(value: unknown, machine: Machine, node: ts.Node): void {
+  if (!machine.tolerant && [...machine.heap.reachable([value])].some(isReference)) throw misuse(node, "This string");
 }
 
 /** Checks the receiver and the arguments, and gives the arguments to pass. */
@@ -113,28 +153,39 @@ function prepare(call: BuiltinCall): unknown[] {
   const callee = calleeOf(node);
   // Without a comparator, sorting compares the items as text.
   const sortsText = (fn === array.sort || fn === array.toSorted) && call.args[0] === undefined;
-  const size = check(self, sortsText ? "t" : builtin.self, machine, isAccess(callee) ? callee.expression : node);
+  let size = check(self, sortsText ? "t" : builtin.self, machine, isAccess(callee) ? callee.expression : node);
+  if (!Array.isArray(self) && Reflect.get(array, fn.name) === fn) size += lengthOf(self, machine, node);
   const args = [...call.args];
-  const pairs = ITERATING.get(fn);
-  if (pairs !== undefined) args[0] = readIterable(args[0], pairs, machine, argumentOf(node, 0));
+  checkReflection(call);
   let total = QUICK.has(fn) ? 0 : size;
   const prepared = args.map((arg, index) => {
     const use = builtin.args[index] ?? builtin.args.at(-1)!;
     if (typeof arg === "function" && "fpmc".includes(use) && !isReference(arg))
       return wrap(arg, use, fn === array.filter, machine, argumentOf(node, index));
-    if (!(arg instanceof Date && fn === Number)) total += check(arg, use, machine, argumentOf(node, index));
+    if (!(arg instanceof Date && NUMERIC.has(fn))) total += check(arg, use, machine, argumentOf(node, index));
     return arg;
   });
 
-  const [pattern, text] = self instanceof RegExp ? [self, args[0]] : [args[0], self];
-  if (pattern instanceof RegExp && typeof text === "string") requireQuickMatch(pattern, text, machine, node);
+  // The budget needs this number too, and an object's own code must compute it only once.
+  if (PADDING.has(fn) && !isObject(self) && self !== undefined && self !== null && isObject(args[0]))
+    prepared[0] = natively(node, () => +(args[0] as number));
+
+  const [pattern, text] = types.isRegExp(self) ? [self, args[0]] : [args[0], self];
+  if (types.isRegExp(pattern) && typeof text === "string") requireQuickMatch(pattern, text, machine, node);
   if (fn === Array.from || (fn === Array && args.length === 1)) {
     machine.allow(
       node,
-      fn === Array ? Number(typeof args[0] === "number" && args[0]) : lengthOf(args[0], machine, node),
+      fn === Array
+        ? Number(typeof args[0] === "number" && args[0] < 2 ** 32 && args[0])
+        : lengthOf(args[0], machine, node),
       "items",
     );
-  } else machine.allow(node, textSize(fn, self, args, size), "characters");
+  } else
+    machine.allow(
+      node,
+      machine.check(node, () => textSize(fn, self, prepared, size)),
+      "characters",
+    );
   machine.spend(node, total / ITEMS_PER_STEP);
   return prepared;
 }
@@ -150,33 +201,62 @@ function check(value: unknown, use: Use, machine: Machine, node: ts.Node): numbe
   machine.need(machine.heap.see(value, node), node, NEEDER);
   if (use === "e" && Array.isArray(value))
     for (const item of value) if (item instanceof Unknown) machine.need(item, node, NEEDER);
-  return use === "k" && !Array.isArray(value) ? 0 : lengthOf(value, machine, node);
+  return Array.isArray(value) ? value.length : 0;
 }
 
 /** How many items an array, or an object posing as one, has. */
 function lengthOf(value: unknown, machine: Machine, node: ts.Node): number {
   if (Array.isArray(value) || typeof value === "string") return value.length;
   if (!isObject(value) || !("length" in value)) return 0;
-  const length = machine.heap.see(value.length, node);
-  inspect(length, "text", machine, node, NEEDER);
-  return Number(length) || 0;
+  return machine.check(node, () => {
+    const length = getMember(value, "length", machine, node);
+    inspect(length, "text", machine, node, NEEDER);
+    return (typeof length !== "symbol" && Number(length)) || 0;
+  });
 }
 
-function readIterable(value: unknown, pairs: boolean, machine: Machine, node: ts.Node): unknown {
-  if (!isObject(machine.need(value, node, NEEDER)) || !(Symbol.iterator in (value as object))) return value;
-  const items = toList(value, machine, node, NEEDER);
-  if (!pairs) return items;
-  for (const item of items) {
-    check(item, "o", machine, node);
-    if (isObject(item)) check(Reflect.get(item, 0), "k", machine, node);
-  }
-  return items;
+/**
+ * Runs `use` with the call's arguments. An iterable that the built-in reads is replaced by one that checks each item
+ * as it is read, so that its code runs once and in the order that JavaScript gives.
+ */
+function withIterable({ fn, args, machine, node: call }: BuiltinCall, use: (args: unknown[]) => unknown): unknown {
+  const pairs = ITERATING.get(fn);
+  const [source, ...rest] = args;
+  const node = argumentOf(call, 0);
+  if (pairs === undefined || !isObject(machine.need(source, node, NEEDER))) return use(args);
+  const { value, get } = findProperty(source as object, Symbol.iterator) ?? {};
+  // The built-in throws before it reads anything if it is given a callback that is not one.
+  const hasBadCallback =
+    rest.length > 0 && typeof rest[0] !== "function" && (fn !== Array.from || rest[0] !== undefined) && CALLING.has(fn);
+  if (hasBadCallback || (!get && (value === undefined || value === null))) return use(args);
+  const known = (item: unknown): unknown => (check(item, "k", machine, node), item);
+  const pairOf = (item: unknown): unknown => {
+    if (!isObject(machine.need(item, node, NEEDER))) return item;
+    const key = known(getMember(item, 0, machine, node));
+    const pair = [key, getMember(item, 1, machine, node)];
+    if (fn === Object.fromEntries) check(key, "t", machine, node);
+    else if (fn === WeakMap) machine.heap.lend(pair[1]);
+    return pair;
+  };
+  return withItems(source, machine, node, NEEDER, (items) => {
+    let count = 0;
+    const next = (): IteratorResult<unknown> => {
+      const item = items.next();
+      if (items.isDone) return { done: true, value: undefined };
+      machine.allow(node, ++count, "items");
+      return { done: false, value: pairs ? pairOf(item) : CALLING.has(fn) ? item : known(item) };
+    };
+    return use([{ [Symbol.iterator]: () => ({ next }) }, ...rest]);
+  });
 }
 
 /** At most how long a text the call makes, where that can be far more than it was given. */
 function textSize(fn: Function, self: unknown, args: unknown[], size: number): number {
-  if (fn === string.repeat) return size * Number(args[0]);
-  if (fn === string.padStart || fn === string.padEnd) return Number(args[0]);
+  if (PADDING.has(fn)) {
+    const count = typeof args[0] === "symbol" ? 0 : Number(args[0]);
+    // An infinite count throws at once.
+    return fn !== string.repeat ? count : count === Infinity ? 0 : size * count;
+  }
   if (fn === array.join && Array.isArray(self))
     return size + self.length * (typeof args[0] === "string" ? args[0].length : 1);
   return 0;

@@ -1,15 +1,16 @@
 /** Unary and binary operators. Their operands are checked, and JavaScript's own operators do the rest. */
 import { ts } from "ts-morph";
+import { findProperty } from "./properties.js";
 import { skip } from "./effects/skip.js";
 import { evaluate, keyOf, locate } from "./expressions.js";
 import { inspect } from "./inspect.js";
 import { natively, type Machine } from "./machine.js";
-import { deleteMember, isPrivateName } from "./members.js";
+import { toKey } from "./members.js";
 import { bind, elementsOf } from "./patterns.js";
 import { isOptional, isReference, misuse } from "./references.js";
 import type { Scope } from "./scope.js";
 import { isAccess, isAssignment, Kind, unwrap } from "./syntax.js";
-import { isObject, refuse, Stop, Unknown } from "./unknown.js";
+import { fault, isObject, refuse, Stop, Unknown } from "./unknown.js";
 
 // The types say `number` only to let each operator compile: it gets whatever the interpreted code has.
 type Operator = (left: number, right: number) => unknown;
@@ -50,8 +51,8 @@ export function evaluateBinary(node: ts.BinaryExpression, scope: Scope): unknown
   if (isAssignment(operatorToken.kind)) return assign(node, token.slice(0, -1), scope);
   if (ts.isPrivateIdentifier(left)) {
     const target = scope.machine.need(evaluate(right, scope), right, "This comparison") as object;
-    const key = keyOf(left, scope) as symbol;
-    return isPrivateName(key) && key in (scope.machine.heap.privates.get(target) ?? {});
+    if (!isObject(target)) throw fault(TypeError, node, "looks for a member in what is not an object");
+    return (keyOf(left, scope) as symbol) in (scope.machine.heap.privates.get(target) ?? {});
   }
   const first = evaluate(left, scope);
   if (token === ",") return evaluate(right, scope);
@@ -101,10 +102,20 @@ function apply(token: string, a: unknown, b: unknown, node: ts.BinaryExpression,
     checkOperand(token, a, b, node.left, machine);
     checkOperand(token, b, a, node.right, machine);
   }
+  if (token === "in" && isObject(b)) return hasMember(b, toKey(a, machine, node.left) as PropertyKey, machine, node);
+  if (token === "instanceof" && isObject(b))
+    machine.need(findProperty(b, Symbol.hasInstance)?.value, node.right, "This comparison");
   if (typeof a === "bigint" && typeof b === "bigint") checkBigints(token, a, b, node, machine);
   const result = natively(node, () => (COMPUTING[token] ?? COMPARING[token]!)(a as number, b as number));
   if (typeof result === "string") machine.allow(node, result.length, "characters");
   return result;
+}
+
+function hasMember(target: object, key: PropertyKey, machine: Machine, node: ts.Node): boolean | Unknown {
+  // Code that can assign a property can also delete it.
+  const { value } = findProperty(target, key) ?? {};
+  const unknown = machine.heap.isLost(value) ? value : machine.heap.additions.find(target, key);
+  return unknown ? primitiveFrom(unknown, machine) : natively(node, () => key in target);
 }
 
 /** The result of an operator on an unknown value. It is a primitive, so it holds no object. */
@@ -166,8 +177,7 @@ export function evaluateTypeOf(node: ts.TypeOfExpression, scope: Scope): unknown
 export function evaluateDelete(node: ts.DeleteExpression, scope: Scope): unknown {
   const operand = unwrap(node.expression);
   if (!isAccess(operand) || ts.isOptionalChain(operand)) throw refuse("unsupported", node, "cannot run at build time");
-  const target = evaluate(operand.expression, scope);
-  return deleteMember(target, keyOf(operand, scope), scope.machine, node);
+  return locate(operand, scope, node).delete!();
 }
 
 export function evaluateAwait(node: ts.AwaitExpression, scope: Scope): unknown {

@@ -1,14 +1,8 @@
 /** V8 is the evaluator's oracle: for any program, the compiler's graph is the one that running it gives, or there is none. */
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { extract, graphsOf, IMPORTS, runNatively } from "./test-support.js";
-
-type Code = fc.Arbitrary<string>;
-
-/** Code with random parts. */
-function code(text: TemplateStringsArray, ...parts: Code[]): Code {
-  return fc.tuple(...parts).map((values) => String.raw({ raw: text }, ...values));
-}
+import { code, oddProgram, PRELUDE, type Code } from "./odd-programs.js";
+import { compareWithV8, extract, graphsOf, IMPORTS, runNatively } from "./test-support.js";
 
 const digit = fc.nat(4).map(String);
 const listName = fc.constantFrom("xs", "ys", "box.list");
@@ -159,4 +153,12 @@ it("never trusts what code that it skipped has changed", async () => {
   const share = await compare(programs);
   expect(share).toBeGreaterThan(0.5);
   expect(share).toBeLessThan(1);
+});
+
+it("agrees with V8 on odd values, exceptions and the order of effects, or refuses for a true reason", async () => {
+  const numRuns = Number(process.env.ORACLE_RUNS ?? 800);
+  const programs = fc.sample(oddProgram, { seed: Number(process.env.ORACLE_SEED ?? 20_270_102), numRuns });
+  const outcomes = await compareWithV8(PRELUDE, programs);
+  expect(outcomes.filter(({ verdict }) => verdict === "wrong")).toEqual([]);
+  expect(outcomes.filter(({ verdict }) => verdict === "agrees").length / numRuns).toBeGreaterThan(0.7);
 });

@@ -2,11 +2,11 @@
 import { ts } from "ts-morph";
 import { skip } from "./effects/skip.js";
 import { evaluate, keyOf, locate } from "./expressions.js";
-import { iterate } from "./iteration.js";
+import { restOf, withItems } from "./iteration.js";
 import { getMember } from "./members.js";
 import type { Scope } from "./scope.js";
 import { Kind, unwrap } from "./syntax.js";
-import { refuse, Unknown } from "./unknown.js";
+import { fault, Unknown } from "./unknown.js";
 import { initialize } from "./variables.js";
 
 /** Where a value goes: a name, a pattern, or in an assignment any expression that can be assigned. */
@@ -62,12 +62,17 @@ export function bind(target: Target, value: unknown, scope: Scope, declaring: bo
     return initialize((target as ts.Identifier).text, value, scope, target);
   const elements = elementsOf(target);
   if (!elements) return locate(unwrap(target as ts.Expression), scope).set(value);
-  const put = ({ target: inner, fallback }: Element, item: unknown): void => {
-    if (inner) bind(inner, withDefault(item, fallback, scope), scope, declaring);
+  const put: Put = ({ target: inner, fallback }, read) => {
+    if (!inner) return void read();
+    // In `[a.b] = list`, `a` is evaluated before the item is read.
+    const place = declaring || elementsOf(inner) ? undefined : locate(unwrap(inner as ts.Expression), scope);
+    const item = withDefault(read(), fallback, scope);
+    if (place) place.set(item);
+    else bind(inner, item, scope, declaring);
   };
   if (value instanceof Unknown) {
     scope.machine.doubts++;
-    for (const element of elements) put(element, value);
+    for (const element of elements) put(element, () => value);
   } else if (isListPattern(target)) bindList(elements, value, scope, target, put);
   else bindFields(elements, value, scope, target, put);
 }
@@ -83,35 +88,49 @@ export function withDefault(value: unknown, fallback: ts.Expression | undefined,
   return value;
 }
 
-type Put = (element: Element, item: unknown) => void;
+type Put = (element: Element, read: () => unknown) => void;
 
 function bindList(elements: Element[], value: unknown, scope: Scope, node: ts.Node, put: Put): void {
-  const items = iterate(value, scope.machine, node, "This destructuring");
-  for (const element of elements) put(element, element.rest ? [...items] : items.next().value);
+  const { machine } = scope;
+  withItems(value, machine, node, "This destructuring", (items) => {
+    for (const element of elements)
+      put(element, () => (element.rest ? restOf(items, machine, node) : items.next(element.target !== undefined)));
+  });
 }
 
 function bindFields(elements: Element[], value: unknown, scope: Scope, node: ts.Node, put: Put): void {
   const { machine } = scope;
-  if (value === undefined || value === null) throw refuse("error", node, `takes fields of ${String(value)}`);
+  if (value === undefined || value === null) throw fault(TypeError, node, `takes fields of ${String(value)}`);
   const taken = new Set<PropertyKey>();
   for (const element of elements) {
     if (element.rest) {
-      const fields = ownFields(value, scope, element.target!, "This rest element");
-      put(element, Object.fromEntries(fields.filter(([key]) => !taken.has(key))));
+      put(element, () => Object.fromEntries(ownFields(value, scope, element.target!, "This rest element", taken)));
       continue;
     }
     const key = machine.need(keyOf(element.name!, scope), element.name!, "This property's name") as PropertyKey;
     taken.add(typeof key === "number" ? String(key) : key);
     // A reference's field is never `undefined` now, so its default would silently never apply.
     if (element.fallback) machine.need(value, element.fallback.parent, "This default");
-    put(element, getMember(value, key, machine, element.name!));
+    put(element, () => getMember(machine.heap.see(value, node), key, machine, element.name!));
   }
 }
 
-/** What spreading an object copies. */
-export function ownFields(value: unknown, scope: Scope, node: ts.Node, needer: string): [PropertyKey, unknown][] {
-  const source = Object(scope.machine.need(value, node, needer)) as object;
-  const keys = Reflect.ownKeys(source).filter((key) => Object.prototype.propertyIsEnumerable.call(source, key));
-  scope.machine.spend(node, keys.length / 4);
-  return keys.map((key) => [key, getMember(source, key, scope.machine, node)]);
+/** What spreading an object copies, but for the keys in `taken`. */
+export function ownFields(
+  value: unknown,
+  { machine }: Scope,
+  node: ts.Node,
+  needer: string,
+  taken?: ReadonlySet<PropertyKey>,
+): [PropertyKey, unknown][] {
+  const source = Object(machine.need(value, node, needer)) as object;
+  const keys = Reflect.ownKeys(source);
+  machine.spend(node, keys.length / 4);
+  const fields: [PropertyKey, unknown][] = [];
+  // A getter may delete a later property.
+  for (const key of keys) {
+    if (!taken?.has(key) && Object.prototype.propertyIsEnumerable.call(source, key))
+      fields.push([key, getMember(source, key, machine, node)]);
+  }
+  return fields;
 }

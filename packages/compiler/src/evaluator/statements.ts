@@ -92,7 +92,7 @@ export function execute(node: ts.Statement, scope: Scope): Completion {
     case Kind.TryStatement:
       return executeTry(node as ts.TryStatement, scope);
     case Kind.ThrowStatement:
-      throw new Thrown(evaluate((node as ts.ThrowStatement).expression, scope), node, scope.machine.callers());
+      throw new Thrown(evaluate((node as ts.ThrowStatement).expression, scope), node);
     default:
       if (ts.isIterationStatement(node, false)) return executeLoop(node, scope);
       declare(node, scope);
@@ -145,43 +145,53 @@ function executeSwitch({ expression, caseBlock }: ts.SwitchStatement, outer: Sco
 }
 
 function executeTry(node: ts.TryStatement, scope: Scope): Completion {
-  let outcome = attempt(() => executeCaught(node, scope));
-  const final = node.finallyBlock && execute(node.finallyBlock, scope);
+  const { finallyBlock } = node;
+  // What a `finally` does is the same either way, unless it jumps and so drops an exception.
+  const catches = finallyBlock !== undefined && jumpsOut(finallyBlock);
+  let outcome = attempt(node, scope, catches, () => executeCaught(node, scope));
+  const final = finallyBlock && execute(finallyBlock, scope);
   if (final) outcome = final;
   if (outcome instanceof Thrown) throw outcome;
   return outcome;
 }
 
-function executeCaught({ tryBlock, catchClause }: ts.TryStatement, outer: Scope): Completion {
+function executeCaught(node: ts.TryStatement, outer: Scope): Completion {
+  const { tryBlock, catchClause } = node;
   const { machine } = outer;
-  const {
-    doubts,
-    failures: { length: failed },
-  } = machine;
-  const outcome = attempt(() => execute(tryBlock, outer));
-  if (catchClause && machine.doubts !== doubts && machine.failures.length === failed) {
-    const fix = "Keep what a build cannot know out of the `try`, or move the `try` into a task.";
-    throw refuse("external", tryBlock.parent, "uses something unknown, so a build cannot tell whether it throws", fix);
-  }
+  const outcome = attempt(node, outer, catchClause !== undefined, () => execute(tryBlock, outer));
   if (!(outcome instanceof Thrown)) return outcome;
   machine.spend(tryBlock, STEPS_PER_THROW);
   if (!catchClause) throw outcome;
   const scope = outer.child();
   const name = catchClause.variableDeclaration?.name;
   if (name) {
-    for (const each of boundNames(name)) scope.declare(each, undefined);
-    bind(name, outcome.value, scope, true);
+    for (const each of boundNames(name)) scope.declare(each, UNINITIALIZED);
+    bind(name, machine.heap.see(outcome.value, name), scope, true);
   }
   return execute(catchClause.block, scope);
 }
 
-function attempt(work: () => Completion): Completion | Thrown {
+/** Runs a part of a `try` statement. If the statement `catches`, it must be known whether the part throws. */
+function attempt(
+  node: ts.TryStatement,
+  { machine }: Scope,
+  catches: boolean,
+  work: () => Completion,
+): Completion | Thrown {
+  const { doubts } = machine;
+  const { length: failed } = machine.failures;
+  let outcome: Completion | Thrown;
   try {
-    return work();
+    outcome = work();
   } catch (error) {
-    if (error instanceof Thrown) return error;
-    throw error;
+    if (!(error instanceof Thrown)) throw error;
+    outcome = error;
   }
+  if (catches && machine.doubts !== doubts && machine.failures.length === failed) {
+    const fix = "Keep what a build cannot know out of the `try`, or move the `try` into a task.";
+    throw refuse("external", node, "uses something unknown, so a build cannot tell whether it throws", fix);
+  }
+  return outcome;
 }
 
 /** What a function's body gives its caller. */

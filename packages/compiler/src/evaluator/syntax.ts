@@ -155,7 +155,8 @@ export function inferredName(node: FunctionNode | ts.ClassLikeDeclaration): stri
   while (TRANSPARENT.has(parent.kind)) parent = parent.parent;
   if (ts.isExportAssignment(parent)) return "default";
   if (ts.isBinaryExpression(parent)) {
-    return isAssignment(parent.operatorToken.kind) && ts.isIdentifier(parent.left) ? parent.left.text : "";
+    const names = /^(&&|\|\||\?\?)?=$/.test(ts.tokenToString(parent.operatorToken.kind)!);
+    return names && ts.isIdentifier(parent.left) ? parent.left.text : "";
   }
   const { name } = parent as ts.NamedDeclaration;
   return (name && !isAccess(parent) && literalKey(name)) || "";

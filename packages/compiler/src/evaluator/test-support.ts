@@ -1,7 +1,9 @@
 /** Runs source files through the extractor, and through V8 as its oracle. */
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
+import vm from "node:vm";
+import { decode } from "@taskflow/sdk/codec";
 import * as sdk from "@taskflow/sdk/entries/index";
 import { buildDag } from "@taskflow/sdk/graph/build-dag";
 import type { DagManifest } from "@taskflow/sdk/manifest";
@@ -123,4 +125,63 @@ export async function mistake(files: Files | string): Promise<Shown> {
   const { shown } = await extract(files);
   expect(shown).toHaveLength(1);
   return shown[0]!;
+}
+
+export interface Outcome {
+  program: string;
+  verdict: "agrees" | "refused" | "wrong";
+  v8: string;
+  build: string;
+}
+
+const THROWS = "throws";
+
+/**
+ * Runs each program, after a prelude that declares the list `log`, in a build and in a new context of V8. A build is
+ * wrong if its log differs, if it says that code throws which does not, or if the compiler fails.
+ */
+export async function compareWithV8(prelude: string, programs: string[]): Promise<Outcome[]> {
+  const { root } = createProject();
+  const file = path.join(root, "main.ts");
+  const extractor = createExtractor({ root });
+  const outcomes: Outcome[] = [];
+  for (const program of programs) {
+    const v8 = runInV8(`${prelude} ${program}`);
+    if (v8 === undefined) continue;
+    writeFileSync(file, pipeline("this.a(result)", { top: `${prelude} ${program}\nconst result = log.join(" ");` }));
+    const { dags, diagnostics } = await extractor.extract([file]);
+    const [refusal] = diagnostics;
+    const built = (): string => decode((dags[0]!.manifest.tasks[0]!.args[0] as { value: string }).value) as string;
+    const build = diagnostics.some(({ code }) => code === "TF2012")
+      ? THROWS
+      : refusal
+        ? `${refusal.code} ${refusal.message}`
+        : built();
+    const isRefused = build !== THROWS && refusal && refusal.code !== "TF2013";
+    // A build leaves it to the worker to find that a statement which it skips throws.
+    const isSkipped = v8 === THROWS && !refusal && build === "";
+    outcomes.push({
+      program,
+      v8,
+      build,
+      verdict: build === v8 ? "agrees" : isRefused || isSkipped ? "refused" : "wrong",
+    });
+  }
+  return outcomes;
+}
+
+/** Gives nothing for a program with a syntax error, which the bundler reports. */
+function runInV8(program: string): string | undefined {
+  let script: vm.Script;
+  try {
+    script = new vm.Script(`(function () { "use strict"; ${program}\nreturn log.join(" "); })()`);
+  } catch {
+    return undefined;
+  }
+  const globals = { process: { env: { SET: "1" } }, require: createRequire(import.meta.url) };
+  try {
+    return script.runInNewContext(globals) as string;
+  } catch {
+    return THROWS;
+  }
 }

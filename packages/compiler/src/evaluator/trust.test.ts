@@ -90,7 +90,7 @@ describe("a module's object is unknown", () => {
     "const rows = Array.from({ length: 99 }, () => ({ list: TABLES })); if (process.env.MORE) for (const row of rows) row.list.pop();",
     "const rows = Array.from({ length: 99 }, () => ({ add: () => TABLES.pop() })); if (process.env.MORE) for (const row of rows) row.add();",
     "const rows = Array.from({ length: 99 }, () => ({ list: TABLES })); register(rows);",
-    "Object.defineProperty(TABLES, 0, { value: 'z' });",
+    "if (process.env.MORE) Object.defineProperty(TABLES, 0, { value: 'z' });",
     "class Sub extends register.Base { static { TABLES.push('z'); } }",
   ])("after %s", async (code) => {
     expect(await mistake(pipeline(OVER_TABLES, { top: `${TABLES} ${code}` }))).toMatchObject({ at: "TABLES" });
@@ -226,7 +226,8 @@ describe("build-time code cannot reach", () => {
     ["(this.a as any).constructor('return 1')()", "TF2010"],
     ["({} as any).__proto__", "TF2010"],
     ["({} as any).__lookupGetter__('__proto__')", "TF2010"],
-    ["Object.getPrototypeOf([])", "TF2010"],
+    ["Object.getOwnPropertyDescriptor(Date, 'now')", "TF2010"],
+    ["Function('return 1')()", "TF2010"],
     ["new Error().stack", "TF2010"],
     ["RegExp.$1", "TF2010"],
     ["`${() => 1}`", "TF2010"],
@@ -242,7 +243,7 @@ describe("build-time code cannot reach", () => {
     ["`${new Date(0)}`", "TF2006"],
     ["[new Date(0)].join()", "TF2006"],
     ["(1000).toLocaleString()", "TF2006"],
-    ["'a'.localeCompare('b')", "TF2006"],
+    ["'chart'.localeCompare('date')", "TF2006"],
   ])("%s", async ([code, expected]) => {
     expect((await mistake(pipeline(`this.a(${code})`))).code).toBe(expected);
   });

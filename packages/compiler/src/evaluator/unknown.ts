@@ -14,6 +14,8 @@ export type CauseKind =
   | "unsupported"
   | "budget"
   | "error"
+  /** A fault of the compiler's own. */
+  | "internal"
   /** Follows from a mistake that has a diagnostic already. */
   | "reported";
 
@@ -67,11 +69,12 @@ export class Stop {
 
 /** What interpreted code, or a built-in that it called, threw. */
 export class Thrown {
+  /** The calls that it has left, innermost first. */
+  readonly callers: ts.Node[] = [];
+
   constructor(
     readonly value: unknown,
     readonly node: ts.Node,
-    /** The calls that led to it, innermost first. */
-    readonly callers: ts.Node[] = [],
   ) {}
 }
 
@@ -83,6 +86,26 @@ export function unknownAt(kind: CauseKind, node: ts.Node | undefined, predicate:
 /** The `Stop` for a node that is itself the mistake. */
 export function refuse(kind: CauseKind, node: ts.Node, predicate: string, fix?: string): Stop {
   return new Stop(unknownAt(kind, node, predicate, fix), node);
+}
+
+/** The reason behind each error that `fault` made. */
+const FAULTS = new WeakMap<object, Cause>();
+
+/**
+ * The error that JavaScript throws at `node`. Interpreted code can catch it. Its `message` is unknown, since V8 quotes
+ * the bundled code in it.
+ */
+export function fault(kind: ErrorConstructor | Error, node: ts.Node, predicate: string, fix?: string): Thrown {
+  const error = typeof kind === "function" ? new kind() : kind;
+  const wording = unknownAt("unsupported", node, "throws an error whose message depends on the bundled code");
+  Object.defineProperty(error, "message", { value: wording, writable: true, configurable: true });
+  FAULTS.set(error, unknownAt("error", node, predicate, fix).cause);
+  return new Thrown(error, node);
+}
+
+/** What went wrong, if `fault` made this value. */
+export function causeOfFault(value: unknown): Cause | undefined {
+  return FAULTS.get(value as object);
 }
 
 /** Anything with an identity and properties, functions included. */

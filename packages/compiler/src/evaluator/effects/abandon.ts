@@ -40,7 +40,7 @@ export function abandon(analysis: Analysis, { code = [], values = [] }: Roots): 
     abandoned.add(value);
     for (const [, member] of heap.contents(value)) queue.push(member);
     if (value instanceof Unknown) continue;
-    analysis.writes.push({ target: value, key: undefined, node: undefined });
+    analysis.writes.push({ target: value, key: undefined, node: undefined, isGuess: true });
     const own = heap.code.get(value);
     if (own) give(own);
     if (own || typeof value !== "function") queue.push(Object.getPrototypeOf(value));

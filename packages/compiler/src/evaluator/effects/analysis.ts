@@ -5,11 +5,13 @@
  * new turns up. Names outside the code resolve to the real values that they have now.
  */
 import type { ts } from "ts-morph";
-import { builtinOf } from "../builtins.js";
+import { findProperty } from "../properties.js";
+import { builtinOf, isBuiltinObject } from "../builtins.js";
 import type { Machine } from "../machine.js";
 import { isReference } from "../references.js";
 import { UNINITIALIZED, type Binding, type Scope } from "../scope.js";
 import { isObject, Unknown } from "../unknown.js";
+import { callHooks, accessorsOf } from "./hooks.js";
 import { invoke } from "./invoke.js";
 import { Cell, Fresh, Inside, NONE, Sketch, union, unionOf, type Objects, type Progress } from "./sets.js";
 
@@ -18,6 +20,8 @@ export interface Write {
   target: object;
   key: string | undefined;
   node: ts.Node | undefined;
+  /** Whether the object is only within reach of the code, which is not seen to write it. */
+  isGuess?: boolean;
 }
 
 /** A list with more objects than this is summed up as one `Inside`. */
@@ -116,6 +120,11 @@ export class Analysis implements Progress {
     return members;
   }
 
+  /** What iterating or spreading the objects gives. */
+  items(objects: Objects, node: ts.Node): Objects {
+    return union(callHooks(this, objects, node), this.members(objects, undefined));
+  }
+
   /** The objects and all that is inside them. */
   deep(objects: Objects): Objects {
     const found = new Set(objects);
@@ -131,7 +140,7 @@ export class Analysis implements Progress {
       else if (target instanceof Inside) {
         const objects = this.#written.has(target) ? [] : this.#objectsIn(target);
         this.#written.add(target);
-        for (const object of objects) this.writes.push({ target: object, key: undefined, node });
+        for (const object of objects) this.writes.push({ target: object, key: undefined, node, isGuess: true });
         this.escape(stored, node);
         this.held.add(stored);
       } else if (!(target instanceof Sketch)) {
@@ -166,12 +175,13 @@ export class Analysis implements Progress {
         this.isEscaped = isEscaped;
       }
       this.spend(1);
+      if (this.wary && node && isPrototype(object)) this.writes.push({ target: object, key: undefined, node });
       if (!this.wary || object instanceof Sketch || heap.isForeign(object)) continue;
       for (const member of this.#membersOf(object, undefined)) queue.push(member);
       if (object instanceof Fresh || object instanceof Unknown) continue;
-      this.writes.push({ target: object, key: undefined, node });
+      this.writes.push({ target: object, key: undefined, node, isGuess: true });
       const prototype = Object.getPrototypeOf(object) as object | null;
-      if (prototype && heap.code.has(prototype.constructor)) queue.push(prototype);
+      if (prototype && heap.code.has(findProperty(prototype, "constructor")?.value as object)) queue.push(prototype);
     }
   }
 
@@ -204,7 +214,7 @@ export class Analysis implements Progress {
       const objects = this.#objectsIn(inside);
       const byPrototype = new Map(objects.map((each) => [Object.getPrototypeOf(each) as unknown, each]));
       return union(
-        [...byPrototype.values()].filter((each) => heap.code.has(each.constructor)),
+        [...byPrototype.values()].filter((each) => heap.code.has(findProperty(each, "constructor")?.value as object)),
         objects.filter((each) => typeof each === "function"),
       );
     });
@@ -236,6 +246,7 @@ export class Analysis implements Progress {
       // Iterating a map gives pairs.
       return union(
         contents,
+        ...accessorsOf(this, object).map((fn) => invoke(this, fn, [object], { spread: [this.opaque] })),
         stored,
         object instanceof Map ? [this.fresh(object, "pair").put(undefined, contents)] : NONE,
       );
@@ -244,10 +255,17 @@ export class Analysis implements Progress {
     for (let holder: object | null = object; holder; holder = Object.getPrototypeOf(holder) as object | null) {
       const found = Object.getOwnPropertyDescriptor(holder, key);
       if (!found) continue;
-      if (!found.get) return union(this.of([found.value]), stored);
+      if ("value" in found) return union(this.of([found.value]), stored);
+      // A native getter, such as a URL's `searchParams`, gives something that the object holds.
+      if (!heap.code.has(found.get ?? found.set!)) return key === "size" ? NONE : this.#membersOf(object, undefined);
       const accessors = [found.get, found.set].filter((fn) => fn && heap.code.has(fn) && !builtinOf(fn)) as object[];
       return union(...accessors.map((fn) => invoke(this, fn, [object], { spread: [this.opaque] })));
     }
     return stored;
   }
+}
+
+/** Whether it is the prototype of a built-in class. Code is given one only to add to it. */
+function isPrototype(object: object): boolean {
+  return isBuiltinObject(object) && Object.hasOwn(object, "constructor");
 }

@@ -1,11 +1,13 @@
 /** Calls, as the analysis sees them. */
 import { ts } from "ts-morph";
-import { builtinOf, collectionMethod, type Builtin } from "../builtins.js";
+import { chainOf } from "../properties.js";
+import { builtinOf, collectionMethod, isBuiltinObject, type Builtin } from "../builtins.js";
 import { isIntrinsic } from "../members.js";
 import type { Scope } from "../scope.js";
 import { boundNames, isErased, Kind, parametersOf, varNames, type FunctionNode } from "../syntax.js";
 import { Unknown } from "../unknown.js";
 import type { Analysis } from "./analysis.js";
+import { callHooks } from "./hooks.js";
 import { Cell, Fresh, Inside, NONE, Sketch, union, unionOf, type Objects } from "./sets.js";
 import { give, walk } from "./walk.js";
 
@@ -70,7 +72,8 @@ export function call(analysis: Analysis, fns: Objects, self: Objects, args: Argu
     }
     const builtin = builtinOf(fn);
     if (builtin) return callBuiltin(analysis, builtin, self, args, node);
-    const isReadable = fn instanceof Unknown ? fn.cause.inert : typeof fn !== "function" || !isIntrinsic(fn);
+    const isReadable =
+      fn instanceof Unknown ? fn.cause.inert : typeof fn !== "function" || !(isIntrinsic(fn) || isBuiltinObject(fn));
     if (isReadable) return [analysis.fresh(node).put(undefined, union(all(args), [fn]))];
     analysis.escape(all(args), node);
     if (!(fn instanceof Unknown)) analysis.escape(self, node);
@@ -94,6 +97,8 @@ export function callBuiltin(
     ),
     undefined,
   );
+  if (builtin.args.some((use) => use !== "v" && use !== "k"))
+    callHooks(analysis, union(given, builtin.self === "t" ? self : NONE), node);
   const returned = analysis.once(node, builtin, () => new Cell(analysis));
   if (builtin.args.some((use) => "fpmc".includes(use))) {
     // A reducer's first argument is what it was started with, or returned before.
@@ -121,6 +126,14 @@ export function callBuiltin(
       return [
         result.put(undefined, union(items, builtin.args.includes("v") || builtin.args.includes("k") ? given : NONE)),
       ];
+    case "prototype":
+      return given.flatMap((each) => {
+        if (each instanceof Fresh || each instanceof Inside || each instanceof Sketch || each instanceof Unknown)
+          return [each];
+        return chainOf(each)
+          .slice(1, 2)
+          .filter((prototype) => !isBuiltinObject(prototype));
+      });
     case "mapped":
       return [result.put(undefined, returned.read())];
     case "anything":

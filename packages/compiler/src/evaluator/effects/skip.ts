@@ -1,8 +1,9 @@
 /** Code that a build cannot run is skipped, and everything that it could have changed becomes unknown. */
 import type { ts } from "ts-morph";
-import type { Builtin } from "../builtins.js";
+import { isBuiltinObject, type Builtin } from "../builtins.js";
 import type { Code } from "../heap.js";
 import type { Machine } from "../machine.js";
+import { changedBuiltin } from "../members.js";
 import type { Scope } from "../scope.js";
 import { valueNames } from "../syntax.js";
 import { isObject, Stop, Unknown, unknownAt } from "../unknown.js";
@@ -18,6 +19,7 @@ const WORK_FOR_TASKS = 1_000_000;
 
 /** Skips statements or expressions. Gives `reason`, which now holds what they might have given. */
 export function skip(nodes: readonly ts.Node[], scope: Scope, reason: Unknown): Unknown {
+  scope.machine.doubts++;
   return analyse(scope.machine, reason, { code: nodes.map((node) => ({ node, scope })) }, (analysis) =>
     nodes.flatMap((node) => walk(analysis, node, scope)),
   );
@@ -109,8 +111,8 @@ export function skipTasks(tasks: { method: object; prototype: object }[], machin
   const blame = (node: ts.Node | undefined): Unknown => unknownAt("changed", node, "changes it when a task runs");
   const { heap } = machine;
   heap.forTasks(() => {
-    for (const { target, key, node } of analysis.writes)
-      if (!prototypes.has(target)) heap.distrust(target, blame(node), key);
+    for (const { target, key, node, isGuess } of analysis.writes)
+      if (!prototypes.has(target)) heap.distrust(target, blame(node), key, isGuess);
     for (const [binding, node] of analysis.assignments) heap.lose(binding, blame(node));
   });
 }
@@ -157,8 +159,10 @@ function analyse(
   for (const object of held) if (object !== reason) reason.holds.push(object);
   const because = (node: ts.Node | undefined): Unknown => blame(node).with([reason]);
   // Wiring that is skipped has failed, and must not spoil the modules for other DAGs.
-  for (const { target, key, node } of analysis.writes)
-    if (tolerant || !heap.isSettled(target)) heap.distrust(target, because(node), key);
+  for (const { target, key, node, isGuess } of analysis.writes) {
+    if (tolerant && node && isBuiltinObject(target)) heap.additions.add(target, key, changedBuiltin(node).unknown);
+    else if (tolerant || !heap.isSettled(target)) heap.distrust(target, because(node), key, isGuess);
+  }
   for (const [binding, node] of analysis.assignments)
     if (tolerant || !heap.isSettled(binding)) heap.lose(binding, because(node));
   if (!tolerant) return reason;

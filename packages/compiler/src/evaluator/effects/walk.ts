@@ -19,7 +19,10 @@ import {
   unwrap,
   type FunctionNode,
 } from "../syntax.js";
+import { Thrown } from "../unknown.js";
+import { globalNamedBy } from "../variables.js";
 import type { Analysis } from "./analysis.js";
+import { callHooks } from "./hooks.js";
 import { call, callMethod, type Arguments } from "./invoke.js";
 import { Cell, NONE, Sketch, union, unionOf, type Objects } from "./sets.js";
 
@@ -30,7 +33,9 @@ export function walk(analysis: Analysis, node: ts.Node, scope: Scope): Objects {
   if (ts.isIdentifier(node)) return read(analysis, node.text, scope);
   if (node.kind === Kind.ThisKeyword || node.kind === Kind.SuperKeyword) return read(analysis, "this", scope);
   if (isAccess(node)) {
-    if (ts.isElementAccessExpression(node)) inner(node.argumentExpression);
+    const global = globalNamedBy(node, scope);
+    if (global) return analysis.of([global]);
+    if (ts.isElementAccessExpression(node)) callHooks(analysis, inner(node.argumentExpression), node);
     return analysis.members(inner(node.expression), accessKey(node));
   }
   if (ts.isCallExpression(node) || ts.isNewExpression(node) || ts.isTaggedTemplateExpression(node))
@@ -42,8 +47,7 @@ export function walk(analysis: Analysis, node: ts.Node, scope: Scope): Objects {
   if (ts.isArrayLiteralExpression(node))
     return [analysis.fresh(node).put(undefined, unionOf(node.elements.map(inner)))];
   if (ts.isObjectLiteralExpression(node)) return walkObject(analysis, node, scope);
-  if (ts.isSpreadElement(node) || ts.isSpreadAssignment(node))
-    return analysis.members(inner(node.expression), undefined);
+  if (ts.isSpreadElement(node) || ts.isSpreadAssignment(node)) return analysis.items(inner(node.expression), node);
   if (ts.isAwaitExpression(node)) return inner(node.expression);
   if (ts.isConditionalExpression(node))
     return (inner(node.condition), union(inner(node.whenTrue), inner(node.whenFalse)));
@@ -56,6 +60,10 @@ export function walk(analysis: Analysis, node: ts.Node, scope: Scope): Objects {
   else if (ts.isExportAssignment(node)) assign(analysis, "default", inner(node.expression), scope, node);
   else if (ts.isDeleteExpression(node)) store(analysis, unwrap(node.expression), NONE, scope, node, true);
   else if (isUpdate(node)) store(analysis, unwrap(node.operand), NONE, scope, node);
+  else if (ts.isTemplateSpan(node) || ts.isComputedPropertyName(node))
+    callHooks(analysis, inner(node.expression), node);
+  else if (ts.isPrefixUnaryExpression(node) && node.operator !== Kind.ExclamationToken)
+    callHooks(analysis, inner(node.operand), node);
   else walkParts(analysis, node, scope);
   return NONE;
 }
@@ -69,7 +77,7 @@ function walkParts(analysis: Analysis, node: ts.Node, outer: Scope): void {
   const scope = names.length > 0 ? analysis.scope(node, outer, () => names) : outer;
   if (ts.isForOfStatement(node) || ts.isForInStatement(node)) {
     const { initializer } = node;
-    const items = analysis.members(walk(analysis, node.expression, outer), undefined);
+    const items = analysis.items(walk(analysis, node.expression, outer), node);
     const target = ts.isVariableDeclarationList(initializer) ? initializer.declarations[0]!.name : initializer;
     give(analysis, target, ts.isForOfStatement(node) ? items : NONE, scope, true);
     walk(analysis, node.statement, scope);
@@ -98,11 +106,12 @@ function assign(analysis: Analysis, name: string, value: Objects, scope: Scope, 
 function store(analysis: Analysis, target: ts.Node, value: Objects, scope: Scope, site: ts.Node, anyKey = false): void {
   if (ts.isIdentifier(target)) return assign(analysis, target.text, value, scope, site);
   if (!isAccess(target)) return;
-  if (ts.isElementAccessExpression(target)) walk(analysis, target.argumentExpression, scope);
+  if (ts.isElementAccessExpression(target))
+    callHooks(analysis, walk(analysis, target.argumentExpression, scope), target);
   const objects = walk(analysis, target.expression, scope);
   // Looking the member up goes through its setter, if it has one.
-  if (accessKey(target) !== undefined) analysis.members(objects, accessKey(target));
-  analysis.write(objects, anyKey ? undefined : accessKey(target), value, site);
+  analysis.members(objects, accessKey(target));
+  analysis.write(objects, anyKey || accessKey(target)?.startsWith("#") ? undefined : accessKey(target), value, site);
 }
 
 /** Puts objects into a name or a pattern. */
@@ -118,7 +127,10 @@ export function give(
   if (!elements) return store(analysis, unwrap(target as ts.Expression), value, scope, site);
   for (const { target: inner, name, fallback, rest } of elements) {
     if (!inner) continue;
-    const members = analysis.members(value, rest || isListPattern(target) ? undefined : name && literalKey(name));
+    if (name && ts.isComputedPropertyName(name)) walk(analysis, name, scope);
+    const members = isListPattern(target)
+      ? analysis.items(value, site)
+      : analysis.members(value, rest ? undefined : name && literalKey(name));
     const part = rest ? [analysis.fresh(inner).put(undefined, members)] : members;
     give(
       analysis,
@@ -136,13 +148,16 @@ function walkBinary(analysis: Analysis, node: ts.BinaryExpression, scope: Scope)
   if (isAssignment(kind)) give(analysis, node.left, right, scope, true, node);
   if (kind === Kind.EqualsToken) return right;
   const left = walk(analysis, node.left, scope);
-  return /^(&&|\|\||\?\?|,)/.test(ts.tokenToString(kind)!) ? union(left, right) : NONE;
+  const token = ts.tokenToString(kind)!;
+  if (/^(&&|\|\||\?\?|,)/.test(token)) return union(left, right);
+  if (!/^[=!]==$/.test(token)) callHooks(analysis, union(left, right), node);
+  return NONE;
 }
 
 function walkObject(analysis: Analysis, node: ts.ObjectLiteralExpression, scope: Scope): Objects {
   const object = analysis.fresh(node);
   for (const property of node.properties) {
-    if (property.name && ts.isComputedPropertyName(property.name)) walk(analysis, property.name.expression, scope);
+    if (property.name && ts.isComputedPropertyName(property.name)) walk(analysis, property.name, scope);
     const written = ts.isPropertyAssignment(property)
       ? property.initializer
       : ts.isShorthandPropertyAssignment(property)
@@ -164,7 +179,10 @@ function walkDefinition(analysis: Analysis, node: FunctionNode | ts.ClassLikeDec
     for (const decorator of [node, ...node.members].flatMap(decoratorsOf)) {
       call(analysis, walk(analysis, decorator.expression, scope), NONE, {}, decorator);
     }
+    const heritage = node.heritageClauses?.find(({ token }) => token === Kind.ExtendsKeyword)?.types[0];
+    if (heritage) walk(analysis, heritage.expression, scope);
     for (const member of node.members) {
+      if (member.name && ts.isComputedPropertyName(member.name)) walk(analysis, member.name, scope);
       if (ts.isClassStaticBlockDeclaration(member)) walk(analysis, member.body, scope);
       else if (ts.isPropertyDeclaration(member) && member.initializer && hasModifier(member, Kind.StaticKeyword)) {
         analysis.escape(walk(analysis, member.initializer, scope), member);
@@ -202,7 +220,7 @@ function walkCall(
   const [specifier] = written;
   if (callee.kind === Kind.ImportKeyword || (ts.isIdentifier(callee) && callee.text === "require")) {
     const loads = analysis.wary && specifier && ts.isStringLiteralLike(specifier);
-    return union([analysis.opaque], loads ? analysis.of([analysis.machine.host.require(specifier.text, node)]) : NONE);
+    return union([analysis.opaque], loads ? analysis.of([requireIfThere(analysis, specifier.text, node)]) : NONE);
   }
   if (ts.isNewExpression(node)) {
     const instance = [analysis.fresh(node, "instance")];
@@ -215,4 +233,13 @@ function walkCall(
   if (!isAccess(callee)) return call(analysis, walk(analysis, callee, scope), NONE, args, node);
   if (ts.isElementAccessExpression(callee)) walk(analysis, callee.argumentExpression, scope);
   return callMethod(analysis, walk(analysis, callee.expression, scope), accessKey(callee), args, node);
+}
+
+function requireIfThere({ machine }: Analysis, specifier: string, node: ts.Node): unknown {
+  try {
+    return machine.host.require(specifier, node);
+  } catch (error) {
+    if (error instanceof Thrown) return undefined;
+    throw error;
+  }
 }

@@ -1,6 +1,8 @@
 /** The `node:` modules and the packages whose build-time version is the compiler's own. Their files are never read. */
 import { runTimeOnly } from "../sdk.js";
 import { unknownAt, type Unknown } from "../unknown.js";
+import { provideAssert, provideStrictAssert } from "./assert.js";
+import { provideCrypto } from "./crypto.js";
 import { PATH, POSIX_PATH } from "./path.js";
 import type { Provider } from "./provide.js";
 
@@ -23,7 +25,9 @@ const PROVIDERS = new Map<string, Provider>([
   ["os", environment],
   ["fs", files],
   ["fs/promises", files],
-  ["crypto", (_, specifier) => unknownAt("random", undefined, `comes from "${specifier}", which a build does not run`)],
+  ["crypto", provideCrypto],
+  ["assert", provideAssert],
+  ["assert/strict", provideStrictAssert],
 ]);
 
 export function providerOf(specifier: string): Provider | undefined {
