@@ -1,4 +1,4 @@
-import type { RunRequest } from "@taskflow/runtime/scheduler/types";
+import type { ManualRequest } from "@taskflow/runtime/timetable/trigger";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { ParamOptions } from "./arguments.js";
@@ -10,13 +10,11 @@ export interface RequestFlags extends ParamOptions {
 }
 
 /** The run that the flags ask for. */
-export async function runRequest(dag: DagManifest, build: string, flags: RequestFlags): Promise<RunRequest> {
-  const request = { dagId: dag.id, build, params: readParams(flags, dag.params) };
+export async function runRequest(dag: DagManifest, build: string, flags: RequestFlags): Promise<ManualRequest> {
+  const params = readParams(flags, dag.params);
   const logicalDate =
     flags.logicalDate === undefined ? undefined : await readDate("--logical-date", flags.logicalDate, dag);
-  if (!dag.schedule) return { ...request, logicalDate };
-  const { manualDates } = await import("@taskflow/runtime/timetable/ticks");
-  return { ...request, ...manualDates(dag, logicalDate) };
+  return { build, params, logicalDate };
 }
 
 /** An ISO date as epoch milliseconds. Without an offset it is in the DAG's zone. */

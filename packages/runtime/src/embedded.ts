@@ -7,6 +7,7 @@ import { findProject } from "./project.js";
 import { readValues } from "./queries/values.js";
 import { startScheduler } from "./scheduler/start.js";
 import { openStore } from "./store.js";
+import { triggerRun } from "./timetable/trigger.js";
 
 /** The options of `openRuntime`. */
 export interface RuntimeOptions {
@@ -53,12 +54,12 @@ export async function openRuntime({ cwd, manifest, database, broker }: RuntimeOp
   try {
     const { hash: build, dags } = await store.deploy(manifest ?? path.join(project.home, "build"), { current: false });
     const scheduler = await startScheduler(store, { kind: "run", build, spare });
-    const scheduled = new Map(dags.filter(({ schedule }) => schedule).map((dag) => [dag.id, dag]));
+    const byId = new Map(dags.map((dag) => [dag.id, dag]));
     return {
       async run<Result>(dagId: string, params?: unknown, { idempotencyKey }: { idempotencyKey?: string } = {}) {
-        const dag = scheduled.get(dagId);
-        const dates = dag && (await import("./timetable/ticks.js")).manualDates(dag);
-        const { runId } = await scheduler.trigger({ dagId, params, build, idempotencyKey, ...dates });
+        // The scheduler refuses an unknown id, with a suggestion.
+        const dag = byId.get(dagId) ?? { id: dagId };
+        const { runId } = await triggerRun(scheduler, dag, { params, build, idempotencyKey });
         const row = await scheduler.finished(runId);
         const result = (await readValues(store, row.build, row.result)) as Result | undefined;
         return {

@@ -1,3 +1,4 @@
+import { triggerRun } from "@taskflow/runtime/timetable/trigger";
 import { listDags } from "@taskflow/runtime/queries/dags";
 import { getRun } from "@taskflow/runtime/queries/runs";
 import { setPaused } from "@taskflow/runtime/store/schedules";
@@ -49,10 +50,11 @@ export function list({ tag, json }: ListFlags): Promise<void> {
 export function trigger(dagId: string, flags: TriggerFlags): Promise<void> {
   return withStore(async (store) => {
     const manifest = await servedBuild(store);
-    const request = await runRequest(await dagOf(store, manifest, dagId), manifest.hash, flags);
+    const dag = await dagOf(store, manifest, dagId);
+    const request = await runRequest(dag, manifest.hash, flags);
     const { withScheduler } = await import("../with-scheduler.js");
     const { runId, created } = await withScheduler(store, { kind: "edit" }, (scheduler) =>
-      scheduler.trigger({ ...request, idempotencyKey: flags.idempotencyKey }),
+      triggerRun(scheduler, dag, { ...request, idempotencyKey: flags.idempotencyKey }),
     );
     report(
       flags,

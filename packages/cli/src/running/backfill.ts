@@ -1,9 +1,10 @@
+import type { RunRequest } from "@taskflow/runtime/scheduler/types";
 import { counted } from "@taskflow/runtime/queries/reasons";
 import { listRuns } from "@taskflow/runtime/queries/runs";
 import type { Backfill } from "@taskflow/runtime/queries/shapes/dags";
 import type { Store } from "@taskflow/runtime/store";
 import { driveBackfill } from "@taskflow/runtime/timetable/backfill-source";
-import { createBackfill } from "@taskflow/runtime/timetable/backfills";
+import { startBackfill } from "@taskflow/runtime/timetable/backfills";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { JsonOption, ParamOptions } from "../arguments.js";
@@ -30,11 +31,13 @@ export function backfill(dagId: string, flags: BackfillFlags): Promise<void> {
   return withStore(async (store) => {
     const manifest = await servedBuild(store);
     const dag = await dagOf(store, manifest, dagId);
-    const request = { dagId, build: manifest.hash, params: readParams(flags, dag.params) };
-    if (!flags.dryRun || Object.keys(request.params).length > 0) {
-      await withScheduler(store, { kind: "edit" }, (scheduler) => scheduler.checkParams(request));
-    }
-    const created = await createBackfill(store.db, dag, { ...flags, params: request.params });
+    const given = readParams(flags, dag.params);
+    const checkParams = (request: RunRequest): Promise<void> =>
+      withScheduler(store, { kind: "edit" }, (scheduler) =>
+        scheduler.checkParams({ ...request, build: manifest.hash }),
+      );
+    const params = Object.keys(given).length > 0 ? given : undefined;
+    const created = await startBackfill(store.db, { checkParams }, dag, { ...flags, params });
     const { dates } = created;
     const say = flags.json ? note : print;
     if (flags.dryRun && !flags.json) {

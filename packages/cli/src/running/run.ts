@@ -1,4 +1,5 @@
 /** `taskflow run` and `taskflow resume`. */
+import { triggerRun } from "@taskflow/runtime/timetable/trigger";
 import { counted } from "@taskflow/runtime/queries/reasons";
 import { findRun, getRun, getRunWithTasks } from "@taskflow/runtime/queries/runs";
 import { applyRetention } from "@taskflow/runtime/retention/retention";
@@ -44,7 +45,7 @@ export function run({ project, spare }: HeadStart, dagId: string, flags: RunFlag
       : store.deploy(flags.manifest, { current: false }));
     const dag = await dagOf(store, manifest, dagId);
     const request = await runRequest(dag, manifest.hash, flags);
-    const begin = async (scheduler: Scheduler): Promise<string> => (await scheduler.trigger(request)).runId;
+    const begin = async (scheduler: Scheduler): Promise<string> => (await triggerRun(scheduler, dag, request)).runId;
     await execute(store, { dag, build: manifest.hash, spare, json: flags.json, begin });
   }, project);
 }

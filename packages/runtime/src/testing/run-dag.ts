@@ -8,11 +8,10 @@ import type { Reason } from "../graph/types.js";
 import { describeReason, instanceName } from "../queries/reasons.js";
 import { parsed } from "../queries/sql.js";
 import { Scheduler } from "../scheduler/scheduler.js";
-import type { RunRequest } from "../scheduler/types.js";
 import type { Database } from "../store/database.js";
 import { openDatabase } from "../store/open.js";
 import type { InstanceRow } from "../store/rows.js";
-import { manualDates } from "../timetable/ticks.js";
+import { type ManualRequest, triggerRun } from "../timetable/trigger.js";
 import { InProcessExecutor } from "../runners/in-process/runner.js";
 import { reportRun } from "./report.js";
 import type { DagRun, WithFlow, ResultOf, RunDagOptions } from "./types.js";
@@ -88,7 +87,7 @@ class Director {
       }
     });
     try {
-      const { runId } = await scheduler.trigger(this.request());
+      const { runId } = await triggerRun(scheduler, this.world.main.dag, this.request());
       await Promise.race([this.play(), scheduler.stopped.then((failure) => Promise.reject(failure))]);
       return runId;
     } finally {
@@ -96,8 +95,8 @@ class Director {
     }
   }
 
-  private request(): RunRequest {
-    const { params, logicalDate = new Date(), isLatest } = this.options;
+  private request(): ManualRequest {
+    const { params, logicalDate = new Date(), isLatest = true } = this.options;
     const { dag } = this.world.main;
     const time = parseDate(logicalDate, dag.timezone)?.getTime();
     if (time === undefined) {
@@ -106,7 +105,7 @@ class Director {
         `logicalDate must be a Date or an ISO date such as "2024-03-01", not "${String(logicalDate)}".`,
       );
     }
-    return { dagId: dag.id, params, ...manualDates(dag, time), isLatest };
+    return { params, logicalDate: time, isLatest };
   }
 
   private async play(): Promise<void> {

@@ -8,6 +8,7 @@ import { getBackfill } from "../queries/backfills.js";
 import type { Backfill } from "../queries/shapes/dags.js";
 import { isoTime } from "../queries/sql.js";
 import { newId } from "../scheduler/ids.js";
+import type { RunRequest } from "../scheduler/types.js";
 import { insertBackfill, ticksToRun } from "../store/backfills.js";
 import type { Database } from "../store/database.js";
 import { BACKLOG_RUNS } from "../store/schedules.js";
@@ -35,6 +36,18 @@ export interface BackfillStarted {
   /** Null for a dry run, and when every date is skipped. */
   backfill: Backfill | null;
   dates: (TickJson & { skipped: boolean })[];
+}
+
+/** Has a scheduler check the params, and then calls `createBackfill`. A preview of the dates needs no params. */
+export async function startBackfill(
+  db: Database,
+  scheduler: { checkParams(request: RunRequest): Promise<void> },
+  dag: DagManifest,
+  request: BackfillRequest,
+): Promise<BackfillStarted> {
+  const { dryRun, params } = request;
+  if (!dryRun || params !== undefined) await scheduler.checkParams({ dagId: dag.id, params });
+  return createBackfill(db, dag, request);
 }
 
 /** Stores a backfill of the ticks in a period that have passed. A server, or `driveBackfill`, then starts its runs. */

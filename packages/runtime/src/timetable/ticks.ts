@@ -59,15 +59,6 @@ export function requireTicks(dag: Scheduled): Ticks {
   );
 }
 
-/** The dates of a run that is started by hand: its data interval starts at the tick before its logical date. */
-export function manualDates(dag: Scheduled, logicalDate = Date.now()): Tick & { isLatest: boolean } {
-  const ticks = ticksOf(dag);
-  return {
-    ...(ticks?.at(logicalDate) ?? { logicalDate, intervalStart: logicalDate }),
-    isLatest: (ticks?.after(logicalDate) ?? Infinity) > Date.now(),
-  };
-}
-
 /** Up to `count` ticks later than `after`; none for a DAG with no time schedule. */
 export function nextTicks(dag: Scheduled, after: number, count: number): TickJson[] {
   if (count > MOST_NEXT_TICKS) throw new TaskflowError("invalid", `Ask for at most ${MOST_NEXT_TICKS} ticks.`);

@@ -5,7 +5,7 @@ import { getGraph, getTask } from "@taskflow/runtime/queries/graph";
 import { getGrid } from "@taskflow/runtime/queries/summaries";
 import { cancelBackfill } from "@taskflow/runtime/timetable/backfill-source";
 import { getBackfill, listBackfills } from "@taskflow/runtime/queries/backfills";
-import { createBackfill } from "@taskflow/runtime/timetable/backfills";
+import { startBackfill } from "@taskflow/runtime/timetable/backfills";
 import { setPaused } from "@taskflow/runtime/store/schedules";
 import { nextTicks } from "@taskflow/runtime/timetable/ticks";
 import { parseDate } from "@taskflow/sdk/graph/timing";
@@ -38,9 +38,7 @@ export const dagHandlers: Handlers<typeof dagRoutes> = {
   pauseDag: ({ dagId }, call) => pause(dagId, true, call),
   unpauseDag: ({ dagId }, call) => pause(dagId, false, call),
   async startBackfill({ dagId, ...request }, { store, scheduler, timetable }) {
-    // A preview of the dates needs no params.
-    if (!request.dryRun || request.params !== undefined) await scheduler.checkParams({ dagId, params: request.params });
-    const started = await createBackfill(store.db, (await currentPlan(store, dagId)).dag, request);
+    const started = await startBackfill(store.db, scheduler, (await currentPlan(store, dagId)).dag, request);
     await timetable.refresh();
     return started;
   },

@@ -18,7 +18,7 @@ import { toJson } from "@taskflow/runtime/queries/values";
 import { why } from "@taskflow/runtime/queries/why";
 import { getXCom, listXComs } from "@taskflow/runtime/queries/xcoms";
 import type { Command, Selection } from "@taskflow/runtime/scheduler/types";
-import { manualDates } from "@taskflow/runtime/timetable/ticks";
+import { triggerRun } from "@taskflow/runtime/timetable/trigger";
 import { decode, encode } from "@taskflow/sdk/codec";
 import { parseDate } from "@taskflow/sdk/graph/timing";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
@@ -94,8 +94,7 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
     const { dag } = await currentPlan(store, dagId);
     const logicalDate =
       input.logicalDate === undefined ? undefined : parseDate(input.logicalDate, dag.timezone)!.getTime();
-    const dates = manualDates(dag, logicalDate);
-    const { runId } = await scheduler.trigger({ dagId, params: paramsOf(input), idempotencyKey, ...dates });
+    const { runId } = await triggerRun(scheduler, dag, { params: paramsOf(input), idempotencyKey, logicalDate });
     return getRunWithTasks(store, runId);
   },
   listRuns: (filter, { store }) => listRuns(store, filter),

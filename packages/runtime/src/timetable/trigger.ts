@@ -1,0 +1,18 @@
+import type { Scheduler } from "../scheduler/scheduler.js";
+import type { RunRequest } from "../scheduler/types.js";
+import type { Scheduled } from "./ticks.js";
+
+export type ManualRequest = Pick<RunRequest, "params" | "build" | "logicalDate" | "isLatest" | "idempotencyKey">;
+
+/** Creates a run that was asked for by hand. Its data interval starts at the tick before its logical date. */
+export async function triggerRun(
+  scheduler: Scheduler,
+  dag: Scheduled,
+  request: ManualRequest,
+): ReturnType<Scheduler["trigger"]> {
+  // Only a DAG with a schedule waits for the cron library to load.
+  const ticks = dag.schedule && (await import("./ticks.js")).ticksOf(dag);
+  if (!ticks) return scheduler.trigger({ ...request, dagId: dag.id });
+  const { logicalDate = Date.now(), isLatest = (ticks.after(logicalDate) ?? Infinity) > Date.now() } = request;
+  return scheduler.trigger({ ...request, dagId: dag.id, ...ticks.at(logicalDate), isLatest });
+}
