@@ -6,6 +6,7 @@ import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import { glob } from "tinyglobby";
+import { directImports, directImportsPlugin } from "./direct-imports.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { dependencies } = JSON.parse(await readFile("package.json", "utf8"));
@@ -50,6 +51,7 @@ async function code() {
       target: "node20.19",
       external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
       alias: { "ts-morph": "./packages/compiler/src/evaluator/require-ts-morph.ts" },
+      plugins: [directImportsPlugin],
       logLevel: "warning",
     });
   }
@@ -69,7 +71,7 @@ async function types() {
   // The workspaces are not installed with the package, so their imports of each other become relative.
   for (const file of await glob("dist/types/**/*.d.ts")) {
     const up = path.posix.relative(path.posix.dirname(file), "dist/types");
-    const text = await readFile(file, "utf8");
+    const text = directImports(await readFile(file, "utf8"));
     await writeFile(file, text.replaceAll(/"@taskflow\/(\w+)\/([\w/-]+)"/g, `"${up}/$1/src/$2.js"`));
   }
   // Node can require these modules, which TypeScript's `node16` mode would not believe of ES modules.

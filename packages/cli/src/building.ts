@@ -3,8 +3,7 @@ import path from "node:path";
 import type { Diagnostic } from "@taskflow/compiler/diagnostics/diagnostic";
 import { isFresh } from "@taskflow/compiler/freshness";
 import type { BuildOptions } from "@taskflow/compiler/types";
-import type { Project } from "@taskflow/runtime/project";
-import { counted } from "@taskflow/runtime/queries/reasons";
+import { counted, type Project } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { note, plainText } from "./output.js";
 

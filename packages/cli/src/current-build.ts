@@ -1,8 +1,7 @@
 /** Which build a command works on. */
 import { existsSync } from "node:fs";
 import path from "node:path";
-import { currentBuild } from "@taskflow/runtime/queries/current";
-import type { Store } from "@taskflow/runtime/store";
+import { currentBuild, type Store } from "@taskflow/runtime/api";
 import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
 import { isServed } from "./presence.js";
 

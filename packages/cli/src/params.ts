@@ -1,5 +1,5 @@
 /** Values from the command line, where everything is text. The schema says what that text is meant to be. */
-import { alternatives } from "@taskflow/runtime/json-schema";
+import { alternatives } from "@taskflow/runtime/api";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { JsonSchema } from "@taskflow/sdk/json-schema";
 import type { ParamOptions } from "./arguments.js";

@@ -1,8 +1,5 @@
 /** Which other processes are at work on a store. */
-import { findRun } from "@taskflow/runtime/queries/runs";
-import { liveOwnerIds, liveOwners } from "@taskflow/runtime/scheduler/owner";
-import type { Store } from "@taskflow/runtime/store";
-import type { RunRow } from "@taskflow/runtime/store/rows";
+import { findRun, liveOwnerIds, liveOwners, type RunRow, type Store } from "@taskflow/runtime/api";
 import { note } from "./output.js";
 
 /** Whether a `taskflow serve` or `dev` is working on this store. */

@@ -1,4 +1,4 @@
-import type { ManualRequest } from "@taskflow/runtime/timetable/trigger";
+import type { ManualRequest } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { ParamOptions } from "./arguments.js";

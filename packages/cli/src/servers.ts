@@ -1,6 +1,6 @@
 import { readFileSync, realpathSync } from "node:fs";
 import { configHolds, readStamp } from "@taskflow/compiler/freshness";
-import type { Project } from "@taskflow/runtime/project";
+import type { Project } from "@taskflow/runtime/api";
 import { BuildFailed, buildOptions, printDiagnostics } from "./building.js";
 
 /**

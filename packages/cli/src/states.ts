@@ -1,6 +1,5 @@
 /** How runs and tasks are put into words and colours. */
-import type { StateCounts } from "@taskflow/runtime/queries/shapes/common";
-import type { TaskSummary } from "@taskflow/runtime/queries/shapes/runs";
+import type { StateCounts, TaskSummary } from "@taskflow/runtime/api";
 import { formatDuration } from "@taskflow/sdk/duration";
 import { isFinal, TASK_STATES, type TaskState } from "@taskflow/sdk/states";
 import type { Colour } from "./output.js";

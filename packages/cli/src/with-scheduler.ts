@@ -1,6 +1,4 @@
-import type { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
-import { type SchedulerOptions, startScheduler } from "@taskflow/runtime/scheduler/start";
-import type { Store } from "@taskflow/runtime/store";
+import { type Scheduler, type SchedulerOptions, startScheduler, type Store } from "@taskflow/runtime/api";
 
 /** Where every copy of the OpenTelemetry API keeps what an SDK has registered. */
 const OPENTELEMETRY = Symbol.for("opentelemetry.js.api.1");

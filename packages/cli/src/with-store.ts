@@ -1,5 +1,4 @@
-import { findProject, type Project } from "@taskflow/runtime/project";
-import { openStore, type Store } from "@taskflow/runtime/store";
+import { findProject, openStore, type Project, type Store } from "@taskflow/runtime/api";
 import { withServers } from "./servers.js";
 
 /** Runs `work` on the store of the project around the working folder, and closes it. Import this lazily. */

@@ -2,11 +2,15 @@
  * Changes of state, for whoever listens. This process's changes come from its scheduler's commits, and others' from
  * `runs.changed_at`. With nobody listening, nothing runs. Events go out in batches, so a burst costs a bounded amount.
  */
-import { parseMapKey } from "@taskflow/runtime/graph/map-key";
-import type { Committed } from "@taskflow/runtime/scheduler/types";
-import type { Queries } from "@taskflow/runtime/store/database";
-import { readRunVersion, runsChangedSince, type RunVersion } from "@taskflow/runtime/queries/monitoring";
-import { readSetting } from "@taskflow/runtime/store/settings";
+import {
+  type Committed,
+  parseMapKey,
+  type Queries,
+  readRunVersion,
+  readSetting,
+  runsChangedSince,
+  type RunVersion,
+} from "@taskflow/runtime/api";
 import type { ServerEvent } from "./api/shapes.js";
 
 const BATCH_MS = 25;

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { applyRetention } from "@taskflow/runtime/retention/retention";
-import type { Store } from "@taskflow/runtime/store";
+import { applyRetention, type Store } from "@taskflow/runtime/api";
 import type { Logger } from "pino";
 
 const SHORTEST_PAUSE = 1000;

@@ -1,11 +1,7 @@
 /** One process that schedules, runs and answers HTTP. This file only puts the parts together, and stops them in order. */
 import { setMaxListeners } from "node:events";
 import { getRequestListener } from "@hono/node-server";
-import { startScheduler } from "@taskflow/runtime/scheduler/start";
-import type { Store } from "@taskflow/runtime/store";
-import { saveSetting } from "@taskflow/runtime/store/settings";
-import { sharedCommits } from "@taskflow/runtime/store/shared-commits";
-import { startTimetable } from "@taskflow/runtime/timetable/timetable";
+import { saveSetting, sharedCommits, startScheduler, startTimetable, type Store } from "@taskflow/runtime/api";
 import { messageOf } from "@taskflow/sdk/errors";
 import type { Logger } from "pino";
 import { createFirstToken } from "./access/tokens.js";

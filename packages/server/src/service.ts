@@ -1,7 +1,4 @@
-import type { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
-import type { Store } from "@taskflow/runtime/store";
-import type { sharedCommits } from "@taskflow/runtime/store/shared-commits";
-import type { Timetable } from "@taskflow/runtime/timetable/timetable";
+import type { Scheduler, sharedCommits, Store, Timetable } from "@taskflow/runtime/api";
 import type { Logger } from "pino";
 import type { Caller } from "./access/tokens.js";
 import type { EventOperation, Input, Operation, Output, Status } from "./api/types.js";

@@ -1,6 +1,5 @@
 import { type Change, diffManifests } from "@taskflow/compiler/tools/diff";
-import { readBuild, readManifestOnly } from "@taskflow/runtime/builds/read";
-import { findProject } from "@taskflow/runtime/project";
+import { findProject, readBuild, readManifestOnly } from "@taskflow/runtime/api";
 import type { JsonOption } from "../arguments.js";
 import { ensureBuild } from "../building.js";
 import { type Colour, paint, plainText, print, printJson } from "../output.js";

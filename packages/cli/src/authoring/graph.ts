@@ -1,6 +1,5 @@
 import { graphAsDot, graphAsMermaid, graphAsText, graphDocument } from "@taskflow/compiler/tools/graph";
-import { readBuild } from "@taskflow/runtime/builds/read";
-import { findProject } from "@taskflow/runtime/project";
+import { findProject, readBuild } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { suggest } from "@taskflow/sdk/suggest";
 import type { JsonOption } from "../arguments.js";

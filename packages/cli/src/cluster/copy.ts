@@ -1,10 +1,14 @@
 import { existsSync } from "node:fs";
 import path from "node:path";
-import { copyStore } from "@taskflow/runtime/store/copy";
-import { findProject } from "@taskflow/runtime/project";
-import { counted } from "@taskflow/runtime/queries/reasons";
-import { openStore, sqliteFile } from "@taskflow/runtime/store";
-import { isPostgresUrl, openDatabase } from "@taskflow/runtime/store/open";
+import {
+  copyStore,
+  counted,
+  findProject,
+  isPostgresUrl,
+  openDatabase,
+  openStore,
+  sqliteFile,
+} from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { JsonOption } from "../arguments.js";
 import { note, print, printJson } from "../output.js";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { hostname } from "node:os";
-import { RemoteWorker } from "@taskflow/runtime/runners/remote/remote-worker";
+import { RemoteWorker } from "@taskflow/runtime/api";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { WorkerFlags } from "../commands/worker.js";
 import { note, oneLine, plainText, print } from "../output.js";

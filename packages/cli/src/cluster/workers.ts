@@ -1,4 +1,4 @@
-import { listWorkers } from "@taskflow/runtime/runners/remote/workers";
+import { listWorkers } from "@taskflow/runtime/api";
 import type { JsonOption } from "../arguments.js";
 import { note, printJson } from "../output.js";
 import { printTable } from "../table.js";

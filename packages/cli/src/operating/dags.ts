@@ -1,8 +1,4 @@
-import { triggerRun } from "@taskflow/runtime/timetable/trigger";
-import { listDags } from "@taskflow/runtime/queries/dags";
-import { getRun } from "@taskflow/runtime/queries/runs";
-import { setPaused } from "@taskflow/runtime/store/schedules";
-import { nextTicks, requireTicks } from "@taskflow/runtime/timetable/ticks";
+import { getRun, listDags, nextTicks, requireTicks, setPaused, triggerRun } from "@taskflow/runtime/api";
 import type { JsonOption } from "../arguments.js";
 import { dagOf, servedBuild } from "../current-build.js";
 import { note, oneLine, printJson, report } from "../output.js";

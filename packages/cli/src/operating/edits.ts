@@ -1,9 +1,17 @@
 /** The commands that change a run: `runs cancel` and `tasks clear`, `mark` and `approve`. */
 import { userInfo } from "node:os";
-import { counted, instanceName, parseMapIndex } from "@taskflow/runtime/queries/reasons";
-import { findRun, getRun, openRun } from "@taskflow/runtime/queries/runs";
-import type { Command, CommandResult, Selection } from "@taskflow/runtime/scheduler/types";
-import type { Store } from "@taskflow/runtime/store";
+import {
+  type Command,
+  type CommandResult,
+  counted,
+  findRun,
+  getRun,
+  instanceName,
+  openRun,
+  parseMapIndex,
+  type Selection,
+  type Store,
+} from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { JsonOption, MapIndexOption, ParamOptions } from "../arguments.js";
 import { report } from "../output.js";

@@ -1,12 +1,17 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { followLog } from "@taskflow/runtime/logs/read";
-import type { LogId } from "@taskflow/runtime/logs/types";
-import { findLog, isLive, listLogs } from "@taskflow/runtime/queries/logs";
-import { instanceName, parseMapIndex } from "@taskflow/runtime/queries/reasons";
-import { findRun } from "@taskflow/runtime/queries/runs";
-import { listRunTasks } from "@taskflow/runtime/queries/summaries";
-import type { Store } from "@taskflow/runtime/store";
+import {
+  findLog,
+  findRun,
+  followLog,
+  instanceName,
+  isLive,
+  listLogs,
+  listRunTasks,
+  type LogId,
+  parseMapIndex,
+  type Store,
+} from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
 import type { JsonOption, MapIndexOption } from "../arguments.js";

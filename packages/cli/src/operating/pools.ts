@@ -1,5 +1,4 @@
-import { deletePool, listPools, setPool } from "@taskflow/runtime/queries/pools";
-import { counted } from "@taskflow/runtime/queries/reasons";
+import { counted, deletePool, listPools, setPool } from "@taskflow/runtime/api";
 import type { JsonOption } from "../arguments.js";
 import { report } from "../output.js";
 import { printPage } from "../table.js";

@@ -1,4 +1,4 @@
-import { getRun, getRunWithTasks, listRuns } from "@taskflow/runtime/queries/runs";
+import { getRun, getRunWithTasks, listRuns } from "@taskflow/runtime/api";
 import type { RunState } from "@taskflow/sdk/states";
 import { type JsonOption, limitOf, type LimitOption } from "../arguments.js";
 import { note, oneLine, print, printJson } from "../output.js";

@@ -1,5 +1,4 @@
-import { parseMapIndex } from "@taskflow/runtime/queries/reasons";
-import { why } from "@taskflow/runtime/queries/why";
+import { parseMapIndex, why } from "@taskflow/runtime/api";
 import type { JsonOption, MapIndexOption } from "../arguments.js";
 import { oneLine, report } from "../output.js";
 import { withStore } from "../with-store.js";

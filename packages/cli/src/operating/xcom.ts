@@ -1,6 +1,4 @@
-import { instanceName, parseMapIndex } from "@taskflow/runtime/queries/reasons";
-import { toJson } from "@taskflow/runtime/queries/values";
-import { getXCom, listXComs } from "@taskflow/runtime/queries/xcoms";
+import { getXCom, instanceName, listXComs, parseMapIndex, toJson } from "@taskflow/runtime/api";
 import { limitOf, type LimitOption, type MapIndexOption } from "../arguments.js";
 import { report } from "../output.js";
 import { printPage } from "../table.js";

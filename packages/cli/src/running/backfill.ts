@@ -1,10 +1,12 @@
-import type { RunRequest } from "@taskflow/runtime/scheduler/types";
-import { counted } from "@taskflow/runtime/queries/reasons";
-import { listRuns } from "@taskflow/runtime/queries/runs";
-import type { Backfill } from "@taskflow/runtime/queries/shapes/dags";
-import type { Store } from "@taskflow/runtime/store";
-import { driveBackfill } from "@taskflow/runtime/timetable/backfill-source";
-import { startBackfill } from "@taskflow/runtime/timetable/backfills";
+import {
+  type Backfill,
+  counted,
+  driveBackfill,
+  listRuns,
+  type RunRequest,
+  startBackfill,
+  type Store,
+} from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { JsonOption, ParamOptions } from "../arguments.js";

@@ -1,5 +1,4 @@
-import { launch, type Launched } from "@taskflow/runtime/runners/process/launch";
-import { findProject, type Project } from "@taskflow/runtime/project";
+import { findProject, launch, type Launched, type Project } from "@taskflow/runtime/api";
 
 export interface HeadStart {
   project: Project;

@@ -1,6 +1,6 @@
 /** Progress for a terminal: the tree of groups and tasks, drawn again in place. */
 import { createLogUpdate } from "log-update";
-import { BY_ATTENTION } from "@taskflow/runtime/queries/summaries";
+import { BY_ATTENTION } from "@taskflow/runtime/api";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
 import { oneLine, paint } from "../output.js";

@@ -1,9 +1,6 @@
 /** Reads a run's progress from the store, so that it shows whichever process owns the run. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { listInstances } from "@taskflow/runtime/queries/instances";
-import type { TaskSummary } from "@taskflow/runtime/queries/shapes/runs";
-import { listRunTasks } from "@taskflow/runtime/queries/summaries";
-import type { Store } from "@taskflow/runtime/store";
+import { listInstances, listRunTasks, type Store, type TaskSummary } from "@taskflow/runtime/api";
 import { oneLine } from "../output.js";
 
 /** Reading shares a thread with the scheduler, so it rests this many times as long as it took. */

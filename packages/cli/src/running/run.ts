@@ -1,10 +1,14 @@
 /** `taskflow run` and `taskflow resume`. */
-import { triggerRun } from "@taskflow/runtime/timetable/trigger";
-import { counted } from "@taskflow/runtime/queries/reasons";
-import { findRun, getRun, getRunWithTasks } from "@taskflow/runtime/queries/runs";
-import { applyRetention } from "@taskflow/runtime/retention/retention";
-import type { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
-import type { Store } from "@taskflow/runtime/store";
+import {
+  applyRetention,
+  counted,
+  findRun,
+  getRun,
+  getRunWithTasks,
+  type Scheduler,
+  type Store,
+  triggerRun,
+} from "@taskflow/runtime/api";
 import { messageOf } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { JsonOption } from "../arguments.js";

@@ -1,10 +1,15 @@
 /** What went wrong in a run, and the commands that help. */
-import { tailLog } from "@taskflow/runtime/logs/read";
-import { listDeliveries, listSlaMisses } from "@taskflow/runtime/queries/activity";
-import { listInstances } from "@taskflow/runtime/queries/instances";
-import { counted, instanceName } from "@taskflow/runtime/queries/reasons";
-import type { Run, TaskSummary } from "@taskflow/runtime/queries/shapes/runs";
-import type { Store } from "@taskflow/runtime/store";
+import {
+  counted,
+  instanceName,
+  listDeliveries,
+  listInstances,
+  listSlaMisses,
+  type Run,
+  type Store,
+  tailLog,
+  type TaskSummary,
+} from "@taskflow/runtime/api";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import { plainText } from "../output.js";
 

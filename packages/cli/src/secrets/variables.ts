@@ -1,5 +1,5 @@
 import { writeFile } from "node:fs/promises";
-import { counted } from "@taskflow/runtime/queries/reasons";
+import { counted } from "@taskflow/runtime/api";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { overrideName } from "@taskflow/sdk/secret-rules";
 import { missingVariable } from "@taskflow/sdk/variable";

@@ -1,8 +1,7 @@
 import { renderDiagnostic } from "@taskflow/compiler/diagnostics/render";
 import type { BuildResult } from "@taskflow/compiler/types";
 import { watchProject } from "@taskflow/compiler/watch";
-import type { Project } from "@taskflow/runtime/project";
-import { counted } from "@taskflow/runtime/queries/reasons";
+import { counted, type Project } from "@taskflow/runtime/api";
 import { messageOf } from "@taskflow/sdk/errors";
 import { type RunningServer, type ServerOptions, startServer } from "@taskflow/server/server";
 import { buildOptions, printDiagnostics } from "../building.js";

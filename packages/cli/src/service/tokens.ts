@@ -1,4 +1,4 @@
-import { readSetting } from "@taskflow/runtime/store/settings";
+import { readSetting } from "@taskflow/runtime/api";
 import { recordChange } from "@taskflow/server/access/audit";
 import { createToken, listTokens, revokeToken, signInLink } from "@taskflow/server/access/tokens";
 import type { JsonOption } from "../arguments.js";

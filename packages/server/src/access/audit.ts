@@ -1,5 +1,4 @@
-import { insertAudit } from "@taskflow/runtime/store/audit";
-import type { Queries } from "@taskflow/runtime/store/database";
+import { insertAudit, type Queries } from "@taskflow/runtime/api";
 import type { AuditEntry } from "../api/shapes.js";
 
 /** The fields of a request or its answer that are recorded. Params, values and URLs may hold secrets, so they are not. */

@@ -1,8 +1,6 @@
 /** API tokens. Each is 256 random bits, so a plain hash is all that the store needs to keep. */
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
-import { isoTime } from "@taskflow/runtime/queries/sql";
-import type { Queries } from "@taskflow/runtime/store/database";
-import { deleteToken, findToken, insertToken, readTokens } from "@taskflow/runtime/store/tokens";
+import { deleteToken, findToken, insertToken, isoTime, type Queries, readTokens } from "@taskflow/runtime/api";
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import { suggest } from "@taskflow/sdk/suggest";
 import type { Role, Token } from "../api/shapes.js";

@@ -1,5 +1,4 @@
-import { Json, pageOf } from "@taskflow/runtime/queries/shapes/common";
-import { Pool, PoolDetail } from "@taskflow/runtime/queries/shapes/pools";
+import { Json, pageOf, Pool, PoolDetail } from "@taskflow/runtime/api";
 import { z } from "zod";
 import { Done, listOf, paging, type Route } from "./route.js";
 import { AuditEntry, Connection, Role, ServerEvent, Status, Token, Variable, Worker } from "./shapes.js";

@@ -1,4 +1,3 @@
-import { Json, pageOf, RunState } from "@taskflow/runtime/queries/shapes/common";
 import {
   Asset,
   AssetEvent,
@@ -6,10 +5,13 @@ import {
   Dag,
   DagDetail,
   Graph,
+  GridRun,
+  Json,
+  pageOf,
+  RunState,
   TaskDefinition,
   Tick,
-} from "@taskflow/runtime/queries/shapes/dags";
-import { GridRun } from "@taskflow/runtime/queries/shapes/runs";
+} from "@taskflow/runtime/api";
 import { z } from "zod";
 import { date, flag, listOf, paging, type Route, whole } from "./route.js";
 import { BackfillStarted } from "./shapes.js";

@@ -1,21 +1,24 @@
-import { Json, pageOf, RunState, TaskState } from "@taskflow/runtime/queries/shapes/common";
 import {
   Approval,
   Delivery,
   Instance,
   InstanceDetail,
+  Json,
   LogMatch,
   LogRange,
+  pageOf,
   Run,
   RunKind,
   RunLink,
+  RunState,
   RunTask,
   SlaMiss,
+  TaskState,
   TaskSummary,
   Timeline,
   Why,
   XCom,
-} from "@taskflow/runtime/queries/shapes/runs";
+} from "@taskflow/runtime/api";
 import { z } from "zod";
 import { date, flag, format, listOf, map, paging, type Route, whole } from "./route.js";
 import { Affected, Value } from "./shapes.js";

@@ -1,6 +1,5 @@
 /** The JSON that only the API sends. What the command line prints too is in `@taskflow/runtime/queries/shapes`. */
-import { Json, MapIndex, RunState, TaskState, Time } from "@taskflow/runtime/queries/shapes/common";
-import { Backfill, Tick } from "@taskflow/runtime/queries/shapes/dags";
+import { Backfill, Json, MapIndex, RunState, TaskState, Tick, Time } from "@taskflow/runtime/api";
 import { z } from "zod";
 
 export const ApiError = z

@@ -4,10 +4,43 @@ import type { routes } from "./routes.js";
 
 export type { ErrorInfo, FieldIssue } from "@taskflow/sdk/errors";
 export type { MapIndex, RunState, TaskState } from "@taskflow/sdk/states";
-export type { InstanceRef, Page, Reason, StateCounts } from "@taskflow/runtime/queries/shapes/common";
-export type * from "@taskflow/runtime/queries/shapes/dags";
-export type * from "@taskflow/runtime/queries/shapes/pools";
-export type * from "@taskflow/runtime/queries/shapes/runs";
+export type {
+  Approval,
+  Asset,
+  AssetEvent,
+  Attempt,
+  Backfill,
+  Dag,
+  DagDetail,
+  Delivery,
+  Graph,
+  GraphTask,
+  GridRun,
+  Instance,
+  InstanceDetail,
+  InstanceRef,
+  LogMatch,
+  LogRange,
+  Page,
+  Pool,
+  PoolDetail,
+  Reason,
+  Run,
+  RunLink,
+  RunTask,
+  RunWithTasks,
+  SlaMiss,
+  SlotHolder,
+  Source,
+  StateCounts,
+  TaskDefinition,
+  TaskSummary,
+  Tick,
+  Timeline,
+  Why,
+  WhyStep,
+  XCom,
+} from "@taskflow/runtime/api";
 export type * from "./shapes.js";
 
 type Routes = typeof routes;

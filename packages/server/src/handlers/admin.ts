@@ -1,8 +1,13 @@
-import { listAudit } from "@taskflow/runtime/queries/audit";
-import { listWorkers } from "@taskflow/runtime/runners/remote/workers";
-import { deletePool, getPool, listPools, setPool } from "@taskflow/runtime/queries/pools";
-import { formatVariablesFile } from "@taskflow/runtime/secrets/variables-file";
-import type { Store } from "@taskflow/runtime/store";
+import {
+  deletePool,
+  formatVariablesFile,
+  getPool,
+  listAudit,
+  listPools,
+  listWorkers,
+  setPool,
+  type Store,
+} from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { parseExactJson, stringifyExactJson } from "@taskflow/sdk/exact-json";
 import { suggest } from "@taskflow/sdk/suggest";

@@ -1,13 +1,20 @@
-import { listAssetEvents, listAssets } from "@taskflow/runtime/queries/activity";
-import { currentPlan } from "@taskflow/runtime/queries/current";
-import { getDag, listDags, listTags } from "@taskflow/runtime/queries/dags";
-import { getGraph, getTask } from "@taskflow/runtime/queries/graph";
-import { getGrid } from "@taskflow/runtime/queries/summaries";
-import { cancelBackfill } from "@taskflow/runtime/timetable/backfill-source";
-import { getBackfill, listBackfills } from "@taskflow/runtime/queries/backfills";
-import { startBackfill } from "@taskflow/runtime/timetable/backfills";
-import { setPaused } from "@taskflow/runtime/store/schedules";
-import { nextTicks } from "@taskflow/runtime/timetable/ticks";
+import {
+  cancelBackfill,
+  currentPlan,
+  getBackfill,
+  getDag,
+  getGraph,
+  getGrid,
+  getTask,
+  listAssetEvents,
+  listAssets,
+  listBackfills,
+  listDags,
+  listTags,
+  nextTicks,
+  setPaused,
+  startBackfill,
+} from "@taskflow/runtime/api";
 import { parseDate } from "@taskflow/sdk/graph/timing";
 import type { dagRoutes } from "../api/dag-routes.js";
 import type { DagDetail } from "../api/types.js";

@@ -1,9 +1,15 @@
-import { followLog, readLog, searchLog } from "@taskflow/runtime/logs/read";
-import { type LogId, runLog } from "@taskflow/runtime/logs/types";
-import { findLog, isLive } from "@taskflow/runtime/queries/logs";
-import { parseMapIndex } from "@taskflow/runtime/queries/reasons";
-import { findRun } from "@taskflow/runtime/queries/runs";
-import type { Store } from "@taskflow/runtime/store";
+import {
+  findLog,
+  findRun,
+  followLog,
+  isLive,
+  type LogId,
+  parseMapIndex,
+  readLog,
+  runLog,
+  searchLog,
+  type Store,
+} from "@taskflow/runtime/api";
 import type { runRoutes } from "../api/run-routes.js";
 import type { Input, LogRange } from "../api/types.js";
 import type { Handlers } from "../service.js";

@@ -1,24 +1,32 @@
 import { once } from "node:events";
-import { listApprovals, listDeliveries, listLinks, listSlaMisses } from "@taskflow/runtime/queries/activity";
-import { getInstance, listInstances } from "@taskflow/runtime/queries/instances";
-import { parseMapIndex } from "@taskflow/runtime/queries/reasons";
-import { currentBuild, currentPlan } from "@taskflow/runtime/queries/current";
 import {
+  type Command,
+  currentBuild,
+  currentPlan,
   findRun,
+  getInstance,
   getResult,
   getRun,
   getRunWithTasks,
+  getTimeline,
+  getXCom,
+  listApprovals,
+  listDeliveries,
+  listInstances,
+  listLinks,
   listRuns,
+  listRunTasks,
+  listSlaMisses,
+  listXComs,
   openRun,
+  parseMapIndex,
+  type Selection,
+  toJson,
   toRun,
+  triggerRun,
+  why,
   withTasks,
-} from "@taskflow/runtime/queries/runs";
-import { getTimeline, listRunTasks } from "@taskflow/runtime/queries/summaries";
-import { toJson } from "@taskflow/runtime/queries/values";
-import { why } from "@taskflow/runtime/queries/why";
-import { getXCom, listXComs } from "@taskflow/runtime/queries/xcoms";
-import type { Command, Selection } from "@taskflow/runtime/scheduler/types";
-import { triggerRun } from "@taskflow/runtime/timetable/trigger";
+} from "@taskflow/runtime/api";
 import { decode, encode } from "@taskflow/sdk/codec";
 import { parseDate } from "@taskflow/sdk/graph/timing";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";

@@ -1,4 +1,4 @@
-import { pingStore } from "@taskflow/runtime/queries/monitoring";
+import { pingStore } from "@taskflow/runtime/api";
 import path from "node:path";
 import { serveStatic } from "@hono/node-server/serve-static";
 import { isTaskflowError } from "@taskflow/sdk/errors";

@@ -1,6 +1,6 @@
 /** What a request must pass before it reaches an operation. */
 import type { HttpBindings } from "@hono/node-server";
-import type { Queries } from "@taskflow/runtime/store/database";
+import type { Queries } from "@taskflow/runtime/api";
 import type { MiddlewareHandler } from "hono";
 import { secureHeaders } from "hono/secure-headers";
 import { type Caller, findCaller } from "../access/tokens.js";

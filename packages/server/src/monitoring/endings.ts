@@ -1,6 +1,5 @@
 /** Finds, in a scheduler's commits, each run and attempt that has just ended. */
-import type { Committed } from "@taskflow/runtime/scheduler/types";
-import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";
+import type { Committed, InstanceRow, RunRow } from "@taskflow/runtime/api";
 
 /** A row whose run or attempt has started and ended. */
 export type Ended<Row> = Row & { started_at: number; ended_at: number };

@@ -1,5 +1,4 @@
-import { parseMapKey } from "@taskflow/runtime/graph/map-key";
-import { parsed } from "@taskflow/runtime/queries/sql";
+import { parsed, parseMapKey } from "@taskflow/runtime/api";
 import { type ErrorInfo, TaskflowError } from "@taskflow/sdk/errors";
 import { suggest } from "@taskflow/sdk/suggest";
 import pino, { type Logger } from "pino";

@@ -1,9 +1,13 @@
 /** Prometheus metrics. Counters are about what this process ran; gauges are read from the store when asked for. */
-import { listWorkers } from "@taskflow/runtime/runners/remote/workers";
-import { listPools } from "@taskflow/runtime/queries/pools";
-import { countFailingSchedules, countUnfinishedRuns } from "@taskflow/runtime/queries/monitoring";
-import type { Store } from "@taskflow/runtime/store";
-import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";
+import {
+  countFailingSchedules,
+  countUnfinishedRuns,
+  type InstanceRow,
+  listPools,
+  listWorkers,
+  type RunRow,
+  type Store,
+} from "@taskflow/runtime/api";
 import type { Ended, Observer } from "./endings.js";
 
 type Labels = Record<string, string>;

@@ -1,8 +1,5 @@
 import { ROOT_CONTEXT, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
-import { parseMapKey } from "@taskflow/runtime/graph/map-key";
-import { isoTime, parsed } from "@taskflow/runtime/queries/sql";
-import type { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
-import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";
+import { type InstanceRow, isoTime, parsed, parseMapKey, type RunRow, type Scheduler } from "@taskflow/runtime/api";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import { type Ended, observeCommits, type Observer } from "./endings.js";
 

@@ -1,0 +1,67 @@
+/**
+ * All that the command line and the server may import from the runtime.
+ *
+ * List each name: scripts/direct-imports.mjs looks up here which module has it, and takes any other for a shape.
+ */
+export { readBuild, readManifestOnly } from "./builds/read.js";
+export { parseMapKey } from "./graph/map-key.js";
+export { alternatives } from "./json-schema.js";
+export { followLog, readLog, searchLog, tailLog } from "./logs/read.js";
+export { type LogId, runLog } from "./logs/types.js";
+export { findProject, type Project } from "./project.js";
+export {
+  listApprovals,
+  listAssetEvents,
+  listAssets,
+  listDeliveries,
+  listLinks,
+  listSlaMisses,
+} from "./queries/activity.js";
+export { listAudit } from "./queries/audit.js";
+export { getBackfill, listBackfills } from "./queries/backfills.js";
+export { currentBuild, currentPlan } from "./queries/current.js";
+export { getDag, listDags, listTags } from "./queries/dags.js";
+export { getGraph, getTask } from "./queries/graph.js";
+export { getInstance, listInstances } from "./queries/instances.js";
+export { findLog, isLive, listLogs } from "./queries/logs.js";
+export {
+  countFailingSchedules,
+  countUnfinishedRuns,
+  pingStore,
+  readRunVersion,
+  runsChangedSince,
+  type RunVersion,
+} from "./queries/monitoring.js";
+export { deletePool, getPool, listPools, setPool } from "./queries/pools.js";
+export { counted, instanceName, parseMapIndex } from "./queries/reasons.js";
+export { findRun, getResult, getRun, getRunWithTasks, listRuns, openRun, toRun, withTasks } from "./queries/runs.js";
+export { isoTime, parsed } from "./queries/sql.js";
+export { BY_ATTENTION, getGrid, getTimeline, listRunTasks } from "./queries/summaries.js";
+export { toJson } from "./queries/values.js";
+export { why } from "./queries/why.js";
+export { getXCom, listXComs } from "./queries/xcoms.js";
+export { applyRetention } from "./retention/retention.js";
+export { launch, type Launched } from "./runners/process/launch.js";
+export { RemoteWorker } from "./runners/remote/remote-worker.js";
+export { listWorkers } from "./runners/remote/workers.js";
+export { liveOwnerIds, liveOwners } from "./scheduler/owner.js";
+export { Scheduler } from "./scheduler/scheduler.js";
+export { type SchedulerOptions, startScheduler } from "./scheduler/start.js";
+export type { Command, CommandResult, Committed, RunRequest, Selection } from "./scheduler/types.js";
+export { formatVariablesFile } from "./secrets/variables-file.js";
+export { openStore, sqliteFile, type Store } from "./store.js";
+export { insertAudit } from "./store/audit.js";
+export { copyStore } from "./store/copy.js";
+export type { Queries } from "./store/database.js";
+export { isPostgresUrl, openDatabase } from "./store/open.js";
+export type { InstanceRow, RunRow } from "./store/rows.js";
+export { setPaused } from "./store/schedules.js";
+export { readSetting, saveSetting } from "./store/settings.js";
+export { sharedCommits } from "./store/shared-commits.js";
+export { deleteToken, findToken, insertToken, readTokens } from "./store/tokens.js";
+export { cancelBackfill, driveBackfill } from "./timetable/backfill-source.js";
+export { startBackfill } from "./timetable/backfills.js";
+export { nextTicks, requireTicks } from "./timetable/ticks.js";
+export { startTimetable, type Timetable } from "./timetable/timetable.js";
+export { type ManualRequest, triggerRun } from "./timetable/trigger.js";
+export * from "./queries/shapes/index.js";
