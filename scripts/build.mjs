@@ -74,6 +74,10 @@ async function types() {
     const text = directImports(await readFile(file, "utf8"));
     await writeFile(file, text.replaceAll(/"@taskflow\/(\w+)\/([\w/-]+)"/g, `"${up}/$1/src/$2.js"`));
   }
+  // Whatever imports the package may import YAML, which a build bundles as its data.
+  await writeFile("dist/types/yaml.d.ts", 'declare module "*.yaml";\ndeclare module "*.yml";\n');
+  const index = "dist/types/sdk/src/entries/index.d.ts";
+  await writeFile(index, `/// <reference path="../../../yaml.d.ts" />\n${await readFile(index, "utf8")}`);
   // Node can require these modules, which TypeScript's `node16` mode would not believe of ES modules.
   await writeFile("dist/types/package.json", '{ "type": "commonjs" }\n');
 }

@@ -77,7 +77,8 @@ test.each([
 ])("include: %s is refused", (pattern, message) => {
   const { root } = createProject({ "py/a.py": "", ".env.production": "KEY=1" });
   const inclusion = { patterns: [pattern], matched: findIncluded(root, [pattern], root) };
-  expect(carryFiles(root, root, inclusion, [], () => undefined).diagnostics).toMatchObject([
+  const reads = { contents: new Map(), listings: new Map(), kinds: new Map() };
+  expect(carryFiles({ root, outDir: root, inclusion, assets: [], reads }, () => undefined).diagnostics).toMatchObject([
     { code: "TF7006", message: expect.stringContaining(message) },
   ]);
 });

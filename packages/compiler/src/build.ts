@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import path from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { CONFIG_NAMES } from "@taskflow/sdk/config-names";
 import { Bundler } from "./bundle/bundler.js";
 import { BUILD_CODES } from "./codes.js";
@@ -45,7 +46,7 @@ interface Tools {
   stamp: Stamp;
   types: TypeChecker;
   bundler?: Bundler;
-  extractor?: Extractor;
+  extractor?: Extractor | undefined;
   config?: { loaded: LoadedConfig; stamp: Stamp };
 }
 
@@ -99,6 +100,7 @@ export class Builder {
     const config = await this.loadConfig(tools, configFile, configFiles, startedAt);
     for (const file of [...Object.keys(tools.stamp.files), ...configFiles, ...config.files]) inputs.files.add(file);
     inputs.variables = config.variables;
+    for (const name of Object.keys(config.manifest.buildEnv ?? {})) inputs.variables.add(name);
     if (config.diagnostics.length > 0) return { diagnostics: sortDiagnostics(config.diagnostics) };
     const { database, broker } = config.config;
     inputs.config = { files: [...configFiles, ...config.files], namesServers: Boolean(database || broker) };
@@ -117,7 +119,8 @@ export class Builder {
       import("./compile.js"),
       import("./evaluator/extractor.js"),
     ]);
-    const extractor = (tools.extractor ??= createExtractor({ root, ...this.use }));
+    const { buildEnv } = config.manifest;
+    const extractor = (tools.extractor ??= createExtractor({ root, buildEnv, ...this.use }));
     const bundler = (tools.bundler ??= new Bundler(root, tools.tsconfig));
     const isPartial = search.named !== undefined;
     const { types } = tools;
@@ -136,9 +139,11 @@ export class Builder {
       bundler,
     });
     for (const file of config.files) inputs.files.add(file); // Policies may have read more.
-    // JSON that no source imports is a package.json, or something that the tsconfig extends.
+    // JSON that is neither imported nor data is a package.json, or something that the tsconfig extends.
     const sources = new Set((await typeReport).files);
-    const settings = [...inputs.files].filter((file) => file.endsWith(".json") && !sources.has(file));
+    const isSetting = (file: string): boolean =>
+      file.endsWith(".json") && !sources.has(file) && !inputs.data?.has(file);
+    const settings = [...inputs.files].filter(isSetting);
     tools.stamp = this.stampOf(settings, startedAt);
     return compiled;
   }
@@ -164,6 +169,7 @@ export class Builder {
     const last = tools.config;
     if (last?.loaded.diagnostics.length === 0 && stampHolds(last.stamp, this.options)) return last.loaded;
     const loaded = await loadConfig(this.options.root, file, tools.tsconfig);
+    if (!isDeepStrictEqual(loaded.manifest.buildEnv, last?.loaded.manifest.buildEnv)) tools.extractor = undefined;
     tools.config = { loaded, stamp: this.stampOf([...candidates, ...loaded.files], startedAt) };
     return loaded;
   }

@@ -3,6 +3,7 @@ import { ts } from "ts-morph";
 import type { Bundler } from "./bundle/bundler.js";
 import { type CheckContext, checkManifests } from "./checks/manifest-checks.js";
 import { placeOf, Places } from "./checks/places.js";
+import { checkStandInPaths } from "./checks/stand-in-paths.js";
 import { collectTemplates } from "./checks/templates.js";
 import { askOfResults, checkInputs, checkResults } from "./checks/type-checks.js";
 import { BUILD_CODES } from "./codes.js";
@@ -71,14 +72,18 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
     ),
   ]);
   const sources = [...extraction.files, ...bundle.sources, ...typeReport.files];
-  const others = [...tsconfigInputs(root, sources), ...bundle.inputs, ...bundle.assets, ...templates.inputs];
+  const others = [...tsconfigInputs(root, sources), ...bundle.inputs, ...templates.inputs];
   for (const file of [...sources, ...others]) inputs.files.add(file);
   inputs.stems = typeReport.stems;
 
-  const carried = carryFiles(root, compilation.outDir, compilation.inclusion, bundle.assets, () =>
+  const { outDir, inclusion } = compilation;
+  const carried = carryFiles({ root, outDir, inclusion, assets: bundle.assets, reads: extraction.reads }, () =>
     configFile === undefined ? undefined : keySpan(root, configFile, ["include"]),
   );
-  const wiringErrors = [...extraction.diagnostics, ...checkManifests(context)];
+  inputs.data = new Set([...carried.inputs, ...extraction.reads.kinds.keys()]);
+  for (const file of inputs.data) inputs.files.add(file);
+
+  const wiringErrors = [...extraction.diagnostics, ...checkManifests(context), ...checkStandInPaths(context)];
   const diagnostics = sortDiagnostics([
     ...mergeDiagnostics(wiringErrors, typeReport.diagnostics, bundle.diagnostics),
     ...[violations, carried.diagnostics, templates.diagnostics, resultErrors, inputErrors].flat(),

@@ -28,6 +28,8 @@ export interface ConfigInputs {
 export interface BuildInputs {
   /** Absolute. A file that was looked for and not found counts too. */
   files: Set<string>;
+  /** Those of `files` that travel with the build, or that wiring looked at. */
+  data?: Set<string> | undefined;
   /** Where a new file could take an import over, besides under the names of `files`. */
   stems?: readonly string[] | undefined;
   /** The names of environment variables. */

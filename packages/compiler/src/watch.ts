@@ -79,7 +79,7 @@ async function recover(builder: Builder, error: unknown): Promise<BuildResult> {
 }
 
 function stateOfSources(root: string, outDir: string, since?: number): string {
-  const sources = globSync("**/*.{ts,mts,cts,tsx,js,mjs,cjs,json}", {
+  const sources = globSync("**/*.{ts,mts,cts,tsx,js,mjs,cjs,json,yaml,yml}", {
     cwd: root,
     ignore: "**/node_modules/**",
     deep: DEEPEST_FOLDER,
@@ -88,8 +88,8 @@ function stateOfSources(root: string, outDir: string, since?: number): string {
   return (
     files
       .filter((file) => !file.startsWith(path.join(outDir, "sources", path.sep)))
-      // Tasks write JSON too, so only that such a file exists counts.
-      .map((file) => (file.endsWith(".json") ? file : file + fileState(file, since)))
+      // Tasks write data too, so only that such a file exists counts.
+      .map((file) => (/\.(?:json|ya?ml)$/.test(file) ? file : file + fileState(file, since)))
       .join("\n")
   );
 }

@@ -3,6 +3,7 @@ import { DevalueError, parse, stringify, unflatten } from "devalue";
 import { builtInProblem, operations } from "./codec-builtins.js";
 import { encodePlain } from "./encode-plain.js";
 import { TaskflowError } from "./errors.js";
+import { relocated } from "./stand-in-root.js";
 
 // Left alone, a Buffer would come back as a Uint8Array, whose toString() gives other text.
 const reducers = {
@@ -35,12 +36,12 @@ export function encode(value: unknown, name = "value"): string {
 
 /** The inverse of `encode`. */
 export function decode(text: string): unknown {
-  return parse(text, revivers);
+  return parse(relocated(text), revivers);
 }
 
 /** Gives a function that makes a new copy of the value each time, in half the time that `decode` takes. */
 export function decoder(text: string): () => unknown {
-  const flat = JSON.parse(text) as unknown[];
+  const flat = JSON.parse(relocated(text)) as unknown[];
   return () => unflatten(flat, revivers);
 }
 

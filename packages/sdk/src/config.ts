@@ -138,6 +138,10 @@ export interface Config {
   dags?: string | readonly string[];
   /** Globs of the files that travel with the build, such as scripts, SQL and generated clients. Default: none. */
   include?: string | readonly string[];
+  /** The environment variables that wiring may read. The build records their values, and tasks see those. Default: none. */
+  buildEnv?: readonly string[];
+  /** Whether a DAG's schedule starts out paused in a store that has not seen it. Default: `"active"`. */
+  newDags?: "active" | "paused" | undefined;
   /** By name. Default: only `default_pool`, with 128 slots. */
   pools?: Readonly<Record<string, PoolOptions>>;
   /** The most worker processes that one scheduler starts. Default: 32. */

@@ -198,6 +198,9 @@ export type DagManifest = z.infer<typeof DagManifest>;
 export const ConfigManifest = z
   .object({
     pools: z.record(Id, z.object({ slots: z.int().nonnegative(), description: z.string().optional() })),
+    /** The values that wiring and tasks see, with `null` for a variable that was not set. */
+    buildEnv: z.record(Id, z.string().nullable()),
+    newDags: z.enum(["active", "paused"]),
     parallelism: Count,
     baseUrl: z.string(),
     checkSlas: z.boolean(),
@@ -226,12 +229,22 @@ export const NestedPackage = z.object({
 });
 export type NestedPackage = z.infer<typeof NestedPackage>;
 
+export const EntryKind = z.enum(["file", "folder", "link"]);
+export type EntryKind = z.infer<typeof EntryKind>;
+/** What a path leads to, through any links. */
+export const PathKind = z.enum(["file", "folder", "absent"]);
+export type PathKind = z.infer<typeof PathKind>;
+
 /** Describes the project's files that lie in the build's `files/`. Paths are from the project's root. */
 export const CarriedManifest = z
   .object({
     executable: z.array(Id),
     /** The folders that `include` names whole. */
     folders: z.array(Id),
+    /** The entries of each folder that wiring listed. */
+    listings: z.record(Id, z.array(z.tuple([Id, EntryKind]))),
+    /** What wiring found at each path that it looked at and did not read. */
+    kinds: z.record(Id, PathKind),
   })
   .partial();
 export type CarriedManifest = z.infer<typeof CarriedManifest>;

@@ -8,6 +8,7 @@ import { readText } from "../project-files.js";
 import { BUNDLE_URL } from "./injected-names.js";
 import { packagesPlugin, type PackagesOptions } from "./packages-plugin.js";
 import { PLACE_DEFINITIONS, sourcesPlugin, type SourcesOptions } from "./sources-plugin.js";
+import { yamlPlugin } from "./yaml-plugin.js";
 
 /** Makes a call of esbuild. The first starts its process, which inherits `process.env`. */
 export function callEsbuild<T>(call: (esbuild: typeof Esbuild) => T): T {
@@ -53,7 +54,7 @@ export function esbuildOptions(
     jsx: "automatic",
     // Otherwise each file follows its own tsconfig.
     ...(options.tsconfig && isBlank(options.tsconfig) && { tsconfigRaw: {} }),
-    plugins: [sourcesPlugin(options), packagesPlugin(options)],
+    plugins: [sourcesPlugin(options), packagesPlugin(options), yamlPlugin],
   };
 }
 

@@ -31,7 +31,7 @@ export interface PackagesOptions {
 
 const SELF = "taskflow-ts";
 const COMMONJS = "commonjs-package";
-const NOT_FOR_NODE = /\.(?:[cm]?ts|tsx|json)$/;
+const NOT_FOR_NODE = /\.(?:[cm]?ts|tsx|json|ya?ml)$/;
 const RESOLVING = Symbol("resolving");
 
 /**

@@ -15,7 +15,7 @@ import type { SourcesOptions } from "./sources-plugin.js";
 
 const CODE = /\.(?:[cm]?[jt]s|[jt]sx)$/;
 const TYPESCRIPT = /\.(?:[cm]?ts|tsx)$/;
-const LOADABLE = /\.(?:[cm]?[jt]s|[jt]sx|json)$/;
+const LOADABLE = /\.(?:[cm]?[jt]s|[jt]sx|json|ya?ml)$/;
 const OWN_REQUIRE = /\b(?:const|let|var|function)\s+require\b/;
 const NAMES_TYPESCRIPT = /\.[cm]?tsx?["'`]|__filename|import\.meta\.filename|\(import\.meta\.url\)/;
 

@@ -4,6 +4,7 @@ import type { ConfigManifest } from "@taskflow/sdk/manifest";
 import { LISTENER_METHODS } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
 import { z } from "zod";
+import { readBuildEnv, secretsInBuildEnv } from "./build-env.js";
 
 /** One mistake in the config. It never quotes a value, which may be a secret. */
 export interface ConfigProblem {
@@ -80,6 +81,8 @@ const smtpParts = only(
 const KEYS: Record<keyof Config, z.ZodType> = {
   dags: globs,
   include: globs,
+  buildEnv: z.array(text.regex(/^[^=\s*]+$/, must("a variable's name")), must('an array of names, such as ["STAGE"]')),
+  newDags: z.enum(["active", "paused"], must('"active" or "paused"')),
   pools: z.record(
     z.string().min(1),
     only({ slots: whole(0), description: text.optional() }, "a pool option"),
@@ -108,7 +111,7 @@ export async function checkConfig(
 ): Promise<{ manifest: ConfigManifest } | { problems: ConfigProblem[] }> {
   const { error } = Schema.safeParse(exported);
   if (!error) {
-    const problems = await checkMailTemplates(exported);
+    const problems = [...(await checkMailTemplates(exported)), ...secretsInBuildEnv((exported as Config).buildEnv)];
     return problems.length > 0 ? { problems } : { manifest: manifestOf(exported) };
   }
   return {
@@ -140,6 +143,8 @@ function manifestOf(config: Config): ConfigManifest {
   ]);
   return {
     pools: config.pools && Object.fromEntries(pools),
+    buildEnv: readBuildEnv(config.buildEnv),
+    newDags: config.newDags,
     parallelism: config.parallelism,
     baseUrl: config.baseUrl?.replace(/\/+$/, "") || undefined,
     checkSlas: config.checkSlas,

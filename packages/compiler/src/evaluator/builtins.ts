@@ -216,8 +216,6 @@ list(WeakSet.prototype, "has", "o:k");
 /** A global's value. One that is not listed is unknown. */
 export function globalValue(name: string): unknown {
   if (GLOBALS.has(name)) return GLOBALS.get(name);
-  if (name === "process") return impure("environment", "comes from the environment");
-  if (name === "__dirname" || name === "__filename") return impure("environment", "depends on the project's folder");
   if (name === "performance") return impure("clock", "reads the clock", true);
   if (name === "crypto") return impure("random", "is random", true);
   if (name === "Intl") return impure("locale", "depends on the machine's locale", true);

@@ -1,13 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { expectNative, extract, IMPORTS, mistake, pipeline, taskIds } from "./test-support.js";
 
-it("a file that wiring reads is refused with the import to write instead", async () => {
-  const source = pipeline('for (const name of JSON.parse(readFileSync("names.json", "utf8"))) this.b(name);');
-  expect(await mistake(`import { readFileSync } from "node:fs";\n${source}`)).toMatchObject({
-    fix: expect.stringContaining("Import a JSON file instead"),
-  });
-});
-
 describe("a reference", () => {
   it.for([
     ["if (rows) this.b();", "rows", "This condition", "match()"],
@@ -89,7 +82,7 @@ describe("a value that a build cannot know", () => {
         "raw: `raw` gets its value here.",
         "process.env.REGIONS: `process.env.REGIONS` comes from the environment.",
       ],
-      fix: expect.stringMatching(/in a task .*expand.* JSON file/),
+      fix: expect.stringMatching(/buildEnv.* in a task/),
     });
   });
 
@@ -130,13 +123,13 @@ describe("a value that a build cannot know", () => {
   });
 
   it.for([
-    ["export const dags = readdirSync('.').map(make);", "@dag({ id })"],
+    ["export const dags = globSync('*').map(make);", "@dag({ id })"],
     ["export const dags: any[] = []; if (process.env.MORE) dags.push(make('x'));", "@dag({ id })"],
     ["const all = [make('x')]; export const dags = all.filter(() => process.env.MORE);", "dags"],
     ["const one = make('x'); export default process.env.MORE ? one : undefined;", "process.env.MORE ? one : undefined"],
   ])("cannot decide which DAGs there are: %s", async ([code, at]) => {
     const make = "function make(id: string) { @dag({ id }) class Made { flow() {} } return Made; }";
-    expect((await mistake(`${IMPORTS} import { readdirSync } from "node:fs"; ${make} ${code}`)).at).toBe(at);
+    expect((await mistake(`${IMPORTS} import { globSync } from "node:fs"; ${make} ${code}`)).at).toBe(at);
   });
 
   it("cannot be the base of a DAG", async () => {

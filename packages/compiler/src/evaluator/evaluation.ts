@@ -4,9 +4,13 @@ import { ts } from "ts-morph";
 import { EXTRACTION } from "../diagnostics/catalogue.js";
 import { diagnose, type Diagnostic } from "../diagnostics/diagnostic.js";
 import { spanIn, spanOf } from "../diagnostics/span.js";
+import { importYaml } from "../yaml.js";
 import type { Ledger } from "./ledger.js";
 import { Machine } from "./machine.js";
 import { Modules } from "./modules.js";
+import { placeVariables } from "./project/place.js";
+import type { Project } from "./project/project.js";
+import { provideProcess } from "./provided/process.js";
 import type { Provider } from "./provided/provide.js";
 import { notRun, providerOf } from "./provided/providers.js";
 import { Sdk } from "./sdk.js";
@@ -36,6 +40,7 @@ export class Evaluation {
     readonly root: string,
     private sources: Sources,
     ledger: Ledger,
+    public project: Project,
   ) {
     const optionsAt = (node: ts.Node): ts.CompilerOptions => this.sources.optionsOf(node.getSourceFile().fileName);
     this.machine = new Machine(
@@ -45,8 +50,10 @@ export class Evaluation {
           const { useDefineForClassFields, target = ts.ScriptTarget.ESNext } = optionsAt(node);
           return useDefineForClassFields ?? target >= ts.ScriptTarget.ES2022;
         },
-        callLibrary: (fn, ...call) =>
-          (this.machine.heap.library.get(fn) === "zod" ? this.zod : this.sdk).call(fn, ...call),
+        callLibrary: (fn, self, args, node) =>
+          this.machine.heap.library.get(fn) === "zod"
+            ? this.project.yamlSources.validate(args[0], () => this.zod.call(fn, self, args, node))
+            : this.sdk.call(fn, self, args, node),
         require: (specifier, node) => this.modules.require(specifier, node),
       },
       ledger,
@@ -55,6 +62,8 @@ export class Evaluation {
     this.zod = new Zod(this.machine);
     this.modules = new Modules(this.machine, sources, {
       packageValue: (specifier) => this.#packageValue(specifier),
+      globalsOf: (file) => ({ process: provideProcess(this), ...placeVariables(root, file) }),
+      yamlValue: (file, text) => this.project.yamlSources.parse({ file, text }, () => importYaml(text)),
       onSyntaxError: (source, start, length, message) => {
         this.machine.heap.ledger.spend(source);
         const span = spanIn(root, source, start, Math.min(start + length, source.text.length));
@@ -69,7 +78,8 @@ export class Evaluation {
   }
 
   /** Begins again, with the modules that `ledger` keeps. */
-  restart(sources: Sources, ledger: Ledger): this {
+  restart(sources: Sources, ledger: Ledger, project: Project): this {
+    this.project = project;
     this.sources = sources;
     this.diagnostics.length = 0;
     this.machine.failures.length = 0;

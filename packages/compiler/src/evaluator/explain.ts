@@ -8,8 +8,7 @@ import type { Failure } from "./machine.js";
 import { findDeclaration } from "./syntax.js";
 import { causeOfFault, isObject, Stop, Thrown, Unknown, type CauseKind } from "./unknown.js";
 
-const READ_IN_TASK =
-  "read it in a task and map over the result with .expand(), or generate a JSON file before the build and import that.";
+const READ_IN_TASK = "read it in a task and map over the result with .expand().";
 
 const FIXES: Record<Exclude<CauseKind, "reported">, string> = {
   reference: "Pass the reference to a task, and do this there. To branch on it, use match() or @task.branch().",

@@ -342,5 +342,5 @@ function regularExpression(node: ts.RegularExpressionLiteral): RegExp {
 
 function metaProperty(node: ts.MetaProperty, scope: Scope): unknown {
   if (node.keywordToken === Kind.NewKeyword) return scope.lookup("%new")?.value;
-  return unknownAt("environment", node, "depends on where the code runs");
+  return scope.machine.heap.see(scope.lookup("%meta")!.value, node);
 }

@@ -4,16 +4,17 @@ import { diagnose, sortDiagnostics } from "../diagnostics/diagnostic.js";
 import { projectPath } from "../diagnostics/span.js";
 import { DagExtraction } from "./dag-extraction.js";
 import { Evaluation } from "./evaluation.js";
-import { explain } from "./explain.js";
 import { Ledger } from "./ledger.js";
 import { asStop } from "./machine.js";
 import type { Module } from "./modules.js";
+import { Project } from "./project/project.js";
 import { ParsedFiles, Sources } from "./sources.js";
 import type { Extraction, Extractor, ExtractorOptions, OnTasks } from "./types.js";
 
 interface Request {
   files: readonly string[];
   onTasks: OnTasks | undefined;
+  project: Project;
 }
 
 /** An extraction, with what the next one needs of it. */
@@ -25,17 +26,22 @@ interface Outcome {
 }
 
 /** An extractor for one project. Keep it between builds: it evaluates again only what a change can have affected. */
-export function createExtractor({ root, once }: ExtractorOptions): Extractor {
+export function createExtractor({ root, once, buildEnv = {} }: ExtractorOptions): Extractor {
   const parsed = new ParsedFiles();
   const look = (): Sources => new Sources(parsed, root);
   let last: Outcome | undefined;
   return {
     async extract(files, onTasks) {
-      const request = { files, onTasks };
+      const request = { files, onTasks, project: new Project(root, buildEnv) };
       const earlier = last;
       last = undefined; // An exception leaves its evaluation half done.
-      const work = (): Outcome =>
-        (earlier && extractAgain(earlier, look(), request)) ?? extractAll(root, look(), request);
+      const after = (before: Outcome | undefined): Outcome =>
+        (before && extractAgain(before, look(), request)) ?? extractAll(root, look(), request);
+      const work = (): Outcome => {
+        let outcome = after(earlier);
+        while (request.project.disk.allow(outcome.evaluation.machine)) outcome = after(outcome);
+        return outcome;
+      };
       last = once ? optimisingLess(work) : work();
       return last.extraction;
     },
@@ -59,7 +65,7 @@ function optimisingLess<T>(work: () => T): T {
 
 function extractAll(root: string, sources: Sources, request: Request): Outcome {
   const ledger = new Ledger();
-  return extract(() => new Evaluation(root, sources, ledger), sources, ledger, request)!;
+  return extract(() => new Evaluation(root, sources, ledger, request.project), sources, ledger, request)!;
 }
 
 /** Keeps the modules that no change can have affected. Gives nothing unless that comes to the same as `extractAll`. */
@@ -67,22 +73,30 @@ function extractAgain(earlier: Outcome, sources: Sources, request: Request): Out
   if (earlier.ledger.isSpoilt) return undefined;
   const ledger = new Ledger(sources.unchangedSince(earlier.sources, earlier.ledger.spent));
   if (ledger.kept.size === 0) return undefined;
-  const outcome = extract(() => earlier.evaluation.restart(sources, ledger), sources, ledger, request);
+  const outcome = extract(() => earlier.evaluation.restart(sources, ledger, request.project), sources, ledger, request);
   return !ledger.isBroken && ledger.agreesWith(earlier.ledger) ? outcome : undefined;
 }
 
 function extract(start: () => Evaluation, sources: Sources, ledger: Ledger, request: Request): Outcome | undefined {
   for (;;) {
     const evaluation = start();
-    const { machine, root } = evaluation;
+    const { machine } = evaluation;
+    const { disk, yamlSources } = request.project;
     const loaded = request.files.flatMap((file) => load(file, evaluation) ?? []);
     if (ledger.isBroken) return undefined;
     // One module has changed another's state, which others may have read already.
     if (machine.heap.stale) continue;
     const found = wire(loaded, evaluation, request);
-    const failures = machine.failures.flatMap((failure) => explain(failure, root) ?? []);
-    const diagnostics = sortDiagnostics([...evaluation.diagnostics, ...failures]);
-    return { extraction: { ...found, files: [...sources.read], diagnostics }, evaluation, sources, ledger };
+    const failures = machine.failures.flatMap((failure) => yamlSources.explain(failure) ?? []);
+    const diagnostics = sortDiagnostics([...evaluation.diagnostics, ...failures]).map((each) =>
+      yamlSources.withNotes(each),
+    );
+    return {
+      extraction: { ...found, files: [...sources.read], reads: disk.reads, diagnostics },
+      evaluation,
+      sources,
+      ledger,
+    };
   }
 }
 

@@ -108,7 +108,8 @@ export class Heap {
   /** The value as code may use it when `node` reads it. */
   see(value: unknown, node: ts.Node): unknown {
     if (!isObject(value)) return value;
-    if (value instanceof Unknown) return value.cause.node ? value : new Unknown({ ...value.cause, node }, value.holds);
+    if (value instanceof Unknown)
+      return value.cause.node ? value : new Unknown({ ...value.cause, node }, value.holds, undefined, value.known);
     return this.#distrusted.get(value) ?? value;
   }
 

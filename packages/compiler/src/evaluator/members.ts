@@ -28,7 +28,9 @@ export function getMember(
   node: ts.Node,
   receiver: unknown = target,
 ): unknown {
-  if (target instanceof Unknown) return memberOfUnknown(target, machine, node);
+  if (target instanceof Unknown && target.known?.has(key as PropertyKey))
+    return machine.heap.see(target.part(key as PropertyKey), node);
+  if (target instanceof Unknown) return memberOfUnknown(target.part(key as PropertyKey) as Unknown, machine, node);
   if (target === undefined || target === null) {
     throw fault(
       TypeError,
@@ -173,6 +175,15 @@ export function mayWrite(
     } else machine.fail(stop);
     return false;
   }
+  if (target instanceof Unknown && target.known?.has(key as string) && !isObject(target.part(key as string)))
+    machine.fail(
+      refuse(
+        "unsupported",
+        node,
+        "changes a value that the build records",
+        'Use a constant, as in `const stage = process.env.STAGE ?? "dev"`.',
+      ),
+    );
   const unknown = target instanceof Unknown ? target : key instanceof Unknown ? key : undefined;
   if (!unknown && !heap.isSettled(target)) {
     heap.touch(target);

@@ -1,6 +1,7 @@
 /** Loads modules as JavaScript does: each once, after its imports, with live bindings. */
 import path from "node:path";
 import { ts } from "ts-morph";
+import { offsetsOf, YAML_FILE } from "../yaml.js";
 import { skip } from "./effects/skip.js";
 import { linksOf, type Imported, type Links } from "./links.js";
 import { asStop, type Machine } from "./machine.js";
@@ -28,6 +29,10 @@ type Target = Module | { value: unknown };
 export interface ModuleHost {
   /** The value of a package that is not read from source. */
   packageValue(specifier: string): unknown;
+  /** The globals whose values depend on the project or on the file. */
+  globalsOf(file: string): Record<string, unknown>;
+  /** The value of an imported YAML file. */
+  yamlValue(file: string, text: string): unknown;
   onSyntaxError(source: ts.SourceFile, start: number, length: number, message: string): void;
   onMissing(specifier: ts.Node): void;
 }
@@ -126,9 +131,24 @@ export class Modules {
 
   #open(file: string): Target {
     const text = this.sources.text(file);
+    if (!this.#opened.has(file) && YAML_FILE.test(file)) this.#opened.set(file, this.#openYaml(file, text));
     if (!this.#opened.has(file))
       this.#opened.set(file, file.endsWith(".json") ? this.#openJson(file, text) : this.#openSource(file));
     return this.#opened.get(file)!;
+  }
+
+  #openYaml(file: string, text: string): Target {
+    // A later extraction parses it again, to lead its diagnostics here.
+    this.machine.heap.ledger.spent.add(file);
+    try {
+      const value = this.host.yamlValue(file, text);
+      this.machine.heap.settle(file, Object(value) as object, false);
+      return { value };
+    } catch (error) {
+      const [source, [start, end] = [0, 0]] = [ts.parseJsonText(file, text), offsetsOf(error)];
+      this.host.onSyntaxError(source, Math.min(start, text.length), end - start, `${(error as Error).message}.`);
+      return { value: unknownAt("reported", source, "failed") };
+    }
   }
 
   #openJson(file: string, text: string): Target {
@@ -162,6 +182,7 @@ export class Modules {
     hoist(source, scope, true);
     const implicit = {
       this: commonjs?.exports,
+      ...this.host.globalsOf(file),
       require: (specifier: unknown) => this.require(String(specifier), this.machine.calls.at(-1)!),
       ...(commonjs && { module: commonjs, exports: commonjs.exports }),
     };
@@ -271,6 +292,8 @@ export class Modules {
   /** An export of a module that is one value. */
   #partOf(value: unknown, name: string, node: ts.Node): Binding | undefined {
     const whole = value instanceof Unknown || value === UNINITIALIZED ? value : this.machine.heap.see(value, node);
+    if (whole instanceof Unknown && !["*", "=", "default"].includes(name))
+      return { value: whole.part(name), constant: true };
     if (whole instanceof Unknown || whole === UNINITIALIZED || name === "*" || name === "=")
       return { value: whole, constant: true };
     const object = Object(whole) as Record<string, unknown>;

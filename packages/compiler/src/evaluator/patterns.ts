@@ -71,8 +71,11 @@ export function bind(target: Target, value: unknown, scope: Scope, declaring: bo
     else bind(inner, item, scope, declaring);
   };
   if (value instanceof Unknown) {
-    scope.machine.doubts++;
-    for (const element of elements) put(element, () => value);
+    for (const element of elements) {
+      const key = (value.known && !element.rest && element.name && keyOf(element.name, scope)) as PropertyKey;
+      if (!value.known?.has(key)) scope.machine.doubts++;
+      put(element, () => scope.machine.heap.see(value.part(key), element.name ?? target));
+    }
   } else if (isListPattern(target)) bindList(elements, value, scope, target, put);
   else bindFields(elements, value, scope, target, put);
 }

@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { Project, ts } from "ts-morph";
 import { readText } from "../project-files.js";
 import { Tsconfigs } from "../tsconfigs.js";
+import { YAML_FILE } from "../yaml.js";
 
 /** The exports condition under which a package offers its source to the compiler. */
 const LIBRARY_CONDITION = "taskflow";
@@ -17,6 +18,11 @@ const RESOLVING: ts.CompilerOptions = {
   resolveJsonModule: true,
   // The code is wanted, not its declarations.
   noDtsResolution: true,
+};
+
+const RESOLVING_HOST: ts.ModuleResolutionHost = {
+  ...ts.sys,
+  fileExists: (file) => ts.sys.fileExists(file.replace(/(?<=\.ya?ml)\.json$/, "")),
 };
 
 type Resolver = (specifier: string, importer: string) => ts.ResolvedModuleFull | undefined;
@@ -98,6 +104,11 @@ export class Sources {
   }
 
   #search(specifier: string, importer: string): string | undefined {
+    // TypeScript finds no YAML, so `RESOLVING_HOST` offers each such file as JSON.
+    if (YAML_FILE.test(specifier)) {
+      const file = this.#search(`${specifier}.json`, importer)?.slice(0, -".json".length);
+      if (file) return file;
+    }
     const found = this.#resolverOf(importer)(specifier, importer);
     if (!found) return undefined;
     const file = path.normalize(found.resolvedFileName);
@@ -121,7 +132,10 @@ export class Sources {
     if (!this.#resolvers.has(own)) {
       const options = { ...own, ...RESOLVING };
       const cache = ts.createModuleResolutionCache(this.root, (name) => name, options);
-      this.#resolvers.set(own, (name, from) => ts.resolveModuleName(name, from, options, ts.sys, cache).resolvedModule);
+      this.#resolvers.set(
+        own,
+        (name, from) => ts.resolveModuleName(name, from, options, RESOLVING_HOST, cache).resolvedModule,
+      );
     }
     return this.#resolvers.get(own)!;
   }

@@ -1,10 +1,13 @@
-import type { DagManifest } from "@taskflow/sdk/manifest";
+import type { Listing } from "@taskflow/sdk/list-folder";
+import type { DagManifest, PathKind } from "@taskflow/sdk/manifest";
 import type { ts } from "ts-morph";
 import type { Diagnostic } from "../diagnostics/diagnostic.js";
 
 export interface ExtractorOptions {
   /** The project's folder, absolute. Positions are relative to it. */
   root: string;
+  /** The variables that wiring may read, with `null` for one that is not set. Default: none. */
+  buildEnv?: Readonly<Record<string, string | null>> | undefined;
   /** Whether it will extract only once, and so should spend nothing on making later calls quick. Default: false. */
   once?: boolean | undefined;
 }
@@ -25,7 +28,16 @@ export interface Extraction {
   modules: Map<string, ClassModule>;
   /** The absolute path of every source and JSON file that was read, the tsconfig included. */
   files: string[];
+  reads: DiskReads;
   diagnostics: Diagnostic[];
+}
+
+/** What wiring has learnt through `node:fs`, by absolute path. */
+export interface DiskReads {
+  contents: Map<string, Buffer>;
+  listings: Map<string, Listing>;
+  /** Every path that it named, those above included. */
+  kinds: Map<string, PathKind>;
 }
 
 /** A module in which a worker finds classes. */

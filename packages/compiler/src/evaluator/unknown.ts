@@ -29,6 +29,8 @@ export interface Cause {
   fix?: string;
   /** Calling the value changes none of its arguments. True of Taskflow's own functions. */
   inert?: boolean;
+  /** The call whose read of a file the `Disk` has deferred. */
+  deferred?: ts.Node | undefined;
 }
 
 /** A statement that an unknown value passed through, and the ones before it. */
@@ -44,11 +46,21 @@ export class Unknown {
     /** The known objects that it may be or contain. Whatever changes it may change them. */
     readonly holds: unknown[] = [],
     readonly steps?: Step,
+    /** Those of its properties that are known, such as the declared variables of `process.env`. */
+    readonly known?: ReadonlyMap<PropertyKey, unknown>,
   ) {}
 
   /** The same value, having passed through a declaration, an assignment or a `return`. */
   through(node: ts.Node): Unknown {
-    return this.steps?.node === node ? this : new Unknown(this.cause, this.holds, { node, previous: this.steps });
+    return this.steps?.node === node
+      ? this
+      : new Unknown(this.cause, this.holds, { node, previous: this.steps }, this.known);
+  }
+
+  /** Its property `key`. */
+  part(key: PropertyKey): unknown {
+    if (this.known?.has(key)) return this.known.get(key);
+    return this.known ? new Unknown(this.cause, this.holds, this.steps) : this;
   }
 
   /** A value computed from this one and from `others`. */

@@ -6,6 +6,7 @@ import { CARRIED_FOLDER, nameInBuild } from "@taskflow/sdk/project-file";
 import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
 import { projectPath } from "../diagnostics/span.js";
+import type { DiskReads } from "../evaluator/types.js";
 import { findIncluded, type Inclusion, isEnvFile, statOf } from "../project-files.js";
 import type { BuildFiles } from "../types.js";
 
@@ -13,23 +14,36 @@ import type { BuildFiles } from "../types.js";
 const MOST_FILES = 20_000;
 const MOST_BYTES = 256 * 2 ** 20;
 
+/** The files of a listed folder that travel, though wiring has not read them. Others may be data that tasks write. */
+const SOURCE_FILE = /(?:^|\/)[^./][^/]*\.(?:sql|ya?ml|py|sh|r|j2|jinja2?)$/i;
+
+/** All that asks for files to travel. */
+export interface Cargo {
+  root: string;
+  outDir: string;
+  inclusion: Inclusion;
+  /** The binary files that bundled code opens. */
+  assets: readonly string[];
+  reads: DiskReads;
+}
+
 export interface Carried {
   files: BuildFiles;
   /** Absent if nothing travels. */
   manifest?: CarriedManifest | undefined;
+  /** The absolute paths of the files. */
+  inputs: string[];
   diagnostics: Diagnostic[];
 }
 
-/** Reads what `include` matched, and the files that the code has `needed`. `place` gives the key's place in the config. */
-export function carryFiles(
-  root: string,
-  outDir: string,
-  inclusion: Inclusion,
-  needed: readonly string[],
-  place: () => Span | undefined,
-): Carried {
+/** Reads the files that travel. `place` gives the place of `include` in the config. */
+export function carryFiles({ root, outDir, inclusion, assets, reads }: Cargo, place: () => Span | undefined): Carried {
+  const listed = [...reads.listings].flatMap(([folder, entries]) => entries.map(([name]) => path.join(folder, name)));
+  const sources = [...listed, ...reads.kinds.keys()].filter((file) => SOURCE_FILE.test(file) && statOf(file)?.isFile());
+  const inputs = [...new Set([...inclusion.matched, ...assets, ...reads.contents.keys(), ...sources])].sort();
   const refuse = (message: string, fix: string): Carried => ({
     files: new Map(),
+    inputs,
     diagnostics: [diagnose(BUILD_CODES.cannotCarry, { message, span: place(), fix })],
   });
   const positive = inclusion.patterns.filter((pattern) => !pattern.startsWith("!"));
@@ -40,9 +54,7 @@ export function carryFiles(
       "Write it from the project's root, or generate the files before the build. A wildcard matches no name that starts with a dot, and nothing in node_modules.",
     );
   }
-  const found = [...new Set([...inclusion.matched, ...needed])]
-    .sort()
-    .map((file) => ({ file, name: projectPath(root, file), stats: statSync(file) }));
+  const found = inputs.map((file) => ({ file, name: projectPath(root, file), stats: statSync(file) }));
   const secret = found.find(({ file }) => isEnvFile(file));
   if (secret) {
     return refuse(
@@ -58,12 +70,24 @@ export function carryFiles(
       'Leave data and installed packages out, as in include: ["py/**", "!py/venv/**"].',
     );
   }
-  if (found.length === 0) return { files: new Map(), diagnostics: [] };
+  if (found.length + reads.kinds.size === 0) return { files: new Map(), inputs, diagnostics: [] };
+  const byName = <T>(byPath: Iterable<[string, T]>): Record<string, T> =>
+    Object.fromEntries(
+      [...byPath].sort(([a], [b]) => (a < b ? -1 : 1)).map(([file, value]) => [projectPath(root, file) || ".", value]),
+    );
   return {
-    files: new Map(found.map(({ file, name }) => [nameInBuild(CARRIED_FOLDER, name), readFileSync(file)])),
+    files: new Map(
+      found.map(({ file, name }) => [
+        nameInBuild(CARRIED_FOLDER, name),
+        reads.contents.get(file) ?? readFileSync(file),
+      ]),
+    ),
+    inputs,
     manifest: {
       executable: found.filter(({ stats }) => stats.mode & 0o100).map(({ name }) => name),
       folders: positive.flatMap((pattern) => wholeFolder(root, pattern) ?? []),
+      listings: byName(reads.listings),
+      kinds: byName([...reads.kinds].filter(([file]) => !reads.contents.has(file))),
     },
     diagnostics: [],
   };

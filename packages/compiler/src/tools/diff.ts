@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { formatDuration } from "@taskflow/sdk/duration";
 import type { JsonSchema } from "@taskflow/sdk/json-schema";
 import type { DagManifest, Manifest, ScheduleManifest, TaskManifest } from "@taskflow/sdk/manifest";
+import { carriedPaths } from "@taskflow/sdk/project-file";
 import { shapeOfSchema } from "../json-schema.js";
 import { printShape } from "../type-check/shape.js";
 
@@ -25,12 +26,16 @@ export function diffManifests(before: Manifest, after: Manifest): Change[] {
     else changes.push({ dagId, ...presence("dag", `DAG ${dagId}`, now) });
   }
   const code = ({ files }: Manifest): string[] => files.filter((name) => name.startsWith("bundle/"));
-  const flatConfig = ({ config: { pools = {}, ...others } }: Manifest): object => ({
+  const carried = ({ files }: Manifest): Map<string, object> => new Map(carriedPaths(files).map((file) => [file, {}]));
+  const flatConfig = ({ config: { pools = {}, buildEnv = {}, ...others } }: Manifest): object => ({
     ...others,
+    ...Object.fromEntries(Object.entries(buildEnv).map(([name, value]) => [`buildEnv ${name}`, value])),
     ...Object.fromEntries(Object.entries(pools).map(([name, { slots }]) => [`slots of pool ${name}`, slots])),
   });
   changes.push(...diffValues("config", "Config: ", flatConfig(before), flatConfig(after)));
   changes.push(...diffValues("package", "Package ", before.packages, after.packages));
+  for (const [file, old, now] of pairs(carried(before), carried(after)))
+    if (!old || !now) changes.push(presence("code", `File ${file}`, now));
   // A chunk of the bundle is named by its content. A template is not, and shows only in the hash.
   if (!isDeepStrictEqual(code(before), code(after)) || (changes.length === 0 && before.hash !== after.hash)) {
     changes.push(changed("code", "Source files were edited."));

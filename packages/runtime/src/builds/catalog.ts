@@ -1,4 +1,6 @@
 /** The manifest as an unpacked build keeps it: a line for each DAG, so that a worker parses only those that it runs. */
+import { readFileSync } from "node:fs";
+import path from "node:path";
 import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
 
 export const CATALOG_FILE = "manifest.jsonl";
@@ -11,8 +13,8 @@ export function catalogText({ dags, ...rest }: Manifest): string {
   return [{ ...rest, ids: dags.map(({ id }) => id) }, ...dags].map((each) => JSON.stringify(each)).join("\n");
 }
 
-export function parseCatalog(text: string): Catalog {
-  const [first, ...lines] = text.split("\n");
+export function readCatalog(folder: string): Catalog {
+  const [first, ...lines] = readFileSync(path.join(folder, CATALOG_FILE), "utf8").split("\n");
   const { ids, ...rest } = JSON.parse(first!) as Omit<Manifest, "dags"> & { ids: string[] };
   const byId = new Map(ids.map((id, index) => [id, lines[index]!]));
   return { ...rest, dag: (id) => (byId.has(id) ? (JSON.parse(byId.get(id)!) as DagManifest) : undefined) };

@@ -1,21 +1,31 @@
 import { syncBuiltinESMExports } from "node:module";
 import path from "node:path";
 import { provideProjectFiles } from "@taskflow/sdk/project-file";
+import { relocateTo } from "@taskflow/sdk/stand-in-root";
 import { CarriedFiles } from "./carried/carried-files.js";
 import { redirectPrograms } from "./carried/redirect-programs.js";
 import { redirectReads } from "./carried/redirect-reads.js";
-import type { Catalog } from "./catalog.js";
+import { replayLooks } from "./carried/replay-looks.js";
+import { type Catalog, readCatalog } from "./catalog.js";
 
-/** Makes this process, which is in the project's root, see the project as the build unpacked in `folder` has it. */
-export function enterBuild(manifest: Catalog, folder: string): void {
+/** Makes this process, which is in the project's root, see the project as the build unpacked in `folder` has it, and gives that build. */
+export function enterBuild(folder: string): Catalog {
+  const manifest = readCatalog(folder);
   const root = process.cwd();
+  for (const [name, value] of Object.entries(manifest.config.buildEnv ?? {})) {
+    if (value === null) delete process.env[name];
+    else process.env[name] = value;
+  }
+  relocateTo(root);
   const carried = new CarriedFiles(manifest, root, folder);
   provideProjectFiles((name) => {
     const file = path.resolve(root, name);
     return carried.locate(file) ?? file;
   });
-  if (!manifest.carried) return;
+  if (!manifest.carried) return manifest;
   redirectReads(carried);
+  replayLooks(manifest.carried, root, folder);
   redirectPrograms(carried);
   syncBuiltinESMExports();
+  return manifest;
 }

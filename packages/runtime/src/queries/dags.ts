@@ -68,8 +68,9 @@ async function toDag(store: Store, dag: DagManifest, { paused, nextTick, error }
 export async function listDags(store: Store, filter: DagFilter = {}): Promise<Page<Dag>> {
   const [after] = cursorKey(filter, "string");
   const search = filter.search?.toLowerCase() ?? "";
-  const statusOf = await scheduleStatuses(store.db);
-  const dags = ((await store.builds.current())?.dags ?? [])
+  const build = await store.builds.current();
+  const statusOf = await scheduleStatuses(store.db, Date.now(), build?.config);
+  const dags = (build?.dags ?? [])
     .filter(({ id }) => after === undefined || id > after)
     .filter(({ tags }) => filter.tag === undefined || tags?.includes(filter.tag))
     .filter(({ id, description, owner, tags = [] }) =>
@@ -94,12 +95,12 @@ export async function listTags(store: Store): Promise<string[]> {
 
 /** A DAG of the current build, with its options and source code. */
 export async function getDag(store: Store, dagId: string): Promise<DagDetail> {
-  const { hash } = await currentBuild(store);
+  const { hash, config } = await currentBuild(store);
   const { dag } = await store.builds.plan(hash, dagId);
   const { startDate, endDate, catchup, maxActiveRuns, maxActiveTasks, timeout, sla, callbacks } = dag;
   const options = { startDate, endDate, catchup, maxActiveRuns, maxActiveTasks, timeout, sla, callbacks };
   return {
-    ...(await toDag(store, dag, (await scheduleStatuses(store.db))(dag))),
+    ...(await toDag(store, dag, (await scheduleStatuses(store.db, Date.now(), config))(dag))),
     build: hash,
     params: dag.params ?? null,
     options: Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)),

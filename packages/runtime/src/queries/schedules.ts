@@ -1,4 +1,4 @@
-import type { DagManifest } from "@taskflow/sdk/manifest";
+import type { ConfigManifest, DagManifest } from "@taskflow/sdk/manifest";
 import type { Queries } from "../store/database.js";
 import { readSchedules } from "../store/schedules.js";
 import { ticksOf } from "../timetable/ticks.js";
@@ -13,11 +13,15 @@ export interface ScheduleStatus {
 }
 
 /** Reads all schedules at once, and returns the status of any DAG. */
-export async function scheduleStatuses(db: Queries, now = Date.now()): Promise<(dag: DagManifest) => ScheduleStatus> {
-  const rows = await readSchedules(db, "WHERE paused = 1 OR error IS NOT NULL");
+export async function scheduleStatuses(
+  db: Queries,
+  now = Date.now(),
+  { newDags }: ConfigManifest = {},
+): Promise<(dag: DagManifest) => ScheduleStatus> {
+  const rows = await readSchedules(db, newDags === "paused" ? "" : "WHERE paused = 1 OR error IS NOT NULL");
   return (dag) => {
     const row = rows.get(dag.id);
-    const paused = row?.paused === 1;
+    const paused = row ? row.paused === 1 : newDags === "paused" && dag.schedule !== undefined;
     return { paused, nextTick: paused ? undefined : ticksOf(dag)?.after(now), error: row?.error ?? undefined };
   };
 }

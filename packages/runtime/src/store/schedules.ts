@@ -44,6 +44,8 @@ export async function setPaused(db: Database, dagId: string, paused: boolean, no
       const sql = "INSERT INTO schedules (dag_id, paused) VALUES (?, 1) ON CONFLICT (dag_id) DO UPDATE SET paused = 1";
       await tx.run(sql, [dagId]);
     } else {
+      // With no row, `newDags: "paused"` would still count the DAG as new.
+      await tx.run("INSERT INTO schedules (dag_id) VALUES (?) ON CONFLICT (dag_id) DO NOTHING", [dagId]);
       await tx.run("UPDATE schedules SET paused = 0, active_since = ? WHERE dag_id = ? AND paused = 1", [now, dagId]);
     }
     await announce(tx);
@@ -75,7 +77,7 @@ export async function readSchedules(db: Queries, where = ""): Promise<Map<string
 }
 
 /** Notes which schedules the current build adds, changes or removes. Does nothing if the build is no longer current. */
-export function registerSchedules(db: Database, { hash, dags }: Manifest, now: number): Promise<void> {
+export function registerSchedules(db: Database, { hash, dags, config }: Manifest, now: number): Promise<void> {
   return db.transaction(async (tx) => {
     const build = await tx.get<{ seen: number }>(
       `SELECT (SELECT coalesce(max(id), 0) FROM asset_events e WHERE e.created_at < b.created_at) AS seen
@@ -94,7 +96,7 @@ export function registerSchedules(db: Database, { hash, dags }: Manifest, now: n
       const onAssets = dag?.schedule !== undefined && "assets" in dag.schedule;
       changed.push({
         dag_id: id,
-        paused: row?.paused ?? 0,
+        paused: row?.paused ?? (config.newDags === "paused" ? 1 : 0),
         definition,
         deployed_at: now,
         active_since: now,

@@ -1,6 +1,6 @@
 /** Servers on one store, whose time moves only when a test moves it. Their DAGs have no code, so no process starts. */
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
+import type { ConfigManifest, DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { onTestFinished, vi } from "vitest";
 import { Builds } from "../builds/builds.js";
 import { Scheduler } from "../scheduler/scheduler.js";
@@ -29,6 +29,8 @@ export class Site {
   readonly clock = new VirtualClock();
   readonly errors: (string | undefined)[] = [];
   readonly warmed: string[] = [];
+  /** That of the builds that `deploy` makes. */
+  config: ConfigManifest = {};
   private timetables: Timetable[] = [];
   private builds = 0;
 
@@ -56,7 +58,7 @@ export class Site {
   async deploy(...dags: TestDag[]): Promise<void> {
     const whole = dags.map((dag) => ({ classes: [], groups: [], tasks: [emptyTask()], ...dag }));
     const hash = String(++this.builds).padStart(16, "0");
-    const manifest = { version: 1 as const, hash, config: {}, packages: {}, files: [], dags: whole };
+    const manifest = { version: 1 as const, hash, config: this.config, packages: {}, files: [], dags: whole };
     await this.store.builds.save({ manifest, files: new Map() }, { current: true });
     await this.settle();
   }

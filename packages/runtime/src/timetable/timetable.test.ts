@@ -14,6 +14,23 @@ async function serving(...dags: TestDag[]) {
   return site;
 }
 
+test('under newDags: "paused", a schedule starts nothing until it is unpaused, and a known one goes on', async () => {
+  const site = await serving({ ...hourly, id: "known" });
+  const { db } = site.store;
+  site.config = { newDags: "paused" };
+  await setPaused(db, "early", false);
+  const dags = ["known", "new", "early"].map((id) => ({ ...hourly, id }));
+  const statusOf = await scheduleStatuses(db, Date.now(), site.config);
+  expect(dags.map((dag) => statusOf(dag as DagManifest).paused)).toEqual([false, true, false]);
+  await site.deploy(...dags);
+  await site.moveTo("10T07:30");
+  await setPaused(db, "new", false);
+  await site.deploy(...dags);
+  await site.moveTo("10T08:00");
+  const both = ["10T07:00", "10T08:00"];
+  expect(await Promise.all(dags.map(({ id }) => site.dates(id)))).toEqual([both, ["10T08:00"], both]);
+});
+
 describe("without catchup", () => {
   test("deploying starts nothing, and each tick then makes one run", async () => {
     const site = await serving({ ...hourly, ...since("01T00:00") });

@@ -1,13 +1,30 @@
-/** The pure part of `node:path`. */
+/** `node:path`, in which the working folder is the stand-in for the project's root. */
 import path from "node:path";
+import { STAND_IN_ROOT } from "@taskflow/sdk/stand-in-root";
 import { impure } from "../builtins.js";
 import { provideModule } from "./provide.js";
 
 function purePart(real: path.PlatformPath, more: object = {}): Record<string, unknown> {
   const { basename, dirname, extname, format, isAbsolute, join, normalize, parse, sep, delimiter } = real;
+  const resolve = (...parts: string[]): string => real.resolve(STAND_IN_ROOT, ...parts);
+  const relative = (from: string, to: string): string => real.relative(resolve(from), resolve(to));
   return provideModule(
     real,
-    { basename, dirname, extname, format, isAbsolute, join, normalize, parse, sep, delimiter, ...more },
+    {
+      basename,
+      dirname,
+      extname,
+      format,
+      isAbsolute,
+      join,
+      normalize,
+      parse,
+      sep,
+      delimiter,
+      resolve,
+      relative,
+      ...more,
+    },
     impure("environment", "depends on the folder that the code runs in", true),
   );
 }

@@ -18,3 +18,9 @@ export function provideModule(real: object, provided: Record<string, unknown>, r
   allowBuiltins(module, Object.keys(provided).join(" "), "v:j");
   return module;
 }
+
+/** Lets build-time code call one function, on the terms of `provideModule`. */
+export function provideFunction<F extends Function>(fn: F): F {
+  allowBuiltins({ fn }, "fn", "v:j");
+  return fn;
+}

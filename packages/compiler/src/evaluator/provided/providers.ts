@@ -3,14 +3,13 @@ import { runTimeOnly } from "../sdk.js";
 import { unknownAt, type Unknown } from "../unknown.js";
 import { provideAssert, provideStrictAssert } from "./assert.js";
 import { provideCrypto } from "./crypto.js";
+import { provideFs, READ_SYNCHRONOUSLY } from "./fs.js";
 import { PATH, POSIX_PATH } from "./path.js";
+import { provideProcess } from "./process.js";
 import type { Provider } from "./provide.js";
-
-const READ_NO_FILES =
-  'Import a JSON file instead: import sources from "./sources.json" with { type: "json" }. Read any other file in a task, and map over the result with .expand().';
+import { provideYaml } from "./yaml.js";
 
 const environment: Provider = () => unknownAt("environment", undefined, "comes from the environment");
-const files: Provider = (_, specifier) => notRun(specifier, READ_NO_FILES);
 
 /** By specifier, without `node:`. `name/*` stands for the package's other entry points. */
 const PROVIDERS = new Map<string, Provider>([
@@ -21,10 +20,11 @@ const PROVIDERS = new Map<string, Provider>([
   ["zod/*", (_, specifier) => notRun(specifier)],
   ["path", () => PATH],
   ["path/posix", () => POSIX_PATH],
-  ["process", environment],
+  ["process", provideProcess],
   ["os", environment],
-  ["fs", files],
-  ["fs/promises", files],
+  ["fs", provideFs],
+  ["fs/promises", (_, specifier) => notRun(specifier, READ_SYNCHRONOUSLY)],
+  ["yaml", provideYaml],
   ["crypto", provideCrypto],
   ["assert", provideAssert],
   ["assert/strict", provideStrictAssert],

@@ -28,8 +28,7 @@ function setUp(setup: Setup): (message: ToWorker) => void {
   Object.assign(process.env, setup.env);
   // Libraries pass these on to their threads, which refuse the flag that this process was launched with.
   process.execArgv = [];
-  const state = new WorkerState(setup);
-  enterBuild(state.program.manifest, setup.folder);
+  const state = new WorkerState(setup, enterBuild(setup.folder));
   const jobs = new Jobs(state);
   mapStacks(setup.folder);
   catchFaults({

@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
@@ -9,25 +8,23 @@ import type { ClassRef } from "@taskflow/sdk/manifest";
 import type { TaskClass } from "@taskflow/sdk/metadata";
 import type { Notifier } from "@taskflow/sdk/notifier";
 import { connectionSecrets } from "@taskflow/sdk/secret-rules";
-import { CATALOG_FILE, parseCatalog, type Catalog } from "../../../builds/catalog.js";
+import type { Catalog } from "../../../builds/catalog.js";
 import { planDag, type DagPlan } from "../../../graph/plan.js";
 import type { LoadedDag } from "../../../worker/surroundings.js";
 import type { Environment } from "./environment.js";
 
 /** The user's code in an unpacked build. Each part loads when it is first needed. */
 export class Program {
-  readonly manifest: Catalog;
   private readonly plans = new Map<string, DagPlan>();
   private readonly dags = new Map<string, LoadedDag | Promise<LoadedDag>>();
   private loadedConfig: Promise<Config> | undefined;
 
   constructor(
+    readonly manifest: Catalog,
     private readonly folder: string,
     private readonly environment: Environment,
     private readonly addSecret: (secret: string) => void,
-  ) {
-    this.manifest = parseCatalog(readFileSync(path.join(folder, CATALOG_FILE), "utf8"));
-  }
+  ) {}
 
   plan(dagId: string): DagPlan {
     let plan = this.plans.get(dagId);

@@ -1,5 +1,6 @@
 import { setImmediate } from "node:timers";
 import type { BlobStore } from "../../../blobs/types.js";
+import type { Catalog } from "../../../builds/catalog.js";
 import { liveMembers } from "../process-group.js";
 import { Masker } from "../../../logs/mask.js";
 import { environmentSecrets } from "../../../secrets/environment.js";
@@ -21,10 +22,13 @@ export class WorkerState {
   private spoiled = false;
   private active = 0;
 
-  constructor(readonly setup: Setup) {
+  constructor(
+    readonly setup: Setup,
+    manifest: Catalog,
+  ) {
     const addSecret = (secret: string): void => this.addSecret(secret);
     const output = (this.output = new Output(setup.tag, () => this.spoil()));
-    const program = (this.program = new Program(setup.folder, this.environment, addSecret));
+    const program = (this.program = new Program(manifest, setup.folder, this.environment, addSecret));
     // Any task can print its environment, so the secrets in it are known from the start.
     environmentSecrets().forEach(addSecret);
     this.around = {

@@ -1,0 +1,125 @@
+import path from "node:path";
+import { describe, expect, it } from "vitest";
+import { createProject } from "../../../../../test/support/project.js";
+import { createExtractor } from "../extractor.js";
+import { extract, type Files, mistake, pipeline, taskIds } from "../test-support.js";
+
+const TOP = `import fs, { existsSync, readdirSync, readFileSync, statSync } from "node:fs"; import path from "node:path";
+  import { parse } from "yaml"; import { z } from "zod";`;
+const DATA = { "conf/a.yaml": "\uFEFFids: [x, y]\r\n", "conf/deep/b.json": '["z"]', "key.pem": "", "token.txt": "" };
+
+/** A project whose DAG has a task for each of `ids`, which is computed at the top level. */
+function naming(ids: string, top = ""): Files {
+  const flow = "for (const id of ids) this.a.override({ id })();";
+  return { ...DATA, "dags/main.ts": pipeline(flow, { top: `${TOP} ${top}\nconst ids = ${ids};` }) };
+}
+
+describe("files", () => {
+  it.for<[string, string[]]>([
+    ['parse(readFileSync("conf/a.yaml", "utf8")).ids', ["x", "y"]],
+    ['JSON.parse(fs.readFileSync(path.join(import.meta.dirname, "../conf/deep/b.json")).toString())', ["z"]],
+    ['readdirSync(path.resolve(__dirname, "..", "conf"))', ["a.yaml", "deep"]],
+    [
+      'readdirSync("conf", { recursive: true }).map((name) => name.replace("/", "-"))',
+      ["a.yaml", "deep", "deep-b.json"],
+    ],
+    [
+      'readdirSync("conf", { withFileTypes: true }).filter((each) => each.isFile()).map(({ name }) => name)',
+      ["a.yaml"],
+    ],
+    ["readdirSync(`${process.cwd()}/conf`).filter((name) => statSync(`conf/${name}`).isDirectory())", ["deep"]],
+    ['["conf", "none"].filter((name) => existsSync(name))', ["conf"]],
+    ['(() => { try { return readFileSync("none", "utf8"); } catch (error) { return [error.code]; } })()', ["ENOENT"]],
+    ["[path.basename(import.meta.filename), path.relative(process.cwd(), __dirname)]", ["main.ts", "dags"]],
+  ])("wiring may use %s", async ([ids, expected]) => {
+    expect(await taskIds(naming(ids))).toEqual(expected);
+  });
+
+  it("imports YAML, by a path or an alias, with merge keys", async () => {
+    const files = naming("[...a.ids, b.job.id]", 'import a from "../conf/a.yaml"; import b from "@conf/b.yml";');
+    const tsconfig = '{ "compilerOptions": { "paths": { "@conf/*": ["./conf/*"] } } }';
+    const more = { "conf/b.yml": "base: &base { id: merged }\njob: { <<: *base }", "tsconfig.json": tsconfig };
+    expect(await taskIds({ ...files, ...more })).toEqual(["x", "y", "merged"]);
+  });
+
+  it("reads only what the graph needs, so that what tasks read stays out of the build", async () => {
+    const top = 'const read = (name: string) => readFileSync(name, "utf8"), token = read("token.txt");';
+    const { reads, root } = await extract(naming('parse(read("conf/a.yaml")).ids', top));
+    expect([...reads.contents.keys()]).toEqual([path.join(root, "conf/a.yaml")]);
+  });
+
+  it.for<[string, string]>([
+    ['[readFileSync("key.pem", "utf8")]', "reads a file of secrets"],
+    ["readdirSync(" + JSON.stringify(import.meta.dirname) + ")", "reads a file outside the project"],
+    ['[String(statSync("conf").mtimeMs)]', "differs between copies"],
+    ['JSON.parse(readFileSync("conf/deep/b.json"))', "gives bytes"],
+    ['[readFileSync("none.yaml", "utf8")]', "ENOENT"],
+  ])("refuses %s", async ([ids, message]) => {
+    expect((await mistake(naming(ids))).message).toContain(message);
+  });
+
+  it("a kept extractor notices each change to them", async () => {
+    const project = createProject(
+      naming('readdirSync("more").flatMap((name) => parse(readFileSync(`more/${name}`, "utf8")))'),
+    );
+    const extractor = createExtractor({ root: project.root });
+    const idsAfter = async (files: Files) => {
+      project.write(files);
+      const { dags } = await extractor.extract([path.join(project.root, "dags/main.ts")]);
+      return dags[0]?.manifest.tasks.map(({ id }) => id);
+    };
+    expect(await idsAfter({})).toBeUndefined();
+    expect(await idsAfter({ "more/1.yml": "[p]" })).toEqual(["p"]);
+    expect(await idsAfter({ "more/1.yml": "[q]" })).toEqual(["q"]);
+    expect(await idsAfter({ "more/2.yml": "[r]" })).toEqual(["q", "r"]);
+  });
+});
+
+describe("a mistake in YAML is shown in its file", () => {
+  const READ = 'parse(readFileSync("conf/a.yaml", "utf8"))';
+  it.for<[string, string, string, string?]>([
+    ["parsed", `${READ}.ids`, "ids: [x]\nids: [y]"],
+    ["imported", "a.ids", "ids: [x]\nids: [y]", 'import a from "../conf/a.yaml";'],
+    ["checked by zod", `z.object({ ids: z.array(z.string()) }).parse(${READ}).ids`, "ids:\n  - 7"],
+  ])("when it is %s", async ([, ids, yaml, top]) => {
+    const { diagnostics } = await extract({ ...naming(ids, top), "conf/a.yaml": yaml });
+    expect(diagnostics).toMatchObject([{ span: { file: "conf/a.yaml", line: 2 } }]);
+  });
+
+  it("when the graph refuses one of its values", async () => {
+    const { diagnostics } = await extract({ ...naming(`${READ}.ids`), "conf/a.yaml": "ids:\n  - fine\n  - no way" });
+    expect(diagnostics[0]?.trail).toMatchObject([{ span: { file: "conf/a.yaml", line: 3 } }]);
+  });
+});
+
+describe("buildEnv", () => {
+  async function withEnv(ids: string, top?: string) {
+    const { root } = createProject(naming(ids, top));
+    const extractor = createExtractor({ root, buildEnv: { STAGE: "prod", UNSET: null } });
+    const { dags, diagnostics } = await extractor.extract([path.join(root, "dags/main.ts")]);
+    return diagnostics[0] ?? dags[0]!.manifest.tasks.map(({ id }) => id);
+  }
+
+  it("gives wiring the declared variables, however it reaches them", async () => {
+    const top = `import { env } from "node:process"; import own from "process"; const { STAGE, UNSET = "c" } = process.env;
+      const need = (name: string, from = process.env) => from[name];`;
+    const ids = '[`a${env.STAGE}`, `b${STAGE}`, UNSET, own.env.UNSET ?? "d", need("STAGE")]';
+    expect(await withEnv(ids, top)).toEqual(["aprod", "bprod", "c", "d", "prod"]);
+  });
+
+  it.for(["process.env.OTHER", "env.OTHER.STAGE", "({ ...env, ...process.versions }).STAGE"])(
+    "names itself as the fix for %s",
+    async (read) => {
+      expect(await withEnv(`[${read}]`, "const { env } = process;")).toMatchObject({
+        code: "TF2002",
+        fix: expect.stringContaining("buildEnv"),
+      });
+    },
+  );
+
+  it("refuses code that changes one", async () => {
+    expect(await withEnv("[process.env.UNSET]", 'process.env.UNSET ??= "dev";')).toMatchObject({
+      message: expect.stringContaining("changes a value that the build records"),
+    });
+  });
+});

@@ -1,0 +1,75 @@
+/** The functions of `node:fs` with which wiring reads the project's files. */
+import fs from "node:fs";
+import { fileURLToPath } from "node:url";
+import { listFolder } from "@taskflow/sdk/list-folder";
+import type { Evaluation } from "../evaluation.js";
+import { partlyKnown } from "../project/place.js";
+import { unknownAt } from "../unknown.js";
+import { provideFunction, provideModule } from "./provide.js";
+
+export const READ_SYNCHRONOUSLY =
+  'Wiring may use readFileSync, readdirSync, existsSync and statSync from "node:fs". Do anything else in a task, and map over the result with .expand().';
+
+export function provideFs(evaluation: Evaluation, specifier: string): unknown {
+  const { machine } = evaluation;
+  const textOf = (given: string | URL): string => (given instanceof URL ? fileURLToPath(given) : given);
+  const enter = (given: string | URL): string => evaluation.project.disk.enter(textOf(given), machine);
+  const rest = unknownAt(
+    "external",
+    undefined,
+    `comes from "${specifier}", which a build does not run`,
+    READ_SYNCHRONOUSLY,
+  );
+  const kindTests = (isFile: boolean, isDirectory: boolean): object => ({
+    isFile: provideFunction(() => isFile),
+    isDirectory: provideFunction(() => isDirectory),
+  });
+
+  function readFileSync(given: string | URL, options?: BufferEncoding | { encoding?: BufferEncoding }): unknown {
+    const file = enter(given);
+    const content = evaluation.project.disk.read(file, machine.calls.at(-1)!);
+    const toString = (encoding?: BufferEncoding): string => {
+      const text = content.toString(encoding);
+      evaluation.project.filesByText.set(text, file);
+      return text;
+    };
+    const encoding = typeof options === "string" ? options : options?.encoding;
+    if (encoding) return toString(encoding);
+    const bytes = unknownAt(
+      "unsupported",
+      machine.calls.at(-1),
+      "gives bytes",
+      'Read it as text: readFileSync(file, "utf8").',
+    );
+    return partlyKnown(bytes, { toString: provideFunction(toString) });
+  }
+
+  function readdirSync(given: string | URL, options?: unknown): unknown[] {
+    const { disk } = evaluation.project;
+    return listFolder(textOf(given), options, (folder) => disk.list(enter(folder))).map((entry) => {
+      if (typeof entry === "string") return entry;
+      const { name, parentPath } = entry;
+      const isSymbolicLink = provideFunction(() => entry.isSymbolicLink());
+      return { name, parentPath, path: parentPath, isSymbolicLink, ...kindTests(entry.isFile(), entry.isDirectory()) };
+    });
+  }
+
+  function statSync(given: string | URL, options?: fs.StatSyncOptions): unknown {
+    const file = enter(given);
+    evaluation.project.disk.kindOf(file);
+    const stats = fs.statSync(file, options);
+    const differs = unknownAt(
+      "environment",
+      undefined,
+      "differs between copies of a file",
+      "Use isFile() or isDirectory().",
+    );
+    const others = Object.fromEntries(["atime", "mtime", "ctime", "birthtime"].map((name) => [name, differs]));
+    return stats && provideModule(stats, { ...others, ...kindTests(stats.isFile(), stats.isDirectory()) }, differs);
+  }
+
+  const existsSync = (given: string | URL): boolean => evaluation.project.disk.kindOf(enter(given)) !== "absent";
+  const functions = Object.entries({ readFileSync, readdirSync, existsSync, statSync });
+  // The rest of the module stays one unknown value, which code may patch as it likes.
+  return partlyKnown(rest, Object.fromEntries(functions.map(([name, fn]) => [name, provideFunction(fn)])));
+}

@@ -1,0 +1,19 @@
+/** YAML as the evaluator and the bundler both read it. The library loads when a project first uses it. */
+import { createRequire } from "node:module";
+import type * as Yaml from "yaml";
+
+export const YAML_FILE: RegExp = /\.ya?ml$/;
+
+export function yamlLibrary(): typeof Yaml {
+  return createRequire(import.meta.url)("yaml") as typeof Yaml;
+}
+
+/** What importing a YAML file with this text gives. Merge keys (`<<`) apply, as they do in Python. */
+export function importYaml(text: string): unknown {
+  return yamlLibrary().parse(text, { merge: true, prettyErrors: false, logLevel: "error" });
+}
+
+/** Where in the text a mistake lies, if the library threw this. */
+export function offsetsOf(error: unknown): [start: number, end: number] | undefined {
+  return error instanceof yamlLibrary().YAMLError ? error.pos : undefined;
+}
