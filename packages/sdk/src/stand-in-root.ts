@@ -28,9 +28,11 @@ export function relocateTo(root: string): void {
   rootOfTasks = root;
 }
 
-/** An encoded value as this process should read it. Only a task process changes it. */
-export function relocated(encoded: string): string {
-  return rootOfTasks === undefined
-    ? encoded
-    : withRoot(encoded, rootOfTasks, (real) => JSON.stringify(real).slice(1, -1));
+/** A text as this process should read it. Only a task process changes it. By default the text is JSON. */
+export function relocated(text: string, escape: (real: string) => string = inJson): string {
+  return rootOfTasks === undefined ? text : withRoot(text, rootOfTasks, escape);
+}
+
+function inJson(text: string): string {
+  return JSON.stringify(text).slice(1, -1);
 }

@@ -20,7 +20,7 @@ import { ownFields } from "./patterns.js";
 import { isReference } from "./references.js";
 import type { Scope } from "./scope.js";
 import { accessKey, isAccess, isUpdate, Kind, perNode, unwrap } from "./syntax.js";
-import { fault, isObject, refuse, Stop, Unknown, unknownAt } from "./unknown.js";
+import { fault, isObject, refuse, Stop, Unknown } from "./unknown.js";
 import { assignVariable, globalNamedBy, readVariable } from "./variables.js";
 
 /** What a link of an optional chain gives the next one once `?.` has met nothing. */

@@ -5,6 +5,7 @@
  */
 import { decode } from "@taskflow/sdk/codec";
 import type { Expr } from "@taskflow/sdk/manifest";
+import { relocated } from "@taskflow/sdk/stand-in-root";
 import {
   concatLists,
   entriesOf,
@@ -144,7 +145,7 @@ class Resolver {
     if (typeof term === "string") return isHandle(term) ? this.loaded?.get(term) : decode(term);
     if (typeof term !== "object" || term === null) return term ?? undefined;
     if (Array.isArray(term)) return term.map((item) => this.term(item, each));
-    if ("text" in term) return term.text;
+    if ("text" in term) return relocated(term.text, String);
     if ("fields" in term) return Object.fromEntries(term.fields.map(([key, field]) => [key, this.term(field)]));
     return new Resolver(term.inputs, this.params, this.loaded).value(term.expr ?? each!);
   }

@@ -1,0 +1,3 @@
+kind: check
+after: [load]
+sql: SELECT shop FROM orders WHERE cents <= 0

@@ -1,0 +1,3 @@
+kind: check
+after: [create]
+sql: SELECT item FROM stock WHERE count < 0

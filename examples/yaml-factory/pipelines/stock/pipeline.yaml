@@ -1,0 +1,3 @@
+description: Keeps the table of stock levels
+schedule:
+  prod: "@hourly"
