@@ -1,4 +1,5 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
+import type { EnvOption } from "../environment.js";
 import { Fragment, isTag } from "../fragment.js";
 import { lazy } from "../lazy.js";
 import { Template, type Text } from "../template/template.js";
@@ -6,7 +7,7 @@ import { Template, type Text } from "../template/template.js";
 /** How a command runs. */
 export interface BashOptions {
   /** Added to the worker's environment; `undefined` removes a variable. Default: none. */
-  env?: Readonly<Record<string, Text | number | boolean | undefined>>;
+  env?: EnvOption;
   /** Default: the worker's folder, which is the project's root. */
   cwd?: Text | undefined;
   /** What the call resolves to: the last line of stdout, or all of it. Default: `"lastLine"`. */

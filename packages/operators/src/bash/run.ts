@@ -6,17 +6,14 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { findScope } from "@taskflow/sdk/scope";
 import { skip } from "@taskflow/sdk/signals";
 import { abortSignal } from "../abort.js";
-import { mask } from "../masking.js";
-import { argumentsToFragment, renderText, renderValue } from "../template/template.js";
+import { renderEnv } from "../environment.js";
+import { lastLines, Result, SKIP_STATUS, STDERR_KEPT } from "../output.js";
+import { argumentsToFragment, renderText } from "../template/template.js";
 import { BashError, type BashOptions } from "./bash.js";
 import { bindScript } from "./bind.js";
 import { readPipe, takePipe } from "./pipes.js";
 import { signalTree } from "./process-tree.js";
 
-const SKIP_STATUS = 99;
-const LONGEST_RESULT = 64 * 1024 * 1024;
-const STDERR_KEPT = 64 * 1024;
-const STDERR_LINES = 10;
 /** Milliseconds between SIGTERM and SIGKILL. */
 const GRACE = 1000;
 /** What bash's own `read` takes well: it reads a byte at a time, and some versions damage other characters. */
@@ -31,42 +28,6 @@ function delivery(assignments: string): [code: string, input: string] {
   return SHORT_AND_PLAIN.test(assignments)
     ? [`IFS= command read -rd '' __taskflow <&3 && eval "$__taskflow" || exit; exec 3<&-; `, `${assignments}\0`]
     : ['eval "$(command -p cat <&3)" || exit; exec 3<&-; ', assignments];
-}
-
-/** Keeps the last line of a stream, or all of it. */
-class Result {
-  private text = "";
-  private tooLong = false;
-  private lineEnded = false;
-
-  constructor(private readonly all: boolean) {}
-
-  add(chunk: string): void {
-    const cut = this.all || chunk.length < 2 ? -1 : chunk.lastIndexOf("\n", chunk.length - 2);
-    if (cut >= 0 || (!this.all && this.lineEnded)) [this.text, this.tooLong] = ["", false];
-    this.lineEnded = chunk.endsWith("\n");
-    this.tooLong ||= this.text.length + chunk.length > LONGEST_RESULT;
-    if (!this.tooLong) this.text += chunk.slice(cut + 1);
-  }
-
-  read(): string {
-    if (!this.tooLong) return this.text.replace(/\r?\n$/, "");
-    throw new TaskflowError("failed", "The command's result is larger than 64 MiB. Send its output to a file.");
-  }
-}
-
-async function environment(given: BashOptions["env"] = {}): Promise<NodeJS.ProcessEnv> {
-  const env: NodeJS.ProcessEnv = {};
-  for (const [name, value] of Object.entries(given)) {
-    env[name] = value === undefined ? undefined : await renderValue(value);
-    if (!/^[^=\0]+$/.test(name) || env[name]?.includes("\0")) {
-      throw new TaskflowError(
-        "invalid",
-        `bash cannot set ${JSON.stringify(name)}: a name holds no "=", and neither it nor a value a NUL character.`,
-      );
-    }
-  }
-  return env;
 }
 
 async function workingFolder(given: BashOptions["cwd"]): Promise<string | undefined> {
@@ -136,7 +97,7 @@ function startFailure(error: NodeJS.ErrnoException): never {
 
 /** Runs the command that `first` and `values` spell, and gives its result. */
 export async function runBash(options: BashOptions, first: unknown, values: readonly unknown[]): Promise<string> {
-  const [added, cwd] = [await environment(options.env), await workingFolder(options.cwd)];
+  const [added, cwd] = [await renderEnv("bash", options.env), await workingFolder(options.cwd)];
   const { script, assignments, shown } = bindScript(await argumentsToFragment(first, values), added);
   const env = { ...process.env, ...added };
   const scope = findScope();
@@ -159,6 +120,5 @@ export async function runBash(options: BashOptions, first: unknown, values: read
 
   if (child.exitCode === 0) return result.read();
   if (child.exitCode === SKIP_STATUS) skip(`The command exited with status ${SKIP_STATUS}.`);
-  const tail = mask(errors).trimEnd().split("\n").slice(-STDERR_LINES).join("\n").slice(-2000);
-  throw new BashError(child.exitCode, child.signalCode, tail);
+  throw new BashError(child.exitCode, child.signalCode, lastLines(errors));
 }
