@@ -1,7 +1,7 @@
 // Builds dist/: one ES module per file in packages/*/src/entries, their declarations, the manifest's JSON Schema
 // and the web app. `node scripts/build.mjs code` builds the named parts only.
 import { execFileSync } from "node:child_process";
-import { chmod, readFile, rm, writeFile } from "node:fs/promises";
+import { chmod, cp, readFile, rm, writeFile } from "node:fs/promises";
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { build } from "esbuild";
@@ -9,7 +9,7 @@ import { glob } from "tinyglobby";
 import { directImports, directImportsPlugin } from "./direct-imports.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
-const { dependencies } = JSON.parse(await readFile("package.json", "utf8"));
+const { dependencies, peerDependencies } = JSON.parse(await readFile("package.json", "utf8"));
 
 /** Small libraries on the path of every start, where loading each as a package of its own would double the time. */
 const INLINED = ["commander", "devalue", "fastest-levenshtein", "reflect-metadata", "tinyqueue"];
@@ -49,13 +49,15 @@ async function code() {
       bundle: true,
       platform: "node",
       target: "node20.19",
-      external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
+      external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !INLINED.includes(name)),
       alias: { "ts-morph": "./packages/compiler/src/evaluator/require-ts-morph.ts" },
       plugins: [directImportsPlugin],
       logLevel: "warning",
     });
   }
   await chmod("dist/taskflow.js", 0o755);
+  await rm("dist/python", { recursive: true, force: true });
+  await cp("packages/operators/src/python/bridge", "dist/python", { recursive: true });
   const licences = await glob(`node_modules/{${INLINED.join()}}/LICENSE*`);
   const notices = await Promise.all(
     licences.sort().map(async (file) => `${file.split("/")[1]}\n\n${await readFile(file, "utf8")}`),

@@ -41,7 +41,7 @@ async function problemsOfBuilding(files: Record<string, string>) {
 
 const dags = samples.filter(({ code }) => code.includes("@dag(") && !code.includes('from "vitest"'));
 test.each(dags)("the DAG at $name builds", async ({ code }) => {
-  expect(await problemsOfBuilding({ "dags/sample.ts": code })).toEqual([]);
+  expect(await problemsOfBuilding({ "dags/sample.ts": code, "py/forecast.py": "def forecast(): pass" })).toEqual([]);
 });
 
 const INCLUDED = { "scripts/load.sh": "", "sql/totals.sql": "", "py/forecast.py": "" };

@@ -12,6 +12,11 @@ const PROGRAMS = {
   postgres: { names: ["initdb"], install: "apt-get install postgresql" },
   redis: { names: ["redis-server"], install: "apt-get install redis-server" },
   chromium: { names: ["chromium", "chromium-browser", "google-chrome"], install: "apt-get install chromium" },
+  python: { names: ["python3"], install: "apt-get install python3 python3-venv" },
+  uv: { names: ["uv"], install: "pip install uv" },
+  podman: { names: ["podman"], install: "apt-get install podman" },
+  runc: { names: ["runc"], install: "apt-get install runc" },
+  busybox: { names: ["busybox"], install: "apt-get install busybox-static" },
   openssl: { names: ["openssl"], install: "apt-get install openssl" },
 };
 

@@ -158,6 +158,8 @@ export async function features(bench) {
     Operators: [
       ["# templates", 1000, sqlite(dag("templates"))],
       ["# `bash` commands", 100, sqlite(dag("bash"))],
+      ["# `python` calls", 1000, sqlite(dag("python"))],
+      ["# `python` calls that each start Python", 100, sqlite(dag("python_fresh"))],
       ["# `sql` queries on SQLite", 1000, sqlite(dag("sql"))],
       ["# `http` requests on loopback", 1000, sqlite(requests)],
     ],

@@ -2,7 +2,9 @@ import type { Manifest } from "@taskflow/sdk/manifest";
 import { ts } from "ts-morph";
 import type { Bundler } from "./bundle/bundler.js";
 import { type CheckContext, checkManifests } from "./checks/manifest-checks.js";
+import { withJobListeners } from "./checks/outside-jobs.js";
 import { placeOf, Places } from "./checks/places.js";
+import { collectPython } from "./checks/python.js";
 import { checkStandInPaths } from "./checks/stand-in-paths.js";
 import { collectTemplates } from "./checks/templates.js";
 import { askOfResults, checkInputs, checkResults } from "./checks/type-checks.js";
@@ -76,7 +78,9 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   for (const file of [...sources, ...others]) inputs.files.add(file);
   inputs.stems = typeReport.stems;
 
-  const { outDir, inclusion } = compilation;
+  const python = collectPython(compilation, bundle.sources, places);
+  const { outDir } = compilation;
+  const inclusion = { ...compilation.inclusion, matched: python.included };
   const carried = carryFiles({ root, outDir, inclusion, assets: bundle.assets, reads: extraction.reads }, () =>
     configFile === undefined ? undefined : keySpan(root, configFile, ["include"]),
   );
@@ -86,7 +90,7 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   const wiringErrors = [...extraction.diagnostics, ...checkManifests(context), ...checkStandInPaths(context)];
   const diagnostics = sortDiagnostics([
     ...mergeDiagnostics(wiringErrors, typeReport.diagnostics, bundle.diagnostics),
-    ...[violations, carried.diagnostics, templates.diagnostics, resultErrors, inputErrors].flat(),
+    ...[violations, carried.diagnostics, python.diagnostics, templates.diagnostics, resultErrors, inputErrors].flat(),
     ...(dags.length === 0 && missing !== "errors" ? [noDags(compilation.dagFiles.length)] : []),
   ]);
   if (hasErrors(diagnostics)) return { diagnostics };
@@ -95,7 +99,12 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   const manifests = dags.map((dag) => dag.manifest);
   const manifest = assembleManifest(
     root,
-    { config: config.manifest, ...bundle.packages, carried: carried.manifest, dags: manifests },
+    {
+      config: withJobListeners(config.manifest, bundle.sources),
+      ...bundle.packages,
+      carried: carried.manifest,
+      dags: manifests,
+    },
     files,
   );
   files.set(TYPES_FILE, generateTypes(manifests, runResults));

@@ -9,3 +9,13 @@ export function abortSignal(other?: AbortSignal): AbortSignal {
   setMaxListeners(0, own);
   return own;
 }
+
+/** Settles as `work` does, or throws the signal's reason as soon as it aborts. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const onAbort = (): void => reject(signal.reason as Error);
+    if (signal.aborted) onAbort();
+    signal.addEventListener("abort", onAbort);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", onAbort));
+  });
+}

@@ -17,8 +17,10 @@ export interface JobRecord {
   position?: number | undefined;
   /** Absent until the start has been recorded. */
   started?: { id: unknown; at: number };
-  /** Set once it has succeeded. It holds the result of a job that was then removed. */
-  finished?: { result?: unknown };
+  /** Set once it has ended, by the attempt that saw that. */
+  finished?: { failed: boolean; attempt: number; ending?: unknown };
+  /** Set while it is being cancelled, so that no later attempt follows it. */
+  abandoned?: boolean;
 }
 
 /** The records of an instance's jobs. Those that are `cleared` date from before a clear. */

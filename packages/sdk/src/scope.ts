@@ -81,8 +81,11 @@ export interface Scope {
   rendered(title: string, text: string): void;
   /** Hears of what `skip()`, `fail()` or `notYet()` is about to throw. Only an attempt has it. */
   signalled?(thrown: Error): void;
-  /** Gives the records of the instance's outside jobs, and awaits `leave` once the method has settled. Only an attempt has it. */
-  followJobs?(leave: () => Promise<void>): JobRecords;
+  /**
+   * Gives the records of the instance's outside jobs, and awaits `leave` once the method has settled. `isOver` says that
+   * the method has returned or skipped, and so will not run again. Only an attempt has it.
+   */
+  followJobs?(leave: (isOver: boolean) => Promise<void>): JobRecords;
   /** A template file that travelled with the build, by its path from the project's root. */
   readTemplate(file: string): Promise<string>;
   config(): Promise<Config>;

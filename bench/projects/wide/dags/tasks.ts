@@ -1,7 +1,7 @@
 // One feature at a time, on every item of a mapped task.
 import { setTimeout as sleep } from "node:timers/promises";
 import { context, variable } from "taskflow-ts";
-import { bash, http, sql, template } from "taskflow-ts/operators";
+import { bash, http, python, sql, template } from "taskflow-ts/operators";
 import { each } from "../each.js";
 
 function failOnce(): void {
@@ -32,6 +32,8 @@ export const dags = [
   each("variables", {}, () => variable.get("greeting")),
   each("templates", {}, (x) => template(QUERY, { x }).render()),
   each("bash", {}, (x) => bash`echo ${x}`),
+  each("python", {}, (x) => python({ file: "py/small.py", call: "double", args: [x] })),
+  each("python_fresh", {}, (x) => python({ file: "py/small.py", call: "double", args: [x], fresh: true })),
   each("sql", {}, (x) => sql("warehouse")`SELECT ${x} AS x`),
   each("http", {}, (x) => http({ connection: "api", path: "/", query: { x } })),
 ];

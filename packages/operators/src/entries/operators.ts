@@ -16,3 +16,15 @@ export { SlackNotifier, type SlackNotifierOptions } from "../notifiers/slack.js"
 export { WebhookNotifier, type WebhookNotifierOptions } from "../notifiers/webhook.js";
 export { sql, SqlError, type Queries, type QueryTag, type Sql, type SqlDatabase } from "../sql/sql.js";
 export { template, type Template, type TemplateValues, type Text } from "../template/template.js";
+export { container, type ContainerOptions, type Mount } from "../container/container.js";
+export {
+  JobError,
+  outsideJob,
+  type JobDefinition,
+  type JobOptions,
+  type JobStatus,
+  type JobWait,
+  type OutsideJob,
+} from "../jobs/outside-job.js";
+export { python, PythonError, type PythonOptions } from "../python/python.js";
+export { kubernetesJob, type KubernetesJobOptions } from "../kubernetes/kubernetes-job.js";

@@ -34,7 +34,7 @@ export class Attempt extends WorkScope {
   private stopped: Stop | undefined;
   private firstSignal: Error | undefined;
   private writes: Set<Promise<unknown>> | undefined;
-  private leaveJobs: (() => Promise<void>) | undefined;
+  private leaveJobs: ((isOver: boolean) => Promise<void>) | undefined;
 
   constructor(
     around: Surroundings,
@@ -92,7 +92,7 @@ export class Attempt extends WorkScope {
     this.firstSignal ??= thrown;
   }
 
-  followJobs(leave: () => Promise<void>): JobRecords {
+  followJobs(leave: (isOver: boolean) => Promise<void>): JobRecords {
     this.leaveJobs = leave;
     return new StateEntries(this, "job");
   }
@@ -134,14 +134,16 @@ export class Attempt extends WorkScope {
 
     const instance = new dag.classes[manifest.code.class]!() as Record<string, (...args: unknown[]) => unknown>;
     let returned: unknown;
+    let threw = false;
     this.firstSignal = undefined; // One from `onExecute` has been reported as that callback's error.
     try {
       returned = instance[manifest.code.method]!(...args);
       if (Object(returned) === returned) returned = await returned;
     } catch (thrown) {
+      threw = true;
       throw (signalOf(thrown) && this.firstSignal) ?? thrown;
     } finally {
-      if (this.leaveJobs) await this.leaveJobs();
+      if (this.leaveJobs) await this.leaveJobs(this.firstSignal ? signalOf(this.firstSignal)?.type === "skip" : !threw);
       if (this.writes) await Promise.allSettled(this.writes);
     }
     // Otherwise `try { return notYet() } catch { return null }` would succeed with null.

@@ -1,0 +1,148 @@
+import { JobError, outsideJob } from "@taskflow/operators/entries/operators";
+import { runDag } from "@taskflow/runtime/testing/run-dag";
+import { context, dag, notYet, skip, task, type Flow, type TaskOptions } from "@taskflow/sdk/entries/index";
+import { beforeEach, describe, expect, it } from "vitest";
+import { tracedProject } from "../support/traced.js";
+
+/** A service whose jobs end at their third check. `faults` makes a step throw once. */
+let jobs: { input: string; token: string; checks: number }[];
+let cancelled: string[];
+let faults: Set<string>;
+beforeEach(() => void ([jobs, cancelled, faults] = [[], [], new Set()]));
+const started = () => jobs.map(({ input }) => input);
+
+const batch = outsideJob({
+  name: "batch",
+  every: "1h",
+  start(input: string, { token }) {
+    const id = jobs.push({ input, token, checks: 0 }) - 1;
+    if (faults.delete("answer")) throw new Error("The answer was lost.");
+    return id;
+  },
+  check(id) {
+    const job = jobs[id]!;
+    if (faults.delete("check")) throw new Error("The service is away.");
+    if (++job.checks < 3 || job.input === "endless") return { state: "running" };
+    if (job.input === "bad" || faults.delete("job")) return { state: "failed", error: "no such table" };
+    return { state: "success", result: job.input.toUpperCase() };
+  },
+  cancel: (id) => cancelled.push(jobs[id]!.input),
+  find: (token) => (jobs.some((job) => job.token === token) ? jobs.findIndex((job) => job.token === token) : undefined),
+});
+
+async function inTask(body: () => Promise<unknown>, options: TaskOptions = {}) {
+  @dag()
+  class One {
+    @task(options) work() {
+      return body();
+    }
+    flow(this: Flow<One>) {
+      return this.work();
+    }
+  }
+  const run = await runDag(One);
+  return run.task("work");
+}
+
+describe("an outside job", () => {
+  it("starts once, among others in a row and at once, though the method runs again for each check", async () => {
+    const run = await inTask(async () => {
+      const first = await batch("bad").catch((error: unknown) => error instanceof JobError && error.message);
+      return [first, await batch("a"), ...(await Promise.all([batch("b"), batch("a"), batch("c")]))];
+    });
+    expect(run).toMatchObject({ attempts: 1, result: ["The job 0 (batch) failed: no such table", "A", "B", "A", "C"] });
+    expect([started(), cancelled]).toEqual([["bad", "a", "b", "a", "c"], []]);
+  });
+
+  it.each([
+    ["check", ["a"]],
+    ["answer", ["a"]],
+    ["job", ["a", "a"]],
+  ])("after a failure of the %s, a retry has started %j", async (fault, expected) => {
+    faults.add(fault);
+    expect(await inTask(() => batch("a"), { retries: 1 })).toMatchObject({ attempts: 2, result: "A" });
+    expect(started()).toEqual(expected);
+  });
+
+  it("runs anew for a retry or a sensor that did not like its result", async () => {
+    const body = async () => {
+      await batch("a");
+      if (jobs.length === 1) throw new Error("too few rows");
+      if (jobs.length === 2) notYet();
+    };
+    expect(await inTask(body, { retries: 1 })).toMatchObject({ state: "success" });
+    expect(started()).toEqual(["a", "a", "a"]);
+  });
+
+  it("is replaced if a retry has another input, and refuses one that changes at each check unless it has a key", async () => {
+    faults.add("check");
+    expect((await inTask(() => batch(`try${context().attempt}`), { retries: 1 })).result).toBe("TRY2");
+    expect(cancelled).toEqual(["try1"]);
+    let checks = 0;
+    expect((await inTask(() => batch(`n${checks++}`))).error?.message).toContain("give the call a `key`");
+    expect((await inTask(() => batch(`n${checks++}`, { key: "daily" }))).result).toBe("N2");
+    expect(started()).toEqual(["try1", "try2", "n0", "n2"]);
+  });
+
+  it("is cancelled by its timeout, and by a task that no longer wants it", async () => {
+    expect((await inTask(() => batch("endless", { timeout: 0 }))).error?.message).toContain("timeout of 0 s");
+    await inTask(() => Promise.race([batch("skipped"), Promise.resolve().then(() => skip())]));
+    // The second check asks only for the first job.
+    await inTask(() => Promise.all([batch("a"), jobs.length === 2 && batch("returned")]));
+    expect(cancelled).toEqual(["endless", "skipped", "returned"]);
+  });
+
+  it("waits in its process outside a task, where a signal cancels it", async () => {
+    expect(await batch("a", { every: 1 })).toBe("A");
+    await expect(batch("endless", { signal: AbortSignal.timeout(50) })).rejects.toThrow("timeout");
+    expect(cancelled).toEqual(["endless"]);
+  });
+
+  it("refuses a second kind of the same name, and a status that it does not know", async () => {
+    const steps = { start: () => "id", check: () => ({ state: "done" }) as never, cancel() {} };
+    expect(() => outsideJob({ name: "batch", ...steps })).toThrow('named "batch"');
+    await expect(outsideJob({ name: "vague", ...steps })()).rejects.toThrow("{ state: 'done' }");
+  });
+});
+
+const DAGS = `
+import { appendFileSync } from "node:fs";
+import { outsideJob } from "taskflow-ts/operators";
+const note = (what: string, name: string) => appendFileSync(process.env.TRACE_FOLDER + "/trace", JSON.stringify({ what, name }) + "\\n");
+const query = outsideJob({
+  name: "query",
+  every: "100ms",
+  start() { trace("start"); return "job" + context().attempt; },
+  check: (id) => (isOpen("done") ? { state: "success", result: id } : { state: "running" }),
+  cancel: (id) => note("cancel", id),
+});
+@dag({ id: "load" })
+export class Load {
+  @task({ retries: 1 }) work() { return query(); }
+  flow(this: Flow<Load>) { return this.work(); }
+}`;
+
+it("is cancelled while no process follows it, by a cancel or after a clear, and outlives kill -9", async () => {
+  const project = tracedProject(DAGS);
+  const waiting = async (runId: string) =>
+    expect.poll(async () => (await project.json("runs", "show", runId)).tasks[0].state).toBe("waiting");
+  const first = project.start("run", "load");
+  const { runId } = await project.reached("start", "work");
+  await waiting(runId);
+  await project.taskflow("tasks", "clear", runId, "work");
+  await project.reached("start", "work", 2);
+  expect(project.steps().map(({ what }) => what)).toEqual(["start", "cancel", "start"]);
+  await waiting(runId);
+  first.kill("SIGINT");
+  await first;
+  expect(project.names("cancel")).toContain("job2");
+
+  const second = project.start("resume", runId);
+  await project.reached("start", "work", 3);
+  await waiting(runId);
+  second.kill("SIGKILL");
+  await second;
+  project.open("done");
+  expect((await project.json("resume", runId)).result).toBe("job3");
+  expect(project.names("cancel")).not.toContain("job3");
+});
