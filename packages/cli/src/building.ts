@@ -2,7 +2,7 @@
 import path from "node:path";
 import type { Diagnostic } from "@taskflow/compiler/diagnostics/diagnostic";
 import { isFresh } from "@taskflow/compiler/freshness";
-import type { BuildOptions } from "@taskflow/compiler/types";
+import type { BuildOptions, Rest } from "@taskflow/compiler/types";
 import { counted, type Project } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { note, plainText } from "./output.js";
@@ -28,18 +28,32 @@ export function releaseFile({ home }: Project): string {
   return path.join(home, "released");
 }
 
+/** Where the DAG files that have no errors are built while others have. */
+export function restFolder({ home }: Project): string {
+  return path.join(home, "build-rest");
+}
+
 /**
- * The path of a manifest that matches the project's sources, after building if there was none.
+ * The path of a manifest that matches the project's sources, after building if there was none. A command that needs only
+ * the DAG `dagId` may get a build in `restFolder`, with a warning of the files that it lacks.
  * @throws BuildFailed
  */
-export async function ensureBuild(project: Project): Promise<string> {
+export async function ensureBuild(project: Project, dagId?: string): Promise<string> {
   const options = buildOptions(project);
   if (isFresh(options)) return path.join(options.outDir, "manifest.json");
   const { buildInChild } = await import("@taskflow/compiler/build-in-child");
-  const { manifestPath, diagnostics } = await buildInChild(options);
+  const restDir = dagId === undefined ? undefined : restFolder(project);
+  const { manifestPath, rest, diagnostics } = await buildInChild({ ...options, restDir });
   await printDiagnostics(project, diagnostics);
-  if (manifestPath === undefined) throw new BuildFailed(diagnostics);
-  return manifestPath;
+  if (manifestPath !== undefined) return manifestPath;
+  if (!rest?.dagIds.includes(dagId!)) throw new BuildFailed(diagnostics);
+  note(leftOutWarning(rest));
+  return rest.manifestPath;
+}
+
+export function leftOutWarning({ leftOut }: Rest): string {
+  const named = leftOut.length > 3 ? counted(leftOut.length, "DAG file") : leftOut.join(", ");
+  return plainText(`Warning: going on without ${named}, because of the errors above.`);
 }
 
 /** More would scroll the first ones out of sight. */

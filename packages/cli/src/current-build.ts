@@ -12,13 +12,16 @@ function hasSources({ project }: Store): boolean {
 
 /**
  * The build of the project's sources, made if they changed; where there are none, the store's. It becomes the current
- * build unless a server is running, which decides that for itself.
+ * build unless a server is running, which decides that for itself. With `dagId`, other DAGs' files may be broken: they
+ * are then left out, and the build does not become current.
  */
-export async function latestBuild(store: Store): Promise<Manifest> {
+export async function latestBuild(store: Store, dagId?: string): Promise<Manifest> {
   const stored = hasSources(store) ? undefined : await store.builds.current();
   if (stored) return stored;
-  const { ensureBuild } = await import("./building.js");
-  return store.deploy(await ensureBuild(store.project), { current: !(await isServed(store)) });
+  const { ensureBuild, restFolder } = await import("./building.js");
+  const manifestPath = await ensureBuild(store.project, dagId);
+  const isWhole = path.dirname(manifestPath) !== restFolder(store.project);
+  return store.deploy(manifestPath, { current: isWhole && !(await isServed(store)) });
 }
 
 /** The build that a running server uses. Without a server, the latest. */

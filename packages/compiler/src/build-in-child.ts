@@ -4,11 +4,12 @@ import path from "node:path";
 import { type ErrorKind, TaskflowError } from "@taskflow/sdk/errors";
 import { installationRoot } from "@taskflow/sdk/installation";
 import type { Diagnostic } from "./diagnostics/diagnostic.js";
-import type { BuildOptions } from "./types.js";
+import type { BuildOptions, Rest } from "./types.js";
 
 /** A build that failed has no `manifestPath`. */
 interface Built {
   manifestPath?: string;
+  rest?: Rest | undefined;
   diagnostics: Diagnostic[];
 }
 

@@ -2,15 +2,18 @@ import { existsSync, realpathSync } from "node:fs";
 import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { CONFIG_NAMES } from "@taskflow/sdk/config-names";
+import { findBrokenFiles } from "./broken-files.js";
 import { Bundler } from "./bundle/bundler.js";
 import { BUILD_CODES } from "./codes.js";
 import type { Compiled } from "./compile.js";
 import { loadConfig, type LoadedConfig } from "./config/load.js";
 import { diagnose, type Diagnostic, sortDiagnostics } from "./diagnostics/diagnostic.js";
+import { projectPath } from "./diagnostics/span.js";
 import type { Extractor, ExtractorOptions } from "./evaluator/types.js";
 import {
   type BuildInputs,
   type DagSearch,
+  isSameState,
   readStamp,
   saveStamp,
   type Stamp,
@@ -28,7 +31,7 @@ import {
   upwards,
 } from "./project-files.js";
 import { TypeChecker } from "./type-check/type-checker.js";
-import type { BuildOptions, BuildResult } from "./types.js";
+import type { BuildOptions, BuildResult, Rest } from "./types.js";
 
 /** Builds a project once. Mistakes in it are diagnostics; a build that has any error writes nothing. */
 export async function buildProject(options: BuildOptions): Promise<BuildResult> {
@@ -54,6 +57,8 @@ interface Tools {
 export class Builder {
   /** What the last build read, whether or not it succeeded. */
   stamp: Stamp | undefined;
+  /** What the last build that was written, whole or not, read. */
+  private written: Stamp | undefined;
   private tools: Tools | undefined;
   readonly options: BuildOptions;
 
@@ -72,7 +77,8 @@ export class Builder {
     const { diagnostics, output } = await this.compile(inputs, startedAt).finally(() => {
       this.stamp = stampInputs(this.options.root, inputs, startedAt);
     });
-    if (!output) return { ok: false, diagnostics };
+    if (!output) return { ok: false, diagnostics, rest: await this.buildRest(inputs.search, diagnostics, startedAt) };
+    this.written = this.stamp;
     await writeBuild(outDir, output.files, () => {
       const written = [...output.files.keys()].map((name) => path.join(outDir, name));
       if (stampFile && this.stamp) saveStamp(stampFile, this.stamp, written);
@@ -92,7 +98,38 @@ export class Builder {
     await Promise.all([tools?.types.close(), tools?.bundler?.close()]);
   }
 
-  private async compile(inputs: BuildInputs, startedAt: number): Promise<Compiled> {
+  /** Leaves out broken DAG files until the others build. One that imports a broken file shows only in the next round. */
+  private async buildRest(
+    search: DagSearch | undefined,
+    errors: Diagnostic[],
+    startedAt: number,
+  ): Promise<Rest | undefined> {
+    const { root, restDir } = this.options;
+    if (restDir === undefined || !search) return undefined;
+    const all = search.named ?? search.matched;
+    for (let [files, diagnostics] = [all, errors]; ;) {
+      const broken = await findBrokenFiles(root, files, diagnostics, this.tools!.types);
+      files = files.filter((file) => !broken.has(file));
+      if (broken.size === 0 || files.length === 0) return undefined;
+      const inputs: BuildInputs = { files: new Set(), variables: new Set() };
+      const { output, diagnostics: remaining } = await this.compile(inputs, startedAt, files);
+      diagnostics = remaining;
+      if (!output) continue;
+      await writeBuild(restDir, output.files);
+      const [before, now] = [this.written, stampInputs(root, inputs, startedAt)];
+      const isNew = [...inputs.files].some((file) => !isSameState(now.files[file], before?.files[file]));
+      if (isNew) this.written = now;
+      return {
+        manifestPath: path.join(restDir, MANIFEST_FILE),
+        dagIds: output.manifest.dags.map(({ id }) => id),
+        leftOut: all.filter((file) => !files.includes(file)).map((file) => projectPath(root, file)),
+        isNew,
+      };
+    }
+  }
+
+  /** With `chosen`, it builds those DAG files only. */
+  private async compile(inputs: BuildInputs, startedAt: number, chosen?: readonly string[]): Promise<Compiled> {
     const { root, outDir } = this.options;
     const tools = await this.startTools(startedAt);
     const configFiles = CONFIG_NAMES.map((name) => path.join(root, name));
@@ -105,7 +142,7 @@ export class Builder {
     const { database, broker } = config.config;
     inputs.config = { files: [...configFiles, ...config.files], namesServers: Boolean(database || broker) };
     const search = (inputs.search = this.findDags(config));
-    const dagFiles = search.named ?? search.matched;
+    const dagFiles = chosen ?? search.named ?? search.matched;
     const patterns = [config.config.include ?? []].flat();
     const inclusion = (inputs.inclusion = { patterns, matched: findIncluded(root, patterns, outDir) });
     for (const file of [...dagFiles, ...inclusion.matched]) inputs.files.add(file);
@@ -122,7 +159,7 @@ export class Builder {
     const { buildEnv } = config.manifest;
     const extractor = (tools.extractor ??= createExtractor({ root, buildEnv, ...this.use }));
     const bundler = (tools.bundler ??= new Bundler(root, tools.tsconfig));
-    const isPartial = search.named !== undefined;
+    const isPartial = (chosen ?? search.named) !== undefined;
     const { types } = tools;
     const compiled = await compile({
       root,
@@ -144,7 +181,7 @@ export class Builder {
     const isSetting = (file: string): boolean =>
       file.endsWith(".json") && !sources.has(file) && !inputs.data?.has(file);
     const settings = [...inputs.files].filter(isSetting);
-    tools.stamp = this.stampOf(settings, startedAt);
+    if (!chosen) tools.stamp = this.stampOf(settings, startedAt);
     return compiled;
   }
 

@@ -6,7 +6,7 @@ import { Builder } from "./build.js";
 import { BUILD_CODES } from "./codes.js";
 import { diagnose } from "./diagnostics/diagnostic.js";
 import { fileState, stampHolds } from "./freshness.js";
-import { isInstalled } from "./project-files.js";
+import { BUILD_FOLDERS, isInstalled } from "./project-files.js";
 import type { BuildOptions, BuildResult } from "./types.js";
 
 export interface Watcher {
@@ -23,7 +23,7 @@ const DEEPEST_FOLDER = 8;
 /** Builds at once, and again after every change, one build at a time. `onBuild` hears of each, failed ones too. */
 export function watchProject(options: BuildOptions, onBuild: (result: BuildResult) => void | Promise<void>): Watcher {
   const builder = new Builder(options);
-  const { root, outDir } = builder.options;
+  const { root } = builder.options;
   let closed = false;
   let wake = (): void => undefined;
   let folders: FSWatcher[] = [];
@@ -47,13 +47,13 @@ export function watchProject(options: BuildOptions, onBuild: (result: BuildResul
       for (const folder of folders) folder.close();
       folders = watchFolders(root, Object.keys(builder.stamp?.files ?? {}), () => wake());
       // A failed build may not have read the file that will mend it, so then any source counts.
-      const sources = result.ok ? undefined : stateOfSources(root, outDir, startedAt);
+      const sources = result.ok ? undefined : stateOfSources(builder.options, startedAt);
       await onBuild(result);
       await builder.prepare().catch(() => builder.close());
       const isCurrent = (): boolean =>
         builder.stamp !== undefined &&
         stampHolds(builder.stamp, builder.options) &&
-        (sources === undefined || sources === stateOfSources(root, outDir));
+        (sources === undefined || sources === stateOfSources(builder.options));
       while (!closed && isCurrent()) await pause();
     }
   };
@@ -78,7 +78,8 @@ async function recover(builder: Builder, error: unknown): Promise<BuildResult> {
   return { ok: false, diagnostics: [diagnose(BUILD_CODES.buildStopped, { message: messageOf(error), fix })] };
 }
 
-function stateOfSources(root: string, outDir: string, since?: number): string {
+function stateOfSources({ root, outDir, restDir = outDir }: BuildOptions, since?: number): string {
+  const copies = [outDir, restDir].flatMap((dir) => BUILD_FOLDERS.map((name) => path.join(dir, name, path.sep)));
   const sources = globSync("**/*.{ts,mts,cts,tsx,js,mjs,cjs,json,yaml,yml}", {
     cwd: root,
     ignore: "**/node_modules/**",
@@ -87,7 +88,7 @@ function stateOfSources(root: string, outDir: string, since?: number): string {
   const files = ["node_modules", ...sources.sort()].map((name) => path.join(root, name));
   return (
     files
-      .filter((file) => !file.startsWith(path.join(outDir, "sources", path.sep)))
+      .filter((file) => !copies.some((folder) => file.startsWith(folder)))
       // Tasks write data too, so only that such a file exists counts.
       .map((file) => (/\.(?:json|ya?ml)$/.test(file) ? file : file + fileState(file, since)))
       .join("\n")

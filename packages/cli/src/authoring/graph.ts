@@ -15,7 +15,7 @@ export interface GraphFlags extends JsonOption {
 
 /** `taskflow graph`. */
 export async function graph(dagId: string, { format, json, manifest: given }: GraphFlags): Promise<void> {
-  const { manifest } = await readBuild(given ?? (await ensureBuild(findProject())));
+  const { manifest } = await readBuild(given ?? (await ensureBuild(findProject(), dagId)));
   const dag = manifest.dags.find(({ id }) => id === dagId);
   if (!dag) {
     throw new TaskflowError(

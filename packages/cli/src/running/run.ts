@@ -45,7 +45,7 @@ interface Execution extends JsonOption {
 export function run({ project, spare }: HeadStart, dagId: string, flags: RunFlags): Promise<void> {
   return withStore(async (store) => {
     const manifest = await (flags.manifest === undefined
-      ? latestBuild(store)
+      ? latestBuild(store, dagId)
       : store.deploy(flags.manifest, { current: false }));
     const dag = await dagOf(store, manifest, dagId);
     const request = await runRequest(dag, manifest.hash, flags);
@@ -57,7 +57,7 @@ export function run({ project, spare }: HeadStart, dagId: string, flags: RunFlag
 export function resume({ project, spare }: HeadStart, runId: string, { latest, json }: ResumeFlags): Promise<void> {
   return withStore(async (store) => {
     const row = await findRun(store.db, runId);
-    const build = latest && row.state !== "success" ? (await latestBuild(store)).hash : row.build;
+    const build = latest && row.state !== "success" ? (await latestBuild(store, row.dag_id)).hash : row.build;
     const { dag } = await store.builds.plan(build, row.dag_id);
     if (row.state === "success")
       note("The run has succeeded already. To run a part of it again, use taskflow tasks clear.");

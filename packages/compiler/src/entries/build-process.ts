@@ -9,6 +9,7 @@ process.on("disconnect", () => process.exit());
 const reply = await buildProject(JSON.parse(process.argv[2]!) as BuildOptions).then(
   (result): BuildReply => ({
     manifestPath: result.ok ? result.manifestPath : undefined,
+    rest: result.ok ? undefined : result.rest,
     diagnostics: result.diagnostics,
   }),
   (error: unknown): BuildReply => ({

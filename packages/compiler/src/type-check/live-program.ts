@@ -121,11 +121,17 @@ export class LiveProgram {
     this.snapshot.dispose();
   }
 
-  private withImporters(changed: readonly string[]): Set<string> | undefined {
-    const affected = new Set(changed);
-    for (const file of affected) {
-      for (const [importer, { imports }] of this.reaches) if (imports.includes(file)) affected.add(importer);
+  /** These files, and all that import one of them, as far as `learnImports` has found. */
+  importersOf(files: readonly string[]): Set<string> {
+    const found = new Set(files);
+    for (const file of found) {
+      for (const [importer, { imports }] of this.reaches) if (imports.includes(file)) found.add(importer);
     }
+    return found;
+  }
+
+  private withImporters(changed: readonly string[]): Set<string> | undefined {
+    const affected = this.importersOf(changed);
     // Global declarations may be made from an affected type.
     return [...affected].some((file) => this.reaches.get(file)?.isGlobal) ? undefined : affected;
   }
@@ -136,7 +142,9 @@ export class LiveProgram {
     const imports: string[] = [];
     for (const specifier of source.imports as StringLiteralLikeNode[]) {
       const resolved = this.program.getResolvedModuleFromModuleSpecifier(specifier, file);
-      imports.push(resolved?.resolvedFileName ? path.resolve(resolved.resolvedFileName) : specifier.text);
+      imports.push(
+        resolved?.resolvedFileName ? path.resolve(resolved.resolvedFileName) : path.resolve(file, "..", specifier.text),
+      );
     }
     const isScript = !source.externalModuleIndicator && !file.endsWith(".json");
     return { imports, isGlobal: isScript || source.moduleAugmentations.length > 0 };

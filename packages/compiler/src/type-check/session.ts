@@ -94,6 +94,11 @@ export class TypeSession implements TypeQuestions {
     }).map(([shape]) => shape ?? UNKNOWN);
   }
 
+  importers(files: readonly string[]): string[] {
+    this.live?.learnImports();
+    return [...(this.live?.importersOf(files) ?? files)];
+  }
+
   prepare(): void {
     this.live?.learnImports();
   }

@@ -30,6 +30,8 @@ export interface TypeQuestions {
   parameters(methods: readonly (Place & { count: number })[]): Shape[][];
   /** For each DAG class, the value of what its `flow` returns. */
   runResults(classes: readonly Place[]): Shape[];
+  /** These files, and all that import one of them, directly or not. */
+  importers(files: readonly string[]): string[];
   /** Does the work now that makes the next `check` quick. */
   prepare(): void;
   close(): void;
