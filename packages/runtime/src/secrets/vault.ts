@@ -5,8 +5,8 @@ import {
   deleteSecretRow,
   findSecretRow,
   listSecretRows,
+  saveSecretRows,
   secretRowsVersion,
-  SECRETS,
   type SecretKind,
   type SecretRow,
 } from "../store/secret-rows.js";
@@ -74,7 +74,7 @@ export class Vault {
         sealed: key.seal(`${kind} ${name}`, JSON.stringify(value)),
         updated_at: Date.now(),
       }));
-      await tx.upsert(SECRETS, rows);
+      await saveSecretRows(tx, rows);
     });
     this.#writes++;
   }

@@ -12,7 +12,7 @@ export interface SecretRow {
   updated_at: number;
 }
 
-export const SECRETS: Table<SecretRow> = {
+const SECRETS: Table<SecretRow> = {
   name: "secrets",
   key: ["kind", "name"],
   columns: ["kind", "name", "key_id", "sealed", "updated_at"],
@@ -30,7 +30,11 @@ export function listSecretRows(db: Queries, kind: SecretKind): Promise<SecretRow
   return db.all("SELECT * FROM secrets WHERE kind = ? ORDER BY name", [kind]);
 }
 
-/** Returns whether it was there. */
+export function saveSecretRows(db: Queries, rows: SecretRow[]): Promise<void> {
+  return db.upsert(SECRETS, rows);
+}
+
+/** Returns whether the row was there. */
 export async function deleteSecretRow(db: Queries, kind: SecretKind, name: string): Promise<boolean> {
   return (await db.run("DELETE FROM secrets WHERE kind = ? AND name = ?", [kind, name])) > 0;
 }
