@@ -9,17 +9,13 @@ import { keyOf, type Source, type Starter } from "./source.js";
  */
 export function assetSource({ db, scheduler }: Starter, build: string, dag: DagManifest, uris: string[]): Source {
   const dagId = dag.id;
-  return {
-    dagId,
-    onAssets: true,
-    async step(now) {
-      if ((await owedEvent(db, dagId, uris)) === undefined) return "asset";
-      if (!(await hasRoom(db, dag, "asset"))) return "room";
-      const cursor = await advanceAssetCursor(db, dagId, uris);
-      if (cursor === undefined) return "asset";
-      await scheduler.trigger({ dagId, build, kind: "asset", idempotencyKey: keyOf("asset", cursor) });
-      await settleAssetCursor(db, dagId, cursor);
-      return now;
-    },
+  return async (now) => {
+    if ((await owedEvent(db, dagId, uris)) === undefined) return "asset";
+    if (!(await hasRoom(db, dag, "asset"))) return "room";
+    const cursor = await advanceAssetCursor(db, dagId, uris);
+    if (cursor === undefined) return "asset";
+    await scheduler.trigger({ dagId, build, kind: "asset", idempotencyKey: keyOf("asset", cursor) });
+    await settleAssetCursor(db, dagId, cursor);
+    return now;
   };
 }

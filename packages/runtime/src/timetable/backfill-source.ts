@@ -12,40 +12,29 @@ import {
   unfinishedRuns,
 } from "../store/backfills.js";
 import type { Database } from "../store/database.js";
-import { keyOf, POLL_INTERVAL, type RunStarter, type Source, type Starter, type Wait } from "./source.js";
+import { keyOf, POLL_INTERVAL, type RunStarter, type Source, type Starter } from "./source.js";
 import { type Scheduled, type Ticks, ticksOf } from "./ticks.js";
 
 /** The most runs that one step starts, so that a cancel is soon noticed. */
 const RUNS_PER_STEP = 32;
 
-export class BackfillSource implements Source {
-  readonly dagId: string;
-
-  constructor(
-    private readonly context: Starter,
-    private readonly row: BackfillRow,
-    private readonly ticks: Ticks | undefined,
-  ) {
-    this.dagId = row.dag_id;
-  }
-
-  async step(now: number): Promise<Wait> {
-    const { db } = this.context;
-    const { id, concurrency, params } = this.row;
+export function backfillSource({ db, scheduler }: Starter, row: BackfillRow, ticks: Ticks | undefined): Source {
+  const { id, dag_id: dagId, concurrency, params } = row;
+  return async (now) => {
     const room = concurrency - (await unfinishedRuns(db, id)).length;
     if (room <= 0) return "room";
     const batch = await oldestTicks(db, id, Math.min(room, RUNS_PER_STEP));
     if (batch.length === 0) return Infinity;
     try {
-      await this.context.scheduler.triggerAll(
+      await scheduler.triggerAll(
         batch.map(({ logical_date: logicalDate, interval_start: intervalStart }) => ({
-          dagId: this.dagId,
+          dagId,
           kind: "backfill",
           backfillId: id,
           params: decode(params),
           logicalDate,
           intervalStart,
-          isLatest: (this.ticks?.after(logicalDate) ?? Infinity) > now,
+          isLatest: (ticks?.after(logicalDate) ?? Infinity) > now,
           idempotencyKey: keyOf("backfill", id, new Date(logicalDate).toISOString()),
         })),
       );
@@ -58,9 +47,9 @@ export class BackfillSource implements Source {
     await deleteTicks(db, batch.at(-1)!);
     const latest = await readBackfill(db, id);
     const cancelledMeanwhile = latest && latest.dropped > 0 && latest.error === null;
-    if (cancelledMeanwhile) await cancelBackfill(db, this.context.scheduler, id);
+    if (cancelledMeanwhile) await cancelBackfill(db, scheduler, id);
     return now;
-  }
+  };
 }
 
 export interface DriveOptions {
@@ -79,7 +68,7 @@ export async function driveBackfill(
   { onProgress, signal }: DriveOptions = {},
 ): Promise<Backfill> {
   const row = (await readBackfill(db, id))!;
-  const source = new BackfillSource({ db, scheduler }, row, ticksOf(dag));
+  const step = backfillSource({ db, scheduler }, row, ticksOf(dag));
   let wake = (): void => {};
   const unsubscribe = scheduler.onCommit(({ runs }) => {
     if (runs.some((run) => run.backfill_id === id && run.ended_at !== null)) wake();
@@ -91,7 +80,7 @@ export async function driveBackfill(
       const woken = new Promise<void>((resolve) => (wake = resolve));
       if (signal?.aborted && !cancelled) cancelled = Boolean(await cancelBackfill(db, scheduler, id));
       const now = Date.now();
-      const wait = await source.step(now);
+      const wait = await step(now);
       // Counting takes longer the more dates there are, so it is done at most once in `POLL_INTERVAL`.
       if (now >= countAt || wait === Infinity) {
         const backfill = await getBackfill(db, id);

@@ -1,6 +1,6 @@
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import { hasRoom, readLastTick, type ScheduleRow } from "../store/schedules.js";
-import { keyOf, type Source, type Starter, type Wait } from "./source.js";
+import { keyOf, type Source, type Starter } from "./source.js";
 import type { Ticks } from "./ticks.js";
 
 /** A running server that is later than this for a tick, as after a laptop's sleep, counts as having been down. */
@@ -19,20 +19,8 @@ export interface TimeContext extends Starter {
 }
 
 /** Starts a run for each tick of a DAG. */
-export class TimeSource implements Source {
-  readonly dagId: string;
-
-  constructor(
-    private readonly context: TimeContext,
-    private readonly dag: DagManifest,
-    private readonly ticks: Ticks,
-    private readonly row: ScheduleRow,
-  ) {
-    this.dagId = dag.id;
-  }
-
-  async step(now: number): Promise<Wait> {
-    const { context, dag, ticks, row } = this;
+export function timeSource(context: TimeContext, dag: DagManifest, ticks: Ticks, row: ScheduleRow): Source {
+  return async (now) => {
     let tick = firstOwedTick(dag, ticks, row);
     if (tick === undefined) return Infinity;
     if (tick - WARM_AHEAD > now) return tick - WARM_AHEAD;
@@ -64,7 +52,7 @@ export class TimeSource implements Source {
     row.last_tick = tick;
     context.fired(dag.id, tick);
     return next - WARM_AHEAD;
-  }
+  };
 }
 
 /** The earliest tick that has no run yet and is owed one, be it in the past or the future. */

@@ -12,10 +12,10 @@ import type { Database } from "../store/database.js";
 import * as schedules from "../store/schedules.js";
 import type { ScheduleRow } from "../store/schedules.js";
 import { assetSource } from "./asset-source.js";
-import { BackfillSource } from "./backfill-source.js";
+import { backfillSource } from "./backfill-source.js";
 import { POLL_INTERVAL, type RunStarter, type Source, type Starter, type Wait } from "./source.js";
 import { ticksOf } from "./ticks.js";
-import { TimeSource } from "./time-source.js";
+import { timeSource } from "./time-source.js";
 
 export interface Timetable {
   /** Notices a new build, a pause or a backfill now rather than within 250 ms, and starts what is due. */
@@ -51,6 +51,7 @@ const ROOM_INTERVAL = 1000;
 const MOST_WARMED = 16;
 
 interface Entry {
+  dagId: string;
   source: Source;
   wait: Wait;
   /** When to step `source`. A step sets this to Infinity, so that a `wake` during the step is not lost. */
@@ -107,7 +108,7 @@ class Service implements Timetable {
 
   private committed({ runs, instances }: Committed): void {
     const ended = new Set(runs.filter((run) => run.ended_at !== null).map((run) => run.dag_id));
-    if (ended.size > 0) this.wake(({ source, wait, busy }) => (busy || wait === "room") && ended.has(source.dagId));
+    if (ended.size > 0) this.wake(({ dagId, wait, busy }) => (busy || wait === "room") && ended.has(dagId));
     if (
       this.producers.size > 0 &&
       instances.some((row) => row.state === "success" && this.producers.has(row.task_id))
@@ -161,7 +162,7 @@ class Service implements Timetable {
     if (versions.build !== null && (versions.build !== before?.build || versions.version !== before.version)) {
       await this.load(versions.build, versions.build !== before?.build);
     } else if (versions.event !== before?.event) {
-      this.wake(({ source }) => source.onAssets === true);
+      this.wake(({ wait, busy }) => busy || wait === "asset");
     }
     this.versions = versions;
   }
@@ -177,7 +178,7 @@ class Service implements Timetable {
     this.entries = [];
     const add = (dagId: string, create: () => Source, stored?: ScheduleRow): void => {
       try {
-        this.entries.push({ source: create(), wait: 0, dueAt: 0, busy: false, failures: 0, stored });
+        this.entries.push({ dagId, source: create(), wait: 0, dueAt: 0, busy: false, failures: 0, stored });
       } catch (error) {
         this.report(error, dagId);
       }
@@ -188,7 +189,7 @@ class Service implements Timetable {
     }
     for (const row of backfills) {
       const dag = manifest.dags.find(({ id }) => id === row.dag_id);
-      add(row.dag_id, () => new BackfillSource(this.starter, row, dag && ticksOf(dag)));
+      add(row.dag_id, () => backfillSource(this.starter, row, dag && ticksOf(dag)));
     }
     const tasks = manifest.dags.flatMap((dag) => dag.tasks);
     this.producers = new Set(tasks.filter((task) => task.options.outlets?.length).map((task) => task.id));
@@ -201,12 +202,7 @@ class Service implements Timetable {
       if (this.warmed.tick !== tick) this.warmed = { tick, dags: 0 };
       if (this.warmed.dags++ < MOST_WARMED) this.starter.scheduler.warm(build, dagId);
     };
-    return new TimeSource(
-      { ...this.starter, build, upSince: this.upSince, approaching, fired },
-      dag,
-      ticksOf(dag)!,
-      row,
-    );
+    return timeSource({ ...this.starter, build, upSince: this.upSince, approaching, fired }, dag, ticksOf(dag)!, row);
   }
 
   /** Steps a source without waiting for it, so that one whose DAG hangs or fails delays no other. */
@@ -226,22 +222,20 @@ class Service implements Timetable {
 
   /** Never rejects. */
   private async attempt(entry: Entry, now: number): Promise<Wait> {
-    const { source, stored } = entry;
+    const { dagId, source, stored } = entry;
     let wait: Wait;
     let error: string | null = null;
     try {
-      wait = await source.step(now);
+      wait = await source(now);
       entry.failures = 0;
     } catch (thrown) {
       error = messageOf(thrown);
-      if (entry.failures === 0 || (stored && stored.error !== error)) this.report(thrown, source.dagId);
+      if (entry.failures === 0 || (stored && stored.error !== error)) this.report(thrown, dagId);
       wait = this.clock.now() + Math.min(FIRST_RETRY * 2 ** entry.failures++, LAST_RETRY);
     }
     if (stored && stored.error !== error) {
       stored.error = error;
-      await schedules
-        .saveScheduleError(this.store.db, source.dagId, error)
-        .catch((thrown: unknown) => this.report(thrown));
+      await schedules.saveScheduleError(this.store.db, dagId, error).catch((thrown: unknown) => this.report(thrown));
     }
     return wait;
   }
