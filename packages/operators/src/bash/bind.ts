@@ -14,6 +14,8 @@ export interface BoundScript {
 }
 
 const DELIMITER = "TASKFLOW_END_OF_DOCUMENT";
+const OUTSIDE_BRACES =
+  "Another shell may run this function, and would not get a value here. Put all of the function inside { ... }.";
 
 /** Nothing is special in single quotes but the quote itself. `set -x` and many programs print a value this way too. */
 const quote = (text: string): string => `'${encodeMasked(text, (plain) => plain.replaceAll("'", `'\\''`))}'`;
@@ -43,16 +45,36 @@ function checkedWords(source: string, hole: Hole, site: Site): string[] {
   return words;
 }
 
-/** What is written in a value's place. */
-function reference({ quoting }: Site, name: string, words: readonly string[]): string {
+/** What is written in a value's place. In a function, which another shell might run, a lost value is an error. */
+function reference({ quoting, owner }: Site, variable: string, words: readonly string[]): string {
+  const required = owner ? "?this value did not reach the shell that runs its function" : "";
+  const name = variable + required;
   if (quoting === "double") return `\${${name}}`;
   if (quoting === "single") return `'"\${${name}}"'`;
   if (quoting === "ansi") return `'"\${${name}}"$'`;
   if (quoting === "range") return words.join("");
-  if (quoting !== "digits") return words.length === 1 ? `"\${${name}}"` : `\${${name}+"\${${name}[@]}"}`;
+  if (quoting !== "digits") {
+    if (words.length === 0) return `\${${variable}+"\${${variable}[@]}"}`;
+    return words.length === 1 ? `"\${${name}}"` : `"\${${variable}[@]${required}}"`;
+  }
   // Bash would read 010 as octal, and a-(-1) without its parentheses as a decrement.
   const number = BigInt(words.join(""));
   return number < 0 ? `(${number})` : String(number);
+}
+
+/** Like `quote`, but with nothing that could be code if the scanner has mistaken the place for it. */
+function inertQuote(text: string): string {
+  const hex = (char: string): string => `\\x${char.charCodeAt(0).toString(16).padStart(2, "0")}`;
+  return `$'${encodeMasked(text, (plain) => plain.replaceAll(/[^\w\u0080-\uffff]/g, hex))}'`;
+}
+
+function assignment(name: string, words: readonly string[], write: (word: string) => string): string {
+  return `${name}=${words.length === 1 ? write(words.join("")) : `(${words.map(write).join(" ")})`}`;
+}
+
+/** Sets variables at the start of a function's body, and then restores `$?`, which `local` resets. */
+function locals(assignments: readonly string[]): string {
+  return ` local __taskflow_status=$? ${assignments.join(" ")}; [[ $__taskflow_status = 0 ]] || (exit $__taskflow_status) && :; `;
 }
 
 /** Turns a command's values into variables, or throws for one, there or in `env`, that cannot stay text where it stands. */
@@ -74,6 +96,8 @@ export function bindScript(fragment: Fragment, env: NodeJS.ProcessEnv): BoundScr
   }
 
   const assignments: string[] = [];
+  /** What each function sets for itself, by the start of its body, so that its values go wherever its text does. */
+  const carried = new Map<number, string[]>();
   for (const [at, hole] of holes) {
     const site = sites.get(at);
     if (!site) throw cannotBind(source, at, "The quoting around this value is not understood. Pass it in `env`.");
@@ -81,12 +105,22 @@ export function bindScript(fragment: Fragment, env: NodeJS.ProcessEnv): BoundScr
     if (site.quoting === "comment") continue;
     const words = checkedWords(source, hole, site);
     const name = `__taskflow_${assignments.length}`;
-    assignments.push(`${name}=${words.length === 1 ? quote(words.join("")) : `(${words.map(quote).join(" ")})`}`);
+    assignments.push(assignment(name, words, quote));
+    if (site.owner && evaluated.sharesFunctions) {
+      const { bodyStart } = site.owner;
+      if (bodyStart === undefined) throw cannotBind(source, at, OUTSIDE_BRACES);
+      carried.set(bodyStart, [...(carried.get(bodyStart) ?? []), assignment(name, words, inertQuote)]);
+    }
     script[at] = reference(site, name, words);
     shown[at] = words
       .map((word) => (site.quoting !== "none" || /^[\w./:=@,+-]+$/.test(word) ? word : `'${word}'`))
       .join(" ");
     if (site.prefix) script[at - 1] = shown[at - 1] = "";
   }
-  return { script: script.join(""), assignments: assignments.join("\n"), shown: shown.join("") };
+  for (const [bodyStart, own] of carried) script[bodyStart - 1] += locals(own);
+  if (carried.size === 0)
+    return { script: script.join(""), assignments: assignments.join("\n"), shown: shown.join("") };
+  // The script now holds values, so it travels as they do and not as an argument, which `ps` would show.
+  assignments.push(`__taskflow_script=${quote(script.join(""))}`);
+  return { script: 'eval "$__taskflow_script"', assignments: assignments.join("\n"), shown: shown.join("") };
 }

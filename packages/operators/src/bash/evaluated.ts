@@ -15,6 +15,14 @@ export interface Site {
   rule?: Rule;
   /** Why no value can stand here. */
   refusal?: string;
+  /** The innermost function that it is part of. */
+  owner?: ShellFunction | undefined;
+}
+
+/** A function that a script defines. */
+export interface ShellFunction {
+  /** Just after the `{` or `(` that opens its body. Absent for a redirection after the body, and any other kind of body. */
+  bodyStart?: number;
 }
 
 /** A word of a command, with the values that become part of it. */
@@ -46,6 +54,8 @@ const CODE: Rule = {
 const ASSIGNMENT = /^(\w+)(?:\[.*?\])?\+?=/s;
 const DECLARATION = /^(declare|typeset|local|readonly|export)$/;
 const SHELL = /(^|\/)(ba|da|z|k)?sh$/;
+const SHARES_FUNCTIONS =
+  /\b(export|declare|typeset)( [-+]\w+)* -\w*f|\bset( [-+]?\w+)* (-\w*a|allexport)|^(type|env_parallel) |^(set|declare|typeset)$/;
 const COMPARISON = /^-(eq|ne|lt|le|gt|ge)$/;
 
 function restrict(sites: readonly Site[] | undefined, rule: Rule): void {
@@ -58,6 +68,8 @@ export class EvaluatedPlaces {
   readonly names = new Set<string>();
   /** The arrays declared so far whose subscripts are text. */
   readonly associative = new Set<string>();
+  /** Whether the script may hand a function to another shell, as `export -f` and `declare -f` do. */
+  sharesFunctions = false;
   private readonly assignments: { name: string; word: Word }[] = [];
   private readonly inputs: { reader: Word[]; sites: Site[] }[] = [];
 
@@ -98,6 +110,7 @@ export class EvaluatedPlaces {
     const name = command?.text.replaceAll(/['"\\]/g, "") ?? "";
     const after = (flag: RegExp): Word[] => args.filter((_arg, index) => flag.test(args[index - 1]?.text ?? ""));
 
+    this.sharesFunctions ||= SHARES_FUNCTIONS.test([name, ...args.map(({ text }) => text)].join(" "));
     if (name === "eval") for (const arg of args) restrict(arg.sites, CODE);
     else if (name === "trap") restrict(args.find(({ text }) => text !== "--")?.sites, CODE);
     else if (name === "let") for (const arg of args) this.number(arg);

@@ -84,6 +84,39 @@ describe("a value in a shell command", () => {
     await fc.assert(roundTrip, { seed: 5, numRuns: 60, examples: [[""], ["*"], ["a b"]] });
   });
 
+  it("reaches another shell with its function, from every quoting context", async () => {
+    const script = `${HELPERS}all() {\n${CONTEXTS.map(([context]) => context).join("\n")}\n}\nexport -f all show pipe; bash -c all`;
+    const roundTrip = fc.asyncProperty(awkwardText, async (value) => {
+      const shown = (await run(script, value)).split("\0");
+      expect(CONTEXTS.map(([context], index) => [context, shown[index]])).toEqual(
+        CONTEXTS.map(([context, expected = "§"]) => [context, expected.split("§").join(value)]),
+      );
+    });
+    await fc.assert(roundTrip, { seed: 5, numRuns: 15, examples: [[""], ["\x01\x7f'é"]] });
+  });
+
+  it.each([
+    `f() { echo §/"$1"; }; export -f f; echo etc | xargs -n1 bash -c 'f "$1"' _`,
+    `function f\n{\n  { :; }; echo "$(echo §)/$1"\n}\nenv -i bash -c "$(declare -f f); f etc"`,
+    `set -ea; function my-f() ( case a in (b) ;; a) echo §/$1;; esac ); bash -c 'my-f etc'`,
+    `f() { g() { echo §/$1; }; export -f g; }; f; bash -c 'g etc'`,
+    `f() { cat <<EOF; }\n$(echo §)/$1\nEOF\ntypeset -fx f; bash -c 'f etc'`,
+    `f() { [ $? = 3 ] && echo §/etc; }; export -f f; bash -c '(exit 3); f'`,
+  ])("arrives in %j", async (script) => {
+    expect(await run(script, "/srv/it's")).toBe("/srv/it's/etc");
+    expect(await run(script, ["a", "b"])).toMatch(/^a b\/etc$/);
+  });
+
+  it("goes to another shell only with its own function, and never as nothing", async () => {
+    const script = bash({
+      output: "all",
+    })`f() { echo ${"inner"}; }; export -f f; : ${"outer"}; env; ps -o args= $$ || :`;
+    expect((await script).match(/inner|outer/g)).toEqual(["inner"]);
+    await expect(run("f() { echo; } > §; export -f f", "a")).rejects.toThrow("inside { ... }");
+    await expect(run("f() if :; then echo §; fi; export -f f", "a")).rejects.toThrow("inside { ... }");
+    await expect(run("f() { echo §; }; share=export; $share -f f; bash -c f", "a")).rejects.toThrow("did not reach");
+  });
+
   const EVALUATED = [
     ["echo $(( § + 1 ))", "3"],
     ['echo "$(( (1 + "§") * 1 ))"', "3"],

@@ -3,7 +3,8 @@
  * but not run it. `evaluated.ts` covers the places where bash runs a variable's content.
  */
 import { HOLE } from "../fragment.js";
-import { EvaluatedPlaces, type Site, type Word } from "./evaluated.js";
+import { EvaluatedPlaces, type ShellFunction, type Site, type Word } from "./evaluated.js";
+import { FunctionTracker } from "./functions.js";
 
 /** A here-document whose delimiter is quoted, so that its body expands nothing. */
 export interface LiteralDocument {
@@ -18,11 +19,14 @@ interface PendingDocument {
   stripTabs: boolean;
   /** The words of the command that reads it. */
   reader: Word[];
+  owner: ShellFunction | undefined;
 }
 
 const WORD_END = /[ \t\n;&|<>()]/;
 const REDIRECTION = /\d*(?:<<<|<<-?|[<>]&|&?>>|>\||<>|&?>|<)(?!\()/y;
 const ELEMENT_ASSIGNMENT = /\w*\[(?=(?:[^\]\n]|\][^\s;])*?\]\+?=)/y;
+const FUNCTION_HEADER =
+  /function[ \t]+[^\s;&|<>()'"`$\\\0]+(?:[ \t]*\([ \t]*\))?|[^\s;&|<>()'"`$\\=\0]+[ \t]*\([ \t]*\)/y;
 const BEFORE_COMMAND = /^(if|then|elif|else|while|until|do|time|!|\{)$/;
 
 const AFTER_BACKSLASH = "A value cannot follow a backslash outside quotes. Remove the backslash, or double it.";
@@ -34,6 +38,7 @@ export class Scanner {
   readonly sites = new Map<number, Site>();
   readonly literalDocuments: LiteralDocument[] = [];
   readonly evaluated = new EvaluatedPlaces();
+  private readonly functions = new FunctionTracker();
   private pending: PendingDocument[] = [];
   private at = 0;
   private end: number;
@@ -61,7 +66,7 @@ export class Scanner {
   }
 
   private hole(quoting: Site["quoting"], found: Site[], prefix = ""): void {
-    const site: Site = { at: this.at++, quoting, prefix };
+    const site: Site = { at: this.at++, quoting, prefix, owner: this.functions.current };
     this.sites.set(site.at, site);
     found.push(site);
   }
@@ -92,6 +97,7 @@ export class Scanner {
     let words: Word[] = [];
     const finish = (): void => {
       this.evaluated.command(words);
+      this.functions.endCommand();
       words = [];
     };
     while (this.char) {
@@ -102,21 +108,32 @@ export class Scanner {
         this.documents();
       } else if (this.take(/[<>]\(/y)) this.commands(true);
       else if (inTest && this.take(/[&|<>();]/y)) continue;
+      else if (this.functionHeader(words)) words = [];
       else if (this.redirection(words) || this.doubleParentheses("((")) continue;
       else if (WORD_END.test(this.char)) {
         const operator = this.take(/[^]/y);
         finish();
+        if (operator === ")" && open.length === 0 && nested) return;
+        if (operator === "(" || (operator === ")" && open.at(-1) === "(")) this.functions.token(operator, this.at);
         if (operator === "(") open.push("(");
-        if (operator === ")" && open.at(-1) !== "case" && !open.pop() && nested) return;
+        if (operator === ")" && open.at(-1) !== "case") open.pop();
       } else {
         const word = this.word(this.evaluated.takesAssignment(words));
+        if (words.length === 0) this.functions.token(word.text, this.at);
         if (words.length === 0 && word.text === "case") open.push("case");
         if (words.length === 0 && word.text === "esac") open.pop();
         if (words.length > 0 || !BEFORE_COMMAND.test(word.text)) words.push(word);
-        if ((inTest && word.text === "]]") || (words[0]?.text === "function" && word.text === "{")) finish();
+        if (inTest && word.text === "]]") finish();
       }
     }
     finish();
+  }
+
+  /** Moves past `name()` or `function name`, if that is what starts here. */
+  private functionHeader(words: readonly Word[]): boolean {
+    if (words.length > 0 || !this.take(FUNCTION_HEADER)) return false;
+    this.functions.header();
+    return true;
   }
 
   private comment(): boolean {
@@ -134,13 +151,13 @@ export class Scanner {
     if (operator === "<<<") this.evaluated.input(reader, sites);
     if (operator !== "<<" && operator !== "<<-") return true;
     for (const site of sites) site.refusal = "A value cannot be a here-document's delimiter.";
-    this.pending.push({ word: [start, this.at], stripTabs: operator === "<<-", reader });
+    this.pending.push({ word: [start, this.at], stripTabs: operator === "<<-", reader, owner: this.functions.current });
     return true;
   }
 
   /** The bodies of the here-documents that the last line began. */
   private documents(): void {
-    for (const { word, stripTabs, reader } of this.pending.splice(0)) {
+    for (const { word, stripTabs, reader, owner } of this.pending.splice(0)) {
       const written = this.source.slice(...word);
       const delimiter = written.replaceAll(/'([^']*)'|"([^"]*)"|\\(.)/g, "$1$2$3");
       const start = this.at;
@@ -155,6 +172,7 @@ export class Scanner {
       else this.inert(stop, "double", found);
       this.at = this.next("\n", stop);
       this.evaluated.input(reader, found);
+      for (let at = start; at < stop; at++) if (this.sites.has(at)) (this.sites.get(at) as Site).owner = owner;
       if (written === delimiter || found.length === 0) continue;
       this.literalDocuments.push({ delimiter: word, body: [start, stop], end: this.at });
       if (this.inBackticks) for (const site of found) site.refusal = BACKTICKS;
