@@ -3,13 +3,17 @@ import { execFileSync, spawn, type ChildProcess, type SpawnOptions } from "node:
 import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { createServer, type AddressInfo } from "node:net";
-import { tmpdir } from "node:os";
+import { tmpdir, userInfo } from "node:os";
 import path from "node:path";
 import { globSync } from "tinyglobby";
 import { describe, it } from "vitest";
 
 const PROGRAMS = {
   postgres: { names: ["initdb"], install: "apt-get install postgresql" },
+  mariadb: { names: ["mariadbd"], install: "apt-get install mariadb-server" },
+  psycopg2: { names: ["psycopg2"], install: "apt-get install python3-psycopg2" },
+  mysqlclient: { names: ["MySQLdb"], install: "apt-get install python3-mysqldb" },
+  jinja2: { names: ["jinja2"], install: "apt-get install python3-jinja2" },
   redis: { names: ["redis-server"], install: "apt-get install redis-server" },
   chromium: { names: ["chromium", "chromium-browser", "google-chrome"], install: "apt-get install chromium" },
   python: { names: ["python3"], install: "apt-get install python3 python3-venv" },
@@ -29,6 +33,8 @@ export function findProgram(program: Program) {
   if (program === "postgres") {
     folders.unshift(...globSync("*/bin", { cwd: "/usr/lib/postgresql", absolute: true, onlyDirectories: true }));
   }
+  if (program === "mariadb") folders.push("/usr/sbin");
+  if (PROGRAMS[program].install.includes("install python3-")) folders.push("/usr/lib/python3/dist-packages");
   return PROGRAMS[program].names.flatMap((name) => folders.map((folder) => path.join(folder, name))).find(existsSync);
 }
 
@@ -149,6 +155,32 @@ export async function startPostgres() {
     await client.connect();
     await client.query(`CREATE DATABASE ${name}`).finally(() => client.end());
     return address(server.port, name);
+  };
+  return { ...server, createDatabase };
+}
+
+/** Starts an empty MariaDB, which lets anyone in. `createDatabase()` gives the URL of a new database in it. */
+export async function startMariadb(settings: string[] = []) {
+  const folder = mkdtempSync(path.join(tmpdir(), "taskflow-mariadb-"));
+  const small = ["--innodb-buffer-pool-size=16M", "--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"];
+  const files = [`--datadir=${folder}`, `--socket=${folder}/socket`, `--user=${userInfo().username}`];
+  execFileSync("mariadb-install-db", ["--no-defaults", ...files, ...small, "--skip-test-db"], { stdio: "ignore" });
+  const access = ["--bind-address=127.0.0.1", "--skip-grant-tables", "--character-set-server=utf8mb4"];
+  const server = await serve({
+    folder,
+    program: findProgram("mariadb") ?? "mariadbd",
+    args: (port) => ["--no-defaults", `--port=${port}`, ...files, ...access, ...small, ...settings],
+    ready: /ready for connections/,
+    stopSignal: "SIGKILL",
+    url: (port) => `mysql://root@127.0.0.1:${port}`,
+  });
+  let databases = 0;
+  const createDatabase = async () => {
+    const name = `test_${++databases}`;
+    const { createConnection } = await import("mysql2/promise");
+    const client = await createConnection(server.url);
+    await client.query(`CREATE DATABASE ${name}`).finally(() => client.end());
+    return `${server.url}/${name}`;
   };
   return { ...server, createDatabase };
 }

@@ -3,6 +3,7 @@
  * both become fragments, and each operator decides how a value reaches its language without becoming code.
  */
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { stringifyExactJson } from "@taskflow/sdk/exact-json";
 
 /** A value in a fragment. */
 export interface Hole {
@@ -73,14 +74,13 @@ export function cannotBind(source: string, at: number, reason: string): Taskflow
   return new TaskflowError("invalid", `${reason}\n  in: ${`${before}<value>${after}`.trim().replaceAll(HOLE, "…")}`);
 }
 
-/** JSON that also holds what XComs may: a `bigint` as a string, a `Map` as an object and a `Set` as a list. */
+/** JSON that also holds what XComs may: a `bigint` as its digits, a `Map` as an object and a `Set` as a list. */
 export function toJson(value: unknown, indent?: number): string {
   const plain = (_key: string, field: unknown): unknown => {
-    if (typeof field === "bigint") return Number.isSafeInteger(Number(field)) ? Number(field) : String(field);
     if (field instanceof Map) return Object.fromEntries(field);
     return field instanceof Set ? [...field] : field;
   };
-  return JSON.stringify(value, plain, indent) ?? "null";
+  return stringifyExactJson(value, plain, indent) ?? "null";
 }
 
 /** A JavaScript value as text: a date in ISO form and an object as JSON. */

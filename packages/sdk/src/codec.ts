@@ -4,12 +4,14 @@ import { builtInProblem, operations } from "./codec-builtins.js";
 import { encodePlain } from "./encode-plain.js";
 import { TaskflowError } from "./errors.js";
 import { relocated } from "./stand-in-root.js";
+import { formatTimestamp, parseTimestamp, precisionOf } from "./timestamp.js";
 
 // Left alone, a Buffer would come back as a Uint8Array, whose toString() gives other text.
 const reducers = {
   Buffer: (value: unknown) => value instanceof Buffer && value.constructor === Buffer && [value.toString("base64")],
+  Timestamp: (value: unknown) => precisionOf(value) && !builtInProblem(value as Date) && formatTimestamp(value as Date),
 };
-const revivers = { Buffer: ([base64]: [string]) => Buffer.from(base64, "base64") };
+const revivers = { Buffer: ([base64]: [string]) => Buffer.from(base64, "base64"), Timestamp: parseTimestamp };
 
 /**
  * Encodes a value. `name` is what the error calls it, as in `result.rows[0].save`.

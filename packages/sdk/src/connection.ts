@@ -37,7 +37,7 @@ export function checkConnection(id: string, url: string): void {
 /** Splits a connection's URL. */
 export function parseConnection(id: string, url: string): Connection {
   const parsed = URL.parse(url);
-  if (!parsed || !/^(sqlite:|[^:]+:\/\/)/i.test(url)) throw badUrl(id);
+  if (!parsed || !/^(sqlite:|duckdb:|[^:]+:\/\/)/i.test(url)) throw badUrl(id);
   // A "#", "/" or "?" in a password ends the host early, and the rest would be sent to the wrong place. A host such as
   // "db.example.com" is hardly the piece of a password, so a URL with one is taken at its word.
   if (isAmbiguous(url) && !/\.\w+$|^localhost$|^\[/.test(parsed.hostname)) throw badUrl(id);

@@ -3,6 +3,7 @@
  * does: a flat array of values, in which an array or an object holds the positions of its members.
  */
 import { hasNamedFields } from "./codec-builtins.js";
+import { formatTimestamp, precisionOf } from "./timestamp.js";
 
 const UNDEFINED = -1;
 /** Deeper values are left to devalue, which refuses what it could not read back. */
@@ -54,7 +55,9 @@ class Flattener {
       return positions;
     }
     if (prototype === Date.prototype && !Number.isNaN(Number(value)) && Object.keys(value).length === 0)
-      return ["Date", (value as Date).toISOString()];
+      return precisionOf(value)
+        ? ["Timestamp", this.add(formatTimestamp(value as Date), depth)]
+        : ["Date", (value as Date).toISOString()];
     if (prototype !== Object.prototype || Object.getOwnPropertySymbols(value).length > 0) throw NOT_PLAIN;
     const fields: Record<string, unknown> = { ...value };
     for (const key of Object.keys(fields)) {

@@ -49,7 +49,7 @@ interface Sections {
 }
 
 function sectionsOf(url: string): Sections | undefined {
-  const found = /^(\s*([a-z][a-z\d+.-]*):\/\/|(sqlite):)(.*)$/is.exec(url);
+  const found = /^(\s*([a-z][a-z\d+.-]*):\/\/|(sqlite|duckdb):)(.*)$/is.exec(url);
   if (!found) return undefined;
   const [, start = "", scheme = "sqlite", noHost, rest = ""] = found;
   // In these schemes the URL standard takes a backslash for a slash.

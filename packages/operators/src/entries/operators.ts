@@ -14,7 +14,7 @@ export { sendEmail, type Attachment, type EmailOptions, type Recipients } from "
 export { EmailNotifier, type EmailNotifierOptions } from "../notifiers/email.js";
 export { SlackNotifier, type SlackNotifierOptions } from "../notifiers/slack.js";
 export { WebhookNotifier, type WebhookNotifierOptions } from "../notifiers/webhook.js";
-export { sql, SqlError, type Queries, type QueryTag, type Sql, type SqlDatabase } from "../sql/sql.js";
+export { sql, SqlError, type Queries, type QueryTag, type Sql, type SqlDatabase, type SqlOptions } from "../sql/sql.js";
 export { template, type Template, type TemplateValues, type Text } from "../template/template.js";
 export { container, type ContainerOptions, type Mount } from "../container/container.js";
 export {

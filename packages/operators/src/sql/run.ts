@@ -1,125 +1,89 @@
-import { connection } from "@taskflow/sdk/connection";
-import { isTaskflowError, messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { connection, type Connection } from "@taskflow/sdk/connection";
+import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import { findScope } from "@taskflow/sdk/scope";
 import { abortSignal } from "../abort.js";
-import { toJson } from "../fragment.js";
-import { lazy } from "../lazy.js";
-import { mask } from "../masking.js";
 import { argumentsToFragment } from "../template/template.js";
-import { bindQuery, type Statement } from "./bind.js";
-import type { Outcome, Session } from "./session.js";
-import { SqlError, type Execute } from "./sql.js";
-import type { Dialect } from "./tokens.js";
+import { bindQuery } from "./bind.js";
+import type { Dialect } from "./dialect.js";
+import { duckdb } from "./duckdb/dialect.js";
+import { showStatement, sqlError } from "./explain.js";
+import { mysql } from "./mysql/dialect.js";
+import { postgres } from "./postgres/dialect.js";
+import { checkClosed, checkInTransaction, isControl, planScript } from "./script.js";
+import { plainStatement, rolledBack, type Outcome, type Session, type Statement } from "./session.js";
+import type { Execute, SqlOptions } from "./sql.js";
+import { sqlite } from "./sqlite/dialect.js";
 
-const BEGINS = /^(BEGIN|START TRANSACTION)\b/;
-const ENDS = /^(COMMIT|END|ABORT|ROLLBACK(?!.* TO\b))\b/;
-/** Statements that cannot run inside a transaction, or would do nothing there. */
-const STANDS_ALONE =
-  /^(VACUUM|PRAGMA|ATTACH|DETACH|ALTER SYSTEM|(CREATE|DROP) (DATABASE|TABLESPACE))\b|\bCONCURRENTLY\b/;
-const VALUES_SHOWN = 20;
-
-const postgres = lazy(() => import("./postgres.js"));
-const sqlite = lazy(() => import("./sqlite.js"));
-
-const plain = (text: string): Statement => ({ text, values: [], start: text });
+/** By a connection's type, without a suffix such as `+psycopg2`. */
+const DIALECTS = new Map(Object.entries({ postgres, postgresql: postgres, sqlite, mysql, mariadb: mysql, duckdb }));
 
 /** A connection's database, for the length of one query or transaction. */
 class Client {
   private session: Promise<Session> | undefined;
   private ended = false;
+  /** Settles when the statements that were given so far have. */
+  private idle: Promise<unknown> = Promise.resolve();
+  /** Whether a call failed after some of its statements had run. Those must not be committed. */
+  private halfDone = false;
+  private readonly signal = abortSignal();
 
   constructor(
-    private readonly id: string,
-    private readonly dialect: Dialect,
-    private readonly open: () => Promise<Session>,
-    private readonly signal: AbortSignal,
+    private readonly target: Connection,
+    readonly dialect: Dialect,
   ) {}
 
   async prepare(first: unknown, values: readonly unknown[]): Promise<Statement[]> {
     const statements = bindQuery(await argumentsToFragment(first, values), this.dialect);
     if (statements.length === 0) throw new TaskflowError("invalid", "The query is empty.");
-    findScope()?.rendered(`sql: ${this.id}`, statements.map(show).join(";\n"));
+    findScope()?.rendered(`sql: ${this.target.id}`, statements.map(showStatement).join(";\n"));
     return statements;
   }
 
-  /** Runs the statements in order, and gives the last one's outcome. */
-  async execute(statements: readonly Statement[]): Promise<Outcome> {
-    let outcome: Outcome = { rows: [], changed: 0 };
-    for (const statement of statements) {
-      const result = await this.explaining(statement, async () => (await this.connect()).execute(statement));
-      if (!ENDS.test(statement.start)) outcome = result;
-    }
-    return outcome;
-  }
-
-  async transaction<T>(work: () => Promise<T>): Promise<T> {
-    const { begin } = await this.explaining(undefined, () => this.connect());
-    await this.execute([plain(begin)]);
-    const result = await work();
-    await this.execute([plain("COMMIT")]);
-    return result;
+  /** Runs the statements after those of earlier calls, and gives the outcome of `last`. */
+  execute(statements: readonly Statement[], last = statements.at(-1)): Promise<Outcome> {
+    const done = this.idle.then(async () => {
+      let outcome: Outcome = { rows: [], changed: 0 };
+      for (const [index, statement] of statements.entries()) {
+        const result = await this.send(statement).catch((error: unknown) => {
+          this.halfDone ||= index > 0;
+          this.signal.throwIfAborted();
+          throw isTaskflowError(error) ? error : sqlError(this.target.id, error, statement);
+        });
+        if (statement === last) outcome = result;
+      }
+      return outcome;
+    });
+    this.idle = done.catch(() => {});
+    return done;
   }
 
   async release(): Promise<void> {
     this.ended = true;
+    await this.idle;
     (await this.session?.catch(() => undefined))?.release();
   }
 
-  private async connect(): Promise<Session> {
-    const session = await (this.session ??= this.open());
+  private async send(statement: Statement): Promise<Outcome> {
     if (this.ended) throw new TaskflowError("invalid", "This transaction has ended. Await each query inside it.");
+    const session = await (this.session ??= this.dialect.open(this.target, this.signal));
     this.signal.throwIfAborted();
-    return session;
+    if (this.halfDone && statement.start === "COMMIT") throw rolledBack();
+    const outcome = await session.execute(statement);
+    if (statement.start.startsWith("ROLLBACK")) this.halfDone = false;
+    return outcome;
   }
-
-  private async explaining<T>(statement: Statement | undefined, work: () => Promise<T>): Promise<T> {
-    try {
-      return await work();
-    } catch (error) {
-      this.signal.throwIfAborted();
-      throw isTaskflowError(error) ? error : sqlError(this.id, error, statement);
-    }
-  }
-}
-
-function show({ text, values }: Statement): string {
-  if (values.length === 0) return text;
-  const brief = (value: unknown): string => {
-    if (value instanceof Uint8Array) return `${value.length} bytes`;
-    if (Array.isArray(value)) return `${value.length} items`;
-    return toJson(typeof value === "string" ? mask(value).slice(0, 200) : value);
-  };
-  const more = values.length > VALUES_SHOWN ? `, and ${values.length - VALUES_SHOWN} more` : "";
-  return `${text}\n-- values: ${values.slice(0, VALUES_SHOWN).map(brief).join(", ")}${more}\n`;
-}
-
-function sqlError(id: string, error: unknown, statement: Statement | undefined): SqlError {
-  const { code, detail } = error as { code?: string; detail?: string };
-  const message = messageOf(error) || String(code);
-  const lines = [`The query on "${id}" failed: ${message}`, detail];
-  if (
-    statement?.values.length &&
-    /near "(\?|\$\d+)"|parameters? (are )?(not allowed|prohibited)|no parameter \$|bind message/.test(message)
-  ) {
-    lines.push(
-      'The database takes no bound value there. For a name use sql.ident() or "| ident"; for trusted SQL, sql.raw() or "| raw".',
-    );
-  }
-  lines.push(statement && `  in: ${mask(statement.text).slice(0, 500)}`);
-  return new SqlError(lines.filter(Boolean).join("\n"), code);
 }
 
 async function withClient<T>(id: string, work: (client: Client) => Promise<T>): Promise<T> {
   const target = await connection(id);
-  const signal = abortSignal();
-  let client: Client;
-  if (/^postgres(ql)?(\+|$)/.test(target.type)) {
-    client = new Client(id, "postgres", async () => (await postgres()).openPostgres(target, signal), signal);
-  } else if (target.type === "sqlite") {
-    client = new Client(id, "sqlite", async () => (await sqlite()).openSqlite(target, signal), signal);
-  } else {
-    throw new TaskflowError("invalid", `sql needs a postgres:// or sqlite: connection, and "${id}" is ${target.type}.`);
+  const dialect = DIALECTS.get(target.type.replace(/\+.*/, ""));
+  if (!dialect) {
+    throw new TaskflowError(
+      "invalid",
+      `sql needs a postgres://, mysql://, sqlite: or duckdb: connection, and "${id}" is ${target.type}.`,
+    );
   }
+  const client = new Client(target, dialect);
   try {
     return await work(client);
   } finally {
@@ -127,26 +91,34 @@ async function withClient<T>(id: string, work: (client: Client) => Promise<T>): 
   }
 }
 
-/** Runs one query. Several statements run in one transaction, unless they manage their own or cannot be in one. */
-export function runQuery(id: string, first: unknown, values: readonly unknown[]): Promise<Outcome> {
+/** Runs one query, whose statements take effect together or not at all, unless `autocommit` is set. */
+export function runQuery(
+  id: string,
+  options: SqlOptions,
+  first: unknown,
+  values: readonly unknown[],
+): Promise<Outcome> {
   return withClient(id, async (client) => {
     const statements = await client.prepare(first, values);
-    const lastControl = statements.findLast(({ start }) => BEGINS.test(start) || ENDS.test(start));
-    if (lastControl && BEGINS.test(lastControl.start)) {
-      throw new TaskflowError(
-        "invalid",
-        "A transaction cannot span calls. Use sql(id).transaction(async (tx) => ...).",
-      );
-    }
-    const asWritten =
-      statements.length === 1 || lastControl || statements.some(({ start }) => STANDS_ALONE.test(start));
-    return asWritten ? client.execute(statements) : client.transaction(() => client.execute(statements));
+    checkClosed(statements);
+    const plan = options.autocommit ? statements : planScript(statements, client.dialect);
+    return client.execute(
+      plan,
+      statements.findLast((statement) => !isControl(statement)),
+    );
   });
 }
 
 /** Commits what `work` does, or rolls it back if `work` throws. */
 export function runTransaction<T>(id: string, work: (execute: Execute) => Promise<T>): Promise<T> {
-  return withClient(id, (client) =>
-    client.transaction(() => work(async (first, values) => client.execute(await client.prepare(first, values)))),
-  );
+  return withClient(id, async (client) => {
+    await client.execute([plainStatement(client.dialect.transactions.begin)]);
+    const result = await work(async (first, values) => {
+      const statements = await client.prepare(first, values);
+      checkInTransaction(statements, client.dialect);
+      return client.execute(statements);
+    });
+    await client.execute([plainStatement("COMMIT")]);
+    return result;
+  });
 }

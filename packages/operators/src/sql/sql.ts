@@ -8,7 +8,7 @@ import type { Outcome } from "./session.js";
 
 type RowSchema = Schema & { array(): Schema };
 
-/** Takes a query. In a tagged literal or a template each value is bound. A string is run as it is. */
+/** Takes a query. In a tagged literal or a template each value stays data. A string is run as it is. */
 export interface QueryTag<Result> {
   (strings: TemplateStringsArray, ...values: unknown[]): Promise<Result>;
   (query: Text): Promise<Result>;
@@ -30,15 +30,21 @@ export interface SqlDatabase extends Queries {
   transaction<T>(work: (tx: Queries) => Promise<T>): Promise<T>;
 }
 
+/** How a database's calls run. */
+export interface SqlOptions {
+  /** Runs a script as it is written, each statement committing by itself, so a failure leaves it half done. Default: false. */
+  autocommit?: boolean;
+}
+
 /** The `sql` operator. */
 export interface Sql {
-  /** The PostgreSQL or SQLite database of the connection with this id. */
-  (connection: string): SqlDatabase;
+  /** The PostgreSQL, MySQL, SQLite or DuckDB database of the connection with this id. */
+  (connection: string, options?: SqlOptions): SqlDatabase;
   /** The quoted name of a table or column. Give a qualified name in parts: `sql.ident("sales", "orders")`. */
   ident(...names: string[]): Identifier;
   /** Trusted SQL, which a query takes as code and not as a value. */
   raw(code: string): Fragment;
-  /** A piece of a query with bound values of its own, such as an optional condition. */
+  /** A piece of a query with values of its own, such as an optional condition. */
   fragment(strings: TemplateStringsArray, ...values: unknown[]): Fragment;
 }
 
@@ -74,10 +80,10 @@ function queries(execute: Execute): Queries {
 
 const implementation = lazy(() => import("./run.js"));
 
-function database(id: string): SqlDatabase {
+function database(id: string, options: SqlOptions = {}): SqlDatabase {
   if (isTag(id)) throw new TaskflowError("invalid", 'sql needs a connection first, as in sql("warehouse")`SELECT 1`.');
   return Object.assign(
-    queries(async (first, values) => (await implementation()).runQuery(id, first, values)),
+    queries(async (first, values) => (await implementation()).runQuery(id, options, first, values)),
     {
       transaction: async <T>(work: (tx: Queries) => Promise<T>) =>
         (await implementation()).runTransaction(id, (execute) => work(queries(execute))),

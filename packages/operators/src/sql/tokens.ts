@@ -1,9 +1,10 @@
 /** Cuts SQL into tokens, by each database's own rules for quoting. `HOLE` may stand inside any of them. */
 import { TaskflowError } from "@taskflow/sdk/errors";
 
-export type Dialect = "postgres" | "sqlite";
-
-/** `string` is `'...'` and `escaped` is `E'...'`. `prefixed` is `X'...'`, `B'...'` or `U&'...'`. */
+/**
+ * `string` is `'...'`, and `escaped` is a string in which a backslash escapes, such as `E'...'`. `sealed` is a token
+ * that cannot take a value, such as `X'...'`.
+ */
 export type TokenKind =
   | "space"
   | "comment"
@@ -12,7 +13,7 @@ export type TokenKind =
   | "string"
   | "escaped"
   | "dollar"
-  | "prefixed"
+  | "sealed"
   | "placeholder"
   | "symbol";
 
@@ -22,33 +23,14 @@ export interface Token {
   at: number;
 }
 
-const WORD: [TokenKind, RegExp] = ["word", /[\w\0\u0080-\uffff][\w$\0\u0080-\uffff]*/y];
-const SHARED: [TokenKind, RegExp][] = [
-  ["space", /[ \t\r\n\f\v]+/y],
-  ["string", /'[^']*(?:''[^']*)*'/y],
-  ["name", /"[^"]*(?:""[^"]*)*"/y],
-];
+/** A kind of token, and the sticky pattern that matches one. */
+export type TokenRule = [TokenKind, RegExp];
 
-const RULES: Record<Dialect, [TokenKind, RegExp][]> = {
-  postgres: [
-    ...SHARED,
-    ["comment", /--[^\r\n]*/y],
-    ["escaped", /e'[^'\\]*(?:(?:''|\\[^])[^'\\]*)*'/iy],
-    ["prefixed", /(?:[bx]|u&)'[^']*(?:''[^']*)*'|u&"[^"]*(?:""[^"]*)*"/iy],
-    ["string", /n'[^']*(?:''[^']*)*'/iy],
-    ["dollar", /(\$(?:[A-Za-z_\u0080-\uffff][\w\u0080-\uffff]*)?\$)[^]*?\1/y],
-    ["placeholder", /\$\d+/y],
-    WORD,
-  ],
-  sqlite: [
-    ...SHARED,
-    ["comment", /--[^\n]*|\/\*[^]*?(?:\*\/|$)/y],
-    ["name", /`[^`]*(?:``[^`]*)*`|\[[^\]]*\]/y],
-    ["prefixed", /x'[^']*'/iy],
-    ["placeholder", /\?\d*|[:@$]\w+/y],
-    WORD,
-  ],
-};
+export const SPACE: TokenRule = ["space", /[ \t\r\n\f\v]+/y];
+export const STRING: TokenRule = ["string", /'[^']*(?:''[^']*)*'/y];
+export const QUOTED_NAME: TokenRule = ["name", /"[^"]*(?:""[^"]*)*"/y];
+export const BACKTICK_NAME: TokenRule = ["name", /`[^`]*(?:``[^`]*)*`/y];
+export const WORD: TokenRule = ["word", /[\w\0\u0080-\uffff][\w$\0\u0080-\uffff]*/y];
 
 /** PostgreSQL's comments nest. */
 function nestedComment(source: string, at: number): string {
@@ -66,8 +48,8 @@ function unclosed(source: string, at: number, opening: string): TaskflowError {
   return new TaskflowError("invalid", `The ${opening} on line ${line} of the query is never closed.`);
 }
 
-function tokenAt(source: string, at: number, dialect: Dialect): Token {
-  for (const [kind, pattern] of RULES[dialect]) {
+function tokenAt(source: string, at: number, rules: readonly TokenRule[]): Token {
+  for (const [kind, pattern] of rules) {
     pattern.lastIndex = at;
     if (pattern.test(source)) return { kind, at, text: source.slice(at, pattern.lastIndex) };
   }
@@ -81,22 +63,45 @@ function tokenAt(source: string, at: number, dialect: Dialect): Token {
 export const isCode = ({ kind }: Token): boolean => kind !== "space" && kind !== "comment";
 
 /** A trigger's or function's `BEGIN ... END` holds semicolons of its own. */
-const HAS_BODY = /^CREATE (OR REPLACE |TEMP |TEMPORARY )?(TRIGGER|FUNCTION|PROCEDURE)\b/;
+const HAS_BODY =
+  /^CREATE (OR REPLACE |TEMP |TEMPORARY )?(DEFINER = \S+ (@ \S+ )?)?(TRIGGER|FUNCTION|PROCEDURE|EVENT)\b/;
+
+/** How a word of a body changes its depth. MySQL closes other blocks with `END IF` and the like, and `CASE` with `END CASE`. */
+function bodyDepth(word: string, before: readonly Token[]): number {
+  if (!/^(begin|case|end|if|loop|while|repeat)$/i.test(word) || !HAS_BODY.test(leadingWords(before))) return 0;
+  const previous = before.findLast(isCode)?.text.toUpperCase();
+  if (previous === ".") return 0;
+  if (/^end$/i.test(word)) return -1;
+  if (previous === "END") return /^case$/i.test(word) ? 0 : 1;
+  return /^(begin|case)$/i.test(word) ? 1 : 0;
+}
 
 /** The first words of a statement, in capitals. */
 export function leadingWords(tokens: readonly Token[]): string {
   const words: string[] = [];
-  for (const token of tokens) if (isCode(token) && words.push(token.text.toUpperCase()) === 5) break;
+  for (const token of tokens) if (isCode(token) && words.push(token.text.toUpperCase()) === 8) break;
   return words.join(" ");
 }
 
+/** A statement's first word, or after a `WITH` that of its main part, in capitals. */
+export function commandOf(tokens: readonly Token[]): string {
+  const first = tokens.find(isCode)?.text.toUpperCase() ?? "";
+  if (first !== "WITH") return first;
+  let depth = 0;
+  for (const { text } of tokens) {
+    depth += Number(text === "(") - Number(text === ")");
+    if (depth === 0 && /^(select|values|insert|update|delete|replace|merge)$/i.test(text)) return text.toUpperCase();
+  }
+  return first;
+}
+
 /** The tokens of each statement, without the semicolons between them. */
-export function splitStatements(source: string, dialect: Dialect): Token[][] {
+export function splitStatements(source: string, rules: readonly TokenRule[]): Token[][] {
   const statements: Token[][] = [];
   let tokens: Token[] = [];
   let depth = 0;
   for (let at = 0; at < source.length;) {
-    const token = tokenAt(source, at, dialect);
+    const token = tokenAt(source, at, rules);
     at += token.text.length;
     if (token.text === ";" && depth <= 0) {
       statements.push(tokens);
@@ -105,13 +110,7 @@ export function splitStatements(source: string, dialect: Dialect): Token[][] {
     }
     if (token.text === "(") depth++;
     else if (token.text === ")") depth--;
-    else if (
-      /^(begin|case|end)$/i.test(token.text) &&
-      tokens.at(-1)?.text !== "." &&
-      HAS_BODY.test(leadingWords(tokens))
-    ) {
-      depth += /^end$/i.test(token.text) ? -1 : 1;
-    }
+    else if (token.kind === "word") depth += bodyDepth(token.text, tokens);
     tokens.push(token);
   }
   return [...statements, tokens].filter((statement) => statement.some(isCode));

@@ -1,0 +1,80 @@
+import { isCode, type Token } from "./tokens.js";
+
+const AFTER_SORT_KEY = /^(|,|\)|ASC|DESC|NULLS|LIMIT|OFFSET|HAVING|ORDER)$/;
+const AFTER_CONDITION = /^(|\)|AND|OR|GROUP|ORDER|LIMIT|UNION|RETURNING)$/;
+
+/** Where a token stands in its statement. It moves through the tokens that are code, and gives them in capitals. */
+export class Place {
+  private readonly code: string[];
+  private readonly brackets: string[] = [];
+  private position = 0;
+  private inBetween = false;
+  private endsBetween = -1;
+
+  constructor(tokens: readonly Token[]) {
+    this.code = tokens.filter(isCode).map(({ text }) => text.toUpperCase());
+  }
+
+  /** Moves to the next token. */
+  advance(): void {
+    const token = this.near(0);
+    if (token === "(" || token === "[") this.brackets.push(this.near(-1));
+    else if (token === ")" || token === "]") this.brackets.pop();
+    else if (token === "SELECT") this.brackets.splice(-1, 1, "SELECT");
+    else if (token === "BETWEEN") this.inBetween = true;
+    else if (token === "AND" && this.inBetween) [this.inBetween, this.endsBetween] = [false, this.position + 1];
+    this.position++;
+  }
+
+  /** The token this far from the present one. */
+  near(distance: number): string {
+    return this.code[this.position + distance] ?? "";
+  }
+
+  /** The statement's first word. */
+  get command(): string {
+    return this.code[0] ?? "";
+  }
+
+  /** The token before the innermost open bracket, or the `SELECT` that began in it. */
+  get opener(): string {
+    return this.brackets.at(-1) ?? "";
+  }
+
+  /** Whether it is all that stands between two brackets. */
+  get isAlone(): boolean {
+    return this.near(-1) === "(" && this.near(1) === ")";
+  }
+
+  /** Whether it is a whole item of an `ORDER BY` or `GROUP BY`. */
+  get isSortKey(): boolean {
+    if (!AFTER_SORT_KEY.test(this.near(1))) return false;
+    let distance = -1;
+    while (this.near(distance) === "," && distance > -100) {
+      do distance--;
+      while (distance > -100 && !/^(|,|\(|\)|BY|LIMIT)$/.test(this.near(distance)));
+    }
+    return this.near(distance) === "BY" && /^(ORDER|GROUP|PARTITION)$/.test(this.near(distance - 1));
+  }
+
+  /** Whether it is a whole condition, as in `WHERE x AND here`. */
+  get isCondition(): boolean {
+    const opens = /^(WHERE|HAVING|AND|OR)$/.test(this.near(-1)) && this.position !== this.endsBetween;
+    return opens && AFTER_CONDITION.test(this.near(1));
+  }
+
+  /** Whether a table's name belongs here. */
+  get isTable(): boolean {
+    if (/^(COPY|VACUUM|LOAD)$/.test(this.command) && this.brackets.length === 0) return false;
+    if (this.near(-1) !== "FROM") return /^(JOIN|INTO|UPDATE|TABLE|VIEW)$/.test(this.near(-1));
+    return this.near(-2) !== "DISTINCT" && !/^(EXTRACT|SUBSTR(ING)?|TRIM|OVERLAY)$/.test(this.opener);
+  }
+
+  /** Whether the database would run a string that stands here, as SQL or as a shell command. */
+  get runsText(): boolean {
+    const before = this.near(-1);
+    if (this.command === "DO") return this.position === 1 || this.code[1] === "LANGUAGE";
+    if (this.command === "CREATE" && before === "AS") return !this.code.slice(1, 5).includes("MACRO");
+    return this.command === "PREPARE" ? this.code[2] === "FROM" : before === "PROGRAM" || before === "IMMEDIATE";
+  }
+}

@@ -1,0 +1,29 @@
+/**
+ * What a template's value means outside quotes. Airflow pastes its text there, so the Variable `"7"` is the number 7.
+ * Text that spells a constant is that constant here too, and all other text is a string.
+ */
+import type { Hole } from "../fragment.js";
+import { Constant } from "./literals.js";
+
+/** `007` and `12e34` are more likely ids than numbers, and would lose their digits. */
+const NUMBER = String.raw`-?(?:0|[1-9]\d*)(?:\.\d+)?`;
+const CONSTANT = new RegExp(`^(?:${NUMBER}|true|false|null)$`, "i");
+const FLOAT = new RegExp(`^${NUMBER}(?:e[-+]?\\d+)?$`);
+const LIST_ITEM = new RegExp(String.raw`\s*(?:(${NUMBER})|'([^']*(?:''[^']*)*)')\s*(?:,(?!$)|$)`, "gy");
+
+/** The value that a hole stands for outside quotes. */
+export function printedValue(hole: Hole): unknown {
+  const { value } = hole;
+  if (!hole.fromTemplate) return value;
+  if (typeof value === "string") return CONSTANT.test(value) ? new Constant(value) : value;
+  // Only its text tells the float 2.0 from the integer 2.
+  return typeof value === "number" && FLOAT.test(hole.text()) ? new Constant(hole.text()) : value;
+}
+
+/** The items of a template's text such as `1, 2` or `'a', 'b'`, if it is nothing but such a list. */
+export function printedList({ value, fromTemplate }: Hole): unknown[] | undefined {
+  if (!fromTemplate || typeof value !== "string" || value === "") return undefined;
+  const items = [...value.matchAll(LIST_ITEM)];
+  if (items.reduce((length, [all]) => length + all.length, 0) < value.length) return undefined;
+  return items.map(([, number, text = ""]) => (number ? new Constant(number) : text.replaceAll("''", "'")));
+}
