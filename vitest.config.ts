@@ -1,6 +1,11 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
+/** The machine's own proxy takes no part in a test. */
+const withoutProxies = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"]
+  .flatMap((name) => [name, name.toUpperCase()])
+  .map((name) => [name, ""]);
+
 export default defineConfig({
   resolve: {
     alias: { "@taskflow/sdk/installation": fileURLToPath(new URL("test/support/installation.ts", import.meta.url)) },
@@ -8,6 +13,7 @@ export default defineConfig({
   test: {
     include: ["{packages,test,examples}/**/*.test.{ts,tsx}"],
     exclude: ["**/node_modules/**", "**/fixtures/**"],
+    env: Object.fromEntries(withoutProxies),
     testTimeout: 120_000,
     hookTimeout: 120_000,
     expect: { requireAssertions: true, poll: { timeout: 60_000, interval: 25 } },

@@ -2,8 +2,15 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { createServer, type IncomingHttpHeaders, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
+import {
+  createServer,
+  request as forward,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type ServerResponse,
+} from "node:http";
+import { createServer as createSecureServer } from "node:https";
+import { connect, type AddressInfo } from "node:net";
 import path from "node:path";
 import { text } from "node:stream/consumers";
 import { simpleParser, type ParsedMail } from "mailparser";
@@ -18,10 +25,13 @@ export interface Received {
   body: string;
 }
 
-/** What `answer` returns is sent as JSON. If that is `response` or nothing, the answer is left to it. */
-export async function startHttp(answer: (request: Received, response: ServerResponse) => unknown = () => ({})) {
+/** What `answer` returns is sent as JSON. If that is `response` or nothing, the answer is left to it. With `tls` it speaks HTTPS. */
+export async function startHttp(
+  answer: (request: Received, response: ServerResponse) => unknown = () => ({}),
+  tls?: { key: string; cert: string },
+) {
   const requests: Received[] = [];
-  const server = createServer((request, response) => {
+  const listener = (request: IncomingMessage, response: ServerResponse) => {
     void text(request).then((body) => {
       const received = { method: request.method ?? "", url: request.url ?? "", headers: request.headers, body };
       requests.push(received);
@@ -29,11 +39,39 @@ export async function startHttp(answer: (request: Received, response: ServerResp
       if (json === undefined || json === response) return;
       response.setHeader("content-type", "application/json").end(JSON.stringify(json));
     });
-  }).listen(0, "127.0.0.1");
+  };
+  const server = (tls ? createSecureServer(tls, listener) : createServer(listener)).listen(0, "127.0.0.1");
   await once(server, "listening");
   onTestFinished(() => server.close().closeAllConnections());
   const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
-  return { url: `http://${host}`, host, requests };
+  return { url: `${tls ? "https" : "http"}://${host}`, host, requests, server };
+}
+
+/** A proxy that takes every request and tunnel to the loopback server at `host`, and with `login` asks for that. */
+export async function startProxy(host: string, login?: string) {
+  const [hostname, port] = host.split(":") as [string, string];
+  const seen: string[] = [];
+  const admits = ({ method, url, headers }: IncomingMessage) => {
+    seen.push(`${method} ${url}`);
+    return !login || headers["proxy-authorization"] === `Basic ${btoa(login)}`;
+  };
+  const server = createServer((request, response) => {
+    if (!admits(request)) return void response.writeHead(407).end();
+    const { method, url, headers } = request;
+    const onward = forward({ hostname, port, method, path: url, headers, agent: false });
+    request
+      .pipe(onward)
+      .on("response", (answer) => answer.pipe(response.writeHead(answer.statusCode!, answer.headers)));
+  }).listen(0, "127.0.0.1");
+  server.on("connect", (request, socket) => {
+    if (!admits(request)) return void socket.end("HTTP/1.1 407 Login first\r\n\r\n");
+    const onward = connect(Number(port), hostname).on("error", () => socket.destroy());
+    socket.on("error", () => onward.destroy()).write("HTTP/1.1 200 OK\r\n\r\n");
+    socket.pipe(onward).pipe(socket);
+  });
+  await once(server, "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  return { host: `127.0.0.1:${(server.address() as AddressInfo).port}`, seen };
 }
 
 /** A self-signed certificate for 127.0.0.1. It needs `openssl`. */

@@ -1,19 +1,14 @@
 /** Sends a request and follows its redirects. `fetch` would give up after five minutes, whatever the timeout. */
-import { request as plainRequest, type ClientRequest, type IncomingMessage } from "node:http";
-import { request as secureRequest } from "node:https";
+import type { ClientRequest, IncomingMessage } from "node:http";
 import { promisify } from "node:util";
 import { brotliDecompress, unzip } from "node:zlib";
 import { LONGEST_TIMEOUT } from "@taskflow/sdk/duration";
 import type { HttpResponse } from "./http.js";
 import type { Request } from "./request.js";
+import { send } from "./send.js";
 
 const MOST_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
-const DEFAULT_HEADERS = {
-  "user-agent": "taskflow",
-  accept: "application/json, */*;q=0.8",
-  "accept-encoding": "gzip, br",
-};
 
 /** What ends an exchange early. */
 export interface Limits {
@@ -24,11 +19,6 @@ export interface Limits {
 }
 
 export class TimedOut extends Error {}
-
-function send({ method, url, headers, body }: Request): ClientRequest {
-  const all = { ...DEFAULT_HEADERS, ...headers, ...(body && { "content-length": body.length }) };
-  return (url.protocol === "https:" ? secureRequest : plainRequest)(url, { method, headers: all }).end(body);
-}
 
 function tooLarge(maxBytes: number): Error {
   return new Error(`the response is larger than ${maxBytes} bytes. Raise \`maxBytes\`, or download it to a file.`);
@@ -63,7 +53,7 @@ function redirected(request: Request, status: number, location: string): Request
   const { "content-type": type, ...others } = request.headers;
   const headers = url.origin === from.origin || isUpgrade ? others : {};
   if (status === 303 || (status === 302 && request.method === "POST")) {
-    return { method: request.method === "HEAD" ? "HEAD" : "GET", url, headers, body: undefined };
+    return { ...request, method: request.method === "HEAD" ? "HEAD" : "GET", url, headers, body: undefined };
   }
   if (request.body && (status < 307 || headers !== others)) {
     throw new Error(
@@ -79,18 +69,17 @@ async function follow(
   onSent: (sent: ClientRequest) => void,
 ): Promise<HttpResponse<Buffer>> {
   let request = first;
-  for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      onSent(send(request).on("response", resolve).on("error", reject));
-    });
+  const { redirects: most = MOST_REDIRECTS } = first.settings;
+  for (let redirects = 0; most === "none" || redirects <= most; redirects++) {
+    const response = await send(request, onSent);
     const { statusCode: status = 0, headers } = response;
-    if (!REDIRECTS.has(status) || !headers.location) {
+    if (most === "none" || !REDIRECTS.has(status) || !headers.location) {
       return { status, headers: { ...headers }, body: await readBody(response, maxBytes) };
     }
     response.destroy();
     request = redirected(request, status, headers.location);
   }
-  throw new Error(`it redirects more than ${MOST_REDIRECTS} times.`);
+  throw new Error(`it redirects more than ${most} times.`);
 }
 
 /** Rejects with `TimedOut`, or the signal's reason, as soon as either ends it. */
@@ -98,14 +87,22 @@ export function exchange(request: Request, { signal, timeout, maxBytes }: Limits
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     let current: ClientRequest | undefined;
+    let stopped = false;
+    // Without an error of its own, `destroy` would look like a stale connection, and the request would be sent again.
+    const end = (): void => void current?.destroy(new Error("stopped"));
     const stop = (reason: unknown): void => {
       reject(reason);
-      current?.destroy();
+      stopped = true;
+      end();
+    };
+    const onSent = (sent: ClientRequest): void => {
+      current = sent;
+      if (stopped) end();
     };
     const onAbort = (): void => stop(signal.reason);
     const timer = setTimeout(() => stop(new TimedOut()), Math.min(Math.ceil(timeout), LONGEST_TIMEOUT));
     signal.addEventListener("abort", onAbort);
-    void follow(request, maxBytes, (sent) => (current = sent))
+    void follow(request, maxBytes, onSent)
       .then(resolve, reject)
       .then(() => {
         clearTimeout(timer);

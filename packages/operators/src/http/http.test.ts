@@ -1,12 +1,19 @@
+import { writeFileSync } from "node:fs";
+import path from "node:path";
 import { gzipSync } from "node:zlib";
-import { describe, expect, it } from "vitest";
+import { afterEach, describe, expect, it, vi } from "vitest";
 import { z } from "zod";
-import { startHttp } from "../../../../test/support/loopback.js";
+import { makeCertificate, startHttp, startProxy } from "../../../../test/support/loopback.js";
+import { temporaryFolder } from "../../../../test/support/project.js";
+import { describeWith } from "../../../../test/support/servers.js";
 import { enterTask } from "../../../../test/support/task-scope.js";
 import { template } from "../template/template.js";
 import { http, HttpError } from "./http.js";
+import { proxyFromEnvironment } from "./proxy.js";
 
 const TEXT = "你好, привет & ?#/ 100%";
+
+afterEach(() => void vi.unstubAllEnvs());
 
 describe("http", () => {
   it("sends a connection's credentials, and Chinese and Russian text both ways", async () => {
@@ -61,6 +68,104 @@ describe("http", () => {
     await expect(http({ url, path: "broken", maxBytes: 5 })).rejects.toThrow("maxBytes");
   });
 
+  it("goes by the media type, or by what the caller asks for", async () => {
+    const { url } = await startHttp((request, response) => {
+      const { type, hex, status = 200 } = Object.fromEntries(new URL(request.url, "http://x").searchParams);
+      return response.writeHead(Number(status), type ? { "content-type": type } : {}).end(Buffer.from(hex!, "hex"));
+    });
+    const get = (type: string, hex: string, options = {}, status?: number) =>
+      http({ url, query: { type, hex, status }, ...options });
+    const [pdf, bytes] = ["255044fffe80", new Uint8Array([0x25, 0x50, 0x44, 0xff, 0xfe, 0x80])];
+    for (const type of [
+      "application/pdf;charset=UTF-8",
+      "application/zip; name=a.json",
+      "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+      "",
+    ])
+      expect(await get(type, pdf)).toEqual(bytes);
+    expect(await get("application/json", pdf, { responseType: "bytes" })).toEqual(bytes);
+    expect(await get("text/plain", pdf, { response: z.instanceof(Uint8Array) })).toEqual(bytes);
+    expect(await get("application/json", "5b5d", { responseType: "text" })).toBe("[]");
+    expect(await get("application/octet-stream", "5b5d", { responseType: "json" })).toEqual([]);
+    expect(await get("application/octet-stream", "5b5d", { response: z.string() })).toBe("[]");
+    expect(await get("text/plain", "", { responseType: "text" })).toBe("");
+    expect(await get("text/csv", "4dfc")).toBe("Mü");
+    expect(await get("text/csv", "4dc3bc")).toBe("Mü");
+    expect(await get("text/csv; charset=windows-1252", "80")).toBe("€");
+    expect(await get("application/atom+xml; charset=utf8mb4", "41")).toBe("A");
+    for (const type of ["text/csv; charset=utf-8", "text/csv; charset=unheard-of", "application/json"])
+      await expect(get(type, "4dfc")).rejects.toThrow('responseType: "bytes"');
+    await expect(get("text/html; charset=unheard-of", "41", {}, 503)).rejects.toMatchObject({ status: 503, body: "A" });
+  });
+
+  it("keeps the digits of long integers in JSON, both ways", async () => {
+    const server = await startHttp(({ body }, response) =>
+      response.setHeader("content-type", "application/json").end(body),
+    );
+    const json = { id: 1234567890123456789n, small: 7 };
+    expect(await http({ url: server.url, json })).toEqual(json);
+    expect(server.requests[0]?.body).toBe('{"id":1234567890123456789,"small":7}');
+  });
+
+  it("survives a kept-alive connection that the server has closed", async () => {
+    const { url, requests, server } = await startHttp();
+    const methods = ["GET", "GET", "POST", "POST", "DELETE", "GET"];
+    for (const method of methods) {
+      expect(await http({ url, method })).toEqual({});
+      server.closeAllConnections();
+    }
+    expect(requests.map(({ method }) => method)).toEqual(methods);
+  });
+
+  it("sends requests through the proxy that the environment names", async () => {
+    const server = await startHttp();
+    const proxy = await startProxy(server.host, "me:p@ss");
+    vi.stubEnv("HTTP_PROXY", `me:p%40ss@${proxy.host}`);
+    await http({ url: `${server.url}/a?b=1#c`, json: 1 });
+    expect(server.requests[0]).toMatchObject({ body: "1", headers: { host: server.host } });
+    vi.stubEnv("no_proxy", "example.com, 127.0.0.0/8");
+    await http({ url: server.url });
+    expect(proxy.seen).toEqual([`POST ${server.url}/a?b=1`]);
+    expect(server.requests[1]?.headers).not.toHaveProperty("proxy-authorization");
+    vi.stubEnv("no_proxy", "");
+    vi.stubEnv("http_proxy", `socks5://me:hunter22@${proxy.host}`);
+    await expect(http({ url: server.url })).rejects.toThrow(/^(?!.*hunter22).*proxy is not a URL/);
+  });
+
+  it.each([
+    ["example.com", ["example.com", "a.example.com:8"], ["badexample.com"]],
+    [".EXAMPLE.com *.other.org", ["example.com", "a.other.org"], ["other.org.uk"]],
+    ["example.com:443,[::1]:8", ["example.com", "[::1]:8"], ["example.com:8", "[::1]"]],
+    ["192.0.2.0/25,::1,0.0.1", ["192.0.2.127", "[::1]"], ["192.0.2.128", "127.0.0.1"]],
+    ["*", ["example.com", "192.0.2.1"], []],
+  ])("reads NO_PROXY=%s", (list, direct, proxied) => {
+    vi.stubEnv("ALL_PROXY", "proxy");
+    vi.stubEnv("NO_PROXY", list);
+    const hosts = [...direct, ...proxied];
+    expect(hosts.filter((host) => proxyFromEnvironment(new URL(`https://${host}`)))).toEqual(proxied);
+  });
+
+  it("takes the extras of Airflow's connections as headers and options", async () => {
+    const server = await startHttp(({ url }, response) =>
+      url === "/slow" ? response : url === "/" ? {} : response.writeHead(Number(url.slice(1)), { location: "/" }).end(),
+    );
+    const extra = encodeURIComponent(JSON.stringify({ token: "t", timeout: 0.05, allow_redirects: false }));
+    const connections = {
+      bare: `${server.url}?X-Api-Key=k`,
+      json: `${server.url}?__extra__=${extra}`,
+      lax: `${server.url}/http?check_response=false`,
+      bad: `${server.url}/http?timeout=soon`,
+    };
+    enterTask({ connections });
+    await http({ connection: "bare" });
+    expect(server.requests[0]).toMatchObject({ url: "/", headers: { "x-api-key": "k" } });
+    expect((await http.full({ connection: "json", path: "302", timeout: "1m" })).status).toBe(302);
+    expect(server.requests[1]?.headers).toMatchObject({ token: "t" });
+    await expect(http({ connection: "json", path: "slow" })).rejects.toThrow("timed out after 50ms");
+    expect((await http.full({ connection: "lax", path: "500" })).status).toBe(500);
+    await expect(http({ connection: "bad" })).rejects.toThrow('"timeout" that cannot be used');
+  });
+
   it("shows a failure's status and body without secrets, and sends nothing twice", async () => {
     const server = await startHttp(({ url }, response) =>
       url.startsWith("/drop") ? response.destroy() : response.writeHead(503).end(`занято: ${url}`),
@@ -99,8 +204,8 @@ describe("http", () => {
     await expect(http({ connection: "api", query: { to: other.url }, json: 1 })).rejects.toThrow("not sent again");
     await expect(http({ connection: "api", path: other.url })).rejects.toThrow("only to their own host");
     await expect(http({ connection: "api", url: other.url })).rejects.toThrow("only to their own host");
-    for (const path of [`//${other.host}/`, `@${other.host}`, `\\\\${other.host}`])
-      await http({ connection: "api", path });
+    for (const odd of [`//${other.host}/`, `@${other.host}`, `\\\\${other.host}`])
+      await http({ connection: "api", path: odd });
     expect(other.requests).toHaveLength(1);
 
     await http({ connection: "api", path: `${own.url}/page?n=2` });
@@ -127,5 +232,43 @@ describe("http", () => {
     await expect.poll(() => requests.at(-1)?.url).toBe("/last");
     task.abort.abort(new Error("cancelled"));
     await expect(waiting).rejects.toThrow("cancelled");
+  });
+});
+
+describeWith("openssl", "http over TLS", () => {
+  async function start() {
+    const tls = makeCertificate();
+    const file = path.join(temporaryFolder(), "ca.pem");
+    writeFileSync(file, tls.cert);
+    return { ...(await startHttp(undefined, tls)), verify: `verify=${encodeURIComponent(file)}` };
+  }
+
+  it("reads the protocol from the path of an Airflow connection", async () => {
+    const { host, requests, verify } = await start();
+    const base = `http://me:p%40ss@${host}/https?api_key=k`;
+    enterTask({ connections: { trusting: `${base}&${verify}`, strict: base, lax: `${base}&verify=False` } });
+    await http({ connection: "trusting", path: "v1/x" });
+    expect(requests[0]).toMatchObject({
+      url: "/v1/x",
+      headers: { authorization: `Basic ${btoa("me:p@ss")}`, api_key: "k" },
+    });
+    expect(requests[0]?.headers).not.toHaveProperty("verify");
+    await http({ connection: "lax" });
+    await expect(http({ connection: "strict" })).rejects.toThrow("self-signed");
+  });
+
+  it("tunnels through a proxy, and still checks the server's certificate", async () => {
+    const { url, host, requests, verify } = await start();
+    const proxy = await startProxy(host, "me:pass");
+    const base = `http://${host}/https?${verify}`;
+    enterTask({ connections: { api: base, direct: `${base}&trust_env=false`, own: `${base}&proxy=${proxy.host}` } });
+    vi.stubEnv("HTTPS_PROXY", `http://me:pass@${proxy.host}`);
+    for (const connection of ["api", "api", "direct"]) await http({ connection });
+    expect(proxy.seen).toEqual([`CONNECT ${host}`]);
+    expect(requests.map(({ headers }) => headers["proxy-authorization"])).toEqual([undefined, undefined, undefined]);
+    await expect(http({ url })).rejects.toThrow("self-signed");
+    await expect(http({ connection: "own", allowStatus: [407] })).rejects.toThrow(
+      `407 (through the proxy ${proxy.host})`,
+    );
   });
 });

@@ -26,6 +26,8 @@ export interface HttpOptions {
   form?: Readonly<Record<string, Field | readonly Field[]>>;
   /** A body to send as it is. */
   body?: Text | Uint8Array;
+  /** What the response's body becomes. Default: what its media type says. */
+  responseType?: "bytes" | "text" | "json";
   /** Statuses to take as success besides 200 to 299. Default: none. */
   allowStatus?: readonly number[];
   /** For the whole exchange, redirects and body included. Default: `"60s"`. */
@@ -54,10 +56,14 @@ export interface HttpResponse<Body> {
 export interface Http {
   /** Resolves to the response's body, as `response` parses it. */
   <S extends Schema>(options: CheckedHttpOptions<S>): Promise<Parsed<S>>;
+  (options: HttpOptions & { responseType: "bytes" }): Promise<Uint8Array>;
+  (options: HttpOptions & { responseType: "text" }): Promise<string>;
   /** Resolves to the response's body: parsed JSON, text or bytes by its type, or `undefined` if it is empty. */
   <Body = unknown>(options: HttpOptions): Promise<Body>;
   /** Resolves to the status and headers too. */
   full<S extends Schema>(options: CheckedHttpOptions<S>): Promise<HttpResponse<Parsed<S>>>;
+  full(options: HttpOptions & { responseType: "bytes" }): Promise<HttpResponse<Uint8Array>>;
+  full(options: HttpOptions & { responseType: "text" }): Promise<HttpResponse<string>>;
   full<Body = unknown>(options: HttpOptions): Promise<HttpResponse<Body>>;
 }
 
@@ -81,5 +87,5 @@ async function full(options: HttpOptions): Promise<HttpResponse<unknown>> {
   return (await implementation()).runHttp(options);
 }
 
-/** Makes an HTTP request, once: only the task's `retries` send it again. A status outside 200 to 299 throws. */
+/** Makes an HTTP request. Only the task's `retries` repeat one that failed. A status outside 200 to 299 throws. */
 export const http = Object.assign(async (options: HttpOptions) => (await full(options)).body, { full }) as Http;

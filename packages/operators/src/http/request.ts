@@ -2,11 +2,11 @@
 import { validateHeaderName } from "node:http";
 import { connection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { findScope } from "@taskflow/sdk/scope";
-import { decodeUrlPart } from "@taskflow/sdk/secret-rules";
 import { Escaped, escapeUrl } from "../escape.js";
 import { toJson, type Hole } from "../fragment.js";
 import { renderData, renderText, renderValue, toFragment, type Text } from "../template/template.js";
+import { basicAuthorization } from "./credentials.js";
+import { endpointOf, type Endpoint, type Settings } from "./endpoint.js";
 import type { HttpOptions } from "./http.js";
 
 export interface Request {
@@ -15,6 +15,7 @@ export interface Request {
   /** By name, in lower case. */
   headers: Record<string, string>;
   body: Uint8Array | undefined;
+  settings: Settings;
 }
 
 const invalid = (message: string): TaskflowError => new TaskflowError("invalid", message);
@@ -32,32 +33,19 @@ async function renderUrl(text: Text): Promise<string> {
   return fragment.join((hole) => (hole === fragment.parts[0] ? hole.text() : encodeValue(hole)));
 }
 
-/** Whether an extra of a connection is sent as a header and not in the query. */
-const HEADER_EXTRA = /^header\.|^(?=authorization$)/i;
-
 /** The URL that the request starts from, and the headers that its credentials become. */
-async function baseOf(options: HttpOptions): Promise<{ url: URL; headers: Record<string, string> }> {
-  const { connection: id, url: given } = options;
+async function baseOf({ connection: id, url: given }: HttpOptions): Promise<Endpoint & { url: URL }> {
   if (id === undefined && given === undefined) throw invalid("http needs a `connection` or a `url`.");
-  const url = URL.parse(id === undefined ? await renderUrl(given as Text) : (await connection(id)).url);
+  const { url, headers, settings } =
+    id === undefined
+      ? { url: URL.parse(await renderUrl(given as Text)), headers: {}, settings: {} }
+      : endpointOf(await connection(id));
   if (!url || !/^https?:$/.test(url.protocol)) {
     throw invalid(`${id === undefined ? "`url`" : `Connection "${id}"`} must start with http:// or https://.`);
   }
-  const headers: Record<string, string> = {};
-  if (url.username || url.password) {
-    const credentials = Buffer.from(decodeUrlPart(`${url.username}:${url.password}`)).toString("base64");
-    findScope()?.addSecret(credentials);
-    headers.authorization = `Basic ${credentials}`;
-    url.username = url.password = "";
-  }
-  if (id === undefined || !url.search) return { url, headers };
-  const inQuery = (pair: string): boolean => {
-    const [name = "", value = ""] = [...new URLSearchParams(pair)][0] ?? [];
-    if (HEADER_EXTRA.test(name)) headers[name.replace(HEADER_EXTRA, "").toLowerCase()] = value;
-    return !HEADER_EXTRA.test(name);
-  };
-  url.search = url.search.slice(1).split("&").filter(inQuery).join("&");
-  return { url, headers };
+  const authorization = basicAuthorization(url);
+  url.username = url.password = "";
+  return { url, headers: { ...(authorization && { authorization }), ...headers }, settings };
 }
 
 function addQuery(url: URL, query: string): void {
@@ -114,7 +102,7 @@ function headerValue(name: string, value: string): string {
 }
 
 export async function buildRequest(options: HttpOptions): Promise<Request> {
-  const { url, headers: credentials } = await baseOf(options);
+  const { url, headers: credentials, settings } = await baseOf(options);
   if (options.connection !== undefined && options.url !== undefined) addPath(url, await renderUrl(options.url));
   if (options.path !== undefined) addPath(url, await renderText(options.path, encodeValue));
   addQuery(url, await encodeFields(options.query));
@@ -129,5 +117,6 @@ export async function buildRequest(options: HttpOptions): Promise<Request> {
     url,
     headers: Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, headerValue(name, value)])),
     body: typeof body === "string" ? Buffer.from(body) : body,
+    settings,
   };
 }
