@@ -197,7 +197,7 @@ describeWith("chromium", "the web app", () => {
       };
       await resize("1");
       const runId = await app.server.trigger("pooled");
-      await textOf(page.getByRole("row", { name: "default_pool" })).toMatch(/1 of 1\s+1 task/);
+      await textOf(page.getByRole("row", { name: "default_pool" })).toMatch(/1 of 1\s+1 instance/);
       await link(page, "default_pool").click();
       await link(page, "hold[0]").click();
       await link(page, "All instances").click();
@@ -234,7 +234,7 @@ describeWith("chromium", "the web app", () => {
       await confirm(page, "Delete");
       await countOf(link(page, "gpu")).toBe(0);
       await link(page, "Audit log").click();
-      await textOf(page.getByRole("table")).toContain("deletePool");
+      await textOf(page.getByRole("table")).toMatch(/Delete pool\s+gpu/);
     });
 
     it("imports and exports Variables without losing digits or showing secrets", async () => {
@@ -245,7 +245,7 @@ describeWith("chromium", "the web app", () => {
           .setInputFiles({ name: "variables.json", mimeType: "application/json", buffer: Buffer.from(text) });
       await button(page, "Import").click();
       await choose("not json");
-      await textOf(page.getByRole("alert")).toContain("not a JSON object");
+      await textOf(page.getByRole("alert")).toContain("Expected one JSON object");
       await choose('\uFEFF{\r\n"cursor": {"id": 12345678901234567890},\r\n"db_password": "hunter2-hunter2"}');
       await confirm(page, "Import 2 Variables");
       await button(page, "Edit cursor").click();

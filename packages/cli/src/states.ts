@@ -34,16 +34,14 @@ export function addCounts(tasks: readonly TaskSummary[]): StateCounts {
   return sum;
 }
 
-/** How long something took, or has taken so far. */
-export function elapsed({
-  startedAt,
-  endedAt,
-}: {
-  startedAt: string | null;
-  endedAt: string | null;
-}): string | undefined {
-  if (startedAt === null) return undefined;
-  return formatDuration(Math.max(0, (endedAt === null ? Date.now() : Date.parse(endedAt)) - Date.parse(startedAt)));
+/** How long something took, or has taken so far, in one stretch of time or several. */
+export function elapsed(...stretches: { startedAt: string | null; endedAt: string | null }[]): string | undefined {
+  const lengths = stretches.flatMap(({ startedAt, endedAt }) =>
+    startedAt === null
+      ? []
+      : Math.max(0, (endedAt === null ? Date.now() : Date.parse(endedAt)) - Date.parse(startedAt)),
+  );
+  return lengths.length > 0 ? formatDuration(lengths.reduce((sum, length) => sum + length)) : undefined;
 }
 
 /** What there is to say of a task besides its state: its items, its attempts and its time. */
@@ -54,7 +52,9 @@ export function taskDetails(task: TaskSummary): string {
   const neverBegan = total === 1 && attempts === 0 && isFinal(state) && state !== "success";
   const items =
     mapped && state !== "pending" && !neverBegan && `${counts.success ?? 0}/${total}${others && ` (${others})`}`;
-  return [items, attempts > 1 && `attempt ${attempts}`, elapsed(task)].filter(Boolean).join(", ");
+  return [items, attempts > 1 && `attempt ${attempts}`, elapsed(...(task.stretches ?? [task]))]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** An ISO time to the second, for tables. */

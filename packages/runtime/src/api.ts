@@ -5,7 +5,7 @@
  */
 export { readBuild, readManifestOnly } from "./builds/read.js";
 export { parseMapKey } from "./graph/map-key.js";
-export { alternatives } from "./json-schema.js";
+export { alternatives, reviveDates } from "./json-schema.js";
 export { followLog, readLog, searchLog, tailLog } from "./logs/read.js";
 export { type LogId, runLog } from "./logs/types.js";
 export { findProject, type Project } from "./project.js";
@@ -19,8 +19,9 @@ export {
 } from "./queries/activity.js";
 export { listAudit } from "./queries/audit.js";
 export { getBackfill, listBackfills } from "./queries/backfills.js";
+export { getCalendar } from "./queries/calendar.js";
 export { currentBuild, currentPlan } from "./queries/current.js";
-export { getDag, listDags, listTags } from "./queries/dags.js";
+export { countDags, type DagFilter, getDag, listDags, listTags } from "./queries/dags.js";
 export { getGraph, getTask } from "./queries/graph.js";
 export { getInstance, listInstances } from "./queries/instances.js";
 export { findLog, isLive, listLogs } from "./queries/logs.js";
@@ -32,12 +33,17 @@ export {
   runsChangedSince,
   type RunVersion,
 } from "./queries/monitoring.js";
-export { deletePool, getPool, listPools, setPool } from "./queries/pools.js";
+export { listNotes, setNote } from "./queries/notes.js";
+export { deletePool, getPool, listPools, listPoolUsage, setPool } from "./queries/pools.js";
 export { counted, instanceName, parseMapIndex } from "./queries/reasons.js";
+export { changeRuns, type RunBatch } from "./queries/run-batches.js";
 export { findRun, getResult, getRun, getRunWithTasks, listRuns, openRun, toRun, withTasks } from "./queries/runs.js";
+export { settingsVersion } from "./queries/settings-version.js";
 export { isoTime, parsed } from "./queries/sql.js";
 export { BY_ATTENTION, getGrid, getTimeline, listRunTasks } from "./queries/summaries.js";
+export { getTrends } from "./queries/trends.js";
 export { toJson } from "./queries/values.js";
+export { listQueues } from "./queries/waits.js";
 export { why } from "./queries/why.js";
 export { getXCom, listXComs } from "./queries/xcoms.js";
 export { applyRetention } from "./retention/retention.js";

@@ -10,6 +10,7 @@ import {
   readSetting,
   runsChangedSince,
   type RunVersion,
+  settingsVersion,
 } from "@taskflow/runtime/api";
 import type { ServerEvent } from "./api/shapes.js";
 
@@ -93,6 +94,7 @@ export class Events {
     const started = Date.now();
     let polled = started;
     let build: string | undefined;
+    let settings: string | undefined;
     let stopped = false;
     const poll = async (): Promise<void> => {
       const since = Math.max(polled - LATE_COMMIT_MS, started - POLL_MS);
@@ -108,6 +110,9 @@ export class Events {
       const current = (await readSetting(this.db, "current_build")) ?? "";
       if (build !== undefined && build !== current) this.publish({ type: "build" });
       build = current;
+      const version = await settingsVersion(this.db);
+      if (settings !== undefined && settings !== version) this.publish({ type: "settings" });
+      settings = version;
     };
     const repeat = (): void => {
       if (!stopped) void this.inTurn(poll).then(() => setTimeout(repeat, POLL_MS).unref());

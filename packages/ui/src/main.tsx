@@ -2,6 +2,7 @@ import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
 import { queryClient } from "./api/queries.js";
 import { takeTokenFromLink, token } from "./api/session.js";
+import { dropStrayClick } from "./components/dialog.js";
 import { theme } from "./lib/preferences.js";
 import { App } from "./shell/app.js";
 import { handleShortcut } from "./shell/shortcuts.js";
@@ -14,8 +15,9 @@ function applyTheme(): void {
 applyTheme();
 theme.subscribe(applyTheme);
 token.subscribe(() => queryClient.clear());
-takeTokenFromLink();
-addEventListener("hashchange", takeTokenFromLink);
+void takeTokenFromLink();
+addEventListener("hashchange", () => void takeTokenFromLink());
+addEventListener("click", dropStrayClick, { capture: true });
 addEventListener("keydown", handleShortcut);
 
 createRoot(document.getElementById("root")!).render(

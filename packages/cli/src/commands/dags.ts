@@ -1,4 +1,6 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import { ATTENTIONS, DAG_SORTS } from "@taskflow/sdk/dag-list";
+import { RUN_STATES } from "@taskflow/sdk/states";
 import { examples, integer, jsonOption, type JsonOption, logicalDateOption, withParams } from "../arguments.js";
 import { loadActions } from "../load-actions.js";
 import type { ListFlags, NextFlags, TriggerFlags } from "../operating/dags.js";
@@ -15,8 +17,12 @@ export function addDagsCommand(program: Command): void {
     .command("list")
     .description("list the DAGs, with their schedules and latest runs")
     .option("--tag <tag>", "only those with this tag")
+    .option("--search <text>", "only those with this in their id, description, owner or tags")
+    .addOption(new Option("--last-run <state>", "only those whose newest run is so").choices([...RUN_STATES, "none"]))
+    .addOption(new Option("--attention <why>", "only those that need a person for this").choices(ATTENTIONS))
+    .addOption(new Option("--sort <order>", "the order; by default id").choices(DAG_SORTS))
     .addOption(jsonOption())
-    .addHelpText("after", examples("taskflow dags list --tag sales"))
+    .addHelpText("after", examples("taskflow dags list --tag sales --last-run failed"))
     .action(async (flags: ListFlags) => (await actions()).list(flags));
 
   withParams(dags.command("trigger"))

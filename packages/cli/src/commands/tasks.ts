@@ -8,7 +8,7 @@ const actions = (): Promise<typeof import("../operating/edits.js")> => loadActio
 export function addTasksCommand(program: Command): void {
   const tasks = program
     .command("tasks")
-    .description("clear, mark and approve the tasks of a run")
+    .description("clear, mark, approve and annotate the tasks of a run")
     .addHelpText("after", examples("taskflow tasks clear RUN caption --downstream"));
   const subcommand = (name: string, description: string, example: string): Command =>
     tasks
@@ -33,6 +33,12 @@ export function addTasksCommand(program: Command): void {
     .addArgument(new Argument("<state>", "the state to give it").choices(["success", "failed", "skipped"]))
     .action(async (runId: string, taskId: string, state: MarkedState, flags: TaskFlags) =>
       (await actions()).mark(runId, taskId, state, flags),
+    );
+
+  subcommand("note", "write a note on a task or an instance; an empty text removes it", 'RUN upload "Sent by hand"')
+    .argument("<text>", "Markdown")
+    .action(async (runId: string, taskId: string, text: string, flags: TaskFlags) =>
+      (await actions()).note(runId, taskId, text, flags),
     );
 
   withParams(

@@ -1,4 +1,12 @@
-import { getRun, listDags, nextTicks, requireTicks, setPaused, triggerRun } from "@taskflow/runtime/api";
+import {
+  type DagFilter,
+  getRun,
+  listDags,
+  nextTicks,
+  requireTicks,
+  setPaused,
+  triggerRun,
+} from "@taskflow/runtime/api";
 import type { JsonOption } from "../arguments.js";
 import { dagOf, servedBuild } from "../current-build.js";
 import { note, oneLine, printJson, report } from "../output.js";
@@ -8,9 +16,7 @@ import { shortTime, stateCell } from "../states.js";
 import { printTable } from "../table.js";
 import { withStore } from "../with-store.js";
 
-export interface ListFlags extends JsonOption {
-  tag?: string;
-}
+export interface ListFlags extends JsonOption, DagFilter {}
 
 export interface TriggerFlags extends JsonOption, RequestFlags {
   idempotencyKey?: string;
@@ -21,21 +27,25 @@ export interface NextFlags extends JsonOption {
   count: number;
 }
 
-export function list({ tag, json }: ListFlags): Promise<void> {
+export function list({ json, ...filter }: ListFlags): Promise<void> {
   return withStore(async (store) => {
     await servedBuild(store);
-    const { items } = await listDags(store, { tag, limit: Infinity });
+    const { items } = await listDags(store, { ...filter, limit: Infinity });
     if (json) return printJson(items);
+    const needy = items.some(({ attention }) => attention.length > 0);
     printTable(
-      ["DAG", "SCHEDULE", "NEXT RUN", "LAST RUN", "TASKS", "TAGS"],
-      items.map(({ dagId, scheduleText, timezone, paused, nextRun, recentRuns: [last], taskCount, tags }) => [
-        dagId,
-        scheduleText && timezone !== "UTC" ? `${scheduleText} (${timezone})` : scheduleText,
-        paused ? { text: "paused", colour: "yellow" } : shortTime(nextRun),
-        last && stateCell(last.state),
-        taskCount,
-        tags.join(", ") || null,
-      ]),
+      ["DAG", "SCHEDULE", "NEXT RUN", "LAST RUN", "TASKS", "TAGS", ...(needy ? ["ATTENTION"] : [])],
+      items.map(
+        ({ dagId, scheduleText, timezone, paused, nextRun, recentRuns: [last], taskCount, tags, attention }) => [
+          dagId,
+          scheduleText && timezone !== "UTC" ? `${scheduleText} (${timezone})` : scheduleText,
+          paused ? { text: "paused", colour: "yellow" } : shortTime(nextRun),
+          last && stateCell(last.state),
+          taskCount,
+          tags.join(", ") || null,
+          ...(needy ? [attention.join(", ") || null] : []),
+        ],
+      ),
     );
     for (const { dagId, scheduleError } of items) {
       if (scheduleError) note(oneLine(`The schedule of ${dagId} could not start its last run: ${scheduleError}`, 1000));

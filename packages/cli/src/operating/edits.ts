@@ -1,17 +1,22 @@
-/** The commands that change a run: `runs cancel` and `tasks clear`, `mark` and `approve`. */
-import { userInfo } from "node:os";
+/** The commands that change a run: `runs cancel`, `resume` and `note`, and `tasks clear`, `mark`, `approve` and `note`. */
 import {
+  changeRuns,
   type Command,
   type CommandResult,
   counted,
   findRun,
   getRun,
   instanceName,
+  listNotes,
   openRun,
   parseMapIndex,
+  reviveDates,
+  type RunBatch,
   type Selection,
+  setNote,
   type Store,
 } from "@taskflow/runtime/api";
+import { userInfo } from "node:os";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { JsonOption, MapIndexOption, ParamOptions } from "../arguments.js";
 import { report } from "../output.js";
@@ -32,7 +37,34 @@ export interface ApproveFlags extends TaskFlags, ParamOptions {
   reject?: boolean;
 }
 
-export function cancel(runId: string, flags: JsonOption): Promise<void> {
+export interface BatchFlags extends JsonOption, Pick<RunBatch, "state" | "from" | "to" | "latest"> {
+  dag?: string;
+  dryRun?: boolean;
+}
+
+export function changeMany(type: RunBatch["type"], runIds: string[], flags: BatchFlags): Promise<void> {
+  const { dag: dagId, dryRun: preview, json: _json, ...filter } = flags;
+  const isPlain = !preview && dagId === undefined && Object.keys(filter).length === 0;
+  if (type === "cancel" && runIds.length === 1 && isPlain) return cancel(runIds[0]!, flags);
+  return withStore(async (store) => {
+    const batch = { ...filter, type, dagId, preview, runIds: runIds.length > 0 ? runIds : undefined };
+    const result = await withScheduler(store, { kind: "edit" }, (scheduler) => changeRuns(store, scheduler, batch));
+    const verb = preview ? `Would ${type}` : { cancel: "Cancelled", resume: "Resumed" }[type];
+    const left = result.refused.map(({ message }) => `\nLeft alone: ${message}`);
+    report(flags, result, `${verb} ${listNames(result.runIds, "run")}${left.join("")}`);
+    if (!preview && result.total > 0) await noteIfUnattended(store, result.runIds[0]!);
+    if (result.refused.length > 0) process.exitCode = 1;
+  });
+}
+
+export function note(runId: string, taskId: string | undefined, text: string, flags: TaskFlags): Promise<void> {
+  return withStore(async (store) => {
+    await setNote(store, { runId, taskId, mapIndex: parseMapIndex(flags.mapIndex), text, author: userName() });
+    report(flags, await listNotes(store, runId), text.trim() === "" ? "Removed the note." : "Saved the note.");
+  });
+}
+
+function cancel(runId: string, flags: JsonOption): Promise<void> {
   return withStore(async (store) => {
     await send(store, runId, { type: "cancel" });
     const run = await getRun(store, runId);
@@ -77,7 +109,7 @@ export function approve(runId: string, taskId: string, flags: ApproveFlags): Pro
     const result = await send(store, runId, {
       type: "approve",
       approved,
-      values,
+      values: reviveDates(values, form ?? {}),
       by: userName(),
       ...selection(taskId, flags),
     });
@@ -96,9 +128,16 @@ function selection(taskId: string, { mapIndex }: MapIndexOption): Selection {
 }
 
 function listed({ affected }: CommandResult): string {
-  const names = affected.slice(0, MOST_LISTED).map(({ taskId, mapIndex }) => `\n  ${instanceName(taskId, mapIndex)}`);
-  const more = affected.length > MOST_LISTED ? `\n  and ${affected.length - MOST_LISTED} more` : "";
-  return `${counted(affected.length, "instance")}${affected.length > 0 ? ":" : "."}${names.join("")}${more}`;
+  return listNames(
+    affected.map(({ taskId, mapIndex }) => instanceName(taskId, mapIndex)),
+    "instance",
+  );
+}
+
+function listNames(names: readonly string[], noun: string): string {
+  const lines = names.slice(0, MOST_LISTED).map((name) => `\n  ${name}`);
+  const more = names.length > MOST_LISTED ? `\n  and ${names.length - MOST_LISTED} more` : "";
+  return `${counted(names.length, noun)}${names.length > 0 ? ":" : "."}${lines.join("")}${more}`;
 }
 
 function userName(): string {

@@ -18,7 +18,7 @@ export function list(flags: JsonOption): Promise<void> {
       pool.name,
       pool.slots,
       pool.used,
-      pool.queued,
+      pool.waiting,
       pool.description,
     ]);
   });

@@ -1,7 +1,7 @@
-import { getRun, getRunWithTasks, listRuns } from "@taskflow/runtime/api";
+import { getRun, getRunWithTasks, instanceName, listNotes, listRuns } from "@taskflow/runtime/api";
 import type { RunState } from "@taskflow/sdk/states";
 import { type JsonOption, limitOf, type LimitOption } from "../arguments.js";
-import { note, oneLine, print, printJson } from "../output.js";
+import { note, oneLine, plainText, print, printJson } from "../output.js";
 import { noteIfUnattended } from "../presence.js";
 import { readProgress } from "../running/progress.js";
 import { describeTroubles } from "../running/troubles.js";
@@ -12,11 +12,14 @@ import { withStore } from "../with-store.js";
 export interface ListFlags extends LimitOption {
   dag?: string;
   state?: RunState;
+  from?: string;
+  to?: string;
 }
 
 export function list(dagId: string | undefined, flags: ListFlags): Promise<void> {
   return withStore(async (store) => {
-    const page = await listRuns(store, { dagId, state: flags.state, limit: limitOf(flags) });
+    const { state, from, to } = flags;
+    const page = await listRuns(store, { dagId, state, from, to, limit: limitOf(flags) });
     // A command typed in the wrong folder finds an empty store.
     if (page.items.length === 0) note(`There are no such runs in the project at ${store.project.root}.`);
     printPage(flags, page, ["RUN", "DAG", "STATE", "KIND", "LOGICAL DATE", "STARTED", "TOOK"], (run) => [
@@ -59,6 +62,11 @@ export function show(runId: string, { json }: JsonOption): Promise<void> {
         [taskDetails(task), task.waitsFor].filter(Boolean).join("  "),
       ]),
     );
+    for (const { taskId, mapIndex, author, text } of await listNotes(store, runId)) {
+      print(
+        plainText(`\nNote on ${taskId === null ? "the run" : instanceName(taskId, mapIndex)}, by ${author}:\n${text}`),
+      );
+    }
     for (const paragraph of await describeTroubles(store, run, tasks)) print(`\n${paragraph}`);
     await noteIfUnattended(store, runId);
   });

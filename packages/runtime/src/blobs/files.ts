@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createReadStream, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import path from "node:path";
 import { TaskflowError } from "@taskflow/sdk/errors";
@@ -42,6 +42,11 @@ export class FileBlobStore implements BlobStore {
     if (content?.length === bytes) return content.toString();
     const problem = content ? "damaged" : "missing";
     throw new TaskflowError("failed", `The stored value ${file} is ${problem}. Clear the task that produced it.`);
+  }
+
+  async head(handle: StoredValue, bytes: number): Promise<string> {
+    const chunks = createReadStream(this.locate(handle).file, { end: bytes - 1 }).toArray();
+    return Buffer.concat(await ifMissing(chunks, [])).toString();
   }
 
   async remove(handle: StoredValue): Promise<void> {

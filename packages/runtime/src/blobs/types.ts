@@ -8,6 +8,8 @@ export interface BlobStore {
   write(runId: string, encoded: string): Promise<StoredValue>;
   /** Rejects with a `TaskflowError` if the blob is gone. */
   read(handle: StoredValue): Promise<string>;
+  /** The first `bytes` of the encoding, for a preview. It is empty if the blob is gone. */
+  head(handle: StoredValue, bytes: number): Promise<string>;
   remove(handle: StoredValue): Promise<void>;
   removeRun(runId: string): Promise<void>;
 }

@@ -6,6 +6,8 @@ const PIECE_BYTES = 1 << 20;
 const FOLLOW_EVERY_MS = 100;
 const LONGEST_MATCH = 500;
 const NEWLINE = 10;
+// oxlint-disable-next-line no-control-regex
+const TERMINAL_CODES = /\u001B\[[0-?]*[ -/]*[@-~]/g;
 
 /** A piece of a log. The next piece starts at `end`; `size` is the whole log's. */
 export interface LogPiece {
@@ -71,7 +73,14 @@ export async function* followLog(
   }
 }
 
-/** The first `limit` lines that hold `query`, in any case. Of a long line, only the part around the match is given. */
+/** Where the text that a terminal shows of `line` has `pattern`, as a position in `line`, or -1. */
+function findShown(line: string, pattern: RegExp): number {
+  let at = line.replaceAll(TERMINAL_CODES, "").search(pattern);
+  for (const code of at < 0 ? [] : line.matchAll(TERMINAL_CODES)) if (code.index <= at) at += code[0].length;
+  return at;
+}
+
+/** The first `limit` lines that hold `query`, in any case and whatever their colours. Of a long line, only the part around the match is given. */
 export async function searchLog(logs: LogStore, id: LogId, query: string, limit = 200): Promise<LogMatch[]> {
   const pattern = new RegExp(query.replaceAll(/[$()*+.?[\\\]^{|}]/g, "\\$&"), "i");
   const matches: LogMatch[] = [];
@@ -82,12 +91,12 @@ export async function searchLog(logs: LogStore, id: LogId, query: string, limit 
     // A line longer than a piece is searched in parts that overlap.
     const overlap = Math.min(Buffer.byteLength(query), PIECE_BYTES / 2);
     const length = piece.length < PIECE_BYTES ? piece.length : piece.lastIndexOf(NEWLINE) + 1 || PIECE_BYTES - overlap;
-    const worthReading = pattern.test(piece.toString());
+    const worthReading = pattern.test(piece.toString().replaceAll(TERMINAL_CODES, ""));
     for (let start = 0; start < length && matches.length < limit;) {
       const newline = piece.indexOf(NEWLINE, start);
       const end = newline < 0 ? piece.length : newline;
       const text = worthReading && matches.at(-1)?.line !== line ? piece.toString("utf8", start, end) : "";
-      const at = text === "" ? -1 : text.search(pattern);
+      const at = text === "" ? -1 : findShown(text, pattern);
       if (at >= 0) {
         const cut = text.length > LONGEST_MATCH ? Math.max(0, at - LONGEST_MATCH / 2) : 0;
         const skipped = Buffer.byteLength(text.slice(0, cut));

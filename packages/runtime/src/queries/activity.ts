@@ -82,25 +82,36 @@ export async function listLinks(store: Store, runId: string, filter: TaskFilter 
   );
 }
 
-/** The approvals that wait for an answer, up to 1,000. */
-export async function listApprovals(store: Store): Promise<Approval[]> {
-  const approvals: Approval[] = [];
+/** For each approval task of the unfinished runs, the first `limit` instances that wait for an answer. */
+export async function* waitingApprovals(store: Store, limit: number): AsyncGenerator<Approval> {
   const sql = "SELECT DISTINCT build, dag_id FROM runs WHERE ended_at IS NULL";
   for (const { build, dag_id } of await store.db.all<{ build: string; dag_id: string }>(sql)) {
     const { tasks } = await store.builds.plan(build, dag_id);
     for (const task of tasks.filter(({ manifest }) => manifest.kind === "approval")) {
-      const rows = await store.db.all<InstanceRow>(
-        `SELECT * FROM instances WHERE task_id = ? AND state = 'waiting'
-         AND run_id IN (SELECT run_id FROM runs WHERE ended_at IS NULL AND dag_id = ? AND build = ?)
-         ORDER BY run_id, map_key LIMIT ?`,
-        [task.id, dag_id, build, MOST_APPROVALS - approvals.length],
+      const rows = await store.db.all<InstanceRow & { logical_date: number }>(
+        `SELECT instances.*, logical_date FROM runs JOIN instances ON instances.run_id = runs.run_id
+         WHERE runs.ended_at IS NULL AND dag_id = ? AND build = ? AND task_id = ? AND instances.state = 'waiting'
+         ORDER BY runs.run_id, map_key LIMIT ?`,
+        [dag_id, build, task.id, limit],
       );
       for (const row of rows) {
         const reason = parsed<Reason>(row.reason);
-        const prompt = reason?.type === "approval" ? reason.prompt : "";
-        approvals.push({ ...toInstanceRef({ ...row, dag_id }), prompt, since: isoTime(row.started_at) });
+        yield {
+          ...toInstanceRef({ ...row, dag_id }),
+          logicalDate: isoTime(row.logical_date),
+          prompt: reason?.type === "approval" ? reason.prompt : "",
+          since: isoTime(row.started_at),
+        };
       }
     }
+  }
+}
+
+/** The approvals that wait for an answer, up to 1,000. */
+export async function listApprovals(store: Store): Promise<Approval[]> {
+  const approvals: Approval[] = [];
+  for await (const approval of waitingApprovals(store, MOST_APPROVALS)) {
+    if (approvals.push(approval) === MOST_APPROVALS) break;
   }
   return approvals;
 }

@@ -1,21 +1,31 @@
+import { type Attention, ATTENTIONS, type DagSort } from "@taskflow/sdk/dag-list";
 import { formatDuration } from "@taskflow/sdk/duration";
 import type { DagManifest, ScheduleManifest } from "@taskflow/sdk/manifest";
+import type { RunState } from "@taskflow/sdk/states";
 import type { Store } from "../store.js";
 import type { RunRow } from "../store/rows.js";
+import { readStandings, type Standing } from "./attention.js";
 import { currentBuild } from "./current.js";
 import { readSource } from "./graph.js";
 import { type ScheduleStatus, scheduleStatuses } from "./schedules.js";
 import type { Page } from "./shapes/common.js";
-import type { Dag, DagDetail } from "./shapes/dags.js";
-import { cursorKey, isoTime, onePast, type Paging, toPage } from "./sql.js";
+import type { Dag, DagCounts, DagDetail } from "./shapes/dags.js";
+import { cursorKey, isoTime, type Paging, toPage } from "./sql.js";
 
 const RECENT_RUNS = 14;
+/** The rank of a DAG that has nothing to be sorted by. */
+const LAST = Number.MAX_SAFE_INTEGER;
 
 export interface DagFilter extends Paging {
   /** Part of an id, description, owner or tag, in any case. */
   search?: string | undefined;
   tag?: string | undefined;
   paused?: boolean | undefined;
+  /** The state of the newest run, or `none` for a DAG that has no run. */
+  lastRun?: RunState | "none" | undefined;
+  attention?: Attention | undefined;
+  /** Default: `id`. */
+  sort?: DagSort | undefined;
 }
 
 const cronTexts = new WeakMap<ScheduleManifest, string>();
@@ -37,7 +47,12 @@ async function describeCron(cron: string): Promise<string> {
   }
 }
 
-async function toDag(store: Store, dag: DagManifest, { paused, nextTick, error }: ScheduleStatus): Promise<Dag> {
+async function toDag(
+  store: Store,
+  dag: DagManifest,
+  { paused, nextTick, error }: ScheduleStatus,
+  { attention }: Standing,
+): Promise<Dag> {
   const runs = await store.db.all<RunRow>(
     "SELECT run_id, state, logical_date, started_at, ended_at FROM runs WHERE dag_id = ? ORDER BY run_id DESC LIMIT ?",
     [dag.id, RECENT_RUNS],
@@ -53,6 +68,7 @@ async function toDag(store: Store, dag: DagManifest, { paused, nextTick, error }
     timezone: dag.timezone ?? "UTC",
     paused,
     nextRun: isoTime(nextTick),
+    attention,
     taskCount: dag.tasks.length,
     recentRuns: runs.map((run) => ({
       runId: run.run_id,
@@ -64,27 +80,65 @@ async function toDag(store: Store, dag: DagManifest, { paused, nextTick, error }
   };
 }
 
-/** The DAGs of the current build, by id. */
+async function readStatuses(store: Store): Promise<(dag: DagManifest) => ScheduleStatus> {
+  return scheduleStatuses(store.db, Date.now(), (await store.builds.current())?.config);
+}
+
+async function findDags(store: Store, { tag, search = "" }: Pick<DagFilter, "search" | "tag">): Promise<DagManifest[]> {
+  const wanted = search.toLowerCase();
+  return ((await store.builds.current())?.dags ?? []).filter(
+    ({ id, description, owner, tags = [] }) =>
+      (tag === undefined || tags.includes(tag)) &&
+      [id, description, owner, ...tags].some((text) => text?.toLowerCase().includes(wanted)),
+  );
+}
+
+/** The DAGs of the current build. */
 export async function listDags(store: Store, filter: DagFilter = {}): Promise<Page<Dag>> {
-  const [after] = cursorKey(filter, "string");
-  const search = filter.search?.toLowerCase() ?? "";
-  const build = await store.builds.current();
-  const statusOf = await scheduleStatuses(store.db, Date.now(), build?.config);
-  const dags = (build?.dags ?? [])
-    .filter(({ id }) => after === undefined || id > after)
-    .filter(({ tags }) => filter.tag === undefined || tags?.includes(filter.tag))
-    .filter(({ id, description, owner, tags = [] }) =>
-      [id, description, owner, ...tags].some((text) => text?.toLowerCase().includes(search)),
-    )
-    .filter((dag) => filter.paused === undefined || statusOf(dag).paused === filter.paused)
-    .sort((a, b) => (a.id < b.id ? -1 : 1));
+  const { paused, lastRun, attention, sort = "id" } = filter;
+  const [afterRank, afterId] = cursorKey(filter, "number", "string");
+  const [statusOf, standingOf] = [await readStatuses(store), await readStandings(store)];
+  const ranks: Record<DagSort, (dag: DagManifest) => number> = {
+    id: () => 0,
+    attention(dag) {
+      const [first] = standingOf(dag).attention;
+      return first ? ATTENTIONS.indexOf(first) : LAST;
+    },
+    lastRun: (dag) => -(standingOf(dag).lastRun?.createdAt ?? 0),
+    nextRun: (dag) => statusOf(dag).nextTick ?? LAST,
+  };
+  const ranked = (await findDags(store, filter))
+    .filter((dag) => paused === undefined || statusOf(dag).paused === paused)
+    .filter((dag) => lastRun === undefined || (standingOf(dag).lastRun?.state ?? "none") === lastRun)
+    .filter((dag) => attention === undefined || standingOf(dag).attention.includes(attention))
+    .map((dag) => ({ dag, rank: ranks[sort](dag) }))
+    .filter(({ dag, rank }) => afterRank === undefined || (rank === afterRank ? dag.id > afterId! : rank > afterRank))
+    .sort((a, b) => a.rank - b.rank || (a.dag.id < b.dag.id ? -1 : 1));
   const { items, next } = toPage(
-    dags.slice(0, onePast(filter)),
+    ranked,
     filter,
-    ({ id }) => [id],
-    (dag) => toDag(store, dag, statusOf(dag)),
+    ({ dag, rank }) => [rank, dag.id],
+    ({ dag }) => toDag(store, dag, statusOf(dag), standingOf(dag)),
   );
   return { items: await Promise.all(items), next };
+}
+
+/** How many DAGs each filter of `listDags` would leave. */
+export async function countDags(store: Store, filter: Pick<DagFilter, "search" | "tag">): Promise<DagCounts> {
+  const [dags, standingOf, statusOf] = [
+    await findDags(store, filter),
+    await readStandings(store),
+    await readStatuses(store),
+  ];
+  const counts: DagCounts = { total: dags.length, paused: 0, lastRun: {}, attention: {} };
+  for (const dag of dags) {
+    const { lastRun, attention } = standingOf(dag);
+    const state = lastRun?.state ?? "none";
+    counts.lastRun[state] = (counts.lastRun[state] ?? 0) + 1;
+    for (const each of attention) counts.attention[each] = (counts.attention[each] ?? 0) + 1;
+    if (statusOf(dag).paused) counts.paused++;
+  }
+  return counts;
 }
 
 /** The tags of the current build's DAGs, sorted. */
@@ -95,12 +149,13 @@ export async function listTags(store: Store): Promise<string[]> {
 
 /** A DAG of the current build, with its options and source code. */
 export async function getDag(store: Store, dagId: string): Promise<DagDetail> {
-  const { hash, config } = await currentBuild(store);
+  const { hash } = await currentBuild(store);
   const { dag } = await store.builds.plan(hash, dagId);
   const { startDate, endDate, catchup, maxActiveRuns, maxActiveTasks, timeout, sla, callbacks } = dag;
   const options = { startDate, endDate, catchup, maxActiveRuns, maxActiveTasks, timeout, sla, callbacks };
   return {
-    ...(await toDag(store, dag, (await scheduleStatuses(store.db, Date.now(), config))(dag))),
+    ...(await toDag(store, dag, (await readStatuses(store))(dag), (await readStandings(store))(dag))),
+    doc: dag.doc ?? null,
     build: hash,
     params: dag.params ?? null,
     options: Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)),

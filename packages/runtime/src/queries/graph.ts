@@ -79,11 +79,13 @@ export async function getTask(store: Store, dagId: string, taskId: string, hash?
   const plan = await store.builds.plan(build, dagId);
   const task = plan.task(taskId);
   const { manifest } = task;
+  const { doc = null, ...options } = manifest.options;
   return {
     ...toGraphTask(plan, task),
     upstream: manifest.upstream,
     downstream: task.downstream.map(({ id }) => id),
-    options: manifest.options,
+    doc,
+    options,
     callbacks: Object.keys(manifest.callbacks ?? {}),
     policy: manifest.policy ?? [],
     otherDag: "dagId" in manifest ? manifest.dagId : null,

@@ -12,12 +12,25 @@ import { instanceName, toReason } from "./reasons.js";
 import { openRun } from "./runs.js";
 import type { Page } from "./shapes/common.js";
 import type { Attempt, Instance, InstanceDetail } from "./shapes/runs.js";
-import { allOf, atOrBelow, COUNT, cursorKey, isoTime, onePast, type Paging, parsed, toPage } from "./sql.js";
+import {
+  allOf,
+  atOrBelow,
+  containing,
+  COUNT,
+  cursorKey,
+  isoTime,
+  onePast,
+  type Paging,
+  parsed,
+  toPage,
+} from "./sql.js";
 
 export interface InstanceFilter extends Paging {
   state?: TaskState | undefined;
   /** Only the instances at or below this index. */
   mapIndex?: MapIndex | undefined;
+  /** Part of the label, in any case. */
+  label?: string | undefined;
   /** How many to skip. */
   offset?: number | undefined;
 }
@@ -74,7 +87,11 @@ export class InstanceReader {
 
   async list(task: TaskPlan, filter: InstanceFilter): Promise<Page<Instance>> {
     const hasRow = filter.state !== undefined && filter.state !== "pending" && filter.state !== this.layout.state(task);
-    const found = await (hasRow ? this.fromRows(task, filter) : this.fromLayout(task, filter));
+    const found = await (filter.label
+      ? this.labelled(task, filter.label, filter)
+      : hasRow
+        ? this.fromRows(task, filter)
+        : this.fromLayout(task, filter));
     return toPage(
       found,
       filter,
@@ -93,6 +110,32 @@ export class InstanceReader {
     const sql = `${SELECT} WHERE ${where.sql} ORDER BY map_key LIMIT ? OFFSET ?`;
     const rows = await this.db.all<AttemptRow>(sql, [...where.params, onePast(filter), filter.offset ?? 0]);
     return rows.map((row) => [row.map_key, row]);
+  }
+
+  /** The database finds the text anywhere in the JSON that holds the label, and this keeps the rows whose label has it. */
+  private async labelled(task: TaskPlan, label: string, filter: InstanceFilter): Promise<[string, AttemptRow?][]> {
+    const { state, offset = 0 } = filter;
+    const found: [string, AttemptRow?][] = [];
+    let [after] = cursorKey(filter, "string");
+    for (; found.length < offset + onePast(filter); await nextTurn()) {
+      const where = allOf(
+        ["run_id = ? AND task_id = ?", this.layout.runId, task.id],
+        ["map_key > ?", after],
+        atOrBelow(filter.mapIndex),
+        containing("notes", JSON.stringify(label).slice(1, -1)),
+      );
+      const rows = await this.db.all<AttemptRow>(`${SELECT} WHERE ${where.sql} ORDER BY map_key LIMIT ?`, [
+        ...where.params,
+        KEYS_AT_ONCE,
+      ]);
+      for (const row of rows) {
+        const matches = parsed<Notes>(row.notes)?.label?.toLowerCase().includes(label.toLowerCase());
+        if (matches && (!state || this.layout.state(task, row.state) === state)) found.push([row.map_key, row]);
+      }
+      if (rows.length < KEYS_AT_ONCE) break;
+      after = rows.at(-1)!.map_key;
+    }
+    return found.slice(offset);
   }
 
   private async fromLayout(task: TaskPlan, filter: InstanceFilter): Promise<[string, AttemptRow?][]> {

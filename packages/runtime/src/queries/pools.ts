@@ -1,27 +1,30 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { DEFAULT_POOL } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
-import type { Reason } from "../graph/types.js";
 import { liveOwnerIds } from "../scheduler/owner.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
-import type { ClaimRow, InstanceRow, PoolRow, WaitRow } from "../store/rows.js";
+import { checkExpected, type Expected } from "../store/expected.js";
+import type { ClaimRow, InstanceRow, PoolRow } from "../store/rows.js";
 import type { Pool, PoolDetail, SlotHolder } from "./shapes/pools.js";
-import { allOf, isoTime, toInstanceRef } from "./sql.js";
+import { allOf, isoTime, toInstanceRef, UNFINISHED } from "./sql.js";
+import { countWaiters, listWaits, sumWaiters, type TaskWait } from "./waits.js";
 
-const MOST_HOLDERS = 200;
+const MOST_LISTED = 200;
 const MOST_SLOTS = 2 ** 31 - 1;
 const LONGEST_NAME = 256;
-const UNFINISHED = "SELECT run_id FROM runs WHERE ended_at IS NULL";
 
-/** Every pool with its usage, by name. */
-export async function listPools(store: Store): Promise<Pool[]> {
+/** A pool whose waiting tasks are known, and whose waiting instances have not been counted. */
+export type PoolUsage = Omit<Pool, "waiting"> & { waits: TaskWait[] };
+
+/** Every pool with its usage, by name. Unlike `listPools`, it costs the same however large the runs are. */
+export async function listPoolUsage(store: Store): Promise<PoolUsage[]> {
   const { db } = store;
   const rows = await db.all<PoolRow>("SELECT * FROM pools ORDER BY name");
-  const pools = new Map(
+  const pools = new Map<string, PoolUsage>(
     rows.map(({ name, slots, description, declared }) => [
       `pool:${name}`,
-      { name, slots, description, used: 0, queued: 0, declared: declared !== null },
+      { name, slots, description, used: 0, queued: 0, declared: declared !== null, waits: [] },
     ]),
   );
   const claims = await db.all<ClaimRow>("SELECT owner, resource, held FROM claims WHERE held > 0");
@@ -30,30 +33,38 @@ export async function listPools(store: Store): Promise<Pool[]> {
     const pool = live.includes(owner) && pools.get(resource);
     if (pool) pool.used += held;
   }
-  for (const wait of await db.all<WaitRow>(`SELECT reason FROM waits WHERE run_id IN (${UNFINISHED})`)) {
-    const reason = JSON.parse(wait.reason) as Reason;
-    const pool = reason.type === "pool" && pools.get(`pool:${reason.pool}`);
-    if (pool) pool.queued++;
+  for (const wait of await listWaits(db)) {
+    const pool = wait.reason.type === "pool" && pools.get(`pool:${wait.reason.pool}`);
+    if (pool) pool.queued = pool.waits.push(wait);
   }
   return [...pools.values()];
 }
 
+async function toPool(store: Store, { waits, ...pool }: PoolUsage): Promise<Pool> {
+  return { ...pool, waiting: sumWaiters(await countWaiters(store, waits)) };
+}
+
+/** Every pool with its usage, by name. */
+export async function listPools(store: Store): Promise<Pool[]> {
+  return Promise.all((await listPoolUsage(store)).map((pool) => toPool(store, pool)));
+}
+
 /** Rejects with `not_found`, naming the nearest pool. */
-async function findPool(store: Store, name: string): Promise<Pool> {
-  const pools = await listPools(store);
+async function findPool(store: Store, name: string): Promise<PoolUsage> {
+  const pools = await listPoolUsage(store);
   const pool = pools.find((each) => each.name === name);
   if (pool) return pool;
   const names = pools.map((each) => each.name);
   throw new TaskflowError("not_found", `There is no pool "${name}". ${suggest(name, names)}`);
 }
 
-/** The running instances that hold a pool's slots, or count towards a limit of a DAG or of one of its tasks. */
+/** The running instances that hold a pool's slots, or count towards a limit of a run or of a task. */
 export async function listHolders(
   db: Queries,
-  { pool, dagId, taskId }: { pool?: string; dagId?: string; taskId?: string },
+  { pool, dagId, runId, taskId }: { pool?: string; dagId?: string; runId?: string; taskId?: string },
   limit: number,
 ): Promise<SlotHolder[]> {
-  const runs = allOf(["dag_id = ?", dagId]);
+  const runs = allOf(["dag_id = ?", dagId], ["run_id = ?", runId]);
   const where = allOf(["state = 'running'"], ["pool = ?", pool], ["task_id = ?", taskId]);
   const rows = await db.all<InstanceRow & { dag_id: string }>(
     `SELECT run_id, task_id, map_key, slots, started_at,
@@ -65,29 +76,41 @@ export async function listHolders(
   return rows.map((row) => ({ ...toInstanceRef(row), slots: row.slots ?? 1, startedAt: isoTime(row.started_at) }));
 }
 
-/** A pool, with up to 200 of the instances that hold its slots. */
+/** A pool, with up to 200 of the instances that hold its slots and of the tasks that wait for them. */
 export async function getPool(store: Store, name: string): Promise<PoolDetail> {
-  return { ...(await findPool(store, name)), holders: await listHolders(store.db, { pool: name }, MOST_HOLDERS) };
+  const { waits, ...pool } = await findPool(store, name);
+  const waiters = await countWaiters(store, waits);
+  const holders = await listHolders(store.db, { pool: name }, MOST_LISTED);
+  return { ...pool, waiting: sumWaiters(waiters), holders, waiters: waiters.slice(0, MOST_LISTED) };
 }
 
-/** Creates or resizes a pool. It keeps its description unless one is given. */
-export async function setPool(
-  store: Store,
-  name: string,
-  { slots, description }: { slots: number; description?: string | undefined },
-): Promise<Pool> {
-  if (!Number.isInteger(slots) || slots < 0 || slots > MOST_SLOTS) {
+/** What `setPool` changes. A field that is left out stays as it is. */
+export interface PoolChange {
+  slots?: number | undefined;
+  description?: string | undefined;
+  expected?: Expected<Pick<PoolRow, "slots" | "description">>;
+}
+
+/** Creates, resizes or describes a pool. */
+export async function setPool(store: Store, name: string, { slots, description, expected }: PoolChange): Promise<Pool> {
+  if (slots !== undefined && (!Number.isInteger(slots) || slots < 0 || slots > MOST_SLOTS)) {
     throw new TaskflowError("invalid", `A pool's slots are a whole number from 0 to ${MOST_SLOTS}, not ${slots}.`);
   }
   if (name.length > LONGEST_NAME || !/^\P{Cc}+$/u.test(name)) {
     throw new TaskflowError("invalid", `A pool's name is 1 to ${LONGEST_NAME} printable characters.`);
   }
-  await store.db.run(
-    `INSERT INTO pools (name, slots, description) VALUES (?, ?, ?) ON CONFLICT (name)
-     DO UPDATE SET slots = excluded.slots, description = coalesce(excluded.description, pools.description)`,
-    [name, slots, description ?? null],
-  );
-  return findPool(store, name);
+  await store.db.transaction(async (tx) => {
+    const present = await tx.get<PoolRow>("SELECT * FROM pools WHERE name = ?", [name]);
+    checkExpected(`The pool ${name}`, present, expected);
+    const size = slots ?? present?.slots;
+    if (size === undefined) throw new TaskflowError("invalid", `There is no pool "${name}" yet. Give its slots.`);
+    await tx.run(
+      `INSERT INTO pools (name, slots, description) VALUES (?, ?, ?) ON CONFLICT (name)
+       DO UPDATE SET slots = excluded.slots, description = coalesce(excluded.description, pools.description)`,
+      [name, size, description ?? null],
+    );
+  });
+  return toPool(store, await findPool(store, name));
 }
 
 /** Deletes a pool that nothing holds or waits for. */

@@ -11,7 +11,7 @@ import { currentPlan } from "./current.js";
 import { listRunInstances } from "./layout.js";
 import type { Page } from "./shapes/common.js";
 import type { Run, RunWithTasks } from "./shapes/runs.js";
-import { allOf, cursorKey, isoTime, onePast, type Paging, parsed, toPage } from "./sql.js";
+import { allOf, type Condition, cursorKey, isoTime, onePast, type Paging, parsed, toPage } from "./sql.js";
 import { readValues, toJson } from "./values.js";
 
 export interface RunFilter extends Paging {
@@ -19,11 +19,18 @@ export interface RunFilter extends Paging {
   state?: RunState | undefined;
   kind?: RunKind | undefined;
   backfillId?: string | undefined;
+  /** Logical dates, both included. One with no offset is in the DAG's zone, and `to` with no time means all of that day. */
+  from?: string | undefined;
+  to?: string | undefined;
 }
+
+type NotedRow = RunRow & { note?: string | null };
+
+const SELECT = "SELECT *, (SELECT text FROM notes WHERE notes.run_id = runs.run_id AND task_id = '') AS note FROM runs";
 
 /** Rejects with `not_found`, naming the nearest id. */
 export async function findRun(db: Queries, runId: string): Promise<RunRow> {
-  const row = await db.get<RunRow>("SELECT * FROM runs WHERE run_id = ?", [runId]);
+  const row = await db.get<RunRow>(`${SELECT} WHERE run_id = ?`, [runId]);
   if (row) return row;
   throw new TaskflowError("not_found", `There is no run "${runId}". ${await hintFor(db, runId)}`);
 }
@@ -49,7 +56,7 @@ export async function openRun(store: Store, runId: string): Promise<{ run: RunRo
 }
 
 /** A run's row as JSON, without a result that is kept elsewhere. */
-export function toRun(row: RunRow): Run {
+export function toRun(row: NotedRow): Run {
   const omitted = row.result !== null && isHandle(row.result);
   return {
     runId: row.run_id,
@@ -68,20 +75,38 @@ export function toRun(row: RunRow): Run {
     stopping: row.stopping,
     build: row.build,
     backfillId: row.backfill_id,
+    ...(row.note && { note: row.note }),
   };
 }
 
-/** The rows of `listRuns`. */
-export async function listRunRows(store: Store, filter: RunFilter): Promise<Page<RunRow>> {
-  const [before] = cursorKey(filter, "string");
-  const where = allOf(
+async function boundOf(store: Store, filter: RunFilter, field: "from" | "to"): Promise<number | undefined> {
+  const text = filter[field];
+  if (text === undefined) return undefined;
+  const { parseDate } = await import("@taskflow/sdk/graph/timing");
+  const zone = (await store.builds.current())?.dags.find(({ id }) => id === filter.dagId)?.timezone;
+  const date = parseDate(field === "to" && !text.includes("T") ? `${text}T23:59:59.999` : text, zone);
+  if (date) return date.getTime();
+  const message = `"${field}" must be an ISO date such as 2026-03-01 or 2026-03-01T06:00:00Z, not "${text}".`;
+  throw new TaskflowError("invalid", message, [{ field, message }]);
+}
+
+/** What a row of `runs` must meet to pass a filter. */
+export async function runConditions(store: Store, filter: RunFilter): Promise<Condition[]> {
+  return [
     ["dag_id = ?", filter.dagId],
     ["state = ?", filter.state],
     ["kind = ?", filter.kind],
     ["backfill_id = ?", filter.backfillId],
-    ["run_id < ?", before],
-  );
-  const sql = `SELECT * FROM runs WHERE ${where.sql} ORDER BY run_id DESC LIMIT ?`;
+    ["logical_date >= ?", await boundOf(store, filter, "from")],
+    ["logical_date <= ?", await boundOf(store, filter, "to")],
+  ];
+}
+
+/** The rows of `listRuns`. */
+export async function listRunRows(store: Store, filter: RunFilter): Promise<Page<RunRow>> {
+  const where = allOf(...(await runConditions(store, filter)), ["run_id < ?", cursorKey(filter, "string")[0]]);
+  const sql = `${SELECT} WHERE run_id IN (SELECT run_id FROM runs WHERE ${where.sql} ORDER BY run_id DESC LIMIT ?)
+    ORDER BY run_id DESC`;
   const rows = await store.db.all<RunRow>(sql, [...where.params, onePast(filter)]);
   if (rows.length === 0 && filter.dagId !== undefined) await expectDag(store, filter.dagId);
   return toPage(

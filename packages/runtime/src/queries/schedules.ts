@@ -22,6 +22,13 @@ export async function scheduleStatuses(
   return (dag) => {
     const row = rows.get(dag.id);
     const paused = row ? row.paused === 1 : newDags === "paused" && dag.schedule !== undefined;
-    return { paused, nextTick: paused ? undefined : ticksOf(dag)?.after(now), error: row?.error ?? undefined };
+    return {
+      paused,
+      error: row?.error ?? undefined,
+      // Finding a tick is costly, and a filter or a count reads only `paused`.
+      get nextTick() {
+        return paused ? undefined : ticksOf(dag)?.after(now);
+      },
+    };
   };
 }

@@ -16,6 +16,9 @@ const DEFAULT_LIMIT = 50;
 /** A count as a number in both databases. */
 export const COUNT = "CAST(count(*) AS INTEGER)";
 
+/** The ids of the runs that have not ended. */
+export const UNFINISHED = "SELECT run_id FROM runs WHERE ended_at IS NULL";
+
 /** SQL with the values of its placeholders. */
 export type Condition = readonly [sql: string, ...values: (SqlValue | undefined)[]];
 
@@ -32,6 +35,16 @@ export function allOf(...conditions: Condition[]): { sql: string; params: SqlVal
 export function atOrBelow(mapIndex: MapIndex = [], column = "map_key"): Condition {
   const key = mapKey(mapIndex);
   return [`${column} >= ? AND ${column} < ?`, key, `${key}~`];
+}
+
+/** The rows whose `column` holds `text`, in any case. */
+export function containing(column: string, text: string | undefined): Condition {
+  const lower = text?.toLowerCase();
+  // `lower()` knows only ASCII, so each other letter of the text is replaced by itself.
+  const letters = [...new Set(lower?.match(/\P{ASCII}/gu))].filter((letter) => letter.toUpperCase() !== letter);
+  const folded = letters.reduce((sql) => `replace(${sql}, ?, ?)`, `lower(${column})`);
+  const pattern = lower === undefined ? undefined : `%${lower.replaceAll(/[%_!]/g, "!$&")}%`;
+  return [`${folded} LIKE ? ESCAPE '!'`, ...letters.flatMap((letter) => [letter.toUpperCase(), letter]), pattern];
 }
 
 /** The LIMIT that tells `toPage` whether there is more. */

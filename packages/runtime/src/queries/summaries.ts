@@ -3,13 +3,15 @@ import { isFinal, type RunState, type TaskState } from "@taskflow/sdk/states";
 import type { DagPlan, TaskPlan } from "../graph/plan.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
-import type { AttemptRow, RunRow } from "../store/rows.js";
+import type { AttemptRow } from "../store/rows.js";
+import { keptAtRest } from "./kept-at-rest.js";
 import { countInstances, Layout } from "./layout.js";
 import { toReason } from "./reasons.js";
 import { findRun, listRunRows, openRun, toRun } from "./runs.js";
 import type { Page, StateCounts } from "./shapes/common.js";
 import type { GridRun, TaskSummary, Timeline } from "./shapes/runs.js";
 import { COUNT, isoTime, type Paging, parsed } from "./sql.js";
+import { readStretches } from "./stretches.js";
 
 /** A mapped task shows the first of these that one of its instances is in. */
 export const BY_ATTENTION: readonly TaskState[] = [
@@ -79,7 +81,8 @@ export async function summariseTasks(db: Queries, plan: DagPlan, runId: string):
   for (const task of plan.tasks) {
     const tallies = byTask.get(task.id) ?? [];
     const column = (name: "attempt" | `${"queued" | "started" | "last_started" | "ended"}_at`): (number | null)[] =>
-      tallies.map((row) => row[name]);
+      // The times in a cleared instance's row belong to its earlier attempt.
+      tallies.map((row) => (row.state === "pending" && name !== "attempt" ? null : row[name]));
     const total = countInstances(await layout.blocks(task));
     const { state, counts } = countStates(layout, task, total, tallies);
     const ended = (Object.keys(counts) as TaskState[]).every(isFinal);
@@ -90,6 +93,7 @@ export async function summariseTasks(db: Queries, plan: DagPlan, runId: string):
       id: task.id,
       state,
       mapped: task.depth > 0,
+      allowFailure: task.manifest.options.allowFailure ?? false,
       total,
       counts,
       attempts: extreme(Math.max, column("attempt")) ?? 0,
@@ -105,21 +109,14 @@ export async function summariseTasks(db: Queries, plan: DagPlan, runId: string):
   return summaries;
 }
 
-/** Views are read again at every change anywhere, so what was counted for the last few runs at rest is kept. */
-function keptAtRest<Value>(most: number, read: (store: Store, run: RunRow) => Promise<Value>): typeof read {
-  const kept = new Map<string, Value>();
-  return async (store, run) => {
-    const version = `${run.run_id} ${run.ended_at} ${run.changed_at}`;
-    const value = kept.get(version) ?? (await read(store, run));
-    if (run.ended_at !== null && run.owner === null) kept.set(version, value);
-    if (kept.size > most) kept.delete(kept.keys().next().value!);
-    return value;
-  };
-}
-
-const summariesOf = keptAtRest(MOST_KEPT_SUMMARIES, async (store, run) =>
-  summariseTasks(store.db, await store.builds.plan(run.build, run.dag_id), run.run_id),
-);
+const summariesOf = keptAtRest(MOST_KEPT_SUMMARIES, async (store, run) => {
+  const tasks = await summariseTasks(store.db, await store.builds.plan(run.build, run.dag_id), run.run_id);
+  for (const task of tasks) {
+    const stretches = await readStretches(store.db, run.run_id, task);
+    if (stretches) task.stretches = stretches;
+  }
+  return tasks;
+});
 
 /** `summariseTasks`, by the run's id. */
 export async function listRunTasks(store: Store, runId: string): Promise<TaskSummary[]> {

@@ -8,7 +8,7 @@ import type { Store } from "../store.js";
 import type { RunRow } from "../store/rows.js";
 import { InstanceReader } from "./instances.js";
 import { Layout } from "./layout.js";
-import { listHolders, listPools } from "./pools.js";
+import { listHolders, listPoolUsage } from "./pools.js";
 import { counted, instanceName, STATE_WORDS } from "./reasons.js";
 import { openRun } from "./runs.js";
 import type { Instance, TaskSummary, Why, WhyStep } from "./shapes/runs.js";
@@ -140,7 +140,10 @@ class Explanation {
     const runId = open.run.run_id;
     const hold = state === "pending" || state === "queued" ? await this.hold(open) : undefined;
     const upstream = state === "pending" && open.run.state === "running" ? "It waits for what precedes it." : undefined;
-    const text = [describeInstance(instance), hold ?? upstream].filter(Boolean).join(" ");
+    const allowed = state === "failed" && open.plan.task(id).manifest.options.allowFailure;
+    const text = [describeInstance(instance), hold ?? upstream, allowed && "(It has allowFailure.)"]
+      .filter(Boolean)
+      .join(" ");
     this.add(depth, { runId, taskId: id, mapIndex, state }, text);
     if (!this.isNew(runId, id, mapIndex)) return;
     if (state === "pending") await this.blockers(open, open.plan.task(id), mapIndex, depth + 1);
@@ -171,7 +174,7 @@ class Explanation {
       case "setup":
         return this.cause(open, instance, depth);
       case "pool": {
-        const pool = (await listPools(this.store)).find(({ name }) => name === reason.pool);
+        const pool = (await listPoolUsage(this.store)).find(({ name }) => name === reason.pool);
         const usage = pool ? `has ${pool.used} of its ${counted(pool.slots, "slot")} in use` : "does not exist";
         const resize = pool && pool.slots >= reason.slots ? "" : ` Use \`taskflow pools set ${reason.pool} SLOTS\`.`;
         const about = { runId: open.run.run_id, taskId: instance.id, mapIndex: instance.mapIndex };
@@ -181,7 +184,7 @@ class Explanation {
       case "max_active":
         return this.holders({ dagId, taskId: instance.id }, depth);
       case "max_active_tasks":
-        return this.holders({ dagId }, depth);
+        return this.holders({ runId: open.run.run_id }, depth);
       case "depends_on_past":
         return this.elsewhere(reason.runId, instance.id, depth);
       case "triggered_run":

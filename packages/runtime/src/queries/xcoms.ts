@@ -2,7 +2,7 @@ import { decode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { type MapIndex, RESULT_KEY } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
-import { isHandle } from "../blobs/handles.js";
+import { isHandle, parseBlobHandle } from "../blobs/handles.js";
 import { mapKey } from "../graph/map-key.js";
 import type { TaskPlan } from "../graph/plan.js";
 import type { StoredValue } from "../graph/types.js";
@@ -30,6 +30,9 @@ import {
 import { readValues, toJson } from "./values.js";
 
 const PREVIEW_LENGTH = 200;
+const HEAD_BYTES = 8192;
+/** The encoding of a string is that string as JSON in an array, so its start can be read without the rest. */
+const TEXT_START = /^\[("(?:[^"\\]|\\u[\da-fA-F]{4}|\\[^u])*)/;
 
 export interface XComFilter extends Paging {
   dagId?: string | undefined;
@@ -96,16 +99,32 @@ export async function listXComs(store: Store, filter: XComFilter = {}): Promise<
     );
     for (const row of found) rows.push({ ...row, dag_id });
   }
-  return toPage(rows, filter, (row) => [row.run_id, row.task_id, row.map_key, row.key], toXCom);
+  const { items, next } = toPage(
+    rows,
+    filter,
+    (row) => [row.run_id, row.task_id, row.map_key, row.key],
+    (row) => toXCom(store, row),
+  );
+  return { items: await Promise.all(items), next };
 }
 
-function toXCom(row: XComRow & { dag_id: string }): XCom {
-  const json = isHandle(row.value) ? null : JSON.stringify(toJson(decode(row.value)));
+/** The start of a blob that holds a string. */
+async function startOfText(store: Store, handle: StoredValue): Promise<string | undefined> {
+  const start = TEXT_START.exec(await store.blobs.head(handle, HEAD_BYTES));
+  return start ? (JSON.parse(`${start[1]}"`) as string) : undefined;
+}
+
+async function toXCom(store: Store, row: XComRow & { dag_id: string }): Promise<XCom> {
+  const inRow = !isHandle(row.value);
+  const blob = parseBlobHandle(row.value);
+  const value = inRow ? toJson(decode(row.value)) : blob && (await startOfText(store, row.value));
+  const json = value === undefined ? null : JSON.stringify(value);
   return {
     ...toInstanceRef(row),
     key: row.key,
     preview: json?.slice(0, PREVIEW_LENGTH) ?? null,
-    truncated: json === null || json.length > PREVIEW_LENGTH,
+    bytes: inRow ? Buffer.byteLength(row.value) : (blob?.bytes ?? null),
+    truncated: !inRow || json === null || json.length > PREVIEW_LENGTH,
     createdAt: isoTime(row.created_at),
   };
 }

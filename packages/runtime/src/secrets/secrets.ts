@@ -16,7 +16,7 @@ import { memoryKey, storedKey } from "./key.js";
 import { KnownSecrets } from "./known-secrets.js";
 import { keepsVariable, unmaskUrl } from "./masked-edits.js";
 import { formatVariablesFile, parseVariablesFile, type StoredVariable } from "./variables-file.js";
-import { Vault } from "./vault.js";
+import { type ExpectedSecret, Vault } from "./vault.js";
 
 /** A stored Variable, safe to show. */
 export interface VariableListing {
@@ -52,8 +52,11 @@ export interface ConnectionListing {
 /** A change to a Variable. */
 export interface VariableEdit {
   value?: Pick<VariableText, "text" | "json"> | undefined;
+  /** Without `value`: whether the stored text is JSON. */
+  json?: boolean | undefined;
   secret?: boolean | undefined;
   description?: string | undefined;
+  expected?: ExpectedSecret;
 }
 
 interface StoredConnection {
@@ -90,15 +93,20 @@ export class Secrets {
 
   /** Stores what a person has entered. What `edit` leaves out, or has as a listing masks it, stays as it is. */
   async editVariable(key: string, edit: VariableEdit): Promise<void> {
-    const stored = await this.vault.get<StoredVariable>("Variable", key);
-    await this.putVariables(new Map([[key, await this.edited(key, stored, edit)]]));
+    const masker = await this.masker();
+    const change = (stored: StoredVariable | undefined): StoredVariable => {
+      const variable = this.edited(key, stored, edit, masker);
+      checkVariable(key, variable);
+      return variable;
+    };
+    await this.vault.update("Variable", key, change, edit.expected);
   }
 
-  private async edited(key: string, stored: StoredVariable | undefined, edit: VariableEdit): Promise<StoredVariable> {
+  private edited(key: string, stored: StoredVariable | undefined, edit: VariableEdit, masker: Masker): StoredVariable {
     const { secret = stored?.secret, description = stored?.description } = edit;
     let { value } = edit;
     if (stored && value?.text.includes(MASK)) {
-      const shown = shownText(key, stored, await this.masker());
+      const shown = shownText(key, stored, masker);
       if (shown !== stored.text && keepsVariable(key, value.text, shown)) value = undefined;
     }
     if (value) return { text: value.text, json: value.json, secret, description };
@@ -108,7 +116,10 @@ export class Secrets {
       const message = `Variable "${key}" is secret. To make it visible, enter its value again.`;
       throw new TaskflowError("invalid", message, [{ field: "value", message }]);
     }
-    return { ...stored, secret, description };
+    const changed = { ...stored, json: edit.json ?? stored.json, secret, description };
+    // Text that is no longer read as JSON must not give away the secret in one of its fields.
+    const reveals = changed.json !== stored.json && shownText(key, changed, masker) !== shownText(key, stored, masker);
+    return reveals ? { ...changed, secret: true } : changed;
   }
 
   private putVariables(variables: ReadonlyMap<string, StoredVariable>): Promise<void> {
@@ -141,13 +152,14 @@ export class Secrets {
   }
 
   /** Stores every Variable in the text of an exported file, or none, and returns their keys. */
-  async importVariables(file: string): Promise<string[]> {
+  async importVariables(file: string, { preview = false } = {}): Promise<string[]> {
     const variables = parseVariablesFile(file);
     const stored = new Map((await this.vault.list<StoredVariable>("Variable")).map(({ name, value }) => [name, value]));
-    for (const [key, { secret, description = "", ...value }] of variables) {
-      variables.set(key, await this.edited(key, stored.get(key), { value, secret, description }));
+    const masker = await this.masker();
+    for (const [key, { secret, description, ...value }] of variables) {
+      variables.set(key, this.edited(key, stored.get(key), { value, secret, description }, masker));
     }
-    await this.putVariables(variables);
+    if (!preview) await this.putVariables(variables);
     return [...variables.keys()];
   }
 
@@ -162,12 +174,19 @@ export class Secrets {
   }
 
   /** Keeps the present URL and description unless they are given, and each secret that `edited` has `***` for. */
-  async setConnection(id: string, edited: string | undefined, description?: string): Promise<void> {
-    const stored = await this.vault.get<StoredConnection>("Connection", id);
-    const url = edited === undefined ? stored?.url : unmaskUrl(id, edited, stored?.url);
-    if (url === undefined) throw new TaskflowError("not_found", `There is no connection "${id}". Give its URL.`);
-    if (url !== stored?.url) checkConnection(id, url);
-    await this.vault.put("Connection", new Map([[id, { url, description: description ?? stored?.description }]]));
+  async setConnection(
+    id: string,
+    edited: string | undefined,
+    description?: string,
+    expected?: ExpectedSecret,
+  ): Promise<void> {
+    const change = (stored: StoredConnection | undefined): StoredConnection => {
+      const url = edited === undefined ? stored?.url : unmaskUrl(id, edited, stored?.url);
+      if (url === undefined) throw new TaskflowError("not_found", `There is no connection "${id}". Give its URL.`);
+      if (url !== stored?.url) checkConnection(id, url);
+      return { url, description: description ?? stored?.description };
+    };
+    await this.vault.update("Connection", id, change, expected);
   }
 
   async listConnections(): Promise<ConnectionListing[]> {

@@ -1,5 +1,6 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Database, Queries } from "../store/database.js";
+import { checkExpected, type Expected } from "../store/expected.js";
 import {
   anySecretRow,
   deleteSecretRow,
@@ -13,6 +14,9 @@ import {
 import type { Key, KeySource } from "./key.js";
 
 const LONGEST_NAME = 250;
+
+/** What the author of a change saw in the listing of a Variable or a connection. */
+export type ExpectedSecret = Expected<{ updatedAt: string; description: string | null }>;
 
 /** Named JSON values, encrypted in the `secrets` table. All rows share one key: a write under another is refused. */
 export class Vault {
@@ -65,18 +69,41 @@ export class Vault {
   async put(kind: SecretKind, values: ReadonlyMap<string, unknown>): Promise<void> {
     for (const name of values.keys()) checkName(kind, name);
     if (values.size === 0) return;
+    await this.db.transaction((tx) => this.write(tx, kind, values));
+    this.#writes++;
+  }
+
+  /** Replaces a value by what `change` makes of it, with no other write in between. */
+  async update<T extends { description?: string | undefined }>(
+    kind: SecretKind,
+    name: string,
+    change: (stored: T | undefined) => T,
+    expected?: ExpectedSecret,
+  ): Promise<void> {
+    checkName(kind, name);
     await this.db.transaction(async (tx) => {
-      const key = await this.writingKey(tx);
-      const rows = [...values].map(([name, value]) => ({
-        kind,
-        name,
-        key_id: key.id,
-        sealed: key.seal(`${kind} ${name}`, JSON.stringify(value)),
-        updated_at: Date.now(),
-      }));
-      await saveSecretRows(tx, rows);
+      const row = await findSecretRow(tx, kind, name);
+      const stored = row && this.open<T>(row);
+      const present = row && {
+        updatedAt: new Date(row.updated_at).toISOString(),
+        description: stored!.description || null,
+      };
+      checkExpected(`${kind} ${name}`, present, expected);
+      await this.write(tx, kind, new Map([[name, change(stored)]]));
     });
     this.#writes++;
+  }
+
+  private async write(tx: Queries, kind: SecretKind, values: ReadonlyMap<string, unknown>): Promise<void> {
+    const key = await this.writingKey(tx);
+    const rows = [...values].map(([name, value]) => ({
+      kind,
+      name,
+      key_id: key.id,
+      sealed: key.seal(`${kind} ${name}`, JSON.stringify(value)),
+      updated_at: Date.now(),
+    }));
+    await saveSecretRows(tx, rows);
   }
 
   /** Needs no key, so that a store whose key is lost can be emptied. */

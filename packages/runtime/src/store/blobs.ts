@@ -40,6 +40,12 @@ export class DatabaseBlobStore implements BlobStore {
     throw new TaskflowError("failed", `The stored value ${key} is missing. Clear the task that produced it.`);
   }
 
+  async head(handle: StoredValue, bytes: number): Promise<string> {
+    const sql = "SELECT substr(content, 1, ?) AS content FROM blob_parts WHERE key = ? AND part = 0";
+    const first = await this.db.get<{ content: Uint8Array }>(sql, [bytes, parseBlobHandle(handle)?.key ?? ""]);
+    return new TextDecoder().decode(first?.content);
+  }
+
   async remove(handle: StoredValue): Promise<void> {
     await this.db.run("DELETE FROM blob_parts WHERE key = ?", [parseBlobHandle(handle)?.key ?? ""]);
   }

@@ -4,6 +4,9 @@ import type { AuditEntry } from "../api/shapes.js";
 /** The fields of a request or its answer that are recorded. Params, values and URLs may hold secrets, so they are not. */
 const RECORDED = [
   "runId",
+  "runIds",
+  "total",
+  "taskId",
   "mapIndex",
   "state",
   "downstream",

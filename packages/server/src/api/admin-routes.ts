@@ -1,9 +1,10 @@
-import { Json, pageOf, Pool, PoolDetail } from "@taskflow/runtime/api";
+import { Json, pageOf, Pool, PoolDetail, Queue } from "@taskflow/runtime/api";
 import { z } from "zod";
-import { Done, listOf, paging, type Route } from "./route.js";
+import { Done, expecting, listOf, paging, type Route } from "./route.js";
 import { AuditEntry, Connection, Role, ServerEvent, Status, Token, Variable, Worker } from "./shapes.js";
 
 const description = z.string().max(1000).optional();
+const expected = expecting({ updatedAt: Variable.shape.updatedAt, description: Variable.shape.description });
 
 export const adminRoutes = {
   getStatus: { method: "get", path: "/status", summary: "Describe the server and the token", response: Status },
@@ -21,11 +22,16 @@ export const adminRoutes = {
     method: "put",
     path: "/pools/{name}",
     summary: "Create, resize or describe a pool",
-    body: z.strictObject({ slots: z.int32().nonnegative(), description }),
+    body: z.strictObject({
+      slots: z.int32().nonnegative().optional().describe("Default: the present number."),
+      description,
+      expected: expecting({ slots: Pool.shape.slots, description: Pool.shape.description }),
+    }),
     response: Pool,
   },
   deletePool: { method: "delete", path: "/pools/{name}", summary: "Delete a pool", response: Done },
   listWorkers: { method: "get", path: "/workers", summary: "List the live remote workers", response: listOf(Worker) },
+  listQueues: { method: "get", path: "/queues", summary: "List the queues, served or not", response: listOf(Queue) },
   listVariables: { method: "get", path: "/variables", summary: "List Variables", response: listOf(Variable) },
   getVariable: { method: "get", path: "/variables/{key}", summary: "Get a Variable", response: Variable },
   setVariable: {
@@ -34,12 +40,16 @@ export const adminRoutes = {
     summary: "Set a Variable",
     body: z.strictObject({
       value: Json.optional().describe("A string is stored as text, all else as JSON. Default: the present value."),
-      json: z.boolean().optional().describe("The string `value` is JSON text, whose long numbers keep their digits."),
+      json: z
+        .boolean()
+        .optional()
+        .describe("Whether the string `value`, or else the present text, is JSON. Its long numbers keep their digits."),
       secret: z
         .boolean()
         .optional()
         .describe("Whether it is masked. Default: as declared before, or else by its key and its content."),
       description,
+      expected,
     }),
     response: Variable,
   },
@@ -61,6 +71,7 @@ export const adminRoutes = {
     body: z.strictObject({
       variables: z.record(z.string(), Json).optional(),
       file: z.string().optional().describe("In place of `variables`: the text of an exported file."),
+      preview: z.boolean().optional().describe("Only check the file, and list its keys."),
     }),
     response: z.object({ imported: z.int(), keys: z.array(z.string()) }),
   },
@@ -72,6 +83,7 @@ export const adminRoutes = {
     body: z.strictObject({
       url: z.string().optional().describe("A `***` keeps the secret in its place. Default: the present URL."),
       description,
+      expected,
     }),
     response: Connection,
   },
@@ -90,7 +102,12 @@ export const adminRoutes = {
     method: "get",
     path: "/audit",
     summary: "List the changes made through the API, newest first",
-    query: z.object({ token: z.string().optional(), action: z.string().optional(), ...paging }),
+    query: z.object({
+      token: z.string().optional(),
+      action: z.string().optional(),
+      search: z.string().max(200).optional().describe("Words that the entry holds anywhere, in any case."),
+      ...paging,
+    }),
     response: pageOf(AuditEntry),
   },
 } as const satisfies Record<string, Route>;

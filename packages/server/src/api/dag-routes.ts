@@ -1,35 +1,55 @@
 import {
   Asset,
   AssetEvent,
+  Attention,
   Backfill,
+  Calendar,
   Dag,
+  DagCounts,
   DagDetail,
   Graph,
   GridRun,
   Json,
+  LastRun,
   pageOf,
   RunState,
   TaskDefinition,
   Tick,
+  Trends,
 } from "@taskflow/runtime/api";
+import { DAG_SORTS } from "@taskflow/sdk/dag-list";
 import { z } from "zod";
 import { date, flag, listOf, paging, type Route, whole } from "./route.js";
 import { BackfillStarted } from "./shapes.js";
 
 const build = z.string().optional().describe("A run's `build`. Default: the current one.");
 
+const dagSearch = {
+  search: z.string().optional().describe("Part of an id, description, owner or tag."),
+  tag: z.string().optional(),
+};
+
 export const dagRoutes = {
   listDags: {
     method: "get",
     path: "/dags",
-    summary: "List the DAGs of the current build, by id",
+    summary: "List the DAGs of the current build",
     query: z.object({
-      search: z.string().optional().describe("Part of an id, description, owner or tag."),
-      tag: z.string().optional(),
+      ...dagSearch,
       paused: flag.optional(),
+      lastRun: LastRun.optional().describe("The state of the newest run."),
+      attention: Attention.optional(),
+      sort: z.enum(DAG_SORTS).optional().describe("Default: id."),
       ...paging,
     }),
     response: pageOf(Dag),
+  },
+  countDags: {
+    method: "get",
+    path: "/dag-counts",
+    summary: "Count the DAGs by last run and by what needs attention",
+    query: z.object(dagSearch),
+    response: DagCounts,
   },
   listTags: { method: "get", path: "/tags", summary: "List the tags in use", response: listOf(z.string()) },
   getDag: { method: "get", path: "/dags/{dagId}", summary: "Get a DAG", response: DagDetail },
@@ -57,6 +77,20 @@ export const dagRoutes = {
       limit: whole.min(1).max(100).optional().describe("Default: 25."),
     }),
     response: pageOf(GridRun),
+  },
+  getCalendar: {
+    method: "get",
+    path: "/dags/{dagId}/calendar",
+    summary: "Count a DAG's runs of one year by day",
+    query: z.object({ year: whole.min(1000).max(9999).optional().describe("Default: that of the latest run.") }),
+    response: Calendar,
+  },
+  getTrends: {
+    method: "get",
+    path: "/dags/{dagId}/trends",
+    summary: "Get each task's durations, waits and retries in the latest runs",
+    query: z.object({ limit: whole.min(1).max(200).optional().describe("How many runs. Default: 50.") }),
+    response: Trends,
   },
   nextTicks: {
     method: "get",

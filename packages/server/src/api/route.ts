@@ -41,6 +41,18 @@ export const format = z
   .optional()
   .describe("`encoded` gives the value as devalue text, which keeps dates, maps, sets, bigints and bytes.");
 
+/** The field of a body that guards a change against writing over someone else's. */
+export function expecting<Shape extends z.ZodRawShape>(
+  seen: Shape,
+): z.ZodOptional<z.ZodNullable<z.ZodObject<{ [Name in keyof Shape]: z.ZodOptional<Shape[Name]> }>>> {
+  return z
+    .strictObject(seen)
+    .partial()
+    .nullable()
+    .optional()
+    .describe("Refuses with 409 unless these fields are still so or, with null, unless the name is free.");
+}
+
 export const Done = z.object({ ok: z.literal(true) });
 
 /** The schema of a list that is always sent whole. */

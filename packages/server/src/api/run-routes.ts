@@ -6,10 +6,12 @@ import {
   Json,
   LogMatch,
   LogRange,
+  Note,
   pageOf,
   Run,
   RunKind,
   RunLink,
+  RunsChanged,
   RunState,
   RunTask,
   SlaMiss,
@@ -20,7 +22,7 @@ import {
   XCom,
 } from "@taskflow/runtime/api";
 import { z } from "zod";
-import { date, flag, format, listOf, map, paging, type Route, whole } from "./route.js";
+import { date, Done, expecting, flag, format, listOf, map, paging, type Route, whole } from "./route.js";
 import { Affected, Value } from "./shapes.js";
 
 const taskId = z.string().optional();
@@ -30,6 +32,24 @@ const range = {
   start: whole.optional().describe("Read on from this offset."),
   end: whole.optional().describe("Without `start`: read up to this offset."),
   bytes: whole.min(1).max(4_194_304).optional().describe("Default: 262144."),
+};
+const period = {
+  from: date.optional().describe("The earliest logical date. Without an offset it is in the zone of `dagId`, or UTC."),
+  to: date.optional().describe("The latest logical date. Without a time it means all of that day."),
+};
+const runFilter = {
+  dagId: z.string().optional(),
+  state: RunState.optional(),
+  kind: RunKind.optional(),
+  backfillId: z.string().optional(),
+  ...period,
+};
+const preview = z.boolean().optional().describe("Change nothing.");
+const latest = z.boolean().optional().describe("Move the run to the current build.");
+const runBatch = {
+  runIds: z.array(z.string()).optional().describe("Default: all that pass the filter."),
+  ...runFilter,
+  preview,
 };
 const RunAndTasks = Run.extend({ tasks: z.array(RunTask).optional() });
 
@@ -57,20 +77,14 @@ export const runRoutes = {
     method: "get",
     path: "/runs",
     summary: "List runs, newest first",
-    query: z.object({
-      dagId: z.string().optional(),
-      state: RunState.optional(),
-      kind: RunKind.optional(),
-      backfillId: z.string().optional(),
-      ...paging,
-    }),
+    query: z.object({ ...runFilter, ...paging }),
     response: pageOf(Run),
   },
   listDagRuns: {
     method: "get",
     path: "/dags/{dagId}/runs",
     summary: "List a DAG's runs, newest first",
-    query: z.object({ state: RunState.optional(), kind: RunKind.optional(), ...paging }),
+    query: z.object({ state: RunState.optional(), kind: RunKind.optional(), ...period, ...paging }),
     response: pageOf(Run),
   },
   getRun: {
@@ -96,8 +110,35 @@ export const runRoutes = {
     method: "post",
     path: "/runs/{runId}/resume",
     summary: "Run again what did not succeed",
-    body: z.strictObject({ latest: z.boolean().optional().describe("Move the run to the current build.") }),
+    body: z.strictObject({ latest }),
     response: Run,
+  },
+  cancelRuns: {
+    method: "post",
+    path: "/runs/cancel",
+    summary: "Cancel the chosen runs that are queued or running",
+    body: z.strictObject(runBatch),
+    response: RunsChanged,
+  },
+  resumeRuns: {
+    method: "post",
+    path: "/runs/resume",
+    summary: "Resume the chosen runs that failed or were cancelled",
+    body: z.strictObject({ ...runBatch, latest }),
+    response: RunsChanged,
+  },
+  listNotes: { method: "get", path: "/runs/{runId}/notes", summary: "List a run's notes", response: listOf(Note) },
+  setNote: {
+    method: "put",
+    path: "/runs/{runId}/notes",
+    summary: "Write the note of a run or, with `taskId`, of a task or an instance",
+    body: z.strictObject({
+      taskId,
+      mapIndex: mapIndex.describe("Default: the task as a whole."),
+      text: z.string().describe("Markdown. An empty text removes the note."),
+      expected: expecting({ text: z.string() }),
+    }),
+    response: Done,
   },
   why: {
     method: "get",
@@ -136,7 +177,12 @@ export const runRoutes = {
     method: "get",
     path: "/runs/{runId}/tasks/{taskId}/instances",
     summary: "List a task's instances, by map index",
-    query: z.object({ state: TaskState.optional(), offset: whole.optional().describe("Skip this many."), ...paging }),
+    query: z.object({
+      state: TaskState.optional(),
+      label: z.string().max(200).optional().describe("Part of the label, in any case."),
+      offset: whole.optional().describe("Skip this many."),
+      ...paging,
+    }),
     response: pageOf(Instance),
   },
   getInstance: {
@@ -153,7 +199,7 @@ export const runRoutes = {
     body: z.strictObject({
       mapIndex,
       downstream: z.boolean().optional().describe("Also what follows it. Default: false."),
-      preview: z.boolean().optional().describe("Change nothing."),
+      preview,
     }),
     response: Affected,
   },
@@ -200,7 +246,7 @@ export const runRoutes = {
     path: "/runs/{runId}/tasks/{taskId}/log/search",
     summary: "Find the first lines of an attempt's log that hold a text, in any case",
     query: z.object({ map, attempt, text: z.string().min(1).max(1000), limit: paging.limit }),
-    response: listOf(LogMatch),
+    response: z.object({ items: z.array(LogMatch), live: LogRange.shape.live }),
   },
   followLog: {
     method: "get",

@@ -130,6 +130,9 @@ export const ServerEvent = z
       .describe("An instance changed. In a burst only some are sent; the `run` event always is."),
     z.object({ type: z.literal("build") }).describe("There is a new build, or `buildErrors` changed."),
     z.object({ type: z.literal("changed"), action: z.string() }).describe("Someone made a change through the API."),
+    z
+      .object({ type: z.literal("settings") })
+      .describe("Some process changed a Variable, a connection, a pool, a token, a pause, a backfill or a note."),
   ])
   .meta({ id: "Event" });
 export type ServerEvent = z.infer<typeof ServerEvent>;

@@ -4,6 +4,7 @@ import {
   getPool,
   listAudit,
   listPools,
+  listQueues,
   listWorkers,
   setPool,
   type Store,
@@ -45,13 +46,14 @@ export const adminHandlers: Handlers<typeof adminRoutes> = {
   setPool: ({ name, ...pool }, { store }) => setPool(store, name, pool),
   deletePool: ({ name }, { store }) => deletePool(store, name).then(() => DONE),
   listWorkers: async (_, { store }) => ({ items: await listWorkers(store.db) }),
+  listQueues: async (_, { store }) => ({ items: await listQueues(store, await listWorkers(store.db)) }),
 
   listVariables: async (_, { store }) => ({ items: await store.secrets.listVariables() }),
   getVariable: ({ key }, { store }) => findVariable(store, key),
-  async setVariable({ key, value, json, secret, description }, { store }) {
+  async setVariable({ key, value, json, ...edit }, { store }) {
     const given = json && typeof value === "string" ? { text: value, json } : undefined;
     const text = value === undefined ? undefined : (given ?? toVariableText(key, value));
-    await store.secrets.editVariable(key, { value: text, secret, description });
+    await store.secrets.editVariable(key, { value: text, json, ...edit });
     return findVariable(store, key);
   },
   async deleteVariable({ key }, { store }) {
@@ -73,16 +75,16 @@ export const adminHandlers: Handlers<typeof adminRoutes> = {
       omitted: all.filter(({ masked }) => masked).map(({ key }) => key),
     };
   },
-  async importVariables({ variables, file }, { store }) {
+  async importVariables({ variables, file, preview }, { store }) {
     if ((variables === undefined) === (file === undefined))
       throw new TaskflowError("invalid", "Send either `variables` or `file`.");
-    const keys = await store.secrets.importVariables(file ?? stringifyExactJson(variables));
+    const keys = await store.secrets.importVariables(file ?? stringifyExactJson(variables), { preview });
     return { imported: keys.length, keys };
   },
 
   listConnections: async (_, { store }) => ({ items: await store.secrets.listConnections() }),
-  async setConnection({ id, url, description }, { store }) {
-    await store.secrets.setConnection(id, url, description);
+  async setConnection({ id, url, description, expected }, { store }) {
+    await store.secrets.setConnection(id, url, description, expected);
     return findConnection(store, id);
   },
   async deleteConnection({ id }, { store }) {

@@ -1,11 +1,14 @@
 import {
   cancelBackfill,
+  countDags,
   currentPlan,
   getBackfill,
+  getCalendar,
   getDag,
   getGraph,
   getGrid,
   getTask,
+  getTrends,
   listAssetEvents,
   listAssets,
   listBackfills,
@@ -31,11 +34,14 @@ async function pause(dagId: string, paused: boolean, { store, timetable }: Call)
 
 export const dagHandlers: Handlers<typeof dagRoutes> = {
   listDags: (filter, { store }) => listDags(store, filter),
+  countDags: (filter, { store }) => countDags(store, filter),
   listTags: async (_, { store }) => ({ items: await listTags(store) }),
   getDag: ({ dagId }, { store }) => getDag(store, dagId),
   getGraph: ({ dagId, build }, { store }) => getGraph(store, dagId, build),
   getTask: ({ dagId, taskId, build }, { store }) => getTask(store, dagId, taskId, build),
   getGrid: (filter, { store, paced }) => paced(filter.dagId, () => getGrid(store, filter)),
+  getCalendar: ({ dagId, year }, { store, paced }) => paced(dagId, () => getCalendar(store, dagId, year)),
+  getTrends: ({ dagId, limit }, { store, paced }) => paced(dagId, () => getTrends(store, dagId, limit)),
   async nextTicks({ dagId, after, count = NEXT_TICKS }, { store }) {
     const { dag } = await currentPlan(store, dagId);
     return {

@@ -60,9 +60,11 @@ export const logHandlers: Handlers<
 > = {
   getRunLog: async (input, { store }) => readRange(store, runLog((await findRun(store.db, input.runId)).run_id), input),
   getLog: async (input, { store }) => readRange(store, await logOf(store, input), input),
-  searchLog: async (input, { store }) => ({
-    items: await searchLog(store.logs, await logOf(store, input), input.text, input.limit ?? 50),
-  }),
+  async searchLog(input, { store }) {
+    const id = await logOf(store, input);
+    const live = await isLive(store.db, id);
+    return { items: await searchLog(store.logs, id, input.text, input.limit ?? 50), live };
+  },
   followLog: async (input, { store, signal }) => follow(store, await logOf(store, input), input.start ?? 0, signal),
   downloadLog: async (input, { store, signal }) => wholeText(store, await logOf(store, input), signal),
 };

@@ -1,5 +1,5 @@
-import { once } from "node:events";
 import {
+  changeRuns,
   type Command,
   currentBuild,
   currentPlan,
@@ -14,19 +14,23 @@ import {
   listDeliveries,
   listInstances,
   listLinks,
+  listNotes,
   listRuns,
   listRunTasks,
   listSlaMisses,
   listXComs,
   openRun,
   parseMapIndex,
+  reviveDates,
   type Selection,
+  setNote,
   toJson,
   toRun,
   triggerRun,
   why,
   withTasks,
 } from "@taskflow/runtime/api";
+import { once } from "node:events";
 import { decode, encode } from "@taskflow/sdk/codec";
 import { parseDate } from "@taskflow/sdk/graph/timing";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
@@ -128,6 +132,10 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
       call,
     );
   },
+  cancelRuns: (batch, { store, scheduler }) => changeRuns(store, scheduler, { ...batch, type: "cancel" }),
+  resumeRuns: (batch, { store, scheduler }) => changeRuns(store, scheduler, { ...batch, type: "resume" }),
+  listNotes: async ({ runId }, { store }) => ({ items: await listNotes(store, runId) }),
+  setNote: (note, { store, caller }) => setNote(store, { ...note, author: caller.name }).then(() => ({ ok: true })),
   why: ({ runId, taskId, map }, { store, paced }) => paced(runId, () => why(store, runId, taskId, parseMapIndex(map))),
   getTimeline: ({ runId }, { store, paced }) => paced(runId, () => getTimeline(store, runId)),
   listDeliveries: (filter, { store }) => listDeliveries(store, filter.runId, withMapIndex(filter)),
@@ -141,8 +149,11 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
     changeTask(runId, { type: "clear", taskId, mapIndex, downstream, preview }, call),
   markTask: ({ runId, taskId, mapIndex = [], state }, call) =>
     changeTask(runId, { type: "mark", taskId, mapIndex, state, by: call.caller.name }, call),
-  approveTask: ({ runId, taskId, mapIndex = [], approved = true, values }, call) =>
-    changeTask(runId, { type: "approve", taskId, mapIndex, approved, values, by: call.caller.name }, call),
+  async approveTask({ runId, taskId, mapIndex = [], approved = true, values: given }, call) {
+    const { manifest } = (await openRun(call.store, runId)).plan.task(taskId);
+    const values = reviveDates(given, (manifest.kind === "approval" && manifest.form) || {});
+    return changeTask(runId, { type: "approve", taskId, mapIndex, approved, values, by: call.caller.name }, call);
+  },
   listApprovals: async (_, { store }) => ({ items: await listApprovals(store) }),
   listXComs: (filter, { store }) => listXComs(store, withMapIndex(filter)),
   async getXCom({ runId, taskId, format, ...which }, { store }) {

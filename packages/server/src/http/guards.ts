@@ -14,6 +14,8 @@ export interface Guarded {
 
 const MIB = 1024 * 1024;
 const MOST_BODY_BYTES = 4 * MIB;
+/** As large a file of Variables as the command line reads, with room for the escapes of the JSON around it. */
+const MOST_IMPORTED_BYTES = 128 * MIB;
 const MOST_DROPPED_BYTES = 256 * MIB;
 
 /** The web app loads nothing from elsewhere, runs no inline code, and cannot be framed. */
@@ -59,21 +61,20 @@ export function authenticate(db: Queries): MiddlewareHandler<Guarded> {
 
 /** Reads a request's body, or refuses it. The rest of one that is too long is dropped, so that its sender hears why. */
 export const readBody: MiddlewareHandler<Guarded> = async (context, next) => {
+  const isImport = context.req.path.endsWith("/variables-import") && context.var.caller.role === "admin";
+  const most = isImport ? MOST_IMPORTED_BYTES : MOST_BODY_BYTES;
   const chunks: Buffer[] = [];
   let size = Number(context.req.header("content-length") ?? 0);
-  if (size <= MOST_BODY_BYTES) {
+  if (size <= most) {
     size = 0;
     for await (const chunk of context.env.incoming as AsyncIterable<Buffer>) {
       size += chunk.length;
-      if (size <= MOST_BODY_BYTES) chunks.push(chunk);
+      if (size <= most) chunks.push(chunk);
       else if (size > MOST_DROPPED_BYTES) break;
     }
   }
-  if (size > MOST_BODY_BYTES) {
-    return refusal(
-      "too_large",
-      `A body may have up to ${MOST_BODY_BYTES / MIB} MiB. Pass a path in place of the data.`,
-    );
+  if (size > most) {
+    return refusal("too_large", `A body may have up to ${most / MIB} MiB. Pass a path in place of the data.`);
   }
   context.set("body", new TextDecoder().decode(Buffer.concat(chunks)));
   return next();

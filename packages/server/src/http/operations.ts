@@ -6,7 +6,7 @@ import { recordChange } from "../access/audit.js";
 import { findCaller } from "../access/tokens.js";
 import type { Route } from "../api/route.js";
 import { routes } from "../api/routes.js";
-import type { Operation } from "../api/types.js";
+import type { Operation, RunsChanged } from "../api/types.js";
 import { adminHandlers } from "../handlers/admin.js";
 import { dagHandlers } from "../handlers/dags.js";
 import { logHandlers } from "../handlers/logs.js";
@@ -20,6 +20,7 @@ const handlers: Handlers<typeof routes> = { ...dagHandlers, ...runHandlers, ...l
 
 /** A stream sends a comment this often, so that proxies keep it open, and checks that its token still holds. */
 const KEEP_ALIVE_MS = 15_000;
+const MOST_AUDITED_RUNS = 100;
 /** Without a reason, each abort would make an error with a stack trace. */
 const CALL_ENDED = new Error("The call has ended.");
 
@@ -40,7 +41,7 @@ async function answer(name: Operation, route: Route, context: Context<Guarded>, 
   if ((changes || route.admin) && caller.role !== "admin") {
     return refusal("forbidden", `The token "${caller.name}" is read-only, and this needs an admin token.`);
   }
-  if (changes && service.status.draining && name !== "cancelRun") {
+  if (changes && service.status.draining && name !== "cancelRun" && name !== "cancelRuns") {
     return refusal("unavailable", "The server is stopping. Try again once it is back.");
   }
 
@@ -58,8 +59,8 @@ async function answer(name: Operation, route: Route, context: Context<Guarded>, 
   if (route.stream === "events") return sendEvents(context, output as AsyncIterable<object>, service, end);
   if (route.stream === "text") return sendText(context, output as AsyncIterable<string>);
   if (changes && input.preview !== true && input.dryRun !== true) {
-    const { runId, keys } = output as { runId?: string; keys?: string[] };
-    const detail = { runId, keys, ...input };
+    const { runId, keys, runIds, total } = output as { runId?: string; keys?: string[] } & Partial<RunsChanged>;
+    const detail = { runId, keys, ...input, ...(runIds && { runIds: runIds.slice(0, MOST_AUDITED_RUNS), total }) };
     await service.commit((tx) =>
       recordChange(tx, { token: caller.name, action: name, target: context.req.path, detail }),
     );

@@ -3,7 +3,7 @@ import {
   countFailingSchedules,
   countUnfinishedRuns,
   type InstanceRow,
-  listPools,
+  listPoolUsage,
   listWorkers,
   type RunRow,
   type Store,
@@ -77,7 +77,7 @@ export class Metrics implements Observer {
     const { db, builds } = this.store;
     const unfinished = await countUnfinishedRuns(db);
     const active = unfinished.map(({ dag_id, state, count }): Sample => [{ dag: dag_id, state }, count]);
-    const pools = await listPools(this.store);
+    const pools = await listPoolUsage(this.store);
     const byPool = (field: "slots" | "used" | "queued"): Sample[] =>
       pools.map((pool) => [{ pool: pool.name }, pool[field]]);
     const failing = await countFailingSchedules(db);

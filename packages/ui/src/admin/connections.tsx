@@ -11,22 +11,16 @@ import { matches, TextFilter } from "../components/filters.js";
 import { Page } from "../components/page.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { useSearchFields } from "../lib/location.js";
-import { refuseTaken } from "./names.js";
+import { describedEdit } from "./edits.js";
 import { OverriddenTag, RowActions } from "./row-actions.js";
 
 function ConnectionDialog({ connection }: { connection?: Connection }): ReactNode {
-  const submit = async (form: FormData): Promise<string> => {
+  const submit = async (form: FormData, edited: (name: string) => boolean): Promise<string> => {
     const id = connection?.id ?? textOf(form, "id").trim();
-    if (!connection)
-      refuseTaken(
-        "id",
-        id,
-        (await call("listConnections", {})).items.map(({ id }) => id),
-      );
     await call("setConnection", {
       id,
-      url: textOf(form, "url").trim() || undefined,
-      description: textOf(form, "description"),
+      url: (edited("url") && textOf(form, "url").trim()) || undefined,
+      ...describedEdit(connection, form, { description: edited("description"), rest: edited("url") }),
     });
     return `Saved ${id}`;
   };
@@ -48,7 +42,7 @@ function ConnectionDialog({ connection }: { connection?: Connection }): ReactNod
           <InputField
             label="URL"
             name="url"
-            required={!connection}
+            required
             defaultValue={connection?.url}
             placeholder="postgres://user:password@host/database"
             hint={hint}

@@ -1,4 +1,4 @@
-import type { Pool, SlotHolder } from "@taskflow/server/api/types";
+import type { Pool, SlotHolder, Waiter } from "@taskflow/server/api/types";
 import { Gauge, Pencil, Plus } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
@@ -10,25 +10,27 @@ import { Empty, Loaded } from "../components/feedback.js";
 import { InputField } from "../components/field.js";
 import { DagLink, InstanceLink, RunLink } from "../components/links.js";
 import { Page } from "../components/page.js";
+import { StateBadge } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { Duration, NONE } from "../components/time.js";
 import { formatNumber, plural } from "../lib/format.js";
 import { useSearchFields } from "../lib/location.js";
 import { placeUrl, withSearch } from "../lib/urls.js";
-import { refuseTaken } from "./names.js";
 import { RowActions } from "./row-actions.js";
 import { Usage } from "./usage.js";
 
 function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
-  const submit = async (form: FormData): Promise<string> => {
-    const name = textOf(form, "name").trim();
-    if (!pool)
-      refuseTaken(
-        "name",
-        name,
-        (await call("listPools", {})).items.map((pool) => pool.name),
-      );
-    await call("setPool", { name, slots: Number(textOf(form, "slots")), description: textOf(form, "description") });
+  const submit = async (form: FormData, edited: (name: string) => boolean): Promise<string> => {
+    const name = pool?.name ?? textOf(form, "name").trim();
+    const [resized, described] = [!pool || edited("slots"), edited("description")];
+    await call("setPool", {
+      name,
+      ...(resized && { slots: Number(textOf(form, "slots")) }),
+      ...(described && { description: textOf(form, "description") }),
+      expected: pool
+        ? { ...(resized && { slots: pool.slots }), ...(described && { description: pool.description }) }
+        : null,
+    });
     return `Saved ${name}`;
   };
   const hint = pool?.declared
@@ -90,12 +92,11 @@ const POOLS: Column<Pool>[] = [
   { title: "Slots in use", width: "1.6fr", cell: (pool) => <Usage used={pool.used} of={pool.slots} /> },
   {
     title: "Waiting",
-    width: 80,
-    optional: true,
-    cell: ({ queued }) =>
-      queued ? (
+    width: 100,
+    cell: ({ waiting }) =>
+      waiting ? (
         <span className="tag" data-tone="warning">
-          {plural(queued, "task")}
+          {plural(waiting, "instance")}
         </span>
       ) : (
         NONE
@@ -122,12 +123,23 @@ const POOLS: Column<Pool>[] = [
   },
 ];
 
-const HOLDERS: Column<SlotHolder>[] = [
-  { title: "Task", width: "1fr", cell: (holder) => <InstanceLink place={holder} /> },
-  { title: "DAG", width: "1fr", cell: ({ dagId }) => <DagLink dagId={dagId} /> },
+const USERS: Column<SlotHolder | Waiter>[] = [
+  { title: "State", width: 96, cell: (user) => <StateBadge state={"slots" in user ? "running" : "queued"} /> },
+  { title: "Task", width: "1fr", cell: (user) => <InstanceLink place={user} /> },
+  { title: "DAG", width: "1fr", optional: true, cell: ({ dagId }) => <DagLink dagId={dagId} /> },
   { title: "Run", width: "1fr", optional: true, cell: ({ runId }) => <RunLink runId={runId} /> },
-  { title: "Slots", width: 44, cell: ({ slots }) => slots },
-  { title: "Held for", width: 70, cell: ({ startedAt }) => <Duration from={startedAt} to={null} /> },
+  {
+    title: "Use",
+    width: 150,
+    cell: (user) =>
+      "slots" in user ? (
+        <span>
+          {plural(user.slots, "slot")} for <Duration from={user.startedAt} to={null} />
+        </span>
+      ) : (
+        `${plural(user.instances, "instance")} waiting`
+      ),
+  },
 ];
 
 function Holders({ name }: { name: string }): ReactNode {
@@ -142,7 +154,8 @@ function Holders({ name }: { name: string }): ReactNode {
             <>
               <Clipped text={pool.description} />
               <span>
-                {formatNumber(pool.used)} of {plural(pool.slots, "slot")} in use, {plural(pool.queued, "task")} waiting
+                {formatNumber(pool.used)} of {plural(pool.slots, "slot")} in use, {plural(pool.waiting, "instance")}{" "}
+                waiting
               </span>
             </>
           }
@@ -155,10 +168,9 @@ function Holders({ name }: { name: string }): ReactNode {
           }
         >
           <Table
-            label="Slot holders"
-            columns={HOLDERS}
-            rows={pool.holders}
-            rowKey={placeUrl}
+            label="Holders and waiters"
+            columns={USERS}
+            rows={[...pool.holders, ...pool.waiters]}
             href={placeUrl}
             empty={
               <Empty icon={Gauge} title="No slot is held">
@@ -197,7 +209,7 @@ function Pools(): ReactNode {
   );
 }
 
-/** The pools, or who holds the slots of one. */
+/** The pools, or who holds and awaits the slots of one. */
 export function PoolsPage(): ReactNode {
   const { name } = useSearchFields();
   return name === undefined ? <Pools /> : <Holders name={name} />;

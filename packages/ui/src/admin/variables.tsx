@@ -1,3 +1,4 @@
+import { useQuery } from "@tanstack/react-query";
 import type { Variable } from "@taskflow/server/api/types";
 import { Braces, Download, Lock, Plus, Upload } from "lucide-react";
 import { useState, type ReactNode } from "react";
@@ -15,9 +16,9 @@ import { RelativeTime } from "../components/time.js";
 import { toast } from "../components/toast.js";
 import { download } from "../lib/files.js";
 import { plural } from "../lib/format.js";
-import { isObject, parseJsonField } from "../lib/json.js";
+import { parseJsonField } from "../lib/json.js";
 import { useSearchFields } from "../lib/location.js";
-import { refuseTaken } from "./names.js";
+import { describedEdit } from "./edits.js";
 import { OverriddenTag, RowActions } from "./row-actions.js";
 
 const PREVIEW_LENGTH = 200;
@@ -38,23 +39,18 @@ function SecretField({ variable }: { variable: Variable | undefined }): ReactNod
 }
 
 function VariableDialog({ variable }: { variable?: Variable }): ReactNode {
-  const submit = async (form: FormData): Promise<string> => {
+  const submit = async (form: FormData, edited: (name: string) => boolean): Promise<string> => {
     const key = variable?.key ?? textOf(form, "key").trim();
-    if (!variable)
-      refuseTaken(
-        "key",
-        key,
-        (await call("listVariables", {})).items.map(({ key }) => key),
-      );
-    const text = textOf(form, "value");
-    const kept = variable?.secret && text === "";
-    const json = form.has("json");
-    if (json && !kept) parseJsonField("value", text);
+    const [text, json] = [textOf(form, "value"), form.has("json")];
+    const replaced = !variable || edited("value");
+    if (json && replaced) parseJsonField("value", text);
+    const rest = replaced || edited("json") || edited("secret");
     await call("setVariable", {
       key,
-      ...(!kept && { value: text, json }),
-      ...(textOf(form, "secret") !== "" && { secret: textOf(form, "secret") === "true" }),
-      description: textOf(form, "description"),
+      ...(replaced && { value: text }),
+      ...((replaced || edited("json")) && { json }),
+      ...(edited("secret") && { secret: textOf(form, "secret") === "true" }),
+      ...describedEdit(variable, form, { description: edited("description"), rest }),
     });
     return `Saved ${key}`;
   };
@@ -100,44 +96,51 @@ function VariableDialog({ variable }: { variable?: Variable }): ReactNode {
   );
 }
 
-function keysIn(file: string): string[] {
+const MOST_NAMED = 20;
+
+/** The text of a file and its keys, as the server reads them. It takes the same files as the command line does. */
+async function inspect(chosen: File): Promise<{ file: string; keys: string[] }> {
+  const bytes = await chosen.arrayBuffer();
+  let file: string;
   try {
-    const parsed: unknown = JSON.parse(file);
-    return isObject(parsed) ? Object.keys(parsed) : [];
+    file = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    return [];
+    throw new Error("The file is not UTF-8 text. Save it as UTF-8.");
   }
+  return { file, keys: (await call("importVariables", { file, preview: true })).keys };
 }
 
 function ImportDialog(): ReactNode {
-  const [file, setFile] = useState<string>();
+  const [chosen, setChosen] = useState<{ file: File; at: number }>();
+  const { data, error } = useQuery({
+    queryKey: ["importVariables", { at: chosen?.at }],
+    queryFn: () => inspect(chosen!.file),
+    enabled: chosen !== undefined,
+    gcTime: 0,
+  });
+  const { file, keys = [] } = data ?? {};
   const existing = new Set(useApi("listVariables", {}).data?.items.map(({ key }) => key));
-  const keys = keysIn(file ?? "");
   const replaced = keys.filter((key) => existing.has(key));
-  const error =
-    file !== undefined && keys.length === 0
-      ? 'The file is not a JSON object with Variables, such as { "my_key": "value" }.'
-      : undefined;
   const submit = async (): Promise<string> =>
     `Imported ${plural((await call("importVariables", { file })).imported, "Variable")}`;
   return (
     <FormDialog
       title="Import Variables"
       verb={keys.length > 0 ? `Import ${plural(keys.length, "Variable")}` : "Import"}
-      disabled={keys.length === 0}
+      disabled={file === undefined}
       submit={submit}
     >
       <InputField
         label="File"
         type="file"
-        accept=".json,application/json"
         hint="An export from Taskflow or from Airflow."
-        error={error}
-        onChange={(event) => void Promise.resolve(event.target.files?.[0]?.text()).then(setFile)}
+        error={error?.message}
+        onChange={(event) => setChosen(event.target.files?.[0] && { file: event.target.files[0], at: event.timeStamp })}
       />
       {replaced.length > 0 && (
         <Notice tone="warning">
-          This replaces {plural(replaced.length, "Variable")}: {replaced.join(", ")}
+          This replaces {plural(replaced.length, "Variable")}: {replaced.slice(0, MOST_NAMED).join(", ")}
+          {replaced.length > MOST_NAMED && "…"}
         </Notice>
       )}
     </FormDialog>
@@ -214,7 +217,7 @@ export function VariablesPage(): ReactNode {
   const exporting = useAction(exportVariables);
   const actions = (
     <>
-      <Button icon={Download} onClick={() => exporting.mutate()}>
+      <Button icon={Download} onClick={exporting.run}>
         Export
       </Button>
       {admin && (

@@ -2,10 +2,12 @@ import type { Worker } from "@taskflow/server/api/types";
 import { Server } from "lucide-react";
 import type { ReactNode } from "react";
 import { useApi } from "../api/queries.js";
-import { Empty, Loaded } from "../components/feedback.js";
+import { Empty, Loaded, Notice } from "../components/feedback.js";
+import { DagLink } from "../components/links.js";
 import { Page } from "../components/page.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { RelativeTime } from "../components/time.js";
+import { plural } from "../lib/format.js";
 import { Usage } from "./usage.js";
 
 /** No event says that a worker came or went. */
@@ -41,7 +43,37 @@ const COLUMNS: Column<Worker>[] = [
   { title: "Started", width: 80, optional: true, cell: ({ startedAt }) => <RelativeTime at={startedAt} /> },
 ];
 
-/** The remote workers that are alive. */
+const MOST_NAMED_DAGS = 5;
+
+function UnservedQueues(): ReactNode {
+  const queues = useApi("listQueues", {}, { refetchInterval: POLL_MS }).data?.items ?? [];
+  return (
+    <div className="page-notices">
+      {queues
+        .filter(({ workers }) => workers === 0)
+        .map(({ name, waiting, dagIds }) => (
+          <Notice key={name} tone={waiting > 0 ? "bad" : "warning"}>
+            <p>
+              No worker serves the queue <strong>{name}</strong>
+              {waiting > 0 && `, which has ${plural(waiting, "instance")} waiting`}. Start one with{" "}
+              <code>taskflow worker -q {name}</code>.
+            </p>
+            {dagIds.length > 0 && (
+              <p className="row wrap muted">
+                Used by
+                {dagIds.slice(0, MOST_NAMED_DAGS).map((dagId) => (
+                  <DagLink key={dagId} dagId={dagId} />
+                ))}
+                {dagIds.length > MOST_NAMED_DAGS && `and ${dagIds.length - MOST_NAMED_DAGS} more`}
+              </p>
+            )}
+          </Notice>
+        ))}
+    </div>
+  );
+}
+
+/** The remote workers that are alive, under the queues that none of them serves. */
 export function WorkersPage(): ReactNode {
   const empty = (
     <Empty icon={Server} title="No remote workers">
@@ -51,6 +83,7 @@ export function WorkersPage(): ReactNode {
   );
   return (
     <Page title="Workers" summary="Processes that take tasks from the broker's queues.">
+      <UnservedQueues />
       <Loaded query={useApi("listWorkers", {}, { refetchInterval: POLL_MS })}>
         {({ items }) => <Table label="Workers" columns={COLUMNS} rows={items} rowKey={({ id }) => id} empty={empty} />}
       </Loaded>

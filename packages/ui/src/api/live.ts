@@ -6,18 +6,28 @@ import { createStore } from "../lib/store.js";
 import { queryClient } from "./queries.js";
 
 const RECONNECT_MS = 1000;
-const LEAST_REST_MS = 300;
+/** The shortest wait before a query is read again. */
+export const LEAST_REST_MS = 300;
 /** A query rests this many times as long as it took, so that a costly view cannot hog the scheduler's process. */
-const REST_FACTOR = 4;
+export const REST_FACTOR = 4;
 
 /** Previews, and what is too costly to read again unasked. */
-const READ_ONCE = new Set<Operation>(["clearTask", "startBackfill", "searchLog", "getXCom"]);
+const READ_ONCE = new Set<Operation>([
+  "clearTask",
+  "startBackfill",
+  "cancelRuns",
+  "resumeRuns",
+  "importVariables",
+  "searchLog",
+  "getXCom",
+]);
 /** What no run changes. */
 const APART_FROM_RUNS = new Set<Operation>([
   "getStatus",
   "getGraph",
   "getTask",
   "listTags",
+  "listNotes",
   "listConnections",
   "listTokens",
   "listAudit",

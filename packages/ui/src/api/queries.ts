@@ -5,11 +5,10 @@ import {
   useInfiniteQuery,
   useMutation,
   useQuery,
-  type UseMutationResult,
   type UseQueryOptions,
   type UseQueryResult,
 } from "@tanstack/react-query";
-import { useCallback, useMemo } from "react";
+import { useCallback, useMemo, useRef } from "react";
 import { toast } from "../components/toast.js";
 import { call } from "./session.js";
 
@@ -65,6 +64,9 @@ export interface Pages<Item> {
   more: (() => void) | undefined;
 }
 
+/** A list is kept this long after it is left, so that Back finds all the pages that had been read. */
+const KEPT_LIST_MS = 5 * 60_000;
+
 /** A paged list, kept up to date. */
 export function usePages<Name extends PagedOperation>(
   name: Name,
@@ -78,7 +80,7 @@ export function usePages<Name extends PagedOperation>(
     initialPageParam: undefined as string | undefined,
     getNextPageParam: (page) => page.next,
     placeholderData: keep ? keepPreviousData : undefined,
-    gcTime: 0,
+    gcTime: KEPT_LIST_MS,
     ...options,
   });
   const items = useMemo(() => data?.pages.flatMap((page) => page.items), [data]);
@@ -92,9 +94,33 @@ export function usePages<Name extends PagedOperation>(
   };
 }
 
+/** Something that the user can have done. */
+export interface Action {
+  /** Does nothing while the last call is under way. */
+  run: () => void;
+  isPending: boolean;
+  error: Error | null;
+}
+
+/** A change, after which every view is read again. */
+export function useChange(act: () => Promise<unknown>, onError?: (error: Error) => void): Action {
+  // `isPending` changes only with the next render, which a second click may precede.
+  const busy = useRef(false);
+  const { mutate, isPending, error } = useMutation({
+    mutationFn: () => act().finally(() => (busy.current = false)),
+    onError,
+  });
+  const run = (): void => {
+    if (busy.current) return;
+    busy.current = true;
+    mutate();
+  };
+  return { run, isPending, error };
+}
+
 /** A change that needs no dialog. A failure is shown as a toast. */
-export function useAction(act: () => Promise<unknown>): UseMutationResult<unknown, Error, void> {
-  return useMutation({ mutationFn: act, onError: (error) => toast(error.message, "bad") });
+export function useAction(act: () => Promise<unknown>): Action {
+  return useChange(act, (error) => toast(error.message, "bad"));
 }
 
 /** Whether the token may change things. Without that, views show no actions. */

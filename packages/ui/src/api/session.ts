@@ -1,5 +1,6 @@
 import type { Input, Operation, Output } from "@taskflow/server/api/types";
 import { createTransport, TaskflowApiError } from "@taskflow/server/client/transport";
+import { toast } from "../components/toast.js";
 import { createStore, savedStore } from "../lib/store.js";
 
 /** The token that every call carries; empty when signed out. */
@@ -15,12 +16,21 @@ export function signIn(given: string): void {
   token.set(sendable ? given : "");
 }
 
-/** Signs in with the token of a `#token=...` link, and takes it out of the address bar and the history. */
-export function takeTokenFromLink(): void {
+/**
+ * Signs in with the token of a `#token=...` link, and takes it out of the address bar and the history. A session that
+ * exists gives way only to a token that the server accepts.
+ */
+export async function takeTokenFromLink(): Promise<void> {
   const given = new URLSearchParams(location.hash.slice(1)).get("token");
   if (given === null) return;
   history.replaceState(null, "", location.pathname + location.search);
-  signIn(given);
+  if (given === token.get()) return;
+  try {
+    if (token.get() !== "") await createTransport("", given).call("getStatus", {});
+    signIn(given);
+  } catch {
+    toast("The server did not accept the link's token, so you stay signed in as before.", "bad");
+  }
 }
 
 /** Calls an operation of the API as the signed-in user. */

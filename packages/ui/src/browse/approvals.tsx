@@ -6,10 +6,10 @@ import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { openDialog } from "../components/dialog.js";
 import { Empty, Loaded } from "../components/feedback.js";
-import { DagLink, InstanceLink } from "../components/links.js";
+import { DagLink, InstanceLink, RunLink } from "../components/links.js";
 import { Page } from "../components/page.js";
 import { Clipped, Table, type Column } from "../components/table.js";
-import { RelativeTime } from "../components/time.js";
+import { RelativeTime, Time } from "../components/time.js";
 import { placeUrl } from "../lib/urls.js";
 import { ApprovalDialog } from "../tasks/actions.js";
 
@@ -21,7 +21,7 @@ function AnswerButton({ approval: { dagId, runId, taskId, mapIndex, prompt } }: 
   });
   return (
     useIsAdmin() && (
-      <Button className="compact" onClick={() => open.mutate()}>
+      <Button className="compact" onClick={open.run}>
         Answer
       </Button>
     )
@@ -31,7 +31,19 @@ function AnswerButton({ approval: { dagId, runId, taskId, mapIndex, prompt } }: 
 const COLUMNS: Column<Approval>[] = [
   { title: "Question", width: "3fr", cell: ({ prompt }) => <Clipped text={prompt} /> },
   { title: "DAG", width: "1fr", optional: true, cell: ({ dagId }) => <DagLink dagId={dagId} /> },
-  { title: "Task", width: "1fr", cell: (approval) => <InstanceLink place={approval} /> },
+  {
+    title: "Run",
+    width: "1.6fr",
+    cell: ({ runId, logicalDate }) => (
+      <span className="lines">
+        <RunLink runId={runId} />
+        <span className="muted small clip">
+          <Time at={logicalDate} />
+        </span>
+      </span>
+    ),
+  },
+  { title: "Task", width: "1fr", optional: true, cell: (approval) => <InstanceLink place={approval} /> },
   { title: "Asked", width: 80, optional: true, cell: ({ since }) => <RelativeTime at={since} /> },
   { title: "Actions", width: 70, actions: true, cell: (approval) => <AnswerButton approval={approval} /> },
 ];
@@ -47,7 +59,15 @@ export function ApprovalsPage(): ReactNode {
     <Page title="Approvals" summary="Runs that wait for a person.">
       <Loaded query={useApi("listApprovals", {})}>
         {({ items }) => (
-          <Table label="Approvals" columns={COLUMNS} rows={items} rowKey={placeUrl} href={placeUrl} empty={empty} />
+          <Table
+            label="Approvals"
+            columns={COLUMNS}
+            rows={items}
+            rowKey={placeUrl}
+            rowHeight={52}
+            href={placeUrl}
+            empty={empty}
+          />
         )}
       </Loaded>
     </Page>

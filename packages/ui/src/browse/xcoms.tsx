@@ -5,18 +5,22 @@ import { usePages } from "../api/queries.js";
 import { Dialog, openDialog } from "../components/dialog.js";
 import { Empty, Loaded, NoMatches } from "../components/feedback.js";
 import { TextFilter } from "../components/filters.js";
-import { DagLink, InstanceLink } from "../components/links.js";
+import { DagLink, InstanceLink, RunLink } from "../components/links.js";
 import { Page } from "../components/page.js";
 import { Clipped, Table, type Column } from "../components/table.js";
-import { RelativeTime } from "../components/time.js";
+import { NONE, RelativeTime } from "../components/time.js";
+import { formatBytes } from "../lib/format.js";
 import { useSearchFields } from "../lib/location.js";
 import { instanceName, placeUrl } from "../lib/urls.js";
-import { XComValue } from "../tasks/xcoms.js";
+import { previewText, XComValue } from "../tasks/xcoms.js";
 
 function show(xcom: XCom): void {
   openDialog(
     <Dialog title={`${xcom.key} of ${instanceName(xcom.taskId, xcom.mapIndex)}`}>
       <div className="dialog-body stack">
+        <p className="row muted nowrap">
+          Run <RunLink runId={xcom.runId} />
+        </p>
         <XComValue xcom={xcom} />
       </div>
     </Dialog>,
@@ -25,6 +29,7 @@ function show(xcom: XCom): void {
 
 const COLUMNS: Column<XCom>[] = [
   { title: "DAG", width: "1fr", optional: true, cell: ({ dagId }) => <DagLink dagId={dagId} /> },
+  { title: "Run", width: "1.4fr", cell: ({ runId }) => <RunLink runId={runId} /> },
   { title: "Task", width: "1.2fr", cell: (xcom) => <InstanceLink place={xcom} /> },
   { title: "Key", width: "1fr", cell: ({ key }) => <Clipped text={key} /> },
   {
@@ -32,10 +37,11 @@ const COLUMNS: Column<XCom>[] = [
     width: "2.5fr",
     cell: (xcom) => (
       <button type="button" className="mono muted clip" title="Show the value" onClick={() => show(xcom)}>
-        {xcom.preview ?? "Kept outside the database"}
+        {previewText(xcom) ?? "Too large to show here"}
       </button>
     ),
   },
+  { title: "Size", width: 60, optional: true, cell: ({ bytes }) => (bytes === null ? NONE : formatBytes(bytes)) },
   { title: "Written", width: 80, optional: true, cell: ({ createdAt }) => <RelativeTime at={createdAt} /> },
 ];
 

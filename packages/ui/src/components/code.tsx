@@ -2,12 +2,15 @@ import type { ErrorInfo, Source } from "@taskflow/server/api/types";
 import { Download } from "lucide-react";
 import { useMemo, type ReactNode } from "react";
 import { download } from "../lib/files.js";
-import { formatNumber } from "../lib/format.js";
+import { formatBytes, formatNumber } from "../lib/format.js";
 import { prettyJson } from "../lib/json.js";
 import { Button, CopyButton } from "./controls.js";
 import { Notice } from "./feedback.js";
 
 const MOST_SHOWN = 200_000;
+/** A longer text gets a bar with its size and a download. */
+const LONG = 2000;
+const LONGEST_QUOTED = 80;
 const MOST_COLOURED = 50_000;
 
 const TOKENS = new RegExp(
@@ -43,14 +46,26 @@ interface CodeProps {
   coloured?: boolean;
   /** Number the lines from here, and do not wrap them. */
   firstLine?: number;
+  /** The name of the file that a long text is saved as. Default: `value.txt`. */
+  file?: string;
 }
 
-/** A block of text that can be copied. Of a very long one it shows the start, and offers the whole as a file. */
-export function Code({ text, coloured = false, firstLine }: CodeProps): ReactNode {
+/** A block of text that can be copied. A long one can be saved as a file, and of a very long one it shows the start. */
+export function Code({ text, coloured = false, firstLine, file = "value.txt" }: CodeProps): ReactNode {
   const shown = text.slice(0, MOST_SHOWN);
   const content = useMemo(() => (coloured && shown.length <= MOST_COLOURED ? colour(shown) : shown), [coloured, shown]);
+  const bytes = useMemo(() => (text.length > LONG ? new Blob([text]).size : undefined), [text]);
   return (
     <div className="code">
+      {bytes !== undefined && (firstLine === undefined || shown.length < text.length) && (
+        <p className="row muted code-size">
+          {formatBytes(bytes)}
+          {shown.length < text.length && `, of which the first ${formatNumber(MOST_SHOWN)} characters are shown`}
+          <Button className="compact push" icon={Download} onClick={() => download(file, text)}>
+            Download
+          </Button>
+        </p>
+      )}
       <div className="code-text">
         {firstLine !== undefined && (
           <pre className="line-numbers" aria-hidden>
@@ -63,21 +78,15 @@ export function Code({ text, coloured = false, firstLine }: CodeProps): ReactNod
         <pre>{content}</pre>
       </div>
       <CopyButton text={text} label="Copy" />
-      {shown.length < text.length && (
-        <p className="row muted code-rest">
-          The first {formatNumber(MOST_SHOWN)} of {formatNumber(text.length)} characters
-          <Button className="compact push" icon={Download} onClick={() => download("value.txt", text)}>
-            Download all
-          </Button>
-        </p>
-      )}
     </div>
   );
 }
 
-/** A value as JSON. */
+/** A value as JSON or, if it is a text that is long or has several lines, as that text. */
 export function Json({ value }: { value: unknown }): ReactNode {
-  return <Code text={useMemo(() => prettyJson(value), [value])} coloured />;
+  const isProse = typeof value === "string" && (value.length > LONGEST_QUOTED || value.includes("\n"));
+  const text = useMemo(() => (isProse ? value : prettyJson(value)), [isProse, value]);
+  return <Code text={text} coloured={!isProse} file={isProse ? "value.txt" : "value.json"} />;
 }
 
 /** Source code under the name of its file. */

@@ -85,13 +85,14 @@ const TYPING_PAUSE_MS = 150;
 /** A search field that reports its text when typing pauses. The `/` key focuses it. */
 export function SearchBox({ label, value, onChange, onKeyDown }: SearchProps): ReactNode {
   const [draft, setDraft] = useState<string>();
-  const report = useEffectEvent((text: string) => {
+  const report = (text: string): void => {
     onChange(text);
     setDraft(undefined);
-  });
+  };
+  const reportAtPause = useEffectEvent(report);
   useEffect(() => {
     if (draft === undefined) return undefined;
-    const timer = setTimeout(() => report(draft), TYPING_PAUSE_MS);
+    const timer = setTimeout(() => reportAtPause(draft), TYPING_PAUSE_MS);
     return () => clearTimeout(timer);
   }, [draft]);
   return (
@@ -106,6 +107,8 @@ export function SearchBox({ label, value, onChange, onKeyDown }: SearchProps): R
         value={draft ?? value}
         onChange={(event) => setDraft(event.target.value)}
         onKeyDown={onKeyDown}
+        // A click on a result may come before the pause, and the filter must be in the address by then.
+        onBlur={() => draft !== undefined && report(draft)}
       />
     </div>
   );

@@ -1,7 +1,8 @@
-import { useMutation } from "@tanstack/react-query";
 import { X } from "lucide-react";
-import { useId, useLayoutEffect, useRef, type ReactNode } from "react";
+import { Fragment, useId, useLayoutEffect, useRef, type ReactNode } from "react";
+import { navigate } from "wouter/use-browser-location";
 import { TaskflowApiError } from "@taskflow/server/client/transport";
+import { useChange } from "../api/queries.js";
 import { createStore, useStore } from "../lib/store.js";
 import { Button, IconButton } from "./controls.js";
 import { Notice } from "./feedback.js";
@@ -9,12 +10,27 @@ import { toast } from "./toast.js";
 
 const current = createStore<ReactNode>(null);
 
+let opened = 0;
+
 /** Shows a `Dialog` or a `FormDialog`. It outlives its opener, which a live update or a scroll may remove. */
-export const openDialog = current.set;
+export function openDialog(dialog: ReactNode): void {
+  current.set(<Fragment key={++opened}>{dialog}</Fragment>);
+}
 
 /** Closes the open dialog. */
 export function closeDialog(): void {
   current.set(null);
+}
+
+let dialogAtFirstClick: ReactNode;
+
+/** Drops the second half of a double click whose first half opened or closed a dialog: it was meant for what is gone. */
+export function dropStrayClick(event: MouseEvent): void {
+  if (event.detail <= 1) dialogAtFirstClick = current.get();
+  else if (dialogAtFirstClick !== current.get()) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
 }
 
 /** Where `openDialog` shows its dialog. */
@@ -40,7 +56,7 @@ export function Dialog({ title, children }: { title: string; children: ReactNode
       onClose={(event) => event.currentTarget.isConnected && closeDialog()}
     >
       <header>
-        <h2 id={titleId} className="clip">
+        <h2 id={titleId} className="clip" title={title}>
           {title}
         </h2>
         <IconButton icon={X} label="Close" onClick={closeDialog} />
@@ -53,25 +69,41 @@ export function Dialog({ title, children }: { title: string; children: ReactNode
 /** The messages of a refused request, by the dotted name of the field that each is about. */
 export type FieldErrors = ReadonlyMap<string, string>;
 
+/** What to say once a change is made, and where to go if its dialog is still open. */
+export interface Outcome {
+  message: string;
+  href: string;
+}
+
 interface FormDialogProps {
   title: string;
   /** The text of the button that submits. */
   verb: string;
   danger?: boolean;
   disabled?: boolean;
-  /** Does the work, and gives the message to show once the dialog has closed. */
-  submit: (form: FormData) => Promise<string>;
+  /** Does the work. `edited` tells whether a named field differs from what the dialog opened with. */
+  submit: (form: FormData, edited: (name: string) => boolean) => Promise<string | Outcome>;
   children: ReactNode | ((errors: FieldErrors) => ReactNode);
 }
 
 /** A dialog that makes one change. If that is refused, it stays open with what was entered and says why. */
 export function FormDialog({ title, verb, danger, disabled, submit, children }: FormDialogProps): ReactNode {
-  const { mutate, error, isPending } = useMutation({
-    mutationFn: submit,
-    onSuccess(message) {
+  const element = useRef<HTMLFormElement>(null);
+  const initial = useRef<FormData>(undefined);
+  useLayoutEffect(() => void (initial.current = new FormData(element.current!)), []);
+  const { run, error, isPending } = useChange(async () => {
+    const form = new FormData(element.current!);
+    try {
+      const outcome = await submit(form, (name) => form.get(name) !== initial.current!.get(name));
+      toast(typeof outcome === "string" ? outcome : outcome.message);
+      // A slow answer may come when this dialog has been closed, and the user is busy with something else.
+      if (!element.current) return;
       closeDialog();
-      toast(message);
-    },
+      if (typeof outcome !== "string" && outcome.href !== location.pathname + location.search) navigate(outcome.href);
+    } catch (error) {
+      if (!element.current) toast(`${title}: ${(error as Error).message}`, "bad");
+      throw error;
+    }
   });
   const errors = new Map(
     error instanceof TaskflowApiError ? error.issues.map(({ field, message }) => [field, message]) : [],
@@ -79,9 +111,10 @@ export function FormDialog({ title, verb, danger, disabled, submit, children }: 
   return (
     <Dialog title={title}>
       <form
+        ref={element}
         onSubmit={(event) => {
           event.preventDefault();
-          mutate(new FormData(event.currentTarget));
+          run();
         }}
       >
         <div className="dialog-body stack">{typeof children === "function" ? children(errors) : children}</div>

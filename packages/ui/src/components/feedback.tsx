@@ -44,9 +44,14 @@ export function Loading(): ReactNode {
   );
 }
 
+/** Whether the server says that what was asked for does not exist. */
+export function isGone(error: Error | null): boolean {
+  return error instanceof TaskflowApiError && error.status === 404;
+}
+
 /** Fills a view whose data could not be read. */
 export function Failure({ error, retry }: { error: Error; retry: () => unknown }): ReactNode {
-  if (error instanceof TaskflowApiError && error.status === 404) {
+  if (isGone(error)) {
     return (
       <Empty icon={SearchX} title="Not found">
         {error.message}
@@ -65,21 +70,23 @@ interface LoadedProps<Data> {
   children: (data: Data) => ReactNode;
 }
 
-/** Shows a query's data, or that it is loading, or why it failed. Data stays in view when a refresh fails. */
+/** Shows a query's data, or that it is loading, or why it failed. A failed refresh leaves the data, unless it is gone. */
 export function Loaded<Data>({ query, children }: LoadedProps<Data>): ReactNode {
-  if (query.data !== undefined) return children(query.data);
+  if (query.data !== undefined && !isGone(query.error)) return children(query.data);
   return query.error ? <Failure error={query.error} retry={() => query.refetch()} /> : <Loading />;
 }
 
 interface NoticeProps {
   tone?: "info" | "warning" | "bad";
+  /** Default: that of the tone. */
+  icon?: LucideIcon;
   action?: ReactNode;
   children: ReactNode;
 }
 
 /** A message that stands out from its view. */
-export function Notice({ tone = "info", action, children }: NoticeProps): ReactNode {
-  const Icon = { info: Info, warning: TriangleAlert, bad: CircleAlert }[tone];
+export function Notice({ tone = "info", icon, action, children }: NoticeProps): ReactNode {
+  const Icon = icon ?? { info: Info, warning: TriangleAlert, bad: CircleAlert }[tone];
   return (
     <div className="notice" data-tone={tone} role={tone === "bad" ? "alert" : "note"}>
       <Icon />

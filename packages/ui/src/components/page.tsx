@@ -1,6 +1,7 @@
 import { ChevronRight } from "lucide-react";
 import { Fragment, type ReactNode } from "react";
 import { Link } from "wouter";
+import { lastAddressAt, RETURNING } from "../lib/returning.js";
 
 interface PageProps {
   title: string;
@@ -23,13 +24,15 @@ export function Page({ title, trail = [], badge, summary, actions, children }: P
         <div className="page-title">
           {trail.map(([text, href]) => (
             <Fragment key={href}>
-              <Link href={href} className="crumb clip">
+              <Link href={lastAddressAt(href)} state={RETURNING} className="crumb clip" title={text}>
                 {text}
               </Link>
               <ChevronRight />
             </Fragment>
           ))}
-          <h1 className="clip">{title}</h1>
+          <h1 className="clip" title={title}>
+            {title}
+          </h1>
           {badge}
         </div>
         {summary && <div className="page-summary">{summary}</div>}
@@ -76,7 +79,9 @@ export function Section({
   return (
     <section className="stack tight" aria-label={title}>
       <div className="row">
-        <h3 className="clip">{title}</h3>
+        <h3 className="clip" title={title}>
+          {title}
+        </h3>
         {action}
       </div>
       {children}

@@ -1,10 +1,13 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { useEffect, useRef, type CSSProperties, type MouseEvent, type ReactNode } from "react";
 import { navigate } from "wouter/use-browser-location";
+import { useKeptScroll } from "../lib/returning.js";
 
 /** One column of a `Table`. */
 export interface Column<Row> {
   title: string;
+  /** Shown in place of the title. */
+  head?: ReactNode;
   /** Pixels, or a share of the remaining width such as `"2fr"`. */
   width: number | `${number}fr`;
   cell: (row: Row) => ReactNode;
@@ -39,7 +42,7 @@ function cellClass<Row>({ optional, actions }: Column<Row>): string {
 }
 
 function follow(event: MouseEvent, href: string): void {
-  if (!(event.target as Element).closest("a, button") && !getSelection()?.toString()) navigate(href);
+  if (!(event.target as Element).closest("a, button, label") && !getSelection()?.toString()) navigate(href);
 }
 
 /** A table that fills its view, scrolls by itself and renders only the rows in sight. */
@@ -60,6 +63,7 @@ export function Table<Row>({
     estimateSize: () => rowHeight,
     overscan: 8,
   });
+  const onScroll = useKeptScroll(label, scroller, rows.length);
   const items = virtualizer.getVirtualItems();
   const atEnd = items.at(-1)?.index === rows.length - 1;
   useEffect(() => {
@@ -75,6 +79,7 @@ export function Table<Row>({
     <div
       ref={scroller}
       className="table"
+      onScroll={onScroll}
       role="table"
       aria-label={label}
       aria-rowcount={rows.length + 1}
@@ -83,7 +88,7 @@ export function Table<Row>({
       <div className="table-row table-head" role="row">
         {columns.map((column) => (
           <div key={column.title} className={cellClass(column)} role="columnheader">
-            <span className={column.actions ? "unseen" : "clip"}>{column.title}</span>
+            {column.head ?? <span className={column.actions ? "unseen" : "clip"}>{column.title}</span>}
           </div>
         ))}
       </div>

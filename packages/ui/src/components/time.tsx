@@ -1,5 +1,6 @@
+import type { TaskSummary } from "@taskflow/server/api/types";
 import { useSyncExternalStore, type ReactNode } from "react";
-import { formatDuration, formatRelative, wallClock } from "../lib/format.js";
+import { formatDuration, formatRelative, wallClock, wallClockIn } from "../lib/format.js";
 import { zone } from "../lib/preferences.js";
 import { createStore, useStore } from "../lib/store.js";
 
@@ -16,13 +17,21 @@ type Instant = string | null | undefined;
 /** Stands where there is no value. */
 export const NONE = <span className="muted">–</span>;
 
-/** A date and time in the chosen zone, to the second or, with `minutes`, to the minute. */
-export function Time({ at, minutes = false }: { at: Instant; minutes?: boolean }): ReactNode {
+interface TimeProps {
+  at: Instant;
+  /** Leaves out the seconds. Default: false. */
+  minutes?: boolean;
+  /** An IANA zone. Default: the zone that the user chose. */
+  timezone?: string;
+}
+
+/** A date and time. */
+export function Time({ at, minutes = false, timezone }: TimeProps): ReactNode {
   const shown = useStore(zone);
   if (!at) return NONE;
   return (
     <time dateTime={at} title={at}>
-      {wallClock(at, shown).slice(0, minutes ? 16 : 19)}
+      {(timezone ? wallClockIn(at, timezone) : wallClock(at, shown)).slice(0, minutes ? 16 : 19)}
     </time>
   );
 }
@@ -48,4 +57,14 @@ export function elapsed(from: Instant, to: Instant, now: number): number {
 export function Duration({ from, to }: { from: Instant; to: Instant }): ReactNode {
   const text = useClock((now) => formatDuration(elapsed(from, to, now)));
   return from ? <span className="number">{text}</span> : NONE;
+}
+
+/** How long a task has been at work, without the pauses between its instances. */
+export function WorkTime({ task }: { task: TaskSummary }): ReactNode {
+  const text = useClock((now) =>
+    formatDuration(
+      (task.stretches ?? [task]).reduce((sum, each) => sum + elapsed(each.startedAt, each.endedAt, now), 0),
+    ),
+  );
+  return task.startedAt ? <span className="number">{text}</span> : NONE;
 }

@@ -2,25 +2,28 @@ import type { Backfill, BackfillStarted, DagDetail } from "@taskflow/server/api/
 import { CalendarRange } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { Link } from "wouter";
-import { navigate } from "wouter/use-browser-location";
 import { useApi, useIsAdmin, usePages } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
-import { FormDialog, openDialog, textOf } from "../components/dialog.js";
+import { FormDialog, openDialog, textOf, type Outcome } from "../components/dialog.js";
 import { Empty, Loaded } from "../components/feedback.js";
 import { CheckField, InputField } from "../components/field.js";
-import { StateBar } from "../components/state.js";
+import { StateBadge, StateBar } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { RelativeTime, Time } from "../components/time.js";
-import { useSchemaForm } from "../forms/schema-form.js";
-import { formatNumber, parseWallClock, plural, wallClock, zoneName } from "../lib/format.js";
-import { zone } from "../lib/preferences.js";
+import { formatNumber, plural, wallClockIn } from "../lib/format.js";
+import { describeCounts, leadingState } from "../lib/states.js";
 import { dagUrl } from "../lib/urls.js";
+import { useParamsForm } from "./params-form.js";
 
 const WEEK_MS = 7 * 86_400_000;
 
-const DATES: Column<BackfillStarted["dates"][number]>[] = [
-  { title: "Logical date", width: "1fr", cell: ({ logicalDate }) => <Time at={logicalDate} /> },
+const dateColumns = (timezone: string): Column<BackfillStarted["dates"][number]>[] => [
+  {
+    title: `Logical date (${timezone})`,
+    width: "2fr",
+    cell: ({ logicalDate }) => <Time at={logicalDate} timezone={timezone} />,
+  },
   {
     title: "Plan",
     width: "1fr",
@@ -30,26 +33,22 @@ const DATES: Column<BackfillStarted["dates"][number]>[] = [
 
 /** Starts a backfill, after a dry run that lists its dates. */
 export function BackfillDialog({ dag }: { dag: DagDetail }): ReactNode {
-  const [from, setFrom] = useState(() => `${wallClock(Date.now() - WEEK_MS, zone.get()).slice(0, 10)}T00:00`);
-  const [to, setTo] = useState(() => wallClock(Date.now(), zone.get()).slice(0, 16).replace(" ", "T"));
+  const { timezone } = dag;
+  const [from, setFrom] = useState(() => `${wallClockIn(Date.now() - WEEK_MS, timezone).slice(0, 10)}T00:00`);
+  const [to, setTo] = useState(() => `${wallClockIn(Date.now(), timezone).slice(0, 10)}T23:59`);
   const [rerun, setRerun] = useState(false);
-  const params = useSchemaForm("params", dag.params);
-  const input = {
-    dagId: dag.dagId,
-    from: from && parseWallClock(from, zone.get()),
-    to: to && parseWallClock(to, zone.get()),
-    rerun,
-  };
+  const params = useParamsForm(dag);
+  // The server reads a time without an offset in the DAG's zone.
+  const input = { dagId: dag.dagId, from: `${from}:00`, to: `${to}:00`, rerun };
   const complete = from !== "" && to !== "";
   const preview = useApi("startBackfill", { ...input, dryRun: true }, { enabled: complete, gcTime: 0 });
   const count = preview.data?.dates.filter(({ skipped }) => !skipped).length;
-  const submit = async (form: FormData): Promise<string> => {
+  const submit = async (form: FormData): Promise<Outcome> => {
     const concurrency = Number(textOf(form, "concurrency")) || undefined;
-    const { backfill } = await call("startBackfill", { ...input, concurrency, params: params.read() });
-    navigate(dagUrl(dag.dagId, { view: "backfills" }));
-    return `Queued ${plural(backfill?.total ?? 0, "run")}`;
+    const { backfill } = await params.send((params) => call("startBackfill", { ...input, concurrency, params }));
+    return { message: `Queued ${plural(backfill?.total ?? 0, "run")}`, href: dagUrl(dag.dagId, { view: "backfills" }) };
   };
-  const time = { type: "datetime-local", max: "9999-12-31T23:59", required: true, hint: zoneName(zone.get()) };
+  const time = { type: "datetime-local", max: "9999-12-31T23:59", required: true, hint: `${timezone}, the DAG's zone` };
   return (
     <FormDialog
       title={`Backfill ${dag.dagId}`}
@@ -74,7 +73,7 @@ export function BackfillDialog({ dag }: { dag: DagDetail }): ReactNode {
                 {({ dates }) => (
                   <Table
                     label="Dates"
-                    columns={DATES}
+                    columns={dateColumns(timezone)}
                     rows={dates}
                     rowKey={(date) => date.logicalDate}
                     rowHeight={32}
@@ -123,42 +122,47 @@ function CancelButton({ backfill }: { backfill: Backfill }): ReactNode {
   );
 }
 
-const COLUMNS: Column<Backfill>[] = [
+const backfillColumns = (timezone: string): Column<Backfill>[] => [
   {
-    title: "Period",
+    title: "State",
+    width: 96,
+    cell: ({ done, counts }) => <StateBadge state={done ? (leadingState(counts) ?? "cancelled") : "running"} />,
+  },
+  {
+    title: `Period (${timezone})`,
     width: "3fr",
     cell: (backfill) => (
       <Link className="link clip" href={runsUrl(backfill)}>
-        <Time at={backfill.from} minutes /> to <Time at={backfill.to} minutes />
+        <Time at={backfill.from} timezone={timezone} minutes /> to <Time at={backfill.to} timezone={timezone} minutes />
       </Link>
     ),
   },
   {
-    title: "Progress",
-    width: "2fr",
-    cell: (backfill) => (
+    title: "Succeeded",
+    width: "1.4fr",
+    cell: ({ counts, total }) => (
       <>
-        <StateBar counts={backfill.counts} />
         <span className="number">
-          {formatNumber(backfill.total - unfinished(backfill))}/{formatNumber(backfill.total)}
+          {formatNumber(counts.success ?? 0)}/{formatNumber(total)}
         </span>
+        <StateBar counts={counts} />
       </>
     ),
   },
+  { title: "Runs", width: "2fr", optional: true, cell: ({ counts }) => <Clipped text={describeCounts(counts)} /> },
   {
     title: "Error",
     width: "1fr",
     optional: true,
     cell: ({ error }) => <Clipped className="field-error" text={error} />,
   },
-  { title: "Failed", width: 60, optional: true, cell: ({ counts }) => formatNumber(counts.failed ?? 0) },
   { title: "At once", width: 70, optional: true, cell: ({ concurrency }) => concurrency },
   { title: "Started", width: 90, optional: true, cell: ({ createdAt }) => <RelativeTime at={createdAt} /> },
   { title: "Actions", width: 70, actions: true, cell: (backfill) => <CancelButton backfill={backfill} /> },
 ];
 
 /** A DAG's backfills and their progress. */
-export function Backfills({ dagId }: { dagId: string }): ReactNode {
+export function Backfills({ dag: { dagId, timezone } }: { dag: DagDetail }): ReactNode {
   const backfills = usePages("listBackfills", { dagId });
   const empty = (
     <Empty icon={CalendarRange} title="No backfills">
@@ -170,7 +174,7 @@ export function Backfills({ dagId }: { dagId: string }): ReactNode {
       {(rows) => (
         <Table
           label="Backfills"
-          columns={COLUMNS}
+          columns={backfillColumns(timezone)}
           rows={rows}
           rowKey={(row) => row.backfillId}
           href={runsUrl}

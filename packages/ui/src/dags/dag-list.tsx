@@ -1,6 +1,6 @@
-import type { Dag } from "@taskflow/server/api/types";
+import type { Attention, Dag, DagCounts, LastRun } from "@taskflow/server/api/types";
 import { Play, Workflow } from "lucide-react";
-import type { ReactNode } from "react";
+import { useEffect, type ReactNode } from "react";
 import { Link } from "wouter";
 import { useApi, useIsAdmin, usePages } from "../api/queries.js";
 import { IconButton, Segments, Select } from "../components/controls.js";
@@ -11,12 +11,14 @@ import { Page } from "../components/page.js";
 import { StateIcon } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { NONE, RelativeTime } from "../components/time.js";
-import { wallClock } from "../lib/format.js";
-import { setFilter, useSearchFields } from "../lib/location.js";
+import { formatNumber, plural, wallClock } from "../lib/format.js";
+import { oneOf, setFilter, useSearchFields } from "../lib/location.js";
 import { zone } from "../lib/preferences.js";
+import { rememberAddress } from "../lib/returning.js";
 import { STATE_LABELS } from "../lib/states.js";
 import { useStore } from "../lib/store.js";
 import { dagUrl, runUrl } from "../lib/urls.js";
+import { AttentionCounts, AttentionTags } from "./attention.js";
 import { PausedTag, PauseSwitch } from "./pause.js";
 import { describeSchedule } from "./schedule.js";
 import { openTrigger } from "./trigger.js";
@@ -29,11 +31,7 @@ function Name({ dag }: { dag: Dag }): ReactNode {
       <span className="row dag-name">
         <DagLink dagId={dag.dagId} />
         <PausedTag dag={dag} />
-        {dag.scheduleError && (
-          <span className="tag" data-tone="bad" title={dag.scheduleError}>
-            Schedule failed
-          </span>
-        )}
+        <AttentionTags dag={dag} />
         {dag.tags.slice(0, MOST_TAGS).map((tag) => (
           <button key={tag} type="button" className="tag wide-only" tabIndex={-1} onClick={() => setFilter("tag", tag)}>
             {tag}
@@ -108,15 +106,43 @@ const STATUSES = [
   ["paused", "Paused"],
 ] as const;
 
+const SORTS = [
+  ["attention", "Attention first"],
+  ["id", "By name"],
+  ["lastRun", "By last run"],
+  ["nextRun", "By next run"],
+] as const;
+
+function lastRunOptions(counts: DagCounts | undefined): [string, string][] {
+  const states = (["failed", "running", "queued", "success", "cancelled", "none"] as const).map(
+    (state): [string, string] => {
+      const text = state === "none" ? "Never run" : `Last run: ${STATE_LABELS[state].toLowerCase()}`;
+      return [state, counts ? `${text} (${formatNumber(counts.lastRun[state] ?? 0)})` : text];
+    },
+  );
+  return [["", "Any last run"], ...states];
+}
+
 /** Every DAG of the current build, under the errors of an edit that did not build. */
 export function DagListPage(): ReactNode {
-  const { search, tag, status } = useSearchFields();
-  const dags = usePages("listDags", { search, tag, paused: status ? status === "paused" : undefined });
+  const fields = useSearchFields();
+  const { search, tag, status, lastRun, attention } = fields;
+  const sort = oneOf(fields.sort, ["attention", "id", "lastRun", "nextRun"]);
+  useEffect(rememberAddress, [fields]);
+  const dags = usePages("listDags", {
+    search,
+    tag,
+    sort,
+    paused: status ? status === "paused" : undefined,
+    lastRun: lastRun as LastRun | undefined,
+    attention: attention as Attention | undefined,
+  });
+  const counts = useApi("countDags", { search, tag }, { keep: true }).data;
   const tags = useApi("listTags", {}).data?.items ?? [];
   const server = useApi("getStatus", {}).data;
   const columns = useIsAdmin() ? [...COLUMNS, ACTIONS] : COLUMNS;
   const empty =
-    (search ?? tag ?? status) ? (
+    (search ?? tag ?? status ?? lastRun ?? attention) ? (
       <NoMatches things="DAGs" />
     ) : (
       <Empty icon={Workflow} title="No DAGs yet">
@@ -125,7 +151,17 @@ export function DagListPage(): ReactNode {
       </Empty>
     );
   return (
-    <Page title="DAGs">
+    <Page
+      title="DAGs"
+      badge={
+        counts && (
+          <span className="muted">
+            {plural(counts.total, "DAG")}
+            {counts.paused > 0 && `, ${formatNumber(counts.paused)} paused`}
+          </span>
+        )
+      }
+    >
       {server?.buildErrors && (
         <div className="page-notices build-errors">
           <Notice tone="bad">
@@ -134,6 +170,7 @@ export function DagListPage(): ReactNode {
           </Notice>
         </div>
       )}
+      <AttentionCounts counts={counts} />
       <div className="toolbar">
         <TextFilter name="search" label="Search DAGs" />
         {tags.length > 0 && (
@@ -144,12 +181,21 @@ export function DagListPage(): ReactNode {
             onChange={(tag) => setFilter("tag", tag)}
           />
         )}
+        <Select
+          label="Last run"
+          value={lastRun ?? ""}
+          options={lastRunOptions(counts)}
+          onChange={(state) => setFilter("lastRun", state)}
+        />
         <Segments<string>
           label="Status"
           value={status ?? ""}
           options={STATUSES}
           onChange={(status) => setFilter("status", status)}
         />
+        <span className="push">
+          <Select label="Order" value={sort} options={SORTS} onChange={(order) => setFilter("sort", order)} />
+        </span>
       </div>
       <Loaded query={dags}>
         {(rows) => (

@@ -1,23 +1,27 @@
 import type { DagDetail } from "@taskflow/server/api/types";
 import { CalendarClock, CalendarRange, Play, User } from "lucide-react";
-import { useMemo, type ReactNode } from "react";
+import { useMemo, useState, type ReactNode } from "react";
 import { useApi, useIsAdmin } from "../api/queries.js";
 import { SourceCode } from "../components/code.js";
 import { Button } from "../components/controls.js";
 import { openDialog } from "../components/dialog.js";
-import { Loaded, Notice } from "../components/feedback.js";
+import { isGone, Loaded, Notice } from "../components/feedback.js";
 import { Page, Tabs } from "../components/page.js";
 import { Clipped } from "../components/table.js";
 import { RelativeTime } from "../components/time.js";
-import { LazyGraph } from "../graph/lazy-graph.js";
 import { GridView } from "../grid/grid-view.js";
+import { CalendarView } from "../history/calendar.js";
+import { TrendsView } from "../history/trends.js";
 import { oneOf, usePathParams, useSearchFields } from "../lib/location.js";
 import { dagUrl } from "../lib/urls.js";
+import { Markdown } from "../markdown/markdown.js";
 import { RunList } from "../runs/run-list.js";
 import { selectionFields, type Selector } from "../tasks/selection.js";
 import { WithPanel } from "../tasks/with-panel.js";
+import { AttentionTags } from "./attention.js";
 import { BackfillDialog, Backfills } from "./backfills.js";
 import { DagDetails } from "./dag-details.js";
+import { DagGraph } from "./dag-graph.js";
 import { PausedTag, PauseSwitch } from "./pause.js";
 import { describeSchedule, hasTicks } from "./schedule.js";
 import { openTrigger } from "./trigger.js";
@@ -40,7 +44,7 @@ function Tasks({ dag, view }: { dag: DagDetail; view: "grid" | "graph" }): React
       {view === "grid" ? (
         <Loaded query={graph}>{(graph) => <GridView graph={graph} />}</Loaded>
       ) : (
-        <LazyGraph graph={graph} runId={dag.recentRuns[0]?.runId} />
+        <DagGraph dag={dag} graph={graph} />
       )}
     </WithPanel>
   );
@@ -48,12 +52,25 @@ function Tasks({ dag, view }: { dag: DagDetail; view: "grid" | "graph" }): React
 
 function DagView({ dag }: { dag: DagDetail }): ReactNode {
   const { dagId, source } = dag;
-  const view = oneOf(useSearchFields().view, ["grid", "graph", "runs", "backfills", "code", "details"]);
+  const view = oneOf(useSearchFields().view, [
+    "grid",
+    "graph",
+    "runs",
+    "calendar",
+    "trends",
+    "backfills",
+    "docs",
+    "code",
+    "details",
+  ]);
   const tabs = {
     grid: "Grid",
     graph: "Graph",
     runs: "Runs",
+    calendar: "Calendar",
+    trends: "Trends",
     backfills: hasTicks(dag) && "Backfills",
+    docs: dag.doc !== null && "Docs",
     code: source !== null && "Code",
     details: "Details",
   };
@@ -97,6 +114,7 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
         <>
           <PauseSwitch dag={dag} />
           <PausedTag dag={dag} />
+          <AttentionTags dag={dag} />
         </>
       }
       summary={summary}
@@ -115,7 +133,14 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
       />
       {(view === "grid" || view === "graph") && <Tasks dag={dag} view={view} />}
       {view === "runs" && <RunList dagId={dagId} />}
-      {view === "backfills" && <Backfills dagId={dagId} />}
+      {view === "backfills" && <Backfills dag={dag} />}
+      {view === "calendar" && <CalendarView dagId={dagId} />}
+      {view === "trends" && <TrendsView dagId={dagId} />}
+      {view === "docs" && dag.doc && (
+        <div className="scroll padded">
+          <Markdown text={dag.doc} />
+        </div>
+      )}
       {view === "code" && source && (
         <div className="scroll padded">
           <SourceCode source={source} />
@@ -126,8 +151,25 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
   );
 }
 
+/** A DAG that is no longer in the build, of which only the runs are left. */
+function FormerDag({ dagId }: { dagId: string }): ReactNode {
+  return (
+    <Page title={dagId} trail={[["DAGs", "/"]]}>
+      <div className="page-notices">
+        <Notice tone="warning">This DAG is not in the current build, so nothing starts it.</Notice>
+      </div>
+      <RunList dagId={dagId} />
+    </Page>
+  );
+}
+
 /** One DAG, at `/dags/<dagId>`. */
 export function DagPage(): ReactNode {
   const { dagId } = usePathParams<{ dagId: string }>();
-  return <Loaded query={useApi("getDag", { dagId })}>{(dag) => <DagView key={dagId} dag={dag} />}</Loaded>;
+  const query = useApi("getDag", { dagId });
+  // A query that has no data forgets its error while it is read again.
+  const [gone, setGone] = useState<string>();
+  if (isGone(query.error) && gone !== dagId) setGone(dagId);
+  if (gone === dagId && !query.isSuccess) return <FormerDag dagId={dagId} />;
+  return <Loaded query={query}>{(dag) => <DagView key={dagId} dag={dag} />}</Loaded>;
 }

@@ -15,7 +15,8 @@ export function PauseSwitch({ dag: { dagId, paused, schedule } }: { dag: Dag }):
       aria-checked={!paused}
       aria-label={`Schedule of ${dagId}`}
       title={paused ? "Unpause the schedule" : "Pause the schedule"}
-      onClick={() => toggle.mutate()}
+      // The second half of a double click would undo the first.
+      onClick={(event) => event.detail <= 1 && toggle.run()}
     />
   );
 }

@@ -1,26 +1,28 @@
 import type { DagDetail } from "@taskflow/server/api/types";
 import { useState, type ReactNode } from "react";
-import { navigate } from "wouter/use-browser-location";
-import { apiQuery, queryClient } from "../api/queries.js";
 import { call } from "../api/session.js";
-import { FormDialog, openDialog, textOf } from "../components/dialog.js";
+import { FormDialog, openDialog, textOf, type Outcome } from "../components/dialog.js";
 import { InputField } from "../components/field.js";
 import { toast } from "../components/toast.js";
-import { useSchemaForm } from "../forms/schema-form.js";
 import { parseWallClock, zoneName } from "../lib/format.js";
 import { zone } from "../lib/preferences.js";
 import { runUrl } from "../lib/urls.js";
+import { fetchDag, useParamsForm } from "./params-form.js";
 
 function TriggerDialog({ dag, given }: { dag: DagDetail; given: unknown }): ReactNode {
-  const params = useSchemaForm("params", dag.params, given);
-  // Sending the form again after a lost answer must not start a second run.
-  const [idempotencyKey] = useState(() => `web-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`);
-  const submit = async (form: FormData): Promise<string> => {
+  const params = useParamsForm(dag, given);
+  // After a lost answer, sending the same input again must not start a second run, and other input must start its own.
+  const [keys] = useState(() => new Map<string, string>());
+  const submit = async (form: FormData): Promise<Outcome> => {
     const date = textOf(form, "logicalDate");
     const logicalDate = date ? parseWallClock(date, zone.get()) : undefined;
-    const run = await call("triggerRun", { dagId: dag.dagId, params: params.read(), logicalDate, idempotencyKey });
-    navigate(runUrl(run.runId));
-    return `Started a run of ${dag.dagId}`;
+    const run = await params.send((params) => {
+      const input = { dagId: dag.dagId, params, logicalDate };
+      const text = JSON.stringify(input);
+      if (!keys.has(text)) keys.set(text, `web-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`);
+      return call("triggerRun", { ...input, idempotencyKey: keys.get(text) });
+    });
+    return { message: `Started a run of ${dag.dagId}`, href: runUrl(run.runId) };
   };
   return (
     <FormDialog title={`Trigger ${dag.dagId}`} verb="Start the run" submit={submit}>
@@ -34,6 +36,7 @@ function TriggerDialog({ dag, given }: { dag: DagDetail; given: unknown }): Reac
                 label="Logical date"
                 name="logicalDate"
                 type="datetime-local"
+                max="9999-12-31T23:59"
                 hint={`${zoneName(zone.get())}. Default: now.`}
                 error={errors.get("logicalDate")}
               />
@@ -48,7 +51,7 @@ function TriggerDialog({ dag, given }: { dag: DagDetail; given: unknown }): Reac
 
 /** Opens the form that starts a run, filled with `given` if there is that, and otherwise with the defaults. */
 export function openTrigger(dagId: string, given?: unknown): void {
-  queryClient.fetchQuery(apiQuery("getDag", { dagId })).then(
+  fetchDag(dagId).then(
     (dag) => openDialog(<TriggerDialog dag={dag} given={given} />),
     (error: Error) => toast(error.message, "bad"),
   );

@@ -4,7 +4,7 @@ import { Minus, Plus, Scan } from "lucide-react";
 import { useEffect, useEffectEvent, useMemo, useRef, useState, type ReactNode } from "react";
 import { useApi } from "../api/queries.js";
 import { IconButton } from "../components/controls.js";
-import { FoldAll, useFolding } from "../tasks/folding.js";
+import { FoldAll, nameWidth, useFolding } from "../tasks/folding.js";
 import { useSelector } from "../tasks/selection.js";
 import { Edges } from "./edges.js";
 import { layOut } from "./layout.js";
@@ -23,7 +23,7 @@ function Canvas({ graph, runId }: GraphViewProps): ReactNode {
   const selected = useSelector().selection?.taskId;
   const folding = useFolding(graph, selected);
   const shape = useMemo(() => shapeOf(graph, folding.tree, folding.open), [graph, folding]);
-  const layout = useMemo(() => layOut(shape), [shape]);
+  const layout = useMemo(() => layOut(shape, nameWidth), [shape]);
   const nodes = useMemo(
     () =>
       shape.nodes.map((node): GraphNode => {

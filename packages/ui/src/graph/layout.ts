@@ -19,7 +19,13 @@ export interface Layout {
   bends: ReadonlyMap<Edge, Point[]>;
 }
 
-const WIDTH = 168;
+/** The pixels that a node's name takes. */
+type Measure = (node: TreeNode) => number;
+
+const LEAST_WIDTH = 168;
+const MOST_WIDTH = 520;
+/** The room beside a name, for the state and the padding. */
+const TRIM = 68;
 const HEIGHT = 48;
 const COLUMN_GAP = 48;
 const ROW_GAP = 20;
@@ -41,6 +47,17 @@ function around(boxes: Box[]): Box {
   return { x, y, width: right - x, height: bottom - y };
 }
 
+/** The width of each column: that of its widest node. */
+function columnWidths({ nodes, columns }: Shape, measure: Measure): number[] {
+  const widths: number[] = [];
+  for (const node of nodes) {
+    const column = columns.get(node.id);
+    if (column === undefined) continue;
+    widths[column] = Math.min(MOST_WIDTH, Math.max(widths[column] ?? LEAST_WIDTH, measure(node) + TRIM));
+  }
+  return Array.from(widths, (width: number | undefined) => width ?? LEAST_WIDTH);
+}
+
 /** Fits each unfolded group around what it holds. */
 function frameGroups({ nodes, open }: Shape, boxes: Map<string, Box>): void {
   for (const { id, children } of nodes.toReversed()) {
@@ -60,13 +77,15 @@ function isUpsideDown(centres: Iterable<Point>): boolean {
 }
 
 /** Few crossings, and edges that go around nodes. */
-export function layOutWithDagre(shape: Shape): Layout {
+export function layOutWithDagre(shape: Shape, measure: Measure = () => 0): Layout {
+  const widths = columnWidths(shape, measure);
+  const widthOf = (id: string): number => widths[shape.columns.get(id)!]!;
   // Dagre keeps nodes in plain objects, where an id such as `constructor` is not safe.
   const names = new Map(shape.nodes.map(({ id }, index) => [id, `n${index}`]));
   const graph = new graphlib.Graph({ compound: true });
   graph.setGraph({ rankdir: "LR", ranksep: COLUMN_GAP, nodesep: ROW_GAP + 4, edgesep: GROUP_TITLE + 6 });
   for (const { id, parent } of shape.nodes) {
-    graph.setNode(names.get(id)!, shape.open.has(id) ? {} : { width: WIDTH, height: HEIGHT });
+    graph.setNode(names.get(id)!, shape.open.has(id) ? {} : { width: widthOf(id), height: HEIGHT });
     if (parent) graph.setParent(names.get(id)!, names.get(parent.id)!);
   }
   for (const { from, to } of shape.edges) graph.setEdge(names.get(from)!, names.get(to)!, {});
@@ -76,19 +95,20 @@ export function layOutWithDagre(shape: Shape): Layout {
   const down = isUpsideDown(centres.values()) ? -1 : 1;
   const boxes = new Map<string, Box>();
   for (const [id, { x, y }] of centres)
-    boxes.set(id, { x: x - WIDTH / 2, y: down * y - HEIGHT / 2, width: WIDTH, height: HEIGHT });
+    boxes.set(id, { x: x - widthOf(id) / 2, y: down * y - HEIGHT / 2, width: widthOf(id), height: HEIGHT });
   frameGroups(shape, boxes);
   // An edge has a point in each column that it passes; the curve stays level there for the width of a node.
-  const middles = new Set([...centres.values()].map(({ x }) => x));
+  const middles = new Map<number, number>();
+  for (const [id, { x }] of centres) middles.set(x, Math.max(middles.get(x) ?? 0, widthOf(id)));
   const bends = shape.edges.map((edge): [Edge, Point[]] => {
     const { points } = graph.edge(names.get(edge.from)!, names.get(edge.to)!) as { points: Point[] };
-    const half = boxes.get(edge.from)!.x < boxes.get(edge.to)!.x ? WIDTH / 2 : -WIDTH / 2;
+    const half = centres.get(edge.from)!.x < centres.get(edge.to)!.x ? 0.5 : -0.5;
     const passed = points.slice(1, -1).filter(({ x }) => middles.has(x));
     return [
       edge,
       passed.flatMap(({ x, y }) => [
-        { x: x - half, y: down * y },
-        { x: x + half, y: down * y },
+        { x: x - half * middles.get(x)!, y: down * y },
+        { x: x + half * middles.get(x)!, y: down * y },
       ]),
     ];
   });
@@ -126,14 +146,16 @@ function stack(nodes: TreeNode[], shape: Shape): Block[] {
 }
 
 /** Columns in the order of the wiring, with no attempt to untangle edges, in about linear time. */
-export function layOutInColumns(shape: Shape): Layout {
+export function layOutInColumns(shape: Shape, measure: Measure = () => 0): Layout {
   const deepest = shape.nodes.reduce((most, node) => Math.max(most, node.depth), 0);
-  const pitch = WIDTH + COLUMN_GAP + 2 * GROUP_MARGIN * deepest;
+  const widths = columnWidths(shape, measure);
+  const lefts = [0];
+  for (const width of widths) lefts.push(lefts.at(-1)! + width + COLUMN_GAP + 2 * GROUP_MARGIN * deepest);
   const boxes = new Map<string, Box>();
   const place = (blocks: Block[], top: number): void => {
     for (const { node, first, y, inner } of blocks) {
       if (inner.length > 0) place(inner, top + y + GROUP_TITLE);
-      else boxes.set(node.id, { x: first * pitch, y: top + y, width: WIDTH, height: HEIGHT });
+      else boxes.set(node.id, { x: lefts[first]!, y: top + y, width: widths[first]!, height: HEIGHT });
     }
   };
   place(stack(shape.roots, shape), 0);
@@ -142,10 +164,11 @@ export function layOutInColumns(shape: Shape): Layout {
 }
 
 /** Places a graph from left to right: with dagre where that is quick, and otherwise in plain columns. */
-export function layOut(shape: Shape): Layout {
+export function layOut(shape: Shape, measure?: Measure): Layout {
   const { nodes, edges, columns, open } = shape;
   const spans = edges.reduce((sum, { from, to }) => sum + Math.abs(columns.get(to)! - columns.get(from)!), 0);
   const nesting = 1 + nodes.reduce((most, node) => Math.max(most, node.depth), 0);
-  if (nodes.length === 0 || (nodes.length + spans + open.size) * nesting > DAGRE_BUDGET) return layOutInColumns(shape);
-  return layOutWithDagre(shape);
+  if (nodes.length === 0 || (nodes.length + spans + open.size) * nesting > DAGRE_BUDGET)
+    return layOutInColumns(shape, measure);
+  return layOutWithDagre(shape, measure);
 }

@@ -3,13 +3,13 @@ import type { Node, NodeProps } from "@xyflow/react";
 import { createContext, use, type ReactNode } from "react";
 import { Link } from "wouter";
 import { StateBar, StateIcon } from "../components/state.js";
-import { Duration } from "../components/time.js";
+import { WorkTime } from "../components/time.js";
 import { formatNumber, plural } from "../lib/format.js";
 import { leadingState, STATE_LABELS, sumCounts } from "../lib/states.js";
 import { GroupToggle, NodeName, type Folding } from "../tasks/folding.js";
 import { kindText } from "../tasks/kinds.js";
 import { useSelector } from "../tasks/selection.js";
-import type { TreeNode } from "../tasks/tree.js";
+import { idsWithin, type TreeNode } from "../tasks/tree.js";
 
 /** What nodes show. It is apart from their data, so that a change of state costs no new layout. */
 export const NodeContext = createContext<
@@ -19,7 +19,7 @@ export const NodeContext = createContext<
 export type GraphNode = Node<{ node: TreeNode }>;
 
 function Progress({ summary }: { summary: TaskSummary }): ReactNode {
-  const { mapped, total, counts, state, startedAt, endedAt } = summary;
+  const { mapped, total, counts, state, startedAt } = summary;
   if (mapped && total > 0 && startedAt) {
     return (
       <>
@@ -35,7 +35,7 @@ function Progress({ summary }: { summary: TaskSummary }): ReactNode {
       <span className="clip">{STATE_LABELS[state]}</span>
       {startedAt && (
         <span className="push">
-          <Duration from={startedAt} to={endedAt} />
+          <WorkTime task={summary} />
         </span>
       )}
     </>
@@ -51,6 +51,7 @@ function TaskNode({ data: { node } }: NodeProps<GraphNode>): ReactNode {
     <Link
       className="node"
       href={href({ runId: summary && runId, taskId: node.id })}
+      title={node.id}
       draggable={false}
       data-state={summary?.state}
       data-stacked={node.task!.depth > 0}
@@ -76,7 +77,7 @@ function GroupNode({ data: { node } }: NodeProps<GraphNode>): ReactNode {
         <GroupToggle node={node} folding={folding} />
       </div>
     );
-  const counts = sumCounts(node.taskIds.map((id) => summaries.get(id)?.counts ?? {}));
+  const counts = sumCounts(idsWithin(node).map((id) => summaries.get(id)?.counts ?? {}));
   const state = leadingState(counts);
   return (
     <div className="node node-folded" data-state={state}>

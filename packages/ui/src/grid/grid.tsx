@@ -12,10 +12,11 @@ import {
 } from "react";
 import { navigate } from "wouter/use-browser-location";
 import { StateBar, StateIcon } from "../components/state.js";
+import { useKeptScroll } from "../lib/returning.js";
 import { describeCounts, leadingState, STATE_LABELS, sumCounts } from "../lib/states.js";
-import { GroupToggle, NodeName, type Folding } from "../tasks/folding.js";
+import { GroupToggle, NodeName, widestRow, type Folding } from "../tasks/folding.js";
 import { useSelector, type Selector } from "../tasks/selection.js";
-import type { TreeNode } from "../tasks/tree.js";
+import { idsWithin, type TreeNode } from "../tasks/tree.js";
 import { GridHeader, HEADER_HEIGHT } from "./header.js";
 
 const ROW_HEIGHT = 28;
@@ -49,10 +50,12 @@ interface RowProps {
 }
 
 function Cell({ node, run, folding, selector }: Omit<RowProps, "row" | "runs"> & { run: GridRun }): ReactNode {
-  const counts = sumCounts(node.taskIds.map((id) => countsOf(run, id)));
-  const state = node.task && Object.hasOwn(run.states, node.id) ? run.states[node.id] : leadingState(counts);
+  const counts = sumCounts(idsWithin(node).map((id) => countsOf(run, id)));
+  // The run's own build says whether this id was a task.
+  const wasTask = Object.hasOwn(run.states, node.id);
+  const state = wasTask ? run.states[node.id] : leadingState(counts);
   if (!state) return null;
-  const many = !node.task || Object.hasOwn(run.counts, node.id);
+  const many = !wasTask || Object.hasOwn(run.counts, node.id);
   const title = `${node.id}: ${many ? describeCounts(counts) : STATE_LABELS[state]}`;
   const content = (
     <>
@@ -60,7 +63,7 @@ function Cell({ node, run, folding, selector }: Omit<RowProps, "row" | "runs"> &
       {many && <StateBar counts={counts} />}
     </>
   );
-  if (!node.task)
+  if (!wasTask)
     return (
       <button type="button" tabIndex={-1} title={title} aria-label={title} onClick={() => folding.toggle(node.id)}>
         {content}
@@ -145,6 +148,7 @@ export function Grid({ runs, rows, folding, corner }: GridProps): ReactNode {
     scrollMargin: HEADER_HEIGHT,
     scrollPaddingStart: HEADER_HEIGHT,
   });
+  const onScroll = useKeptScroll("Grid", scroller, rows.length);
   const selectedRow = rows.findIndex(({ id }) => id === selector.selection?.taskId);
   const selectedColumn = runs.findIndex(({ runId }) => runId === selector.selection?.runId);
   const [[row, column], setActive] = useState<[number, number]>([0, 0]);
@@ -155,6 +159,8 @@ export function Grid({ runs, rows, folding, corner }: GridProps): ReactNode {
     // A new run moves the selected column, which is no reason to scroll.
   }, [selector.selection?.taskId, selector.selection?.runId]);
   useEffect(() => {
+    // The first cell is active from the start, which is no reason to undo a restored scroll position.
+    if (row === 0 && column === 0 && document.activeElement !== scroller.current) return;
     const cell = document.getElementById(cellId(row, column));
     cell?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }, [row, column]);
@@ -170,7 +176,11 @@ export function Grid({ runs, rows, folding, corner }: GridProps): ReactNode {
     setActive([to, Math.min(runs.length - 1, Math.max(to < 0 ? 0 : -1, column + move[1]))]);
     virtualizer.scrollToIndex(Math.max(0, to));
   };
-  const style = { "--runs": runs.length, "--header": `${HEADER_HEIGHT}px` } as CSSProperties;
+  const style = {
+    "--runs": runs.length,
+    "--header": `${HEADER_HEIGHT}px`,
+    "--longest": `${widestRow(rows)}px`,
+  } as CSSProperties;
   return (
     <div
       ref={scroller}
@@ -181,6 +191,7 @@ export function Grid({ runs, rows, folding, corner }: GridProps): ReactNode {
       aria-activedescendant={cellId(row, column)}
       tabIndex={0}
       style={style}
+      onScroll={onScroll}
       onKeyDown={onKeyDown}
       onClick={followLink}
     >

@@ -35,7 +35,7 @@ export function GridHeader({ runs, corner, cellId, activeColumn }: Props): React
       </div>
       {runs.map((run, column) => {
         const date = wallClock(run.logicalDate, shown);
-        const title = `${STATE_LABELS[run.state]} · ${run.kind} run of ${date.slice(0, 19)} · ${formatDuration(durations[column]!)}`;
+        const title = `${STATE_LABELS[run.state]} · ${run.kind} run of ${date.slice(0, 19)} · ${formatDuration(durations[column]!)}${run.note ? `\n${run.note}` : ""}`;
         return (
           <div
             key={run.runId}
@@ -44,7 +44,7 @@ export function GridHeader({ runs, corner, cellId, activeColumn }: Props): React
             role="columnheader"
             data-active={column === activeColumn}
           >
-            {column % RUNS_PER_DATE === 0 && <span className="grid-date">{date.slice(5, 16)}</span>}
+            {column % RUNS_PER_DATE === 0 && <span className="grid-date">{date.slice(0, 16)}</span>}
             <a href={runUrl(run.runId)} tabIndex={-1} title={title} aria-label={title}>
               <span
                 className="grid-bar"

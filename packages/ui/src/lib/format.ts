@@ -1,6 +1,8 @@
 /** The browser's time zone, or UTC. */
 export type Zone = "local" | "utc";
 
+const zoneClocks = new Map<string, Intl.DateTimeFormat>();
+
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
 const HOUR = 60 * MINUTE;
@@ -40,6 +42,14 @@ export function wallClock(time: string | number, zone: Zone): string {
   const date = new Date(time);
   const offset = zone === "utc" ? 0 : date.getTimezoneOffset() * MINUTE;
   return new Date(date.getTime() - offset).toISOString().slice(0, -1).replace("T", " ");
+}
+
+/** What a clock in an IANA zone, such as a DAG's, shows at `time`, as `2027-01-02 06:00:00`. */
+export function wallClockIn(time: string | number, timeZone: string): string {
+  // Swedish writes dates as ISO 8601 does.
+  if (!zoneClocks.has(timeZone))
+    zoneClocks.set(timeZone, new Intl.DateTimeFormat("sv", { timeZone, dateStyle: "short", timeStyle: "medium" }));
+  return zoneClocks.get(timeZone)!.format(new Date(time));
 }
 
 /** The instant, as an ISO string, that a `datetime-local` input means in `zone`. */

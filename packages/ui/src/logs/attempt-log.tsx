@@ -1,9 +1,10 @@
-import type { InstanceDetail } from "@taskflow/server/api/types";
-import { useQuery } from "@tanstack/react-query";
+import type { InstanceDetail, Output } from "@taskflow/server/api/types";
+import { useQuery, type UseQueryResult } from "@tanstack/react-query";
 import { ArrowDownToLine, ArrowUpToLine, ChevronDown, ChevronUp, Download } from "lucide-react";
 import { useEffect, useId, useState, type ReactNode } from "react";
 import { navigate } from "wouter/use-browser-location";
-import { apiQuery, useAction, useApi } from "../api/queries.js";
+import { LEAST_REST_MS, REST_FACTOR } from "../api/live.js";
+import { apiQuery, useAction } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { IconButton, SearchBox, Select } from "../components/controls.js";
 import { Loaded } from "../components/feedback.js";
@@ -55,15 +56,27 @@ function LogWindow({
   );
 }
 
+/** The lines that hold `text`. While the log grows it is searched again, and the longer that takes, the less often. */
+function useLogSearch(log: LogName, text: string): UseQueryResult<Output<"searchLog">> {
+  const input = { ...log, text, limit: MOST_MATCHES };
+  return useQuery({
+    queryKey: ["searchLog", input],
+    async queryFn({ signal }) {
+      const started = performance.now();
+      return { ...(await call("searchLog", input, signal)), took: performance.now() - started };
+    },
+    refetchInterval: ({ state: { data } }) =>
+      data?.live === true && data.items.length < MOST_MATCHES && Math.max(LEAST_REST_MS, REST_FACTOR * data.took),
+    enabled: text !== "",
+    gcTime: 0,
+  });
+}
+
 function LogView({ log, children }: { log: LogName; children: ReactNode }): ReactNode {
   const [jump, setJump] = useState<Jump & { id: number }>({ id: 0 });
   const go = (to: Jump): void => setJump(({ id }) => ({ ...to, id: id + 1 }));
   const [search, setSearch] = useState("");
-  const found = useApi(
-    "searchLog",
-    { ...log, text: search, limit: MOST_MATCHES },
-    { enabled: search !== "", gcTime: 0 },
-  );
+  const found = useLogSearch(log, search);
   const matches = found.data?.items ?? [];
   const step = (by: 1 | -1): void => {
     const match = ((jump.match ?? Math.min(0, -by)) + by + matches.length) % matches.length;
@@ -100,12 +113,7 @@ function LogView({ log, children }: { log: LogName; children: ReactNode }): Reac
         <span className="row log-buttons push">
           <IconButton icon={ArrowUpToLine} label="Go to the start" onClick={() => go({ start: 0 })} />
           <IconButton icon={ArrowDownToLine} label="Go to the end" onClick={() => go({})} />
-          <IconButton
-            icon={Download}
-            label="Download the log"
-            disabled={save.isPending}
-            onClick={() => save.mutate()}
-          />
+          <IconButton icon={Download} label="Download the log" disabled={save.isPending} onClick={save.run} />
         </span>
       </div>
       <LogWindow key={jump.id} log={log} jump={jump} search={search} onOutrun={() => go({})} />

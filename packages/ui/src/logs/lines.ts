@@ -37,13 +37,25 @@ export function linesOf(ranges: readonly LogRange[]): Line[] {
   return lines;
 }
 
+/** The position in `lines` of the line that holds the first byte of the range that starts at `offset`. */
+export function lineAt(lines: readonly Line[], offset: number): number {
+  const own = lines.findIndex(({ key }) => key === `${offset}:0`);
+  // A range that starts inside a line adds to the last line of the range before it.
+  return own >= 0 ? own : lines.findLastIndex(({ key }) => Number.parseInt(key) < offset);
+}
+
 // oxlint-disable-next-line no-control-regex
 const TERMINAL_CODES = /\u001B\[[0-?]*[ -/]*[@-~]/g;
 const PREFIX = /^(\d{4}-\d\d-\d\dT[\d:.]+Z) (debug|info|warn|error) /i;
 
-/** A line as a terminal would leave it, with the time and level that `context().log` put before it. */
-export function parseLine(raw: string): { time?: string; level?: string; text: string } {
-  const text = raw.replaceAll(TERMINAL_CODES, "").split("\r").findLast(Boolean) ?? "";
+/**
+ * A line as a terminal would leave it, with the time and level that `context().log` put before it. If `search` is only
+ * in a part that a carriage return wrote over, that part is given.
+ */
+export function parseLine(raw: string, search = ""): { time?: string; level?: string; text: string } {
+  const parts = raw.replaceAll(TERMINAL_CODES, "").split("\r").filter(Boolean);
+  const wanted = search.toLowerCase();
+  const text = parts.findLast((part) => part.toLowerCase().includes(wanted)) ?? parts.at(-1) ?? "";
   const [prefix, time, level] = PREFIX.exec(text) ?? [];
   if (!prefix || Number.isNaN(Date.parse(time!))) return { text };
   return { time: time!, level: level!.toLowerCase(), text: text.slice(prefix.length) };

@@ -7,7 +7,7 @@ import { Empty } from "../components/feedback.js";
 import { formatBytes, wallClock } from "../lib/format.js";
 import { zone } from "../lib/preferences.js";
 import { useStore } from "../lib/store.js";
-import { extend, linesOf, parseLine } from "./lines.js";
+import { extend, lineAt, linesOf, parseLine } from "./lines.js";
 
 /** Names an attempt's log. */
 export type LogName = Pick<Input<"getLog">, "runId" | "taskId" | "map" | "attempt">;
@@ -32,7 +32,7 @@ function marked(text: string, search: string): ReactNode {
 }
 
 const LineText = memo(function LineText({ raw, search }: { raw: string; search: string }): ReactNode {
-  const { time, level, text } = parseLine(raw.slice(0, LONGEST_LINE));
+  const { time, level, text } = parseLine(raw, search);
   const shown = useStore(zone);
   return (
     <>
@@ -46,8 +46,8 @@ const LineText = memo(function LineText({ raw, search }: { raw: string; search: 
           </span>{" "}
         </>
       )}
-      {marked(text, search)}
-      {raw.length > LONGEST_LINE && <em className="muted"> … download the log for the rest of this line</em>}
+      {marked(text.slice(0, LONGEST_LINE), search)}
+      {text.length > LONGEST_LINE && <em className="muted"> … download the log for the rest of this line</em>}
     </>
   );
 });
@@ -92,13 +92,25 @@ export function LogLines({ log, first, atEnd, isMatch, search, onOutrun }: Props
   const lastTop = useRef(0);
   const onScroll = (): void => {
     const { scrollTop, scrollHeight, clientHeight } = scroller.current!;
-    if (scrollHeight - scrollTop - clientHeight < LINE_HEIGHT) following.current ||= end >= tail.size;
+    if (scrollHeight - scrollTop - clientHeight < LINE_HEIGHT) following.current ||= !isMatch && end >= tail.size;
     else if (scrollTop < lastTop.current) following.current = false;
     lastTop.current = scrollTop;
   };
 
   const items = virtualizer.getVirtualItems();
   const start = ranges[0]!.start;
+  const holdsFirst = start <= first.start && first.start < end;
+  const matchLine = useMemo(
+    () => (isMatch && holdsFirst ? lineAt(lines, first.start) : -1),
+    [isMatch, holdsFirst, lines, first],
+  );
+  // The lines before the match arrive after it, and push it out of sight.
+  const centred = useRef(false);
+  useLayoutEffect(() => {
+    if (matchLine < 0 || centred.current || start === first.start) return;
+    centred.current = true;
+    virtualizer.scrollToIndex(matchLine, { align: "center" });
+  }, [matchLine, start, first, virtualizer]);
   const nearStart = start > 0 && items.length > 0 && items[0]!.index < NEAR_LINES;
   const nearEnd = (items.at(-1)?.index ?? 0) >= lines.length - NEAR_LINES;
   const earlier = useApi("getLog", { ...log, end: start, bytes: RANGE_BYTES }, { enabled: nearStart, gcTime: 0 }).data;
@@ -141,7 +153,7 @@ export function LogLines({ log, first, atEnd, isMatch, search, onOutrun }: Props
               ref={virtualizer.measureElement}
               data-index={index}
               className="log-line"
-              aria-current={isMatch && key === `${first.start}:0`}
+              aria-current={index === matchLine}
               style={{ top: start }}
             >
               <LineText raw={lines[index]!.text} search={search} />

@@ -10,18 +10,23 @@ import { Why } from "../tasks/why.js";
 
 const MOST_FAILURES = 3;
 
-/** What the reader of a run most likely came for: the tasks that failed, or why it has not started. */
-export function Attention({ run, tasks, selector }: { run: Run; tasks: TaskSummary[]; selector: Selector }): ReactNode {
-  if (run.state === "queued") return <Why place={{ runId: run.runId, taskId: null }} />;
-  const failed = tasks.filter(({ counts }) => counts.failed);
-  if (failed.length === 0) return run.error && <ErrorNotice error={run.error} />;
+interface FailuresProps {
+  runId: string;
+  failed: TaskSummary[];
+  tone: "bad" | "warning";
+  selector: Selector;
+}
+
+function Failures({ runId, failed, tone, selector }: FailuresProps): ReactNode {
+  if (failed.length === 0) return null;
   return (
-    <Notice tone="bad">
+    <Notice tone={tone}>
       <ul className="attention">
-        {failed.slice(0, MOST_FAILURES).map(({ id, mapped, counts, total, error }) => (
+        {failed.slice(0, MOST_FAILURES).map(({ id, mapped, allowFailure, counts, total, error }) => (
           <li key={id} className="row nowrap">
-            <Link className="name clip" href={selector.href({ runId: run.runId, taskId: id })}>
+            <Link className="name clip" href={selector.href({ runId, taskId: id })} title={id}>
               {id} failed{mapped && ` for ${formatNumber(counts.failed!)} of ${formatNumber(total)}`}
+              {allowFailure && ", which is allowed"}
             </Link>
             <Clipped className="muted" text={error?.message} />
           </li>
@@ -31,5 +36,25 @@ export function Attention({ run, tasks, selector }: { run: Run; tasks: TaskSumma
         )}
       </ul>
     </Notice>
+  );
+}
+
+/** What the reader of a run most likely came for: why it failed, or why it has not started. */
+export function Attention({ run, tasks, selector }: { run: Run; tasks: TaskSummary[]; selector: Selector }): ReactNode {
+  const { runId, state, error } = run;
+  if (state === "queued") return <Why place={{ runId, taskId: null }} />;
+  const failed = tasks.filter(({ counts }) => counts.failed);
+  const blamed = state === "success" ? [] : failed.filter(({ allowFailure }) => !allowFailure);
+  return (
+    <>
+      {error && (blamed.length === 0 || error.name === "RunTimeout") && <ErrorNotice error={error} />}
+      <Failures runId={runId} failed={blamed} tone="bad" selector={selector} />
+      <Failures
+        runId={runId}
+        failed={failed.filter((task) => !blamed.includes(task))}
+        tone="warning"
+        selector={selector}
+      />
+    </>
   );
 }

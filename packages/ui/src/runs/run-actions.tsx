@@ -7,6 +7,7 @@ import { Button } from "../components/controls.js";
 import { FormDialog, openDialog } from "../components/dialog.js";
 import { CheckField } from "../components/field.js";
 import { openTrigger } from "../dags/trigger.js";
+import { NoteButton } from "./notes.js";
 
 function CancelDialog({ run: { runId, dagId } }: { run: Run }): ReactNode {
   return (
@@ -42,15 +43,20 @@ function ResumeDialog({ run: { runId, dagId, build } }: { run: Run }): ReactNode
 /** What an admin can do with a run. */
 export function RunActions({ run }: { run: Run }): ReactNode {
   if (!useIsAdmin()) return null;
+  const note = <NoteButton place={{ runId: run.runId, taskId: null }} />;
   if (run.endedAt === null) {
     return (
-      <Button icon={Ban} disabled={run.stopping !== null} onClick={() => openDialog(<CancelDialog run={run} />)}>
-        Cancel
-      </Button>
+      <>
+        {note}{" "}
+        <Button icon={Ban} disabled={run.stopping !== null} onClick={() => openDialog(<CancelDialog run={run} />)}>
+          Cancel
+        </Button>
+      </>
     );
   }
   return (
     <>
+      {note}
       <Button icon={Play} title="Start a new run from these params" onClick={() => openTrigger(run.dagId, run.params)}>
         Run again
       </Button>

@@ -1,8 +1,9 @@
 import type { Run, RunState } from "@taskflow/server/api/types";
-import { History, X } from "lucide-react";
+import { History, StickyNote, X } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { usePages } from "../api/queries.js";
+import { navigate } from "wouter/use-browser-location";
+import { useIsAdmin, usePages } from "../api/queries.js";
 import { Button, Select } from "../components/controls.js";
 import { Empty, Loaded, NoMatches } from "../components/feedback.js";
 import { DagLink } from "../components/links.js";
@@ -10,9 +11,12 @@ import { Page } from "../components/page.js";
 import { StateBadge } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { Duration, RelativeTime, Time } from "../components/time.js";
-import { setFilter, useSearchFields } from "../lib/location.js";
+import { plural } from "../lib/format.js";
+import { hereWith, setFilter, useSearchFields } from "../lib/location.js";
 import { RUN_STATE_OPTIONS } from "../lib/states.js";
 import { runUrl } from "../lib/urls.js";
+import { BatchActions } from "./batch.js";
+import { useChoice } from "./choice.js";
 
 /** What created a run, in a word. */
 export const RUN_KINDS: Record<Run["kind"], string> = {
@@ -39,24 +43,37 @@ const REST: Column<Run>[] = [
   { title: "Started", width: 76, optional: true, cell: ({ startedAt }) => <RelativeTime at={startedAt} /> },
   { title: "Duration", width: 70, optional: true, cell: (run) => <Duration from={run.startedAt} to={run.endedAt} /> },
   {
-    title: "Error",
+    title: "Note or error",
     width: "2fr",
     optional: true,
-    cell: ({ error }) => <Clipped className="muted" text={error?.message} />,
+    cell: ({ note, error }) =>
+      note ? (
+        <>
+          <StickyNote />
+          <Clipped text={note} />
+        </>
+      ) : (
+        <Clipped className="muted" text={error?.message} />
+      ),
   },
 ];
 
 /** The runs of one DAG, or of all, newest first. */
 export function RunList({ dagId }: { dagId?: string }): ReactNode {
-  const { state, kind, backfill } = useSearchFields();
-  const runs = usePages("listRuns", {
+  const { state, kind, backfill, from, to } = useSearchFields();
+  const filter = {
     dagId,
     state: state as RunState | undefined,
     kind: kind as Run["kind"] | undefined,
     backfillId: backfill,
-  });
+    from,
+    to,
+  };
+  const runs = usePages("listRuns", filter);
+  const { chosen, column, clear } = useChoice(filter, runs.data ?? [], Object.values(filter).some(Boolean));
+  const columns = [...(useIsAdmin() ? [column] : []), STATE, ...(dagId ? [] : [DAG]), ...REST];
   const empty =
-    (state ?? kind ?? backfill) ? (
+    (state ?? kind ?? backfill ?? from ?? to) ? (
       <NoMatches things="runs" />
     ) : (
       <Empty icon={History} title="No runs yet">
@@ -84,12 +101,24 @@ export function RunList({ dagId }: { dagId?: string }): ReactNode {
             <X />
           </Button>
         )}
+        {(from ?? to) && (
+          <Button aria-pressed onClick={() => navigate(hereWith({ from: undefined, to: undefined }))}>
+            {from === to ? from : [from && `From ${from}`, to && `to ${to}`].filter(Boolean).join(" ")}
+            <X />
+          </Button>
+        )}
+        {(chosen === "all" || chosen.size > 0) && (
+          <span className="row push">
+            <span className="muted">{chosen === "all" ? "Every run that matches" : plural(chosen.size, "run")}</span>
+            <BatchActions batch={chosen === "all" ? filter : { runIds: [...chosen] }} onDone={clear} />
+          </span>
+        )}
       </div>
       <Loaded query={runs}>
         {(rows) => (
           <Table
             label="Runs"
-            columns={dagId ? [STATE, ...REST] : [STATE, DAG, ...REST]}
+            columns={columns}
             rows={rows}
             rowKey={(run) => run.runId}
             href={(run) => runUrl(run.runId)}

@@ -9,15 +9,23 @@ export interface Span {
   end: number;
 }
 
-type Times = Pick<TaskSummary, "state" | "queuedAt" | "startedAt" | "endedAt">;
+type Times = Pick<TaskSummary, "state" | "queuedAt" | "startedAt" | "endedAt" | "stretches">;
 
-function spansOfAttempt({ state, queuedAt, startedAt, endedAt }: Times, now: number): Span[] {
+function spansOfAttempt({ state, queuedAt, startedAt, endedAt, stretches }: Times, now: number): Span[] {
   const end = endedAt ? Date.parse(endedAt) : now;
   const start = startedAt ? Date.parse(startedAt) : end;
   const spans: Span[] = [];
   if (queuedAt && Date.parse(queuedAt) < start)
     spans.push({ kind: "wait", state, start: Date.parse(queuedAt), end: start });
-  if (startedAt) spans.push({ kind: "work", state, start, end: Math.max(start, end) });
+  for (const stretch of stretches ?? (startedAt ? [{ startedAt, endedAt }] : [])) {
+    const from = Date.parse(stretch.startedAt);
+    spans.push({
+      kind: "work",
+      state,
+      start: from,
+      end: Math.max(from, stretch.endedAt ? Date.parse(stretch.endedAt) : now),
+    });
+  }
   return spans;
 }
 
@@ -28,11 +36,25 @@ export function spansByTask({ tasks, earlier }: Timeline, now: number): Map<stri
   return spans;
 }
 
-/** How long instances of a mapped task still waited after the first had started. A retry hides that. */
-export function backlogOf({ state, counts, attempts, startedAt, lastStartedAt }: TaskSummary, now: number): Span[] {
-  if (!startedAt || !lastStartedAt || attempts > 1) return [];
+/** How long instances of a mapped task still waited after the first had started. A retry or a pause hides that. */
+export function backlogOf(
+  { state, counts, attempts, startedAt, lastStartedAt, stretches }: TaskSummary,
+  now: number,
+): Span[] {
+  if (!startedAt || !lastStartedAt || attempts > 1 || stretches) return [];
   const [start, end] = [Date.parse(startedAt), counts.queued ? now : Date.parse(lastStartedAt)];
   return start < end ? [{ kind: "backlog", state, start, end }] : [];
+}
+
+/** The stretches of time in which any of `spans` is work, as spans in one state. */
+export function mergeWork(spans: Span[], state: TaskState): Span[] {
+  const merged: Span[] = [];
+  for (const span of spans.filter(({ kind }) => kind === "work").sort((a, b) => a.start - b.start)) {
+    const last = merged.at(-1);
+    if (last && span.start <= last.end) last.end = Math.max(last.end, span.end);
+    else merged.push({ ...span, state });
+  }
+  return merged;
 }
 
 /** From the earliest start to the latest end. */

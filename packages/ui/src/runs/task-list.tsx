@@ -6,7 +6,7 @@ import { NoMatches } from "../components/feedback.js";
 import { matches, TextFilter } from "../components/filters.js";
 import { StateBadge, StateBar } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
-import { Duration, NONE } from "../components/time.js";
+import { NONE, WorkTime } from "../components/time.js";
 import { formatNumber } from "../lib/format.js";
 import { setFilter, useSearchFields } from "../lib/location.js";
 import { STATE_LABELS } from "../lib/states.js";
@@ -41,9 +41,9 @@ export function TaskList({ runId, tasks }: { runId: string; tasks: TaskSummary[]
         ),
     },
     { title: "Attempts", width: 60, optional: true, cell: ({ attempts }) => attempts || NONE },
-    { title: "Duration", width: 64, cell: (task) => <Duration from={task.startedAt} to={task.endedAt} /> },
+    { title: "Duration", width: 64, cell: (task) => <WorkTime task={task} /> },
     {
-      title: "Note",
+      title: "Error or wait",
       width: "3fr",
       optional: true,
       cell: ({ error, wait }) => <Clipped className="muted" text={error?.message ?? wait?.text} />,

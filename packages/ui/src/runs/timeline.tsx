@@ -11,10 +11,10 @@ import { useClock } from "../components/time.js";
 import { formatDuration } from "../lib/format.js";
 import { setFilter, useSearchFields } from "../lib/location.js";
 import { leadingState, STATE_LABELS, sumCounts } from "../lib/states.js";
-import { FoldAll, GroupToggle, NodeName, useFolding, type Folding } from "../tasks/folding.js";
+import { FoldAll, GroupToggle, NodeName, useFolding, widestRow, type Folding } from "../tasks/folding.js";
 import { useSelector } from "../tasks/selection.js";
 import { visibleNodes, type TreeNode } from "../tasks/tree.js";
-import { axisTicks, backlogOf, extentOf, spansByTask, type Span } from "./spans.js";
+import { axisTicks, backlogOf, extentOf, mergeWork, spansByTask, type Span } from "./spans.js";
 
 const ROW_HEIGHT = 30;
 const AXIS_HEIGHT = 30;
@@ -65,8 +65,9 @@ function Row({ node, chart, top }: { node: TreeNode; chart: Chart; top: number }
     leadingState(sumCounts(node.taskIds.map((id) => chart.summaries.get(id)?.counts ?? {}))) ??
     "pending";
   const inner = node.taskIds.flatMap((id) => chart.spans.get(id) ?? []);
-  const spans: Span[] = node.task || inner.length === 0 ? inner : [{ kind: "work", state, ...extentOf(inner) }];
-  const work = spans.findLast(({ kind }) => kind === "work");
+  const spans = node.task ? inner : mergeWork(inner, state);
+  // A task's earlier attempts have bars, but only the latest counts as its duration.
+  const work = spans.filter(({ kind }) => kind === "work").slice(node.task ? -(summary?.stretches?.length ?? 1) : 0);
   const critical = !chart.folding.open.has(node.id) && node.taskIds.some((id) => chart.critical.has(id));
   const to = href({ runId: chart.runId, taskId: node.id });
   const bars = spans.map((span, index) => <Bar key={index} span={span} pool={summary?.pool} chart={chart} />);
@@ -105,7 +106,9 @@ function Row({ node, chart, top }: { node: TreeNode; chart: Chart; top: number }
       ) : (
         <span className="timeline-track">{bars}</span>
       )}
-      <span className="muted small number">{work && formatDuration(work.end - work.start)}</span>
+      <span className="muted small number">
+        {work.length > 0 && formatDuration(work.reduce((sum, { start, end }) => sum + end - start, 0))}
+      </span>
     </li>
   );
 }
@@ -124,7 +127,12 @@ function Rows({ rows, chart }: { rows: TreeNode[]; chart: Chart }): ReactNode {
     <div
       ref={scroller}
       className="timeline scroll"
-      style={{ "--tick": percent(ticks[1] ?? chart.length, chart.length) } as CSSProperties}
+      style={
+        {
+          "--tick": percent(ticks[1] ?? chart.length, chart.length),
+          "--longest": `${widestRow(rows)}px`,
+        } as CSSProperties
+      }
     >
       <div className="timeline-row timeline-axis" style={{ height: AXIS_HEIGHT }}>
         <span className="row timeline-name">

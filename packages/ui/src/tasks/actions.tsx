@@ -4,14 +4,16 @@ import { useState, type ReactNode } from "react";
 import { useApi, useIsAdmin } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button, Segments } from "../components/controls.js";
-import { FormDialog, openDialog } from "../components/dialog.js";
+import { FormDialog, openDialog, type Outcome } from "../components/dialog.js";
 import { Loaded } from "../components/feedback.js";
 import { CheckField } from "../components/field.js";
+import { RunLink } from "../components/links.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { useSchemaForm } from "../forms/schema-form.js";
 import { formatNumber, plural } from "../lib/format.js";
-import { setFilter } from "../lib/location.js";
+import { hereWith } from "../lib/location.js";
 import { instanceName } from "../lib/urls.js";
+import { NoteButton } from "../runs/notes.js";
 
 /** An instance, or with an empty `mapIndex` every instance of a task. */
 export interface Target {
@@ -27,12 +29,11 @@ function ClearDialog({ place, all }: { place: Target; all: boolean }): ReactNode
   const input = { ...place, downstream };
   const preview = useApi("clearTask", { ...input, preview: true }, { gcTime: 0 });
   const total = preview.data?.total;
-  const submit = async (): Promise<string> => {
-    const cleared = await call("clearTask", input);
+  const submit = async (): Promise<Outcome> => ({
+    message: `Cleared ${plural((await call("clearTask", input)).total, "instance")}`,
     // The panel follows the new attempt, even if a link opened it at an old one.
-    setFilter("attempt", undefined);
-    return `Cleared ${plural(cleared.total, "instance")}`;
-  };
+    href: hereWith({ attempt: undefined }),
+  });
   return (
     <FormDialog
       title={`Clear ${instanceName(place.taskId, place.mapIndex)}`}
@@ -112,7 +113,8 @@ export function ApprovalDialog({
   const approved = answer === "approve";
   const values = useSchemaForm("values", form);
   const submit = async (): Promise<string> => {
-    await call("approveTask", { ...place, approved, values: approved && form ? values.read() : undefined });
+    const send = (values?: unknown): Promise<unknown> => call("approveTask", { ...place, approved, values });
+    await (approved && form ? values.send(send) : send());
     return approved ? "Approved" : "Rejected";
   };
   return (
@@ -124,6 +126,9 @@ export function ApprovalDialog({
     >
       {(errors) => (
         <>
+          <p className="row muted nowrap">
+            Run <RunLink runId={place.runId} />
+          </p>
           <p className="prompt">{prompt}</p>
           <Segments label="Answer" value={answer} options={ANSWERS} onChange={setAnswer} />
           {approved && form && values.render(errors)}
@@ -164,6 +169,7 @@ export function TaskActions({
       >
         Clear
       </Button>
+      <NoteButton place={place} compact />
       <Button className="compact" icon={Flag} onClick={() => openDialog(<MarkDialog place={place} all={!instance} />)}>
         Mark
       </Button>

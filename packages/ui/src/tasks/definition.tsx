@@ -4,7 +4,9 @@ import { Link } from "wouter";
 import { SourceCode } from "../components/code.js";
 import { DagLink } from "../components/links.js";
 import { Facts, Section } from "../components/page.js";
+import { Clipped } from "../components/table.js";
 import { formatNumber } from "../lib/format.js";
+import { Markdown } from "../markdown/markdown.js";
 import { kindText } from "./kinds.js";
 import { Options } from "./options.js";
 import { useSelector } from "./selection.js";
@@ -19,7 +21,7 @@ export function Definition({ task, runId }: { task: TaskDefinition; runId?: stri
       <span className="row wrap tags">
         {ids.slice(0, MOST_NEIGHBOURS).map((taskId) => (
           <Link key={taskId} className="tag" href={href({ runId, taskId, tab: "definition" })}>
-            <span className="clip">{taskId}</span>
+            <Clipped text={taskId} />
           </Link>
         ))}
         {ids.length > MOST_NEIGHBOURS && `and ${formatNumber(ids.length - MOST_NEIGHBOURS)} more`}
@@ -27,6 +29,7 @@ export function Definition({ task, runId }: { task: TaskDefinition; runId?: stri
     );
   return (
     <div className="scroll padded stack sectioned">
+      {task.doc && <Markdown text={task.doc} />}
       {task.source && (
         <Section title="Source">
           <SourceCode source={task.source} />

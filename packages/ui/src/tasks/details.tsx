@@ -21,7 +21,9 @@ function Notes({ attempt }: { attempt: Attempt }): ReactNode {
             isWebUrl(url) ? (
               <a key={index} className="link row" href={url} title={url} target="_blank" rel="noreferrer">
                 <ExternalLink />
-                <span className="clip">{title}</span>
+                <span className="clip" title={title}>
+                  {title}
+                </span>
               </a>
             ) : (
               <p key={index} className="clip">

@@ -2,6 +2,7 @@ import type { Graph } from "@taskflow/server/api/types";
 import { ChevronRight, ChevronsDownUp, ChevronsUpDown } from "lucide-react";
 import { useMemo, useState, type ReactNode } from "react";
 import { IconButton } from "../components/controls.js";
+import { textWidth } from "../lib/text-width.js";
 import { buildTree, lineage, type Tree, type TreeNode } from "./tree.js";
 
 /** A DAG with more tasks than this starts with its groups folded. */
@@ -45,6 +46,19 @@ export function FoldAll({ folding }: { folding: Folding }): ReactNode {
       <IconButton icon={ChevronsDownUp} label="Fold all groups" onClick={() => folding.setAll(false)} />
     </>
   );
+}
+
+const MAPPED_MARK_WIDTH = 20;
+const INDENT = 14;
+
+/** The pixels that `NodeName` takes. */
+export function nameWidth({ label, mapped }: TreeNode): number {
+  return textWidth(label) + (mapped ? MAPPED_MARK_WIDTH : 0);
+}
+
+/** The pixels that the widest of some indented names takes. */
+export function widestRow(rows: readonly TreeNode[]): number {
+  return rows.reduce((most, node) => Math.max(most, nameWidth(node) + node.depth * INDENT), 0);
 }
 
 /** A node's name, with `[ ]` if it is mapped. */

@@ -4,10 +4,12 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { Layers } from "lucide-react";
 import { useRef, type ReactNode } from "react";
 import { Link } from "wouter";
-import { apiQuery } from "../api/queries.js";
+import { apiQuery, usePages } from "../api/queries.js";
 import { Button } from "../components/controls.js";
-import { Empty, Failure } from "../components/feedback.js";
+import { Empty, Failure, Loaded, NoMatches } from "../components/feedback.js";
+import { TextFilter } from "../components/filters.js";
 import { StateIcon } from "../components/state.js";
+import { Clipped } from "../components/table.js";
 import { Duration } from "../components/time.js";
 import { formatNumber } from "../lib/format.js";
 import { setFilter, useSearchFields } from "../lib/location.js";
@@ -32,8 +34,8 @@ function InstanceRow({ runId, instance }: { runId: string; instance: Instance })
     <Link className="instance row" href={useSelector().href({ runId, taskId: id, map: mapIndex.join(".") })}>
       <StateIcon state={state} />
       <span className="mono muted">{instanceName("", mapIndex) || "all"}</span>
-      {label && <span className="name clip">{label}</span>}
-      <span className="muted clip instance-note">{error?.message ?? reason?.text}</span>
+      {label && <Clipped className="name" text={label} />}
+      <Clipped className="muted instance-note" text={error?.message ?? reason?.text} />
       {attempts > 1 && <span className="tag">{attempts} attempts</span>}
       <Duration from={startedAt} to={endedAt} />
     </Link>
@@ -77,9 +79,37 @@ function Rows({ runId, taskId, state, count }: RowsProps): ReactNode {
   );
 }
 
-/** The instances of a mapped task with their labels, and a filter for each state that they are in. */
+function Found({ runId, taskId, state, label }: Omit<RowsProps, "count"> & { label: string }): ReactNode {
+  const found = usePages("listInstances", { runId, taskId, state, label }, { gcTime: 0 });
+  return (
+    <Loaded query={found}>
+      {(instances) =>
+        instances.length === 0 ? (
+          <NoMatches things="labels" />
+        ) : (
+          <div className="scroll">
+            <ol aria-label="Instances">
+              {instances.map((instance) => (
+                <li key={instance.mapIndex.join()} style={{ height: ROW_HEIGHT }}>
+                  <InstanceRow runId={runId} instance={instance} />
+                </li>
+              ))}
+            </ol>
+            {found.partial && (
+              <p className="padded">
+                <Button onClick={found.more}>Show more</Button>
+              </p>
+            )}
+          </div>
+        )
+      }
+    </Loaded>
+  );
+}
+
+/** The instances of a mapped task with a search of their labels and a filter for each state that they are in. */
 export function InstanceList({ runId, summary }: { runId: string; summary: TaskSummary }): ReactNode {
-  const { only } = useSearchFields();
+  const { only, label } = useSearchFields();
   const counts = countsInOrder(summary.counts);
   const [state, count = summary.total] = counts.find(([state]) => state === only) ?? [];
   if (summary.total === 0) {
@@ -92,6 +122,7 @@ export function InstanceList({ runId, summary }: { runId: string; summary: TaskS
   return (
     <>
       <div className="toolbar">
+        <TextFilter name="label" label="Search labels" />
         {counts.map(([each, count]) => (
           <Button
             key={each}
@@ -106,7 +137,11 @@ export function InstanceList({ runId, summary }: { runId: string; summary: TaskS
           </Button>
         ))}
       </div>
-      <Rows key={state} runId={runId} taskId={summary.id} state={state} count={count} />
+      {label ? (
+        <Found runId={runId} taskId={summary.id} state={state} label={label} />
+      ) : (
+        <Rows key={state} runId={runId} taskId={summary.id} state={state} count={count} />
+      )}
     </>
   );
 }

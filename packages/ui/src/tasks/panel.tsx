@@ -12,8 +12,10 @@ import { StateBadge } from "../components/state.js";
 import { Duration, Time } from "../components/time.js";
 import { plural } from "../lib/format.js";
 import { oneOf } from "../lib/location.js";
+import { STATE_LABELS } from "../lib/states.js";
 import { instanceName, parseMap } from "../lib/urls.js";
 import { AttemptLog } from "../logs/attempt-log.js";
+import { ShownNote } from "../runs/notes.js";
 import { TaskActions } from "./actions.js";
 import { Definition } from "./definition.js";
 import { InstanceDetails } from "./details.js";
@@ -43,37 +45,49 @@ function InstanceView({ run, task, selection, instance }: Subject & { instance: 
   ]);
   const place = { runId: run.runId, taskId: task.id, mapIndex };
   const attempt = Number(selection.attempt) || attempts;
-  const error =
-    attempt === attempts ? instance.error : instance.history.find((past) => past.attempt === attempt)?.error;
+  const past = instance.history.find((each) => each.attempt === attempt);
+  // After a clear or a mark, even the last attempt is an earlier one.
+  const replaced = past && attempt > 0 && (attempt < attempts || past.state !== state) ? past : undefined;
+  const earlier = selection.attempt ? replaced : undefined;
+  const shown = earlier ?? instance;
   return (
     <>
       <div className="panel-summary">
         <div className="row wrap">
-          <StateBadge state={state} />
+          <StateBadge state={shown.state} />
           {label && (
             <span className="name clip" title={label}>
               {label}
             </span>
           )}
-          {instance.startedAt && (
+          {shown.startedAt && (
             <span className="muted">
-              <Duration from={instance.startedAt} to={instance.endedAt} />
+              <Duration from={shown.startedAt} to={shown.endedAt} />
             </span>
           )}
           <TaskActions place={place} task={task} instance={instance} />
         </div>
-        {attempt < attempts && (
+        {earlier && (
           <p className="muted">
-            This is attempt {attempt} of {attempts}.{" "}
+            This is attempt {attempt} of {attempts}. The instance is now: {STATE_LABELS[state]}.{" "}
             <Link className="link" href={href({ ...selection, attempt: undefined })}>
               Show the latest
             </Link>
           </p>
         )}
-        {error && <ErrorNotice error={error} />}
-        {(reason !== null || state === "pending" || state === "queued") && <Why place={place} />}
+        {shown.error && <ErrorNotice error={shown.error} />}
+        {!earlier && (reason !== null || state === "pending" || state === "queued") && <Why place={place} />}
+        <ShownNote place={place} />
       </div>
       <Tabs label="Task" tabs={TABS} current={tab} href={(tab) => href({ ...selection, tab })} />
+      {replaced && !earlier && (tab === "log" || tab === "details") && (
+        <p className="toolbar muted">
+          Below is attempt {attempt}, from before the instance became {STATE_LABELS[state].toLowerCase()}.
+        </p>
+      )}
+      {earlier && tab === "xcom" && (
+        <p className="toolbar muted">Only the latest attempt's values are kept, and shown here.</p>
+      )}
       {tab === "log" && (
         <AttemptLog
           place={place}
@@ -111,6 +125,7 @@ function MappedView({ run, task, selection, summary }: Subject & { summary: Task
           <TaskActions place={place} task={task} />
         </div>
         {summary.error && <ErrorNotice error={summary.error} />}
+        <ShownNote place={place} />
         {summary.startedAt === null ? (
           <Why place={place} />
         ) : (

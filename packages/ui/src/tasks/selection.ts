@@ -27,5 +27,5 @@ export function useSelector(): Selector {
 
 /** The fields of the query string that belong to the panel. A new selection drops the last one's filter. */
 export function selectionFields(selection: Selection | undefined): Search {
-  return { map: selection?.map, attempt: selection?.attempt, tab: selection?.tab, only: undefined };
+  return { map: selection?.map, attempt: selection?.attempt, tab: selection?.tab, only: undefined, label: undefined };
 }

@@ -50,3 +50,8 @@ export function lineage(node: TreeNode | undefined): TreeNode[] {
 export function visibleNodes(nodes: TreeNode[], open: ReadonlySet<string>): TreeNode[] {
   return nodes.flatMap((node) => (open.has(node.id) ? [node, ...visibleNodes(node.children, open)] : [node]));
 }
+
+/** The ids of a node and of all below it. Those of groups count, since in an earlier build they may have named tasks. */
+export function idsWithin(node: TreeNode): string[] {
+  return [node.id, ...node.children.flatMap(idsWithin)];
+}

@@ -1,3 +1,4 @@
+import { ATTENTIONS } from "@taskflow/sdk/dag-list";
 import { z } from "zod";
 import { InstanceRef, Json, JsonSchema, RunState, Time } from "./common.js";
 
@@ -17,6 +18,14 @@ export const Source = z.object({
 /** The source text of a DAG or a task. */
 export type Source = z.infer<typeof Source>;
 
+export const Attention = z.enum(ATTENTIONS);
+/** Why a DAG needs a person. */
+export type Attention = z.infer<typeof Attention>;
+
+export const LastRun = z.enum([...RunState.options, "none"]);
+/** The state of a DAG's newest run, if it has one. */
+export type LastRun = z.infer<typeof LastRun>;
+
 export const Dag = z
   .object({
     dagId: z.string(),
@@ -29,6 +38,7 @@ export const Dag = z
     timezone: z.string(),
     paused: z.boolean(),
     nextRun: Time.nullable(),
+    attention: z.array(Attention).describe("Why it needs a person, most urgent first."),
     taskCount: z.int(),
     recentRuns: z
       .array(
@@ -46,7 +56,17 @@ export const Dag = z
 /** A DAG of the current build, with its schedule and latest runs. */
 export type Dag = z.infer<typeof Dag>;
 
+export const DagCounts = z.object({
+  total: z.int(),
+  paused: z.int(),
+  lastRun: z.partialRecord(LastRun, z.int()),
+  attention: z.partialRecord(Attention, z.int()),
+});
+/** How many DAGs each filter of the list would leave. */
+export type DagCounts = z.infer<typeof DagCounts>;
+
 export const DagDetail = Dag.extend({
+  doc: z.string().nullable().describe("Markdown."),
   build: z.string(),
   params: JsonSchema.nullable().describe("The params schema, as JSON Schema."),
   options: z.record(z.string(), Json).describe("The other options that are set, such as `catchup` and `sla`."),
@@ -79,6 +99,7 @@ export const Graph = z.object({
 export type Graph = z.infer<typeof Graph>;
 
 export const TaskDefinition = GraphTask.extend({
+  doc: z.string().nullable().describe("Markdown."),
   upstream: z.array(z.string()),
   downstream: z.array(z.string()),
   options: z.record(z.string(), Json).describe("The options that are set, after defaults and policies."),
@@ -90,6 +111,35 @@ export const TaskDefinition = GraphTask.extend({
 });
 /** A task with its neighbours, options and source. */
 export type TaskDefinition = z.infer<typeof TaskDefinition>;
+
+export const Calendar = z.object({
+  year: z.int(),
+  timezone: z.string(),
+  years: z.array(z.int()).describe("From the year of the DAG's earliest run to that of its latest."),
+  days: z
+    .array(z.object({ date: z.iso.date(), counts: z.partialRecord(RunState, z.int()) }))
+    .describe("The days that have runs, by logical date in the DAG's time zone."),
+});
+/** A DAG's runs in one year, counted by day. */
+export type Calendar = z.infer<typeof Calendar>;
+
+const series = z.array(z.number().nullable());
+
+export const TaskTrend = z.object({
+  id: z.string(),
+  durations: series.describe("How long a successful attempt took; for a mapped task, the mean."),
+  waits: series.describe("How long it waited for a slot; for a mapped task, the mean."),
+  retries: series.describe("Its attempts after the first; for a mapped task, the sum."),
+});
+/** A task's figures, each with one entry per run. An entry is null if the run gave no figure. */
+export type TaskTrend = z.infer<typeof TaskTrend>;
+
+export const Trends = z.object({
+  runs: z.array(z.object({ runId: z.string(), state: RunState, logicalDate: Time })).describe("Oldest first."),
+  tasks: z.array(TaskTrend),
+});
+/** How a DAG's tasks fared in its latest runs that have ended. */
+export type Trends = z.infer<typeof Trends>;
 
 export const Tick = z.object({ logicalDate: Time, dataInterval: z.object({ start: Time, end: Time }) });
 /** One time at which a schedule fires. */

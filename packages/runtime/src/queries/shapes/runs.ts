@@ -22,10 +22,29 @@ export const Run = z
     stopping: z.enum(["cancelled", "timeout"]).nullable().describe("Why the run is winding down."),
     build: z.string(),
     backfillId: z.string().nullable(),
+    note: z.string().optional().describe("What a person wrote about the run, in Markdown."),
   })
   .meta({ id: "Run" });
 /** One execution of a DAG. Times are ISO strings. */
 export type Run = z.infer<typeof Run>;
+
+export const RunsChanged = z.object({
+  total: z.int(),
+  runIds: z.array(z.string()).describe("The runs that were changed or, in a preview, would be."),
+  refused: z.array(z.object({ runId: z.string(), message: z.string() })).describe("The runs that were left alone."),
+});
+/** What came of a command to several runs. */
+export type RunsChanged = z.infer<typeof RunsChanged>;
+
+export const Note = z.object({
+  taskId: z.string().nullable().describe("Null for the run's own note."),
+  mapIndex: MapIndex,
+  text: z.string().describe("Markdown."),
+  author: z.string(),
+  updatedAt: Time,
+});
+/** What a person wrote about a run, a task or an instance. */
+export type Note = z.infer<typeof Note>;
 
 export const RunTask = z.object({ id: z.string(), mapIndex: MapIndex, state: TaskState, attempts: z.int() });
 /** An instance, in brief. */
@@ -41,6 +60,7 @@ export const TaskSummary = z
     id: z.string(),
     state: TaskState.describe("For a mapped task, the state that most needs attention."),
     mapped: z.boolean(),
+    allowFailure: z.boolean(),
     total: z.int(),
     counts: StateCounts,
     attempts: z.int().describe("The highest attempt number."),
@@ -49,6 +69,10 @@ export const TaskSummary = z
     startedAt: Time.nullable(),
     lastStartedAt: Time.nullable().describe("When the latest instance started."),
     endedAt: Time.nullable().describe("Null until every instance has ended."),
+    stretches: z
+      .array(z.object({ startedAt: Time, endedAt: Time.nullable() }))
+      .optional()
+      .describe("When its instances ran, if there were pauses between them, as before a resume."),
     error: ErrorInfo.nullable().describe("That of the first failed instance."),
     wait: Reason.nullable().describe("Why its ready instances have not started."),
   })
@@ -144,13 +168,17 @@ export const RunLink = z.object({
 /** A run that another has triggered or awaited. */
 export type RunLink = z.infer<typeof RunLink>;
 
-export const Approval = InstanceRef.extend({ prompt: z.string(), since: Time.nullable() });
+export const Approval = InstanceRef.extend({ logicalDate: Time, prompt: z.string(), since: Time.nullable() });
 /** An approval that waits for a person. */
 export type Approval = z.infer<typeof Approval>;
 
 export const XCom = InstanceRef.extend({
   key: z.string().describe("`return_value` for the task's result."),
-  preview: z.string().nullable().describe("The start of the value's JSON; null for a value that is kept elsewhere."),
+  preview: z
+    .string()
+    .nullable()
+    .describe("The start of the value's JSON; null for a value that is kept elsewhere and is no text."),
+  bytes: z.int().nullable().describe("Its size as stored; null for a value in an `xcomBackend`."),
   truncated: z.boolean(),
   createdAt: Time.nullable(),
 }).meta({ id: "XCom" });

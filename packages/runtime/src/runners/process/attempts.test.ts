@@ -130,6 +130,7 @@ describe("XCom", () => {
     const blobs = {
       write: async (_runId: string, encoded: string) => `@blob:0:${kept.push(encoded) - 1}`,
       read: async (handle: string) => kept[Number(handle.split(":")[2])]!,
+      head: vi.fn(),
       remove: vi.fn(),
       removeRun: vi.fn(),
     };

@@ -1,0 +1,14 @@
+import type { Store } from "../store.js";
+import type { RunRow } from "../store/rows.js";
+
+/** Views are read again at every change anywhere, so what was counted for the last few runs at rest is kept. */
+export function keptAtRest<Value>(most: number, read: (store: Store, run: RunRow) => Promise<Value>): typeof read {
+  const kept = new Map<string, Value>();
+  return async (store, run) => {
+    const version = `${run.run_id} ${run.ended_at} ${run.changed_at}`;
+    const value = kept.get(version) ?? (await read(store, run));
+    if (run.ended_at !== null && run.owner === null) kept.set(version, value);
+    if (kept.size > most) kept.delete(kept.keys().next().value!);
+    return value;
+  };
+}

@@ -1,0 +1,89 @@
+/** One command for many runs. */
+import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
+import type { RunState } from "@taskflow/sdk/states";
+import type { Store } from "../store.js";
+import type { RunRow } from "../store/rows.js";
+import { currentBuild } from "./current.js";
+import { STATE_WORDS } from "./reasons.js";
+import { expectDag, findRun, runConditions, type RunFilter } from "./runs.js";
+import type { RunsChanged } from "./shapes/runs.js";
+import { allOf, type Paging } from "./sql.js";
+
+const MOST_RUNS = 100_000;
+/** Commands that are sent together share their commits. */
+const RUNS_AT_ONCE = 50;
+
+/**
+ * The states that each command applies to, in the order in which it takes them. A queue is cancelled before the runs
+ * ahead of it, since cancelling those would start it.
+ */
+const APPLIES_TO = { cancel: ["queued", "running"], resume: ["failed", "cancelled"] } satisfies Record<
+  string,
+  RunState[]
+>;
+
+/** The runs that pass the filter, among `runIds` if that is given, and what to do with them. */
+export interface RunBatch extends Omit<RunFilter, keyof Paging> {
+  type: keyof typeof APPLIES_TO;
+  runIds?: readonly string[] | undefined;
+  /** Moves resumed runs to the current build. Default: false. */
+  latest?: boolean | undefined;
+  /** Changes nothing. Default: false. */
+  preview?: boolean | undefined;
+}
+
+/** What takes commands: a scheduler. */
+interface Commanded {
+  command(
+    runId: string,
+    command: { type: "cancel" } | { type: "resume"; build?: string | undefined },
+  ): Promise<unknown>;
+}
+
+type Chosen = Pick<RunRow, "run_id" | "state">;
+
+async function choose(store: Store, batch: RunBatch): Promise<{ runs: Chosen[]; refused: RunsChanged["refused"] }> {
+  const filter = allOf(...(await runConditions(store, batch)));
+  if (filter.params.length === 0 && !batch.runIds) {
+    throw new TaskflowError("invalid", `Say which runs to ${batch.type}: give their ids, a DAG, a state or a period.`);
+  }
+  if (batch.dagId !== undefined) await expectDag(store, batch.dagId);
+  const select = `SELECT run_id, state FROM runs WHERE ${filter.sql} AND state IN (?, ?)`;
+  const params = [...filter.params, ...APPLIES_TO[batch.type]];
+  const runs = batch.runIds
+    ? []
+    : await store.db.all<Chosen>(`${select} ORDER BY run_id LIMIT ?`, [...params, MOST_RUNS + 1]);
+  if ((batch.runIds ?? runs).length > MOST_RUNS) {
+    throw new TaskflowError("invalid", "One command takes up to 100,000 runs. Choose a shorter period.");
+  }
+  const refused: RunsChanged["refused"] = [];
+  for (const runId of [...new Set(batch.runIds)].sort()) {
+    const run = await store.db.get<Chosen>(`${select} AND run_id = ?`, [...params, runId]);
+    if (run) runs.push(run);
+    else refused.push({ runId, message: `Run ${runId} ${STATE_WORDS[(await findRun(store.db, runId)).state]}.` });
+  }
+  return { runs, refused };
+}
+
+/** Cancels or resumes several runs. A run that refuses is reported, and the others go ahead. */
+export async function changeRuns(store: Store, scheduler: Commanded, batch: RunBatch): Promise<RunsChanged> {
+  const { type, latest, preview } = batch;
+  const { runs, refused } = await choose(store, batch);
+  const command = type === "resume" && latest ? { type, build: (await currentBuild(store)).hash } : { type };
+  const runIds: string[] = [];
+  const send = async ({ run_id: runId }: Chosen): Promise<void> => {
+    try {
+      if (!preview) await scheduler.command(runId, command);
+      runIds.push(runId);
+    } catch (error) {
+      if (!isTaskflowError(error)) throw error;
+      refused.push({ runId, message: error.message });
+    }
+  };
+  for (const state of APPLIES_TO[type]) {
+    const alike = runs.filter((run) => run.state === state);
+    for (let at = 0; at < alike.length; at += RUNS_AT_ONCE)
+      await Promise.all(alike.slice(at, at + RUNS_AT_ONCE).map(send));
+  }
+  return { total: runIds.length, runIds: runIds.sort(), refused };
+}

@@ -1,0 +1,49 @@
+import type { Store } from "../store.js";
+import type { RunRow } from "../store/rows.js";
+import { currentPlan } from "./current.js";
+import { keptAtRest } from "./kept-at-rest.js";
+import type { Trends } from "./shapes/dags.js";
+import { isoTime } from "./sql.js";
+
+const DEFAULT_RUNS = 50;
+const MOST_KEPT_RUNS = 200;
+
+interface Figures {
+  task_id: string;
+  duration: number | null;
+  wait: number | null;
+  retries: number;
+}
+
+const figuresOf = keptAtRest(MOST_KEPT_RUNS, async ({ db }, run): Promise<Map<string, Figures>> => {
+  const rows = await db.all<Figures>(
+    `SELECT task_id, avg(CASE WHEN state = 'success' THEN ended_at - started_at END) AS duration,
+       avg(started_at - queued_at) AS wait, CAST(sum(attempt - 1) AS INTEGER) AS retries
+     FROM instances WHERE run_id = ? AND attempt > 0 GROUP BY task_id`,
+    [run.run_id],
+  );
+  return new Map(rows.map((row) => [row.task_id, row]));
+});
+
+/** The durations, waits and retries of a DAG's present tasks, in its last `limit` runs that have ended. */
+export async function getTrends(store: Store, dagId: string, limit = DEFAULT_RUNS): Promise<Trends> {
+  const { tasks } = await currentPlan(store, dagId);
+  const sql = "SELECT * FROM runs WHERE dag_id = ? AND ended_at IS NOT NULL ORDER BY run_id DESC LIMIT ?";
+  const runs = (await store.db.all<RunRow>(sql, [dagId, limit])).reverse();
+  const byRun: Map<string, Figures>[] = [];
+  for (const run of runs) byRun.push(await figuresOf(store, run));
+  const series = (taskId: string, figure: "duration" | "wait" | "retries"): (number | null)[] =>
+    byRun.map((figures) => {
+      const value = figures.get(taskId)?.[figure] ?? null;
+      return value === null ? null : Math.max(0, Math.round(value));
+    });
+  return {
+    runs: runs.map((run) => ({ runId: run.run_id, state: run.state, logicalDate: isoTime(run.logical_date) })),
+    tasks: tasks.map(({ id }) => ({
+      id,
+      durations: series(id, "duration"),
+      waits: series(id, "wait"),
+      retries: series(id, "retries"),
+    })),
+  };
+}

@@ -1,0 +1,91 @@
+import type { Input } from "@taskflow/server/api/types";
+import { Ban, StepForward } from "lucide-react";
+import type { ReactNode } from "react";
+import { useApi } from "../api/queries.js";
+import { call } from "../api/session.js";
+import { Button } from "../components/controls.js";
+import { FormDialog, openDialog } from "../components/dialog.js";
+import { Loaded } from "../components/feedback.js";
+import { CheckField } from "../components/field.js";
+import { Clipped, Table, type Column } from "../components/table.js";
+import { formatNumber, plural } from "../lib/format.js";
+
+/** Some runs: those with these ids, or all that pass a filter. */
+export type Batch = Input<"cancelRuns">;
+
+const COMMANDS = {
+  cancelRuns: {
+    verb: "Cancel",
+    done: "Cancelled",
+    icon: Ban,
+    effect: "Those of the chosen runs that are queued or running are cancelled. Their teardowns still run.",
+  },
+  resumeRuns: {
+    verb: "Resume",
+    done: "Resumed",
+    icon: StepForward,
+    effect: "In those of the chosen runs that failed or were cancelled, whatever did not succeed runs again.",
+  },
+};
+type Command = keyof typeof COMMANDS;
+
+const RUNS: Column<string>[] = [
+  { title: "Run", width: "1fr", cell: (runId) => <Clipped className="mono" text={runId} /> },
+];
+
+interface Props {
+  batch: Batch;
+  onDone: () => void;
+}
+
+function BatchDialog({ command, batch, onDone }: Props & { command: Command }): ReactNode {
+  const { verb, done, effect } = COMMANDS[command];
+  const preview = useApi(command, { ...batch, preview: true }, { gcTime: 0 });
+  const total = preview.data?.total;
+  const submit = async (form: FormData): Promise<string> => {
+    // Only the runs that were shown, and of those only the ones that still pass the filter.
+    const input = { ...batch, runIds: preview.data!.runIds, ...(form.has("latest") && { latest: true }) };
+    const { total, refused } = await call(command, input);
+    onDone();
+    const left = refused.length > 0 ? `, and left ${formatNumber(refused.length)} alone. ${refused[0]!.message}` : "";
+    return `${done} ${plural(total, "run")}${left}`;
+  };
+  return (
+    <FormDialog
+      title={`${verb} several runs`}
+      verb={total ? `${verb} ${plural(total, "run")}` : verb}
+      danger={command === "cancelRuns"}
+      disabled={!total}
+      submit={submit}
+    >
+      <p className="muted">{effect}</p>
+      <div className="dialog-table">
+        <Loaded query={preview}>
+          {({ runIds }) => (
+            <Table
+              label="Preview"
+              columns={RUNS}
+              rows={runIds}
+              rowHeight={32}
+              empty={<p className="muted padded">None of the chosen runs is in such a state.</p>}
+            />
+          )}
+        </Loaded>
+      </div>
+      {command === "resumeRuns" && <CheckField name="latest" label="Use the latest code" />}
+    </FormDialog>
+  );
+}
+
+/** The commands that apply to several runs at once. */
+export function BatchActions(props: Props): ReactNode {
+  return (Object.keys(COMMANDS) as Command[]).map((command) => (
+    <Button
+      key={command}
+      icon={COMMANDS[command].icon}
+      onClick={() => openDialog(<BatchDialog command={command} {...props} />)}
+    >
+      {COMMANDS[command].verb}
+    </Button>
+  ));
+}
