@@ -33,8 +33,8 @@ const shell = (script: string, more: Partial<ContainerOptions> = {}) => ({
 
 const DAGS = `
 import { container } from "taskflow-ts/operators";
-const script = "hostname >> /gates/starts; echo early; until [ -e /gates/go ]; do sleep 0.05; done; echo late; hostname";
-const run = () => container({ ...${JSON.stringify(BASE)}, command: ["sh", "-c", script], mounts: [{ source: process.env.TRACE_FOLDER!, target: "/gates" }] });
+const script = "hostname >> /gates/starts; echo early $0; until [ -e /gates/go ]; do sleep 0.05; done; echo late; hostname";
+const run = () => container({ ...${JSON.stringify(BASE)}, command: ["sh", "-c", script, "trace.ts"], mounts: [{ source: process.env.TRACE_FOLDER!, target: "/gates" }] });
 @dag({ id: "kept" })
 export class Kept {
   @task({ retries: 1, retryDelay: 0 }) work() { trace("start"); return run(); }
@@ -127,7 +127,10 @@ describeWith(["podman", "runc", "busybox"], "container", () => {
   });
 
   it("is attached to again after kill -9, and removed if no attempt will", async () => {
-    const project = tracedProject(DAGS, { env: { TASKFLOW_CONTAINER_ENGINE: engine } });
+    const project = tracedProject(DAGS, {
+      config: '{ include: "trace.ts" }',
+      env: { TASKFLOW_CONTAINER_ENGINE: engine },
+    });
     const starts = () => readFileSync(path.join(project.environment.TRACE_FOLDER, "starts"), "utf8").trim().split("\n");
 
     const once = project.start("run", "once");
@@ -147,7 +150,9 @@ describeWith(["podman", "runc", "busybox"], "container", () => {
     const run = await project.json("resume", runId);
     expect([statesOf(run), run.result]).toEqual([{ work: "success 3" }, starts()[1]]);
     expect(starts()).toHaveLength(2);
-    expect((await project.taskflow("logs", runId, "work")).stdout).toMatch(/Attached to the container.*\nearly\nlate/);
+    expect((await project.taskflow("logs", runId, "work")).stdout).toMatch(
+      /Attached to the container.*\nearly trace.ts\nlate/,
+    );
     expect(containers()).toBe("");
   });
 });

@@ -82,14 +82,17 @@ describe("an outside job", () => {
     expect((await inTask(() => batch(`n${checks++}`))).error?.message).toContain("give the call a `key`");
     expect((await inTask(() => batch(`n${checks++}`, { key: "daily" }))).result).toBe("N2");
     expect(started()).toEqual(["try1", "try2", "n0", "n2"]);
+    expect(cancelled).toEqual(["try1", "n0"]);
   });
 
   it("is cancelled by its timeout, and by a task that no longer wants it", async () => {
-    expect((await inTask(() => batch("endless", { timeout: 0 }))).error?.message).toContain("timeout of 0 s");
+    expect((await inTask(() => batch("endless", { timeout: "6h" }))).error?.message).toContain("timeout of 21600 s");
     await inTask(() => Promise.race([batch("skipped"), Promise.resolve().then(() => skip())]));
     // The second check asks only for the first job.
     await inTask(() => Promise.all([batch("a"), jobs.length === 2 && batch("returned")]));
-    expect(cancelled).toEqual(["endless", "skipped", "returned"]);
+    faults.add("check");
+    await inTask(() => batch("failed"));
+    expect(cancelled).toEqual(["endless", "skipped", "returned", "failed"]);
   });
 
   it("waits in its process outside a task, where a signal cancels it", async () => {

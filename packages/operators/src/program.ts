@@ -1,6 +1,7 @@
 /** Runs a helper program, such as uv or a container engine's client. */
-import { spawn } from "node:child_process";
+import { spawn, type StdioOptions } from "node:child_process";
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { VERBATIM } from "@taskflow/sdk/project-file";
 import { findScope } from "@taskflow/sdk/scope";
 import { lastLines, STDERR_KEPT } from "./output.js";
 
@@ -30,7 +31,10 @@ export interface Finished {
 export async function runProgram(program: string, args: readonly string[], options: ProgramOptions): Promise<Finished> {
   const { env, signal, detached, onStdout, onStderr } = options;
   signal?.throwIfAborted();
-  const child = spawn(program, args, { env, detached, stdio: [options.stdin ?? "ignore", "pipe", "pipe"] });
+  const stdio: StdioOptions = [options.stdin ?? "ignore", "pipe", "pipe"];
+  // A path in a container's command means a file of the container, whatever the project has under that name.
+  const spawnOptions = { env, detached, stdio, [VERBATIM]: true };
+  const child = spawn(program, args, spawnOptions);
   let [stdout, stderr] = ["", ""];
   child.stdout!.setEncoding("utf8").on("data", onStdout ?? ((text: string) => (stdout += text)));
   child.stderr!.setEncoding("utf8").on("data", (text: string) => {

@@ -3,7 +3,7 @@ import { TaskflowError } from "./errors.js";
 import type { ListenerMethod } from "./states.js";
 
 /** The events on which an instance's unfinished jobs are cancelled. A build that uses outside jobs listens for them. */
-export const JOB_LISTENERS = ["onTaskFailed", "onTaskCancelled"] as const satisfies ListenerMethod[];
+export const JOB_LISTENERS: readonly ListenerMethod[] = ["onTaskFailed", "onTaskCancelled"];
 
 /** Stored before its job starts. */
 export interface JobRecord {

@@ -16,6 +16,9 @@ export function carriedPaths(files: readonly string[]): string[] {
     .map((name) => name.slice(CARRIED_FOLDER.length + 1).replaceAll(/(?<=^|\/)_up_(?=\/)/g, ".."));
 }
 
+/** As a key in the options of `spawn`, it keeps the arguments as they are, even those that name a file of the build. */
+export const VERBATIM: unique symbol = Symbol.for("taskflow.verbatim");
+
 const LOCATOR = Symbol.for("taskflow.projectFile");
 const shared = globalThis as { [LOCATOR]?: (file: string) => string };
 

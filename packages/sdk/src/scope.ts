@@ -86,6 +86,8 @@ export interface Scope {
    * the method has returned or skipped, and so will not run again. Only an attempt has it.
    */
   followJobs?(leave: (isOver: boolean) => Promise<void>): JobRecords;
+  /** The time by which sensors wait, in epoch milliseconds. Only `runDag` has one that is not the system's. */
+  now?(): number;
   /** A template file that travelled with the build, by its path from the project's root. */
   readTemplate(file: string): Promise<string>;
   config(): Promise<Config>;

@@ -54,6 +54,10 @@ export class Ledger {
     this.loaded = this.load();
   }
 
+  now(): number {
+    return this.scope?.now?.() ?? Date.now();
+  }
+
   log(line: string): void {
     this.scope?.write(`${line}\n`);
   }

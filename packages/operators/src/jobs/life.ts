@@ -12,8 +12,8 @@ export type Ending<Result> = { result: Result } | { error: string; exitCode?: nu
 /** A job that has started. */
 export interface Following<Id> {
   id: Id;
-  /** In epoch milliseconds. */
-  startedAt: number;
+  /** The milliseconds since its start. */
+  age: () => number;
   /** False if an earlier attempt or check has recorded it. */
   isNew: boolean;
   /** Aborts when the job is to be cancelled. */
@@ -67,13 +67,14 @@ async function startAndFollow<Id, Result>(
 ): Promise<Ending<Result>> {
   stop.throwIfAborted();
   if (!record.started) {
-    record.started = { id: await job.start(record.token, !isNew), at: Date.now() };
+    record.started = { id: await job.start(record.token, !isNew), at: ledger.now() };
     await ledger.save(key, record);
   }
   stop.throwIfAborted();
+  const { id, at } = record.started;
   return job.follow({
-    id: record.started.id as Id,
-    startedAt: record.started.at,
+    id: id as Id,
+    age: () => ledger.now() - at,
     isNew,
     stop,
     detach: AbortSignal.any([stop, ledger.left]),

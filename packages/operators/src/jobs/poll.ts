@@ -19,7 +19,7 @@ export async function pollJob<Input, Id, Result>(
   const limit = options.timeout ?? definition.timeout;
   const timeout = limit === undefined ? Infinity : toMilliseconds(limit, `The timeout of "${name}"`);
 
-  async function follow({ id, startedAt, stop, canWait, log }: Following<Id>): Promise<Ending<Result>> {
+  async function follow({ id, age, stop, canWait, log }: Following<Id>): Promise<Ending<Result>> {
     const job = `The job ${show(id)} (${name})`;
     for (;;) {
       const status = await unlessAborted(Promise.resolve(definition.check(id)), stop);
@@ -31,7 +31,7 @@ export async function pollJob<Input, Id, Result>(
           `The check of "${name}" must give a state of "running", "success" or "failed", and gave ${show(status)}.`,
         );
       }
-      const left = startedAt + timeout - Date.now();
+      const left = timeout - age();
       if (left <= 0) {
         await definition.cancel(id);
         return { error: `${job} was cancelled, as it had not ended after its timeout of ${timeout / 1000} s.` };

@@ -1,5 +1,4 @@
 import { spawn, type ChildProcess } from "node:child_process";
-import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -53,7 +52,7 @@ export class Interpreter {
   private wake: () => void = () => {};
 
   constructor({ program, env }: Launch) {
-    const mark = randomUUID();
+    const mark = `end-${Math.random()}`;
     this.endMark = Buffer.from(`\0${mark}`);
     // One pipe for both streams keeps their order.
     const pipe = takePipe();

@@ -89,7 +89,9 @@ describeWith("python", "python", () => {
         fc.dictionary(fc.string(), tie("value"), { maxKeys: 3 }),
       ),
     }));
-    const sameBack = fc.asyncProperty(value, async (each) => expect(await call("echo", each)).toEqual(each));
+    const sameBack = fc.asyncProperty(value, async (each) => {
+      expect(await call("echo", each)).toEqual(each);
+    });
     await fc.assert(sameBack, { seed: 1, numRuns: 400 });
   });
 

@@ -38,19 +38,27 @@ export async function runPython(options: PythonOptions & { result?: Schema }): P
   }
   const signal = abortSignal(options.signal);
   const request = await toLine({ file, call, args, kwargs });
-  const env = { ...process.env, ...(options.env && (await renderEnv("python", options.env))) };
+  const added = options.env && (await renderEnv("python", options.env));
   // A module may read the environment as it loads, so an interpreter serves only calls that have the same one.
-  const key = JSON.stringify([file, stats.mtimeMs, options.interpreter, process.cwd(), env]);
+  const key =
+    JSON.stringify([file, stats.mtimeMs, options.interpreter, process.cwd(), Object.entries(added ?? {})]) +
+    environmentText();
   let launch = launches.get(key);
   if (!launch) {
-    launch = await chooseInterpreter(file, options.interpreter, env, signal);
+    launch = await chooseInterpreter(file, options.interpreter, { ...process.env, ...added }, signal);
     if (launches.size >= MOST_REMEMBERED) launches.clear();
     launches.set(key, launch);
   }
   findScope()?.rendered("python", `${options.file}: ${call}`);
 
   const need = { ...launch, key: options.fresh ? undefined : key };
-  const reply = await withInterpreter(need, signal, (interpreter) => converse(interpreter, request, signal));
+  const reply = await withInterpreter(need, signal, (interpreter) => converse(interpreter, request, signal)).catch(
+    (error: unknown) => {
+      // Its environment may have been removed, as by `uv cache clean`.
+      launches.delete(key);
+      throw error;
+    },
+  );
   if (reply.type === "signal") return SIGNALS[reply.signal](reply.argument as never);
   if (reply.type === "raised") {
     const traceback = reply.traceback.replaceAll(
@@ -60,6 +68,12 @@ export async function runPython(options: PythonOptions & { result?: Schema }): P
     throw new PythonError(reply.name, mask(reply.message), mask(traceback));
   }
   return options.result ? checkedResult(options.result, reply.value, `The result of ${call}()`) : reply.value;
+}
+
+/** It takes half as long as a copy of `process.env`, which would be the largest cost of a small call. */
+function environmentText(): string {
+  const { env } = process;
+  return Object.getOwnPropertyNames(env).reduce((text, name) => `${text}\0${name}=${env[name]}`, "");
 }
 
 /** Answers the function's requests until it has ended. */

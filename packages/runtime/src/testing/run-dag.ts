@@ -15,7 +15,7 @@ import { type ManualRequest, triggerRun } from "../timetable/trigger.js";
 import { InProcessExecutor } from "../runners/in-process/runner.js";
 import { reportRun } from "./report.js";
 import type { DagRun, WithFlow, ResultOf, RunDagOptions } from "./types.js";
-import { VirtualClock } from "./virtual-clock.js";
+import type { VirtualClock } from "./virtual-clock.js";
 import { World } from "./world.js";
 
 /** How many delays one run may skip. A sensor that is never ready, and has no timeout, would go on for ever. */
@@ -52,7 +52,7 @@ export async function runDagOn(
 
 /** Plays the parts of time and of people. */
 class Director {
-  private readonly clock = new VirtualClock();
+  private readonly clock: VirtualClock;
   private readonly executor: InProcessExecutor;
   private scheduler!: Scheduler;
   /** The instances that wait for a person or another DAG, and have not been attended to. */
@@ -63,6 +63,7 @@ class Director {
     private readonly world: World,
     private readonly options: RunDagOptions<WithFlow>,
   ) {
+    this.clock = world.clock;
     this.executor = new InProcessExecutor(world, this.clock, () => this.wake?.());
   }
 

@@ -4,6 +4,7 @@ import { StringDecoder } from "node:string_decoder";
 import type { Config } from "@taskflow/sdk/config";
 import { parseConnection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { JOB_LISTENERS } from "@taskflow/sdk/job-records";
 import type { Manifest, TaskManifest } from "@taskflow/sdk/manifest";
 import type { TaskClass } from "@taskflow/sdk/metadata";
 import type { Notifier } from "@taskflow/sdk/notifier";
@@ -25,6 +26,7 @@ import type { WorkScope } from "../worker/scope.js";
 import type { LoadedDag, Surroundings } from "../worker/surroundings.js";
 import { expectName, loadDag, type Stub, wireDag, type WiredDag } from "./stubs.js";
 import type { DagRun, WithFlow, RunDagOptions } from "./types.js";
+import { VirtualClock } from "./virtual-clock.js";
 
 const BUILD = "0".repeat(16);
 const LOG_TAIL_LINES = 20;
@@ -36,6 +38,7 @@ export class World implements Surroundings {
   readonly hasXComBackend: boolean;
   readonly ignoresOverrides = true;
   readonly callTimeout = 30_000;
+  readonly clock: VirtualClock = new VirtualClock();
   /** The DAG under test. */
   readonly main: DagPlan;
   readonly triggered: DagRun["triggered"] = [];
@@ -177,7 +180,9 @@ function configManifest(
   }
   return {
     pools: { ...implied, ...pools },
-    listeners: LISTENER_METHODS.filter((method) => listeners.some((listener) => listener[method])),
+    listeners: LISTENER_METHODS.filter(
+      (method) => JOB_LISTENERS.includes(method) || listeners.some((listener) => listener[method]),
+    ),
     instancePolicy: policies?.taskInstance !== undefined,
     xcomBackend: xcomBackend !== undefined,
     checkSlas,

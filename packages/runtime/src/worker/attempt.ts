@@ -92,6 +92,10 @@ export class Attempt extends WorkScope {
     this.firstSignal ??= thrown;
   }
 
+  now(): number {
+    return (this.around.clock ?? Date).now();
+  }
+
   followJobs(leave: (isOver: boolean) => Promise<void>): JobRecords {
     this.leaveJobs = leave;
     return new StateEntries(this, "job");

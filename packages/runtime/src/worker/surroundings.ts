@@ -39,6 +39,8 @@ export interface Surroundings {
   logTail(log: LogId): Promise<string>;
   /** Resolves when the next piece of a call may start. */
   turn?(): Promise<void>;
+  /** The scheduler's clock, if it is not the system's. */
+  clock?: { now(): number };
   /** Hears that a scope has ended. */
   ended?(scope: WorkScope): void;
 }

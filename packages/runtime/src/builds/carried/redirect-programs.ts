@@ -1,6 +1,7 @@
 /** Gives the programs that a task starts the build's copies: as the program, as an argument, or as the working folder. */
 import childProcess from "node:child_process";
 import path from "node:path";
+import { VERBATIM } from "@taskflow/sdk/project-file";
 import type { CarriedFiles } from "./carried-files.js";
 import { changeArguments, pathOf } from "./redirect-reads.js";
 import { redirectArgument, redirectScript } from "./shell-script.js";
@@ -28,6 +29,7 @@ function redirect<T extends Options>(words: string[], options: T, carried: Carri
 export function redirectPrograms(carried: CarriedFiles): void {
   // Every asynchronous way to start a program ends here, with the shell's command line already made.
   changeArguments(childProcess.ChildProcess.prototype, "spawn", ([given]) => {
+    if (VERBATIM in (given as object)) return [given];
     const { file, args, ...others } = given as Options & { file: string; args: string[] };
     const [[program, ...rest], options] = redirect(
       [file, ...args.slice(1)].map(String),
