@@ -75,7 +75,7 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   ]);
   const sources = [...extraction.files, ...bundle.sources, ...typeReport.files];
   const others = [...tsconfigInputs(root, sources), ...bundle.inputs, ...templates.inputs];
-  for (const file of [...sources, ...others]) inputs.files.add(file);
+  for (const file of [...sources, ...others, ...extraction.packageFiles]) inputs.files.add(file);
   inputs.stems = typeReport.stems;
 
   const python = collectPython(compilation, bundle.sources, places);

@@ -129,7 +129,7 @@ list(
   String.prototype,
   "at charAt charCodeAt codePointAt concat endsWith includes indexOf lastIndexOf localeCompare match matchAll " +
     "normalize padEnd padStart repeat search slice split startsWith substr substring toLowerCase toString " +
-    "toUpperCase trim trimEnd trimStart isWellFormed toWellFormed valueOf @@iterator",
+    "toUpperCase trim trimEnd trimStart toLocaleLowerCase toLocaleUpperCase isWellFormed toWellFormed valueOf @@iterator",
   "t:t",
 );
 list(String.prototype, "replace replaceAll", "t:tc");
@@ -162,7 +162,7 @@ list(Date.prototype, dateParts.map((part) => `getUTC${part}`).join(" "), "o:t");
 list(Date.prototype, `setTime ${dateParts.map((part) => `setUTC${part}`).join(" ")}`, "o:t", "nothing", "self");
 
 const functions = "String Number BigInt Symbol RegExp parseInt parseFloat isNaN isFinite";
-const uriFunctions = "encodeURI encodeURIComponent decodeURI decodeURIComponent";
+const uriFunctions = "encodeURI encodeURIComponent decodeURI decodeURIComponent escape unescape";
 const errors = "Error TypeError RangeError SyntaxError ReferenceError URIError EvalError";
 list(globalThis, `${functions} ${uriFunctions}`, "v:t");
 list(globalThis, errors, "v:to", "copy");
@@ -181,15 +181,24 @@ list(URLSearchParams.prototype, "forEach", "o:fv");
 list(URLSearchParams.prototype, "append delete set sort", "o:t", "nothing", "self");
 list(Object.getPrototypeOf(new URLSearchParams().keys()) as object, "next", "o:v", "anything", "self");
 
+const typedArrays = "Uint8Array Uint16Array Uint32Array Int8Array Int16Array Int32Array Float32Array Float64Array";
+list(globalThis, typedArrays, "v:j");
+const typedArray = Object.getPrototypeOf(Uint8Array.prototype) as object;
+list(typedArray, "at includes indexOf join keys values entries", "o:t");
+list(Uint8Array, "of", "o:t");
+list(typedArray, "fill set", "o:jt", "target", "self");
+
 list(globalThis, "atob btoa", "v:t");
 list(Buffer, "from byteLength concat", "v:j");
 list(Buffer, "isBuffer", "v:k");
 const reads = Object.keys(Buffer.prototype as object).filter((name) => name.startsWith("read"));
-list(Buffer.prototype as object, `toString toJSON equals subarray at values ${reads.join(" ")}`, "o:t");
+list(Buffer.prototype as object, `toString toJSON equals ${reads.join(" ")}`, "o:t");
 
 /** `console`, whose methods print nothing at build time. */
 const quietConsole = Object.fromEntries(
-  "log info warn error debug trace table dir".split(" ").map((name) => [name, (): void => {}]),
+  Object.keys(console)
+    .filter((name) => /^[a-z]/.test(name))
+    .map((name) => [name, (): void => {}]),
 );
 list(quietConsole, Object.keys(quietConsole).join(" "), "v:v");
 
@@ -202,7 +211,7 @@ export function impure(kind: CauseKind, predicate: string, inert = false): Unkno
 
 const exposed = `${functions} ${uriFunctions} ${errors} Boolean Object Array Set WeakSet Map WeakMap Date Math JSON`;
 const GLOBALS = new Map<string, unknown>([
-  ...`${exposed} Function URL URLSearchParams Buffer atob btoa structuredClone undefined NaN Infinity`
+  ...`${exposed} ${typedArrays} Function URL URLSearchParams Buffer atob btoa structuredClone undefined NaN Infinity`
     .split(" ")
     .map((name) => [name, Reflect.get(globalThis, name)] as const),
   ["console", quietConsole],

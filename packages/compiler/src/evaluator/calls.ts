@@ -8,9 +8,11 @@ import { inspect } from "./inspect.js";
 import { asThrown, natively, type Machine } from "./machine.js";
 import { getMember } from "./members.js";
 import { callBuiltin } from "./natives.js";
+import type { Code } from "./heap.js";
+import { packageOf } from "./packages/code.js";
 import { isTask } from "./decorated.js";
 import { calledReference, isReference } from "./references.js";
-import { accessKey, isAccess, unwrap } from "./syntax.js";
+import { accessKey, isAccess, perNode, unwrap } from "./syntax.js";
 import { fault, isObject, refuse, Stop, Thrown, Unknown } from "./unknown.js";
 
 const STEPS_PER_CALL = 10;
@@ -40,12 +42,29 @@ export function callValue(fn: unknown, self: unknown, args: unknown[], machine: 
         "Call it on `this`, or on what use() gives. To extend a task, override it and call super inside the task.";
       throw refuse("unsupported", node, "would run the task's code at build time, and not add it to the graph", fix);
     }
+    if (code && isEntering(code.node, node)) return callPackage(code, self, args, machine);
     if (code) return invoke(code, self, args);
     const builtin = builtinOf(fn);
     return builtin
       ? callBuiltin({ fn, builtin, self, args, machine, node })
       : machine.host.callLibrary(fn, self, args, node);
   });
+}
+
+const isOfPackage = perNode((node: ts.Node): boolean => packageOf(node) !== undefined);
+
+function isEntering(callee: ts.Node, call: ts.Node): boolean {
+  return isOfPackage(callee) && !isOfPackage(call);
+}
+
+function callPackage(code: Code, self: unknown, args: unknown[], machine: Machine): unknown {
+  const before = machine.hasPassedReference;
+  machine.hasPassedReference = args.some(isReference);
+  try {
+    return invoke(code, self, args);
+  } finally {
+    machine.hasPassedReference = before;
+  }
 }
 
 /** A function of JavaScript's or Node's that a build does not run. */
@@ -152,9 +171,10 @@ function callUnknown(fn: Unknown, self: unknown, args: unknown[], machine: Machi
   const isHarmless =
     (kind === "clock" || kind === "random" || kind === "locale") && !args.some((arg) => typeof arg === "function");
   if (!machine.tolerant && !(isHarmless && fn.cause.inert)) throw new Stop(fn, callee, "This call");
-  if (ts.isIdentifier(callee) && callee.text === "eval")
+  if (ts.isIdentifier(callee) && callee.text === "eval" && !packageOf(node))
     machine.fail(refuse("unsupported", node, "could change anything"));
   machine.doubts++;
+  if (fn.cause.package) machine.calledPackages.push(fn.cause.package);
   const cause = fn.cause.node === callee && !fn.steps ? { ...fn.cause, node } : fn.cause;
   const result = new Unknown(cause, [], fn.steps);
   if (cause.inert) return result.with([fn, self, ...args]);

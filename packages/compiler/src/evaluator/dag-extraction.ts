@@ -103,7 +103,9 @@ export class DagExtraction {
       },
     };
     try {
-      const built = machine.budgeted(() => machine.within(false, () => buildDag(Class, hooks)));
+      const built = machine.heap.journal.during(() =>
+        machine.budgeted(() => machine.within(false, () => buildDag(Class, hooks))),
+      );
       return { ...built, tasks: this.#syntaxOf(built) };
     } catch (error) {
       const failure = asThrown(error, nameOf(flow ?? declaration));

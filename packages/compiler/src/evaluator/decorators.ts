@@ -7,7 +7,7 @@ import type { Machine } from "./machine.js";
 import { isPrivateName } from "./members.js";
 import { isTask } from "./decorated.js";
 import { hasModifier, Kind } from "./syntax.js";
-import { Stop, Unknown } from "./unknown.js";
+import { Stop, Unknown, unknownAt } from "./unknown.js";
 
 /** A decorator, and the function that it evaluated to. */
 export interface Decorator {
@@ -95,6 +95,7 @@ function apply(
       static: hasModifier(node, Kind.StaticKeyword),
       private: isPrivateName(key),
       metadata,
+      access: unknownAt("unsupported", undefined, "is a part of a decorator's context that a build lacks"),
       addInitializer: adder(side.initializers),
     });
     if (result === undefined || result instanceof Unknown) return result;

@@ -1,4 +1,5 @@
 /** One evaluation of a project's modules: the interpreter, joined to the packages that it can use. */
+import { isBuiltin } from "node:module";
 import type { BuiltDag } from "@taskflow/sdk/graph/build-dag";
 import { ts } from "ts-morph";
 import { EXTRACTION } from "../diagnostics/catalogue.js";
@@ -11,13 +12,14 @@ import { Modules } from "./modules.js";
 import { placeVariables } from "./project/place.js";
 import type { Project } from "./project/project.js";
 import { provideProcess } from "./provided/process.js";
-import type { Provider } from "./provided/provide.js";
-import { notRun, providerOf } from "./provided/providers.js";
+import { packageNameOf } from "./packages/files.js";
+import { notRun, type Provider } from "./provided/provide.js";
+import { providerOf } from "./provided/providers.js";
 import { Sdk } from "./sdk.js";
 import type { Sources } from "./sources.js";
 import { decoratorsOf, unwrap } from "./syntax.js";
 import type { TaskSyntax } from "./types.js";
-import { Unknown } from "./unknown.js";
+import { Stop, Unknown } from "./unknown.js";
 import { Zod } from "./zod.js";
 
 /** A DAG's graph, joined to its syntax. */
@@ -47,6 +49,7 @@ export class Evaluation {
       {
         legacyDecorators: (node) => optionsAt(node).experimentalDecorators ?? false,
         defineFields(node) {
+          if (node.flags & ts.NodeFlags.JavaScriptFile) return true;
           const { useDefineForClassFields, target = ts.ScriptTarget.ESNext } = optionsAt(node);
           return useDefineForClassFields ?? target >= ts.ScriptTarget.ES2022;
         },
@@ -89,6 +92,16 @@ export class Evaluation {
     return this;
   }
 
+  /** Has the packages interpreted whose values the graphs or schemas lack. Gives whether any of them is new. */
+  wantPackages(): boolean {
+    const { wanted } = this.sources.packages;
+    const { size } = wanted;
+    for (const name of this.zod.wanted) wanted.add(name);
+    for (const { error } of this.machine.failures)
+      if (error instanceof Stop && error.unknown.cause.package) wanted.add(error.unknown.cause.package);
+    return wanted.size > size;
+  }
+
   /** The declaration of an interpreted class. */
   classNode(value: object): ts.ClassLikeDeclaration | undefined {
     const node = this.machine.heap.code.get(value)?.node;
@@ -103,7 +116,11 @@ export class Evaluation {
 
   #packageValue(specifier: string): unknown {
     const provider = providerOf(specifier);
-    if (!provider) return notRun(specifier);
+    if (!provider) {
+      const unknown = notRun(specifier);
+      if (!isBuiltin(specifier) && !specifier.startsWith(".")) unknown.cause.package = packageNameOf(specifier);
+      return unknown;
+    }
     const value = this.#provided.get(provider) ?? provider(this, specifier);
     // An unknown value gathers what code stores in it, so each import has its own.
     if (!(value instanceof Unknown)) this.#provided.set(provider, value);

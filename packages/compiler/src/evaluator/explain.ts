@@ -5,6 +5,7 @@ import { EXTRACTION } from "../diagnostics/catalogue.js";
 import { diagnose, type Diagnostic, type Note } from "../diagnostics/diagnostic.js";
 import { spanOf } from "../diagnostics/span.js";
 import type { Failure } from "./machine.js";
+import { packageOf } from "./packages/code.js";
 import { findDeclaration } from "./syntax.js";
 import { causeOfFault, isObject, Stop, Thrown, Unknown, type CauseKind } from "./unknown.js";
 
@@ -18,7 +19,7 @@ const FIXES: Record<Exclude<CauseKind, "reported">, string> = {
   runtime:
     "Wiring runs once, at build time. Move this into a @task() method, and pass its result on or map over it with .expand().",
   locale: "Use the UTC or locale-free form of the method, or do this in a task.",
-  external: `A build runs only the project's own code and pure built-ins, so write it with those. Otherwise ${READ_IN_TASK}`,
+  external: `A build runs only pure code, so write it with that. Otherwise ${READ_IN_TASK}`,
   changed: "Keep what wiring reads in a constant that nothing changes, and change a copy of it instead.",
   write: "Change a copy, such as [...list] or list.toSorted(), or a variable declared inside the wiring.",
   unsupported: "Move this into a task, or write it with what docs/build-time-code.md lists.",
@@ -28,6 +29,9 @@ const FIXES: Record<Exclude<CauseKind, "reported">, string> = {
     "This is a fault in Taskflow, and not in your code. Report it, and meanwhile write this line in another way.",
 };
 
+const LOCAL_PACKAGE =
+  "Have the package work in UTC, as date-fns does with the dates of @date-fns/utc, or do this in a task.";
+
 const LONGEST_QUOTE = 60;
 const LONGEST_TRAIL = 8;
 
@@ -35,28 +39,35 @@ const LONGEST_TRAIL = 8;
 export function explain({ error: raised, callers }: Failure, root: string): Diagnostic | undefined {
   const fault = raised instanceof Thrown && causeOfFault(raised.value);
   const error = fault ? new Stop(new Unknown(fault), fault.node!) : raised;
+  const inPackage = packageOf(error.node);
+  // The user can change only the project's own code, so a mistake in a package is shown at the call that led there.
+  const site = (inPackage && callers.find((call) => !packageOf(call))) ?? error.node;
   const note = (node: ts.Node, message: string): Note => ({ message, span: spanOf(root, node) });
   const called = callers
+    .filter((call) => !packageOf(call))
     .slice(0, 3)
-    .filter((call) => !contains(call, error.node))
+    .filter((call) => !contains(call, site))
     .map((call) => note(call, "It is called from here."));
   if (error instanceof Thrown) {
     const isReadable = error.value instanceof Error ? typeof error.value.message === "string" : !isObject(error.value);
     const message = isReadable ? `This throws at build time: ${messageOf(error.value)}` : "This throws at build time.";
-    return diagnose(EXTRACTION.error, { message, span: spanOf(root, error.node), trail: called, fix: FIXES.error });
+    return diagnose(EXTRACTION.error, { message, span: spanOf(root, site), trail: called, fix: FIXES.error });
   }
   const { kind, node = error.node, predicate, fix } = error.unknown.cause;
   if (kind === "reported") return undefined;
-  const cause = `${subject(node)} ${predicate}.`;
+  const owner = packageOf(node);
+  const cause = `${subject(node)}${owner ? `, in the package ${owner.name},` : ""} ${predicate}.`;
   const trail = stepsOf(error).map((step) => note(step, describe(step)));
-  if (node !== error.node && !contains(error.node, node)) trail.push(note(node, cause));
+  if (node !== site && !contains(site, node)) trail.push(note(node, cause));
   const declaration = kind === "reference" && ts.isIdentifier(node) ? findDeclaration(node) : undefined;
   if (declaration) trail.push(note(declaration.name, `${subject(node)} gets the reference here.`));
   return diagnose(EXTRACTION[kind], {
-    message: error.needer ? `${error.needer} needs a value that is known at build time. ${cause}` : cause,
-    span: spanOf(root, error.node),
+    message: error.needer
+      ? `${inPackage ? "This call" : error.needer} needs a value that is known at build time. ${cause}`
+      : cause,
+    span: spanOf(root, site),
     trail: [...trail, ...called],
-    fix: fix ?? FIXES[kind],
+    fix: fix ?? (owner && kind === "locale" ? LOCAL_PACKAGE : FIXES[kind]),
   });
 }
 
@@ -65,7 +76,7 @@ function stepsOf({ unknown, node }: Stop): ts.Node[] {
   const nodes: ts.Node[] = [];
   const statements = new Set([statementOf(node)]);
   for (let step = unknown.steps; step; step = step.previous) {
-    if (!statements.has(statementOf(step.node))) nodes.push(step.node);
+    if (!statements.has(statementOf(step.node)) && !packageOf(step.node)) nodes.push(step.node);
     statements.add(statementOf(step.node));
   }
   return nodes.length > LONGEST_TRAIL ? nodes.toSpliced(LONGEST_TRAIL / 2, nodes.length - LONGEST_TRAIL) : nodes;

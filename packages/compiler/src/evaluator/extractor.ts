@@ -7,6 +7,7 @@ import { Evaluation } from "./evaluation.js";
 import { Ledger } from "./ledger.js";
 import { asStop } from "./machine.js";
 import type { Module } from "./modules.js";
+import { PackageFiles } from "./packages/files.js";
 import { Project } from "./project/project.js";
 import { ParsedFiles, Sources } from "./sources.js";
 import type { Extraction, Extractor, ExtractorOptions, OnTasks } from "./types.js";
@@ -28,11 +29,13 @@ interface Outcome {
 /** An extractor for one project. Keep it between builds: it evaluates again only what a change can have affected. */
 export function createExtractor({ root, once, buildEnv = {} }: ExtractorOptions): Extractor {
   const parsed = new ParsedFiles();
-  const look = (): Sources => new Sources(parsed, root);
+  let packages = new PackageFiles();
+  const look = (): Sources => new Sources(parsed, root, packages);
   let last: Outcome | undefined;
   return {
     async extract(files, onTasks) {
       const request = { files, onTasks, project: new Project(root, buildEnv) };
+      if (packages.hasChanged()) [packages, last] = [new PackageFiles(), undefined];
       const earlier = last;
       last = undefined; // An exception leaves its evaluation half done.
       const after = (before: Outcome | undefined): Outcome =>
@@ -64,8 +67,11 @@ function optimisingLess<T>(work: () => T): T {
 }
 
 function extractAll(root: string, sources: Sources, request: Request): Outcome {
-  const ledger = new Ledger();
-  return extract(() => new Evaluation(root, sources, ledger, request.project), sources, ledger, request)!;
+  for (;;) {
+    const ledger = new Ledger();
+    const outcome = extract(() => new Evaluation(root, sources, ledger, request.project), sources, ledger, request)!;
+    if (!outcome.evaluation.wantPackages()) return outcome;
+  }
 }
 
 /** Keeps the modules that no change can have affected. Gives nothing unless that comes to the same as `extractAll`. */
@@ -74,7 +80,9 @@ function extractAgain(earlier: Outcome, sources: Sources, request: Request): Out
   const ledger = new Ledger(sources.unchangedSince(earlier.sources, earlier.ledger.spent));
   if (ledger.kept.size === 0) return undefined;
   const outcome = extract(() => earlier.evaluation.restart(sources, ledger, request.project), sources, ledger, request);
-  return !ledger.isBroken && ledger.agreesWith(earlier.ledger) ? outcome : undefined;
+  return !ledger.isBroken && ledger.agreesWith(earlier.ledger) && !outcome?.evaluation.wantPackages()
+    ? outcome
+    : undefined;
 }
 
 function extract(start: () => Evaluation, sources: Sources, ledger: Ledger, request: Request): Outcome | undefined {
@@ -84,15 +92,23 @@ function extract(start: () => Evaluation, sources: Sources, ledger: Ledger, requ
     const { disk, yamlSources } = request.project;
     const loaded = request.files.flatMap((file) => load(file, evaluation) ?? []);
     if (ledger.isBroken) return undefined;
+    const shared = evaluation.modules.sharedPackages();
+    for (const name of shared) ledger.sharedPackages.add(name);
     // One module has changed another's state, which others may have read already.
-    if (machine.heap.stale) continue;
+    if (machine.heap.stale || shared.length > 0) continue;
     const found = wire(loaded, evaluation, request);
     const failures = machine.failures.flatMap((failure) => yamlSources.explain(failure) ?? []);
     const diagnostics = sortDiagnostics([...evaluation.diagnostics, ...failures]).map((each) =>
       yamlSources.withNotes(each),
     );
     return {
-      extraction: { ...found, files: [...sources.read], reads: disk.reads, diagnostics },
+      extraction: {
+        ...found,
+        files: [...sources.read],
+        packageFiles: sources.packages.read,
+        reads: disk.reads,
+        diagnostics,
+      },
       evaluation,
       sources,
       ledger,

@@ -7,6 +7,8 @@ import type { Code } from "./heap.js";
 import { inspect } from "./inspect.js";
 import { BUDGET, overBudget } from "./machine.js";
 import { isPrivateName } from "./members.js";
+import { isSloppy } from "./packages/code.js";
+import { packageGlobalObject } from "./packages/globals.js";
 import { bind, withDefault } from "./patterns.js";
 import { UNINITIALIZED, type Scope } from "./scope.js";
 import { executeAll, hoist, resultOf } from "./statements.js";
@@ -22,7 +24,7 @@ import {
   unwrap,
   type FunctionNode,
 } from "./syntax.js";
-import { fault, refuse, Stop, Unknown, unknownAt } from "./unknown.js";
+import { fault, isObject, refuse, Stop, Unknown, unknownAt } from "./unknown.js";
 
 const signatureOf = perNode((node: FunctionNode) => {
   const parameters = parametersOf(node);
@@ -166,7 +168,7 @@ function deferred(node: FunctionNode): Stop {
 export function enterCall({ node, scope: outer, home }: Code, self: unknown, newTarget: unknown): Scope {
   const scope = outer.child();
   if (node.kind === Kind.ArrowFunction) return scope;
-  scope.declare("this", self);
+  scope.declare("this", isObject(self) || !isSloppy(node) ? self : Object(self ?? packageGlobalObject()));
   scope.declare("%new", newTarget);
   if (home) scope.declare("%home", home);
   return scope;
@@ -221,6 +223,19 @@ function bindParameters(node: FunctionNode, scope: Scope, args: unknown[]): void
     const value = dotDotDotToken ? args.slice(index) : heap.see(args[index], name);
     bind(name, withDefault(value, initializer, scope), scope, true);
   });
+  if (signatureOf(node).usesArguments && isSloppy(node)) joinArguments(node, scope, args.length);
+}
+
+/** In sloppy mode, a plain parameter and its place in `arguments` are one variable. */
+function joinArguments(node: FunctionNode, { bindings }: Scope, count: number): void {
+  const { names, hasOwnScope } = signatureOf(node);
+  if (hasOwnScope || node.parameters.at(-1)?.dotDotDotToken) return;
+  const list = bindings.get("arguments")!.value as unknown[];
+  for (const [index, name] of names.slice(0, count).entries())
+    Object.defineProperty(bindings.get(name), "value", {
+      get: () => list[index],
+      set: (value) => (list[index] = value),
+    });
 }
 
 function argumentsOf(): IArguments {

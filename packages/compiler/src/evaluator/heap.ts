@@ -13,7 +13,9 @@ import type { ts } from "ts-morph";
 import { Additions } from "./additions.js";
 import { findProperty } from "./properties.js";
 import { isBuiltinObject } from "./builtins.js";
+import { Journal } from "./journal.js";
 import type { Ledger } from "./ledger.js";
+import { PackageState } from "./packages/state.js";
 import { isReference } from "./references.js";
 import type { Binding, Scope } from "./scope.js";
 import type { FunctionNode } from "./syntax.js";
@@ -43,6 +45,8 @@ export function isCollection(value: object): boolean {
 
 export class Heap {
   readonly additions = new Additions(this);
+  readonly journal = new Journal();
+  readonly packages = new PackageState(this);
   readonly code = new WeakMap<object, Code>();
   readonly bound = new WeakMap<object, Bound>();
   /** The `#private` members of each object, by the symbol that their class declares. */
@@ -101,7 +105,8 @@ export class Heap {
     const address = this.#addresses.get(target);
     if (address === undefined) return;
     const file = address.slice(0, address.indexOf(AFTER_FILE));
-    if (this.#isInTasks) this.ledger.noteTaskChange(file, JSON.stringify([address, key?.toString()]));
+    if (this.packages.owners.has(target)) this.ledger.isSpoilt = true;
+    else if (this.#isInTasks) this.ledger.noteTaskChange(file, JSON.stringify([address, key?.toString()]));
     else this.ledger.spent.add(file);
   }
 
@@ -202,7 +207,8 @@ export class Heap {
   contents(value: object): [PropertyKey, unknown][] {
     if (value instanceof Unknown) return value.holds.map((held, index) => [index, held]);
     if (this.isForeign(value)) return [];
-    if (this.namespaces.has(value)) return Object.entries(value);
+    // Reading the exports of a package would run all its modules.
+    if (this.namespaces.has(value)) return this.packages.owners.has(value) ? [] : Object.entries(value);
     const found: [PropertyKey, unknown][] = [];
     if (Array.isArray(value)) Array.prototype.forEach.call(value, (item, index) => found.push([index, item]));
     else if (!ArrayBuffer.isView(value)) {
@@ -236,7 +242,7 @@ export class Heap {
   }
 
   /** Settles all that a finished module can reach, and applies the changes that earlier evaluations found. */
-  settle(file: string, root: Scope | object, isScope: boolean, imports = new Set<string>()): void {
+  settle(file: string, root: Scope | object, isScope: boolean, imports = new Set<string>(), owner?: string): void {
     const queue: (object | Binding)[] = [];
     const bindings = new Set<object>();
     const add = (value: unknown, address: string): boolean => {
@@ -267,7 +273,8 @@ export class Heap {
       // No variable need hold a base class, as with a mixin.
       if (!(item instanceof Unknown)) add(Object.getPrototypeOf(item), `${address}<`);
     }
-    this.#settled.set(file, queue);
+    if (owner === undefined) this.#settled.set(file, queue);
+    else for (const item of queue) this.packages.owners.set(item, owner);
     const { changes } = this.ledger;
     if (changes.size === 0) return;
     for (const item of queue) {
@@ -281,7 +288,10 @@ export class Heap {
   /** The properties to make unknown, or nothing if the object as a whole must be. */
   #keysToLose(target: object, key: PropertyKey | undefined): PropertyKey[] | undefined {
     const hasInternals =
-      isCollection(target) || types.isDate(target) || (this.#views.has(target) && !Array.isArray(target));
+      isCollection(target) ||
+      types.isDate(target) ||
+      ArrayBuffer.isView(target) ||
+      (this.#views.has(target) && !Array.isArray(target));
     const privates = this.privates.get(target);
     if (hasInternals) return undefined;
     if (Object.isFrozen(target) && !privates) return [];

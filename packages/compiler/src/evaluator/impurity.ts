@@ -10,6 +10,7 @@ const DATE_WITH_ZONE = /^\d{4}(-\d\d){0,2}$|\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|GMT|UT
 const LANGUAGES =
   "en af az br bs ceb cs cy da de-AT dsb ee en-US-u-va-posix eo es et ff fi fil fo fr-CA fy gl ha haw hr hsb hu ig is " +
   "kl lkt ln lt lv mt nb om pl ro se sk sl smn sq sr-Latn sv tk to tr uz vi wae wo yo ar el he hi ja ko ru th zh";
+const CASE_CHANGES = new Set<unknown>([String.prototype.toLocaleLowerCase, String.prototype.toLocaleUpperCase]);
 let collators: Intl.Collator[] | undefined;
 
 /** The result of the call, if with these arguments it depends on the machine. */
@@ -26,6 +27,13 @@ export function impurityOf(call: BuiltinCall): Unknown | undefined {
   }
   if (fn === String.prototype.localeCompare && args[1] === undefined && !sortsAlikeEverywhere(self, args[0], args[2]))
     return unknownAt("locale", node, "depends on the machine's locale", 'Name the locale: a.localeCompare(b, "en").');
+  if (CASE_CHANGES.has(fn) && args[0] === undefined && !casesAlikeEverywhere(fn, self))
+    return unknownAt(
+      "locale",
+      node,
+      "depends on the machine's locale",
+      'Name the locale, such as "en", in the call or in the options of the package.',
+    );
   if (
     fn === Function.prototype.toString &&
     typeof self === "function" &&
@@ -47,4 +55,10 @@ function sortsAlikeEverywhere(a: unknown, b: unknown, options: unknown): boolean
   collators ??= LANGUAGES.split(" ").map((language) => new Intl.Collator(language));
   const order = a.localeCompare(b);
   return collators.every((collator) => collator.compare(a, b) === order);
+}
+
+/** Whether the languages that have case rules of their own all give the same text. Turkish has a dotless i. */
+function casesAlikeEverywhere(change: Function, text: unknown): boolean {
+  if (typeof text !== "string") return text instanceof Unknown;
+  return ["az", "el", "hy", "lt", "tr"].every((language) => change.call(text, language) === change.call(text, "en"));
 }

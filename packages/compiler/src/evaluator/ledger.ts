@@ -9,6 +9,7 @@ import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { ts } from "ts-morph";
 import type { Added } from "./additions.js";
+import { packageOf } from "./packages/code.js";
 import type { Cause } from "./unknown.js";
 
 export class Ledger {
@@ -16,6 +17,8 @@ export class Ledger {
   readonly changes = new Map<string, { cause: Cause; key: PropertyKey | undefined }[]>();
   /** What code adds to built-ins. */
   readonly additions = new Map<object, Added>();
+  /** The packages whose state no module may change. */
+  readonly sharedPackages = new Set<string>();
   /** The files that cannot be kept, nor can what imports them. */
   readonly spent = new Set<string>();
   /** Whether something has happened whose reach is not known, so that no file can be kept. */
@@ -27,7 +30,8 @@ export class Ledger {
   constructor(readonly kept: ReadonlySet<string> = new Set()) {}
 
   spend(node: ts.Node): void {
-    this.spent.add(path.normalize(node.getSourceFile().fileName));
+    // The modules of packages are kept or dropped all together.
+    if (!packageOf(node)) this.spent.add(path.normalize(node.getSourceFile().fileName));
   }
 
   noteTaskChange(file: string, change: string): void {

@@ -1,5 +1,6 @@
 /** What a file imports and exports, read from its syntax. */
 import { ts } from "ts-morph";
+import { packageOf } from "./packages/code.js";
 import { declaredBy, hasModifier, Kind, perNode, valueNames } from "./syntax.js";
 
 /** One name of another module. `*` is the whole module, and `=` what `require` gives. */
@@ -20,12 +21,11 @@ export interface Links {
 
 export const linksOf = perNode((source: ts.SourceFile): Links => {
   const links: Links = { requests: [], imports: new Map(), exports: new Map(), stars: [] };
-  const used = valueNames(source);
   const addImports = (from: ts.Expression, names: [string, string][] | undefined): void => {
     if (!ts.isStringLiteralLike(from)) return;
     // As when it is bundled, an import that serves only as a type does not load its module.
-    const needed = names?.filter(([local]) => used.has(local));
-    if (needed?.length !== 0) links.requests.push(from);
+    const needed = names?.filter(([local]) => valueNames(source).has(local));
+    if (needed?.length !== 0 || packageOf(source)) links.requests.push(from);
     for (const [local, name] of needed ?? []) links.imports.set(local, { from, name });
   };
   for (const statement of source.statements) {

@@ -62,6 +62,10 @@ export class Machine {
   at: ts.Node | undefined;
   /** Whether a module imports a package only for its effects, which may be to add methods to the built-ins. */
   mayHavePolyfills = false;
+  /** Whether the call by which the project last entered a package has a reference among its arguments. */
+  hasPassedReference = false;
+  /** The packages of which an unknown function has been called, in order. */
+  readonly calledPackages: string[] = [];
   /** How many interpreted functions are running. */
   depth = 0;
   readonly failures: Failure[] = [];

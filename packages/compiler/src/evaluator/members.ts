@@ -2,14 +2,16 @@
 import { types } from "node:util";
 import type { ts } from "ts-morph";
 import { chainOf, findProperty } from "./properties.js";
-import { builtinOf, isBuiltinObject, unlistedBuiltin } from "./builtins.js";
+import { isBuiltinObject, unlistedBuiltin } from "./builtins.js";
 import { callValue } from "./calls.js";
 import { escape } from "./effects/skip.js";
 import { inspect } from "./inspect.js";
+import { fillsMemo } from "./journal.js";
 import { asThrown, natively, type Machine } from "./machine.js";
+import { isSloppy, packageOf } from "./packages/code.js";
 import { isReference, misuse } from "./references.js";
 import { isAccess, unwrap } from "./syntax.js";
-import { fault, isObject, refuse, Stop, Unknown, unknownAt, type Thrown } from "./unknown.js";
+import { fault, isObject, refuse, Stop, Unknown, unknownAt } from "./unknown.js";
 
 /** A value as a property key. */
 export function toKey(value: unknown, machine: Machine, node: ts.Node): PropertyKey | Unknown {
@@ -59,7 +61,7 @@ export function getMember(
   if (!isObject(value) || isReference(value)) return value;
   if (Object.hasOwn(value, "_zod")) heap.library.set(value, "zod");
   else if (typeof value === "object" && heap.library.get(holder) === "zod") heap.lend(value);
-  if (typeof value === "function" && !heap.code.has(value) && !builtinOf(value) && value !== Function.prototype) {
+  if (typeof value === "function" && !heap.code.has(value) && !isBuiltinObject(value)) {
     const owner = chainOf(holder).find((each) => Object.hasOwn(each, key));
     if (isBuiltinObject(owner) || (isIntrinsic(value) && !heap.bound.has(value)))
       return heap.see(unlistedBuiltin(value), node);
@@ -104,6 +106,7 @@ function isHidden(target: unknown, key: PropertyKey, machine: Machine): boolean 
   if (!isObject(target) || typeof key === "number" || isReference(target)) return false;
   if (key === "__proto__") return !Object.hasOwn(target, key);
   if (key === "stack") return target instanceof Error;
+  if (key === "callee") return types.isArgumentsObject(target);
   if (ArrayBuffer.isView(target)) return /^(buffer|byteOffset|offset|parent)$/.test(String(key));
   if (target === RegExp || target === Symbol)
     return key === "species" || (target === RegExp && /^(\$|input|last|left|right)/.test(String(key)));
@@ -124,13 +127,16 @@ export function setMember(
   machine: Machine,
   node: ts.Node,
 ): void {
+  if (!isObject(target) && target !== undefined && target !== null && isSloppy(node)) return;
   if (target instanceof Unknown || key instanceof Unknown || isReference(target) || !isObject(target))
     return void mayWrite(target, key, [value], machine, node);
   const { heap } = machine;
   const holder = isPrivateName(key) ? privatesOf(target, key, machine, node) : target;
   const property = findProperty(holder, key);
-  const refused = (): Thrown => fault(TypeError, node, "assigns to a property that is read-only");
-  if (property && !property.writable && !property.set) throw refused();
+  const reject = (): void => {
+    if (!isSloppy(node)) throw fault(TypeError, node, "assigns to a property that is read-only");
+  };
+  if (property && !property.writable && !property.set) return reject();
   // A setter's own code says what changes.
   if (property?.set && heap.code.has(property.set)) return void callValue(property.set, target, [value], machine, node);
   if (!mayWrite(target, key, [value], machine, node)) return;
@@ -142,7 +148,7 @@ export function setMember(
     else if (length < 2 ** 32) machine.allow(node, length, "items");
   }
   if (heap.isLost(property?.value) && Object.hasOwn(holder, key)) return escape([value], property.value, machine);
-  if (!natively(node, () => Reflect.set(holder, key, value))) throw refused();
+  if (!natively(node, () => Reflect.set(holder, key, value))) reject();
 }
 
 /** `delete target[key]`. */
@@ -151,9 +157,9 @@ export function deleteMember(target: unknown, key: PropertyKey | Unknown, machin
   if (!mayWrite(holder, key instanceof Unknown ? key : undefined, [], machine, node)) return true;
   // Code that the build does not run may put it back.
   if (machine.heap.isLost(Object.getOwnPropertyDescriptor(holder, key as PropertyKey)?.value)) return true;
-  if (!Reflect.deleteProperty(holder as object, key as PropertyKey))
-    throw fault(TypeError, node, "deletes a property that is read-only");
-  return true;
+  const isDeleted = Reflect.deleteProperty(holder as object, key as PropertyKey);
+  if (!isDeleted && !isSloppy(node)) throw fault(TypeError, node, "deletes a property that is read-only");
+  return isDeleted;
 }
 
 /** Whether a write of `stored` into `target` is to be done. If not, what it would have changed is now unknown. */
@@ -172,7 +178,8 @@ export function mayWrite(
     if (machine.tolerant && isAddition(target, key)) {
       heap.additions.add(target, key as string, stop.unknown);
       escape(stored, stop.unknown, machine);
-    } else machine.fail(stop);
+    } else if (packageOf(node)) throw stop;
+    else machine.fail(stop);
     return false;
   }
   if (target instanceof Unknown && target.known?.has(key as string) && !isObject(target.part(key as string)))
@@ -188,6 +195,13 @@ export function mayWrite(
   if (!unknown && !heap.isSettled(target)) {
     heap.touch(target);
     return true;
+  }
+  if (!unknown && !isPrivateName(key as PropertyKey)) {
+    if (
+      heap.packages.allowsWrite(target) ||
+      (heap.packages.running.length === 0 && fillsMemo(node) && heap.journal.save(target))
+    )
+      return true;
   }
   if (!machine.tolerant) throw unknown ? new Stop(unknown, node, "This assignment") : sharedWrite(node);
   machine.doubts++;
@@ -222,5 +236,7 @@ export function sharedWrite(node: ts.Node): Stop {
 
 /** Why a module's state is unknown when `node` changes it after the module has run. */
 export function changedFromOutside(node: ts.Node): Unknown {
-  return unknownAt("changed", node, "changes it after its module has run");
+  const fix =
+    packageOf(node) && "Set the package up in one module, and import that module wherever the package is imported.";
+  return unknownAt("changed", node, "changes it after its module has run", fix);
 }

@@ -6,13 +6,16 @@ import { skip } from "./effects/skip.js";
 import { linksOf, type Imported, type Links } from "./links.js";
 import { asStop, type Machine } from "./machine.js";
 import { getMember } from "./members.js";
+import { packageOf, type Package } from "./packages/code.js";
+import { importsAsNode, MOST_PACKAGE_TEXT } from "./packages/files.js";
 import { providerOf } from "./provided/providers.js";
 import { Scope, UNINITIALIZED, type Binding } from "./scope.js";
 import type { Sources } from "./sources.js";
 import { executeAll, hoist } from "./statements.js";
 import { fault, Stop, Unknown, unknownAt } from "./unknown.js";
+import { tooEarly } from "./variables.js";
 
-/** A source file of the project or of a task library. */
+/** A source file of the project or of a task library, or a built file of a package. */
 export interface Module {
   file: string;
   source: ts.SourceFile;
@@ -20,6 +23,7 @@ export interface Module {
   scope: Scope;
   /** CommonJS's `module`, for a file that has no `import` or `export`. */
   commonjs: { exports: unknown } | undefined;
+  owner: Package | undefined;
   hasRun: boolean;
 }
 
@@ -38,12 +42,16 @@ export interface ModuleHost {
 }
 
 export class Modules {
-  /** The source files, in the order in which they finished. */
+  /** The source files, without those of packages, in the order in which they finished. */
   readonly loaded: Module[] = [];
   /** By file. */
   readonly #opened = new Map<string, Target>();
+  /** By file. A restart keeps them all. */
+  readonly #ofPackages = new Map<string, Target>();
   /** By importer and specifier. */
   readonly #targets = new Map<string, Target>();
+  /** The names of the interpreted packages that each file imports. */
+  readonly #usedPackages = new Map<ts.SourceFile, Set<string>>();
   readonly #started = new Set<Module>();
   readonly #namespaces = new WeakMap<Module, object>();
 
@@ -79,13 +87,33 @@ export class Modules {
     // A package that is not read may be missing, or may throw while it loads.
     if ("value" in target && target.value instanceof Unknown) this.machine.doubts++;
     // Only running this code again would load that file again.
-    if (this.#fileOf(specifier, node)) this.machine.heap.ledger.spend(node);
+    if (!packageOf(node) && this.#fileOf(specifier, node)) this.machine.heap.ledger.spend(node);
     this.#run(target);
     return this.#bindingOf(target, "=", node)?.value;
   }
 
   /** A module's exports, by name. */
   exportsOf(module: Module): Map<string, Binding> {
+    const bindings = this.#namesOf(module).map((name) => [name, this.#bindingOf(module, name, module.source)] as const);
+    return new Map(bindings.filter((entry): entry is [string, Binding] => entry[1] !== undefined));
+  }
+
+  /** The packages that a module has set up, although a module which does not import that one uses them too. */
+  sharedPackages(): string[] {
+    const importsOf = ({ links }: Module): Module[] =>
+      links.requests.map((request) => this.#resolve(request.text, request)).filter((target) => "file" in target);
+    const reaches = (start: Module, file: string): boolean => {
+      const found = new Set([start]);
+      for (const module of found) for (const next of module.owner ? [] : importsOf(module)) found.add(next);
+      return [...found].some((module) => module.file === file);
+    };
+    return [...this.machine.heap.packages.configurers].flatMap(([name, files]) => {
+      const users = this.loaded.filter((module) => this.#usedPackages.get(module.source)?.has(name));
+      return users.every((user) => [...files].every((file) => reaches(user, file))) ? [] : [name];
+    });
+  }
+
+  #namesOf(module: Module): string[] {
     const names = new Set<string>();
     const seen = new Set<Target>([module]);
     for (const each of seen) {
@@ -97,8 +125,7 @@ export class Modules {
       for (const name of each.links.exports.keys()) if (each === module || name !== "default") names.add(name);
       for (const star of each.links.stars) seen.add(this.#resolve(star.text, star));
     }
-    const bindings = [...names].map((name) => [name, this.#bindingOf(module, name, module.source)] as const);
-    return new Map(bindings.filter((entry): entry is [string, Binding] => entry[1] !== undefined));
+    return [...names];
   }
 
   #resolve(specifier: string, node: ts.Node): Target {
@@ -112,13 +139,13 @@ export class Modules {
       this.machine.heap.ledger.spend(node);
       this.host.onMissing(node);
       target = { value: unknownAt("reported", node, "failed") };
-    } else target = { value: this.host.packageValue(specifier) };
+    } else target = this.#openPackage(specifier, node) ?? { value: this.host.packageValue(specifier) };
     this.#targets.set(key, target);
     return target;
   }
 
   #isMissing(specifier: string, node: ts.Node): boolean {
-    const isRelative = /^\.\.?($|\/)/.test(specifier);
+    const isRelative = /^\.\.?($|\/)/.test(specifier) && !packageOf(node);
     return (
       isRelative && !this.#fileOf(specifier, node) && !this.sources.exists(specifier, node.getSourceFile().fileName)
     );
@@ -126,7 +153,30 @@ export class Modules {
 
   #fileOf(specifier: string, node: ts.Node): string | undefined {
     const isOwn = specifier.startsWith("node:") || providerOf(specifier) !== undefined;
-    return isOwn ? undefined : this.sources.resolve(specifier, node.getSourceFile().fileName);
+    return isOwn || packageOf(node) ? undefined : this.sources.resolve(specifier, node.getSourceFile().fileName);
+  }
+
+  /** The module of a wanted package that an import names. */
+  #openPackage(specifier: string, node: ts.Node): Target | undefined {
+    const { packages } = this.sources;
+    const importer = node.getSourceFile();
+    const isRequire = ts.isCallExpression(node)
+      ? node.expression.kind !== ts.SyntaxKind.ImportKeyword
+      : ts.isExternalModuleReference(node.parent);
+    const file = providerOf(specifier) ? undefined : packages.resolve(specifier, importer.fileName, isRequire);
+    if (!file) return undefined;
+    const { name } = packages.ownerOf(file);
+    this.#usedPackages.set(importer, (this.#usedPackages.get(importer) ?? new Set<string>()).add(name));
+    if (this.#ofPackages.has(file)) return this.#ofPackages.get(file);
+    const source = file.endsWith(".json") ? undefined : packages.parse(file);
+    const unread = `comes from a file of "${name}" that does not parse, or that passes the limit of ${MOST_PACKAGE_TEXT / 1e6} MB`;
+    const target = source
+      ? this.#createModule(file, source)
+      : file.endsWith(".json")
+        ? { value: JSON.parse(packages.text(file)) as unknown }
+        : { value: unknownAt("external", undefined, unread) };
+    if ("value" in target) this.machine.heap.settle(file, Object(target.value) as object, false, undefined, name);
+    return this.#ofPackages.set(file, target).get(file);
   }
 
   #open(file: string): Target {
@@ -177,22 +227,35 @@ export class Modules {
       );
       return { value: unknownAt("reported", source, "failed") };
     }
+    return this.#createModule(file, source);
+  }
+
+  #createModule(file: string, source: ts.SourceFile): Module {
+    const owner = packageOf(source);
     const scope = new Scope(this.machine);
-    const commonjs = ts.isExternalModule(source) ? undefined : { exports: {} };
+    const require = (specifier: unknown): unknown => this.require(String(specifier), this.machine.calls.at(-1)!);
+    const commonjs = ts.isExternalModule(source) ? undefined : { exports: {}, require };
+    // Node's have more, such as `require.resolve` and `module.parent`.
+    const loading = unknownAt("environment", undefined, "depends on how the code is loaded");
+    for (const key of ["resolve", "main", "cache", "extensions"]) Reflect.set(require, key, loading);
+    for (const key of commonjs ? ["id", "path", "paths", "filename", "parent", "children", "loaded"] : [])
+      Reflect.set(commonjs!, key, loading);
+
     hoist(source, scope, true);
     const implicit = {
       this: commonjs?.exports,
       ...this.host.globalsOf(file),
-      require: (specifier: unknown) => this.require(String(specifier), this.machine.calls.at(-1)!),
+      ...(owner?.isInstalled && { __filename: loading, __dirname: loading, "%meta": loading }),
+      ...((commonjs || !owner?.isInstalled) && { require }),
       ...(commonjs && { module: commonjs, exports: commonjs.exports }),
     };
     for (const [name, value] of Object.entries(implicit))
-      if (!scope.bindings.has(name)) scope.declare(name, value, true);
-    return { file, source, links: linksOf(source), scope, commonjs, hasRun: false };
+      if (!scope.bindings.has(name)) scope.declare(name, value, name !== "exports" && name !== "module");
+    return { file, source, links: linksOf(source), scope, commonjs, owner, hasRun: false };
   }
 
   #run(module: Target): void {
-    if ("value" in module) return;
+    if ("value" in module || (module.owner && module.hasRun)) return;
     if (this.#started.has(module)) {
       // What the modules of a cycle see of each other depends on which was loaded first.
       if (!module.hasRun) this.machine.heap.ledger.spend(module.source);
@@ -200,8 +263,23 @@ export class Modules {
     }
     this.#started.add(module);
     if (module.hasRun) this.#runImports(module);
+    else if (module.owner) return this.#evaluateApart(module);
     else this.#evaluate(module);
     this.loaded.push(module);
+  }
+
+  /** Runs a module of a package. That may be at any point of the project's code, which must not notice it. */
+  #evaluateApart(module: Module): void {
+    const { machine } = this;
+    const { doubts, isReading, checking, at } = machine;
+    const { length: failed } = machine.failures;
+    Object.assign(machine, { isReading: false, checking: undefined });
+    try {
+      this.#evaluate(module);
+    } finally {
+      Object.assign(machine, { doubts, isReading, checking, at });
+      machine.failures.length = failed;
+    }
   }
 
   #runImports({ links }: Module): void {
@@ -209,7 +287,7 @@ export class Modules {
       const target = this.#resolve(request.text, request);
       const isBare = ts.isImportDeclaration(request.parent) && !request.parent.importClause;
       if (isBare && "value" in target) this.machine.mayHavePolyfills = true;
-      this.#run(target);
+      if (isBare || !isLazy(target)) this.#run(target);
     }
   }
 
@@ -225,12 +303,23 @@ export class Modules {
     link();
     this.#runImports(module);
     link();
-    const ended = this.machine.within(true, () => source.statements.every((each) => this.#execute(each, scope)));
-    for (const [name, binding] of ended ? [] : scope.bindings) {
-      if (binding.value === UNINITIALIZED && !links.imports.has(name))
-        binding.value = unknownAt("reported", source, "failed");
+    const { running } = heap.packages;
+    running.push(module.owner ? undefined : module.file);
+    let failing: ts.Statement | undefined;
+    try {
+      failing = this.machine.within(true, () => source.statements.find((each) => !this.#execute(each, scope)));
+    } finally {
+      running.pop();
     }
-    heap.settle(module.file, scope, true, new Set(links.imports.keys()));
+    if (failing) {
+      const lost = module.owner
+        ? unknownAt("external", failing, "throws when a build runs it")
+        : unknownAt("reported", source, "failed");
+      for (const [name, binding] of scope.bindings)
+        if ((module.owner || binding.value === UNINITIALIZED) && !links.imports.has(name)) binding.value = lost;
+      if (module.owner && module.commonjs) module.commonjs.exports = lost;
+    }
+    heap.settle(module.file, scope, true, new Set(links.imports.keys()), module.owner?.name);
     if (failures.length > failed) heap.ledger.spend(source);
     module.hasRun = true;
   }
@@ -266,15 +355,16 @@ export class Modules {
     if ("value" in target) return this.#partOf(target.value, name, node);
     const { links, scope, commonjs, file } = target;
     if (commonjs || links.exports.has("=")) {
-      return this.#partOf(
-        commonjs
-          ? getMember(this.machine.heap.see(commonjs, node), "exports", this.machine, node)
-          : scope.lookup("default")!.value,
-        name,
-        node,
-      );
+      if (isLazy(target)) this.#run(target);
+      const whole = commonjs
+        ? getMember(this.machine.heap.see(commonjs, node), "exports", this.machine, node)
+        : scope.lookup("default")!.value;
+      if (name === "default" && importsAsNode(node.getSourceFile().fileName)) return this.#partOf(whole, "=", node);
+      if (name === "*" && target.hasRun && !(whole instanceof Unknown))
+        return { value: this.#namespace(target, node), constant: true };
+      return this.#partOf(whole, name, node);
     }
-    if (name === "*" || name === "=") return { value: this.#namespace(target), constant: true };
+    if (name === "*" || name === "=") return { value: this.#namespace(target, node), constant: true };
     if (seen.has(`${file}\0${name}`)) return undefined;
     seen.add(`${file}\0${name}`);
     const follow = (to: Imported): Binding | undefined =>
@@ -282,11 +372,19 @@ export class Modules {
     const exported = links.exports.get(name);
     if (exported !== undefined) {
       const imported = typeof exported === "string" ? links.imports.get(exported) : exported;
+      if (!imported && isLazy(target)) this.#run(target);
       return imported ? follow(imported) : scope.bindings.get(exported as string);
     }
-    // A package that is not read might have any name, so it comes last.
-    const found = name === "default" ? [] : links.stars.flatMap((from) => follow({ from, name }) ?? []);
-    return found.find(({ value }) => !(value instanceof Unknown)) ?? found[0];
+    // A package's barrel may list hundreds of files, and the one that is named after an export is likely to have it.
+    const isNamesake = ({ text }: ts.StringLiteralLike): number => Number(path.parse(text).name === name);
+    let unknown: Binding | undefined;
+    for (const from of name === "default" ? [] : links.stars.toSorted((a, b) => isNamesake(b) - isNamesake(a))) {
+      const found = follow({ from, name });
+      // A package that is not read might have any name, so it comes last.
+      if (found && !(found.value instanceof Unknown)) return found;
+      unknown ??= found;
+    }
+    return unknown;
   }
 
   /** An export of a module that is one value. */
@@ -307,20 +405,37 @@ export class Modules {
     return get ? getMember(object, name, this.machine, node) : value;
   }
 
-  #namespace(module: Module): object {
+  #namespace(module: Module, importer: ts.Node): object {
     if (this.#namespaces.has(module)) return this.#namespaces.get(module)!;
+    const { heap } = this.machine;
     const namespace = Object.create(null) as object;
     this.#namespaces.set(module, namespace);
-    this.machine.heap.namespaces.add(namespace);
-    for (const [name, binding] of [...this.exportsOf(module)].sort(([a], [b]) => (a < b ? -1 : 1))) {
-      const early = unknownAt("error", undefined, "is used before it is initialised");
+    heap.namespaces.add(namespace);
+    if (module.owner) heap.packages.owners.set(namespace, module.owner.name);
+    const isWhole = module.commonjs !== undefined || module.links.exports.has("=");
+    const find = (name: string): Binding | undefined => this.#bindingOf(module, name, importer);
+    // Finding an export of a package runs its module, so that waits until the export is read.
+    const names = new Set([
+      ...this.#namesOf(module).filter((name) => name !== "__esModule" && (module.owner ?? find(name))),
+      ...(isWhole ? ["default"] : []),
+    ]);
+    for (const name of [...names].sort()) {
+      let binding = module.owner || isWhole ? undefined : find(name);
       Object.defineProperty(namespace, name, {
         enumerable: true,
-        get: () => (binding.value === UNINITIALIZED ? early : binding.value),
+        get() {
+          const value = (isWhole ? find(name) : (binding ??= find(name)))?.value;
+          return value === UNINITIALIZED ? tooEarly(undefined) : value;
+        },
       });
     }
     return Object.preventExtensions(namespace);
   }
+}
+
+/** Whether it runs only once one of its own exports is used. */
+function isLazy(target: Target): boolean {
+  return "owner" in target && target.owner?.isLazy === true;
 }
 
 /** Whether a `try` stands around it in the same function. Only then does the bundler let a `require` fail. */

@@ -12,7 +12,7 @@ import { inspect, ITEMS_PER_STEP } from "./inspect.js";
 import { withItems } from "./iteration.js";
 import { isFatal, natively, type Machine } from "./machine.js";
 import { changedFromOutside, getMember, mayWrite } from "./members.js";
-import { isReference, misuse } from "./references.js";
+import { isCarried, isReference, misuse } from "./references.js";
 import { isAccess } from "./syntax.js";
 import { isObject, Stop, Unknown } from "./unknown.js";
 
@@ -56,6 +56,7 @@ export function callBuiltin(call: BuiltinCall): unknown {
   if (isConsoleMethod(fn)) return args.forEach((arg, index) => refusePrinting(arg, machine, argumentOf(node, index)));
   // No value depends on it, as `stack` cannot be read.
   if (fn === Error.captureStackTrace) return undefined;
+  if (fn === Object.prototype.toString && isReference(self) && isCarried(node, machine)) return "[object Object]";
   if (fn === Boolean && isReference(args[0]) && ts.isCallExpression(node))
     throw misuse(argumentOf(node, 0), "This condition");
   if (LOCKS.has(fn) && isObject(args[0]) && heap.isForeign(args[0])) {
@@ -67,6 +68,9 @@ export function callBuiltin(call: BuiltinCall): unknown {
   if (LOCKS.has(fn) && !Object.isFrozen(args[0]) && !(args[0] instanceof Unknown)) heap.touch(args[0] as object);
   if (types.isRegExp(args[0]) && flagOf(args[0], "sticky")) heap.touch(args[0]);
   const target = builtin.writes === "first" ? args[0] : self;
+  // What a package keeps in a weak collection, such as a compiled private field, is state of the key.
+  const isKeyState =
+    (types.isWeakMap(self) || types.isWeakSet(self)) && heap.packages.owners.has(self) && isObject(args[0]);
   const isStateful =
     (fn === RegExp.prototype.test || fn === RegExp.prototype.exec) &&
     types.isRegExp(self) &&
@@ -77,7 +81,7 @@ export function callBuiltin(call: BuiltinCall): unknown {
     if (impurity) return machine.doubt(impurity);
     const result = withIterable(call, (given) => {
       const prepared = prepare({ ...call, args: given });
-      if (writes && !mayWrite(target, definedKey(call), args, machine, node)) {
+      if (writes && !mayWrite(isKeyState ? args[0] : target, definedKey(call), args, machine, node)) {
         if (heap.isForeign(target)) return target;
         throw new Stop(changedFromOutside(node), node, NEEDER);
       }
@@ -129,7 +133,8 @@ function account({ fn, builtin, self, args, machine, node }: BuiltinCall, target
   }
   if (LOOKUPS.has(fn) && isReference(result)) machine.noteLookup(node);
   if (self instanceof WeakMap) heap.lend(result);
-  if (fn === WeakMap.prototype.set) heap.hold(self as object, [args[1]]);
+  if (fn === WeakMap.prototype.set)
+    heap.hold((heap.packages.owners.has(self as object) ? args[0] : self) as object, [args[1]]);
   if (ITERATORS.has(fn.name) && isObject(self) && isObject(result) && !Array.isArray(result)) {
     heap.hold(result, [self]);
     heap.follow(result, self);
@@ -172,15 +177,14 @@ function prepare(call: BuiltinCall): unknown[] {
 
   const [pattern, text] = types.isRegExp(self) ? [self, args[0]] : [args[0], self];
   if (types.isRegExp(pattern) && typeof text === "string") requireQuickMatch(pattern, text, machine, node);
-  if (fn === Array.from || (fn === Array && args.length === 1)) {
-    machine.allow(
-      node,
-      fn === Array
-        ? Number(typeof args[0] === "number" && args[0] < 2 ** 32 && args[0])
-        : lengthOf(args[0], machine, node),
-      "items",
-    );
-  } else
+  const isTyped = "BYTES_PER_ELEMENT" in fn;
+  if (fn === Array.from || (isTyped && isObject(args[0])))
+    machine.allow(node, lengthOf(args[0], machine, node), "items");
+  else if (isTyped) machine.allow(node, typeof args[0] === "symbol" ? 0 : Number(args[0]), "items");
+  // A longer array throws.
+  else if (fn === Array && args.length === 1 && typeof args[0] === "number" && args[0] < 2 ** 32)
+    machine.allow(node, args[0], "items");
+  else
     machine.allow(
       node,
       machine.check(node, () => textSize(fn, self, prepared, size)),

@@ -6,8 +6,9 @@ import { evaluate, keyOf, locate } from "./expressions.js";
 import { inspect } from "./inspect.js";
 import { natively, type Machine } from "./machine.js";
 import { toKey } from "./members.js";
+import { packageOf } from "./packages/code.js";
 import { bind, elementsOf } from "./patterns.js";
-import { isOptional, isReference, misuse } from "./references.js";
+import { isCarried, isOptional, isReference, misuse } from "./references.js";
 import type { Scope } from "./scope.js";
 import { isAccess, isAssignment, Kind, unwrap } from "./syntax.js";
 import { fault, isObject, refuse, Stop, Unknown } from "./unknown.js";
@@ -131,6 +132,8 @@ function checkOperand(token: string, value: unknown, other: unknown, node: ts.Ex
   const isNothing = other === undefined || other === null;
   if (isReference(value)) {
     if (isNothing && /^[=!]=/.test(token) && isOptional(node, machine)) return;
+    const isIdentity = /^[=!]==$/.test(token) && isReference(other);
+    if ((isIdentity || (token === "in" && typeof other === "symbol")) && isCarried(node, machine)) return;
     throw misuse(node, needer);
   }
   const isLoose = (token === "==" || token === "!=") && !isNothing && !isObject(other);
@@ -168,6 +171,10 @@ export function evaluateUnary(node: ts.PrefixUnaryExpression | ts.PostfixUnaryEx
 }
 
 export function evaluateTypeOf(node: ts.TypeOfExpression, scope: Scope): unknown {
+  const name = unwrap(node.expression);
+  // A package tests in this way whether it runs in a browser.
+  if (ts.isIdentifier(name) && !scope.lookup(name.text) && !(name.text in globalThis) && packageOf(node))
+    return "undefined";
   const value = evaluate(node.expression, scope);
   if (value instanceof Unknown) return primitiveFrom(value, scope.machine);
   if (isReference(value) && !isOptional(node.expression, scope.machine)) throw misuse(node.expression, "This `typeof`");

@@ -2,6 +2,7 @@
 import { isReference } from "@taskflow/sdk/graph/reference";
 import { ts } from "ts-morph";
 import type { Machine } from "./machine.js";
+import { packageOf } from "./packages/code.js";
 import { findDeclaration, Kind, unwrap } from "./syntax.js";
 import { refuse, Stop, unknownAt } from "./unknown.js";
 
@@ -40,16 +41,25 @@ export function calledReference(node: ts.Node): Stop {
 export function isOptional(node: ts.Expression, machine: Machine): boolean {
   const inner = unwrap(node);
   if (machine.isLookup(inner) || isNothing(inner)) return true;
+  if (ts.isBinaryExpression(inner) && isCarried(inner, machine)) return isOptional(inner.right, machine);
   if (ts.isConditionalExpression(inner)) return isNothing(inner.whenTrue) || isNothing(inner.whenFalse);
 
   if (!ts.isIdentifier(inner)) return false;
   const declaration = findDeclaration(inner);
   if (!declaration || !ts.isIdentifier(declaration.name)) return false;
-  if (ts.isParameter(declaration) && declaration.questionToken) return true;
+  if (ts.isParameter(declaration) && (declaration.questionToken || isCarried(inner, machine))) return true;
   if (ts.isParameter(declaration) && isFilter(declaration.parent.parent)) return true;
   if (declaration.type) return ts.isUnionTypeNode(declaration.type);
   const { initializer } = declaration;
   return initializer !== undefined && initializer.end <= inner.pos && isOptional(initializer, machine);
+}
+
+/**
+ * Whether `node` is code of a package that was given no reference as an argument. A reference that it meets is then an
+ * item of a collection, which it may tell from a list, from nothing and from other references.
+ */
+export function isCarried(node: ts.Node, machine: Machine): boolean {
+  return !machine.hasPassedReference && packageOf(node) !== undefined;
 }
 
 function isFilter(node: ts.Node): boolean {

@@ -69,7 +69,11 @@ export class Sdk {
     if (fn === wiring.use && args[0] instanceof Unknown && args[0].cause.kind === "external") {
       const fix =
         'A task library offers its source under the "taskflow" condition of its exports: see docs/task-libraries.md.';
-      throw new Stop(new Unknown({ ...args[0].cause, fix }, [], args[0].steps), argumentOf(node, 0), "use()");
+      throw new Stop(
+        new Unknown({ ...args[0].cause, fix, package: undefined }, [], args[0].steps),
+        argumentOf(node, 0),
+        "use()",
+      );
     }
     // triggerDag and waitFor read the other DAG's id.
     if (fn !== wiring.use && !machine.tolerant) this.requireKnown(dagMetadata(args[0])?.options);

@@ -5,6 +5,7 @@ import { Project, ts } from "ts-morph";
 import { readText } from "../project-files.js";
 import { Tsconfigs } from "../tsconfigs.js";
 import { YAML_FILE } from "../yaml.js";
+import type { PackageFiles } from "./packages/files.js";
 
 /** The exports condition under which a package offers its source to the compiler. */
 const LIBRARY_CONDITION = "taskflow";
@@ -42,6 +43,7 @@ export class Sources {
   constructor(
     private readonly parsed: ParsedFiles,
     private readonly root: string,
+    readonly packages: PackageFiles,
   ) {
     this.#tsconfigs = new Tsconfigs(root, (file) => this.read.add(file));
   }

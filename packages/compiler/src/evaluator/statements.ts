@@ -180,6 +180,7 @@ function attempt(
 ): Completion | Thrown {
   const { doubts } = machine;
   const { length: failed } = machine.failures;
+  const { length: called } = machine.calledPackages;
   let outcome: Completion | Thrown;
   try {
     outcome = work();
@@ -189,7 +190,9 @@ function attempt(
   }
   if (catches && machine.doubts !== doubts && machine.failures.length === failed) {
     const fix = "Keep what a build cannot know out of the `try`, or move the `try` into a task.";
-    throw refuse("external", node, "uses something unknown, so a build cannot tell whether it throws", fix);
+    const stop = refuse("external", node, "uses something unknown, so a build cannot tell whether it throws", fix);
+    stop.unknown.cause.package = machine.calledPackages[called];
+    throw stop;
   }
   return outcome;
 }

@@ -29,6 +29,8 @@ export interface Extraction {
   /** The absolute path of every source and JSON file that was read, the tsconfig included. */
   files: string[];
   reads: DiskReads;
+  /** Those of the packages that were interpreted. Installed ones stay outside the bundle all the same. */
+  packageFiles: string[];
   diagnostics: Diagnostic[];
 }
 

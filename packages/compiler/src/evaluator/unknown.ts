@@ -31,6 +31,8 @@ export interface Cause {
   inert?: boolean;
   /** The call whose read of a file the `Disk` has deferred. */
   deferred?: ts.Node | undefined;
+  /** The package that the evaluator would have to interpret to know the value. */
+  package?: string | undefined;
 }
 
 /** A statement that an unknown value passed through, and the ones before it. */

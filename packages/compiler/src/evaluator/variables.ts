@@ -2,18 +2,39 @@ import { ts } from "ts-morph";
 import { globalValue, isKnownGlobal } from "./builtins.js";
 import { escape } from "./effects/skip.js";
 import { changedFromOutside, sharedWrite } from "./members.js";
+import { packageOf } from "./packages/code.js";
+import { packageGlobal } from "./packages/globals.js";
 import { UNINITIALIZED, type Binding, type Scope } from "./scope.js";
 import { accessKey, unwrap } from "./syntax.js";
-import { fault, refuse, Unknown } from "./unknown.js";
+import { fault, refuse, Stop, Unknown, unknownAt, type Thrown } from "./unknown.js";
 
 /** The value of a variable or a global. */
 export function readVariable(name: string, scope: Scope, node: ts.Node): unknown {
   const binding = scope.lookup(name);
-  const value = binding ? binding.value : globalValue(name);
+  const value = binding ? binding.value : globalAt(name, node);
   // Reading a global that does not exist throws.
   if (!binding && !(name in globalThis)) scope.machine.doubts++;
-  if (value === UNINITIALIZED) throw fault(ReferenceError, node, "is used before it is initialised");
+  if (value === UNINITIALIZED) throw uninitialized(name, scope, node);
   return scope.machine.heap.see(value, node);
+}
+
+function uninitialized(name: string, scope: Scope, node: ts.Node): Stop | Thrown {
+  let top = scope;
+  while (top.parent) top = top.parent;
+  const isOfModule = top.bindings.get(name) === scope.lookup(name);
+  return isOfModule ? new Stop(tooEarly(node), node) : fault(ReferenceError, node, "is used before it is initialised");
+}
+
+/** A module's variable before its declaration has run. Node throws there, and a bundle gives `undefined`. */
+export function tooEarly(node: ts.Node | undefined): Unknown {
+  const fix = "Move its declaration before this use, or break the cycle of imports that delays it.";
+  return unknownAt("error", node, "is used before it is initialised", fix);
+}
+
+/** A global's value, as the code at `node` sees it. */
+export function globalAt(name: string, node: ts.Node): unknown {
+  const value = globalValue(name);
+  return value instanceof Unknown && packageOf(node) ? packageGlobal(name) : value;
 }
 
 /** The known global that `globalThis.Name` names. The rest of the global object is unknown. */
@@ -34,9 +55,9 @@ export function assignVariable(name: string, value: unknown, scope: Scope, node:
   const { machine } = scope;
   const binding = scope.lookup(name);
   if (!binding) throw refuse("unsupported", node, "assigns to a global");
-  if (binding.value === UNINITIALIZED) throw fault(ReferenceError, node, "assigns to a variable before it is declared");
+  if (binding.value === UNINITIALIZED) throw uninitialized(name, scope, node);
   if (binding.constant) throw fault(TypeError, node, "assigns to a constant");
-  if (machine.heap.isSettled(binding)) {
+  if (machine.heap.isSettled(binding) && !machine.heap.packages.allowsWrite(binding)) {
     if (!machine.tolerant) throw sharedWrite(node);
     machine.heap.lose(binding, changedFromOutside(node));
   }

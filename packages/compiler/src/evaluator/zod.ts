@@ -17,11 +17,14 @@ const DEFAULTS = new Set(["default", "prefault", "catch"]);
 /** Methods that only narrow or describe what a schema takes. */
 const CHECKS =
   /^(refine|superRefine|check|overwrite|transform|pipe|describe|meta|brand|regex|min|max|length|size|gte?|lte?|multipleOf|includes|startsWith|endsWith|mime)$/;
+const RUNS_CODE = /^(refine|superRefine|check|overwrite|transform|pipe|preprocess|custom|instanceof)$/;
 const PARSING = /^(safeP|p)arse$|^(safeE|e)ncode$|^(safeD|d)ecode$/;
 
 export class Zod {
   /** Schemas that lack something which the real ones have, and so cannot parse. */
   readonly #partial = new WeakMap<object, Unknown>();
+  /** The packages that a schema lacks a value of. */
+  readonly wanted = new Set<string>();
   #exports: object | undefined;
 
   constructor(private readonly machine: Machine) {}
@@ -54,6 +57,8 @@ export class Zod {
     } catch (error) {
       if (!(error instanceof Stop) || isFatal(error)) throw error;
       lack = error.unknown;
+      // The manifest shows a default or a bound, though not a function.
+      if (lack.cause.package && !RUNS_CODE.test(name)) this.wanted.add(lack.cause.package);
       if (isSchema(self) && DEFAULTS.has(name)) return this.#own(self.optional(), lack);
       if (isSchema(self) && CHECKS.test(name)) return this.#own(self.check(), lack);
       if (name === "custom" || name === "instanceof") return this.#own(Reflect.get(this.exports(), "custom")(), lack);

@@ -34,7 +34,7 @@ export function abandon(analysis: Analysis, { code = [], values = [] }: Roots): 
   };
   code.forEach(give);
   for (const value of queue) {
-    if (!isObject(value) || heap.isForeign(value)) continue;
+    if (!isObject(value) || heap.isForeign(value) || heap.packages.owners.has(value)) continue;
     analysis.held.add([value]);
     if (abandoned.has(value)) continue;
     abandoned.add(value);

@@ -162,6 +162,8 @@ export class Analysis implements Progress {
     for (const object of queue) {
       if (this.#escaped.has(object)) continue;
       this.#escaped.add(object);
+      // Other code is taken to use a package, and not to set it up.
+      if (heap.packages.owners.has(object)) continue;
       if (object instanceof Inside) {
         // Its objects are listed already, so only their code is left to go through.
         if (this.wary) this.write([object], undefined, NONE, node);
@@ -251,6 +253,7 @@ export class Analysis implements Progress {
         object instanceof Map ? [this.fresh(object, "pair").put(undefined, contents)] : NONE,
       );
     }
+    if (heap.namespaces.has(object) && heap.packages.owners.has(object) && !this.wary) return [this.opaque];
     if (heap.namespaces.has(object)) return this.of([Reflect.get(object, key)]);
     for (let holder: object | null = object; holder; holder = Object.getPrototypeOf(holder) as object | null) {
       const found = Object.getOwnPropertyDescriptor(holder, key);

@@ -63,12 +63,13 @@ export function skipUnknownCall(
   machine: Machine,
 ): Unknown {
   const blame = (at: ts.Node | undefined): Unknown =>
-    unknownAt(
-      "changed",
-      at ?? node,
-      "is not run by a build, and may change it",
-      "Pass it a copy, or freeze the object with Object.freeze().",
-    );
+    new Unknown({
+      kind: "changed",
+      node: at ?? node,
+      predicate: "is not run by a build, and may change it",
+      fix: "Pass it a copy, or freeze the object with Object.freeze().",
+      package: fn.cause.package,
+    });
   analyse(
     machine,
     result,
@@ -112,7 +113,8 @@ export function skipTasks(tasks: { method: object; prototype: object }[], machin
   const { heap } = machine;
   heap.forTasks(() => {
     for (const { target, key, node, isGuess } of analysis.writes)
-      if (!prototypes.has(target)) heap.distrust(target, blame(node), key, isGuess);
+      if (!prototypes.has(target) && !heap.packages.owners.has(target))
+        heap.distrust(target, blame(node), key, isGuess);
     for (const [binding, node] of analysis.assignments) heap.lose(binding, blame(node));
   });
 }
@@ -160,6 +162,7 @@ function analyse(
   const because = (node: ts.Node | undefined): Unknown => blame(node).with([reason]);
   // Wiring that is skipped has failed, and must not spoil the modules for other DAGs.
   for (const { target, key, node, isGuess } of analysis.writes) {
+    if (isGuess && heap.packages.owners.has(target)) continue;
     if (tolerant && node && isBuiltinObject(target)) heap.additions.add(target, key, changedBuiltin(node).unknown);
     else if (tolerant || !heap.isSettled(target)) heap.distrust(target, because(node), key, isGuess);
   }

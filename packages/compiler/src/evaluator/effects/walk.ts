@@ -1,6 +1,5 @@
 /** Statements and expressions, as the analysis sees them. */
 import { ts } from "ts-morph";
-import { globalValue } from "../builtins.js";
 import { elementsOf, isListPattern, type Target } from "../patterns.js";
 import { isDagDecorator } from "../decorated.js";
 import { UNINITIALIZED, type Scope } from "../scope.js";
@@ -20,7 +19,7 @@ import {
   type FunctionNode,
 } from "../syntax.js";
 import { Thrown } from "../unknown.js";
-import { globalNamedBy } from "../variables.js";
+import { globalAt, globalNamedBy } from "../variables.js";
 import type { Analysis } from "./analysis.js";
 import { callHooks } from "./hooks.js";
 import { call, callMethod, type Arguments } from "./invoke.js";
@@ -30,7 +29,8 @@ import { Cell, NONE, Sketch, union, unionOf, type Objects } from "./sets.js";
 export function walk(analysis: Analysis, node: ts.Node, scope: Scope): Objects {
   analysis.spend(1);
   const inner = (child: ts.Node | undefined): Objects => (child ? walk(analysis, child, scope) : NONE);
-  if (ts.isIdentifier(node)) return read(analysis, node.text, scope);
+  if (ts.isIdentifier(node))
+    return scope.lookup(node.text) ? read(analysis, node.text, scope) : analysis.of([globalAt(node.text, node)]);
   if (node.kind === Kind.ThisKeyword || node.kind === Kind.SuperKeyword) return read(analysis, "this", scope);
   if (isAccess(node)) {
     const global = globalNamedBy(node, scope);
@@ -86,7 +86,7 @@ function walkParts(analysis: Analysis, node: ts.Node, outer: Scope): void {
 
 function read(analysis: Analysis, name: string, scope: Scope): Objects {
   const binding = scope.lookup(name);
-  if (!binding) return analysis.of([globalValue(name)]);
+  if (!binding) return NONE;
   if (binding.value instanceof Cell) return binding.value.read();
   if (analysis.isEscaped && (!binding.constant || binding.value === UNINITIALIZED)) analysis.watched.add(binding);
   return union(analysis.of([binding.value]), analysis.fresh(binding).get(undefined));

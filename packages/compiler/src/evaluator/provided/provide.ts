@@ -1,7 +1,7 @@
 /** What a provider needs to give build-time code its version of a `node:` module or a package. */
 import { allowBuiltins } from "../builtins.js";
 import type { Evaluation } from "../evaluation.js";
-import type { Unknown } from "../unknown.js";
+import { unknownAt, type Unknown } from "../unknown.js";
 
 /** Makes a module's exports. It is called at most once for each evaluation, when the module is first imported. */
 export type Provider = (evaluation: Evaluation, specifier: string) => unknown;
@@ -23,4 +23,9 @@ export function provideModule(real: object, provided: Record<string, unknown>, r
 export function provideFunction<F extends Function>(fn: F): F {
   allowBuiltins({ fn }, "fn", "v:j");
   return fn;
+}
+
+/** The value of a module that a build neither provides nor reads. */
+export function notRun(specifier: string, fix?: string): Unknown {
+  return unknownAt("external", undefined, `comes from "${specifier}", which a build does not run`, fix);
 }

@@ -1,12 +1,13 @@
 /** The `node:` modules and the packages whose build-time version is the compiler's own. Their files are never read. */
 import { runTimeOnly } from "../sdk.js";
-import { unknownAt, type Unknown } from "../unknown.js";
+import { unknownAt } from "../unknown.js";
 import { provideAssert, provideStrictAssert } from "./assert.js";
 import { provideCrypto } from "./crypto.js";
 import { provideFs, READ_SYNCHRONOUSLY } from "./fs.js";
 import { PATH, POSIX_PATH } from "./path.js";
 import { provideProcess } from "./process.js";
-import type { Provider } from "./provide.js";
+import { notRun, type Provider } from "./provide.js";
+import { provideUtil } from "./util.js";
 import { provideYaml } from "./yaml.js";
 
 const environment: Provider = () => unknownAt("environment", undefined, "comes from the environment");
@@ -25,6 +26,7 @@ const PROVIDERS = new Map<string, Provider>([
   ["fs", provideFs],
   ["fs/promises", (_, specifier) => notRun(specifier, READ_SYNCHRONOUSLY)],
   ["yaml", provideYaml],
+  ["util", provideUtil],
   ["crypto", provideCrypto],
   ["assert", provideAssert],
   ["assert/strict", provideStrictAssert],
@@ -33,9 +35,4 @@ const PROVIDERS = new Map<string, Provider>([
 export function providerOf(specifier: string): Provider | undefined {
   const name = specifier.replace(/^node:/, "");
   return PROVIDERS.get(name) ?? PROVIDERS.get(name.replace(/\/.*/, "/*"));
-}
-
-/** The value of a module that a build neither provides nor reads. */
-export function notRun(specifier: string, fix?: string): Unknown {
-  return unknownAt("external", undefined, `comes from "${specifier}", which a build does not run`, fix);
 }
