@@ -23,7 +23,8 @@ test("every sample type-checks with the tsconfig that init writes", async () => 
     "tsconfig.json": STARTER_FILES["tsconfig.json"],
     "wrong.ts": 'import { task } from "taskflow-ts";\ntask({ retries: "two" });',
   });
-  for (const name of ["vitest", "@types"]) symlinkSync(installed(name), path.join(root, "node_modules", name));
+  for (const name of ["vitest", "@types", "es-toolkit"])
+    symlinkSync(installed(name), path.join(root, "node_modules", name));
 
   const { stdout } = await execa(process.execPath, [installed("typescript/bin/tsc")], { cwd: root, reject: false });
   // The one wrong file shows that the package's types were found and that the check can fail.

@@ -234,7 +234,9 @@ function joinArguments(node: FunctionNode, { bindings }: Scope, count: number): 
   for (const [index, name] of names.slice(0, count).entries())
     Object.defineProperty(bindings.get(name), "value", {
       get: () => list[index],
-      set: (value) => (list[index] = value),
+      set(value) {
+        list[index] = value;
+      },
     });
 }
 

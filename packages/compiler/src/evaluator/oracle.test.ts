@@ -95,25 +95,28 @@ const wiring = language([], ({ number, list, block }) => {
   return [...calls, ...calls];
 });
 
-/** A top level that reads the environment and calls a package, neither of which the compiler can follow. */
+const meddler = fc.constantFrom("meddle", "meddleUnseen");
+
+/** A top level that reads the environment and calls a package, of which the compiler can follow only `meddle`. */
 const doubtful = language([fc.constant("Number(process.versions.v8.length > 0)")], ({ list, block }) => [
-  code`meddle(${list});`,
-  code`meddle({ deep: [${list}] });`,
-  code`meddle(() => { ${block} });`,
-  code`meddle(() => ${list});`,
+  code`${meddler}(${list});`,
+  code`${meddler}({ deep: [${list}] });`,
+  code`${meddler}(() => { ${block} });`,
+  code`${meddler}(() => ${list});`,
 ]);
 
 const MEDDLE = `export function meddle(value) {
   if (typeof value === "function") return meddle(value());
   for (const part of Object.values(value ?? {})) if (typeof part === "object") meddle(part);
   if (Array.isArray(value)) value.push(8);
-}`;
+}
+export const meddleUnseen = new Proxy(meddle, {});`;
 
 function program(top: string, flow: string) {
   return {
     "node_modules/meddle/package.json": '{ "name": "meddle", "type": "module", "main": "index.js" }',
     "node_modules/meddle/index.js": MEDDLE,
-    "dags/main.ts": `${IMPORTS} import { meddle } from "meddle";
+    "dags/main.ts": `${IMPORTS} import { meddle, meddleUnseen } from "meddle";
       ${top}
       @dag() export class Main {
         @task() a(...args: any[]): any {}
