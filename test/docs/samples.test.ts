@@ -36,7 +36,9 @@ const SOME_DAG = `import { dag, task, type Flow } from "taskflow-ts";
 
 /** The sample may use a pool that another declares. Any other warning is a fault of the sample. */
 async function problemsOfBuilding(files: Record<string, string>) {
-  const { diagnostics } = await createProject(files).json("build");
+  const { root, json } = createProject(files);
+  symlinkSync(installed("es-toolkit"), path.join(root, "node_modules/es-toolkit"));
+  const { diagnostics } = await json("build");
   return diagnostics.filter(({ code }: { code: string }) => code !== "TF5003");
 }
 
