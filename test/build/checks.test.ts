@@ -122,6 +122,27 @@ test("a template file may be replaced by a folder of the same name, and that by 
   expect(read(project, `${OUT}/templates/sql/load`)).toBe("3");
 });
 
+test("included files are checked and travel with the build, and the config adds filters and macros", async () => {
+  const project = createProject({
+    "taskflow.config.ts": `export default { templates: { filters: { loud: (text: string) => text + "!" }, macros: { region: "eu" } } };`,
+    "sql/load.sql": "{% set n = 1 %}{% include 'where.sql' %}{% include 'absent.sql' %}",
+    "sql/where.sql": "{% from 'lib.sql' import twice %}{{ twice(n) }} {{ region | loud }} {{ dag_run.start_date }}",
+    "lib.sql": "{% macro twice(n) %}{{ n * 2 }}{% endmacro %}",
+    "dags/a.ts": templated(`return t.file(PATH).render();`).replace('{ this.work("x")', '{ return this.work("x")'),
+  });
+  expect((await diagnosed(project)).map(({ code, span, at }) => [code, span?.file, at])).toEqual([
+    ["TF5007", "sql/load.sql", "'absent.sql'"],
+    ["TF5006", "sql/where.sql", "start_date"],
+  ]);
+  project.write({
+    "sql/load.sql": "{% set n = 1 %}{% include 'where.sql' %}{% include 'absent.sql' ignore missing %}",
+    "sql/where.sql": "{% from 'lib.sql' import twice %}{{ twice(n) }} {{ region | loud }}",
+  });
+  const { stdout, stderr } = await project.taskflow("run", "a", "--params", '{"user":"u"}');
+  expect(stdout + stderr).toContain("2 eu!");
+  expect((await built(project)).files).toContain("templates/lib.sql");
+});
+
 test("template files travel with the build", async () => {
   const project = createProject({
     "sql/load.sql": "\uFEFFSELECT {{ params.user }}",

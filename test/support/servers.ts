@@ -21,6 +21,7 @@ const PROGRAMS = {
   podman: { names: ["podman"], install: "apt-get install podman" },
   runc: { names: ["runc"], install: "apt-get install runc" },
   busybox: { names: ["busybox"], install: "apt-get install busybox-static" },
+  pendulum: { names: ["pendulum"], install: "apt-get install python3-pendulum" },
   openssl: { names: ["openssl"], install: "apt-get install openssl" },
 };
 

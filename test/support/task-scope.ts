@@ -1,4 +1,5 @@
 import type { Config } from "@taskflow/sdk/config";
+import { TaskflowError } from "@taskflow/sdk/errors";
 import { provideScope, type Scope, type TaskContext, type VariableText } from "@taskflow/sdk/scope";
 import { connectionSecrets, MASK, variableSecrets } from "@taskflow/sdk/secret-rules";
 import { onTestFinished } from "vitest";
@@ -62,7 +63,8 @@ export function enterTask({
     mask: (text) => secrets.reduce((masked, secret) => masked.replaceAll(secret, MASK), text),
     write: (output) => void (task.log += String(output)),
     rendered: (_title, text) => void task.rendered.push(text),
-    readTemplate: async (file) => templates?.[file] ?? Promise.reject(new Error(`No template ${file}`)),
+    readTemplate: async (file) =>
+      templates?.[file] ?? Promise.reject(new TaskflowError("not_found", `No template ${file}`)),
     config: async () => config,
   };
   provideScope(() => scope);

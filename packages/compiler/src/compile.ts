@@ -64,7 +64,7 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   const bundling = compilation.bundler.bundle({ modules: extraction.modules, files: extraction.files, configFile });
   const [bundle, templates, typeReport, resultErrors, inputErrors, runResults] = await Promise.all([
     bundling,
-    bundling.then((bundled) => collectTemplates(root, bundled.sources, context)),
+    bundling.then((bundled) => collectTemplates(root, bundled.sources, context, config.config.templates)),
     compilation.typeReport,
     checkResults(dags, types, places),
     checkInputs(dags, types, places),

@@ -132,6 +132,14 @@ export interface PoolOptions {
   description?: string;
 }
 
+/** The project's own additions to Jinja. A function may be async. */
+export interface TemplateConfig {
+  /** For `{{ value | name(argument) }}`. Each gets the value as its first argument. */
+  filters?: Readonly<Record<string, (...args: never[]) => unknown>>;
+  /** Functions and values, by the names that templates call them. */
+  macros?: Readonly<Record<string, unknown>>;
+}
+
 /** The default export of `taskflow.config.ts`. */
 export interface Config {
   /** Globs of the DAG files, relative to the config. Default: every `.ts` file under `dags/`. */
@@ -154,6 +162,8 @@ export interface Config {
   xcomBackend?: XComBackend;
   /** A URL or its parts. `TASKFLOW_SMTP_URL` wins. Default: none. */
   smtp?: string | SmtpConfig | undefined;
+  /** Filters and macros for every template. Default: none. */
+  templates?: TemplateConfig;
   /** Where people reach the web app, for `logUrl`. `--public-url` wins. Default: the address that the server listens on. */
   baseUrl?: string | undefined;
   /** Whether `sla` options are checked. Default: true. */

@@ -1,5 +1,7 @@
 import path from "node:path";
-import type { NameUse, TemplateAnalysis } from "@taskflow/sdk/jinja/analyse";
+import type { TemplateConfig } from "@taskflow/sdk/config";
+import type { FileUse, GivenNames, NameUse, TemplateAnalysis } from "@taskflow/sdk/jinja/analyse";
+import { includedPaths } from "@taskflow/sdk/jinja/included-paths";
 import { suggest } from "@taskflow/sdk/suggest";
 import { globSync } from "tinyglobby";
 import { ts } from "ts-morph";
@@ -24,29 +26,44 @@ export interface Templates {
 /** All of this folder travels with a build in which a template's path is computed. */
 const SHIPPED_FOLDER = "templates";
 
+interface TemplateText {
+  text: string;
+  /** From the project's root, if it is a file. */
+  name?: string;
+  spanAt(offset: number): Span;
+}
+
 /** Checks the templates that these source files use, and collects those that are files. */
 export async function collectTemplates(
   root: string,
   sources: readonly string[],
   context: CheckContext,
+  config: TemplateConfig | undefined,
 ): Promise<Templates> {
   const templates: Templates = { files: new Map(), inputs: [], diagnostics: [] };
+  const shelf = new TemplateFiles(root, templates);
   for (const use of findTemplateCalls(sources)) {
-    const text = use.isFile ? takeFile(root, use, templates, context) : use.literal && inline(root, use.literal);
-    if (!text) continue;
+    const { literal, call } = use;
+    const span = (): Span => context.places.of(call.arguments[0] ?? call);
+    const first = use.isFile ? shelf.takeNamed(literal?.text, span) : literal && inline(root, literal);
+    if (!first) continue;
     const { analyseTemplate } = await import("@taskflow/sdk/jinja/analyse");
-    const analysis = analyseTemplate(text.text, use.values);
-    const trail = use.isFile ? [{ message: "The template is used here.", span: context.places.of(use.call) }] : [];
-    for (const { message, offset, fix } of mistakes(analysis, use, context)) {
-      templates.diagnostics.push(diagnose(BUILD_CODES.badTemplate, { message, span: text.spanAt(offset), trail, fix }));
+    const pending: [TemplateText, GivenNames][] = [[first, use.values]];
+    for (const [text, values] of pending) {
+      const analysis = analyseTemplate(text.text, values, config);
+      const trail = text.name ? [{ message: "The template is used here.", span: context.places.of(call) }] : [];
+      for (const { message, offset, fix } of mistakes(analysis, use, context)) {
+        templates.diagnostics.push(
+          diagnose(BUILD_CODES.badTemplate, { message, span: text.spanAt(offset), trail, fix }),
+        );
+      }
+      for (const included of analysis.files.flatMap((file) => shelf.takeIncluded(file, text) ?? [])) {
+        if (pending.some(([{ name }]) => name === included.name)) continue;
+        pending.push([included, values === "unknown" ? values : [...values, ...analysis.declared]]);
+      }
     }
   }
   return templates;
-}
-
-interface TemplateText {
-  text: string;
-  spanAt(offset: number): Span;
 }
 
 function inline(root: string, literal: ts.StringLiteralLike): TemplateText {
@@ -66,42 +83,60 @@ function wordAt(root: string, source: ts.SourceFile, offset: number): Span {
   return spanIn(root, source, offset, offset + word.length);
 }
 
-function takeFile(
-  root: string,
-  { call, literal }: TemplateCall,
-  into: Templates,
-  { places }: CheckContext,
-): TemplateText | undefined {
-  const refuse = (message: string, fix: string): undefined =>
-    void into.diagnostics.push(
-      diagnose(BUILD_CODES.templateFile, { message, span: places.of(call.arguments[0] ?? call), fix }),
-    );
-  const take = (name: string): string => {
-    const text = readText(path.join(root, name));
-    into.files.set(`templates/${name}`, text);
-    return text;
-  };
+const FROM_ROOT = `Write the path from the project's root, as in "sql/load.sql".`;
 
-  if (!literal) {
-    const entries = globSync(`${SHIPPED_FOLDER}/**`, { cwd: root, onlyFiles: false });
-    into.inputs.push(...[SHIPPED_FOLDER, ...entries].map((name) => path.resolve(root, name)));
-    if (entries.filter((name) => !name.endsWith("/")).map(take).length > 0) return undefined;
-    return refuse(
+/** Takes files into a build, or says why it cannot. */
+class TemplateFiles {
+  constructor(
+    private readonly root: string,
+    private readonly into: Templates,
+  ) {}
+
+  /** The file of a `template.file`. `given` is absent if the path is computed. */
+  takeNamed(given: string | undefined, span: () => Span): TemplateText | undefined {
+    if (given === undefined) return this.takeFolder(span);
+    const name = path.posix.normalize(given);
+    if (path.isAbsolute(name) || name.split(/[/\\]/).includes("..")) {
+      return this.refuse(span, `The template "${given}" is outside the project.`, FROM_ROOT);
+    }
+    return this.take(name) ?? this.refuse(span, `There is no template file "${name}".`, FROM_ROOT);
+  }
+
+  takeIncluded({ names, offset, isOptional }: FileUse, from: TemplateText): TemplateText | undefined {
+    const span = (): Span => from.spanAt(offset);
+    if (!names) return this.takeFolder(span);
+    for (const name of names.flatMap((each) => includedPaths(each, from.name))) {
+      const text = this.take(name);
+      if (text) return text;
+    }
+    return isOptional
+      ? undefined
+      : this.refuse(span, `There is no template file "${names.join('" or "')}".`, FROM_ROOT);
+  }
+
+  private take(name: string): TemplateText | undefined {
+    const file = path.join(this.root, name);
+    this.into.inputs.push(file);
+    if (!statOf(file)?.isFile()) return undefined;
+    const text = readText(file);
+    this.into.files.set(`templates/${name}`, text);
+    // As JSON, so that the text is indexed by line but never read as a program.
+    return { text, name, spanAt: (offset) => wordAt(this.root, ts.parseJsonText(file, text), offset) };
+  }
+
+  private takeFolder(span: () => Span): undefined {
+    const entries = globSync(`${SHIPPED_FOLDER}/**`, { cwd: this.root, onlyFiles: false });
+    if ([SHIPPED_FOLDER, ...entries].filter((name) => this.take(name.replace(/\/$/, ""))).length > 0) return undefined;
+    return this.refuse(
+      span,
       "The path of this template is computed, so the build cannot tell which file to take along.",
       `Write the path as a literal, or keep the files in ${SHIPPED_FOLDER}/, all of which is then taken.`,
     );
   }
-  const name = path.posix.normalize(literal.text);
-  const fromRoot = `Write the path from the project's root, as in template.file("sql/load.sql").`;
-  if (path.isAbsolute(name) || name.split(/[/\\]/).includes("..")) {
-    return refuse(`The template "${literal.text}" is outside the project.`, fromRoot);
+
+  private refuse(span: () => Span, message: string, fix: string): undefined {
+    this.into.diagnostics.push(diagnose(BUILD_CODES.templateFile, { message, span: span(), fix }));
   }
-  const file = path.join(root, name);
-  into.inputs.push(file);
-  if (!statOf(file)?.isFile()) return refuse(`There is no template file "${name}".`, fromRoot);
-  const text = take(name);
-  // As JSON, so that the text is indexed by line but never read as a program.
-  return { text, spanAt: (offset) => wordAt(root, ts.parseJsonText(file, text), offset) };
 }
 
 function* mistakes(

@@ -1,5 +1,6 @@
 import type { Config, SmtpConfig } from "@taskflow/sdk/config";
 import { DURATION_FORMS, parseDuration } from "@taskflow/sdk/duration";
+import { BUILT_IN_NAMES, FILTER_NAMES } from "@taskflow/sdk/jinja/names";
 import type { ConfigManifest } from "@taskflow/sdk/manifest";
 import { LISTENER_METHODS } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
@@ -61,6 +62,20 @@ const listener = z.unknown().superRefine((value, context) => {
   }
 });
 
+/** Filters or macros by name. One with a built-in name would never be used. */
+function additions(builtIn: readonly string[], value: z.ZodType): z.ZodType {
+  return z.record(z.string(), value, must("an object")).superRefine((given, context) => {
+    for (const key of builtIn.filter((name) => Object.hasOwn(given, name))) {
+      context.addIssue({
+        code: "custom",
+        path: [key],
+        message: "is built in",
+        params: { fix: "Choose another name." },
+      });
+    }
+  });
+}
+
 const smtpUrl = url("smtp", "smtps");
 const smtpParts = only(
   {
@@ -96,6 +111,13 @@ const KEYS: Record<keyof Config, z.ZodType> = {
     const { error } = (isObject(value) ? smtpParts : smtpUrl).safeParse(value);
     for (const issue of error?.issues ?? []) context.addIssue({ ...issue });
   }),
+  templates: only(
+    {
+      filters: additions(FILTER_NAMES, method).optional(),
+      macros: additions(BUILT_IN_NAMES, z.unknown()).optional(),
+    },
+    "a templates option",
+  ),
   baseUrl: url("https", "http"),
   checkSlas: flag,
   database: url("postgres", "postgresql"),
@@ -123,11 +145,11 @@ export async function checkConfig(
   };
 }
 
-async function checkMailTemplates({ smtp }: Config): Promise<ConfigProblem[]> {
+async function checkMailTemplates({ smtp, templates }: Config): Promise<ConfigProblem[]> {
   if (typeof smtp !== "object" || !(smtp.subject || smtp.html)) return [];
   const { analyseTemplate } = await import("@taskflow/sdk/jinja/analyse");
   return (["subject", "html"] as const).flatMap((key) =>
-    analyseTemplate(smtp[key] ?? "").problems.map(({ message }) => ({
+    analyseTemplate(smtp[key] ?? "", [], templates).problems.map(({ message }) => ({
       keys: ["smtp", key],
       message: `\`smtp.${key}\` is not a valid template. ${message}`,
       fix: "docs/templates.md lists what a template may use.",

@@ -8,6 +8,7 @@ export type {
   PolicyTaskInstance,
   PoolOptions,
   SmtpConfig,
+  TemplateConfig,
   XComBackend,
   XComKey,
 } from "../config.js";

@@ -28,7 +28,21 @@ describe("analyseTemplate", () => {
     ["docker ps --format {{.ID}}", "{{.ID", "{% raw %}"],
     ["a {% if ds %} b", "{% if", "has no {% endif %}"],
     ["{% for a in [1] %}{% endif %}", "{% endif", "Expected {% endfor %}"],
-    ["a {% include 'b' %}", "{% include", "is not supported"],
+    ["a {% inclde 'b' %}", "{% inclde", 'Did you mean "include"?'],
+    ["{% break %}", "{% break", "outside a loop"],
+    ["{{ dag_run.start_date | ts }}", "start_date", 'dag_run has no field "start_date"'],
+    ["{{ ti['xcom_pul']('a') }}", "xcom_pul", 'Did you mean "xcom_pull"?'],
+    ["{{ logical_date.subtract(days=1).start_of('day').strftim('%F') }}", "strftim", 'Did you mean "strftime"?'],
+    ["{% set day = logical_date - macros.timedelta(1) %}{{ day.yaer }}", "yaer", 'day has no field "yaer"'],
+    ["{{ ds.strftime('%Y') }}", "strftime", 'ds has no field "strftime"'],
+    ["{{ macros.dateutil.relativedelta.delta(days=1) }}", "delta(", "has no field"],
+    ["{{ conn.dw.hots }}", "hots", 'Did you mean "host"?'],
+    ["{{ var.values.a }}", "values", 'Did you mean "value"?'],
+    ["{% for a in [1] %}{{ loop.idx }}{% endfor %}", "idx", "loop has no field"],
+    ["{{ [1] | map('uper') | list }}", "uper", "Unknown filter"],
+    ["{{ [] | selectattr('a', 'equals', 1) | list }}", "equals", "Unknown test"],
+    ["{{ dag_run.end_date | default(1) }}", "end_date", "has no field"],
+    ["{{ next_ds | default(ds) }}", "next_ds", "data_interval_end"],
     ["{{ ds | uper }}", "uper", 'Did you mean "upper"?'],
     ["parms {{ parms.user }}", "parms.user", 'Did you mean "params"?'],
     ["{{ ds is nome }}", "nome", 'Did you mean "none"?'],
@@ -44,6 +58,12 @@ describe("analyseTemplate", () => {
     expect(analyseTemplate(text, ["given"]).problems).toEqual([]);
     expect(analyseTemplate(text, "unknown").problems).toEqual([]);
     expect(analyseTemplate(text).problems).toHaveLength(1);
+  });
+
+  it("leaves the fields of values and of names that are set twice to the run", () => {
+    const text = `{{ task.owner }} {% set a = ds %}{% set a = params.a %}{{ a.b }} {{ var.json.a.b }} {{ conn.get("a").b }}
+      {% for ti in params.all %}{{ ti.name }}{% endfor %} {{ var.value.get("a", 1).b }}`;
+    expect(analyseTemplate(text, ["task"]).problems).toEqual([]);
   });
 
   it("answers for any text", () => {

@@ -1,8 +1,11 @@
 /** What the build can tell about a template without rendering it. */
+import type { TemplateConfig } from "../config.js";
 import { suggest } from "../suggest.js";
-import { dottedName, fieldName, filterCall, type Argument, type Call, type Slice, type Statement } from "./ast.js";
-import { BUILT_IN_NAMES, EVENT_NAMES, FILTER_NAMES, RUN_NAMES, TEST_NAMES } from "./names.js";
-import { parseTemplate, TemplateSyntaxError, type Tag } from "./parse.js";
+import { CAPTURED, dottedName, fieldName, flatten, literalText, type Call, type Expression, type Node } from "./ast.js";
+import { BUILT_IN_NAMES, FILTER_NAMES, TEST_NAMES } from "./names.js";
+import { parseTemplate } from "./parse.js";
+import { shapeOf, SHAPES } from "./shapes.js";
+import { TemplateSyntaxError } from "./tokens.js";
 
 /** A name in a template. `offset` is an index into its text. */
 export interface NameUse {
@@ -10,115 +13,192 @@ export interface NameUse {
   offset: number;
 }
 
+/** An `include`, `import` or `extends`. */
+export interface FileUse {
+  /** The first of these that exists is meant. Absent if the path is computed. */
+  names: string[] | undefined;
+  offset: number;
+  isOptional: boolean;
+}
+
 export interface TemplateAnalysis {
-  /** Syntax errors, and unknown names, filters and tests. */
+  /** Syntax errors, and unknown names, fields, filters and tests. */
   problems: { message: string; offset: number }[];
   /** The params that it needs. Those guarded by `| default` or `is defined` are left out. */
   params: NameUse[];
   /** The literal task ids in `xcom_pull` calls. */
   taskIds: NameUse[];
+  files: FileUse[];
+  /** The names that it sets, which the files that it includes can read. */
+  declared: string[];
 }
 
-type Node = Statement | Argument | Slice;
+/** The extra names that a template is given, if they are known. */
+export type GivenNames = readonly string[] | "unknown";
 
-const DICT_METHODS = new Set(["get", "items", "keys", "values"]);
+const DICT_METHODS = new Set(["get", "items", "keys", "values", "copy", "update", "pop", "setdefault"]);
 
-function isNode(value: unknown): value is Node {
-  return typeof value === "object" && value !== null && "type" in value;
+/** Airflow has these names and Taskflow does not, so a `default` after one would hide the difference. */
+const ONLY_IN_AIRFLOW =
+  /^((next|prev)_(ds|ds_nodash|execution_date)|prev_\w+_success|(in|out)lets|test_mode|expanded_ti_count|triggering_\w+_events)$/;
+
+function namesIn(target: Expression): string[] {
+  if (target.type === "tuple") return target.items.flatMap(namesIn);
+  return target.type === "name" ? [target.name] : [];
 }
 
-/** The nodes that are evaluated under this one. A field's, filter's or keyword's name is not one of them. */
-function children(node: Node): Node[] {
-  if (node.type === "MemberExpression" && !node.computed) return [node.object];
-  if (node.type === "FilterExpression") return [node.operand, ...filterCall(node.filter).args];
-  if (node.type === "BinaryExpression") return [node.left, node.right];
-  if (node.type === "UnaryExpression") return [node.argument];
-  if (node.type === "TestExpression") return [node.operand];
-  if (node.type === "KeywordArgumentExpression") return [node.value];
-  if (node.type === "ObjectLiteral") return [...node.value].flat();
-  return Object.values(node).flat().filter(isNode);
-}
-
-function flatten(roots: readonly Node[]): Node[] {
-  const nodes = [...roots];
-  for (const node of nodes) for (const child of children(node)) nodes.push(child);
-  return nodes;
-}
-
-function declaredBy(node: Node): string[] {
-  if (node.type === "Macro") {
-    return [node.name.value, ...node.args.map((arg) => (arg.type === "Identifier" ? arg.value : arg.key.value))];
+/** The names that a node sets, each with its value if that is one expression. */
+function declaredBy(node: Node): [name: string, value?: Expression][] {
+  const unknown = (names: string[]): [string][] => names.map((name) => [name]);
+  switch (node.type) {
+    case "set":
+      return node.target.type === "name" ? [[node.target.name, node.value]] : unknown(namesIn(node.target));
+    case "for":
+      return unknown(["loop", ...namesIn(node.target)]);
+    case "macro":
+      return unknown(["caller", "varargs", "kwargs", ...node.parameters.map(({ name }) => name)]);
+    case "import":
+      return unknown(node.names.map(({ alias }) => alias));
+    case "block":
+      return [["super"]];
+    default:
+      return [];
   }
-  if (node.type !== "For" && node.type !== "Set") return [];
-  const targets = flatten([node.type === "For" ? node.loopvar : node.assignee]);
-  return ["loop", ...targets.flatMap((target) => (target.type === "Identifier" ? [target.value] : []))];
 }
 
 /** The dotted name whose absence this node allows for. */
 function guardedBy(node: Node): string | undefined {
-  if (node.type === "TestExpression" && node.test.value.endsWith("defined")) return dottedName(node.operand);
-  if (node.type === "FilterExpression" && /^d(efault)?$/.test(filterCall(node.filter).name)) {
-    return dottedName(node.operand);
-  }
-  if (node.type !== "BinaryExpression" || !node.operator.value.endsWith("in")) return undefined;
-  return node.left.type === "StringLiteral" ? `${dottedName(node.right)}.${node.left.value}` : undefined;
+  if (node.type === "test" && node.name.endsWith("defined")) return dottedName(node.operand);
+  if (node.type === "filter" && /^d(efault)?$/.test(node.name)) return dottedName(node.operand);
+  if (node.type !== "comparison" || !node.operators[0]?.endsWith("in")) return undefined;
+  const [key, owner] = node.operands as [Expression, Expression];
+  return `${dottedName(owner)}.${literalText(key)}`;
 }
 
-function pulledTasks({ callee, args }: Call): string[] {
+const itemsIn = (node: Expression): Expression[] =>
+  node.type === "list" || node.type === "tuple" ? node.items : [node];
+
+/** A string literal's text, and where that starts. */
+function literalUse(node: Expression | undefined): NameUse[] {
+  const name = literalText(node);
+  return node && name !== undefined ? [{ name, offset: node.offset + 1 }] : [];
+}
+
+function pulledTasks({ callee, args }: Call): NameUse[] {
   if (!/^(ti|task_instance)\.xcom_pull$/.test(dottedName(callee) ?? "")) return [];
-  const keyword = args.find((arg) => arg.type === "KeywordArgumentExpression" && arg.key.value === "task_ids");
-  const ids = keyword?.type === "KeywordArgumentExpression" ? keyword.value : args[0];
-  const list = ids?.type === "ArrayLiteral" || ids?.type === "TupleLiteral" ? ids.value : [ids];
-  return list.flatMap((id) => (id?.type === "StringLiteral" ? [id.value] : []));
+  const ids = args.find(({ keyword }) => keyword === "task_ids" || keyword === undefined);
+  return ids ? itemsIn(ids.value).flatMap(literalUse) : [];
 }
 
-/** Where `name` first stands in a tag, after what `before` matches. The tree holds no positions. */
-function locate(tags: readonly Tag[], name: string, before: string): NameUse {
-  const pattern = new RegExp(`(?<=${before})${name.replaceAll(/[$()*+.?[\\\]^{|}]/g, "\\$&")}(?!\\w)`);
-  const tag = tags.find(({ text }) => pattern.test(text));
-  return { name, offset: tag ? tag.offset + tag.text.search(pattern) : 0 };
+function fileUse(node: Node): FileUse[] {
+  if (!("file" in node)) return [];
+  const names = itemsIn(node.file).map(literalText);
+  const isOptional = node.type === "include" && node.ignoresMissing;
+  return [
+    { names: names.every((name) => name !== undefined) ? names : undefined, offset: node.file.offset, isOptional },
+  ];
 }
 
-function analyse(body: Statement[], tags: Tag[], values: readonly string[] | "unknown"): TemplateAnalysis {
-  const nodes = flatten(body);
-  const own = new Set([...nodes.flatMap(declaredBy), ...(values === "unknown" ? [] : values)]);
-  const guarded = new Set(nodes.map(guardedBy));
-  const problems = new Map<string, number>();
-  const check = (what: string, name: string, known: readonly string[], before: string): void => {
-    if (known.includes(name)) return;
-    problems.set(`Unknown ${what} "${name}". ${suggest(name, known)}`, locate(tags, name, before).offset);
+/** The filter or test that `map("upper")` or `selectattr("id", "odd")` names. */
+function namedInArguments({ name, args }: Node & { type: "filter" }): [kind: "filter" | "test", NameUse] | undefined {
+  const at = /^(select|reject)attr$/.test(name) ? 1 : 0;
+  const [use] = /^(map|(select|reject)(attr)?)$/.test(name) && !args[at]?.keyword ? literalUse(args[at]?.value) : [];
+  return use && [name === "map" ? "filter" : "test", use];
+}
+
+/** A name has a shape if it is built in, or if all that sets it is one `set`. */
+function shapeFinder(declarations: [string, Expression?][], values: GivenNames): (name: string) => string | undefined {
+  const setters = new Map<string, Expression | undefined>();
+  for (const [name, value] of declarations) setters.set(name, setters.has(name) ? undefined : value);
+  const shapes = new Map<string, string | undefined>();
+  const find = (name: string): string | undefined => {
+    if (values !== "unknown" && values.includes(name)) return undefined;
+    if (name === "loop") return name;
+    // A template's values may hide a built-in name. If they are unknown, that is likely only for these.
+    if (!setters.has(name))
+      return values === "unknown" && /^(event|state|task)$/.test(name) ? undefined : SHAPES.context?.get(name);
+    if (!shapes.has(name)) {
+      const value = BUILT_IN_NAMES.some((each) => each === name) ? undefined : setters.get(name);
+      shapes.set(name, undefined).set(name, value && shapeOf(value, find));
+    }
+    return shapes.get(name);
   };
-  const names = [...RUN_NAMES, ...BUILT_IN_NAMES, ...EVENT_NAMES, ...own];
-  const params = new Set<string>();
-  const taskIds = new Set<string>();
+  return find;
+}
+
+function analyse(nodes: Node[], values: GivenNames, config: TemplateConfig): TemplateAnalysis {
+  const declarations = nodes.flatMap(declaredBy);
+  const declared = [...new Set(declarations.map(([name]) => name))];
+  const given = values === "unknown" ? [] : values;
+  const guarded = new Set([CAPTURED, ...nodes.map(guardedBy)]);
+  const mayBeAbsent = (name: string): boolean => guarded.has(name) && !ONLY_IN_AIRFLOW.test(name);
+  const shapeOfName = shapeFinder(declarations, values);
+  // The blocks of a file that extends another can read what that one sets.
+  const knowsNames = values !== "unknown" && !nodes.some(({ type }) => type === "extends");
+  const known = {
+    name: [...BUILT_IN_NAMES, ...declared, ...given, ...Object.keys(config.macros ?? {})],
+    filter: [...FILTER_NAMES, ...given, ...Object.keys(config.filters ?? {})],
+    test: TEST_NAMES as string[],
+  };
+  const problems: NameUse[] = [];
+  const params: NameUse[] = [];
+
+  const check = (kind: keyof typeof known, { name, offset }: NameUse): void => {
+    if (known[kind].includes(name)) return;
+    const hint =
+      /^(next|prev)_/.test(name) && ONLY_IN_AIRFLOW.test(name)
+        ? "Use data_interval_start or data_interval_end."
+        : suggest(name, known[kind]);
+    problems.push({ name: `Unknown ${kind} "${name}". ${hint}`, offset });
+  };
+  const checkField = (node: Node & { type: "attribute" | "item" }, name: string): void => {
+    const offset = node.type === "item" ? node.offset + 1 : node.offset;
+    const [owner, shape] = [dottedName(node.object), shapeOf(node.object, shapeOfName) ?? ""];
+    const fields = SHAPES[shape];
+    if (fields && !fields.has(name)) {
+      problems.push({
+        name: `${owner ?? `A ${shape}`} has no field "${name}". ${suggest(name, [...fields.keys()])}`,
+        offset,
+      });
+    }
+    const isParam = (owner === "params" && ![...declared, ...given].includes(owner)) || owner === "dag_run.conf";
+    if (isParam && !DICT_METHODS.has(name) && !guarded.has(`${owner}.${name}`)) params.push({ name, offset });
+  };
 
   for (const node of nodes) {
-    if (node.type === "FilterExpression") check("filter", filterCall(node.filter).name, FILTER_NAMES, "\\|\\s*");
-    else if (node.type === "TestExpression") check("test", node.test.value, TEST_NAMES, "(is|not)\\s+");
-    else if (node.type === "CallExpression") for (const id of pulledTasks(node)) taskIds.add(id);
-    else if (node.type === "Identifier" && values !== "unknown" && !guarded.has(node.value)) {
-      check("name", node.value, names, "[^\\w.'\"]");
-    } else if (node.type === "MemberExpression" && !own.has("params")) {
-      const [object, name] = [dottedName(node.object), fieldName(node)];
-      const isParam = (object === "params" || object === "dag_run.conf") && name && !DICT_METHODS.has(name);
-      if (isParam && !guarded.has(`${object}.${name}`)) params.add(name);
-    }
+    const field = fieldName(node);
+    if (node.type === "filter" || node.type === "test") check(node.type, node);
+    else if (node.type === "name" && knowsNames && !mayBeAbsent(node.name)) check("name", node);
+    else if ((node.type === "attribute" || node.type === "item") && field !== undefined) checkField(node, field);
+    const inner = node.type === "filter" && namedInArguments(node);
+    if (inner) check(...inner);
   }
-  const inOrder = <T extends { offset: number }>(uses: T[]): T[] => uses.sort((a, b) => a.offset - b.offset);
   return {
-    problems: inOrder([...problems].map(([message, offset]) => ({ message, offset }))),
-    params: inOrder([...params].map((name) => locate(tags, name, "(params|conf)\\W+"))),
-    taskIds: inOrder([...taskIds].map((name) => locate(tags, name, "['\"]"))),
+    problems: firstUses(problems).map(({ name, offset }) => ({ message: name, offset })),
+    params: firstUses(params),
+    taskIds: firstUses(nodes.flatMap((node) => (node.type === "call" ? pulledTasks(node) : []))),
+    files: nodes.flatMap(fileUse),
+    declared,
   };
 }
 
-/** Checks a template's text. `values` lists the extra names that it is given, if they are known. */
-export function analyseTemplate(text: string, values: readonly string[] | "unknown" = []): TemplateAnalysis {
+function firstUses(uses: NameUse[]): NameUse[] {
+  const seen = new Set<string>();
+  return uses.sort((a, b) => a.offset - b.offset).filter(({ name }) => seen.size < seen.add(name).size);
+}
+
+/** Checks a template's text. `config` holds the project's own filters and macros. */
+export function analyseTemplate(text: string, values: GivenNames = [], config: TemplateConfig = {}): TemplateAnalysis {
   try {
-    const { body, tags } = parseTemplate(text);
-    return analyse(body, tags, values);
+    return analyse(flatten(parseTemplate(text)), values, config);
   } catch (error) {
     if (!(error instanceof TemplateSyntaxError)) throw error;
-    return { problems: [{ message: error.message, offset: error.offset }], params: [], taskIds: [] };
+    return {
+      problems: [{ message: error.message, offset: error.offset }],
+      params: [],
+      taskIds: [],
+      files: [],
+      declared: [],
+    };
   }
 }

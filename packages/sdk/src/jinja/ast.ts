@@ -1,94 +1,112 @@
-/** The nodes that @huggingface/jinja parses to. It exports neither their classes nor a union of them. */
+/** The tree of a template. Each `offset` is an index into the template's text. */
 
-export interface Identifier {
-  type: "Identifier";
-  value: string;
-}
-export interface Call {
-  type: "CallExpression";
-  callee: Expression;
-  args: Argument[];
-}
-export interface Member {
-  type: "MemberExpression";
-  object: Expression;
-  property: Expression | Slice;
-  computed: boolean;
-}
-export interface Slice {
-  type: "SliceExpression";
-  start?: Expression;
-  stop?: Expression;
-  step?: Expression;
-}
-export interface Keyword {
-  type: "KeywordArgumentExpression";
-  key: Identifier;
-  value: Expression;
-}
-export type Argument =
-  | Expression
-  | Keyword
-  | { type: "SpreadExpression"; argument: Expression }
-  | { type: "KeywordSpreadExpression"; argument: Expression };
+/** No template can spell this name. */
+export const CAPTURED = "<captured>";
+
+type Located<Type extends string, Fields = unknown> = { type: Type; offset: number } & Fields;
+
+/** `keyword` is a parameter's name, or `*` or `**` for a spread. */
+export type Argument = Located<"argument", { keyword?: string; value: Expression }>;
+export type Parameter = Located<"parameter", { name: string; fallback?: Expression }>;
+
+/** A whole number is a `bigint`, and a float is a `number`. */
+export type Literal = Located<"literal", { value: string | bigint | number | boolean | null }>;
+export type Call = Located<"call", { callee: Expression; args: Argument[] }>;
+/** A filter or a test. */
+export type Applied<Type extends string> = Located<Type, { name: string; operand: Expression; args: Argument[] }>;
+/** What `{% macro %}` assigns, and what `{% call %}` passes as `caller`. `mentions` has the names that `body` reads. */
+export type Macro = Located<
+  "macro",
+  { name: string; parameters: Parameter[]; body: Statement[]; mentions: Set<string> }
+>;
+export type Conditional = Located<"conditional", { test: Expression; consequent: Expression; alternate?: Expression }>;
 
 export type Expression =
-  | Identifier
+  | Literal
+  | Located<"name", { name: string }>
+  | Located<"list", { items: Expression[] }>
+  | Located<"tuple", { items: Expression[] }>
+  | Located<"dict", { entries: [Expression, Expression][] }>
+  | Located<"attribute", { object: Expression; name: string }>
+  | Located<"item", { object: Expression; key: Expression }>
+  | Located<"slice", { object: Expression; bounds: Expression[] }>
   | Call
-  | Member
-  /** Also the text between tags. */
-  | { type: "StringLiteral"; value: string }
-  | { type: "IntegerLiteral" | "FloatLiteral"; value: number }
-  | { type: "ArrayLiteral" | "TupleLiteral"; value: Expression[] }
-  | { type: "ObjectLiteral"; value: Map<Expression, Expression> }
-  | { type: "BinaryExpression"; operator: { value: string }; left: Expression; right: Expression }
-  | { type: "UnaryExpression"; operator: { value: string }; argument: Expression }
-  | { type: "FilterExpression"; operand: Expression; filter: Identifier | Call }
-  | { type: "TestExpression"; operand: Expression; negate: boolean; test: Identifier }
-  /** `lhs if test`, with no `else`. */
-  | { type: "SelectExpression"; lhs: Expression; test: Expression }
-  | { type: "Ternary"; condition: Expression; trueExpr: Expression; falseExpr: Expression };
+  | Applied<"filter">
+  | Applied<"test">
+  | Located<"unary", { operator: string; operand: Expression }>
+  | Located<"binary", { operator: string; left: Expression; right: Expression }>
+  /** `a < b <= c` has two operators and three operands. */
+  | Located<"comparison", { operators: string[]; operands: Expression[] }>
+  | Conditional
+  /** A `{% set %}` or `{% filter %}` block. `value` applies its filters to the name `CAPTURED`, the rendered body. */
+  | Located<"capture", { body: Statement[]; value: Expression }>
+  | Macro;
 
-export interface For {
-  type: "For";
-  loopvar: Expression;
-  iterable: Expression;
-  body: Statement[];
-  defaultBlock: Statement[];
-}
-export interface Macro {
-  type: "Macro";
-  name: Identifier;
-  args: (Identifier | Keyword)[];
-  body: Statement[];
-}
+export type For = Located<
+  "for",
+  {
+    target: Expression;
+    iterable: Expression;
+    test?: Expression;
+    isRecursive: boolean;
+    body: Statement[];
+    otherwise: Statement[];
+  }
+>;
+export type Assignment = Located<"set", { target: Expression; value: Expression }>;
+export type Block = Located<"block", { name: string; isScoped: boolean; body: Statement[] }>;
+export type Include = Located<"include", { file: Expression; withContext: boolean; ignoresMissing: boolean }>;
+/** Each of `names` binds `alias` to the export called `name`, or to the whole file if it has no `name`. */
+export type Import = Located<
+  "import",
+  { file: Expression; withContext: boolean; names: { name?: string; alias: string }[] }
+>;
 
 export type Statement =
-  | Expression
+  | Located<"text", { text: string }>
+  | Located<"output", { value: Expression }>
+  | Located<"do", { value: Expression }>
+  | Located<"if", { test: Expression; body: Statement[]; otherwise: Statement[] }>
   | For
-  | Macro
-  | { type: "If"; test: Expression; body: Statement[]; alternate: Statement[] }
-  | { type: "Set"; assignee: Expression; value: Expression | null; body: Statement[] }
-  | { type: "Break" }
-  | { type: "Continue" };
+  | Located<"break" | "continue">
+  | Assignment
+  | Located<"with", { assignments: Assignment[]; body: Statement[] }>
+  | Block
+  | Include
+  | Import
+  | Located<"extends", { file: Expression }>;
 
-/** The name and arguments of `| name` or `| name(args)`. */
-export function filterCall(filter: Identifier | Call): { name: string; args: Argument[] } {
-  if (filter.type === "Identifier") return { name: filter.value, args: [] };
-  return { name: filter.callee.type === "Identifier" ? filter.callee.value : "", args: filter.args };
+export type Node = Statement | Expression | Argument | Parameter;
+
+function isNode(value: unknown): value is Node {
+  return typeof value === "object" && value !== null && "type" in value;
 }
 
-/** `b`, for `a.b` and `a["b"]`. */
-export function fieldName({ property, computed }: Member): string | undefined {
-  return property.type === (computed ? "StringLiteral" : "Identifier") && "value" in property
-    ? (property.value as string)
-    : undefined;
+export function childrenOf(node: Node): Node[] {
+  return Object.values(node).flat(2).filter(isNode);
 }
 
-/** `a.b.c`, for an expression that is only names. */
-export function dottedName(node: Expression): string | undefined {
-  if (node.type === "Identifier") return node.value;
-  if (node.type !== "MemberExpression") return undefined;
+/** These nodes and all that lie under them. */
+export function flatten(roots: readonly Node[]): Node[] {
+  const nodes = [...roots];
+  for (const node of nodes) for (const child of childrenOf(node)) nodes.push(child);
+  return nodes;
+}
+
+/** The field that `a.b` or `a["b"]` reads. */
+export function fieldName(node: Node): string | undefined {
+  if (node.type === "attribute") return node.name;
+  return node.type === "item" ? literalText(node.key) : undefined;
+}
+
+export function literalText(node: Node | undefined): string | undefined {
+  return node?.type === "literal" && typeof node.value === "string" ? node.value : undefined;
+}
+
+/** `a.b.c`, if the node is a name followed only by literal fields. */
+export function dottedName(node: Node): string | undefined {
+  if (node.type === "name") return node.name;
+  if (node.type !== "attribute" && node.type !== "item") return undefined;
   const [object, field] = [dottedName(node.object), fieldName(node)];
-  return object && field && `${object}.${field}`;
+  return object === undefined || field === undefined ? undefined : `${object}.${field}`;
 }

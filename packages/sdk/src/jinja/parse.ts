@@ -1,143 +1,208 @@
-/**
- * Jinja text to a tree. The library reads one tag at a time, which gives its errors a place and lets us add `raw`.
- * Importing this module loads the library.
- */
-import { parse, tokenize } from "@huggingface/jinja";
-import { messageOf } from "../errors.js";
-import type { Statement } from "./ast.js";
+/** Parses a template's statements. */
+import { suggest } from "../suggest.js";
+import {
+  CAPTURED,
+  flatten,
+  type Assignment,
+  type Expression,
+  type Macro,
+  type Parameter,
+  type Statement,
+} from "./ast.js";
+import { ExpressionParser } from "./expressions.js";
+import { TemplateSyntaxError, tokenize } from "./tokens.js";
 
-type Token = ReturnType<typeof tokenize>[number];
+const TAGS = "if for set with do macro call filter include import from extends block raw break continue".split(" ");
 
-/** A `{{ }}` or `{% %}` in a template's text. */
-export interface Tag {
-  offset: number;
-  text: string;
-}
+class TemplateParser extends ExpressionParser {
+  private isInLoop = false;
 
-/** A template that cannot be parsed. `offset` is an index into its text. */
-export class TemplateSyntaxError extends Error {
-  constructor(
-    message: string,
-    readonly offset: number,
-  ) {
-    super(message);
-  }
-}
-
-/** `${#name}` is the shell's, not the start of a comment. */
-const OPENING = /\{[{%]|(?<!\$)\{#/g;
-const RAW = /\{%[-+]?\s*raw\s*(-?)%\}/y;
-const END_RAW = /\{%([-+]?)\s*endraw\s*-?%\}/g;
-const BLOCKS = new Set(["if", "for", "macro", "set"]);
-const STATEMENTS = new Set([...BLOCKS, "elif", "else", "break", "continue"]);
-const LITERAL_HINT = "To keep braces as text, put them between {% raw %} and {% endraw %}.";
-
-/** The index after the tag that opens at `start`. */
-function endOfTag(source: string, start: number): number {
-  const opening = source.slice(start, start + 2);
-  const closing = opening === "{{" ? "}}" : `${opening[1]}}`;
-  let quote = "";
-  let depth = 0;
-  for (let at = start + 2; at < source.length; at++) {
-    const char = source[at];
-    if (!quote && depth <= 0 && source.startsWith(closing, at)) return at + 2;
-    if (opening === "{#") continue;
-    if (quote && char === "\\") at++;
-    else if (quote) quote = char === quote ? "" : quote;
-    else if (char === "'" || char === '"') quote = char;
-    else if (char === "{") depth++;
-    else if (char === "}") depth--;
-  }
-  const cause = quote ? `a ${quote} inside it is not closed` : `${closing} is missing`;
-  throw new TemplateSyntaxError(`This ${opening} never ends: ${cause}. ${LITERAL_HINT}`, start);
-}
-
-/** Cuts a template into text and tags, applying `-` white space control and dropping comments. */
-function* split(source: string): Generator<string | Tag> {
-  let at = source.startsWith("\uFEFF") ? 1 : 0;
-  const textUpTo = (end: number, trimEnd: boolean): string => {
-    const text = /^-[%#}]\}$/.test(source.slice(Math.max(0, at - 3), at))
-      ? source.slice(at, end).trimStart()
-      : source.slice(at, end);
-    return trimEnd ? text.trimEnd() : text;
-  };
-  const find = (pattern: RegExp, from: number): RegExpExecArray | null =>
-    Object.assign(pattern, { lastIndex: from }).exec(source);
-
-  for (let opening = find(OPENING, at); opening; opening = find(OPENING, at)) {
-    const offset = opening.index;
-    yield textUpTo(offset, source[offset + 2] === "-");
-    at = endOfTag(source, offset);
-    if (find(RAW, offset)) {
-      const end = find(END_RAW, at);
-      if (!end) throw new TemplateSyntaxError("This {% raw %} has no {% endraw %}.", offset);
-      yield textUpTo(end.index, end[1] === "-");
-      at = end.index + end[0].length;
-    } else if (opening[0] !== "{#") {
-      yield { offset, text: source.slice(offset, at) };
+  /** The statements up to the end of the text, or up to a tag in `ends`, of which only `{%` is taken. */
+  statements(ends: readonly string[] = [], opening = 0): Statement[] {
+    const body: Statement[] = [];
+    for (let token; (token = this.take()).kind !== "end";) {
+      const { kind, text, offset } = token;
+      if (kind === "text") {
+        body.push({ type: "text", text, offset });
+      } else if (text === "{{") {
+        body.push({ type: "output", value: this.tuple(), offset });
+        this.expect("}}");
+      } else {
+        if (ends.some((end) => this.sees(end))) return body;
+        body.push(this.statement(offset, ends.at(-1)));
+        this.expect("%}");
+      }
     }
+    const end = ends.at(-1);
+    if (end) throw new TemplateSyntaxError(`{% ${end.slice("end".length)} %} has no {% ${end} %}.`, opening);
+    return body;
   }
-  yield textUpTo(source.length, false).replace(/\r?\n$/, "");
-}
 
-function unreadable(tag: Tag, error: unknown): TemplateSyntaxError {
-  // The library's other errors are about its own tokens.
-  const detail = error instanceof SyntaxError && !/token/.test(error.message) ? ` (${messageOf(error)})` : "";
-  return new TemplateSyntaxError(`${tag.text} is not valid Jinja${detail}. ${LITERAL_HINT}`, tag.offset);
-}
+  /** The rest of an opening tag, and the statements after it. The last of `ends` closes the block. */
+  private body(opening: number, ends: readonly string[], isInLoop = this.isInLoop): Statement[] {
+    this.accept(":");
+    this.expect("%}");
+    const outer = this.isInLoop;
+    this.isInLoop = isInLoop;
+    const body = this.nested(() => this.statements(ends, opening));
+    this.isInLoop = outer;
+    return body;
+  }
 
-/** Follows the blocks that are open, so that a missing or stray end is reported by name. */
-function trackBlocks(open: [string, Tag][], tag: Tag, tokens: Token[]): void {
-  if (!tag.text.startsWith("{%")) return;
-  const name = tokens[1]?.value ?? "";
-  const innermost = open.at(-1)?.[0];
-  if (name.startsWith("end")) {
-    if (name === `end${innermost}`) return void open.pop();
-    const expected = innermost ? `Expected {% end${innermost} %}.` : "No block is open.";
-    throw new TemplateSyntaxError(`${tag.text} is out of place. ${expected}`, tag.offset);
+  private closedBody(opening: number, end: string, isInLoop = false): Statement[] {
+    const body = this.body(opening, [end], isInLoop);
+    this.take();
+    return body;
   }
-  if (!STATEMENTS.has(name)) {
-    const message = `{% ${name} %} is not supported. Templates have if, for, set, macro and raw.`;
-    throw new TemplateSyntaxError(message, tag.offset);
+
+  private statement(offset: number, awaited: string | undefined): Statement {
+    const tag = this.name();
+    switch (tag) {
+      case "if":
+        return this.condition(offset);
+      case "for":
+        return this.loop(offset);
+      case "break":
+      case "continue":
+        if (this.isInLoop) return { type: tag, offset };
+        throw new TemplateSyntaxError(`{% ${tag} %} is outside a loop.`, offset);
+      case "set": {
+        const target = this.tuple(() => this.target(true));
+        return { type: "set", target, value: this.accept("=") ? this.tuple() : this.capture(offset, "endset"), offset };
+      }
+      case "filter":
+        return { type: "output", value: this.capture(offset, "endfilter"), offset };
+      case "do":
+        return { type: "do", value: this.tuple(), offset };
+      case "with":
+        return this.scope(offset);
+      case "macro": {
+        const name = this.name();
+        const value = this.macro(name, this.parameters(), this.closedBody(offset, "endmacro"), offset);
+        return { type: "set", target: { type: "name", name, offset }, value, offset };
+      }
+      case "call":
+        return this.callBlock(offset);
+      case "include": {
+        const [file, ignoresMissing] = [this.expression(), this.accept("ignore", "missing")];
+        return { type: "include", file, ignoresMissing, withContext: this.context() ?? true, offset };
+      }
+      case "import":
+      case "from":
+        return this.imports(tag, offset);
+      case "extends":
+        return { type: "extends", file: this.expression(), offset };
+      case "block": {
+        const [name, isScoped] = [this.name(), this.accept("scoped")];
+        const body = this.closedBody(offset, "endblock");
+        this.accept(name);
+        return { type: "block", name, isScoped, body, offset };
+      }
+    }
+    if (!/^(end|else$|elif$)/.test(tag)) {
+      throw new TemplateSyntaxError(`{% ${tag} %} is not supported. ${suggest(tag, TAGS)}`, offset);
+    }
+    const problem = awaited ? `Expected {% ${awaited} %}, not {% ${tag} %}.` : `{% ${tag} %} belongs to no block.`;
+    throw new TemplateSyntaxError(problem, offset);
   }
-  const assigns = name === "set" && tokens.some((token) => token.type === "Equals");
-  if (BLOCKS.has(name) && !assigns) open.push([name, tag]);
+
+  private condition(offset: number): Statement {
+    const first: Statement[] = [];
+    let branch = first;
+    do {
+      const test = this.tuple(() => this.disjunction());
+      const otherwise: Statement[] = [];
+      branch.push({ type: "if", test, body: this.body(offset, ["elif", "else", "endif"]), otherwise, offset });
+      branch = otherwise;
+    } while (this.accept("elif"));
+    if (this.accept("else")) for (const statement of this.body(offset, ["endif"])) branch.push(statement);
+    this.take();
+    return first[0] as Statement;
+  }
+
+  private loop(offset: number): Statement {
+    const target = this.tuple(() => this.target());
+    this.expect("in");
+    const iterable = this.tuple(() => this.disjunction());
+    const test = this.accept("if") ? this.expression() : undefined;
+    const isRecursive = this.accept("recursive");
+    const body = this.body(offset, ["else", "endfor"], true);
+    const otherwise = this.accept("else") ? this.body(offset, ["endfor"]) : [];
+    this.take();
+    return { type: "for", target, iterable, test, isRecursive, body, otherwise, offset };
+  }
+
+  /** What is assigned to: a name, several in brackets, or a field of a namespace. */
+  private target(allowsField = false): Expression {
+    const { offset, text } = this.peek();
+    if (this.accept("(")) {
+      const inner = this.nested(() => this.tuple(() => this.target()));
+      this.expect(")");
+      return inner;
+    }
+    if (/^([Tt]rue|[Ff]alse|[Nn]one)$/.test(text)) this.refuse("a name");
+    const object: Expression = { type: "name", name: this.name(), offset };
+    return allowsField && this.accept(".") ? { type: "attribute", object, name: this.name(), offset } : object;
+  }
+
+  private capture(offset: number, end: string): Expression {
+    let value: Expression = { type: "name", name: CAPTURED, offset };
+    if (end === "endfilter") value = this.filter(value);
+    while (this.accept("|")) value = this.filter(value);
+    return { type: "capture", body: this.closedBody(offset, end), value, offset };
+  }
+
+  private scope(offset: number): Statement {
+    const assignments: Assignment[] = [];
+    while (!this.sees("%}")) {
+      if (assignments.length > 0) this.expect(",");
+      const target = this.tuple(() => this.target());
+      this.expect("=");
+      assignments.push({ type: "set", target, value: this.expression(), offset });
+    }
+    return { type: "with", assignments, body: this.closedBody(offset, "endwith", this.isInLoop), offset };
+  }
+
+  private parameters(): Parameter[] {
+    this.expect("(");
+    return this.separated(")", () => {
+      const [{ offset }, name] = [this.peek(), this.name()];
+      return { type: "parameter", name, fallback: this.accept("=") ? this.expression() : undefined, offset };
+    });
+  }
+
+  private macro(name: string, parameters: Parameter[], body: Statement[], offset: number): Macro {
+    const mentions = new Set(flatten(body).flatMap((node) => (node.type === "name" ? [node.name] : [])));
+    return { type: "macro", name, parameters, body, mentions, offset };
+  }
+
+  private callBlock(offset: number): Statement {
+    const parameters = this.sees("(") ? this.parameters() : [];
+    const call = this.expression();
+    if (call.type !== "call") this.refuse("a call of a macro");
+    const value = this.macro("caller", parameters, this.closedBody(offset, "endcall"), offset);
+    call.args.push({ type: "argument", keyword: "caller", value, offset });
+    return { type: "output", value: call, offset };
+  }
+
+  private context(): boolean | undefined {
+    if (this.accept("with", "context")) return true;
+    return this.accept("without", "context") ? false : undefined;
+  }
+
+  private imports(tag: "import" | "from", offset: number): Statement {
+    const file = this.expression();
+    this.expect(tag === "import" ? "as" : "import");
+    const names = [];
+    do {
+      const name = this.name();
+      names.push(tag === "import" ? { alias: name } : { name, alias: this.accept("as") ? this.name() : name });
+    } while (tag === "from" && this.accept(",") && !this.sees("with", "context"));
+    return { type: "import", file, names, withContext: this.context() ?? false, offset };
+  }
 }
 
 /** Parses a template, or throws a `TemplateSyntaxError`. */
-export function parseTemplate(source: string): { body: Statement[]; tags: Tag[] } {
-  const tokens: Token[] = [];
-  const tags: (Tag & { firstToken: number })[] = [];
-  const open: [string, Tag][] = [];
-  for (const piece of split(source)) {
-    if (typeof piece === "string") {
-      if (piece) tokens.push({ type: "Text", value: piece.replaceAll("\r\n", "\n") });
-      continue;
-    }
-    let inner: Token[];
-    try {
-      inner = tokenize(piece.text);
-    } catch (error) {
-      throw unreadable(piece, error);
-    }
-    trackBlocks(open, piece, inner);
-    tags.push({ ...piece, firstToken: tokens.length });
-    for (const token of inner) tokens.push(token);
-  }
-  const [name, unclosed] = open.at(-1) ?? [];
-  if (unclosed) throw new TemplateSyntaxError(`${unclosed.text} has no {% end${name} %}.`, unclosed.offset);
-
-  let lastRead = 0;
-  const watched = new Proxy(tokens, {
-    get(target, key) {
-      if (key !== "length") lastRead = Number(key);
-      return Reflect.get(target, key) as unknown;
-    },
-  });
-  try {
-    return { body: parse(watched).body as Statement[], tags };
-  } catch (error) {
-    const tag = tags.findLast(({ firstToken }) => firstToken <= lastRead);
-    throw tag ? unreadable(tag, error) : error;
-  }
+export function parseTemplate(source: string): Statement[] {
+  return new TemplateParser(tokenize(source)).statements();
 }
