@@ -55,7 +55,7 @@ const ASSIGNMENT = /^(\w+)(?:\[.*?\])?\+?=/s;
 const DECLARATION = /^(declare|typeset|local|readonly|export)$/;
 const SHELL = /(^|\/)(ba|da|z|k)?sh$/;
 const SHARES_FUNCTIONS =
-  /\b(export|declare|typeset)( [-+]\w+)* -\w*f|\bset( [-+]?\w+)* (-\w*a|allexport)|^(type|env_parallel) |^(set|declare|typeset)$/;
+  /\b(export|declare|typeset)( [-+]\w+)* -\w*f|\bset( [-+]?\w+)* (-\w*a|allexport)|^env_parallel |^(set|declare|typeset)$/;
 const COMPARISON = /^-(eq|ne|lt|le|gt|ge)$/;
 
 function restrict(sites: readonly Site[] | undefined, rule: Rule): void {

@@ -1,6 +1,7 @@
 /** Sends one request to its server, or through a proxy. */
 import http, { type ClientRequest, type IncomingMessage } from "node:http";
 import https from "node:https";
+import { isIP } from "node:net";
 import { urlToHttpOptions } from "node:url";
 import { messageOf } from "@taskflow/sdk/errors";
 import { lazy } from "../lazy.js";
@@ -46,6 +47,8 @@ async function open(request: Request, proxy: URL | undefined, keepAlive: boolean
   const authorization = basicAuthorization(proxy);
   return clientFor(proxy.protocol).request({
     ...urlToHttpOptions(new URL(proxy.origin)),
+    // Node would check an HTTPS proxy's certificate against the `host` header.
+    servername: isIP(proxy.hostname.replace(/^\[|\]$/g, "")) ? "" : proxy.hostname,
     method,
     path: url.origin + url.pathname + url.search,
     headers: { host: url.host, ...headers, ...(authorization && { "proxy-authorization": authorization }) },

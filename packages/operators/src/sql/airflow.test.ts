@@ -151,6 +151,8 @@ describeWith("jinja2", "sql beside Python's sqlite3", () => {
       `CREATE TABLE p (id INTEGER PRIMARY KEY); CREATE TABLE c (p REFERENCES p ON DELETE CASCADE); INSERT INTO p VALUES (1);
         INSERT INTO c VALUES (1); INSERT OR REPLACE INTO p VALUES (1); SELECT count(*) FROM c`,
       'SELECT "text" AS a',
+      `CREATE TABLE k (r REAL, s TEXT, i INT); INSERT INTO k VALUES (1.5, '1', 2);
+        SELECT r, s, i FROM k UNION ALL SELECT '02', 3, '04' UNION ALL SELECT 2, 0.5, '1.0'`,
       "SELECT * FROM pragma_foreign_keys, pragma_recursive_triggers, pragma_trusted_schema, pragma_legacy_alter_table",
       "WITH a(n) AS (VALUES (2), (1), (3)) SELECT n, 'a' || char(0) || n FROM a ORDER BY n DESC -- last",
     ];

@@ -1,6 +1,6 @@
 /** Puts a query's values into its text. Each becomes a literal or a quoted name, or is refused. None becomes code. */
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
-import { cannotBind, HOLE, Identifier, markHoles, type Fragment, type Hole } from "../fragment.js";
+import { cannotBind, HOLE, Identifier, markHoles, toJson, type Fragment, type Hole } from "../fragment.js";
 import type { Dialect } from "./dialect.js";
 import { Constant, isList, literalOf } from "./literals.js";
 import { Place } from "./place.js";
@@ -36,8 +36,11 @@ class Binder {
       const before = this.values.length;
       const text = hasHoles || this.dialect.name === "SQLite" ? this.write(token) : token.text;
       const isValue = this.values.length > before;
-      // The spaces keep `1-${-1}` from starting a comment, and a string from joining the one beside it.
-      this.written.push({ text: isValue ? ` ${text} ` : text, shape: isValue ? "?" : text, isCode: isCode(token) });
+      // In MySQL, `1--2` is a sum, but a space after the two signs would start a comment.
+      const followsMinus = this.written.at(-1)?.text === "-";
+      // The spaces keep a literal from joining the token beside it.
+      const apart = followsMinus ? `(${text})` : ` ${text} `;
+      this.written.push({ text: isValue ? apart : text, shape: isValue ? "?" : text, isCode: isCode(token) });
       if (isCode(token)) this.place.advance();
     }
     const join = (part: "text" | "shape"): string => this.written.map((each) => each[part]).join("");
@@ -127,6 +130,7 @@ class Binder {
     const members = keyword === "IN" && (items ?? (place.isAlone && printedList(hole)));
     if (members) return this.membership(token, members);
     if (!items) return this.scalar(token, value);
+    if (place.isCastToJson) return this.scalar(token, toJson(items));
     if (keyword === "VALUES" && !place.isAlone) {
       return this.list(
         token,
@@ -150,8 +154,8 @@ class Binder {
     if ((text.startsWith("-") && place.near(1) === ":") || place.near(1) === "[") return `(${text})`;
     // SQLite takes a string for a name wherever one fits, so there it is made an expression.
     const mayName = this.dialect.name === "SQLite" && text.startsWith("'");
-    const isArgument = place.command === "PRAGMA" && place.near(-1) === "(";
-    return mayName && !isArgument && !/^([=<>]|LIKE|GLOB)$/.test(place.near(-1)) ? `(+${text})` : text;
+    const isArgument = place.opener === "RAISE" || (place.command === "PRAGMA" && place.near(-1) === "(");
+    return mayName && !isArgument && !/^([=<>]|LIKE|GLOB|DEFAULT)$/.test(place.near(-1)) ? `(+${text})` : text;
   }
 
   /** What follows `IN`. */

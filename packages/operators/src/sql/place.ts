@@ -46,6 +46,12 @@ export class Place {
     return this.near(-1) === "(" && this.near(1) === ")";
   }
 
+  /** Whether it is cast to `json` or `jsonb`. */
+  get isCastToJson(): boolean {
+    const type = this.near(1) === ":" ? 3 : this.near(1) === "AS" && this.opener === "CAST" ? 2 : 0;
+    return type > 0 && /^JSONB?$/.test(this.near(type)) && this.near(type + 1) !== "[";
+  }
+
   /** Whether it is a whole item of an `ORDER BY` or `GROUP BY`. */
   get isSortKey(): boolean {
     if (!AFTER_SORT_KEY.test(this.near(1))) return false;

@@ -50,7 +50,7 @@ export function planScript(statements: readonly Statement[], { name, transaction
   const body = statements.slice(from, to);
   const unsafe = statements.slice(0, to).find(({ start }) => breaksRollback?.test(start));
   if (unsafe) throw notAtomic(`${name} cannot roll back after ${brief(unsafe)}`);
-  const isLoneChange = firstChange === to - 1 && (body.length === 1 || outside.test(body.at(-1)?.start ?? ""));
+  const isLoneChange = firstChange === to - 1 && outside.test(body.at(-1)?.start ?? "");
   if (isLoneChange) return [...statements];
   const stray = body.find(({ start }) => outside.test(start));
   if (stray) throw notAtomic(`${name} cannot run ${brief(stray)} in a transaction`);

@@ -290,7 +290,7 @@ describe("sql on SQLite", () => {
     const state = "SELECT count(*) AS n, user_version, journal_mode FROM t, pragma_user_version, pragma_journal_mode";
     expect(await db(`VACUUM; ANALYZE; ${state}`)).toEqual([{ n: 3, user_version: 0, journal_mode: "wal" }]);
     const orphan = "CREATE TABLE c (t REFERENCES t); INSERT INTO c VALUES (9)";
-    await expect(db(`PRAGMA foreign_keys = ON; ${orphan}`)).rejects.toThrow("FOREIGN KEY");
+    await expect(db(`\uFEFFPRAGMA foreign_keys = ON;\r\n${orphan}`)).rejects.toThrow("FOREIGN KEY");
     expect(await db.run(orphan)).toBe(1);
   });
 
@@ -389,6 +389,8 @@ describeWith("postgres", "sql on PostgreSQL", () => {
     expect(
       await db`UPDATE l SET tags = ${[]}, ids = ${[]} WHERE ids[1] = ANY(${row.ids}) RETURNING tags, ids`,
     ).toContainEqual({ tags: [], ids: [] });
+    const view = db`CREATE VIEW v AS SELECT ${[]}::jsonb AS a, CAST(${["b"]} AS json) AS b; SELECT * FROM v`;
+    expect(await view).toEqual([{ a: [], b: ["b"] }]);
     const untold = db.transaction(
       (tx) => tx`SELECT unnest(${["a"]}) AS a, ${["b"]} @> ${["b"]} AS b, ${["c"]}[1] AS c`,
     );
@@ -446,7 +448,14 @@ describeWith("mariadb", "sql on MySQL", () => {
 
   const start = sharedBehaviour(
     () => server.createDatabase(),
-    [...SHARED, ['"it\'s \\"§"', "it's \"§"], ["'\\'\\t§\\\\'", "'\t§\\"], ["# it's §\n§"], ["concat(1--1, §)", "2§"]],
+    [
+      ...SHARED,
+      ['"it\'s \\"§"', "it's \"§"],
+      ["'\\'\\t§\\\\'", "'\t§\\"],
+      ["# it's §\n§"],
+      ["concat(1--1, §)", "2§"],
+      ["IF(1--§ IS NULL, '', §)"],
+    ],
     { isMysql: true },
   );
 
@@ -459,6 +468,8 @@ describeWith("mariadb", "sql on MySQL", () => {
     await expect(db.transaction((tx) => tx`TRUNCATE t`)).rejects.toThrow("call of its own");
     expect(await db`CREATE TEMPORARY TABLE u AS SELECT * FROM t; SELECT * FROM u`).toHaveLength(3);
     await expect(db`SELECT * FROM u`).rejects.toMatchObject({ code: "ER_NO_SUCH_TABLE" });
+    await db`SET autocommit = 0; DELETE FROM t`;
+    expect(await db`SELECT * FROM t`).toEqual([]);
   });
 
   it("runs a procedure's body as one statement", async () => {

@@ -101,6 +101,11 @@ export function splitStatements(source: string, rules: readonly TokenRule[]): To
   let tokens: Token[] = [];
   let depth = 0;
   for (let at = 0; at < source.length;) {
+    // A byte order mark would hide the first word of a file's first statement.
+    if (source[at] === "\uFEFF") {
+      at++;
+      continue;
+    }
     const token = tokenAt(source, at, rules);
     at += token.text.length;
     if (token.text === ";" && depth <= 0) {
