@@ -84,7 +84,9 @@ export function identityOf(run: ImageRun): object {
 
 /** The ending of a container that has exited with a status other than 0. */
 export function failedExit(run: ImageRun, exitCode: number, outOfMemory: boolean, output: string): Ending<never> {
-  const cause = outOfMemory ? ", as it ran out of memory. Raise limits.memory" : "";
+  // Not every engine notices that the system killed a container for its memory.
+  const killed = exitCode === 137 ? ", which means that it was killed, perhaps for lack of memory" : "";
+  const cause = outOfMemory ? ", as it ran out of memory. Raise limits.memory" : killed;
   const tail = lastLines(output);
   return {
     exitCode,

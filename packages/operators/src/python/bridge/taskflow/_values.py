@@ -134,6 +134,8 @@ def _other(value):
         # With nanoseconds, `tolist` would give integers in place of times.
         unit = {"M": "datetime64[us]", "m": "timedelta64[us]"}.get(value.dtype.kind)
         return _convert((value.astype(unit) if unit else value).tolist())
+    if value is getattr(sys.modules.get("pandas"), "NA", None):
+        return None
     if _is(value, "datetime", "timedelta"):
         return value / type(value)(milliseconds=1)
     as_text = [("decimal", "Decimal"), ("uuid", "UUID"), ("pathlib", "PurePath"), ("datetime", "time")]
