@@ -23,12 +23,14 @@ const READS_EVERY_WAY = dagFile(
      await bash({ cwd: "scripts" })\`cat neighbour.txt\`,
      await bash\`cd scripts && sh run.sh\`,
      await bash\`cat sql/*.sql\`,
+     await bash\`sh \${"scripts/run.sh"}\`,
+     await bash\`cat "sql/\${"é a"}.sql"\`,
      await bash\`cat \${projectFile("sql/é a.sql")}\`,
      String(execSync("cat 'sql/é a.sql'")),
      String(execFileSync("sh", ["scripts/run.sh"])),
      (await promisify(execFile)("scripts/run.sh")).stdout,
      fs.readdirSync("sql"),
-     await bash\`echo scripts/run.sh\`,
+     await bash\`echo \${"scripts/run.sh"}\`,
    ];`,
   `import { execFile, execFileSync, execSync } from "node:child_process"; import fs from "node:fs";
    import { readFile } from "node:fs/promises"; import { text } from "node:stream/consumers"; import { promisify } from "node:util";
@@ -65,7 +67,7 @@ test("included files travel with a build, and a run keeps them however it names 
 
   for (const place of [project, elsewhere]) {
     const { result } = await place.json("run", "a", "--manifest", OUT);
-    expect(result).toEqual([...Array<string>(12).fill("built"), ["é a.sql"], "scripts/run.sh"]);
+    expect(result).toEqual([...Array<string>(14).fill("built"), ["é a.sql"], "scripts/run.sh"]);
     expect([read(place, "written.txt"), read(place, "copied.txt")]).toEqual(["mine", "built"]);
   }
   expect(existsSync(path.join(elsewhere.root, "sql"))).toBe(false);

@@ -19,12 +19,24 @@ export function carriedPaths(files: readonly string[]): string[] {
 /** As a key in the options of `spawn`, it keeps the arguments as they are, even those that name a file of the build. */
 export const VERBATIM: unique symbol = Symbol.for("taskflow.verbatim");
 
-const LOCATOR = Symbol.for("taskflow.projectFile");
-const shared = globalThis as { [LOCATOR]?: (file: string) => string };
+/** How a task process finds the files of its build. */
+export interface ProjectFiles {
+  /** `projectFile`. */
+  locate(file: string): string;
+  /** `withProjectFiles`. */
+  inScript(script: string, cwd: string, variables: ReadonlyMap<string, string>): string;
+}
 
-/** Tells `projectFile` how to find the files of the build that this process runs. */
-export function provideProjectFiles(locate: (file: string) => string): void {
-  shared[LOCATOR] = locate;
+const PROVIDER = Symbol.for("taskflow.projectFiles");
+const shared = globalThis as { [PROVIDER]?: ProjectFiles };
+
+export function provideProjectFiles(files: ProjectFiles): void {
+  shared[PROVIDER] = files;
+}
+
+/** A shell script that runs in `cwd` with these `variables`, with the build's copy for each carried file that it names. */
+export function withProjectFiles(script: string, cwd: string, variables: ReadonlyMap<string, string>): string {
+  return shared[PROVIDER]?.inScript(script, path.resolve(cwd), variables) ?? script;
 }
 
 /**
@@ -32,5 +44,5 @@ export function provideProjectFiles(locate: (file: string) => string): void {
  * copy in the run's own build. Use it for a path that a native library or another program will open.
  */
 export function projectFile(file: string): string {
-  return shared[LOCATOR]?.(file) ?? path.resolve(file);
+  return shared[PROVIDER]?.locate(file) ?? path.resolve(file);
 }

@@ -98,7 +98,7 @@ function placeModule(rootExpression: string, file: string): string {
     const isUrl = (specifier) => /^(?:\\.{0,2}\\/|\\w+:)/.test(specifier);
     const resolve = (specifier) =>
       isUrl(specifier) ? new URL(specifier, url).href : pathToFileURL(requireHere.resolve(specifier)).href;
-    const copyOf = (file) => globalThis[Symbol.for("taskflow.projectFile")]?.(file) ?? file;
+    const copyOf = (file) => globalThis[Symbol.for("taskflow.projectFiles")]?.locate(file) ?? file;
     const load = async (specifier, options) => {
       if (!isUrl(specifier)) {
         return import(specifier, options).catch((error) =>

@@ -1,4 +1,5 @@
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { withProjectFiles } from "@taskflow/sdk/project-file";
 import { cannotBind, HOLE, markHoles, valueText, type Fragment, type Hole } from "../fragment.js";
 import { encodeMasked } from "../masking.js";
 import { NUMBER, type Site } from "./evaluated.js";
@@ -78,7 +79,7 @@ function locals(assignments: readonly string[]): string {
 }
 
 /** Turns a command's values into variables, or throws for one, there or in `env`, that cannot stay text where it stands. */
-export function bindScript(fragment: Fragment, env: NodeJS.ProcessEnv): BoundScript {
+export function bindScript(fragment: Fragment, env: NodeJS.ProcessEnv, cwd = "."): BoundScript {
   const { source, holes } = markHoles(fragment);
   const { sites, literalDocuments, evaluated } = new Scanner(source);
   for (const [name, value] of Object.entries(env)) {
@@ -96,6 +97,7 @@ export function bindScript(fragment: Fragment, env: NodeJS.ProcessEnv): BoundScr
   }
 
   const assignments: string[] = [];
+  const singleWords = new Map<string, string>();
   /** What each function sets for itself, by the start of its body, so that its values go wherever its text does. */
   const carried = new Map<number, string[]>();
   for (const [at, hole] of holes) {
@@ -106,6 +108,7 @@ export function bindScript(fragment: Fragment, env: NodeJS.ProcessEnv): BoundScr
     const words = checkedWords(source, hole, site);
     const name = `__taskflow_${assignments.length}`;
     assignments.push(assignment(name, words, quote));
+    if (words.length === 1) singleWords.set(name, words[0]!);
     if (site.owner && evaluated.sharesFunctions) {
       const { bodyStart } = site.owner;
       if (bodyStart === undefined) throw cannotBind(source, at, OUTSIDE_BRACES);
@@ -118,9 +121,9 @@ export function bindScript(fragment: Fragment, env: NodeJS.ProcessEnv): BoundScr
     if (site.prefix) script[at - 1] = shown[at - 1] = "";
   }
   for (const [bodyStart, own] of carried) script[bodyStart - 1] += locals(own);
-  if (carried.size === 0)
-    return { script: script.join(""), assignments: assignments.join("\n"), shown: shown.join("") };
+  const code = withProjectFiles(script.join(""), cwd, singleWords);
+  if (carried.size === 0) return { script: code, assignments: assignments.join("\n"), shown: shown.join("") };
   // The script now holds values, so it travels as they do and not as an argument, which `ps` would show.
-  assignments.push(`__taskflow_script=${quote(script.join(""))}`);
+  assignments.push(`__taskflow_script=${quote(code)}`);
   return { script: 'eval "$__taskflow_script"', assignments: assignments.join("\n"), shown: shown.join("") };
 }

@@ -98,7 +98,7 @@ function startFailure(error: NodeJS.ErrnoException): never {
 /** Runs the command that `first` and `values` spell, and gives its result. */
 export async function runBash(options: BashOptions, first: unknown, values: readonly unknown[]): Promise<string> {
   const [added, cwd] = [await renderEnv("bash", options.env), await workingFolder(options.cwd)];
-  const { script, assignments, shown } = bindScript(await argumentsToFragment(first, values), added);
+  const { script, assignments, shown } = bindScript(await argumentsToFragment(first, values), added, cwd);
   const env = { ...process.env, ...added };
   const scope = findScope();
   const signal = abortSignal(options.signal);

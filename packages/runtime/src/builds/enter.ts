@@ -6,6 +6,7 @@ import { CarriedFiles } from "./carried/carried-files.js";
 import { redirectPrograms } from "./carried/redirect-programs.js";
 import { redirectReads } from "./carried/redirect-reads.js";
 import { replayLooks } from "./carried/replay-looks.js";
+import { redirectScript } from "./carried/shell-script.js";
 import { type Catalog, readCatalog } from "./catalog.js";
 
 /** Makes this process, which is in the project's root, see the project as the build unpacked in `folder` has it, and gives that build. */
@@ -18,9 +19,9 @@ export function enterBuild(folder: string): Catalog {
   }
   relocateTo(root);
   const carried = new CarriedFiles(manifest, root, folder);
-  provideProjectFiles((name) => {
-    const file = path.resolve(root, name);
-    return carried.locate(file) ?? file;
+  provideProjectFiles({
+    locate: (name) => carried.locate(path.resolve(root, name)) ?? path.resolve(root, name),
+    inScript: (script, cwd, variables) => (manifest.carried ? redirectScript(script, cwd, carried, variables) : script),
   });
   if (!manifest.carried) return manifest;
   redirectReads(carried);

@@ -4,20 +4,31 @@ import type { CarriedFiles } from "./carried-files.js";
 
 /** A comment, a word with its quoted parts, or an operator. */
 const TOKEN = /#.*|(?:[^\s'"\\;&|<>()`]|\\[^]|'[^']*'|"(?:[^"\\]|\\[^])*")+|<<|>[>|&]?|[;&|<()`\n]/g;
+const LONGEST_PATH = 4096;
+const VARIABLE = /\$\{(\w+)\}/g;
 const BEFORE_COMMAND = /^(?:[;&|(`\n{!]|if|then|else|elif|while|until|do)$/;
 /** The arguments of these are text, even when they spell a path. */
 const PRINTS = new Set(["echo", "printf"]);
 
 /** The copy of the carried file that a program's argument names, alone or as in `--file=sql/a.sql`. */
 export function redirectArgument(argument: string, cwd: string, carried: CarriedFiles): string | undefined {
+  if (argument.length > LONGEST_PATH) return undefined;
   const [, option = "", file = ""] = /^(--[\w-]+=)?([^]*)$/.exec(argument)!;
   // A bare word is a command or a name, even if a file has it too.
   const copy = /[./]/.test(file) ? carried.copyOf(path.resolve(cwd, file)) : undefined;
   return copy && option + copy;
 }
 
-/** The script, which starts in `start`, with each word that names a carried file replaced by the path of its copy. */
-export function redirectScript(script: string, start: string, carried: CarriedFiles): string {
+/**
+ * The script, which starts in `start`, with each word that names a carried file replaced by the path of its copy.
+ * `variables` has the values of those `${name}` in it that are known.
+ */
+export function redirectScript(
+  script: string,
+  start: string,
+  carried: CarriedFiles,
+  variables?: ReadonlyMap<string, string>,
+): string {
   /** Unknown from the first `cd` on, as a subshell or a condition may hold it. */
   let cwd: string | undefined = start;
   let command: string | undefined;
@@ -25,8 +36,13 @@ export function redirectScript(script: string, start: string, carried: CarriedFi
   let isPastHeredoc = false;
 
   const redirect = (word: string): string | undefined => {
-    if (isPastHeredoc || /[$`\\~]/.test(word) || previous.startsWith(">")) return undefined;
-    const text = word.replaceAll(/'([^']*)'|"([^"]*)"/g, "$1$2");
+    const isUnknown = /[$`\\~]/.test(
+      word.replaceAll(VARIABLE, (all, name: string) => (variables?.has(name) ? "" : all)),
+    );
+    if (isPastHeredoc || isUnknown || previous.startsWith(">")) return undefined;
+    const text = word
+      .replaceAll(/'([^']*)'|"([^"]*)"/g, "$1$2")
+      .replaceAll(VARIABLE, (_, name: string) => variables!.get(name)!);
     if (cwd === undefined && !path.isAbsolute(text)) return undefined;
     const from = cwd ?? start;
     if (command === "cd") return quoted(carried.locate(path.resolve(from, text)));
