@@ -5,7 +5,7 @@ import { createExtractor } from "../extractor.js";
 import { extract, type Files, mistake, pipeline, taskIds } from "../test-support.js";
 
 const TOP = `import fs, { existsSync, readdirSync, readFileSync, statSync } from "node:fs"; import path from "node:path";
-  import { parse } from "yaml"; import { z } from "zod";`;
+  import { fileURLToPath, pathToFileURL } from "node:url"; import { parse } from "yaml"; import { z } from "zod";`;
 const DATA = { "conf/a.yaml": "\uFEFFids: [x, y]\r\n", "conf/deep/b.json": '["z"]', "key.pem": "", "token.txt": "" };
 
 /** A project whose DAG has a task for each of `ids`, which is computed at the top level. */
@@ -28,6 +28,9 @@ describe("files", () => {
       ["a.yaml"],
     ],
     ["readdirSync(`${process.cwd()}/conf`).filter((name) => statSync(`conf/${name}`).isDirectory())", ["deep"]],
+    ['JSON.parse(readFileSync(new URL("../conf/deep/b.json", import.meta.url)))', ["z"]],
+    ['readdirSync(path.join(path.dirname(fileURLToPath(import.meta.url)), "../conf/deep"))', ["b.json"]],
+    ['readdirSync(fileURLToPath(new URL("deep", pathToFileURL("conf/"))))', ["b.json"]],
     ['["conf", "none"].filter((name) => existsSync(name))', ["conf"]],
     ['(() => { try { return readFileSync("none", "utf8"); } catch (error) { return [error.code]; } })()', ["ENOENT"]],
     ["[path.basename(import.meta.filename), path.relative(process.cwd(), __dirname)]", ["main.ts", "dags"]],
@@ -52,7 +55,6 @@ describe("files", () => {
     ['[readFileSync("key.pem", "utf8")]', "reads a file of secrets"],
     ["readdirSync(" + JSON.stringify(import.meta.dirname) + ")", "reads a file outside the project"],
     ['[String(statSync("conf").mtimeMs)]', "differs between copies"],
-    ['JSON.parse(readFileSync("conf/deep/b.json"))', "gives bytes"],
     ['[readFileSync("none.yaml", "utf8")]', "ENOENT"],
   ])("refuses %s", async ([ids, message]) => {
     expect((await mistake(naming(ids))).message).toContain(message);

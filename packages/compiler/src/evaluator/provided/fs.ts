@@ -28,20 +28,9 @@ export function provideFs(evaluation: Evaluation, specifier: string): unknown {
   function readFileSync(given: string | URL, options?: BufferEncoding | { encoding?: BufferEncoding }): unknown {
     const file = enter(given);
     const content = evaluation.project.disk.read(file, machine.calls.at(-1)!);
-    const toString = (encoding?: BufferEncoding): string => {
-      const text = content.toString(encoding);
-      evaluation.project.filesByText.set(text, file);
-      return text;
-    };
+    evaluation.project.filesByText.set(content.toString(), file);
     const encoding = typeof options === "string" ? options : options?.encoding;
-    if (encoding) return toString(encoding);
-    const bytes = unknownAt(
-      "unsupported",
-      machine.calls.at(-1),
-      "gives bytes",
-      'Read it as text: readFileSync(file, "utf8").',
-    );
-    return partlyKnown(bytes, { toString: provideFunction(toString) });
+    return encoding ? content.toString(encoding) : Buffer.from(content);
   }
 
   function readdirSync(given: string | URL, options?: unknown): unknown[] {

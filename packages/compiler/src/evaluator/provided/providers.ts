@@ -7,6 +7,7 @@ import { provideFs, READ_SYNCHRONOUSLY } from "./fs.js";
 import { PATH, POSIX_PATH } from "./path.js";
 import { provideProcess } from "./process.js";
 import { notRun, type Provider } from "./provide.js";
+import { provideUrl } from "./url.js";
 import { provideUtil } from "./util.js";
 import { provideYaml } from "./yaml.js";
 
@@ -26,6 +27,7 @@ const PROVIDERS = new Map<string, Provider>([
   ["fs", provideFs],
   ["fs/promises", (_, specifier) => notRun(specifier, READ_SYNCHRONOUSLY)],
   ["yaml", provideYaml],
+  ["url", provideUrl],
   ["util", provideUtil],
   ["crypto", provideCrypto],
   ["assert", provideAssert],
