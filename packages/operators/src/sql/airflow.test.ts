@@ -80,6 +80,7 @@ const SHAPES: Shape[] = [
   ["CASE WHEN § THEN 1 ELSE 2.5 END", fc.boolean()],
   ["{{ v[0] }} > {{ v[1] }}", printedNumber],
   ["{{ v[0] }} / {{ v[1] }}", printedNumber],
+  ["7 / {{ v[0] | float }}", printedNumber],
   ["{{ v[0] }} IN ({{ v | join(', ') }}, 3)", printedNumber],
   ["{{ v[0] }} AND {{ v[1] | lower }}", fc.boolean()],
   ["'a{{ v[0] }}' LIKE '%{{ v[1] }}%'", word],

@@ -134,6 +134,7 @@ function sharedBehaviour(newDatabase: () => Promise<string>, contexts: Context[]
     expect(await where("name IN ({{ params.names | join(',') }})")).toEqual([1]);
     expect(await where("id IN ({{ var.value.ids }}) AND name IN ({{ var.value.names }})")).toEqual([2]);
     expect(await where("{{ var.value.ten }} > {{ var.value.nine }} AND id = 1")).toEqual([1]);
+    expect(await where("id = 1 AND 7 / {{ params.user_id | float }} = 3.5")).toEqual([1]);
     expect(await where("name BETWEEN {{ params.names[0] }} AND {{ params.names[0] }}")).toEqual([1]);
     expect(await where("name IN ({% for n in params.names %}'{{ n }}'{{ ',' if not loop.last }}{% endfor %})")).toEqual(
       [1],
@@ -241,6 +242,7 @@ function keepsDigits(start: Start, timeTypes: string[], json: string) {
     const inSet = [...(decode(encode(new Set([last]))) as Set<Date>)][0];
     for (const copy of [last, decode(encode(last)), inSet]) {
       expect(await db`SELECT 1 FROM events WHERE seen = ${copy} AND seen = '${copy}'`).toHaveLength(1);
+      expect(await db(fill("SELECT 1 FROM events WHERE seen = § AND seen = '§'", copy))).toHaveLength(1);
     }
   });
 

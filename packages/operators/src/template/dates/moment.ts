@@ -1,4 +1,5 @@
 /** Dates, with or without a time and a zone. */
+import { precisionOf } from "@taskflow/sdk/timestamp";
 import { refuse } from "../error.js";
 import { floorDivide, modulo } from "../python/numbers.js";
 import { countOf, expected, Instance, type Value } from "../python/values.js";
@@ -57,6 +58,8 @@ export class Moment extends Instance {
   readonly isPendulum: boolean;
   readonly isDate: boolean;
   private knownOffset: bigint | undefined;
+  /** The `Date` that it was made from. */
+  private source: Date | undefined;
 
   constructor(
     /** What its clock reads, in microseconds since 1970. */
@@ -86,7 +89,10 @@ export class Moment extends Instance {
 
   static fromDate(date: Date): Moment {
     if (Number.isNaN(date.getTime())) refuse("a value is an invalid Date.");
-    return new Moment(BigInt(date.getTime()) * 1000n, { zone: UTC, isPendulum: true });
+    const microseconds = BigInt(precisionOf(date)?.finer.slice(0, 3) ?? 0);
+    const moment = new Moment(BigInt(date.getTime()) * 1000n + microseconds, { zone: UTC, isPendulum: true });
+    moment.source = date;
+    return moment;
   }
 
   /** A date without a zone counts as UTC, which is the local time of templates. */
@@ -162,6 +168,7 @@ export class Moment extends Instance {
 
   /** The `Date` that stands for it without loss, if one can. */
   toDate(): Date | undefined {
+    if (this.source) return this.source;
     return this.zone && this.instant % 1000n === 0n ? new Date(Number(this.instant / 1000n)) : undefined;
   }
 
