@@ -127,7 +127,7 @@ describe("a server with TASKFLOW_TOKEN", () => {
   it("keeps the digits of a long number in a Variable", async () => {
     await server.call("setVariable", { key: "first_id", value: "9007199254740993", json: true });
     await server.call("importVariables", { file: '{ "last_id": 9007199254740995 }' });
-    expect((await server.call("exportVariables", {})).file).toMatch(/: 9007199254740993,\n.*: 9007199254740995/);
+    expect((await server.call("exportVariables", {})).file).toMatch(/: 9007199254740993,.*\n.*: "9007199254740995"/);
   });
 
   it("records each change under the token's name, but no preview", async () => {

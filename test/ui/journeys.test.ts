@@ -41,6 +41,24 @@ describeWith("chromium", "the web app", () => {
       await app.server.call("deleteVariable", { key: "warehouse" });
     });
 
+    it("asks again for a secret param when a run is repeated", async () => {
+      const runId = await app.server.trigger("orders", { region: "never", apiKey: "first-key" });
+      await app.server.call("cancelRun", { runId });
+      await app.server.ended(runId);
+      const page = await app.open(`/runs/${runId}`);
+      await button(page, "Run again").click();
+      await button(page, "Start the run").click();
+      await textOf(page.locator(".field", { hasText: "apiKey" })).toContain("Enter it again");
+      expect(await page.getByLabel("apiKey").getAttribute("type")).toBe("password");
+      await page.getByLabel("apiKey").fill("second-key");
+      await confirm(page, "Start the run");
+      const again = await lastRun("orders");
+      expect(again.runId).not.toBe(runId);
+      expect(again.params).toMatchObject({ region: "never", apiKey: "***" });
+      await app.server.call("cancelRun", { runId: again.runId });
+      await app.server.ended(again.runId);
+    });
+
     it("cancels a run, marks a task and resumes", async () => {
       const runId = await app.server.trigger("orders", { region: "never" });
       await app.server.reaches(runId, "load", "running");
@@ -260,6 +278,11 @@ describeWith("chromium", "the web app", () => {
       const exported = readFileSync(await download.path(), "utf8");
       expect(exported).toContain('"cursor": {"id":12345678901234567890}');
       expect(exported + (await page.content())).not.toContain("hunter2");
+
+      await button(page, "Edit cursor").click();
+      await page.getByLabel("Visibility").selectOption("Secret");
+      await confirm(page, "Save");
+      await textOf(page.getByRole("row", { name: "cursor" })).toContain("secret");
     });
 
     it("adds a connection and masks its password", async () => {
@@ -269,6 +292,10 @@ describeWith("chromium", "the web app", () => {
       await page.getByLabel("URL").fill("postgres://etl:hunter2@db.invalid/orders");
       await confirm(page, "Save");
       await textOf(page.getByRole("table")).toContain("postgres://etl:***@db.invalid/orders");
+      await button(page, "Edit warehouse").click();
+      await page.getByLabel("URL").fill("postgres://etl:***@db.invalid/sales");
+      await confirm(page, "Save");
+      await textOf(page.getByRole("table")).toContain("postgres://etl:***@db.invalid/sales");
     });
 
     it("takes the token out of the address, offers a read-only one no actions, and signs it out when revoked", async () => {

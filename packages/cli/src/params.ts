@@ -1,6 +1,7 @@
 /** Values from the command line, where everything is text. The schema says what that text is meant to be. */
 import { alternatives } from "@taskflow/runtime/api";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { parseExactJson } from "@taskflow/sdk/exact-json";
 import type { JsonSchema } from "@taskflow/sdk/json-schema";
 import type { ParamOptions } from "./arguments.js";
 
@@ -34,12 +35,11 @@ function parseObject(json: string): Values {
   let value: unknown;
   try {
     // Trimming drops the BOM that `--params "$(cat file)"` may bring.
-    value = JSON.parse(json.trim());
+    value = parseExactJson(json.trim());
   } catch (error) {
-    throw new TaskflowError(
-      "invalid",
-      `--params is not JSON: ${messageOf(error)}. Quote it, as in --params '{"user":"kk"}'.`,
-    );
+    // The parser's message may go on to quote the text, which can hold a secret param.
+    const cause = messageOf(error).replace(/, (\.{3})?".*/s, "");
+    throw new TaskflowError("invalid", `--params is not JSON: ${cause}. Quote it, as in --params '{"user":"kk"}'.`);
   }
   if (isObject(value)) return value;
   throw new TaskflowError("invalid", `--params takes a JSON object, as in --params '{"user":"kk"}', not ${json}.`);
@@ -62,10 +62,11 @@ function convert(text: string, schemas: JsonSchema[]): unknown {
   const choice = choices.find((each) => String(each) === text);
   if (choice !== undefined) return choice;
   if (types.includes("number") || types.includes("integer")) {
+    if (/^[+-]?\d{16,}$/.test(text) && !Number.isSafeInteger(Number(text))) return BigInt(text);
     if (/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text)) return Number(text);
   }
   try {
-    const value: unknown = JSON.parse(text);
+    const value = parseExactJson(text);
     return types.includes(value === null ? "null" : Array.isArray(value) ? "array" : typeof value) ? value : text;
   } catch {
     return text;

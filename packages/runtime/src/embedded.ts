@@ -6,6 +6,7 @@ import { launch } from "./runners/process/launch.js";
 import { findProject } from "./project.js";
 import { readValues } from "./queries/values.js";
 import { startScheduler } from "./scheduler/start.js";
+import { withoutSealed } from "./secrets/params.js";
 import { openStore } from "./store.js";
 import { triggerRun } from "./timetable/trigger.js";
 
@@ -61,7 +62,7 @@ export async function openRuntime({ cwd, manifest, database, broker }: RuntimeOp
         const dag = byId.get(dagId) ?? { id: dagId };
         const { runId } = await triggerRun(scheduler, dag, { params, build, idempotencyKey });
         const row = await scheduler.finished(runId);
-        const result = (await readValues(store, row.build, row.result)) as Result | undefined;
+        const result = withoutSealed(await readValues(store, row.build, row.result)) as Result | undefined;
         return {
           runId,
           dagId,

@@ -80,7 +80,8 @@ export function reviveDates(given: unknown, root: JsonSchema): unknown {
   return visit(given, [root]);
 }
 
-function placeOf(key: string, schema: JsonSchema): JsonSchema | boolean | undefined {
+/** The schema of the field or the item `key`. */
+export function placeOf(key: string, schema: JsonSchema): JsonSchema | boolean | undefined {
   const { type, prefixItems, items, properties, additionalProperties } = schema;
   if (type === "array") return prefixItems?.[Number(key)] ?? items ?? true;
   if (!properties) return additionalProperties ?? true;

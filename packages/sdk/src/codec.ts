@@ -3,15 +3,21 @@ import { DevalueError, parse, stringify, unflatten } from "devalue";
 import { builtInProblem, operations } from "./codec-builtins.js";
 import { encodePlain } from "./encode-plain.js";
 import { TaskflowError } from "./errors.js";
+import { Sealed } from "./sealed.js";
 import { relocated } from "./stand-in-root.js";
 import { formatTimestamp, parseTimestamp, precisionOf } from "./timestamp.js";
 
-// Left alone, a Buffer would come back as a Uint8Array, whose toString() gives other text.
 const reducers = {
+  Sealed: (value: unknown) => value instanceof Sealed && [value.keyId, value.base64],
+  // Left alone, a Buffer would come back as a Uint8Array, whose toString() gives other text.
   Buffer: (value: unknown) => value instanceof Buffer && value.constructor === Buffer && [value.toString("base64")],
   Timestamp: (value: unknown) => precisionOf(value) && !builtInProblem(value as Date) && formatTimestamp(value as Date),
 };
-const revivers = { Buffer: ([base64]: [string]) => Buffer.from(base64, "base64"), Timestamp: parseTimestamp };
+const revivers = {
+  Sealed: ([keyId, base64]: [string, string]) => new Sealed(keyId, base64),
+  Buffer: ([base64]: [string]) => Buffer.from(base64, "base64"),
+  Timestamp: parseTimestamp,
+};
 
 /**
  * Encodes a value. `name` is what the error calls it, as in `result.rows[0].save`.

@@ -71,12 +71,7 @@ export function stringifyExactJson(
   return mark ? json.replaceAll(new RegExp(`"${mark}:(-?\\d+)"`, "g"), "$1") : json;
 }
 
-/**
- * The value that `JSON.parse` would have given, if that prints every integer with the same digits, as it does for 10^20.
- * Otherwise the value as it is.
- */
-export function withoutNeedlessBigints(value: unknown): unknown {
-  const exact = stringifyExactJson(value);
-  const rounded: unknown = JSON.parse(exact);
-  return JSON.stringify(rounded) === exact ? rounded : value;
+/** Turns a `bigint` into a number if that prints with the same digits, as 10^20 does. Any other value stays. */
+export function asExactNumber(value: unknown): unknown {
+  return typeof value === "bigint" && String(Number(value)) === String(value) ? Number(value) : value;
 }

@@ -1,5 +1,6 @@
 import { messageOf, TaskflowError } from "./errors.js";
-import { parseExactJson, stringifyExactJson, withoutNeedlessBigints } from "./exact-json.js";
+import { asExactNumber, parseExactJson, stringifyExactJson } from "./exact-json.js";
+import { replaceLeaves } from "./leaves.js";
 import type { Parsed, Schema, SchemaIssue } from "./schema.js";
 import { currentScope, type VariableText } from "./scope.js";
 import { overrideName } from "./secret-rules.js";
@@ -42,7 +43,9 @@ function readings(stored: VariableText | undefined): unknown[] {
   if (!stored) return [undefined];
   try {
     const exact = parseExactJson(stored.text);
-    const parsed = /\d{16}/.test(stored.text) ? [exact, withoutNeedlessBigints(exact)] : [exact];
+    const parsed = [exact];
+    // JSON does not say whether 100000000000000000000 is meant as a number.
+    if (/\d{16}/.test(stored.text)) parsed.push(replaceLeaves(exact, asExactNumber));
     return stored.json ? [...parsed, stored.text] : [stored.text, ...parsed];
   } catch {
     return [stored.text];

@@ -32,6 +32,7 @@ export function addXComCommand(program: Command): void {
     .argument("<task>", "the task's id")
     .argument("[key]", "the key given to xcom.push (default: the task's result)")
     .option("--key <key>", "the same, as an option")
+    .option("--reveal", "leave the secrets that it holds unmasked")
     .addOption(mapIndexOption())
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow xcom get RUN pack", "taskflow xcom get RUN check signal"))

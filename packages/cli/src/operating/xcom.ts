@@ -6,6 +6,7 @@ import { withStore } from "../with-store.js";
 
 export interface XComFlags extends LimitOption, MapIndexOption {
   key?: string | undefined;
+  reveal?: boolean | undefined;
 }
 
 export function list(runId: string | undefined, taskId: string | undefined, flags: XComFlags): Promise<void> {
@@ -23,7 +24,11 @@ export function list(runId: string | undefined, taskId: string | undefined, flag
 export function get(runId: string, taskId: string, flags: XComFlags): Promise<void> {
   return withStore(async (store) => {
     const value = toJson(
-      await getXCom(store, runId, taskId, { key: flags.key, mapIndex: parseMapIndex(flags.mapIndex) }),
+      await getXCom(store, runId, taskId, {
+        key: flags.key,
+        mapIndex: parseMapIndex(flags.mapIndex),
+        reveal: flags.reveal,
+      }),
     );
     report({ json: flags.json || typeof value !== "string" }, value, typeof value === "string" ? value : "");
   });

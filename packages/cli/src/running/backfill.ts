@@ -39,7 +39,7 @@ export function backfill(dagId: string, flags: BackfillFlags): Promise<void> {
         scheduler.checkParams({ ...request, build: manifest.hash }),
       );
     const params = Object.keys(given).length > 0 ? given : undefined;
-    const created = await startBackfill(store.db, { checkParams }, dag, { ...flags, params });
+    const created = await startBackfill(store, { checkParams }, dag, { ...flags, params });
     const { dates } = created;
     const say = flags.json ? note : print;
     if (flags.dryRun && !flags.json) {

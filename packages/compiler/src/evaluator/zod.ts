@@ -60,6 +60,9 @@ export class Zod {
       // The manifest shows a default or a bound, though not a function.
       if (lack.cause.package && !RUNS_CODE.test(name)) this.wanted.add(lack.cause.package);
       if (isSchema(self) && DEFAULTS.has(name)) return this.#own(self.optional(), lack);
+      // A param stays secret even if the rest of its metadata is unknown.
+      if (isSchema(self) && name === "meta" && maySaySecret(args[0]))
+        return this.#own(self.meta({ secret: true }), lack);
       if (isSchema(self) && CHECKS.test(name)) return this.#own(self.check(), lack);
       if (name === "custom" || name === "instanceof") return this.#own(Reflect.get(this.exports(), "custom")(), lack);
       if (name === "preprocess" && isSchema(args[1])) return this.#own(args[1].check(), lack);
@@ -112,10 +115,15 @@ export class Zod {
   }
 }
 
+function maySaySecret(metadata: unknown): boolean {
+  if (!isObject(metadata) || metadata instanceof Unknown) return false;
+  return Boolean(Reflect.get(metadata, "secret")) || Reflect.get(metadata, "format") === "password";
+}
+
 function isZodObject(value: unknown): value is object {
   return isObject(value) && !(value instanceof Unknown) && Object.hasOwn(value, "_zod");
 }
 
-function isSchema(value: unknown): value is { optional(): object; check(): object } {
+function isSchema(value: unknown): value is { optional(): object; check(): object; meta(data: object): object } {
   return isZodObject(value) && "optional" in value;
 }

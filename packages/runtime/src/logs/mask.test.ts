@@ -46,6 +46,11 @@ test("masks each of many secrets that start alike", () => {
   expect(maskerOf(...secrets).mask(`key-x ${secrets.join(" ")}`)).toBe(`key-x${" ***".repeat(5000)}`);
 });
 
+test("masks a long secret that console.log cuts short", () => {
+  const secret = Array.from({ length: 5000 }, (_, index) => index).join("x");
+  expect(maskerOf(secret).mask(inspect({ secret })).replaceAll("*", "").length).toBeLessThan(100);
+});
+
 test("leaves no part of secrets that overlap", () => {
   expect(maskerOf("abcd", "cdef", "bcd").mask("_abcdef_")).toBe("_***_");
 });

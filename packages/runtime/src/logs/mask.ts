@@ -5,6 +5,9 @@ import { TextIndex, UNFINISHED } from "./text-index.js";
 /** Masking a shorter text would shred a log, and its gaps would give the secret away. */
 const SHORTEST_SECRET = 3;
 const SHORTEST_LINE = 8;
+const LONG_SECRET = 5000;
+/** The value of a Variable such as `send_webhook`, whose name only looks secret. */
+const SWITCH = /^(true|false|yes|off|null|none)$/i;
 
 /** A run of overlapping secrets is held back whole, up to this length. */
 const LONGEST_HELD_RUN = 1 << 20;
@@ -40,11 +43,15 @@ export class Masker {
 
   /** Returns whether the secret is new. */
   add(secret: string): boolean {
-    if (secret.trim().length < SHORTEST_SECRET || this.secrets.has(secret)) return false;
+    if (secret.trim().length < SHORTEST_SECRET || SWITCH.test(secret) || this.secrets.has(secret)) return false;
     this.secrets.add(secret);
     const text = secret.trim().replaceAll(/\p{Surrogate}/gu, "\uFFFD");
     const lines = text.split("\n").map((line) => line.trim());
-    for (const piece of new Set([text, ...lines.filter((line) => line.length >= SHORTEST_LINE)])) {
+    for (const piece of new Set([
+      text,
+      ...lines.filter((line) => line.length >= SHORTEST_LINE),
+      ...slicesOfStart(text),
+    ])) {
       const escaped = /[^\w.-]/.test(piece) ? ESCAPES.map((escape) => escape(piece)) : [];
       for (const form of new Set([piece, ...escaped])) {
         this.forms.add(form);
@@ -53,6 +60,14 @@ export class Masker {
       }
     }
     return true;
+  }
+
+  /** Masks the secrets of several maskers at once, so that one secret inside another leaves no part of the longer. */
+  static maskAll(text: string, maskers: readonly Masker[]): string {
+    const ranges: Range[] = [];
+    const found = maskers.flatMap((masker) => masker.search(text, false).ranges);
+    for (const [start, end] of found.sort((a, b) => a[0] - b[0])) join(ranges, start, end);
+    return masked(text, ranges);
   }
 
   mask(text: string): string {
@@ -82,13 +97,22 @@ export class Masker {
     for (let at = forms.nextCandidate(text, 0); at < text.length; at = forms.nextCandidate(text, at + 1)) {
       const length = forms.matchAt(text, at, more);
       if (length === UNFINISHED) return { ranges, unfinished: at };
-      if (length === 0) continue;
-      const previous = ranges.at(-1);
-      if (previous && at < previous[1]) previous[1] = Math.max(previous[1], at + length);
-      else ranges.push([at, at + length]);
+      if (length > 0) join(ranges, at, at + length);
     }
     return { ranges };
   }
+}
+
+/** `console.log` and a preview show only the start of a long text, so the start of a long secret is masked in slices. */
+function slicesOfStart(text: string): string[] {
+  return text.length > LONG_SECRET ? text.slice(0, 2 * LONG_SECRET).match(/.{32}/gsu)! : [];
+}
+
+/** Adds a range that starts no earlier than the others. */
+function join(ranges: Range[], start: number, end: number): void {
+  const previous = ranges.at(-1);
+  if (previous && start < previous[1]) previous[1] = Math.max(previous[1], end);
+  else ranges.push([start, end]);
 }
 
 function masked(text: string, ranges: readonly Range[]): string {

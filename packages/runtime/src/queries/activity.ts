@@ -84,12 +84,13 @@ export async function listLinks(store: Store, runId: string, filter: TaskFilter 
 
 /** For each approval task of the unfinished runs, the first `limit` instances that wait for an answer. */
 export async function* waitingApprovals(store: Store, limit: number): AsyncGenerator<Approval> {
+  const hide = await store.secrets.hider();
   const sql = "SELECT DISTINCT build, dag_id FROM runs WHERE ended_at IS NULL";
   for (const { build, dag_id } of await store.db.all<{ build: string; dag_id: string }>(sql)) {
     const { tasks } = await store.builds.plan(build, dag_id);
     for (const task of tasks.filter(({ manifest }) => manifest.kind === "approval")) {
-      const rows = await store.db.all<InstanceRow & { logical_date: number }>(
-        `SELECT instances.*, logical_date FROM runs JOIN instances ON instances.run_id = runs.run_id
+      const rows = await store.db.all<InstanceRow & { logical_date: number; params: string }>(
+        `SELECT instances.*, logical_date, params FROM runs JOIN instances ON instances.run_id = runs.run_id
          WHERE runs.ended_at IS NULL AND dag_id = ? AND build = ? AND task_id = ? AND instances.state = 'waiting'
          ORDER BY runs.run_id, map_key LIMIT ?`,
         [dag_id, build, task.id, limit],
@@ -99,7 +100,7 @@ export async function* waitingApprovals(store: Store, limit: number): AsyncGener
         yield {
           ...toInstanceRef({ ...row, dag_id }),
           logicalDate: isoTime(row.logical_date),
-          prompt: reason?.type === "approval" ? reason.prompt : "",
+          prompt: reason?.type === "approval" ? (hide(reason.prompt, row.params) as string) : "",
           since: isoTime(row.started_at),
         };
       }

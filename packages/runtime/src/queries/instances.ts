@@ -9,7 +9,7 @@ import type { Queries } from "../store/database.js";
 import { ATTEMPTS, type AttemptRow } from "../store/rows.js";
 import { countUpTo, instanceKeys, Layout } from "./layout.js";
 import { instanceName, toReason } from "./reasons.js";
-import { openRun } from "./runs.js";
+import { findRun, openRun } from "./runs.js";
 import type { Page } from "./shapes/common.js";
 import type { Attempt, Instance, InstanceDetail } from "./shapes/runs.js";
 import {
@@ -207,6 +207,17 @@ async function openTask(store: Store, runId: string, taskId: string): Promise<[I
   return [new InstanceReader(store.db, await Layout.of(store.db, runId)), task];
 }
 
+/** An approval's prompt can be a task's result, so its secrets are masked like those of any value. */
+export async function hidePrompts(store: Store, runId: string, instances: Pick<Instance, "reason">[]): Promise<void> {
+  const asking = instances.filter(({ reason }) => reason?.type === "approval");
+  if (asking.length === 0) return;
+  const [hide, { params }] = await Promise.all([store.secrets.hider(), findRun(store.db, runId)]);
+  for (const instance of asking) {
+    const { prompt } = instance.reason as unknown as { prompt: string };
+    instance.reason = toReason({ type: "approval", prompt: hide(prompt, params) as string });
+  }
+}
+
 /** A task's instances, by map index. */
 export async function listInstances(
   store: Store,
@@ -215,7 +226,9 @@ export async function listInstances(
   filter: InstanceFilter = {},
 ): Promise<Page<Instance>> {
   const [reader, task] = await openTask(store, runId, taskId);
-  return reader.list(task, filter);
+  const page = await reader.list(task, filter);
+  await hidePrompts(store, runId, page.items);
+  return page;
 }
 
 /** An instance with all its attempts. */
@@ -230,5 +243,7 @@ export async function getInstance(
   const sql = "SELECT * FROM attempts WHERE run_id = ? AND task_id = ? AND map_key = ? ORDER BY attempt";
   const history = await store.db.all<AttemptRow>(sql, [runId, taskId, mapKey(instance.mapIndex)]);
   if (row && row.attempt > (history.at(-1)?.attempt ?? 0)) history.push(row);
-  return { ...instance, history: history.map(toAttempt) };
+  const detail = { ...instance, history: history.map(toAttempt) };
+  await hidePrompts(store, runId, [detail, ...detail.history]);
+  return detail;
 }

@@ -4,6 +4,7 @@ import type { RunState } from "@taskflow/sdk/states";
 import { distance } from "fastest-levenshtein";
 import { isHandle } from "../blobs/handles.js";
 import type { DagPlan } from "../graph/plan.js";
+import type { Hide } from "../secrets/hide.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import type { RunKind, RunRow } from "../store/rows.js";
@@ -12,7 +13,7 @@ import { listRunInstances } from "./layout.js";
 import type { Page } from "./shapes/common.js";
 import type { Run, RunWithTasks } from "./shapes/runs.js";
 import { allOf, type Condition, cursorKey, isoTime, onePast, type Paging, parsed, toPage } from "./sql.js";
-import { readValues, toJson } from "./values.js";
+import { type Showing, showValues, toJson } from "./values.js";
 
 export interface RunFilter extends Paging {
   dagId?: string | undefined;
@@ -56,13 +57,13 @@ export async function openRun(store: Store, runId: string): Promise<{ run: RunRo
 }
 
 /** A run's row as JSON, without a result that is kept elsewhere. */
-export function toRun(row: NotedRow): Run {
+export function toRun(row: NotedRow, hide: Hide): Run {
   const omitted = row.result !== null && isHandle(row.result);
   return {
     runId: row.run_id,
     dagId: row.dag_id,
     state: row.state,
-    result: row.result === null || omitted ? null : toJson(decode(row.result)),
+    result: row.result === null || omitted ? null : toJson(hide(decode(row.result), row.params)),
     ...(omitted && { resultOmitted: true }),
     startedAt: isoTime(row.started_at),
     endedAt: isoTime(row.ended_at),
@@ -70,7 +71,7 @@ export function toRun(row: NotedRow): Run {
     kind: row.kind,
     logicalDate: isoTime(row.logical_date),
     dataInterval: { start: isoTime(row.interval_start), end: isoTime(row.logical_date) },
-    params: toJson(decode(row.params)),
+    params: toJson(hide(decode(row.params), row.params)),
     error: parsed(row.error),
     stopping: row.stopping,
     build: row.build,
@@ -125,17 +126,18 @@ export async function expectDag(store: Store, dagId: string): Promise<void> {
 /** Runs, newest first. */
 export async function listRuns(store: Store, filter: RunFilter = {}): Promise<Page<Run>> {
   const { items, next } = await listRunRows(store, filter);
-  return { items: items.map(toRun), next };
+  const hide = await store.secrets.hider();
+  return { items: items.map((row) => toRun(row, hide)), next };
 }
 
 /** A run without its instances, and without a result that is kept elsewhere. */
 export async function getRun(store: Store, runId: string): Promise<Run> {
-  return toRun(await findRun(store.db, runId));
+  return toRun(await findRun(store.db, runId), await store.secrets.hider());
 }
 
 /** A run's result, decoded, wherever it is kept. */
-export async function getResult(store: Store, run: RunRow): Promise<unknown> {
-  return readValues(store, run.build, run.result);
+export async function getResult(store: Store, run: RunRow, showing: Showing = {}): Promise<unknown> {
+  return showValues(store, run, run.result, showing);
 }
 
 /** A run with its whole result and every instance. */
@@ -146,7 +148,7 @@ export async function getRunWithTasks(store: Store, runId: string): Promise<RunW
 /** `getRunWithTasks`, for a row that has been read. */
 export async function withTasks(store: Store, run: RunRow): Promise<RunWithTasks> {
   const plan = await store.builds.plan(run.build, run.dag_id);
-  const { resultOmitted, ...shown } = toRun(run);
+  const { resultOmitted, ...shown } = toRun(run, await store.secrets.hider());
   const result = resultOmitted ? toJson(await getResult(store, run)) : shown.result;
   return { ...shown, result, tasks: await listRunInstances(store.db, plan, run.run_id) };
 }

@@ -169,6 +169,7 @@ export async function getGrid(
 ): Promise<Page<GridRun>> {
   const page = await listRunRows(store, { ...filter, limit });
   const items: GridRun[] = [];
-  for (const run of page.items) items.push({ ...toRun(run), ...(await gridColumn(store, run)) });
+  const hide = await store.secrets.hider();
+  for (const run of page.items) items.push({ ...toRun(run, hide), ...(await gridColumn(store, run)) });
   return { items, next: page.next };
 }

@@ -2,6 +2,9 @@
 import { decode } from "@taskflow/sdk/codec";
 import { BACKEND_PREFIX, isHandle } from "../blobs/handles.js";
 import type { Executor, PulledXCom } from "../runners/types.js";
+import { bytesOf } from "../secrets/hide.js";
+import { withoutSealed } from "../secrets/params.js";
+import type { RunRow } from "../store/rows.js";
 import type { Store } from "../store.js";
 
 /**
@@ -13,8 +16,8 @@ export function toJson(value: unknown, around = new Set<object>()): unknown {
   if (typeof value !== "object" || value === null) return value ?? null;
   if (value instanceof Date || value instanceof URL) return value.toJSON();
   if (value instanceof RegExp) return String(value);
-  if (value instanceof ArrayBuffer) return Buffer.from(value).toString("base64");
-  if (value instanceof Uint8Array) return Buffer.from(value).toString("base64");
+  if (value instanceof ArrayBuffer || value instanceof Uint8Array || value instanceof DataView)
+    return bytesOf(value)!.toString("base64");
   if (around.has(value)) return "[Circular]";
   around.add(value);
   const json =
@@ -43,6 +46,18 @@ export async function readValues(store: Store, build: string, stored: PulledXCom
   if (!needsBackend(stored)) return read(stored);
   const { withBackend } = await import("./backend.js");
   return withBackend(store, (executor) => read(stored, executor));
+}
+
+/** How a value is read for someone outside the run. */
+export interface Showing {
+  /** Leaves known secrets in it, for a program that needs the exact value. A secret param stays `***`. */
+  reveal?: boolean | undefined;
+}
+
+/** `readValues`, with `***` for each known secret. */
+export async function showValues(store: Store, run: RunRow, stored: PulledXCom, { reveal }: Showing): Promise<unknown> {
+  const value = await readValues(store, run.build, stored);
+  return reveal ? withoutSealed(value) : (await store.secrets.hider())(value, run.params);
 }
 
 function needsBackend(stored: PulledXCom): boolean {

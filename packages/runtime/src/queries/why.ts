@@ -6,7 +6,7 @@ import type { ErrorInfo } from "@taskflow/sdk/errors";
 import { liveOwnerIds } from "../scheduler/owner.js";
 import type { Store } from "../store.js";
 import type { RunRow } from "../store/rows.js";
-import { InstanceReader } from "./instances.js";
+import { hidePrompts, InstanceReader } from "./instances.js";
 import { Layout } from "./layout.js";
 import { listHolders, listPoolUsage } from "./pools.js";
 import { counted, instanceName, STATE_WORDS } from "./reasons.js";
@@ -136,6 +136,7 @@ class Explanation {
   }
 
   private async instance(open: OpenRun, instance: Instance, depth: number): Promise<void> {
+    await hidePrompts(this.store, open.run.run_id, [instance]);
     const { id, mapIndex, state } = instance;
     const runId = open.run.run_id;
     const hold = state === "pending" || state === "queued" ? await this.hold(open) : undefined;

@@ -7,6 +7,7 @@ import { mapKey } from "../graph/map-key.js";
 import type { TaskPlan } from "../graph/plan.js";
 import type { StoredValue } from "../graph/types.js";
 import type { PulledXCom } from "../runners/types.js";
+import type { Hide } from "../secrets/hide.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import type { RunRow } from "../store/rows.js";
@@ -27,7 +28,7 @@ import {
   toInstanceRef,
   toPage,
 } from "./sql.js";
-import { readValues, toJson } from "./values.js";
+import { type Showing, showValues, toJson } from "./values.js";
 
 const PREVIEW_LENGTH = 200;
 const HEAD_BYTES = 8192;
@@ -51,6 +52,8 @@ interface XComRow {
   value: StoredValue;
   created_at: number | null;
 }
+
+type ListedRow = XComRow & Pick<RunRow, "dag_id" | "params">;
 
 const RESULTS = `(SELECT run_id, task_id, map_key, '${RESULT_KEY}' AS key, value, ended_at AS created_at
   FROM instances WHERE value IS NOT NULL)`;
@@ -76,12 +79,12 @@ export async function listXComs(store: Store, filter: XComFilter = {}): Promise<
   );
   const wanted = onePast(filter);
   const runs = await store.db.all<RunRow>(
-    `SELECT run_id, dag_id FROM runs WHERE ${where.sql} ORDER BY run_id DESC LIMIT ?`,
+    `SELECT run_id, dag_id, params FROM runs WHERE ${where.sql} ORDER BY run_id DESC LIMIT ?`,
     [...where.params, wanted + 1],
   );
 
-  const rows: (XComRow & { dag_id: string })[] = [];
-  for (const { run_id, dag_id } of runs) {
+  const rows: ListedRow[] = [];
+  for (const { run_id, dag_id, params } of runs) {
     if (rows.length >= wanted) break;
     const [task, map, key] = run_id === lastRun ? last : [];
     const own = allOf(
@@ -97,13 +100,14 @@ export async function listXComs(store: Store, filter: XComFilter = {}): Promise<
       `${parts.join(" UNION ALL ")} ORDER BY task_id, map_key, key`,
       sources.flatMap(() => [...own.params, wanted - rows.length]),
     );
-    for (const row of found) rows.push({ ...row, dag_id });
+    for (const row of found) rows.push({ ...row, dag_id, params });
   }
+  const hide = await store.secrets.hider();
   const { items, next } = toPage(
     rows,
     filter,
     (row) => [row.run_id, row.task_id, row.map_key, row.key],
-    (row) => toXCom(store, row),
+    (row) => toXCom(store, row, hide),
   );
   return { items: await Promise.all(items), next };
 }
@@ -114,11 +118,11 @@ async function startOfText(store: Store, handle: StoredValue): Promise<string | 
   return start ? (JSON.parse(`${start[1]}"`) as string) : undefined;
 }
 
-async function toXCom(store: Store, row: XComRow & { dag_id: string }): Promise<XCom> {
+async function toXCom(store: Store, row: ListedRow, hide: Hide): Promise<XCom> {
   const inRow = !isHandle(row.value);
   const blob = parseBlobHandle(row.value);
-  const value = inRow ? toJson(decode(row.value)) : blob && (await startOfText(store, row.value));
-  const json = value === undefined ? null : JSON.stringify(value);
+  const value = inRow ? decode(row.value) : blob && (await startOfText(store, row.value));
+  const json = !inRow && value === undefined ? null : JSON.stringify(toJson(hide(value, row.params)));
   return {
     ...toInstanceRef(row),
     key: row.key,
@@ -158,7 +162,11 @@ export async function getXCom(
   store: Store,
   runId: string,
   taskId: string,
-  { mapIndex = [], key = RESULT_KEY }: { mapIndex?: MapIndex | undefined; key?: string | undefined } = {},
+  {
+    mapIndex = [],
+    key = RESULT_KEY,
+    reveal,
+  }: Showing & { mapIndex?: MapIndex | undefined; key?: string | undefined } = {},
 ): Promise<unknown> {
   const { run, plan } = await openRun(store, runId);
   const task = plan.task(taskId);
@@ -174,5 +182,5 @@ export async function getXCom(
     const others = [RESULT_KEY, ...keys.filter((other) => other !== key)];
     throw new TaskflowError("not_found", `${name} has no XCom "${key}". ${suggest(key, others)}`);
   }
-  return readValues(store, run.build, pulled);
+  return showValues(store, run, pulled, { reveal });
 }

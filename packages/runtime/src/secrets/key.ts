@@ -1,4 +1,4 @@
-/** The key that encrypts Variables and connections. It is never in the database. */
+/** The key that encrypts Variables, connections and secret params. It is never in the database. */
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes, randomUUID } from "node:crypto";
 import { linkSync, mkdirSync, readFileSync, rmSync, writeFileSync, closeSync, fsyncSync, openSync } from "node:fs";
 import path from "node:path";
@@ -29,6 +29,11 @@ export class Key {
     const derived = Buffer.from(hkdfSync("sha256", text, "", "taskflow secrets", 40));
     this.#bytes = derived.subarray(0, 32);
     this.id = derived.subarray(32).toString("hex");
+  }
+
+  /** The text of the key for secret params. Workers are given that one, which opens no Variable or connection. */
+  paramsKeyText(): string {
+    return Buffer.from(hkdfSync("sha256", this.#bytes, "", "taskflow params", 32)).toString("base64url");
   }
 
   seal(label: string, text: string): Uint8Array {

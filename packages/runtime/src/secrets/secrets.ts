@@ -1,5 +1,6 @@
 import { checkConnection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
+import type { JsonSchema } from "@taskflow/sdk/json-schema";
 import type { VariableText } from "@taskflow/sdk/scope";
 import {
   connectionOverride,
@@ -12,9 +13,12 @@ import {
 import { fromVariableText, missingVariable } from "@taskflow/sdk/variable";
 import type { Masker } from "../logs/mask.js";
 import type { Database } from "../store/database.js";
-import { memoryKey, storedKey } from "./key.js";
+import { createHide, type Hide } from "./hide.js";
+import { Key, memoryKey, storedKey } from "./key.js";
 import { KnownSecrets } from "./known-secrets.js";
 import { keepsVariable, unmaskUrl } from "./masked-edits.js";
+import { declaresSecrets, replaceSecrets, seal } from "./params.js";
+import { KNOWN_SECRETS, PARAMS_KEY } from "./reserved-variables.js";
 import { formatVariablesFile, parseVariablesFile, type StoredVariable } from "./variables-file.js";
 import { type ExpectedSecret, Vault } from "./vault.js";
 
@@ -75,12 +79,30 @@ export class Secrets {
   }
 
   /** Masks every secret of the store and of this process's environment. */
-  async masker(): Promise<Masker> {
+  private async masker(): Promise<Masker> {
     return (await this.known.read()).masker;
+  }
+
+  /** What every param and XCom value goes through before it is shown. */
+  async hider(): Promise<Hide> {
+    return createHide(await this.masker(), () => {
+      const key = this.vault.findKey();
+      return key && paramsKey(key);
+    });
+  }
+
+  /** Params as they were given, with the secret ones sealed, to be stored until runs are made from them. */
+  async sealParams(params: unknown, schema: JsonSchema | undefined): Promise<unknown> {
+    if (params === undefined || !declaresSecrets(schema)) return params;
+    const key = paramsKey(await this.vault.writingKey());
+    return replaceSecrets(params, schema, (leaf) => seal(leaf, key));
   }
 
   /** `TASKFLOW_VAR_<KEY>` first, then the store. */
   async getVariable(key: string): Promise<VariableText | undefined> {
+    if (key === PARAMS_KEY) return { text: (await this.vault.writingKey()).paramsKeyText(), json: false };
+    if (key === KNOWN_SECRETS)
+      return { text: JSON.stringify((await this.known.read()).texts), json: true, secret: false };
     const found = variableOverride(key) ?? (await this.vault.get<StoredVariable>("Variable", key));
     return found && { text: found.text, json: found.json, secret: found.secret };
   }
@@ -154,7 +176,9 @@ export class Secrets {
   /** Stores every Variable in the text of an exported file, or none, and returns their keys. */
   async importVariables(file: string, { preview = false } = {}): Promise<string[]> {
     const variables = parseVariablesFile(file);
-    const stored = new Map((await this.vault.list<StoredVariable>("Variable")).map(({ name, value }) => [name, value]));
+    const stored = new Map(
+      (await this.vault.readable<StoredVariable>("Variable")).map(({ name, value }) => [name, value]),
+    );
     const masker = await this.masker();
     for (const [key, { secret, description, ...value }] of variables) {
       variables.set(key, this.edited(key, stored.get(key), { value, secret, description }, masker));
@@ -205,6 +229,8 @@ export class Secrets {
     return this.vault.delete("Connection", id);
   }
 }
+
+const paramsKey = (key: Key): Key => new Key(key.paramsKeyText(), key.source);
 
 function shownText(key: string, value: VariableText, masker: Masker): string {
   if (isSecretVariable(key, value)) return MASK;

@@ -65,6 +65,11 @@ export class Vault {
     return existing ? this.keyOf(existing) : (this.#key = this.keys.find() ?? this.keys.create());
   }
 
+  /** The present key, if there is one. */
+  findKey(): Key | undefined {
+    return (this.#key ??= this.keys.find());
+  }
+
   /** Writes all of the values or none. */
   async put(kind: SecretKind, values: ReadonlyMap<string, unknown>): Promise<void> {
     for (const name of values.keys()) checkName(kind, name);

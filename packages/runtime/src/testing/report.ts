@@ -10,6 +10,7 @@ import { describeReason } from "../queries/reasons.js";
 import { rowsOfRun } from "../queries/run-rows.js";
 import { parsed } from "../queries/sql.js";
 import type { InstanceRow } from "../store/rows.js";
+import { openSealed } from "../worker/secret-params.js";
 import { loadValue } from "../worker/values.js";
 import type { DagRun, TaskRun } from "./types.js";
 import type { World } from "./world.js";
@@ -67,13 +68,13 @@ export async function reportRun(world: World, runId: string): Promise<DagRun> {
   return {
     runId,
     state: run.state as DagRun["state"],
-    result: await load(run.result),
+    result: await openSealed(world, await load(run.result)),
     error: parsed<ErrorInfo>(run.error) ?? undefined,
     tasks,
     task: (id, mapIndex = []) => itemOf(tasks[world.main.task(id).index]!, [mapIndex].flat()),
     duration: run.ended_at! - run.created_at,
     variables: Object.fromEntries([...world.variables].map(([key, text]) => [key, fromVariableText(text)])),
-    triggered: world.triggered,
+    triggered: (await openSealed(world, world.triggered)) as DagRun["triggered"],
     emails: world.emails,
     callbackErrors: [
       ...[...rows.values()].flatMap((row) => parsed<Notes>(row.notes)?.callbackError ?? []),

@@ -18,6 +18,7 @@ import type { Host } from "../runners/types.js";
 import { Masker } from "../logs/mask.js";
 import { createHost } from "../scheduler/host.js";
 import type { SchedulerStore } from "../scheduler/types.js";
+import { PARAMS_KEY } from "../secrets/reserved-variables.js";
 import { createSecrets } from "../secrets/secrets.js";
 import { saveSetting } from "../store/settings.js";
 import type { Database } from "../store/database.js";
@@ -99,9 +100,10 @@ export class World implements Surroundings {
     const { variables = {}, connections = {} } = this.options;
     for (const [key, value] of Object.entries(variables)) this.variables.set(key, toVariableText(key, value));
     const urls = new Map(Object.entries(connections).map(([id, url]) => [id, parseConnection(id, url).url]));
+    const host = createHost({ ...this.store, secrets: createSecrets(this.store.db) });
     return {
-      ...createHost({ ...this.store, secrets: createSecrets(this.store.db) }),
-      getVariable: async (key) => this.variables.get(key) ?? null,
+      ...host,
+      getVariable: async (key) => (key === PARAMS_KEY ? host.getVariable(key) : (this.variables.get(key) ?? null)),
       setVariable: async (key, value) => void this.variables.set(key, value),
       getConnection: async (id) => urls.get(id) ?? null,
     };

@@ -9,6 +9,7 @@ import type { Backfill } from "../queries/shapes/dags.js";
 import { isoTime } from "../queries/sql.js";
 import { newId } from "../scheduler/ids.js";
 import type { RunRequest } from "../scheduler/types.js";
+import type { Store } from "../store.js";
 import { insertBackfill, ticksToRun } from "../store/backfills.js";
 import type { Database } from "../store/database.js";
 import { BACKLOG_RUNS } from "../store/schedules.js";
@@ -38,16 +39,16 @@ export interface BackfillStarted {
   dates: (TickJson & { skipped: boolean })[];
 }
 
-/** Has a scheduler check the params, and then calls `createBackfill`. A preview of the dates needs no params. */
+/** Has a scheduler check the params, seals the secret ones, and then calls `createBackfill`. A preview of the dates needs no params. */
 export async function startBackfill(
-  db: Database,
+  { db, secrets }: Pick<Store, "db" | "secrets">,
   scheduler: { checkParams(request: RunRequest): Promise<void> },
   dag: DagManifest,
   request: BackfillRequest,
 ): Promise<BackfillStarted> {
   const { dryRun, params } = request;
   if (!dryRun || params !== undefined) await scheduler.checkParams({ dagId: dag.id, params });
-  return createBackfill(db, dag, request);
+  return createBackfill(db, dag, { ...request, params: await secrets.sealParams(params, dag.params) });
 }
 
 /** Stores a backfill of the ticks in a period that have passed. A server, or `driveBackfill`, then starts its runs. */

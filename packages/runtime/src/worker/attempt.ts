@@ -5,11 +5,13 @@ import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { resolveCallbacks } from "@taskflow/sdk/metadata";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { TaskContext, VariableText } from "@taskflow/sdk/scope";
+import { Sealed } from "@taskflow/sdk/sealed";
 import { signalOf } from "@taskflow/sdk/signals";
 import { RESULT_KEY } from "@taskflow/sdk/states";
 import { inputHandles, inputValues, resolveInputs } from "../graph/inputs.js";
 import { mapKey } from "../graph/map-key.js";
 import type { TaskPlan } from "../graph/plan.js";
+import type { StoredValue } from "../graph/types.js";
 import type { AttemptId, AttemptRequest, AttemptResult, Outcome, RunInfo } from "../runners/types.js";
 import { logUrl } from "../logs/url.js";
 import { createContext } from "./context.js";
@@ -19,6 +21,7 @@ import { NoteTaker } from "./notes.js";
 import { chosenChildren, stoppedOutcome, thrownOutcome, timeoutError, type Stop } from "./outcome.js";
 import { paramsOf, paramsRead } from "./params.js";
 import { WorkScope, type Ending } from "./scope.js";
+import { openParams, openSealed } from "./secret-params.js";
 import type { LoadedDag, Surroundings } from "./surroundings.js";
 import { loadValue, storeValue } from "./values.js";
 
@@ -28,6 +31,8 @@ export class Attempt extends WorkScope {
   readonly notes: NoteTaker = new NoteTaker(this);
   /** Hears that the attempt had to load its DAG's code, and has. */
   onLoaded: (() => void) | undefined;
+  /** The encoding of the run's params. Once the attempt runs, the secret ones are opened. */
+  params: StoredValue;
   private dag: LoadedDag | undefined;
   private createdContext: TaskContext | undefined;
   private controller: AbortController | undefined;
@@ -45,6 +50,7 @@ export class Attempt extends WorkScope {
     const id = { runId: runInfo.runId, taskId: request.taskId, mapIndex: request.mapIndex, attempt: request.attempt };
     super(around, id);
     this.id = id;
+    this.params = runInfo.params;
   }
 
   /** Never rejects. */
@@ -127,12 +133,15 @@ export class Attempt extends WorkScope {
     const { manifest } = task;
     if (!("code" in manifest)) throw new TaskflowError("invalid", `"${task.id}" has no code to run.`);
     const { inputs } = this.request;
-    const params = paramsRead(this.runInfo.params, manifest.args, inputs);
+    const opened = openParams(this.around, this.runInfo.params);
+    this.params = typeof opened === "string" ? opened : await opened;
+    const params = paramsRead(this.params, manifest.args, inputs);
     // Each promise runs the hooks that track scopes, so a quick attempt awaits only what it must.
-    const args =
+    let args =
       inputHandles(inputs).length === 0
         ? inputValues(manifest.args, inputs, params)
         : await resolveInputs(manifest.args, inputs, params, (handle) => loadValue(this.around, handle));
+    if (Sealed.met) args = (await openSealed(this.around, args)) as unknown[];
     if (manifest.callbacks?.onExecute) await this.callOnExecute(dag, manifest);
     if (this.stopped) return stoppedOutcome(this.stopped);
 

@@ -3,15 +3,20 @@ import { decode, encode } from "@taskflow/sdk/codec";
 import type { PolicyTaskInstance } from "@taskflow/sdk/config";
 import { toMilliseconds, type Duration } from "@taskflow/sdk/duration";
 import { messageOf, TaskflowError, type ErrorInfo } from "@taskflow/sdk/errors";
+import { asExactNumber } from "@taskflow/sdk/exact-json";
 import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { dagMetadata } from "@taskflow/sdk/metadata";
+import { Sealed } from "@taskflow/sdk/sealed";
 import { DEFAULT_POOL, DEFAULT_QUEUE } from "@taskflow/sdk/states";
 import type { StoredValue } from "../graph/types.js";
 import type { Calls, InstanceSettings, ParsedParams } from "../runners/types.js";
 import { reviveDates, unknownNames } from "../json-schema.js";
 import { runLog, type LogId } from "../logs/types.js";
+import { replaceLeaves } from "@taskflow/sdk/leaves";
+import { declaresSecrets } from "../secrets/params.js";
 import { deliver, type Progress } from "./deliver.js";
 import { WorkScope } from "./scope.js";
+import { beginParsing } from "./secret-params.js";
 import type { Surroundings } from "./surroundings.js";
 import { deleteValue, loadEncoded, storeEncoded } from "./values.js";
 
@@ -71,12 +76,21 @@ async function parseParams(
   const { classes, plan } = await around.dag(dagId);
   const schema = dagMetadata(classes[0])?.options.params;
   if (!schema) return params.map((each) => ({ params: each }));
+  const shape = plan.dag.params ?? {};
   const parse = async (text: StoredValue): Promise<ParsedParams> => {
     try {
-      const given = reviveDates(decode(text), plan.dag.params ?? {});
-      const unknown = unknownNames(given, plan.dag.params ?? {}, "params");
-      const parsed = await schema.safeParseAsync(given);
-      if (parsed.success) return unknown.length > 0 ? { issues: unknown } : { params: encode(parsed.data, "params") };
+      const hasSecrets = declaresSecrets(shape) || Sealed.isIn(text);
+      const secrets = hasSecrets ? await beginParsing(around, decode(text), shape) : undefined;
+      const given = reviveDates(secrets ? secrets.input : decode(text), shape);
+      const unknown = [...unknownNames(given, shape, "params"), ...(secrets?.issues ?? [])];
+      let parsed = await schema.safeParseAsync(given);
+      if (!parsed.success && text.includes('["BigInt",')) {
+        // JSON does not say whether 100000000000000000000 is meant as a number.
+        const asNumbers = await schema.safeParseAsync(replaceLeaves(given, asExactNumber));
+        if (asNumbers.success) parsed = asNumbers;
+      }
+      if (parsed.success && unknown.length > 0) return { issues: unknown };
+      if (parsed.success) return { params: encode(secrets ? secrets.finish(parsed.data) : parsed.data, "params") };
       const wrong = parsed.error.issues.map(({ path, message }) => ({
         field: ["params", ...path.map(String)].join("."),
         message: around.mask(message),

@@ -9,6 +9,7 @@ import type { Attempt } from "./attempt.js";
 import { StateEntries } from "./instance-state.js";
 import { candidateIds } from "./outcome.js";
 import { paramsOf } from "./params.js";
+import { openSealed } from "./secret-params.js";
 import { loadValue, storeValue } from "./values.js";
 
 const LONGEST_KEY = 512;
@@ -29,7 +30,7 @@ export function createContext(attempt: Attempt, plan: DagPlan, task: TaskPlan): 
     mapIndex: [...id.mapIndex],
     attempt: id.attempt,
     get params() {
-      return (params ??= paramsOf(run.params, task.manifest));
+      return (params ??= paramsOf(attempt.params, task.manifest));
     },
     logicalDate: new Date(run.logicalDate),
     dataInterval: { start: new Date(run.intervalStart), end: new Date(run.logicalDate) },
@@ -78,7 +79,7 @@ async function pull({ around, id }: Attempt, plan: DagPlan, reader: TaskPlan, fr
     return values;
   };
   const key = from.key === undefined || from.key === RESULT_KEY ? null : from.key;
-  return load(await around.host.pullXCom(id.runId, source.id, mapIndex, key));
+  return openSealed(around, await load(await around.host.pullXCom(id.runId, source.id, mapIndex, key)));
 }
 
 /** A full id wins over one relative to the reader's group. */

@@ -2,12 +2,13 @@
 import { decode, encode } from "@taskflow/sdk/codec";
 import type { Expr, TaskManifest } from "@taskflow/sdk/manifest";
 import type { Inputs, StoredValue } from "../graph/types.js";
+import { withoutSealed } from "../secrets/params.js";
 
 type Params = Record<string, unknown>;
 
-/** The run's params, with the task's own laid over them. */
+/** The run's params, with the task's own laid over them. A secret one that has not been opened is `***`. */
 export function paramsOf(stored: StoredValue, task: TaskManifest | undefined): Params {
-  const params = decode(stored) as Params;
+  const params = withoutSealed(decode(stored)) as Params;
   return task?.options.params ? { ...params, ...structuredClone(task.options.params) } : params;
 }
 

@@ -10,6 +10,7 @@ import { layOver } from "./draft.js";
 import { checkId } from "./ids.js";
 import { orderTasks } from "./order.js";
 import type { Problem, Report } from "./problems.js";
+import { checkSecretMatches } from "./secret-params.js";
 import { checkDagDecorator } from "./settings.js";
 import { UNDEFINED } from "./values.js";
 import { createWiring } from "./wiring-calls.js";
@@ -50,6 +51,7 @@ export function buildDag(dagClass: TaskClass, hooks: BuildHooks = {}): BuiltDag 
     ...(result && { result }),
     ...(source && { source }),
   };
+  checkSecretMatches(dag, builder);
   return { dag, classes: builder.classes, problems: builder.problems, calls: builder.calls };
 }
 

@@ -25,6 +25,7 @@ import {
 } from "./rules.js";
 import { checkTiming, type Timing, TIMING_RULES } from "./timing.js";
 import { isPlainObject } from "./values.js";
+import { markSecret } from "./secret-params.js";
 
 /** One level of a task's options. Of a callback only its presence is kept. */
 export type TaskLayer = TaskSettings & { [Name in CallbackName]?: true };
@@ -107,7 +108,11 @@ export const jsonSchema: Rule<Record<string, unknown>> = {
   parse(value) {
     if (typeof value !== "object" || value === null || !("_zod" in value)) return undefined;
     const schema = value as z.ZodType;
-    const options = { io: "input", unrepresentable: "any", override: markDate } as const;
+    const override = (node: Parameters<typeof markDate>[0]): void => {
+      markDate(node);
+      markSecret(node.jsonSchema as Record<string, unknown>);
+    };
+    const options = { io: "input", unrepresentable: "any", override } as const;
     if (typeof schema.toJSONSchema === "function") return { ...schema.toJSONSchema(options) };
     // Before zod 4.2 a schema has no such method.
     return { ...(createRequire(import.meta.url)("zod") as typeof z).toJSONSchema(schema, options) };

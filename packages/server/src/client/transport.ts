@@ -1,6 +1,9 @@
 /** Calls to the API over `fetch`. This runs in browsers too. */
+import { parseExactJson, stringifyExactJson } from "@taskflow/sdk/exact-json";
 import type { ApiError, EventOperation, FieldIssue, Input, Operation, Output } from "../api/types.js";
 import { ENDPOINTS } from "./endpoints.js";
+
+export { parseExactJson, stringifyExactJson };
 
 /** The server's refusal of a call. */
 export class TaskflowApiError extends Error {
@@ -43,7 +46,7 @@ export function createTransport(url: string, token: string): Transport {
     const response = await fetch(`${url.replace(/\/$/, "")}/api/v1${path}${query}`, {
       method,
       headers: { authorization: `Bearer ${token}`, ...(inBody && { "content-type": "application/json" }) },
-      body: inBody ? JSON.stringify(Object.fromEntries(fields)) : null,
+      body: inBody ? stringifyExactJson(Object.fromEntries(fields)) : null,
       signal: signal ?? null,
     });
     if (response.ok) return response;
@@ -57,6 +60,8 @@ export function createTransport(url: string, token: string): Transport {
     async call(name, input, signal) {
       const response = await send(name, input, signal);
       const json = response.headers.get("content-type")?.startsWith("application/json");
+      // Other answers give a long integer as a string.
+      if (name === "exportVariables") return parseExactJson(await response.text()) as never;
       return (await (json ? response.json() : response.text())) as never;
     },
     async *stream(name, input, signal) {

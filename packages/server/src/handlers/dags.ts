@@ -51,7 +51,7 @@ export const dagHandlers: Handlers<typeof dagRoutes> = {
   pauseDag: ({ dagId }, call) => pause(dagId, true, call),
   unpauseDag: ({ dagId }, call) => pause(dagId, false, call),
   async startBackfill({ dagId, ...request }, { store, scheduler, timetable }) {
-    const started = await startBackfill(store.db, scheduler, (await currentPlan(store, dagId)).dag, request);
+    const started = await startBackfill(store, scheduler, (await currentPlan(store, dagId)).dag, request);
     await timetable.refresh();
     return started;
   },

@@ -53,6 +53,11 @@ function inFormat(value: unknown, format: "json" | "encoded" | undefined): { val
   return { value: format === "encoded" ? encode(value) : toJson(value) };
 }
 
+/** A program that may change anything gets the exact value. What people read, or a read token does, is masked. */
+function showing(format: "json" | "encoded" | undefined, { caller }: Call): { reveal: boolean } {
+  return { reveal: format === "encoded" && caller.role === "admin" };
+}
+
 function paramsOf({ params, encodedParams }: Input<"triggerRun">): unknown {
   try {
     if (encodedParams !== undefined && params !== undefined) throw new Error("Send it or params, not both.");
@@ -114,15 +119,19 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
   async getRun({ runId, tasks = true, wait, format }, call) {
     if (wait) await waitForEnd(runId, wait, call);
     const row = await findRun(call.store.db, runId);
-    const run = tasks ? await withTasks(call.store, row) : toRun(row);
+    const run = tasks ? await withTasks(call.store, row) : toRun(row, await call.store.secrets.hider());
     if (format !== "encoded" || row.state !== "success") return run;
-    return { ...run, resultOmitted: undefined, result: encode(await getResult(call.store, row)) };
+    return {
+      ...run,
+      resultOmitted: undefined,
+      result: encode(await getResult(call.store, row, showing(format, call))),
+    };
   },
-  async getResult({ runId, format }, { store }) {
-    const run = await findRun(store.db, runId);
+  async getResult({ runId, format }, call) {
+    const run = await findRun(call.store.db, runId);
     if (run.ended_at === null)
       throw new TaskflowError("conflict", `Run ${runId} has no result yet: it is ${run.state}.`);
-    return inFormat(await getResult(store, run), format);
+    return inFormat(await getResult(call.store, run, showing(format, call)), format);
   },
   cancelRun: ({ runId }, call) => changeRun(runId, { type: "cancel" }, call),
   async resumeRun({ runId, latest }, call) {
@@ -156,8 +165,11 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
   },
   listApprovals: async (_, { store }) => ({ items: await listApprovals(store) }),
   listXComs: (filter, { store }) => listXComs(store, withMapIndex(filter)),
-  async getXCom({ runId, taskId, format, ...which }, { store }) {
-    return inFormat(await getXCom(store, runId, taskId, withMapIndex(which)), format);
+  async getXCom({ runId, taskId, format, ...which }, call) {
+    return inFormat(
+      await getXCom(call.store, runId, taskId, { ...withMapIndex(which), ...showing(format, call) }),
+      format,
+    );
   },
   listSlaMisses: (filter, { store }) => listSlaMisses(store, filter),
 };

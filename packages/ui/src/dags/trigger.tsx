@@ -1,4 +1,5 @@
 import type { DagDetail } from "@taskflow/server/api/types";
+import { stringifyExactJson } from "@taskflow/server/client/transport";
 import { useState, type ReactNode } from "react";
 import { call } from "../api/session.js";
 import { FormDialog, openDialog, textOf, type Outcome } from "../components/dialog.js";
@@ -18,7 +19,7 @@ function TriggerDialog({ dag, given }: { dag: DagDetail; given: unknown }): Reac
     const logicalDate = date ? parseWallClock(date, zone.get()) : undefined;
     const run = await params.send((params) => {
       const input = { dagId: dag.dagId, params, logicalDate };
-      const text = JSON.stringify(input);
+      const text = stringifyExactJson(input);
       if (!keys.has(text)) keys.set(text, `web-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`);
       return call("triggerRun", { ...input, idempotencyKey: keys.get(text) });
     });

@@ -1,4 +1,4 @@
-import { type ChangeEvent, type KeyboardEvent, type ReactNode } from "react";
+import { type ChangeEvent, type ClipboardEvent, type KeyboardEvent, type ReactNode } from "react";
 import type { FieldErrors } from "../components/dialog.js";
 import { CheckField, Field, InputField } from "../components/field.js";
 import { zoneName } from "../lib/format.js";
@@ -33,6 +33,7 @@ function hintOf(field: FormField): string {
   };
   return [
     schema.description,
+    schema.secret && "Secret",
     kind !== "boolean" && field.path !== field.key && empty[emptyMeans(field)],
     range && range[0]!.toUpperCase() + range.slice(1),
     kind === "json" && (field.path === field.key ? "JSON. A field that is left out gets its default" : "JSON"),
@@ -102,6 +103,16 @@ export function Control(props: ControlProps): ReactNode {
       </Field>
     );
   }
+  if (schema.secret && (kind === "text" || kind === "number") && !value.includes("\n")) {
+    // A pasted key keeps its lines, by moving to the `textarea` below.
+    const onPaste = (event: ClipboardEvent): void => {
+      const pasted = event.clipboardData.getData("text");
+      if (!pasted.trim().includes("\n")) return;
+      event.preventDefault();
+      edit(path, pasted);
+    };
+    return <InputField {...labels} type="password" autoComplete="new-password" {...{ value, onChange, onPaste }} />;
+  }
   if (kind !== "json" && kind !== "text")
     return <InputField {...labels} {...INPUTS[kind]} value={value} onChange={onChange} />;
   // An `input` would turn the line breaks of a pasted text into spaces.
@@ -110,7 +121,15 @@ export function Control(props: ControlProps): ReactNode {
   return (
     <Field {...labels}>
       {(control) => (
-        <textarea {...control} rows={rows} spellCheck={false} value={value} onChange={onChange} onKeyDown={onKeyDown} />
+        <textarea
+          {...control}
+          data-secret={(kind === "text" && schema.secret) || undefined}
+          rows={rows}
+          spellCheck={false}
+          value={value}
+          onChange={onChange}
+          onKeyDown={onKeyDown}
+        />
       )}
     </Field>
   );

@@ -14,6 +14,7 @@ export interface Schema {
   const?: unknown;
   enum?: unknown[];
   format?: string;
+  secret?: boolean;
   minimum?: number;
   maximum?: number;
   exclusiveMinimum?: number;
@@ -109,7 +110,12 @@ export function describeForm(root: Schema, name: string, values: unknown): FormF
     const whole = kind === "object" ? shown : given;
     const fields = Object.entries(kind === "object" ? schema.properties! : {}).map(([key, property]) => {
       const part = isObject(whole) && Object.hasOwn(whole, key) ? whole[key] : undefined;
-      return describe(property, [...keys, key], part, schema.required?.includes(key) ?? false);
+      return describe(
+        schema.secret ? { ...property, secret: true } : property,
+        [...keys, key],
+        part,
+        schema.required?.includes(key) ?? false,
+      );
     });
     return { key: keys.at(-1)!, path: keys.join("."), kind, schema, nullable, optional, given: whole, fields };
   };

@@ -1,5 +1,6 @@
 /** Turns what a form shows into the value to send. Two forms that look alike give the same run. */
 import type { FieldIssue } from "@taskflow/server/api/types";
+import { parseExactJson } from "@taskflow/server/client/transport";
 import { parseWallClock, wallClock, type Zone } from "../lib/format.js";
 import { initialText, type Drafts, type FormField } from "./fields.js";
 import { describeRange, isInRange } from "./ranges.js";
@@ -16,7 +17,7 @@ function parse(field: FormField, text: string, zone: Zone): unknown {
   const { kind } = field;
   if (kind === "json" || kind === "choice" || kind === "boolean") {
     try {
-      return JSON.parse(text);
+      return parseExactJson(text);
     } catch (error) {
       throw new Error(`This is not valid JSON: ${(error as Error).message}`, { cause: error });
     }
@@ -26,7 +27,8 @@ function parse(field: FormField, text: string, zone: Zone): unknown {
     throw new Error("The clocks skip this time. Choose one before or after the change.");
   }
   if (!isInRange(field, value)) throw new Error(`Enter ${describeRange(field, zone)}.`);
-  return value;
+  // `Number` would round a long integer.
+  return kind === "number" && /^-?[1-9]\d*$/.test(text) ? parseExactJson(text) : value;
 }
 
 /**

@@ -1,8 +1,8 @@
-import { TaskflowApiError } from "@taskflow/server/client/transport";
+import { parseExactJson, stringifyExactJson, TaskflowApiError } from "@taskflow/server/client/transport";
 
 /** A value as indented JSON. */
 export function prettyJson(value: unknown): string {
-  return JSON.stringify(value ?? null, null, 2);
+  return stringifyExactJson(value ?? null, null, 2);
 }
 
 /** Whether a value is a JSON object. */
@@ -13,7 +13,7 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 /** Parses what was typed into `field`. Bad JSON is refused as the server would, so that the form shows it there. */
 export function parseJsonField(field: string, text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseExactJson(text);
   } catch (error) {
     throw new TaskflowApiError(400, `${field} is not valid JSON.`, [{ field, message: (error as Error).message }]);
   }

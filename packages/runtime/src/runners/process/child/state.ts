@@ -4,6 +4,7 @@ import type { Catalog } from "../../../builds/catalog.js";
 import { liveMembers } from "../process-group.js";
 import { Masker } from "../../../logs/mask.js";
 import { environmentSecrets } from "../../../secrets/environment.js";
+import { KNOWN_SECRETS } from "../../../secrets/reserved-variables.js";
 import type { WorkScope } from "../../../worker/scope.js";
 import type { Surroundings } from "../../../worker/surroundings.js";
 import { Environment } from "./environment.js";
@@ -19,6 +20,7 @@ export class WorkerState {
   readonly around: Surroundings;
   private readonly environment = new Environment();
   private readonly masker = new Masker();
+  private knownSecrets: Promise<void> | "learnt" | undefined;
   private spoiled = false;
   private active = 0;
 
@@ -46,8 +48,8 @@ export class WorkerState {
       hasXComBackend: program.manifest.config.xcomBackend ?? false,
       callTimeout: setup.callTimeout,
       plan: (dagId) => program.plan(dagId),
-      dag: (dagId) => program.dag(dagId),
-      config: () => program.config(),
+      dag: (dagId) => this.withKnownSecrets(program.dag(dagId)),
+      config: async () => this.withKnownSecrets(program.config()),
       emailNotifier: (to) => program.emailNotifier(to),
       readTemplate: (file) => program.readTemplate(file),
       addSecret,
@@ -80,6 +82,19 @@ export class WorkerState {
   spoil(): void {
     if (!this.spoiled) send({ type: "spoiled" });
     this.spoiled = true;
+  }
+
+  /** Holds user code back until the store's secrets are masked, since a value from another process may hold any of them. */
+  private withKnownSecrets<T>(loaded: T | Promise<T>): T | Promise<T> {
+    if (this.knownSecrets === "learnt") return loaded;
+    this.knownSecrets ??= this.around.host.getVariable(KNOWN_SECRETS).then(
+      (known) => {
+        for (const secret of JSON.parse(known?.json ? known.text : "[]") as string[]) this.addSecret(secret);
+        this.knownSecrets = "learnt";
+      },
+      () => void (this.knownSecrets = undefined),
+    );
+    return Promise.all([loaded, this.knownSecrets]).then(([value]) => value);
   }
 
   private addSecret(secret: string): void {

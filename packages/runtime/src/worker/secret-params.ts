@@ -1,0 +1,85 @@
+/** A worker's part in secret params: it seals them once they are parsed, and opens them for a task. */
+import { decode, encode } from "@taskflow/sdk/codec";
+import type { FieldIssue } from "@taskflow/sdk/errors";
+import type { JsonSchema } from "@taskflow/sdk/json-schema";
+import { Sealed } from "@taskflow/sdk/sealed";
+import { MASK } from "@taskflow/sdk/secret-rules";
+import type { StoredValue } from "../graph/types.js";
+import { Masker } from "../logs/mask.js";
+import type { Key } from "../secrets/key.js";
+import { leavesOf, replaceLeaves } from "@taskflow/sdk/leaves";
+import { open, paramSecrets, replaceSecrets, seal, textOf } from "../secrets/params.js";
+import { PARAMS_KEY } from "../secrets/reserved-variables.js";
+import type { Surroundings } from "./surroundings.js";
+
+const keys = new WeakMap<Surroundings, Key>();
+
+async function paramsKey(around: Surroundings): Promise<Key> {
+  if (!keys.has(around)) {
+    // Most processes never meet a secret param, and need not load node:crypto.
+    const [{ Key }, stored] = await Promise.all([import("../secrets/key.js"), around.host.getVariable(PARAMS_KEY)]);
+    keys.set(around, new Key(stored!.text, "the store"));
+  }
+  return keys.get(around)!;
+}
+
+/** The value with its secret params opened. They are masked from here on. */
+export async function openSealed(around: Surroundings, value: unknown): Promise<unknown> {
+  if (!Sealed.met || !leavesOf(value).some((leaf) => leaf instanceof Sealed)) return value;
+  const key = await paramsKey(around);
+  return replaceLeaves(value, (leaf) => {
+    if (!(leaf instanceof Sealed)) return leaf;
+    const opened = open(leaf, key);
+    for (const secret of paramSecrets(opened)) around.addSecret(secret);
+    return opened;
+  });
+}
+
+const latest = new WeakMap<Surroundings, { stored: StoredValue; opened: StoredValue }>();
+
+/** The encoding of a run's params, opened. It is no promise if there is nothing to wait for. */
+export function openParams(around: Surroundings, stored: StoredValue): StoredValue | Promise<StoredValue> {
+  const known = latest.get(around);
+  if (known?.stored === stored) return known.opened;
+  const remember = (opened: StoredValue): StoredValue => (latest.set(around, { stored, opened }), opened);
+  if (!Sealed.isIn(stored)) return remember(stored);
+  return openSealed(around, decode(stored)).then((params) => remember(encode(params, "params")));
+}
+
+/** The params of a new run on their way through its schema. */
+export interface Parsing {
+  /** What the schema is to parse. */
+  input: unknown;
+  issues: FieldIssue[];
+  /** Gives what the schema made of `input`, as it may be stored. */
+  finish(output: unknown): unknown;
+}
+
+/** `given` holds sealed values if it comes from a backfill, or from the secret params of a run that triggers this one. */
+export async function beginParsing(around: Surroundings, given: unknown, schema: JsonSchema): Promise<Parsing> {
+  const key = await paramsKey(around);
+  const issues: FieldIssue[] = [];
+  const sealed = leavesOf(replaceSecrets(given, schema, (leaf) => seal(leaf, key)));
+  const input = await openSealed(around, given);
+  replaceSecrets(input, schema, (leaf, field) => {
+    if (leaf === MASK)
+      issues.push({ field, message: `is secret, and ${MASK} only stands in its place. Give its value.` });
+  });
+
+  const masker = new Masker();
+  const learn = (opened: unknown): void => {
+    for (const secret of paramSecrets(opened)) if (masker.add(secret)) around.addSecret(secret);
+  };
+  for (const leaf of sealed) if (leaf instanceof Sealed) learn(open(leaf, key));
+  const givenOpenly = new Set(sealed);
+  const holdsSecret = (leaf: unknown): boolean => {
+    const text = givenOpenly.has(leaf) ? undefined : textOf(leaf);
+    return text !== undefined && masker.mask(text) !== text;
+  };
+  const finish = (output: unknown): unknown => {
+    const declared = replaceSecrets(output, schema, (leaf) => (learn(leaf), seal(leaf, key)));
+    // A transform can move a secret to another field, and another run's secret can arrive in any field.
+    return replaceLeaves(declared, (leaf) => (holdsSecret(leaf) ? seal(leaf, key) : leaf));
+  };
+  return { input, issues, finish };
+}

@@ -1,0 +1,134 @@
+import { readdirSync, readFileSync } from "node:fs";
+import path from "node:path";
+import { createClient } from "@taskflow/server/entries/client";
+import { expect, it } from "vitest";
+import { createProject } from "../support/project.js";
+import { startServe, WITH_TOKEN } from "../support/serve.js";
+
+const DAGS = `
+import { appendFileSync } from "node:fs";
+import { approval, context, dag, task, triggerDag, variable, type Flow, type Params } from "taskflow-ts";
+import { z } from "zod";
+
+const reversed = (text: string) => [...text].reverse().join("");
+const secret = z.string().meta({ secret: true, description: process.env.HINT });
+const Given = z.object({
+  token: secret.min(3).refine((text) => !text.endsWith("bad"), { error: ({ input }) => \`\${input} is bad\` }),
+  db: z.object({ keys: z.array(z.string()) }).meta({ format: "password" }).default({ keys: [] }),
+  note: z.string().default(""),
+});
+const Passed = z.object({ plain: z.string() });
+
+@dag({ id: "parent", params: Given, onSuccess: (event) => appendFileSync("events", JSON.stringify(event)) })
+export class Parent {
+  @task() use(token: string) {
+    console.log(token, context().params);
+    context().label(token);
+    return [reversed(token), reversed(context(Given).params.token)];
+  }
+  @task() each(key: string) { return reversed(key); }
+  flow(this: Flow<Parent>, params: Params<typeof Given>) {
+    const child = triggerDag("child", { params: { plain: params.token }, wait: true });
+    return { used: this.use(params.token), each: this.each.expand(params.db.keys), token: params.token, child: child.result };
+  }
+}
+
+@dag({ id: "child", params: Passed })
+export class Child {
+  @task() use(plain: string) { console.log(plain); return reversed(plain); }
+  flow(this: Flow<Child>, params: Params<typeof Passed>) { return this.use(params.plain); }
+}
+
+const Daily = z.object({ token: secret.default("") });
+@dag({ id: "daily", params: Daily, schedule: "0 0 1 1 *" })
+export class Yearly {
+  @task() use(token: string) { return reversed(token); }
+  flow(this: Flow<Yearly>, params: Params<typeof Daily>) { return this.use(params.token); }
+}
+
+const Echoed = z.object({ token: secret, note: z.string(), id: z.coerce.bigint() });
+@dag({ id: "echo", params: Echoed })
+export class Echo {
+  @task() async echo() {
+    console.log(context().params);
+    const { token, id } = context(Echoed).params;
+    return { text: \`is \${token} \${await variable.get("v299")}\`, bytes: Buffer.from(token), id, next: id + 1n };
+  }
+  flow(this: Flow<Echo>) { return this.echo(); }
+}
+
+@dag({ id: "ask" })
+export class Ask {
+  @task() text() { return variable.get("v1"); }
+  flow(this: Flow<Ask>) { approval("approval", { prompt: this.text() }); }
+}`;
+
+it("gives secret params to tasks and to nobody else, and masks known secrets in values", async () => {
+  const project = createProject({ "dags/a.ts": DAGS }, WITH_TOKEN);
+  const server = await startServe(project);
+  const variables = Array.from({ length: 300 }, (_, n) => [`v${n}`, { value: `HUSH-v${n}`, secret: true }]);
+  await server.call("importVariables", { variables: Object.fromEntries(variables) });
+
+  const parent = await server.ended(await server.trigger("parent", { token: "HUSH-1", db: { keys: ["HUSH-2"] } }));
+  expect(parent).toMatchObject({
+    params: { token: "***", db: { keys: ["***"] }, note: "" },
+    result: { used: ["1-HSUH", "1-HSUH"], each: ["2-HSUH"], token: "***", child: "1-HSUH" },
+  });
+  await expect(server.trigger("parent", { token: "HUSH-bad" })).rejects.toThrow("params.token: *** is bad");
+  await expect(server.trigger("parent", { token: "***" })).rejects.toThrow("Give its value");
+
+  await server.call("startBackfill", {
+    dagId: "daily",
+    from: "2020-01-01",
+    to: "2020-01-01",
+    params: { token: "HUSH-3" },
+  });
+  const backfilled = async () => (await server.runsOf("daily")).find(({ kind }) => kind === "backfill")?.result;
+  await expect.poll(backfilled).toBe("3-HSUH");
+  await expect.poll(() => readFileSync(path.join(project.root, "events"), "utf8")).toContain('"token":"***"');
+
+  const files = readdirSync(path.join(project.root, ".taskflow"), { recursive: true, withFileTypes: true });
+  const stored = files.filter((file) => file.isFile()).map((file) => path.join(file.parentPath, file.name));
+  expect(stored.filter((file) => readFileSync(file).includes("HUSH"))).toEqual([]);
+
+  const echo = await server.trigger("echo", { token: "HUSH-4", note: "a HUSH-v298", id: 1234567890123456789n });
+  expect(await server.ended(echo)).toMatchObject({
+    params: { token: "***", note: "a ***", id: "1234567890123456789" },
+    result: { text: "is *** ***", bytes: "***", next: "1234567890123456790" },
+  });
+  const exact = await createClient({ url: server.url, token: server.token }).result(echo);
+  expect(exact).toMatchObject({ text: "is HUSH-4 HUSH-v299" });
+  const ask = await server.trigger("ask");
+  await expect.poll(async () => (await server.call("listApprovals", {})).items).toMatchObject([{ prompt: "***" }]);
+
+  const { token } = await server.call("createToken", { name: "viewer", role: "read" });
+  const child = (await server.runsOf("child"))[0]!.runId;
+  for (const read of [
+    "runs",
+    "xcoms",
+    "audit",
+    "backfills",
+    "variables",
+    "variables-export",
+    "dags/echo/grid",
+
+    `runs/${echo}?format=encoded`,
+    `runs/${echo}/result?format=encoded`,
+    `runs/${echo}/tasks/echo/xcom?format=encoded`,
+    `runs/${echo}/tasks/echo/log/text`,
+    `runs/${child}/tasks/use/log/text`,
+    `runs/${parent.runId}/tasks/use`,
+    `runs/${ask}`,
+    `runs/${ask}/why`,
+    `runs/${ask}/tasks/approval`,
+  ]) {
+    const response = await server.request(`/api/v1/${read}`, { headers: { authorization: `Bearer ${token}` } });
+    expect([read, response.status, await response.text()]).toEqual([
+      read,
+      200,
+      expect.not.stringMatching(/HUSH|SFVTSC/),
+    ]);
+  }
+  expect(server.output.stdout + server.output.stderr).not.toContain("HUSH");
+  await server.stop();
+});
