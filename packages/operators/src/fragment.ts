@@ -4,6 +4,7 @@
  */
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { stringifyExactJson } from "@taskflow/sdk/exact-json";
+import { Escaped } from "./escape.js";
 
 /** A value in a fragment. */
 export interface Hole {
@@ -88,6 +89,7 @@ export function valueText(value: unknown): string {
   if (typeof value === "string") return value;
   if (typeof value === "number" || typeof value === "bigint" || typeof value === "boolean") return String(value);
   if (value instanceof Date) return value.toISOString();
+  if (value instanceof Escaped) return value.text;
   if (value instanceof URL || value instanceof Identifier) return value.toString();
   if (value instanceof Promise) throw new TaskflowError("invalid", "A value is a promise. Put `await` before it.");
   if (typeof value === "object" && value !== null) return toJson(value);

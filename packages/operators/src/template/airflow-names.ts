@@ -1,7 +1,7 @@
 /** The names that Airflow gives a template. */
 import { connection, type Connection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { EVENT_NAMES, RUN_NAMES, type PROJECT_NAMES } from "@taskflow/sdk/jinja/names";
+import { EVENT_NAMES, PULL_PARAMETERS, RUN_NAMES, type PROJECT_NAMES } from "@taskflow/sdk/jinja/names";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import { findScope, type TaskContext } from "@taskflow/sdk/scope";
 import { variableOverride } from "@taskflow/sdk/secret-rules";
@@ -133,7 +133,7 @@ function taskInstance(run: Run): Fields {
     task_id: ofTask(run.taskId),
     try_number: ofTask(run.attempt),
     map_index: BigInt(run.mapIndex?.at(-1) ?? -1),
-    xcom_pull: callable("task_ids? key? default? map_indexes?", (...args) => pull(context, ...args)),
+    xcom_pull: callable(`${PULL_PARAMETERS.join("? ")}?`, (...args) => pull(context, ...args)),
     state: inNotifier("state" in run && typeof run.state === "string" && run.state),
     log_url: inNotifier("logUrl" in run && run.logUrl),
   });

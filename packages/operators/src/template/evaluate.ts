@@ -8,7 +8,7 @@ import { Loop } from "./loop.js";
 import { macroOf } from "./macro.js";
 import { Callable, Lookup, type Keywords } from "./python/callable.js";
 import { COMPARISONS } from "./python/compare.js";
-import { Dict, dictOf, Tuple } from "./python/containers.js";
+import { Dict, dictOf, Generator, Tuple } from "./python/containers.js";
 import { memberOf, slice } from "./python/members.js";
 import { negate, operate } from "./python/operators.js";
 import {
@@ -119,7 +119,10 @@ export async function evaluate(node: Expression, frame: Frame): Promise<Value> {
     case "test": {
       const { type, name, operand, args } = node;
       const applied = type === "test" ? testNamed(name) : await filterNamed(name, frame.page.environment.findFilter);
-      return applied.call(name, ...(await evaluateArguments(args, frame, [await evaluate(operand, frame)])));
+      const [positional, keywords] = await evaluateArguments(args, frame, [await evaluate(operand, frame)]);
+      const result = await applied.call(name, positional, keywords);
+      if (result instanceof Generator && !positional.includes(result)) result.watch(positional);
+      return result;
     }
     case "unary": {
       const value = await evaluate(node.operand, frame);

@@ -9,6 +9,7 @@ import type { Frame } from "./frame.js";
 import { assign, execute, type Jump } from "./interpreter.js";
 import { callable, Lookup, method, own, type Callable, type Result } from "./python/callable.js";
 import { isEqual } from "./python/compare.js";
+import { DictView, Generator } from "./python/containers.js";
 import { isTruthy, itemsOf, Missing, type Value } from "./python/values.js";
 
 /** As in Jinja, a loop's `if` is asked of an item only when that is needed, so it sees what the body has changed. */
@@ -17,16 +18,14 @@ export class Loop extends Lookup {
   index = 0;
   lastChange: Value | undefined;
   private readonly kept: Value[] = [];
-  private readonly rest: Iterator<Value>;
 
   constructor(
-    items: readonly Value[],
+    private readonly rest: Iterator<Value>,
     private readonly passes: ((item: Value) => Promise<boolean>) | undefined,
     readonly depth: number,
     readonly recurse: Callable,
   ) {
     super();
-    this.rest = items.values();
   }
 
   async itemAt(index: number): Promise<Value | undefined> {
@@ -91,7 +90,7 @@ export async function runLoop(node: For, iterable: Value, frame: Frame, out: Fra
   const items = itemsOf(iterable);
   const { length } = items;
   const passes = test && (async (item: Value) => isTruthy(await evaluate(test, await frameFor(item))));
-  const loop = new Loop(items, passes, depth, recurse);
+  const loop = new Loop(iterable instanceof DictView ? iterable.live() : items.values(), passes, depth, recurse);
 
   // Jinja runs `else` unless some pass has reached the end of the body.
   let hasFinishedOne = false;
@@ -101,6 +100,7 @@ export async function runLoop(node: For, iterable: Value, frame: Frame, out: Fra
     const jump = await execute(body, inner, out);
     if (jump === "break") break;
     hasFinishedOne ||= !jump;
+    if (iterable instanceof Generator) iterable.checkInputs();
     if (items.length !== length) refuse("a list changed its length inside a loop over it. Loop over `| list`, a copy.");
   }
   return hasFinishedOne ? undefined : execute(otherwise, frame.inner(), out);

@@ -1,6 +1,7 @@
 import { analyseTemplate } from "@taskflow/sdk/jinja/analyse";
 import { describe, expect, it, vi } from "vitest";
 import { enterTask } from "../../../../test/support/task-scope.js";
+import { valueText } from "../fragment.js";
 import { mask } from "../masking.js";
 import { template, toFragment } from "./template.js";
 
@@ -116,6 +117,7 @@ describe("a template", () => {
     ["{% for year in years %}{% endfor %}", "order of this dictionary is lost"],
     ["{{ [1] | map('string') }}", "generator"],
     ["{% if [1] | select('even') %}{% endif %}", "even an empty generator is true"],
+    ["{% set l = [] %}{% for x in [1, 1] | reject('in', l) %}{% do l.append(x) %}{% endfor %}", "a list changed"],
     ["{{ -2 ** ti.try_number }}", "-(2 ** n)"],
     ["${#list} #}", "start of a comment"],
     ["{{ data_interval_end - data_interval_start }}", "total_seconds"],
@@ -181,6 +183,11 @@ describe("a template", () => {
       ["1970-01-01", "1970-01-01"],
       [new Date(0), "1970-01-01 00:00:00+00:00"],
     ]);
+  });
+
+  it("gives an operator that does not escape the text of an escaped value", async () => {
+    const fragment = await toFragment(template("{{ text | urlencode }} {{ text | e }}", { text: "a&b" }));
+    expect(fragment.join(({ value }) => valueText(value))).toBe("a%26b a&amp;b");
   });
 
   it("masks a secret that tojson has escaped", async () => {

@@ -36,6 +36,7 @@ describe("analyseTemplate", () => {
     ["{% set day = logical_date - macros.timedelta(1) %}{{ day.yaer }}", "yaer", 'day has no field "yaer"'],
     ["{{ ds.strftime('%Y') }}", "strftime", 'ds has no field "strftime"'],
     ["{{ macros.dateutil.relativedelta.delta(days=1) }}", "delta(", "has no field"],
+    ["{{ ti.xcom_pull(task_id='a') }}", "task_id", 'Did you mean "task_ids"?'],
     ["{{ conn.dw.hots }}", "hots", 'Did you mean "host"?'],
     ["{{ var.values.a }}", "values", 'Did you mean "value"?'],
     ["{% for a in [1] %}{{ loop.idx }}{% endfor %}", "idx", "loop has no field"],

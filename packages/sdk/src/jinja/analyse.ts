@@ -2,7 +2,7 @@
 import type { TemplateConfig } from "../config.js";
 import { suggest } from "../suggest.js";
 import { CAPTURED, dottedName, fieldName, flatten, literalText, type Call, type Expression, type Node } from "./ast.js";
-import { BUILT_IN_NAMES, FILTER_NAMES, TEST_NAMES } from "./names.js";
+import { BUILT_IN_NAMES, FILTER_NAMES, PULL_PARAMETERS, TEST_NAMES } from "./names.js";
 import { parseTemplate } from "./parse.js";
 import { shapeOf, SHAPES } from "./shapes.js";
 import { TemplateSyntaxError } from "./tokens.js";
@@ -84,8 +84,19 @@ function literalUse(node: Expression | undefined): NameUse[] {
   return node && name !== undefined ? [{ name, offset: node.offset + 1 }] : [];
 }
 
-function pulledTasks({ callee, args }: Call): NameUse[] {
-  if (!/^(ti|task_instance)\.xcom_pull$/.test(dottedName(callee) ?? "")) return [];
+function isPull(node: Node): node is Call {
+  return node.type === "call" && /^(ti|task_instance)\.xcom_pull$/.test(dottedName(node.callee) ?? "");
+}
+
+function wrongKeywords({ args }: Call): NameUse[] {
+  return args.flatMap(({ keyword = "*", offset }) =>
+    keyword.startsWith("*") || PULL_PARAMETERS.includes(keyword)
+      ? []
+      : [{ name: `xcom_pull takes no "${keyword}". ${suggest(keyword, PULL_PARAMETERS)}`, offset }],
+  );
+}
+
+function pulledTasks({ args }: Call): NameUse[] {
   const ids = args.find(({ keyword }) => keyword === "task_ids" || keyword === undefined);
   return ids ? itemsIn(ids.value).flatMap(literalUse) : [];
 }
@@ -140,11 +151,13 @@ function analyse(nodes: Node[], values: GivenNames, config: TemplateConfig): Tem
     filter: [...FILTER_NAMES, ...given, ...Object.keys(config.filters ?? {})],
     test: TEST_NAMES as string[],
   };
-  const problems: NameUse[] = [];
+  const pulls = nodes.filter(isPull);
+  const problems = pulls.flatMap(wrongKeywords);
   const params: NameUse[] = [];
 
   const check = (kind: keyof typeof known, { name, offset }: NameUse): void => {
-    if (known[kind].includes(name)) return;
+    // Any function among the values can be a filter.
+    if (known[kind].includes(name) || (kind === "filter" && values === "unknown")) return;
     const hint =
       /^(next|prev)_/.test(name) && ONLY_IN_AIRFLOW.test(name)
         ? "Use data_interval_start or data_interval_end."
@@ -176,7 +189,7 @@ function analyse(nodes: Node[], values: GivenNames, config: TemplateConfig): Tem
   return {
     problems: firstUses(problems).map(({ name, offset }) => ({ message: name, offset })),
     params: firstUses(params),
-    taskIds: firstUses(nodes.flatMap((node) => (node.type === "call" ? pulledTasks(node) : []))),
+    taskIds: firstUses(pulls.flatMap(pulledTasks)),
     files: nodes.flatMap(fileUse),
     declared,
   };

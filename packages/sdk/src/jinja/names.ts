@@ -19,6 +19,8 @@ export const RUN_NAMES = [
 export const EVENT_NAMES = words("event state exception log_url log_tail");
 export const BUILT_IN_NAMES = [...RUN_NAMES, ...PROJECT_NAMES, ...GLOBAL_NAMES, ...EVENT_NAMES];
 
+export const PULL_PARAMETERS: string[] = words("task_ids key default map_indexes");
+
 export const FILTER_NAMES = [
   ...words("default d attr ident raw safe escape e forceescape string int float round abs tojson fromjson urlencode"),
   ...words("upper lower capitalize title trim center replace truncate indent format"),

@@ -59,6 +59,7 @@ function decodeString(quoted: string, offset: number): string {
 class Tokenizer {
   readonly tokens: Token[] = [];
   private at: number;
+  private lastCommentEnd: number | undefined;
 
   constructor(private readonly source: string) {
     this.at = source.startsWith("\uFEFF") ? 1 : 0;
@@ -81,7 +82,7 @@ class Tokenizer {
 
   /** `${#name}` is the shell's. Jinja would refuse it, unless a later `#}` made it a comment. */
   private shellLength(start: number): void {
-    if (this.source.includes("#}", start + 2)) {
+    if ((this.lastCommentEnd ??= this.source.lastIndexOf("#}")) >= start + 2) {
       throw new TemplateSyntaxError(`Jinja reads \${# as the start of a comment. ${LITERAL_HINT}`, start);
     }
     this.textUpTo(start + 2);

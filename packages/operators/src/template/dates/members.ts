@@ -10,10 +10,11 @@ import { daysInMonth, FIELDS, fieldsFrom, Moment, momentOf } from "./moment.js";
 import { formatTokens } from "./pendulum-format.js";
 import { strftime } from "./strftime.js";
 import { DAY, SECOND, Timedelta, timeText } from "./timedelta.js";
-import { UTC, Zone } from "./zone.js";
+import { fixedZone, UTC, Zone } from "./zone.js";
 
 type Member = (date: Moment) => Value;
 
+const BY_NAME = 'give this date its zone by name, as in in_timezone("Europe/Berlin").';
 const CLOCK_PARAMETERS = FIELDS.map((name) => `${name}?`).join(" ");
 /** The number that `toordinal` gives 1 January 1970. */
 const EPOCH_ORDINAL = 719_163n;
@@ -84,7 +85,14 @@ function replaced(date: Moment, ...args: Value[]): Moment {
 function zoneFor(date: Moment, value: Value): Zone {
   const zone = Zone.of(value);
   if (!date.isPendulum || zone.origin === "pendulum") return zone;
-  return zone.name === "UTC" ? UTC : refuse('give this date its zone by name, as in in_timezone("Europe/Berlin").');
+  return zone.name === "UTC" ? UTC : refuse(BY_NAME);
+}
+
+function astimezone(date: Moment, value: Value = null): Moment {
+  const zone = value === null ? fixedZone(0n) : Zone.of(value);
+  // Pendulum loses track of a zone that is not its own.
+  if (date.isPendulum && zone.origin !== "pendulum") refuse(BY_NAME);
+  return Moment.at(date.instant, zone, date.isPendulum);
 }
 
 const inTimezone: Member = method("tz", (date, value) => {
@@ -124,9 +132,7 @@ const DATETIME: Members<Moment> = {
   tzname: method("", (date) => (date.zone ? strftime(date, "%Z") : null)),
   isoformat: method("sep? timespec?", isoformat),
   replace: method(`${CLOCK_PARAMETERS} tzinfo?`, replaced),
-  astimezone: method("tz?", (date, zone = null) =>
-    Moment.at(date.instant, zoneFor(date, zone ?? UTC), date.isPendulum),
-  ),
+  astimezone: method("tz?", astimezone),
 };
 
 /** What pendulum adds to both dates and times. */

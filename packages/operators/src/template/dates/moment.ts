@@ -195,7 +195,9 @@ export class Moment extends Instance {
   }
 
   override identity(): string {
-    return `${this.form} ${this.instant}`;
+    // Python holds a time that a change of the clocks repeats or skips unequal to every time in another zone.
+    const [before, after] = this.zone?.offsetsFor(this.clock) ?? [];
+    return before === after ? `${this.form} ${this.instant}` : `${this.zone?.identity()} ${this.clock}`;
   }
 
   override print(): string {

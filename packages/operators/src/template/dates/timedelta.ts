@@ -60,6 +60,10 @@ export class Timedelta extends Instance {
     return new Timedelta(length);
   }
 
+  negated(): Timedelta {
+    return this.resized(-this.length);
+  }
+
   times(factor: bigint | number): Timedelta {
     const [numerator, denominator] = fractionOf(factor);
     return this.resized(roundedQuotient(this.length * numerator, denominator));
@@ -104,7 +108,7 @@ const TIMEDELTA_MEMBERS: Members<Timedelta> = {
   total_seconds: method("", (delta) => divide(delta.length, SECOND)),
 };
 
-/** The difference of two of pendulum's dates, and what arithmetic makes of it. Its parts all have the same sign. */
+/** The difference of two of pendulum's dates, and what arithmetic makes of it. */
 export class Interval extends Timedelta {
   constructor(
     length: bigint,
@@ -115,7 +119,15 @@ export class Interval extends Timedelta {
   }
 
   override get days(): bigint {
-    return this.length / DAY;
+    return this.calendarDays === undefined ? super.days : this.length / DAY;
+  }
+
+  override get rest(): bigint {
+    return this.length % DAY;
+  }
+
+  override negated(): Timedelta {
+    return new Interval(-this.length, this.calendarDays && -this.calendarDays);
   }
 
   override resized(length: bigint): Timedelta {
@@ -139,7 +151,7 @@ export class Interval extends Timedelta {
   }
 }
 
-const daysIn = ({ calendarDays, days }: Interval): bigint => calendarDays ?? days;
+const daysIn = ({ calendarDays, length }: Interval): bigint => calendarDays ?? length / DAY;
 
 const INTERVAL_MEMBERS: Members<Interval> = {
   ...TIMEDELTA_MEMBERS,

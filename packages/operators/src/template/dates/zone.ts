@@ -34,6 +34,9 @@ const ABBREVIATIONS: Record<string, string> = {
   "New Zealand Daylight Time": "NZDT",
 };
 
+/** These share an English name with the zones above, but not their abbreviation. */
+const MISNAMED = /Casablanca|El_Aaiun|Troll|Colombo/i;
+
 const formatters = new Map<string, Intl.DateTimeFormat>();
 
 function nameAt(instant: bigint, timeZone: string, timeZoneName: "long" | "longOffset"): string {
@@ -100,9 +103,9 @@ export class Zone extends Instance {
   abbreviationAt(instant: bigint): string {
     if (this.fixedOffset !== undefined && (this.name === "UTC" || this.origin !== "dateutil")) return this.name;
     // Before 1997, many places had abbreviations that their English names do not tell.
-    const isRecent = this.fixedOffset === undefined && instant > 27n * 366n * DAY;
+    const isKnown = this.fixedOffset === undefined && instant > 27n * 366n * DAY && !MISNAMED.test(this.name);
     return (
-      (isRecent ? ABBREVIATIONS[nameAt(instant, this.name, "long")] : undefined) ??
+      (isKnown ? ABBREVIATIONS[nameAt(instant, this.name, "long")] : undefined) ??
       refuse(`the abbreviation of the zone ${this.name} is not known. Print its offset, with %z.`)
     );
   }

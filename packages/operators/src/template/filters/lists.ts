@@ -11,16 +11,19 @@ import {
   checkedLength,
   countOf,
   identityOf,
+  indexed,
   isTruthy,
   itemsOf,
   Marked,
   Missing,
+  plain,
   print,
   type Value,
 } from "../python/values.js";
 
 /** The field that a path such as `address.0.city` names. */
-export function fieldAt(item: Value, path: Value = null, fallback: Value = null): Value {
+export function fieldAt(item: Value, givenPath: Value = null, fallback: Value = null): Value {
+  const path = plain(givenPath);
   if (path === null) return item;
   const keys =
     typeof path === "string" ? path.split(".").map((key) => (/^\d+$/.test(key) ? BigInt(key) : key)) : [path];
@@ -103,7 +106,11 @@ function slices(list: Value, count: Value, fill: Value = null): Generator {
   return new Generator(Array.from({ length }, column));
 }
 
-const length = callable("value", (value) => BigInt(value instanceof Dict ? value.size : itemsInAnyOrder(value).length));
+const length = callable("value", (value) =>
+  BigInt(
+    value instanceof Dict ? value.size : (typeof value === "string" ? indexed(value) : itemsInAnyOrder(value)).length,
+  ),
+);
 
 export const LIST_FILTERS = {
   length,

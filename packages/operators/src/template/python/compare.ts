@@ -27,7 +27,7 @@ export function isEqual(left: Value, right: Value): boolean {
   if (a instanceof DictView && b instanceof DictView && a.part !== "values" && b.part !== "values") {
     return a.dict.size === b.dict.size && a.items(true).every((item) => contains(b, item));
   }
-  if (!(a instanceof Instance && b instanceof Instance) || a.constructor !== b.constructor) return false;
+  if (!(a instanceof Instance && b instanceof Instance) || a.kind !== b.kind) return false;
   return a instanceof Missing || (a.identity() !== undefined && a.identity() === b.identity());
 }
 

@@ -104,8 +104,15 @@ export class DictView extends Instance {
   }
 
   override items(anyOrder = false): Value[] {
-    const { dict, part } = this;
-    return dict.entries(anyOrder).map((pair) => (part === "items" ? new Tuple(pair) : pair[part === "keys" ? 0 : 1]));
+    return [...this.live(anyOrder)];
+  }
+
+  /** Reads each value only when it is reached, as a loop may have changed it. */
+  *live(anyOrder = false): IterableIterator<Value> {
+    for (const [key] of this.dict.entries(anyOrder)) {
+      const value = this.dict.get(key) ?? null;
+      yield this.part === "items" ? new Tuple([key, value]) : this.part === "keys" ? key : value;
+    }
   }
 
   override isTruthy(): boolean {
@@ -143,6 +150,14 @@ export class Range extends Instance {
     return this.values.length > 0;
   }
 
+  slice(start: number | undefined, stop: number | undefined, step: number): Range {
+    const { length } = this.values;
+    const [least, most] = step > 0 ? [0, length] : [-1, length - 1];
+    const valueAt = (index: number): bigint =>
+      this.start + BigInt(Math.min(Math.max(index < 0 ? index + length : index, least), most)) * this.step;
+    return new Range(valueAt(start ?? -step * Infinity), valueAt(stop ?? step * Infinity), this.step * BigInt(step));
+  }
+
   override identity(): string {
     return `range ${this.values.join()}`;
   }
@@ -152,16 +167,34 @@ export class Range extends Instance {
   }
 }
 
+const sizeOf = (value: Value[] | Dict): number => (value instanceof Dict ? value.size : value.length);
+
 /** What `map`, `select` and their relatives give. In Jinja it is always true, and empty once it has been read. */
 export class Generator extends Instance {
   readonly kind = "a generator (`| list` makes it a list)";
   private isRead = false;
+  private sizes: [Value[] | Dict, number][] = [];
 
   constructor(readonly values: readonly Value[]) {
     super();
   }
 
+  /** Jinja works out each item as it is read, and this has done so at once. So `inputs` must not change meanwhile. */
+  watch(inputs: readonly Value[]): void {
+    this.sizes = inputs.flatMap((input): Generator["sizes"] => {
+      const source = input instanceof DictView ? input.dict : input;
+      if (source instanceof Generator) return source.sizes;
+      return Array.isArray(source) || source instanceof Dict ? [[source, sizeOf(source)]] : [];
+    });
+  }
+
+  checkInputs(): void {
+    if (this.sizes.every(([input, size]) => sizeOf(input) === size)) return;
+    refuse("a list changed before the generator that reads it had ended. Add `| list`, or use the loop's `if`.");
+  }
+
   override items(): readonly Value[] {
+    this.checkInputs();
     if (this.isRead) refuse("a generator can be read only once. Add `| list` where it is made.");
     this.isRead = true;
     return this.values;

@@ -6,13 +6,14 @@ import { membersOfMoment } from "../dates/members.js";
 import { refuse } from "../error.js";
 import { Callable, method, own, type Members } from "./callable.js";
 import { isEqual, sorted } from "./compare.js";
-import { Dict, dictOf, DictView, Generator, pairsOf, Range, Tuple } from "./containers.js";
+import { Dict, dictOf, DictView, pairsOf, Range, Tuple } from "./containers.js";
 import { braceFormat } from "./format.js";
 import { markedLike, Markup } from "./markup.js";
 import { STRING_MEMBERS } from "./strings.js";
 import {
   countOf,
   expected,
+  indexed,
   Instance,
   isTruthy,
   itemsOf,
@@ -115,6 +116,8 @@ function membersOf(value: Value): Members<never> {
   return value instanceof Tuple || value instanceof Range ? SEQUENCE_MEMBERS : {};
 }
 
+const SEARCHES = /^(startswith|endswith|r?find|r?index|count)$/;
+
 /** Jinja's versions differ in which arguments of a `Markup`'s method they escape, so none may need it. */
 function markupMethod(markup: Markup, { call }: Callable): Callable {
   const mark = (value: Value): Value => {
@@ -134,7 +137,7 @@ function markupMethod(markup: Markup, { call }: Callable): Callable {
 export function attributeOf(owner: Value, name: string): Value | undefined {
   const value = plain(owner);
   const member = own(membersOf(value), name)?.(value as never);
-  if (owner instanceof Markup && member instanceof Callable) return markupMethod(owner, member);
+  if (owner instanceof Markup && member instanceof Callable && !SEARCHES.test(name)) return markupMethod(owner, member);
   return member === undefined && value instanceof Instance ? value.attribute(name) : member;
 }
 
@@ -150,7 +153,7 @@ function itemOf(owner: Value, key: Value): Value | undefined {
   const value = plain(owner);
   if (value instanceof Dict) return value.get(key);
   if (!isIndexable(value) || (typeof key !== "bigint" && typeof key !== "boolean")) return undefined;
-  const item = itemsOf(value).at(Number(key));
+  const item = indexed(value).at(Number(key));
   return typeof item === "string" ? markedLike(owner, item) : item;
 }
 
@@ -177,13 +180,15 @@ export function memberOf(owner: Value, givenKey: Value, label = "an item", isCal
 export function slice(owner: Value, bounds: readonly Value[]): Value {
   const value = plain(owner);
   if (!isIndexable(value)) return expected("a list or a string", value, "`| list` makes one.");
-  const items = itemsOf(value);
   const [start, stop, step = 1] = bounds.map((bound) => (bound === null ? undefined : countOf(bound)));
   if (step === 0) refuse("a slice's step cannot be 0.");
+  if (value instanceof Range) return value.slice(start, stop, step);
   const mirrored = (index?: number): number | undefined => (index === undefined ? undefined : -index - 1);
-  const span = step > 0 ? items.slice(start, stop) : items.toReversed().slice(mirrored(start), mirrored(stop));
+  const span =
+    step > 0
+      ? itemsOf(indexed(value).slice(start, stop))
+      : itemsOf(value).toReversed().slice(mirrored(start), mirrored(stop));
   const picked = span.filter((_item, index) => index % step === 0);
   if (typeof value === "string") return markedLike(owner, (picked as string[]).join(""));
-  if (value instanceof Range) return new Generator(picked);
   return value instanceof Tuple ? new Tuple(picked) : picked;
 }

@@ -52,5 +52,6 @@ export function operate(operator: string, left: Value, right: Value): Value {
 
 /** `-value`. */
 export function negate(value: Value): Value {
-  return value instanceof Timedelta || value instanceof RelativeDelta ? value.times(-1n) : -numberOf(value);
+  if (value instanceof Timedelta) return value.negated();
+  return value instanceof RelativeDelta ? value.times(-1n) : -numberOf(value);
 }

@@ -159,6 +159,11 @@ export function itemsOf(given: Value): readonly Value[] {
   return (value instanceof Instance ? value.items() : undefined) ?? expected("a list", value);
 }
 
+/** The items of a value, for indexing and counting. A string is split only if it has characters of two UTF-16 units. */
+export function indexed(value: Value): string | readonly Value[] {
+  return typeof value === "string" && !/[\ud800-\udfff]/.test(value) ? value : itemsOf(value);
+}
+
 export function isTruthy(value: Value): boolean {
   if (value instanceof Marked) return value.print() !== "";
   if (value instanceof Instance) return value.isTruthy();
