@@ -109,7 +109,7 @@ class Tokenizer {
   private find(pattern: RegExp, from: number, name: string, start: number): RegExpExecArray {
     const found = matchAt(pattern, this.source, from);
     if (found) return found;
-    throw new TemplateSyntaxError(`${name} is missing. ${LITERAL_HINT}`, start);
+    throw new TemplateSyntaxError(`This tag never ends: ${name} is missing. ${LITERAL_HINT}`, start);
   }
 
   private raw(opening: RegExpExecArray, start: number): void {
@@ -133,7 +133,7 @@ class Tokenizer {
       const token = this.next();
       if (!token) {
         const char = this.source.charAt(this.at);
-        const unclosed = `${end} is missing${char && `, as a ${char} inside it is not closed`}.`;
+        const unclosed = `This tag never ends: ${end} is missing${char && `, as a ${char} inside it is not closed`}.`;
         const problem = `'"`.includes(char) ? unclosed : `This tag is not valid Jinja: it has a stray ${char}.`;
         throw new TemplateSyntaxError(`${problem} ${LITERAL_HINT}`, start);
       }
