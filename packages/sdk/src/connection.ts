@@ -10,7 +10,7 @@ export interface Connection {
   url: string;
   /** The URL's scheme, such as `postgres` or `https`. */
   type: string;
-  /** Empty if the URL has none. */
+  /** Empty if the URL has none. Several hosts stay one text, with their ports. Airflow's may start with a protocol. */
   host: string;
   /** This and the credentials are absent if the URL has none. */
   port?: number;
@@ -34,10 +34,27 @@ export function checkConnection(id: string, url: string): void {
   if (isAmbiguous(url)) throw badUrl(id);
 }
 
+const AUTHORITY = /^([a-z][a-z\d+.-]*):\/\/(https?:\/\/)?([^/?#\\]*@)?([^/?#\\]*)(.*)$/is;
+const HOST_AND_PORT = /^(\[[\da-f:.]+\]|[\w.%~-]*)(?::(\d{1,5}))?$/i;
+
+/** Airflow and database drivers also take a URL with no host, several hosts, or a host that starts with a protocol. */
+function parseUnusualHost(id: string, url: string): Connection {
+  const [, scheme, protocol = "", credentials = "", hosts = "", rest = ""] = AUTHORITY.exec(url) ?? [];
+  const isValid = scheme && hosts.split(",").every((each) => HOST_AND_PORT.test(each)) && !isAmbiguous(url);
+  const plain = `${scheme}://${credentials}host${rest}`;
+  if (!isValid || !URL.canParse(plain)) throw badUrl(id);
+  const [, host = hosts, port] = HOST_AND_PORT.exec(hosts) ?? [];
+  if (Number(port) > 65_535) throw badUrl(id);
+  return { ...parseConnection(id, plain), url, host: protocol + plainHost(host), ...(port && { port: Number(port) }) };
+}
+
+const plainHost = (host: string): string => decodeUrlPart(host).replace(/^\[([^,]*)\]$/, "$1");
+
 /** Splits a connection's URL. */
 export function parseConnection(id: string, url: string): Connection {
   const parsed = URL.parse(url);
-  if (!parsed || !/^(sqlite:|duckdb:|[^:]+:\/\/)/i.test(url)) throw badUrl(id);
+  if (!parsed || AUTHORITY.exec(url)?.[2]) return parseUnusualHost(id, url);
+  if (!/^(sqlite:|duckdb:|[^:]+:\/\/)/i.test(url)) throw badUrl(id);
   // A "#", "/" or "?" in a password ends the host early, and the rest would be sent to the wrong place. A host such as
   // "db.example.com" is hardly the piece of a password, so a URL with one is taken at its word.
   if (isAmbiguous(url) && !/\.\w+$|^localhost$|^\[/.test(parsed.hostname)) throw badUrl(id);
@@ -45,7 +62,7 @@ export function parseConnection(id: string, url: string): Connection {
     id,
     url,
     type: parsed.protocol.slice(0, -1),
-    host: decodeUrlPart(parsed.hostname).replace(/^\[(.*)\]$/, "$1"),
+    host: plainHost(parsed.hostname),
     ...(parsed.port && { port: Number(parsed.port) }),
     ...(parsed.username && { login: decodeUrlPart(parsed.username) }),
     ...(parsed.password && { password: decodeUrlPart(parsed.password) }),

@@ -49,7 +49,7 @@ interface Sections {
 }
 
 function sectionsOf(url: string): Sections | undefined {
-  const found = /^(\s*([a-z][a-z\d+.-]*):\/\/|(sqlite|duckdb):)(.*)$/is.exec(url);
+  const found = /^(\s*([a-z][a-z\d+.-]*):\/\/(?:https?:\/\/)?|(sqlite|duckdb):)(.*)$/is.exec(url);
   if (!found) return undefined;
   const [, start = "", scheme = "sqlite", noHost, rest = ""] = found;
   // In these schemes the URL standard takes a backslash for a slash.
@@ -102,7 +102,9 @@ function authorityParts(authority: string, scheme: string): UrlPart[] {
   const at = authority.lastIndexOf("@");
   const host = authority.slice(at + 1);
   const isToken = !WEB.test(scheme) && !STORAGE.test(scheme) && /^(?=.*\d)[\w-]{20,}$/.test(host);
-  const hostPart = part(host, !isToken && /^[\p{L}\p{N}_.,:%[\]-]*$/u.test(host), "host");
+  // Airflow encodes a whole base URL as the host, and its path may be a webhook's secret.
+  const hasPath = WEB.test(scheme) && /(?<![:/])\//.test(decodeUrlPart(host));
+  const hostPart = part(host, !isToken && !hasPath && /^[\p{L}\p{N}_.,:%[\]-]*$/u.test(host), "host");
   if (at < 0) return [hostPart];
   const [, user = "", colon = "", password = ""] = /^([^:]*)(:?)(.*)$/s.exec(authority.slice(0, at))!;
   // Many services take a key as the user, with no password or a dummy one.

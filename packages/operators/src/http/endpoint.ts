@@ -1,6 +1,7 @@
 /** What an HTTP connection means: a plain URL, or the form in which Airflow writes one. */
 import { readFileSync } from "node:fs";
 import type { RequestOptions } from "node:https";
+import { isIPv6 } from "node:net";
 import type { Connection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { valueText } from "../fragment.js";
@@ -75,7 +76,7 @@ const OPTIONS = new Map<string, (value: unknown, settings: Settings) => Settings
 
 /** In Airflow's form the path or the host gives the protocol, and every extra is a header or an option. */
 function fromAirflow({ id, host, port, login, password, extra }: Connection, protocol: string): Endpoint {
-  const url = URL.parse(host.includes("://") ? host : `${protocol}://${host.includes(":") ? `[${host}]` : host}`);
+  const url = URL.parse(host.includes("://") ? host : `${protocol}://${isIPv6(host) ? `[${host}]` : host}`);
   if (url && port) url.port = String(port);
   if (url && (login || password)) {
     Object.assign(url, { username: encodeURIComponent(login ?? ""), password: encodeURIComponent(password ?? "") });
@@ -102,8 +103,8 @@ function fromAirflow({ id, host, port, login, password, extra }: Connection, pro
 export function endpointOf(connection: Connection): Endpoint {
   const { type, host, database, extra } = connection;
   if (!/^https?$/.test(type)) return { url: null, headers: {}, settings: {} };
-  if (/^https?$/i.test(database) || host.includes("://") || "__extra__" in extra) {
-    return fromAirflow(connection, type === "https" ? type : database || type);
+  if (/^https?$/i.test(database) || host.includes("/") || "__extra__" in extra) {
+    return fromAirflow(connection, database.toLowerCase() === "https" ? "https" : type);
   }
   const url = URL.parse(connection.url);
   const headers: Record<string, string> = {};

@@ -257,6 +257,19 @@ describeWith("openssl", "http over TLS", () => {
     await expect(http({ connection: "strict" })).rejects.toThrow("self-signed");
   });
 
+  it("reads the protocol and a base path from the host of an Airflow connection", async () => {
+    const { host, requests, verify } = await start();
+    const port = host.split(":")[1];
+    const connections = {
+      new: `http://https://me:pw@127.0.0.1%2Fv1:${port}/?key=k&${verify}`,
+      old: `http://me:pw@${encodeURIComponent(`https://${host}/v1`)}?key=k&${verify}`,
+    };
+    enterTask({ connections });
+    for (const connection of ["new", "old"]) await http({ connection, path: "x" });
+    const sent = { url: "/v1/x", headers: { key: "k", authorization: `Basic ${btoa("me:pw")}` } };
+    expect(requests).toMatchObject([sent, sent]);
+  });
+
   it("tunnels through a proxy, and still checks the server's certificate", async () => {
     const { url, host, requests, verify } = await start();
     const proxy = await startProxy(host, "me:pass");
