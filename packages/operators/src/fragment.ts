@@ -25,9 +25,9 @@ export class Fragment {
   }
 
   /** Appends a value, or the parts of one that is a fragment. */
-  add(value: unknown, print: (value: unknown) => string): void {
+  add(value: unknown): void {
     if (value instanceof Fragment) for (const part of value.parts) this.parts.push(part);
-    else this.parts.push({ value, text: () => print(value), fromTemplate: print !== valueText });
+    else this.parts.push({ value, text: () => valueText(value), fromTemplate: false });
   }
 
   /** Joins the parts, with what `write` makes of each value. */
@@ -115,7 +115,7 @@ export function isTag(first: unknown): first is TemplateStringsArray {
 export function fromTag(strings: TemplateStringsArray, values: readonly unknown[]): Fragment {
   const fragment = new Fragment();
   for (const [index, raw] of strings.raw.entries()) {
-    if (index > 0) fragment.add(values[index - 1], valueText);
+    if (index > 0) fragment.add(values[index - 1]);
     fragment.parts.push(unescape(raw));
   }
   return fragment;

@@ -55,7 +55,7 @@ export function fromJs(root: unknown): Value {
 }
 
 /** The value for an operator to bind. What JavaScript has no type for is given as its text. */
-export function toJs(value: Value): unknown {
+function toJs(value: Value): unknown {
   if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : value;
   if (Array.isArray(value)) return value.map(toJs);
   if (!(value instanceof Instance)) return value;
@@ -82,7 +82,7 @@ function toArgument(value: Value): unknown {
 /** Appends what `{{ value }}` prints. */
 export function addValue(out: Fragment, value: Value): void {
   const carried = toJs(value);
-  if (carried instanceof Fragment) for (const part of carried.parts) out.parts.push(part);
+  if (carried instanceof Fragment) out.add(carried);
   else out.parts.push({ value: carried, text: textNow(value), fromTemplate: true });
 }
 
