@@ -8,6 +8,7 @@ import { asStop, type Machine } from "./machine.js";
 import { getMember } from "./members.js";
 import { packageOf, type Package } from "./packages/code.js";
 import { importsAsNode, MOST_PACKAGE_TEXT } from "./packages/files.js";
+import { notRun } from "./provided/provide.js";
 import { providerOf } from "./provided/providers.js";
 import { Scope, UNINITIALIZED, type Binding } from "./scope.js";
 import type { Sources } from "./sources.js";
@@ -215,6 +216,8 @@ export class Modules {
   }
 
   #openSource(file: string): Target {
+    if (/\.[cm]?js$/.test(file) && isMinified(this.sources.text(file)))
+      return { value: notRun(path.basename(file), "Import its source instead.") };
     const { source, syntaxErrors } = this.sources.parse(file);
     const [error] = syntaxErrors;
     if (error) {
@@ -443,4 +446,9 @@ function isInTry(node: ts.Node): boolean {
   const isTried = (each: ts.Node): boolean =>
     ts.isTryStatement(each.parent ?? each) && (each.parent as ts.TryStatement).tryBlock === each;
   return ts.findAncestor(node, (each) => (ts.isFunctionLike(each) ? "quit" : isTried(each))) !== undefined;
+}
+
+/** Whether code is large and minified, as the runtime of a generated Prisma client is. Following it takes seconds. */
+function isMinified(text: string): boolean {
+  return text.length > 100_000 && text.length / text.split("\n").length > 1000;
 }

@@ -12,11 +12,14 @@ export function unpack({ manifest, files }: Build, folder: string): void {
   const draft = `${folder}.${process.pid}.draft`;
   const executable = new Set(manifest.carried?.executable?.map((name) => nameInBuild(CARRIED_FOLDER, name)));
   try {
-    for (const [name, content] of [...files, [CATALOG_FILE, catalogText(manifest)] as const]) {
+    const all = [...files, [CATALOG_FILE, catalogText(manifest)] as const];
+    for (const [name, content] of all) {
       const file = path.join(draft, name);
       fs.mkdirSync(path.dirname(file), { recursive: true });
-      fs.writeFileSync(file, content, { flush: true, mode: executable.has(name) ? 0o777 : 0o666 });
+      fs.writeFileSync(file, content, { mode: executable.has(name) ? 0o777 : 0o666 });
     }
+    // Synced after all are written, the files share the file system's commits.
+    for (const [name] of all) fs.appendFileSync(path.join(draft, name), "", { flush: true });
     fs.renameSync(draft, folder);
   } catch (error) {
     fs.rmSync(draft, { recursive: true, force: true });

@@ -77,6 +77,12 @@ describe("files", () => {
   });
 });
 
+it("a large minified file counts as a package that is not run", async () => {
+  const client = { "gen/client.js": `export const ids = ["x"]; /* ${"-".repeat(100_000)} */` };
+  const shown = await mistake({ ...naming("own", 'import { ids as own } from "../gen/client.js";'), ...client });
+  expect(shown.message).toContain('comes from "client.js", which a build does not run');
+});
+
 describe("a mistake in YAML is shown in its file", () => {
   const READ = 'parse(readFileSync("conf/a.yaml", "utf8"))';
   it.for<[string, string, string, string?]>([
