@@ -32,6 +32,9 @@ export function findIncluded(root: string, patterns: readonly string[], outDir: 
   return patterns.length === 0 ? [] : findFiles(root, patterns, NEVER_INCLUDED, outDir);
 }
 
+/** Code in another language, or a template. */
+export const SCRIPT_FILE: RegExp = /\.(?:sql|py|sh|r|j2|jinja2?)$/i;
+
 /** Whether a file is named like `.env` or `.env.production`. */
 export function isEnvFile(file: string): boolean {
   return /^\.env(?:\.|$)/.test(path.basename(file));
@@ -112,4 +115,9 @@ export function isModuleFolder(folder: string): boolean {
 /** The tsconfig of the files in a folder: the nearest. As for esbuild, the files of an installed package have none. */
 export function tsconfigOf(root: string, folder: string): string | undefined {
   return isInstalled(root, folder) ? undefined : findUp(folder, "tsconfig.json");
+}
+
+/** The package that an import names: `@acme/db` for `@acme/db/schema`. */
+export function packageNameOf(specifier: string): string {
+  return specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
 }

@@ -7,7 +7,15 @@ import { installationRoot } from "@taskflow/sdk/installation";
 import type { NestedPackage } from "@taskflow/sdk/manifest";
 import type { OnResolveArgs, OnResolveResult, Plugin, PluginBuild } from "esbuild";
 import { projectPath } from "../diagnostics/span.js";
-import { findUp, isInstalled, isModuleFolder, packageFolder, readPackageJson, upwards } from "../project-files.js";
+import {
+  findUp,
+  isInstalled,
+  isModuleFolder,
+  packageFolder,
+  packageNameOf,
+  readPackageJson,
+  upwards,
+} from "../project-files.js";
 
 /** A package that stays outside the bundle. */
 export interface UsedPackage {
@@ -64,7 +72,7 @@ async function resolvePackage(
   options: PackagesOptions,
 ): Promise<OnResolveResult | undefined> {
   const { root } = options;
-  const name = specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
+  const name = packageNameOf(specifier);
   const external = (file: () => string, asPath: boolean, importedAs = name): string =>
     options.byPath ? (asPath ? file() : pathToFileURL(file()).href) : importedAs + specifier.slice(name.length);
   const required = kind === "require-call" || kind === "require-resolve";

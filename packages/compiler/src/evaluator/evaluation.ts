@@ -5,14 +5,14 @@ import { ts } from "ts-morph";
 import { EXTRACTION } from "../diagnostics/catalogue.js";
 import { diagnose, type Diagnostic } from "../diagnostics/diagnostic.js";
 import { spanIn, spanOf } from "../diagnostics/span.js";
+import { packageNameOf } from "../project-files.js";
 import { importYaml } from "../yaml.js";
 import type { Ledger } from "./ledger.js";
 import { Machine } from "./machine.js";
 import { Modules } from "./modules.js";
 import { placeVariables } from "./project/place.js";
 import type { Project } from "./project/project.js";
-import { provideProcess } from "./provided/process.js";
-import { packageNameOf } from "./packages/files.js";
+import { declaredFor, provideProcess } from "./provided/process.js";
 import { notRun, type Provider } from "./provided/provide.js";
 import { providerOf } from "./provided/providers.js";
 import { Sdk } from "./sdk.js";
@@ -55,7 +55,7 @@ export class Evaluation {
         },
         callLibrary: (fn, self, args, node) =>
           this.machine.heap.library.get(fn) === "zod"
-            ? this.project.yamlSources.validate(args[0], () => this.zod.call(fn, self, args, node))
+            ? this.project.yamlSources.validate(args[0], () => this.zod.call(fn, self, declaredFor(self, args), node))
             : this.sdk.call(fn, self, args, node),
         require: (specifier, node) => this.modules.require(specifier, node),
       },

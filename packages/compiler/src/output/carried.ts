@@ -7,15 +7,13 @@ import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
 import { projectPath } from "../diagnostics/span.js";
 import type { DiskReads } from "../evaluator/types.js";
-import { findIncluded, type Inclusion, isEnvFile, statOf } from "../project-files.js";
+import { findIncluded, type Inclusion, isEnvFile, SCRIPT_FILE, statOf } from "../project-files.js";
 import type { BuildFiles } from "../types.js";
+import { YAML_FILE } from "../yaml.js";
 
 /** docs/limits.md states these. */
 const MOST_FILES = 20_000;
 const MOST_BYTES = 256 * 2 ** 20;
-
-/** The files of a listed folder that travel, though wiring has not read them. Others may be data that tasks write. */
-const SOURCE_FILE = /(?:^|\/)[^./][^/]*\.(?:sql|ya?ml|py|sh|r|j2|jinja2?)$/i;
 
 /** All that asks for files to travel. */
 export interface Cargo {
@@ -39,7 +37,7 @@ export interface Carried {
 /** Reads the files that travel. `place` gives the place of `include` in the config. */
 export function carryFiles({ root, outDir, inclusion, assets, reads }: Cargo, place: () => Span | undefined): Carried {
   const listed = [...reads.listings].flatMap(([folder, entries]) => entries.map(([name]) => path.join(folder, name)));
-  const sources = [...listed, ...reads.kinds.keys()].filter((file) => SOURCE_FILE.test(file) && statOf(file)?.isFile());
+  const sources = [...listed, ...reads.kinds.keys()].filter((file) => isSource(file));
   const inputs = [...new Set([...inclusion.matched, ...assets, ...reads.contents.keys(), ...sources])].sort();
   const refuse = (message: string, fix: string): Carried => ({
     files: new Map(),
@@ -98,4 +96,10 @@ function wholeFolder(root: string, pattern: string): string | undefined {
   const folder = path.resolve(root, pattern.replace(/\/\*\*(?:\/\*)?$/, ""));
   const holdsRoot = `${root}${path.sep}`.startsWith(folder + path.sep);
   return !holdsRoot && statOf(folder)?.isDirectory() ? projectPath(root, folder) : undefined;
+}
+
+/** Whether a file that wiring found travels though it was not read. Any other may be data that tasks write. */
+function isSource(file: string): boolean {
+  const isHidden = path.basename(file).startsWith(".");
+  return (SCRIPT_FILE.test(file) || YAML_FILE.test(file)) && !isHidden && statOf(file)?.isFile() === true;
 }

@@ -1,5 +1,6 @@
 /** A DAG's structure and source code, from its build. */
 import type { Expr, SourcePosition } from "@taskflow/sdk/manifest";
+import { nameInBuild } from "@taskflow/sdk/project-file";
 import type { DagPlan, TaskPlan } from "../graph/plan.js";
 import type { Store } from "../store.js";
 import { currentBuild } from "./current.js";
@@ -67,7 +68,7 @@ export async function getGraph(store: Store, dagId: string, hash?: string): Prom
 export async function readSource(store: Store, build: string, at: SourcePosition | undefined): Promise<Source | null> {
   if (!at) return null;
   const { file, line, endLine = line } = at;
-  const content = await store.builds.file(build, `sources/${file.replaceAll(/(?<=^|\/)\.\.(?=\/)/g, "_up_")}`);
+  const content = await store.builds.file(build, nameInBuild("sources", file));
   if (!content) return null;
   const lines = new TextDecoder().decode(content).split(/\r?\n/);
   return { file, line, code: lines.slice(line - 1, endLine).join("\n") };

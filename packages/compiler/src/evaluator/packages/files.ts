@@ -8,7 +8,15 @@ import { realpathSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import path from "node:path";
 import { ts } from "ts-morph";
-import { findUp, isModuleFolder, readPackageJson, readText, statOf, upwards } from "../../project-files.js";
+import {
+  findUp,
+  isModuleFolder,
+  packageNameOf,
+  readPackageJson,
+  readText,
+  statOf,
+  upwards,
+} from "../../project-files.js";
 import { markPackageFile, type Package } from "./code.js";
 import { withShortcuts } from "./shortcuts.js";
 
@@ -29,10 +37,6 @@ const ONLY_JAVASCRIPT: ts.ModuleResolutionHost = {
   ...ts.sys,
   fileExists: (file) => !/\.[cm]?tsx?$/.test(file) && ts.sys.fileExists(file),
 };
-
-export function packageNameOf(specifier: string): string {
-  return specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
-}
 
 export class PackageFiles {
   /** The names of the packages to interpret. */

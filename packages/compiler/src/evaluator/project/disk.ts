@@ -11,7 +11,7 @@ import type { Listing } from "@taskflow/sdk/list-folder";
 import type { PathKind } from "@taskflow/sdk/manifest";
 import { withRoot } from "@taskflow/sdk/stand-in-root";
 import { ts } from "ts-morph";
-import { isEnvFile, statOf, upwards } from "../../project-files.js";
+import { isEnvFile, SCRIPT_FILE, statOf, upwards } from "../../project-files.js";
 import type { Machine } from "../machine.js";
 import { boundNames, valueNames } from "../syntax.js";
 import type { DiskReads } from "../types.js";
@@ -48,7 +48,7 @@ export class Disk {
   /** The real path that the call in progress names as `given`. Throws a `Stop` if it may not be read, or not yet. */
   enter(given: string, { calls, tolerant, heap }: Machine): string {
     const node = calls.at(-1)!;
-    if (tolerant && !this.#allowed.has(calls[0]!)) {
+    if (tolerant && !this.#allowed.has(calls[0]!) && !this.#isScript(given)) {
       this.#deferred.push([...calls]);
       const cause = { kind: "external", node, predicate: "reads a file", fix: IN_A_TASK, deferred: calls[0] } as const;
       throw new Stop(new Unknown(cause), node);
@@ -96,6 +96,13 @@ export class Disk {
     const kind = this.reads.kinds.get(file) ?? (stats ? (stats.isDirectory() ? "folder" : "file") : "absent");
     this.reads.kinds.set(file, kind);
     return kind;
+  }
+
+  /** Whether it names code of the project, which holds no secret and which a run should keep in any case. */
+  #isScript(given: string): boolean {
+    if (!SCRIPT_FILE.test(given)) return false;
+    const file = path.resolve(this.root, withRoot(given, this.root));
+    return file.startsWith(this.root + path.sep) && statOf(file)?.isFile() === true;
   }
 
   /** The deferred reads that a `try` may depend on. Its own failure does not tell what was unknown in it. */

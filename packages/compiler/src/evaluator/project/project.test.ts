@@ -45,10 +45,11 @@ describe("files", () => {
     expect(await taskIds({ ...files, ...more })).toEqual(["x", "y", "merged"]);
   });
 
-  it("reads only what the graph needs, so that what tasks read stays out of the build", async () => {
-    const top = 'const read = (name: string) => readFileSync(name, "utf8"), token = read("token.txt");';
-    const { reads, root } = await extract(naming('parse(read("conf/a.yaml")).ids', top));
-    expect([...reads.contents.keys()]).toEqual([path.join(root, "conf/a.yaml")]);
+  it("reads only scripts and what the graph needs, so that a task's key stays out of the build", async () => {
+    const top =
+      'const read = (name: string) => readFileSync(name, "utf8"), token = read("token.txt"), q = read("q.sql");';
+    const { reads, root } = await extract({ ...naming('parse(read("conf/a.yaml")).ids', top), "q.sql": "" });
+    expect([...reads.contents.keys()]).toEqual(["q.sql", "conf/a.yaml"].map((name) => path.join(root, name)));
   });
 
   it.for<[string, string]>([
@@ -124,6 +125,13 @@ describe("buildEnv", () => {
       });
     },
   );
+
+  it("lets a zod object parse them, if it names no other", async () => {
+    const parsed = (more: string) =>
+      `Object.values(z.object({ STAGE: z.string(), UNSET: z.string().default("d"), ${more} }).parse(process.env))`;
+    expect(await withEnv(parsed(""))).toEqual(["prod", "d"]);
+    expect(await withEnv(parsed("OTHER: z.string().optional()"))).toMatchObject({ code: "TF2002" });
+  });
 
   it("refuses code that changes one", async () => {
     expect(await withEnv("[process.env.UNSET]", 'process.env.UNSET ??= "dev";')).toMatchObject({

@@ -7,6 +7,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import type { ClassRef } from "@taskflow/sdk/manifest";
 import type { TaskClass } from "@taskflow/sdk/metadata";
 import type { Notifier } from "@taskflow/sdk/notifier";
+import { nameInBuild } from "@taskflow/sdk/project-file";
 import { connectionSecrets } from "@taskflow/sdk/secret-rules";
 import type { Catalog } from "../../../builds/catalog.js";
 import { planDag, type DagPlan } from "../../../graph/plan.js";
@@ -55,7 +56,7 @@ export class Program {
   }
 
   async readTemplate(file: string): Promise<string> {
-    const name = `templates/${path.posix.normalize(file).replaceAll(/(?<=^|\/)\.\.(?=\/)/g, "_up_")}`;
+    const name = nameInBuild("templates", path.posix.normalize(file));
     if (this.manifest.files.includes(name))
       return new TextDecoder().decode(await readFile(path.join(this.folder, name)));
     throw new TaskflowError(
