@@ -13,7 +13,9 @@ export function replaceLeaves(
   const start = <T>(value: object, copy: T): T => (copies.set(value, copy), copy);
   function visit(value: unknown): unknown {
     if (typeof value !== "object" || value === null) return replace(value);
-    if (copies.has(value)) return copies.get(value);
+    const known = copies.get(value);
+    if (known) return known;
+    if (value instanceof Date) return replace(value);
     if (Array.isArray(value)) {
       const copy = start(value, value.slice());
       value.forEach((item, index) => (copy[index] = visit(item)));

@@ -64,6 +64,7 @@ export class Masker {
 
   /** Masks the secrets of several maskers at once, so that one secret inside another leaves no part of the longer. */
   static maskAll(text: string, maskers: readonly Masker[]): string {
+    if (maskers.length === 1) return maskers[0]!.mask(text);
     const ranges: Range[] = [];
     const found = maskers.flatMap((masker) => masker.search(text, false).ranges);
     for (const [start, end] of found.sort((a, b) => a[0] - b[0])) join(ranges, start, end);
@@ -71,7 +72,7 @@ export class Masker {
   }
 
   mask(text: string): string {
-    return this.size === 0 ? text : masked(text, this.search(text, false).ranges);
+    return this.size === 0 || text.length < SHORTEST_SECRET ? text : masked(text, this.search(text, false).ranges);
   }
 
   /**

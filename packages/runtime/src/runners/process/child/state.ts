@@ -13,6 +13,9 @@ import { send, service } from "./pipes.js";
 import { Program } from "./program.js";
 import type { Setup } from "../protocol.js";
 
+/** A process never forgets a secret, so one that has learnt this many beyond the store's makes way for a new one. */
+const MOST_SECRETS = 50_000;
+
 /** What the attempts and calls of one worker process share, and whether the process is still fit for more. */
 export class WorkerState {
   readonly output: Output;
@@ -21,6 +24,7 @@ export class WorkerState {
   private readonly environment = new Environment();
   private readonly masker = new Masker();
   private knownSecrets: Promise<void> | "learnt" | undefined;
+  private secretLimit = Infinity;
   private spoiled = false;
   private active = 0;
 
@@ -91,6 +95,7 @@ export class WorkerState {
       (known) => {
         for (const secret of JSON.parse(known?.json ? known.text : "[]") as string[]) this.addSecret(secret);
         this.knownSecrets = "learnt";
+        this.secretLimit = this.masker.size + MOST_SECRETS;
       },
       () => void (this.knownSecrets = undefined),
     );
@@ -99,6 +104,7 @@ export class WorkerState {
 
   private addSecret(secret: string): void {
     if (this.masker.add(secret)) this.output.mark({ type: "secret", secret });
+    if (this.masker.size > this.secretLimit) this.spoil();
   }
 }
 
