@@ -64,7 +64,10 @@ export class Ask {
 }`;
 
 it("gives secret params to tasks and to nobody else, and masks known secrets in values", async () => {
-  const project = createProject({ "dags/a.ts": DAGS }, WITH_TOKEN);
+  const project = createProject(
+    { "dags/a.ts": DAGS, "taskflow.config.ts": 'export default { baseUrl: "https://example.com/" };' },
+    WITH_TOKEN,
+  );
   const server = await startServe(project);
   const variables = Array.from({ length: 300 }, (_, n) => [`v${n}`, { value: `HUSH-v${n}`, secret: true }]);
   await server.call("importVariables", { variables: Object.fromEntries(variables) });
@@ -86,6 +89,7 @@ it("gives secret params to tasks and to nobody else, and masks known secrets in 
   const backfilled = async () => (await server.runsOf("daily")).find(({ kind }) => kind === "backfill")?.result;
   await expect.poll(backfilled).toBe("3-HSUH");
   await expect.poll(() => readFileSync(path.join(project.root, "events"), "utf8")).toContain('"token":"***"');
+  expect(readFileSync(path.join(project.root, "events"), "utf8")).toContain('"logUrl":"https://example.com/runs/');
 
   const files = readdirSync(path.join(project.root, ".taskflow"), { recursive: true, withFileTypes: true });
   const stored = files.filter((file) => file.isFile()).map((file) => path.join(file.parentPath, file.name));
@@ -98,6 +102,9 @@ it("gives secret params to tasks and to nobody else, and masks known secrets in 
   });
   const exact = await createClient({ url: server.url, token: server.token }).result(echo);
   expect(exact).toMatchObject({ text: "is HUSH-4 HUSH-v299" });
+  expect((await project.taskflow("xcom", "get", echo, "echo")).stdout).toContain("is *** ***");
+  await project.taskflow("variables", "set", "next_token", "page-2", "--no-secret");
+  expect(await server.call("getVariable", { key: "next_token" })).toMatchObject({ value: "page-2", declared: true });
   const ask = await server.trigger("ask");
   await expect.poll(async () => (await server.call("listApprovals", {})).items).toMatchObject([{ prompt: "***" }]);
 
