@@ -22,6 +22,7 @@ const PROGRAMS = {
   runc: { names: ["runc"], install: "apt-get install runc" },
   busybox: { names: ["busybox"], install: "apt-get install busybox-static" },
   pendulum: { names: ["pendulum"], install: "apt-get install python3-pendulum" },
+  firefox: { names: ["firefox-esr", "firefox"], install: "apt-get install firefox-esr" },
   openssl: { names: ["openssl"], install: "apt-get install openssl" },
 };
 

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
-import { chromium, type Browser, type BrowserContextOptions, type Locator, type Page } from "playwright-core";
+import { chromium, firefox, type Browser, type BrowserContextOptions, type Locator, type Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, expect, onTestFinished } from "vitest";
 import { createProject, type Project } from "../support/project.js";
 import { startServe, WITH_TOKEN, type Serve } from "../support/serve.js";
-import { findProgram } from "../support/servers.js";
+import { findProgram, startPostgres } from "../support/servers.js";
 
 const QUIET = [
   "--disable-gpu",
@@ -13,12 +13,23 @@ const QUIET = [
   "--disable-sync",
 ];
 
+/** `WEB_TEST_BROWSER=firefox` and `WEB_TEST_STORE=postgres` run the same tests there. `.ci/run` sets each in turn. */
+export const BROWSER = process.env.WEB_TEST_BROWSER === "firefox" ? "firefox" : "chromium";
+
+function launch() {
+  const executablePath = findProgram(BROWSER)!;
+  // This channel drives a stock Firefox, over WebDriver BiDi.
+  if (BROWSER === "firefox") return firefox.launch({ executablePath, channel: "moz-firefox" });
+  return chromium.launch({ executablePath, args: QUIET });
+}
+
 /**
- * Serves a file of `fixtures/` and starts Chromium, for the tests of one suite. A test fails if one of its pages throws,
- * breaks the content security policy or asks another host for anything.
+ * Serves a file of `fixtures/` and starts a browser, for the tests of one suite. A test fails if one of its pages throws,
+ * breaks the content security policy or asks another host for anything. With `broker`, tasks wait for remote workers.
  */
-export function useWebApp(fixture: string, command = "serve") {
+export function useWebApp(fixture: string, command = "serve", { broker = false } = {}) {
   let browser: Browser;
+  let postgres: Awaited<ReturnType<typeof startPostgres>> | undefined;
   const problems: string[] = [];
   const app = {
     project: undefined as unknown as Project,
@@ -53,15 +64,20 @@ export function useWebApp(fixture: string, command = "serve") {
     },
   };
   beforeAll(async () => {
+    if (broker || process.env.WEB_TEST_STORE === "postgres") postgres = await startPostgres();
+    const url = await postgres?.createDatabase();
     app.project = createProject(
       { "dags/dags.ts": readFileSync(new URL(`fixtures/${fixture}.ts`, import.meta.url), "utf8") },
-      WITH_TOKEN,
+      { ...WITH_TOKEN, ...(url && { TASKFLOW_DATABASE_URL: url }), ...(broker && { TASKFLOW_BROKER_URL: url }) },
     );
-    browser = await chromium.launch({ executablePath: findProgram("chromium")!, args: QUIET });
-    app.server = await startServe(app.project, command);
+    [browser, app.server] = await Promise.all([launch(), startServe(app.project, command)]);
   });
   afterEach(() => expect(problems.splice(0)).toEqual([]));
-  afterAll(() => browser.close());
+  afterAll(async () => {
+    await browser.close();
+    await app.server.stop("SIGKILL");
+    await postgres?.close();
+  });
   return app;
 }
 

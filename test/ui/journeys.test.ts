@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { describeWith } from "../support/servers.js";
-import { button, confirm, countOf, heading, link, panel, textOf, useWebApp } from "./browser.js";
+import { BROWSER, button, confirm, countOf, heading, link, panel, textOf, useWebApp } from "./browser.js";
 
-describeWith("chromium", "the web app", () => {
+describeWith(BROWSER, "the web app", () => {
   const app = useWebApp("pipelines");
   const lastRun = async (dagId: string) => (await app.server.runsOf(dagId)).at(-1)!;
 

@@ -1,10 +1,10 @@
 import { expect, it } from "vitest";
 import { describeWith } from "../support/servers.js";
-import { button, countOf, link, panel, textOf, useWebApp } from "./browser.js";
+import { BROWSER, button, countOf, link, panel, textOf, useWebApp } from "./browser.js";
 
 const MOST_ELEMENTS = 2000;
 
-describeWith("chromium", "the web app renders and reads only what is in sight", () => {
+describeWith(BROWSER, "the web app renders and reads only what is in sight", () => {
   const app = useWebApp("large", "dev");
 
   it("of a DAG with 1,000 tasks", async () => {
