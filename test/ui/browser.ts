@@ -41,7 +41,8 @@ export function useWebApp(fixture: string, command = "serve", { broker = false }
     ) {
       const context = await browser.newContext({
         viewport: { width: 1440, height: 860 },
-        reducedMotion: "reduce",
+        // Firefox cannot emulate media features.
+        ...(BROWSER === "chromium" && { reducedMotion: "reduce" }),
         ...options,
       });
       onTestFinished(() => context.close());
