@@ -42,7 +42,7 @@ export function useWebApp(fixture: string, command = "serve", { broker = false }
       const context = await browser.newContext({
         viewport: { width: 1440, height: 860 },
         // Firefox cannot emulate media features.
-        ...(BROWSER === "chromium" && { reducedMotion: "reduce" }),
+        ...(BROWSER === "chromium" ? { reducedMotion: "reduce" } : { colorScheme: null }),
         ...options,
       });
       onTestFinished(() => context.close());

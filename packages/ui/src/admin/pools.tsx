@@ -92,7 +92,8 @@ const POOLS: Column<Pool>[] = [
   { title: "Slots in use", width: "1.6fr", cell: (pool) => <Usage used={pool.used} of={pool.slots} /> },
   {
     title: "Waiting",
-    width: 100,
+    width: 110,
+    optional: true,
     cell: ({ waiting }) =>
       waiting ? (
         <span className="tag" data-tone="warning">

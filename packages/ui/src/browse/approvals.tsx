@@ -33,7 +33,7 @@ const COLUMNS: Column<Approval>[] = [
   { title: "DAG", width: "1fr", optional: true, cell: ({ dagId }) => <DagLink dagId={dagId} /> },
   {
     title: "Run",
-    width: "1.6fr",
+    width: 132,
     cell: ({ runId, logicalDate }) => (
       <span className="lines">
         <RunLink runId={runId} />

@@ -54,10 +54,10 @@ function describeDetail({ detail }: AuditEntry): string {
 
 const COLUMNS: Column<AuditEntry>[] = [
   { title: "Time", width: 142, optional: true, cell: ({ at }) => <Time at={at} /> },
-  { title: "Token", width: "1fr", cell: ({ token }) => <Clipped text={token} /> },
+  { title: "Token", width: "1.2fr", optional: true, cell: ({ token }) => <Clipped text={token} /> },
   {
     title: "Action",
-    width: "1.1fr",
+    width: 110,
     cell: ({ action }) => (
       <span className="name clip" title={action}>
         {inWords(action)}
@@ -87,7 +87,7 @@ export function AuditPage(): ReactNode {
   return (
     <Page title="Audit log" summary="Every change made here or through the API.">
       <div className="toolbar">
-        <TextFilter name="search" label="Search tokens, actions and names" />
+        <TextFilter name="search" label="Search the audit log" />
       </div>
       <Loaded query={entries}>
         {(rows) => <Table label="Audit log" columns={COLUMNS} rows={rows} onEnd={entries.more} empty={empty} />}

@@ -126,11 +126,12 @@ const backfillColumns = (timezone: string): Column<Backfill>[] => [
   {
     title: "State",
     width: 96,
+    optional: true,
     cell: ({ done, counts }) => <StateBadge state={done ? (leadingState(counts) ?? "cancelled") : "running"} />,
   },
   {
     title: `Period (${timezone})`,
-    width: "3fr",
+    width: "4fr",
     cell: (backfill) => (
       <Link className="link clip" href={runsUrl(backfill)}>
         <Time at={backfill.from} timezone={timezone} minutes /> to <Time at={backfill.to} timezone={timezone} minutes />
@@ -139,7 +140,7 @@ const backfillColumns = (timezone: string): Column<Backfill>[] => [
   },
   {
     title: "Succeeded",
-    width: "1.4fr",
+    width: "1.6fr",
     cell: ({ counts, total }) => (
       <>
         <span className="number">
@@ -149,15 +150,15 @@ const backfillColumns = (timezone: string): Column<Backfill>[] => [
       </>
     ),
   },
-  { title: "Runs", width: "2fr", optional: true, cell: ({ counts }) => <Clipped text={describeCounts(counts)} /> },
+  { title: "Runs", width: "2.2fr", optional: true, cell: ({ counts }) => <Clipped text={describeCounts(counts)} /> },
   {
     title: "Error",
     width: "1fr",
     optional: true,
     cell: ({ error }) => <Clipped className="field-error" text={error} />,
   },
-  { title: "At once", width: 70, optional: true, cell: ({ concurrency }) => concurrency },
-  { title: "Started", width: 90, optional: true, cell: ({ createdAt }) => <RelativeTime at={createdAt} /> },
+  { title: "At once", width: 50, optional: true, cell: ({ concurrency }) => concurrency },
+  { title: "Started", width: 70, optional: true, cell: ({ createdAt }) => <RelativeTime at={createdAt} /> },
   { title: "Actions", width: 70, actions: true, cell: (backfill) => <CancelButton backfill={backfill} /> },
 ];
 

@@ -11,7 +11,7 @@ import { Page } from "../components/page.js";
 import { StateIcon } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { NONE, RelativeTime } from "../components/time.js";
-import { formatNumber, plural, wallClock } from "../lib/format.js";
+import { formatNumber, wallClock } from "../lib/format.js";
 import { oneOf, setFilter, useSearchFields } from "../lib/location.js";
 import { zone } from "../lib/preferences.js";
 import { rememberAddress } from "../lib/returning.js";
@@ -156,7 +156,7 @@ export function DagListPage(): ReactNode {
       badge={
         counts && (
           <span className="muted">
-            {plural(counts.total, "DAG")}
+            {formatNumber(counts.total)} in all
             {counts.paused > 0 && `, ${formatNumber(counts.paused)} paused`}
           </span>
         )

@@ -16,10 +16,14 @@ interface MonthProps {
   dagId: string;
   year: number;
   month: number;
+  /** Whether the year's last run is in this month, which is then scrolled into view. */
+  isLatest: boolean;
   days: ReadonlyMap<string, Calendar["days"][number]["counts"]>;
 }
 
-function Month({ dagId, year, month, days }: MonthProps): ReactNode {
+const reveal = (month: HTMLElement | null): void => month?.scrollIntoView({ block: "nearest" });
+
+function Month({ dagId, year, month, days, isLatest }: MonthProps): ReactNode {
   const first = new Date(Date.UTC(year, month));
   const length = new Date(Date.UTC(year, month + 1, 0)).getUTCDate();
   const cells = Array.from({ length }, (_, index) => {
@@ -41,7 +45,7 @@ function Month({ dagId, year, month, days }: MonthProps): ReactNode {
     );
   });
   return (
-    <section className="stack tight" aria-label={monthNames.format(first)}>
+    <section ref={isLatest ? reveal : undefined} className="stack tight" aria-label={monthNames.format(first)}>
       <h3>{monthNames.format(first)}</h3>
       <div className="month">
         {WEEKDAYS.map((name) => (
@@ -77,7 +81,14 @@ export function CalendarView({ dagId }: { dagId: string }): ReactNode {
             </div>
             <div className="scroll padded calendar">
               {MONTHS.map((month) => (
-                <Month key={month} dagId={dagId} year={year} month={month} days={byDate} />
+                <Month
+                  key={month}
+                  dagId={dagId}
+                  year={year}
+                  month={month}
+                  days={byDate}
+                  isLatest={month + 1 === Number(days.at(-1)?.date.slice(5, 7))}
+                />
               ))}
             </div>
           </>
