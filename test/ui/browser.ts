@@ -19,6 +19,7 @@ export const BROWSER = process.env.WEB_TEST_BROWSER === "firefox" ? "firefox" : 
 function launch() {
   const executablePath = findProgram(BROWSER)!;
   // This channel drives a stock Firefox, over WebDriver BiDi.
+  // playwright-core stays at 1.64, since later versions send a command that Firefox ESR 153 does not know.
   if (BROWSER === "firefox") return firefox.launch({ executablePath, channel: "moz-firefox" });
   return chromium.launch({ executablePath, args: QUIET });
 }
@@ -42,7 +43,7 @@ export function useWebApp(fixture: string, command = "serve", { broker = false }
       const context = await browser.newContext({
         viewport: { width: 1440, height: 860 },
         // Firefox cannot emulate media features.
-        ...(BROWSER === "chromium" ? { reducedMotion: "reduce" } : { colorScheme: null }),
+        ...(BROWSER === "chromium" && { reducedMotion: "reduce" }),
         ...options,
       });
       onTestFinished(() => context.close());

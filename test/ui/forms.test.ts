@@ -5,6 +5,12 @@ import { BROWSER, button, confirm, countOf, link, textOf, useWebApp } from "./br
 
 const field = (page: Page, label: string) => page.locator(".field", { has: page.getByLabel(label, { exact: true }) });
 
+/** Replaces a field's text by pressing keys. In Firefox, `fill` sets a text in a way that React does not notice. */
+async function type(page: Page, label: string, text: string) {
+  await page.getByLabel(label).clear();
+  await page.getByLabel(label).pressSequentially(text);
+}
+
 const withDefault = (rows: number) => `
   import { dag, empty } from "taskflow-ts";
   import { z } from "zod";
@@ -20,7 +26,7 @@ describeWith(BROWSER, "the web app's forms", () => {
       const page = await app.open("/dags/report", { timezoneId: "America/New_York" });
       await button(page, "Trigger").click();
       await textOf(field(page, "limit")).toContain("A whole number, at least 1 and at most 500");
-      await page.getByLabel("name").fill("typed");
+      await type(page, "name", "typed");
       for (const label of ["name", "limit", "comment"]) await page.getByLabel(label).fill("");
       await page.getByLabel("since").fill("2026-03-08T02:30");
       await button(page, "Start the run").click();
@@ -28,14 +34,15 @@ describeWith(BROWSER, "the web app's forms", () => {
       await textOf(field(page, "since")).toContain("The clocks skip this time");
 
       await button(field(page, "limit"), "Reset").click();
-      await page.getByLabel("name").focus();
-      await page.keyboard.insertText("first\nsecond");
+      await type(page, "tags", "first\nsecond");
+      for (const key of ["a", "x"]) await page.keyboard.press(`ControlOrMeta+${key}`);
+      await page.getByLabel("name").press("ControlOrMeta+v");
       await page.getByLabel("since").fill("2026-03-01T06:00");
       await page.getByLabel("until").fill("2026-03-02T00:00");
-      await page.getByLabel("tags").fill('["a", "b"]');
+      await type(page, "tags", '["a", "b"]');
       await button(page, "Start the run").click();
       await textOf(field(page, "tags")).toContain("It must have at most 1 items.");
-      await page.getByLabel("tags").fill("[]");
+      await type(page, "tags", "[]");
       await confirm(page, "Start the run");
       const [run] = await app.server.runsOf("report");
       expect(await app.server.ended(run!.runId)).toMatchObject({
@@ -63,12 +70,12 @@ describeWith(BROWSER, "the web app's forms", () => {
           return response;
         };
       }`);
-      await page.getByLabel("name").fill("old");
+      await type(page, "name", "old");
       for (let tries = 0; tries < 2; tries++) {
         await button(page, "Start the run").click();
         await textOf(page.getByRole("alert")).toContain("does not answer");
       }
-      await page.getByLabel("name").fill("new");
+      await type(page, "name", "new");
       await page.getByLabel("name").press("Enter");
       await page.waitForURL(/\/runs\//);
       const runs = (await app.server.runsOf("report")).slice(before);
