@@ -1,8 +1,9 @@
 import { Broker } from "@taskflow/runtime/runners/remote/broker";
-import { insertJob, WorkerJobs } from "@taskflow/runtime/runners/remote/jobs";
-import { registerOwner } from "@taskflow/runtime/scheduler/owner";
+import { WorkerJobs } from "@taskflow/runtime/store/jobs";
+import { registerOwner } from "@taskflow/runtime/store/owners";
 import type { Database } from "@taskflow/runtime/store/database";
 import { openDatabase } from "@taskflow/runtime/store/open";
+import { TABLES } from "@taskflow/runtime/store/rows";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
 import { describeWith, startPostgres, startRedis } from "../support/servers.js";
 
@@ -14,7 +15,7 @@ describeWith(["postgres", "redis"], "around an outage", () => {
 
   async function register(kind: "serve" | "worker") {
     const owner = await registerOwner(db, undefined, kind, () => {});
-    onTestFinished(() => owner.leave());
+    onTestFinished(() => owner.leave(true));
     return owner;
   }
 
@@ -30,10 +31,11 @@ describeWith(["postgres", "redis"], "around an outage", () => {
   it("a worker that repeats its claim gets the job, so that it reports on it to whoever adopts the run", async () => {
     const [scheduler, worker] = [await register("serve"), await register("worker")];
     const job = { id: 1, build: "", runs: [], attempts: [], baseUrl: "" };
-    for (const id of ["claimed", "free"]) await db.run(...insertJob(id, scheduler.id, "default", job));
+    for (const id of ["claimed", "free"])
+      await db.upsert(TABLES.jobs, [{ id, owner: scheduler.id, queue: "default", job: JSON.stringify(job) }]);
     const jobs = new WorkerJobs(db, worker.id);
     await jobs.claim("claimed");
-    await scheduler.leave();
+    await scheduler.leave(false);
     expect([await jobs.claim("claimed"), await jobs.claim("free")]).toEqual([job, undefined]);
   });
 

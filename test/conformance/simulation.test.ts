@@ -1,8 +1,8 @@
-import { resetForClear, resetForResume } from "@taskflow/runtime/graph/clearing";
+import { resetForClear, resetForResume, type Resets } from "@taskflow/runtime/graph/clearing";
 import { planDag, sharedDepth } from "@taskflow/runtime/graph/plan";
-import { among } from "@taskflow/runtime/graph/test-support";
+import { among, instancesOf } from "@taskflow/runtime/graph/test-support";
 import { expect, test } from "vitest";
-import { byInstance, drive, followers, type History, seeded } from "./support/drive.js";
+import { byInstance, drive, type History, seeded } from "./support/drive.js";
 import { type Ended, runModel, type RunOutcome } from "./support/model.js";
 import { randomBehaviour, randomDag } from "./support/random-dag.js";
 
@@ -27,7 +27,8 @@ const summary = ({ state, instances, result }: RunOutcome) => ({
   instances: byInstance(instances, ({ state, args }) => ({ state, args })),
 });
 
-function forget({ ended }: History, instances: Ended[]): void {
+function forget({ ended }: History, reset: Ended[] | Resets): void {
+  const instances = Array.isArray(reset) ? reset : instancesOf(reset);
   for (const key of Object.keys(byInstance(instances, () => true))) ended.delete(key);
 }
 
@@ -37,7 +38,6 @@ test("random graphs end as the model says, in any order and across restarts", as
     for (const crashes of [0, 0.2])
       expect(summary(await drive(dag, behave, random, { crashes })), seed).toEqual(expected);
   }
-  expect(followers.seen).toBeGreaterThan(0);
 });
 
 test("a cancel at any point ends the run, and the teardown of every setup that succeeded runs", async () => {

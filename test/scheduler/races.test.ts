@@ -2,20 +2,20 @@
 import { decode, encode } from "@taskflow/sdk/codec";
 import { expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
-import { dagOf, type Machine, node, Stage } from "./support/stage.js";
+import { dagOf, type Actor, node, Stage } from "./support/stage.js";
 
 const SUCCESS = { type: "success" } as const;
 const FAILURE = { type: "failed", error: { name: "Error", message: "It failed." } } as const;
 const clear = (taskId: string) => ({ type: "clear", taskId, mapIndex: [], downstream: false, preview: false }) as const;
-const trigger = async ({ scheduler }: Machine, dagId: string, logicalDate?: number) =>
+const trigger = async ({ scheduler }: Actor, dagId: string, logicalDate?: number) =>
   (await scheduler.trigger({ dagId, logicalDate })).runId;
 
 /** Makes the next step that matches fail, and resolves when it has. */
-function failOnce(machine: Machine, step: RegExp) {
+function failOnce(actor: Actor, step: RegExp) {
   return new Promise<void>((resolve) => {
-    machine.fault = (current) => {
+    actor.fault = (current) => {
       if (!step.test(current)) return;
-      machine.fault = () => {};
+      actor.fault = () => {};
       resolve();
       throw new Error("The store is away.");
     };
@@ -63,14 +63,14 @@ it("resumes a task that a cancel is still killing", async () => {
   const dying = await stage.attempt(runId, "a");
   await server.scheduler.command(runId, { type: "cancel" });
   const resumed = server.scheduler.command(runId, { type: "resume" });
-  await server.reaches(/FROM instances/);
+  await stage.until(() => server.scheduler.command(runId, { ...clear("a"), preview: true }));
   stage.onStart = (attempt) => attempt.end(SUCCESS);
   dying.end({ type: "aborted" });
   await resumed;
   expect(await stage.ended(runId)).toBe("success");
 });
 
-it("goes on with a run whose clear failed after it had waited for a task to die", async () => {
+it("finishes a clear during which the store was away", async () => {
   const stage = await Stage.open([dagOf("d", [node("a"), node("b"), node("c", { upstream: ["b"] })])]);
   const server = await stage.start();
   const runId = await trigger(server, "d");
@@ -79,7 +79,7 @@ it("goes on with a run whose clear failed after it had waited for a task to die"
   await stage.until(() => dying.aborted);
   void failOnce(server, /FROM attempts/);
   dying.end({ type: "aborted" });
-  await expect(cleared).rejects.toThrow("away");
+  expect((await cleared).total).toBe(1);
   (await stage.attempt(runId, "b")).end(SUCCESS);
   expect(await stage.attempt(runId, "c")).toMatchObject({ attempt: 1 });
 });

@@ -5,9 +5,11 @@
  */
 export { readBuild, readManifestOnly } from "./builds/read.js";
 export { parseMapKey } from "./graph/map-key.js";
+export type { InstanceId } from "./graph/types.js";
 export { alternatives, reviveDates } from "./json-schema.js";
 export { followLog, readLog, searchLog, tailLog } from "./logs/read.js";
 export { type LogId, runLog } from "./logs/types.js";
+export type { Command, CommandResult, Committed } from "./machine/types.js";
 export { findProject, type Project } from "./project.js";
 export {
   listApprovals,
@@ -49,11 +51,11 @@ export { getXCom, listXComs } from "./queries/xcoms.js";
 export { applyRetention } from "./retention/retention.js";
 export { launch, type Launched } from "./runners/process/launch.js";
 export { RemoteWorker } from "./runners/remote/remote-worker.js";
-export { listWorkers } from "./runners/remote/workers.js";
-export { liveOwnerIds, liveOwners } from "./scheduler/owner.js";
-export { Scheduler } from "./scheduler/scheduler.js";
-export { type SchedulerOptions, startScheduler } from "./scheduler/start.js";
-export type { Command, CommandResult, Committed, RunRequest, Selection } from "./scheduler/types.js";
+export { listWorkers } from "./store/workers.js";
+export { liveOwnerIds, liveOwners } from "./store/owners.js";
+export { Scheduler } from "./shell/scheduler.js";
+export { type SchedulerOptions, startScheduler } from "./shell/start.js";
+export type { RunRequest } from "./shell/types.js";
 export { formatVariablesFile } from "./secrets/variables-file.js";
 export { openStore, sqliteFile, type Store } from "./store.js";
 export { insertAudit } from "./store/audit.js";

@@ -5,8 +5,8 @@ import type { RunState } from "@taskflow/sdk/states";
 import { launch } from "./runners/process/launch.js";
 import { findProject } from "./project.js";
 import { readValues } from "./queries/values.js";
-import { startScheduler } from "./scheduler/start.js";
 import { withoutSealed } from "./secrets/params.js";
+import { startScheduler } from "./shell/start.js";
 import { openStore } from "./store.js";
 import { triggerRun } from "./timetable/trigger.js";
 

@@ -39,3 +39,9 @@ export function formatDuration(milliseconds: number): string {
   const rest = Math.floor((milliseconds % UNITS[large]) / UNITS[small]);
   return `${Math.floor(milliseconds / UNITS[large])}${large}${rest > 0 ? ` ${rest}${small}` : ""}`;
 }
+
+/** The milliseconds in an environment variable, which holds a number or a duration such as "5s". */
+export function durationFromEnvironment(name: string): number | undefined {
+  const text = process.env[name];
+  return text ? toMilliseconds(/^\d+$/.test(text) ? Number(text) : (text as Duration), name) : undefined;
+}

@@ -42,6 +42,11 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** The name and message of anything thrown. */
+export function errorInfo(error: unknown): ErrorInfo {
+  return { name: error instanceof Error ? error.name : "Error", message: messageOf(error) };
+}
+
 /** Why a connection failed. A host with several addresses gives an `AggregateError`, which has no message itself. */
 export function connectionFailure(error: unknown): string {
   return messageOf(error instanceof AggregateError ? error.errors[0] : error);

@@ -1,5 +1,5 @@
 import { mapKey } from "@taskflow/runtime/graph/map-key";
-import type { Committed } from "@taskflow/runtime/scheduler/types";
+import type { Committed } from "@taskflow/runtime/machine/types";
 import { openDatabase } from "@taskflow/runtime/store/open";
 import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";
 import { expect, it, onTestFinished } from "vitest";

@@ -1,7 +1,8 @@
-/** Runs a DAG on the core alone. Chance picks what finishes next, which values become handles, and when to restart. */
-import assert from "node:assert/strict";
+/** Runs a DAG on the graph alone. Chance picks what finishes next, which values become handles, and when to restart. */
 import { createRunGraph } from "@taskflow/runtime/graph/graph";
-import { resolveInputs } from "@taskflow/runtime/graph/inputs";
+import { resolveInputs } from "@taskflow/runtime/graph/test-support";
+import { parseRowHandle } from "@taskflow/runtime/graph/inputs";
+import { parseMapKey } from "@taskflow/runtime/graph/map-key";
 import { planDag } from "@taskflow/runtime/graph/plan";
 import type { Change, InstanceId, RunGraph, Settled } from "@taskflow/runtime/graph/types";
 import { decode, encode } from "@taskflow/sdk/codec";
@@ -36,9 +37,6 @@ export interface History {
   blobs: Map<string, string>;
 }
 
-/** How often a follower was foreseen. Each time, it must become ready with the inputs that were foreseen. */
-export const followers = { seen: 0 };
-
 const keyOf = ({ taskId, mapIndex }: InstanceId) => `${taskId} ${mapIndex.join()}`;
 
 export async function drive(
@@ -49,7 +47,12 @@ export async function drive(
 ): Promise<RunOutcome & { history: History }> {
   const plan = planDag(dag);
   const { ended, blobs } = history;
-  const read = async (handle: string) => decode(blobs.get(handle)!);
+  const stored = (handle: string) => {
+    const row = parseRowHandle(handle);
+    const value = row ? ended.get(keyOf({ taskId: row.taskId, mapIndex: parseMapKey(row.key) }))!.value! : handle;
+    return blobs.get(value) ?? value;
+  };
+  const read = (handle: string) => decode(stored(handle));
   const overWire = <T>(value: T) => JSON.parse(JSON.stringify(value)) as T;
   let graph!: RunGraph;
   let open: (InstanceId | { handle: string })[] = [];
@@ -76,14 +79,12 @@ export async function drive(
   }
 
   function restart(): void {
-    graph = createRunGraph(plan, encode(params));
+    // Small limits make the graph leave its work unfinished, and its results in their rows.
+    const limits = { steps: random() < 0.5 ? 2 : Infinity, characters: random() < 0.5 ? 0 : Infinity, runId: "run" };
+    graph = createRunGraph(plan, encode(params), limits);
     open = [];
-    apply(
-      graph.start(
-        [...ended.values()].sort(() => random() - 0.5),
-        cancelled,
-      ),
-    );
+    graph.restore([...ended.values()].sort(() => random() - 0.5));
+    apply(graph.start(cancelled));
   }
 
   function store(value: unknown): string | undefined {
@@ -96,8 +97,9 @@ export async function drive(
   async function execute(id: InstanceId): Promise<void> {
     const { manifest } = plan.task(id.taskId);
     const inputs = overWire(graph.inputs(id.taskId, id.mapIndex));
+    const resolved = async () => resolveInputs(manifest.args, inputs, params, read);
     const aborted = cancelled && manifest.role !== "teardown";
-    const args = aborted ? undefined : await resolveInputs(manifest.args, inputs, params, read).catch(() => undefined);
+    const args = aborted ? undefined : await resolved().catch(() => undefined);
     const { state, value } = args
       ? behave(manifest, id.mapIndex, args)
       : ({ state: aborted ? "cancelled" : "failed", value: undefined } as const);
@@ -108,15 +110,7 @@ export async function drive(
       settled.stops = manifest.kind === "shortCircuit" && !value;
     }
     record(settled, args);
-    const follower = cancelled || state !== "success" ? undefined : graph.follower(id.taskId);
-    const foreseen = follower && graph.inputs(follower.task.id, []).slice();
-    const changes = graph.settle(settled);
-    apply(changes);
-    if (!follower) return;
-    followers.seen++;
-    for (const position of follower.reads) foreseen![position] = settled.value ?? null;
-    assert.deepEqual(changes[0], { type: "ready", taskId: follower.task.id, mapIndex: [], count: 1 });
-    assert.deepEqual(foreseen, graph.inputs(follower.task.id, []));
+    apply(graph.settle(settled));
   }
 
   restart();
@@ -125,16 +119,17 @@ export async function drive(
       cancelled = true;
       apply(graph.cancel());
     } else if (random() < crashes) restart();
+    else if (graph.busy && (open.length === 0 || random() < 0.5)) apply(graph.proceed());
     else {
       const [next] = open.splice(Math.floor(random() * open.length), 1);
       if (!next) throw new Error("The run is stuck");
-      if ("handle" in next) apply(graph.provide(next.handle, blobs.get(next.handle)!));
+      if ("handle" in next) apply(graph.provide(next.handle, stored(next.handle)));
       else await execute(next);
     }
   }
   if (open.length > 0) throw new Error("The run ended before its instances");
   const exprs = dag.result && state === "success" ? [dag.result] : [];
-  const [result] = await resolveInputs(exprs, overWire(graph.resultInputs()), params, read);
+  const [result] = resolveInputs(exprs, overWire(graph.resultInputs()), params, read);
   const instances = [...ended.values()].map(({ taskId, mapIndex, state, args }) => ({ taskId, mapIndex, state, args }));
   return { state, instances, result, history };
 }

@@ -3,21 +3,21 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { planDag } from "@taskflow/runtime/graph/plan";
 import type {
   AttemptId,
+  Caller,
   Calls,
-  Executor,
+  Runner,
   Job,
   JobListener,
   Outcome,
   StoredEvent,
 } from "@taskflow/runtime/runners/types";
-import { Scheduler } from "@taskflow/runtime/scheduler/scheduler";
-import type { SchedulerKind } from "@taskflow/runtime/scheduler/types";
+import { Scheduler } from "@taskflow/runtime/shell/scheduler";
+import type { SchedulerKind } from "@taskflow/runtime/shell/types";
 import type { Database, SqlValue } from "@taskflow/runtime/store/database";
 import { applyDeclaredPools } from "@taskflow/runtime/store/declared-pools";
 import { openDatabase } from "@taskflow/runtime/store/open";
 import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";
 import { VirtualClock } from "@taskflow/runtime/testing/virtual-clock";
-import { TaskflowError } from "@taskflow/sdk/errors";
 import type { ConfigManifest, DagManifest, Manifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { expect, onTestFinished } from "vitest";
 
@@ -37,14 +37,14 @@ export interface Running extends AttemptId {
 }
 
 /** One scheduler's process. */
-export class Machine {
+export class Actor {
   scheduler!: Scheduler;
   readonly running = new Set<Running>();
   /** Throws to make the store fail: before a statement (`step` is its SQL), before a `begin` or after a `commit`. */
   fault: (step: string) => void = () => {};
   /** Holds back the rows that a statement has read. */
   afterRead: (sql: string) => Promise<void> | void = () => {};
-  /** Whether calls hang until the executor closes. */
+  /** Whether calls hang until the runner closes. */
   stalled = false;
   #id = "";
   readonly #onClose: (() => void)[] = [];
@@ -59,10 +59,14 @@ export class Machine {
       manifest: async () => manifest,
       plan: async (_hash: string, dagId: string) => plans.get(dagId)!,
     };
-    const createExecutor = ({ ownerId }: { ownerId: string }) => ((this.#id = ownerId), this.#executor());
+    const runner = this.#runner();
+    const connect = ({ ownerId }: { ownerId: string }) => ((this.#id = ownerId), { runner, caller: runner });
     // The first poll looks at everything, and so would make up for whatever a test has made the scheduler miss.
     const polled = this.reaches(/FROM commands/);
-    this.scheduler = await Scheduler.start({ db: this.#db(), builds }, { kind, clock, createExecutor, warn() {} });
+    this.scheduler = await Scheduler.start(
+      { db: this.#db(), builds },
+      { kind, environment: { clock }, connect, warn() {} },
+    );
     await polled;
     return this;
   }
@@ -79,9 +83,9 @@ export class Machine {
   /** As `kill -9`: nothing more reaches the store. */
   async kill() {
     this.fault = () => {
-      throw new TaskflowError("failed", "Killed.");
+      throw new Error("Killed.");
     };
-    await this.scheduler.stop({ drain: false });
+    void this.scheduler.stop({ drain: false });
     await this.stage.db.run("DELETE FROM owners WHERE id = ?", [this.#id]);
   }
 
@@ -104,12 +108,12 @@ export class Machine {
         return result;
       },
       // Schedulers share one connection here, so each must take any commit for another's.
-      foreignVersion: () => (this.stage.machines.length > 1 ? Math.random() : db.foreignVersion()),
+      foreignVersion: () => (this.stage.actors.length > 1 ? Math.random() : db.foreignVersion()),
       close: async () => {},
     };
   }
 
-  #executor(): Executor {
+  #runner(): Runner & Caller {
     const answers: Partial<Calls> = {
       deliver: ({ event }) => (this.stage.events.push(event), { done: [0] }),
       readValue: ({ handle }) => this.stage.kept.get(handle)!,
@@ -121,7 +125,9 @@ export class Machine {
         return {
           run: (job, listener) => void (first = this.#run(job, listener)),
           abort: (index) => void (first.aborted ||= index === 0),
+          prepare: () => undefined,
           release() {},
+          recorded() {},
         };
       },
       call: async (_build, name, request) => {
@@ -161,7 +167,7 @@ export class Machine {
 
 export class Stage {
   readonly clock = new VirtualClock();
-  readonly machines: Machine[] = [];
+  readonly actors: Actor[] = [];
   /** Every delivery, in order. */
   readonly events: StoredEvent[] = [];
   /** The encoded values behind handles. */
@@ -180,20 +186,20 @@ export class Stage {
     await applyDeclaredPools(db, config);
     const stage = new Stage(db, { version: 1, hash: "0".repeat(16), config, packages: {}, files: [], dags });
     onTestFinished(async () => {
-      await Promise.all(stage.machines.map((machine) => machine.kill()));
+      await Promise.all(stage.actors.map((actor) => actor.kill()));
       await db.close();
     });
     return stage;
   }
 
   start(kind: SchedulerKind = "serve") {
-    const machine = new Machine(this);
-    this.machines.push(machine);
-    return machine.start(kind);
+    const actor = new Actor(this);
+    this.actors.push(actor);
+    return actor.start(kind);
   }
 
   get running() {
-    return this.machines.flatMap(({ running }) => [...running]);
+    return this.actors.flatMap(({ running }) => [...running]);
   }
 
   /** Polls until `read` gives something, firing the timers that are due. */

@@ -12,7 +12,7 @@ import {
   parseMapIndex,
   reviveDates,
   type RunBatch,
-  type Selection,
+  type InstanceId,
   setNote,
   type Store,
 } from "@taskflow/runtime/api";
@@ -123,21 +123,22 @@ async function send(store: Store, runId: string, command: Command): Promise<Comm
   return withScheduler(store, { kind: "edit", build }, (scheduler) => scheduler.command(runId, command));
 }
 
-function selection(taskId: string, { mapIndex }: MapIndexOption): Selection {
+function selection(taskId: string, { mapIndex }: MapIndexOption): InstanceId {
   return { taskId, mapIndex: parseMapIndex(mapIndex) };
 }
 
-function listed({ affected }: CommandResult): string {
+function listed({ affected, total }: CommandResult): string {
   return listNames(
     affected.map(({ taskId, mapIndex }) => instanceName(taskId, mapIndex)),
     "instance",
+    total,
   );
 }
 
-function listNames(names: readonly string[], noun: string): string {
+function listNames(names: readonly string[], noun: string, total: number = names.length): string {
   const lines = names.slice(0, MOST_LISTED).map((name) => `\n  ${name}`);
-  const more = names.length > MOST_LISTED ? `\n  and ${names.length - MOST_LISTED} more` : "";
-  return `${counted(names.length, noun)}${names.length > 0 ? ":" : "."}${lines.join("")}${more}`;
+  const more = total > MOST_LISTED ? `\n  and ${total - MOST_LISTED} more` : "";
+  return `${counted(total, noun)}${total > 0 ? ":" : "."}${lines.join("")}${more}`;
 }
 
 function userName(): string {

@@ -7,6 +7,8 @@ export { isHandle } from "../graph/inputs.js";
 export const INLINE_LIMIT = 16 * 1024;
 /** The largest encoding of one value, in bytes. */
 export const VALUE_LIMIT = 256 * 1024 * 1024;
+/** How many results `Host.readResults` gives at a time. */
+export const KEYS_PER_READ = 200;
 /** Starts the handle of a value that the config's `xcomBackend` keeps. Only a worker can read one. */
 export const BACKEND_PREFIX = "@xcom:";
 

@@ -2,24 +2,27 @@ import { graphOf } from "@taskflow/sdk/graph/test-support";
 import type { TaskState } from "@taskflow/sdk/states";
 import { chain } from "@taskflow/sdk/wiring";
 import { expect, test } from "vitest";
-import { resetForClear, resetForMark, resetForResume, type StoredInstance } from "./clearing.js";
+import { resetForClear, resetForMark, resetForResume, type Resets } from "./clearing.js";
 import { planDag } from "./plan.js";
-import { among, perItem } from "./test-support.js";
+import { among, instancesOf, perItem } from "./test-support.js";
 
 /** Instances from words such as `a/0` (a success) and `b:failed`. `skip` is a task's own skip. */
 function stored(text: string) {
-  const instances = text.split(" ").map((word): StoredInstance & { name: string } => {
+  const instances = text.split(" ").map((word) => {
     const [name = "", state = "success"] = word.split(":");
     const [taskId = "", ...mapIndex] = name.split("/");
-    const id = { name, taskId, mapIndex: mapIndex.map(Number) };
+    const id = { taskId, mapIndex: mapIndex.map(Number) };
     return state === "skip"
-      ? { ...id, state: "skipped", reason: { type: "skipped_itself", message: "" } }
+      ? ({ ...id, state: "skipped", reason: { type: "skipped_itself", message: "" } } as const)
       : { ...id, state: state as TaskState };
   });
   return among(instances);
 }
 
-const names = (instances: { name: string }[]) => instances.map(({ name }) => name).join(" ");
+const names = (resets: Resets) =>
+  instancesOf(resets)
+    .map(({ taskId, mapIndex }) => [taskId, ...mapIndex].join("/"))
+    .join(" ");
 const plan = (wire: Parameters<typeof graphOf>[0]) => planDag(graphOf(wire));
 const pick = (taskId: string, mapIndex: number[] = [], downstream = false) => ({ taskId, mapIndex, downstream });
 

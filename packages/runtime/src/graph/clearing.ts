@@ -1,53 +1,45 @@
 /** Which stored instances a clear, a mark or a resume resets. A graph started from the remaining ones does the rest. */
-import type { MapIndex, TaskState } from "@taskflow/sdk/states";
+import type { MapIndex } from "@taskflow/sdk/states";
 import { type Layout, layoutOf, type Link } from "./layout.js";
 import { mapKey } from "./map-key.js";
 import { type DagPlan, sharedDepth, type TaskPlan } from "./plan.js";
 import { type SetupScope, setupScopes } from "./setups.js";
-import type { InstanceId, Reason } from "./types.js";
+import { compareIndexes, offsetFrom, sliceSpan, type Span, type StoredSpan } from "./spans.js";
+import type { InstanceId } from "./types.js";
 
-export interface StoredInstance extends InstanceId {
-  state: TaskState;
-  /** Needed for a skipped instance only. */
-  reason?: Reason | undefined;
-}
+/** As `StoredSpans.overlapping`. */
+export type Lookup = (span: Span) => Iterable<StoredSpan>;
 
-/** Gives a task's instances at or below an index, and those with a shorter index that stand for it. */
-export type Lookup<T> = (taskId: string, mapIndex: MapIndex) => Iterable<T>;
+/** Yields after each step, so that its caller can do other work. Returns spans in the order of tasks and indexes. */
+export type Resets = Generator<void, StoredSpan[]>;
 
 /** Clears a task's instances at or below an index, and with `downstream` all that follows from them. */
-export function resetForClear<T extends StoredInstance>(
+export function resetForClear(
   plan: DagPlan,
-  stored: Lookup<T>,
+  stored: Lookup,
   { taskId, mapIndex, downstream }: InstanceId & { downstream: boolean },
-): T[] {
+): Resets {
   const clearing = new Clearing(plan, stored);
-  clearing.add(downstream ? "tree" : "all", plan.task(taskId), mapIndex);
+  clearing.add(downstream ? "tree" : "all", plan.task(taskId), { mapIndex, count: 1 });
   return clearing.result();
 }
 
 /** Clears all that failed, was cancelled or never ended. A skip stands, unless what caused it is cleared. */
-export function resetForResume<T extends StoredInstance>(plan: DagPlan, stored: Lookup<T>): T[] {
+export function* resetForResume(plan: DagPlan, stored: Lookup): Resets {
   const clearing = new Clearing(plan, stored);
   for (const task of plan.tasks) {
-    for (const instance of stored(task.id, [])) {
-      if (instance.state !== "success" && instance.state !== "skipped") clearing.reset(task, instance);
+    for (const span of stored({ taskId: task.id, mapIndex: [], count: 1 })) {
+      if (span.state !== "success" && span.state !== "skipped") yield clearing.reset(task, span);
     }
   }
-  return clearing.result();
+  return yield* clearing.result();
 }
 
 /** Clears what never ran because of instances that are being marked. It leaves out those instances themselves. */
-export function resetForMark<T extends StoredInstance>(
-  plan: DagPlan,
-  stored: Lookup<T>,
-  { taskId, mapIndex }: InstanceId,
-): T[] {
+export function* resetForMark(plan: DagPlan, stored: Lookup, { taskId, mapIndex }: InstanceId): Resets {
   const clearing = new Clearing(plan, stored);
-  clearing.follow(plan.task(taskId), mapIndex, "decided");
-  const marked = (instance: T): boolean =>
-    instance.taskId === taskId && mapIndex.every((index, depth) => instance.mapIndex[depth] === index);
-  return clearing.result().filter((instance) => !marked(instance));
+  clearing.follow(plan.task(taskId), { mapIndex, count: 1 }, "decided");
+  return (yield* clearing.result()).flatMap((span) => (span.taskId === taskId ? without(span, mapIndex) : [span]));
 }
 
 /**
@@ -56,17 +48,20 @@ export function resetForMark<T extends StoredInstance>(
  */
 type Mode = "decided" | "all" | "tree" | "around";
 
-class Clearing<T extends StoredInstance> {
+/** Consecutive map indexes, of whichever task. */
+type Indexes = Pick<Span, "mapIndex" | "count">;
+
+class Clearing {
   private readonly layout: Layout;
   private readonly scopes = new Map<TaskPlan, SetupScope[]>();
-  private readonly pending: [Mode, TaskPlan, MapIndex][] = [];
+  private readonly pending: [Mode, TaskPlan, Indexes][] = [];
   private readonly seen = new Set<string>();
   /** By the task's index. An instance may be chosen several times. */
-  private readonly chosen: T[][] = [];
+  private readonly chosen: StoredSpan[][] = [];
 
   constructor(
     plan: DagPlan,
-    private readonly stored: Lookup<T>,
+    private readonly stored: Lookup,
   ) {
     this.layout = layoutOf(plan);
     for (const task of plan.tasks) this.scopes.set(task, []);
@@ -75,41 +70,37 @@ class Clearing<T extends StoredInstance> {
     }
   }
 
-  add(mode: Mode, task: TaskPlan, mapIndex: MapIndex): void {
-    if (this.isNew(mode, task.id, mapIndex)) this.pending.push([mode, task, mapIndex]);
+  add(mode: Mode, task: TaskPlan, indexes: Indexes): void {
+    if (this.isNew(mode, task.id, indexes)) this.pending.push([mode, task, indexes]);
   }
 
-  /** In the order of the tasks, and then of the map indexes. */
-  result(): T[] {
-    for (let next = this.pending.pop(); next; next = this.pending.pop()) this.visit(...next);
-    return this.chosen.flatMap((some) =>
-      some.sort(byIndex).filter((each, at) => at === 0 || byIndex(some[at - 1]!, each) !== 0),
-    );
+  *result(): Resets {
+    for (let next = this.pending.pop(); next; next = this.pending.pop()) yield* this.visit(...next);
+    return this.chosen.flatMap(union);
   }
 
-  reset(task: TaskPlan, instance: T, mode: Mode = "all"): void {
-    const { mapIndex, state } = instance;
-    (this.chosen[task.index] ??= []).push(instance);
-    this.follow(task, mapIndex, "lists");
+  reset(task: TaskPlan, span: StoredSpan, mode: Mode = "all"): void {
+    (this.chosen[task.index] ??= []).push(span);
+    this.follow(task, span, "lists");
     // A setup or teardown that succeeded is expected to again. What it skipped would drag further setups along.
-    if (mode !== "around" || state !== "success") this.follow(task, mapIndex, "decided");
-    if (state === "pending") return;
+    if (mode !== "around" || span.state !== "success") this.follow(task, span, "decided");
+    if (span.state === "pending") return;
     for (const { setup, teardowns } of this.scopes.get(task)!) {
       for (const other of [setup, ...teardowns]) {
-        if (other !== task) this.add("around", other, mapIndex.slice(0, sharedDepth(task, other)));
+        if (other !== task) this.add("around", other, cutTo(span, sharedDepth(task, other)));
       }
     }
   }
 
   /** Passes a reset on to what depends on a task, per item of the groups that they share. */
-  follow(task: TaskPlan, mapIndex: MapIndex, what: "decided" | "tree" | "lists"): void {
+  follow(task: TaskPlan, indexes: Indexes, what: "decided" | "tree" | "lists"): void {
     for (const [depth, links] of this.layout.tasks.get(task.id)!.listeners.entries()) {
       if (links.length === 0) continue;
       if (what === "lists") {
-        for (const link of links) if (link.kind === "source") this.recompute(link, mapIndex);
+        for (const link of links) if (link.kind === "source") this.recompute(link, indexes);
         continue;
       }
-      const scope = mapIndex.slice(0, depth);
+      const scope = cutTo(indexes, depth);
       if (!this.isNew(`follow ${what} ${depth}`, task.id, scope)) continue;
       for (const { kind, to } of links) {
         if (kind === "work") continue;
@@ -118,44 +109,72 @@ class Clearing<T extends StoredInstance> {
     }
   }
 
-  private visit(mode: Mode, task: TaskPlan, mapIndex: MapIndex): void {
-    let found = false;
-    for (const instance of this.stored(task.id, mapIndex)) {
-      found = true;
-      if (mode !== "decided" || neverRan(task, instance)) this.reset(task, instance, mode);
-    }
-    if (mode === "tree") this.follow(task, mapIndex, "tree");
+  private *visit(mode: Mode, task: TaskPlan, indexes: Indexes): Generator<void> {
+    const { mapIndex, count } = indexes;
+    /** How many of `indexes`, from the first, have been seen to have an instance or to lack one. */
+    let covered = 0;
     // A map over nothing has no instance to pass the reset on.
-    if (!found && task.depth > 0 && mode !== "around") {
-      this.follow(task, mapIndex, "decided");
-      if (mode !== "decided") this.follow(task, mapIndex, "lists");
+    const passGap = (end: number): void => {
+      if (end <= covered || task.depth === 0 || mode === "around") return;
+      const gap = sliceSpan({ taskId: task.id, mapIndex, count }, covered, end - covered);
+      this.follow(task, gap, "decided");
+      if (mode !== "decided") this.follow(task, gap, "lists");
+    };
+    for (const span of this.stored({ taskId: task.id, mapIndex, count })) {
+      const found = cutTo(span, mapIndex.length);
+      const offset = offsetFrom(mapIndex, found.mapIndex);
+      passGap(offset ?? 0);
+      covered = Math.max(covered, offset === undefined ? count : offset + found.count);
+      if (mode !== "decided" || neverRan(task, span)) this.reset(task, span, mode);
+      yield;
     }
+    if (mode === "tree") this.follow(task, indexes, "tree");
+    passGap(count);
   }
 
   /** A result that was computed from an item of the old list must not pass for that of the new list's item. */
-  private recompute(link: Link, mapIndex: MapIndex): void {
+  private recompute(link: Link, indexes: Indexes): void {
     const level = link.to.own!;
-    const scope = mapIndex.slice(0, link.depth + (isItemForItem(link) ? 1 : 0));
+    const scope = cutTo(indexes, link.depth + (isItemForItem(link) ? 1 : 0));
     if (!this.isNew("list", level.id, scope)) return;
     for (const node of level.tasks) this.add("all", node.task, scope);
   }
 
-  private isNew(what: string, id: string, mapIndex: MapIndex): boolean {
+  private isNew(what: string, id: string, { mapIndex, count }: Indexes): boolean {
     const { size } = this.seen;
-    return this.seen.add(`${what} ${mapKey(mapIndex)} ${id}`).size > size;
+    return this.seen.add(`${what} ${mapKey(mapIndex)} ${count} ${id}`).size > size;
   }
 }
 
-function byIndex({ mapIndex: a }: InstanceId, { mapIndex: b }: InstanceId): number {
-  let depth = 0;
-  while (depth < a.length && a[depth] === b[depth]) depth++;
-  return (a[depth] ?? -1) - (b[depth] ?? -1);
+/** The indexes without the levels below `depth`. */
+function cutTo(indexes: Indexes, depth: number): Indexes {
+  return depth < indexes.mapIndex.length ? { mapIndex: indexes.mapIndex.slice(0, depth), count: 1 } : indexes;
 }
 
-function neverRan(task: TaskPlan, { state, reason, mapIndex }: StoredInstance): boolean {
-  if (reason?.type === "marked") return false;
+/** One task's spans in order, with each instance once. */
+function union(spans: StoredSpan[]): StoredSpan[] {
+  const distinct: StoredSpan[] = [];
+  for (const span of spans.sort((a, b) => compareIndexes(a.mapIndex, b.mapIndex))) {
+    const last = distinct.at(-1);
+    const overlap = last ? last.count - (offsetFrom(last.mapIndex, span.mapIndex) ?? Infinity) : 0;
+    if (overlap < span.count) distinct.push(sliceSpan(span, Math.max(0, overlap)));
+  }
+  return distinct;
+}
+
+/** What is left of a span without the instances at or below an index. */
+function without(span: StoredSpan, mapIndex: MapIndex): StoredSpan[] {
+  const offset = offsetFrom(cutTo(span, mapIndex.length).mapIndex, mapIndex);
+  if (offset === undefined) return [span];
+  if (span.mapIndex.length > mapIndex.length) return offset === 0 ? [] : [span];
+  if (offset < 0 || offset >= span.count) return [span];
+  return [sliceSpan(span, 0, offset), sliceSpan(span, offset + 1)].filter(({ count }) => count > 0);
+}
+
+function neverRan(task: TaskPlan, { state, reason, mapIndex }: StoredSpan): boolean {
+  if (reason === "marked") return false;
   if (state === "failed") return mapIndex.length < task.depth || task.manifest.kind === "match";
-  return state === "upstream_failed" || (state === "skipped" && reason?.type !== "skipped_itself");
+  return state === "upstream_failed" || (state === "skipped" && reason !== "skipped_itself");
 }
 
 /** Whether a list has exactly one item for each item of its source, as in a chain of maps. */

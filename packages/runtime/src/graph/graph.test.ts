@@ -5,9 +5,9 @@ import type { MapIndex } from "@taskflow/sdk/states";
 import { chain, concat, empty, entries, match, use, zip } from "@taskflow/sdk/wiring";
 import { describe, expect, test } from "vitest";
 import { createRunGraph } from "./graph.js";
-import { inputHandles, resolveInputs } from "./inputs.js";
+import { inputHandles } from "./inputs.js";
 import { planDag } from "./plan.js";
-import { perItem } from "./test-support.js";
+import { perItem, resolveInputs } from "./test-support.js";
 import type { Change, Settled } from "./types.js";
 
 function line(change: Change): string {
@@ -28,14 +28,14 @@ function run(wire: Parameters<typeof graphOf>[0], params: unknown = {}) {
   return {
     graph,
     end,
-    start: (ended: Settled[] = [], cancelled = false) => graph.start(ended, cancelled).map(line),
+    start: (ended: Settled[] = [], cancelled = false) => (graph.restore(ended), graph.start(cancelled).map(line)),
     give: (taskId: string, value: unknown, mapIndex: MapIndex = []) => end(taskId, { value: encode(value), mapIndex }),
-    args: (taskId: string, mapIndex: MapIndex = []) =>
+    args: async (taskId: string, mapIndex: MapIndex = []) =>
       resolveInputs(
         plan.task(taskId).manifest.args,
         graph.inputs(taskId, mapIndex),
         params,
-        async (handle) => `behind ${handle}`,
+        (handle) => `behind ${handle}`,
       ),
   };
 }

@@ -6,13 +6,13 @@ import { encode } from "@taskflow/sdk/codec";
 import { type ErrorInfo, messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
 import { finish } from "./finish.js";
-import { followerOf } from "./follower.js";
 import { type GroupNode, type Layout, layoutOf, type Level, type Node, type TaskNode } from "./layout.js";
 import type { DagPlan } from "./plan.js";
 import { Replay } from "./replay.js";
 import { ABSENT, END_OF, SUCCESS } from "./rules.js";
+import { offsetFrom } from "./spans.js";
 import { DECIDED, DONE, GOES_ON, PLACEHOLDER, STOPS, Tables } from "./tables.js";
-import type { Change, Follower, Inputs, RunGraph, Settled, StoredValue } from "./types.js";
+import type { Change, GraphLimits, Inputs, RunGraph, Settled, StoredValue } from "./types.js";
 import { Need, Values } from "./values.js";
 import { type Ending, NO_ITEMS, Verdicts } from "./verdicts.js";
 
@@ -21,9 +21,11 @@ const MOST_MAPPED_INSTANCES = 1_000_000;
 
 const CANCEL: Ending = { state: "cancelled", reason: { type: "cancelled" } };
 
-/** The graph of a run with these parsed params. Call `start` first. */
-export function createRunGraph(plan: DagPlan, params: StoredValue): RunGraph {
-  return new Graph(plan, layoutOf(plan), params);
+const UNLIMITED: GraphLimits = { steps: Infinity, characters: Infinity, runId: "" };
+
+/** The graph of a run with these parsed params. Only `restore` may come before `start`. */
+export function createRunGraph(plan: DagPlan, params: StoredValue, limits: GraphLimits = UNLIMITED): RunGraph {
+  return new Graph(plan, layoutOf(plan), params, limits);
 }
 
 class Graph implements RunGraph {
@@ -38,6 +40,10 @@ class Graph implements RunGraph {
   private needs: Map<StoredValue, [Node, number][]> | undefined;
   /** The first failure of each task. */
   private failures: Map<TaskNode, Settled> | undefined;
+  /** Work on many rows, which `proceed` does a step at a time: the latest first, and all before `Tables.woken`. */
+  private readonly sweeps: Iterator<unknown>[] = [];
+  /** How much of `Tables.woken` is decided. */
+  private decided = 0;
   private instances = 0;
   private cancelled = false;
   private finished = false;
@@ -46,23 +52,31 @@ class Graph implements RunGraph {
     private readonly plan: DagPlan,
     private readonly layout: Layout,
     params: StoredValue,
+    private readonly limits: GraphLimits,
   ) {
     this.tables = new Tables(layout);
-    this.values = new Values(layout, this.tables, params);
+    this.values = new Values(layout, this.tables, params, limits);
     this.verdicts = new Verdicts(this.tables, this.values);
   }
 
-  start(ended: Iterable<Settled>, cancelled: boolean): Change[] {
-    this.cancelled = cancelled;
+  get busy(): boolean {
+    return this.sweeps.length > 0 || this.tables.woken.length > 0;
+  }
+
+  restore(ended: Iterable<Settled>): void {
     for (const settled of ended) {
       const node = this.layout.tasks.get(settled.taskId);
       if (!node) continue;
-      const value = settled.state === "success" ? settled.value : undefined;
+      const value = settled.state === "success" ? this.values.keep(node, settled.value) : undefined;
       (this.replay ??= new Replay(this.tables)).add(node, settled.mapIndex, this.note(node, settled), value);
     }
+  }
+
+  start(cancelled: boolean): Change[] {
+    this.cancelled = cancelled;
     this.replay?.begin();
-    for (const node of this.layout.root.nodes) this.decide(node, 0);
-    return this.drain();
+    this.sweeps.push(this.decideRoots());
+    return this.proceed();
   }
 
   settle(ended: Settled): Change[] {
@@ -72,12 +86,12 @@ class Graph implements RunGraph {
     if (row < 0 || this.tables.status(node, depth, row) & DONE) return [];
     const outcome = this.note(node, ended);
     if (depth === node.home.depth) {
-      if (ended.state === "success") this.tables.setValue(node, row, ended.value);
+      if (ended.state === "success") this.tables.setValue(node, row, this.values.keep(node, ended.value));
       this.tables.end(node, depth, row, outcome);
     } else {
-      this.eachRow(node.home, depth, row, (level, at) => this.tables.end(node, level.depth, at, outcome));
+      for (const [level, at] of this.rows(node.home, depth, row)) this.tables.end(node, level.depth, at, outcome);
     }
-    return this.drain();
+    return this.proceed();
   }
 
   provide(handle: StoredValue, encoded: string | ErrorInfo): Change[] {
@@ -85,19 +99,14 @@ class Graph implements RunGraph {
     if (!waiting) return [];
     this.needs!.delete(handle);
     this.values.provide(handle, encoded);
-    for (const [node, row] of waiting) this.decide(node, row);
-    return this.drain();
+    for (const [node, row] of waiting) this.tables.woken.push(node, node.scope.depth, row);
+    return this.proceed();
   }
 
   cancel(): Change[] {
     this.cancelled = true;
-    for (const node of this.layout.root.tasks) {
-      if (node.task.manifest.role === "teardown") continue;
-      this.eachRow(node.scope, 0, 0, (level, row) => {
-        if (!(this.tables.status(node, level.depth, row) & (DECIDED | DONE))) this.end(node, level, row, CANCEL);
-      });
-    }
-    return this.drain();
+    this.sweeps.push(this.cancelUndecided());
+    return this.proceed();
   }
 
   inputs(taskId: string, mapIndex: MapIndex): Inputs {
@@ -105,11 +114,6 @@ class Graph implements RunGraph {
     const row = mapIndex.length === home.depth ? this.tables.locate(home, mapIndex) : -1;
     if (row < 0) throw new TaskflowError("not_found", `Task "${taskId}" has no instance [${mapIndex.join(", ")}].`);
     return this.values.inputs(task.manifest.args, home, row);
-  }
-
-  follower(taskId: string): Follower | undefined {
-    const follower = followerOf(this.layout, this.node(taskId));
-    return follower && !(this.tables.status(this.node(follower.task.id), 0, 0) & DONE) ? follower : undefined;
   }
 
   resultInputs(): Inputs {
@@ -121,18 +125,24 @@ class Graph implements RunGraph {
     return this.layout.tasks.get(taskId) ?? this.node(this.plan.task(taskId).id);
   }
 
-  /** Decides all that was woken, and all that this wakes. */
-  private drain(): Change[] {
+  proceed(): Change[] {
+    const { sweeps } = this;
     const { woken } = this.tables;
-    for (let next = 0; next < woken.length; next += 3) {
-      const node = woken[next] as Node;
-      const depth = woken[next + 1] as number;
-      const row = woken[next + 2] as number;
+    for (let steps = this.limits.steps; steps > 0; steps--) {
+      const last = sweeps.length - 1;
+      if (last >= 0) {
+        if (sweeps[last]!.next().done) sweeps.splice(last, 1);
+        continue;
+      }
+      if (this.decided === woken.length) break;
+      const node = woken[this.decided++] as Node;
+      const depth = woken[this.decided++] as number;
+      const row = woken[this.decided++] as number;
       if (depth === node.scope.depth) this.decide(node, row);
-      else this.eachRow(node.scope, depth, row, (level, at) => level === node.scope && this.decide(node, at));
+      else sweeps.push(this.decideBelow(node, depth, row));
     }
-    if (woken.length > 0) woken.length = 0;
-    if (this.tables.open === 0 && !this.finished && !this.needs?.size) {
+    if (this.decided > 0 && this.decided === woken.length) this.decided = woken.length = 0;
+    if (this.tables.open === 0 && !this.finished && !this.needs?.size && !this.busy) {
       this.finished = true;
       this.changes.push(
         this.cancelled ? { type: "finished", state: "cancelled" } : finish(this.layout, this.tables, this.failures),
@@ -143,13 +153,33 @@ class Graph implements RunGraph {
     return changes;
   }
 
-  /** Visits the deepest rows that exist on the way from one row to `target`. */
-  private eachRow(target: Level, depth: number, row: number, visit: (level: Level, row: number) => unknown): void {
+  private *decideRoots(): Generator<void> {
+    for (const node of this.layout.root.nodes) yield this.decide(node, 0);
+  }
+
+  private *decideBelow(node: Node, depth: number, row: number): Generator<unknown> {
+    for (const [level, at] of this.rows(node.scope, depth, row)) yield level === node.scope && this.decide(node, at);
+  }
+
+  private *cancelUndecided(): Generator<unknown> {
+    for (const node of this.layout.root.tasks) {
+      if (node.task.manifest.role === "teardown") continue;
+      for (const [level, row] of this.rows(node.scope, 0, 0)) {
+        yield this.tables.status(node, level.depth, row) & (DECIDED | DONE) || this.end(node, level, row, CANCEL);
+      }
+    }
+  }
+
+  /** The deepest rows that exist on the way from one row to `target`. */
+  private *rows(target: Level, depth: number, row: number): Generator<[Level, number]> {
     const next = target.path[depth + 1];
     const count = next ? Math.abs(this.tables.length(next, row)) : 0;
-    if (count === 0) return void visit(target.path[depth]!, row);
-    const first = this.tables.first(next!, row);
-    for (let at = first; at < first + count; at++) this.eachRow(target, depth + 1, at, visit);
+    if (!next || count === 0) return yield [target.path[depth]!, row];
+    const first = this.tables.first(next, row);
+    for (let at = first; at < first + count; at++) {
+      if (next === target) yield [next, at];
+      else yield* this.rows(target, depth + 1, at);
+    }
   }
 
   private decide(node: Node, row: number): void {
@@ -181,7 +211,10 @@ class Graph implements RunGraph {
     if (node.own) return this.expandTask(node, node.own, row, verdict === "run" ? undefined : verdict, block, halted);
     if (verdict !== "run" || halted) return this.end(node, node.scope, row, verdict === "run" ? CANCEL : verdict);
     if (manifest.kind === "empty") return this.end(node, node.scope, row, { state: "success" });
-    if (manifest.kind !== "match") return this.ready(node, row);
+    if (manifest.kind !== "match") {
+      this.tables.markDecided(node, row);
+      return this.ready(node, this.tables.mapIndex(node.scope, row), 1);
+    }
 
     const key = this.values.key(manifest.args[0]!, node.scope, row);
     if (!manifest.arms.some(([arm]) => arm === key)) {
@@ -191,13 +224,12 @@ class Graph implements RunGraph {
     this.end(node, node.scope, row, { state: "success", value: encode(key) });
   }
 
-  /** Reports one instance, as part of the previous change if that ends with the item before. */
-  private ready(node: TaskNode, row: number): void {
-    this.tables.markDecided(node, row);
-    const mapIndex = this.tables.mapIndex(node.scope, row);
+  /** Reports instances as ready, as part of the previous change if that ends with the item before. */
+  private ready({ task }: TaskNode, mapIndex: MapIndex, count: number): void {
     const last = this.changes.at(-1);
-    if (last?.type === "ready" && last.taskId === node.task.id && follows(last, mapIndex)) last.count++;
-    else this.changes.push({ type: "ready", taskId: node.task.id, mapIndex, count: 1 });
+    if (last?.type === "ready" && last.taskId === task.id && offsetFrom(last.mapIndex, mapIndex) === last.count)
+      last.count += count;
+    else this.changes.push({ type: "ready", taskId: task.id, mapIndex, count });
   }
 
   /** A task that does not run expands only if its list is a literal, or some of its items have already ended. */
@@ -213,13 +245,18 @@ class Graph implements RunGraph {
     }
 
     const first = this.addRows(node, own, row, length);
-    const scope = this.tables.mapIndex(node.scope, row);
-    let ready: (Change & { type: "ready" }) | undefined;
-    for (let index = 0; index < length; index++) {
-      if (stored > 0 && this.tables.status(node, own.depth, first + index) & DONE) ready = undefined;
-      else if (ending || halted) this.end(node, own, first + index, ending ?? CANCEL);
-      else if (ready) ready.count++;
-      else this.changes.push((ready = { type: "ready", taskId: node.task.id, mapIndex: [...scope, index], count: 1 }));
+    if (stored === 0 && !ending && !halted) this.ready(node, this.tables.mapIndex(own, first), length);
+    else this.sweeps.push(this.decideItems(node, first, length, ending));
+  }
+
+  /** Goes through a task's new items, of which some may have ended before the graph was built. */
+  private *decideItems(node: TaskNode, first: number, length: number, ending: Ending | undefined): Generator<void> {
+    const { home, task } = node;
+    for (let row = first; row < first + length; row++, yield) {
+      if (this.tables.status(node, home.depth, row) & DONE) continue;
+      const halted = this.cancelled && task.manifest.role !== "teardown";
+      if (ending || halted) this.end(node, home, row, ending ?? CANCEL);
+      else this.ready(node, this.tables.mapIndex(home, row), 1);
     }
   }
 
@@ -301,8 +338,4 @@ class Graph implements RunGraph {
 
 function failure(error: unknown): Ending {
   return { state: "failed", error: { name: "TaskflowError", message: messageOf(error) } };
-}
-
-function follows({ mapIndex, count }: Change & { type: "ready" }, next: MapIndex): boolean {
-  return next.every((index, depth) => index === mapIndex[depth]! + (depth === next.length - 1 ? count : 0));
 }

@@ -6,6 +6,7 @@
 import { decode } from "@taskflow/sdk/codec";
 import type { Expr } from "@taskflow/sdk/manifest";
 import { relocated } from "@taskflow/sdk/stand-in-root";
+import type { MapIndex } from "@taskflow/sdk/states";
 import {
   concatLists,
   entriesOf,
@@ -16,6 +17,7 @@ import {
   productOfLists,
   zipLists,
 } from "./lists.js";
+import { mapKey } from "./map-key.js";
 import type { Inputs, StoredValue } from "./types.js";
 
 /** A value as JSON. `null` is `undefined`; numbers and booleans stand for themselves. */
@@ -33,6 +35,20 @@ export type Term =
 /** Whether a stored value only points to its content. */
 export function isHandle(value: StoredValue): boolean {
   return value.startsWith("@");
+}
+
+const ROW_PREFIX = "@row:";
+
+/** The handle of the result in an instance's row. It travels in `Inputs`, and is never stored. */
+export function rowHandle(runId: string, taskId: string, mapIndex: MapIndex): StoredValue {
+  return `${ROW_PREFIX}${runId} ${mapKey(mapIndex)} ${taskId}`;
+}
+
+/** The parts of a `rowHandle`; `undefined` for any other value. */
+export function parseRowHandle(value: StoredValue): { runId: string; key: string; taskId: string } | undefined {
+  if (!value.startsWith(ROW_PREFIX)) return undefined;
+  const [runId = "", key = "", ...taskId] = value.slice(ROW_PREFIX.length).split(" ");
+  return { runId, key, taskId: taskId.join(" ") };
 }
 
 /** The distinct handles among the inputs. */
@@ -60,21 +76,9 @@ export function sizeOf(inputs: unknown): number {
 }
 
 /**
- * The values of `exprs`. `params` are the run's, decoded; `read` gives the decoded value behind a handle.
- * Rejects with a `TaskflowError` if a value has the wrong shape, such as a `zip` of a number.
+ * The values of `exprs`. `params` are the run's, decoded; `loaded` has the decoded value behind each handle.
+ * Throws a `TaskflowError` if a value has the wrong shape, such as a `zip` of a number.
  */
-export async function resolveInputs(
-  exprs: readonly Expr[],
-  inputs: Inputs,
-  params: unknown,
-  read: (handle: StoredValue) => Promise<unknown>,
-): Promise<unknown[]> {
-  const loaded = new Map<StoredValue, unknown>();
-  for (const handle of inputHandles(inputs)) loaded.set(handle, await read(handle));
-  return inputValues(exprs, inputs, params, loaded);
-}
-
-/** `resolveInputs`, given the value behind each handle. */
 export function inputValues(
   exprs: readonly Expr[],
   inputs: Inputs,

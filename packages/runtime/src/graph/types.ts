@@ -1,7 +1,6 @@
 /** The vocabulary of the graph. Nothing under `graph/` does I/O, reads a clock or draws a random number. */
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { FinalState, MapIndex, TriggerRule } from "@taskflow/sdk/states";
-import type { TaskPlan } from "./plan.js";
 
 /** A value as it is stored and sent: its XCom encoding, or, starting with `@`, a handle to a value kept elsewhere. */
 export type StoredValue = string;
@@ -51,7 +50,7 @@ export interface Settled extends InstanceId {
   error?: ErrorInfo | undefined;
 }
 
-/** What the graph decided. The shell commits these before it acts on them. */
+/** What the graph decided. The scheduler commits these before it acts on them. */
 export type Change =
   /** `count` instances may start: `mapIndex`, and those that follow it in the last level. */
   | { type: "ready"; taskId: string; mapIndex: MapIndex; count: number }
@@ -70,21 +69,28 @@ export type Change =
  */
 export type Inputs = readonly unknown[];
 
-/** The one task that another's success is sure to make ready. */
-export interface Follower {
-  task: TaskPlan;
-  /** The positions in its `Inputs` that take that other's result. The rest are known once the other is ready. */
-  reads: number[];
+/** What keeps the graph of a large run from taking its process's time and memory. */
+export interface GraphLimits {
+  /** The most decisions that one call makes. */
+  steps: number;
+  /** The most characters of results that the graph keeps. It refers to further ones by their `rowHandle`. */
+  characters: number;
+  /** For `rowHandle`. */
+  runId: string;
 }
 
 /** The dependency logic of one run. Work per call is proportional to the edges that it touches. */
 export interface RunGraph {
+  /** Takes in instances that ended earlier, in any order. It needs the `reason` of skipped ones only. */
+  restore(ended: Iterable<Settled>): void;
   /**
-   * Replays the instances that ended earlier (in any order; none for a new run) and returns what follows from them.
-   * Those are not reported again; every expansion is, and every ready instance that has not ended. Of a
-   * `reason`, it needs those of skipped instances. In a `cancelled` run only teardowns become ready; the rest end.
+   * Returns what follows from the restored instances. Those are not reported again; every expansion is, and every
+   * ready instance that has not ended. In a `cancelled` run only teardowns become ready; the rest end.
    */
-  start(ended: Iterable<Settled>, cancelled: boolean): Change[];
+  start(cancelled: boolean): Change[];
+  /** Whether the last call stopped at `GraphLimits.steps`, and left decisions to `proceed`. */
+  readonly busy: boolean;
+  proceed(): Change[];
   /**
    * Records the end of an instance, or with a short index of all below it that have not ended. Does nothing for one
    * that has ended already.
@@ -93,14 +99,12 @@ export interface RunGraph {
   /** Answers a `need` with the value's XCom encoding, or with the error that reading it gave. */
   provide(handle: StoredValue, encoded: string | ErrorInfo): Change[];
   /**
-   * Ends, as `cancelled`, whatever is not yet ready, except teardowns whose setups ran. The shell settles the
+   * Ends, as `cancelled`, whatever is not yet ready, except teardowns whose setups ran. The caller settles the
    * instances that were reported ready.
    */
   cancel(): Change[];
-  /** What `resolveInputs` needs to compute a ready instance's `args`. */
+  /** What `inputValues` needs to compute a ready instance's `args`. */
   inputs(taskId: string, mapIndex: MapIndex): Inputs;
-  /** The follower of a task that is ready, or of such a follower, unless it has ended already. */
-  follower(taskId: string): Follower | undefined;
-  /** What `resolveInputs` needs to compute `[dag.result]`. */
+  /** What `inputValues` needs to compute `[dag.result]`. */
   resultInputs(): Inputs;
 }

@@ -3,8 +3,8 @@ import { decode, encode } from "@taskflow/sdk/codec";
 import { type ErrorInfo, TaskflowError } from "@taskflow/sdk/errors";
 import { partsOf } from "@taskflow/sdk/graph/values";
 import type { Expr } from "@taskflow/sdk/manifest";
-import { isHandle, type Term } from "./inputs.js";
-import type { Layout, Level } from "./layout.js";
+import { isHandle, rowHandle, type Term } from "./inputs.js";
+import type { Layout, Level, TaskNode } from "./layout.js";
 import {
   concatLists,
   entriesOf,
@@ -17,7 +17,7 @@ import {
 } from "./lists.js";
 import { sharedDepth } from "./plan.js";
 import type { Tables } from "./tables.js";
-import type { StoredValue } from "./types.js";
+import type { GraphLimits, StoredValue } from "./types.js";
 
 /** A value whose outermost shape is known. */
 type Opened =
@@ -36,6 +36,11 @@ export class Need {
 /** Shorter encodings of anything but a list are cheaper to decode again than to keep. */
 const WORTH_KEEPING = 256;
 
+/** Stands in `Tables` for a result that is kept only in its row. */
+const IN_ROW = "@";
+/** A `rowHandle` is about this long, so it would save nothing for a shorter result. */
+const HANDLE_LENGTH = 40;
+
 const plain = (value: unknown): Opened => ({ kind: "plain", value });
 const listOf = (list: List<Lazy>): Opened => ({ kind: "list", list });
 const mapList = <A, B>(list: List<A>, change: (item: A) => B): List<B> => ({
@@ -47,12 +52,22 @@ export class Values {
   /** The list of each expansion, by level and by the parent's row. */
   private readonly lists: Map<number, List<Lazy>>[] = [];
   private decoded: Map<StoredValue, Opened | Error> | undefined;
+  private characters = 0;
 
   constructor(
     private readonly layout: Layout,
     private readonly tables: Tables,
     private readonly params: StoredValue,
+    private readonly limits: GraphLimits,
   ) {}
+
+  /** What `Tables` should hold for a result. A branch's and a match's are read where nothing can wait for a row. */
+  keep({ keepsValues, task }: TaskNode, value: StoredValue | undefined): StoredValue | undefined {
+    if (!keepsValues || value === undefined) return undefined;
+    if (value.length <= HANDLE_LENGTH || task.manifest.kind === "branch" || task.manifest.kind === "match")
+      return value;
+    return (this.characters += value.length) <= this.limits.characters ? value : IN_ROW;
+  }
 
   /** Keeps what was behind a handle, or the error that reading it gave. */
   provide(handle: StoredValue, encoded: string | ErrorInfo): void {
@@ -85,7 +100,7 @@ export class Values {
     return (this.open(value) as { value: unknown }).value;
   }
 
-  /** The terms that `resolveInputs` takes for these expressions. It never throws a `Need`. */
+  /** The terms that `inputValues` takes for these expressions. It never throws a `Need`. */
   inputs(exprs: readonly Expr[], level: Level, row: number, terms: Term[] = []): Term[] {
     for (const expr of exprs) {
       if (expr.kind === "result" || expr.kind === "item") terms.push(this.term(this.step(expr, level, row)));
@@ -203,8 +218,12 @@ export class Values {
 
   private result(taskId: string, level: Level, row: number): Lazy {
     const node = this.layout.tasks.get(taskId)!;
-    if (node.home.depth === 0) return this.tables.value(node, 0);
-    return this.across(level, row, node.home, (at) => this.tables.value(node, at));
+    return node.home.depth === 0 ? this.kept(node, 0) : this.across(level, row, node.home, (at) => this.kept(node, at));
+  }
+
+  private kept(node: TaskNode, row: number): StoredValue | undefined {
+    const value = this.tables.value(node, row);
+    return value === IN_ROW ? rowHandle(this.limits.runId, node.task.id, this.tables.mapIndex(node.home, row)) : value;
   }
 
   private chosenArm(expr: Expr & { kind: "match" }, level: Level, row: number): [string, Expr] | undefined {

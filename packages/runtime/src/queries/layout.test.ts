@@ -6,7 +6,7 @@ import { describeOnBothDatabases } from "../../../../test/support/databases.js";
 import { mapKey } from "../graph/map-key.js";
 import { planDag } from "../graph/plan.js";
 import { openDatabase } from "../store/open.js";
-import { ATTEMPTS, type AttemptRow, EXPANSIONS, type ExpansionRow, WAITS } from "../store/rows.js";
+import { ATTEMPTS, type AttemptRow, type ExpansionRow, TABLES } from "../store/rows.js";
 import { InstanceReader } from "./instances.js";
 import { Layout, listRunInstances } from "./layout.js";
 import { summariseTasks } from "./summaries.js";
@@ -77,9 +77,9 @@ describeOnBothDatabases("a run's instances", (newStore) => {
         waits && depth < 2 ? "queued" : "pending",
       );
       await db.upsert({ ...ATTEMPTS, name: "instances", key: ["run_id", "task_id", "map_key"] }, rows);
-      await db.upsert(EXPANSIONS, expansions);
+      await db.upsert(TABLES.expansions, expansions);
       if (waits)
-        await db.upsert(WAITS, [{ run_id: runId, task_id: "task", reason: '{"type":"max_active","limit":1}' }]);
+        await db.upsert(TABLES.waits, [{ run_id: runId, task_id: "task", reason: '{"type":"max_active","limit":1}' }]);
 
       expect(await listRunInstances(db, plan, runId)).toMatchObject(expected);
       const counts: Record<string, number> = {};

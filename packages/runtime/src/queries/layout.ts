@@ -2,13 +2,15 @@
  * Which instances a run has. Most have a row, but one that is not yet reserved has none, and a task that has not
  * expanded, or was decided before it could, has one instance whose map index is shorter than the task's depth.
  */
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { mapKey, parseMapKey } from "../graph/map-key.js";
 import type { DagPlan, TaskPlan } from "../graph/plan.js";
+import type { Span } from "../graph/spans.js";
 import type { Reason } from "../graph/types.js";
 import type { Queries } from "../store/database.js";
 import type { ExpansionRow, InstanceRow, WaitRow } from "../store/rows.js";
-import { InstanceList } from "./instance-list.js";
+import { readSpans } from "../store/instance-pages.js";
 import type { RunTask } from "./shapes/runs.js";
 
 /** The instances `key` + 0 to `length` - 1 or, without a length, the one at `key`. */
@@ -107,12 +109,51 @@ export function countUpTo(blocks: readonly Block[], last: string): number {
 /** Every instance of a run, in the order of the tasks and then of their map indexes. */
 export async function listRunInstances(db: Queries, plan: DagPlan, runId: string): Promise<RunTask[]> {
   const layout = await Layout.of(db, runId);
-  const list = await InstanceList.read(db, runId);
+  const stored = await readSpans(db, runId, { size: 2000, pause: nextTurn });
   const instances: RunTask[] = [];
   for (const task of plan.tasks) {
-    for (const { mapIndex, state, attempt } of list.at(task.id, instanceKeys(await layout.blocks(task)))) {
+    for (const key of instanceKeys(await layout.blocks(task))) {
+      const mapIndex = parseMapKey(key);
+      const { state, attempt = 0 } = stored.find(task.id, mapIndex) ?? {};
       instances.push({ id: task.id, mapIndex, state: layout.state(task, state), attempts: attempt });
     }
   }
   return instances;
+}
+
+/** A task's instances, with or without rows. */
+export async function expandedSpans(db: Queries, runId: string, task: TaskPlan): Promise<Span[]> {
+  const blocks = await (await Layout.of(db, runId)).blocks(task);
+  return blocks
+    .filter(({ length }) => length !== 0)
+    .map(({ key, length }) => ({
+      taskId: task.id,
+      mapIndex: parseMapKey(length ? key + mapKey([0]) : key),
+      count: length ?? 1,
+    }));
+}
+
+/** The first of these that any instance has stands for the whole task. */
+const PRECEDENCE = "running waiting up_for_retry queued pending failed upstream_failed cancelled success skipped".split(
+  " ",
+) as TaskState[];
+
+/** The stored state of a task as a whole. It is final only when every instance has ended. */
+export async function taskState(
+  db: Queries,
+  runId: string,
+  task: TaskPlan,
+): Promise<{ state: TaskState; attempt: number }> {
+  const layout = await Layout.of(db, runId);
+  const expected = countInstances(await layout.blocks(task));
+  const rows = await db.all<{ state: TaskState; count: number; attempt: number }>(
+    "SELECT state, count(*) AS count, max(attempt) AS attempt FROM instances WHERE run_id = ? AND task_id = ? GROUP BY state",
+    [runId, task.id],
+  );
+  const states = new Set(rows.map((row) => layout.state(task, row.state)));
+  // The rows of a run that a command is rewriting may be about to be reset.
+  const isEdited = await db.get("SELECT 1 FROM edit_steps WHERE run_id = ?", [runId]);
+  if (isEdited || rows.reduce((sum, row) => sum + row.count, 0) < expected) states.add(layout.state(task));
+  const state = PRECEDENCE.find((candidate) => states.has(candidate)) ?? "success";
+  return { state, attempt: Math.max(0, ...rows.map((row) => row.attempt)) };
 }

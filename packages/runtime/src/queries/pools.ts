@@ -1,7 +1,7 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { DEFAULT_POOL } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
-import { liveOwnerIds } from "../scheduler/owner.js";
+import { liveOwnerIds } from "../store/owners.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import { checkExpected, type Expected } from "../store/expected.js";

@@ -1,7 +1,7 @@
 /** Stored values, as people and JSON see them. */
 import { decode } from "@taskflow/sdk/codec";
 import { BACKEND_PREFIX, isHandle } from "../blobs/handles.js";
-import type { Executor, PulledXCom } from "../runners/types.js";
+import type { Caller, PulledXCom } from "../runners/types.js";
 import { bytesOf } from "../secrets/hide.js";
 import { withoutSealed } from "../secrets/params.js";
 import type { RunRow } from "../store/rows.js";
@@ -32,20 +32,20 @@ export function toJson(value: unknown, around = new Set<object>()): unknown {
 
 /** Decodes a stored value, or nested arrays of them, wherever they are kept. Null is `undefined`. */
 export async function readValues(store: Store, build: string, stored: PulledXCom): Promise<unknown> {
-  const read = async (each: PulledXCom, executor?: Pick<Executor, "call">): Promise<unknown> => {
+  const read = async (each: PulledXCom, runner?: Caller): Promise<unknown> => {
     if (each === null) return undefined;
     if (typeof each !== "string") {
       const values: unknown[] = [];
-      for (const item of each) values.push(await read(item, executor));
+      for (const item of each) values.push(await read(item, runner));
       return values;
     }
     if (!isHandle(each)) return decode(each);
-    const inBackend = executor && each.startsWith(BACKEND_PREFIX);
-    return decode(await (inBackend ? executor.call(build, "readValue", { handle: each }) : store.blobs.read(each)));
+    const inBackend = runner && each.startsWith(BACKEND_PREFIX);
+    return decode(await (inBackend ? runner.call(build, "readValue", { handle: each }) : store.blobs.read(each)));
   };
   if (!needsBackend(stored)) return read(stored);
   const { withBackend } = await import("./backend.js");
-  return withBackend(store, (executor) => read(stored, executor));
+  return withBackend(store, (runner) => read(stored, runner));
 }
 
 /** How a value is read for someone outside the run. */

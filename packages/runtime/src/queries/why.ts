@@ -3,7 +3,7 @@ import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { type DagPlan, sharedDepth, type TaskPlan } from "../graph/plan.js";
 import type { InstanceId, Reason } from "../graph/types.js";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
-import { liveOwnerIds } from "../scheduler/owner.js";
+import { liveOwnerIds } from "../store/owners.js";
 import type { Store } from "../store.js";
 import type { RunRow } from "../store/rows.js";
 import { hidePrompts, InstanceReader } from "./instances.js";

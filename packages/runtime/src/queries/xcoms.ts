@@ -3,16 +3,12 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { type MapIndex, RESULT_KEY } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
 import { isHandle, parseBlobHandle } from "../blobs/handles.js";
-import { mapKey } from "../graph/map-key.js";
-import type { TaskPlan } from "../graph/plan.js";
 import type { StoredValue } from "../graph/types.js";
-import type { PulledXCom } from "../runners/types.js";
 import type { Hide } from "../secrets/hide.js";
 import type { Store } from "../store.js";
-import type { Queries } from "../store/database.js";
 import type { RunRow } from "../store/rows.js";
 import { getInstance } from "./instances.js";
-import { Layout } from "./layout.js";
+import { pullXCom } from "./pull-xcom.js";
 import { instanceName } from "./reasons.js";
 import { expectDag, openRun } from "./runs.js";
 import type { Page } from "./shapes/common.js";
@@ -131,30 +127,6 @@ async function toXCom(store: Store, row: ListedRow, hide: Hide): Promise<XCom> {
     truncated: !inRow || json === null || json.length > PREVIEW_LENGTH,
     createdAt: isoTime(row.created_at),
   };
-}
-
-/** The values that a task's instances at or below `mapIndex` have under `key` or, for null, their results. */
-export async function pullXCom(
-  db: Queries,
-  task: TaskPlan,
-  runId: string,
-  mapIndex: MapIndex,
-  key: string | null,
-): Promise<PulledXCom> {
-  const where = allOf(
-    ["run_id = ? AND task_id = ?", runId, task.id],
-    ["key = ?", key ?? undefined],
-    atOrBelow(mapIndex),
-  );
-  const sql = `SELECT map_key, value FROM ${key === null ? "instances" : "xcoms"} WHERE ${where.sql}`;
-  const values = new Map((await db.all<XComRow>(sql, where.params)).map((row) => [row.map_key, row.value]));
-  const layout = mapIndex.length < task.depth ? await Layout.of(db, runId) : undefined;
-  const collect = (scope: MapIndex): PulledXCom => {
-    const length = layout?.length(task, scope);
-    if (length === undefined) return values.get(mapKey(scope)) ?? null;
-    return Array.from({ length }, (_, index) => collect([...scope, index]));
-  };
-  return collect(mapIndex);
 }
 
 /** A task's result or pushed value, decoded. A mapped task gives an array for each level that `mapIndex` leaves open. */

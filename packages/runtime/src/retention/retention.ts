@@ -46,11 +46,11 @@ async function deleteBackendValues(store: Store, runs: Marked[], failures: unkno
   }
   if (left.size === 0) return runs;
   const { withBackend } = await import("../queries/backend.js");
-  await withBackend(store, async (executor) => {
+  await withBackend(store, async (runner) => {
     for (const [run, handles] of left) {
       try {
         while (handles.length > 0)
-          await executor.call(run.build, "deleteValues", { handles: handles.splice(0, HANDLES_AT_ONCE) });
+          await runner.call(run.build, "deleteValues", { handles: handles.splice(0, HANDLES_AT_ONCE) });
         left.delete(run);
       } catch (error) {
         failures.push(error);

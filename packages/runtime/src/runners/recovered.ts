@@ -1,19 +1,37 @@
-import type { AttemptResult, Job, Recovered } from "./types.js";
+import type { AttemptId, AttemptResult, Recovered } from "./types.js";
 
-/** A dead scheduler's job, with what is proved about each of its attempts, by position. */
-export interface LeftJob extends Pick<Job, "id" | "runs" | "attempts"> {
-  results: readonly (AttemptResult | undefined)[];
+/** The attempts of a job, without what it takes to run them. */
+export interface JobOutline {
+  runs: readonly { runId: string }[];
+  attempts: readonly (Omit<AttemptId, "runId"> & { run: number })[];
+}
+
+/** A job that its scheduler or remote worker did not live to conclude. */
+export interface LeftJob extends JobOutline {
+  /** Rises with each job of that owner. */
+  order: number;
+  /** What is proved of each attempt, by position. */
+  resultOf(index: number): AttemptResult;
+}
+
+export function unstarted(): AttemptResult {
+  return { outcome: { type: "unstarted" }, startedAt: 0, endedAt: Date.now() };
+}
+
+/** The result of an attempt that had begun, or may have, when `lost` died. */
+export function interrupted(lost: string): AttemptResult {
+  const message = `The attempt was interrupted: its ${lost}. \`taskflow resume\` runs it again.`;
+  return { outcome: { type: "interrupted", message }, startedAt: 0, endedAt: Date.now() };
 }
 
 /** An attempt that one job gave back may be part of a later one, so only the last job that had it counts. */
 export function recoveredFrom(jobs: readonly LeftJob[]): Recovered[] {
-  const latest = new Map<string, Recovered | undefined>();
-  for (const { runs, attempts, results } of jobs.toSorted((a, b) => a.id - b.id)) {
-    for (const [index, { run, taskId, mapIndex, attempt }] of attempts.entries()) {
-      const id = { runId: runs[run]!.runId, taskId, mapIndex, attempt };
-      const result = results[index];
-      latest.set(JSON.stringify(id), result && { ...id, result });
+  const latest = new Map<string, Recovered>();
+  for (const job of jobs.toSorted((a, b) => a.order - b.order)) {
+    for (const [index, { run, taskId, mapIndex, attempt }] of job.attempts.entries()) {
+      const id = { runId: job.runs[run]!.runId, taskId, mapIndex, attempt };
+      latest.set(JSON.stringify(id), { ...id, result: job.resultOf(index) });
     }
   }
-  return [...latest.values()].filter((recovered) => recovered !== undefined);
+  return [...latest.values()];
 }

@@ -1,11 +1,11 @@
 /** The seam between the scheduler and whatever runs user code. All that crosses it is JSON. Times are epoch milliseconds. */
 import type { ErrorInfo, FieldIssue } from "@taskflow/sdk/errors";
-import type { TaskSettings } from "@taskflow/sdk/manifest";
+import type { Expr, TaskSettings } from "@taskflow/sdk/manifest";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { VariableText } from "@taskflow/sdk/scope";
 import type { MapIndex, TaskState } from "@taskflow/sdk/states";
 import type { InstanceId, Inputs, Reason, StoredValue } from "../graph/types.js";
-import type { Statement } from "../store/database.js";
+import type { JobRow } from "../store/rows.js";
 import type { StateStore } from "../store/instance-state.js";
 
 /** One attempt of one instance. A sensor keeps its attempt number from one check to the next. */
@@ -32,11 +32,9 @@ export interface AttemptRequest extends InstanceId {
   inputs: Inputs;
   /** In milliseconds from the attempt's start. */
   timeout?: number | undefined;
-  /** Set for a follower, which starts only after a success of the attempt before it: where `inputs` take that result. */
-  follows?: number[] | undefined;
 }
 
-/** Attempts to be run one after another under one slot claim. All but followers are already recorded. */
+/** Attempts to be run one after another under one claim on their limits. All are recorded before the first starts. */
 export interface Job {
   /** Unique for the scheduler that made it. */
   id: number;
@@ -86,22 +84,23 @@ export interface JobListener {
   ended(index: number, result: AttemptResult): void;
   /** The notes of an attempt that is still running. */
   noted(index: number, notes: Notes): void;
-  /** For a job with followers: resolves once the store holds its first `count` results, and the start of what follows. */
-  recorded?(count: number): Promise<void> | undefined;
 }
 
 /** Room for one job. */
 export interface Lane {
+  /**
+   * Comes before the commit that records the job's attempts, so that `Runner.recover` knows of every recorded attempt.
+   * A lane whose jobs go through the store gives the row to put in that commit, and to remove with the last result.
+   */
+  prepare(job: Job): JobRow | undefined;
   /** An attempt after the first starts only within some 20 ms of the job's start; the rest end `unstarted`. */
   run(job: Job, listener: JobListener): void;
   /** Aborts that attempt's signal, then kills its process group. Does nothing if it has ended. */
   abort(index: number): void;
   /** Gives back a lane that ran nothing. */
   release(): void;
-  /** Whether it can run followers: it syncs a record of each start where `Executor.recover` is sure to find it. */
-  readonly relays?: boolean | undefined;
-  /** For a lane whose jobs go through the store: what to commit with the job's reservation, and with its last result. */
-  readonly ledger?: { open(job: Job): Statement; close(): Statement };
+  /** Comes last, for every lane: the store holds all that `Runner.recover` could tell of the job. */
+  recorded(): void;
 }
 
 /** What kind of lane a task needs. */
@@ -141,29 +140,19 @@ export interface Calls {
   };
   /** The XCom encoding of a value that is kept elsewhere. */
   readValue(request: { handle: StoredValue }): string;
-  /** Stores an encoding that is too large to keep in a row, and returns its handle. */
-  writeValue(request: { runId: string; encoded: string }): StoredValue;
+  /** The stored form of an expression's value, or null for `undefined`. */
+  computeValue(request: { runId: string; params: StoredValue; expr: Expr; inputs: Inputs }): StoredValue | null;
   deleteValues(request: { handles: StoredValue[] }): null;
 }
 
-/** What became of an attempt whose scheduler died. `follower` is the task that started upon its success. */
-export type Recovered = AttemptId & { result: AttemptResult; follower?: string };
+/** What became of an attempt whose scheduler died. */
+export type Recovered = AttemptId & { result: AttemptResult };
 
-export interface Executor {
-  /** A free lane. Without one, the executor makes room if it may, and later calls its `onCapacity`. */
-  acquire(placement: Placement): Lane | undefined;
-  /** Why `acquire` gave no lane. Default: the local processes are busy. */
-  refusal?(placement: Placement): Reason;
-  /** Rejects if the user's code cannot be loaded, hangs or takes its process down. */
-  call<Name extends keyof Calls>(
-    build: string,
-    name: Name,
-    request: Parameters<Calls[Name]>[0],
-  ): Promise<ReturnType<Calls[Name]>>;
-  /**
-   * Resolves once the task processes of a dead scheduler are gone, with the attempts that provably ended or never
-   * started. Its other recorded attempts were interrupted. Of two entries for one attempt, the later counts.
-   */
+/** Runs attempts: in local processes, on remote workers, or in a test's own process. */
+export interface Runner {
+  /** A free lane, or why there is none. The runner then makes room if it may, and later calls `onCapacity`. */
+  acquire(placement: Placement): Lane | Reason;
+  /** Resolves once the task processes of a dead scheduler are gone, with all that is known of its attempts. */
   recover(ownerId: string): Promise<Recovered[]>;
   /** Drops what `recover` read, once that is committed. */
   forget(ownerId: string): Promise<void>;
@@ -171,8 +160,18 @@ export interface Executor {
   close(): Promise<void>;
 }
 
-/** What a scheduler gives its executor. */
-export interface ExecutorContext {
+/** Runs the user code that is no attempt, such as callbacks and listeners. */
+export interface Caller {
+  /** Rejects with a `TaskflowError` if the user's code cannot be loaded, hangs or takes its process down. */
+  call<Name extends keyof Calls>(
+    build: string,
+    name: Name,
+    request: Parameters<Calls[Name]>[0],
+  ): Promise<ReturnType<Calls[Name]>>;
+}
+
+/** What a scheduler gives its runner. */
+export interface RunnerContext {
   ownerId: string;
   /** A lane may have become free, other than by a job's end. */
   onCapacity(): void;
@@ -184,6 +183,10 @@ export interface Host extends StateStore {
   pushXCom(attempt: AttemptId, key: string, value: StoredValue): Promise<void>;
   /** The values that a task's instances at or below `mapIndex` have under `key`, or their results. */
   pullXCom(runId: string, taskId: string, mapIndex: MapIndex, key: string | null): Promise<PulledXCom>;
+  /** The results of a task's instances, by map key. Rejects if one of them has none. */
+  readResults(runId: string, taskId: string, keys: string[]): Promise<Record<string, StoredValue>>;
+  /** Notes a value that the config's `xcomBackend` keeps for the run, so that retention can delete it. */
+  noteBackendValue(runId: string, handle: StoredValue): Promise<void>;
   taskStates(runId: string): Promise<{ id: string; mapIndex: MapIndex; state: TaskState }[]>;
   getVariable(key: string): Promise<VariableText | null>;
   setVariable(key: string, value: VariableText): Promise<void>;

@@ -1,14 +1,15 @@
-/** Copies a SQLite store, with its logs and blobs, into an empty PostgreSQL database. The source is only read. */
+/** Copies a SQLite store, with its logs and blobs, into an empty PostgreSQL database. The source loses nothing. */
 import { readFile } from "node:fs/promises";
 import path from "node:path";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { glob } from "tinyglobby";
 import { DatabaseBlobStore } from "./blobs.js";
-import { journalFolder, recoverJournals } from "../runners/process/journal.js";
+import { journalFolder, readJournals } from "../runners/process/journal.js";
 import { DatabaseLogStore } from "./logs.js";
 import { runLog, type LogId } from "../logs/types.js";
-import { liveOwners } from "../scheduler/owner.js";
-import { Remains } from "../scheduler/remains.js";
+import { liveOwners } from "./owners.js";
+import { recoveredFrom } from "../runners/recovered.js";
+import { readDeadOwners, releaseOwner } from "./recovery.js";
 import type { Store } from "../store.js";
 import type { Database, Queries, SqlValue, Table, Transaction } from "./database.js";
 
@@ -38,7 +39,7 @@ export async function copyStore(source: Store, target: Database): Promise<Copied
       "A `taskflow run` or `taskflow serve` is using this store. Stop it, then copy again.",
     );
   }
-  await refuseRelayed(source);
+  await recoverDeadOwners(source);
   return target.transaction(async (tx) => {
     await tx.script("SET LOCAL idle_in_transaction_session_timeout = 0");
     if ((await count(tx, "runs")) + (await count(tx, "secrets")) > 0) {
@@ -56,18 +57,11 @@ export async function copyStore(source: Store, target: Database): Promise<Copied
   });
 }
 
-/** The last steps of such a run may be only in a relay log, which other machines would not find. */
-async function refuseRelayed({ db, project }: Store): Promise<void> {
-  const sql = "SELECT DISTINCT owner FROM runs WHERE owner IS NOT NULL AND ended_at IS NULL";
-  for (const { owner } of await db.all<{ owner: string }>(sql)) {
-    for (const runId of new Remains(await recoverJournals(journalFolder(project.home, owner))).relayed) {
-      if (!(await db.get("SELECT 1 FROM runs WHERE run_id = ? AND owner = ?", [runId, owner]))) continue;
-      throw new TaskflowError(
-        "conflict",
-        `The run ${runId} was cut off by a crash, and the store may lack its last steps. Nothing was copied. Resume or cancel it, then copy again.`,
-      );
-    }
-  }
+/** Other machines could not read the journals of a scheduler that has died on this one. */
+async function recoverDeadOwners({ db, project }: Store): Promise<void> {
+  await db.run("DELETE FROM owners");
+  for (const owner of await readDeadOwners(db))
+    await releaseOwner(db, owner, recoveredFrom(await readJournals(journalFolder(project.home, owner))));
 }
 
 async function count(db: Queries, table: string): Promise<number> {

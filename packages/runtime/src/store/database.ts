@@ -2,8 +2,6 @@
 
 export type SqlValue = string | number | Uint8Array | null;
 
-export type Statement = [sql: string, params: SqlValue[]];
-
 /** A table that is written in bulk. */
 export interface Table<Row> {
   name: string;

@@ -1,10 +1,9 @@
 /** What an instance keeps across its attempts: the values of `context().state`, and the records of its outside jobs. */
-import { TaskflowError, type ErrorInfo } from "@taskflow/sdk/errors";
+import { TaskflowError } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
 import { mapKey } from "../graph/map-key.js";
-import type { DagPlan } from "../graph/plan.js";
-import type { Database, Queries, Statement } from "./database.js";
-import type { InstanceRow, RunRow } from "./rows.js";
+import type { Database, SqlValue, Transaction } from "./database.js";
+import { IN_SPAN } from "./instance-pages.js";
 import { sharedCommits } from "./shared-commits.js";
 
 export interface StateEntry {
@@ -66,38 +65,12 @@ export function stateStore(db: Database): StateStore {
   };
 }
 
-/**
- * The statements that drop the state of the instances that a command resets. `rows` has those that had not ended.
- *
- * Resuming a run that has not ended only continues an instance that was interrupted or waits for a retry. So that one
- * keeps its state, unless a task before it runs again too.
- */
-export async function dropState(
-  db: Queries,
-  { row: run, plan }: { row: RunRow; plan: DagPlan },
-  reset: readonly { taskId: string; key: string }[],
-  rows: Iterable<InstanceRow>,
-): Promise<Statement[]> {
-  const sql = "SELECT DISTINCT task_id, map_key FROM instance_state WHERE run_id = ?";
-  const dropped = new Set((await db.all<InstanceRow>(sql, [run.run_id])).map((row) => `${row.map_key} ${row.task_id}`));
-  if (dropped.size === 0) return [];
-  // A clear has moved `slas_from` by now, and so has any command on a run that had ended.
-  const stored = await db.get<RunRow>("SELECT slas_from FROM runs WHERE run_id = ?", [run.run_id]);
-  if (stored!.slas_from === run.slas_from) {
-    const resetTasks = [...new Set(reset.map(({ taskId }) => taskId))];
-    const followsReset = new Set(resetTasks.flatMap((id) => plan.find(id)?.downstream.map((task) => task.id) ?? []));
-    for (const row of rows) {
-      if (wasCutShort(row) && !followsReset.has(row.task_id)) dropped.delete(`${row.map_key} ${row.task_id}`);
-    }
-  }
-  return reset
-    .filter(({ taskId, key }) => dropped.has(`${key} ${taskId}`))
-    .flatMap(({ taskId, key }): Statement[] => [
-      [`DELETE FROM instance_state WHERE ${INSTANCE} AND kind = 'value'`, [run.run_id, taskId, key]],
-      [`UPDATE instance_state SET cleared = 1 WHERE ${INSTANCE}`, [run.run_id, taskId, key]],
-    ]);
-}
+const WAS_CUT_SHORT = `state = 'up_for_retry' OR error LIKE '{"name":"Interrupted"%'`;
 
-function wasCutShort({ state, error }: InstanceRow): boolean {
-  return state === "up_for_retry" || (error !== null && (JSON.parse(error) as ErrorInfo).name === "Interrupted");
+/** Drops the state of a span's instances before they are reset. With `continued`, those that were cut short keep it. */
+export function dropState(tx: Transaction, span: SqlValue[], continued: boolean): void {
+  const kept = `AND map_key NOT IN (SELECT map_key FROM instances WHERE ${IN_SPAN} AND (${WAS_CUT_SHORT}))`;
+  const [dropped, params] = continued ? [`${IN_SPAN} ${kept}`, [...span, ...span]] : [IN_SPAN, span];
+  tx.send(`DELETE FROM instance_state WHERE ${dropped} AND kind = 'value'`, params);
+  tx.send(`UPDATE instance_state SET cleared = 1 WHERE ${dropped}`, params);
 }

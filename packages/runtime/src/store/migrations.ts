@@ -1,16 +1,20 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { DEFAULT_POOL, DEFAULT_POOL_SLOTS } from "@taskflow/sdk/states";
-import type { Database, Dialect, Queries } from "./database.js";
+import type { Database, Dialect, Queries, Transaction } from "./database.js";
 import { accessTables } from "./schema/access.js";
 import { clusterTables } from "./schema/cluster.js";
 import { instanceStateTable } from "./schema/instance-state.js";
 import { noteTables } from "./schema/notes.js";
+import { recoveryTables } from "./schema/recovery.js";
 import { runTables } from "./schema/runs.js";
 import { scheduleTables } from "./schema/schedules.js";
 import { secretTables } from "./schema/secrets.js";
 
+/** SQL, or a step that needs the files beside the database. `home` is their folder, if the database is a file. */
+type Migration = ((dialect: Dialect) => string) | { withFiles(tx: Transaction, home: string): Promise<void> };
+
 /** Migration N is at position N - 1. One that has been released never changes. */
-const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
+const MIGRATIONS: readonly Migration[] = [
   (dialect) => `
     CREATE TABLE migrations (version INTEGER PRIMARY KEY);
     ${[runTables, secretTables, accessTables, scheduleTables, clusterTables].map((tables) => tables(dialect)).join("\n")}
@@ -18,6 +22,8 @@ const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
   `,
   instanceStateTable,
   noteTables,
+  recoveryTables,
+  { withFiles: async (tx, home) => (await import("./schema/relay-logs.js")).takeInRelayLogs(tx, home) },
 ];
 
 /** The store format that this release writes. */
@@ -41,12 +47,14 @@ async function storedVersion(queries: Queries, dialect: Dialect): Promise<number
 }
 
 /** Brings the store to this release's format, all or nothing. Several processes may call it at once. */
-export async function migrate(db: Database): Promise<void> {
+export async function migrate(db: Database, home?: string): Promise<void> {
   if ((await storedVersion(db, db.dialect)) === STORE_VERSION) return;
   await db.transaction(async (tx) => {
     let version = await storedVersion(tx, db.dialect);
+    const isNew = version === 0;
     for (const migration of MIGRATIONS.slice(version)) {
-      await tx.script(migration(db.dialect));
+      if (typeof migration === "function") await tx.script(migration(db.dialect));
+      else if (home !== undefined && !isNew) await migration.withFiles(tx, home);
       await tx.run("INSERT INTO migrations (version) VALUES (?)", [++version]);
     }
   });

@@ -1,3 +1,4 @@
+import path from "node:path";
 import { connectionFailure, isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import type { Database } from "./database.js";
 import { migrate } from "./migrations.js";
@@ -15,7 +16,7 @@ export async function openDatabase(location: string): Promise<Database> {
     db = remote
       ? (await import("./postgres.js")).openPostgres(location)
       : await (await import("./sqlite.js")).openSqlite(location);
-    await migrate(db);
+    await migrate(db, remote ? undefined : path.dirname(location));
     return db;
   } catch (error) {
     await db?.close();

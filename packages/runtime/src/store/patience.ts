@@ -12,6 +12,21 @@ function isOutage(error: unknown): boolean {
   return lost || /Connection terminated|timeout exceeded when trying to connect|not queryable/.test(error.message);
 }
 
+/** SQLITE_TOOBIG, SQLITE_CONSTRAINT, SQLITE_MISMATCH and SQLITE_RANGE. */
+const SQLITE_REFUSALS = [18, 19, 20, 25];
+
+/**
+ * Whether the data is at fault, so that trying again cannot help. For PostgreSQL those are the classes 22 (data), 23
+ * (constraints), 54 (limits) and P0 (a trigger's exception), and XX000, which it gives for too large an allocation.
+ */
+export function isRefusal(error: unknown): boolean {
+  if (error instanceof TypeError || error instanceof RangeError || error instanceof SyntaxError) return true;
+  const { code, errcode } = Object(error) as { code?: unknown; errcode?: number };
+  return errcode === undefined
+    ? /^((22|23|54|P0)...|XX000)$/.test(String(code))
+    : SQLITE_REFUSALS.includes(errcode & 255);
+}
+
 /** Repeats `work`, which must be safe to repeat, while the database cannot be reached, for up to two minutes. */
 export async function patiently<T>(work: () => Promise<T>): Promise<T> {
   for (const giveUpAt = Date.now() + PATIENCE; ; await sleep(RETRY_DELAY)) {

@@ -1,5 +1,4 @@
 /** The deletions behind `retention/retention.ts`, which explains the marks. */
-import { BACKEND_PREFIX } from "../blobs/handles.js";
 import type { Database } from "./database.js";
 import type { RunRow } from "./rows.js";
 
@@ -17,10 +16,13 @@ const RUN_TABLES = [
   "sla_misses",
   "run_links",
   "notes",
+  "recovered",
+  "edit_steps",
+  "backend_values",
 ];
 
 /** A run stays while its backfill is under way, as the backfill would start it again, and while a run that stays links to it. */
-const EXPIRED = `SELECT run_id, build, result FROM runs WHERE run_id > ? AND ended_at < ? AND owner IS NULL
+const EXPIRED = `SELECT run_id, build FROM runs WHERE run_id > ? AND ended_at < ? AND owner IS NULL
   AND NOT EXISTS (SELECT 1 FROM backfill_ticks tick WHERE tick.backfill_id = runs.backfill_id)
   AND NOT EXISTS (
     SELECT 1 FROM run_links link JOIN runs other ON other.run_id = link.run_id
@@ -28,7 +30,7 @@ const EXPIRED = `SELECT run_id, build, result FROM runs WHERE run_id > ? AND end
   ORDER BY run_id LIMIT ${RUNS_AT_ONCE}`;
 
 /** What is kept of a run between the two steps of its removal. */
-export type Marked = Pick<RunRow, "run_id" | "build" | "result">;
+export type Marked = Pick<RunRow, "run_id" | "build">;
 
 export async function readMarks(db: Database): Promise<Marked[]> {
   const rows = await db.all<{ value: string }>("SELECT value FROM settings WHERE name LIKE ?", [`${MARK}%`]);
@@ -49,11 +51,12 @@ export async function markExpired(db: Database, after: string, before: number): 
   });
 }
 
-export async function backendHandles(db: Database, { run_id, result }: Marked): Promise<string[]> {
-  const where = `WHERE run_id = ? AND value LIKE '${BACKEND_PREFIX}%'`;
-  const sql = `SELECT value FROM instances ${where} UNION SELECT value FROM xcoms ${where}`;
-  const handles = (await db.all<{ value: string }>(sql, [run_id, run_id])).map(({ value }) => value);
-  return result?.startsWith(BACKEND_PREFIX) && !handles.includes(result) ? [...handles, result] : handles;
+/** Every value that the run gave its `xcomBackend`, also in attempts that failed or were cleared. */
+export async function backendHandles(db: Database, { run_id }: Marked): Promise<string[]> {
+  const rows = await db.all<{ handle: string }>("SELECT DISTINCT handle FROM backend_values WHERE run_id = ?", [
+    run_id,
+  ]);
+  return rows.map(({ handle }) => handle);
 }
 
 /** Deletes the remaining rows of marked runs, and their marks. */

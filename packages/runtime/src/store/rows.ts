@@ -3,8 +3,17 @@ import type { RunState, TaskState } from "@taskflow/sdk/states";
 import type { StoredValue } from "../graph/types.js";
 import type { Table } from "./database.js";
 
+const words = <Row>(text: string): (keyof Row & string)[] => text.split(" ").filter(Boolean) as never;
+
+function table<Row>(name: string, key: string, others: string = ""): Table<Row> {
+  return { name, key: words(key), columns: words(`${key} ${others}`) };
+}
+
 /** What created a run. */
 export type RunKind = "manual" | "scheduled" | "backfill" | "asset" | "triggered";
+
+/** The `owner` of a run that has ended with events to deliver, and whose owner has gone. */
+export const AWAITS_OWNER = "-";
 
 export interface RunRow {
   /** Sorts by the time of creation. */
@@ -33,7 +42,7 @@ export interface RunRow {
   started_at: number | null;
   /** Set exactly when the state is final. */
   ended_at: number | null;
-  /** When the DAG's `timeout` ends the run. */
+  /** When the DAG's `timeout` ends the run. It is 0 between the commit that gives the run room and the one that starts it. */
   deadline: number | null;
   /** When a command last undid what had ended. An SLA that was due before then has been judged already. */
   slas_from: number | null;
@@ -41,43 +50,12 @@ export interface RunRow {
   changed_at: number;
 }
 
+const RUN_FIXED = "dag_id kind logical_date interval_start is_latest params idempotency_key backfill_id created_at";
+const RUN_CHANGING = "build state result error owner stopping started_at ended_at deadline slas_from changed_at";
+
 export const RUNS: Table<RunRow> = {
-  name: "runs",
-  key: ["run_id"],
-  fixed: [
-    "dag_id",
-    "kind",
-    "logical_date",
-    "interval_start",
-    "is_latest",
-    "params",
-    "idempotency_key",
-    "backfill_id",
-    "created_at",
-  ],
-  columns: [
-    "run_id",
-    "dag_id",
-    "build",
-    "state",
-    "kind",
-    "logical_date",
-    "interval_start",
-    "is_latest",
-    "params",
-    "result",
-    "error",
-    "idempotency_key",
-    "backfill_id",
-    "owner",
-    "stopping",
-    "created_at",
-    "started_at",
-    "ended_at",
-    "deadline",
-    "slas_from",
-    "changed_at",
-  ],
+  ...table("runs", "run_id", `${RUN_FIXED} ${RUN_CHANGING}`),
+  fixed: words(RUN_FIXED),
 };
 
 /** An attempt that a later one, a clear or a resume has replaced. The current attempt is in `instances`. */
@@ -101,25 +79,10 @@ export interface AttemptRow {
   notes: string | null;
 }
 
-export const ATTEMPTS: Table<AttemptRow> = {
-  name: "attempts",
-  key: ["run_id", "task_id", "map_key", "attempt"],
-  columns: [
-    "run_id",
-    "task_id",
-    "map_key",
-    "state",
-    "attempt",
-    "pool",
-    "slots",
-    "queued_at",
-    "started_at",
-    "ended_at",
-    "error",
-    "reason",
-    "notes",
-  ],
-};
+const INSTANCE_KEY = "run_id task_id map_key";
+const ATTEMPT_DETAILS = "state pool slots queued_at started_at ended_at error reason notes";
+
+export const ATTEMPTS: Table<AttemptRow> = table("attempts", `${INSTANCE_KEY} attempt`, ATTEMPT_DETAILS);
 
 /**
  * An instance gets its row when it is first reserved or ends. Until then it is `queued` if `waits` names its task and
@@ -128,15 +91,29 @@ export const ATTEMPTS: Table<AttemptRow> = {
  */
 export interface InstanceRow extends AttemptRow {
   value: StoredValue | null;
-  /** The scheduler's own JSON: retries spent, interruptions, when to wake. */
+  /** A `Progress` as JSON. */
   progress: string | null;
 }
 
-export const INSTANCES: Table<InstanceRow> = {
-  name: "instances",
-  key: ["run_id", "task_id", "map_key"],
-  columns: [...ATTEMPTS.columns, "value", "progress"],
-};
+export interface Progress {
+  /** The retries spent since the instance was last cleared. */
+  retries?: number;
+  interruptions?: number;
+  /** When a retry or a sensor's next check is due. */
+  wakeAt?: number;
+  /** When a sensor or a wait times out. */
+  until?: number;
+  /** Set between the first and the last check of a sensor, which are all one attempt. */
+  sensing?: boolean;
+  /** As in `Settled`. */
+  stops?: boolean;
+}
+
+export const INSTANCES: Table<InstanceRow> = table(
+  "instances",
+  INSTANCE_KEY,
+  `attempt ${ATTEMPT_DETAILS} value progress`,
+);
 
 /** The mapped task or group `id` has `length` items at `map_key`, its index in the mapped groups around it. */
 export interface ExpansionRow {
@@ -146,12 +123,6 @@ export interface ExpansionRow {
   length: number;
 }
 
-export const EXPANSIONS: Table<ExpansionRow> = {
-  name: "expansions",
-  key: ["run_id", "id", "map_key"],
-  columns: ["run_id", "id", "map_key", "length"],
-};
-
 /** Why a task's ready instances have not started. Written on the scheduler's slow tick. */
 export interface WaitRow {
   run_id: string;
@@ -159,12 +130,6 @@ export interface WaitRow {
   /** A `Reason` as JSON. */
   reason: string;
 }
-
-export const WAITS: Table<WaitRow> = {
-  name: "waits",
-  key: ["run_id", "task_id"],
-  columns: ["run_id", "task_id", "reason"],
-};
 
 /** One event for the callbacks, the `email` option or the listeners. A run's own events have no task. */
 export interface OutboxRow {
@@ -186,24 +151,6 @@ export interface OutboxRow {
   created_at: number;
 }
 
-export const OUTBOX: Table<OutboxRow> = {
-  name: "outbox",
-  key: ["run_id", "seq"],
-  columns: [
-    "run_id",
-    "seq",
-    "task_id",
-    "map_key",
-    "receiver",
-    "event",
-    "state",
-    "tries",
-    "done",
-    "error",
-    "created_at",
-  ],
-};
-
 /** A missed SLA. `task_id` is empty for the run's own. */
 export interface SlaMissRow {
   run_id: string;
@@ -214,12 +161,6 @@ export interface SlaMissRow {
   state: TaskState;
 }
 
-export const SLA_MISSES: Table<SlaMissRow> = {
-  name: "sla_misses",
-  key: ["run_id", "task_id"],
-  columns: ["run_id", "task_id", "dag_id", "deadline", "state"],
-};
-
 /** An instance of `triggerDag` or `waitFor`, and the run that it started or awaited. */
 export interface RunLinkRow {
   run_id: string;
@@ -228,12 +169,6 @@ export interface RunLinkRow {
   other_run_id: string;
   kind: "triggered" | "awaited";
 }
-
-export const RUN_LINKS: Table<RunLinkRow> = {
-  name: "run_links",
-  key: ["run_id", "task_id", "map_key", "other_run_id"],
-  columns: ["run_id", "task_id", "map_key", "other_run_id", "kind"],
-};
 
 /** A pool. `declared` is the config's entry as JSON when it was last applied, so a resize lasts until the config changes. */
 export interface PoolRow {
@@ -253,12 +188,6 @@ export interface ClaimRow {
   wanted_since: number;
 }
 
-export const CLAIMS: Table<ClaimRow> = {
-  name: "claims",
-  key: ["owner", "resource"],
-  columns: ["owner", "resource", "held", "wanted", "wanted_priority", "wanted_since"],
-};
-
 /** An update of an asset by a task's success. The database numbers these in the order of commit. */
 export interface AssetEventRow {
   uri: string;
@@ -269,8 +198,60 @@ export interface AssetEventRow {
   created_at: number;
 }
 
-export const ASSET_EVENTS: Table<AssetEventRow> = {
-  name: "asset_events",
-  key: ["run_id", "task_id", "map_key", "uri", "created_at"],
-  columns: ["uri", "dag_id", "run_id", "task_id", "map_key", "created_at"],
+/** A part of a clear, a mark or a resume that is still to be done. */
+export interface EditStepRow {
+  run_id: string;
+  seq: number;
+  /** JSON that only the machine looks into. */
+  step: string;
+}
+
+/** What became of an attempt whose row says that it is running, and whose scheduler has died. */
+export interface RecoveredRow extends Pick<AttemptRow, "run_id" | "task_id" | "map_key" | "attempt"> {
+  /** An `AttemptResult` as JSON. */
+  result: string;
+}
+
+/** A job for a remote worker. `jobs.ts` explains the table. */
+export interface JobRow {
+  id: string;
+  owner: string;
+  queue: string;
+  /** A `Job` as JSON. */
+  job: string;
+}
+
+/** What a commit may put or remove. A name with "Of" is only for removing all the rows of a run or an instance. */
+export interface Written {
+  instances: InstanceRow;
+  attempts: AttemptRow;
+  xcomsOfInstance: InstanceRow;
+  expansions: ExpansionRow;
+  waits: WaitRow;
+  waitsOfRun: { run_id: string };
+  outbox: OutboxRow;
+  slaMisses: SlaMissRow;
+  runLinks: RunLinkRow;
+  assetEvents: AssetEventRow;
+  editSteps: EditStepRow;
+  recoveredOfRun: { run_id: string };
+  claims: ClaimRow;
+  jobs: JobRow;
+}
+
+export const TABLES: { [Name in keyof Written]: Table<Written[Name]> } = {
+  instances: INSTANCES,
+  attempts: ATTEMPTS,
+  xcomsOfInstance: table("xcoms", INSTANCE_KEY),
+  expansions: table("expansions", "run_id id map_key", "length"),
+  waits: table("waits", "run_id task_id", "reason"),
+  waitsOfRun: table("waits", "run_id"),
+  outbox: table("outbox", "run_id seq", "task_id map_key receiver event state tries done error created_at"),
+  slaMisses: table("sla_misses", "run_id task_id", "dag_id deadline state"),
+  runLinks: table("run_links", `${INSTANCE_KEY} other_run_id`, "kind"),
+  assetEvents: table("asset_events", `${INSTANCE_KEY} uri created_at`, "dag_id"),
+  editSteps: table("edit_steps", "run_id seq", "step"),
+  recoveredOfRun: table("recovered", "run_id"),
+  claims: table("claims", "owner resource", "held wanted wanted_priority wanted_since"),
+  jobs: table("jobs", "id", "owner queue job"),
 };

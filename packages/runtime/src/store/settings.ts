@@ -1,7 +1,7 @@
 import type { Queries } from "./database.js";
 
 /** `base_url` is the web app's address, with which links start. `current_build` is the hash of the build that new runs use. */
-type Setting = "base_url" | "current_build";
+type Setting = "base_url" | "current_build" | "store_id";
 
 export async function readSetting(db: Queries, name: Setting): Promise<string | undefined> {
   return (await db.get<{ value: string }>("SELECT value FROM settings WHERE name = ?", [name]))?.value;

@@ -7,12 +7,12 @@ import { parseMapKey } from "../graph/map-key.js";
 import type { Reason } from "../graph/types.js";
 import { describeReason, instanceName } from "../queries/reasons.js";
 import { parsed } from "../queries/sql.js";
-import { Scheduler } from "../scheduler/scheduler.js";
+import { Scheduler } from "../shell/scheduler.js";
 import type { Database } from "../store/database.js";
 import { openDatabase } from "../store/open.js";
 import type { InstanceRow } from "../store/rows.js";
 import { type ManualRequest, triggerRun } from "../timetable/trigger.js";
-import { InProcessExecutor } from "../runners/in-process/runner.js";
+import { InProcessRunner } from "../runners/in-process/runner.js";
 import { reportRun } from "./report.js";
 import type { DagRun, WithFlow, ResultOf, RunDagOptions } from "./types.js";
 import type { VirtualClock } from "./virtual-clock.js";
@@ -53,7 +53,7 @@ export async function runDagOn(
 /** Plays the parts of time and of people. */
 class Director {
   private readonly clock: VirtualClock;
-  private readonly executor: InProcessExecutor;
+  private readonly runner: InProcessRunner;
   private scheduler!: Scheduler;
   /** The instances that wait for a person or another DAG, and have not been attended to. */
   private readonly waiting = new Map<string, InstanceRow>();
@@ -64,16 +64,16 @@ class Director {
     private readonly options: RunDagOptions<WithFlow>,
   ) {
     this.clock = world.clock;
-    this.executor = new InProcessExecutor(world, this.clock, () => this.wake?.());
+    this.runner = new InProcessRunner(world, this.clock, () => this.wake?.());
   }
 
   /** Resolves with the run's id, once it and the runs that it started have ended and delivered their events. */
   async run(): Promise<string> {
-    const { clock, executor, world } = this;
+    const { clock, runner, world } = this;
     const scheduler = (this.scheduler = await Scheduler.start(world.store, {
       kind: "run",
-      clock,
-      createExecutor: () => executor,
+      environment: { clock },
+      connect: () => ({ runner: runner, caller: runner }),
     }));
     const triggered = new Set<string>();
     scheduler.onCommit(({ runs, instances }) => {
@@ -110,13 +110,13 @@ class Director {
   }
 
   private async play(): Promise<void> {
-    const { clock, executor, scheduler } = this;
+    const { clock, runner, scheduler } = this;
     let stopped = false;
     void scheduler.stopped.then(() => (stopped = true));
     for (let jumps = 0; !stopped; await nextTurn()) {
       clock.advanceTo(0);
       if (await this.attend()) continue;
-      if (executor.busy > 0) await this.untilWorkEnds();
+      if (runner.busy > 0) await this.untilWorkEnds();
       else if (!scheduler.idle) continue;
       else if (scheduler.runIds.length === 0) return;
       else if (clock.next === undefined || ++jumps > MOST_JUMPS) throw this.stuck(clock.next !== undefined);

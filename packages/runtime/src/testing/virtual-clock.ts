@@ -1,5 +1,5 @@
 import TinyQueue from "tinyqueue";
-import type { Clock } from "../scheduler/clock.js";
+import type { Clock } from "../clock.js";
 
 interface Timer {
   time: number;

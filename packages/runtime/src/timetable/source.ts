@@ -1,4 +1,4 @@
-import type { Scheduler } from "../scheduler/scheduler.js";
+import type { Scheduler } from "../shell/scheduler.js";
 import type { Database } from "../store/database.js";
 
 /**

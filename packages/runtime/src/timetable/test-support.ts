@@ -3,11 +3,11 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { ConfigManifest, DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { onTestFinished, vi } from "vitest";
 import { Builds } from "../builds/builds.js";
-import { Scheduler } from "../scheduler/scheduler.js";
+import { Scheduler } from "../shell/scheduler.js";
 import type { Database } from "../store/database.js";
 import { openDatabase } from "../store/open.js";
 import type { RunRow } from "../store/rows.js";
-import { InProcessExecutor } from "../runners/in-process/runner.js";
+import { InProcessRunner } from "../runners/in-process/runner.js";
 import { VirtualClock } from "../testing/virtual-clock.js";
 import type { Surroundings } from "../worker/surroundings.js";
 import type { RunStarter } from "./source.js";
@@ -44,8 +44,11 @@ export class Site {
     vi.useFakeTimers({ toFake: ["Date"], now: january(time) });
     const db = await openDatabase(database);
     const store = { db, builds: new Builds(db, { root: "", home: "" }) };
-    const executor = new InProcessExecutor({} as Surroundings, new VirtualClock(), () => {});
-    const site = new Site(store, await Scheduler.start(store, { kind: "serve", createExecutor: () => executor }));
+    const runner = new InProcessRunner({} as Surroundings, new VirtualClock(), () => {});
+    const site = new Site(
+      store,
+      await Scheduler.start(store, { kind: "serve", connect: () => ({ runner, caller: runner }) }),
+    );
     onTestFinished(async () => {
       await site.stop();
       await site.scheduler.stop({ drain: false });

@@ -5,8 +5,8 @@
 import { messageOf } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { Builds } from "../builds/builds.js";
-import { type Clock, systemClock } from "../scheduler/clock.js";
-import type { Committed } from "../scheduler/types.js";
+import { type Clock, systemClock } from "../clock.js";
+import type { Committed } from "../machine/types.js";
 import { backfillsWithTicks } from "../store/backfills.js";
 import type { Database } from "../store/database.js";
 import * as schedules from "../store/schedules.js";

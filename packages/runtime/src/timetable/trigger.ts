@@ -1,5 +1,5 @@
-import type { Scheduler } from "../scheduler/scheduler.js";
-import type { RunRequest } from "../scheduler/types.js";
+import type { Scheduler } from "../shell/scheduler.js";
+import type { RunRequest } from "../shell/types.js";
 import type { Scheduled } from "./ticks.js";
 
 export type ManualRequest = Pick<RunRequest, "params" | "build" | "logicalDate" | "isLatest" | "idempotencyKey">;

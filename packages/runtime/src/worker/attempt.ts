@@ -8,7 +8,7 @@ import type { TaskContext, VariableText } from "@taskflow/sdk/scope";
 import { Sealed } from "@taskflow/sdk/sealed";
 import { signalOf } from "@taskflow/sdk/signals";
 import { RESULT_KEY } from "@taskflow/sdk/states";
-import { inputHandles, inputValues, resolveInputs } from "../graph/inputs.js";
+import { inputHandles, inputValues } from "../graph/inputs.js";
 import { mapKey } from "../graph/map-key.js";
 import type { TaskPlan } from "../graph/plan.js";
 import type { StoredValue } from "../graph/types.js";
@@ -23,7 +23,7 @@ import { paramsOf, paramsRead } from "./params.js";
 import { WorkScope, type Ending } from "./scope.js";
 import { openParams, openSealed } from "./secret-params.js";
 import type { LoadedDag, Surroundings } from "./surroundings.js";
-import { loadValue, storeValue } from "./values.js";
+import { loadInputs, storeValue } from "./values.js";
 
 /** One attempt of a task's method, in whatever process it is made. It keeps no clock: its owner calls `stop`. */
 export class Attempt extends WorkScope {
@@ -137,10 +137,8 @@ export class Attempt extends WorkScope {
     this.params = typeof opened === "string" ? opened : await opened;
     const params = paramsRead(this.params, manifest.args, inputs);
     // Each promise runs the hooks that track scopes, so a quick attempt awaits only what it must.
-    let args =
-      inputHandles(inputs).length === 0
-        ? inputValues(manifest.args, inputs, params)
-        : await resolveInputs(manifest.args, inputs, params, (handle) => loadValue(this.around, handle));
+    const loaded = inputHandles(inputs).length > 0 ? await loadInputs(this.around, inputs) : undefined;
+    let args = inputValues(manifest.args, inputs, params, loaded);
     if (Sealed.met) args = (await openSealed(this.around, args)) as unknown[];
     if (manifest.callbacks?.onExecute) await this.callOnExecute(dag, manifest);
     if (this.stopped) return stoppedOutcome(this.stopped);

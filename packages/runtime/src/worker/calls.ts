@@ -8,6 +8,7 @@ import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { dagMetadata } from "@taskflow/sdk/metadata";
 import { Sealed } from "@taskflow/sdk/sealed";
 import { DEFAULT_POOL, DEFAULT_QUEUE } from "@taskflow/sdk/states";
+import { inputValues } from "../graph/inputs.js";
 import type { StoredValue } from "../graph/types.js";
 import type { Calls, InstanceSettings, ParsedParams } from "../runners/types.js";
 import { reviveDates, unknownNames } from "../json-schema.js";
@@ -18,7 +19,7 @@ import { deliver, type Progress } from "./deliver.js";
 import { WorkScope } from "./scope.js";
 import { beginParsing } from "./secret-params.js";
 import type { Surroundings } from "./surroundings.js";
-import { deleteValue, loadEncoded, storeEncoded } from "./values.js";
+import { deleteValue, loadEncoded, loadInputs, storeEncoded } from "./values.js";
 
 export type CallRequest<Name extends keyof Calls> = Parameters<Calls[Name]>[0];
 export type CallResult<Name extends keyof Calls> = ReturnType<Calls[Name]>;
@@ -39,8 +40,8 @@ const handlers: Handlers = {
   instancePolicy: async (around, request) => ({ value: await instancePolicy(around, request) }),
   deliver: async (around, request, onProgress) => ({ value: await deliver(around, request, onProgress) }),
   readValue: (around, { handle }) => scoped(around, "Reading a value", undefined, () => loadEncoded(around, handle)),
-  writeValue: (around, { runId, encoded }) =>
-    scoped(around, "Storing a value", runLog(runId), async () => storeEncoded(around, runId, encoded, "The value")),
+  computeValue: (around, request) =>
+    scoped(around, "Computing a value", runLog(request.runId), () => computeValue(around, request)),
   async deleteValues(around, { handles }) {
     for (const handle of handles) {
       const reply = await scoped(around, "Deleting a value", undefined, () => deleteValue(around, handle));
@@ -101,6 +102,14 @@ async function parseParams(
     }
   };
   return Promise.all(params.map(parse));
+}
+
+async function computeValue(
+  around: Surroundings,
+  { runId, params, expr, inputs }: CallRequest<"computeValue">,
+): Promise<CallResult<"computeValue">> {
+  const [value] = inputValues([expr], inputs, decode(params), await loadInputs(around, inputs));
+  return value === undefined ? null : storeEncoded(around, runId, encode(value), "The value");
 }
 
 async function instancePolicy(

@@ -16,7 +16,7 @@ let latest: { stored: StoredValue; params: Params } | undefined;
 
 const keysByArgs = new WeakMap<readonly Expr[], string[] | "all">();
 
-/** As much of the run's params as `resolveInputs` will look at. */
+/** As much of the run's params as `inputValues` will look at. */
 export function paramsRead(stored: StoredValue, args: readonly Expr[], inputs: Inputs): unknown {
   if (!keysByArgs.has(args)) keysByArgs.set(args, keysRead(args));
   const keys = inputs.some((term) => typeof term === "object") ? keysRead([args, inputs]) : keysByArgs.get(args)!;

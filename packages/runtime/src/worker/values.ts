@@ -2,9 +2,9 @@
 import { decode, decoder, encode } from "@taskflow/sdk/codec";
 import type { XComBackend, XComKey } from "@taskflow/sdk/config";
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { BACKEND_PREFIX, INLINE_LIMIT, VALUE_LIMIT } from "../blobs/handles.js";
-import { isHandle } from "../graph/inputs.js";
-import type { StoredValue } from "../graph/types.js";
+import { BACKEND_PREFIX, INLINE_LIMIT, KEYS_PER_READ, VALUE_LIMIT } from "../blobs/handles.js";
+import { inputHandles, isHandle, parseRowHandle } from "../graph/inputs.js";
+import type { Inputs, StoredValue } from "../graph/types.js";
 import type { Surroundings } from "./surroundings.js";
 
 const MOST_RECENT = 16;
@@ -39,6 +39,27 @@ export function storeEncoded(
   );
 }
 
+/** The value behind each handle among the inputs. Results that are kept in rows are read many at a time. */
+export async function loadInputs(around: Surroundings, inputs: Inputs): Promise<Map<StoredValue, unknown>> {
+  const loaded = new Map<StoredValue, unknown>();
+  const handles = inputHandles(inputs);
+  for (let next = 0; next < handles.length;) {
+    const first = parseRowHandle(handles[next]!);
+    if (!first) {
+      loaded.set(handles[next]!, await loadValue(around, handles[next++]!));
+      continue;
+    }
+    const keys: string[] = [];
+    for (let row: typeof first | undefined = first; row?.taskId === first.taskId && keys.length < KEYS_PER_READ;) {
+      keys.push(row.key);
+      row = parseRowHandle(handles[next + keys.length] ?? "");
+    }
+    const results = await around.host.readResults(first.runId, first.taskId, keys);
+    for (const key of keys) loaded.set(handles[next++]!, await loadValue(around, results[key]!));
+  }
+  return loaded;
+}
+
 /** The value itself, wherever it is kept. */
 export async function loadValue(around: Surroundings, stored: StoredValue): Promise<unknown> {
   if (stored.startsWith(BACKEND_PREFIX)) return (await backend(around)).read(stored.slice(BACKEND_PREFIX.length));
@@ -52,6 +73,8 @@ export async function loadValue(around: Surroundings, stored: StoredValue): Prom
 
 /** The value's encoding, wherever it is kept. */
 export async function loadEncoded(around: Surroundings, stored: StoredValue): Promise<string> {
+  const row = parseRowHandle(stored);
+  if (row) stored = (await around.host.readResults(row.runId, row.taskId, [row.key]))[row.key]!;
   if (stored.startsWith(BACKEND_PREFIX)) return encode(await loadValue(around, stored));
   return isHandle(stored) && around.blobs ? around.blobs.read(stored) : stored;
 }
@@ -64,11 +87,17 @@ export async function deleteValue(around: Surroundings, stored: StoredValue): Pr
 
 async function writeToBackend(around: Surroundings, value: unknown, key: XComKey): Promise<StoredValue> {
   const handle: unknown = await (await backend(around)).write(value, key);
-  if (typeof handle === "string" && handle.length <= INLINE_LIMIT) return BACKEND_PREFIX + handle;
-  throw new TaskflowError(
-    "invalid",
-    `xcomBackend.write must return the value's handle, a string of at most ${INLINE_LIMIT} characters.`,
-  );
+  if (
+    typeof handle !== "string" ||
+    handle.length > INLINE_LIMIT ||
+    handle.includes("\0") ||
+    /\p{Surrogate}/u.test(handle)
+  ) {
+    const what = `a string of at most ${INLINE_LIMIT} characters, in valid Unicode and without NUL`;
+    throw new TaskflowError("invalid", `xcomBackend.write must return the value's handle, ${what}.`);
+  }
+  await around.host.noteBackendValue(key.runId, BACKEND_PREFIX + handle);
+  return BACKEND_PREFIX + handle;
 }
 
 async function backend(around: Surroundings): Promise<XComBackend> {

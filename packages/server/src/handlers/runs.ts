@@ -22,7 +22,7 @@ import {
   openRun,
   parseMapIndex,
   reviveDates,
-  type Selection,
+  type InstanceId,
   setNote,
   toJson,
   toRun,
@@ -39,8 +39,6 @@ import type { runRoutes } from "../api/run-routes.js";
 import type { Affected, Input, Run } from "../api/types.js";
 import type { Call, Handlers } from "../service.js";
 import type { logHandlers } from "./logs.js";
-
-const MOST_AFFECTED = 1000;
 
 const withMapIndex = <Filter extends { map?: string | undefined }>(
   filter: Filter,
@@ -98,11 +96,9 @@ async function changeRun(runId: string, command: Command, { store, scheduler }: 
   return getRun(store, runId);
 }
 
-async function changeTask(runId: string, command: Command & Selection, { store, scheduler }: Call): Promise<Affected> {
+async function changeTask(runId: string, command: Command & InstanceId, { store, scheduler }: Call): Promise<Affected> {
   (await openRun(store, runId)).plan.task(command.taskId);
-  const { affected } = await scheduler.command(runId, command);
-  const listed = affected.slice(0, MOST_AFFECTED).map(({ taskId, mapIndex }) => ({ taskId, mapIndex }));
-  return { total: affected.length, affected: listed };
+  return scheduler.command(runId, command);
 }
 
 export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandlers>> = {

@@ -1,7 +1,8 @@
 import { clearTimeout, setTimeout } from "node:timers";
 import { LONGEST_TIMEOUT } from "@taskflow/sdk/duration";
-import type { Calls, Executor, Job, JobListener, Lane, Recovered } from "../types.js";
-import type { Clock } from "../../scheduler/clock.js";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { Caller, Calls, Runner, Job, JobListener, Lane, Recovered } from "../types.js";
+import type { Clock } from "../../clock.js";
 import { Attempt } from "../../worker/attempt.js";
 import { type CallRequest, type CallResult, runCall } from "../../worker/calls.js";
 import type { Stop } from "../../worker/outcome.js";
@@ -15,8 +16,8 @@ const GRACE = 200;
 /** By index in a job: how to stop an attempt that is running, or null for one that has ended or must not start. */
 type Stops = (((stop: Stop) => void) | null)[];
 
-/** Runs attempts and calls in this process, with the runner that workers use. */
-export class InProcessExecutor implements Executor {
+/** Runs attempts and calls in this process, with the code that workers use. */
+export class InProcessRunner implements Runner, Caller {
   /** How many jobs and calls are under way. */
   busy = 0;
   private readonly attempts = new Set<Attempt>();
@@ -36,7 +37,9 @@ export class InProcessExecutor implements Executor {
         if (stops[index]) stops[index]({});
         else stops[index] = null;
       },
+      prepare: () => undefined,
       release() {},
+      recorded() {},
     };
   }
 
@@ -46,7 +49,7 @@ export class InProcessExecutor implements Executor {
     request: CallRequest<Name>,
   ): Promise<CallResult<Name>> {
     const reply = await this.track(runCall(this.around, name, request));
-    if ("error" in reply) throw Object.assign(new Error(), reply.error);
+    if ("error" in reply) throw new TaskflowError("failed", reply.error.message);
     return reply.value;
   }
 

@@ -152,13 +152,13 @@ describe("XCom", () => {
       read: (handle) => JSON.parse(handle)[2],
       delete(handle) { throw new Error("cannot delete " + handle); },
     } }`;
-    const { run, executor } = setUp({}, config);
+    const { run, runner } = setUp({}, config);
     const { value: handle } = await run(["echo", "abc"]);
     expect(handle).toBe('@xcom:["echo","return_value","abc"]');
     expect((await run({ task: "length", inputs: [handle] })).value).toBe('@xcom:["length","return_value",3]');
     expect((await run(["branch", "gate"])).value).toEqual(["gate"]);
-    expect(await executor.call("b1", "readValue", { handle })).toBe('["abc"]');
-    await expect(executor.call("b1", "deleteValues", { handles: [handle] })).rejects.toThrow("cannot delete");
+    expect(await runner.call("b1", "readValue", { handle })).toBe('["abc"]');
+    await expect(runner.call("b1", "deleteValues", { handles: [handle] })).rejects.toThrow("cannot delete");
   });
 });
 

@@ -2,7 +2,7 @@
  * Sends calls to worker processes. A build's calls overlap in one process, which no task uses meanwhile. If that process
  * dies or is blocked, those that it had are repeated, each alone, so that only the guilty one fails.
  */
-import { TaskflowError, type ErrorInfo } from "@taskflow/sdk/errors";
+import { errorInfo, TaskflowError, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { CallReply, CallRequest, CallResult } from "../../worker/calls.js";
 import { logOf, receiverName, type Progress } from "../../worker/deliver.js";
 import { errorText } from "../../worker/errors.js";
@@ -27,7 +27,7 @@ const SUBJECTS: Record<keyof Calls, string> = {
   instancePolicy: "policies.taskInstance",
   deliver: "The callback",
   readValue: "Reading a value",
-  writeValue: "Storing a value",
+  computeValue: "Computing a value",
   deleteValues: "Deleting a value",
 };
 
@@ -48,7 +48,7 @@ class CallProcess implements Tenant {
   /** Counted in pings, so that time for which this process was itself held up is not. */
   private silence = 0;
   /** The calls of one turn leave in one write. */
-  private unsent = "";
+  private readonly unsent: Call[] = [];
   private readonly pinger = setInterval(() => this.ping(), PING_EVERY_MS);
 
   constructor(
@@ -65,13 +65,22 @@ class CallProcess implements Tenant {
 
   send(call: Call): void {
     this.calls.set(call.id, call);
-    if (this.unsent === "") queueMicrotask(() => this.flush());
-    this.unsent += line({ type: "call", id: call.id, name: call.name, request: call.request });
+    if (this.unsent.length === 0) queueMicrotask(() => this.flush());
+    this.unsent.push(call);
   }
 
   private flush(): void {
-    this.worker.send(this.unsent);
-    this.unsent = "";
+    try {
+      this.worker.send(
+        this.unsent
+          .splice(0)
+          .map(({ id, name, request }) => line({ type: "call", id, name, request }))
+          .join(""),
+      );
+    } catch (error) {
+      // The calls are then repeated alone, so that only one that is too long to send fails.
+      this.worker.kill(errorInfo(error));
+    }
   }
 
   onMessage(message: FromWorker): void {

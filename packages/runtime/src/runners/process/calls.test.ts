@@ -27,9 +27,9 @@ const callsOf = (file: string, eventId: string) =>
 describe("parseParams", () => {
   test("applies defaults and refinements, for many runs at once, in the process that then runs tasks", async () => {
     const spare = launch(process.cwd());
-    const { executor, run } = setUp({ spare });
+    const { runner, run } = setUp({ spare });
     const parse = async (params: unknown) =>
-      (await executor.call("b1", "parseParams", { dagId: "Tasks", params: [encode(params)] }))[0]!;
+      (await runner.call("b1", "parseParams", { dagId: "Tasks", params: [encode(params)] }))[0]!;
     const parsed = await Promise.all(Array.from({ length: 1000 }, (_, n) => parse(n === 0 ? {} : { n })));
     expect(parsed.slice(0, 3).map((each) => "params" in each && decode(each.params))).toEqual([
       { n: 1 },
@@ -49,7 +49,7 @@ describe("instancePolicy", () => {
       if (instance.attempt === 3) instance.poolSlots = 0;
     } } }`;
     const attempts = [1, 2, 3].map((attempt) => ({ taskId: "pid", mapIndex: [], attempt }));
-    expect(await setUp({}, config).executor.call("b1", "instancePolicy", { run: RUN, attempts })).toMatchObject([
+    expect(await setUp({}, config).runner.call("b1", "instancePolicy", { run: RUN, attempts })).toMatchObject([
       { settings: { pool: "slow", timeout: 2000, poolSlots: 1, queue: "default", priority: 0 } },
       { error: { message: "refused" } },
       { error: { message: expect.stringContaining("set poolSlots to 0") } },
@@ -59,9 +59,9 @@ describe("instancePolicy", () => {
 
 describe("deliver", () => {
   test("calls the receivers that are not done, with the log's tail, and logs their output", async () => {
-    const { executor, logs, file } = setUp();
+    const { runner, logs, file } = setUp();
     await logs.append(LOG, Buffer.from("last line\n"));
-    expect(await executor.call("b1", "deliver", failure("e", ["print", "print"], [0]))).toEqual({ done: [0, 1, 2] });
+    expect(await runner.call("b1", "deliver", failure("e", ["print", "print"], [0]))).toEqual({ done: [0, 1, 2] });
     expect(callsOf(file("calls"), "e")).toEqual(["e:1", "e:2"]);
     expect((await readLog(logs, LOG)).text).toBe("last line\nheard onFailure of notified: last line\n\n");
   });
@@ -74,10 +74,10 @@ describe("deliver", () => {
     ["hang", "The callback onFailure timed out after 2 s."],
     ["spin", "The callback onFailure timed out after 2 s."],
   ])("goes on after a receiver that does %s, and so do other deliveries", async (action, message) => {
-    const { executor, logs, file, run } = setUp({ callTimeout: 2000 });
+    const { runner, logs, file, run } = setUp({ callTimeout: 2000 });
     await run(["pid"]);
     const requests = [failure("before", []), failure("faulty", ["", action]), failure("after", [])];
-    const [before, faulty, after] = await Promise.all(requests.map((each) => executor.call("b1", "deliver", each)));
+    const [before, faulty, after] = await Promise.all(requests.map((each) => runner.call("b1", "deliver", each)));
     expect([before, after]).toEqual([{ done: [0, 1, 2] }, { done: [0, 1, 2] }]);
     expect(faulty).toMatchObject({ done: [0, 2], error: { message: expect.stringContaining(message) } });
     expect((await readLog(logs, LOG)).text).toContain(message);
@@ -87,16 +87,16 @@ describe("deliver", () => {
   });
 
   test("repeats a delivery that was waiting when another took the process down", async () => {
-    const { executor, touch } = setUp();
-    const waiting = executor.call("b1", "deliver", failure("waiting", ["wait"]));
-    expect((await executor.call("b1", "deliver", failure("faulty", ["kill"]))).done).toEqual([1, 2]);
+    const { runner, touch } = setUp();
+    const waiting = runner.call("b1", "deliver", failure("waiting", ["wait"]));
+    expect((await runner.call("b1", "deliver", failure("faulty", ["kill"]))).done).toEqual([1, 2]);
     touch("go");
     expect(await waiting).toEqual({ done: [0, 1, 2] });
   });
 
   test("holds no task up", async () => {
-    const { executor, run, touch } = setUp({ parallelism: 1 });
-    const waiting = executor.call("b1", "deliver", failure("waiting", ["wait"]));
+    const { runner, run, touch } = setUp({ parallelism: 1 });
+    const waiting = runner.call("b1", "deliver", failure("waiting", ["wait"]));
     expect((await run(["echo", 1])).value).toBe(1);
     touch("go");
     await waiting;
@@ -104,9 +104,9 @@ describe("deliver", () => {
 
   test("calls the listeners that have the method, and logs a run's events with the run", async () => {
     const config = `{ listeners: [{}, { name: "audit", onRunSuccess(event) { console.log(this.name, event.state); } }] }`;
-    const { executor, logs } = setUp({}, config);
+    const { runner, logs } = setUp({}, config);
     const event: StoredEvent = { ...RUN, eventId: "e", type: "onRunSuccess", state: "success", logUrl: "" };
-    expect(await executor.call("b1", "deliver", { to: "listener", event, done: [] })).toEqual({ done: [1] });
+    expect(await runner.call("b1", "deliver", { to: "listener", event, done: [] })).toEqual({ done: [1] });
     expect((await readLog(logs, runLog("r1"))).text).toBe("audit success\n");
   });
 });

@@ -25,9 +25,9 @@ describe("a fault", () => {
 
   test("of the build fails the task with its cause", async () => {
     const builds = { folder: () => Promise.reject(new Error("The package is missing.")) };
-    const { run, executor } = setUp({ builds });
+    const { run, runner } = setUp({ builds });
     expect((await run(["pid"])).error.message).toBe("The package is missing.");
-    await expect(executor.call("b1", "readValue", { handle: "1" })).rejects.toThrow("The package is missing.");
+    await expect(runner.call("b1", "readValue", { handle: "1" })).rejects.toThrow("The package is missing.");
   });
 
   test("of Node's start fails the task with what Node printed", async () => {
@@ -94,10 +94,10 @@ describe("stopping", () => {
   });
 
   test("closing interrupts what runs, and leaves no process", async () => {
-    const { acquire, start, file, executor } = setUp();
+    const { acquire, start, file, runner } = setUp();
     const { results } = start(await acquire(), [["spins", true], ["pid"]]);
     await expect.poll(() => fs.existsSync(file("pids"))).toBe(true);
-    await executor.close();
+    await runner.close();
     expect(typesOf(await Promise.all(results))).toEqual(["interrupted", "unstarted"]);
     expect(readPids(file("pids")).map(isRunning)).toEqual([false, false]);
   });

@@ -1,6 +1,7 @@
 /**
- * Journals: one file per worker process, in `<home>/journals/<owner>/`, to which the supervisor appends each job and
- * the worker its steps. They are never synced: they outlive a process, but not the machine.
+ * Journals: one file per worker process, in `<home>/journals/<owner>/`, to which the supervisor appends each job
+ * before the store hears of it, and the worker each step before it takes it. So an attempt of which a journal has no
+ * step has never begun. Journals are not synced: they outlive a process, but not the machine.
  */
 import fs from "node:fs";
 import { readdir, readFile, rm } from "node:fs/promises";
@@ -8,16 +9,23 @@ import os from "node:os";
 import path from "node:path";
 import { ifMissing, writeFailure } from "../../blobs/disk.js";
 import { fileName } from "../../blobs/file-name.js";
-import type { JobMessage, JobRecord } from "./protocol.js";
+import type { JobRecord } from "./protocol.js";
 import { groupGone, signalGroup, startTime } from "./process-group.js";
-import { recoveredFrom } from "../recovered.js";
-import { RELAY_LOG, relayRecords } from "./relay-log.js";
-import type { AttemptResult, Recovered } from "../types.js";
+import { interrupted, type JobOutline, type LeftJob, unstarted } from "../recovered.js";
+import type { AttemptResult } from "../types.js";
 
 /** A journal is emptied, between jobs, once this much has been written to it by the supervisor or reported from it. */
 const TRIM_BYTES = 128 << 10;
 
-type Entry = JobMessage | JobRecord;
+/** A process whose journal is never free to be emptied, as a shared one's may not be, is replaced at this size. */
+const FULL_BYTES = 64 << 20;
+
+/** A remote worker knows only a job's `ticket` until it has claimed it. */
+export interface Announcement extends JobOutline {
+  ticket?: string | undefined;
+}
+
+export type JournalLine = JobRecord | ({ type: "job"; job: number } & Announcement);
 
 export function journalFolder(home: string, ownerId: string): string {
   return path.join(home, "journals", fileName(ownerId));
@@ -40,6 +48,9 @@ export class Journal {
   readonly file: string;
   private readonly fd: number;
   private written = 0;
+  /** How many lanes have a job, or are about to, whose results are not in the store. */
+  private lanes = 0;
+  private isRetired = false;
 
   constructor(folder: string, serial: number, pid: number) {
     this.file = path.join(folder, `${serial}.${pid}.${startTime(pid) ?? 0}.${boot()}`);
@@ -51,15 +62,47 @@ export class Journal {
     }
   }
 
-  /** Records a job before it is sent. The results of the one before it are in the store by now. */
-  begin(message: string): void {
+  get isFull(): boolean {
+    return this.written > FULL_BYTES;
+  }
+
+  /** Keeps all that is in the journal, until `release`. */
+  hold(): void {
+    this.lanes++;
+  }
+
+  release(): void {
+    if (--this.lanes === 0 && this.isRetired) this.remove();
+  }
+
+  /** For when its process has died: removes it as soon as no lane holds it. */
+  retire(): void {
+    this.isRetired = true;
+    if (this.lanes === 0) this.remove();
+  }
+
+  /** Records a job, and gives the line for `trimTo`. */
+  announce(job: number, { runs, attempts, ticket }: Announcement): string {
+    const outline = {
+      runs: runs.map(({ runId }) => ({ runId })),
+      attempts: attempts.map(({ run, taskId, mapIndex, attempt }) => ({ run, taskId, mapIndex, attempt })),
+    };
+    const text = `${JSON.stringify({ type: "job", job, ticket, ...outline })}\n`;
+    this.write(() => fs.writeFileSync(this.fd, text));
+    this.written += text.length;
+    return text;
+  }
+
+  /** Drops all but one job's line, if no other lane holds the journal. That line is in the file at every moment. */
+  trimTo(text: string): void {
+    if (this.written <= TRIM_BYTES || this.lanes > 1) return;
+    this.write(() => fs.writeFileSync(this.file, text, { flag: "r+" }));
+    this.write(() => fs.ftruncateSync(this.fd, (this.written = Buffer.byteLength(text))));
+  }
+
+  private write(work: () => void): void {
     try {
-      if (this.written > TRIM_BYTES) {
-        fs.ftruncateSync(this.fd);
-        this.written = 0;
-      }
-      fs.writeFileSync(this.fd, message);
-      this.written += message.length;
+      work();
     } catch (error) {
       throw writeFailure("a journal", path.dirname(this.file), error);
     }
@@ -78,21 +121,17 @@ export class Journal {
     return entries(text.slice(text.indexOf("\n", job) + 1)) as JobRecord[];
   }
 
-  close(): void {
+  private remove(): void {
     fs.closeSync(this.fd);
-  }
-
-  /** Removes it, and its worker's relay log. */
-  async remove(): Promise<void> {
-    await Promise.all([this.file, this.file + RELAY_LOG].map((file) => rm(file, { force: true })));
+    rm(this.file, { force: true }).catch(() => {});
   }
 }
 
 /** The whole lines of a journal, up to the first that a full disk or a power cut damaged. */
-function entries(text: string): Entry[] {
-  const parsed: Entry[] = [];
+function entries(text: string): JournalLine[] {
+  const parsed: JournalLine[] = [];
   try {
-    for (const line of text.split("\n").slice(0, -1)) parsed.push(JSON.parse(line) as Entry);
+    for (const line of text.split("\n").slice(0, -1)) parsed.push(JSON.parse(line) as JournalLine);
   } catch {
     return parsed;
   }
@@ -107,31 +146,25 @@ async function writerGone(journalName: string): Promise<void> {
   if (leader === started || leader === undefined) await groupGone(Number(id));
 }
 
-/** See `Executor.recover`. After a reboot any part of any journal may be missing, so only relay logs prove anything. */
-export async function recoverJournals(folder: string): Promise<Recovered[]> {
-  const namesEnding = async (ending: string): Promise<string[]> =>
-    (await ifMissing(readdir(folder), [])).filter((name) => name.endsWith(ending));
-  const read = (names: string[]): Promise<string[]> =>
-    Promise.all(names.map((name) => ifMissing(readFile(path.join(folder, name), "utf8"), "")));
-  const journals = await namesEnding(`.${boot()}`);
-  await Promise.all(journals.map(writerGone));
-  const logs = await read(await namesEnding(RELAY_LOG));
-  return [...journalled(await read(journals)), ...logs.flatMap(relayRecords)];
+/** The jobs of a dead owner, once its processes are gone. After a reboot any part may be missing, so there are none. */
+export async function readJournals(folder: string): Promise<(LeftJob & Announcement)[]> {
+  const names = (await ifMissing(readdir(folder), [])).filter((name) => name.endsWith(`.${boot()}`));
+  await Promise.all(names.map(writerGone));
+  const texts = await Promise.all(names.map((name) => ifMissing(readFile(path.join(folder, name), "utf8"), "")));
+  return jobsIn(texts.flatMap(entries));
 }
 
-function journalled(texts: string[]): Recovered[] {
-  const jobs = new Map<number, { message: JobMessage; results: (AttemptResult | undefined)[] }>();
-  const now = Date.now();
-  const unstarted: AttemptResult = { outcome: { type: "unstarted" }, startedAt: now, endedAt: now };
-  for (const entry of texts.flatMap(entries)) {
-    if (entry.type === "job") jobs.set(entry.job, { message: entry, results: entry.attempts.map(() => unstarted) });
-    const results = jobs.get(entry.job)?.results ?? [];
-    if (entry.type === "started") results[entry.index] = undefined;
-    else if (entry.type === "ended") results[entry.index] = entry.result;
-    else if (entry.type === "closed") results.fill(unstarted, entry.next);
+export function jobsIn(lines: readonly JournalLine[]): (LeftJob & Announcement)[] {
+  const jobs = new Map<number, Announcement & { results: AttemptResult[] }>();
+  for (const line of lines) {
+    if (line.type === "job") jobs.set(line.job, { ...line, results: [] });
+    const results = jobs.get(line.job)?.results ?? [];
+    // An attempt that is still loading its DAG's file has not begun.
+    if (line.type === "started" && !line.loading) results[line.index] = interrupted("scheduler, worker or host died");
+    else if (line.type === "ended") results[line.index] = line.result;
+    else if (line.type === "closed") results.splice(line.next);
   }
-
-  return recoveredFrom([...jobs].map(([id, { message, results }]) => ({ ...message, id, results })));
+  return [...jobs].map(([order, job]) => ({ ...job, order, resultOf: (index) => job.results[index] ?? unstarted() }));
 }
 
 export function removeJournals(folder: string): Promise<void> {

@@ -1,7 +1,8 @@
 import { availableParallelism } from "node:os";
-import type { ErrorInfo } from "@taskflow/sdk/errors";
+import { errorInfo, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { FromWorker } from "./protocol.js";
 import { Backlog } from "./backlog.js";
+import type { Announcement } from "./journal.js";
 import type { Settings } from "./options.js";
 import type { ProcessPool } from "./process-pool.js";
 import { RunningJob } from "./running-job.js";
@@ -11,6 +12,10 @@ import type { Tenant, WorkerProcess } from "./worker-process.js";
 
 /** How often the pool's size is reconsidered while tasks wait. */
 const GROW_EVERY_MS = 10;
+
+export interface ProcessLane extends Lane {
+  prepare(job: Announcement): undefined;
+}
 
 /** A process that runs tasks: one lane's, or those of any number of shared lanes. */
 class TaskProcess implements Tenant {
@@ -62,7 +67,7 @@ export class Lanes {
     private readonly onFree: () => void,
   ) {}
 
-  acquire({ build, isolation }: Placement): Lane | undefined {
+  acquire({ build, isolation }: Placement): ProcessLane | undefined {
     if (this.pool.closed) return undefined;
     const host = isolation === "shared" ? this.sharedProcess(build) : this.exclusiveProcess(build);
     if (host) return this.laneOn(host);
@@ -90,17 +95,30 @@ export class Lanes {
 
   private sharedProcess(build: string): TaskProcess | undefined {
     const current = this.sharing.get(build);
+    if (current?.worker.journal.isFull) current.worker.spoiled = true;
     if (current && !current.worker.spoiled) return current;
     const worker = this.pool.take(build);
     if (worker) this.sharing.set(build, new TaskProcess(worker, true));
     return worker && this.sharing.get(build);
   }
 
-  private laneOn(host: TaskProcess): Lane {
+  private laneOn(host: TaskProcess): ProcessLane {
     const { worker, shared } = host;
     let running: RunningJob | undefined;
     let since: number | undefined;
+    const { journal } = worker;
+    const serial = ++this.lastJob;
+    /** The job's line in the journal, or why it has none. */
+    let announced: string | ErrorInfo = "";
     host.lanes++;
+    journal.hold();
+    const prepare = (job: Announcement): undefined => {
+      try {
+        announced = journal.announce(serial, job);
+      } catch (error) {
+        announced = errorInfo(error);
+      }
+    };
     const release = (): void => {
       if (running) host.jobs.delete(running.serial);
       if (since !== undefined) this.backlog.record(host.task, worker.pace, performance.now() - since);
@@ -112,16 +130,16 @@ export class Lanes {
     };
     const run = (job: Job, listener: JobListener): void => {
       const place = { worker, shared, settings: this.settings, onDone: release };
-      const started = (running = new RunningJob(++this.lastJob, job, listener, place));
+      const started = (running = new RunningJob(serial, job, listener, place));
       const { death } = host;
       host.task = `${job.runs[0]!.dagId} ${job.attempts[0]!.taskId}`;
       // A process's first job is mostly loading.
       if (worker.proven && !shared) since = performance.now();
       host.jobs.set(started.serial, started);
       if (death) setImmediate(() => started.onDeath(death));
-      else started.start();
+      else started.start(announced);
     };
-    return { run, release, abort: (index) => running?.abort(index), relays: this.settings.relays && !shared };
+    return { prepare, run, release, abort: (index) => running?.abort(index), recorded: () => journal.release() };
   }
 
   private busy(build: string): TaskProcess[] {
@@ -169,10 +187,10 @@ export class Lanes {
 }
 
 /** Stands in for a process that could not start, so that the task fails with the reason. */
-function failingLane(error: ErrorInfo): Lane {
+function failingLane(error: ErrorInfo): ProcessLane {
   const run = (job: Job, listener: JobListener): void => {
     const result = { outcome: { type: "failed", error }, startedAt: Date.now(), endedAt: Date.now() } as const;
     setImmediate(() => job.attempts.forEach((_attempt, index) => listener.ended(index, result)));
   };
-  return { run, abort() {}, release() {} };
+  return { run, prepare: () => undefined, abort() {}, release() {}, recorded() {} };
 }

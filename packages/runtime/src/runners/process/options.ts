@@ -1,13 +1,13 @@
-import { toMilliseconds, type Duration } from "@taskflow/sdk/duration";
+import { durationFromEnvironment } from "@taskflow/sdk/duration";
 import type { BlobStore } from "../../blobs/types.js";
 import type { Builds } from "../../builds/builds.js";
 import type { LogStore } from "../../logs/types.js";
 import type { Launched } from "./launch.js";
 import type { Host } from "../types.js";
 
-export interface LocalExecutorOptions {
+export interface ProcessRunnerOptions {
   /** Tasks start in `root`. Journals are kept below `home`. */
-  project: { root: string; home: string };
+  project: { root: string; home: string; database?: string | undefined };
   builds: Pick<Builds, "folder">;
   logs: LogStore;
   blobs: BlobStore;
@@ -16,8 +16,6 @@ export interface LocalExecutorOptions {
   readonly parallelism?: number | undefined;
   /** A process from `launch(project.root)`, which can start while the store opens. It becomes the first worker. */
   spare?: Launched | undefined;
-  /** Whether lanes run followers. Whoever takes a run over must then be able to read `home`. Default: false. */
-  relays?: boolean | undefined;
   /** How long a process may be idle before it exits, in milliseconds. Default: 60,000. */
   idleTimeout?: number | undefined;
   /** How long an attempt has between the abort of its signal and the kill, in milliseconds. Default: `TASKFLOW_KILL_GRACE`, or 2,000. */
@@ -29,10 +27,10 @@ export interface LocalExecutorOptions {
 }
 
 /** The options with their defaults. */
-export type Settings = Omit<LocalExecutorOptions, "spare"> &
+export type Settings = Omit<ProcessRunnerOptions, "spare"> &
   Record<"parallelism" | "idleTimeout" | "killGrace" | "callTimeout" | "logLimit", number>;
 
-export function withDefaults(options: LocalExecutorOptions): Settings {
+export function withDefaults(options: ProcessRunnerOptions): Settings {
   return {
     ...options,
     get parallelism() {
@@ -43,9 +41,4 @@ export function withDefaults(options: LocalExecutorOptions): Settings {
     callTimeout: options.callTimeout ?? durationFromEnvironment("TASKFLOW_CALLBACK_TIMEOUT") ?? 30_000,
     logLimit: options.logLimit ?? 128 << 20,
   };
-}
-
-export function durationFromEnvironment(name: string): number | undefined {
-  const text = process.env[name];
-  return text ? toMilliseconds(/^\d+$/.test(text) ? Number(text) : (text as Duration), name) : undefined;
 }

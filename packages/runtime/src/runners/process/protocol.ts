@@ -39,7 +39,7 @@ export interface Setup {
 
 export interface JobMessage extends Pick<Job, "runs" | "attempts" | "baseUrl"> {
   type: "job";
-  /** Rises with each job of an executor. */
+  /** Rises with each job of a runner. */
   job: number;
   /** No attempt but the first starts after this `monotonicNow()`. */
   startBy: number;

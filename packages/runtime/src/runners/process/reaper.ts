@@ -1,16 +1,24 @@
 import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
+import path from "node:path";
+import { installationRoot } from "@taskflow/sdk/installation";
 
-/** Each line lists the groups anew. The pipe closes when this process dies, however it dies. */
+/**
+ * Each line lists the groups anew. The pipe closes when this process dies, however it dies. If any group was
+ * left, the script then runs its arguments.
+ */
 const SCRIPT = `
 trap '' HUP INT TERM
 while read -r line; do groups=$line; done
-for group in $groups; do kill -s KILL -- "-$group"; done`;
+for group in $groups; do kill -s KILL -- "-$group"; done
+[ -z "$groups" ] || exec "$@"`;
 
 /** Kills task processes that outlive their scheduler. A worker that spins could not notice its death by itself. */
 export class Reaper {
   private readonly groups = new Set<number>();
   private shell: { input: Socket; exited: Promise<void>; ref(): void } | undefined;
+
+  constructor(private readonly project: { home: string; database?: string | undefined }) {}
 
   watch(group: number): void {
     this.groups.add(group);
@@ -36,9 +44,11 @@ export class Reaper {
   }
 
   private start(): NonNullable<Reaper["shell"]> {
-    const child = spawn("/bin/sh", ["-c", SCRIPT, "taskflow-reaper"], {
-      cwd: "/",
-      env: {},
+    const { home, database } = this.project;
+    const salvage = database ? [process.execPath, path.join(installationRoot, "dist/salvage.js"), home] : [];
+    const child = spawn("/bin/sh", ["-c", SCRIPT, "taskflow-reaper", ...salvage], {
+      cwd: database ? undefined : "/",
+      env: database ? { ...process.env, TASKFLOW_DATABASE_URL: database } : {},
       detached: true,
       stdio: ["pipe", "ignore", "ignore"],
     });

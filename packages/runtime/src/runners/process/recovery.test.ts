@@ -10,7 +10,11 @@ import { temporaryFolder } from "../../../../../test/support/project.js";
 import { line } from "./protocol.js";
 import { RUN } from "./fixtures/harness.js";
 import { setUp } from "./fixtures/setup.js";
-import { Journal, recoverJournals } from "./journal.js";
+import { recoveredFrom } from "../recovered.js";
+import { Journal, readJournals } from "./journal.js";
+
+const outcomesIn = async (folder: string) =>
+  recoveredFrom(await readJournals(folder)).map(({ result }) => result.outcome.type);
 
 /** Bundles `fixtures/scheduler.ts` into a folder that looks like the installation. */
 async function schedulerScript() {
@@ -32,7 +36,7 @@ async function schedulerScript() {
 }
 
 test("after kill -9 of the scheduler, a spinning task and its child die, and the journal says what happened", async () => {
-  const { executor, root, build, file } = setUp();
+  const { runner, root, build, file } = setUp();
   const scheduler = spawn(process.execPath, [await schedulerScript(), root, build], {
     stdio: ["ignore", "pipe", "inherit"],
   });
@@ -41,37 +45,44 @@ test("after kill -9 of the scheduler, a spinning task and its child die, and the
   await expect.poll(() => fs.existsSync(file("pids"))).toBe(true);
   scheduler.kill("SIGKILL");
 
-  const recovered = await executor.recover("doomed");
+  const recovered = await runner.recover("doomed");
   expect(JSON.parse(fs.readFileSync(file("pids"), "utf8")).map(isRunning)).toEqual([false, false]);
   expect(recovered.map(({ taskId, result }) => [taskId, result.outcome])).toEqual([
     ["echo", { type: "success", value: '["recorded"]' }],
+    ["spins", expect.objectContaining({ type: "interrupted" })],
     ["pid", { type: "unstarted" }],
     ["pid", { type: "unstarted" }],
   ]);
-  await executor.forget("doomed");
-  expect(await executor.recover("doomed")).toEqual([]);
+  await runner.forget("doomed");
+  expect(await runner.recover("doomed")).toEqual([]);
 });
 
 /** A journal of a process that is gone, with one job of the attempt `a`. */
 function journalOf(folder: string, job: number, rest = "") {
   const journal = new Journal(folder, job, 2 ** 30);
   const attempts = [{ run: 0, taskId: "a", mapIndex: [], attempt: 1, inputs: [] }];
-  journal.begin(line({ type: "job", job, startBy: 0, shared: false, runs: [RUN], attempts, baseUrl: "" }) + rest);
-  journal.close();
+  journal.announce(job, { runs: [RUN], attempts });
+  fs.appendFileSync(journal.file, rest);
   return journal.file;
 }
 
 test("an attempt that one job gave back and a later one started is not taken for unstarted", async () => {
   const folder = temporaryFolder();
   journalOf(folder, 9);
-  expect(await recoverJournals(folder)).toMatchObject([{ taskId: "a", result: { outcome: { type: "unstarted" } } }]);
+  expect(await outcomesIn(folder)).toEqual(["unstarted"]);
   journalOf(folder, 10, `${line({ type: "started", job: 10, index: 0, at: 0, loading: false })}{"type":"ended","jo`);
-  expect(await recoverJournals(folder)).toEqual([]);
+  expect(await outcomesIn(folder)).toEqual(["interrupted"]);
+});
+
+test("an attempt whose DAG was still loading has not begun", async () => {
+  const folder = temporaryFolder();
+  journalOf(folder, 1, line({ type: "started", job: 1, index: 0, at: 0, loading: true }));
+  expect(await outcomesIn(folder)).toEqual(["unstarted"]);
 });
 
 test("a journal from before a reboot proves nothing", async () => {
   const folder = temporaryFolder();
   const file = journalOf(folder, 1);
   fs.renameSync(file, file.replace(/[^.]+$/, "another-boot"));
-  expect(await recoverJournals(folder)).toEqual([]);
+  expect(await outcomesIn(folder)).toEqual([]);
 });

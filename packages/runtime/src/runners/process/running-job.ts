@@ -2,7 +2,8 @@ import { LONGEST_TIMEOUT } from "@taskflow/sdk/duration";
 import { messageOf, type ErrorInfo } from "@taskflow/sdk/errors";
 import { errorText } from "../../worker/errors.js";
 import { stoppedOutcome, type Stop } from "../../worker/outcome.js";
-import { line, monotonicNow, SAME_PARAMS, SLOW_MS, type FromWorker } from "./protocol.js";
+import { monotonicNow, SAME_PARAMS, SLOW_MS, type FromWorker } from "./protocol.js";
+import { unstarted } from "../recovered.js";
 import type { Settings } from "./options.js";
 import type { AttemptResult, Job, JobListener, Notes, Outcome } from "../types.js";
 import type { Tenant, WorkerProcess } from "./worker-process.js";
@@ -41,7 +42,6 @@ export class RunningJob implements Tenant {
   private since = monotonicNow();
   /** Whether the job has outlasted its window, after which it is watched closely. */
   private overdue = false;
-  private journalled = false;
   private dead = false;
   /** The last notes that the worker sent. */
   private latest: { index: number; notes: Notes | undefined } | undefined;
@@ -57,7 +57,8 @@ export class RunningJob implements Tenant {
     this.unreported = this.limit = job.attempts.length;
   }
 
-  start(): void {
+  /** `announced` is the job's line in the journal, or why it has none. */
+  start(announced: string | ErrorInfo): void {
     const { worker, shared } = this.place;
     const { attempts, baseUrl } = this.job;
     const runs = this.job.runs.map((run) => {
@@ -66,19 +67,15 @@ export class RunningJob implements Tenant {
       return isRepeat ? { ...run, params: SAME_PARAMS } : run;
     });
     const startBy = this.since + START_WINDOW_MS;
-    const message = line({ type: "job", job: this.serial, startBy, shared, runs, attempts, baseUrl });
     this.overdue = shared;
-    worker.relay = attempts.at(-1)!.follows ? this : undefined;
-    if (!shared) {
-      try {
-        worker.journal.begin(message);
-        this.journalled = true;
-      } catch (error) {
-        worker.proven = false;
-        return worker.kill({ name: "Error", message: messageOf(error) });
-      }
+    try {
+      if (typeof announced !== "string") throw new Error(announced.message);
+      worker.journal.trimTo(announced);
+      worker.send({ type: "job", job: this.serial, startBy, shared, runs, attempts, baseUrl });
+    } catch (error) {
+      worker.proven = false;
+      return worker.kill({ name: "Error", message: messageOf(error) });
     }
-    worker.send(message);
     if (!shared) this.timer = setTimeout(() => this.closeWindow(startBy), START_WINDOW_MS + 1);
   }
 
@@ -87,12 +84,6 @@ export class RunningJob implements Tenant {
     // A job that only waits for its log to be stored gains nothing from more processes.
     if (this.finished >= this.limit) return false;
     return monotonicNow() - this.since > (this.current?.loading ? SLOW_LOAD_MS : SLOW_MS);
-  }
-
-  /** Resolves once the store holds all that the job has done so far. */
-  caughtUp(): Promise<void> | undefined {
-    if (!this.overdue && !this.dead && this.unreported > 0) this.readJournal();
-    return this.listener.recorded?.(this.finished);
   }
 
   get isLoading(): boolean {
@@ -123,6 +114,8 @@ export class RunningJob implements Tenant {
     clearTimeout(this.timer);
     // With nothing to blame, a process that has never worked fails the first attempt, or the job would come back for ever.
     const blameless = this.place.worker.proven || error.name === INTERRUPTED;
+    // An attempt that is still loading its DAG's file has not begun.
+    if (error.name === INTERRUPTED && this.current?.loading && !this.current.stop) this.current = undefined;
     const culprit = this.current ?? (blameless ? undefined : { index: 0, at: Date.now(), loading: false });
     for (const [index, result] of this.withheld) this.report(index, result);
     if (culprit) this.blame(culprit, error);
@@ -179,7 +172,7 @@ export class RunningJob implements Tenant {
   }
 
   private readJournal(): void {
-    if (this.journalled) for (const record of this.place.worker.journal.latest()) this.onMessage(record);
+    if (!this.place.shared) for (const record of this.place.worker.journal.latest()) this.onMessage(record);
   }
 
   /** Acts on an abort of the running attempt, or waits for its timeout. */
@@ -227,10 +220,7 @@ export class RunningJob implements Tenant {
     const until = this.limit;
     this.limit = Math.min(until, from);
     if (this.current && this.current.index >= from) this.current = undefined;
-    for (let index = from; index < until; index++) {
-      const outcome: Outcome = { type: this.aborted.has(index) ? "aborted" : "unstarted" };
-      this.report(index, { outcome, startedAt: Date.now(), endedAt: Date.now() });
-    }
+    for (let index = from; index < until; index++) this.report(index, unstarted());
   }
 
   private report(index: number, result: AttemptResult): void {

@@ -17,11 +17,6 @@ import type { Reaper } from "./reaper.js";
 
 /** How long a dead worker's pipes may stay open, held by a child that left its group. */
 const DRAIN_MS = 500;
-/** How long a dead worker's journal is kept, as its results may not be committed yet. */
-const JOURNAL_LINGER_MS = 60_000;
-
-/** The services that look at the rows of the run that asks. */
-const READS_RUN = new Set<keyof Services>(["pushXCom", "pullXCom", "taskStates", "writeState"]);
 
 /** Whoever has the use of a worker process. */
 export interface Tenant {
@@ -30,7 +25,7 @@ export interface Tenant {
   onDeath(error: ErrorInfo): void;
 }
 
-/** What the worker processes of one executor share. */
+/** What the worker processes of one runner share. */
 export interface Shared {
   settings: Settings;
   services: Services;
@@ -47,12 +42,10 @@ export class WorkerProcess {
   spoiled = false;
   /** Whether it has ever finished an attempt or a call. */
   proven = false;
-  /** That of its last job. */
+  /** How its last job used it. */
   pace: Pace = "quick";
-  /** Those of the last run that it was told of. */
+  /** The params of the last run that it was sent, which `SAME_PARAMS` stands for. */
   lastParams: string | undefined;
-  /** Its last job that had followers. The store may be behind it. */
-  relay: { caughtUp(): Promise<void> | undefined } | undefined;
   journal!: Journal;
   readonly collector: Collector;
   /** Resolves once it takes work, or with the reason why it never will. */
@@ -129,7 +122,6 @@ export class WorkerProcess {
 
   private async answer({ id, service, args, bulk }: Extract<FromWorker, { type: "ask" }>): Promise<void> {
     try {
-      if (this.relay && READS_RUN.has(service)) await this.relay.caughtUp();
       const value: unknown = await Reflect.apply(
         this.shared.services[service],
         undefined,
@@ -159,13 +151,7 @@ export class WorkerProcess {
     const error = this.lastWords ?? describeExit(exit, this.collector);
     this.onReady({ ...error, message: `${error.message}\n${this.tenant ? "" : this.collector.takeStray()}`.trim() });
     this.tenant?.onDeath(error);
-    if (!this.journal) return;
-    this.journal.close();
-    const remove = async (): Promise<void> => {
-      await this.relay?.caughtUp();
-      await this.journal.remove();
-    };
-    setTimeout(() => void remove().catch(() => {}), JOURNAL_LINGER_MS).unref();
+    this.journal?.retire();
   }
 }
 

@@ -8,6 +8,7 @@ import { createPostgresBackend, Queue, Worker, type ConnectionOptions } from "bu
 import type { Placement } from "../types.js";
 import type { Queries } from "../../store/database.js";
 import { isPostgresUrl } from "../../store/open.js";
+import { readSetting } from "../../store/settings.js";
 import { connectionConfig } from "../../store/postgres.js";
 
 /** Names a row of `jobs`, and the lane that it needs. */
@@ -44,8 +45,7 @@ export class Broker {
 
   /** Queues are named after the store, so that several deployments can share one broker. */
   static async open(url: string, db: Queries, warn: (message: string) => void): Promise<Broker> {
-    const { value } = (await db.get<{ value: string }>("SELECT value FROM settings WHERE name = 'store_id'"))!;
-    return new Broker(url, value, warn);
+    return new Broker(url, (await readSetting(db, "store_id"))!, warn);
   }
 
   #connection(): ConnectionOptions {

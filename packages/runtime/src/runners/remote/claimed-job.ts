@@ -1,6 +1,6 @@
 import type { AttemptResult, Job, JobListener, Lane, Notes } from "../types.js";
 import { patiently } from "../../store/patience.js";
-import type { Report, WorkerJobs } from "./jobs.js";
+import type { Report, WorkerJobs } from "../../store/jobs.js";
 
 /** A job that ends sooner than this, in milliseconds, is reported once. */
 const REPORT_DELAY = 15;

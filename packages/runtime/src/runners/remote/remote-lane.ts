@@ -1,15 +1,9 @@
-import type { AttemptResult, Job, JobListener, Lane, Outcome, Placement } from "../types.js";
-import type { Statement } from "../../store/database.js";
-import { deleteJob, insertJob, REVOKED, type JobStatus, type Report } from "./jobs.js";
+import { REVOKED, type JobStatus, type Report } from "../../store/jobs.js";
+import type { JobRow } from "../../store/rows.js";
+import { interrupted, unstarted } from "../recovered.js";
+import type { AttemptResult, Job, JobListener, Lane, Placement } from "../types.js";
 
-export const WORKER_LOST: Outcome = {
-  type: "interrupted",
-  message: "The attempt was interrupted: its worker died or stopped answering. `taskflow resume` runs it again.",
-};
-
-export function resultOf(outcome: Outcome): AttemptResult {
-  return { outcome, startedAt: 0, endedAt: Date.now() };
-}
+export const WORKER_LOST = "worker died or stopped answering";
 
 export interface LaneEvents {
   started(lane: RemoteLane): void;
@@ -34,10 +28,11 @@ export class RemoteLane implements Lane {
     private readonly events: LaneEvents,
   ) {}
 
-  readonly ledger = {
-    open: (job: Job): Statement => insertJob(this.id, this.owner, this.placement.queue, job),
-    close: (): Statement => deleteJob(this.id),
-  };
+  prepare(job: Job): JobRow {
+    return { id: this.id, owner: this.owner, queue: this.placement.queue, job: JSON.stringify(job) };
+  }
+
+  recorded(): void {}
 
   run(job: Job, listener: JobListener): void {
     for (const index of job.attempts.keys()) this.#open.add(index);
@@ -73,7 +68,7 @@ export class RemoteLane implements Lane {
     if (report !== null && report !== this.#lastReport) this.reported(JSON.parse(report) as Report);
     this.#lastReport = report;
     if (worker !== REVOKED && !lost) return;
-    for (const index of this.#open) this.#end(index, resultOf(lost ? WORKER_LOST : { type: "unstarted" }));
+    for (const index of this.#open) this.#end(index, lost ? interrupted(WORKER_LOST) : unstarted());
   }
 
   #lastReport: string | null = null;

@@ -1,12 +1,13 @@
 /** Offers jobs to remote workers, as many as they have room for, and follows each to its end. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ExecutorContext, Lane, Placement } from "../types.js";
+import type { RunnerContext, Lane, Placement } from "../types.js";
+import type { Reason } from "../../graph/types.js";
 import type { Database } from "../../store/database.js";
 import type { Broker } from "./broker.js";
 import { roomFor } from "./capacity.js";
-import { OwnerJobs, type Report } from "./jobs.js";
+import { OwnerJobs, type Report } from "../../store/jobs.js";
 import { RemoteLane, type LaneEvents } from "./remote-lane.js";
-import { listWorkers, type WorkerInfo } from "./workers.js";
+import { listWorkers, type WorkerInfo } from "../../store/workers.js";
 
 const POLL_INTERVAL = 250;
 /** A job that no worker has claimed by then goes back in line. This also replaces a ticket that the broker lost. */
@@ -37,27 +38,25 @@ export class RemoteLanes implements LaneEvents {
   constructor(
     private readonly db: Database,
     private readonly broker: Broker,
-    private readonly context: ExecutorContext,
+    private readonly context: RunnerContext,
   ) {
     this.#jobs = new OwnerJobs(db, context.ownerId);
   }
 
-  acquire(placement: Placement): Lane | undefined {
+  acquire(placement: Placement): Lane | Reason {
     const fresh = Date.now() - this.#lookedAt < CLAIM_TIMEOUT;
     if (!fresh || roomFor(placement.queue, this.#workers, this.#out) <= 0) {
       this.#refused = true;
       if (!fresh) this.#poll();
-      return undefined;
+      const { queue } = placement;
+      const isUnserved = this.#lookedAt > 0 && !this.#workers.some(({ queues }) => queues.includes(queue));
+      return { type: isUnserved ? "no_worker" : "worker", queue };
     }
     const { ownerId } = this.context;
     const lane = new RemoteLane(`${ownerId}-${++this.#lastJob}`, ownerId, placement, this);
     this.#lanes.set(lane.id, lane);
     this.#count(placement.queue, 1);
     return lane;
-  }
-
-  unserved(queue: string): boolean {
-    return this.#lookedAt > 0 && !this.#workers.some(({ queues }) => queues.includes(queue));
   }
 
   #count(queue: string, change: number): void {
@@ -115,10 +114,7 @@ export class RemoteLanes implements LaneEvents {
     const [statuses, workers, foreign] = await Promise.all([
       this.#jobs.statuses(),
       listWorkers(this.db),
-      this.db.all<{ queue: string; worker: string }>(
-        `SELECT queue, worker FROM jobs WHERE owner <> ? AND done = 0 AND claimed_at < ${this.db.dialect.now} - ${LONG_JOB}`,
-        [this.context.ownerId],
-      ),
+      this.#jobs.othersOlderThan(LONG_JOB),
     ]);
     for (const status of statuses) this.#lanes.get(status.id)?.update(status);
 

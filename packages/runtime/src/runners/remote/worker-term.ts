@@ -1,15 +1,19 @@
 /** One identity of a `taskflow worker`: from its registration until it leaves or is fenced off. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { createLocalExecutor } from "../process/local.js";
-import type { Executor, Lane, Placement } from "../types.js";
-import { createHost } from "../../scheduler/host.js";
-import { registerOwner, type Owner } from "../../scheduler/owner.js";
+import { createProcessRunner, type ProcessRunner } from "../process/runner.js";
+import type { ProcessLane } from "../process/lanes.js";
+import type { Placement } from "../types.js";
+import { markDraining, registerWorker } from "../../store/workers.js";
+import { salvageJournals } from "./salvage.js";
+import { createHost } from "../host.js";
+import { registerOwner, type Owner } from "../../store/owners.js";
 import type { Store } from "../../store.js";
 import { patient, patiently } from "../../store/patience.js";
 import type { Ticket } from "./broker.js";
+import { unstarted } from "../recovered.js";
 import { ClaimedJob } from "./claimed-job.js";
-import { WorkerJobs } from "./jobs.js";
-import { channelOf, listen } from "./signals.js";
+import { WorkerJobs } from "../../store/jobs.js";
+import { channelOf, listen } from "../../store/signals.js";
 
 const LAST_REPORT_TIMEOUT = 5000;
 
@@ -21,7 +25,7 @@ export interface WorkerSettings {
 
 export class WorkerTerm {
   readonly #jobs: WorkerJobs;
-  readonly #executor: Executor;
+  readonly #runner: ProcessRunner;
   /** By id, from the ticket's arrival. A job is here only once it is claimed. */
   readonly #taken = new Map<string, ClaimedJob | undefined>();
   #waitingForLane: (() => void)[] = [];
@@ -43,7 +47,7 @@ export class WorkerTerm {
       parallelism: settings.concurrency,
     };
     this.#jobs = new WorkerJobs(store.db, owner.id);
-    this.#executor = createLocalExecutor(options, { ownerId: owner.id, onCapacity: () => this.#laneMayBeFree() });
+    this.#runner = createProcessRunner(options, { ownerId: owner.id, onCapacity: () => this.#laneMayBeFree() });
   }
 
   /** `onLost` is called if its lease runs out, and `onTicket` with what a scheduler hands it directly. */
@@ -52,17 +56,12 @@ export class WorkerTerm {
     settings: WorkerSettings,
     { onLost, onTicket }: { onLost: () => void; onTicket: (ticket: Ticket) => void },
   ): Promise<WorkerTerm> {
-    const owner = await registerOwner(store.db, undefined, "worker", onLost);
+    const owner = await registerOwner(store.db, store.project.home, "worker", onLost);
     const term = new WorkerTerm(store, settings, owner);
     term.#unlisten = await listen(store.project.database!, channelOf(owner.id), (signal) =>
       signal === "" ? void term.check().catch(() => {}) : onTicket(JSON.parse(signal) as Ticket),
     );
-    await patiently(() =>
-      store.db.run(
-        "INSERT INTO workers (id, name, queues, concurrency, draining) VALUES (?, ?, ?, ?, 0) ON CONFLICT DO NOTHING",
-        [owner.id, settings.name, JSON.stringify(settings.queues), settings.concurrency],
-      ),
-    ).catch(async (error: unknown) => {
+    await patiently(() => registerWorker(store.db, owner.id, settings)).catch(async (error: unknown) => {
       await term.end();
       throw error;
     });
@@ -77,24 +76,29 @@ export class WorkerTerm {
     try {
       const lane = await this.#lane(ticket);
       if (!lane) return;
-      const job = await patiently(() => this.#jobs.claim(id)).catch((error: unknown) => {
-        lane.release();
-        throw error;
-      });
-      if (!job || this.#over) return lane.release();
-      const claimed = new ClaimedJob(id, job, lane, { name: this.settings.name, jobs: this.#jobs });
+      // The journal hears of the job before the store does, so that it can prove that a claimed job never began.
+      lane.prepare({ ticket: id, runs: [], attempts: [] });
+      let claimed: ClaimedJob | undefined;
+      try {
+        const job = await patiently(() => this.#jobs.claim(id));
+        if (job && !this.#over) claimed = new ClaimedJob(id, job, lane, { name: this.settings.name, jobs: this.#jobs });
+        else if (job) await this.#jobs.report(id, { ended: job.attempts.map(unstarted), noted: {} }, true);
+      } finally {
+        if (!claimed) lane.release();
+      }
       this.#taken.set(id, claimed);
-      await claimed.finished;
+      await claimed?.finished;
+      lane.recorded();
     } finally {
       this.#taken.delete(id);
       this.#laneMayBeFree();
     }
   }
 
-  async #lane(placement: Placement): Promise<Lane | undefined> {
+  async #lane(placement: Placement): Promise<ProcessLane | undefined> {
     while (!this.#over) {
-      const lane = this.#executor.acquire(placement);
-      if (lane) return lane;
+      const lane = this.#runner.acquire(placement);
+      if (!("type" in lane)) return lane;
       await new Promise<void>((resolve) => this.#waitingForLane.push(resolve));
     }
     return undefined;
@@ -104,24 +108,25 @@ export class WorkerTerm {
     for (const wake of this.#waitingForLane.splice(0)) wake();
   }
 
-  /** Aborts what its scheduler has cancelled, and every job whose scheduler is dead. */
+  /** Aborts what its scheduler has cancelled, and every job whose scheduler is dead. Then speaks for dead neighbours. */
   async check(): Promise<void> {
     const running = [...this.#taken];
     const wanted = await this.#jobs.wanted();
     for (const [id, job] of running) job?.abort(wanted.get(id));
+    await salvageJournals(this.store.db, this.store.project.home);
   }
 
   async markDraining(): Promise<void> {
-    await this.store.db.run("UPDATE workers SET draining = 1 WHERE id = ?", [this.owner.id]);
+    await markDraining(this.store.db, this.owner.id);
   }
 
   /** Kills what still runs, and only then gives up the identity, which frees those attempts' slots. */
   async end(): Promise<void> {
     this.#over = true;
     this.#laneMayBeFree();
-    await this.#executor.close();
+    await this.#runner.close();
     const reported = Promise.allSettled([...this.#taken.values()].map(async (job) => job?.finished));
     await Promise.race([reported, sleep(LAST_REPORT_TIMEOUT, null, { ref: false })]);
-    await Promise.allSettled([this.#executor.forget(this.owner.id), this.owner.leave(), this.#unlisten?.()]);
+    await Promise.allSettled([this.#runner.forget(this.owner.id), this.owner.leave(true), this.#unlisten?.()]);
   }
 }

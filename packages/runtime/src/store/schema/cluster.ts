@@ -1,6 +1,6 @@
 import type { Dialect } from "../database.js";
 
-/** Remote workers, their jobs (see `cluster/jobs.ts`), and the logs and blobs of a store that machines share. */
+/** Remote workers, their jobs (see `../jobs.ts`), and the logs and blobs of a store that machines share. */
 export function clusterTables({ key, bytes, clustered }: Dialect): string {
   return `
     INSERT INTO settings (name, value) VALUES ('store_id', '${crypto.randomUUID().slice(0, 8)}');

@@ -1,12 +1,10 @@
 /**
- * One job, in its worker. With the process to itself it records its steps in the journal, and seldom uses the channel.
+ * One job, in its worker. It records its steps in the journal and, with the process to itself, seldom uses the channel.
  * It writes that an attempt starts and only then looks at the clock, so whoever reads the journal after the job's
  * deadline knows of every attempt that has started or ever will, even if one of them is spinning.
  */
 import { writeFailure } from "../../../blobs/disk.js";
-import type { StoredValue } from "../../../graph/types.js";
-import type { RelayLog } from "../relay-log.js";
-import type { AttemptRequest, AttemptResult, Notes, Recovered } from "../../types.js";
+import type { AttemptRequest, AttemptResult, Notes } from "../../types.js";
 import { Attempt } from "../../../worker/attempt.js";
 import type { Stop } from "../../../worker/outcome.js";
 import { sole } from "../../../worker/scope.js";
@@ -32,22 +30,18 @@ export class Job {
   private report = "";
   /** The last result, which goes into the journal with the next step. */
   private unwritten = "";
-  private leader: Recovered | undefined;
 
-  /** Without `relayLog`, no follower starts. */
   constructor(
     private readonly state: WorkerState,
     private readonly message: JobMessage,
     private readonly journal: number,
-    private readonly relayLog: RelayLog | undefined,
   ) {
     this.startBy = message.startBy;
-    relayLog?.rewind();
   }
 
   async run(): Promise<void> {
     const { job, attempts, shared } = this.message;
-    // A shared job has no journal to read, so it gives up its later attempts by itself.
+    // The supervisor does not read a shared job's journal, so the job gives up its later attempts by itself.
     const giveUp = (): void => {
       this.startBy = -Infinity;
       send({ type: "closed", job, next: this.index + 1, pace: "quick" });
@@ -72,22 +66,19 @@ export class Job {
     for (const request of this.message.attempts) {
       if (!this.announce(request)) return;
       const attempt = this.begin(request);
-      if (!this.end(attempt, await attempt.run())) return;
+      if (!this.end(await attempt.run())) return;
     }
   }
 
   /** Records that the next attempt starts. Returns false if it must not. */
   private announce(request: AttemptRequest): boolean {
-    const { index, leader, relayLog } = this;
+    const { index } = this;
     const { job, runs, shared } = this.message;
-    if (request.follows && !leader) return false;
     const loading = !this.state.program.isLoaded(runs[request.run]!.dagId);
     const failure = this.record(this.unwritten + line({ type: "started", job, index, at: Date.now(), loading }));
     this.unwritten = "";
     if (failure && index === 0) throw failure;
     if (failure || (index > 0 && monotonicNow() > this.startBy)) return false;
-    // A relay's results are synced already, and one commit at its end keeps it to one sync a hop.
-    if (request.follows) return handOver(relayLog!, leader!, request);
     if (!shared && index > 0 && index % REPORT_EVERY === 0) {
       writeAll(CHANNEL, this.report);
       this.report = "";
@@ -116,39 +107,27 @@ export class Job {
   }
 
   /** Returns whether the process is fit for another attempt. */
-  private end({ id }: Attempt, result: AttemptResult): boolean {
+  private end(result: AttemptResult): boolean {
     const { state } = this;
     sole.scope = this.attempt = undefined;
     const spoiled = state.finish() || undefined;
     const closes = state.output.closes || undefined;
     this.unwritten = line({ type: "ended", job: this.message.job, index: this.index++, result, closes, spoiled });
     this.report += this.unwritten;
-    this.leader = this.relayLog && result.outcome.type === "success" ? { ...id, result } : undefined;
     return !spoiled;
   }
 
   /** Returns the error if the journal cannot take it. Results still reach the supervisor, but nothing more may start. */
   private record(lines: string): Error | undefined {
     try {
-      writeAll(this.message.shared ? CHANNEL : this.journal, lines);
+      writeAll(this.journal, lines);
       return undefined;
     } catch (error) {
       this.state.spoil();
       return writeFailure("a journal", this.state.setup.journal, error);
+    } finally {
+      if (this.message.shared) writeAll(CHANNEL, lines);
     }
-  }
-}
-
-/** Gives a follower the result of its leader, and syncs that. Returns false if it must be left to the scheduler. */
-function handOver(log: RelayLog, leader: Recovered, follower: AttemptRequest): boolean {
-  const { value = null } = leader.result.outcome as { value?: StoredValue };
-  for (const position of follower.follows!) (follower.inputs as unknown[])[position] = value;
-  leader.follower = follower.taskId;
-  try {
-    log.write(leader);
-    return true;
-  } catch {
-    return false;
   }
 }
 

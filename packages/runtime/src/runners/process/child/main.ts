@@ -1,11 +1,12 @@
+import { openSync } from "node:fs";
 import { messageOf } from "@taskflow/sdk/errors";
 import { enterBuild } from "../../../builds/enter.js";
 import { runCall, type CallRequest } from "../../../worker/calls.js";
 import { describeError } from "../../../worker/errors.js";
 import { catchFaults } from "./faults.js";
-import { Jobs } from "./jobs.js";
+import { Job } from "./job.js";
 import { listen, send } from "./pipes.js";
-import type { Setup, ToWorker } from "../protocol.js";
+import { type JobMessage, SAME_PARAMS, type Setup, type ToWorker } from "../protocol.js";
 import { handOverSockets } from "./sockets.js";
 import { mapStacks } from "./source-maps.js";
 import { WorkerState } from "./state.js";
@@ -29,7 +30,9 @@ function setUp(setup: Setup): (message: ToWorker) => void {
   // Libraries pass these on to their threads, which refuse the flag that this process was launched with.
   process.execArgv = [];
   const state = new WorkerState(setup, enterBuild(setup.folder));
-  const jobs = new Jobs(state);
+  const journal = openSync(setup.journal, "a");
+  const jobs = new Map<number, Job>();
+  let lastParams = SAME_PARAMS;
   mapStacks(setup.folder);
   catchFaults({
     onLeftover: () => state.spoil(),
@@ -37,6 +40,14 @@ function setUp(setup: Setup): (message: ToWorker) => void {
   });
   handOverSockets();
   state.output.capture();
+
+  async function runJob(message: JobMessage): Promise<void> {
+    for (const run of message.runs) lastParams = run.params = run.params === SAME_PARAMS ? lastParams : run.params;
+    const job = new Job(state, message, journal);
+    jobs.set(message.job, job);
+    await job.run();
+    jobs.delete(message.job);
+  }
 
   async function call({ id, name, request }: Extract<ToWorker, { type: "call" }>): Promise<void> {
     state.begin();
@@ -48,8 +59,8 @@ function setUp(setup: Setup): (message: ToWorker) => void {
   }
 
   return (message) => {
-    if (message.type === "job") void jobs.run(message);
-    else if (message.type === "stop") jobs.stop(message.job, message.index, message.stop);
+    if (message.type === "job") void runJob(message);
+    else if (message.type === "stop") jobs.get(message.job)?.stop(message.index, message.stop);
     else if (message.type === "call") void call(message);
     else if (message.type === "secrets") message.secrets.forEach(state.around.addSecret);
     else if (message.type === "ping") send({ type: "pong" });

@@ -43,6 +43,8 @@ export class WorkerState {
         pullXCom: service("pullXCom"),
         readState: service("readState"),
         writeState: service("writeState"),
+        readResults: service("readResults"),
+        noteBackendValue: service("noteBackendValue"),
         taskStates: service("taskStates"),
         getVariable: service("getVariable"),
         setVariable: service("setVariable"),

@@ -1,0 +1,128 @@
+/** Instances by the span, so that a million items which are alike take the memory of one. */
+import type { MapIndex, TaskState } from "@taskflow/sdk/states";
+import type { InstanceId, Reason } from "./types.js";
+
+/** `count` instances of a task: the one at `mapIndex`, and those that follow it in the last level. */
+export interface Span extends InstanceId {
+  count: number;
+}
+
+/** Stored instances that agree in all that a command looks at. */
+export interface StoredSpan extends Span {
+  state: TaskState;
+  attempt: number;
+  reason: Reason["type"] | undefined;
+}
+
+/** The index `offset` places further in the last level. */
+export function advance(mapIndex: MapIndex, offset: number): MapIndex {
+  if (offset === 0) return mapIndex;
+  const next = mapIndex.slice();
+  next[next.length - 1]! += offset;
+  return next;
+}
+
+/** The part of a span that starts at `offset`, with at most `count` instances. */
+export function sliceSpan<T extends Span>(span: T, offset: number, count: number = Infinity): T {
+  if (offset === 0 && count >= span.count) return span;
+  return { ...span, mapIndex: advance(span.mapIndex, offset), count: Math.min(count, span.count - offset) };
+}
+
+/** How many places `mapIndex` is after `first` in their last level, if they differ in no other. */
+export function offsetFrom(first: MapIndex, mapIndex: MapIndex): number | undefined {
+  if (first.length !== mapIndex.length) return undefined;
+  for (let depth = 0; depth < first.length - 1; depth++) if (first[depth] !== mapIndex[depth]) return undefined;
+  return (mapIndex.at(-1) ?? 0) - (first.at(-1) ?? 0);
+}
+
+/** Orders map indexes as their map keys sort: an index comes before those below it. */
+export function compareIndexes(a: MapIndex, b: MapIndex): number {
+  let depth = 0;
+  while (depth < a.length && a[depth] === b[depth]) depth++;
+  return (a[depth] ?? -1) - (b[depth] ?? -1);
+}
+
+/** Each task's stored instances, in the order of their map keys. */
+export class StoredSpans {
+  readonly #tasks = new Map<string, StoredSpan[]>();
+  /** For a task whose rows were read only in part: the index at and below which all were read, or null for none. */
+  readonly readOnly = new Map<string, MapIndex | null>();
+  /** Whether `overlapping` was asked for rows that were not read. */
+  fellShort = false;
+
+  /** Adds an instance that sorts after all the task's others. */
+  append({ taskId, mapIndex }: InstanceId, state: TaskState, attempt: number, reason?: Reason["type"]): void {
+    let spans = this.#tasks.get(taskId);
+    if (!spans) this.#tasks.set(taskId, (spans = []));
+    const last = spans.at(-1);
+    const alike = last?.state === state && last.attempt === attempt && last.reason === reason;
+    if (alike && offsetFrom(last.mapIndex, mapIndex) === last.count) last.count++;
+    else spans.push({ taskId, mapIndex, count: 1, state, attempt, reason });
+  }
+
+  *all(): Generator<StoredSpan> {
+    for (const spans of this.#tasks.values()) yield* spans;
+  }
+
+  /** The span that holds exactly this instance. */
+  find(taskId: string, mapIndex: MapIndex): StoredSpan | undefined {
+    const spans = this.#tasks.get(taskId);
+    const span = spans?.[search(spans, mapIndex)];
+    return span && (offsetFrom(span.mapIndex, mapIndex) ?? -1) >= 0 ? span : undefined;
+  }
+
+  /** The instances at or below those of a span, after any with a shorter index that stand for them. */
+  *overlapping({ taskId, mapIndex, count }: Span): Generator<StoredSpan> {
+    const spans = this.#tasks.get(taskId) ?? [];
+    const only = this.readOnly.get(taskId);
+    if (only !== undefined) {
+      const isWithin = only?.every((index, depth) => index === mapIndex[depth]);
+      this.fellShort ||= !isWithin || (count > 1 && only!.length === mapIndex.length);
+    }
+    for (let depth = 0; depth < mapIndex.length; depth++) {
+      const above = mapIndex.slice(0, depth);
+      const span = this.find(taskId, above);
+      if (span) yield { ...span, mapIndex: above, count: 1 };
+    }
+    const end = mapIndex.length > 0 ? advance(mapIndex, count) : [Infinity];
+    for (let at = search(spans, mapIndex); at < spans.length && compareIndexes(spans[at]!.mapIndex, end) < 0; at++) {
+      const span = spans[at]!;
+      const offset = offsetFrom(span.mapIndex, mapIndex);
+      if (offset !== undefined) yield sliceSpan(span, Math.max(0, offset), count + Math.min(0, offset));
+      else if (span.mapIndex.length > mapIndex.length) yield span;
+    }
+  }
+}
+
+/** The position of the first span whose last instance is not before `mapIndex`. */
+function search(spans: readonly Span[], mapIndex: MapIndex): number {
+  let [low, high] = [0, spans.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    const span = spans[middle]!;
+    if (compareIndexes(advance(span.mapIndex, span.count - 1), mapIndex) < 0) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** What a span costs beyond its instances, counted in instances: each takes statements of its own. */
+const SPAN_WEIGHT = 8;
+
+/** Cuts spans up and groups them, so that each group is about as much work as `size` instances. */
+export function* chunksOf(spans: Iterable<Span>, size: number): Generator<Span[]> {
+  let chunk: Span[] = [];
+  let room = size;
+  for (const { taskId, mapIndex, count } of spans) {
+    for (let offset = 0; offset < count;) {
+      const part = sliceSpan({ taskId, mapIndex, count }, offset, room);
+      chunk.push(part);
+      offset += part.count;
+      room -= part.count + SPAN_WEIGHT;
+      if (room > 0) continue;
+      yield chunk;
+      [chunk, room] = [[], size];
+    }
+  }
+  if (chunk.length > 0) yield chunk;
+}

@@ -1,0 +1,150 @@
+/** Turns ready ranges into jobs. A job holds one lane, and what one attempt needs of each limit, until its last result. */
+import { DEFAULT_POOL } from "@taskflow/sdk/states";
+import TinyQueue from "tinyqueue";
+import type { Reason } from "../../graph/types.js";
+import type { AttemptResult, Job, Placement } from "../../runners/types.js";
+import type { Need } from "../limits/limit.js";
+import type { Output } from "../output.js";
+import type { Instance } from "../run/instance.js";
+import type { Facts } from "../types.js";
+import { JobFiller, Timings } from "./batching.js";
+import { Claims } from "./claims.js";
+import { type Line, Lines } from "./lines.js";
+import { byRank, type ReadyRange } from "./range.js";
+
+/** Gets a lane for the job that will have this id, or says why there is none. */
+export type Acquire = (placement: Placement, job: number) => Reason | undefined;
+
+/** The runs, as the dispatcher reports to them. */
+export interface AttemptObserver {
+  began(instance: Instance): void;
+  /** `range` is the one that the instance was taken from. */
+  ended(instance: Instance, result: AttemptResult, range: ReadyRange): void;
+  /** Something of this run has thrown. The observer drops the run's ranges. */
+  broke(runId: string, error: unknown): void;
+}
+
+interface OpenJob {
+  needs: readonly Need[];
+  /** By position in the job. */
+  instances: Instance[];
+  ranges: ReadyRange[];
+  left: number;
+}
+
+const UNSTARTED: AttemptResult = { outcome: { type: "unstarted" }, startedAt: 0, endedAt: 0 };
+
+export class Dispatcher {
+  readonly lines: Lines;
+  readonly claims: Claims;
+  readonly #timings = new Timings();
+  readonly #jobs = new Map<number, OpenJob>();
+  /** The jobs that the commit which is under way records. */
+  reserved: Job[] = [];
+  /** The ids of the jobs whose last results are not yet committed. */
+  concluded: number[] = [];
+  #lastJob = 0;
+  #lastArrival = 0;
+
+  constructor(
+    owner: string,
+    private readonly facts: Facts,
+    private readonly observer: AttemptObserver,
+  ) {
+    this.lines = new Lines(facts);
+    this.claims = new Claims(owner);
+  }
+
+  get hasJobs(): boolean {
+    return this.#jobs.size > 0;
+  }
+
+  /** A place in line behind all that have been given out. */
+  nextArrival(): number {
+    return ++this.#lastArrival;
+  }
+
+  /** Reserves every attempt that may start, best rank first. Without `acquire`, none may. */
+  dispatch(output: Output, acquire: Acquire | undefined): void {
+    const { claims } = this;
+    claims.forgetWishes();
+    // A run that breaks meanwhile empties its ranges, so each line is ranked by the range that led it when it was queued.
+    const open = acquire ? this.lines.open().map((line) => ({ line, first: line.first! })) : [];
+    const candidates = new TinyQueue(open, (a, b) => byRank(a.first, b.first));
+    for (let next = candidates.pop(); next; next = candidates.pop()) {
+      const { line } = next;
+      const { first } = line;
+      if (!first) continue;
+      line.reason = line.needs.find((need) => !claims.admits(need, first))?.reason;
+      line.reason ??= acquire!(line.placement, this.#lastJob + 1);
+      if (line.reason) continue;
+      const rival = candidates.peek();
+      const competes = rival?.line.needs.at(-1)?.resource === line.needs.at(-1)?.resource;
+      this.#reserve(line, competes ? rival?.first : undefined);
+      if (line.first) candidates.push({ line, first: line.first });
+    }
+    claims.publish(output);
+  }
+
+  /** Fills a job from the line, without overtaking `rival`, the next range that needs the same widest resource. */
+  #reserve(line: Line, rival: ReadyRange | undefined): void {
+    const { build } = line.placement;
+    const job: Job = { id: ++this.#lastJob, build, runs: [], attempts: [], baseUrl: this.facts.baseUrl };
+    const open: OpenJob = { needs: line.needs, instances: [], ranges: [], left: 0 };
+    const filler = new JobFiller(job, this.#timings);
+    for (let range = line.first; range && filler.admits(range); range = line.first) {
+      if (open.left > 0 && rival && byRank(rival, range) < 0) break;
+      try {
+        const { pool = DEFAULT_POOL, poolSlots = 1, timeout } = range.settings;
+        const instance = range.takeFirst();
+        const inputs = range.source.inputs(instance);
+        const size = filler.measure(instance, inputs);
+        instance.begin("running", range.queuedAt, pool, poolSlots);
+        const { task, mapIndex, row } = instance;
+        filler.add(instance, { taskId: task.id, mapIndex, attempt: row.attempt, inputs, timeout }, size);
+        instance.attempt = { job: job.id, index: open.left++, abandonedAt: undefined, decided: undefined };
+        open.instances.push(instance);
+        open.ranges.push(range);
+        this.observer.began(instance);
+      } catch (error) {
+        range.drop();
+        this.observer.broke(range.record.id, error);
+      }
+    }
+    if (open.left === 0) return void this.concluded.push(job.id);
+    this.claims.take(line.needs);
+    this.#jobs.set(job.id, open);
+    this.reserved.push(job);
+  }
+
+  /** The instance whose attempt this is, while that is running. */
+  instanceAt(job: number, index: number): Instance | undefined {
+    const instance = this.#jobs.get(job)?.instances[index];
+    return instance?.attempt?.job === job ? instance : undefined;
+  }
+
+  ended(job: number, index: number, result: AttemptResult): void {
+    const open = this.#jobs.get(job)!;
+    const instance = open.instances[index]!;
+    if (--open.left === 0) {
+      this.claims.giveBack(open.needs);
+      this.#jobs.delete(job);
+      this.concluded.push(job);
+    }
+    if (result.outcome.type !== "unstarted" && result.startedAt > 0)
+      this.#timings.add(instance, result.endedAt - result.startedAt);
+    this.observer.ended(instance, result, open.ranges[index]!);
+  }
+
+  /** After a commit: gives the jobs that may start. */
+  committed(): Job[] {
+    this.concluded = [];
+    return this.reserved.splice(0);
+  }
+
+  /** After a failed commit: puts back what it reserved. */
+  revoke(): void {
+    for (const { id, attempts } of this.reserved.splice(0))
+      for (const index of attempts.keys()) this.ended(id, index, UNSTARTED);
+  }
+}

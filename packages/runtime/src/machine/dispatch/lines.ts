@@ -1,0 +1,62 @@
+/** The ready ranges, sorted into lines. All ranges of a line need the same things, so its first speaks for all. */
+import { DEFAULT_QUEUE } from "@taskflow/sdk/states";
+import TinyQueue from "tinyqueue";
+import type { Reason } from "../../graph/types.js";
+import type { Placement } from "../../runners/types.js";
+import { needsOf } from "../limits/index.js";
+import type { Need } from "../limits/limit.js";
+import type { Facts } from "../types.js";
+import { byRank, type ReadyRange } from "./range.js";
+
+export class Line {
+  readonly ranges = new TinyQueue<ReadyRange>([], byRank);
+  /** Why the first range did not start in the last dispatch. */
+  reason: Reason | undefined;
+
+  constructor(
+    readonly placement: Placement,
+    readonly needs: readonly Need[],
+  ) {}
+
+  get first(): ReadyRange | undefined {
+    while (this.ranges.peek()?.count === 0) this.ranges.pop();
+    return this.ranges.peek();
+  }
+}
+
+export class Lines {
+  #lines = new Map<string, Line>();
+
+  constructor(private readonly facts: Facts) {}
+
+  get isEmpty(): boolean {
+    for (const line of this.#lines.values()) if (line.first) return false;
+    return true;
+  }
+
+  push(range: ReadyRange): void {
+    const { build } = range.record.row;
+    const { queue = DEFAULT_QUEUE } = range.settings;
+    const { isolation = "process" } = range.task.manifest.options;
+    const needs = needsOf(range, this.facts);
+    let key = `${build}\0${queue}\0${isolation}`;
+    for (const { resource, amount, size } of needs) key += `\0${resource}\0${amount}\0${size}`;
+    let line = this.#lines.get(key);
+    if (!line) this.#lines.set(key, (line = new Line({ build, queue, isolation }, needs)));
+    range.holder = line;
+    line.ranges.push(range);
+  }
+
+  /** The lines that have ranges. */
+  open(): Line[] {
+    for (const [key, line] of this.#lines) if (!line.first) this.#lines.delete(key);
+    return [...this.#lines.values()];
+  }
+
+  /** Asks the limits about every range again, after the facts have changed. */
+  resort(): void {
+    const lines = this.#lines;
+    this.#lines = new Map();
+    for (const { ranges } of lines.values()) for (const range of ranges.data) if (range.count > 0) this.push(range);
+  }
+}

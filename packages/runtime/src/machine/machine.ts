@@ -1,0 +1,266 @@
+/**
+ * The scheduler's decisions, with no I/O, no clock and no promise. The shell drives it in turns:
+ *
+ * 1. `step` with the events that have arrived.
+ * 2. If it `needsCommit`: open a transaction, `step` with the claims that this reads, and write what `ready` gives.
+ * 3. `advance` with the outcome, and carry out the effects that this gives.
+ *
+ * No event comes between `ready` and `advance`. So nothing is started and nobody is told before its cause is on disk.
+ * An exception, or a row that the store refuses, fails the run that it belongs to and no other.
+ */
+import { TaskflowError } from "@taskflow/sdk/errors";
+import { isFinal } from "@taskflow/sdk/states";
+import type { RunRow } from "../store/rows.js";
+import { Admission } from "./admission.js";
+import { Creator } from "./creation.js";
+import { type Acquire, Dispatcher } from "./dispatch/dispatcher.js";
+import { Output } from "./output.js";
+import { ask, operate, type Routine, Routines } from "./routines.js";
+import { type EditCommand, planEdit, resultOf } from "./run/edits.js";
+import type { Instance } from "./run/instance.js";
+import { type Request, Run, type RunServices } from "./run/run.js";
+import type { CommitOutcome, Committed, Effect, Event, Facts, MachineOptions, NewRun, Ready, Reply } from "./types.js";
+import { Watches } from "./watches.js";
+
+/** Stands where a run's id would, for the routines that work for all runs. */
+const NO_RUN = "";
+
+export function noSuchRun(runId: string): TaskflowError {
+  return new TaskflowError("not_found", `There is no run "${runId}". \`taskflow runs list\` shows the ids.`);
+}
+
+export class Machine {
+  readonly #facts: { -readonly [Key in keyof Facts]: Facts[Key] };
+  readonly #runs = new Map<string, Run>();
+  /** The requests for each run that is being taken over. */
+  readonly #takingOver = new Map<string, Request[]>();
+  readonly #services: RunServices;
+  readonly #creator: Creator;
+  /** Whether anything has happened since the last dispatch. */
+  #hasNews = false;
+  #isDraining = false;
+
+  constructor(options: MachineOptions, facts: Facts) {
+    const guard = (runId: string, work: () => void): void => this.#guard(runId, work);
+    const broke = (runId: string, error: unknown): void => this.#fail(runId, error);
+    this.#facts = { ...facts };
+    const routines = new Routines(broke);
+    this.#services = {
+      options,
+      routines,
+      facts: this.#facts,
+      output: new Output(),
+      watches: new Watches(),
+      admission: new Admission(options, guard),
+      dispatcher: new Dispatcher(options.owner, this.#facts, {
+        began: (instance) => this.#runOf(instance)?.attemptBegan(instance),
+        ended: (instance, result, range) =>
+          guard(instance.record.id, () => this.#runOf(instance)?.attemptEnded(instance, result, range)),
+        broke,
+      }),
+      released: (runId) => this.#runs.delete(runId),
+    };
+    this.#creator = new Creator(this.#services, (created, events) => {
+      if (created.row.owner === null) return;
+      const run = new Run(created, this.#services);
+      this.#runs.set(run.record.id, run);
+      guard(run.record.id, () => run.created(events));
+    });
+    for (const routine of [this.#services.admission.run(), this.#creator.run()]) routines.group(NO_RUN).start(routine);
+  }
+
+  /** The runs that it owns, by id. */
+  get runs(): ReadonlyMap<string, { readonly record: { row: Readonly<RunRow> }; readonly isOccupied: boolean }> {
+    return this.#runs;
+  }
+
+  get hasJobs(): boolean {
+    return this.#services.dispatcher.hasJobs;
+  }
+
+  /** Whether a task waits for something that another owner holds or wants. */
+  get isContended(): boolean {
+    return this.#services.dispatcher.claims.contended;
+  }
+
+  /** Whether a routine waits for a change to another run. */
+  get isWatching(): boolean {
+    return !this.#services.watches.isEmpty;
+  }
+
+  /** When it wants a `wake` event. */
+  get nextTimer(): number {
+    return this.#services.routines.nextTimer;
+  }
+
+  get needsCommit(): boolean {
+    const { output, routines, dispatcher } = this.#services;
+    if (output.hasWrites || routines.hasOperations || dispatcher.concluded.length > 0) return true;
+    return this.#hasNews && (dispatcher.claims.mayBeOutdated || (!this.#isDraining && !dispatcher.lines.isEmpty));
+  }
+
+  /** Whether it needs another turn, even with no event. */
+  get hasWork(): boolean {
+    return this.#services.routines.awaitsCommit || this.#services.output.hasEffects || this.needsCommit;
+  }
+
+  step(events: readonly Event[], now: number): void {
+    this.#facts.now = now;
+    this.#hasNews ||= events.length > 0;
+    for (const event of events) this.#take(event);
+    this.#hasNews = this.#services.routines.run(now) || this.#hasNews;
+  }
+
+  /** Reserves the attempts that may start, and gives all that is to be written. */
+  ready(acquire: Acquire): Ready {
+    const { output, routines, dispatcher } = this.#services;
+    dispatcher.dispatch(output, this.#isDraining ? undefined : acquire);
+    this.#hasNews = routines.run(this.#facts.now);
+    const { reserved, concluded } = dispatcher;
+    return { ...output.rows(), operations: routines.operations(), reserved, concluded };
+  }
+
+  /** `committed` is what an "ok" commit wrote, with the runs that it created. */
+  advance(outcome: CommitOutcome, committed: Committed, now: number): Effect[] {
+    const { output, routines, dispatcher } = this.#services;
+    let effects: Effect[] = [];
+    this.#facts.now = now;
+    if (outcome.type === "ok") {
+      const starts = dispatcher.committed().map((job): Effect => ({ type: "start", job }));
+      effects = [...starts, ...output.committed(), ...routines.committed(outcome.results)];
+      this.#observe(committed);
+    } else {
+      this.#hasNews = true;
+      dispatcher.revoke();
+    }
+    if (outcome.type === "refused") {
+      output.discard(outcome.runId);
+      routines.refuse(outcome.runId, outcome.error);
+      this.#runs.get(outcome.runId)?.fail(outcome.error);
+    }
+    this.step([], now);
+    return effects;
+  }
+
+  #take(event: Event): void {
+    const { routines, dispatcher, admission, watches } = this.#services;
+    switch (event.type) {
+      case "ended":
+        return dispatcher.ended(event.job, event.index, event.result);
+      case "noted":
+        return dispatcher.instanceAt(event.job, event.index)?.note(event.notes);
+      case "answer":
+        return routines.answer(event.question, event.reply);
+      case "create":
+        return void routines.group(NO_RUN).start(this.#creator.check(event));
+      case "adopt":
+        return this.#request(event.runId, event);
+      case "command":
+        if (event.command.type !== "clear" || !event.command.preview) return this.#request(event.runId, event);
+        return void routines.group(NO_RUN).start(this.#preview(event.runId, event.command, event.request));
+      case "claims": {
+        const { pools } = this.#facts;
+        dispatcher.claims.setOthers(event.claims);
+        if (pools.size === event.pools.size && [...pools].every(([name, size]) => event.pools.get(name) === size))
+          return;
+        this.#facts.pools = event.pools;
+        return dispatcher.lines.resort();
+      }
+      case "settings":
+        this.#facts.baseUrl = event.baseUrl;
+        if (this.#facts.current?.hash === event.current?.hash) return;
+        this.#facts.current = event.current;
+        return dispatcher.lines.resort();
+      case "elsewhere":
+        if (!event.runs) watches.anythingChanged();
+        for (const run of event.runs ?? []) watches.runChanged(run);
+        return admission.check();
+      case "lag":
+        for (const [runId, run] of this.#runs) this.#guard(runId, () => run.catchUp() && admission.check());
+        return;
+      case "drain":
+        this.#isDraining = true;
+        admission.isOpen = false;
+        return;
+      case "wake":
+        return;
+    }
+  }
+
+  #request(runId: string, request: Request): void {
+    const [run, waiting] = [this.#runs.get(runId), this.#takingOver.get(runId)];
+    if (run) run.enqueue(request);
+    else if (waiting) waiting.push(request);
+    else {
+      this.#takingOver.set(runId, [request]);
+      this.#services.routines.group(runId).start(this.#takeOver(runId));
+    }
+  }
+
+  *#takeOver(runId: string): Routine {
+    const requests = this.#takingOver.get(runId)!;
+    let reply: Reply = { value: undefined };
+    try {
+      const { row: seen, plan, config } = yield* storedRun(runId);
+      const row = yield* operate("takeOver", runId, seen.build);
+      if (row) {
+        const run = new Run({ row, plan, config }, this.#services);
+        this.#runs.set(runId, run);
+        return run.takenOver(requests);
+      }
+    } catch (error) {
+      reply = { error };
+    } finally {
+      this.#takingOver.delete(runId);
+    }
+    for (const { request } of requests) this.#services.output.afterCommit({ type: "reply", request, reply });
+  }
+
+  /** What a clear would affect. It only reads, so it needs no ownership. */
+  *#preview(runId: string, command: EditCommand, request: number): Routine {
+    let reply: Reply;
+    try {
+      const { plan } = yield* storedRun(runId);
+      reply = { value: resultOf(plan, (yield* planEdit(runId, plan, command, this.#services.options.slice)).reset) };
+    } catch (error) {
+      reply = { error };
+    }
+    this.#services.output.afterCommit({ type: "reply", request, reply });
+  }
+
+  /** Wakes what waits for the rows that this machine has just written. */
+  #observe({ runs, instances }: Committed): void {
+    const { watches, admission } = this.#services;
+    if (runs.some((run) => run.ended_at !== null)) admission.check();
+    if (watches.isEmpty) return;
+    for (const run of runs) watches.runChanged(run);
+    for (const { run_id, task_id, map_key, state } of instances) {
+      const run = map_key === "" && isFinal(state) ? this.#runs.get(run_id) : undefined;
+      if (run) watches.taskEnded(run.record.row, task_id);
+    }
+  }
+
+  #runOf({ record }: Instance): Run | undefined {
+    const run = this.#runs.get(record.id);
+    return run?.record === record ? run : undefined;
+  }
+
+  #guard(runId: string, work: () => unknown): void {
+    try {
+      work();
+    } catch (error) {
+      this.#fail(runId, error);
+    }
+  }
+
+  #fail(runId: string, error: unknown): void {
+    if (runId === NO_RUN) throw error;
+    this.#runs.get(runId)?.fail(error);
+  }
+}
+
+function* storedRun(runId: string): Routine<NewRun> {
+  const row = yield* ask("run", runId);
+  if (!row) throw noSuchRun(runId);
+  return { row, ...(yield* ask("builtDag", row.build, row.dag_id)) };
+}

@@ -1,0 +1,53 @@
+import type { InstanceRow, RunRow, Written } from "../store/rows.js";
+import type { Batch, Effect, Write } from "./types.js";
+
+/**
+ * What the next commit will write, and what is to be done once it has. The rows of runs and instances are live
+ * objects, written once as they are then, however often they changed.
+ */
+export class Output {
+  readonly runs = new Set<RunRow>();
+  readonly instances = new Set<InstanceRow>();
+  #writes: Write[] = [];
+  #effects: Effect[] = [];
+
+  get hasWrites(): boolean {
+    return this.runs.size + this.instances.size + this.#writes.length > 0;
+  }
+
+  get hasEffects(): boolean {
+    return this.#effects.length > 0;
+  }
+
+  put<Table extends keyof Written>(table: Table, row: Written[Table]): void {
+    this.#writes.push({ table, row, remove: false } as Write);
+  }
+
+  remove<Table extends keyof Written>(table: Table, row: Written[Table]): void {
+    if (table === "instances") this.instances.delete(row as InstanceRow);
+    this.#writes.push({ table, row, remove: true } as Write);
+  }
+
+  afterCommit(effect: Effect): void {
+    this.#effects.push(effect);
+  }
+
+  rows(): Omit<Batch, "operations"> {
+    return { runs: [...this.runs], instances: [...this.instances], writes: this.#writes };
+  }
+
+  /** Drops the rows of a run that the store has refused. */
+  discard(runId: string): void {
+    for (const rows of [this.runs, this.instances] as Set<{ run_id: string }>[])
+      for (const row of rows) if (row.run_id === runId) rows.delete(row);
+    this.#writes = this.#writes.filter(({ row }) => !("run_id" in row) || row.run_id !== runId);
+  }
+
+  /** Empties the buffer after a commit, and gives the effects that waited for it. */
+  committed(): Effect[] {
+    if (this.runs.size > 0) this.runs.clear();
+    if (this.instances.size > 0) this.instances.clear();
+    this.#writes = [];
+    return this.#effects.splice(0);
+  }
+}

@@ -1,0 +1,120 @@
+/** What the machine's routines may ask for. Each method stands for work that the shell does, and gives its result. */
+import type { ErrorInfo } from "@taskflow/sdk/errors";
+import type { TaskManifest } from "@taskflow/sdk/manifest";
+import type { TaskState } from "@taskflow/sdk/states";
+import type { TaskPlan } from "../graph/plan.js";
+import type { Span, StoredSpans } from "../graph/spans.js";
+import type { InstanceId, Settled, StoredValue } from "../graph/types.js";
+import type { Calls } from "../runners/types.js";
+import type { EditStepRow, ExpansionRow, InstanceRow, OutboxRow, RecoveredRow, RunRow } from "../store/rows.js";
+import type { BuiltDag } from "./types.js";
+
+/** A place among a run's instances, which sort by task and then by map key. */
+export type Cursor = readonly [taskId: string, key: string];
+
+/** A row in brief. Most rows of a large run are needed in no more detail. */
+export interface BriefRow extends Omit<Settled, "state"> {
+  state: TaskState;
+  attempt: number;
+}
+
+export interface InstancePage {
+  briefs: BriefRow[];
+  /** The whole rows of those that are neither pending nor ended. */
+  unsettled: InstanceRow[];
+  next: Cursor | undefined;
+}
+
+/** What the earlier owners of a run left for the next. */
+export interface Handover {
+  /** The undelivered events, in order. */
+  events: OutboxRow[];
+  /** The number of the run's last event. */
+  seq: number;
+  steps: EditStepRow[];
+  recovered: RecoveredRow[];
+}
+
+/** Reads of the store. Each sees all that the machine wrote before it asked. */
+export interface Reads {
+  builtDag(build: string, dagId: string): BuiltDag;
+  pools(): Map<string, number>;
+  run(runId: string): RunRow | undefined;
+  /** The DAG's latest run for this logical date. */
+  runOn(dagId: string, logicalDate: number): RunRow | undefined;
+  /** The DAG's latest run for the last logical date before this one. */
+  runBefore(dagId: string, logicalDate: number): RunRow | undefined;
+  handover(runId: string): Handover;
+  /** The state of a task as a whole, which is final only when every instance has ended. */
+  taskState(runId: string, task: TaskPlan): { state: TaskState; attempt: number };
+  hasMissedSla(runId: string, taskId: string): boolean;
+  /** With `near`, a large task's rows are read only at and below that index. */
+  spans(runId: string, near?: InstanceId): StoredSpans;
+  /** The instances that have attempts in the history, and no row. */
+  deletedSpans(runId: string): StoredSpans;
+  /** The task's instances as the run's expansions define them, with or without rows. */
+  expandedSpans(runId: string, task: TaskPlan): Span[];
+  rows(runId: string, spans: readonly Span[]): InstanceRow[];
+  page(runId: string, from: Cursor, size: number): InstancePage;
+  expansions(runId: string): ExpansionRow[];
+}
+
+type InBuild<Call extends (request: never) => unknown> = (
+  build: string,
+  request: Parameters<Call>[0],
+) => ReturnType<Call>;
+
+export interface Questions extends Reads {
+  instancePolicy: InBuild<Calls["instancePolicy"]>;
+  deliver: InBuild<Calls["deliver"]>;
+  readValue: InBuild<Calls["readValue"]>;
+  computeValue: InBuild<Calls["computeValue"]>;
+  /** The answer to an approval as its form parses it. Throws if it does not fit. */
+  parseAnswer(approval: Extract<TaskManifest, { kind: "approval" }>, values: unknown): unknown;
+  /** Creates the run of a `triggerDag`, or finds the one that has this key, and gives its id. */
+  triggerChild(parent: RunRow, dagId: string, params: StoredValue | undefined, idempotencyKey: string): string;
+}
+
+/** The queued runs that compete for the same room: those of one DAG, in one backfill or in none. */
+export interface AdmissionGroup {
+  dagId: string;
+  backfillId: string | null;
+  /** Whether runs that have no live owner take up room. */
+  countsOrphans: boolean;
+  /** Whether this is one of the machine's runs that wait for room. */
+  waits(runId: string): boolean;
+  /** How many of the group's first queued runs may start, and the logical date that they must precede. */
+  room(load: RunLoad): { count: number; before: number };
+}
+
+export interface RunLoad {
+  running: Pick<RunRow, "backfill_id" | "logical_date">[];
+  /** That of the group's backfill. */
+  concurrency: number | undefined;
+  /** Whether one of the running runs has a task that `dependsOnPast` holds back. */
+  awaitsPast: boolean;
+}
+
+/**
+ * Writes that depend on what the store holds, which are done inside the next commit. Each may be repeated after a
+ * commit that did happen, and must then have the same effect.
+ */
+export interface Operations {
+  /** Gives, for each run, the id of the run that has its idempotency key: its own if it was created. */
+  createRuns(runs: { row: RunRow; events: OutboxRow[] }[]): string[];
+  /** Gives the run's row, unless it has another owner or is no longer on this build. */
+  takeOver(runId: string, build: string): RunRow | undefined;
+  /** Gives the ids of the runs that now have room. */
+  admitRuns(groups: AdmissionGroup[]): string[];
+  /**
+   * Moves the instances' attempts to the history, and makes them pending. Of the tasks in `continued`, an instance that
+   * was interrupted or waits for a retry keeps its `context().state`.
+   */
+  resetInstances(runId: string, spans: Span[], continued: string[]): void;
+  removePending(runId: string, spans: Span[]): void;
+  /**
+   * Fails the run, unless it has ended, with all its instances that have not. `events` are what that causes, numbered
+   * after `seq`. Without `events`, the run's undelivered events are given up. Gives the run's row.
+   */
+  failRun(runId: string, error: ErrorInfo, now: number, events: ((seq: number) => OutboxRow[]) | undefined): RunRow;
+}

@@ -1,0 +1,62 @@
+import { TaskflowError } from "@taskflow/sdk/errors";
+import { isFinal } from "@taskflow/sdk/states";
+import { instanceName, mapKey } from "../../graph/map-key.js";
+import { ask, nextCommit, type Routine } from "../routines.js";
+import type { Command, CommandResult } from "../types.js";
+import { resultOf, select } from "./edits.js";
+import type { Execution } from "./execution.js";
+import { type Instance, instanceKey } from "./instance.js";
+import type { Ending } from "./next-step.js";
+import type { RunRecord } from "./record.js";
+import { storeValue } from "./values.js";
+
+type Approve = Extract<Command, { type: "approve" }>;
+
+/** Ends the selected approvals that wait. It undoes nothing, so the run's graph takes the answer as it is. */
+export function* approve(
+  record: RunRecord,
+  execution: Execution | undefined,
+  command: Approve,
+  slice: number,
+): Routine<CommandResult> {
+  const { taskId, approved, values, by } = command;
+  const { manifest } = record.plan.task(taskId);
+  if (manifest.kind !== "approval")
+    throw new TaskflowError("invalid", `Task "${taskId}" is not an approval. To decide its state, mark it.`);
+  const asked = execution ? waiting(execution, command) : [];
+  if (asked.length === 0) throw yield* notWaiting(record, command);
+  const attempts = asked.map(({ row }) => row.attempt);
+
+  let ending: Ending = { state: "success" };
+  if (!approved) ending = { state: "failed", error: { name: "Rejected", message: `Rejected by ${by}.` } };
+  else if (manifest.form)
+    ending.value = yield* storeValue(record.row, yield* ask("parseAnswer", manifest, values ?? {}));
+  const answered = [];
+  for (const [position, instance] of asked.entries()) {
+    if (position > 0 && position % slice === 0) yield* nextCommit();
+    // Its timeout may have passed meanwhile.
+    if (instance.row.state !== "waiting" || instance.row.attempt !== attempts[position]) continue;
+    execution!.end(instance, ending);
+    answered.push({ taskId, mapIndex: instance.mapIndex, count: 1 });
+  }
+  if (answered.length === 0) throw yield* notWaiting(record, command);
+  return resultOf(record.plan, answered);
+}
+
+function waiting({ active, history }: Execution, { taskId, mapIndex }: Approve): Instance[] {
+  const prefix = mapKey(mapIndex);
+  const exact = active.get(instanceKey(taskId, prefix));
+  return (exact ? [exact] : [...active.values(), ...history.carried.values()]).filter(
+    ({ row }) => row.task_id === taskId && row.state === "waiting" && row.map_key.startsWith(prefix),
+  );
+}
+
+function* notWaiting({ id, plan }: RunRecord, command: Approve): Routine<TaskflowError> {
+  const [first] = yield* select(id, plan, command);
+  const [row] = first ? yield* ask("rows", id, [{ ...first, count: 1 }]) : [];
+  const problem =
+    row && isFinal(row.state)
+      ? `is ${row.state}, not waiting for an answer. Clear it to ask again.`
+      : `has not been reached yet. \`taskflow why ${id} ${command.taskId}\` says what it waits for.`;
+  return new TaskflowError("conflict", `"${instanceName(command.taskId, command.mapIndex)}" ${problem}`);
+}

@@ -1,0 +1,34 @@
+import { errorInfo, type ErrorInfo } from "@taskflow/sdk/errors";
+import type { RunState } from "@taskflow/sdk/states";
+import { parseRowHandle } from "../../graph/inputs.js";
+import type { RunGraph, StoredValue } from "../../graph/types.js";
+import type { Routine } from "../routines.js";
+import type { Finished } from "./execution.js";
+import type { RunRecord } from "./record.js";
+import { computeValue } from "./values.js";
+
+export interface RunEnding {
+  state: RunState;
+  result?: StoredValue | undefined;
+  error?: ErrorInfo | undefined;
+}
+
+/** How a run ends once its graph has finished. A success has the value of what `flow` returned. */
+export function* endingOf({ row, plan }: RunRecord, graph: RunGraph, finished: Finished): Routine<RunEnding> {
+  if (row.stopping === "cancelled") return { state: "cancelled" };
+  if (row.stopping === "timeout") {
+    const message = `The run did not finish within its timeout of ${plan.dag.timeout} ms.`;
+    return { state: "failed", error: { name: "RunTimeout", message } };
+  }
+  const expr = plan.dag.result;
+  if (finished.state !== "success" || !expr) return finished;
+  const inputs = graph.resultInputs();
+  // An unmapped task's result is shared with the run, wherever it is kept.
+  const shared = expr.kind === "result" && plan.task(expr.task).depth === 0 && (inputs[0] as StoredValue | null);
+  if (shared === null || (shared && !parseRowHandle(shared))) return { state: "success", result: shared ?? undefined };
+  try {
+    return { state: "success", result: yield* computeValue(row, expr, inputs) };
+  } catch (error) {
+    return { state: "failed", error: errorInfo(error) };
+  }
+}

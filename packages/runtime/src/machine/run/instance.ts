@@ -1,0 +1,195 @@
+/** One instance's row, and every way in which it changes. */
+import type { ErrorInfo } from "@taskflow/sdk/errors";
+import type { MapIndex } from "@taskflow/sdk/states";
+import type { TaskPlan } from "../../graph/plan.js";
+import type { Reason, Settled } from "../../graph/types.js";
+import type { AttemptResult, Notes } from "../../runners/types.js";
+import type { InstanceRow, Progress } from "../../store/rows.js";
+import type { Started } from "../routines.js";
+import { type Ending, nextStep, type Rest } from "./next-step.js";
+import { forListeners, type Happening, isHeard, taskNotices } from "./notices.js";
+import type { RunRecord } from "./record.js";
+
+export function instanceKey(taskId: string, key: string): string {
+  return `${key} ${taskId}`;
+}
+
+/** The row of a pending instance, which has had `attempt` attempts before a clear. */
+export function blankRow(runId: string, taskId: string, key: string, attempt: number = 0): InstanceRow {
+  return {
+    run_id: runId,
+    task_id: taskId,
+    map_key: key,
+    state: "pending",
+    attempt,
+    pool: null,
+    slots: null,
+    queued_at: null,
+    started_at: null,
+    ended_at: null,
+    error: null,
+    reason: null,
+    notes: null,
+    value: null,
+    progress: null,
+  };
+}
+
+/** An attempt that a runner has. */
+export interface RunningAttempt {
+  readonly job: number;
+  readonly index: number;
+  /** Set once it is no longer wanted. What it does from this time on is discarded. */
+  abandonedAt: number | undefined;
+  /** How the graph ended the instance meanwhile, which is recorded once the attempt has gone. */
+  decided: Ending | undefined;
+}
+
+export class Instance {
+  readonly key: string;
+  progress: Progress;
+  attempt: RunningAttempt | undefined;
+  /** The routines that wait on its behalf. */
+  routines: Started[] | undefined;
+  /** Set by `end`. */
+  settled: Settled | undefined;
+
+  constructor(
+    readonly record: RunRecord,
+    public task: TaskPlan,
+    readonly mapIndex: MapIndex,
+    readonly row: InstanceRow,
+  ) {
+    this.key = instanceKey(row.task_id, row.map_key);
+    this.progress = row.progress === null ? {} : (JSON.parse(row.progress) as Progress);
+  }
+
+  /** The number of the attempt that it would start. A sensor's next check keeps its number. */
+  get nextAttempt(): number {
+    return this.row.attempt + (this.progress.sensing ? 0 : 1);
+  }
+
+  begin(state: "running" | "waiting", queuedAt: number, pool: string | null, slots: number | null): void {
+    const { row } = this;
+    if (!this.progress.sensing) {
+      this.archive();
+      row.attempt++;
+      row.queued_at = queuedAt;
+      row.started_at = this.record.facts.now;
+      row.notes = null;
+    }
+    row.state = state;
+    row.pool = pool;
+    row.slots = slots;
+    row.ended_at = row.error = row.reason = null;
+    this.#announce();
+  }
+
+  /** Moves the row's attempt, if it started, to the history, and drops the XComs that it pushed. */
+  archive(): void {
+    const { row, record } = this;
+    if (row.started_at === null) return;
+    const state = row.state === "up_for_retry" || row.state === "queued" ? "failed" : row.state;
+    record.output.put("attempts", { ...row, state });
+    record.output.remove("xcomsOfInstance", row);
+  }
+
+  note(notes: Notes): void {
+    if (this.attempt?.abandonedAt !== undefined) return;
+    this.row.notes = JSON.stringify(notes);
+    this.record.saveInstance(this.row);
+  }
+
+  /** Sets the state and the reason of an instance that waits, without an event. */
+  show(state: "queued" | "waiting", reason?: Reason): void {
+    const text = reason ? JSON.stringify(reason) : null;
+    if (state === this.row.state && text === this.row.reason) return;
+    this.row.state = state;
+    this.row.reason = text;
+    this.record.saveInstance(this.row);
+  }
+
+  /** Aborts the running attempt. */
+  abandon(): void {
+    const { attempt, record } = this;
+    if (!attempt || attempt.abandonedAt !== undefined) return;
+    attempt.abandonedAt = record.facts.now;
+    record.output.afterCommit({ type: "abort", job: attempt.job, index: attempt.index });
+  }
+
+  /** Records how an attempt ended. The instance has then ended, is `queued` again, or rests until `progress.wakeAt`. */
+  conclude({ outcome, startedAt, endedAt, notes }: AttemptResult): void {
+    const { row, progress, record } = this;
+    const { abandonedAt, decided } = this.attempt ?? {};
+    this.attempt = undefined;
+    if (outcome.type !== "unstarted") {
+      if (!progress.sensing && startedAt > 0) row.started_at = startedAt;
+      if (notes) row.notes = JSON.stringify(notes);
+    } else if (!progress.sensing) {
+      row.attempt--;
+      row.started_at = null;
+    }
+    if (abandonedAt !== undefined && !(outcome.type === "success" && endedAt < abandonedAt))
+      return this.end(decided ?? { state: "cancelled", reason: record.stopReason });
+    if (outcome.type === "unstarted") return this.show("queued");
+
+    const lost = { type: "interrupted", message: "The attempt was stopped with its scheduler." } as const;
+    const times = { startedAt: row.started_at!, now: record.facts.now };
+    const step = nextStep(outcome.type === "aborted" ? lost : outcome, this.task.manifest.options, progress, times);
+    if ("progress" in step) this.#rest(step, endedAt);
+    else this.end(step, endedAt);
+  }
+
+  /** Writes the ending and its events. It does not tell the graph. */
+  end({ state, value, stops, reason, error }: Ending, endedAt: number = this.record.facts.now): void {
+    const { row, record, task, mapIndex } = this;
+    this.settled = { taskId: task.id, mapIndex, state, value, stops, reason, error };
+    row.state = state;
+    row.ended_at = endedAt;
+    row.value = value ?? null;
+    row.progress = stops ? JSON.stringify({ stops } satisfies Progress) : null;
+    row.reason = reason ? JSON.stringify(reason) : null;
+    row.error = error ? JSON.stringify(error) : null;
+    this.#announce(error, reason);
+
+    const { outlets } = task.manifest.options;
+    if (state !== "success" || !outlets) return;
+    const { run_id, task_id, map_key } = row;
+    for (const uri of outlets) {
+      record.output.put("assetEvents", {
+        uri,
+        dag_id: record.row.dag_id,
+        run_id,
+        task_id,
+        map_key,
+        created_at: endedAt,
+      });
+      record.emit(forListeners(record.config, "onAssetUpdated", { asset: uri, ...this.#happening() }));
+    }
+  }
+
+  #rest({ state, progress, reason, error }: Rest, endedAt: number): void {
+    const { row } = this;
+    this.progress = progress;
+    row.state = state;
+    row.progress = JSON.stringify(progress);
+    row.reason = JSON.stringify(reason);
+    row.error = error ? JSON.stringify(error) : null;
+    row.ended_at = state === "up_for_retry" ? endedAt : null;
+    this.#announce(error);
+  }
+
+  /** Saves the row's new state and tells of it. Whatever waited in the old state is over. */
+  #announce(error?: ErrorInfo, reason?: Reason): void {
+    const { record, task } = this;
+    this.routines?.forEach((routine) => routine.stop());
+    this.routines = undefined;
+    record.saveInstance(this.row);
+    if (!isHeard(record.config, task)) return;
+    record.emit(taskNotices(record.config, task, { ...(error && { error }), ...this.#happening() }, reason));
+  }
+
+  #happening(): Happening {
+    return { taskId: this.task.id, mapIndex: this.mapIndex, attempt: this.row.attempt, state: this.row.state };
+  }
+}

@@ -1,0 +1,38 @@
+import { chunksOf } from "../../graph/spans.js";
+import type { AttemptResult } from "../../runners/types.js";
+import type { RecoveredRow } from "../../store/rows.js";
+import { ask, type Routine } from "../routines.js";
+import { instanceOf } from "./history.js";
+import { instanceKey } from "./instance.js";
+import type { RunRecord } from "./record.js";
+
+const UNKNOWN_FATE = {
+  type: "interrupted",
+  message:
+    "The attempt was interrupted: its scheduler or host died, and no journal says how far it got. `taskflow resume` runs it again.",
+} as const;
+
+/** Concludes the attempts that were running when the run's last owner died, each with what `recovered` proves of it. */
+export function* concludeInterrupted(record: RunRecord, recovered: readonly RecoveredRow[], slice: number): Routine {
+  const known = new Map(
+    recovered.map((row) => [`${row.attempt} ${instanceKey(row.task_id, row.map_key)}`, row.result]),
+  );
+  const running = [...(yield* ask("spans", record.id)).all()].filter(({ state }) => state === "running");
+  let unknown = 0;
+  for (const spans of chunksOf(running, slice)) {
+    const rows = yield* ask("rows", record.id, spans);
+    for (const row of rows) {
+      const proof = known.get(`${row.attempt} ${instanceKey(row.task_id, row.map_key)}`);
+      if (proof === undefined) unknown++;
+      const result = proof && (JSON.parse(proof) as AttemptResult);
+      const instance = instanceOf(record, row);
+      if (instance) instance.conclude(result || { outcome: UNKNOWN_FATE, startedAt: 0, endedAt: record.facts.now });
+      else record.output.remove("instances", row);
+    }
+  }
+  if (recovered.length > 0) record.output.remove("recoveredOfRun", { run_id: record.id });
+  if (unknown === 0) return;
+  const cause = "as after a power cut, or if .taskflow/journals was removed";
+  const message = `No journal says what became of ${unknown} of the attempts of the run ${record.id}, ${cause}. They count as interrupted.`;
+  record.output.afterCommit({ type: "warn", message });
+}

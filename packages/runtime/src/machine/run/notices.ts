@@ -1,0 +1,128 @@
+/** Who hears of each change of state. A notice becomes a row of the outbox, in the same commit as its change. */
+import type { ErrorInfo } from "@taskflow/sdk/errors";
+import type { ConfigManifest, TaskSettings } from "@taskflow/sdk/manifest";
+import type { CallbackName, ListenerMethod, RunState, TaskState } from "@taskflow/sdk/states";
+import { mapKey } from "../../graph/map-key.js";
+import type { TaskPlan } from "../../graph/plan.js";
+import type { Reason } from "../../graph/types.js";
+import type { StoredEvent } from "../../runners/types.js";
+import type { OutboxRow } from "../../store/rows.js";
+import type { BuiltDag } from "../types.js";
+
+/** What an event says beyond what its run does. */
+export type Happening = Pick<StoredEvent, "taskId" | "mapIndex" | "attempt" | "state" | "error" | "asset">;
+
+export interface Notice {
+  receiver: OutboxRow["receiver"];
+  type: StoredEvent["type"];
+  happening: Happening;
+}
+
+const TASK_LISTENERS: Record<TaskState, ListenerMethod | undefined> = {
+  pending: undefined,
+  queued: "onTaskQueued",
+  running: "onTaskRunning",
+  waiting: "onTaskWaiting",
+  up_for_retry: "onTaskUpForRetry",
+  success: "onTaskSuccess",
+  failed: "onTaskFailed",
+  skipped: "onTaskSkipped",
+  upstream_failed: "onTaskUpstreamFailed",
+  cancelled: "onTaskCancelled",
+};
+
+const RUN_LISTENERS: Record<RunState, ListenerMethod> = {
+  queued: "onRunQueued",
+  running: "onRunRunning",
+  success: "onRunSuccess",
+  failed: "onRunFailed",
+  cancelled: "onRunCancelled",
+};
+
+const CALLBACKS: Partial<Record<TaskState, CallbackName>> = {
+  success: "onSuccess",
+  failed: "onFailure",
+  up_for_retry: "onRetry",
+  skipped: "onSkipped",
+};
+
+/** Each is on unless the task turns it off. */
+const EMAIL_SWITCHES: Partial<Record<CallbackName, keyof TaskSettings>> = {
+  onFailure: "emailOnFailure",
+  onRetry: "emailOnRetry",
+  onSlaMiss: "emailOnSlaMiss",
+};
+
+export function hasListener(
+  { listeners }: ConfigManifest,
+  method: ListenerMethod | undefined,
+): method is ListenerMethod {
+  return listeners?.includes(method!) ?? false;
+}
+
+export function forListeners(config: ConfigManifest, type: ListenerMethod | undefined, happening: Happening): Notice[] {
+  return hasListener(config, type) ? [{ receiver: "listener", type, happening }] : [];
+}
+
+function forTask({ manifest }: TaskPlan, type: CallbackName, happening: Happening): Notice[] {
+  const notices: Notice[] = manifest.callbacks?.[type] ? [{ receiver: "callback", type, happening }] : [];
+  const emailSwitch = EMAIL_SWITCHES[type];
+  if (emailSwitch && manifest.options.email?.length && manifest.options[emailSwitch] !== false)
+    notices.push({ receiver: "email", type, happening });
+  return notices;
+}
+
+function forDag({ plan }: BuiltDag, type: CallbackName | undefined, happening: Happening): Notice[] {
+  return type && plan.dag.callbacks?.includes(type) ? [{ receiver: "dag", type, happening }] : [];
+}
+
+/** Whether anyone could hear of this task's instances. */
+export function isHeard(config: ConfigManifest, { manifest }: TaskPlan): boolean {
+  return Boolean(config.listeners ?? manifest.callbacks ?? manifest.options.email);
+}
+
+/** An instance's new state. The task's own callbacks hear only of an end that has no `reason`, or of its own skip. */
+export function taskNotices(config: ConfigManifest, task: TaskPlan, happening: Happening, reason?: Reason): Notice[] {
+  const callback = !reason || reason.type === "skipped_itself" ? CALLBACKS[happening.state] : undefined;
+  return [
+    ...(callback ? forTask(task, callback, happening) : []),
+    ...forListeners(config, TASK_LISTENERS[happening.state], happening),
+  ];
+}
+
+export function runNotices(built: BuiltDag, state: RunState, error?: ErrorInfo): Notice[] {
+  const happening = { state, ...(error && { error }) };
+  return [
+    ...forDag(built, CALLBACKS[state], happening),
+    ...forListeners(built.config, RUN_LISTENERS[state], happening),
+  ];
+}
+
+/** A missed SLA of a task, or of the run. The DAG's `onSlaMiss` hears both. */
+export function slaNotices(built: BuiltDag, task: TaskPlan | undefined, happening: Happening): Notice[] {
+  return [
+    ...(task ? forTask(task, "onSlaMiss", happening) : []),
+    ...forDag(built, "onSlaMiss", happening),
+    ...forListeners(built.config, "onSlaMiss", happening),
+  ];
+}
+
+/** The rows for a run's notices, numbered after `lastSeq`. */
+export function outboxRows(runId: string, lastSeq: number, notices: readonly Notice[], now: number): OutboxRow[] {
+  return notices.map(({ receiver, type, happening }, position) => {
+    const seq = lastSeq + position + 1;
+    return {
+      run_id: runId,
+      seq,
+      task_id: happening.taskId ?? null,
+      map_key: happening.mapIndex ? mapKey(happening.mapIndex) : null,
+      receiver,
+      event: JSON.stringify({ eventId: `${runId}-${seq}`, type, ...happening }),
+      state: "pending",
+      tries: 0,
+      done: "[]",
+      error: null,
+      created_at: now,
+    };
+  });
+}

@@ -1,0 +1,85 @@
+import type { ErrorInfo } from "@taskflow/sdk/errors";
+import type { ConfigManifest } from "@taskflow/sdk/manifest";
+import type { DagPlan, TaskPlan } from "../../graph/plan.js";
+import type { Reason } from "../../graph/types.js";
+import type { RunInfo } from "../../runners/types.js";
+import type { InstanceRow, OutboxRow, RunRow } from "../../store/rows.js";
+import type { Output } from "../output.js";
+import type { BuiltDag, Facts, NewRun } from "../types.js";
+import { type Notice, outboxRows, runNotices } from "./notices.js";
+
+/** The row of a run that starts now. */
+export function startedRow(row: RunRow, { dag }: DagPlan, now: number): RunRow {
+  const deadline = dag.timeout === undefined ? null : now + dag.timeout;
+  return { ...row, state: "running", started_at: row.started_at ?? now, deadline };
+}
+
+/** A run's row and its build, and the way by which all its writes and events reach the next commit. */
+export class RunRecord implements BuiltDag {
+  readonly id: string;
+  readonly row: RunRow;
+  plan: DagPlan;
+  config: ConfigManifest;
+  readonly info: RunInfo;
+  /** The number of the last event in the outbox. */
+  seq = 0;
+  /** Whether something of the run has changed since `changed_at` was written. */
+  touched = false;
+
+  /** @param onEvent Hears of each new row of the outbox. */
+  constructor(
+    { row, plan, config }: NewRun,
+    readonly output: Output,
+    readonly facts: Facts,
+    private readonly onEvent: (event: OutboxRow) => void,
+  ) {
+    this.id = row.run_id;
+    this.row = row;
+    this.plan = plan;
+    this.config = config;
+    this.info = {
+      runId: row.run_id,
+      dagId: row.dag_id,
+      params: row.params,
+      logicalDate: row.logical_date,
+      intervalStart: row.interval_start,
+      isLatest: row.is_latest === 1,
+    };
+  }
+
+  save(): void {
+    this.row.changed_at = this.facts.now;
+    this.touched = false;
+    this.output.runs.add(this.row);
+  }
+
+  saveInstance(row: InstanceRow): void {
+    this.output.instances.add(row);
+    this.touched = true;
+  }
+
+  emit(notices: readonly Notice[]): void {
+    for (const event of outboxRows(this.id, this.seq, notices, this.facts.now)) {
+      this.seq = event.seq;
+      this.output.put("outbox", event);
+      this.onEvent(event);
+    }
+  }
+
+  /** Saves the row, and tells of its new state. */
+  announce(error?: ErrorInfo): void {
+    this.save();
+    this.emit(runNotices(this, this.row.state, error));
+  }
+
+  /** Whether the run is winding down without this task. */
+  isUnwanted({ manifest }: TaskPlan): boolean {
+    return this.row.stopping !== null && (manifest.role !== "teardown" || this.row.state !== "running");
+  }
+
+  /** Why an unwanted instance is cancelled. */
+  get stopReason(): Reason {
+    if (this.row.stopping !== "timeout") return { type: "cancelled" };
+    return { type: "run_timeout", timeout: this.plan.dag.timeout ?? 0 };
+  }
+}

@@ -1,0 +1,368 @@
+/** One run that this machine owns: its phase, and the commands that move it from one to another. */
+import { errorInfo, isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
+import { isFinal } from "@taskflow/sdk/states";
+import { createRunGraph } from "../../graph/graph.js";
+import type { RunGraph } from "../../graph/types.js";
+import type { AttemptResult } from "../../runners/types.js";
+import type { EditStepRow, OutboxRow, RunRow } from "../../store/rows.js";
+import type { Admission } from "../admission.js";
+import type { ReadyRange } from "../dispatch/range.js";
+import { requireRoom } from "../limits/index.js";
+import type { Output } from "../output.js";
+import { ask, type Group, nextCommit, operate, type Routine, Signal } from "../routines.js";
+import type { Command, CommandResult, Facts, NewRun, Reply } from "../types.js";
+import { approve } from "./approvals.js";
+import { deadlines } from "./deadlines.js";
+import { applySteps, type EditCommand, planEdit, resultOf, stepsOf, touches } from "./edits.js";
+import { endingOf } from "./ending.js";
+import { Execution, type ExecutionServices, type Finished } from "./execution.js";
+import { History } from "./history.js";
+import type { Instance } from "./instance.js";
+import { concludeInterrupted } from "./interruptions.js";
+import { Mailbox } from "./mailbox.js";
+import { outboxRows, runNotices } from "./notices.js";
+import { RunRecord, startedRow } from "./record.js";
+import { WaitReasons } from "./wait-reasons.js";
+
+export interface RunServices extends ExecutionServices {
+  facts: Facts;
+  output: Output;
+  admission: Admission;
+  /** Hears that the machine no longer owns the run. */
+  released(runId: string): void;
+}
+
+/** A command, or without one a request to go on with the run. */
+export interface Request {
+  request: number;
+  command?: Command | undefined;
+}
+
+type Phase =
+  /** It has no rows yet, and waits to be admitted. */
+  | { name: "new" }
+  /** Its rows are the truth, and it has no graph: it has ended, or is being taken over or rewritten. */
+  | { name: "stored" }
+  | { name: "executing"; execution: Execution }
+  /** Something of it has thrown or been refused, so its memory is not trusted. */
+  | { name: "broken" };
+
+const NO_CHANGE: CommandResult = { total: 0, affected: [] };
+
+export class Run {
+  readonly record: RunRecord;
+  #phase: Phase = { name: "new" };
+  /** The instances whose attempts a runner has. They outlive an execution. */
+  readonly #running = new Set<Instance>();
+  readonly #attemptEnded = new Signal();
+  /** The routines of commands and deliveries, and those of deadlines. */
+  readonly #routines: Group;
+  readonly #deadlines: Group;
+  readonly #reasons: WaitReasons;
+  #mailbox: Mailbox | undefined;
+  /** The first is being served, if `#isServing`. */
+  #requests: Request[] = [];
+  #isServing = false;
+  /** The steps of an edit that an earlier owner did not finish. */
+  #steps: EditStepRow[] = [];
+  /** How the run had ended before a command opened it again. If nothing runs and it ends alike, nobody is told again. */
+  #endedAs: Pick<RunRow, "state" | "ended_at"> | undefined;
+  #faults = 0;
+
+  constructor(
+    run: NewRun,
+    private readonly services: RunServices,
+  ) {
+    this.record = new RunRecord(run, services.output, services.facts, (event) => this.#send(event));
+    this.#routines = services.routines.group(run.row.run_id);
+    this.#deadlines = services.routines.group(run.row.run_id);
+    this.#reasons = new WaitReasons(this.record);
+  }
+
+  /** Whether it has events to deliver or a command under way. */
+  get isOccupied(): boolean {
+    return this.#isServing || this.#mailbox?.isEmpty === false;
+  }
+
+  get #execution(): Execution | undefined {
+    return this.#phase.name === "executing" ? this.#phase.execution : undefined;
+  }
+
+  /** Goes on with a run that this machine has just created, with these events. */
+  created(events: readonly OutboxRow[]): void {
+    this.record.seq = events.length;
+    for (const event of events) this.#send(event);
+    if (this.record.row.state === "running") this.#execute(this.#newGraph(), new History(this.record));
+    else this.#awaitAdmission();
+  }
+
+  /** Goes on with a run that this machine has just taken over, and serves the requests that it was taken for. */
+  takenOver(requests: Request[]): void {
+    this.#phase = { name: "stored" };
+    this.#requests = requests;
+    this.#serve(this.#recover());
+  }
+
+  enqueue(request: Request): void {
+    this.#requests.push(request);
+    if (!this.#isServing) this.#serve();
+  }
+
+  /** Starts a queued run that has room. */
+  admit(): void {
+    const { record } = this;
+    Object.assign(record.row, startedRow(record.row, record.plan, record.facts.now));
+    record.announce();
+    this.#endedAs = undefined;
+    if (this.#phase.name === "new") return this.#execute(this.#newGraph(), new History(record));
+    this.#armDeadlines();
+    this.#execution?.release();
+  }
+
+  attemptBegan(instance: Instance): void {
+    this.#running.add(instance);
+  }
+
+  attemptEnded(instance: Instance, result: AttemptResult, range: ReadyRange): void {
+    this.#running.delete(instance);
+    this.#attemptEnded.raise();
+    if (this.#phase.name === "broken") return;
+    instance.conclude(result);
+    this.#execution?.proceedWith(instance, range);
+  }
+
+  /** Stores what may lag. Returns whether a task has a new reason to wait. */
+  catchUp(): boolean {
+    if (this.#phase.name === "broken") return false;
+    const hasNews = this.#reasons.update(this.#execution?.ranges ?? []);
+    if (this.record.touched) this.record.save();
+    return hasNews;
+  }
+
+  /** Fails the run with this cause, and leaves every other alone. */
+  fail(cause: unknown): void {
+    const { record, services } = this;
+    this.#freeze();
+    this.#phase = { name: "broken" };
+    this.#routines.stop();
+    this.#deadlines.stop();
+    this.#mailbox = undefined;
+    const { message } = errorInfo(cause);
+    const error = new TaskflowError("failed", `The scheduler could not go on with the run ${record.id}: ${message}`);
+    for (const { request } of this.#requests.splice(0)) this.#reply(request, { error });
+    services.output.afterCommit({ type: "warn", message: error.message });
+    // The second fault is one of the failure's own events, and the third one of its row.
+    if (++this.#faults < 3) this.#serve(this.#recordFailure(error));
+    else services.released(record.id);
+  }
+
+  *#recordFailure(cause: TaskflowError): Routine {
+    const { record } = this;
+    const { now } = record.facts;
+    yield* this.#abandon(() => true);
+    const error = { name: "SchedulerError", message: cause.message };
+    const events = (seq: number): OutboxRow[] => outboxRows(record.id, seq, runNotices(record, "failed", error), now);
+    const row = yield* operate("failRun", record.id, error, now, this.#faults === 1 ? events : undefined);
+    Object.assign(record, yield* ask("builtDag", row.build, row.dag_id));
+    Object.assign(record.row, row);
+    record.save();
+    this.#phase = { name: "stored" };
+    yield* this.#recover();
+  }
+
+  /** Takes up what the store says is left to do. */
+  *#recover(): Routine {
+    const { record } = this;
+    const { row } = record;
+    const { events, seq, steps, recovered } = yield* ask("handover", record.id);
+    record.seq = seq;
+    this.#steps = steps;
+    for (const event of events) this.#send(event);
+    if (isFinal(row.state)) return;
+    record.output.remove("waitsOfRun", { run_id: record.id });
+    // Its last owner had been given room for it, and died before starting it.
+    if (row.state === "running" && (row.started_at === null || row.deadline === 0))
+      Object.assign(row, { state: "queued", deadline: null });
+    record.save();
+    if (row.started_at !== null) yield* concludeInterrupted(record, recovered, this.services.options.slice);
+  }
+
+  #serve(first?: Routine): void {
+    this.#isServing = true;
+    this.#routines.start(this.#serveRequests(first));
+  }
+
+  *#serveRequests(first: Routine | undefined): Routine {
+    if (first) yield* first;
+    for (let next = this.#requests[0]; next; next = this.#requests[0]) {
+      let reply: Reply;
+      try {
+        reply = { value: next.command ? yield* this.#apply(next.command) : NO_CHANGE };
+      } catch (error) {
+        if (!isTaskflowError(error)) throw error;
+        reply = { error };
+      }
+      yield* this.#load();
+      // A reply that is buffered cannot be taken back, so it waits until the store has accepted the command's rows.
+      yield* nextCommit();
+      this.#requests.shift();
+      this.#reply(next.request, reply);
+    }
+    this.#isServing = false;
+    this.#releaseIfDone();
+  }
+
+  *#apply(command: Command): Routine<CommandResult> {
+    const { record } = this;
+    if (command.type === "approve") {
+      yield* this.#load();
+      return yield* approve(record, this.#execution, command, this.services.options.slice);
+    }
+    if (command.type !== "cancel") return yield* this.#edit(command);
+    if (!isFinal(record.row.state)) this.#stop("cancelled");
+    else {
+      const problem = `has already ended as ${record.row.state}, so there is nothing to cancel.`;
+      throw new TaskflowError("conflict", `The run ${record.id} ${problem}`);
+    }
+    return NO_CHANGE;
+  }
+
+  *#edit(command: EditCommand): Routine<CommandResult> {
+    const { record } = this;
+    const { row } = record;
+    const { slice } = this.services.options;
+    const build = (command.type === "resume" && row.state !== "success" && command.build) || row.build;
+    const built = build === row.build ? record : yield* ask("builtDag", build, row.dag_id);
+    if (command.type !== "resume") built.plan.task(command.taskId);
+    else if (build !== row.build) yield* requireRoom(built.plan, record.facts);
+
+    this.#freeze();
+    // The command applies to how the attempts end that an earlier one has aborted.
+    yield* this.#abandon(() => false);
+    yield* applySteps(record, this.#steps.splice(0));
+    const edit = yield* planEdit(record.id, built.plan, command, slice);
+    const result = resultOf(built.plan, [...edit.marked, ...edit.reset]);
+    if (result.total === 0 && (command.type !== "resume" || row.state === "success")) return result;
+    yield* this.#abandon(({ task, mapIndex }) => touches(edit, task.id, mapIndex));
+
+    Object.assign(record, { plan: built.plan, config: built.config });
+    const steps = stepsOf(record, command, edit, slice);
+    row.build = build;
+    if (isFinal(row.state) || command.type === "clear") row.slas_from = record.facts.now;
+    if (isFinal(row.state)) {
+      this.#endedAs = { state: row.state, ended_at: row.ended_at };
+      Object.assign(row, { state: "queued", ended_at: null, result: null, error: null, deadline: null });
+    }
+    if (command.type !== "mark") row.stopping = null;
+    record.save();
+    for (const step of steps) record.output.put("editSteps", step);
+    yield* applySteps(record, steps);
+    return result;
+  }
+
+  /** Aborts the running attempts that pass `test`, and waits until every aborted attempt has gone. */
+  *#abandon(test: (instance: Instance) => boolean): Routine {
+    for (const instance of this.#running) if (test(instance)) instance.abandon();
+    while ([...this.#running].some(({ attempt }) => attempt!.abandonedAt !== undefined))
+      yield* this.#attemptEnded.wait();
+  }
+
+  /** Winds the run down: everything is cancelled, except the teardowns whose setups ran. */
+  #stop(why: "cancelled" | "timeout"): void {
+    const { record } = this;
+    if (record.row.stopping !== null) return;
+    record.row.stopping = why;
+    record.save();
+    if (this.#phase.name === "new") this.#execute(this.#newGraph(), new History(record));
+    else this.#execution?.windDown();
+  }
+
+  #freeze(): void {
+    this.#execution?.drop();
+    this.#reasons.update([]);
+    this.#phase = { name: "stored" };
+  }
+
+  #newGraph(): RunGraph {
+    const { plan, row, id } = this.record;
+    const { slice, keptCharacters } = this.services.options;
+    return createRunGraph(plan, row.params, { steps: slice, characters: keptCharacters, runId: id });
+  }
+
+  /** Gives a run that has not ended a graph from its rows, unless it has one. */
+  *#load(): Routine {
+    if (this.#phase.name !== "stored" || isFinal(this.record.row.state)) return;
+    yield* applySteps(this.record, this.#steps.splice(0));
+    const [graph, history] = [this.#newGraph(), new History(this.record)];
+    yield* history.load(graph, this.#running, this.services.options.slice);
+    this.record.save();
+    this.#execute(graph, history);
+    while (this.#execution?.isWorking) yield* nextCommit();
+  }
+
+  #execute(graph: RunGraph, history: History): void {
+    const { record, services } = this;
+    const { row } = record;
+    const execution: Execution = new Execution(record, graph, history, services, (finished) =>
+      this.#finish(execution, finished),
+    );
+    this.#phase = { name: "executing", execution };
+    this.#armDeadlines();
+    execution.start(row.stopping === null && (row.state !== "running" || !services.options.executes));
+    if (row.state === "queued" && row.stopping === null) execution.routines.start(this.#askForRoom(execution));
+  }
+
+  /** A run whose graph finishes from its rows alone needs no room, and is not started again. */
+  *#askForRoom(execution: Execution): Routine {
+    yield* execution.firstWork.wait();
+    this.#awaitAdmission();
+  }
+
+  #awaitAdmission(): void {
+    this.#armDeadlines();
+    this.services.admission.request(this);
+  }
+
+  #armDeadlines(): void {
+    this.#deadlines.stop();
+    if (!this.services.options.executes) return;
+    for (const routine of deadlines(this.record, () => this.#stop("timeout"))) this.#deadlines.start(routine);
+  }
+
+  *#finish(execution: Execution, finished: Finished): Routine {
+    const { record } = this;
+    yield* this.#abandon(() => true);
+    yield* execution.history.dropUnreported(this.services.options.slice);
+    const { state, result, error } = yield* endingOf(record, execution.graph, finished);
+    const unchanged = !execution.hadWork && this.#endedAs?.state === state ? this.#endedAs : undefined;
+    this.#endedAs = undefined;
+    this.#freeze();
+    this.#deadlines.stop();
+    const { row } = record;
+    row.state = state;
+    row.result = result ?? null;
+    row.error = error ? JSON.stringify(error) : null;
+    row.ended_at = unchanged?.ended_at ?? record.facts.now;
+    row.stopping = null;
+    if (unchanged) record.save();
+    else record.announce(error);
+    this.#releaseIfDone();
+  }
+
+  #send(event: OutboxRow): void {
+    (this.#mailbox ??= new Mailbox(this.record, this.#routines, () => this.#releaseIfDone())).send(event);
+  }
+
+  #reply(request: number, reply: Reply): void {
+    this.services.output.afterCommit({ type: "reply", request, reply });
+  }
+
+  /** Lets go of a run that has ended and has nothing left to deliver. */
+  #releaseIfDone(): void {
+    const { record } = this;
+    if (!isFinal(record.row.state) || this.isOccupied) return;
+    record.row.owner = null;
+    record.save();
+    this.services.released(record.id);
+  }
+}

@@ -1,0 +1,37 @@
+import type { WaitRow } from "../../store/rows.js";
+import type { ReadyRange } from "../dispatch/range.js";
+import type { RunRecord } from "./record.js";
+
+/** Stores why a run's ready instances have not started. That is done on the slow tick, so a short wait costs no write. */
+export class WaitReasons {
+  /** By task. */
+  readonly #stored = new Map<string, WaitRow>();
+
+  constructor(private readonly record: RunRecord) {}
+
+  /** Returns whether a task has a new reason. */
+  update(ranges: Iterable<ReadyRange>): boolean {
+    const { record } = this;
+    const reasons = new Map<string, string>();
+    for (const range of ranges) {
+      const reason = range.holder?.reason;
+      if (!reason) continue;
+      if (!reasons.has(range.task.id)) reasons.set(range.task.id, JSON.stringify(reason));
+      // The row in `waits` does not imply that an instance which has a row, or is inside a mapped group, is queued.
+      if (range.instance || (range.task.inMappedGroup && range.count === 1))
+        (range.instance ??= range.source.activate(range.task, range.mapIndex)).show("queued");
+    }
+    for (const [taskId, row] of this.#stored) {
+      if (!reasons.has(taskId) && this.#stored.delete(taskId)) record.output.remove("waits", row);
+    }
+    let hasNews = false;
+    for (const [taskId, reason] of reasons) {
+      if (this.#stored.get(taskId)?.reason === reason) continue;
+      const row = { run_id: record.id, task_id: taskId, reason };
+      this.#stored.set(taskId, row);
+      record.output.put("waits", row);
+      record.touched = hasNews = true;
+    }
+    return hasNews;
+  }
+}

@@ -1,0 +1,113 @@
+/** `triggerDag`, `waitFor` and `approval`: nodes that wait as a row, with no slot and no process. */
+import { decode } from "@taskflow/sdk/codec";
+import { errorInfo } from "@taskflow/sdk/errors";
+import type { TaskManifest } from "@taskflow/sdk/manifest";
+import { isFinal, type TaskState } from "@taskflow/sdk/states";
+import type { Inputs } from "../../graph/types.js";
+import type { Outcome } from "../../runners/types.js";
+import type { RunLinkRow, RunRow } from "../../store/rows.js";
+import { ask, type Routine, sleepUntil } from "../routines.js";
+import type { Watches } from "../watches.js";
+import type { Instance } from "./instance.js";
+import { computeValue, readEncoded, storeValue } from "./values.js";
+
+type Node<Kind> = Extract<TaskManifest, { kind: Kind }>;
+
+/** Whether a task that others wait for has ended without a failure. */
+export function endedWell(state: TaskState): boolean {
+  return state === "success" || state === "skipped";
+}
+
+/** Records the start of the node's attempt. */
+export function beginWaiting(instance: Instance): void {
+  const { now } = instance.record.facts;
+  const { timeout } = instance.task.manifest.options;
+  const { retries = 0 } = instance.progress;
+  instance.progress = { retries, ...(timeout !== undefined && { until: now + timeout }) };
+  instance.row.progress = JSON.stringify(instance.progress);
+  instance.begin("waiting", now, null, null);
+}
+
+/** The ways in which a wait can end, of which the first counts. Each may be repeated after a restart. */
+export function waysToEnd(instance: Instance, inputs: Inputs, watches: Watches): Routine<Outcome | undefined>[] {
+  const { until } = instance.progress;
+  return [wait(instance, inputs, watches), ...(until === undefined ? [] : [timeOut(instance, until)])];
+}
+
+function* timeOut({ task }: Instance, until: number): Routine<Outcome> {
+  yield* sleepUntil(until);
+  const message = `It was still waiting after its timeout of ${task.manifest.options.timeout} ms.`;
+  return { type: "failed", error: { name: "WaitTimeout", message }, final: true };
+}
+
+/** Gives nothing for an approval, which a command ends. */
+function* wait(instance: Instance, inputs: Inputs, watches: Watches): Routine<Outcome | undefined> {
+  const { manifest } = instance.task;
+  const { row } = instance.record;
+  try {
+    if (manifest.kind === "waitFor") return yield* waitFor(instance, manifest, watches);
+    const stored = manifest.args[0] && (yield* computeValue(row, manifest.args[0], inputs));
+    const argument = stored && (yield* readEncoded(row.build, stored));
+    if (manifest.kind === "triggerDag") return yield* triggerDag(instance, manifest, argument, watches);
+    instance.show("waiting", { type: "approval", prompt: String(argument && decode(argument)) });
+    return undefined;
+  } catch (error) {
+    return { type: "failed", error: errorInfo(error) };
+  }
+}
+
+function* triggerDag(
+  instance: Instance,
+  node: Node<"triggerDag">,
+  params: string | undefined,
+  watches: Watches,
+): Routine<Outcome> {
+  const { record, row } = instance;
+  const { dagId } = node;
+  const key = `triggered:${record.id}:${row.attempt}:${row.map_key}:${row.task_id}`;
+  const runId = yield* ask("triggerChild", record.row, dagId, params, key);
+  link(instance, runId, "triggered");
+  if (!node.wait) return yield* succeed(instance, runId);
+  instance.show("waiting", { type: "triggered_run", dagId, runId });
+  const child = yield* watches.until({ runId }, function* () {
+    const found = yield* ask("run", runId);
+    return found && !isFinal(found.state) ? undefined : (found ?? null);
+  });
+  if (child?.state === "success") return yield* succeed(instance, runId, child);
+  const message = `The run ${runId} of "${dagId}" ended as ${child?.state ?? "deleted"}. See \`taskflow why ${runId}\`.`;
+  return { type: "failed", error: { name: "TriggeredRunFailed", message } };
+}
+
+/** As in Airflow, a failure of the other run does not end the wait: someone may still repair it. */
+function* waitFor(
+  instance: Instance,
+  { dagId, task, offset = 0 }: Node<"waitFor">,
+  watches: Watches,
+): Routine<Outcome> {
+  const logicalDate = instance.record.row.logical_date - offset;
+  const awaited = yield* watches.until({ dagId, logicalDate }, function* () {
+    const other = yield* ask("runOn", dagId, logicalDate);
+    if (other) link(instance, other.run_id, "awaited");
+    if (other && (yield* isDone(other, task))) return other;
+    const details = { ...(task && { task }), ...(other && { runId: other.run_id }) };
+    instance.show("waiting", { type: "other_dag", dagId, logicalDate, ...details });
+    return undefined;
+  });
+  return yield* succeed(instance, awaited.run_id, task === undefined ? awaited : undefined);
+}
+
+function* isDone(run: RunRow, taskId: string | undefined): Routine<boolean> {
+  if (taskId === undefined) return run.state === "success";
+  const task = (yield* ask("builtDag", run.build, run.dag_id)).plan.find(taskId);
+  return task !== undefined && endedWell((yield* ask("taskState", run.run_id, task)).state);
+}
+
+function link({ record, row }: Instance, other_run_id: string, kind: RunLinkRow["kind"]): void {
+  record.output.put("runLinks", { run_id: row.run_id, task_id: row.task_id, map_key: row.map_key, other_run_id, kind });
+}
+
+/** A success with the other run's id and, if `other` is given, its result. */
+function* succeed({ record }: Instance, runId: string, other?: RunRow): Routine<Outcome> {
+  const result = other?.result ? decode(yield* readEncoded(other.build, other.result)) : undefined;
+  return { type: "success", value: yield* storeValue(record.row, { runId, ...(other && { result }) }) };
+}

@@ -1,0 +1,137 @@
+/** All that goes into the machine and comes out of it. Times are epoch milliseconds. */
+import type { ConfigManifest, Manifest } from "@taskflow/sdk/manifest";
+import type { DagPlan } from "../graph/plan.js";
+import type { InstanceId } from "../graph/types.js";
+import type { AttemptResult, Job, Notes } from "../runners/types.js";
+import type { ClaimRow, InstanceRow, RunRow, Written } from "../store/rows.js";
+import type { Operations, Questions } from "./ports.js";
+
+/** A change to a run that a person asked for. An `InstanceId` in it selects the instances at or below its index. */
+export type Command =
+  | { type: "cancel" }
+  /** Clears whatever did not succeed. With `build`, the run moves to that build. */
+  | { type: "resume"; build?: string | undefined }
+  | ({ type: "clear"; downstream: boolean; preview: boolean } & InstanceId)
+  | ({ type: "mark"; state: "success" | "failed" | "skipped"; by: string } & InstanceId)
+  /** Answers a waiting `approval`. `values` must fit its form. */
+  | ({ type: "approve"; approved: boolean; values?: unknown; by: string } & InstanceId);
+
+export interface CommandResult {
+  /** How many instances changed or, in a preview, would change. */
+  total: number;
+  /** The first 1,000 of them. */
+  affected: InstanceId[];
+}
+
+/** A DAG as one build has it. */
+export interface BuiltDag {
+  plan: DagPlan;
+  config: ConfigManifest;
+}
+
+/** A run to create. If `row.owner` is null, it is left for a server. */
+export interface NewRun extends BuiltDag {
+  row: RunRow;
+}
+
+export interface Created {
+  runId: string;
+  /** False if the idempotency key had been used. */
+  created: boolean;
+}
+
+/** What an event that has a `request` number is answered with. `undefined` means that another scheduler has the run. */
+export interface Replies {
+  create: Created[];
+  command: CommandResult | undefined;
+  adopt: CommandResult | undefined;
+}
+
+export type Reply = { value: unknown } | { error: unknown };
+
+export type ChangedRun = Pick<RunRow, "run_id" | "dag_id" | "logical_date" | "changed_at">;
+
+export type Event =
+  /** Creates all of the runs, in order, or none. */
+  | { type: "create"; request: number; runs: NewRun[] }
+  | { type: "command"; request: number; runId: string; command: Command }
+  | { type: "adopt"; request: number; runId: string }
+  | { type: "ended"; job: number; index: number; result: AttemptResult }
+  | { type: "noted"; job: number; index: number; notes: Notes }
+  | { type: "answer"; question: number; reply: Reply }
+  /** The sizes of the pools and the other owners' claims, as the commit that is under way has read them. */
+  | { type: "claims"; pools: Map<string, number>; claims: ClaimRow[] }
+  | { type: "settings"; baseUrl: string; current: Manifest | undefined }
+  /** Another process has written to the store. `runs` are those that it changed, or undefined if any may have. */
+  | { type: "elsewhere"; runs: readonly ChangedRun[] | undefined }
+  /** It is time to store what may lag: why instances wait, and each run's `changed_at`. */
+  | { type: "lag" }
+  /** A timer may be due, or a lane or another owner's claim free. */
+  | { type: "wake" }
+  /** From now on no run or attempt starts. */
+  | { type: "drain" };
+
+/** A call of one of the methods of `Port`. */
+export type Call<Port> = { name: keyof Port; args: unknown[] };
+
+/** What the shell does once the commit before it is on disk. */
+export type Effect =
+  | { type: "start"; job: Job }
+  | { type: "abort"; job: number; index: number }
+  | ({ type: "ask"; question: number } & Call<Questions>)
+  | { type: "reply"; request: number; reply: Reply }
+  | { type: "warn"; message: string };
+
+export type Write = { [Table in keyof Written]: { table: Table; row: Written[Table]; remove: boolean } }[keyof Written];
+
+/** The rows that one commit wrote. They are live objects: read them at once. */
+export interface Committed {
+  runs: readonly RunRow[];
+  instances: readonly InstanceRow[];
+}
+
+/** All that one commit writes. Writing it twice is harmless, so a commit whose fate is unknown is repeated. */
+export interface Batch extends Committed {
+  /** In order: of two for one key, the later counts. */
+  writes: readonly Write[];
+  /** These run after the rows are written. */
+  operations: readonly (Call<Operations> & { runId: string })[];
+}
+
+export interface Ready extends Batch {
+  /** The jobs whose attempts the batch records as running. They start only by an `Effect`. */
+  reserved: readonly Job[];
+  /** The ids of the jobs whose last results the batch holds. */
+  concluded: readonly number[];
+}
+
+export type CommitOutcome =
+  /** `results` are those of the batch's operations. */
+  | { type: "ok"; results: readonly unknown[] }
+  /** The commit may or may not have happened. */
+  | { type: "unavailable"; error: unknown }
+  /** The store will never take this run's part of the batch. Nothing was written. */
+  | { type: "refused"; runId: string; error: unknown };
+
+/** What the machine knows of the world beyond its runs. */
+export interface Facts {
+  readonly now: number;
+  /** The sizes of the pools, by name. */
+  readonly pools: ReadonlyMap<string, number>;
+  /** The build that new runs use. */
+  readonly current: Manifest | undefined;
+  /** The web app's address. */
+  readonly baseUrl: string;
+}
+
+export interface MachineOptions {
+  owner: string;
+  /** Whether it starts runs. Without, it applies commands, and runs only the teardowns of a run that it cancels. */
+  executes: boolean;
+  /** Whether it adopts every run that has no owner. It then counts those runs against `maxActiveRuns`. */
+  adopts: boolean;
+  /** How many instances of one run a turn reads, decides or rewrites. */
+  slice: number;
+  /** How many characters of results one run's graph keeps in memory. */
+  keptCharacters: number;
+}

@@ -1,0 +1,83 @@
+import { connectionSecrets, variableSecrets } from "@taskflow/sdk/secret-rules";
+import { tailLog } from "../../logs/read.js";
+import type { Services } from "./protocol.js";
+import { CallQueue } from "./call-queue.js";
+import { journalFolder, readJournals, removeJournals } from "./journal.js";
+import { Lanes, type ProcessLane } from "./lanes.js";
+import { withDefaults, type ProcessRunnerOptions } from "./options.js";
+import { ProcessPool } from "./process-pool.js";
+import { Reaper } from "./reaper.js";
+import { INTERRUPTED } from "./running-job.js";
+import type { Reason } from "../../graph/types.js";
+import { recoveredFrom } from "../recovered.js";
+import type { Caller, Placement, Runner, RunnerContext } from "../types.js";
+
+export interface ProcessRunner extends Runner, Caller {
+  acquire(placement: Placement): ProcessLane | Reason;
+}
+
+const LOG_TAIL_BYTES = 4000;
+
+/** Runs attempts and calls in warm processes on this machine, which it starts on demand. */
+export function createProcessRunner(options: ProcessRunnerOptions, context: RunnerContext): ProcessRunner {
+  const settings = withDefaults(options);
+  const journals = (ownerId: string): string => journalFolder(settings.project.home, ownerId);
+  const reaper = new Reaper(settings.project);
+  const services = servicesOf(options, (secrets) => pool.shareSecrets(secrets));
+  const shared = { settings, reaper, services, secrets: new Set<string>(), journalFolder: journals(context.ownerId) };
+  const pool: ProcessPool = new ProcessPool(shared, options.spare, () => {
+    calls.dispatch();
+    context.onCapacity();
+  });
+  let refused = false;
+  const calls = new CallQueue(pool, settings.callTimeout, () => {
+    if (!refused || pool.closed) return;
+    refused = false;
+    context.onCapacity();
+  });
+  const lanes = new Lanes(pool, settings, () => calls.dispatch());
+
+  return {
+    acquire(placement) {
+      const lane = lanes.acquire(placement);
+      refused ||= !lane;
+      return lane ?? { type: "process" };
+    },
+    call: (build, name, request) => calls.call(build, name, request),
+    recover: async (ownerId) => recoveredFrom(await readJournals(journals(ownerId))),
+    forget: (ownerId) => removeJournals(journals(ownerId)),
+    async close() {
+      const closing = pool.close({ name: INTERRUPTED, message: "The scheduler stopped while the task was running." });
+      calls.dispatch();
+      await closing;
+      await reaper.close();
+    },
+  };
+}
+
+function servicesOf({ host, logs, blobs }: ProcessRunnerOptions, onSecrets: (secrets: string[]) => void): Services {
+  return {
+    pushXCom: (...args) => host.pushXCom(...args),
+    pullXCom: (...args) => host.pullXCom(...args),
+    readState: (instance) => host.readState(instance),
+    writeState: (...args) => host.writeState(...args),
+    readResults: (...args) => host.readResults(...args),
+    noteBackendValue: (...args) => host.noteBackendValue(...args),
+    taskStates: (runId) => host.taskStates(runId),
+    async getVariable(key) {
+      const value = await host.getVariable(key);
+      if (value) onSecrets(variableSecrets(key, value));
+      return value;
+    },
+    setVariable: (key, value) => host.setVariable(key, value),
+    async getConnection(id) {
+      const url = await host.getConnection(id);
+      if (url) onSecrets(connectionSecrets(url));
+      return url;
+    },
+    logTail: async (log) => (await tailLog(logs, log, LOG_TAIL_BYTES)).text,
+    writeBlob: (runId, encoded) => blobs.write(runId, encoded),
+    readBlob: (handle) => blobs.read(handle),
+    removeBlob: (handle) => blobs.remove(handle),
+  };
+}

@@ -1,0 +1,83 @@
+/** The work behind the machine's `Questions`. */
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { Questions, Reads } from "../machine/ports.js";
+import { expandedSpans, taskState } from "../queries/layout.js";
+import type { Caller } from "../runners/types.js";
+import { type Paging, readDeletedSpans, readPage, readRows, readSpans } from "../store/instance-pages.js";
+import * as reads from "../store/run-reads.js";
+import type { SchedulerStore } from "./types.js";
+
+export type Answers<Port> = {
+  [Name in keyof Port]: Port[Name] extends (...args: infer Args) => infer Result
+    ? (...args: Args) => Promise<Result>
+    : never;
+};
+
+/** More would wait for a connection, in front of commits and the lease. */
+const READS_AT_ONCE = 4;
+/** Each has a time limit, which must not pass while it waits behind others in its process. */
+const DELIVERIES_AT_ONCE = 256;
+
+export function createAnswers(
+  { db, builds }: SchedulerStore,
+  caller: Caller,
+  paging: Paging,
+  triggerChild: Answers<Questions>["triggerChild"],
+): Answers<Questions> {
+  const reading = limiter(READS_AT_ONCE);
+  const delivering = limiter(DELIVERIES_AT_ONCE);
+  const stored: Answers<Reads> = {
+    builtDag: async (build, dagId) => ({
+      plan: await builds.plan(build, dagId),
+      config: (await builds.manifest(build)).config,
+    }),
+    pools: () => reads.readPoolSizes(db),
+    run: (runId) => reading(() => reads.readRun(db, runId)),
+    runOn: (dagId, date) => reading(() => reads.readRunOn(db, dagId, date)),
+    runBefore: (dagId, date) => reading(() => reads.readRunBefore(db, dagId, date)),
+    handover: (runId) => reading(() => reads.readHandover(db, runId)),
+    taskState: (runId, task) => reading(() => taskState(db, runId, task)),
+    hasMissedSla: (runId, taskId) => reading(() => reads.hasMissedSla(db, runId, taskId)),
+    spans: (runId, near) => readSpans(db, runId, paging, near),
+    deletedSpans: (runId) => readDeletedSpans(db, runId, paging),
+    expandedSpans: (runId, task) => reading(() => expandedSpans(db, runId, task)),
+    rows: (runId, spans) => reading(() => readRows(db, runId, spans)),
+    page: (runId, from, size) => reading(() => readPage(db, runId, from, size)),
+    expansions: (runId) => reading(() => reads.readExpansions(db, runId)),
+  };
+  return {
+    ...stored,
+    triggerChild,
+    instancePolicy: (build, request) => caller.call(build, "instancePolicy", request),
+    deliver: (build, request) => delivering(() => caller.call(build, "deliver", request)),
+    readValue: (build, request) => caller.call(build, "readValue", request),
+    computeValue: (build, request) => caller.call(build, "computeValue", request),
+    async parseAnswer({ id, form }, values) {
+      const [{ z }, { unknownNames }] = await Promise.all([import("zod"), import("../json-schema.js")]);
+      const parsed = z.fromJSONSchema(form!).safeParse(values);
+      const issues = [
+        ...unknownNames(values, form!, "values"),
+        ...(parsed.error?.issues ?? []).map(({ path, message }) => ({ field: ["values", ...path].join("."), message })),
+      ];
+      if (issues.length === 0) return parsed.data;
+      const lines = issues.map(({ field, message }) => `\n  ${field}: ${message}`);
+      throw new TaskflowError("invalid", `The answer does not fit the form of "${id}":${lines.join("")}`, issues);
+    },
+  };
+}
+
+/** Gives a function that runs work in the order of its arrival, at most `most` at once. */
+function limiter(most: number): <T>(work: () => Promise<T>) => Promise<T> {
+  const waiting: (() => void)[] = [];
+  let running = 0;
+  return async (work) => {
+    if (running < most) running++;
+    else await new Promise<void>((resolve) => waiting.push(resolve));
+    try {
+      return await work();
+    } finally {
+      if (waiting.length > 0) waiting.shift()!();
+      else running--;
+    }
+  };
+}

@@ -1,0 +1,83 @@
+/** Finds the DAG that a request for a run names, and has a worker parse its params with the DAG's real schema. */
+import { decode, encode } from "@taskflow/sdk/codec";
+import { TaskflowError, type FieldIssue } from "@taskflow/sdk/errors";
+import type { Manifest } from "@taskflow/sdk/manifest";
+import { sleep, type Timers } from "../clock.js";
+import type { DagPlan } from "../graph/plan.js";
+import type { StoredValue } from "../graph/types.js";
+import type { Caller, ParsedParams } from "../runners/types.js";
+
+import type { RunRequest, SchedulerStore } from "./types.js";
+
+/** The longest encoding of a run's params, in characters. They travel with every job. */
+const PARAMS_LIMIT = 1024 * 1024;
+
+export interface Resolved {
+  manifest: Manifest;
+  plan: DagPlan;
+  params: StoredValue;
+}
+
+type ResolvedBatch = Omit<Resolved, "params"> & { parsed: ParsedParams[] };
+
+/** Requests for one DAG that arrive together share its lookup and one call. */
+export class ParamsParser {
+  readonly #batches = new Map<string, { params: StoredValue[]; size: number; resolved: Promise<ResolvedBatch> }>();
+
+  constructor(
+    private readonly store: SchedulerStore,
+    private readonly caller: Caller,
+    private readonly timers: Timers,
+  ) {}
+
+  async resolve(request: RunRequest): Promise<Resolved> {
+    const encoded = encodeParams(request.params ?? {});
+    const key = `${request.build ?? ""} ${request.dagId}`;
+    let batch = this.#batches.get(key);
+    if (!batch || batch.size >= PARAMS_LIMIT) {
+      const params: StoredValue[] = [];
+      const resolved = this.#resolveBatch(key, request, params);
+      this.#batches.set(key, (batch = { params, size: 0, resolved }));
+    }
+    batch.size += encoded.length;
+    const position = batch.params.push(encoded) - 1;
+    const { manifest, plan, parsed } = await batch.resolved;
+    const own = parsed[position]!;
+    if ("issues" in own) throw misfit(plan, own.issues);
+    return { manifest, plan, params: own.params };
+  }
+
+  async #resolveBatch(key: string, { build, dagId }: RunRequest, params: StoredValue[]): Promise<ResolvedBatch> {
+    await sleep(this.timers, 0);
+    this.#batches.delete(key);
+    const { store, caller } = this;
+    const manifest = await (build === undefined ? store.builds.current() : store.builds.manifest(build));
+    if (!manifest) throw new TaskflowError("not_found", "Nothing has been built yet. Run `taskflow build` first.");
+    const plan = await store.builds.plan(manifest.hash, dagId);
+    const parsed = plan.dag.params
+      ? await caller.call(manifest.hash, "parseParams", { dagId, params })
+      : params.map(withoutSchema);
+    return { manifest, plan, parsed };
+  }
+}
+
+function encodeParams(given: unknown): StoredValue {
+  const params = encode(given, "params");
+  if (params.length <= PARAMS_LIMIT) return params;
+  const message = `The params take ${params.length} characters, and the limit is ${PARAMS_LIMIT}. Pass a path or an id, and read the data in a task.`;
+  throw new TaskflowError("invalid", message, [{ field: "params", message }]);
+}
+
+/** A DAG that has no schema takes only an empty object. */
+function withoutSchema(params: StoredValue): ParsedParams {
+  const given = decode(params);
+  const message = "is not expected: the DAG declares no params. Add a zod schema with `@dag({ params })`.";
+  if (Object.prototype.toString.call(given) !== "[object Object]") return { issues: [{ field: "params", message }] };
+  const issues = Object.keys(given as object).map((key) => ({ field: `params.${key}`, message }));
+  return issues.length > 0 ? { issues } : { params: encode({}) };
+}
+
+function misfit({ dag }: DagPlan, issues: FieldIssue[]): TaskflowError {
+  const lines = issues.map(({ field, message }) => `\n  ${field}: ${message}`);
+  return new TaskflowError("invalid", `The params do not fit DAG "${dag.id}":${lines.join("")}`, issues);
+}

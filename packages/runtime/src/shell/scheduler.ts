@@ -1,0 +1,267 @@
+/** Puts a machine and its shell together, and takes them apart in order. */
+import { isTaskflowError, messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { isFinal } from "@taskflow/sdk/states";
+import { sleep, systemClock, systemTimers } from "../clock.js";
+import { newId } from "../ids.js";
+import { Machine } from "../machine/machine.js";
+import type { Command, CommandResult, Committed, Created, Facts } from "../machine/types.js";
+import type { Caller, Runner } from "../runners/types.js";
+import { type Owner, registerOwner } from "../store/owners.js";
+import { isRefusal } from "../store/patience.js";
+import type { RunRow } from "../store/rows.js";
+import { readPoolSizes } from "../store/run-reads.js";
+import { RunStore } from "../store/run-store.js";
+import { readSetting } from "../store/settings.js";
+import { Adopter, releaseDeadOwners } from "./adoption.js";
+import { createAnswers } from "./answers.js";
+import { Endings } from "./endings.js";
+import { cannotReach, Loop, lostOwnership, RETRY_DELAY } from "./loop.js";
+import { ParamsParser } from "./params.js";
+import { Router } from "./routing.js";
+import { Triggers } from "./triggers.js";
+import { type Environment, ROLES, type RunRequest, type SchedulerStore, type ShellOptions } from "./types.js";
+import { Upkeep } from "./upkeep.js";
+
+const DEFAULT_BASE_URL = "http://127.0.0.1:8080";
+/** How long a command lets the store fail before it gives up, in milliseconds. A server never does. */
+const PATIENCE = { sqlite: 2000, postgres: 120_000 };
+const WARNING_INTERVAL = 10_000;
+const LAST_COMMIT_TIMEOUT = 5000;
+
+const SYSTEM: Environment = {
+  clock: systemClock,
+  timers: systemTimers,
+  newId,
+  register: ({ db, project }, kind, onLost) => registerOwner(db, project?.home, kind, onLost),
+  slice: 2000,
+  keptCharacters: 16 << 20,
+};
+
+async function readSettings({ db, builds }: SchedulerStore): Promise<Pick<Facts, "baseUrl" | "current">> {
+  // A current build that this release cannot read must not stop the runs of one that it can.
+  const current = await builds.current().catch((error) => (isTaskflowError(error) ? undefined : Promise.reject(error)));
+  return { baseUrl: (await readSetting(db, "base_url")) ?? DEFAULT_BASE_URL, current };
+}
+
+/** Executes runs durably. `startScheduler` makes one for a project. */
+export class Scheduler {
+  readonly #machine: Machine;
+  readonly #loop: Loop;
+  readonly #triggers: Triggers;
+  readonly #router: Router;
+  readonly #adopter: Adopter;
+  readonly #upkeep: Upkeep;
+  readonly #endings: Endings;
+  readonly #patience: number;
+  readonly #listeners = new Set<(rows: Committed) => void>();
+  #warning = { message: "", at: -Infinity };
+  #closing: Promise<void> | undefined;
+  #resolveStopped!: (failure: unknown) => void;
+  /** Resolves when the scheduler has stopped: with the error if it could not go on, and otherwise `undefined`. */
+  readonly stopped: Promise<unknown> = new Promise((resolve) => (this.#resolveStopped = resolve));
+
+  static async start(store: SchedulerStore, options: ShellOptions): Promise<Scheduler> {
+    const environment = { ...SYSTEM, ...options.environment };
+    let scheduler: Scheduler | undefined;
+    const owner = await environment.register(
+      store,
+      options.kind,
+      () => scheduler && void scheduler.#close(lostOwnership()),
+    );
+    const onCapacity = (): void => scheduler && scheduler.#loop.post({ type: "wake" });
+    const { runner, caller } = await options.connect({ ownerId: owner.id, onCapacity });
+    try {
+      const [settings, pools] = await Promise.all([
+        readSettings(store),
+        readPoolSizes(store.db),
+        releaseDeadOwners(store.db, owner, runner),
+        options.storeChanged?.(),
+      ]);
+      const facts = { ...settings, pools, now: environment.clock.now() };
+      return (scheduler = new Scheduler(store, options, environment, owner, runner, caller, facts));
+    } catch (error) {
+      await runner.close();
+      await owner.leave(true).catch(() => {});
+      throw error;
+    }
+  }
+
+  private constructor(
+    store: SchedulerStore,
+    private readonly options: ShellOptions,
+    private readonly environment: Environment,
+    private readonly owner: Owner,
+    private readonly runner: Runner,
+    private readonly caller: Caller,
+    facts: Facts,
+  ) {
+    const { db } = store;
+    const { clock, timers, slice } = environment;
+    const settings = { ...environment, ...ROLES[options.kind], owner: owner.id };
+    const patience = (this.#patience = settings.adopts ? Infinity : PATIENCE[db.dialect.name]);
+    const warn = (message: string): void => this.#warn(message);
+    const release = (): Promise<void> => releaseDeadOwners(db, owner, runner);
+    const persist = <T>(work: () => Promise<T>): Promise<T> => this.#persist(work);
+    const paging = { size: slice, pause: () => sleep(timers, 0) };
+    const answers = createAnswers(store, caller, paging, (...args) => this.#triggers.createChild(...args));
+
+    const machine = (this.#machine = new Machine(settings, facts));
+    const loop = (this.#loop = new Loop(
+      { machine, store: new RunStore(db, owner.id), runner, clock, timers, patience },
+      {
+        answer: ({ name, args }) => persist(() => Reflect.apply(answers[name], undefined, args) as Promise<unknown>),
+        committed: (rows) => this.#committed(rows),
+        failed: (error) => void this.#close(error),
+        warn,
+      },
+    ));
+    const owns = (runId: string): boolean => machine.runs.has(runId);
+    this.#triggers = new Triggers(store, loop, new ParamsParser(store, caller, timers), settings);
+    this.#router = new Router({ db, loop, timers, owner: owner.id, owns, releaseDeadOwners: release, persist });
+    this.#adopter = new Adopter(db, loop, warn);
+    this.#endings = new Endings(db, (runId) => owns(runId) && !isFinal(machine.runs.get(runId)!.record.row.state));
+    const onStoreChange = [
+      async () => loop.post({ type: "settings", ...(await readSettings(store)) }),
+      async () => options.storeChanged?.(),
+      () => this.#router.serveOthers(),
+      () => this.#endings.look(),
+      ...(settings.adopts ? [() => this.#adopter.adoptAll()] : []),
+    ];
+    const parts = { db, machine, loop, clock, timers, warn, releaseDeadOwners: release, onStoreChange };
+    this.#upkeep = new Upkeep(parts, settings.adopts ? 0 : undefined);
+  }
+
+  /** Creates a run, and resolves once it is on disk. Wrong params, or a pool that does not exist, create none. */
+  async trigger(request: RunRequest): Promise<Created> {
+    return (await this.#triggers.create([request]))[0]!;
+  }
+
+  /** Creates runs in this order and in one commit, or none of them. */
+  triggerAll(requests: readonly RunRequest[]): Promise<Created[]> {
+    return this.#triggers.create(requests);
+  }
+
+  /** Rejects as `trigger` would for the request's DAG and params, but creates no run. */
+  async checkParams(request: RunRequest): Promise<void> {
+    await this.#triggers.params.resolve(request);
+  }
+
+  /** Has a worker load a DAG's code, for a run that is about to be triggered. */
+  warm(build: string, dagId: string): void {
+    this.caller.call(build, "parseParams", { dagId, params: [] }).catch(() => {});
+  }
+
+  /** Applies a command to any run of the store, through its owner if another process has it. */
+  command(runId: string, command: Command): Promise<CommandResult> {
+    return this.#router.send(runId, command);
+  }
+
+  /** Resolves once the run's end is on disk, whoever owns it. Rejects if this scheduler stops first. */
+  finished(runId: string): Promise<RunRow> {
+    return this.#endings.of(runId);
+  }
+
+  /** Calls `listener` after each of this scheduler's commits. Returns a function that removes it. */
+  onCommit(listener: (rows: Committed) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  /** The runs that this scheduler owns. Under `run`, these include the runs that its own has triggered. */
+  get runIds(): string[] {
+    return [...this.#machine.runs.keys()];
+  }
+
+  owns(runId: string): boolean {
+    return this.#machine.runs.has(runId);
+  }
+
+  /** Whether only a timer, or somebody else, can make anything happen. */
+  get idle(): boolean {
+    return this.#loop.isIdle && this.#triggers.open === 0 && this.#router.serving === 0;
+  }
+
+  /**
+   * With `drain`, first waits for the running attempts and for the events. A server starts no more attempts meanwhile,
+   * a `run` scheduler finishes its runs, and an `edit` one those that it cancelled. Without `drain`, kills the running
+   * attempts, which count as interrupted. The second may follow the first.
+   */
+  async stop({ drain }: { drain: boolean }): Promise<void> {
+    const { adopts, executes } = ROLES[this.options.kind];
+    const hasWork = (): boolean =>
+      [...this.#machine.runs.values()].some(
+        ({ isOccupied, record: { row } }) => isOccupied || (!adopts && (executes || row.stopping !== null)),
+      );
+    if (adopts) this.#startNoMore();
+    while (drain && !this.#closing && (!this.idle || hasWork()))
+      await (this.#loop.isTurning ? this.#loop.rested() : sleep(this.environment.timers, 5));
+    await this.#close(undefined);
+  }
+
+  #startNoMore(): void {
+    this.#adopter.isStopped = true;
+    this.#loop.post({ type: "drain" });
+  }
+
+  #close(failure: unknown): Promise<void> {
+    const loop = this.#loop;
+    const close = async (): Promise<void> => {
+      loop.dropsAnswers = true;
+      this.#upkeep.stop();
+      if (failure === undefined) this.#startNoMore();
+      else loop.end(failure);
+      await this.runner.close();
+      // This records how the killed attempts ended. If it fails, the next owner learns that from the journals.
+      await new Promise<void>((resolve) => {
+        void loop.rested().then(this.environment.timers.after(LAST_COMMIT_TIMEOUT, resolve)).then(resolve);
+      });
+      const isRecorded = !loop.hasEnded && !loop.isTurning && !this.#machine.hasJobs;
+      const reason = failure ?? stoppedError();
+      loop.end(reason);
+      const left = this.owner
+        .leave(isRecorded)
+        .then(() => (isRecorded ? this.runner.forget(this.owner.id) : undefined));
+      await left.catch(() => {});
+      this.#endings.fail(reason);
+      this.#resolveStopped(failure);
+    };
+    return (this.#closing ??= close());
+  }
+
+  #committed(rows: Committed): void {
+    for (const listener of this.#listeners) {
+      try {
+        listener(rows);
+      } catch (error) {
+        this.#warn(messageOf(error));
+      }
+    }
+    for (const row of rows.runs) this.#endings.tell(row);
+  }
+
+  /** Repeats work that is safe to repeat while the store is away. If that lasts too long, the scheduler stops. */
+  async #persist<T>(work: () => Promise<T>): Promise<T> {
+    const { timers } = this.environment;
+    for (const giveUpAt = timers.now() + this.#patience; ; await sleep(timers, RETRY_DELAY)) {
+      try {
+        return await work();
+      } catch (error) {
+        if (isTaskflowError(error) || isRefusal(error) || this.#closing) throw error;
+        if (timers.now() >= giveUpAt) void this.#close(cannotReach(error));
+        this.#warn(`Cannot reach the store, and will try again: ${messageOf(error)}`);
+      }
+    }
+  }
+
+  #warn(message: string): void {
+    const at = this.environment.timers.now();
+    if (this.#loop.hasEnded || (message === this.#warning.message && at - this.#warning.at < WARNING_INTERVAL)) return;
+    this.#warning = { message, at };
+    (this.options.warn ?? console.error)(message);
+  }
+}
+
+function stoppedError(): TaskflowError {
+  const message = "The scheduler has stopped. `taskflow resume` or `taskflow serve` continues its runs.";
+  return new TaskflowError("conflict", message);
+}

@@ -1,0 +1,101 @@
+/** Turns requests for runs into rows, and has the machine create them. */
+import { decode } from "@taskflow/sdk/codec";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { Created, MachineOptions, NewRun } from "../machine/types.js";
+import { hasServer } from "../store/owners.js";
+import type { RunRow } from "../store/rows.js";
+import type { Loop } from "./loop.js";
+import type { ParamsParser } from "./params.js";
+import type { Environment, RunRequest, SchedulerStore } from "./types.js";
+
+/** The longest idempotency key, in bytes. PostgreSQL cannot index much more. */
+const KEY_LIMIT = 2000;
+
+function checkKey(key: string): void {
+  if (Buffer.byteLength(key) <= KEY_LIMIT && !key.includes("\0") && !/\p{Surrogate}/u.test(key)) return;
+  const message = `must be valid Unicode without NUL, of at most ${KEY_LIMIT} bytes. Pass a hash of it instead.`;
+  throw new TaskflowError("invalid", `The idempotency key ${message}`, [{ field: "idempotencyKey", message }]);
+}
+
+export class Triggers {
+  /** How many calls of `create` have yet to be answered. */
+  open = 0;
+
+  constructor(
+    private readonly store: SchedulerStore,
+    private readonly loop: Loop,
+    readonly params: ParamsParser,
+    private readonly options: MachineOptions & Pick<Environment, "clock" | "newId">,
+  ) {}
+
+  /** Creates the runs in this order and in one commit, or none of them. */
+  async create(requests: readonly RunRequest[], executesThem: boolean = this.options.executes): Promise<Created[]> {
+    this.open++;
+    try {
+      for (const { idempotencyKey } of requests) if (idempotencyKey !== undefined) checkKey(idempotencyKey);
+      const resolved = await Promise.all(requests.map((request) => this.params.resolve(request)));
+      const runs = resolved.map(({ manifest, plan, params }, at): NewRun => {
+        const row = this.#rowOf(requests[at]!, manifest.hash, params, executesThem ? this.options.owner : null);
+        return { row, plan, config: manifest.config };
+      });
+      return await this.loop.request("create", { runs });
+    } finally {
+      this.open--;
+    }
+  }
+
+  /** As `Questions.triggerChild`. A server gives the child the current build; a command gives it its parent's. */
+  async createChild(
+    parent: RunRow,
+    dagId: string,
+    params: string | undefined,
+    idempotencyKey: string,
+  ): Promise<string> {
+    const { adopts, executes } = this.options;
+    const current = adopts ? await this.store.builds.current() : undefined;
+    const request: RunRequest = {
+      dagId,
+      params: params && decode(params),
+      kind: "triggered",
+      build: current?.dags.some((dag) => dag.id === dagId) ? current.hash : parent.build,
+      logicalDate: parent.logical_date,
+      intervalStart: parent.interval_start,
+      isLatest: parent.is_latest === 1,
+      idempotencyKey,
+    };
+    // A command that executes one run starts the runs that it triggers only if no server would.
+    const executesIt = adopts || (executes && !(await hasServer(this.store.db)));
+    const { runId, created } = (await this.create([request], executesIt))[0]!;
+    // It may have lost its owner together with its parent, and no server is there to adopt it.
+    if (!created && executesIt && !adopts) await this.loop.request("adopt", { runId });
+    return runId;
+  }
+
+  #rowOf(request: RunRequest, build: string, params: string, owner: string | null): RunRow {
+    const now = this.options.clock.now();
+    const { logicalDate = now } = request;
+    return {
+      run_id: this.options.newId(),
+      dag_id: request.dagId,
+      build,
+      state: "queued",
+      kind: request.kind ?? "manual",
+      logical_date: logicalDate,
+      interval_start: request.intervalStart ?? logicalDate,
+      is_latest: request.isLatest === false ? 0 : 1,
+      params,
+      result: null,
+      error: null,
+      idempotency_key: request.idempotencyKey ?? null,
+      backfill_id: request.backfillId ?? null,
+      owner,
+      stopping: null,
+      created_at: now,
+      started_at: null,
+      ended_at: null,
+      deadline: null,
+      slas_from: null,
+      changed_at: now,
+    };
+  }
+}

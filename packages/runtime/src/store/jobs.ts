@@ -1,0 +1,124 @@
+/**
+ * The `jobs` table, which is the truth about every job that is out with remote workers.
+ *
+ * A row is written in the commit that reserves its attempts and deleted in the one that records its last result.
+ * Setting `worker` is the claim, and only one claim can win: a worker's, or the scheduler's own (`REVOKED`), which
+ * proves that nothing started. Every later write names the worker and needs its lease, so a late result matches no row.
+ */
+import type { AttemptResult, Job, Notes } from "../runners/types.js";
+import type { Database } from "./database.js";
+import type { Ticket } from "../runners/remote/broker.js";
+import type { JobRow } from "./rows.js";
+import { channelOf } from "./signals.js";
+
+export const REVOKED = "";
+/** PostgreSQL refuses a signal of 8,000 bytes or more. */
+const LONGEST_SIGNAL = 7900;
+const isOwner = (id: string): string => `EXISTS (SELECT 1 FROM owners WHERE owners.id = ${id})`;
+
+/** All that a worker has to say about a job so far, by the attempts' positions. Each report replaces the one before. */
+export interface Report {
+  ended: Record<number, AttemptResult>;
+  noted: Record<number, Notes>;
+}
+
+export interface JobStatus {
+  id: string;
+  worker: string | null;
+  /** Whether the worker that claimed it has been fenced off. */
+  lost: boolean;
+  done: 0 | 1;
+  report: string | null;
+}
+
+const STATUS = `id, worker, done, report, (worker IS NOT NULL AND worker <> '${REVOKED}' AND NOT ${isOwner("jobs.worker")}) AS lost`;
+
+/** The scheduler's side. */
+export class OwnerJobs {
+  constructor(
+    private readonly db: Database,
+    private readonly owner: string,
+  ) {}
+
+  statuses(): Promise<JobStatus[]> {
+    return this.db.all(`SELECT ${STATUS} FROM jobs WHERE owner = ?`, [this.owner]);
+  }
+
+  status(id: string): Promise<JobStatus | undefined> {
+    return this.db.get(`SELECT ${STATUS} FROM jobs WHERE id = ?`, [id]);
+  }
+
+  withContent(): Promise<(JobStatus & { job: string })[]> {
+    return this.db.all(`SELECT ${STATUS}, job FROM jobs WHERE owner = ?`, [this.owner]);
+  }
+
+  /** Takes back the job, or every job, that no worker has claimed. */
+  async revoke(id?: string): Promise<void> {
+    const sql = `UPDATE jobs SET worker = '${REVOKED}', done = 1 WHERE owner = ? AND worker IS NULL AND id = coalesce(?, id)`;
+    await this.db.run(sql, [this.owner, id ?? null]);
+  }
+
+  async abort(id: string, indexes: readonly number[]): Promise<void> {
+    const sql = `UPDATE jobs SET aborts = ? WHERE id = ? AND done = 0 RETURNING pg_notify('${channelOf("")}' || worker, '')`;
+    await this.db.run(sql, [JSON.stringify(indexes), id]);
+  }
+
+  /** Gives a ticket to one worker, without the broker. */
+  async handOver(worker: string, ticket: Ticket): Promise<void> {
+    await this.db.run("SELECT pg_notify(?, ?)", [channelOf(worker), JSON.stringify(ticket)]);
+  }
+
+  /** The jobs of other schedulers that workers have had for over `age` milliseconds. */
+  othersOlderThan(age: number): Promise<{ queue: string; worker: string }[]> {
+    const sql = `SELECT queue, worker FROM jobs WHERE owner <> ? AND done = 0 AND claimed_at < ${this.db.dialect.now} - ${age}`;
+    return this.db.all(sql, [this.owner]);
+  }
+}
+
+/** A worker's side. */
+export class WorkerJobs {
+  constructor(
+    private readonly db: Database,
+    private readonly worker: string,
+  ) {}
+
+  /** Gives the job if this worker now has it. If the answer was lost, a repeat gives it even once its owner is dead. */
+  async claim(id: string): Promise<Job | undefined> {
+    const row = await this.db.get<{ job: string }>(
+      `UPDATE jobs SET worker = ?, claimed_at = ${this.db.dialect.now}
+       WHERE id = ? AND done = 0 AND (worker = ? OR (worker IS NULL AND ${isOwner("jobs.owner")})) AND ${isOwner("?")}
+       RETURNING job`,
+      [this.worker, id, this.worker, this.worker],
+    );
+    return row && (JSON.parse(row.job) as Job);
+  }
+
+  /** Stores the report and signals it to the job's owner: the id and this worker, and the report too if it fits. */
+  async report(id: string, report: Report, done: boolean): Promise<void> {
+    const text = JSON.stringify(report);
+    const signal = `${id} ${this.worker} ${Buffer.byteLength(text) < LONGEST_SIGNAL ? text : ""}`;
+    await this.db.run(
+      `UPDATE jobs SET report = ?, done = ? WHERE id = ? AND worker = ? AND ${isOwner("jobs.worker")}
+       RETURNING pg_notify('${channelOf("")}' || owner, ?)`,
+      [text, Number(done), id, this.worker, signal],
+    );
+  }
+
+  async unfinished(): Promise<{ id: string; attempts: Job["attempts"] }[]> {
+    const rows = await this.db.all<JobRow>("SELECT id, job FROM jobs WHERE worker = ? AND done = 0", [this.worker]);
+    return rows.map(({ id, job }) => ({ id, attempts: (JSON.parse(job) as Job).attempts }));
+  }
+
+  /** Stores the last word on a job of this worker, which has died, unless that has been done. */
+  async reportForDead(id: string, report: Report): Promise<void> {
+    const sql = "UPDATE jobs SET report = ?, done = 1 WHERE id = ? AND worker = ? AND done = 0";
+    await this.db.run(sql, [JSON.stringify(report), id, this.worker]);
+  }
+
+  /** The unfinished jobs of this worker whose owners live, with the attempts to abort. */
+  async wanted(): Promise<Map<string, number[]>> {
+    const sql = `SELECT id, aborts FROM jobs WHERE worker = ? AND done = 0 AND ${isOwner("jobs.owner")}`;
+    const rows = await this.db.all<{ id: string; aborts: string | null }>(sql, [this.worker]);
+    return new Map(rows.map(({ id, aborts }) => [id, JSON.parse(aborts ?? "[]") as number[]]));
+  }
+}

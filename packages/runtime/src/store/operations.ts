@@ -1,0 +1,127 @@
+/** The SQL behind the machine's `Operations`, which explains each. */
+import type { Reason } from "../graph/types.js";
+import type { AdmissionGroup, Operations } from "../machine/ports.js";
+import type { Transaction } from "./database.js";
+import { IN_SPAN, spanParams } from "./instance-pages.js";
+import { dropState } from "./instance-state.js";
+import { ATTEMPTS, AWAITS_OWNER, RUNS, type RunRow, TABLES, type WaitRow } from "./rows.js";
+import { upsertSql } from "./upsert-sql.js";
+
+type InCommit = {
+  [Name in keyof Operations]: (
+    tx: Transaction,
+    owner: string,
+    ...args: Parameters<Operations[Name]>
+  ) => Promise<ReturnType<Operations[Name]>>;
+};
+
+/** A creation that is repeated must not undo what has become of the run since. */
+const NEW_RUNS = { ...RUNS, fixed: RUNS.columns };
+const NEW_EVENTS = { ...TABLES.outbox, fixed: TABLES.outbox.columns };
+
+const ARCHIVED = ATTEMPTS.columns.map((column) =>
+  column === "state" ? "CASE WHEN state IN ('up_for_retry', 'queued') THEN 'failed' ELSE state END" : column,
+);
+const ARCHIVE = upsertSql(
+  ATTEMPTS,
+  `SELECT ${ARCHIVED.join()} FROM instances WHERE ${IN_SPAN} AND started_at IS NOT NULL`,
+);
+const BLANKED = "pool slots queued_at started_at ended_at error reason notes value progress".split(" ");
+const RESET = `UPDATE instances SET state = 'pending', ${BLANKED.map((column) => `${column} = NULL`).join()} WHERE ${IN_SPAN}`;
+
+export const operations: InCommit = {
+  async createRuns(tx, _owner, runs) {
+    const sql = "SELECT run_id FROM runs WHERE dag_id = ? AND idempotency_key = ?";
+    const keyed = runs.filter(({ row }) => row.idempotency_key !== null);
+    const keyOf = ({ dag_id, idempotency_key }: RunRow): string => `${dag_id}\0${idempotency_key}`;
+    const stored = await Promise.all(keyed.map(({ row }) => tx.get<RunRow>(sql, [row.dag_id, row.idempotency_key])));
+    const first = new Map<string, string>();
+    for (const [at, { row }] of keyed.entries())
+      if (!first.has(keyOf(row))) first.set(keyOf(row), (stored[at] ?? row).run_id);
+    const ids = runs.map(({ row }) => (row.idempotency_key === null ? row.run_id : first.get(keyOf(row))!));
+    const fresh = runs.filter(({ row }, at) => row.run_id === ids[at]);
+    await tx.upsert(
+      NEW_RUNS,
+      fresh.map(({ row }) => row),
+    );
+    await tx.upsert(
+      NEW_EVENTS,
+      fresh.flatMap(({ events }) => events),
+    );
+    return ids;
+  },
+
+  async takeOver(tx, owner, runId, build) {
+    const free = `coalesce(owner, ?) IN (?, '${AWAITS_OWNER}')`;
+    const sql = `UPDATE runs SET owner = ? WHERE run_id = ? AND build = ? AND ${free} RETURNING *`;
+    return (await tx.all<RunRow>(sql, [owner, runId, build, owner, owner]))[0];
+  },
+
+  async admitRuns(tx, owner, groups) {
+    const admitted: string[] = [];
+    for (const group of groups) admitted.push(...(await admit(tx, owner, group)));
+    return admitted;
+  },
+
+  async resetInstances(tx, _owner, runId, spans, continued) {
+    for (const span of spans) {
+      const params = spanParams(runId, span);
+      dropState(tx, params, continued.includes(span.taskId));
+      tx.send(ARCHIVE, params);
+      tx.send(`DELETE FROM xcoms WHERE ${IN_SPAN}`, params);
+      tx.send(`DELETE FROM instances WHERE ${IN_SPAN} AND attempt = 0`, params);
+      tx.send(RESET, params);
+    }
+  },
+
+  async removePending(tx, _owner, runId, spans) {
+    for (const span of spans)
+      tx.send(`DELETE FROM instances WHERE ${IN_SPAN} AND state = 'pending'`, spanParams(runId, span));
+  },
+
+  async failRun(tx, _owner, runId, error, now, events) {
+    const params = [JSON.stringify(error), now, runId];
+    const failed = await tx.run(
+      `UPDATE runs SET state = 'failed', error = ?, ended_at = ?, result = NULL, stopping = NULL
+       WHERE run_id = ? AND ended_at IS NULL`,
+      params,
+    );
+    tx.send(
+      `UPDATE instances SET state = 'failed', error = ?, ended_at = ?, reason = NULL, progress = NULL
+       WHERE run_id = ? AND state IN ('queued', 'running', 'waiting', 'up_for_retry')`,
+      params,
+    );
+    tx.send("DELETE FROM waits WHERE run_id = ?", [runId]);
+    const last = await tx.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM outbox WHERE run_id = ?", [runId]);
+    if (!events)
+      tx.send("UPDATE outbox SET state = 'failed', error = ? WHERE run_id = ? AND state = 'pending'", [
+        params[0]!,
+        runId,
+      ]);
+    else if (failed) await tx.upsert(TABLES.outbox, events(last?.seq ?? 0));
+    return (await tx.get<RunRow>("SELECT * FROM runs WHERE run_id = ?", [runId]))!;
+  },
+};
+
+async function admit(tx: Transaction, owner: string, group: AdmissionGroup): Promise<string[]> {
+  const { dagId, backfillId } = group;
+  // A server is about to adopt the runs that have no owner. Anyone else would wait for them for ever.
+  const live = `ended_at IS NULL${group.countsOrphans ? "" : " AND owner IN (SELECT id FROM owners)"}`;
+  const ofDag = (state: string): string => `FROM runs WHERE dag_id = ? AND state = '${state}' AND ${live}`;
+  const [running, waits, backfill] = await Promise.all([
+    tx.all<RunRow>(`SELECT run_id, owner, backfill_id, logical_date ${ofDag("running")}`, [dagId]),
+    tx.all<WaitRow>(`SELECT DISTINCT reason FROM waits WHERE run_id IN (SELECT run_id ${ofDag("running")})`, [dagId]),
+    tx.get<{ concurrency: number }>("SELECT concurrency FROM backfills WHERE id = ?", [backfillId]),
+  ]);
+  const awaitsPast = waits.some(({ reason }) => (JSON.parse(reason) as Reason).type === "depends_on_past");
+  const { count, before } = group.room({ running, concurrency: backfill?.concurrency, awaitsPast });
+  const sql = `SELECT run_id, owner, logical_date ${ofDag("queued")} AND coalesce(backfill_id, '') = ?
+    ORDER BY logical_date, run_id LIMIT ?`;
+  const next = count > 0 ? await tx.all<RunRow>(sql, [dagId, backfillId ?? "", count]) : [];
+  // A running run that still waits was admitted by a commit whose answer was lost.
+  const admitted = [...running, ...next.filter((run) => run.logical_date < before)]
+    .filter((run) => run.owner === owner && group.waits(run.run_id))
+    .map((run) => run.run_id);
+  for (const runId of admitted) tx.send("UPDATE runs SET state = 'running', deadline = 0 WHERE run_id = ?", [runId]);
+  return admitted;
+}

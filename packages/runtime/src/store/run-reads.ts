@@ -1,0 +1,63 @@
+/** What a scheduler reads of runs, apart from their instances. */
+import type { Handover } from "../machine/ports.js";
+import type { ChangedRun } from "../machine/types.js";
+import type { Queries } from "./database.js";
+import {
+  AWAITS_OWNER,
+  type EditStepRow,
+  type ExpansionRow,
+  type OutboxRow,
+  type PoolRow,
+  type RecoveredRow,
+  type RunRow,
+} from "./rows.js";
+
+export function readRun(db: Queries, runId: string): Promise<RunRow | undefined> {
+  return db.get("SELECT * FROM runs WHERE run_id = ?", [runId]);
+}
+
+export function readRunOn(db: Queries, dagId: string, logicalDate: number): Promise<RunRow | undefined> {
+  return db.get("SELECT * FROM runs WHERE dag_id = ? AND logical_date = ? ORDER BY run_id DESC LIMIT 1", [
+    dagId,
+    logicalDate,
+  ]);
+}
+
+export function readRunBefore(db: Queries, dagId: string, logicalDate: number): Promise<RunRow | undefined> {
+  const sql =
+    "SELECT * FROM runs WHERE dag_id = ? AND logical_date < ? ORDER BY logical_date DESC, run_id DESC LIMIT 1";
+  return db.get(sql, [dagId, logicalDate]);
+}
+
+export async function readHandover(db: Queries, runId: string): Promise<Handover> {
+  const [events, last, steps, recovered] = await Promise.all([
+    db.all<OutboxRow>("SELECT * FROM outbox WHERE run_id = ? AND state = 'pending' ORDER BY seq", [runId]),
+    db.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM outbox WHERE run_id = ?", [runId]),
+    db.all<EditStepRow>("SELECT * FROM edit_steps WHERE run_id = ? ORDER BY seq", [runId]),
+    db.all<RecoveredRow>("SELECT * FROM recovered WHERE run_id = ?", [runId]),
+  ]);
+  return { events, seq: last?.seq ?? 0, steps, recovered };
+}
+
+export function readExpansions(db: Queries, runId: string): Promise<ExpansionRow[]> {
+  return db.all("SELECT * FROM expansions WHERE run_id = ?", [runId]);
+}
+
+export async function hasMissedSla(db: Queries, runId: string, taskId: string): Promise<boolean> {
+  return (await db.get("SELECT 1 FROM sla_misses WHERE run_id = ? AND task_id = ?", [runId, taskId])) !== undefined;
+}
+
+export async function readPoolSizes(db: Queries): Promise<Map<string, number>> {
+  return new Map((await db.all<PoolRow>("SELECT name, slots FROM pools")).map(({ name, slots }) => [name, slots]));
+}
+
+export function readChangedRuns(db: Queries, since: number): Promise<ChangedRun[]> {
+  return db.all("SELECT run_id, dag_id, logical_date, changed_at FROM runs WHERE changed_at > ?", [since]);
+}
+
+/** The ids of the runs that have no owner, and have not ended or have events to deliver. Oldest first. */
+export async function readOrphans(db: Queries): Promise<string[]> {
+  const sql = `SELECT run_id FROM runs WHERE owner = '${AWAITS_OWNER}'
+    UNION ALL SELECT run_id FROM runs WHERE owner IS NULL AND ended_at IS NULL`;
+  return (await db.all<RunRow>(sql)).map((row) => row.run_id).sort();
+}

@@ -1,0 +1,125 @@
+/** The one way in which a scheduler changes its runs: a commit that first proves that its owner is not fenced off. */
+import type { Batch, CommitOutcome, Event, Write } from "../machine/types.js";
+import type { Database, Queries, Table, Transaction } from "./database.js";
+import { operations } from "./operations.js";
+import { isRefusal } from "./patience.js";
+import { type ClaimRow, INSTANCES, RUNS, TABLES } from "./rows.js";
+
+type Claims = Extract<Event, { type: "claims" }>;
+
+/** The owner, the pools and the others' claims in one round trip. */
+const SNAPSHOT = `
+  SELECT owner, resource, held, wanted, wanted_priority, wanted_since FROM claims WHERE owner <> ?
+  UNION ALL SELECT '', name, slots, 0, 0, 0 FROM pools
+  UNION ALL SELECT id, '', 0, 0, 0, 0 FROM owners WHERE id = ?`;
+
+const QUIET = { quiet: true };
+/** Thrown inside a transaction to roll it back. */
+const FENCED = Symbol("fenced");
+const PROBED = Symbol("probed");
+
+export class RunStore {
+  /** The store's `foreignVersion` when the claims were last read. */
+  #version: number | undefined;
+
+  constructor(
+    private readonly db: Database,
+    private readonly owner: string,
+  ) {}
+
+  /** Whether another process may have changed its claims since they were read. */
+  get isBehind(): boolean {
+    return this.db.foreignVersion() !== this.#version;
+  }
+
+  /**
+   * Writes the batch that `decide` gives while this is the store's only writer. `decide` gets the claims, unless nobody
+   * else has written since it last did. Rejects only with what `decide` throws.
+   */
+  async commit(decide: (claims: Claims | undefined) => Batch): Promise<CommitOutcome | { type: "fenced" }> {
+    let batch: Batch | "deciding" | undefined;
+    try {
+      const results = await this.db.transaction(async (tx) => {
+        const version = this.db.foreignVersion();
+        const claims = version === this.#version ? undefined : await this.#readClaims(tx);
+        this.#version = version;
+        batch = "deciding";
+        return this.#write(tx, (batch = decide(claims)));
+      }, QUIET);
+      return { type: "ok", results };
+    } catch (error) {
+      if (error === FENCED) return { type: "fenced" };
+      if (batch === "deciding") throw error;
+      const runId = batch && isRefusal(error) ? await this.#findRefused(batch) : undefined;
+      return runId === undefined ? { type: "unavailable", error } : { type: "refused", runId, error };
+    }
+  }
+
+  async #readClaims(tx: Queries): Promise<Claims> {
+    const rows = await tx.all<ClaimRow>(SNAPSHOT, [this.owner, this.owner]);
+    if (!rows.some((row) => row.owner === this.owner)) throw FENCED;
+    const pools = new Map(rows.filter((row) => row.owner === "").map((row) => [row.resource, row.held]));
+    return { type: "claims", pools, claims: rows.filter((row) => row.owner !== "" && row.owner !== this.owner) };
+  }
+
+  async #write(tx: Transaction, batch: Batch): Promise<unknown[]> {
+    const tables = byTable(batch.writes);
+    for (const [table, { removed }] of tables) if (removed.size > 0) await tx.remove(table, [...removed.values()]);
+    if (batch.runs.length > 0) await tx.upsert(RUNS, batch.runs);
+    if (batch.instances.length > 0) await tx.upsert(INSTANCES, batch.instances);
+    for (const [table, { put }] of tables) if (put.size > 0) await tx.upsert(table, [...put.values()]);
+    const results: unknown[] = [];
+    for (const { name, args } of batch.operations)
+      results.push(await Reflect.apply(operations[name], undefined, [tx, this.owner, ...args]));
+    return results;
+  }
+
+  /** Finds a run whose part of the batch is refused by itself, by trying halves in transactions that roll back. */
+  async #findRefused(batch: Batch): Promise<string | undefined> {
+    const runOf = ({ row }: Write): string | undefined => ("run_id" in row ? row.run_id : undefined);
+    const isRefused = async (runIds: string[]): Promise<boolean> => {
+      const chosen = new Set<string | undefined>(runIds);
+      const part: Batch = {
+        runs: batch.runs.filter((row) => chosen.has(row.run_id)),
+        instances: batch.instances.filter((row) => chosen.has(row.run_id)),
+        writes: batch.writes.filter((write) => chosen.has(runOf(write))),
+        operations: batch.operations.filter(({ runId }) => chosen.has(runId)),
+      };
+      const probe = async (tx: Transaction): Promise<never> => {
+        await this.#write(tx, part);
+        // PostgreSQL's writes are not waited for, so this is what fails after one of them.
+        await tx.get("SELECT 1");
+        throw PROBED;
+      };
+      return this.db.transaction(probe, QUIET).catch(isRefusal);
+    };
+    let suspects = [
+      ...new Set([
+        ...[...batch.runs, ...batch.instances].map((row) => row.run_id),
+        ...batch.writes.flatMap((write) => runOf(write) ?? []),
+        ...batch.operations.map(({ runId }) => runId),
+      ]),
+    ];
+    while (suspects.length > 1) {
+      const half = suspects.splice(0, suspects.length >> 1);
+      if (await isRefused(half)) suspects = half;
+    }
+    return (await isRefused(suspects)) ? suspects[0] : undefined;
+  }
+}
+
+type Row = Record<string, unknown>;
+
+/** Each table's rows by key. Removals are done first, so a row that is put and then removed is only removed. */
+function byTable(writes: readonly Write[]): Map<Table<Row>, Record<"put" | "removed", Map<string, Row>>> {
+  const tables: ReturnType<typeof byTable> = new Map();
+  for (const write of writes) {
+    const [table, row] = [TABLES[write.table] as Table<Row>, write.row as Row];
+    let rows = tables.get(table);
+    if (!rows) tables.set(table, (rows = { put: new Map(), removed: new Map() }));
+    const key = table.key.map((column) => row[column]).join("\0");
+    if (write.remove) rows.put.delete(key);
+    rows[write.remove ? "removed" : "put"].set(key, row);
+  }
+  return tables;
+}
