@@ -6,7 +6,8 @@ import { INSTANCES, type InstanceRow } from "@taskflow/runtime/store/rows";
 import { encode } from "@taskflow/sdk/codec";
 import { expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
-import { dagOf, node, Stage } from "./support/stage.js";
+import { dagOf, node } from "./support/manifests.js";
+import { Stage } from "./support/stage.js";
 
 const ITEMS = 4500;
 const LAST = ITEMS - 1;

@@ -2,7 +2,8 @@
 import { decode, encode } from "@taskflow/sdk/codec";
 import { expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
-import { dagOf, type Actor, node, Stage } from "./support/stage.js";
+import { dagOf, node } from "./support/manifests.js";
+import { type Actor, Stage } from "./support/stage.js";
 
 const SUCCESS = { type: "success" } as const;
 const FAILURE = { type: "failed", error: { name: "Error", message: "It failed." } } as const;

@@ -133,11 +133,11 @@ class Wirer {
   }
 }
 
-export function randomDag(seed: string): DagManifest {
+export function randomDag(seed: string, steps = 6): DagManifest {
   const wirer = new Wirer(seeded(seed));
   class Pipeline {
     flow(this: Self): unknown {
-      return wirer.steps(this, { nodes: [], lists: [] }, 0, 6);
+      return wirer.steps(this, { nodes: [], lists: [] }, 0, steps);
     }
   }
   const decorators = {

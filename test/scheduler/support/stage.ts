@@ -18,18 +18,8 @@ import { applyDeclaredPools } from "@taskflow/runtime/store/declared-pools";
 import { openDatabase } from "@taskflow/runtime/store/open";
 import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";
 import { VirtualClock } from "@taskflow/runtime/testing/virtual-clock";
-import type { ConfigManifest, DagManifest, Manifest, TaskManifest } from "@taskflow/sdk/manifest";
+import type { ConfigManifest, DagManifest, Manifest } from "@taskflow/sdk/manifest";
 import { expect, onTestFinished } from "vitest";
-
-/** A task with code, unless `rest` gives another kind. */
-export function node(id: string, rest: object = {}) {
-  const code = "kind" in rest ? {} : { kind: "task", code: { class: 0, method: id } };
-  return { id, args: [], upstream: [], options: {}, ...code, ...rest } as TaskManifest;
-}
-
-export function dagOf(id: string, tasks: TaskManifest[], rest: Partial<DagManifest> = {}): DagManifest {
-  return { id, classes: [], groups: [], tasks, ...rest };
-}
 
 export interface Running extends AttemptId {
   aborted: boolean;

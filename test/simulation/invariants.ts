@@ -1,0 +1,201 @@
+/** What must hold after each step, and at the end. It knows what workers really did, and what the store says. */
+import type { DagPlan, TaskPlan } from "@taskflow/runtime/graph/plan";
+import type { Job, Lane, Outcome, StoredEvent } from "@taskflow/runtime/runners/types";
+import type { Database } from "@taskflow/runtime/store/database";
+import type { ClaimRow, InstanceRow, OutboxRow, RunRow } from "@taskflow/runtime/store/rows";
+import { mapKey } from "@taskflow/runtime/graph/map-key";
+import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
+import { LIMITED, POOL, type Project, SLOTS } from "./project.js";
+import type { Change } from "./store.js";
+import type { Process, World } from "./world.js";
+
+export interface Attempt {
+  /** Names its instance. */
+  name: string;
+  runId: string;
+  plan: DagPlan;
+  task: TaskPlan;
+  mapIndex: MapIndex;
+  number: number;
+  owner: string;
+  lane: Lane;
+}
+
+const slotsOf = ({ manifest: { options } }: TaskPlan) => (options.pool === POOL ? (options.poolSlots ?? 1) : 0);
+const nameOf = ({ run_id, task_id, map_key }: Pick<Change, "run_id" | "task_id" | "map_key">) => `${run_id} ${task_id} ${map_key}`;
+const HEARD: Record<string, string> = { success: "Success", failed: "Failed", cancelled: "Cancelled" };
+
+export class Invariants {
+  /** The runs that somebody has tried to clear, mark or resume. */
+  readonly edited = new Set<string>();
+  /** The processes that have read that the second build is the current one. */
+  readonly knowSecondBuild = new Set<Process>();
+  readonly registered = new Set<string>();
+  /** Whether every scheduler that executes is a server, so that `maxActiveRuns` counts runs without an owner too. */
+  onlyServers = true;
+  readonly #running = new Set<Attempt>();
+  /** Each attempt that has begun, by instance and number. A sensor's is removed between its checks. */
+  readonly #begun = new Set<string>();
+  readonly #everBegun = new Set<string>();
+  /** The instances whose success a worker has journalled, with the owner of that journal. */
+  readonly #succeeded = new Map<string, string>();
+  /** The attempts of each owner's jobs, of which nothing is known after a power cut. */
+  readonly #reservedBy = new Map<string, string[]>();
+  readonly #unknowable = new Set<string>();
+  readonly #lanes = new Map<Lane, { process: Process; slots: number; maxActive: number }>();
+  /** The last state and attempt that the store has for each instance, and the state of each run. */
+  readonly #stored = new Map<string, Change>();
+  readonly #runs = new Map<string, string>();
+  /** The events that the stored changes call for. */
+  readonly #owed: { runId: string; key: string }[] = [];
+  readonly #deliveries: StoredEvent[] = [];
+  readonly #brokenRuns = new Set<string>();
+
+  constructor(
+    private readonly world: World,
+    private readonly db: Database,
+    private readonly project: Project,
+  ) {}
+
+  isRegistered = (owner: string) => this.registered.has(owner);
+
+  reserved(lane: Lane, process: Process, { build, runs, attempts }: Job) {
+    const [first] = attempts;
+    const task = this.project.plan(build, runs[first!.run]!.dagId).task(first!.taskId);
+    const lowered = build === "second" || this.knowSecondBuild.has(process);
+    this.#lanes.set(lane, { process, slots: slotsOf(task), maxActive: lowered ? LIMITED.second : LIMITED.first });
+    const names = attempts.map((each) => `${runs[each.run]!.runId} ${each.taskId} ${mapKey(each.mapIndex)} ${each.attempt}`);
+    this.#reservedBy.set(process.name, [...(this.#reservedBy.get(process.name) ?? []), ...names]);
+    if (task.id !== LIMITED.id) return;
+    const others = new Set([...this.#running].filter((other) => other.task.id === LIMITED.id).map((other) => other.lane));
+    if (others.size >= this.#lanes.get(lane)!.maxActive) this.world.fault(`${names[0]} passes its maxActive`);
+  }
+
+  freed(lane: Lane) {
+    this.#lanes.delete(lane);
+  }
+
+  forgetJournals(owner: string) {
+    for (const name of this.#reservedBy.get(owner) ?? []) this.#unknowable.add(name);
+    for (const [name, journalOwner] of this.#succeeded) if (journalOwner === owner) this.#succeeded.delete(name);
+  }
+
+  began(attempt: Attempt) {
+    const { name, runId, number, plan } = attempt;
+    const fault = (what: string) => this.world.fault(`${name} #${number} ${what}`);
+    const row = this.#stored.get(name);
+    this.world.note(`${attempt.owner} begins ${name} #${number}`);
+    if (row?.state !== "running" || row.attempt !== number) fault(`began while its row was ${JSON.stringify(row)}`);
+    if (this.#begun.has(`${name} ${number}`)) fault("began twice");
+    if (this.#succeeded.has(name) && !this.edited.has(runId)) fault("follows a success");
+    if ([...this.#running].some((other) => other.name === name)) fault("runs beside another attempt");
+    this.#begun.add(`${name} ${number}`);
+    this.#everBegun.add(`${name} ${number}`);
+    const running = [...this.#running.add(attempt)];
+    if (running.reduce((sum, { task }) => sum + slotsOf(task), 0) > SLOTS) fault("overfills its pool");
+    if (running.filter((other) => other.runId === runId).length > (plan.dag.maxActiveTasks ?? Infinity))
+      fault("passes maxActiveTasks");
+    if (running.filter(({ task }) => task.id === LIMITED.id).length > LIMITED.first) fault("passes maxActive");
+  }
+
+  ended(attempt: Attempt, outcome: Outcome) {
+    this.world.note(`${attempt.name} #${attempt.number} ends as ${outcome.type}`);
+    this.#running.delete(attempt);
+    if (outcome.type === "not_yet") this.#begun.delete(`${attempt.name} ${attempt.number}`);
+    if (outcome.type === "success") this.#succeeded.set(attempt.name, attempt.owner);
+  }
+
+  delivered(event: StoredEvent) {
+    this.#deliveries.push(event);
+  }
+
+  missedValue(runId: string) {
+    if (!this.edited.has(runId)) this.world.fault(`A task of ${runId} was given a result that is not stored`);
+  }
+
+  /** After each commit. */
+  async committed() {
+    for (const change of await this.db.all<Change>("DELETE FROM changes RETURNING *")) {
+      this.world.note(`stored ${nameOf(change)} #${change.attempt}: ${change.state} ${change.error ?? ""}`);
+      if (change.task_id === null) await this.#runChanged(change);
+      else this.#instanceChanged(change);
+    }
+  }
+
+  #instanceChanged(change: Change) {
+    const { run_id: runId, attempt, old, state, error, reason } = change;
+    const name = nameOf(change);
+    const isMarked = reason?.includes('"marked"');
+    this.#stored.set(name, change);
+    if (isFinal(old as TaskState) && !(this.edited.has(runId) && (state === "pending" || isMarked)))
+      this.world.fault(`${name} went from ${old} to ${state}`);
+    const id = `${name} ${attempt}`;
+    if (error?.includes('"Interrupted"') && !isMarked && old === "running" && !this.#everBegun.has(id) && !this.#unknowable.has(id))
+      this.world.fault(`${id} never began, and was failed as interrupted`);
+    if ((state === "success" || state === "failed") && !error?.includes("SchedulerError"))
+      this.#owed.push({ runId, key: `onTask${HEARD[state]} ${name} ${attempt}` });
+  }
+
+  async #runChanged({ run_id: runId, state, error }: Change) {
+    const before = this.#runs.get(runId);
+    this.#runs.set(runId, state);
+    if (error?.includes("SchedulerError")) {
+      this.#brokenRuns.add(runId);
+      if (!/poisoned|BigInt/.test(error)) this.world.fault(`${runId} broke: ${error}`);
+    }
+    if (before && isFinal(before as TaskState) && !this.edited.has(runId)) this.world.fault(`${runId} went from ${before} to ${state}`);
+    if (isFinal(state as TaskState)) this.#owed.push({ runId, key: `onRun${HEARD[state]} ${runId}` });
+    if (state === "success") await this.#checkSuccess(runId);
+    const { dag } = this.project.plan("first", "main");
+    if (state !== "running" || !dag.maxActiveRuns || !this.onlyServers) return;
+    const running = await this.db.all("SELECT 1 FROM runs WHERE dag_id = 'main' AND state = 'running'");
+    const mayExceed = dag.tasks.some(({ options }) => options.dependsOnPast);
+    if (running.length > dag.maxActiveRuns && !mayExceed) this.world.fault(`${runId} passes maxActiveRuns`);
+  }
+
+  /** A run may be green only if all that it holds is. */
+  async #checkSuccess(runId: string) {
+    const run = (await this.db.get<RunRow>("SELECT * FROM runs WHERE run_id = ?", [runId]))!;
+    if (run.state !== "success") return;
+    const plan = this.project.plan(run.build, run.dag_id);
+    for (const row of await this.db.all<InstanceRow>("SELECT * FROM instances WHERE run_id = ?", [runId])) {
+      const task = plan.find(row.task_id);
+      const spoils = row.state === "cancelled" || (row.state.endsWith("failed") && !task?.manifest.options.allowFailure);
+      if (!isFinal(row.state) || (spoils && task)) this.world.fault(`${runId} succeeded with ${nameOf(row)} ${row.state}`);
+    }
+    if (await this.db.get("SELECT 1 FROM edit_steps WHERE run_id = ?", [runId]))
+      this.world.fault(`${runId} succeeded in the middle of a command`);
+  }
+
+  /** After a scheduler has acted on a commit: its stored claims are what its jobs hold, and it wants none for no run. */
+  async checkClaims(process: Process) {
+    const claims = await this.db.all<ClaimRow>("SELECT * FROM claims WHERE owner = ?", [process.name]);
+    if (!this.registered.has(process.name)) return;
+    const held = [...this.#lanes.values()].reduce((sum, lane) => sum + (lane.process === process ? lane.slots : 0), 0);
+    const stored = claims.find(({ resource }) => resource === `pool:${POOL}`)?.held ?? 0;
+    if (stored !== held) this.world.fault(`${process.name} claims ${stored} slots and holds ${held}`);
+    const sql = "SELECT 1 FROM runs WHERE owner = ? AND ended_at IS NULL";
+    if (claims.some(({ wanted }) => wanted > 0) && !(await this.db.get(sql, [process.name])))
+      this.world.fault(`${process.name} wants a slot, and has no run`);
+  }
+
+  /** Once every run has ended and been let go. */
+  async checkEnd() {
+    const { db, world } = this;
+    for (const table of ["claims", "waits", "jobs"]) {
+      for (const row of await db.all(`SELECT * FROM ${table}`)) world.fault(`Left in ${table}: ${JSON.stringify(row)}`);
+    }
+    const heard = new Set<string>();
+    const bySeq = new Map<string, Set<number>>();
+    for (const { eventId, type, runId, taskId, mapIndex, attempt } of this.#deliveries) {
+      heard.add(eventId).add(taskId === undefined ? `${type} ${runId}` : `${type} ${runId} ${taskId} ${mapKey(mapIndex!)} ${attempt}`);
+      const [seq, earlier] = [Number(eventId.slice(runId.length + 1)), bySeq.get(runId) ?? new Set()];
+      if (taskId === undefined && [...earlier].filter((other) => other < seq).length < seq - 1 && !this.#brokenRuns.has(runId))
+        world.fault(`The run's event ${eventId} overtook an earlier one`);
+      bySeq.set(runId, earlier.add(seq));
+    }
+    for (const { key } of this.#owed) if (!heard.has(key)) world.fault(`Nobody heard ${key}`);
+    for (const { run_id, seq, state } of await db.all<OutboxRow>("SELECT run_id, seq, state FROM outbox"))
+      if (state === "pending" || !heard.has(`${run_id}-${seq}`)) world.fault(`The event ${run_id}-${seq} was lost`);
+  }
+}

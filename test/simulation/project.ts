@@ -1,0 +1,72 @@
+/** Two builds of a random project, which has every kind of node, gate, limit and deadline. */
+import { type DagPlan, planDag } from "@taskflow/runtime/graph/plan";
+import type { ConfigManifest, DagManifest, Manifest, TaskManifest } from "@taskflow/sdk/manifest";
+import type { Behaviour } from "../conformance/support/model.js";
+import { randomBehaviour, randomDag } from "../conformance/support/random-dag.js";
+import { dagOf, node } from "../scheduler/support/manifests.js";
+import { POISONED_ASSET } from "./store.js";
+import type { World } from "./world.js";
+
+export const POOL = "few";
+export const SLOTS = 3;
+/** The task whose `maxActive` the second build lowers. */
+export const LIMITED = { id: "limited", first: 3, second: 1 };
+/** Wiring a graph takes longer than a seed does, so seeds share this many. */
+const GRAPHS = 400;
+
+const graphs = new Map<number, DagManifest>();
+
+export interface Project {
+  builds: [Manifest, Manifest];
+  plan(build: string, dagId: string): DagPlan;
+  behave: Behaviour;
+}
+
+export function randomProject(seed: number, world: World): Project {
+  const { chance, below, pick } = world;
+  const graph = graphs.get(seed % GRAPHS) ?? randomDag(`graph ${seed % GRAPHS}`, 1 + (seed % 4));
+  graphs.set(seed % GRAPHS, graph);
+
+  const tasks = graph.tasks.map((task): TaskManifest => {
+    const options = {
+      ...task.options,
+      ...(chance(0.6) && { pool: POOL, poolSlots: pick([1, 1, 1, 2, SLOTS]) }),
+      ...(chance(0.5) && { retries: 1 + below(2), retryDelay: pick([0, 40]) }),
+      ...(chance(0.2) && { priority: below(3) }),
+      ...(chance(0.1) && { sla: 150 }),
+      ...(chance(0.03) && { dependsOnPast: true }),
+      ...(chance(0.03) && { outlets: [chance(0.2) ? POISONED_ASSET : "asset"] }),
+    };
+    if (task.kind !== "task" || task.code.method !== "work" || chance(0.85)) return { ...task, options };
+    const { code: _code, ...rest } = task;
+    const waiter = pick([
+      { kind: "approval" },
+      { kind: "triggerDag", dagId: "child", wait: chance(0.7), args: [] },
+      { kind: "waitFor", dagId: "child" },
+    ]);
+    return { ...rest, ...waiter, options: { ...options, timeout: 300 } } as TaskManifest;
+  });
+  const items = { kind: "value", value: "[[1,1,1,1,1],0]" };
+  const limited = (maxActive: number) => node(LIMITED.id, { map: items, options: { maxActive, retries: 1, retryDelay: 0 } });
+  const hasLimited = chance(0.4);
+  const isBlocking = tasks.some(({ options }) => options.dependsOnPast);
+  const dag = {
+    ...graph,
+    id: "main",
+    ...(chance(0.3) && { maxActiveRuns: 1 }),
+    ...(chance(0.2) && { maxActiveTasks: 2 }),
+    // Only its timeout ends a run whose past has failed.
+    ...((isBlocking || chance(0.1)) && { timeout: 600 }),
+  };
+  const config: ConfigManifest = {
+    listeners: ["onTaskSuccess", "onTaskFailed", "onRunSuccess", "onRunFailed", "onRunCancelled", "onSlaMiss"],
+    instancePolicy: chance(0.15),
+  };
+  const build = (hash: string, maxActive: number, more: TaskManifest[]): Manifest => {
+    const main = { ...dag, tasks: [...tasks, ...(hasLimited ? [limited(maxActive)] : []), ...more] };
+    return { version: 1, hash, config, packages: {}, files: [], dags: [main, dagOf("child", [node("only")])] };
+  };
+  const builds: Project["builds"] = [build("first", LIMITED.first, [node("old")]), build("second", LIMITED.second, [node("new")])];
+  const plans = new Map(builds.flatMap(({ hash, dags }) => dags.map((each) => [hash + each.id, planDag(each)] as const)));
+  return { builds, plan: (hash, dagId) => plans.get(hash + dagId)!, behave: randomBehaviour(`${seed}`, graph, 0.04) };
+}
