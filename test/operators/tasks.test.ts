@@ -57,6 +57,25 @@ describe("templates in a run", () => {
     expect(await json("runs", "list")).toEqual([]);
   });
 
+  it("knows the last run that succeeded before its own logical date", async () => {
+    const { taskflow, json } = createProject({
+      "dags/a.ts": `${IMPORTS}
+        @dag({ id: "a", schedule: "@daily" })
+        export class A {
+          @task() show() {
+            return template(\`{{ 1 // 0 if logical_date.day == 3 }}{{ prev_data_interval_start_success | ds }}
+              {{- " " ~ prev_data_interval_end_success }} {{ prev_start_date_success and prev_start_date_success <= prev_end_date_success }}\`).render();
+          }
+          flow(this: Flow<A>) { return this.show(); }
+        }`,
+    });
+    const on = (day: number) => ["run", "a", "--logical-date", `2024-03-0${day}T00:00:00Z`];
+    await taskflow(...on(9));
+    expect((await json(...on(2))).result).toBe("None None None");
+    expect((await taskflow(...on(3))).exitCode).toBe(1);
+    expect((await json(...on(4))).result).toBe("2024-03-01 2024-03-02 00:00:00+00:00 True");
+  });
+
   it("fails the build for a syntax error, an unknown param or an unknown task", async () => {
     const { taskflow } = createProject({
       "sql/user.sql": "SELECT 1\nWHERE a = '{{ params.userid }}'",

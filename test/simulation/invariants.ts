@@ -189,7 +189,7 @@ export class Invariants {
     const bySeq = new Map<string, Set<number>>();
     for (const { eventId, type, runId, taskId, mapIndex, attempt } of this.#deliveries) {
       heard.add(eventId).add(taskId === undefined ? `${type} ${runId}` : `${type} ${runId} ${taskId} ${mapKey(mapIndex!)} ${attempt}`);
-      const [seq, earlier] = [Number(eventId.slice(runId.length + 1)), bySeq.get(runId) ?? new Set()];
+      const [seq, earlier] = [Number(eventId.slice(runId.length + 1)), bySeq.get(runId) ?? new Set<number>()];
       if (taskId === undefined && [...earlier].filter((other) => other < seq).length < seq - 1 && !this.#brokenRuns.has(runId))
         world.fault(`The run's event ${eventId} overtook an earlier one`);
       bySeq.set(runId, earlier.add(seq));

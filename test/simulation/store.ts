@@ -12,10 +12,11 @@ export const POISONED_ASSET = "poison";
 const TRIGGERS = ["INSERT", "UPDATE"]
   .map((event) => {
     const old = event === "UPDATE" ? "OLD.state" : "''";
+    const changed = event === "UPDATE" ? "NEW.state <> OLD.state OR NEW.attempt <> OLD.attempt" : "true";
     return `
     CREATE TRIGGER refuse_${event} BEFORE ${event} ON instances WHEN NEW.value = '${POISON}'
       BEGIN SELECT RAISE(ABORT, 'poisoned value'); END;
-    CREATE TRIGGER instance_${event} AFTER ${event} ON instances WHEN NEW.state <> ${old} BEGIN
+    CREATE TRIGGER instance_${event} AFTER ${event} ON instances WHEN ${changed} BEGIN
       INSERT INTO changes VALUES (NEW.run_id, NEW.task_id, NEW.map_key, NEW.attempt, ${old}, NEW.state, NEW.error, NEW.reason);
     END;
     CREATE TRIGGER run_${event} AFTER ${event} ON runs WHEN NEW.state <> ${old} BEGIN

@@ -63,6 +63,7 @@ export function enterTask({
     mask: (text) => secrets.reduce((masked, secret) => masked.replaceAll(secret, MASK), text),
     write: (output) => void (task.log += String(output)),
     rendered: (_title, text) => void task.rendered.push(text),
+    previousSuccess: async () => null,
     readTemplate: async (file) =>
       templates?.[file] ?? Promise.reject(new TaskflowError("not_found", `No template ${file}`)),
     config: async () => config,

@@ -62,6 +62,14 @@ export interface VariableText {
   secret?: boolean | undefined;
 }
 
+/** The times of an earlier run, in milliseconds. */
+export interface PreviousRun {
+  intervalStart: number;
+  logicalDate: number;
+  startedAt: number | null;
+  endedAt: number | null;
+}
+
 /** What the worker offers to the SDK and the operators while a task or a callback runs. */
 export interface Scope {
   /** Absent in callbacks and listeners, except `onExecute`. */
@@ -88,6 +96,8 @@ export interface Scope {
   followJobs?(leave: (isOver: boolean) => Promise<void>): JobRecords;
   /** The time by which sensors wait, in epoch milliseconds. Only `runDag` has one that is not the system's. */
   now?(): number;
+  /** The DAG's successful run with the latest logical date before this one. */
+  previousSuccess(dagId: string, logicalDate: number): Promise<PreviousRun | null>;
   /** A template file that travelled with the build, by its path from the project's root. */
   readTemplate(file: string): Promise<string>;
   config(): Promise<Config>;

@@ -3,7 +3,7 @@ import { connection, type Connection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { EVENT_NAMES, PULL_PARAMETERS, RUN_NAMES, type PROJECT_NAMES } from "@taskflow/sdk/jinja/names";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
-import { findScope, type TaskContext } from "@taskflow/sdk/scope";
+import { currentScope, findScope, type PreviousRun, type TaskContext } from "@taskflow/sdk/scope";
 import { variableOverride } from "@taskflow/sdk/secret-rules";
 import { RESULT_KEY } from "@taskflow/sdk/states";
 import { missingVariable } from "@taskflow/sdk/variable";
@@ -124,6 +124,15 @@ function intervalEdge(edge: "start" | "end"): Value {
   return date ? Moment.fromDate(date) : new Missing("the data interval is known only in a running task.");
 }
 
+/** A time of the last run that succeeded before this one, or `None`. */
+function previous(time: keyof PreviousRun): (run: Run) => Promise<Value> {
+  return async ({ dagId, logicalDate }) => {
+    const found =
+      (await currentScope("A template's prev_ name").previousSuccess(dagId, logicalDate.getTime()))?.[time] ?? null;
+    return found === null ? null : Moment.fromDate(new Date(found));
+  };
+}
+
 function taskInstance(run: Run): Fields {
   const context = findScope()?.context;
   const inNotifier = (value: string | false): Value => value || new Missing("that field is known only in a notifier.");
@@ -163,6 +172,10 @@ const RUN: Table<typeof RUN_NAMES, (run: Run) => Result> = {
   execution_date: dateOf,
   data_interval_start: () => intervalEdge("start"),
   data_interval_end: () => intervalEdge("end"),
+  prev_data_interval_start_success: previous("intervalStart"),
+  prev_data_interval_end_success: previous("logicalDate"),
+  prev_start_date_success: previous("startedAt"),
+  prev_end_date_success: previous("endedAt"),
   ds: (run) => DATE_FORMS.ds(dateOf(run)),
   ds_nodash: (run) => DATE_FORMS.ds_nodash(dateOf(run)),
   ts: (run) => DATE_FORMS.ts(dateOf(run)),

@@ -1,6 +1,7 @@
 import type { Builds } from "../builds/builds.js";
 import type { DagPlan } from "../graph/plan.js";
 import { listRunInstances } from "../queries/layout.js";
+import { previousSuccess } from "../queries/previous-success.js";
 import type { Secrets } from "../secrets/secrets.js";
 import type { Database } from "../store/database.js";
 import { stateStore } from "../store/instance-state.js";
@@ -35,6 +36,9 @@ export function createHost({
       const instances = await listRunInstances(db, await planOf(runId), runId);
       return instances.map(({ id, mapIndex, state }) => ({ id, mapIndex, state }));
     },
+    previousSuccess: (dagId, logicalDate) => previousSuccess(db, dagId, logicalDate),
+    paramsKey: () => secrets.paramsKeyText(),
+    knownSecrets: () => secrets.knownSecrets(),
     getVariable: async (key) => (await secrets.getVariable(key)) ?? null,
     setVariable: (key, value) => secrets.setVariable(key, value),
     getConnection: async (id) => (await secrets.getConnection(id)) ?? null,

@@ -2,7 +2,7 @@
 import type { ErrorInfo, FieldIssue } from "@taskflow/sdk/errors";
 import type { Expr, TaskSettings } from "@taskflow/sdk/manifest";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
-import type { VariableText } from "@taskflow/sdk/scope";
+import type { PreviousRun, VariableText } from "@taskflow/sdk/scope";
 import type { MapIndex, TaskState } from "@taskflow/sdk/states";
 import type { InstanceId, Inputs, Reason, StoredValue } from "../graph/types.js";
 import type { JobRow } from "../store/rows.js";
@@ -188,6 +188,11 @@ export interface Host extends StateStore {
   /** Notes a value that the config's `xcomBackend` keeps for the run, so that retention can delete it. */
   noteBackendValue(runId: string, handle: StoredValue): Promise<void>;
   taskStates(runId: string): Promise<{ id: string; mapIndex: MapIndex; state: TaskState }[]>;
+  previousSuccess(dagId: string, logicalDate: number): Promise<PreviousRun | null>;
+  /** The text of the key that seals secret params. */
+  paramsKey(): Promise<string>;
+  /** Every secret of the store, to be masked. */
+  knownSecrets(): Promise<string[]>;
   getVariable(key: string): Promise<VariableText | null>;
   setVariable(key: string, value: VariableText): Promise<void>;
   getConnection(id: string): Promise<string | null>;

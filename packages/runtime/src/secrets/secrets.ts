@@ -18,7 +18,6 @@ import { Key, memoryKey, storedKey } from "./key.js";
 import { KnownSecrets } from "./known-secrets.js";
 import { keepsVariable, unmaskUrl } from "./masked-edits.js";
 import { declaresSecrets, replaceSecrets, seal } from "./params.js";
-import { KNOWN_SECRETS, PARAMS_KEY } from "./reserved-variables.js";
 import { formatVariablesFile, parseVariablesFile, type StoredVariable } from "./variables-file.js";
 import { type ExpectedSecret, Vault } from "./vault.js";
 
@@ -98,11 +97,18 @@ export class Secrets {
     return replaceSecrets(params, schema, (leaf) => seal(leaf, key));
   }
 
+  /** The text of the key that seals secret params, for a worker that must open them. */
+  async paramsKeyText(): Promise<string> {
+    return (await this.vault.writingKey()).paramsKeyText();
+  }
+
+  /** Every secret of the store, for a worker to mask. */
+  async knownSecrets(): Promise<string[]> {
+    return [...(await this.known.read()).texts];
+  }
+
   /** `TASKFLOW_VAR_<KEY>` first, then the store. */
   async getVariable(key: string): Promise<VariableText | undefined> {
-    if (key === PARAMS_KEY) return { text: (await this.vault.writingKey()).paramsKeyText(), json: false };
-    if (key === KNOWN_SECRETS)
-      return { text: JSON.stringify((await this.known.read()).texts), json: true, secret: false };
     const found = variableOverride(key) ?? (await this.vault.get<StoredVariable>("Variable", key));
     return found && { text: found.text, json: found.json, secret: found.secret };
   }

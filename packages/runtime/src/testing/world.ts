@@ -18,7 +18,6 @@ import type { Host } from "../runners/types.js";
 import { Masker } from "../logs/mask.js";
 import { createHost } from "../runners/host.js";
 import type { SchedulerStore } from "../shell/types.js";
-import { PARAMS_KEY } from "../secrets/reserved-variables.js";
 import { createSecrets } from "../secrets/secrets.js";
 import { saveSetting } from "../store/settings.js";
 import type { Database } from "../store/database.js";
@@ -103,7 +102,7 @@ export class World implements Surroundings {
     const host = createHost({ ...this.store, secrets: createSecrets(this.store.db) });
     return {
       ...host,
-      getVariable: async (key) => (key === PARAMS_KEY ? host.getVariable(key) : (this.variables.get(key) ?? null)),
+      getVariable: async (key) => this.variables.get(key) ?? null,
       setVariable: async (key, value) => void this.variables.set(key, value),
       getConnection: async (id) => urls.get(id) ?? null,
     };

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate } from "node:timers";
 import type { Config } from "@taskflow/sdk/config";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
-import { provideScope, type Scope, type VariableText } from "@taskflow/sdk/scope";
+import { provideScope, type PreviousRun, type Scope, type VariableText } from "@taskflow/sdk/scope";
 import { connectionOverride, connectionSecrets, variableOverride, variableSecrets } from "@taskflow/sdk/secret-rules";
 import type { LogId } from "../logs/types.js";
 import { describeError, errorText } from "./errors.js";
@@ -134,6 +134,10 @@ export class WorkScope implements Scope {
 
   /** Only an attempt has a place for these. */
   rendered(_title: string, _text: string): void {}
+
+  previousSuccess(dagId: string, logicalDate: number): Promise<PreviousRun | null> {
+    return this.around.host.previousSuccess(dagId, logicalDate);
+  }
 
   readTemplate(file: string): Promise<string> {
     return this.around.readTemplate(file);

@@ -9,7 +9,6 @@ import { Masker } from "../logs/mask.js";
 import type { Key } from "../secrets/key.js";
 import { leavesOf, replaceLeaves } from "@taskflow/sdk/leaves";
 import { open, paramSecrets, replaceSecrets, seal, textOf } from "../secrets/params.js";
-import { PARAMS_KEY } from "../secrets/reserved-variables.js";
 import type { Surroundings } from "./surroundings.js";
 
 const keys = new WeakMap<Surroundings, Key>();
@@ -17,8 +16,8 @@ const keys = new WeakMap<Surroundings, Key>();
 async function paramsKey(around: Surroundings): Promise<Key> {
   if (!keys.has(around)) {
     // Most processes never meet a secret param, and need not load node:crypto.
-    const [{ Key }, stored] = await Promise.all([import("../secrets/key.js"), around.host.getVariable(PARAMS_KEY)]);
-    keys.set(around, new Key(stored!.text, "the store"));
+    const [{ Key }, text] = await Promise.all([import("../secrets/key.js"), around.host.paramsKey()]);
+    keys.set(around, new Key(text, "the store"));
   }
   return keys.get(around)!;
 }

@@ -40,7 +40,7 @@ const DICT_METHODS = new Set(["get", "items", "keys", "values", "copy", "update"
 
 /** Airflow has these names and Taskflow does not, so a `default` after one would hide the difference. */
 const ONLY_IN_AIRFLOW =
-  /^((next|prev)_(ds|ds_nodash|execution_date)|prev_\w+_success|(in|out)lets|test_mode|expanded_ti_count|triggering_\w+_events)$/;
+  /^((next|prev)_(ds|ds_nodash|execution_date)|prev_execution_date_success|(in|out)lets|test_mode|expanded_ti_count|triggering_\w+_events)$/;
 
 function namesIn(target: Expression): string[] {
   if (target.type === "tuple") return target.items.flatMap(namesIn);

@@ -13,6 +13,8 @@ export const PROJECT_NAMES = words("var conn macros");
 export const RUN_NAMES = [
   ...words("params ti task_instance task dag dag_run dag_id task_id run_id try_number task_instance_key_str"),
   ...words("ds ds_nodash ts ts_nodash ts_nodash_with_tz logical_date data_interval_start data_interval_end"),
+  ...words("prev_data_interval_start_success prev_data_interval_end_success"),
+  ...words("prev_start_date_success prev_end_date_success"),
   ...words("execution_date yesterday_ds yesterday_ds_nodash tomorrow_ds tomorrow_ds_nodash"),
 ];
 /** Known in a notifier. */

@@ -17,6 +17,8 @@ export const SHAPES: Record<string, Map<string, string | undefined>> = {
   context: fields(
     "ti:ti task_instance:ti task:task dag:dag dag_run:dag_run var:var conn:conn macros:macros event:event",
     giving("date", "logical_date execution_date data_interval_start data_interval_end"),
+    giving("date", "prev_data_interval_start_success prev_data_interval_end_success"),
+    giving("date", "prev_start_date_success prev_end_date_success"),
     giving("string", "ds ds_nodash ts ts_nodash ts_nodash_with_tz dag_id task_id run_id task_instance_key_str"),
     giving(
       "string",

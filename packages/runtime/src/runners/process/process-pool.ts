@@ -4,8 +4,6 @@ import { startFailure, WorkerProcess, type Shared, type Tenant } from "./worker-
 
 /** How long work for a build fails at once after a process could not start for it. */
 const FAILURE_MEMORY_MS = 1000;
-/** Each secret slows masking. Later ones are known only to the processes that read them. */
-const MOST_SHARED_SECRETS = 200;
 
 /** Starts worker processes, keeps the idle ones, and ends them. Who has how many is for its users to decide. */
 export class ProcessPool {
@@ -93,7 +91,7 @@ export class ProcessPool {
   /** Makes every process mask these from its next attempt on. */
   shareSecrets(secrets: string[]): void {
     const known = this.shared.secrets;
-    const fresh = known.size < MOST_SHARED_SECRETS ? secrets.filter((secret) => !known.has(secret)) : [];
+    const fresh = secrets.filter((secret) => !known.has(secret));
     for (const secret of fresh) known.add(secret);
     for (const worker of this.all) worker.tellSecrets(fresh);
   }

@@ -63,7 +63,10 @@ function servicesOf({ host, logs, blobs }: ProcessRunnerOptions, onSecrets: (sec
     writeState: (...args) => host.writeState(...args),
     readResults: (...args) => host.readResults(...args),
     noteBackendValue: (...args) => host.noteBackendValue(...args),
+    previousSuccess: (...args) => host.previousSuccess(...args),
     taskStates: (runId) => host.taskStates(runId),
+    paramsKey: () => host.paramsKey(),
+    knownSecrets: () => host.knownSecrets(),
     async getVariable(key) {
       const value = await host.getVariable(key);
       if (value) onSecrets(variableSecrets(key, value));

@@ -4,7 +4,6 @@ import type { Catalog } from "../../../builds/catalog.js";
 import { liveMembers } from "../process-group.js";
 import { Masker } from "../../../logs/mask.js";
 import { environmentSecrets } from "../../../secrets/environment.js";
-import { KNOWN_SECRETS } from "../../../secrets/reserved-variables.js";
 import type { WorkScope } from "../../../worker/scope.js";
 import type { Surroundings } from "../../../worker/surroundings.js";
 import { Environment } from "./environment.js";
@@ -45,7 +44,10 @@ export class WorkerState {
         writeState: service("writeState"),
         readResults: service("readResults"),
         noteBackendValue: service("noteBackendValue"),
+        previousSuccess: service("previousSuccess"),
         taskStates: service("taskStates"),
+        paramsKey: service("paramsKey"),
+        knownSecrets: service("knownSecrets"),
         getVariable: service("getVariable"),
         setVariable: service("setVariable"),
         getConnection: service("getConnection"),
@@ -93,9 +95,9 @@ export class WorkerState {
   /** Holds user code back until the store's secrets are masked, since a value from another process may hold any of them. */
   private withKnownSecrets<T>(loaded: T | Promise<T>): T | Promise<T> {
     if (this.knownSecrets === "learnt") return loaded;
-    this.knownSecrets ??= this.around.host.getVariable(KNOWN_SECRETS).then(
+    this.knownSecrets ??= this.around.host.knownSecrets().then(
       (known) => {
-        for (const secret of JSON.parse(known?.json ? known.text : "[]") as string[]) this.addSecret(secret);
+        for (const secret of known) this.addSecret(secret);
         this.knownSecrets = "learnt";
         this.secretLimit = this.masker.size + MOST_SECRETS;
       },
