@@ -22,7 +22,8 @@ export interface Attempt {
 }
 
 const slotsOf = ({ manifest: { options } }: TaskPlan) => (options.pool === POOL ? (options.poolSlots ?? 1) : 0);
-const nameOf = ({ run_id, task_id, map_key }: Pick<Change, "run_id" | "task_id" | "map_key">) => `${run_id} ${task_id} ${map_key}`;
+const nameOf = ({ run_id, task_id, map_key }: Pick<Change, "run_id" | "task_id" | "map_key">) =>
+  `${run_id} ${task_id} ${map_key}`;
 const HEARD: Record<string, string> = { success: "Success", failed: "Failed", cancelled: "Cancelled" };
 
 export class Invariants {
@@ -64,10 +65,14 @@ export class Invariants {
     const task = this.project.plan(build, runs[first!.run]!.dagId).task(first!.taskId);
     const lowered = build === "second" || this.knowSecondBuild.has(process);
     this.#lanes.set(lane, { process, slots: slotsOf(task), maxActive: lowered ? LIMITED.second : LIMITED.first });
-    const names = attempts.map((each) => `${runs[each.run]!.runId} ${each.taskId} ${mapKey(each.mapIndex)} ${each.attempt}`);
+    const names = attempts.map(
+      (each) => `${runs[each.run]!.runId} ${each.taskId} ${mapKey(each.mapIndex)} ${each.attempt}`,
+    );
     this.#reservedBy.set(process.name, [...(this.#reservedBy.get(process.name) ?? []), ...names]);
     if (task.id !== LIMITED.id) return;
-    const others = new Set([...this.#running].filter((other) => other.task.id === LIMITED.id).map((other) => other.lane));
+    const others = new Set(
+      [...this.#running].filter((other) => other.task.id === LIMITED.id).map((other) => other.lane),
+    );
     if (others.size >= this.#lanes.get(lane)!.maxActive) this.world.fault(`${names[0]} passes its maxActive`);
   }
 
@@ -130,7 +135,13 @@ export class Invariants {
     if (isFinal(old as TaskState) && !(this.edited.has(runId) && (state === "pending" || isMarked)))
       this.world.fault(`${name} went from ${old} to ${state}`);
     const id = `${name} ${attempt}`;
-    if (error?.includes('"Interrupted"') && !isMarked && old === "running" && !this.#everBegun.has(id) && !this.#unknowable.has(id))
+    if (
+      error?.includes('"Interrupted"') &&
+      !isMarked &&
+      old === "running" &&
+      !this.#everBegun.has(id) &&
+      !this.#unknowable.has(id)
+    )
       this.world.fault(`${id} never began, and was failed as interrupted`);
     if ((state === "success" || state === "failed") && !error?.includes("SchedulerError"))
       this.#owed.push({ runId, key: `onTask${HEARD[state]} ${name} ${attempt}` });
@@ -143,7 +154,8 @@ export class Invariants {
       this.#brokenRuns.add(runId);
       if (!/poisoned|BigInt/.test(error)) this.world.fault(`${runId} broke: ${error}`);
     }
-    if (before && isFinal(before as TaskState) && !this.edited.has(runId)) this.world.fault(`${runId} went from ${before} to ${state}`);
+    if (before && isFinal(before as TaskState) && !this.edited.has(runId))
+      this.world.fault(`${runId} went from ${before} to ${state}`);
     if (isFinal(state as TaskState)) this.#owed.push({ runId, key: `onRun${HEARD[state]} ${runId}` });
     if (state === "success") await this.#checkSuccess(runId);
     const { dag } = this.project.plan("first", "main");
@@ -160,8 +172,10 @@ export class Invariants {
     const plan = this.project.plan(run.build, run.dag_id);
     for (const row of await this.db.all<InstanceRow>("SELECT * FROM instances WHERE run_id = ?", [runId])) {
       const task = plan.find(row.task_id);
-      const spoils = row.state === "cancelled" || (row.state.endsWith("failed") && !task?.manifest.options.allowFailure);
-      if (!isFinal(row.state) || (spoils && task)) this.world.fault(`${runId} succeeded with ${nameOf(row)} ${row.state}`);
+      const spoils =
+        row.state === "cancelled" || (row.state.endsWith("failed") && !task?.manifest.options.allowFailure);
+      if (!isFinal(row.state) || (spoils && task))
+        this.world.fault(`${runId} succeeded with ${nameOf(row)} ${row.state}`);
     }
     if (await this.db.get("SELECT 1 FROM edit_steps WHERE run_id = ?", [runId]))
       this.world.fault(`${runId} succeeded in the middle of a command`);
@@ -188,9 +202,15 @@ export class Invariants {
     const heard = new Set<string>();
     const bySeq = new Map<string, Set<number>>();
     for (const { eventId, type, runId, taskId, mapIndex, attempt } of this.#deliveries) {
-      heard.add(eventId).add(taskId === undefined ? `${type} ${runId}` : `${type} ${runId} ${taskId} ${mapKey(mapIndex!)} ${attempt}`);
+      heard
+        .add(eventId)
+        .add(taskId === undefined ? `${type} ${runId}` : `${type} ${runId} ${taskId} ${mapKey(mapIndex!)} ${attempt}`);
       const [seq, earlier] = [Number(eventId.slice(runId.length + 1)), bySeq.get(runId) ?? new Set<number>()];
-      if (taskId === undefined && [...earlier].filter((other) => other < seq).length < seq - 1 && !this.#brokenRuns.has(runId))
+      if (
+        taskId === undefined &&
+        [...earlier].filter((other) => other < seq).length < seq - 1 &&
+        !this.#brokenRuns.has(runId)
+      )
         world.fault(`The run's event ${eventId} overtook an earlier one`);
       bySeq.set(runId, earlier.add(seq));
     }

@@ -72,10 +72,14 @@ class Play {
       this.toCheck.clear();
       if (world.now < lookAt) continue;
       lookAt = world.now + 100;
-      const open = await db.all("SELECT run_id, state, owner, stopping FROM runs WHERE ended_at IS NULL OR owner IS NOT NULL");
+      const open = await db.all(
+        "SELECT run_id, state, owner, stopping FROM runs WHERE ended_at IS NULL OR owner IS NOT NULL",
+      );
       const busy = this.actors.filter(({ process, calls, kind }) => process.isAlive && (calls > 0 || kind !== "serve"));
       const isRecovering = await db.get("SELECT 1 FROM claims WHERE owner NOT IN (SELECT id FROM owners)");
-      const isSilent = this.actors.some(({ process }) => process.isSilent && this.invariants.isRegistered(process.name));
+      const isSilent = this.actors.some(
+        ({ process }) => process.isSilent && this.invariants.isRegistered(process.name),
+      );
       if (open.length + busy.length === 0 && !isRecovering && !isSilent) return this.invariants.checkEnd();
       if (world.now > START + LONGEST_CALM)
         world.fault(`It does not end: ${JSON.stringify([open, busy.map(({ process }) => process.name)])}`);
@@ -83,7 +87,9 @@ class Play {
   }
 
   get servers() {
-    return this.actors.filter(({ kind, process, scheduler, isStopping }) => kind === "serve" && process.isAlive && scheduler && !isStopping);
+    return this.actors.filter(
+      ({ kind, process, scheduler, isStopping }) => kind === "serve" && process.isAlive && scheduler && !isStopping,
+    );
   }
 
   /** A server that dies or stops is started again. */
@@ -190,8 +196,15 @@ class Play {
   trigger() {
     const { world } = this;
     const build = this.project.builds[this.build]!.hash;
-    const request = { dagId: "main", build, logicalDate: world.below(4), ...(world.chance(0.3) && { idempotencyKey: "key" }) };
-    this.call(world.pick(["run", "edit", "edit"]), async (scheduler) => this.runIds.push((await scheduler.trigger(request)).runId));
+    const request = {
+      dagId: "main",
+      build,
+      logicalDate: world.below(4),
+      ...(world.chance(0.3) && { idempotencyKey: "key" }),
+    };
+    this.call(world.pick(["run", "edit", "edit"]), async (scheduler) =>
+      this.runIds.push((await scheduler.trigger(request)).runId),
+    );
   }
 
   command() {
@@ -234,9 +247,15 @@ class Play {
     } else if (roll < 0.93) {
       actor.isStopping = true;
       void scheduler?.stop({ drain: roll < 0.9 });
-    } else world.pick([...site.workers])?.kill(roll < 0.96 ? { type: "interrupted", message: "Its worker died." } : { type: "failed", error: { name: "ProcessKilled", message: "" } });
+    } else
+      world
+        .pick([...site.workers])
+        ?.kill(
+          roll < 0.96
+            ? { type: "interrupted", message: "Its worker died." }
+            : { type: "failed", error: { name: "ProcessKilled", message: "" } },
+        );
   }
-
 }
 
 export interface Played {

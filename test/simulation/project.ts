@@ -47,7 +47,8 @@ export function randomProject(seed: number, world: World): Project {
     return { ...rest, ...waiter, options: { ...options, timeout: 300 } } as TaskManifest;
   });
   const items = { kind: "value", value: "[[1,1,1,1,1],0]" };
-  const limited = (maxActive: number) => node(LIMITED.id, { map: items, options: { maxActive, retries: 1, retryDelay: 0 } });
+  const limited = (maxActive: number) =>
+    node(LIMITED.id, { map: items, options: { maxActive, retries: 1, retryDelay: 0 } });
   const hasLimited = chance(0.4);
   const isBlocking = tasks.some(({ options }) => options.dependsOnPast);
   const dag = {
@@ -66,7 +67,12 @@ export function randomProject(seed: number, world: World): Project {
     const main = { ...dag, tasks: [...tasks, ...(hasLimited ? [limited(maxActive)] : []), ...more] };
     return { version: 1, hash, config, packages: {}, files: [], dags: [main, dagOf("child", [node("only")])] };
   };
-  const builds: Project["builds"] = [build("first", LIMITED.first, [node("old")]), build("second", LIMITED.second, [node("new")])];
-  const plans = new Map(builds.flatMap(({ hash, dags }) => dags.map((each) => [hash + each.id, planDag(each)] as const)));
+  const builds: Project["builds"] = [
+    build("first", LIMITED.first, [node("old")]),
+    build("second", LIMITED.second, [node("new")]),
+  ];
+  const plans = new Map(
+    builds.flatMap(({ hash, dags }) => dags.map((each) => [hash + each.id, planDag(each)] as const)),
+  );
   return { builds, plan: (hash, dagId) => plans.get(hash + dagId)!, behave: randomBehaviour(`${seed}`, graph, 0.04) };
 }

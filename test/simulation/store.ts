@@ -71,7 +71,12 @@ const AWAY = "The store is away.";
 const NEVER = new Promise<never>(() => {});
 
 /** `onRead` hears of each read as it is sent, and may give a function that hears of its answer. */
-export function connect(db: Database, process: Process, link: Link, onRead: (params?: readonly SqlValue[]) => (() => void) | undefined): Database {
+export function connect(
+  db: Database,
+  process: Process,
+  link: Link,
+  onRead: (params?: readonly SqlValue[]) => (() => void) | undefined,
+): Database {
   const { world } = process;
   let ownQuietCommits = 0;
   const travel = async () => {

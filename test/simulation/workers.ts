@@ -3,7 +3,17 @@ import { inputHandles, parseRowHandle } from "@taskflow/runtime/graph/inputs";
 import { mapKey } from "@taskflow/runtime/graph/map-key";
 import { jobsIn, type JournalLine } from "@taskflow/runtime/runners/process/journal";
 import { recoveredFrom } from "@taskflow/runtime/runners/recovered";
-import type { AttemptResult, Caller, Calls, Job, JobListener, Lane, Outcome, Runner, RunnerContext } from "@taskflow/runtime/runners/types";
+import type {
+  AttemptResult,
+  Caller,
+  Calls,
+  Job,
+  JobListener,
+  Lane,
+  Outcome,
+  Runner,
+  RunnerContext,
+} from "@taskflow/runtime/runners/types";
 import type { Database } from "@taskflow/runtime/store/database";
 import { encode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
@@ -89,7 +99,8 @@ export class Site {
       this.invariants.delivered(event);
       return this.isStormy && this.world.chance(0.005) ? { done: [], error: ERROR } : { done: [0] };
     },
-    instancePolicy: ({ attempts }) => attempts.map(() => (this.world.chance(0.02) ? { error: ERROR } : { settings: {} })),
+    instancePolicy: ({ attempts }) =>
+      attempts.map(() => (this.world.chance(0.02) ? { error: ERROR } : { settings: {} })),
     readValue: ({ handle }) => this.read(handle),
     computeValue: () => encode("computed"),
   };
@@ -113,7 +124,8 @@ export class Site {
       if (chance(0.002)) return { type: "failed", error: { ...ERROR, stack: 1n as never } };
     }
     const { state, value } = this.project.behave(task.manifest, mapIndex, []) as { state: string; value?: unknown };
-    if (state !== "success") return state === "failed" ? { type: "failed", error: ERROR } : { type: "skipped", message: "" };
+    if (state !== "success")
+      return state === "failed" ? { type: "failed", error: ERROR } : { type: "skipped", message: "" };
     const isInline = task.manifest.kind === "branch" || chance(0.9);
     const stored = isInline ? encode(value) : `@blob:${this.blobs.size}`;
     if (!isInline) this.blobs.set(stored, encode(value));
@@ -143,7 +155,9 @@ export class Worker implements Lane {
     if (!this.process.point()) return undefined;
     this.#journal({ type: "job", job: job.id, runs: job.runs, attempts: job.attempts });
     this.site.invariants.reserved(this, this.process, job);
-    return this.isRemote ? { id: `${this.owner}-${job.id}`, owner: this.owner, queue: "default", job: "{}" } : undefined;
+    return this.isRemote
+      ? { id: `${this.owner}-${job.id}`, owner: this.owner, queue: "default", job: "{}" }
+      : undefined;
   }
 
   run(job: Job, listener: JobListener) {
@@ -195,7 +209,8 @@ export class Worker implements Lane {
   #giveBack(from = this.#next) {
     const until = Math.min(this.#limit, this.#job.attempts.length);
     this.#limit = Math.min(this.#limit, from);
-    for (let index = from; index < until; index++) this.#report(index, { outcome: { type: "unstarted" }, startedAt: 0, endedAt: 0 });
+    for (let index = from; index < until; index++)
+      this.#report(index, { outcome: { type: "unstarted" }, startedAt: 0, endedAt: 0 });
   }
 
   #begin(startBy: number) {
@@ -210,14 +225,24 @@ export class Worker implements Lane {
     const { runId, dagId } = job.runs[run]!;
     const plan = site.project.plan(job.build, dagId);
     const name = `${runId} ${taskId} ${mapKey(mapIndex)}`;
-    const attempt: Attempt = { name, runId, plan, task: plan.task(taskId), mapIndex, number, owner: this.owner, lane: this };
+    const attempt: Attempt = {
+      name,
+      runId,
+      plan,
+      task: plan.task(taskId),
+      mapIndex,
+      number,
+      owner: this.owner,
+      lane: this,
+    };
     this.#journal({ type: "started", job: job.id, index, at: world.now, loading: false });
     site.invariants.began(attempt);
     for (const handle of inputHandles(inputs)) site.read(handle).catch(() => {});
     const duration = world.chance(0.85) ? world.below(3) : 20 + world.below(100);
     const cancel = world.after(duration, () => this.#end(site.outcomeOf(attempt), startBy));
     this.#current = { attempt, startedAt: world.now, cancel };
-    if (duration > START_WINDOW) this.process.after(START_WINDOW, () => this.#current && this.#listener!.noted(index, { label: "slow" }));
+    if (duration > START_WINDOW)
+      this.process.after(START_WINDOW, () => this.#current && this.#listener!.noted(index, { label: "slow" }));
   }
 
   #end(outcome: Outcome, startBy: number) {
