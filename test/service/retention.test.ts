@@ -39,8 +39,9 @@ describeOnBothDatabases("retention", (newStore) => {
     expect(await applyRetention(store, later)).toEqual({ runs: 0, builds: 0 });
 
     project.write({ "taskflow.config.ts": 'export default { retention: "1d", pools: { narrow: { slots: 1 } } };' });
-    await project.json("run", "greet", "--param", "user=kk");
+    const { runId } = await project.json("run", "greet", "--param", "user=kk");
     const server = await startServe(project);
+    await server.call("setNote", { runId, text: "Goes with its run" });
     const unfinished = await server.trigger("held");
     expect(await applyRetention(store)).toEqual({ runs: 0, builds: 0 });
     expect(await applyRetention(store, later)).toEqual({ runs: 3, builds: 1 });
@@ -53,6 +54,7 @@ describeOnBothDatabases("retention", (newStore) => {
       "xcoms",
       "outbox",
       "sla_misses",
+      "notes",
       "asset_events",
     ]) {
       expect(await store.db.all(`SELECT 1 FROM ${table} WHERE run_id <> ?`, [unfinished]), table).toEqual([]);

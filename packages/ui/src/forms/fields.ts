@@ -22,6 +22,7 @@ export interface Schema {
   minLength?: number;
   maxLength?: number;
   properties?: Record<string, Schema>;
+  items?: Schema;
   required?: string[];
   /** Present where the zod schema takes a `Date`. */
   "x-date"?: { min?: string; max?: string };
@@ -49,7 +50,8 @@ export type Drafts = ReadonlyMap<string, string>;
 /** A schema may hold itself, so objects below this depth are typed as JSON. */
 const DEEPEST_OBJECT = 4;
 
-function unwrap({ $ref, anyOf, ...own }: Schema, root: Schema): { schema: Schema; nullable: boolean } {
+/** A schema with its reference followed, and without its alternative of null. */
+export function unwrap({ $ref, anyOf, ...own }: Schema, root: Schema): { schema: Schema; nullable: boolean } {
   if ($ref) return unwrap({ ...($ref === "#" ? root : root.$defs?.[$ref.replace("#/$defs/", "")]), ...own }, root);
   if (anyOf) {
     const others = anyOf.filter(({ type }) => type !== "null");

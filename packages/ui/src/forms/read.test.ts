@@ -1,5 +1,6 @@
 import { expect, it } from "vitest";
 import { z } from "zod";
+import { dateIssues } from "./dates.js";
 import { describeForm, initialText, type Schema } from "./fields.js";
 import { inPlainWords, readForm } from "./read.js";
 
@@ -127,4 +128,11 @@ it("keeps given values exactly, and shows as JSON one that its control would hid
 
 it("names the field that holds bad JSON", () => {
   expect(read({ files: "[" })).toEqual([{ field: "params.files", message: expect.stringContaining("not valid JSON") }]);
+});
+
+it("refuses a number for a date, at any depth of what is typed as JSON", () => {
+  const schema = z.object({ days: z.array(date().nullable()), count: z.int() });
+  const root = z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }) as Schema;
+  const issues = dateIssues({ days: ["2026-03-01", 20260301, null], count: 20260301 }, root, "params");
+  expect(issues.map(({ field }) => field)).toEqual(["params.days.1"]);
 });

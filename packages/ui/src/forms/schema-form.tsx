@@ -5,6 +5,7 @@ import { Segments } from "../components/controls.js";
 import type { FieldErrors } from "../components/dialog.js";
 import { zone } from "../lib/preferences.js";
 import { Control, Controls } from "./controls.js";
+import { dateIssues } from "./dates.js";
 import { describeForm, type Drafts, type Schema } from "./fields.js";
 import { maskedIssues } from "./masked.js";
 import { inPlainWords, readForm } from "./read.js";
@@ -69,7 +70,7 @@ export function useSchemaForm(name: string, schema: Schema | null | undefined, i
     },
     async send(act) {
       const { value, issues } = readForm(field, drafts, zone.get());
-      issues.push(...maskedIssues(value, initial, name));
+      issues.push(...maskedIssues(value, initial, name), ...dateIssues(value, schema ?? {}, name));
       if (issues.length > 0) throw refusal(name, issues);
       return act(value).catch((error: unknown) => {
         const aboutForm = error instanceof TaskflowApiError && error.issues[0]?.field.startsWith(name);
