@@ -19,7 +19,7 @@ import { Sdk } from "./sdk.js";
 import type { Sources } from "./sources.js";
 import { decoratorsOf, unwrap } from "./syntax.js";
 import type { TaskSyntax } from "./types.js";
-import { Stop, Unknown } from "./unknown.js";
+import { Stop, Unknown, unknownAt } from "./unknown.js";
 import { Zod } from "./zod.js";
 
 /** A DAG's graph, joined to its syntax. */
@@ -118,7 +118,12 @@ export class Evaluation {
     const provider = providerOf(specifier);
     if (!provider) {
       const unknown = notRun(specifier);
-      if (!isBuiltin(specifier) && !specifier.startsWith(".")) unknown.cause.package = packageNameOf(specifier);
+      if (isBuiltin(specifier) || specifier.startsWith(".")) return unknown;
+      const name = packageNameOf(specifier);
+      const missing = `comes from "${specifier}", which is not installed or is not JavaScript`;
+      if (this.sources.packages.wanted.has(name))
+        return unknownAt("external", undefined, missing, `Install ${name}, or move this into a task.`);
+      unknown.cause.package = name;
       return unknown;
     }
     const value = this.#provided.get(provider) ?? provider(this, specifier);

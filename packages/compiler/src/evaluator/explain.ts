@@ -19,7 +19,7 @@ const FIXES: Record<Exclude<CauseKind, "reported">, string> = {
   runtime:
     "Wiring runs once, at build time. Move this into a @task() method, and pass its result on or map over it with .expand().",
   locale: "Use the UTC or locale-free form of the method, or do this in a task.",
-  external: `A build runs only pure code, so write it with that. Otherwise ${READ_IN_TASK}`,
+  external: `Use pure code, of the project or of a package. Otherwise ${READ_IN_TASK}`,
   changed: "Keep what wiring reads in a constant that nothing changes, and change a copy of it instead.",
   write: "Change a copy, such as [...list] or list.toSorted(), or a variable declared inside the wiring.",
   unsupported: "Move this into a task, or write it with what docs/build-time-code.md lists.",

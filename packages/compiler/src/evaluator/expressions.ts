@@ -3,6 +3,7 @@ import { callValue, construct } from "./calls.js";
 import { callSuper, evaluateClass } from "./classes.js";
 import { skip } from "./effects/skip.js";
 import { createFunction, defineMethod, evaluateNamed } from "./functions.js";
+import { evaluateIterable, evaluateYield } from "./generators.js";
 import { inspect } from "./inspect.js";
 import { toList } from "./iteration.js";
 import { asStop, natively } from "./machine.js";
@@ -16,6 +17,7 @@ import {
   isTruthy,
   primitiveFrom,
 } from "./operators.js";
+import { readsIterable } from "./natives.js";
 import { ownFields } from "./patterns.js";
 import { isReference } from "./references.js";
 import type { Scope } from "./scope.js";
@@ -77,6 +79,7 @@ const EVALUATORS: Partial<Record<ts.SyntaxKind, (node: never, scope: Scope) => u
   [Kind.PostfixUnaryExpression]: (node: ts.PostfixUnaryExpression, scope) => evaluateUnary(node, scope),
   [Kind.TypeOfExpression]: (node: ts.TypeOfExpression, scope) => evaluateTypeOf(node, scope),
   [Kind.DeleteExpression]: (node: ts.DeleteExpression, scope) => evaluateDelete(node, scope),
+  [Kind.YieldExpression]: (node: ts.YieldExpression, scope) => evaluateYield(node, scope),
   [Kind.AwaitExpression]: (node: ts.AwaitExpression, scope) => evaluateAwait(node, scope),
 };
 
@@ -217,7 +220,7 @@ function evaluateCall(node: ts.CallExpression | ts.TaggedTemplateExpression, sco
   if (isCutShort(fn, node)) return CUT_SHORT;
   // Whether the arguments are evaluated at all depends on the unknown value.
   if (fn instanceof Unknown && ts.isOptionalChain(node)) throw new Stop(fn, written, "This call");
-  const args = isCall ? evaluateList(node.arguments, scope) : templateArguments(node.template, scope);
+  const args = isCall ? evaluateArguments(fn, node.arguments, scope) : templateArguments(node.template, scope);
   machine.need(args, node, "This call");
   if (callee.kind === Kind.SuperKeyword) return callSuper(args as unknown[], scope, node);
   if (callee.kind === Kind.ImportKeyword) return dynamicImport((args as unknown[])[0], scope, node);
@@ -235,8 +238,14 @@ function dynamicImport(specifier: unknown, { machine }: Scope, node: ts.Node): U
 
 function evaluateNew(node: ts.NewExpression, scope: Scope): unknown {
   const Class = evaluate(node.expression, scope);
-  const args = scope.machine.need(evaluateList(node.arguments ?? [], scope), node, "This call");
+  const args = scope.machine.need(evaluateArguments(Class, node.arguments ?? [], scope), node, "This call");
   return construct(Class, args as unknown[], scope.machine, node);
+}
+
+function evaluateArguments(fn: unknown, args: readonly ts.Expression[], scope: Scope): unknown[] | Unknown {
+  const [only] = args;
+  const collects = args.length === 1 && !ts.isSpreadElement(only!) && readsIterable(fn);
+  return collects ? [evaluateIterable(only!, scope, "This call")] : evaluateList(args, scope);
 }
 
 /** The items of an array literal or a call. A list with an unknown spread has an unknown length, so it is all unknown. */
@@ -249,7 +258,7 @@ function evaluateList(elements: readonly ts.Expression[], scope: Scope): unknown
     else if (element.kind !== Kind.SpreadElement) items.push(evaluate(element, scope));
     else {
       const { expression } = element as ts.SpreadElement;
-      const list = evaluate(expression, scope);
+      const list = evaluateIterable(expression, scope, "This spread");
       if (list instanceof Unknown) items.push((unknown = list));
       else items = items.concat(toList(list, machine, expression, "This spread"));
       machine.allow(element, items.length, "items");

@@ -3,6 +3,7 @@ import { ts } from "ts-morph";
 import { protectBuiltins } from "./builtins.js";
 import { skipCall } from "./effects/skip.js";
 import { evaluate } from "./expressions.js";
+import { consumerOf } from "./generators.js";
 import type { Code } from "./heap.js";
 import { inspect } from "./inspect.js";
 import { BUDGET, overBudget } from "./machine.js";
@@ -144,6 +145,16 @@ export function invoke(code: Code, self: unknown, args: unknown[], newTarget?: u
   const node = code.node as FunctionNode;
   const { machine } = code.scope;
   const { isDeferred } = signatureOf(node);
+  const consumer = isDeferred ? consumerOf(code) : undefined;
+  if (consumer) {
+    const scope = enterCall(code, self, newTarget);
+    scope.declare("%yield", consumer);
+    consumer.isServed = true;
+    const result = run(code, scope, args);
+    // Its body has stopped, unless it only returned something unknown.
+    if (result instanceof Unknown) consumer.gap ??= result;
+    return undefined;
+  }
   if (isDeferred && (machine.tolerant || node.asteriskToken)) {
     return skipCall(code, self, args, machine.recover(deferred(node)));
   }
@@ -156,10 +167,10 @@ export function invoke(code: Code, self: unknown, args: unknown[], newTarget?: u
 
 function deferred(node: FunctionNode): Stop {
   const predicate = node.asteriskToken
-    ? "is a generator, which a build does not run"
+    ? "is a generator that has a `try`, or whose items are not all taken in one place"
     : "is async, and a build does not wait";
   const fix = node.asteriskToken
-    ? "Return an array instead."
+    ? "Spread its call, as in [...items()], or return an array instead."
     : "Remove `async`: wiring only describes the graph. Work that waits belongs in a task.";
   return refuse("unsupported", node.name ?? node, predicate, fix);
 }

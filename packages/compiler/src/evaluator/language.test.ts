@@ -62,6 +62,8 @@ const SNIPPETS = {
     "const o = Object.defineProperty(Object.create({ up: 1 }), 'x', { get: () => 2, enumerable: true }); this.a({ ...o }, Object.getPrototypeOf(o), Object.getOwnPropertyDescriptor([7], 0))",
   "sorting that every locale agrees on": "this.a(['users', 'items', 'orders'].sort((a, b) => a.localeCompare(b)))",
   "auto-accessors": "class A { accessor x = 1; } const made = new A(); made.x++; this.a(made.x, Object.keys(made))",
+  generators:
+    "function* walk(n: number): any { if (n) { yield n; yield* walk(n - 1); } } function* all() { for (let i = 0; ; i++) yield i; } const o = { *[Symbol.iterator]() { yield 'o'; } }; const out = []; for (const i of all()) { if (i > 1) break; out.push(i); } this.a([...walk(2)], Array.from(walk(1)), [...o], out)",
   logging: "console.log('wiring', [1]); this.a()",
 };
 

@@ -1,6 +1,6 @@
 import { ts } from "ts-morph";
 import { evaluate } from "./expressions.js";
-import { withItems, type Items } from "./iteration.js";
+import { forEachItem } from "./generators.js";
 import { isOptional, isReference } from "./references.js";
 import { bind } from "./patterns.js";
 import type { Scope } from "./scope.js";
@@ -13,18 +13,20 @@ export function executeLoop(node: ts.IterationStatement, outer: Scope): Completi
   const { machine } = outer;
   const { length: failed } = machine.failures;
   let rounds = 0;
-  const runRounds = (scopes: Iterable<Scope>): Completion => {
-    for (const scope of scopes) {
-      rounds++;
-      const jump = execute(node.statement, scope);
-      if (jump && !continues(jump, node)) return jump.type === "break" && !jump.label ? undefined : jump;
+  let completion: Completion;
+  const runRound = (scope: Scope): boolean => {
+    rounds++;
+    const jump = execute(node.statement, scope);
+    if (!jump || continues(jump, node)) {
       // Every later round would only repeat the mistake.
-      if (machine.failures.length > failed + 100) return undefined;
+      return machine.failures.length <= failed + 100;
     }
-    return undefined;
+    completion = jump.type === "break" && !jump.label ? undefined : jump;
+    return false;
   };
   try {
-    return withRounds(node, outer, runRounds);
+    forEachRound(node, outer, runRound);
+    return completion;
   } catch (error) {
     // The budget runs out at whatever expression is next; the loop around it is the better place to show.
     if (!(error instanceof Stop) || !isFatal(error) || ts.isIterationStatement(error.node, false) || rounds < 1000)
@@ -41,32 +43,25 @@ function continues(jump: Jump, loop: ts.Node): boolean {
   return !jump.label;
 }
 
-/** Gives `run` the scope of each round. Each has its own variables, as closures made in the body can tell. */
-function withRounds(
-  node: ts.IterationStatement,
-  outer: Scope,
-  run: (scopes: Iterable<Scope>) => Completion,
-): Completion {
-  if (ts.isForStatement(node)) return run(countedRounds(node, outer));
-  if (!ts.isForOfStatement(node) && !ts.isForInStatement(node))
-    return run(conditionalRounds(node as ts.WhileStatement, outer));
-  if (ts.isForOfStatement(node) && node.awaitModifier)
-    throw refuse("unsupported", node, "waits, which a build does not");
-  const { machine } = outer;
-  const { expression } = node;
-  // The expression sees the loop's own variables, which have no value yet.
-  const source = machine.need(evaluate(expression, enter(node, outer)), expression, "This loop");
-  if (ts.isForInStatement(node)) return run(keyRounds(node, source, outer));
-  return withItems(source, machine, expression, "This loop", (items) => run(itemRounds(node, items, outer)));
+/** Gives `run` the scope of each round, while it asks for more. Each has its own variables, as closures can tell. */
+function forEachRound(node: ts.IterationStatement, outer: Scope, run: (scope: Scope) => boolean): void {
+  if (ts.isForOfStatement(node)) {
+    if (node.awaitModifier) throw refuse("unsupported", node, "waits, which a build does not");
+    // The expression sees the loop's own variables, which have no value yet.
+    return forEachItem(node.expression, enter(node, outer), "This loop", (item) => run(roundOf(node, item, outer)));
+  }
+  const scopes = ts.isForInStatement(node)
+    ? keyRounds(node, outer)
+    : ts.isForStatement(node)
+      ? countedRounds(node, outer)
+      : conditionalRounds(node as ts.WhileStatement, outer);
+  for (const scope of scopes) if (!run(scope)) return;
 }
 
-function* itemRounds(node: ts.ForOfStatement, items: Items, outer: Scope): Generator<Scope> {
-  for (let item = items.next(); !items.isDone; item = items.next()) yield roundOf(node, item, outer);
-}
-
-function* keyRounds(node: ts.ForInStatement, source: unknown, outer: Scope): Generator<Scope> {
+function* keyRounds(node: ts.ForInStatement, outer: Scope): Generator<Scope> {
   const { machine } = outer;
   const require = (value: unknown): unknown => machine.need(value, node.expression, "This loop");
+  const source = require(evaluate(node.expression, enter(node, outer)));
   if (source !== undefined && source !== null)
     require(machine.heap.additions.find(Object(source) as object, undefined));
   for (const key in source as object) {

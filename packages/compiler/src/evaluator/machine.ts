@@ -1,5 +1,6 @@
 import { messageOf } from "@taskflow/sdk/errors";
 import type { ts } from "ts-morph";
+import type { Consumer } from "./generators.js";
 import { Heap } from "./heap.js";
 import type { Ledger } from "./ledger.js";
 import { isReference, misuse } from "./references.js";
@@ -66,6 +67,8 @@ export class Machine {
   hasPassedReference = false;
   /** The packages of which an unknown function has been called, in order. */
   readonly calledPackages: string[] = [];
+  /** What waits for the items of the expression that is being evaluated. */
+  consumer: Consumer | undefined;
   /** How many interpreted functions are running. */
   depth = 0;
   readonly failures: Failure[] = [];

@@ -50,6 +50,11 @@ const ITERATING = new Map<unknown, boolean>([
 const NUMERIC = new Set<unknown>([Number, isNaN, isFinite, Math.min, Math.max, Math.abs, Date.prototype.setTime]);
 const LOCKS = new Set<unknown>([Object.freeze, Object.seal, Object.preventExtensions]);
 
+/** Whether it is a built-in that reads all the items of its first argument. */
+export function readsIterable(fn: unknown): boolean {
+  return fn !== undefined && ITERATING.has(fn);
+}
+
 export function callBuiltin(call: BuiltinCall): unknown {
   const { fn, builtin, self, args, machine, node } = call;
   const { heap } = machine;

@@ -81,6 +81,17 @@ const parts = fc.letrec<Record<"value" | "result" | "pattern" | "fn" | "klass" |
       code`return: () => note("return", ${fc.oneof(fc.constant("{}"), result)})`,
       pick("return: null | other: 1"),
     )} }; } }`;
+    const generated = code`(function* (p = note("default")) { ${some(
+      fc.oneof(
+        code`yield ${result};`,
+        code`yield* ${fc.oneof(iterable, value)};`,
+        pick(
+          `note("between"); | yield [1, 2]; | return 1; | if (process.env.SET) yield a++; | try { yield 3; } finally { note("finally"); }`,
+        ),
+      ),
+      3,
+      " ",
+    )} })()`;
     const name = pick(`x | #p | ["y"] | [note("key", "x")]`);
     const member = code`${fc.constantFrom("", "", "", "static ")}${fc.oneof(
       code`${pick(`x | y | [note("key", "y")]`)} = ${result};`,
@@ -147,7 +158,8 @@ const parts = fc.letrec<Record<"value" | "result" | "pattern" | "fn" | "klass" |
         code`(${value})[${fc.oneof(key, value)}] ${assigning} ${result}`,
         code`delete (${value})[${key}]`,
         code`\`\${${value}}\``.map((text) => text.replaceAll("\\`", "`").replace("\\$", "$")),
-        code`[...${value}]`,
+        code`[...${fc.oneof(value, generated)}]`,
+        code`${pick("Array.from | new Set | Object.fromEntries")}(${generated})`,
         code`({ ...${value}, [${value}]: ${fn} })`,
         code`(${fc.oneof(fn, value)})(${args})`,
         code`new (${fc.oneof(fn, builtinClass)})(${args})`,
@@ -163,7 +175,7 @@ const parts = fc.letrec<Record<"value" | "result" | "pattern" | "fn" | "klass" |
       statement: fc.oneof(
         { depthIdentifier: "statement", maxDepth: 2 },
         code`${pick("const | let | var")} ${pattern} = ${value}; log.push(typeof p);`.map((text) => `{ ${text} }`),
-        code`for (const ${fc.oneof(pick("p | p | a"), pattern)} of ${fc.oneof(iterable, value, pick("[() => a]"))}) { note("round"); ${pick("; | break; | continue; | raise(); | return 1; | log.push(show(a()));")} }`,
+        code`for (const ${fc.oneof(pick("p | p | a"), pattern)} of ${fc.oneof(iterable, generated, value, pick("[() => a]"))}) { note("round"); ${pick("; | break; | continue; | raise(); | return 1; | log.push(show(a()));")} }`,
         code`for (const p in ${value}) log.push(p);`,
         code`try { ${statement} note("tried"); } catch { note("caught"); }`,
         code`try { ${statement} } finally { ${pick("note('finally'); | return 2;")} }`,

@@ -87,6 +87,8 @@ it("refuses what it cannot know, without saying that it throws", async () => {
     "const child = Object.create(b); if (process.env.SET) b.z = 1; observe(() => child.z);",
     "const items = b.y.values(); if (process.env.SET) b.y.push(1); observe(() => [...items]);",
     "const o = { toString: () => a++ }; if (process.env.SET) `${o}`; observe(() => a);",
+    "function* some() { yield 1; if (process.env.SET) yield 2; yield 3; } observe(() => [...some()].length);",
+    "function* some() { if (process.env.SET) return; yield 3; } for (const p of some()) a = p; observe(() => a);",
     "const held = new WeakMap().set(b, []); if (process.env.SET) held.get(b).push(1); observe(() => held.get(b));",
   ];
   expect(await otherThan("refused", programs)).toEqual([]);

@@ -1,6 +1,7 @@
 /** Code that a build cannot run is skipped, and everything that it could have changed becomes unknown. */
 import type { ts } from "ts-morph";
 import { isBuiltinObject, type Builtin } from "../builtins.js";
+import { noteSkippedYields } from "../generators.js";
 import type { Code } from "../heap.js";
 import type { Machine } from "../machine.js";
 import { changedBuiltin } from "../members.js";
@@ -20,6 +21,7 @@ const WORK_FOR_TASKS = 1_000_000;
 /** Skips statements or expressions. Gives `reason`, which now holds what they might have given. */
 export function skip(nodes: readonly ts.Node[], scope: Scope, reason: Unknown): Unknown {
   scope.machine.doubts++;
+  noteSkippedYields(nodes, scope, reason);
   return analyse(scope.machine, reason, { code: nodes.map((node) => ({ node, scope })) }, (analysis) =>
     nodes.flatMap((node) => walk(analysis, node, scope)),
   );
