@@ -167,17 +167,19 @@ function bindFunction(target: unknown, self: unknown, args: unknown[], machine: 
 function callUnknown(fn: Unknown, self: unknown, args: unknown[], machine: Machine, node: ts.Node): Unknown {
   const callee = calleeOf(node);
   const { kind } = fn.cause;
+  // In `steps[Date.now() % 2]()`, the clock only chooses among the project's functions.
+  const isInert =
+    fn.cause.inert &&
+    ![...machine.heap.reachable([fn])].some((held) => machine.heap.code.has(held) || machine.heap.bound.has(held));
   // These cannot add to the graph, so their result is an error only where it is needed.
   const isHarmless =
     (kind === "clock" || kind === "random" || kind === "locale") && !args.some((arg) => typeof arg === "function");
-  if (!machine.tolerant && !(isHarmless && fn.cause.inert)) throw new Stop(fn, callee, "This call");
+  if (!machine.tolerant && !(isHarmless && isInert)) throw new Stop(fn, callee, "This call");
   if (ts.isIdentifier(callee) && callee.text === "eval" && !packageOf(node))
     machine.fail(refuse("unsupported", node, "could change anything"));
-  machine.doubts++;
-  if (fn.cause.package) machine.calledPackages.push(fn.cause.package);
   const cause = fn.cause.node === callee && !fn.steps ? { ...fn.cause, node } : fn.cause;
-  const result = new Unknown(cause, [], fn.steps);
-  if (cause.inert) return result.with([fn, self, ...args]);
+  const result = machine.doubt(new Unknown(cause, [], fn.steps));
+  if (isInert) return result.with([fn, self, ...args]);
   return skipUnknownCall(
     { fn, self, name: isAccess(callee) ? accessKey(callee) : undefined, args, node },
     result,

@@ -3,7 +3,7 @@ import { ts } from "ts-morph";
 import { callValue, construct, isConstructor } from "./calls.js";
 import { decorateClass, decorateMember, type Decoration, type Decorator } from "./decorators.js";
 import { evaluate, keyOf } from "./expressions.js";
-import { defineMethod, enterCall, evaluateNamed, lengthOf, run } from "./functions.js";
+import { defineMethod, enterCall, evaluateNamed, lengthOf, nameAfter, run } from "./functions.js";
 import type { Code } from "./heap.js";
 import type { Machine } from "./machine.js";
 import { createPrivateName, getMember, isPrivateName, mayWrite, setMember } from "./members.js";
@@ -50,6 +50,8 @@ export function evaluateClass(node: ts.ClassLikeDeclaration, outer: Scope): unkn
     if (name && ts.isPrivateIdentifier(name)) scope.declare(name.text, createPrivateName(name.text), true);
   const definition = createClass(node, scope);
   const { Class, instance } = definition;
+  const key = outer.bindings.get("%key")?.value as PropertyKey | undefined;
+  if (key !== undefined) nameAfter(Class, key);
   const statics: Side = { home: Class, privateMethods: {}, fields: [], initializers: [] };
   const metadata = {};
   // Legacy decorators run once the class is complete, standard ones before its static fields.

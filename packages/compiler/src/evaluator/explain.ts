@@ -87,13 +87,13 @@ function statementOf(node: ts.Node): ts.Node | undefined {
 }
 
 function describe(step: ts.Node): string {
+  if (ts.isTryStatement(step)) return "A build cannot tell whether this `try` throws.";
   if (ts.isReturnStatement(step)) return "It is returned here.";
   return ts.isMemberName(step) ? `${subject(step)} gets its value here.` : "What this does depends on it.";
 }
 
 function subject(node: ts.Node): string {
   if (ts.isIterationStatement(node, false)) return "This loop";
-  if (ts.isTryStatement(node)) return "This `try`";
   const text = node.getText().replace(/\s+/g, " ");
   return `\`${text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text}\``;
 }

@@ -17,7 +17,7 @@ import {
   isTruthy,
   primitiveFrom,
 } from "./operators.js";
-import { readsIterable } from "./natives.js";
+import { itemsReadBy } from "./natives.js";
 import { ownFields } from "./patterns.js";
 import { isReference } from "./references.js";
 import type { Scope } from "./scope.js";
@@ -244,8 +244,8 @@ function evaluateNew(node: ts.NewExpression, scope: Scope): unknown {
 
 function evaluateArguments(fn: unknown, args: readonly ts.Expression[], scope: Scope): unknown[] | Unknown {
   const [only] = args;
-  const collects = args.length === 1 && !ts.isSpreadElement(only!) && readsIterable(fn);
-  return collects ? [evaluateIterable(only!, scope, "This call")] : evaluateList(args, scope);
+  const collects = args.length === 1 && !ts.isSpreadElement(only!) && itemsReadBy(fn);
+  return collects ? [evaluateIterable(only!, scope, "This call", collects === "pairs")] : evaluateList(args, scope);
 }
 
 /** The items of an array literal or a call. A list with an unknown spread has an unknown length, so it is all unknown. */
@@ -264,7 +264,7 @@ function evaluateList(elements: readonly ts.Expression[], scope: Scope): unknown
       machine.allow(element, items.length, "items");
     }
   }
-  if (unknown) machine.doubts++;
+  if (unknown) machine.doubt(unknown);
   return unknown?.with(items) ?? items;
 }
 

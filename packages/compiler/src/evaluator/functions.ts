@@ -113,13 +113,18 @@ export function nameAfter(fn: object, key: PropertyKey, prefix = ""): void {
 
 /** The value of the property `key`. An anonymous function takes the key as its name. */
 export function evaluateNamed(node: ts.Expression, key: PropertyKey | Unknown, scope: Scope): unknown {
-  const value = evaluate(node, scope);
   const inner = unwrap(node);
-  const isAnonymous =
-    ts.isArrowFunction(inner) || ((ts.isFunctionExpression(inner) || ts.isClassExpression(inner)) && !inner.name);
-  if (isAnonymous && typeof value === "function" && value.name === "" && !(key instanceof Unknown))
-    nameAfter(value, key);
-  return value;
+  const isAnonymous = (ts.isFunctionLike(inner) || ts.isClassExpression(inner)) && !inner.name;
+  if (!isAnonymous || key instanceof Unknown) return evaluate(node, scope);
+  if (ts.isClassExpression(inner)) {
+    // Its static fields see the name, so `evaluateClass` gives it.
+    const named = scope.child();
+    named.declare("%key", key, true);
+    return evaluate(node, named);
+  }
+  const fn = evaluate(node, scope) as Function;
+  nameAfter(fn, key);
+  return fn;
 }
 
 /** Native code cannot tell an `Unknown` from an object, so the result must be known. */

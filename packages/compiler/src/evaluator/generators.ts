@@ -5,6 +5,7 @@
  * JavaScript's order of effects. A generator that is kept for later, or that has a `try`, is not run.
  */
 import { ts } from "ts-morph";
+import { builtinOf } from "./builtins.js";
 import { callValue } from "./calls.js";
 import { evaluate } from "./expressions.js";
 import type { Code } from "./heap.js";
@@ -13,7 +14,7 @@ import type { Machine } from "./machine.js";
 import { findProperty } from "./properties.js";
 import type { Scope } from "./scope.js";
 import { hasModifier, Kind, perNode, unwrap, type FunctionNode } from "./syntax.js";
-import { isObject, refuse, Stop, Thrown, type Unknown } from "./unknown.js";
+import { isObject, refuse, Stop, Thrown, Unknown } from "./unknown.js";
 
 /** Takes an item. Gives whether it wants more. */
 type Visit = (item: unknown) => boolean;
@@ -41,20 +42,38 @@ export class Consumer {
 export function forEachItem(node: ts.Expression, scope: Scope, needer: string, visit: Visit): void {
   const source = evaluateOrRun(node, scope, needer, visit);
   if (source === CONSUMED) return;
+  // V8 and the standard differ in how `yield*` reads the results of such an iterator.
+  if (
+    ts.isYieldExpression(node.parent) &&
+    isObject(source) &&
+    !(source instanceof Unknown) &&
+    !builtinOf(findProperty(source, Symbol.iterator)?.value)
+  )
+    throw refuse(
+      "unsupported",
+      node.parent,
+      "delegates to an iterator of the project's own",
+      "Loop over it, and yield each item.",
+    );
   withItems(source, scope.machine, node, needer, (items) => {
     for (let item = items.next(); !items.isDone && visit(item);) item = items.next();
   });
 }
 
-/** The value of an expression, with the list of its items in place of a generator. */
-export function evaluateIterable(node: ts.Expression, scope: Scope, needer: string): unknown {
+/** The value of an expression, with the list of its items in place of a generator. They may have to be `pairs`. */
+export function evaluateIterable(node: ts.Expression, scope: Scope, needer: string, pairs = false): unknown {
   const items: unknown[] = [];
-  const value = evaluateOrRun(
-    node,
-    scope,
-    needer,
-    (item) => (scope.machine.allow(node, items.push(item), "items"), true),
-  );
+  const value = evaluateOrRun(node, scope, needer, (item) => {
+    // The built-in would read each pair, or throw, before the generator goes on.
+    if (pairs && (!Array.isArray(scope.machine.need(item, node, needer)) || isObject((item as unknown[])[0])))
+      throw refuse("unsupported", node, "yields what is not a pair with a plain key");
+    scope.machine.allow(
+      node,
+      items.push(pairs ? [Reflect.get(item as object, 0), Reflect.get(item as object, 1)] : item),
+      "items",
+    );
+    return true;
+  });
   return value === CONSUMED ? items : value;
 }
 

@@ -65,15 +65,13 @@ export class Machine {
   mayHavePolyfills = false;
   /** Whether the call by which the project last entered a package has a reference among its arguments. */
   hasPassedReference = false;
-  /** The packages of which an unknown function has been called, in order. */
-  readonly calledPackages: string[] = [];
   /** What waits for the items of the expression that is being evaluated. */
   consumer: Consumer | undefined;
   /** How many interpreted functions are running. */
   depth = 0;
   readonly failures: Failure[] = [];
-  /** Counts operations whose outcome is unknown. Any of them may throw, which matters to a `try` around it. */
-  doubts = 0;
+  /** The first operation whose outcome was unknown, since `watch` began. It may have thrown, which matters to a `try`. */
+  firstDoubt: Unknown | undefined;
   /** Objects and functions that code too large to analyse may have in hand. */
   readonly abandoned = new WeakSet<object>();
   /** How many analyses of skipped code have been given up. */
@@ -136,8 +134,21 @@ export class Machine {
 
   /** Gives the unknown result of an operation, and notes that the operation may have thrown. */
   doubt(result: Unknown): Unknown {
-    this.doubts++;
+    this.firstDoubt ??= result;
     return result;
+  }
+
+  /** Runs `work`, and tells `onDoubt` of the first operation in it whose outcome was unknown, even if `work` throws. */
+  watch<T>(work: () => T, onDoubt: (doubt: Unknown) => void): T {
+    const before = this.firstDoubt;
+    this.firstDoubt = undefined;
+    try {
+      return work();
+    } finally {
+      const doubt = this.firstDoubt as Unknown | undefined;
+      this.firstDoubt = before ?? doubt;
+      if (doubt) onDoubt(doubt);
+    }
   }
 
   /** Runs a check of the values that `node` passes to native code. */
@@ -174,7 +185,7 @@ export class Machine {
   recover(caught: unknown): Unknown {
     const error = asStop(caught, this.at!);
     if (!(error instanceof Stop) || isFatal(error)) throw error;
-    this.doubts++;
+    this.doubt(error.unknown);
     this.spend(error.node, STEPS_PER_THROW);
     if (this.tolerant) return error.unknown.with([]);
     this.fail(error);

@@ -75,10 +75,11 @@ function isSetterOnly(property: PropertyDescriptor): boolean {
 }
 
 function memberOfUnknown(target: Unknown, machine: Machine, node: ts.Node): Unknown {
-  machine.doubts++;
   // The cause grows from `process` to `process.env.REGION`, which says more.
   const isDirect = isAccess(node) && unwrap(node.expression) === target.cause.node && !target.steps;
-  return isDirect ? new Unknown({ ...target.cause, node }, target.holds) : target;
+  const member = isDirect ? new Unknown({ ...target.cause, node }, target.holds) : target;
+  if (isDirect && machine.firstDoubt?.cause.node === target.cause.node) machine.firstDoubt = member;
+  return machine.doubt(member);
 }
 
 const PRIVATE_NAMES = new WeakSet<object>();
@@ -204,8 +205,7 @@ export function mayWrite(
       return true;
   }
   if (!machine.tolerant) throw unknown ? new Stop(unknown, node, "This assignment") : sharedWrite(node);
-  machine.doubts++;
-  const reason = unknown?.with([]) ?? changedFromOutside(node);
+  const reason = machine.doubt(unknown?.with([]) ?? changedFromOutside(node));
   if (target instanceof Unknown) {
     escape([target, ...stored], reason, machine);
     target.holds.push(...stored);

@@ -86,7 +86,8 @@ export class Modules {
     }
     const target = this.#resolve(specifier, node);
     // A package that is not read may be missing, or may throw while it loads.
-    if ("value" in target && target.value instanceof Unknown) this.machine.doubts++;
+    if ("value" in target && target.value instanceof Unknown)
+      this.machine.doubt(this.machine.heap.see(target.value, node) as Unknown);
     // Only running this code again would load that file again.
     if (!packageOf(node) && this.#fileOf(specifier, node)) this.machine.heap.ledger.spend(node);
     this.#run(target);
@@ -274,13 +275,13 @@ export class Modules {
   /** Runs a module of a package. That may be at any point of the project's code, which must not notice it. */
   #evaluateApart(module: Module): void {
     const { machine } = this;
-    const { doubts, isReading, checking, at } = machine;
+    const { firstDoubt, isReading, checking, at } = machine;
     const { length: failed } = machine.failures;
     Object.assign(machine, { isReading: false, checking: undefined });
     try {
       this.#evaluate(module);
     } finally {
-      Object.assign(machine, { doubts, isReading, checking, at });
+      Object.assign(machine, { firstDoubt, isReading, checking, at });
       machine.failures.length = failed;
     }
   }

@@ -50,9 +50,10 @@ const ITERATING = new Map<unknown, boolean>([
 const NUMERIC = new Set<unknown>([Number, isNaN, isFinite, Math.min, Math.max, Math.abs, Date.prototype.setTime]);
 const LOCKS = new Set<unknown>([Object.freeze, Object.seal, Object.preventExtensions]);
 
-/** Whether it is a built-in that reads all the items of its first argument. */
-export function readsIterable(fn: unknown): boolean {
-  return fn !== undefined && ITERATING.has(fn);
+/** What a built-in that can take a generator reads from it. */
+export function itemsReadBy(fn: unknown): "items" | "pairs" | undefined {
+  if (fn === Set || fn === Array.from) return "items";
+  return fn === Map || fn === Object.fromEntries ? "pairs" : undefined;
 }
 
 export function callBuiltin(call: BuiltinCall): unknown {
@@ -100,7 +101,7 @@ export function callBuiltin(call: BuiltinCall): unknown {
       typeof arg === "function" || (arg instanceof Unknown && "fpm".includes(builtin.args[index] ?? "v"));
     const hasEffects = writes || args.some(isCallback);
     if (!machine.tolerant && (hasEffects || error.unknown.cause.kind === "reference")) throw error;
-    machine.doubts++;
+    machine.doubt(error.unknown);
     return skipBuiltin(builtin, self, args, node, new Unknown(error.unknown.cause, [], error.unknown.steps), machine);
   }
 }

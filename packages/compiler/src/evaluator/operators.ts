@@ -121,8 +121,7 @@ function hasMember(target: object, key: PropertyKey, machine: Machine, node: ts.
 
 /** The result of an operator on an unknown value. It is a primitive, so it holds no object. */
 export function primitiveFrom(unknown: Unknown, machine: Machine): Unknown {
-  machine.doubts++;
-  return new Unknown(unknown.cause, [], unknown.steps);
+  return machine.doubt(new Unknown(unknown.cause, [], unknown.steps));
 }
 
 function checkOperand(token: string, value: unknown, other: unknown, node: ts.Expression, machine: Machine): void {

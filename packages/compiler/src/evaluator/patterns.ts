@@ -73,7 +73,7 @@ export function bind(target: Target, value: unknown, scope: Scope, declaring: bo
   if (value instanceof Unknown) {
     for (const element of elements) {
       const key = (value.known && !element.rest && element.name && keyOf(element.name, scope)) as PropertyKey;
-      if (!value.known?.has(key)) scope.machine.doubts++;
+      if (!value.known?.has(key)) scope.machine.doubt(value);
       put(element, () => scope.machine.heap.see(value.part(key), element.name ?? target));
     }
   } else if (isListPattern(target)) bindList(elements, value, scope, target, put);

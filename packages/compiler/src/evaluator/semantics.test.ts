@@ -27,6 +27,7 @@ it("agrees on classes", async () => {
       "class A extends null {} note(String(Object.getPrototypeOf(A.prototype))); new A();",
       "class A { x = note('field'); constructor(p = note('default'), q) {} } new A(); return A.length;",
       "class A {} A.prototype = {};",
+      "return { ['k']: class { static n = this.name; } }.k.n + Object.getPrototypeOf({ __proto__: () => {} }).name;",
       "const key = Symbol('#k'); return { [key]: 1 }[key];",
       "class A { static #m() {} static name2 = A.#m.name; ['f'] = () => {}; } return [A.name2, new A().f.name];",
     ]),
@@ -106,6 +107,22 @@ it("builds beside an addition that wiring does not use", () =>
   expectNative(
     pipeline("this.a(JSON.stringify([1]))", { top: "(Error as any).stackTraceLimit = Error.stackTraceLimit;" }),
   ));
+
+it("names what is unknown in a try", async () => {
+  const top = "let n = 1; try { n = JSON.parse(process.env.N!); } catch {}";
+  expect(await mistake(pipeline("this.a(n)", { top }))).toMatchObject({
+    code: "TF2002",
+    message: expect.stringContaining("`process.env.N`"),
+    trail: expect.arrayContaining([expect.stringContaining("cannot tell whether this `try` throws")]),
+  });
+});
+
+it.for([
+  "const wire = Math.random() > 0.5 ? (dag: any) => dag.a() : (dag: any) => dag.b();",
+  "const wire = [(dag: any) => dag.a()][Date.now() * 0]!;",
+])("does not drop the tasks of a function that the clock or chance picks: %s", async (top) => {
+  expect(await mistake(pipeline("wire(this)", { top }))).toMatchObject({ at: "wire" });
+});
 
 it("takes the catch path for an optional file that is not there", () =>
   expectNative(

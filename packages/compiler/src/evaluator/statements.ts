@@ -178,22 +178,16 @@ function attempt(
   catches: boolean,
   work: () => Completion,
 ): Completion | Thrown {
-  const { doubts } = machine;
   const { length: failed } = machine.failures;
-  const { length: called } = machine.calledPackages;
+  let doubt: Unknown | undefined;
   let outcome: Completion | Thrown;
   try {
-    outcome = work();
+    outcome = machine.watch(work, (first) => (doubt = first));
   } catch (error) {
     if (!(error instanceof Thrown)) throw error;
     outcome = error;
   }
-  if (catches && machine.doubts !== doubts && machine.failures.length === failed) {
-    const fix = "Keep what a build cannot know out of the `try`, or move the `try` into a task.";
-    const stop = refuse("external", node, "uses something unknown, so a build cannot tell whether it throws", fix);
-    stop.unknown.cause.package = machine.calledPackages[called];
-    throw stop;
-  }
+  if (catches && doubt && machine.failures.length === failed) throw new Stop(doubt.through(node), node, "This `try`");
   return outcome;
 }
 

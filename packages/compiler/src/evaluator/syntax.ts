@@ -159,6 +159,7 @@ export function inferredName(node: FunctionNode | ts.ClassLikeDeclaration): stri
     return names && ts.isIdentifier(parent.left) ? parent.left.text : "";
   }
   const { name } = parent as ts.NamedDeclaration;
+  if (ts.isPropertyAssignment(parent) && literalKey(parent.name) === "__proto__") return "";
   return (name && !isAccess(parent) && literalKey(name)) || "";
 }
 

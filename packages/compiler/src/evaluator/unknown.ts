@@ -44,7 +44,7 @@ export interface Step {
 /** A value that a build cannot know. It flows like any other, and is an error only where something needs it. */
 export class Unknown {
   constructor(
-    readonly cause: Cause,
+    public cause: Cause,
     /** The known objects that it may be or contain. Whatever changes it may change them. */
     readonly holds: unknown[] = [],
     readonly steps?: Step,

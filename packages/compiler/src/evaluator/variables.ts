@@ -13,7 +13,7 @@ export function readVariable(name: string, scope: Scope, node: ts.Node): unknown
   const binding = scope.lookup(name);
   const value = binding ? binding.value : globalAt(name, node);
   // Reading a global that does not exist throws.
-  if (!binding && !(name in globalThis)) scope.machine.doubts++;
+  if (!binding && !(name in globalThis)) scope.machine.doubt(scope.machine.heap.see(value, node) as Unknown);
   if (value === UNINITIALIZED) throw uninitialized(name, scope, node);
   return scope.machine.heap.see(value, node);
 }

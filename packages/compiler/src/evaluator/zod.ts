@@ -49,10 +49,12 @@ export class Zod {
       if (lack && PARSING.test(name)) throw new Stop(lack, node, "This call");
       args.forEach((arg, index) => inspect(arg, "data", machine, argumentOf(node, index), "This schema"));
       if (DEFAULTS.has(name) && typeof args[0] === "function") this.#tryDefault(args[0], node);
-      const { doubts } = machine;
-      const result: unknown = Reflect.apply(fn, self, args);
-      if (machine.doubts > doubts)
-        throw refuse("external", node, "runs a check or a transform that uses something unknown");
+      let doubt: Unknown | undefined;
+      const result: unknown = machine.watch(
+        () => Reflect.apply(fn, self, args),
+        (first) => (doubt = first),
+      );
+      if (doubt) throw new Stop(doubt, node, "This schema");
       return this.#own(result, lack);
     } catch (error) {
       if (!(error instanceof Stop) || isFatal(error)) throw error;
@@ -66,7 +68,7 @@ export class Zod {
       if (isSchema(self) && CHECKS.test(name)) return this.#own(self.check(), lack);
       if (name === "custom" || name === "instanceof") return this.#own(Reflect.get(this.exports(), "custom")(), lack);
       if (name === "preprocess" && isSchema(args[1])) return this.#own(args[1].check(), lack);
-      machine.doubts++;
+      machine.doubt(lack);
       return lack.with(args);
     }
   }

@@ -44,6 +44,8 @@ export class Analysis implements Progress {
   readonly visited = new Set<unknown>();
   /** Whether the code being walked is in the hands of code that may call it at any time. */
   isEscaped = false;
+  /** Whether the code gives, or stores, a function of its own. */
+  givesCode = false;
   readonly #escaped = new Set<object>();
   readonly #written = new Set<Inside>();
   /** What the code puts into real objects. */

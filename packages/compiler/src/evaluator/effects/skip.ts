@@ -20,7 +20,7 @@ const WORK_FOR_TASKS = 1_000_000;
 
 /** Skips statements or expressions. Gives `reason`, which now holds what they might have given. */
 export function skip(nodes: readonly ts.Node[], scope: Scope, reason: Unknown): Unknown {
-  scope.machine.doubts++;
+  scope.machine.doubt(reason);
   noteSkippedYields(nodes, scope, reason);
   return analyse(scope.machine, reason, { code: nodes.map((node) => ({ node, scope })) }, (analysis) =>
     nodes.flatMap((node) => walk(analysis, node, scope)),
@@ -160,6 +160,7 @@ function analyse(
     held = analysis.held.read();
   }
   const { heap, tolerant } = machine;
+  if (analysis.givesCode) reason.cause = { ...reason.cause, inert: false };
   for (const object of held) if (object !== reason) reason.holds.push(object);
   const because = (node: ts.Node | undefined): Unknown => blame(node).with([reason]);
   // Wiring that is skipped has failed, and must not spoil the modules for other DAGs.
@@ -186,7 +187,10 @@ function realObjects(analysis: Analysis, objects: Objects): Objects {
   for (const object of found) {
     if (object instanceof Fresh) for (const member of object.get(undefined)) found.add(member);
     else if (object instanceof Inside) found.add(object.root);
-    else if (object instanceof Sketch) analysis.escape([object], undefined);
+    else if (object instanceof Sketch) {
+      analysis.givesCode = true;
+      analysis.escape([object], undefined);
+    }
   }
   return [...found].filter(
     (object) => !(object instanceof Fresh || object instanceof Inside || object instanceof Sketch),

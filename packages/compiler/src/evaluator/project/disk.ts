@@ -10,10 +10,9 @@ import path from "node:path";
 import type { Listing } from "@taskflow/sdk/list-folder";
 import type { PathKind } from "@taskflow/sdk/manifest";
 import { withRoot } from "@taskflow/sdk/stand-in-root";
-import { ts } from "ts-morph";
+import type { ts } from "ts-morph";
 import { isEnvFile, SCRIPT_FILE, statOf, upwards } from "../../project-files.js";
 import type { Machine } from "../machine.js";
-import { boundNames, valueNames } from "../syntax.js";
 import type { DiskReads } from "../types.js";
 import { refuse, Stop, Unknown } from "../unknown.js";
 
@@ -26,8 +25,6 @@ export class Disk {
   readonly reads: DiskReads = { contents: new Map(), listings: new Map(), kinds: new Map() };
   /** The outermost calls whose reads are no longer deferred. */
   readonly #allowed = new Set<ts.Node>();
-  /** The calls that were in progress at each deferred read. */
-  readonly #deferred: ts.Node[][] = [];
   #repository: string | undefined;
 
   constructor(private readonly root: string) {}
@@ -36,11 +33,10 @@ export class Disk {
   allow({ failures, heap }: Machine): boolean {
     const { size } = this.#allowed;
     for (const { error } of failures) {
-      const { deferred, node } = error instanceof Stop ? error.unknown.cause : {};
-      for (const call of deferred ? [deferred] : this.#deferredFor(node)) {
-        this.#allowed.add(call);
-        heap.ledger.spend(call);
-      }
+      const call = error instanceof Stop && error.unknown.cause.deferred;
+      if (!call) continue;
+      this.#allowed.add(call);
+      heap.ledger.spend(call);
     }
     return this.#allowed.size > size;
   }
@@ -49,7 +45,6 @@ export class Disk {
   enter(given: string, { calls, tolerant, heap }: Machine): string {
     const node = calls.at(-1)!;
     if (tolerant && !this.#allowed.has(calls[0]!) && !this.#isScript(given)) {
-      this.#deferred.push([...calls]);
       const cause = { kind: "external", node, predicate: "reads a file", fix: IN_A_TASK, deferred: calls[0] } as const;
       throw new Stop(new Unknown(cause), node);
     }
@@ -103,18 +98,6 @@ export class Disk {
     if (!SCRIPT_FILE.test(given)) return false;
     const file = path.resolve(this.root, withRoot(given, this.root));
     return file.startsWith(this.root + path.sep) && statOf(file)?.isFile() === true;
-  }
-
-  /** The deferred reads that a `try` may depend on. Its own failure does not tell what was unknown in it. */
-  #deferredFor(node: ts.Node | undefined): ts.Node[] {
-    if (!node || !ts.isTryStatement(node)) return [];
-    const used = valueNames(node);
-    const feeds = (call: ts.Node): boolean => {
-      const declaration = ts.findAncestor(call, ts.isVariableDeclaration);
-      const isInside = ts.findAncestor(call, (each) => each === node) !== undefined;
-      return isInside || (declaration !== undefined && boundNames(declaration.name).some((name) => used.has(name)));
-    };
-    return this.#deferred.filter((calls) => calls.some(feeds)).map(([outermost]) => outermost!);
   }
 
   /** The root of the repository or monorepo that holds the project, or else the project's own. */
