@@ -2,6 +2,7 @@
  * Properties that code adds, or may add, to an object that the evaluator leaves as it is: a built-in, which the compiler
  * shares, or a class or an instance that stays usable after skipped code has had it. Such a property is unknown.
  */
+import { types } from "node:util";
 import { isBuiltinObject } from "./builtins.js";
 import type { Heap } from "./heap.js";
 import { chainOf } from "./properties.js";
@@ -37,6 +38,9 @@ export class Additions {
 
   /** Why `object[key]` may not be what the evaluator has there. With no key, why the inherited keys may differ. */
   find(object: object, key: PropertyKey | undefined): Unknown | undefined {
+    // Most reads are of an own property of an object that has gained nothing.
+    const isPlain = key !== undefined && this.heap.ledger.additions.size === 0 && !this.#ofProject.has(object);
+    if (isPlain && (types.isProxy(object) || Object.hasOwn(object, key))) return undefined;
     const name = typeof key === "number" ? String(key) : key;
     let ifMissing: Unknown | undefined;
     for (const holder of chainOf(object)) {

@@ -42,7 +42,7 @@ export function callValue(fn: unknown, self: unknown, args: unknown[], machine: 
         "Call it on `this`, or on what use() gives. To extend a task, override it and call super inside the task.";
       throw refuse("unsupported", node, "would run the task's code at build time, and not add it to the graph", fix);
     }
-    if (code && isEntering(code.node, node)) return callPackage(code, self, args, machine);
+    if (code && isEntering(code.node, node)) return callPackage(fn, code, self, args, machine);
     if (code) return invoke(code, self, args);
     const builtin = builtinOf(fn);
     return builtin
@@ -57,13 +57,13 @@ function isEntering(callee: ts.Node, call: ts.Node): boolean {
   return isOfPackage(callee) && !isOfPackage(call);
 }
 
-function callPackage(code: Code, self: unknown, args: unknown[], machine: Machine): unknown {
-  const before = machine.hasPassedReference;
-  machine.hasPassedReference = args.some(isReference);
+function callPackage(fn: Function, code: Code, self: unknown, args: unknown[], machine: Machine): unknown {
+  const before = machine.packageCall;
+  machine.packageCall = { hasReference: args.some(isReference), isMade: !machine.heap.packages.owners.has(fn) };
   try {
     return invoke(code, self, args);
   } finally {
-    machine.hasPassedReference = before;
+    machine.packageCall = before;
   }
 }
 

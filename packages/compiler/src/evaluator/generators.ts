@@ -131,7 +131,8 @@ export function evaluateYield(node: ts.YieldExpression, scope: Scope): undefined
   };
   if (!node.asteriskToken) return void pass(node.expression && evaluate(node.expression, scope));
   if (!ts.isExpressionStatement(node.parent)) throw refuse("unsupported", node, "uses what another generator returns");
-  return void forEachItem(node.expression!, scope, "This `yield*`", pass);
+  forEachItem(node.expression!, scope, "This `yield*`", pass);
+  return undefined;
 }
 
 /** Tells the generator's consumer if skipped code could have yielded. */

@@ -32,6 +32,13 @@ export interface Failure {
 /** A function of the SDK or of zod, as interpreted code calls it. */
 export type LibraryCall = (fn: Function, self: unknown, args: unknown[], node: ts.Node) => unknown;
 
+export interface PackageCall {
+  /** Whether a reference is among its arguments. */
+  hasReference: boolean;
+  /** Whether it calls a function that the package made for the project, as `memoize` does. */
+  isMade: boolean;
+}
+
 /** What the interpreter needs of the code around it. */
 export interface Host {
   /** Whether the tsconfig of the node's file turns `experimentalDecorators` on. */
@@ -63,8 +70,8 @@ export class Machine {
   at: ts.Node | undefined;
   /** Whether a module imports a package only for its effects, which may be to add methods to the built-ins. */
   mayHavePolyfills = false;
-  /** Whether the call by which the project last entered a package has a reference among its arguments. */
-  hasPassedReference = false;
+  /** The call by which the project last entered a package. */
+  packageCall: PackageCall | undefined;
   /** What waits for the items of the expression that is being evaluated. */
   consumer: Consumer | undefined;
   /** How many interpreted functions are running. */

@@ -6,7 +6,7 @@ import { isBuiltinObject, unlistedBuiltin } from "./builtins.js";
 import { callValue } from "./calls.js";
 import { escape } from "./effects/skip.js";
 import { inspect } from "./inspect.js";
-import { fillsMemo } from "./journal.js";
+import { fillsMemo, initializesLazily } from "./memos.js";
 import { asThrown, natively, type Machine } from "./machine.js";
 import { isSloppy, packageOf } from "./packages/code.js";
 import { isReference, misuse } from "./references.js";
@@ -197,13 +197,16 @@ export function mayWrite(
     heap.touch(target);
     return true;
   }
-  if (!unknown && !isPrivateName(key as PropertyKey)) {
-    if (
-      heap.packages.allowsWrite(target) ||
-      (heap.packages.running.length === 0 && fillsMemo(node) && heap.journal.save(target))
+  if (
+    !unknown &&
+    mayWriteSettled(
+      isPrivateName(key as PropertyKey) ? (heap.privates.get(target) ?? target) : target,
+      target,
+      machine,
+      node,
     )
-      return true;
-  }
+  )
+    return true;
   if (!machine.tolerant) throw unknown ? new Stop(unknown, node, "This assignment") : sharedWrite(node);
   const reason = machine.doubt(unknown?.with([]) ?? changedFromOutside(node));
   if (target instanceof Unknown) {
@@ -216,6 +219,19 @@ export function mayWrite(
     heap.distrust(target, reason, key instanceof Unknown ? undefined : key);
   }
   return false;
+}
+
+/** Whether `node` may change `holder`, which is a settled object or variable, or the private members of `target`. */
+export function mayWriteSettled(
+  holder: object,
+  target: object,
+  { heap, packageCall }: Machine,
+  node: ts.Node,
+): boolean {
+  const isMemo = fillsMemo(node) || initializesLazily(node);
+  if (heap.packages.owners.has(target)) return heap.packages.allowsWrite(target, holder);
+  const isCache = isMemo || (packageCall?.isMade === true && packageOf(node) !== undefined);
+  return isCache && heap.packages.running.length === 0 && heap.journal.save(holder);
 }
 
 /** Whether it is a new member, such as `BigInt.prototype.toJSON`, which only matters to code that looks for it. */

@@ -196,6 +196,7 @@ const addition = fc.oneof(
 
 /** A statement of the top level that a build skips, or that changes a built-in, or that leaves a value in the module. */
 const preparation = fc.oneof(
+  code`class Kept extends ${builtinClass} {}`,
   code`const kept = ${fc.oneof(parts.klass, parts.value)};`,
   code`${fc.constantFrom("", "if (process.env.SET) ")}${addition}`,
   code`b = ${parts.value}; if (process.env.SET) try { ${fc.oneof(

@@ -59,7 +59,7 @@ export function isOptional(node: ts.Expression, machine: Machine): boolean {
  * item of a collection, which it may tell from a list, from nothing and from other references.
  */
 export function isCarried(node: ts.Node, machine: Machine): boolean {
-  return !machine.hasPassedReference && packageOf(node) !== undefined;
+  return !machine.packageCall?.hasReference && packageOf(node) !== undefined;
 }
 
 function isFilter(node: ts.Node): boolean {

@@ -1,12 +1,14 @@
+import { types } from "node:util";
 import { ts } from "ts-morph";
 import { globalValue, isKnownGlobal } from "./builtins.js";
 import { escape } from "./effects/skip.js";
-import { changedFromOutside, sharedWrite } from "./members.js";
+import { changedFromOutside, mayWriteSettled, sharedWrite } from "./members.js";
+import { initializesLazily } from "./memos.js";
 import { packageOf } from "./packages/code.js";
 import { packageGlobal } from "./packages/globals.js";
 import { UNINITIALIZED, type Binding, type Scope } from "./scope.js";
 import { accessKey, unwrap } from "./syntax.js";
-import { fault, refuse, Stop, Unknown, unknownAt, type Thrown } from "./unknown.js";
+import { fault, isObject, refuse, Stop, Unknown, unknownAt, type Thrown } from "./unknown.js";
 
 /** The value of a variable or a global. */
 export function readVariable(name: string, scope: Scope, node: ts.Node): unknown {
@@ -57,7 +59,10 @@ export function assignVariable(name: string, value: unknown, scope: Scope, node:
   if (!binding) throw refuse("unsupported", node, "assigns to a global");
   if (binding.value === UNINITIALIZED) throw uninitialized(name, scope, node);
   if (binding.constant) throw fault(TypeError, node, "assigns to a constant");
-  if (machine.heap.isSettled(binding) && !machine.heap.packages.allowsWrite(binding)) {
+  // A constant that a package makes on first use is the same whoever comes first.
+  const isConstant =
+    (!isObject(value) || types.isRegExp(value)) && machine.heap.packages.owners.has(binding) && initializesLazily(node);
+  if (machine.heap.isSettled(binding) && !isConstant && !mayWriteSettled(binding, binding, machine, node)) {
     if (!machine.tolerant) throw sharedWrite(node);
     machine.heap.lose(binding, changedFromOutside(node));
   }

@@ -46,6 +46,8 @@ export class Analysis implements Progress {
   isEscaped = false;
   /** Whether the code gives, or stores, a function of its own. */
   givesCode = false;
+  /** Whether it goes through the functions of packages. */
+  entersPackages = false;
   readonly #escaped = new Set<object>();
   readonly #written = new Set<Inside>();
   /** What the code puts into real objects. */

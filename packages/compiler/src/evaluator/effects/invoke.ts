@@ -4,10 +4,11 @@ import { chainOf } from "../properties.js";
 import { builtinOf, collectionMethod, isBuiltinObject, type Builtin } from "../builtins.js";
 import { isIntrinsic } from "../members.js";
 import type { Scope } from "../scope.js";
-import { boundNames, isAssignment, isErased, Kind, parametersOf, varNames, type FunctionNode } from "../syntax.js";
+import { boundNames, isErased, Kind, parametersOf, varNames, type FunctionNode } from "../syntax.js";
 import { Unknown } from "../unknown.js";
 import type { Analysis } from "./analysis.js";
 import { callHooks } from "./hooks.js";
+import { callPackage } from "./packages.js";
 import { Cell, Fresh, Inside, NONE, Sketch, union, unionOf, type Objects } from "./sets.js";
 import { give, walk } from "./walk.js";
 
@@ -64,7 +65,8 @@ export function call(analysis: Analysis, fns: Objects, self: Objects, args: Argu
         args,
         node,
       );
-    if (heap.packages.owners.has(fn) && heap.code.has(fn)) return callPackage(analysis, fn, self, args, node);
+    if (!analysis.entersPackages && heap.packages.owners.has(fn) && heap.code.has(fn))
+      return callPackage(analysis, fn, self, all(args), node);
     if (fn instanceof Sketch || heap.code.has(fn)) return invoke(analysis, fn, self, args);
     const bound = heap.bound.get(fn);
     if (bound) {
@@ -81,31 +83,6 @@ export function call(analysis: Analysis, fns: Objects, self: Objects, args: Argu
     return [analysis.opaque];
   });
   return unionOf(results);
-}
-
-/**
- * A package's function counts as unknown code, which may change all that it is given. Its code is gone through only
- * where the call is a statement, as in `slugify.extend(more)`, since such a call may set the package up.
- */
-function callPackage(analysis: Analysis, fn: object, self: Objects, args: Arguments, node: ts.Node): Objects {
-  analysis.escape(union(self, all(args)), node);
-  if (analysis.wary && isStatement(node))
-    invoke(
-      analysis,
-      fn,
-      self.filter((each) => analysis.machine.heap.packages.owners.has(each)),
-      {},
-    );
-  return [analysis.opaque];
-}
-
-/** Whether a call's result is not used, as in `f()` or `debug && f()`. */
-function isStatement({ parent }: ts.Node): boolean {
-  const passesOn =
-    ts.isParenthesizedExpression(parent) ||
-    ts.isConditionalExpression(parent) ||
-    (ts.isBinaryExpression(parent) && !isAssignment(parent.operatorToken.kind));
-  return passesOn ? isStatement(parent) : ts.isExpressionStatement(parent);
 }
 
 export function callBuiltin(

@@ -65,13 +65,16 @@ export function skipUnknownCall(
   machine: Machine,
 ): Unknown {
   const blame = (at: ts.Node | undefined): Unknown =>
-    new Unknown({
-      kind: "changed",
-      node: at ?? node,
-      predicate: "is not run by a build, and may change it",
-      fix: "Pass it a copy, or freeze the object with Object.freeze().",
-      package: fn.cause.package,
-    });
+    // A date's local setter is the reason itself.
+    fn.cause.kind === "locale"
+      ? result
+      : new Unknown({
+          kind: "changed",
+          node: at ?? node,
+          predicate: "is not run by a build, and may change it",
+          fix: "Pass it a copy, or freeze the object with Object.freeze().",
+          package: fn.cause.package,
+        });
   analyse(
     machine,
     result,

@@ -67,6 +67,20 @@ describe("real packages", () => {
     expect(diagnostics).toMatchObject([{ code: expected, span: { file: "dags/main.ts" } }]);
   });
 
+  it("give a chain the methods that it has in Node, although a bundler would drop them", async () => {
+    const top = `import { chain as start } from "lodash-es"; ${TABLES}`;
+    const { dags } = await build(
+      pipeline("this.a.override({ id: start(TABLES).map('name').join('_').value() })()", { top }),
+    );
+    expect(dags[0]!.manifest.tasks[0]!.id).toBe("orders_users");
+  });
+
+  it("memoize a function for wiring", async () => {
+    const top = "import { memoize } from 'lodash-es'; const idOf = memoize((name: string) => `${name}1`);";
+    const { dags } = await build(pipeline("this.a(idOf('x'), idOf('x'))", { top }));
+    expect(graphsOf(dags.map(({ manifest }) => manifest))).toEqual(runNatively(root));
+  });
+
   it("stay usable beside calls that the build skips", async () => {
     const top = `import * as _ from "lodash-es"; ${TABLES} const settings = _.pick(process.env, ["HOME"]), more = {};
       if (process.env.MORE) _.merge(more, settings); _.defaults(more, process.env);`;
@@ -175,6 +189,12 @@ describe("state", () => {
     expect(await firstIds({ ...counter, "dags/a.ts": dag("a"), "dags/b.ts": dag("b") })).toEqual(["t1", "t1"]);
   });
 
+  it("that a package makes on first use is the same for all", async () => {
+    const lazy = installed("counter", "let n; exports.next = function () { if (!n) n = 7; return n; };");
+    const files = { ...lazy, "dags/a.ts": dag("a", "next();"), "dags/b.ts": dag("b", "if (process.env.X) next();") };
+    expect(await firstIds(files)).toEqual(["t7", "t7"]);
+  });
+
   it("of a package is set up by a module that all its users import", async () => {
     const setup = { "setup.ts": "import { start } from 'counter'; start(5);" };
     const top = "import '../setup.js';";
@@ -182,7 +202,7 @@ describe("state", () => {
     expect(await firstIds(files)).toEqual(["t6", "t6"]);
   });
 
-  it.for(["start(5);", "if (process.env.FROM) start(5);"])(
+  it.for(["start(5);", "if (process.env.FROM) start(5);", "const n = process.env.SKIP ? next() : 0;"])(
     "of a package is unknown if one user runs %s",
     async (top) => {
       const { dags } = await extract({ ...counter, "dags/a.ts": dag("a"), "dags/b.ts": dag("b", top) });

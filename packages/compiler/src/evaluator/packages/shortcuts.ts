@@ -1,5 +1,5 @@
 /**
- * Edits to the text of popular packages. Each removes code that changes no result, but that reads the clock or the
+ * Edits to the text of popular packages. None changes a result. Most remove code that reads the clock or the
  * environment, or keeps a cache, and so would make the package's functions unknown.
  */
 
@@ -20,7 +20,15 @@ const LODASH: Shortcut[] = [
 
 const SHORTCUTS: Record<string, Shortcut[]> = {
   lodash: LODASH,
-  "lodash-es": LODASH,
+  "lodash-es": [
+    ...LODASH,
+    // It claims to have no side effects, but a chain has its methods only once lodash.default.js has run.
+    [/(?<=export \{ default as (lodash|wrapperLodash) \} from )'\.\/wrapperLodash\.js'/g, "'./lodash.default.js'"],
+    [
+      /export \{ default as chain \} from '\.\/chain\.js';(?=[^]*'\.\/lodash\.default\.js')/,
+      "import all from './lodash.default.js'; export const { chain } = all;",
+    ],
+  ],
   // This reads the clock, and the next statement sets the time.
   "@date-fns/utc": [[/super\(\);(?=\s*this\.setTime\()/, "super(0);"]],
   // This finds an invalid date by its text, which is local time.

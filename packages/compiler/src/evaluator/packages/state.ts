@@ -18,15 +18,15 @@ export class PackageState {
 
   constructor(private readonly heap: Heap) {}
 
-  /** Whether `target` is a package's, and the code that is running may change it. */
-  allowsWrite(target: object): boolean {
+  /** Whether `target` is a package's, and the code that is running may change it, or the `holder` of its private members. */
+  allowsWrite(target: object, holder: object): boolean {
     const name = this.owners.get(target);
     if (name === undefined) return false;
     const { ledger, journal } = this.heap;
     const file = this.running.at(-1);
     // A package finishes with an expression's `lastIndex` before it returns.
     if ((this.running.length > 0 && file === undefined) || types.isRegExp(target)) return true;
-    if (file === undefined) return journal.save(target);
+    if (file === undefined) return journal.save(holder);
     if (ledger.sharedPackages.has(name)) return false;
     this.configurers.set(name, (this.configurers.get(name) ?? new Set<string>()).add(file));
     ledger.isSpoilt = true;
