@@ -59,7 +59,7 @@ export class ClassRefs {
     // A bundle sees all of a CommonJS module as its default export.
     const isWhole = module.commonjs !== undefined || module.links.exports.has("=");
     search(
-      [...this.modules.exportsOf(module)].map(([name, { value }]) => [
+      [...this.modules.exports.all(module)].map(([name, { value }]) => [
         value,
         { module, path: isWhole ? ["default", name] : [name], local: undefined },
       ]),

@@ -212,6 +212,7 @@ function instantiate(definition: Definition, blank: object, args: unknown[], new
     args,
     isDerived || !hasParameterProperties ? undefined : () => initialize(blank, scope),
   );
+  machine.need(self.value, code.node, "This constructor");
   if (result instanceof Unknown && (!isObject(self.value) || returnsValue(code.node)))
     throw new Stop(result, code.node, "This constructor");
   if (isObject(result) && !(result instanceof Unknown)) return result;

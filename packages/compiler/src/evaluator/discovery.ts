@@ -30,7 +30,7 @@ export function discoverDags(files: Module[], evaluation: Evaluation): Map<TaskC
     else if (typeof value !== "function") for (const [, item] of heap.contents(value)) visit(item, module, name);
   };
   for (const module of files) {
-    for (const [name, { value }] of modules.exportsOf(module)) visit(value, module, name);
+    for (const [name, { value }] of modules.exports.all(module)) visit(value, module, name);
     if (module.commonjs) visit(module.commonjs.exports, module, "default");
     if (module.links.exports.has("=")) visit(module.scope.lookup("default")!.value, module, "default");
   }

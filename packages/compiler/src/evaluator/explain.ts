@@ -35,13 +35,26 @@ const LOCAL_PACKAGE =
 const LONGEST_QUOTE = 60;
 const LONGEST_TRAIL = 8;
 
+/** Without the failures inside a package that follow another in the same call of it. */
+export function firstOfEachCall(failures: readonly Failure[]): Failure[] {
+  const calls = new Set<ts.Node>();
+  return failures.filter((failure) => {
+    const site = siteOf(failure);
+    return site === failure.error.node || (!calls.has(site) && calls.add(site));
+  });
+}
+
+/** The user can change only the project's own code, so a mistake in a package is shown at the call that led there. */
+function siteOf({ error, callers }: Failure): ts.Node {
+  return (packageOf(error.node) && callers.find((call) => !packageOf(call))) ?? error.node;
+}
+
 /** The diagnostic for a failure, or nothing if it only follows from another. */
 export function explain({ error: raised, callers }: Failure, root: string): Diagnostic | undefined {
   const fault = raised instanceof Thrown && causeOfFault(raised.value);
   const error = fault ? new Stop(new Unknown(fault), fault.node!) : raised;
   const inPackage = packageOf(error.node);
-  // The user can change only the project's own code, so a mistake in a package is shown at the call that led there.
-  const site = (inPackage && callers.find((call) => !packageOf(call))) ?? error.node;
+  const site = siteOf({ error, callers });
   const note = (node: ts.Node, message: string): Note => ({ message, span: spanOf(root, node) });
   const called = callers
     .filter((call) => !packageOf(call))

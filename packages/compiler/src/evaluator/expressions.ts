@@ -17,7 +17,7 @@ import {
   isTruthy,
   primitiveFrom,
 } from "./operators.js";
-import { itemsReadBy } from "./natives.js";
+import { itemsReadBy } from "./builtin-arguments.js";
 import { ownFields } from "./patterns.js";
 import { isReference } from "./references.js";
 import type { Scope } from "./scope.js";

@@ -4,6 +4,7 @@ import { diagnose, sortDiagnostics } from "../diagnostics/diagnostic.js";
 import { projectPath } from "../diagnostics/span.js";
 import { DagExtraction } from "./dag-extraction.js";
 import { Evaluation } from "./evaluation.js";
+import { firstOfEachCall } from "./explain.js";
 import { Ledger } from "./ledger.js";
 import { asStop } from "./machine.js";
 import type { Module } from "./modules.js";
@@ -97,7 +98,7 @@ function extract(start: () => Evaluation, sources: Sources, ledger: Ledger, requ
     // One module has changed another's state, which others may have read already.
     if (machine.heap.stale || shared.length > 0) continue;
     const found = wire(loaded, evaluation, request);
-    const failures = machine.failures.flatMap((failure) => yamlSources.explain(failure) ?? []);
+    const failures = firstOfEachCall(machine.failures).flatMap((failure) => yamlSources.explain(failure) ?? []);
     const diagnostics = sortDiagnostics([...evaluation.diagnostics, ...failures]).map((each) =>
       yamlSources.withNotes(each),
     );

@@ -4,7 +4,7 @@ import type { ts } from "ts-morph";
 import { chainOf, findProperty } from "./properties.js";
 import { isBuiltinObject, unlistedBuiltin } from "./builtins.js";
 import { callValue } from "./calls.js";
-import { escape } from "./effects/skip.js";
+import { escape, skipHooks } from "./effects/skip.js";
 import { inspect } from "./inspect.js";
 import { fillsMemo, initializesLazily } from "./memos.js";
 import { asThrown, natively, type Machine } from "./machine.js";
@@ -40,7 +40,7 @@ export function getMember(
       `reads ${key instanceof Unknown ? "a property" : `"${String(key)}"`} of ${String(target)}`,
     );
   }
-  if (key instanceof Unknown) return machine.doubt(key.with([target]));
+  if (key instanceof Unknown) return skipHooks(target, "getters", node, machine.doubt(key.with([target])), machine);
   const { heap } = machine;
   const isPrivate = isPrivateName(key);
   const holder = isPrivate ? privatesOf(target, key, machine, node) : (Object(target) as object);

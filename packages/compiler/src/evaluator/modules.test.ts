@@ -69,6 +69,14 @@ describe("imports", () => {
       "dags/main.ts": withTables("import { TABLES } from '../lib/a.js';"),
     }));
 
+  it("reads a package that a barrel exports all of", () =>
+    expectNative({
+      "node_modules/ids/package.json": '{ "name": "ids", "type": "module" }',
+      "node_modules/ids/index.js": "export const list = () => ['x'];",
+      "lib.ts": "export * from 'ids';",
+      "dags/main.ts": withTables("import * as lib from '../lib.js'; const TABLES = lib.list();"),
+    }));
+
   it("has the pure part of node:path", () =>
     expectNative(withTables("import path from 'node:path'; const TABLES = [path.basename('in/x.csv', '.csv')];")));
 });

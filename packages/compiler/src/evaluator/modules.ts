@@ -3,18 +3,17 @@ import path from "node:path";
 import { ts } from "ts-morph";
 import { offsetsOf, YAML_FILE } from "../yaml.js";
 import { skip } from "./effects/skip.js";
-import { linksOf, type Imported, type Links } from "./links.js";
+import { Exports, isLazy } from "./exports.js";
+import { linksOf, type Links } from "./links.js";
 import { asStop, type Machine } from "./machine.js";
-import { getMember } from "./members.js";
 import { packageOf, type Package } from "./packages/code.js";
-import { importsAsNode, MOST_PACKAGE_TEXT } from "./packages/files.js";
+import { MOST_PACKAGE_TEXT } from "./packages/files.js";
 import { notRun } from "./provided/provide.js";
 import { providerOf } from "./provided/providers.js";
-import { Scope, UNINITIALIZED, type Binding } from "./scope.js";
+import { Scope, UNINITIALIZED } from "./scope.js";
 import type { Sources } from "./sources.js";
 import { executeAll, hoist } from "./statements.js";
 import { fault, Stop, Unknown, unknownAt } from "./unknown.js";
-import { tooEarly } from "./variables.js";
 
 /** A source file of the project or of a task library, or a built file of a package. */
 export interface Module {
@@ -29,7 +28,7 @@ export interface Module {
 }
 
 /** What an import leads to: a source file, or the ready value of a package or a JSON file. */
-type Target = Module | { value: unknown };
+export type Target = Module | { value: unknown };
 
 export interface ModuleHost {
   /** The value of a package that is not read from source. */
@@ -45,6 +44,7 @@ export interface ModuleHost {
 export class Modules {
   /** The source files, without those of packages, in the order in which they finished. */
   readonly loaded: Module[] = [];
+  readonly exports: Exports;
   /** By file. */
   readonly #opened = new Map<string, Target>();
   /** By file. A restart keeps them all. */
@@ -54,13 +54,17 @@ export class Modules {
   /** The names of the interpreted packages that each file imports. */
   readonly #usedPackages = new Map<ts.SourceFile, Set<string>>();
   readonly #started = new Set<Module>();
-  readonly #namespaces = new WeakMap<Module, object>();
 
   constructor(
     private readonly machine: Machine,
     private sources: Sources,
     private readonly host: ModuleHost,
-  ) {}
+  ) {
+    this.exports = new Exports(machine, {
+      resolve: (specifier, node) => this.#resolve(specifier, node),
+      run: (target) => this.#run(target),
+    });
+  }
 
   /** Forgets all modules but the `kept` ones, which take their places in `loaded` again without running. */
   restart(sources: Sources, kept: ReadonlySet<string>): void {
@@ -91,13 +95,7 @@ export class Modules {
     // Only running this code again would load that file again.
     if (!packageOf(node) && this.#fileOf(specifier, node)) this.machine.heap.ledger.spend(node);
     this.#run(target);
-    return this.#bindingOf(target, "=", node)?.value;
-  }
-
-  /** A module's exports, by name. */
-  exportsOf(module: Module): Map<string, Binding> {
-    const bindings = this.#namesOf(module).map((name) => [name, this.#bindingOf(module, name, module.source)] as const);
-    return new Map(bindings.filter((entry): entry is [string, Binding] => entry[1] !== undefined));
+    return this.exports.find(target, "=", node)?.value;
   }
 
   /** The packages that a module has set up, although a module which does not import that one uses them too. */
@@ -113,21 +111,6 @@ export class Modules {
       const users = this.loaded.filter((module) => this.#usedPackages.get(module.source)?.has(name));
       return users.every((user) => [...files].every((file) => reaches(user, file))) ? [] : [name];
     });
-  }
-
-  #namesOf(module: Module): string[] {
-    const names = new Set<string>();
-    const seen = new Set<Target>([module]);
-    for (const each of seen) {
-      if ("value" in each || each.commonjs || each.links.exports.has("=")) {
-        const value = this.#bindingOf(each, "=", module.source)?.value;
-        if (!(value instanceof Unknown)) for (const name of Object.keys(value ?? {})) names.add(name);
-        continue;
-      }
-      for (const name of each.links.exports.keys()) if (each === module || name !== "default") names.add(name);
-      for (const star of each.links.stars) seen.add(this.#resolve(star.text, star));
-    }
-    return [...names];
   }
 
   #resolve(specifier: string, node: ts.Node): Target {
@@ -301,7 +284,7 @@ export class Modules {
     const { length: failed } = failures;
     this.machine.at = source;
     const link = (): void => {
-      for (const [local, imported] of links.imports) scope.bindings.set(local, this.#import(imported));
+      for (const [local, imported] of links.imports) scope.bindings.set(local, this.exports.imported(imported));
     };
     // Linked first for the sake of cycles, in which another module may call this one's functions before it has run.
     link();
@@ -344,102 +327,6 @@ export class Modules {
     }
     return true;
   }
-
-  #import({ from, name }: Imported): Binding {
-    const missing = unknownAt(
-      "error",
-      undefined,
-      `is not exported by "${from.text}"`,
-      "Import a name that the module has.",
-    );
-    return this.#bindingOf(this.#resolve(from.text, from), name, from) ?? { value: missing, constant: true };
-  }
-
-  #bindingOf(target: Target, name: string, node: ts.Node, seen = new Set<string>()): Binding | undefined {
-    if ("value" in target) return this.#partOf(target.value, name, node);
-    const { links, scope, commonjs, file } = target;
-    if (commonjs || links.exports.has("=")) {
-      if (isLazy(target)) this.#run(target);
-      const whole = commonjs
-        ? getMember(this.machine.heap.see(commonjs, node), "exports", this.machine, node)
-        : scope.lookup("default")!.value;
-      if (name === "default" && importsAsNode(node.getSourceFile().fileName)) return this.#partOf(whole, "=", node);
-      if (name === "*" && target.hasRun && !(whole instanceof Unknown))
-        return { value: this.#namespace(target, node), constant: true };
-      return this.#partOf(whole, name, node);
-    }
-    if (name === "*" || name === "=") return { value: this.#namespace(target, node), constant: true };
-    if (seen.has(`${file}\0${name}`)) return undefined;
-    seen.add(`${file}\0${name}`);
-    const follow = (to: Imported): Binding | undefined =>
-      this.#bindingOf(this.#resolve(to.from.text, to.from), to.name, node, seen);
-    const exported = links.exports.get(name);
-    if (exported !== undefined) {
-      const imported = typeof exported === "string" ? links.imports.get(exported) : exported;
-      if (!imported && isLazy(target)) this.#run(target);
-      return imported ? follow(imported) : scope.bindings.get(exported as string);
-    }
-    // A package's barrel may list hundreds of files, and the one that is named after an export is likely to have it.
-    const isNamesake = ({ text }: ts.StringLiteralLike): number => Number(path.parse(text).name === name);
-    let unknown: Binding | undefined;
-    for (const from of name === "default" ? [] : links.stars.toSorted((a, b) => isNamesake(b) - isNamesake(a))) {
-      const found = follow({ from, name });
-      // A package that is not read might have any name, so it comes last.
-      if (found && !(found.value instanceof Unknown)) return found;
-      unknown ??= found;
-    }
-    return unknown;
-  }
-
-  /** An export of a module that is one value. */
-  #partOf(value: unknown, name: string, node: ts.Node): Binding | undefined {
-    const whole = value instanceof Unknown || value === UNINITIALIZED ? value : this.machine.heap.see(value, node);
-    if (whole instanceof Unknown && !["*", "=", "default"].includes(name))
-      return { value: whole.part(name), constant: true };
-    if (whole instanceof Unknown || whole === UNINITIALIZED || name === "*" || name === "=")
-      return { value: whole, constant: true };
-    const object = Object(whole) as Record<string, unknown>;
-    if (name === "default" && !object.__esModule) return { value: whole, constant: true };
-    return Object.hasOwn(object, name) ? { value: this.#member(object, name, node), constant: true } : undefined;
-  }
-
-  #member(object: object, name: string, node: ts.Node): unknown {
-    const { value, get } = Object.getOwnPropertyDescriptor(object, name)!;
-    // A plain value is read as it is, so that an unknown one is shown where it is used.
-    return get ? getMember(object, name, this.machine, node) : value;
-  }
-
-  #namespace(module: Module, importer: ts.Node): object {
-    if (this.#namespaces.has(module)) return this.#namespaces.get(module)!;
-    const { heap } = this.machine;
-    const namespace = Object.create(null) as object;
-    this.#namespaces.set(module, namespace);
-    heap.namespaces.add(namespace);
-    if (module.owner) heap.packages.owners.set(namespace, module.owner.name);
-    const isWhole = module.commonjs !== undefined || module.links.exports.has("=");
-    const find = (name: string): Binding | undefined => this.#bindingOf(module, name, importer);
-    // Finding an export of a package runs its module, so that waits until the export is read.
-    const names = new Set([
-      ...this.#namesOf(module).filter((name) => name !== "__esModule" && (module.owner ?? find(name))),
-      ...(isWhole ? ["default"] : []),
-    ]);
-    for (const name of [...names].sort()) {
-      let binding = module.owner || isWhole ? undefined : find(name);
-      Object.defineProperty(namespace, name, {
-        enumerable: true,
-        get() {
-          const value = (isWhole ? find(name) : (binding ??= find(name)))?.value;
-          return value === UNINITIALIZED ? tooEarly(undefined) : value;
-        },
-      });
-    }
-    return Object.preventExtensions(namespace);
-  }
-}
-
-/** Whether it runs only once one of its own exports is used. */
-function isLazy(target: Target): boolean {
-  return "owner" in target && target.owner?.isLazy === true;
 }
 
 /** Whether a `try` stands around it in the same function. Only then does the bundler let a `require` fail. */

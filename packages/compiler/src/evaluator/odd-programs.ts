@@ -39,7 +39,11 @@ const key = pick(`"x" | "y" | "length" | 0 | "name" | "prototype" | "caller" | "
 const assigning = pick(`= | = | += | ??= | &&= | ||=`);
 const comparing = pick(`+ | - | < | == | === | in | instanceof | ** | ?? | &&`);
 
-/** The functions of the built-ins, as this Node.js has them, whether or not a build runs them. */
+/** Left out, so that a seed gives the same programs on each version of Node.js. */
+const AFTER_NODE_20 =
+  /^(groupBy|fromAsync|(isR|r)awJSON|union|intersection|(symmetricD|d)ifference|is(Subset|Superset)Of|isDisjointFrom|getOrInsert.*)$/;
+
+/** The functions of the built-ins, whether or not a build runs them. */
 const functionsOf = (holders: string): Code =>
   fc.constantFrom(
     ...holders.split(" ").flatMap((path) => {
@@ -49,7 +53,8 @@ const functionsOf = (holders: string): Code =>
       const isFunction = (name: string): boolean =>
         typeof Object.getOwnPropertyDescriptor(holder, name)!.value === "function";
       return Object.getOwnPropertyNames(holder)
-        .filter(isFunction)
+        .filter((name) => isFunction(name) && !AFTER_NODE_20.test(name))
+        .sort()
         .map((name) => `${path}.${name}`);
     }),
   );
@@ -149,7 +154,7 @@ const parts = fc.letrec<Record<"value" | "result" | "pattern" | "fn" | "klass" |
       ),
       klass: nested(
         code`(class { ${constructorOf(";")} ${body} })`,
-        code`(class extends ${fc.oneof(builtinClass, fn, klass, pick("null | b"))} { ${constructorOf("super(); | super(); | super(p); | super(); super(); | this.x; | ;")} ${body} })`,
+        code`(class extends ${fc.oneof(builtinClass, fn, klass, pick("null | b"))} { ${constructorOf("super(); | super(); | super(p); | super(process.env.SET); this.x = 1; | super(); super(); | this.x; | ;")} ${body} })`,
       ),
       operation: fc.oneof(
         code`(${value}) ${comparing} (${value})`,
@@ -217,4 +222,11 @@ export const oddProgram: Code = fc.oneof(
   { weight: 2, arbitrary: code`observe(() => { ${parts.statement} });` },
   { weight: 2, arbitrary: code`${preparation} observe(() => (${reading}));` },
   { weight: 1, arbitrary: code`(${parts.operation});` },
+  // Outside a `try`, what is unknown must not be taken for something that throws.
+  {
+    weight: 1,
+    arbitrary: code`(${parts.operation});`.map((text) =>
+      text.replaceAll(/"(x|1|abc)"(?!:)|\btrue\b/g, "process.env.SET"),
+    ),
+  },
 );

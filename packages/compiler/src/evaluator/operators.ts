@@ -1,7 +1,7 @@
 /** Unary and binary operators. Their operands are checked, and JavaScript's own operators do the rest. */
 import { ts } from "ts-morph";
 import { findProperty } from "./properties.js";
-import { skip } from "./effects/skip.js";
+import { skip, skipHooks } from "./effects/skip.js";
 import { evaluate, keyOf, locate } from "./expressions.js";
 import { inspect } from "./inspect.js";
 import { natively, type Machine } from "./machine.js";
@@ -99,7 +99,10 @@ function apply(token: string, a: unknown, b: unknown, node: ts.BinaryExpression,
   if (a === undefined || a === null) machine.noteLookup(unwrap(node.left));
   if (isObject(a) || isObject(b)) {
     const unknown = a instanceof Unknown ? a : b instanceof Unknown ? b : undefined;
-    if (unknown) return primitiveFrom(unknown, machine);
+    if (unknown) {
+      const converted = /^([=!]==|instanceof)$/.test(token) ? undefined : unknown === a ? b : a;
+      return skipHooks(converted, "conversion", node, primitiveFrom(unknown, machine), machine);
+    }
     checkOperand(token, a, b, node.left, machine);
     checkOperand(token, b, a, node.right, machine);
   }

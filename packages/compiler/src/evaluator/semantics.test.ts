@@ -2,7 +2,7 @@
 import { expect, it, vi } from "vitest";
 import { Heap } from "./heap.js";
 import { PRELUDE } from "./odd-programs.js";
-import { compareWithV8, expectNative, extract, mistake, pipeline } from "./test-support.js";
+import { compareWithV8, expectNative, extract, mistake, pipeline, taskIds } from "./test-support.js";
 
 const observed = (bodies: string[]) => bodies.map((body) => `observe(() => { ${body} });`);
 
@@ -90,6 +90,8 @@ it("refuses what it cannot know, without saying that it throws", async () => {
     "const o = { toString: () => a++ }; if (process.env.SET) `${o}`; observe(() => a);",
     "function* some() { yield 1; if (process.env.SET) yield 2; yield 3; } observe(() => [...some()].length);",
     "function* some() { if (process.env.SET) return; yield 3; } for (const p of some()) a = p; observe(() => a);",
+    "({ valueOf: () => a++ }) + process.env.SET; observe(() => a);",
+    "({ get 1() { return a++; } })[process.env.SET]; observe(() => a);",
     "const held = new WeakMap().set(b, []); if (process.env.SET) held.get(b).push(1); observe(() => held.get(b));",
   ];
   expect(await otherThan("refused", programs)).toEqual([]);
@@ -107,6 +109,13 @@ it("builds beside an addition that wiring does not use", () =>
   expectNative(
     pipeline("this.a(JSON.stringify([1]))", { top: "(Error as any).stackTraceLimit = Error.stackTraceLimit;" }),
   ));
+
+it.for([
+  "class Late extends Error { constructor(url: any) { super(url); this.name = 'Late'; } } const late = new Late(process.env.URL);",
+  "const entry = require.resolve('zod'); console.time('load');",
+])("builds beside %s", async (top) => {
+  expect(await taskIds(pipeline("this.a()", { top }))).toEqual(["a"]);
+});
 
 it("names what is unknown in a try", async () => {
   const top = "let n = 1; try { n = JSON.parse(process.env.N!); } catch {}";

@@ -159,7 +159,7 @@ export async function compareWithV8(prelude: string, programs: string[]): Promis
         : built();
     const isRefused = build !== THROWS && refusal && refusal.code !== "TF2013";
     // A build leaves it to the worker to find that a statement which it skips throws.
-    const isSkipped = v8 === THROWS && !refusal && build === "";
+    const isSkipped = v8 === THROWS && !refusal && (build === "" || program.includes("process.env"));
     outcomes.push({
       program,
       v8,

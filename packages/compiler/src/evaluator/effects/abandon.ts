@@ -63,6 +63,7 @@ const outline = perNode((code: ts.Node) => {
       assign(node.name);
     else if ((ts.isForOfStatement(node) || ts.isForInStatement(node)) && ts.isExpression(node.initializer))
       assign(node.initializer);
+    else if (ts.isCallExpression(node) && node.expression.kind === ts.SyntaxKind.SuperKeyword) assigned.add("this");
     else if (ts.isClassLike(node)) classes.push(node);
     ts.forEachChild(node, visit);
   };

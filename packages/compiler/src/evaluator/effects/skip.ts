@@ -10,6 +10,7 @@ import { valueNames } from "../syntax.js";
 import { isObject, Stop, Unknown, unknownAt } from "../unknown.js";
 import { abandon, type Roots } from "./abandon.js";
 import { Analysis, TooLarge } from "./analysis.js";
+import { accessorsOf, callHooks } from "./hooks.js";
 import { call, callBuiltin, callMethod, invoke } from "./invoke.js";
 import { Fresh, Inside, Sketch, type Objects } from "./sets.js";
 import { walk } from "./walk.js";
@@ -90,6 +91,22 @@ export function skipUnknownCall(
   );
   result.holds.push(...args);
   return result;
+}
+
+/** Skips the getters, or the conversion, that an operation with an unknown operand may run on its known one. */
+export function skipHooks(
+  value: unknown,
+  kind: "getters" | "conversion",
+  node: ts.Node,
+  reason: Unknown,
+  machine: Machine,
+): Unknown {
+  if (!isObject(value) || value instanceof Unknown || machine.heap.isForeign(value)) return reason;
+  return analyse(machine, reason, { values: [value] }, (analysis) =>
+    kind === "conversion"
+      ? callHooks(analysis, [value], node)
+      : accessorsOf(analysis, value).flatMap((fn) => invoke(analysis, fn, [value], {})),
+  );
 }
 
 /** Hands values to code that a build does not run. */

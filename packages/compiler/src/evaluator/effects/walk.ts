@@ -18,7 +18,7 @@ import {
   unwrap,
   type FunctionNode,
 } from "../syntax.js";
-import { Thrown } from "../unknown.js";
+import { Thrown, Unknown } from "../unknown.js";
 import { globalAt, globalNamedBy } from "../variables.js";
 import type { Analysis } from "./analysis.js";
 import { callHooks } from "./hooks.js";
@@ -221,6 +221,19 @@ function walkCall(
   if (callee.kind === Kind.ImportKeyword || (ts.isIdentifier(callee) && callee.text === "require")) {
     const loads = analysis.wary && specifier && ts.isStringLiteralLike(specifier);
     return union([analysis.opaque], loads ? analysis.of([requireIfThere(analysis, specifier.text, node)]) : NONE);
+  }
+  if (callee.kind === Kind.SuperKeyword) {
+    const parents = read(analysis, "%home", scope)
+      .filter((home) => !(home instanceof Unknown))
+      .map((home) => Object.getPrototypeOf(home) as object | null);
+    const bases = analysis.members(
+      parents.filter((parent) => parent !== null),
+      "constructor",
+    );
+    const made = call(analysis, bases, NONE, args, node);
+    // A real `this` gets its value from this call.
+    if (scope.lookup("this")?.value === UNINITIALIZED) assign(analysis, "this", made, scope, node);
+    return read(analysis, "this", scope);
   }
   if (ts.isNewExpression(node)) {
     const instance = [analysis.fresh(node, "instance")];
