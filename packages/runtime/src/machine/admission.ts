@@ -1,4 +1,5 @@
 /** Starts queued runs as `maxActiveRuns` and their backfill's concurrency allow, earliest logical date first, across owners. */
+import type { RunRow } from "../store/rows.js";
 import type { AdmissionGroup, RunLoad } from "./ports.js";
 import { operate, type Routine, Signal } from "./routines.js";
 import type { RunRecord } from "./run/record.js";
@@ -13,6 +14,7 @@ export function isLimited({ plan, row }: NewRun): boolean {
   return plan.dag.maxActiveRuns !== undefined || row.backfill_id !== null;
 }
 
+const groupKey = ({ backfill_id, dag_id }: RunRow): string => `${backfill_id ?? ""} ${dag_id}`;
 const waits = ({ record: { row } }: Applicant): boolean => row.state === "queued" && row.stopping === null;
 
 export class Admission {
@@ -31,10 +33,14 @@ export class Admission {
   }
 
   request(run: Applicant): void {
-    const { backfill_id, dag_id, run_id } = run.record.row;
-    const key = `${backfill_id ?? ""} ${dag_id}`;
-    if (this.isOpen) this.#groups.set(key, (this.#groups.get(key) ?? new Map()).set(run_id, run));
+    const { row } = run.record;
+    const key = groupKey(row);
+    if (this.isOpen) this.#groups.set(key, (this.#groups.get(key) ?? new Map()).set(row.run_id, run));
     this.check();
+  }
+
+  withdraw({ record: { row } }: Applicant): void {
+    this.#groups.get(groupKey(row))?.delete(row.run_id);
   }
 
   /** Looks for room, if any run waits for it. */

@@ -146,6 +146,7 @@ export class Run {
     this.#phase = { name: "broken" };
     this.#routines.stop();
     this.#deadlines.stop();
+    services.admission.withdraw(this);
     this.#mailbox = undefined;
     const { message } = errorInfo(cause);
     const error = new TaskflowError("failed", `The scheduler could not go on with the run ${record.id}: ${message}`);
