@@ -41,6 +41,9 @@ export class Additions {
     // Most reads are of an own property of an object that has gained nothing.
     const isPlain = key !== undefined && this.heap.ledger.additions.size === 0 && !this.#ofProject.has(object);
     if (isPlain && (types.isProxy(object) || Object.hasOwn(object, key))) return undefined;
+    // Most others are of a built-in's method.
+    const prototype = isPlain ? (Object.getPrototypeOf(object) as object) : undefined;
+    if (isBuiltinObject(prototype) && Object.hasOwn(prototype!, key!)) return undefined;
     const name = typeof key === "number" ? String(key) : key;
     let ifMissing: Unknown | undefined;
     for (const holder of chainOf(object)) {

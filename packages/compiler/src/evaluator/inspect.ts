@@ -1,6 +1,7 @@
 /** Native code would take an `Unknown` or a reference for an ordinary object, so values are inspected before it sees them. */
 import type { ts } from "ts-morph";
 import { findProperty } from "./properties.js";
+import { isBuiltinObject } from "./builtins.js";
 import { overBudget, type Machine } from "./machine.js";
 import { isReference, misuse } from "./references.js";
 import { isObject, Stop, Unknown, unknownAt } from "./unknown.js";
@@ -46,10 +47,11 @@ export function inspect(value: unknown, reading: Reading, machine: Machine, node
 }
 
 /** The methods by which JavaScript turns an object into text or a number. */
-export const CONVERSIONS = [Symbol.toPrimitive, "toString", "valueOf"];
+const CONVERSIONS = [Symbol.toPrimitive, "toString", "valueOf"];
 
 function refuseUnstableText(value: object, machine: Machine, node: ts.Node, needer: string): void {
-  for (const key of CONVERSIONS)
+  const inheritsKnown = isBuiltinObject(Object.getPrototypeOf(value)) && machine.heap.ledger.additions.size === 0;
+  for (const key of inheritsKnown ? CONVERSIONS.filter((each) => Object.hasOwn(value, each)) : CONVERSIONS)
     machine.need(machine.heap.additions.find(value, key) ?? findProperty(value, key)?.value, node, needer);
   if (value instanceof Date) {
     const fix = "Call .toISOString() or .getTime() on the date.";

@@ -59,7 +59,7 @@ export function callBuiltin(call: BuiltinCall): unknown {
     const impurity = impurityOf(call);
     if (impurity) return machine.doubt(impurity);
     const result = withIterable(call, (given) => {
-      const prepared = prepare({ ...call, args: given });
+      const prepared = prepare(given === args ? call : { ...call, args: given });
       if (writes && !mayWrite(isKeyState ? args[0] : target, definedKey(call), args, machine, node)) {
         if (heap.isForeign(target)) return target;
         throw new Stop(changedFromOutside(node), node, NEEDER);
