@@ -1,6 +1,8 @@
 import { defineConfig } from "vite";
 
 export default defineConfig({
+  // The server adds a <base>, so that the app works under any path prefix.
+  base: "./",
   build: {
     // The content security policy allows no data: URLs.
     assetsInlineLimit: 0,

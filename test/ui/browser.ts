@@ -16,7 +16,7 @@ const QUIET = [
 /** `WEB_TEST_BROWSER=firefox` and `WEB_TEST_STORE=postgres` run the same tests there. `.ci/run` sets each in turn. */
 export const BROWSER = process.env.WEB_TEST_BROWSER === "firefox" ? "firefox" : "chromium";
 
-function launch() {
+export function launch() {
   const executablePath = findProgram(BROWSER)!;
   // This channel drives a stock Firefox, over WebDriver BiDi.
   // playwright-core stays at 1.64, since later versions send a command that Firefox ESR 153 does not know.

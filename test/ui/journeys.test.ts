@@ -82,7 +82,7 @@ describeWith(BROWSER, "the web app", () => {
       const page = await app.open((await logUrl())!.slice(app.server.url.length), { token: "" });
       await page.getByLabel("Token").fill("wrong");
       await button(page, "Sign in").click();
-      await textOf(page.getByRole("alert")).toContain("does not know that token");
+      await textOf(page.getByRole("alert")).toContain("The token is wrong");
       await page.getByLabel("Token").fill(app.server.token);
       await button(page, "Sign in").click();
       await textOf(page.getByRole("log")).toContain("copying b1 on attempt 3");

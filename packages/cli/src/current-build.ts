@@ -1,18 +1,17 @@
 /** Which build a command works on. */
 import { existsSync } from "node:fs";
 import path from "node:path";
-import { currentBuild, type Store } from "@taskflow/runtime/api";
+import { addBuild, currentBuild, followsDeploys, type Store } from "@taskflow/runtime/api";
 import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
-import { isServed } from "./presence.js";
 
 /** Whether the project has DAG files of its own, and not only a store. */
-function hasSources({ project }: Store): boolean {
+export function hasSources({ project }: Store): boolean {
   return project.configFile !== undefined || existsSync(path.join(project.root, "dags"));
 }
 
 /**
  * The build of the project's sources, made if they changed; where there are none, the store's. It becomes the current
- * build unless a server is running, which decides that for itself. With `dagId`, other DAGs' files may be broken: they
+ * build unless deploys decide that. With `dagId`, other DAGs' files may be broken: they
  * are then left out, and the build does not become current.
  */
 export async function latestBuild(store: Store, dagId?: string): Promise<Manifest> {
@@ -21,12 +20,12 @@ export async function latestBuild(store: Store, dagId?: string): Promise<Manifes
   const { ensureBuild, restFolder } = await import("./building.js");
   const manifestPath = await ensureBuild(store.project, dagId);
   const isWhole = path.dirname(manifestPath) !== restFolder(store.project);
-  return store.deploy(manifestPath, { current: isWhole && !(await isServed(store)) });
+  return addBuild(store, manifestPath, { current: isWhole });
 }
 
-/** The build that a running server uses. Without a server, the latest. */
+/** The build that was deployed or, on a store that one person uses, the latest. */
 export async function servedBuild(store: Store): Promise<Manifest> {
-  return (await isServed(store)) ? currentBuild(store) : latestBuild(store);
+  return (await followsDeploys(store)) ? currentBuild(store) : latestBuild(store);
 }
 
 /** A DAG of a build. Rejects with the nearest id if there is none. */

@@ -4,7 +4,13 @@ import { note, paint, plainText, tolerateClosedPipes } from "./output.js";
 import { createProgram } from "./program.js";
 
 const WRONG_USAGE = 2;
-const EXIT_STATUS: Record<ErrorKind, number> = { invalid: WRONG_USAGE, not_found: WRONG_USAGE, conflict: 1, failed: 1 };
+const EXIT_STATUS: Record<ErrorKind, number> = {
+  invalid: WRONG_USAGE,
+  not_found: WRONG_USAGE,
+  conflict: 1,
+  forbidden: 1,
+  failed: 1,
+};
 /** The field of an issue with a run's params or an approval's form. */
 const GIVEN_BY_PARAM = /^(params|values)\./;
 

@@ -1,11 +1,6 @@
 /** Which other processes are at work on a store. */
-import { findRun, liveOwnerIds, liveOwners, type RunRow, type Store } from "@taskflow/runtime/api";
+import { findRun, isServed, liveOwnerIds, type RunRow, type Store } from "@taskflow/runtime/api";
 import { note } from "./output.js";
-
-/** Whether a `taskflow serve` or `dev` is working on this store. */
-export async function isServed({ db, project }: Store): Promise<boolean> {
-  return (await liveOwners(db, project.home)).some(({ kind }) => kind === "serve");
-}
 
 /** Whether a process is working on a run or its callbacks, or a server will. */
 export async function isAttended(store: Store, run: RunRow): Promise<boolean> {

@@ -3,7 +3,8 @@
  *
  * List each name: scripts/direct-imports.mjs looks up here which module has it, and takes any other for a shape.
  */
-export { readBuild, readManifestOnly } from "./builds/read.js";
+export { addBuild, deploy, followsDeploys, isServed, rollBack, wasReplaced } from "./builds/deploys.js";
+export { type Build, readBuild, readManifestOnly, receiveBuild } from "./builds/read.js";
 export { parseMapKey } from "./graph/map-key.js";
 export type { InstanceId } from "./graph/types.js";
 export { alternatives, reviveDates } from "./json-schema.js";
@@ -19,6 +20,7 @@ export {
   listLinks,
   listSlaMisses,
 } from "./queries/activity.js";
+export { listAnswers } from "./queries/answers.js";
 export { listAudit } from "./queries/audit.js";
 export { getBackfill, listBackfills } from "./queries/backfills.js";
 export { getCalendar } from "./queries/calendar.js";
@@ -40,6 +42,7 @@ export { deletePool, getPool, listPools, listPoolUsage, setPool } from "./querie
 export { counted, instanceName, parseMapIndex } from "./queries/reasons.js";
 export { changeRuns, type RunBatch } from "./queries/run-batches.js";
 export { findRun, getResult, getRun, getRunWithTasks, listRuns, openRun, toRun, withTasks } from "./queries/runs.js";
+export { dagOfBackfill, dagOfRun, type Scope } from "./queries/scope.js";
 export { settingsVersion } from "./queries/settings-version.js";
 export { isoTime, parsed } from "./queries/sql.js";
 export { BY_ATTENTION, getGrid, getTimeline, listRunTasks } from "./queries/summaries.js";
@@ -58,15 +61,18 @@ export { type SchedulerOptions, startScheduler } from "./shell/start.js";
 export type { RunRequest } from "./shell/types.js";
 export { formatVariablesFile } from "./secrets/variables-file.js";
 export { openStore, sqliteFile, type Store } from "./store.js";
+export { saveAnswers } from "./store/answers.js";
 export { insertAudit } from "./store/audit.js";
 export { copyStore } from "./store/copy.js";
 export type { Queries } from "./store/database.js";
+export { readDeploys } from "./store/deploys.js";
 export { isPostgresUrl, openDatabase } from "./store/open.js";
 export type { InstanceRow, RunRow } from "./store/rows.js";
 export { setPaused } from "./store/schedules.js";
+export { deleteSession, findSession, insertSession } from "./store/sessions.js";
 export { readSetting, saveSetting } from "./store/settings.js";
 export { sharedCommits } from "./store/shared-commits.js";
-export { deleteToken, findToken, insertToken, readTokens } from "./store/tokens.js";
+export { deleteToken, findToken, insertToken, readTokens, type TokenRow } from "./store/tokens.js";
 export { cancelBackfill, driveBackfill } from "./timetable/backfill-source.js";
 export { startBackfill } from "./timetable/backfills.js";
 export { nextTicks, requireTicks } from "./timetable/ticks.js";

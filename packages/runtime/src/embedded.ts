@@ -2,6 +2,7 @@ import path from "node:path";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import { refuseWindows } from "@taskflow/sdk/platform";
 import type { RunState } from "@taskflow/sdk/states";
+import { addBuild } from "./builds/deploys.js";
 import { launch } from "./runners/process/launch.js";
 import { findProject } from "./project.js";
 import { readValues } from "./queries/values.js";
@@ -53,7 +54,7 @@ export async function openRuntime({ cwd, manifest, database, broker }: RuntimeOp
   const spare = launch(project.root);
   const store = await openStore(project);
   try {
-    const { hash: build, dags } = await store.deploy(manifest ?? path.join(project.home, "build"), { current: false });
+    const { hash: build, dags } = await addBuild(store, manifest ?? path.join(project.home, "build"));
     const scheduler = await startScheduler(store, { kind: "run", build, spare });
     const byId = new Map(dags.map((dag) => [dag.id, dag]));
     return {

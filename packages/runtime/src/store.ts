@@ -1,19 +1,14 @@
 import { mkdirSync } from "node:fs";
 import path from "node:path";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
-import type { Manifest } from "@taskflow/sdk/manifest";
 import { FileBlobStore } from "./blobs/files.js";
 import type { BlobStore } from "./blobs/types.js";
 import { Builds } from "./builds/builds.js";
-import { findPackages } from "./builds/packages.js";
-import { readBuild } from "./builds/read.js";
 import { FileLogStore } from "./logs/files.js";
 import type { LogStore } from "./logs/types.js";
 import type { Project } from "./project.js";
 import { createSecrets, type Secrets } from "./secrets/secrets.js";
-import { readSetting, saveSetting } from "./store/settings.js";
 import type { Database } from "./store/database.js";
-import { applyDeclaredPools } from "./store/declared-pools.js";
 import { isPostgresUrl, openDatabase } from "./store/open.js";
 
 /** Everything that a project keeps. */
@@ -24,11 +19,6 @@ export interface Store {
   logs: LogStore;
   blobs: BlobStore;
   secrets: Secrets;
-  /**
-   * Stores a build, given its manifest or its folder, and applies its config's pools and `baseUrl`. Unless `current` is false, new
-   * runs use it from now on, in every process.
-   */
-  deploy(manifestPath: string, options?: { current?: boolean }): Promise<Manifest>;
   close(): Promise<void>;
 }
 
@@ -85,15 +75,6 @@ export async function openStore(project: Project): Promise<Store> {
     builds,
     ...(await openContent(project, db)),
     secrets: createSecrets(db, home),
-    async deploy(manifestPath, { current = true } = {}) {
-      const build = await readBuild(manifestPath);
-      findPackages(build.manifest, project.root, { strict: true });
-      await applyDeclaredPools(db, build.manifest.config);
-      const { baseUrl } = build.manifest.config;
-      if (baseUrl && (current || !(await readSetting(db, "base_url")))) await saveSetting(db, "base_url", baseUrl);
-      await builds.save(build, { current });
-      return build.manifest;
-    },
     close: () => db.close(),
   };
 }

@@ -2,6 +2,7 @@ import type { Duration } from "./duration.js";
 import type { TaskManifest } from "./manifest.js";
 import type { CallbackEvent } from "./notifier.js";
 import type { DagDataOptions, TaskDataOptions } from "./options.js";
+import type { Grant, Role } from "./roles.js";
 import type { CallbackName, ListenerMethod, MapIndex } from "./states.js";
 
 /** Hears the events of every DAG. */
@@ -140,6 +141,23 @@ export interface TemplateConfig {
   macros?: Readonly<Record<string, unknown>>;
 }
 
+/** Sign-in through an OpenID Connect provider. The client's secret, if it has one, is `TASKFLOW_CLIENT_SECRET`. */
+export interface SignInConfig {
+  /** The provider's issuer URL. It must be `https://`, unless it is on this machine. */
+  issuer: string;
+  clientId: string;
+  /** What the members of each of the provider's groups may do. Someone who is in none of them gets nothing. */
+  roles: Readonly<Record<string, Role | Grant | readonly Grant[]>>;
+  /** Asked for beside `openid`. Default: `["email", "profile"]`, and `"groups"` if the provider lists that scope. */
+  scopes?: readonly string[];
+  /** The claim that lists a person's groups. Dots reach into objects. Default: `"groups"`. */
+  groupsClaim?: string;
+  /** The claim that names a person in the audit log and in `approvers`. Default: `"email"`. */
+  nameClaim?: string;
+  /** How long a sign-in lasts. Default: `"12h"`. */
+  sessionLength?: Duration;
+}
+
 /** The default export of `taskflow.config.ts`. */
 export interface Config {
   /** Globs of the DAG files, relative to the config. Default: every `.ts` file under `dags/`. */
@@ -166,6 +184,8 @@ export interface Config {
   templates?: TemplateConfig;
   /** Where people reach the web app, for `logUrl`. `--public-url` wins. Default: the address that the server listens on. */
   baseUrl?: string | undefined;
+  /** Default: people sign in with tokens. */
+  signIn?: SignInConfig | undefined;
   /** Whether `sla` options are checked. Default: true. */
   checkSlas?: boolean;
   /** A `postgres://` URL. `TASKFLOW_DATABASE_URL` wins. Default: SQLite, in `.taskflow/`. */

@@ -6,8 +6,8 @@ export interface ErrorInfo {
   stack?: string;
 }
 
-/** `invalid`: the caller's input is wrong (exit 2, HTTP 400). `not_found`: exit 2, 404. `conflict`: 1, 409. `failed`: 1, 500. */
-export type ErrorKind = "invalid" | "not_found" | "conflict" | "failed";
+/** `invalid`: the caller's input is wrong (exit 2, HTTP 400). `not_found`: exit 2, 404. `conflict`: 1, 409. `forbidden`: 1, 403. `failed`: 1, 500. */
+export type ErrorKind = "invalid" | "not_found" | "conflict" | "forbidden" | "failed";
 
 /** One wrong field of an input. */
 export interface FieldIssue {

@@ -6,6 +6,7 @@
  * This module loads zod, so code on a start-up path imports only its types.
  */
 import { z } from "zod";
+import { ROLES } from "./roles.js";
 import { CALLBACK_NAMES, LISTENER_METHODS, TRIGGER_RULES } from "./states.js";
 
 const Id = z.string().min(1);
@@ -138,7 +139,12 @@ export const TaskManifest = z.discriminatedUnion("kind", [
   /** Waits for the run whose logical date is `offset` before this one's, for at most `options.timeout`. */
   z.object({ ...node, kind: z.literal("waitFor"), dagId: Id, task: Id.optional(), offset: z.number().optional() }),
   /** `args[0]` is the prompt. Waits for at most `options.timeout`. */
-  z.object({ ...node, kind: z.literal("approval"), form: JsonSchema.optional() }),
+  z.object({
+    ...node,
+    kind: z.literal("approval"),
+    form: JsonSchema.optional(),
+    approvers: z.array(z.string()).optional(),
+  }),
 ]);
 export type TaskManifest = z.infer<typeof TaskManifest>;
 
@@ -194,6 +200,18 @@ export const DagManifest = z.object({
 });
 export type DagManifest = z.infer<typeof DagManifest>;
 
+/** The config's `signIn`, with each group's roles as a list of grants. */
+export const SignInManifest = z.object({
+  issuer: z.string(),
+  clientId: z.string(),
+  roles: z.record(z.string(), z.array(z.object({ role: z.enum(ROLES), tags: z.array(z.string()).optional() }))),
+  scopes: z.array(z.string()).optional(),
+  groupsClaim: z.string().optional(),
+  nameClaim: z.string().optional(),
+  sessionLength: Milliseconds.optional(),
+});
+export type SignInManifest = z.infer<typeof SignInManifest>;
+
 /** What the scheduler needs of the config file. Code and secrets stay in the bundle, where workers read them. */
 export const ConfigManifest = z
   .object({
@@ -203,6 +221,7 @@ export const ConfigManifest = z
     newDags: z.enum(["active", "paused"]),
     parallelism: Count,
     baseUrl: z.string(),
+    signIn: SignInManifest,
     checkSlas: z.boolean(),
     /** How long an ended run is kept. */
     retention: Milliseconds,

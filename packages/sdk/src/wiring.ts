@@ -17,6 +17,8 @@ export interface ApprovalOptions<Form> extends Omit<NodeOptions, "id"> {
   prompt: Input<string>;
   /** A zod object of what they must enter. It is checked as JSON Schema, so without refinements. Default: nothing. */
   form?: Form;
+  /** Who may answer through a server: names of people or tokens, and groups as `"group:finance"`. Default: any operator. */
+  approvers?: readonly string[];
   /** Fails after waiting this long. Default: no limit. */
   timeout?: Duration;
 }

@@ -1,7 +1,15 @@
 /** One process that schedules, runs and answers HTTP. This file only puts the parts together, and stops them in order. */
 import { setMaxListeners } from "node:events";
 import { getRequestListener } from "@hono/node-server";
-import { saveSetting, sharedCommits, startScheduler, startTimetable, type Store } from "@taskflow/runtime/api";
+import {
+  readBuild,
+  saveSetting,
+  sharedCommits,
+  startScheduler,
+  startTimetable,
+  type Store,
+  type Timetable,
+} from "@taskflow/runtime/api";
 import { messageOf } from "@taskflow/sdk/errors";
 import type { Logger } from "pino";
 import { createFirstToken } from "./access/tokens.js";
@@ -12,6 +20,7 @@ import { observeCommits } from "./monitoring/endings.js";
 import { createLog, logRuns } from "./monitoring/log.js";
 import { Metrics } from "./monitoring/metrics.js";
 import { Tracing } from "./monitoring/tracing.js";
+import { deployOwnBuild } from "./own-build.js";
 import { createPacing } from "./pacing.js";
 import { keepApplyingRetention } from "./retention-loop.js";
 import type { Service } from "./service.js";
@@ -24,6 +33,8 @@ export interface ServerOptions {
   port: number;
   /** The address that people use, for links. Default: the one listened on. */
   publicUrl?: string | undefined;
+  /** Whether a proxy in front adds the caller's address to `X-Forwarded-For`. Default: false. */
+  trustProxy?: boolean | undefined;
 }
 
 export interface RunningServer {
@@ -50,10 +61,13 @@ export async function startServer(store: Store, options: ServerOptions): Promise
   const metrics = new Metrics(store);
   const tracing = new Tracing();
 
-  const publishAddress = async (): Promise<void> =>
-    saveSetting(store.db, "base_url", options.publicUrl ?? (await store.builds.current())?.config.baseUrl ?? url);
+  let address = url;
+  const publishAddress = async (): Promise<void> => {
+    address = options.publicUrl ?? (await store.builds.current())?.config.baseUrl ?? url;
+    await saveSetting(store.db, "base_url", address);
+  };
 
-  const starting = (async (): Promise<Service> => {
+  const starting = (async (): Promise<Service & { timetable: Timetable }> => {
     await publishAddress();
     const scheduler = await startScheduler(store, { kind: "serve", warn: (message) => log.warn(message) });
     scheduler.onCommit(observeCommits([metrics, tracing, logRuns(log)]));
@@ -64,10 +78,23 @@ export async function startServer(store: Store, options: ServerOptions): Promise
     const status = { version: options.version, mode: options.mode, buildErrors: null, draining: false };
     const paced = createPacing(() => !scheduler.idle);
     const commit = sharedCommits(store.db);
-    return { store, scheduler, timetable, events, paced, commit, log, status, closing: closing.signal };
+    const refresh = (): Promise<void> => publishAddress().then(() => timetable.refresh());
+    return {
+      store,
+      scheduler,
+      timetable,
+      refresh,
+      address: () => address,
+      events,
+      paced,
+      commit,
+      log,
+      status,
+      closing: closing.signal,
+    };
   })();
   // A request that comes early waits for the scheduler.
-  const app = starting.then((service) => createApp(service, metrics));
+  const app = starting.then((service) => createApp(service, metrics, options));
   const listener = getRequestListener(async (request, bindings) => (await app).fetch(request, bindings));
   http.on("request", (request, response) => void listener(request, response));
   await app.catch(async (error: unknown) => {
@@ -75,7 +102,7 @@ export async function startServer(store: Store, options: ServerOptions): Promise
     throw error;
   });
 
-  const { scheduler, timetable, events, status } = await starting;
+  const { scheduler, timetable, refresh, events, status } = await starting;
   const firstToken = await createFirstToken(store.db);
   const retention = keepApplyingRetention(store, log, closing.signal);
   const stopped = scheduler.stopped.then(async (failure) => {
@@ -95,10 +122,10 @@ export async function startServer(store: Store, options: ServerOptions): Promise
     log,
     stopped,
     async deploy(manifestPath) {
-      const { hash, dags } = await store.deploy(manifestPath);
-      await publishAddress();
-      await timetable.refresh();
-      log.info({ build: hash, dags: dags.length }, "build deployed");
+      const build = await readBuild(manifestPath);
+      await deployOwnBuild(store, build, options.mode);
+      await refresh();
+      log.info({ build: build.manifest.hash, dags: build.manifest.dags.length }, "build deployed");
     },
     showBuildErrors(text) {
       if (status.buildErrors === text) return;

@@ -1,6 +1,6 @@
-import type { Scheduler, sharedCommits, Store, Timetable } from "@taskflow/runtime/api";
+import type { Scheduler, Scope, sharedCommits, Store } from "@taskflow/runtime/api";
 import type { Logger } from "pino";
-import type { Caller } from "./access/tokens.js";
+import type { Caller } from "./access/callers.js";
 import type { EventOperation, Input, Operation, Output, Status } from "./api/types.js";
 import type { Events } from "./events.js";
 import type { Paced } from "./pacing.js";
@@ -9,7 +9,10 @@ import type { Paced } from "./pacing.js";
 export interface Service {
   store: Store;
   scheduler: Scheduler;
-  timetable: Timetable;
+  /** Takes up a change to the schedules or the current build at once. */
+  refresh(): Promise<void>;
+  /** Where people reach the server, with any path prefix. */
+  address(): string;
   events: Events;
   paced: Paced;
   /** Makes a write in a commit that it shares with those of other calls. */
@@ -23,6 +26,8 @@ export interface Service {
 /** One call of an operation. */
 export interface Call extends Service {
   caller: Caller;
+  /** The DAGs for which the caller has the route's permission. */
+  scope: Scope;
   /** Aborts when the caller has gone, or the server closes. */
   signal: AbortSignal;
 }

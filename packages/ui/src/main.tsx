@@ -1,9 +1,10 @@
 import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
 import { queryClient } from "./api/queries.js";
-import { takeTokenFromLink, token } from "./api/session.js";
+import { CALLBACK_PATH, finishSignIn, takeTokenFromLink, token } from "./api/session.js";
 import { dropStrayClick } from "./components/dialog.js";
 import { theme } from "./lib/preferences.js";
+import { appPath, enterPrefix } from "./lib/prefix.js";
 import { App } from "./shell/app.js";
 import { handleShortcut } from "./shell/shortcuts.js";
 import "./styles/index.css";
@@ -12,6 +13,7 @@ function applyTheme(): void {
   document.documentElement.dataset.theme = theme.get();
 }
 
+enterPrefix();
 applyTheme();
 theme.subscribe(applyTheme);
 token.subscribe(() => queryClient.clear());
@@ -20,8 +22,11 @@ addEventListener("hashchange", () => void takeTokenFromLink());
 addEventListener("click", dropStrayClick, { capture: true });
 addEventListener("keydown", handleShortcut);
 
-createRoot(document.getElementById("root")!).render(
-  <QueryClientProvider client={queryClient}>
-    <App />
-  </QueryClientProvider>,
-);
+const signedIn = appPath() === CALLBACK_PATH ? finishSignIn() : Promise.resolve();
+void signedIn.then(() => {
+  createRoot(document.getElementById("root")!).render(
+    <QueryClientProvider client={queryClient}>
+      <App />
+    </QueryClientProvider>,
+  );
+});

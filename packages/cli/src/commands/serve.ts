@@ -6,6 +6,7 @@ export interface AddressOptions {
   host: string;
   port: number;
   publicUrl?: string;
+  trustProxy?: boolean;
 }
 
 function webAddress(text: string): string {
@@ -17,7 +18,12 @@ export function addAddressOptions(command: Command): Command {
   return command
     .addOption(new Option("--port <number>", "0 takes any free port").argParser(integer(0, 65_535)).default(8080))
     .option("--host <address>", "where to listen; 0.0.0.0 lets other machines in", "127.0.0.1")
-    .option("--public-url <url>", "the address for links, when a proxy is in front", webAddress);
+    .option(
+      "--public-url <url>",
+      "the address that people use, with any path prefix, when a proxy is in front",
+      webAddress,
+    )
+    .option("--trust-proxy", "take a caller's address from X-Forwarded-For, to count failed sign-ins");
 }
 
 export function addServeCommand(program: Command): void {

@@ -1,5 +1,6 @@
 /** `taskflow run` and `taskflow resume`. */
 import {
+  addBuild,
   applyRetention,
   counted,
   findRun,
@@ -44,9 +45,7 @@ interface Execution extends JsonOption {
 
 export function run({ project, spare }: HeadStart, dagId: string, flags: RunFlags): Promise<void> {
   return withStore(async (store) => {
-    const manifest = await (flags.manifest === undefined
-      ? latestBuild(store, dagId)
-      : store.deploy(flags.manifest, { current: false }));
+    const manifest = await (flags.manifest === undefined ? latestBuild(store, dagId) : addBuild(store, flags.manifest));
     const dag = await dagOf(store, manifest, dagId);
     const request = await runRequest(dag, manifest.hash, flags);
     const begin = async (scheduler: Scheduler): Promise<string> => (await triggerRun(scheduler, dag, request)).runId;

@@ -1,7 +1,8 @@
 import { renderDiagnostic } from "@taskflow/compiler/diagnostics/render";
 import type { BuildResult } from "@taskflow/compiler/types";
 import { watchProject } from "@taskflow/compiler/watch";
-import { counted, type Project } from "@taskflow/runtime/api";
+import { deployOwnBuild } from "@taskflow/server/own-build";
+import { readBuild, counted, type Project } from "@taskflow/runtime/api";
 import { messageOf } from "@taskflow/sdk/errors";
 import { type RunningServer, type ServerOptions, startServer } from "@taskflow/server/server";
 import { buildOptions, leftOutWarning, printDiagnostics, restFolder } from "../building.js";
@@ -47,7 +48,7 @@ export function dev(options: Omit<ServerOptions, "mode">): Promise<void> {
       const first = await firstBuild;
       const starting = (async () => {
         const manifestPath = manifestToServe(first);
-        if (manifestPath !== undefined) await store.deploy(manifestPath);
+        if (manifestPath !== undefined) await deployOwnBuild(store, await readBuild(manifestPath), "dev");
         const server = await startServer(store, { ...options, mode: "dev" });
         await apply(first, project, server);
         return server;

@@ -1,4 +1,5 @@
-import { ENVIRONMENT_TOKEN, signInLink } from "@taskflow/server/access/tokens";
+import { ENVIRONMENT_TOKEN } from "@taskflow/server/access/callers";
+import { signInLink } from "@taskflow/server/access/tokens";
 import type { RunningServer } from "@taskflow/server/server";
 import { paint, print } from "../output.js";
 import { untilStopped } from "../signals.js";

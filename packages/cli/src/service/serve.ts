@@ -2,10 +2,12 @@ import { statSync } from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileState } from "@taskflow/compiler/freshness";
-import { findProject, type Project, type Store } from "@taskflow/runtime/api";
+import { findProject, type Project, readBuild, type Store, wasReplaced } from "@taskflow/runtime/api";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { deployOwnBuild } from "@taskflow/server/own-build";
 import { type RunningServer, type ServerOptions, startServer } from "@taskflow/server/server";
 import { buildOptions, ensureBuild, releaseFile } from "../building.js";
+import { hasSources } from "../current-build.js";
 import { note, plainText } from "../output.js";
 import { withStore } from "../with-store.js";
 import { runInForeground } from "./foreground.js";
@@ -33,12 +35,21 @@ interface Deployed {
   state: string;
 }
 
+/** A restart on the same files must not undo a deploy or a rollback. */
+async function deployAtStart(store: Store, manifest: string): Promise<void> {
+  const build = await readBuild(manifest);
+  if (await wasReplaced(store, build.manifest.hash))
+    note("`taskflow deploy` has replaced this build, so the deployed one is served.");
+  else await deployOwnBuild(store, build, "serve");
+}
+
 async function deploySources(store: Store): Promise<Deployed> {
   const manifest = path.join(buildOptions(store.project).outDir, "manifest.json");
-  const built = await builds(store.project);
+  const built = hasSources(store) && (await builds(store.project));
   const watched = releaseFile(store.project);
   const state = fileState(watched);
-  if (built) await store.deploy(manifest);
+  if (built) await deployAtStart(store, manifest);
+  else if (!hasSources(store)) note("There are no sources here, so the server runs what `taskflow deploy` sends it.");
   // A restart must not stop every schedule because one file is broken.
   else if (await store.builds.current()) note("The sources do not build, so the last good build is served.");
   else throw new TaskflowError("failed", "There is nothing to serve: the sources do not build.");
@@ -49,7 +60,7 @@ async function deployManifest(store: Store, given: string): Promise<Deployed> {
   const isFolder = statSync(given, { throwIfNoEntry: false })?.isDirectory();
   const manifest = isFolder ? path.join(given, "manifest.json") : given;
   const state = fileState(manifest);
-  await store.deploy(manifest);
+  await deployAtStart(store, manifest);
   return { manifest, watched: manifest, state };
 }
 

@@ -10,7 +10,7 @@ const FROM_COMMAND_LINE = { token: "command line", target: "taskflow tokens" };
 
 export function create(name: string, { readOnly, json }: JsonOption & { readOnly?: boolean }): Promise<void> {
   return withStore(async ({ db }) => {
-    const made = await createToken(db, name, readOnly ? "read" : "admin");
+    const made = await createToken(db, { name, role: readOnly ? "viewer" : "admin" });
     await recordChange(db, { ...FROM_COMMAND_LINE, action: "createToken", detail: { name, role: made.role } });
     if (json) return printJson(made);
     print(made.token);

@@ -1,7 +1,8 @@
-import type { Config, SmtpConfig } from "@taskflow/sdk/config";
+import type { Config, SignInConfig, SmtpConfig } from "@taskflow/sdk/config";
 import { DURATION_FORMS, parseDuration } from "@taskflow/sdk/duration";
 import { BUILT_IN_NAMES, FILTER_NAMES } from "@taskflow/sdk/jinja/names";
-import type { ConfigManifest } from "@taskflow/sdk/manifest";
+import type { ConfigManifest, SignInManifest } from "@taskflow/sdk/manifest";
+import { type Grant, ROLES } from "@taskflow/sdk/roles";
 import { LISTENER_METHODS } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
 import { z } from "zod";
@@ -16,6 +17,7 @@ export interface ConfigProblem {
 }
 
 const SEE_DOCS = "docs/config.md describes every key.";
+const SAFE_ISSUER = /^(https:\/\/|http:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(\/|$))/;
 
 const must = (be: string): { error: string } => ({ error: `must be ${be}` });
 const text = z.string(must("a string"));
@@ -93,6 +95,38 @@ const smtpParts = only(
   "an SMTP option",
 );
 
+const duration = z.custom((value) => parseDuration(value) !== undefined, must(DURATION_FORMS));
+const name = text.min(1, must("a name"));
+const grant = only(
+  {
+    role: z.enum(ROLES, must('"viewer", "operator" or "admin"')),
+    tags: z.array(name, must("an array of tags")).min(1, must("an array of at least one tag")).optional(),
+  },
+  "a grant's option",
+).refine((given) => !isObject(given) || given.role !== "admin" || given.tags === undefined, {
+  error: "cannot limit an admin by tags, since an admin can make any token",
+});
+const asGrants = (given: unknown): unknown[] => [given].flat().map((each) => (isObject(each) ? each : { role: each }));
+
+const signIn = only(
+  {
+    issuer: z.custom(
+      (value) => typeof value === "string" && URL.canParse(value) && SAFE_ISSUER.test(value),
+      must("an https:// URL, or an http:// URL on this machine"),
+    ),
+    clientId: name,
+    roles: z.record(z.string(), z.preprocess(asGrants, z.array(grant)), must('an object such as { data: "operator" }')),
+    scopes: z.array(name, must("an array of scopes")).optional(),
+    groupsClaim: name.optional(),
+    nameClaim: name.optional(),
+    sessionLength: duration.optional(),
+    clientSecret: z
+      .never({ error: "would be stored in the build. Set TASKFLOW_CLIENT_SECRET for the server" })
+      .optional(),
+  } satisfies Record<keyof SignInConfig | "clientSecret", z.ZodType>,
+  "a signIn option",
+);
+
 const KEYS: Record<keyof Config, z.ZodType> = {
   dags: globs,
   include: globs,
@@ -119,10 +153,11 @@ const KEYS: Record<keyof Config, z.ZodType> = {
     "a templates option",
   ),
   baseUrl: url("https", "http"),
+  signIn,
   checkSlas: flag,
   database: url("postgres", "postgresql"),
   broker: url("redis", "rediss", "postgres", "postgresql"),
-  retention: z.custom((value) => parseDuration(value) !== undefined, must(DURATION_FORMS)),
+  retention: duration,
 };
 
 const Schema = only(z.object(KEYS).partial().shape, "a config key");
@@ -169,11 +204,22 @@ function manifestOf(config: Config): ConfigManifest {
     newDags: config.newDags,
     parallelism: config.parallelism,
     baseUrl: config.baseUrl?.replace(/\/+$/, "") || undefined,
+    signIn: config.signIn && signInManifest(config.signIn),
     checkSlas: config.checkSlas,
     retention: parseDuration(config.retention),
     listeners: listeners.length > 0 ? listeners : undefined,
     instancePolicy: config.policies?.taskInstance && true,
     xcomBackend: config.xcomBackend && true,
+  };
+}
+
+function signInManifest({ roles, scopes, sessionLength, ...provider }: SignInConfig): SignInManifest {
+  const grants = Object.entries(roles).map(([group, given]) => [group, asGrants(given) as Grant[]]);
+  return {
+    ...provider,
+    roles: Object.fromEntries(grants),
+    scopes: scopes && [...scopes],
+    sessionLength: parseDuration(sessionLength),
   };
 }
 

@@ -39,6 +39,21 @@ export async function readManifestOnly(manifestPath: string): Promise<Manifest> 
   return checked(readManifest(file), file);
 }
 
+/** Checks a build that was sent from elsewhere, as the text of its manifest and its files by name. */
+export async function receiveBuild(manifestText: string, sent: ReadonlyMap<string, Uint8Array>): Promise<Build> {
+  const what = "that was uploaded";
+  const manifest = parseManifest(() => manifestText, "The upload");
+  await checked(manifest, what);
+  const files = new Map<string, Uint8Array>();
+  for (const [index, name] of manifest.files.entries()) {
+    checkFileName(what, index, name);
+    if (!sent.has(name)) throw damaged(what, [{ field: `files.${index}`, message: `"${name}" is missing` }]);
+    files.set(name, sent.get(name)!);
+  }
+  if (buildHash(manifest, files) === manifest.hash) return { manifest, files };
+  throw damaged(what, [{ field: "hash", message: "it does not match the manifest and its files" }]);
+}
+
 function manifestFileOf(fileOrFolder: string): string {
   return statOf(fileOrFolder)?.isDirectory() ? path.join(fileOrFolder, "manifest.json") : fileOrFolder;
 }
@@ -64,9 +79,13 @@ async function checked(found: unknown, file: string): Promise<Manifest> {
 }
 
 function readManifest(file: string): Manifest {
+  return parseManifest(() => new TextDecoder().decode(readFileSync(file)), file);
+}
+
+function parseManifest(read: () => string, file: string): Manifest {
   let found: unknown;
   try {
-    found = JSON.parse(new TextDecoder().decode(readFileSync(file)));
+    found = JSON.parse(read());
   } catch (error) {
     if (codeOf(error) === "ENOENT") {
       throw new TaskflowError("not_found", `There is no manifest at ${file}. Make one with \`taskflow build\`.`);
@@ -90,13 +109,16 @@ export function refuseNewer({ version }: { version?: unknown }, what: string): v
   );
 }
 
+function checkFileName(manifestFile: string, index: number, name: string): void {
+  if (name.split(/[/\\]/).some((part) => part === ".." || part === ""))
+    throw damaged(manifestFile, [{ field: `files.${index}`, message: `"${name}" is not a path inside the build` }]);
+}
+
 function readFiles(manifestFile: string, hash: string, names: readonly string[]): Map<string, Uint8Array> {
   const files = new Map<string, Uint8Array>();
   for (const [index, name] of names.entries()) {
     const field = `files.${index}`;
-    if (name.split(/[/\\]/).some((part) => part === ".." || part === "")) {
-      throw damaged(manifestFile, [{ field, message: `"${name}" is not a path inside the build` }]);
-    }
+    checkFileName(manifestFile, index, name);
     try {
       files.set(name, readFileOfBuild(path.dirname(manifestFile), hash, name));
     } catch (error) {

@@ -6,6 +6,7 @@ import type { StoredEvent } from "../runners/types.js";
 import type { Store } from "../store.js";
 import type { InstanceRow, OutboxRow, RunLinkRow, SlaMissRow } from "../store/rows.js";
 import { findRun } from "./runs.js";
+import { inScope, type Scope } from "./scope.js";
 import type { Page } from "./shapes/common.js";
 import type { Asset, AssetEvent } from "./shapes/dags.js";
 import type { Approval, Delivery, RunLink, SlaMiss } from "./shapes/runs.js";
@@ -53,7 +54,7 @@ function toDelivery(row: OutboxRow): Delivery {
 }
 
 /** The links from and to a run or, with `taskId`, those from that task. */
-export async function listLinks(store: Store, runId: string, filter: TaskFilter = {}): Promise<Page<RunLink>> {
+export async function listLinks(store: Store, runId: string, filter: TaskFilter & Scope = {}): Promise<Page<RunLink>> {
   await findRun(store.db, runId);
   const order = "link.run_id, task_id, map_key, other_run_id";
   const [run, task, map, other] = cursorKey(filter, "string", "string", "string", "string");
@@ -63,6 +64,8 @@ export async function listLinks(store: Store, runId: string, filter: TaskFilter 
       : ["link.run_id = ? AND task_id = ?", runId, filter.taskId],
     [`(${order}) > (?, ?, ?, ?)`, run, task, map, other],
     atOrBelow(filter.mapIndex),
+    inScope(filter, "source.dag_id"),
+    inScope(filter, "target.dag_id"),
   );
   const rows = await store.db.all<RunLinkRow & { dag_id: string; other_dag_id: string; state: RunState }>(
     `SELECT link.*, source.dag_id, target.dag_id AS other_dag_id, target.state FROM run_links link
@@ -83,10 +86,11 @@ export async function listLinks(store: Store, runId: string, filter: TaskFilter 
 }
 
 /** For each approval task of the unfinished runs, the first `limit` instances that wait for an answer. */
-export async function* waitingApprovals(store: Store, limit: number): AsyncGenerator<Approval> {
+export async function* waitingApprovals(store: Store, limit: number, { dagIds }: Scope = {}): AsyncGenerator<Approval> {
   const hide = await store.secrets.hider();
   const sql = "SELECT DISTINCT build, dag_id FROM runs WHERE ended_at IS NULL";
   for (const { build, dag_id } of await store.db.all<{ build: string; dag_id: string }>(sql)) {
+    if (dagIds?.has(dag_id) === false) continue;
     const { tasks } = await store.builds.plan(build, dag_id);
     for (const task of tasks.filter(({ manifest }) => manifest.kind === "approval")) {
       const rows = await store.db.all<InstanceRow & { logical_date: number; params: string }>(
@@ -102,6 +106,7 @@ export async function* waitingApprovals(store: Store, limit: number): AsyncGener
           logicalDate: isoTime(row.logical_date),
           prompt: reason?.type === "approval" ? (hide(reason.prompt, row.params) as string) : "",
           since: isoTime(row.started_at),
+          ...("approvers" in task.manifest && { approvers: task.manifest.approvers }),
         };
       }
     }
@@ -109,9 +114,9 @@ export async function* waitingApprovals(store: Store, limit: number): AsyncGener
 }
 
 /** The approvals that wait for an answer, up to 1,000. */
-export async function listApprovals(store: Store): Promise<Approval[]> {
+export async function listApprovals(store: Store, scope: Scope = {}): Promise<Approval[]> {
   const approvals: Approval[] = [];
-  for await (const approval of waitingApprovals(store, MOST_APPROVALS)) {
+  for await (const approval of waitingApprovals(store, MOST_APPROVALS, scope)) {
     if (approvals.push(approval) === MOST_APPROVALS) break;
   }
   return approvals;
@@ -120,11 +125,12 @@ export async function listApprovals(store: Store): Promise<Approval[]> {
 /** Missed SLAs, latest deadline first. */
 export async function listSlaMisses(
   store: Store,
-  filter: Paging & { dagId?: string | undefined; runId?: string | undefined } = {},
+  filter: Paging & Scope & { dagId?: string | undefined; runId?: string | undefined } = {},
 ): Promise<Page<SlaMiss>> {
   const [deadline, run, task] = cursorKey(filter, "number", "string", "string");
   const where = allOf(
     ["dag_id = ?", filter.dagId],
+    inScope(filter),
     ["run_id = ?", filter.runId],
     ["(deadline, run_id, task_id) < (?, ?, ?)", deadline, run, task],
   );
@@ -149,9 +155,9 @@ export async function listSlaMisses(
 /** Updates of assets, newest first. */
 export async function listAssetEvents(
   store: Store,
-  filter: Paging & { uri?: string | undefined } = {},
+  filter: Paging & Scope & { uri?: string | undefined } = {},
 ): Promise<Page<AssetEvent>> {
-  const where = allOf(["uri = ?", filter.uri], ["id < ?", cursorKey(filter, "number")[0]]);
+  const where = allOf(["uri = ?", filter.uri], inScope(filter), ["id < ?", cursorKey(filter, "number")[0]]);
   const rows = await store.db.all<InstanceRow & { id: number; uri: string; dag_id: string; created_at: number }>(
     `SELECT * FROM asset_events WHERE ${where.sql} ORDER BY id DESC LIMIT ?`,
     [...where.params, onePast(filter)],
@@ -165,20 +171,21 @@ export async function listAssetEvents(
 }
 
 /** The assets that the current build produces or is scheduled on, by URI. */
-export async function listAssets(store: Store): Promise<Asset[]> {
+export async function listAssets(store: Store, { dagIds }: Scope = {}): Promise<Asset[]> {
   const assets = new Map<string, Asset>();
   const asset = (uri: string): Asset => {
     if (!assets.has(uri)) assets.set(uri, { uri, producers: [], consumers: [], lastEvent: null });
     return assets.get(uri)!;
   };
   for (const { id: dagId, schedule, tasks } of (await store.builds.current())?.dags ?? []) {
+    if (dagIds?.has(dagId) === false) continue;
     if (schedule && "assets" in schedule) for (const uri of schedule.assets) asset(uri).consumers.push(dagId);
     for (const { id: taskId, options } of tasks) {
       for (const uri of options.outlets ?? []) asset(uri).producers.push({ dagId, taskId });
     }
   }
   for (const each of assets.values()) {
-    each.lastEvent = (await listAssetEvents(store, { uri: each.uri, limit: 1 })).items[0] ?? null;
+    each.lastEvent = (await listAssetEvents(store, { uri: each.uri, dagIds, limit: 1 })).items[0] ?? null;
   }
   return [...assets.keys()].sort().map(asset);
 }

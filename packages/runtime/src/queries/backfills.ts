@@ -2,6 +2,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
 import { type BackfillRow, readBackfill, TICKS_WITHOUT_RUNS } from "../store/backfills.js";
 import type { Queries } from "../store/database.js";
+import { inScope, type Scope } from "./scope.js";
 import type { Page } from "./shapes/common.js";
 import type { Backfill } from "./shapes/dags.js";
 import { allOf, cursorKey, isoTime, onePast, type Paging, toPage } from "./sql.js";
@@ -16,9 +17,9 @@ export async function getBackfill(db: Queries, id: string): Promise<Backfill> {
 /** Backfills with their progress, newest first. */
 export async function listBackfills(
   db: Queries,
-  query: Paging & { dagId?: string | undefined } = {},
+  query: Paging & Scope & { dagId?: string | undefined } = {},
 ): Promise<Page<Backfill>> {
-  const { sql, params } = allOf(["dag_id = ?", query.dagId], ["id < ?", cursorKey(query, "string")[0]]);
+  const { sql, params } = allOf(["dag_id = ?", query.dagId], inScope(query), ["id < ?", cursorKey(query, "string")[0]]);
   const rows = await db.all<BackfillRow>(`SELECT * FROM backfills WHERE ${sql} ORDER BY id DESC LIMIT ?`, [
     ...params,
     onePast(query),

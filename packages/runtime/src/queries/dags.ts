@@ -8,6 +8,7 @@ import { readStandings, type Standing } from "./attention.js";
 import { currentBuild } from "./current.js";
 import { readSource } from "./graph.js";
 import { type ScheduleStatus, scheduleStatuses } from "./schedules.js";
+import type { Scope } from "./scope.js";
 import type { Page } from "./shapes/common.js";
 import type { Dag, DagCounts, DagDetail } from "./shapes/dags.js";
 import { cursorKey, isoTime, type Paging, toPage } from "./sql.js";
@@ -16,7 +17,7 @@ const RECENT_RUNS = 14;
 /** The rank of a DAG that has nothing to be sorted by. */
 const LAST = Number.MAX_SAFE_INTEGER;
 
-export interface DagFilter extends Paging {
+export interface DagFilter extends Paging, Scope {
   /** Part of an id, description, owner or tag, in any case. */
   search?: string | undefined;
   tag?: string | undefined;
@@ -84,10 +85,14 @@ async function readStatuses(store: Store): Promise<(dag: DagManifest) => Schedul
   return scheduleStatuses(store.db, Date.now(), (await store.builds.current())?.config);
 }
 
-async function findDags(store: Store, { tag, search = "" }: Pick<DagFilter, "search" | "tag">): Promise<DagManifest[]> {
+async function findDags(
+  store: Store,
+  { tag, search = "", dagIds }: Pick<DagFilter, "search" | "tag" | "dagIds">,
+): Promise<DagManifest[]> {
   const wanted = search.toLowerCase();
   return ((await store.builds.current())?.dags ?? []).filter(
     ({ id, description, owner, tags = [] }) =>
+      (dagIds?.has(id) ?? true) &&
       (tag === undefined || tags.includes(tag)) &&
       [id, description, owner, ...tags].some((text) => text?.toLowerCase().includes(wanted)),
   );
@@ -124,7 +129,10 @@ export async function listDags(store: Store, filter: DagFilter = {}): Promise<Pa
 }
 
 /** How many DAGs each filter of `listDags` would leave. */
-export async function countDags(store: Store, filter: Pick<DagFilter, "search" | "tag">): Promise<DagCounts> {
+export async function countDags(
+  store: Store,
+  filter: Pick<DagFilter, "search" | "tag" | "dagIds">,
+): Promise<DagCounts> {
   const [dags, standingOf, statusOf] = [
     await findDags(store, filter),
     await readStandings(store),
@@ -142,8 +150,8 @@ export async function countDags(store: Store, filter: Pick<DagFilter, "search" |
 }
 
 /** The tags of the current build's DAGs, sorted. */
-export async function listTags(store: Store): Promise<string[]> {
-  const dags = (await store.builds.current())?.dags ?? [];
+export async function listTags(store: Store, scope: Scope = {}): Promise<string[]> {
+  const dags = await findDags(store, scope);
   return [...new Set(dags.flatMap(({ tags = [] }) => tags))].sort();
 }
 

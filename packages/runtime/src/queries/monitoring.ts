@@ -1,7 +1,8 @@
 /** What the server's health check, metrics and event stream read. */
 import type { Queries } from "../store/database.js";
 import type { RunRow } from "../store/rows.js";
-import { COUNT } from "./sql.js";
+import { inScope, type Scope } from "./scope.js";
+import { allOf, COUNT } from "./sql.js";
 
 export type RunVersion = Pick<RunRow, "run_id" | "dag_id" | "state" | "changed_at">;
 
@@ -19,8 +20,9 @@ export function countUnfinishedRuns(db: Queries): Promise<{ dag_id: string; stat
   return db.all(`SELECT dag_id, state, ${COUNT} AS count FROM runs WHERE ended_at IS NULL GROUP BY dag_id, state`);
 }
 
-export async function countFailingSchedules(db: Queries): Promise<number> {
-  return (await db.all("SELECT 1 FROM schedules WHERE error IS NOT NULL")).length;
+export async function countFailingSchedules(db: Queries, scope: Scope): Promise<number> {
+  const { sql, params } = allOf(["error IS NOT NULL"], inScope(scope));
+  return (await db.all(`SELECT 1 FROM schedules WHERE ${sql}`, params)).length;
 }
 
 /** Rejects if the store cannot be read. */

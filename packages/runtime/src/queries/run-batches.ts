@@ -44,7 +44,7 @@ type Chosen = Pick<RunRow, "run_id" | "state">;
 
 async function choose(store: Store, batch: RunBatch): Promise<{ runs: Chosen[]; refused: RunsChanged["refused"] }> {
   const filter = allOf(...(await runConditions(store, batch)));
-  if (filter.params.length === 0 && !batch.runIds) {
+  if (filter.params.length === (batch.dagIds?.size ?? 0) && !batch.runIds) {
     throw new TaskflowError("invalid", `Say which runs to ${batch.type}: give their ids, a DAG, a state or a period.`);
   }
   if (batch.dagId !== undefined) await expectDag(store, batch.dagId);

@@ -10,12 +10,13 @@ import type { Queries } from "../store/database.js";
 import type { RunKind, RunRow } from "../store/rows.js";
 import { currentPlan } from "./current.js";
 import { listRunInstances } from "./layout.js";
+import { inScope, type Scope } from "./scope.js";
 import type { Page } from "./shapes/common.js";
 import type { Run, RunWithTasks } from "./shapes/runs.js";
 import { allOf, type Condition, cursorKey, isoTime, onePast, type Paging, parsed, toPage } from "./sql.js";
 import { type Showing, showValues, toJson } from "./values.js";
 
-export interface RunFilter extends Paging {
+export interface RunFilter extends Paging, Scope {
   dagId?: string | undefined;
   state?: RunState | undefined;
   kind?: RunKind | undefined;
@@ -95,6 +96,7 @@ async function boundOf(store: Store, filter: RunFilter, field: "from" | "to"): P
 export async function runConditions(store: Store, filter: RunFilter): Promise<Condition[]> {
   return [
     ["dag_id = ?", filter.dagId],
+    inScope(filter),
     ["state = ?", filter.state],
     ["kind = ?", filter.kind],
     ["backfill_id = ?", filter.backfillId],

@@ -11,6 +11,7 @@ import { Layout } from "./layout.js";
 import { listHolders, listPoolUsage } from "./pools.js";
 import { counted, instanceName, STATE_WORDS } from "./reasons.js";
 import { openRun } from "./runs.js";
+import { dagOfRun, type Scope } from "./scope.js";
 import type { Instance, TaskSummary, Why, WhyStep } from "./shapes/runs.js";
 import { parsed } from "./sql.js";
 import { listRunTasks } from "./summaries.js";
@@ -30,8 +31,14 @@ interface OpenRun {
 }
 
 /** Explains a run, a task or one of its instances. */
-export async function why(store: Store, runId: string, taskId?: string, mapIndex: MapIndex = []): Promise<Why> {
-  const explanation = new Explanation(store);
+export async function why(
+  store: Store,
+  runId: string,
+  taskId?: string,
+  mapIndex: MapIndex = [],
+  scope: Scope = {},
+): Promise<Why> {
+  const explanation = new Explanation(store, scope);
   const open = await explanation.open(runId);
   if (taskId === undefined) await explanation.run(open, 0);
   else await explanation.task(open, open.plan.task(taskId), mapIndex, 0);
@@ -56,7 +63,10 @@ class Explanation {
   /** What has been followed already, which also ends a cycle of runs that wait for each other. */
   private readonly followed = new Set<string>();
 
-  constructor(private readonly store: Store) {}
+  constructor(
+    private readonly store: Store,
+    private readonly scope: Scope,
+  ) {}
 
   async open(runId: string): Promise<OpenRun> {
     if (!this.runs.has(runId)) {
@@ -210,6 +220,7 @@ class Explanation {
   private async holders(of: Parameters<typeof listHolders>[1], depth: number): Promise<void> {
     if (!this.isNew(of)) return;
     for (const holder of await listHolders(this.store.db, of, MOST_NAMED * 2)) {
+      if (this.scope.dagIds?.has(holder.dagId) === false) continue;
       const name = instanceName(holder.taskId, holder.mapIndex);
       const holds = of.pool === undefined ? "is running" : `holds ${counted(holder.slots, "slot")}`;
       const text = `${name} ${holds}, in run ${holder.runId} of DAG "${holder.dagId}".`;
@@ -219,7 +230,8 @@ class Explanation {
 
   private async elsewhere(runId: string, taskId: string | undefined, depth: number): Promise<void> {
     // Retention may have removed it.
-    if (!(await this.store.db.get("SELECT 1 FROM runs WHERE run_id = ?", [runId]))) return;
+    const dagId = await dagOfRun(this.store.db, runId);
+    if (dagId === undefined || this.scope.dagIds?.has(dagId) === false) return;
     const other = await this.open(runId);
     const task = taskId === undefined ? undefined : other.plan.find(taskId);
     await (task ? this.task(other, task, [], depth) : this.run(other, depth));

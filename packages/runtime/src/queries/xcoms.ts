@@ -11,6 +11,7 @@ import { getInstance } from "./instances.js";
 import { pullXCom } from "./pull-xcom.js";
 import { instanceName } from "./reasons.js";
 import { expectDag, openRun } from "./runs.js";
+import { inScope, type Scope } from "./scope.js";
 import type { Page } from "./shapes/common.js";
 import type { XCom } from "./shapes/runs.js";
 import {
@@ -31,7 +32,7 @@ const HEAD_BYTES = 8192;
 /** The encoding of a string is that string as JSON in an array, so its start can be read without the rest. */
 const TEXT_START = /^\[("(?:[^"\\]|\\u[\da-fA-F]{4}|\\[^u])*)/;
 
-export interface XComFilter extends Paging {
+export interface XComFilter extends Paging, Scope {
   dagId?: string | undefined;
   runId?: string | undefined;
   taskId?: string | undefined;
@@ -69,6 +70,7 @@ export async function listXComs(store: Store, filter: XComFilter = {}): Promise<
   const exists = sources.map((source) => `EXISTS (SELECT 1 FROM ${source} x WHERE ${match.sql})`).join(" OR ");
   const where = allOf(
     ["dag_id = ?", filter.dagId],
+    inScope(filter),
     ["run_id = ?", filter.runId],
     ["run_id <= ?", lastRun],
     [`(${exists})`, ...sources.flatMap(() => match.params)],

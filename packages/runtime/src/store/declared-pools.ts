@@ -1,11 +1,18 @@
 import type { ConfigManifest } from "@taskflow/sdk/manifest";
-import type { Database, Table } from "./database.js";
+import type { Queries, Table } from "./database.js";
 import type { PoolRow } from "./rows.js";
 
 const POOLS: Table<PoolRow> = { name: "pools", key: ["name"], columns: ["name", "slots", "description", "declared"] };
 
-/** Creates or updates each pool whose entry in the config is new or has changed since it was last applied. */
-export async function applyDeclaredPools(db: Database, { pools }: ConfigManifest): Promise<void> {
+/**
+ * Creates or updates each pool whose entry in the config is new or has changed since it was last applied.
+ * With `onlyNew`, a pool that the store has stays as it is.
+ */
+export async function applyDeclaredPools(
+  db: Queries,
+  { pools }: ConfigManifest,
+  { onlyNew = false } = {},
+): Promise<void> {
   if (!pools) return;
   const stored = new Map((await db.all<PoolRow>("SELECT * FROM pools")).map((row) => [row.name, row.declared]));
   const changed = Object.entries(pools)
@@ -15,6 +22,6 @@ export async function applyDeclaredPools(db: Database, { pools }: ConfigManifest
       description,
       declared: JSON.stringify({ slots, description }),
     }))
-    .filter((row) => stored.get(row.name) !== row.declared);
+    .filter((row) => (onlyNew ? !stored.has(row.name) : stored.get(row.name) !== row.declared));
   if (changed.length > 0) await db.upsert(POOLS, changed);
 }

@@ -9,6 +9,7 @@ import { recoveryTables } from "./schema/recovery.js";
 import { runTables } from "./schema/runs.js";
 import { scheduleTables } from "./schema/schedules.js";
 import { secretTables } from "./schema/secrets.js";
+import { teamTables } from "./schema/team.js";
 
 /** SQL, or a step that needs the files beside the database. `home` is their folder, if the database is a file. */
 type Migration = ((dialect: Dialect) => string) | { withFiles(tx: Transaction, home: string): Promise<void> };
@@ -24,6 +25,7 @@ const MIGRATIONS: readonly Migration[] = [
   noteTables,
   recoveryTables,
   { withFiles: async (tx, home) => (await import("./schema/relay-logs.js")).takeInRelayLogs(tx, home) },
+  teamTables,
 ];
 
 /** The store format that this release writes. */

@@ -3,6 +3,8 @@ import type { Database } from "./database.js";
 import type { RunRow } from "./rows.js";
 
 const RUNS_AT_ONCE = 100;
+/** The builds of this many deploys stay, so that they can be rolled back to. */
+const KEPT_DEPLOYS = 10;
 const MARK = "removing:";
 const RUN_TABLES = [
   "instances",
@@ -19,6 +21,7 @@ const RUN_TABLES = [
   "recovered",
   "edit_steps",
   "backend_values",
+  "answers",
 ];
 
 /** A run stays while its backfill is under way, as the backfill would start it again, and while a run that stays links to it. */
@@ -86,6 +89,7 @@ export async function deleteUnused(db: Database, before: number): Promise<string
     const unused = await tx.all<{ hash: string }>(
       `SELECT hash FROM builds WHERE created_at < ?
        AND hash NOT IN (SELECT value FROM settings WHERE name = 'current_build')
+       AND hash NOT IN (SELECT build FROM deploys ORDER BY id DESC LIMIT ${KEPT_DEPLOYS})
        AND hash NOT IN (SELECT build FROM runs)`,
       [before],
     );

@@ -4,7 +4,7 @@ import { dagMetadata } from "../metadata.js";
 import type { Builder, NewTask } from "./builder.js";
 import { layOver, type Resolved, tasksIn } from "./draft.js";
 import type { IdRequest } from "./ids.js";
-import { anything, checkOptions, duration, flag, name, text } from "./rules.js";
+import { anything, checkOptions, duration, flag, name, names, text } from "./rules.js";
 import { checkTaskOptions, jsonSchema, SETTING_RULES } from "./settings.js";
 import { describe, isPlainObject } from "./values.js";
 
@@ -80,16 +80,25 @@ export function addWaitFor(builder: Builder, other: unknown, options: unknown): 
 }
 
 export function addApproval(builder: Builder, id: unknown, options: unknown): object {
-  const { prompt, form, ...own } = checkOptions(
+  const { prompt, form, approvers, ...own } = checkOptions(
     options,
-    { prompt: anything, form: jsonSchema, ...WAIT_RULES },
+    { prompt: anything, form: jsonSchema, approvers: names, ...WAIT_RULES },
     builder.report,
   );
   if (!prompt) {
     const fix = 'Say what is asked: approval("release", { prompt: "Publish it?" }).';
     builder.report({ code: "invalid-option", message: "An approval needs a prompt.", fix, field: "prompt" });
   }
-  const node = { kind: "approval" as const, ...(form && { form }), ...waitSettings(builder, own) };
+  if (approvers?.length === 0) {
+    const fix = "Name at least one, or leave `approvers` out to let any operator answer.";
+    builder.report({ code: "invalid-option", message: "Nobody could answer this approval.", fix, field: "approvers" });
+  }
+  const node = {
+    kind: "approval" as const,
+    ...(form && { form }),
+    ...(approvers && { approvers }),
+    ...waitSettings(builder, own),
+  };
   return builder.resultOf(builder.addTask({ id: givenId(builder, "approval", id), node, args: [prompt] }));
 }
 

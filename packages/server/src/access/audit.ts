@@ -21,6 +21,9 @@ const RECORDED = [
   "slots",
   "name",
   "role",
+  "tags",
+  "expiresIn",
+  "build",
   "keys",
 ];
 

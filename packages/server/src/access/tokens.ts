@@ -1,37 +1,62 @@
-/** API tokens. Each is 256 random bits, so a plain hash is all that the store needs to keep. */
-import { hash, randomBytes, timingSafeEqual } from "node:crypto";
-import { deleteToken, findToken, insertToken, isoTime, type Queries, readTokens } from "@taskflow/runtime/api";
+/** API tokens. */
+import {
+  deleteToken,
+  insertToken,
+  isoTime,
+  parsed,
+  type Queries,
+  readTokens,
+  type TokenRow,
+} from "@taskflow/runtime/api";
+import { DURATION_FORMS, parseDuration } from "@taskflow/sdk/duration";
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
+import type { Grant } from "@taskflow/sdk/roles";
 import { suggest } from "@taskflow/sdk/suggest";
-import type { Role, Token } from "../api/shapes.js";
+import type { Token } from "../api/shapes.js";
+import { ENVIRONMENT_TOKEN, hashOf, newToken } from "./callers.js";
 
-/** Who is calling. */
-export interface Caller {
-  name: string;
-  role: Role;
+const LONGEST_LIFE_MS = 100 * 365 * 86_400_000;
+
+function invalid(field: string, message: string): TaskflowError {
+  return new TaskflowError("invalid", message, [{ field, message }]);
 }
 
-/** The environment variable that holds an admin token, and that token's name. */
-export const ENVIRONMENT_TOKEN = "TASKFLOW_TOKEN";
-
-const digest = (token: string): Buffer => hash("sha256", token, "buffer");
+function toToken({ name, role, tags, created_at, expires_at }: TokenRow): Token {
+  return { name, role, tags: parsed(tags), createdAt: isoTime(created_at), expiresAt: isoTime(expires_at) };
+}
 
 /** Makes a token. This is the only time that its text is known. */
-export async function createToken(db: Queries, name: string, role: Role): Promise<Token & { token: string }> {
+export async function createToken(
+  db: Queries,
+  { name, role, tags, expiresIn }: Grant & { name: string; expiresIn?: string | undefined },
+): Promise<Token & { token: string }> {
   if (!/^[\p{L}\p{N}][\p{L}\p{N}_.@-]{0,63}$/u.test(name) || name === ENVIRONMENT_TOKEN) {
-    const message = `Expected up to 64 letters, digits and _.@- that are not "${ENVIRONMENT_TOKEN}".`;
-    throw new TaskflowError("invalid", `"${name}" cannot name a token. ${message}`, [{ field: "name", message }]);
+    const expected = `Expected up to 64 letters, digits and _.@- that are not "${ENVIRONMENT_TOKEN}".`;
+    throw invalid("name", `"${name}" cannot name a token. ${expected}`);
   }
-  const token = `tf_${randomBytes(32).toString("base64url")}`;
+  if (tags && role === "admin")
+    throw invalid("tags", "An admin can make any token, so tags cannot limit one. Choose the role viewer or operator.");
+  if (tags?.length === 0 || tags?.includes("")) throw invalid("tags", "A tag is empty. For all DAGs, give no tags.");
+  const life = parseDuration(expiresIn);
+  if (expiresIn !== undefined && !(life && life <= LONGEST_LIFE_MS))
+    throw invalid("expiresIn", `A token's life must be ${DURATION_FORMS}, above 0 and up to 100 years.`);
+
+  const token = newToken("token");
   const now = Date.now();
-  const made = await insertToken(db, { name, hash: digest(token).toString("hex"), role, created_at: now });
-  if (!made) throw new TaskflowError("conflict", `There is a token "${name}". Revoke it, or take another name.`);
-  return { name, role, createdAt: isoTime(now), token };
+  const row = {
+    name,
+    role,
+    tags: tags ? JSON.stringify(tags) : null,
+    created_at: now,
+    expires_at: life ? now + life : null,
+  };
+  if (await insertToken(db, hashOf(token), row)) return { ...toToken(row), token };
+  throw new TaskflowError("conflict", `There is a token "${name}". Revoke it, or take another name.`);
 }
 
-/** The stored tokens, by name. */
+/** The stored tokens, by name, with those that have expired. */
 export async function listTokens(db: Queries): Promise<Token[]> {
-  return (await readTokens(db)).map(({ name, role, created_at }) => ({ name, role, createdAt: isoTime(created_at) }));
+  return (await readTokens(db)).map(toToken);
 }
 
 /** The token stops working at once, on every server. */
@@ -45,22 +70,12 @@ export async function revokeToken(db: Queries, name: string): Promise<void> {
 export async function createFirstToken(db: Queries): Promise<string | undefined> {
   if (process.env[ENVIRONMENT_TOKEN] || (await listTokens(db)).length > 0) return undefined;
   try {
-    return (await createToken(db, "admin", "admin")).token;
+    return (await createToken(db, { name: "admin", role: "admin" })).token;
   } catch (error) {
     // Another server of this store was first.
     if (isTaskflowError(error) && error.kind === "conflict") return undefined;
     throw error;
   }
-}
-
-/** Whose token this is, if anyone's. */
-export async function findCaller(db: Queries, token: string): Promise<Caller | undefined> {
-  const given = digest(token);
-  const fromEnvironment = process.env[ENVIRONMENT_TOKEN];
-  if (fromEnvironment && timingSafeEqual(given, digest(fromEnvironment))) {
-    return { name: ENVIRONMENT_TOKEN, role: "admin" };
-  }
-  return findToken(db, given.toString("hex"));
 }
 
 /** Opens the web app, signed in. A browser sends no fragment, so the token reaches no log. */

@@ -1,27 +1,51 @@
-import { Json, pageOf, Pool, PoolDetail, Queue } from "@taskflow/runtime/api";
+import { Json, Pool, PoolDetail, Queue } from "@taskflow/runtime/api";
 import { z } from "zod";
-import { Done, expecting, listOf, paging, type Route } from "./route.js";
-import { AuditEntry, Connection, Role, ServerEvent, Status, Token, Variable, Worker } from "./shapes.js";
+import { Done, expecting, listOf, type Route } from "./route.js";
+import { Connection, ServerEvent, Status, Variable, Worker } from "./shapes.js";
 
 const description = z.string().max(1000).optional();
 const expected = expecting({ updatedAt: Variable.shape.updatedAt, description: Variable.shape.description });
 
 export const adminRoutes = {
-  getStatus: { method: "get", path: "/status", summary: "Describe the server and the token", response: Status },
+  getStatus: {
+    method: "get",
+    path: "/status",
+    summary: "Describe the server and the token",
+    permission: "viewer",
+    scoped: true,
+    response: Status,
+  },
   events: {
     method: "get",
     path: "/events",
     summary: "Follow changes of state",
+    permission: "viewer",
+    scoped: true,
     query: z.object({ dagId: z.string().optional(), runId: z.string().optional() }),
     response: ServerEvent,
     stream: "events",
   },
-  listPools: { method: "get", path: "/pools", summary: "List pools", response: listOf(Pool) },
-  getPool: { method: "get", path: "/pools/{name}", summary: "Get a pool and who holds it", response: PoolDetail },
+  listPools: {
+    method: "get",
+    path: "/pools",
+    summary: "List pools",
+    permission: "viewer",
+    scoped: true,
+    response: listOf(Pool),
+  },
+  getPool: {
+    method: "get",
+    path: "/pools/{name}",
+    summary: "Get a pool and who holds it",
+    permission: "viewer",
+    scoped: true,
+    response: PoolDetail,
+  },
   setPool: {
     method: "put",
     path: "/pools/{name}",
     summary: "Create, resize or describe a pool",
+    permission: "admin",
     body: z.strictObject({
       slots: z.int32().nonnegative().optional().describe("Default: the present number."),
       description,
@@ -29,15 +53,48 @@ export const adminRoutes = {
     }),
     response: Pool,
   },
-  deletePool: { method: "delete", path: "/pools/{name}", summary: "Delete a pool", response: Done },
-  listWorkers: { method: "get", path: "/workers", summary: "List the live remote workers", response: listOf(Worker) },
-  listQueues: { method: "get", path: "/queues", summary: "List the queues, served or not", response: listOf(Queue) },
-  listVariables: { method: "get", path: "/variables", summary: "List Variables", response: listOf(Variable) },
-  getVariable: { method: "get", path: "/variables/{key}", summary: "Get a Variable", response: Variable },
+  deletePool: {
+    method: "delete",
+    path: "/pools/{name}",
+    summary: "Delete a pool",
+    permission: "admin",
+    response: Done,
+  },
+  listWorkers: {
+    method: "get",
+    path: "/workers",
+    summary: "List the live remote workers",
+    permission: "viewer",
+    scoped: true,
+    response: listOf(Worker),
+  },
+  listQueues: {
+    method: "get",
+    path: "/queues",
+    summary: "List the queues, served or not",
+    permission: "viewer",
+    scoped: true,
+    response: listOf(Queue),
+  },
+  listVariables: {
+    method: "get",
+    path: "/variables",
+    summary: "List Variables",
+    permission: "viewer",
+    response: listOf(Variable),
+  },
+  getVariable: {
+    method: "get",
+    path: "/variables/{key}",
+    summary: "Get a Variable",
+    permission: "viewer",
+    response: Variable,
+  },
   setVariable: {
     method: "put",
     path: "/variables/{key}",
     summary: "Set a Variable",
+    permission: "admin",
     body: z.strictObject({
       value: Json.optional().describe("A string is stored as text, all else as JSON. Default: the present value."),
       json: z
@@ -53,11 +110,18 @@ export const adminRoutes = {
     }),
     response: Variable,
   },
-  deleteVariable: { method: "delete", path: "/variables/{key}", summary: "Delete a Variable", response: Done },
+  deleteVariable: {
+    method: "delete",
+    path: "/variables/{key}",
+    summary: "Delete a Variable",
+    permission: "admin",
+    response: Done,
+  },
   exportVariables: {
     method: "get",
     path: "/variables-export",
     summary: "Export the Variables that are not secret",
+    permission: "viewer",
     response: z.object({
       variables: z.record(z.string(), Json),
       file: z.string().describe("The same as text, in which long numbers keep their digits."),
@@ -68,6 +132,8 @@ export const adminRoutes = {
     method: "post",
     path: "/variables-import",
     summary: "Set many Variables at once",
+    permission: "admin",
+    largeBody: true,
     body: z.strictObject({
       variables: z.record(z.string(), Json).optional(),
       file: z.string().optional().describe("In place of `variables`: the text of an exported file."),
@@ -75,11 +141,18 @@ export const adminRoutes = {
     }),
     response: z.object({ imported: z.int(), keys: z.array(z.string()) }),
   },
-  listConnections: { method: "get", path: "/connections", summary: "List connections", response: listOf(Connection) },
+  listConnections: {
+    method: "get",
+    path: "/connections",
+    summary: "List connections",
+    permission: "viewer",
+    response: listOf(Connection),
+  },
   setConnection: {
     method: "put",
     path: "/connections/{id}",
     summary: "Set a connection",
+    permission: "admin",
     body: z.strictObject({
       url: z.string().optional().describe("A `***` keeps the secret in its place. Default: the present URL."),
       description,
@@ -87,27 +160,11 @@ export const adminRoutes = {
     }),
     response: Connection,
   },
-  deleteConnection: { method: "delete", path: "/connections/{id}", summary: "Delete a connection", response: Done },
-  listTokens: { method: "get", path: "/tokens", summary: "List tokens", response: listOf(Token), admin: true },
-  createToken: {
-    method: "post",
-    path: "/tokens",
-    summary: "Make a token, which is shown this once",
-    body: z.strictObject({ name: z.string(), role: Role }),
-    response: Token.extend({ token: z.string() }),
-    status: 201,
-  },
-  revokeToken: { method: "delete", path: "/tokens/{name}", summary: "Revoke a token", response: Done },
-  listAudit: {
-    method: "get",
-    path: "/audit",
-    summary: "List the changes made through the API, newest first",
-    query: z.object({
-      token: z.string().optional(),
-      action: z.string().optional(),
-      search: z.string().max(200).optional().describe("Words that the entry holds anywhere, in any case."),
-      ...paging,
-    }),
-    response: pageOf(AuditEntry),
+  deleteConnection: {
+    method: "delete",
+    path: "/connections/{id}",
+    summary: "Delete a connection",
+    permission: "admin",
+    response: Done,
   },
 } as const satisfies Record<string, Route>;

@@ -1,4 +1,5 @@
 /** What describes an operation, and the pieces that the route tables share. */
+import type { Role } from "@taskflow/sdk/roles";
 import { z } from "zod";
 
 export interface Route {
@@ -6,6 +7,13 @@ export interface Route {
   /** Below `/api/v1`, with `{name}` for each parameter. */
   path: string;
   summary: string;
+  /** The least role that may call it, for each DAG, run or backfill that the input names. `anyone` needs no token. */
+  permission: Role | "anyone";
+  /**
+   * The handler keeps to the call's `scope`. A caller whose grant has tags may use only such routes, and those with a
+   * DAG, a run or a backfill in their path.
+   */
+  scoped?: true;
   query?: z.ZodObject;
   body?: z.ZodObject;
   response: z.ZodType;
@@ -13,8 +21,8 @@ export interface Route {
   status?: 201;
   /** The response is a stream of server-sent events, each with a `response` as its data, or plain text. */
   stream?: "events" | "text";
-  /** Default: any token may `get`, and only an admin's may do anything else. */
-  admin?: true;
+  /** The body may be far larger than others. */
+  largeBody?: true;
 }
 
 export const whole = z.coerce.number<number>().int().nonnegative();

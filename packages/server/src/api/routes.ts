@@ -1,6 +1,8 @@
+import { accessRoutes } from "./access-routes.js";
 import { adminRoutes } from "./admin-routes.js";
 import { dagRoutes } from "./dag-routes.js";
+import { deployRoutes } from "./deploy-routes.js";
 import { runRoutes } from "./run-routes.js";
 
 /** Every operation of the API, by its id. */
-export const routes = { ...dagRoutes, ...runRoutes, ...adminRoutes };
+export const routes = { ...dagRoutes, ...runRoutes, ...adminRoutes, ...deployRoutes, ...accessRoutes };

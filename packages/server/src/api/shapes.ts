@@ -1,5 +1,6 @@
 /** The JSON that only the API sends. What the command line prints too is in `@taskflow/runtime/queries/shapes`. */
 import { Backfill, Json, MapIndex, RunState, TaskState, Tick, Time } from "@taskflow/runtime/api";
+import { ROLES } from "@taskflow/sdk/roles";
 import { z } from "zod";
 
 export const ApiError = z
@@ -12,6 +13,7 @@ export const ApiError = z
         "not_found",
         "conflict",
         "too_large",
+        "too_many",
         "failed",
         "unavailable",
       ]),
@@ -23,14 +25,20 @@ export const ApiError = z
 /** The body of every refusal. */
 export type ApiError = z.infer<typeof ApiError>;
 
-export const Role = z.enum(["admin", "read"]);
-/** What a token may do: everything, or only read. */
+export const Role = z.enum(ROLES);
+/** What a token or a person may do. */
 export type Role = z.infer<typeof Role>;
 
 export const Status = z.object({
   version: z.string(),
   mode: z.enum(["serve", "dev"]),
-  token: z.object({ name: z.string(), role: Role }),
+  token: z.object({
+    name: z.string(),
+    role: Role.describe("The highest of its grants."),
+    grants: z.array(z.object({ role: Role, tags: z.array(z.string()).readonly().optional() })).readonly(),
+    session: z.boolean().describe("Whether it is that of a person who signed in through the provider."),
+    expiresAt: Time.nullable(),
+  }),
   build: z.string().nullable(),
   buildErrors: z.string().nullable().describe("Under `dev`: why the latest edit did not build, as plain text."),
   draining: z.boolean(),
@@ -96,18 +104,33 @@ export const Worker = z.object({
 /** A live `taskflow worker`. */
 export type Worker = z.infer<typeof Worker>;
 
-export const Token = z.object({ name: z.string(), role: Role, createdAt: Time });
+export const Token = z.object({
+  name: z.string(),
+  role: Role,
+  tags: z.array(z.string()).nullable().describe("Null for all DAGs."),
+  createdAt: Time,
+  expiresAt: Time.nullable(),
+});
 /** A token, without its text. */
 export type Token = z.infer<typeof Token>;
 
+export const Deploy = z.object({
+  build: z.string(),
+  kind: z.enum(["server", "upload", "rollback"]).describe("`server`: a server took it from its own files."),
+  by: z.string(),
+  at: Time,
+});
+/** A change of the current build. */
+export type Deploy = z.infer<typeof Deploy>;
+
 export const AuditEntry = z.object({
   at: Time,
-  token: z.string().describe("The token's name."),
+  token: z.string().describe("Who made it: a token, a person, or the user of a local command."),
   action: z.string().describe("The operation's id, such as `triggerRun`."),
   target: z.string().describe("The path that was called."),
   detail: z.record(z.string(), Json).describe("What was asked for, without values that could be secret."),
 });
-/** A change that was made through the API. */
+/** A change that a person or a program made. */
 export type AuditEntry = z.infer<typeof AuditEntry>;
 
 /** The `data` of a server-sent event, whose name is its `type`. */

@@ -5,6 +5,7 @@ import type { routes } from "./routes.js";
 export type { ErrorInfo, FieldIssue } from "@taskflow/sdk/errors";
 export type { MapIndex, RunState, TaskState } from "@taskflow/sdk/states";
 export type {
+  Answer,
   Approval,
   Asset,
   AssetEvent,

@@ -2,7 +2,7 @@ import {
   deletePool,
   formatVariablesFile,
   getPool,
-  listAudit,
+  isoTime,
   listPools,
   listQueues,
   listWorkers,
@@ -11,12 +11,13 @@ import {
 } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { parseExactJson, stringifyExactJson } from "@taskflow/sdk/exact-json";
+import { grantsOf, ROLES } from "@taskflow/sdk/roles";
 import { suggest } from "@taskflow/sdk/suggest";
 import { toVariableText } from "@taskflow/sdk/variable";
-import { createToken, listTokens, revokeToken } from "../access/tokens.js";
+import { scopeOf } from "../access/permissions.js";
 import type { adminRoutes } from "../api/admin-routes.js";
-import type { Connection, Variable } from "../api/types.js";
-import type { Handlers } from "../service.js";
+import type { Connection, Input, ServerEvent, Variable } from "../api/types.js";
+import type { Call, Handlers } from "../service.js";
 
 const DONE = { ok: true } as const;
 
@@ -35,18 +36,45 @@ async function findConnection({ secrets }: Store, id: string): Promise<Connectio
   return pick("connection", id, await secrets.listConnections(), (connection) => connection.id);
 }
 
+async function* visibleEvents(
+  filter: Input<"events">,
+  { store, events, caller, scope, signal }: Call,
+): AsyncGenerator<ServerEvent> {
+  for await (const event of events.listen(filter, signal)) {
+    if (event.type === "build") scope = await scopeOf(store, caller, "viewer");
+    if (!("dagId" in event) || (scope.dagIds?.has(event.dagId) ?? true)) yield event;
+  }
+}
+
 export const adminHandlers: Handlers<typeof adminRoutes> = {
-  async getStatus(_, { store, status, caller }) {
-    return { ...status, token: caller, build: (await store.builds.current())?.hash ?? null };
+  async getStatus(_, { store, status, scope, caller: { name, grants, session, expiresAt } }) {
+    const role = ROLES.findLast((each) => grantsOf(grants, each).length > 0)!;
+    const token = { name, role, grants, session: session !== undefined, expiresAt: isoTime(expiresAt) };
+    // Build errors quote the source of any DAG.
+    return {
+      ...status,
+      ...(scope.dagIds && { buildErrors: null }),
+      token,
+      build: (await store.builds.current())?.hash ?? null,
+    };
   },
-  events: async (filter, { events, signal }) => events.listen(filter, signal),
+  events: async (filter, call) => visibleEvents(filter, call),
 
   listPools: async (_, { store }) => ({ items: await listPools(store) }),
-  getPool: ({ name }, { store }) => getPool(store, name),
+  async getPool({ name }, { store, scope: { dagIds } }) {
+    const pool = await getPool(store, name);
+    const isVisible = ({ dagId }: { dagId: string }): boolean => dagIds?.has(dagId) ?? true;
+    return { ...pool, holders: pool.holders.filter(isVisible), waiters: pool.waiters.filter(isVisible) };
+  },
   setPool: ({ name, ...pool }, { store }) => setPool(store, name, pool),
   deletePool: ({ name }, { store }) => deletePool(store, name).then(() => DONE),
   listWorkers: async (_, { store }) => ({ items: await listWorkers(store.db) }),
-  listQueues: async (_, { store }) => ({ items: await listQueues(store, await listWorkers(store.db)) }),
+  async listQueues(_, { store, scope }) {
+    const queues = await listQueues(store, await listWorkers(store.db));
+    return {
+      items: queues.map((queue) => ({ ...queue, dagIds: queue.dagIds.filter((id) => scope.dagIds?.has(id) ?? true) })),
+    };
+  },
 
   listVariables: async (_, { store }) => ({ items: await store.secrets.listVariables() }),
   getVariable: ({ key }, { store }) => findVariable(store, key),
@@ -91,9 +119,4 @@ export const adminHandlers: Handlers<typeof adminRoutes> = {
     if (!(await store.secrets.deleteConnection(id))) await findConnection(store, id);
     return DONE;
   },
-
-  listTokens: async (_, { store }) => ({ items: await listTokens(store.db) }),
-  createToken: ({ name, role }, { store }) => createToken(store.db, name, role),
-  revokeToken: ({ name }, { store }) => revokeToken(store.db, name).then(() => DONE),
-  listAudit: (filter, { store }) => listAudit(store.db, filter),
 };

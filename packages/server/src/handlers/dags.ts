@@ -25,17 +25,17 @@ import type { Call, Handlers } from "../service.js";
 
 const NEXT_TICKS = 5;
 
-async function pause(dagId: string, paused: boolean, { store, timetable }: Call): Promise<DagDetail> {
+async function pause(dagId: string, paused: boolean, { store, refresh }: Call): Promise<DagDetail> {
   await currentPlan(store, dagId);
   await setPaused(store.db, dagId, paused);
-  await timetable.refresh();
+  await refresh();
   return getDag(store, dagId);
 }
 
 export const dagHandlers: Handlers<typeof dagRoutes> = {
-  listDags: (filter, { store }) => listDags(store, filter),
-  countDags: (filter, { store }) => countDags(store, filter),
-  listTags: async (_, { store }) => ({ items: await listTags(store) }),
+  listDags: (filter, { store, scope }) => listDags(store, { ...filter, ...scope }),
+  countDags: (filter, { store, scope }) => countDags(store, { ...filter, ...scope }),
+  listTags: async (_, { store, scope }) => ({ items: await listTags(store, scope) }),
   getDag: ({ dagId }, { store }) => getDag(store, dagId),
   getGraph: ({ dagId, build }, { store }) => getGraph(store, dagId, build),
   getTask: ({ dagId, taskId, build }, { store }) => getTask(store, dagId, taskId, build),
@@ -50,14 +50,14 @@ export const dagHandlers: Handlers<typeof dagRoutes> = {
   },
   pauseDag: ({ dagId }, call) => pause(dagId, true, call),
   unpauseDag: ({ dagId }, call) => pause(dagId, false, call),
-  async startBackfill({ dagId, ...request }, { store, scheduler, timetable }) {
+  async startBackfill({ dagId, ...request }, { store, scheduler, refresh }) {
     const started = await startBackfill(store, scheduler, (await currentPlan(store, dagId)).dag, request);
-    await timetable.refresh();
+    await refresh();
     return started;
   },
-  listBackfills: (filter, { store }) => listBackfills(store.db, filter),
+  listBackfills: (filter, { store, scope }) => listBackfills(store.db, { ...filter, ...scope }),
   getBackfill: ({ backfillId }, { store }) => getBackfill(store.db, backfillId),
   cancelBackfill: ({ backfillId }, { store, scheduler }) => cancelBackfill(store.db, scheduler, backfillId),
-  listAssets: async (_, { store }) => ({ items: await listAssets(store) }),
-  listAssetEvents: (filter, { store }) => listAssetEvents(store, filter),
+  listAssets: async (_, { store, scope }) => ({ items: await listAssets(store, scope) }),
+  listAssetEvents: (filter, { store, scope }) => listAssetEvents(store, { ...filter, ...scope }),
 };

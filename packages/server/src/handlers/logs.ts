@@ -3,6 +3,7 @@ import {
   findRun,
   followLog,
   isLive,
+  listLogs,
   type LogId,
   parseMapIndex,
   readLog,
@@ -17,8 +18,12 @@ import type { Handlers } from "../service.js";
 const RANGE_BYTES = 256 * 1024;
 const NEWLINE = 10;
 
-function logOf(store: Store, { runId, taskId, map, attempt }: Input<"downloadLog">): Promise<LogId> {
-  return findLog(store, runId, taskId, parseMapIndex(map), attempt);
+async function logOf(store: Store, { runId, taskId, map, attempt }: Input<"downloadLog">): Promise<LogId> {
+  const mapIndex = parseMapIndex(map);
+  // A clear may have removed the instance that wrote a log.
+  if (attempt && (await store.logs.size({ runId, taskId, mapIndex, attempt })) > 0)
+    return { runId, taskId, mapIndex, attempt };
+  return findLog(store, runId, taskId, mapIndex, attempt);
 }
 
 /** Whole lines, unless one line is longer than the range or the log ends inside it. */
@@ -56,8 +61,13 @@ async function* wholeText(store: Store, id: LogId, signal: AbortSignal): AsyncGe
 }
 
 export const logHandlers: Handlers<
-  Pick<typeof runRoutes, "getRunLog" | "getLog" | "searchLog" | "followLog" | "downloadLog">
+  Pick<typeof runRoutes, "listLogs" | "getRunLog" | "getLog" | "searchLog" | "followLog" | "downloadLog">
 > = {
+  async listLogs({ runId, taskId }, { store }) {
+    const items = [];
+    for (const id of await listLogs(store, runId, taskId)) items.push({ ...id, size: await store.logs.size(id) });
+    return { items };
+  },
   getRunLog: async (input, { store }) => readRange(store, runLog((await findRun(store.db, input.runId)).run_id), input),
   getLog: async (input, { store }) => readRange(store, await logOf(store, input), input),
   async searchLog(input, { store }) {

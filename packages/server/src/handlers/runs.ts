@@ -10,6 +10,7 @@ import {
   getRunWithTasks,
   getTimeline,
   getXCom,
+  listAnswers,
   listApprovals,
   listDeliveries,
   listInstances,
@@ -23,6 +24,7 @@ import {
   parseMapIndex,
   reviveDates,
   type InstanceId,
+  saveAnswers,
   setNote,
   toJson,
   toRun,
@@ -34,7 +36,9 @@ import { once } from "node:events";
 import { decode, encode } from "@taskflow/sdk/codec";
 import { parseDate } from "@taskflow/sdk/graph/timing";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { allows } from "@taskflow/sdk/roles";
 import { isFinal } from "@taskflow/sdk/states";
+import { checkApprover } from "../access/permissions.js";
 import type { runRoutes } from "../api/run-routes.js";
 import type { Affected, Input, Run } from "../api/types.js";
 import type { Call, Handlers } from "../service.js";
@@ -53,7 +57,7 @@ function inFormat(value: unknown, format: "json" | "encoded" | undefined): { val
 
 /** A program that may change anything gets the exact value. What people read, or a read token does, is masked. */
 function showing(format: "json" | "encoded" | undefined, { caller }: Call): { reveal: boolean } {
-  return { reveal: format === "encoded" && caller.role === "admin" };
+  return { reveal: format === "encoded" && allows(caller.grants, "admin") };
 }
 
 function paramsOf({ params, encodedParams }: Input<"triggerRun">): unknown {
@@ -96,9 +100,22 @@ async function changeRun(runId: string, command: Command, { store, scheduler }: 
   return getRun(store, runId);
 }
 
-async function changeTask(runId: string, command: Command & InstanceId, { store, scheduler }: Call): Promise<Affected> {
-  (await openRun(store, runId)).plan.task(command.taskId);
-  return scheduler.command(runId, command);
+async function changeTask(
+  runId: string,
+  command: Command & InstanceId,
+  { store, scheduler, caller }: Call,
+): Promise<Affected> {
+  const { id, manifest } = (await openRun(store, runId)).plan.task(command.taskId);
+  // A mark decides an approval as an answer does.
+  if (manifest.kind === "approval" && command.type !== "clear") checkApprover(caller, id, manifest.approvers);
+  const askedAt = Date.now();
+  const changed = await scheduler.command(runId, command);
+  if (command.type === "approve") {
+    const { total, affected } = changed;
+    const answered = total === affected.length ? { places: affected, since: 0 } : { places: [command], since: askedAt };
+    await saveAnswers(store.db, runId, answered, { author: caller.name, approved: command.approved });
+  }
+  return changed;
 }
 
 export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandlers>> = {
@@ -107,11 +124,15 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
     const { dag } = await currentPlan(store, dagId);
     const logicalDate =
       input.logicalDate === undefined ? undefined : parseDate(input.logicalDate, dag.timezone)!.getTime();
-    const { runId } = await triggerRun(scheduler, dag, { params: paramsOf(input), idempotencyKey, logicalDate });
-    return getRunWithTasks(store, runId);
+    const { runId, created } = await triggerRun(scheduler, dag, {
+      params: paramsOf(input),
+      idempotencyKey,
+      logicalDate,
+    });
+    return { ...(await getRunWithTasks(store, runId)), ...(!created && { repeated: true as const }) };
   },
-  listRuns: (filter, { store }) => listRuns(store, filter),
-  listDagRuns: (filter, { store }) => listRuns(store, filter),
+  listRuns: (filter, { store, scope }) => listRuns(store, { ...filter, ...scope }),
+  listDagRuns: (filter, { store, scope }) => listRuns(store, { ...filter, ...scope }),
   async getRun({ runId, tasks = true, wait, format }, call) {
     if (wait) await waitForEnd(runId, wait, call);
     const row = await findRun(call.store.db, runId);
@@ -137,14 +158,17 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
       call,
     );
   },
-  cancelRuns: (batch, { store, scheduler }) => changeRuns(store, scheduler, { ...batch, type: "cancel" }),
-  resumeRuns: (batch, { store, scheduler }) => changeRuns(store, scheduler, { ...batch, type: "resume" }),
+  cancelRuns: (batch, { store, scheduler, scope }) =>
+    changeRuns(store, scheduler, { ...batch, ...scope, type: "cancel" }),
+  resumeRuns: (batch, { store, scheduler, scope }) =>
+    changeRuns(store, scheduler, { ...batch, ...scope, type: "resume" }),
   listNotes: async ({ runId }, { store }) => ({ items: await listNotes(store, runId) }),
   setNote: (note, { store, caller }) => setNote(store, { ...note, author: caller.name }).then(() => ({ ok: true })),
-  why: ({ runId, taskId, map }, { store, paced }) => paced(runId, () => why(store, runId, taskId, parseMapIndex(map))),
+  why: ({ runId, taskId, map }, { store, paced, scope }) =>
+    paced(runId, () => why(store, runId, taskId, parseMapIndex(map), scope)),
   getTimeline: ({ runId }, { store, paced }) => paced(runId, () => getTimeline(store, runId)),
   listDeliveries: (filter, { store }) => listDeliveries(store, filter.runId, withMapIndex(filter)),
-  listLinks: (filter, { store }) => listLinks(store, filter.runId, withMapIndex(filter)),
+  listLinks: (filter, { store, scope }) => listLinks(store, filter.runId, { ...withMapIndex(filter), ...scope }),
   listRunTasks: async ({ runId }, { store, paced }) => ({
     items: await paced(runId, () => listRunTasks(store, runId)),
   }),
@@ -159,13 +183,14 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
     const values = reviveDates(given, (manifest.kind === "approval" && manifest.form) || {});
     return changeTask(runId, { type: "approve", taskId, mapIndex, approved, values, by: call.caller.name }, call);
   },
-  listApprovals: async (_, { store }) => ({ items: await listApprovals(store) }),
-  listXComs: (filter, { store }) => listXComs(store, withMapIndex(filter)),
+  listApprovals: async (_, { store, scope }) => ({ items: await listApprovals(store, scope) }),
+  listAnswers: async (filter, { store }) => ({ items: await listAnswers(store, filter.runId, withMapIndex(filter)) }),
+  listXComs: (filter, { store, scope }) => listXComs(store, { ...withMapIndex(filter), ...scope }),
   async getXCom({ runId, taskId, format, ...which }, call) {
     return inFormat(
       await getXCom(call.store, runId, taskId, { ...withMapIndex(which), ...showing(format, call) }),
       format,
     );
   },
-  listSlaMisses: (filter, { store }) => listSlaMisses(store, filter),
+  listSlaMisses: (filter, { store, scope }) => listSlaMisses(store, { ...filter, ...scope }),
 };

@@ -1,23 +1,34 @@
 import { pingStore } from "@taskflow/runtime/api";
+import { readFile } from "node:fs/promises";
 import path from "node:path";
 import { serveStatic } from "@hono/node-server/serve-static";
 import { isTaskflowError } from "@taskflow/sdk/errors";
 import { installationRoot } from "@taskflow/sdk/installation";
-import { Hono, type MiddlewareHandler } from "hono";
+import { type Handler, Hono, type MiddlewareHandler } from "hono";
+import { html } from "hono/html";
+import { getPath } from "hono/utils/url";
 import type { Logger } from "pino";
-import type { Caller } from "../access/tokens.js";
+import type { Caller } from "../access/callers.js";
+import { scopeOf } from "../access/permissions.js";
 import type { Metrics } from "../monitoring/metrics.js";
+import { API_ROOT } from "../perform.js";
 import type { Service } from "../service.js";
+import { createAuthentication } from "./authentication.js";
 import { errorResponse, refusal } from "./errors.js";
-import { authenticate, type Guarded, pageHeaders, readBody, sameOrigin } from "./guards.js";
+import { type Guarded, pageHeaders, sameOrigin } from "./guards.js";
 import { operations } from "./operations.js";
 
-const API = "/api/v1";
-
 /** All that the server answers: the API, health, metrics and the web app. */
-export function createApp(service: Service, metrics: Metrics): Hono<Guarded> {
+export function createApp(
+  service: Service,
+  metrics: Metrics,
+  { trustProxy }: { trustProxy?: boolean | undefined },
+): Hono<Guarded> {
   const { store, status, log } = service;
-  const app = new Hono<Guarded>();
+  const prefix = (): string => new URL(service.address()).pathname.replace(/\/$/, "");
+  const app = new Hono<Guarded>({ getPath: (request) => withoutPrefix(getPath(request), decodeURI(prefix())) });
+  const authentication = createAuthentication(store, trustProxy);
+  const { byToken } = authentication;
   app.use(logRequests(log), pageHeaders);
   app.onError((error, { req }) => {
     if (!isTaskflowError(error)) log.error({ err: error, method: req.method, path: req.path }, "request failed");
@@ -31,25 +42,39 @@ export function createApp(service: Service, metrics: Metrics): Hono<Guarded> {
     );
     return context.json({ status: health }, health === "ok" ? 200 : 503);
   });
-  app.get("/metrics", sameOrigin, authenticate(store.db), async (context) =>
-    context.text(await metrics.render(), 200, { "content-type": "text/plain; version=0.0.4; charset=utf-8" }),
+  app.get("/metrics", sameOrigin, byToken, async (context) =>
+    context.text(await metrics.render(await scopeOf(store, context.var.caller, "viewer")), 200, {
+      "content-type": "text/plain; version=0.0.4; charset=utf-8",
+    }),
   );
 
-  app.use("/api/*", sameOrigin, authenticate(store.db), readBody);
-  app.get(`${API}/openapi.json`, async (context) => {
+  app.use("/api/*", sameOrigin);
+  app.get(`${API_ROOT}/openapi.json`, byToken, async (context) => {
     const { openApiDocument } = await import("./openapi.js");
-    return context.json(openApiDocument(API, status.version));
+    return context.json(openApiDocument(prefix() + API_ROOT, status.version));
   });
-  app.route(API, operations(service));
-  app.all("/api/*", ({ req }) =>
-    refusal("not_found", `There is no operation ${req.method} ${req.path}. ${API}/openapi.json lists them.`),
+  app.route(API_ROOT, operations(service, authentication));
+  app.all("/api/*", byToken, ({ req }) =>
+    refusal("not_found", `There is no operation ${req.method} ${req.path}. ${API_ROOT}/openapi.json lists them.`),
   );
 
   const root = path.join(installationRoot, "dist/ui");
-  app.get("*", cacheAssets, serveStatic({ root }));
+  const page: Handler = async (context) => {
+    const text = await readFile(path.join(root, "index.html"), "utf8");
+    const base = await html`<base href="${prefix()}/" />`;
+    return context.html(text.replace("<head>", () => `<head>${base}`));
+  };
+  app.use(cacheAssets);
+  app.on("GET", ["/", "/index.html"], page);
+  app.get("*", serveStatic({ root }));
   app.get("/assets/:file{.+\\.(?:js|css)}", (context) => context.notFound());
-  app.get("*", serveStatic({ root, path: "index.html" }));
+  app.get("*", page);
   return app;
+}
+
+/** A proxy may pass the prefix on or take it off, so both forms are answered. */
+function withoutPrefix(requested: string, prefix: string): string {
+  return `${requested}/`.startsWith(`${prefix}/`) ? requested.slice(prefix.length) || "/" : requested;
 }
 
 /** The names of the web app's scripts and styles hold a hash of their content. */

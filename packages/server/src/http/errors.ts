@@ -10,6 +10,7 @@ const STATUS: Record<Code, number> = {
   not_found: 404,
   conflict: 409,
   too_large: 413,
+  too_many: 429,
   failed: 500,
   unavailable: 503,
 };

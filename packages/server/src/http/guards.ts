@@ -1,9 +1,9 @@
 /** What a request must pass before it reaches an operation. */
 import type { HttpBindings } from "@hono/node-server";
-import type { Queries } from "@taskflow/runtime/api";
 import type { MiddlewareHandler } from "hono";
 import { secureHeaders } from "hono/secure-headers";
-import { type Caller, findCaller } from "../access/tokens.js";
+import type { Caller } from "../access/callers.js";
+import type { Route } from "../api/route.js";
 import { refusal } from "./errors.js";
 
 /** What the guards leave on a request. */
@@ -14,8 +14,9 @@ export interface Guarded {
 
 const MIB = 1024 * 1024;
 const MOST_BODY_BYTES = 4 * MIB;
-/** As large a file of Variables as the command line reads, with room for the escapes of the JSON around it. */
-const MOST_IMPORTED_BYTES = 128 * MIB;
+/** For a build, or as large a file of Variables as the command line reads, with the JSON around it. */
+const MOST_UPLOADED_BYTES = 128 * MIB;
+const MOST_ANONYMOUS_BYTES = MIB / 16;
 const MOST_DROPPED_BYTES = 256 * MIB;
 
 /** The web app loads nothing from elsewhere, runs no inline code, and cannot be framed. */
@@ -24,7 +25,7 @@ export const pageHeaders: MiddlewareHandler = secureHeaders({
     defaultSrc: ["'self'"],
     imgSrc: ["'self'", "data:"],
     objectSrc: ["'none'"],
-    baseUri: ["'none'"],
+    baseUri: ["'self'"],
     formAction: ["'self'"],
     frameAncestors: ["'none'"],
   },
@@ -43,39 +44,24 @@ export const sameOrigin: MiddlewareHandler = async ({ req }, next) => {
   return allowed ? next() : refusal("forbidden", "The API does not answer pages on other origins.");
 };
 
-/** Finds the caller by the bearer token, or refuses. */
-export function authenticate(db: Queries): MiddlewareHandler<Guarded> {
-  return async (context, next) => {
-    const token = /^Bearer +(.+)$/i.exec(context.req.header("authorization") ?? "")?.[1];
-    const caller = token === undefined ? undefined : await findCaller(db, token);
-    if (token === undefined || !caller) {
-      const problem = token === undefined ? "Send `Authorization: Bearer <token>`." : "The token is wrong or revoked.";
-      return refusal("unauthorized", `${problem} \`taskflow tokens create NAME\` makes one.`);
+/** Reads a request's body, or refuses it. The rest of one that is too long is dropped, so that its sender hears why. */
+export const readBody =
+  ({ largeBody, permission }: Route): MiddlewareHandler<Guarded> =>
+  async (context, next) => {
+    const most = largeBody ? MOST_UPLOADED_BYTES : permission === "anyone" ? MOST_ANONYMOUS_BYTES : MOST_BODY_BYTES;
+    const chunks: Buffer[] = [];
+    let size = Number(context.req.header("content-length") ?? 0);
+    if (size <= most) {
+      size = 0;
+      for await (const chunk of context.env.incoming as AsyncIterable<Buffer>) {
+        size += chunk.length;
+        if (size <= most) chunks.push(chunk);
+        else if (size > MOST_DROPPED_BYTES) break;
+      }
     }
-    context.set("caller", caller);
-    context.set("token", token);
-    context.header("cache-control", "no-store");
+    if (size > most) {
+      return refusal("too_large", `A body may have up to ${most / MIB} MiB. Pass a path in place of the data.`);
+    }
+    context.set("body", new TextDecoder().decode(Buffer.concat(chunks)));
     return next();
   };
-}
-
-/** Reads a request's body, or refuses it. The rest of one that is too long is dropped, so that its sender hears why. */
-export const readBody: MiddlewareHandler<Guarded> = async (context, next) => {
-  const isImport = context.req.path.endsWith("/variables-import") && context.var.caller.role === "admin";
-  const most = isImport ? MOST_IMPORTED_BYTES : MOST_BODY_BYTES;
-  const chunks: Buffer[] = [];
-  let size = Number(context.req.header("content-length") ?? 0);
-  if (size <= most) {
-    size = 0;
-    for await (const chunk of context.env.incoming as AsyncIterable<Buffer>) {
-      size += chunk.length;
-      if (size <= most) chunks.push(chunk);
-      else if (size > MOST_DROPPED_BYTES) break;
-    }
-  }
-  if (size > most) {
-    return refusal("too_large", `A body may have up to ${most / MIB} MiB. Pass a path in place of the data.`);
-  }
-  context.set("body", new TextDecoder().decode(Buffer.concat(chunks)));
-  return next();
-};

@@ -6,6 +6,7 @@ import {
   listPoolUsage,
   listWorkers,
   type RunRow,
+  type Scope,
   type Store,
 } from "@taskflow/runtime/api";
 import type { Ended, Observer } from "./endings.js";
@@ -72,24 +73,30 @@ export class Metrics implements Observer {
     this.runs.add(dag_id, state, ended_at - (started_at ?? ended_at));
   }
 
-  /** The text exposition format. */
-  async render(): Promise<string> {
+  /** The text exposition format, with the samples of the DAGs in the scope. */
+  async render({ dagIds }: Scope): Promise<string> {
     const { db, builds } = this.store;
+    const shown = (samples: Sample[]): Sample[] => samples.filter(([{ dag }]) => dagIds?.has(dag!) ?? true);
     const unfinished = await countUnfinishedRuns(db);
     const active = unfinished.map(({ dag_id, state, count }): Sample => [{ dag: dag_id, state }, count]);
     const pools = await listPoolUsage(this.store);
     const byPool = (field: "slots" | "used" | "queued"): Sample[] =>
       pools.map((pool) => [{ pool: pool.name }, pool[field]]);
-    const failing = await countFailingSchedules(db);
+    const failing = await countFailingSchedules(db, { dagIds });
     const { user, system } = process.cpuUsage();
     return [
-      family("taskflow_runs_total", "counter", "Runs that ended.", this.runs.counts()),
-      family("taskflow_run_duration_seconds", "histogram", "How long runs took.", this.runs.durations()),
-      family("taskflow_attempts_total", "counter", "Attempts that ended.", this.attempts.counts()),
-      family("taskflow_attempt_duration_seconds", "histogram", "How long attempts took.", this.attempts.durations()),
-      family("taskflow_runs_active", "gauge", "Runs that are queued or running.", active),
+      family("taskflow_runs_total", "counter", "Runs that ended.", shown(this.runs.counts())),
+      family("taskflow_run_duration_seconds", "histogram", "How long runs took.", shown(this.runs.durations())),
+      family("taskflow_attempts_total", "counter", "Attempts that ended.", shown(this.attempts.counts())),
+      family(
+        "taskflow_attempt_duration_seconds",
+        "histogram",
+        "How long attempts took.",
+        shown(this.attempts.durations()),
+      ),
+      family("taskflow_runs_active", "gauge", "Runs that are queued or running.", shown(active)),
       family("taskflow_dags", "gauge", "DAGs in the current build.", [
-        [{}, (await builds.current())?.dags.length ?? 0],
+        [{}, dagIds?.size ?? (await builds.current())?.dags.length ?? 0],
       ]),
       family("taskflow_schedules_failing", "gauge", "Schedules that could not start their last run.", [[{}, failing]]),
       family("taskflow_pool_slots", "gauge", "The size of a pool.", byPool("slots")),

@@ -1,7 +1,7 @@
 import type { Connection } from "@taskflow/server/api/types";
 import { Plug, Plus } from "lucide-react";
 import type { ReactNode } from "react";
-import { useApi, useIsAdmin } from "../api/queries.js";
+import { useApi, useAllowed } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { FormDialog, openDialog, textOf } from "../components/dialog.js";
@@ -97,7 +97,7 @@ const COLUMNS: Column<Connection>[] = [
 /** The stored connections, with their secrets masked. */
 export function ConnectionsPage(): ReactNode {
   const { search } = useSearchFields();
-  const add = useIsAdmin() && (
+  const add = useAllowed("admin") && (
     <Button className="primary" icon={Plus} onClick={() => openDialog(<ConnectionDialog />)}>
       Add a connection
     </Button>

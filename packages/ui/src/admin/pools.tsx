@@ -2,7 +2,7 @@ import type { Pool, SlotHolder, Waiter } from "@taskflow/server/api/types";
 import { Gauge, Pencil, Plus } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { useApi, useIsAdmin } from "../api/queries.js";
+import { useApi, useAllowed } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { FormDialog, openDialog, textOf } from "../components/dialog.js";
@@ -144,7 +144,7 @@ const USERS: Column<SlotHolder | Waiter>[] = [
 ];
 
 function Holders({ name }: { name: string }): ReactNode {
-  const admin = useIsAdmin();
+  const admin = useAllowed("admin");
   return (
     <Loaded query={useApi("getPool", { name })}>
       {(pool) => (
@@ -186,7 +186,7 @@ function Holders({ name }: { name: string }): ReactNode {
 }
 
 function Pools(): ReactNode {
-  const add = useIsAdmin() && (
+  const add = useAllowed("admin") && (
     <Button className="primary" icon={Plus} onClick={() => openDialog(<PoolDialog />)}>
       Add a pool
     </Button>

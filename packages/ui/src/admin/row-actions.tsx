@@ -1,6 +1,6 @@
 import { Pencil, Trash2 } from "lucide-react";
 import type { ReactNode } from "react";
-import { useIsAdmin } from "../api/queries.js";
+import { useAllowed } from "../api/queries.js";
 import { IconButton } from "../components/controls.js";
 import { FormDialog, openDialog } from "../components/dialog.js";
 
@@ -16,7 +16,7 @@ interface Props {
 
 /** The buttons that edit and delete one thing in a table. */
 export function RowActions({ name, editor, remove, warning }: Props): ReactNode {
-  if (!useIsAdmin()) return null;
+  if (!useAllowed("admin")) return null;
   const confirmation = remove && (
     <FormDialog title={`Delete ${name}?`} verb="Delete" danger submit={() => remove().then(() => `Deleted ${name}`)}>
       <p>{warning}</p>

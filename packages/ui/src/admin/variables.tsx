@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import type { Variable } from "@taskflow/server/api/types";
 import { Braces, Download, Lock, Plus, Upload } from "lucide-react";
 import { useState, type ReactNode } from "react";
-import { useAction, useApi, useIsAdmin } from "../api/queries.js";
+import { useAction, useApi, useAllowed } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Code } from "../components/code.js";
 import { Button } from "../components/controls.js";
@@ -213,7 +213,7 @@ const COLUMNS: Column<Variable>[] = [
 /** The stored Variables, with import and export. */
 export function VariablesPage(): ReactNode {
   const { search } = useSearchFields();
-  const admin = useIsAdmin();
+  const admin = useAllowed("admin");
   const exporting = useAction(exportVariables);
   const actions = (
     <>

@@ -2,6 +2,7 @@
 import type { Operation, ServerEvent } from "@taskflow/server/api/types";
 import { createTransport } from "@taskflow/server/client/transport";
 import type { Query } from "@tanstack/react-query";
+import { PREFIX } from "../lib/prefix.js";
 import { createStore } from "../lib/store.js";
 import { queryClient } from "./queries.js";
 
@@ -74,7 +75,7 @@ function receive(event: ServerEvent): void {
 async function listen(token: string, signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
     try {
-      for await (const event of createTransport("", token).stream("events", {}, signal)) {
+      for await (const event of createTransport(PREFIX, token).stream("events", {}, signal)) {
         if (!connected.get()) connected.set(true);
         receive(event);
       }

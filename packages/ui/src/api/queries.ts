@@ -1,4 +1,5 @@
-import type { Input, Operation, Output, Page } from "@taskflow/server/api/types";
+import type { Input, Operation, Output, Page, Role } from "@taskflow/server/api/types";
+import { allows, grantsOf } from "@taskflow/server/client/roles";
 import {
   keepPreviousData,
   QueryClient,
@@ -123,7 +124,15 @@ export function useAction(act: () => Promise<unknown>): Action {
   return useChange(act, (error) => toast(error.message, "bad"));
 }
 
-/** Whether the token may change things. Without that, views show no actions. */
-export function useIsAdmin(): boolean {
-  return useApi("getStatus", {}).data?.token.role === "admin";
+/** Whether the user has a role for a DAG with these tags or, without, for all. Views show no action that would be refused. */
+export function useAllowed(role: Role, tags?: readonly string[]): boolean {
+  return allows(useApi("getStatus", {}).data?.token.grants ?? [], role, tags);
+}
+
+/** Whether the user may trigger, repair, pause and approve this DAG or, without one, any DAG. */
+export function useMayOperate(dagId?: string): boolean {
+  const grants = grantsOf(useApi("getStatus", {}).data?.token.grants ?? [], "operator");
+  const byTag = dagId !== undefined && grants.length > 0 && !allows(grants, "operator");
+  const tags = useApi("getDag", { dagId: dagId! }, { enabled: byTag }).data?.tags;
+  return byTag ? allows(grants, "operator", tags) : grants.length > 0;
 }

@@ -1,18 +1,23 @@
 import type { Input, Operation, Output } from "@taskflow/server/api/types";
 import { createTransport, TaskflowApiError } from "@taskflow/server/client/transport";
 import { toast } from "../components/toast.js";
+import { appPath, navigate, PREFIX } from "../lib/prefix.js";
 import { createStore, savedStore } from "../lib/store.js";
 
 /** The token that every call carries; empty when signed out. */
 export const token = savedStore<string>("token", "");
 
-/** Whether the server turned the last token down, which signs the user out. */
-export const tokenRefused = createStore(false);
+/** Why the last sign-in failed or ended. */
+export const signInProblem = createStore<string | undefined>(undefined);
+
+/** Where the provider sends the browser back to. */
+export const CALLBACK_PATH = "/sign-in/callback";
+const STARTED = "taskflow.signIn";
 
 /** Starts to use a token. One that a header cannot carry, as from a mangled link, is refused here. */
 export function signIn(given: string): void {
   const sendable = /^[ -~]+$/.test(given);
-  tokenRefused.set(!sendable);
+  signInProblem.set(sendable ? undefined : "The server does not know that token. Part of it may be missing.");
   token.set(sendable ? given : "");
 }
 
@@ -26,11 +31,43 @@ export async function takeTokenFromLink(): Promise<void> {
   history.replaceState(null, "", location.pathname + location.search);
   if (given === token.get()) return;
   try {
-    if (token.get() !== "") await createTransport("", given).call("getStatus", {});
+    if (token.get() !== "") await createTransport(PREFIX, given).call("getStatus", {});
     signIn(given);
   } catch {
     toast("The server did not accept the link's token, so you stay signed in as before.", "bad");
   }
+}
+
+/** Leaves for the provider's page. */
+export async function startSignIn(): Promise<void> {
+  try {
+    const { url, verifier } = await call("startSignIn", {});
+    sessionStorage.setItem(STARTED, JSON.stringify({ verifier, from: appPath() + location.search }));
+    location.assign(url);
+  } catch (error) {
+    signInProblem.set((error as Error).message);
+  }
+}
+
+/** Signs in with the provider's answer in the address, and goes on to the page where the sign-in started. */
+export async function finishSignIn(): Promise<void> {
+  const { verifier = "", from = "/" } = JSON.parse(sessionStorage.getItem(STARTED) ?? "{}") as Record<string, string>;
+  const query = location.search;
+  sessionStorage.removeItem(STARTED);
+  // A path that starts with two slashes would name another host.
+  navigate(from.replace(/^\/+/, "/"), { replace: true });
+  try {
+    signIn((await call("finishSignIn", { query, verifier })).token);
+  } catch (error) {
+    signInProblem.set((error as Error).message.replaceAll("`", ""));
+  }
+}
+
+/** Forgets the token, once the server has ended its session. */
+export async function signOut(isSession: boolean): Promise<void> {
+  if (isSession) await call("signOut", {});
+  signInProblem.set(undefined);
+  token.set("");
 }
 
 /** Calls an operation of the API as the signed-in user. */
@@ -41,12 +78,12 @@ export async function call<Name extends Operation>(
 ): Promise<Output<Name>> {
   const used = token.get();
   try {
-    return await createTransport("", used).call(name, input, signal);
+    return await createTransport(PREFIX, used).call(name, input, signal);
   } catch (error) {
     if (error instanceof TypeError)
       throw new Error("The server does not answer. Check that it is running.", { cause: error });
-    if (error instanceof TaskflowApiError && error.status === 401 && used === token.get()) {
-      tokenRefused.set(true);
+    if (error instanceof TaskflowApiError && [401, 429].includes(error.status) && used === token.get()) {
+      signInProblem.set(error.message.replaceAll("`", ""));
       token.set("");
     }
     throw error;

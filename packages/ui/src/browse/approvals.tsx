@@ -1,7 +1,7 @@
 import type { Approval } from "@taskflow/server/api/types";
 import { UserCheck } from "lucide-react";
 import type { ReactNode } from "react";
-import { useAction, useApi, useIsAdmin } from "../api/queries.js";
+import { useAction, useApi, useMayOperate } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { openDialog } from "../components/dialog.js";
@@ -20,7 +20,7 @@ function AnswerButton({ approval: { dagId, runId, taskId, mapIndex, prompt } }: 
     openDialog(<ApprovalDialog place={{ runId, taskId, mapIndex }} prompt={prompt} form={form} />);
   });
   return (
-    useIsAdmin() && (
+    useMayOperate(dagId) && (
       <Button className="compact" onClick={open.run}>
         Answer
       </Button>
@@ -44,6 +44,12 @@ const COLUMNS: Column<Approval>[] = [
     ),
   },
   { title: "Task", width: "1fr", optional: true, cell: (approval) => <InstanceLink place={approval} /> },
+  {
+    title: "Approvers",
+    width: "1fr",
+    optional: true,
+    cell: ({ approvers }) => <Clipped text={approvers?.join(", ") ?? "Any operator"} />,
+  },
   { title: "Asked", width: 80, optional: true, cell: ({ since }) => <RelativeTime at={since} /> },
   { title: "Actions", width: 70, actions: true, cell: (approval) => <AnswerButton approval={approval} /> },
 ];

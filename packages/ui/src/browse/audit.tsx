@@ -54,7 +54,7 @@ function describeDetail({ detail }: AuditEntry): string {
 
 const COLUMNS: Column<AuditEntry>[] = [
   { title: "Time", width: 142, optional: true, cell: ({ at }) => <Time at={at} /> },
-  { title: "Token", width: "1.2fr", optional: true, cell: ({ token }) => <Clipped text={token} /> },
+  { title: "Who", width: "1.2fr", optional: true, cell: ({ token }) => <Clipped text={token} /> },
   {
     title: "Action",
     width: 110,
@@ -73,7 +73,7 @@ const COLUMNS: Column<AuditEntry>[] = [
   },
 ];
 
-/** The changes made through the API, and so through this app. */
+/** The changes that people and programs made. */
 export function AuditPage(): ReactNode {
   const { search, by, action } = useSearchFields();
   const entries = usePages("listAudit", { search, token: by, action });
@@ -81,11 +81,11 @@ export function AuditPage(): ReactNode {
     <NoMatches things="changes" />
   ) : (
     <Empty icon={ScrollText} title="No changes yet">
-      Triggers, clears and edits appear here with the token that made them.
+      Triggers, clears and edits appear here with who made them.
     </Empty>
   );
   return (
-    <Page title="Audit log" summary="Every change made here or through the API.">
+    <Page title="Audit log" summary="Every change made here, through the API or on the command line.">
       <div className="toolbar">
         <TextFilter name="search" label="Search the audit log" />
       </div>

@@ -1,8 +1,8 @@
 import { X } from "lucide-react";
 import { Fragment, useId, useLayoutEffect, useRef, type ReactNode } from "react";
-import { navigate } from "wouter/use-browser-location";
 import { TaskflowApiError } from "@taskflow/server/client/transport";
 import { useChange } from "../api/queries.js";
+import { appPath, navigate } from "../lib/prefix.js";
 import { createStore, useStore } from "../lib/store.js";
 import { Button, IconButton } from "./controls.js";
 import { Notice } from "./feedback.js";
@@ -99,7 +99,7 @@ export function FormDialog({ title, verb, danger, disabled, submit, children }: 
       // A slow answer may come when this dialog has been closed, and the user is busy with something else.
       if (!element.current) return;
       closeDialog();
-      if (typeof outcome !== "string" && outcome.href !== location.pathname + location.search) navigate(outcome.href);
+      if (typeof outcome !== "string" && outcome.href !== appPath() + location.search) navigate(outcome.href);
     } catch (error) {
       if (!element.current) toast(`${title}: ${(error as Error).message}`, "bad");
       throw error;

@@ -1,6 +1,6 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { useEffect, useRef, type CSSProperties, type MouseEvent, type ReactNode } from "react";
-import { navigate } from "wouter/use-browser-location";
+import { navigate } from "../lib/prefix.js";
 import { useKeptScroll } from "../lib/returning.js";
 
 /** One column of a `Table`. */

@@ -2,7 +2,7 @@ import type { Backfill, BackfillStarted, DagDetail } from "@taskflow/server/api/
 import { CalendarRange } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { Link } from "wouter";
-import { useApi, useIsAdmin, usePages } from "../api/queries.js";
+import { useApi, useMayOperate, usePages } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { FormDialog, openDialog, textOf, type Outcome } from "../components/dialog.js";
@@ -107,7 +107,7 @@ const unfinished = ({ counts }: Backfill): number => (counts.queued ?? 0) + (cou
 const runsUrl = ({ dagId, backfillId }: Backfill): string => dagUrl(dagId, { view: "runs", backfill: backfillId });
 
 function CancelButton({ backfill }: { backfill: Backfill }): ReactNode {
-  if (!useIsAdmin() || backfill.done) return null;
+  if (!useMayOperate(backfill.dagId) || backfill.done) return null;
   const submit = (): Promise<string> =>
     call("cancelBackfill", { backfillId: backfill.backfillId }).then(() => "Cancelled the backfill");
   const dialog = (

@@ -2,7 +2,7 @@ import type { Attention, Dag, DagCounts, LastRun } from "@taskflow/server/api/ty
 import { Play, Workflow } from "lucide-react";
 import { useEffect, type ReactNode } from "react";
 import { Link } from "wouter";
-import { useApi, useIsAdmin, usePages } from "../api/queries.js";
+import { useAllowed, useApi, useMayOperate, usePages } from "../api/queries.js";
 import { IconButton, Segments, Select } from "../components/controls.js";
 import { Empty, Loaded, NoMatches, Notice } from "../components/feedback.js";
 import { TextFilter } from "../components/filters.js";
@@ -88,17 +88,17 @@ const COLUMNS: Column<Dag>[] = [
   { title: "Recent runs", width: "2.4fr", cell: (dag) => <RecentRuns dag={dag} /> },
 ];
 
-const ACTIONS: Column<Dag> = {
-  title: "Actions",
-  width: 70,
-  actions: true,
-  cell: (dag) => (
+function DagActions({ dag }: { dag: Dag }): ReactNode {
+  if (!useAllowed("operator", dag.tags)) return null;
+  return (
     <span className="row">
       <PauseSwitch dag={dag} />
       <IconButton icon={Play} label={`Trigger ${dag.dagId}`} onClick={() => openTrigger(dag.dagId)} />
     </span>
-  ),
-};
+  );
+}
+
+const ACTIONS: Column<Dag> = { title: "Actions", width: 70, actions: true, cell: (dag) => <DagActions dag={dag} /> };
 
 const STATUSES = [
   ["", "All"],
@@ -140,7 +140,7 @@ export function DagListPage(): ReactNode {
   const counts = useApi("countDags", { search, tag }, { keep: true }).data;
   const tags = useApi("listTags", {}).data?.items ?? [];
   const server = useApi("getStatus", {}).data;
-  const columns = useIsAdmin() ? [...COLUMNS, ACTIONS] : COLUMNS;
+  const columns = useMayOperate() ? [...COLUMNS, ACTIONS] : COLUMNS;
   const empty =
     (search ?? tag ?? status ?? lastRun ?? attention) ? (
       <NoMatches things="DAGs" />

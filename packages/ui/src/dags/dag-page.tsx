@@ -1,7 +1,7 @@
 import type { DagDetail } from "@taskflow/server/api/types";
 import { CalendarClock, CalendarRange, Play, User } from "lucide-react";
 import { useMemo, useState, type ReactNode } from "react";
-import { useApi, useIsAdmin } from "../api/queries.js";
+import { useAllowed, useApi } from "../api/queries.js";
 import { SourceCode } from "../components/code.js";
 import { Button } from "../components/controls.js";
 import { openDialog } from "../components/dialog.js";
@@ -94,7 +94,7 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
       )}
     </>
   );
-  const actions = useIsAdmin() && (
+  const actions = useAllowed("operator", dag.tags) && (
     <>
       {hasTicks(dag) && (
         <Button icon={CalendarRange} onClick={() => openDialog(<BackfillDialog dag={dag} />)}>

@@ -1,12 +1,12 @@
 import type { Dag } from "@taskflow/server/api/types";
 import type { ReactNode } from "react";
-import { useAction, useIsAdmin } from "../api/queries.js";
+import { useAction, useAllowed } from "../api/queries.js";
 import { call } from "../api/session.js";
 
 /** Pauses and unpauses a DAG's schedule. It is on while the schedule is active. */
-export function PauseSwitch({ dag: { dagId, paused, schedule } }: { dag: Dag }): ReactNode {
+export function PauseSwitch({ dag: { dagId, paused, schedule, tags } }: { dag: Dag }): ReactNode {
   const toggle = useAction(() => call(paused ? "unpauseDag" : "pauseDag", { dagId }));
-  if (!useIsAdmin() || (!schedule && !paused)) return null;
+  if (!useAllowed("operator", tags) || (!schedule && !paused)) return null;
   return (
     <button
       type="button"

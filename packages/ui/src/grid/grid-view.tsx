@@ -1,12 +1,12 @@
 import type { Graph, GraphTask, GridRun, RunState } from "@taskflow/server/api/types";
 import { ChevronLeft, ChevronRight, History } from "lucide-react";
 import { useMemo, type ReactNode } from "react";
-import { navigate } from "wouter/use-browser-location";
 import { useApi } from "../api/queries.js";
 import { Button, Select } from "../components/controls.js";
 import { Empty, Loaded, NoMatches } from "../components/feedback.js";
 import { matches, TextFilter } from "../components/filters.js";
 import { hereWith, oneOf, useSearchFields } from "../lib/location.js";
+import { navigate } from "../lib/prefix.js";
 import { RUN_STATE_OPTIONS } from "../lib/states.js";
 import type { Search } from "../lib/urls.js";
 import { FoldAll, useFolding } from "../tasks/folding.js";

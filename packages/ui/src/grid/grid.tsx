@@ -10,8 +10,8 @@ import {
   type MouseEvent,
   type ReactNode,
 } from "react";
-import { navigate } from "wouter/use-browser-location";
 import { StateBar, StateIcon } from "../components/state.js";
+import { appPath, navigate, withPrefix } from "../lib/prefix.js";
 import { useKeptScroll } from "../lib/returning.js";
 import { describeCounts, leadingState, STATE_LABELS, sumCounts } from "../lib/states.js";
 import { GroupToggle, NodeName, widestRow, type Folding } from "../tasks/folding.js";
@@ -70,7 +70,12 @@ function Cell({ node, run, folding, selector }: Omit<RowProps, "row" | "runs"> &
       </button>
     );
   return (
-    <a href={selector.href({ runId: run.runId, taskId: node.id })} tabIndex={-1} title={title} aria-label={title}>
+    <a
+      href={withPrefix(selector.href({ runId: run.runId, taskId: node.id }))}
+      tabIndex={-1}
+      title={title}
+      aria-label={title}
+    >
       {content}
     </a>
   );
@@ -96,7 +101,7 @@ const Row = memo(function Row({ runs, row, activeColumn, ...props }: RowProps): 
         style={{ "--depth": node.depth } as CSSProperties}
       >
         {node.task ? (
-          <a href={selector.href({ taskId: node.id })} tabIndex={-1}>
+          <a href={withPrefix(selector.href({ taskId: node.id }))} tabIndex={-1}>
             <NodeName node={node} />
           </a>
         ) : (
@@ -125,7 +130,7 @@ function followLink(event: MouseEvent): void {
   const href = (event.target as Element).closest("a")?.getAttribute("href");
   if (!href || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  navigate(href);
+  navigate(appPath(href));
 }
 
 interface GridProps {

@@ -6,6 +6,7 @@ import { formatDuration, wallClock } from "../lib/format.js";
 import { zone } from "../lib/preferences.js";
 import { STATE_LABELS } from "../lib/states.js";
 import { useStore } from "../lib/store.js";
+import { withPrefix } from "../lib/prefix.js";
 import { runUrl } from "../lib/urls.js";
 
 /** Pixels. */
@@ -45,7 +46,7 @@ export function GridHeader({ runs, corner, cellId, activeColumn }: Props): React
             data-active={column === activeColumn}
           >
             {column % RUNS_PER_DATE === 0 && <span className="grid-date">{date.slice(0, 16)}</span>}
-            <a href={runUrl(run.runId)} tabIndex={-1} title={title} aria-label={title}>
+            <a href={withPrefix(runUrl(run.runId))} tabIndex={-1} title={title} aria-label={title}>
               <span
                 className="grid-bar"
                 data-state={run.state}

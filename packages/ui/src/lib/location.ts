@@ -1,11 +1,12 @@
 import { useMemo } from "react";
 import { useParams } from "wouter";
-import { navigate, usePathname, useSearch } from "wouter/use-browser-location";
+import { usePathname, useSearch } from "wouter/use-browser-location";
+import { appPath, navigate } from "./prefix.js";
 import { withSearch, type Search } from "./urls.js";
 
 /** The router's view of the address. The router half decodes a path, which this undoes, so an id may hold any sign. */
 export function useRawLocation(): [string, typeof navigate] {
-  return [usePathname().replaceAll("%", "%25"), navigate];
+  return [appPath(usePathname()).replaceAll("%", "%25"), navigate];
 }
 
 /** The decoded parameters of the route's path. */
@@ -22,7 +23,7 @@ export function useSearchFields(): Record<string, string | undefined> {
 
 /** The present address with some fields of its query string changed. */
 export function hereWith(changes: Search): string {
-  return withSearch(location.pathname, { ...Object.fromEntries(new URLSearchParams(location.search)), ...changes });
+  return withSearch(appPath(), { ...Object.fromEntries(new URLSearchParams(location.search)), ...changes });
 }
 
 /** Puts a filter in the address, without a step in the history. An empty value removes it. */

@@ -1,5 +1,6 @@
 /** What a list looked like when the user left it, for Back and for the links above a page's title. */
 import { useLayoutEffect, useRef, type RefObject } from "react";
+import { appPath } from "./prefix.js";
 
 /** The history state of a link that leads back to where the user came from. */
 export const RETURNING = "returning";
@@ -8,7 +9,7 @@ const offsets = new Map<string, number>();
 const addresses = new Map<string, string>();
 let returning = false;
 
-const here = (): string => location.pathname + location.search;
+const here = (): string => appPath() + location.search;
 
 // The router announces its own steps as events of these names.
 for (const type of ["popstate", "pushState", "replaceState"]) {
@@ -17,7 +18,7 @@ for (const type of ["popstate", "pushState", "replaceState"]) {
 
 /** Notes the present address as that of its path's list. */
 export function rememberAddress(): void {
-  addresses.set(location.pathname, here());
+  addresses.set(appPath(), here());
 }
 
 /** The address at which the user last saw the list at `path`, with its filters. */

@@ -1,4 +1,5 @@
 import { useSyncExternalStore } from "react";
+import { PREFIX } from "./prefix.js";
 
 /** A value that lives outside React and that components can follow. */
 export interface Store<Value> {
@@ -25,7 +26,7 @@ export function createStore<Value>(value: Value): Store<Value> {
 
 /** A store that the browser remembers, and keeps the same in all its tabs. */
 export function savedStore<Value extends string>(name: string, initial: NoInfer<Value>): Store<Value> {
-  const key = `taskflow.${name}`;
+  const key = `taskflow${PREFIX}.${name}`;
   const read = (): Value => (localStorage.getItem(key) as Value | null) ?? initial;
   const store = createStore(read());
   addEventListener("storage", (event) => event.key === key && store.set(read()));

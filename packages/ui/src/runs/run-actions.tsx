@@ -1,7 +1,7 @@
 import type { Run } from "@taskflow/server/api/types";
 import { Ban, Play, StepForward } from "lucide-react";
 import type { ReactNode } from "react";
-import { useApi, useIsAdmin } from "../api/queries.js";
+import { useApi, useMayOperate } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { FormDialog, openDialog } from "../components/dialog.js";
@@ -42,7 +42,7 @@ function ResumeDialog({ run: { runId, dagId, build } }: { run: Run }): ReactNode
 
 /** What an admin can do with a run. */
 export function RunActions({ run }: { run: Run }): ReactNode {
-  if (!useIsAdmin()) return null;
+  if (!useMayOperate(run.dagId)) return null;
   const note = <NoteButton place={{ runId: run.runId, taskId: null }} />;
   if (run.endedAt === null) {
     return (

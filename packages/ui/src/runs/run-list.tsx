@@ -2,8 +2,7 @@ import type { Run, RunState } from "@taskflow/server/api/types";
 import { History, StickyNote, X } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { navigate } from "wouter/use-browser-location";
-import { useIsAdmin, usePages } from "../api/queries.js";
+import { useMayOperate, usePages } from "../api/queries.js";
 import { Button, Select } from "../components/controls.js";
 import { Empty, Loaded, NoMatches } from "../components/feedback.js";
 import { DagLink } from "../components/links.js";
@@ -13,6 +12,7 @@ import { Clipped, Table, type Column } from "../components/table.js";
 import { Duration, RelativeTime, Time } from "../components/time.js";
 import { plural } from "../lib/format.js";
 import { hereWith, setFilter, useSearchFields } from "../lib/location.js";
+import { navigate } from "../lib/prefix.js";
 import { RUN_STATE_OPTIONS } from "../lib/states.js";
 import { runUrl } from "../lib/urls.js";
 import { BatchActions } from "./batch.js";
@@ -71,7 +71,7 @@ export function RunList({ dagId }: { dagId?: string }): ReactNode {
   };
   const runs = usePages("listRuns", filter);
   const { chosen, column, clear } = useChoice(filter, runs.data ?? [], Object.values(filter).some(Boolean));
-  const columns = [...(useIsAdmin() ? [column] : []), STATE, ...(dagId ? [] : [DAG]), ...REST];
+  const columns = [...(useMayOperate(dagId) ? [column] : []), STATE, ...(dagId ? [] : [DAG]), ...REST];
   const empty =
     (state ?? kind ?? backfill ?? from ?? to) ? (
       <NoMatches things="runs" />

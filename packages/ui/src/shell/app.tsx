@@ -10,10 +10,12 @@ import { Empty, Loaded } from "../components/feedback.js";
 import { Toaster } from "../components/toast.js";
 import { DagPage } from "../dags/dag-page.js";
 import { useRawLocation } from "../lib/location.js";
+import { withPrefix } from "../lib/prefix.js";
 import { useStore } from "../lib/store.js";
 import { RunPage } from "../runs/run-page.js";
 import { Banners } from "./banners.js";
 import { Boundary } from "./boundary.js";
+import { CommandLinePage } from "./command-line.js";
 import { SECTIONS } from "./sections.js";
 import { Sidebar } from "./sidebar.js";
 import { SignIn } from "./sign-in.js";
@@ -23,6 +25,7 @@ function Views(): ReactNode {
     <Switch>
       <Route path="/dags/:dagId" component={DagPage} />
       <Route path={/^\/runs\/(?<runId>[^/]+)(?:\/tasks\/(?<taskId>[^/]+))?\/?$/} component={RunPage} />
+      <Route path="/command-line" component={CommandLinePage} />
       {SECTIONS.flatMap(({ pages }) => pages).map(({ path, view }) => (
         <Route key={path} path={path} component={view} />
       ))}
@@ -73,5 +76,9 @@ function SignedIn({ token }: { token: string }): ReactNode {
 /** The whole web app. */
 export function App(): ReactNode {
   const current = useStore(token);
-  return <Router hook={useRawLocation}>{current ? <SignedIn key={current} token={current} /> : <SignIn />}</Router>;
+  return (
+    <Router hook={useRawLocation} hrefs={withPrefix}>
+      {current ? <SignedIn key={current} token={current} /> : <SignIn />}
+    </Router>
+  );
 }

@@ -27,7 +27,8 @@ import { RunsPage } from "../runs/run-list.js";
 
 interface Section {
   title?: string;
-  pages: { path: string; title: string; icon: LucideIcon; view: () => ReactNode }[];
+  /** A `global` page is only for those who may see all DAGs. */
+  pages: { path: string; title: string; icon: LucideIcon; view: () => ReactNode; global?: true }[];
 }
 
 /** The pages of the sidebar. An entry here is both a link and a route. */
@@ -45,15 +46,15 @@ export const SECTIONS: Section[] = [
       { path: "/xcoms", title: "XComs", icon: ArrowLeftRight, view: XComsPage },
       { path: "/sla-misses", title: "SLA misses", icon: AlarmClock, view: SlaMissesPage },
       { path: "/assets", title: "Assets", icon: Boxes, view: AssetsPage },
-      { path: "/audit", title: "Audit log", icon: ScrollText, view: AuditPage },
+      { path: "/audit", title: "Audit log", icon: ScrollText, view: AuditPage, global: true },
     ],
   },
   {
     title: "Admin",
     pages: [
       { path: "/pools", title: "Pools", icon: Gauge, view: PoolsPage },
-      { path: "/variables", title: "Variables", icon: Braces, view: VariablesPage },
-      { path: "/connections", title: "Connections", icon: Plug, view: ConnectionsPage },
+      { path: "/variables", title: "Variables", icon: Braces, view: VariablesPage, global: true },
+      { path: "/connections", title: "Connections", icon: Plug, view: ConnectionsPage, global: true },
       { path: "/workers", title: "Workers", icon: Server, view: WorkersPage },
     ],
   },

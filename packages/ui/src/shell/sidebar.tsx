@@ -1,9 +1,10 @@
 import type { Status } from "@taskflow/server/api/types";
+import { describeGrants } from "@taskflow/server/client/roles";
 import { LogOut, Menu, Monitor, Moon, Sun, X } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { Link, useLocation } from "wouter";
-import { useApi } from "../api/queries.js";
-import { token } from "../api/session.js";
+import { useAction, useAllowed, useApi } from "../api/queries.js";
+import { signOut } from "../api/session.js";
 import { IconButton, Segments } from "../components/controls.js";
 import { theme, zone } from "../lib/preferences.js";
 import { useStore } from "../lib/store.js";
@@ -30,6 +31,7 @@ function ApprovalCount(): ReactNode {
 }
 
 function Settings({ status }: { status: Status }): ReactNode {
+  const leave = useAction(() => signOut(status.token.session));
   return (
     <div className="settings">
       <Segments label="Time zone" value={useStore(zone)} options={ZONES} onChange={zone.set} />
@@ -38,10 +40,10 @@ function Settings({ status }: { status: Status }): ReactNode {
         <span className="lines">
           <span className="clip name">{status.token.name}</span>
           <span className="muted small">
-            {status.token.role === "admin" ? "Admin" : "Read-only"} · v{status.version}
+            {describeGrants(status.token.grants)} · v{status.version}
           </span>
         </span>
-        <IconButton className="push" icon={LogOut} label="Sign out" onClick={() => token.set("")} />
+        <IconButton className="push" icon={LogOut} label="Sign out" onClick={leave.run} />
       </div>
     </div>
   );
@@ -50,12 +52,13 @@ function Settings({ status }: { status: Status }): ReactNode {
 /** The navigation and the preferences. In a narrow window they fold behind a menu button. */
 export function Sidebar({ status }: { status: Status }): ReactNode {
   const [open, setOpen] = useState(false);
+  const seesAll = useAllowed("viewer");
   const here = `/${useLocation()[0].split("/")[1]}`.replace("/dags", "/");
   return (
     <div className="sidebar" data-open={open}>
       <div className="row brand">
         <Link href="/" className="row">
-          <img src="/favicon.svg" alt="" width={24} height={24} />
+          <img src="favicon.svg" alt="" width={24} height={24} />
           Taskflow
         </Link>
         {status.mode === "dev" && (
@@ -75,18 +78,20 @@ export function Sidebar({ status }: { status: Status }): ReactNode {
         {SECTIONS.map(({ title = "", pages }) => (
           <div key={title}>
             {title && <p className="nav-title">{title}</p>}
-            {pages.map(({ path, title, icon: Icon }) => (
-              <Link
-                key={path}
-                href={path}
-                aria-current={path === here ? "page" : undefined}
-                onClick={() => setOpen(false)}
-              >
-                <Icon />
-                {title}
-                {path === "/approvals" && <ApprovalCount />}
-              </Link>
-            ))}
+            {pages
+              .filter(({ global }) => seesAll || !global)
+              .map(({ path, title, icon: Icon }) => (
+                <Link
+                  key={path}
+                  href={path}
+                  aria-current={path === here ? "page" : undefined}
+                  onClick={() => setOpen(false)}
+                >
+                  <Icon />
+                  {title}
+                  {path === "/approvals" && <ApprovalCount />}
+                </Link>
+              ))}
           </div>
         ))}
       </nav>

@@ -1,7 +1,7 @@
 import type { Instance, MapIndex, TaskDefinition } from "@taskflow/server/api/types";
 import { Flag, RotateCcw, UserCheck } from "lucide-react";
 import { useState, type ReactNode } from "react";
-import { useApi, useIsAdmin } from "../api/queries.js";
+import { useApi, useMayOperate } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button, Segments } from "../components/controls.js";
 import { FormDialog, openDialog, type Outcome } from "../components/dialog.js";
@@ -138,7 +138,7 @@ export function ApprovalDialog({
   );
 }
 
-/** What an admin can do with an instance or, without `instance`, with all of a mapped task's. */
+/** What an operator can do with an instance or, without `instance`, with all of a mapped task's. */
 export function TaskActions({
   place,
   task,
@@ -148,7 +148,7 @@ export function TaskActions({
   task: TaskDefinition;
   instance?: Instance;
 }): ReactNode {
-  if (!useIsAdmin()) return null;
+  if (!useMayOperate(useApi("getRun", { runId: place.runId, tasks: false }).data?.dagId)) return null;
   const prompt =
     instance?.state === "waiting" && instance.reason?.type === "approval" ? String(instance.reason.prompt) : undefined;
   return (

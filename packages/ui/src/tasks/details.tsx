@@ -2,6 +2,7 @@ import type { Attempt, InstanceDetail, Run } from "@taskflow/server/api/types";
 import { ExternalLink } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
+import { useApi } from "../api/queries.js";
 import { Code, ErrorNotice, Json } from "../components/code.js";
 import { DagLink, RunLink } from "../components/links.js";
 import { Facts, Section } from "../components/page.js";
@@ -92,6 +93,7 @@ export function InstanceDetails({ run, instance, attempt, selection }: Props): R
   const { queuedAt, startedAt, endedAt } = shown ?? instance;
   const scope = { runId: run.runId, taskId: instance.id, map: selection.map };
   const history = instance.history.filter((past) => past.attempt > 0);
+  const answer = useApi("listAnswers", scope).data?.items[0];
   return (
     <div className="scroll padded stack sectioned">
       <LinkedRuns {...scope} />
@@ -115,6 +117,7 @@ export function InstanceDetails({ run, instance, attempt, selection }: Props): R
             Ended: endedAt && <Time at={endedAt} />,
             Pool: shown?.pool && `${shown.pool}, ${plural(shown.slots ?? 1, "slot")}`,
             Worker: shown?.worker,
+            [answer?.approved ? "Approved by" : "Rejected by"]: answer?.by,
           }}
         />
       </Section>

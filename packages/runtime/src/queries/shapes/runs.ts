@@ -168,9 +168,24 @@ export const RunLink = z.object({
 /** A run that another has triggered or awaited. */
 export type RunLink = z.infer<typeof RunLink>;
 
-export const Approval = InstanceRef.extend({ logicalDate: Time, prompt: z.string(), since: Time.nullable() });
+export const Approval = InstanceRef.extend({
+  logicalDate: Time,
+  prompt: z.string(),
+  since: Time.nullable(),
+  approvers: z.array(z.string()).optional().describe("Who may answer. Default: any operator."),
+});
 /** An approval that waits for a person. */
 export type Approval = z.infer<typeof Approval>;
+
+export const Answer = z.object({
+  taskId: z.string(),
+  mapIndex: MapIndex,
+  by: z.string(),
+  approved: z.boolean(),
+  at: Time,
+});
+/** Who approved or rejected an approval. */
+export type Answer = z.infer<typeof Answer>;
 
 export const XCom = InstanceRef.extend({
   key: z.string().describe("`return_value` for the task's result."),

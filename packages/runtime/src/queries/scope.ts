@@ -1,0 +1,22 @@
+/** What limits a query to the DAGs that its caller may see. */
+import type { Queries } from "../store/database.js";
+import type { Condition } from "./sql.js";
+
+export interface Scope {
+  /** Only what belongs to these DAGs. Default: all. */
+  dagIds?: ReadonlySet<string> | undefined;
+}
+
+/** The rows whose `column` names a DAG of the scope. */
+export function inScope({ dagIds }: Scope, column = "dag_id"): Condition {
+  if (dagIds === undefined) return ["1 = 1"];
+  return dagIds.size === 0 ? ["1 = 0"] : [`${column} IN (${Array.from(dagIds, () => "?").join()})`, ...dagIds];
+}
+
+export async function dagOfRun(db: Queries, runId: string): Promise<string | undefined> {
+  return (await db.get<{ dag_id: string }>("SELECT dag_id FROM runs WHERE run_id = ?", [runId]))?.dag_id;
+}
+
+export async function dagOfBackfill(db: Queries, id: string): Promise<string | undefined> {
+  return (await db.get<{ dag_id: string }>("SELECT dag_id FROM backfills WHERE id = ?", [id]))?.dag_id;
+}

@@ -1,0 +1,70 @@
+/** Checks a call against the `permission` of its route and the grants of its caller. */
+import { dagOfBackfill, dagOfRun, type Scope, type Store } from "@taskflow/runtime/api";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import { allows, describeGrants, grantsOf, type Role } from "@taskflow/sdk/roles";
+import type { Route } from "../api/route.js";
+import type { Caller } from "./callers.js";
+
+const ABOUT_ONE_DAG = /\{(dagId|runId|backfillId)\}/;
+
+/** The fields by which an input names what belongs to a DAG. */
+interface Named {
+  dagId?: string;
+  runId?: string;
+  runIds?: string[];
+  backfillId?: string;
+}
+
+function forbidden({ name, grants }: Caller, needed: string): TaskflowError {
+  return new TaskflowError("forbidden", `This needs the role ${needed}, and "${name}" is ${describeGrants(grants)}.`);
+}
+
+/** The DAGs for which the caller has `role`, by their tags in the current build. */
+export async function scopeOf(store: Store, { grants }: Caller, role: Role): Promise<Scope> {
+  if (allows(grants, role)) return {};
+  const dags = (await store.builds.current())?.dags ?? [];
+  return { dagIds: new Set(dags.filter(({ tags }) => allows(grants, role, tags)).map(({ id }) => id)) };
+}
+
+/** Throws unless the caller may use the route for at least some DAGs. It needs no input, so it comes before a body is read. */
+export function checkRole(caller: Caller, { permission, path, scoped }: Route): void {
+  if (permission === "anyone" || allows(caller.grants, permission)) return;
+  if (grantsOf(caller.grants, permission).length === 0) throw forbidden(caller, permission);
+  if (!scoped && !ABOUT_ONE_DAG.test(path)) throw forbidden(caller, `${permission} for all DAGs`);
+}
+
+/**
+ * Throws unless the caller has `role` for each DAG, run and backfill that the input names. One that the caller may not
+ * see gets the same answer as one that does not exist.
+ */
+export async function checkInput(store: Store, caller: Caller, role: Role, input: Named): Promise<Scope> {
+  const scope = await scopeOf(store, caller, role);
+  if (!scope.dagIds) return scope;
+  const check = async (what: string, id: string, dagId: string | undefined): Promise<void> => {
+    if (dagId !== undefined && scope.dagIds!.has(dagId)) return;
+    const { dagIds: visible } = await scopeOf(store, caller, "viewer");
+    if (dagId !== undefined && (visible?.has(dagId) ?? true)) throw forbidden(caller, `${role} for the DAG "${dagId}"`);
+    throw new TaskflowError("not_found", `There is no ${what} "${id}" that "${caller.name}" may see.`);
+  };
+  const { dagId, runId, runIds = [], backfillId } = input;
+  if (dagId !== undefined) await check("DAG", dagId, dagId);
+  if (backfillId !== undefined) await check("backfill", backfillId, await dagOfBackfill(store.db, backfillId));
+  for (const id of runId === undefined ? runIds : [runId, ...runIds])
+    await check("run", id, await dagOfRun(store.db, id));
+  return scope;
+}
+
+/** Throws if an approval names who may answer it, and the caller is not among them. */
+export function checkApprover(
+  { name, session, local }: Caller,
+  taskId: string,
+  approvers: readonly string[] | undefined,
+): void {
+  if (local || !approvers) return;
+  const isCaller = (approver: string): boolean =>
+    approver.startsWith("group:")
+      ? (session?.groups.includes(approver.slice("group:".length)) ?? false)
+      : approver === name;
+  if (approvers.some(isCaller)) return;
+  throw new TaskflowError("forbidden", `Only ${approvers.join(" or ")} may answer "${taskId}", and you are "${name}".`);
+}

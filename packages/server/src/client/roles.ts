@@ -1,0 +1,1 @@
+export { allows, describeGrants, grantsOf } from "@taskflow/sdk/roles";
