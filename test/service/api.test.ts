@@ -258,7 +258,7 @@ describeOnBothDatabases("the REST API", (newStore) => {
     expect(ids.map(({ operationId }) => operationId).sort()).toEqual(Object.keys(routes).sort());
     expect(paths["/api/v1/dags/{dagId}/runs"].post.responses).toHaveProperty("201");
     const optional = paths["/api/v1/runs"].get.parameters.filter(({ required }: { required: boolean }) => !required);
-    expect(optional).toHaveLength(8);
+    expect(optional).toHaveLength(9);
     for (const [, name] of text.matchAll(/"#\/components\/schemas\/(\w+)"/g))
       expect(components.schemas).toHaveProperty(name!);
   });

@@ -62,6 +62,10 @@ export function logicalDateOption(): Option {
   );
 }
 
+export function againOption(): Option {
+  return new Option("--again <run>", "take the logical date and the params, as they were entered, from this run");
+}
+
 /** The options of a command that prints a long list. */
 export interface LimitOption extends JsonOption {
   limit?: number;

@@ -1,4 +1,4 @@
-import type { ManualRequest } from "@taskflow/runtime/api";
+import { type ManualRequest, repeatOf, type Store } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { ParamOptions } from "./arguments.js";
@@ -7,14 +7,21 @@ import { readParams } from "./params.js";
 /** What `run` and `dags trigger` share. */
 export interface RequestFlags extends ParamOptions {
   logicalDate?: string;
+  again?: string;
 }
 
 /** The run that the flags ask for. */
-export async function runRequest(dag: DagManifest, build: string, flags: RequestFlags): Promise<ManualRequest> {
+export async function runRequest(
+  store: Store,
+  dag: DagManifest,
+  build: string,
+  flags: RequestFlags,
+): Promise<ManualRequest> {
   const params = readParams(flags, dag.params);
   const logicalDate =
     flags.logicalDate === undefined ? undefined : await readDate("--logical-date", flags.logicalDate, dag);
-  return { build, params, logicalDate };
+  const request = { build, params, logicalDate };
+  return flags.again === undefined ? request : repeatOf(store, dag.id, flags.again, request, true);
 }
 
 /** An ISO date as epoch milliseconds. Without an offset it is in the DAG's zone. */

@@ -83,6 +83,8 @@ export const TaskSettings = z
     maxActive: Count,
     triggerRule: z.enum(TRIGGER_RULES),
     dependsOnPast: z.boolean(),
+    /** Whole ids, with their groups' prefixes. */
+    formerly: z.array(Id),
     allowFailure: z.boolean(),
     pushXCom: z.boolean(),
     params: z.record(z.string(), z.unknown()),
@@ -182,6 +184,7 @@ export const DagManifest = z.object({
   catchup: z.boolean().optional(),
   /** Present if the DAG has a params schema. It serves forms and conversions; the real schema parses, in a worker. */
   params: JsonSchema.optional(),
+  formerly: z.array(Id).optional(),
   maxActiveRuns: Count.optional(),
   maxActiveTasks: Count.optional(),
   timeout: Milliseconds.optional(),

@@ -32,8 +32,10 @@ export interface TaskDataOptions {
   maxActive?: number;
   /** When the task may start, given the states of its direct upstreams. Default: `"all_success"`. */
   triggerRule?: TriggerRule;
-  /** Waits until this task succeeded or was skipped in the DAG's previous run. Default: false. */
+  /** Waits until this task succeeded in the DAG's last earlier run that did not skip it. Default: false. */
   dependsOnPast?: boolean;
+  /** The ids that the task had before, whose history it keeps. Default: none. */
+  formerly?: string | readonly string[];
   /** Lets the run succeed although this task failed. Default: false. */
   allowFailure?: boolean;
   /** Whether the result is stored for other tasks to read. Default: true. */
@@ -144,6 +146,8 @@ export interface DagDataOptions {
   endDate?: string | Date;
   /** Whether every past tick since `startDate` gets a run. Default: false. */
   catchup?: boolean;
+  /** The ids that the DAG had before, whose runs, pause and place in the schedule it keeps. Default: none. */
+  formerly?: string | readonly string[];
   /** The most runs of this DAG that are active at once; others stay queued. Default: no limit. */
   maxActiveRuns?: number;
   /** The most tasks of this DAG that run at once. Default: no limit. */

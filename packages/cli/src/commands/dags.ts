@@ -1,7 +1,15 @@
 import { type Command, Option } from "commander";
 import { ATTENTIONS, DAG_SORTS } from "@taskflow/sdk/dag-list";
 import { RUN_STATES } from "@taskflow/sdk/states";
-import { examples, integer, jsonOption, type JsonOption, logicalDateOption, withParams } from "../arguments.js";
+import {
+  againOption,
+  examples,
+  integer,
+  jsonOption,
+  type JsonOption,
+  logicalDateOption,
+  withParams,
+} from "../arguments.js";
 import { loadActions } from "../load-actions.js";
 import type { ListFlags, NextFlags, TriggerFlags } from "../operating/dags.js";
 
@@ -29,6 +37,7 @@ export function addDagsCommand(program: Command): void {
     .description("queue a run for `taskflow serve`, without waiting for it")
     .argument("<dag>", "the DAG's id")
     .addOption(logicalDateOption())
+    .addOption(againOption())
     .option("--idempotency-key <key>", "a second trigger with the same key gives the first run")
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow dags trigger captions --param user=kk"))

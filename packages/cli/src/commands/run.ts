@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { examples, jsonOption, logicalDateOption, withParams } from "../arguments.js";
+import { againOption, examples, jsonOption, logicalDateOption, withParams } from "../arguments.js";
 import { loadRunActions, type RunActions } from "../load-actions.js";
 import type { ResumeFlags, RunFlags } from "../running/run.js";
 
@@ -17,6 +17,7 @@ export function addRunCommand(program: Command): void {
     )
     .argument("<dag>", "the DAG's id")
     .addOption(logicalDateOption())
+    .addOption(againOption())
     .option("--manifest <file>", "run this build, which needs no sources")
     .addOption(jsonOption())
     .addHelpText(

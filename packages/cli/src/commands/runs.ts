@@ -17,13 +17,16 @@ function withRunFilter(command: Command): Command {
 export function addRunsCommand(program: Command): void {
   const runs = program
     .command("runs")
-    .description("list, show, cancel, resume and annotate runs")
+    .description("list, show, cancel, resume, annotate and delete runs")
     .addHelpText("after", examples("taskflow runs list"));
 
   withRunFilter(runs.command("list"))
     .description("list runs, newest first")
     .argument("[dag]", "only this DAG's")
     .addOption(new Option("--dag <dag>").hideHelp())
+    .addOption(
+      new Option("--sort <by>", "latest first, by this (default: created)").choices(["created", "logicalDate"]),
+    )
     .addOption(limitOption())
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow runs list captions --state failed"))
@@ -60,6 +63,14 @@ export function addRunsCommand(program: Command): void {
     "hand failed or cancelled runs back to `taskflow serve`, without waiting for them",
     "taskflow runs resume --dag captions --state failed --from 2026-03-01",
   ).option("--latest", "move them to the current build");
+
+  runs
+    .command("delete")
+    .description("remove a run that has ended, with its logs and values")
+    .argument("<run>", "the run's id")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow runs delete RUN"))
+    .action(async (runId: string, flags: JsonOption) => (await actions()).remove(runId, flags));
 
   runs
     .command("note")

@@ -57,7 +57,7 @@ export function trigger(dagId: string, flags: TriggerFlags): Promise<void> {
   return withStore(async (store) => {
     const manifest = await servedBuild(store);
     const dag = await dagOf(store, manifest, dagId);
-    const request = await runRequest(dag, manifest.hash, flags);
+    const request = await runRequest(store, dag, manifest.hash, flags);
     const { withScheduler } = await import("../with-scheduler.js");
     const { runId, created } = await withScheduler(store, { kind: "edit" }, (scheduler) =>
       triggerRun(scheduler, dag, { ...request, idempotencyKey: flags.idempotencyKey }),
@@ -80,7 +80,9 @@ export function pause(dagId: string, paused: boolean, flags: JsonOption): Promis
     report(
       flags,
       { dagId, paused },
-      paused ? `Paused ${dagId}. Its runs go on, and it can still be triggered.` : `Unpaused ${dagId}.`,
+      paused
+        ? `Paused ${dagId}. Its queued scheduled runs wait. Runs that have started go on, and it can still be triggered.`
+        : `Unpaused ${dagId}.`,
     );
   });
 }

@@ -1,7 +1,7 @@
-import { getRun, getRunWithTasks, instanceName, listNotes, listRuns } from "@taskflow/runtime/api";
+import { deleteRun, getRun, getRunWithTasks, instanceName, listNotes, listRuns } from "@taskflow/runtime/api";
 import type { RunState } from "@taskflow/sdk/states";
 import { type JsonOption, limitOf, type LimitOption } from "../arguments.js";
-import { note, oneLine, plainText, print, printJson } from "../output.js";
+import { note, oneLine, plainText, print, printJson, report } from "../output.js";
 import { noteIfUnattended } from "../presence.js";
 import { readProgress } from "../running/progress.js";
 import { describeTroubles } from "../running/troubles.js";
@@ -14,23 +14,31 @@ export interface ListFlags extends LimitOption {
   state?: RunState;
   from?: string;
   to?: string;
+  sort?: "created" | "logicalDate";
 }
 
 export function list(dagId: string | undefined, flags: ListFlags): Promise<void> {
   return withStore(async (store) => {
-    const { state, from, to } = flags;
-    const page = await listRuns(store, { dagId, state, from, to, limit: limitOf(flags) });
+    const { state, from, to, sort } = flags;
+    const page = await listRuns(store, { dagId, state, from, to, sort, limit: limitOf(flags) });
     // A command typed in the wrong folder finds an empty store.
     if (page.items.length === 0) note(`There are no such runs in the project at ${store.project.root}.`);
     printPage(flags, page, ["RUN", "DAG", "STATE", "KIND", "LOGICAL DATE", "STARTED", "TOOK"], (run) => [
       run.runId,
       run.dagId,
-      stateCell(run.state),
+      run.repairedBy ? { text: `${run.state}, repaired`, colour: "dim" } : stateCell(run.state),
       run.kind,
       shortTime(run.logicalDate),
       shortTime(run.startedAt),
       elapsed(run),
     ]);
+  });
+}
+
+export function remove(runId: string, flags: JsonOption): Promise<void> {
+  return withStore(async (store) => {
+    await deleteRun(store, runId);
+    report(flags, { ok: true }, `Deleted the run ${runId}.`);
   });
 }
 
@@ -41,7 +49,7 @@ export function show(runId: string, { json }: JsonOption): Promise<void> {
     const tasks = await readProgress(store, runId);
     const facts = {
       Run: `${run.runId} of ${run.dagId} (${run.kind})`,
-      State: run.state,
+      State: run.repairedBy ? `${run.state}, and repaired by the run ${run.repairedBy}` : run.state,
       "Logical date": shortTime(run.logicalDate),
       Started: shortTime(run.startedAt),
       Took: elapsed(run),

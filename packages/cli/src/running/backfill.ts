@@ -50,7 +50,9 @@ export function backfill(dagId: string, flags: BackfillFlags): Promise<void> {
     }
     const skipped = dates.filter((date) => date.skipped).length;
     const left = skipped > 0 ? ` It skips ${skipped} that succeeded or are under way; --rerun includes them.` : "";
-    say(`The backfill ${flags.dryRun ? "would run" : "runs"} ${counted(dates.length - skipped, "date")}.${left}`);
+    if (created.backfill && skipped === dates.length)
+      say("The same backfill is under way. This command goes on with it.");
+    else say(`The backfill ${flags.dryRun ? "would run" : "runs"} ${counted(dates.length - skipped, "date")}.${left}`);
 
     const ended = created.backfill && (await drive(store, dag, created.backfill.backfillId, say));
     if (ended?.error) throw new TaskflowError("invalid", ended.error);
@@ -59,7 +61,7 @@ export function backfill(dagId: string, flags: BackfillFlags): Promise<void> {
     process.exitCode = 1;
     const failed = await listRuns(store, { backfillId: ended.backfillId, state: "failed", limit: MOST_FAILURES_SHOWN });
     for (const { logicalDate, runId } of failed.items) note(`${shortTime(logicalDate)} failed: taskflow why ${runId}`);
-    note("The same command runs the dates that did not succeed.");
+    note(`The same command${flags.rerun ? " without --rerun" : ""} runs only the dates that did not succeed.`);
   });
 }
 

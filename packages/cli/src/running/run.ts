@@ -47,7 +47,7 @@ export function run({ project, spare }: HeadStart, dagId: string, flags: RunFlag
   return withStore(async (store) => {
     const manifest = await (flags.manifest === undefined ? latestBuild(store, dagId) : addBuild(store, flags.manifest));
     const dag = await dagOf(store, manifest, dagId);
-    const request = await runRequest(dag, manifest.hash, flags);
+    const request = await runRequest(store, dag, manifest.hash, flags);
     const begin = async (scheduler: Scheduler): Promise<string> => (await triggerRun(scheduler, dag, request)).runId;
     await execute(store, { dag, build: manifest.hash, spare, json: flags.json, begin });
   }, project);

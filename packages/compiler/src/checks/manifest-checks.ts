@@ -79,7 +79,9 @@ function* checkTarget(
   { places, missing }: CheckContext,
 ): Generator<Diagnostic> {
   const span = places.call(dag, task.id);
-  const other = byId.get(task.dagId)?.manifest;
+  const wasNamedSo = ({ manifest }: ExtractedDag): unknown =>
+    task.kind === "waitFor" && manifest.formerly?.includes(task.dagId);
+  const other = (byId.get(task.dagId) ?? [...byId.values()].find(wasNamedSo))?.manifest;
   if (!other) {
     if (missing === "errors") return;
     yield diagnose(missing === "none" ? BUILD_CODES.unknownTarget : BUILD_CODES.targetLeftOut, {
@@ -88,7 +90,8 @@ function* checkTarget(
       fix: suggest(task.dagId, [...byId.keys()]),
     });
   } else if (task.kind === "waitFor") {
-    if (task.task === undefined || other.tasks.some(({ id }) => id === task.task)) return;
+    const isNamed = ({ id, options }: TaskManifest): boolean => [id, ...(options.formerly ?? [])].includes(task.task!);
+    if (task.task === undefined || other.tasks.some(isNamed)) return;
     const fix = suggest(
       task.task,
       other.tasks.map(({ id }) => id),

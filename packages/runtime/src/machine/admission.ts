@@ -1,4 +1,4 @@
-/** Starts queued runs as `maxActiveRuns` and their backfill's concurrency allow, earliest logical date first, across owners. */
+/** Starts queued runs as `maxActiveRuns` and their backfill's concurrency allow, earliest logical date first, across owners. A pause holds those that a schedule made. */
 import type { RunRow } from "../store/rows.js";
 import type { AdmissionGroup, RunLoad } from "./ports.js";
 import { operate, type Routine, Signal } from "./routines.js";
@@ -15,6 +15,8 @@ export function isLimited({ plan, row }: NewRun): boolean {
 }
 
 const groupKey = ({ backfill_id, dag_id }: RunRow): string => `${backfill_id ?? ""} ${dag_id}`;
+const mayBePaused = ({ row }: NewRun): boolean => row.kind === "scheduled" || row.kind === "asset";
+
 const waits = ({ record: { row } }: Applicant): boolean => row.state === "queued" && row.stopping === null;
 
 export class Admission {
@@ -54,7 +56,7 @@ export class Admission {
       const limited: AdmissionGroup[] = [];
       for (const [key, runs] of this.isOpen ? this.#groups : []) {
         for (const [runId, run] of runs) {
-          if (waits(run) && isLimited(run.record)) break;
+          if (waits(run) && (isLimited(run.record) || mayBePaused(run.record))) break;
           this.#admit(runs, runId);
         }
         const [first] = runs.values();
@@ -74,8 +76,8 @@ export class Admission {
 
   #groupOf({ row, plan }: RunRecord, runs: Map<string, Applicant>): AdmissionGroup {
     const { dag_id: dagId, backfill_id: backfillId } = row;
-    const room = ({ running, concurrency = 1, awaitsPast }: RunLoad): ReturnType<AdmissionGroup["room"]> => {
-      let count = (plan.dag.maxActiveRuns ?? Infinity) - running.length;
+    const room = ({ running, concurrency = 1, ahead, awaitsPast }: RunLoad): ReturnType<AdmissionGroup["room"]> => {
+      let count = (plan.dag.maxActiveRuns ?? Infinity) - running.length - ahead;
       if (backfillId !== null)
         count = Math.min(count, concurrency - running.filter((other) => other.backfill_id === backfillId).length);
       if (count > 0 || !awaitsPast) return { count, before: Infinity };

@@ -38,12 +38,14 @@ export interface Handover {
 /** Reads of the store. Each sees all that the machine wrote before it asked. */
 export interface Reads {
   builtDag(build: string, dagId: string): BuiltDag;
+  /** The id of a task in this build, and those that it had before. The DAG may be named by a former id. */
+  taskIds(build: string, dagId: string, taskId: string): string[];
   pools(): Map<string, number>;
   run(runId: string): RunRow | undefined;
   /** The DAG's latest run for this logical date. */
   runOn(dagId: string, logicalDate: number): RunRow | undefined;
-  /** The DAG's latest run for the last logical date before this one. */
-  runBefore(dagId: string, logicalDate: number): RunRow | undefined;
+  /** The DAG's latest run for the last logical date before this one on which the task, by any of its ids, was not skipped. */
+  runBefore(dagId: string, logicalDate: number, taskIds: string[]): RunRow | undefined;
   handover(runId: string): Handover;
   /** The state of a task as a whole, which is final only when every instance has ended. */
   taskState(runId: string, task: TaskPlan): { state: TaskState; attempt: number };
@@ -91,6 +93,8 @@ export interface RunLoad {
   running: Pick<RunRow, "backfill_id" | "logical_date">[];
   /** That of the group's backfill. */
   concurrency: number | undefined;
+  /** How many queued runs go before the group's. A backfill's runs give way to those that are in no backfill. */
+  ahead: number;
   /** Whether one of the running runs has a task that `dependsOnPast` holds back. */
   awaitsPast: boolean;
 }

@@ -3,6 +3,7 @@ import { type Attention, ATTENTIONS } from "@taskflow/sdk/dag-list";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { RunState } from "@taskflow/sdk/states";
 import type { Store } from "../store.js";
+import { LATEST_FIRST, readFormerDags } from "../store/dag-history.js";
 import type { Queries } from "../store/database.js";
 import { ticksOf } from "../timetable/ticks.js";
 import { waitingApprovals } from "./activity.js";
@@ -19,6 +20,7 @@ interface LastRunRow {
   dag_id: string;
   state: RunState;
   created_at: number;
+  logical_date: number;
   newest_outcome: RunState | null;
   latest_outcome: RunState | null;
 }
@@ -30,9 +32,9 @@ const outcome = (order: string): string =>
 const LAST_RUNS = `WITH RECURSIVE dags(id) AS (
     SELECT min(dag_id) FROM runs
     UNION ALL SELECT (SELECT min(dag_id) FROM runs WHERE dag_id > dags.id) FROM dags WHERE id IS NOT NULL)
-  SELECT dag_id, state, created_at,
-    ${outcome("run_id DESC")} AS newest_outcome, ${outcome("logical_date DESC, run_id DESC")} AS latest_outcome
-  FROM dags JOIN runs ON run_id = (SELECT run_id FROM runs WHERE dag_id = dags.id ORDER BY run_id DESC LIMIT 1)`;
+  SELECT dag_id, state, created_at, logical_date,
+    ${outcome("run_id DESC")} AS newest_outcome, ${outcome(LATEST_FIRST)} AS latest_outcome
+  FROM dags JOIN runs ON run_id = (SELECT run_id FROM runs WHERE dag_id = dags.id ORDER BY ${LATEST_FIRST} LIMIT 1)`;
 
 /** A DAG is late while a run that missed an SLA goes on, or a scheduled run is still queued at the following tick. */
 async function readLateness(db: Queries, now: number): Promise<(dag: DagManifest) => boolean> {
@@ -53,6 +55,10 @@ async function readLateness(db: Queries, now: number): Promise<(dag: DagManifest
 export async function readStandings(store: Store): Promise<(dag: DagManifest) => Standing> {
   const { db } = store;
   const lastRuns = new Map((await db.all<LastRunRow>(LAST_RUNS)).map((row) => [row.dag_id, row]));
+  for (const [formerId, dagId] of await readFormerDags(db)) {
+    const [former, own] = [lastRuns.get(formerId), lastRuns.get(dagId)];
+    if (former && former.logical_date > (own?.logical_date ?? -Infinity)) lastRuns.set(dagId, former);
+  }
   const errors = await db.all<{ dag_id: string }>("SELECT dag_id FROM schedules WHERE error IS NOT NULL");
   const cannotStart = new Set(errors.map((row) => row.dag_id));
   const waits = await listWaits(db);

@@ -3,6 +3,7 @@ import { formatDuration } from "@taskflow/sdk/duration";
 import type { DagManifest, ScheduleManifest } from "@taskflow/sdk/manifest";
 import type { RunState } from "@taskflow/sdk/states";
 import type { Store } from "../store.js";
+import { LATEST_FIRST, ofDag, REPAIRED_BY } from "../store/dag-history.js";
 import type { RunRow } from "../store/rows.js";
 import { readStandings, type Standing } from "./attention.js";
 import { currentBuild } from "./current.js";
@@ -22,7 +23,7 @@ export interface DagFilter extends Paging, Scope {
   search?: string | undefined;
   tag?: string | undefined;
   paused?: boolean | undefined;
-  /** The state of the newest run, or `none` for a DAG that has no run. */
+  /** The state of the run with the latest logical date, or `none` for a DAG that has no run. */
   lastRun?: RunState | "none" | undefined;
   attention?: Attention | undefined;
   /** Default: `id`. */
@@ -54,9 +55,11 @@ async function toDag(
   { paused, nextTick, error }: ScheduleStatus,
   { attention }: Standing,
 ): Promise<Dag> {
-  const runs = await store.db.all<RunRow>(
-    "SELECT run_id, state, logical_date, started_at, ended_at FROM runs WHERE dag_id = ? ORDER BY run_id DESC LIMIT ?",
-    [dag.id, RECENT_RUNS],
+  const [condition, ...ids] = await ofDag(store.db, dag.id);
+  const runs = await store.db.all<RunRow & { repaired_by: string | null }>(
+    `SELECT run_id, state, logical_date, started_at, ended_at, ${REPAIRED_BY} AS repaired_by FROM runs
+     WHERE ${condition} ORDER BY ${LATEST_FIRST} LIMIT ?`,
+    [...ids, RECENT_RUNS],
   );
   return {
     dagId: dag.id,
@@ -77,6 +80,7 @@ async function toDag(
       logicalDate: isoTime(run.logical_date),
       startedAt: isoTime(run.started_at),
       endedAt: isoTime(run.ended_at),
+      ...(run.repaired_by && { repairedBy: run.repaired_by }),
     })),
   };
 }

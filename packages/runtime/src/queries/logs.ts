@@ -2,6 +2,8 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
 import { mapKey } from "../graph/map-key.js";
+import type { DagPlan } from "../graph/plan.js";
+import { findByAnyId, findDag } from "../graph/renames.js";
 import { type LogId, runLog } from "../logs/types.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
@@ -10,12 +12,28 @@ import { getInstance } from "./instances.js";
 import { instanceName } from "./reasons.js";
 import { openRun } from "./runs.js";
 
+/** The tasks that have had attempts in a run, and that its present build lacks. */
+export async function removedTasks(db: Queries, plan: DagPlan, runId: string): Promise<string[]> {
+  const of = (table: string): string =>
+    `SELECT task_id FROM ${table} WHERE run_id = ? AND attempt > 0 GROUP BY task_id`;
+  const rows = await db.all<InstanceRow>(`${of("instances")} UNION ${of("attempts")} ORDER BY task_id`, [runId, runId]);
+  return rows.map((row) => row.task_id).filter((id) => !plan.find(id));
+}
+
+/** The id under which a run has a task's logs. The task may have been removed or renamed since. */
+async function loggedId(store: Store, plan: DagPlan, runId: string, taskId: string): Promise<string> {
+  if (plan.find(taskId) || (await removedTasks(store.db, plan, runId)).includes(taskId)) return taskId;
+  const present = findDag(await store.builds.current(), plan.dag.id)?.tasks.find(({ id }) => id === taskId);
+  return (findByAnyId(plan, present?.options.formerly ?? []) ?? plan.task(taskId)).id;
+}
+
 /** The logs of a run, or of one of its tasks, that are not empty. That of the run's own callbacks comes last. */
 export async function listLogs(store: Store, runId: string, taskId?: string): Promise<LogId[]> {
   const { plan } = await openRun(store, runId);
-  if (taskId !== undefined) return store.logs.list(runId, plan.task(taskId).id);
+  if (taskId !== undefined) return store.logs.list(runId, await loggedId(store, plan, runId, taskId));
   const byTask: LogId[][] = [];
   for (const task of plan.tasks) byTask.push(await store.logs.list(runId, task.id));
+  for (const id of await removedTasks(store.db, plan, runId)) byTask.push(await store.logs.list(runId, id));
   if ((await store.logs.size(runLog(runId))) > 0) byTask.push([runLog(runId)]);
   return byTask.flat();
 }
@@ -28,6 +46,12 @@ export async function findLog(
   mapIndex: MapIndex = [],
   attempt?: number,
 ): Promise<LogId> {
+  const { plan } = await openRun(store, runId);
+  taskId = await loggedId(store, plan, runId, taskId);
+  if (!plan.find(taskId)) {
+    const logs = (await store.logs.list(runId, taskId)).filter((log) => mapKey(log.mapIndex) === mapKey(mapIndex));
+    return { runId, taskId, mapIndex, attempt: attempt ?? logs.at(-1)?.attempt ?? 1 };
+  }
   const { attempts, state, ...instance } = await getInstance(store, runId, taskId, mapIndex);
   const coming = state === "pending" || state === "queued" || state === "up_for_retry";
   if (attempt !== undefined && attempt > attempts + (coming ? 1 : 0)) {

@@ -64,7 +64,7 @@ export function describeReason(reason: Reason): string {
     case "no_worker":
       return `No worker serves queue "${reason.queue}". Start one with \`taskflow worker -q ${reason.queue}\`.`;
     case "depends_on_past":
-      return `It has dependsOnPast, and has not succeeded in the previous run, ${reason.runId}.`;
+      return `It has dependsOnPast, and has not succeeded in the earlier run ${reason.runId}.`;
     case "retry":
       return `Its next attempt starts at ${isoTime(reason.at)}.`;
     case "sensor": {

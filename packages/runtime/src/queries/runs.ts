@@ -6,6 +6,7 @@ import { isHandle } from "../blobs/handles.js";
 import type { DagPlan } from "../graph/plan.js";
 import type { Hide } from "../secrets/hide.js";
 import type { Store } from "../store.js";
+import { LATEST_FIRST, ofDag, REPAIRED_BY } from "../store/dag-history.js";
 import type { Queries } from "../store/database.js";
 import type { RunKind, RunRow } from "../store/rows.js";
 import { currentPlan } from "./current.js";
@@ -21,14 +22,17 @@ export interface RunFilter extends Paging, Scope {
   state?: RunState | undefined;
   kind?: RunKind | undefined;
   backfillId?: string | undefined;
+  /** The latest comes first. Default: `created`. */
+  sort?: "created" | "logicalDate" | undefined;
   /** Logical dates, both included. One with no offset is in the DAG's zone, and `to` with no time means all of that day. */
   from?: string | undefined;
   to?: string | undefined;
 }
 
-type NotedRow = RunRow & { note?: string | null };
+type NotedRow = RunRow & { note?: string | null; repaired_by?: string | null };
 
-const SELECT = "SELECT *, (SELECT text FROM notes WHERE notes.run_id = runs.run_id AND task_id = '') AS note FROM runs";
+const SELECT = `SELECT *, (SELECT text FROM notes WHERE notes.run_id = runs.run_id AND task_id = '') AS note,
+  ${REPAIRED_BY} AS repaired_by FROM runs`;
 
 /** Rejects with `not_found`, naming the nearest id. */
 export async function findRun(db: Queries, runId: string): Promise<RunRow> {
@@ -37,15 +41,22 @@ export async function findRun(db: Queries, runId: string): Promise<RunRow> {
   throw new TaskflowError("not_found", `There is no run "${runId}". ${await hintFor(db, runId)}`);
 }
 
+/** `findRun`, for a run that must be one of this DAG's. */
+export async function findRunOf(db: Queries, dagId: string, runId: string): Promise<RunRow> {
+  const [run, [, ...dagIds]] = await Promise.all([findRun(db, runId), ofDag(db, dagId)]);
+  if (dagIds.includes(run.dag_id)) return run;
+  throw new TaskflowError("invalid", `The run ${runId} is one of DAG "${run.dag_id}", not of "${dagId}".`);
+}
+
 async function hintFor(db: Queries, runId: string): Promise<string> {
   const ids = async (condition: string, order: string): Promise<string[]> => {
-    const rows = await db.all<RunRow>(`SELECT run_id FROM runs WHERE ${condition} ORDER BY run_id ${order}`, [runId]);
+    const rows = await db.all<RunRow>(`SELECT run_id FROM runs WHERE ${condition} ORDER BY ${order}`, [runId]);
     return rows.map((run) => run.run_id);
   };
-  const [ofDag] = await ids("dag_id = ?", "DESC LIMIT 1");
-  if (ofDag) return `That is a DAG, whose latest run is "${ofDag}".`;
-  const known = [...(await ids("run_id > ?", "LIMIT 1")), ...(await ids("run_id < ?", "DESC LIMIT 1"))];
-  known.push(...(await ids("run_id <> ?", "DESC LIMIT 100")));
+  const [latest] = await ids("dag_id = ?", `${LATEST_FIRST} LIMIT 1`);
+  if (latest) return `That is a DAG, whose latest run is "${latest}".`;
+  const known = [...(await ids("run_id > ?", "run_id LIMIT 1")), ...(await ids("run_id < ?", "run_id DESC LIMIT 1"))];
+  known.push(...(await ids("run_id <> ?", "run_id DESC LIMIT 100")));
   // Ids that were made close in time look alike, so only a cut or a slip of two characters counts.
   const near = known.find((id) => (runId !== "" && id.startsWith(runId)) || distance(id, runId) <= 2);
   return near ? `Did you mean "${near}"?` : "Retention may have removed it. `taskflow runs list` shows the runs.";
@@ -73,10 +84,12 @@ export function toRun(row: NotedRow, hide: Hide): Run {
     logicalDate: isoTime(row.logical_date),
     dataInterval: { start: isoTime(row.interval_start), end: isoTime(row.logical_date) },
     params: toJson(hide(decode(row.params), row.params)),
+    ...(row.given_params !== null && { givenParams: toJson(hide(decode(row.given_params), row.params)) }),
     error: parsed(row.error),
     stopping: row.stopping,
     build: row.build,
     backfillId: row.backfill_id,
+    ...(row.repaired_by && { repairedBy: row.repaired_by }),
     ...(row.note && { note: row.note }),
   };
 }
@@ -95,7 +108,7 @@ async function boundOf(store: Store, filter: RunFilter, field: "from" | "to"): P
 /** What a row of `runs` must meet to pass a filter. */
 export async function runConditions(store: Store, filter: RunFilter): Promise<Condition[]> {
   return [
-    ["dag_id = ?", filter.dagId],
+    filter.dagId === undefined ? ["", undefined] : await ofDag(store.db, filter.dagId),
     inScope(filter),
     ["state = ?", filter.state],
     ["kind = ?", filter.kind],
@@ -107,15 +120,19 @@ export async function runConditions(store: Store, filter: RunFilter): Promise<Co
 
 /** The rows of `listRuns`. */
 export async function listRunRows(store: Store, filter: RunFilter): Promise<Page<RunRow>> {
-  const where = allOf(...(await runConditions(store, filter)), ["run_id < ?", cursorKey(filter, "string")[0]]);
-  const sql = `${SELECT} WHERE run_id IN (SELECT run_id FROM runs WHERE ${where.sql} ORDER BY run_id DESC LIMIT ?)
-    ORDER BY run_id DESC`;
+  const byDate = filter.sort === "logicalDate";
+  const order = byDate ? LATEST_FIRST : "run_id DESC";
+  const [afterId, afterDate] = byDate ? cursorKey(filter, "string", "number") : cursorKey(filter, "string");
+  const after: Condition = byDate ? ["(logical_date, run_id) < (?, ?)", afterDate, afterId] : ["run_id < ?", afterId];
+  const where = allOf(...(await runConditions(store, filter)), after);
+  const sql = `${SELECT} WHERE run_id IN (SELECT run_id FROM runs WHERE ${where.sql} ORDER BY ${order} LIMIT ?)
+    ORDER BY ${order}`;
   const rows = await store.db.all<RunRow>(sql, [...where.params, onePast(filter)]);
   if (rows.length === 0 && filter.dagId !== undefined) await expectDag(store, filter.dagId);
   return toPage(
     rows,
     filter,
-    (row) => [row.run_id],
+    (row) => [row.run_id, row.logical_date],
     (row) => row,
   );
 }

@@ -1,16 +1,18 @@
 /** A run by task, with mapped instances counted in the database. */
-import { isFinal, type RunState, type TaskState } from "@taskflow/sdk/states";
+import type { TaskManifest } from "@taskflow/sdk/manifest";
+import { isFinal, type TaskState } from "@taskflow/sdk/states";
 import type { DagPlan, TaskPlan } from "../graph/plan.js";
+import { findDag } from "../graph/renames.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import type { AttemptRow } from "../store/rows.js";
 import { keptAtRest } from "./kept-at-rest.js";
 import { countInstances, Layout } from "./layout.js";
 import { toReason } from "./reasons.js";
-import { findRun, listRunRows, openRun, toRun } from "./runs.js";
+import { findRun, listRunRows, openRun, type RunFilter, toRun } from "./runs.js";
 import type { Page, StateCounts } from "./shapes/common.js";
 import type { GridRun, TaskSummary, Timeline } from "./shapes/runs.js";
-import { COUNT, isoTime, type Paging, parsed } from "./sql.js";
+import { COUNT, isoTime, parsed } from "./sql.js";
 import { readStretches } from "./stretches.js";
 
 /** A mapped task shows the first of these that one of its instances is in. */
@@ -147,7 +149,7 @@ export async function getTimeline(store: Store, runId: string): Promise<Timeline
   return { tasks, earlier, criticalPath: criticalPath.reverse() };
 }
 
-const gridColumn = keptAtRest(MOST_KEPT_COLUMNS, async (store, run): Promise<Pick<GridRun, "states" | "counts">> => {
+const gridColumn = keptAtRest(MOST_KEPT_COLUMNS, async (store, run): Promise<Column> => {
   const plan = await store.builds.plan(run.build, run.dag_id);
   const layout = await Layout.of(store.db, run.run_id);
   const byTask = await tally(store.db, run.run_id);
@@ -162,14 +164,34 @@ const gridColumn = keptAtRest(MOST_KEPT_COLUMNS, async (store, run): Promise<Pic
   return { states: Object.fromEntries(states), counts: Object.fromEntries(counts) };
 });
 
-/** A DAG's runs, newest first, each with the state of every task. Default limit: 25. */
+type Column = Pick<GridRun, "states" | "counts" | "formerIds">;
+
+/** A column with each task that has been renamed since under its present id. */
+function underPresentIds(column: Column, tasks: readonly TaskManifest[]): Column {
+  const renames = new Map<string, string>();
+  const isGone = (formerId: string): boolean =>
+    Object.hasOwn(column.states, formerId) && !tasks.some(({ id }) => id === formerId);
+  for (const { id, options } of tasks) {
+    const formerId = Object.hasOwn(column.states, id) ? undefined : options.formerly?.find(isGone);
+    if (formerId !== undefined) renames.set(formerId, id);
+  }
+  if (renames.size === 0) return column;
+  const renamed = <T>(cells: Record<string, T>): Record<string, T> =>
+    Object.fromEntries(Object.entries(cells).map(([id, cell]) => [renames.get(id) ?? id, cell]));
+  const formerIds = Object.fromEntries([...renames].map(([formerId, id]) => [id, formerId]));
+  return { states: renamed(column.states), counts: renamed(column.counts), formerIds };
+}
+
+/** A DAG's runs, latest logical date first, each with the state of every task. Default limit: 25. */
 export async function getGrid(
   store: Store,
-  { limit = GRID_RUNS, ...filter }: Paging & { dagId: string; state?: RunState | undefined },
+  { limit = GRID_RUNS, ...filter }: RunFilter & { dagId: string },
 ): Promise<Page<GridRun>> {
-  const page = await listRunRows(store, { ...filter, limit });
+  const page = await listRunRows(store, { ...filter, limit, sort: "logicalDate" });
   const items: GridRun[] = [];
   const hide = await store.secrets.hider();
-  for (const run of page.items) items.push({ ...toRun(run, hide), ...(await gridColumn(store, run)) });
+  const tasks = findDag(await store.builds.current(), filter.dagId)?.tasks ?? [];
+  for (const run of page.items)
+    items.push({ ...toRun(run, hide), ...underPresentIds(await gridColumn(store, run), tasks) });
   return { items, next: page.next };
 }

@@ -1,4 +1,6 @@
+import { idsOf } from "../graph/renames.js";
 import type { Store } from "../store.js";
+import { LATEST_FIRST, ofDag } from "../store/dag-history.js";
 import type { RunRow } from "../store/rows.js";
 import { currentPlan } from "./current.js";
 import { keptAtRest } from "./kept-at-rest.js";
@@ -27,19 +29,23 @@ const figuresOf = keptAtRest(MOST_KEPT_RUNS, async ({ db }, run): Promise<Map<st
 
 /** The durations, waits and retries of a DAG's present tasks, in its last `limit` runs that have ended. */
 export async function getTrends(store: Store, dagId: string, limit = DEFAULT_RUNS): Promise<Trends> {
-  const { tasks } = await currentPlan(store, dagId);
-  const sql = "SELECT * FROM runs WHERE dag_id = ? AND ended_at IS NOT NULL ORDER BY run_id DESC LIMIT ?";
-  const runs = (await store.db.all<RunRow>(sql, [dagId, limit])).reverse();
+  const plan = await currentPlan(store, dagId);
+  const [dag, ...ids] = await ofDag(store.db, dagId);
+  const sql = `SELECT * FROM runs WHERE ${dag} AND ended_at IS NOT NULL ORDER BY ${LATEST_FIRST} LIMIT ?`;
+  const runs = (await store.db.all<RunRow>(sql, [...ids, limit])).reverse();
   const byRun: Map<string, Figures>[] = [];
   for (const run of runs) byRun.push(await figuresOf(store, run));
   const series = (taskId: string, figure: "duration" | "wait" | "retries"): (number | null)[] =>
     byRun.map((figures) => {
-      const value = figures.get(taskId)?.[figure] ?? null;
+      const value =
+        idsOf(plan, taskId)
+          .map((id) => figures.get(id))
+          .find(Boolean)?.[figure] ?? null;
       return value === null ? null : Math.max(0, Math.round(value));
     });
   return {
     runs: runs.map((run) => ({ runId: run.run_id, state: run.state, logicalDate: isoTime(run.logical_date) })),
-    tasks: tasks.map(({ id }) => ({
+    tasks: plan.tasks.map(({ id }) => ({
       id,
       durations: series(id, "duration"),
       waits: series(id, "wait"),

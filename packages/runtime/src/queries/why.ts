@@ -3,6 +3,7 @@ import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { type DagPlan, sharedDepth, type TaskPlan } from "../graph/plan.js";
 import type { InstanceId, Reason } from "../graph/types.js";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
+import { HELD_BY_PAUSE } from "../store/operations.js";
 import { liveOwnerIds } from "../store/owners.js";
 import type { Store } from "../store.js";
 import type { RunRow } from "../store/rows.js";
@@ -110,6 +111,8 @@ class Explanation {
     if (run.stopping) return `It is winding down after a ${run.stopping === "timeout" ? "timeout" : "cancel"}.`;
     const { maxActiveRuns = Infinity } = plan.dag;
     if (run.state === "queued") {
+      if (await this.store.db.get(`SELECT 1 FROM runs WHERE run_id = ? AND ${HELD_BY_PAUSE}`, [run.run_id]))
+        return `The DAG is paused. It starts after \`taskflow dags unpause ${run.dag_id}\`.`;
       const sql = "SELECT run_id, backfill_id FROM runs WHERE dag_id = ? AND ended_at IS NULL AND state = 'running'";
       const running = await this.store.db.all<RunRow>(sql, [run.dag_id]);
       const ids = running.slice(0, MOST_NAMED).map((other) => other.run_id);

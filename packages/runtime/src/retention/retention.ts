@@ -7,8 +7,17 @@
  */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { findRun } from "../queries/runs.js";
 import type { Store } from "../store.js";
-import { backendHandles, deleteMarked, deleteUnused, type Marked, markExpired, readMarks } from "../store/retention.js";
+import {
+  backendHandles,
+  deleteMarked,
+  deleteUnused,
+  type Marked,
+  markChosen,
+  markExpired,
+  readMarks,
+} from "../store/retention.js";
 
 const HANDLES_AT_ONCE = 100;
 
@@ -35,6 +44,18 @@ export async function applyRetention(
     "failed",
     `Retention could not remove some values, and will try again: ${messageOf(failures[0])}`,
   );
+}
+
+/** Removes one run that has ended, as retention would. */
+export async function deleteRun(store: Store, runId: string): Promise<void> {
+  await findRun(store.db, runId);
+  const failures: unknown[] = [];
+  await removeMarked(store, await markChosen(store.db, runId), failures);
+  if (failures.length > 0)
+    throw new TaskflowError(
+      "failed",
+      `The run is deleted, but its xcomBackend kept some values: ${messageOf(failures[0])}`,
+    );
 }
 
 /** Resolves with the runs that have no value left in a backend. */

@@ -23,6 +23,8 @@ export interface RunInfo {
   logicalDate: number;
   intervalStart: number;
   isLatest: boolean;
+  /** An attempt that starts at or after this time is not the latest, whatever `isLatest` says. */
+  latestUntil?: number | undefined;
 }
 
 export interface AttemptRequest extends InstanceId {
@@ -119,7 +121,8 @@ export type StoredEvent = Omit<CallbackEvent, "params" | "logicalDate" | "logTai
 /** The options that `policies.taskInstance` may change. */
 export type InstanceSettings = Pick<TaskSettings, "pool" | "poolSlots" | "priority" | "queue" | "timeout">;
 
-export type ParsedParams = { params: StoredValue } | { issues: FieldIssue[] };
+/** `sealedInput` is what was parsed, with its secret params sealed. It is absent if there can be none. */
+export type ParsedParams = { params: StoredValue; sealedInput?: StoredValue } | { issues: FieldIssue[] };
 
 /** Work for user code that is no attempt and holds no slot. */
 export interface Calls {

@@ -1,5 +1,6 @@
 /** The work behind the machine's `Questions`. */
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { findDag, idsOf } from "../graph/renames.js";
 import type { Questions, Reads } from "../machine/ports.js";
 import { expandedSpans, taskState } from "../queries/layout.js";
 import type { Caller } from "../runners/types.js";
@@ -31,10 +32,14 @@ export function createAnswers(
       plan: await builds.plan(build, dagId),
       config: (await builds.manifest(build)).config,
     }),
+    async taskIds(build, dagId, taskId) {
+      const dag = findDag(await builds.manifest(build), dagId);
+      return idsOf(dag && (await builds.plan(build, dag.id)), taskId);
+    },
     pools: () => reads.readPoolSizes(db),
     run: (runId) => reading(() => reads.readRun(db, runId)),
     runOn: (dagId, date) => reading(() => reads.readRunOn(db, dagId, date)),
-    runBefore: (dagId, date) => reading(() => reads.readRunBefore(db, dagId, date)),
+    runBefore: (dagId, date, taskIds) => reading(() => reads.readRunBefore(db, dagId, date, taskIds)),
     handover: (runId) => reading(() => reads.readHandover(db, runId)),
     taskState: (runId, task) => reading(() => taskState(db, runId, task)),
     hasMissedSla: (runId, taskId) => reading(() => reads.hasMissedSla(db, runId, taskId)),

@@ -16,9 +16,11 @@ export interface Resolved {
   manifest: Manifest;
   plan: DagPlan;
   params: StoredValue;
+  /** The params before they were parsed, as they may be stored. */
+  given: StoredValue;
 }
 
-type ResolvedBatch = Omit<Resolved, "params"> & { parsed: ParsedParams[] };
+type ResolvedBatch = Omit<Resolved, "params" | "given"> & { parsed: ParsedParams[] };
 
 /** Requests for one DAG that arrive together share its lookup and one call. */
 export class ParamsParser {
@@ -44,7 +46,7 @@ export class ParamsParser {
     const { manifest, plan, parsed } = await batch.resolved;
     const own = parsed[position]!;
     if ("issues" in own) throw misfit(plan, own.issues);
-    return { manifest, plan, params: own.params };
+    return { manifest, plan, params: own.params, given: own.sealedInput ?? encoded };
   }
 
   async #resolveBatch(key: string, { build, dagId }: RunRequest, params: StoredValue[]): Promise<ResolvedBatch> {

@@ -156,6 +156,11 @@ export class Scheduler {
     return this.#router.send(runId, command);
   }
 
+  /** Goes on with a run, unless a live process owns it. */
+  async adopt(runId: string): Promise<void> {
+    await this.#loop.request("adopt", { runId });
+  }
+
   /** Resolves once the run's end is on disk, whoever owns it. Rejects if this scheduler stops first. */
   finished(runId: string): Promise<RunRow> {
     return this.#endings.of(runId);

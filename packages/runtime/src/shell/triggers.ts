@@ -5,7 +5,7 @@ import type { Created, MachineOptions, NewRun } from "../machine/types.js";
 import { hasServer } from "../store/owners.js";
 import type { RunRow } from "../store/rows.js";
 import type { Loop } from "./loop.js";
-import type { ParamsParser } from "./params.js";
+import type { ParamsParser, Resolved } from "./params.js";
 import type { Environment, RunRequest, SchedulerStore } from "./types.js";
 
 /** The longest idempotency key, in bytes. PostgreSQL cannot index much more. */
@@ -34,8 +34,9 @@ export class Triggers {
     try {
       for (const { idempotencyKey } of requests) if (idempotencyKey !== undefined) checkKey(idempotencyKey);
       const resolved = await Promise.all(requests.map((request) => this.params.resolve(request)));
-      const runs = resolved.map(({ manifest, plan, params }, at): NewRun => {
-        const row = this.#rowOf(requests[at]!, manifest.hash, params, executesThem ? this.options.owner : null);
+      const runs = resolved.map((each, at): NewRun => {
+        const { manifest, plan } = each;
+        const row = this.#rowOf(requests[at]!, each, executesThem ? this.options.owner : null);
         return { row, plan, config: manifest.config };
       });
       return await this.loop.request("create", { runs });
@@ -60,7 +61,7 @@ export class Triggers {
       build: current?.dags.some((dag) => dag.id === dagId) ? current.hash : parent.build,
       logicalDate: parent.logical_date,
       intervalStart: parent.interval_start,
-      isLatest: parent.is_latest === 1,
+      latestUntil: parent.is_latest === 1 ? (parent.latest_until ?? undefined) : 0,
       idempotencyKey,
     };
     // A command that executes one run starts the runs that it triggers only if no server would.
@@ -71,19 +72,21 @@ export class Triggers {
     return runId;
   }
 
-  #rowOf(request: RunRequest, build: string, params: string, owner: string | null): RunRow {
+  #rowOf(request: RunRequest, { manifest, params, given }: Resolved, owner: string | null): RunRow {
     const now = this.options.clock.now();
-    const { logicalDate = now } = request;
+    const { logicalDate = now, latestUntil = Infinity } = request;
     return {
       run_id: this.options.newId(),
       dag_id: request.dagId,
-      build,
+      build: manifest.hash,
       state: "queued",
       kind: request.kind ?? "manual",
       logical_date: logicalDate,
       interval_start: request.intervalStart ?? logicalDate,
-      is_latest: request.isLatest === false ? 0 : 1,
+      is_latest: latestUntil > now ? 1 : 0,
+      latest_until: latestUntil === Infinity ? null : latestUntil,
       params,
+      given_params: given === params ? null : given,
       result: null,
       error: null,
       idempotency_key: request.idempotencyKey ?? null,

@@ -19,8 +19,8 @@ export interface RunRequest {
   logicalDate?: number | undefined;
   /** Default: `logicalDate`. */
   intervalStart?: number | undefined;
-  /** Default: true. */
-  isLatest?: boolean | undefined;
+  /** When `context().isLatest` turns false: the next tick. Default: never. */
+  latestUntil?: number | undefined;
   /** A second request with the same DAG and key gives the first run. */
   idempotencyKey?: string | undefined;
   backfillId?: string | undefined;

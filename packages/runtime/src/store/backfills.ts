@@ -1,3 +1,6 @@
+import { decode, encode } from "@taskflow/sdk/codec";
+import { withoutSealed } from "../secrets/params.js";
+import { ofDag, standsForDate } from "./dag-history.js";
 import type { Database, Queries, Table } from "./database.js";
 import { announce } from "./schedules.js";
 
@@ -13,6 +16,9 @@ export interface BackfillRow {
   /** How many ticks were given up before they had a run. */
   dropped: number;
   error: string | null;
+  /** Whether it was asked to run the dates that had succeeded too. */
+  rerun: 0 | 1;
+  idempotency_key: string | null;
   created_at: number;
 }
 
@@ -37,32 +43,52 @@ export const TICKS_WITHOUT_RUNS = `
 type NewBackfill = Omit<BackfillRow, "total" | "dropped" | "error">;
 type Tick = { logicalDate: number; intervalStart: number };
 
-/** Unless `rerun` is set, leaves out the ticks whose run succeeded or is unfinished, or that wait in another backfill. */
-export async function ticksToRun(
-  db: Queries,
-  row: Omit<NewBackfill, "params">,
-  ticks: Tick[],
-  rerun = false,
-): Promise<Tick[]> {
-  if (rerun) return ticks;
+/**
+ * Unless `rerun` is set, leaves out the ticks whose newest run succeeded, that have an unfinished run, or that wait in
+ * another backfill.
+ */
+export async function ticksToRun(db: Queries, row: Omit<NewBackfill, "params">, ticks: Tick[]): Promise<Tick[]> {
+  if (row.rerun) return ticks;
+  const [dag, ...ids] = await ofDag(db, row.dag_id);
   const rows = await db.all<{ logical_date: number }>(
     `SELECT logical_date FROM runs
-     WHERE dag_id = ? AND logical_date BETWEEN ? AND ? AND (state = 'success' OR ended_at IS NULL)
+     WHERE ${dag} AND logical_date BETWEEN ? AND ? AND (ended_at IS NULL OR (state = 'success' AND ${standsForDate(dag)}))
      UNION SELECT logical_date FROM backfill_ticks WHERE backfill_id IN (SELECT id FROM backfills WHERE dag_id = ?)`,
-    [row.dag_id, row.from_date, row.to_date, row.dag_id],
+    [...ids, row.from_date, row.to_date, ...ids, row.dag_id],
   );
   const taken = new Set(rows.map((row) => row.logical_date));
   return ticks.filter((tick) => !taken.has(tick.logicalDate));
 }
 
-/** Stores a backfill of `ticksToRun`, unless there are none, and returns those ticks. */
-export function insertBackfill(db: Database, row: NewBackfill, ticks: Tick[], rerun = false): Promise<Tick[]> {
+/** The backfill that `row` asks for a second time: one with its key, or an unfinished one with its period and params. */
+async function findRepeated(tx: Queries, row: NewBackfill): Promise<BackfillRow | undefined> {
+  const keyed = "SELECT * FROM backfills WHERE dag_id = ? AND idempotency_key = ?";
+  const unfinished = await tx.all<BackfillRow>(
+    `SELECT * FROM backfills b WHERE dag_id = ? AND from_date = ? AND to_date = ? AND rerun = ? AND dropped = 0
+     AND (EXISTS (SELECT 1 FROM backfill_ticks WHERE backfill_id = b.id)
+       OR EXISTS (SELECT 1 FROM runs WHERE backfill_id = b.id AND ended_at IS NULL AND stopping IS NULL))`,
+    [row.dag_id, row.from_date, row.to_date, row.rerun],
+  );
+  // The same secret is never sealed alike twice.
+  const shown = ({ params }: NewBackfill): string => encode(withoutSealed(decode(params)));
+  return (
+    (await tx.get<BackfillRow>(keyed, [row.dag_id, row.idempotency_key])) ??
+    unfinished.find((other) => shown(other) === shown(row))
+  );
+}
+
+/** Stores a backfill of `ticksToRun`, unless there are none or it is a repeat. Gives its id and the ticks that it added. */
+export function insertBackfill(db: Database, row: NewBackfill, ticks: Tick[]): Promise<{ id?: string; added: Tick[] }> {
   return db.transaction(async (tx) => {
-    const chosen = await ticksToRun(tx, row, ticks, rerun);
-    if (chosen.length === 0) return chosen;
+    const repeated = await findRepeated(tx, row);
+    if (repeated) return { id: repeated.id, added: [] };
+    const chosen = await ticksToRun(tx, row, ticks);
+    if (chosen.length === 0) return { added: [] };
+    const stored = { ...row, total: chosen.length };
+    const columns = Object.keys(stored);
     await tx.run(
-      "INSERT INTO backfills (id, dag_id, from_date, to_date, concurrency, params, total, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-      [row.id, row.dag_id, row.from_date, row.to_date, row.concurrency, row.params, chosen.length, row.created_at],
+      `INSERT INTO backfills (${columns.join()}) VALUES (${columns.map(() => "?").join()})`,
+      Object.values(stored),
     );
     await tx.upsert(
       BACKFILL_TICKS,
@@ -73,7 +99,7 @@ export function insertBackfill(db: Database, row: NewBackfill, ticks: Tick[], re
       })),
     );
     await announce(tx);
-    return chosen;
+    return { id: row.id, added: chosen };
   });
 }
 

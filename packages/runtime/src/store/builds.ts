@@ -1,4 +1,5 @@
 import type { Build } from "../builds/read.js";
+import { saveFormerDags } from "./dag-history.js";
 import type { Database, Queries } from "./database.js";
 import { saveSetting } from "./settings.js";
 
@@ -13,6 +14,7 @@ export async function saveBuild(db: Database, { manifest, files }: Build, { curr
         await tx.run("INSERT INTO build_files (hash, path, content) VALUES (?, ?, ?)", [hash, name, content]);
       }
     }
+    if (current || manifest.dags.some((dag) => dag.formerly)) await saveFormerDags(tx, manifest, current);
     if (current) await saveSetting(tx, "current_build", hash);
   });
 }

@@ -3,6 +3,7 @@ import { DEFAULT_POOL, DEFAULT_POOL_SLOTS } from "@taskflow/sdk/states";
 import type { Database, Dialect, Queries, Transaction } from "./database.js";
 import { accessTables } from "./schema/access.js";
 import { clusterTables } from "./schema/cluster.js";
+import { historyTables } from "./schema/history.js";
 import { instanceStateTable } from "./schema/instance-state.js";
 import { noteTables } from "./schema/notes.js";
 import { recoveryTables } from "./schema/recovery.js";
@@ -26,6 +27,7 @@ const MIGRATIONS: readonly Migration[] = [
   recoveryTables,
   { withFiles: async (tx, home) => (await import("./schema/relay-logs.js")).takeInRelayLogs(tx, home) },
   teamTables,
+  historyTables,
 ];
 
 /** The store format that this release writes. */

@@ -29,6 +29,18 @@ const ARCHIVE = upsertSql(
 const BLANKED = "pool slots queued_at started_at ended_at error reason notes value progress".split(" ");
 const RESET = `UPDATE instances SET state = 'pending', ${BLANKED.map((column) => `${column} = NULL`).join()} WHERE ${IN_SPAN}`;
 
+/**
+ * A run that has no next tick stops being the latest when it is opened again after a later one has started, or is taken
+ * up after a later one has succeeded. A run that was made ahead of its date does not count.
+ */
+const SUPERSEDE = `UPDATE runs SET is_latest = 0 WHERE run_id = ? AND is_latest = 1 AND latest_until IS NULL AND EXISTS (
+  SELECT 1 FROM runs later WHERE later.dag_id = runs.dag_id AND later.logical_date > runs.logical_date
+    AND later.logical_date <= later.started_at AND (runs.ended_at IS NOT NULL OR later.state = 'success'))`;
+
+/** The queued runs that a pause of their DAG holds: those that its schedule made, and that nobody has opened again. */
+export const HELD_BY_PAUSE = `kind IN ('scheduled', 'asset') AND started_at IS NULL AND slas_from IS NULL
+  AND EXISTS (SELECT 1 FROM schedules WHERE schedules.dag_id = runs.dag_id AND paused = 1)`;
+
 export const operations: InCommit = {
   async createRuns(tx, _owner, runs) {
     const sql = "SELECT run_id FROM runs WHERE dag_id = ? AND idempotency_key = ?";
@@ -52,6 +64,7 @@ export const operations: InCommit = {
   },
 
   async takeOver(tx, owner, runId, build) {
+    tx.send(SUPERSEDE, [runId]);
     const free = `coalesce(owner, ?) IN (?, '${AWAITS_OWNER}')`;
     const sql = `UPDATE runs SET owner = ? WHERE run_id = ? AND build = ? AND ${free} RETURNING *`;
     return (await tx.all<RunRow>(sql, [owner, runId, build, owner, owner]))[0];
@@ -108,16 +121,28 @@ async function admit(tx: Transaction, owner: string, group: AdmissionGroup): Pro
   // A server is about to adopt the runs that have no owner. Anyone else would wait for them for ever.
   const live = `ended_at IS NULL${group.countsOrphans ? "" : " AND owner IN (SELECT id FROM owners)"}`;
   const ofDag = (state: string): string => `FROM runs WHERE dag_id = ? AND state = '${state}' AND ${live}`;
-  const [running, waits, backfill] = await Promise.all([
+  const queued = `${ofDag("queued")} AND NOT (${HELD_BY_PAUSE})`;
+  const [running, waits, backfill, ahead] = await Promise.all([
     tx.all<RunRow>(`SELECT run_id, owner, backfill_id, logical_date ${ofDag("running")}`, [dagId]),
     tx.all<WaitRow>(`SELECT DISTINCT reason FROM waits WHERE run_id IN (SELECT run_id ${ofDag("running")})`, [dagId]),
     tx.get<{ concurrency: number }>("SELECT concurrency FROM backfills WHERE id = ?", [backfillId]),
+    backfillId === null
+      ? undefined
+      : tx.get<{ runs: number }>(`SELECT count(*) AS runs ${queued} AND backfill_id IS NULL AND stopping IS NULL`, [
+          dagId,
+        ]),
   ]);
   const awaitsPast = waits.some(({ reason }) => (JSON.parse(reason) as Reason).type === "depends_on_past");
-  const { count, before } = group.room({ running, concurrency: backfill?.concurrency, awaitsPast });
-  const sql = `SELECT run_id, owner, logical_date ${ofDag("queued")} AND coalesce(backfill_id, '') = ?
+  const { count, before } = group.room({
+    running,
+    concurrency: backfill?.concurrency,
+    ahead: ahead?.runs ?? 0,
+    awaitsPast,
+  });
+  const sql = `SELECT run_id, owner, logical_date ${queued} AND coalesce(backfill_id, '') = ?
     ORDER BY logical_date, run_id LIMIT ?`;
-  const next = count > 0 ? await tx.all<RunRow>(sql, [dagId, backfillId ?? "", count]) : [];
+  const next =
+    count > 0 ? await tx.all<RunRow>(sql, [dagId, backfillId ?? "", Math.min(count, Number.MAX_SAFE_INTEGER)]) : [];
   // A running run that still waits was admitted by a commit whose answer was lost.
   const admitted = [...running, ...next.filter((run) => run.logical_date < before)]
     .filter((run) => run.owner === owner && group.waits(run.run_id))

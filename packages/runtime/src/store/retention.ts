@@ -1,5 +1,6 @@
 /** The deletions behind `retention/retention.ts`, which explains the marks. */
-import type { Database } from "./database.js";
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { Database, Queries } from "./database.js";
 import type { RunRow } from "./rows.js";
 
 const RUNS_AT_ONCE = 100;
@@ -21,6 +22,7 @@ const RUN_TABLES = [
   "recovered",
   "edit_steps",
   "backend_values",
+  "rerun_runs",
   "answers",
 ];
 
@@ -46,11 +48,40 @@ export async function markExpired(db: Database, after: string, before: number): 
   if (!(await db.get(EXPIRED, [after, before, before]))) return [];
   return db.transaction(async (tx) => {
     const runs = await tx.all<Marked>(EXPIRED, [after, before, before]);
-    for (const run of runs) {
-      await tx.run("DELETE FROM runs WHERE run_id = ?", [run.run_id]);
-      await tx.run("INSERT INTO settings (name, value) VALUES (?, ?)", [MARK + run.run_id, JSON.stringify(run)]);
-    }
+    for (const run of runs) await mark(tx, run);
     return runs;
+  });
+}
+
+async function mark(tx: Queries, { run_id, build }: Marked): Promise<void> {
+  await tx.run("DELETE FROM runs WHERE run_id = ?", [run_id]);
+  await tx.run("INSERT INTO settings (name, value) VALUES (?, ?)", [MARK + run_id, JSON.stringify({ run_id, build })]);
+}
+
+/** Deletes and marks a run that a person has chosen. Refuses while anything still needs it. */
+export function markChosen(db: Database, runId: string): Promise<Marked[]> {
+  return db.transaction(async (tx) => {
+    const run = await tx.get<RunRow>("SELECT * FROM runs WHERE run_id = ?", [runId]);
+    if (!run) return [];
+    const refuse = (problem: string): never => {
+      throw new TaskflowError("conflict", `The run ${runId} was not deleted: ${problem}`);
+    };
+    if (run.ended_at === null) refuse("it has not ended. Cancel it first.");
+    if (run.owner !== null) refuse("its callbacks are still to be delivered. Try again once they are.");
+    if (await tx.get("SELECT 1 FROM backfill_ticks WHERE backfill_id = ? LIMIT 1", [run.backfill_id]))
+      refuse("its backfill is under way. Wait for that, or cancel it.");
+    const parent = await tx.get<RunRow>(
+      `SELECT runs.run_id FROM run_links link JOIN runs ON runs.run_id = link.run_id
+       WHERE link.other_run_id = ? AND link.kind = 'triggered' AND ended_at IS NULL LIMIT 1`,
+      [runId],
+    );
+    if (parent) refuse(`the run ${parent.run_id}, which started it, has not ended.`);
+    await mark(tx, run);
+    await tx.run("DELETE FROM run_links WHERE other_run_id = ?", [runId]);
+    await tx.run("UPDATE backfills SET total = total - 1 WHERE id = ?", [run.backfill_id]);
+    // This wakes the runs whose `dependsOnPast` it held back.
+    await tx.run("UPDATE runs SET changed_at = ? WHERE dag_id = ? AND ended_at IS NULL", [Date.now(), run.dag_id]);
+    return [run];
   });
 }
 

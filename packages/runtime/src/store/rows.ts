@@ -26,8 +26,13 @@ export interface RunRow {
   /** Also the end of the data interval. */
   logical_date: number;
   interval_start: number;
+  /** 0 once it is known that a later date has superseded the run. */
   is_latest: 0 | 1;
+  /** The tick after the logical date, if there is one. An attempt that starts from then on is not the latest. */
+  latest_until: number | null;
   params: StoredValue;
+  /** The params before the schema parsed them, with the secret ones sealed. Null where that is the same, or unknown. */
+  given_params: StoredValue | null;
   result: StoredValue | null;
   /** An `ErrorInfo` as JSON. */
   error: string | null;
@@ -50,7 +55,8 @@ export interface RunRow {
   changed_at: number;
 }
 
-const RUN_FIXED = "dag_id kind logical_date interval_start is_latest params idempotency_key backfill_id created_at";
+const RUN_FIXED =
+  "dag_id kind logical_date interval_start is_latest latest_until params given_params idempotency_key backfill_id created_at";
 const RUN_CHANGING = "build state result error owner stopping started_at ended_at deadline slas_from changed_at";
 
 export const RUNS: Table<RunRow> = {

@@ -1,6 +1,7 @@
 /** What a scheduler reads of runs, apart from their instances. */
 import type { Handover } from "../machine/ports.js";
 import type { ChangedRun } from "../machine/types.js";
+import { LATEST_FIRST, ofDag, standsForDate } from "./dag-history.js";
 import type { Queries } from "./database.js";
 import {
   AWAITS_OWNER,
@@ -16,17 +17,30 @@ export function readRun(db: Queries, runId: string): Promise<RunRow | undefined>
   return db.get("SELECT * FROM runs WHERE run_id = ?", [runId]);
 }
 
-export function readRunOn(db: Queries, dagId: string, logicalDate: number): Promise<RunRow | undefined> {
-  return db.get("SELECT * FROM runs WHERE dag_id = ? AND logical_date = ? ORDER BY run_id DESC LIMIT 1", [
-    dagId,
+export async function readRunOn(db: Queries, dagId: string, logicalDate: number): Promise<RunRow | undefined> {
+  const [dag, ...ids] = await ofDag(db, dagId);
+  return db.get(`SELECT * FROM runs WHERE ${dag} AND logical_date = ? ORDER BY run_id DESC LIMIT 1`, [
+    ...ids,
     logicalDate,
   ]);
 }
 
-export function readRunBefore(db: Queries, dagId: string, logicalDate: number): Promise<RunRow | undefined> {
-  const sql =
-    "SELECT * FROM runs WHERE dag_id = ? AND logical_date < ? ORDER BY logical_date DESC, run_id DESC LIMIT 1";
-  return db.get(sql, [dagId, logicalDate]);
+export async function readRunBefore(
+  db: Queries,
+  dagId: string,
+  logicalDate: number,
+  taskIds: readonly string[],
+): Promise<RunRow | undefined> {
+  const [dag, ...ids] = await ofDag(db, dagId);
+  const rows = `SELECT 1 FROM instances WHERE run_id = runs.run_id AND task_id IN (${taskIds.map(() => "?").join()})`;
+  // Until its run ends, a mapped task may have items that have no row yet.
+  const skipped = `EXISTS (${rows} AND (map_key = '' OR runs.ended_at IS NOT NULL))
+    AND NOT EXISTS (${rows} AND state <> 'skipped') AND NOT EXISTS (SELECT 1 FROM edit_steps WHERE run_id = runs.run_id)`;
+  return db.get(
+    `SELECT * FROM runs WHERE ${dag} AND logical_date < ? AND ${standsForDate(dag)} AND NOT (${skipped})
+     ORDER BY ${LATEST_FIRST} LIMIT 1`,
+    [...ids, logicalDate, ...ids, ...taskIds, ...taskIds],
+  );
 }
 
 export async function readHandover(db: Queries, runId: string): Promise<Handover> {

@@ -37,7 +37,7 @@ const SCHEDULES: Table<ScheduleRow> = {
   ],
 };
 
-/** Pauses or unpauses a DAG's schedule. Its runs go on, and it can still be triggered. */
+/** Pauses or unpauses a DAG's schedule. Runs that have started go on, and it can still be triggered. */
 export async function setPaused(db: Database, dagId: string, paused: boolean, now = Date.now()): Promise<void> {
   await db.transaction(async (tx) => {
     if (paused) {

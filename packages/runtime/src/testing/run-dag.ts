@@ -106,7 +106,7 @@ class Director {
         `logicalDate must be a Date or an ISO date such as "2024-03-01", not "${String(logicalDate)}".`,
       );
     }
-    return { params, logicalDate: time, isLatest };
+    return { params, logicalDate: time, latestUntil: isLatest ? Infinity : 0 };
   }
 
   private async play(): Promise<void> {

@@ -11,6 +11,7 @@ import {
   readBackfill,
   unfinishedRuns,
 } from "../store/backfills.js";
+import type { Scheduler } from "../shell/scheduler.js";
 import type { Database } from "../store/database.js";
 import { keyOf, POLL_INTERVAL, type RunStarter, type Source, type Starter } from "./source.js";
 import { type Scheduled, type Ticks, ticksOf } from "./ticks.js";
@@ -34,7 +35,7 @@ export function backfillSource({ db, scheduler }: Starter, row: BackfillRow, tic
           params: decode(params),
           logicalDate,
           intervalStart,
-          isLatest: (ticks?.after(logicalDate) ?? Infinity) > now,
+          latestUntil: ticks?.after(logicalDate),
           idempotencyKey: keyOf("backfill", id, new Date(logicalDate).toISOString()),
         })),
       );
@@ -62,12 +63,14 @@ export interface DriveOptions {
 /** Starts a backfill's runs on this scheduler, and resolves once all have ended. A server may start some of them. */
 export async function driveBackfill(
   db: Database,
-  scheduler: RunStarter,
+  scheduler: RunStarter & Pick<Scheduler, "adopt">,
   dag: Scheduled,
   id: string,
   { onProgress, signal }: DriveOptions = {},
 ): Promise<Backfill> {
   const row = (await readBackfill(db, id))!;
+  // An earlier command may have been killed in the middle of this backfill.
+  await Promise.all((await unfinishedRuns(db, id)).map((run) => scheduler.adopt(run.run_id)));
   const step = backfillSource({ db, scheduler }, row, ticksOf(dag));
   let wake = (): void => {};
   const unsubscribe = scheduler.onCommit(({ runs }) => {

@@ -1,40 +1,34 @@
 /** Creates backfills. `backfill-source.ts` starts their runs. */
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { encode } from "@taskflow/sdk/codec";
-import { TaskflowError } from "@taskflow/sdk/errors";
-import { parseDate } from "@taskflow/sdk/graph/timing";
+import { decode, encode } from "@taskflow/sdk/codec";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import { getBackfill } from "../queries/backfills.js";
+import { currentPlan } from "../queries/current.js";
 import type { Backfill } from "../queries/shapes/dags.js";
 import { isoTime } from "../queries/sql.js";
 import { newId } from "../ids.js";
 import type { RunRequest } from "../shell/types.js";
 import type { Store } from "../store.js";
-import { insertBackfill, ticksToRun } from "../store/backfills.js";
+import { insertBackfill, readBackfill, ticksToRun } from "../store/backfills.js";
 import type { Database } from "../store/database.js";
-import { BACKLOG_RUNS } from "../store/schedules.js";
+import { invalid, MOST_DATES, type PeriodRequest, readPeriod } from "./period.js";
 import { requireTicks, type Tick, tickJson, type TickJson } from "./ticks.js";
 
-/** The most ticks that one backfill may cover. */
-const MOST_BACKFILL_TICKS = 50_000;
 const TICKS_PER_TURN = 500;
 
-export interface BackfillRequest {
-  /** ISO dates, both included. One with no offset is in the DAG's zone, and `to` with no time means all of that day. */
-  from: string | Date;
-  to: string | Date;
-  /** How many of its runs may be active at once. Default: the DAG's `maxActiveRuns`, or 16. */
-  concurrency?: number | undefined;
+export interface BackfillRequest extends PeriodRequest {
   /** Also runs the dates that have a run which succeeded or is unfinished. Default: false. */
   rerun?: boolean | undefined;
   /** Stores nothing. Default: false. */
   dryRun?: boolean | undefined;
+  /** A second request with the same DAG and key gives the first backfill. */
+  idempotencyKey?: string | undefined;
   /** Default: `{}`. */
   params?: unknown;
 }
 
 export interface BackfillStarted {
-  /** Null for a dry run, and when every date is skipped. */
+  /** Null for a dry run, and when every date is skipped. A repeat gives the first backfill, and skips every date. */
   backfill: Backfill | null;
   dates: (TickJson & { skipped: boolean })[];
 }
@@ -51,6 +45,14 @@ export async function startBackfill(
   return createBackfill(db, dag, { ...request, params: await secrets.sealParams(params, dag.params) });
 }
 
+/** Starts a backfill of the dates in an earlier one's period that have not succeeded, with the same params. */
+export async function retryBackfill(store: Store, id: string): Promise<BackfillStarted> {
+  const { dagId, from, to, concurrency, createdAt } = await getBackfill(store.db, id);
+  const params = decode((await readBackfill(store.db, id))!.params);
+  const { dag } = await currentPlan(store, dagId);
+  return createBackfill(store.db, dag, { from, to: to < createdAt ? to : createdAt, concurrency, params });
+}
+
 /** Stores a backfill of the ticks in a period that have passed. A server, or `driveBackfill`, then starts its runs. */
 export async function createBackfill(
   db: Database,
@@ -58,24 +60,26 @@ export async function createBackfill(
   request: BackfillRequest,
   now = Date.now(),
 ): Promise<BackfillStarted> {
-  const { concurrency = dag.maxActiveRuns ?? BACKLOG_RUNS, rerun, dryRun, params = {} } = request;
-  if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > MOST_BACKFILL_TICKS) {
-    throw invalid("concurrency", `The concurrency must be a whole number from 1 to ${MOST_BACKFILL_TICKS}.`);
-  }
-  const from = timeOf("from", request.from, dag);
-  const wholeDay = typeof request.to === "string" && /^\d{4}-\d\d-\d\d$/.test(request.to);
-  const to = timeOf("to", request.to, dag, wholeDay ? "T23:59:59.999" : "");
-  if (to < from) throw invalid("to", `The period ends (${isoTime(to)}) before it starts (${isoTime(from)}).`);
+  const { rerun, dryRun, params = {} } = request;
+  const { from, to, concurrency } = readPeriod(dag, request);
   const ticks = await ticksBetween(dag, from, Math.min(to, now));
 
-  const id = newId();
-  const row = { id, dag_id: dag.id, from_date: from, to_date: to, concurrency, created_at: now };
-  const wanted = dryRun
-    ? await ticksToRun(db, row, ticks, rerun)
-    : await insertBackfill(db, { ...row, params: encode(params, "params") }, ticks, rerun);
-  const included = new Set(wanted);
+  const row = {
+    id: newId(),
+    dag_id: dag.id,
+    from_date: from,
+    to_date: to,
+    concurrency,
+    rerun: rerun ? 1 : 0,
+    idempotency_key: request.idempotencyKey ?? null,
+    created_at: now,
+  } as const;
+  const { id, added } = dryRun
+    ? { id: undefined, added: await ticksToRun(db, row, ticks) }
+    : await insertBackfill(db, { ...row, params: encode(params, "params") }, ticks);
+  const included = new Set(added);
   return {
-    backfill: dryRun || wanted.length === 0 ? null : await getBackfill(db, id),
+    backfill: id === undefined ? null : await getBackfill(db, id),
     dates: ticks.map((tick) => ({ ...tickJson(tick), skipped: !included.has(tick) })),
   };
 }
@@ -84,8 +88,8 @@ async function ticksBetween(dag: DagManifest, from: number, to: number): Promise
   const ticks = requireTicks(dag);
   const found: Tick[] = [];
   for (let time = ticks.after(from - 1); time !== undefined && time <= to; time = ticks.after(time)) {
-    if (found.length === MOST_BACKFILL_TICKS) {
-      const limit = MOST_BACKFILL_TICKS.toLocaleString("en-US");
+    if (found.length === MOST_DATES) {
+      const limit = MOST_DATES.toLocaleString("en-US");
       throw invalid(
         "to",
         `A backfill covers at most ${limit} ticks. End this one before ${isoTime(time)}, and start another there.`,
@@ -101,17 +105,4 @@ async function ticksBetween(dag: DagManifest, from: number, to: number): Promise
     "from",
     `DAG "${dag.id}" has no tick in that period. A backfill covers only ticks in the past${bounds}.`,
   );
-}
-
-function timeOf(field: string, date: string | Date, { timezone }: DagManifest, suffix = ""): number {
-  const parsed = parseDate(typeof date === "string" ? date + suffix : date, timezone);
-  if (parsed) return parsed.getTime();
-  throw invalid(
-    field,
-    `"${field}" must be an ISO date such as 2024-03-01 or 2024-03-01T06:00:00Z, not "${String(date)}".`,
-  );
-}
-
-function invalid(field: string, message: string): TaskflowError {
-  return new TaskflowError("invalid", message, [{ field, message }]);
 }

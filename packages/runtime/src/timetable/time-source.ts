@@ -1,4 +1,5 @@
 import type { DagManifest } from "@taskflow/sdk/manifest";
+import { hasRunWithKey } from "../store/dag-history.js";
 import { hasRoom, readLastTick, type ScheduleRow } from "../store/schedules.js";
 import { keyOf, type Source, type Starter } from "./source.js";
 import type { Ticks } from "./ticks.js";
@@ -32,8 +33,7 @@ export function timeSource(context: TimeContext, dag: DagManifest, ticks: Ticks,
     if (!dag.catchup && tick < Math.max(context.upSince, now - MOST_LATE)) tick = ticks.latest(now)!;
 
     const next = ticks.after(tick) ?? Infinity;
-    const isLatest = next > now;
-    if (dag.catchup && !isLatest) {
+    if (dag.catchup && next <= now) {
       const stored = (await readLastTick(context.db, dag.id)) ?? -Infinity;
       if (stored >= tick) {
         row.last_tick = stored;
@@ -41,14 +41,18 @@ export function timeSource(context: TimeContext, dag: DagManifest, ticks: Ticks,
       }
       if (!(await hasRoom(context.db, dag, "scheduled"))) return "room";
     }
-    await context.scheduler.trigger({
-      dagId: dag.id,
-      build: context.build,
-      kind: "scheduled",
-      ...ticks.at(tick),
-      isLatest,
-      idempotencyKey: keyOf("tick", new Date(tick).toISOString()),
-    });
+    const idempotencyKey = keyOf("tick", new Date(tick).toISOString());
+    // `last_tick` may have lagged when the DAG was renamed, and a key holds only within one id.
+    const hasRun = dag.formerly && (await hasRunWithKey(context.db, dag.id, idempotencyKey));
+    if (!hasRun)
+      await context.scheduler.trigger({
+        dagId: dag.id,
+        build: context.build,
+        kind: "scheduled",
+        ...ticks.at(tick),
+        latestUntil: next,
+        idempotencyKey,
+      });
     row.last_tick = tick;
     context.fired(dag.id, tick);
     return next - WARM_AHEAD;

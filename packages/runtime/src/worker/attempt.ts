@@ -33,6 +33,7 @@ export class Attempt extends WorkScope {
   onLoaded: (() => void) | undefined;
   /** The encoding of the run's params. Once the attempt runs, the secret ones are opened. */
   params: StoredValue;
+  startedAt = 0;
   private dag: LoadedDag | undefined;
   private createdContext: TaskContext | undefined;
   private controller: AbortController | undefined;
@@ -55,7 +56,7 @@ export class Attempt extends WorkScope {
 
   /** Never rejects. */
   run(): Promise<AttemptResult> {
-    const startedAt = Date.now();
+    const startedAt = (this.startedAt = Date.now());
     return this.enter(() => this.execute()).then((ending) => this.conclude(ending, startedAt));
   }
 

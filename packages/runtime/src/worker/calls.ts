@@ -91,7 +91,9 @@ async function parseParams(
         if (asNumbers.success) parsed = asNumbers;
       }
       if (parsed.success && unknown.length > 0) return { issues: unknown };
-      if (parsed.success) return { params: encode(secrets ? secrets.finish(parsed.data) : parsed.data, "params") };
+      if (parsed.success && !secrets) return { params: encode(parsed.data, "params") };
+      if (parsed.success)
+        return { params: encode(secrets!.finish(parsed.data), "params"), sealedInput: secrets!.sealedInput };
       const wrong = parsed.error.issues.map(({ path, message }) => ({
         field: ["params", ...path.map(String)].join("."),
         message: around.mask(message),

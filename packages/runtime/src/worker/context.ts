@@ -34,7 +34,7 @@ export function createContext(attempt: Attempt, plan: DagPlan, task: TaskPlan): 
     },
     logicalDate: new Date(run.logicalDate),
     dataInterval: { start: new Date(run.intervalStart), end: new Date(run.logicalDate) },
-    isLatest: run.isLatest,
+    isLatest: run.isLatest && attempt.startedAt < (run.latestUntil ?? Infinity),
     get signal() {
       return attempt.signal;
     },

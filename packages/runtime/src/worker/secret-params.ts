@@ -49,6 +49,8 @@ export function openParams(around: Surroundings, stored: StoredValue): StoredVal
 export interface Parsing {
   /** What the schema is to parse. */
   input: unknown;
+  /** The encoding of `input` with its secret params sealed. */
+  sealedInput: StoredValue;
   issues: FieldIssue[];
   /** Gives what the schema made of `input`, as it may be stored. */
   finish(output: unknown): unknown;
@@ -58,7 +60,8 @@ export interface Parsing {
 export async function beginParsing(around: Surroundings, given: unknown, schema: JsonSchema): Promise<Parsing> {
   const key = await paramsKey(around);
   const issues: FieldIssue[] = [];
-  const sealed = leavesOf(replaceSecrets(given, schema, (leaf) => seal(leaf, key)));
+  const sealedInput = replaceSecrets(given, schema, (leaf) => seal(leaf, key));
+  const sealed = leavesOf(sealedInput);
   const input = await openSealed(around, given);
   replaceSecrets(input, schema, (leaf, field) => {
     if (leaf === MASK)
@@ -80,5 +83,5 @@ export async function beginParsing(around: Surroundings, given: unknown, schema:
     // A transform can move a secret to another field, and another run's secret can arrive in any field.
     return replaceLeaves(declared, (leaf) => (holdsSecret(leaf) ? seal(leaf, key) : leaf));
   };
-  return { input, issues, finish };
+  return { input, sealedInput: encode(sealedInput, "params"), issues, finish };
 }

@@ -88,6 +88,14 @@ export class Builder {
       ...(mapping && { map: mapping.list }),
       upstream: [],
     };
+    const { formerly } = manifest.options;
+    if (formerly) {
+      // A former id may leave out the groups' prefix, and the `__1` of a repeated call.
+      const { prefix } = this.scope;
+      const suffix = id.slice(prefix.length + request.label.length);
+      const ids = formerly.flatMap((former) => [prefix + former + suffix, former + suffix]);
+      manifest.options = { ...manifest.options, formerly: [...new Set(ids)] };
+    }
     const task: TaskVertex = { type: "task", parent: this.scope, manifest, position };
     this.scope.children.push(task);
     this.tasks.set(id, task);

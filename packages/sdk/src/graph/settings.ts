@@ -36,6 +36,11 @@ export interface GroupLayer {
   defaults?: TaskLayer;
 }
 
+const formerIds: Rule<string[]> = {
+  expected: "an id or an array of them",
+  parse: (value, field, report) => names.parse(isName(value) ? [value] : value, field, report),
+};
+
 export const SETTING_RULES: Rules<TaskSettings> = {
   doc: text,
   retries: integerFrom(0),
@@ -57,6 +62,7 @@ export const SETTING_RULES: Rules<TaskSettings> = {
   maxActive: integerFrom(1),
   triggerRule: oneOf(TRIGGER_RULES),
   dependsOnPast: flag,
+  formerly: formerIds,
   allowFailure: flag,
   pushXCom: flag,
   params: {
@@ -126,6 +132,7 @@ const DAG_DATA_RULES = {
   owner: text,
   ...TIMING_RULES,
   catchup: flag,
+  formerly: formerIds,
   maxActiveRuns: integerFrom(1),
   maxActiveTasks: integerFrom(1),
   timeout: deadline,

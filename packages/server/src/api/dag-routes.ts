@@ -19,7 +19,7 @@ import {
 } from "@taskflow/runtime/api";
 import { DAG_SORTS } from "@taskflow/sdk/dag-list";
 import { z } from "zod";
-import { date, flag, listOf, paging, type Route, whole } from "./route.js";
+import { date, flag, idempotencyKey, listOf, paging, type Route, whole } from "./route.js";
 import { BackfillStarted } from "./shapes.js";
 
 const build = z.string().optional().describe("A run's `build`. Default: the current one.");
@@ -39,7 +39,7 @@ export const dagRoutes = {
     query: z.object({
       ...dagSearch,
       paused: flag.optional(),
-      lastRun: LastRun.optional().describe("The state of the newest run."),
+      lastRun: LastRun.optional().describe("The state of the run with the latest logical date."),
       attention: Attention.optional(),
       sort: z.enum(DAG_SORTS).optional().describe("Default: id."),
       ...paging,
@@ -83,10 +83,12 @@ export const dagRoutes = {
   getGrid: {
     method: "get",
     path: "/dags/{dagId}/grid",
-    summary: "List a DAG's runs, newest first, with the state of each task",
+    summary: "List a DAG's runs, latest logical date first, with the state of each task",
     permission: "viewer",
     query: z.object({
       state: RunState.optional(),
+      from: date.optional().describe("The earliest logical date."),
+      to: date.optional().describe("The latest logical date. Without a time it means all of that day."),
       ...paging,
       limit: whole.min(1).max(100).optional().describe("Default: 25."),
     }),
@@ -144,6 +146,7 @@ export const dagRoutes = {
       concurrency: z.int().positive().optional().describe("How many of its runs may be active at once."),
       rerun: z.boolean().optional().describe("Also run the dates that already succeeded."),
       dryRun: z.boolean().optional(),
+      idempotencyKey: idempotencyKey.describe("A repeat gives the first backfill again."),
       params: Json.optional(),
     }),
     response: BackfillStarted,
@@ -163,6 +166,13 @@ export const dagRoutes = {
     summary: "Get a backfill",
     permission: "viewer",
     response: Backfill,
+  },
+  retryBackfill: {
+    method: "post",
+    path: "/backfills/{backfillId}/retry",
+    summary: "Start a backfill of the dates of this one that have not succeeded, with its params",
+    permission: "operator",
+    response: BackfillStarted,
   },
   cancelBackfill: {
     method: "post",

@@ -67,3 +67,10 @@ export const Done = z.object({ ok: z.literal(true) });
 export function listOf<Item>(item: z.ZodType<Item>): z.ZodType<{ items: Item[] }> {
   return z.object({ items: z.array(item) });
 }
+
+export const idempotencyKey = z
+  .string()
+  .min(1)
+  .max(200)
+  .refine((key) => !/\p{Cc}/u.test(key), "Expected no control characters")
+  .optional();

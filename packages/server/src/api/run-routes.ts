@@ -24,7 +24,19 @@ import {
   XCom,
 } from "@taskflow/runtime/api";
 import { z } from "zod";
-import { date, Done, expecting, flag, format, listOf, map, paging, type Route, whole } from "./route.js";
+import {
+  date,
+  Done,
+  expecting,
+  flag,
+  format,
+  idempotencyKey,
+  listOf,
+  map,
+  paging,
+  type Route,
+  whole,
+} from "./route.js";
 import { Affected, Value } from "./shapes.js";
 
 const taskId = z.string().optional();
@@ -46,6 +58,7 @@ const runFilter = {
   backfillId: z.string().optional(),
   ...period,
 };
+const sort = z.enum(["created", "logicalDate"]).optional().describe("The latest comes first. Default: created.");
 const preview = z.boolean().optional().describe("Change nothing.");
 const latest = z.boolean().optional().describe("Move the run to the current build.");
 const runBatch = {
@@ -64,13 +77,11 @@ export const runRoutes = {
     body: z.strictObject({
       params: Json.optional(),
       encodedParams: z.string().optional().describe("In place of `params`: devalue text, for dates, maps and so on."),
-      idempotencyKey: z
+      idempotencyKey: idempotencyKey.describe("A repeat gives the first run again."),
+      again: z
         .string()
-        .min(1)
-        .max(200)
-        .refine((key) => !/\p{Cc}/u.test(key), "Expected no control characters")
         .optional()
-        .describe("A repeat gives the first run again."),
+        .describe("A run whose logical date and params, as entered, are the defaults. A masked param keeps its value."),
       logicalDate: date.optional().describe("Default: now."),
     }),
     response: RunAndTasks.extend({
@@ -84,7 +95,7 @@ export const runRoutes = {
     summary: "List runs, newest first",
     permission: "viewer",
     scoped: true,
-    query: z.object({ ...runFilter, ...paging }),
+    query: z.object({ ...runFilter, sort, ...paging }),
     response: pageOf(Run),
   },
   listDagRuns: {
@@ -92,7 +103,7 @@ export const runRoutes = {
     path: "/dags/{dagId}/runs",
     summary: "List a DAG's runs, newest first",
     permission: "viewer",
-    query: z.object({ state: RunState.optional(), kind: RunKind.optional(), ...period, ...paging }),
+    query: z.object({ state: RunState.optional(), kind: RunKind.optional(), ...period, sort, ...paging }),
     response: pageOf(Run),
   },
   getRun: {
@@ -114,6 +125,13 @@ export const runRoutes = {
     permission: "viewer",
     query: z.object({ format }),
     response: Value,
+  },
+  deleteRun: {
+    method: "delete",
+    path: "/runs/{runId}",
+    summary: "Delete a run that has ended, with its logs and values",
+    permission: "admin",
+    response: Done,
   },
   cancelRun: {
     method: "post",

@@ -15,6 +15,7 @@ import {
   listDags,
   listTags,
   nextTicks,
+  retryBackfill,
   setPaused,
   startBackfill,
 } from "@taskflow/runtime/api";
@@ -57,6 +58,11 @@ export const dagHandlers: Handlers<typeof dagRoutes> = {
   },
   listBackfills: (filter, { store, scope }) => listBackfills(store.db, { ...filter, ...scope }),
   getBackfill: ({ backfillId }, { store }) => getBackfill(store.db, backfillId),
+  async retryBackfill({ backfillId }, { store, refresh }) {
+    const started = await retryBackfill(store, backfillId);
+    await refresh();
+    return started;
+  },
   cancelBackfill: ({ backfillId }, { store, scheduler }) => cancelBackfill(store.db, scheduler, backfillId),
   listAssets: async (_, { store, scope }) => ({ items: await listAssets(store, scope) }),
   listAssetEvents: (filter, { store, scope }) => listAssetEvents(store, { ...filter, ...scope }),

@@ -3,6 +3,7 @@ import {
   type Command,
   currentBuild,
   currentPlan,
+  deleteRun,
   findRun,
   getInstance,
   getResult,
@@ -22,6 +23,7 @@ import {
   listXComs,
   openRun,
   parseMapIndex,
+  repeatOf,
   reviveDates,
   type InstanceId,
   saveAnswers,
@@ -124,11 +126,9 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
     const { dag } = await currentPlan(store, dagId);
     const logicalDate =
       input.logicalDate === undefined ? undefined : parseDate(input.logicalDate, dag.timezone)!.getTime();
-    const { runId, created } = await triggerRun(scheduler, dag, {
-      params: paramsOf(input),
-      idempotencyKey,
-      logicalDate,
-    });
+    const asked = { params: paramsOf(input), idempotencyKey, logicalDate };
+    const request = input.again === undefined ? asked : await repeatOf(store, dagId, input.again, asked);
+    const { runId, created } = await triggerRun(scheduler, dag, request);
     return { ...(await getRunWithTasks(store, runId)), ...(!created && { repeated: true as const }) };
   },
   listRuns: (filter, { store, scope }) => listRuns(store, { ...filter, ...scope }),
@@ -150,6 +150,7 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
       throw new TaskflowError("conflict", `Run ${runId} has no result yet: it is ${run.state}.`);
     return inFormat(await getResult(call.store, run, showing(format, call)), format);
   },
+  deleteRun: ({ runId }, { store }) => deleteRun(store, runId).then(() => ({ ok: true })),
   cancelRun: ({ runId }, call) => changeRun(runId, { type: "cancel" }, call),
   async resumeRun({ runId, latest }, call) {
     return changeRun(

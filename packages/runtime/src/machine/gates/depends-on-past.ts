@@ -1,27 +1,29 @@
+import { findByAnyId, idsOf } from "../../graph/renames.js";
 import type { RunRow } from "../../store/rows.js";
 import { ask, type Routine } from "../routines.js";
 import { endedWell } from "../run/waiters.js";
 import type { Gate } from "./gate.js";
 
-/** Waits until the task has succeeded or been skipped in the DAG's previous run. */
+/** Waits until the task has succeeded in the DAG's last earlier run that did not skip it. */
 export const dependsOnPast: Gate = {
   // A stopping run offers only teardowns, which must not wait for a repair.
   applies: ({ task, record }) => task.manifest.options.dependsOnPast === true && record.row.stopping === null,
 
-  check({ task, record: { row } }, { watches, showReason }) {
+  check({ task, record: { row, plan } }, { watches, showReason }) {
+    const taskIds = idsOf(plan, task.id);
     let previous: RunRow | undefined;
     const concerns = (date: number): boolean =>
       date >= (previous?.logical_date ?? -Infinity) && date <= row.logical_date;
     return watches.until({ dagId: row.dag_id, taskId: task.id, concerns }, function* () {
-      previous = yield* ask("runBefore", row.dag_id, row.logical_date);
-      if (!previous || row.stopping !== null || !(yield* holdsBack(previous, task.id))) return "pass" as const;
+      previous = yield* ask("runBefore", row.dag_id, row.logical_date, taskIds);
+      if (!previous || row.stopping !== null || !(yield* holdsBack(previous, taskIds))) return "pass" as const;
       showReason({ type: "depends_on_past", runId: previous.run_id });
       return undefined;
     });
   },
 };
 
-function* holdsBack({ run_id, dag_id, build }: RunRow, taskId: string): Routine<boolean> {
-  const task = (yield* ask("builtDag", build, dag_id)).plan.find(taskId);
+function* holdsBack({ run_id, dag_id, build }: RunRow, taskIds: string[]): Routine<boolean> {
+  const task = findByAnyId((yield* ask("builtDag", build, dag_id)).plan, taskIds);
   return task !== undefined && !endedWell((yield* ask("taskState", run_id, task)).state);
 }

@@ -44,6 +44,7 @@ export class RunRecord implements BuiltDag {
       logicalDate: row.logical_date,
       intervalStart: row.interval_start,
       isLatest: row.is_latest === 1,
+      latestUntil: row.latest_until ?? undefined,
     };
   }
 

@@ -3,12 +3,14 @@ import { decode } from "@taskflow/sdk/codec";
 import { errorInfo } from "@taskflow/sdk/errors";
 import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
+import { findByAnyId } from "../../graph/renames.js";
 import type { Inputs } from "../../graph/types.js";
 import type { Outcome } from "../../runners/types.js";
 import type { RunLinkRow, RunRow } from "../../store/rows.js";
 import { ask, type Routine, sleepUntil } from "../routines.js";
 import type { Watches } from "../watches.js";
 import type { Instance } from "./instance.js";
+import type { RunRecord } from "./record.js";
 import { computeValue, readEncoded, storeValue } from "./values.js";
 
 type Node<Kind> = Extract<TaskManifest, { kind: Kind }>;
@@ -88,7 +90,7 @@ function* waitFor(
   const awaited = yield* watches.until({ dagId, logicalDate }, function* () {
     const other = yield* ask("runOn", dagId, logicalDate);
     if (other) link(instance, other.run_id, "awaited");
-    if (other && (yield* isDone(other, task))) return other;
+    if (other && (yield* isDone(other, task, instance.record))) return other;
     const details = { ...(task && { task }), ...(other && { runId: other.run_id }) };
     instance.show("waiting", { type: "other_dag", dagId, logicalDate, ...details });
     return undefined;
@@ -96,9 +98,10 @@ function* waitFor(
   return yield* succeed(instance, awaited.run_id, task === undefined ? awaited : undefined);
 }
 
-function* isDone(run: RunRow, taskId: string | undefined): Routine<boolean> {
+function* isDone(run: RunRow, taskId: string | undefined, waiter: RunRecord): Routine<boolean> {
   if (taskId === undefined) return run.state === "success";
-  const task = (yield* ask("builtDag", run.build, run.dag_id)).plan.find(taskId);
+  const { plan } = yield* ask("builtDag", run.build, run.dag_id);
+  const task = plan.find(taskId) ?? findByAnyId(plan, yield* ask("taskIds", waiter.row.build, run.dag_id, taskId));
   return task !== undefined && endedWell((yield* ask("taskState", run.run_id, task)).state);
 }
 

@@ -48,9 +48,10 @@ export const Dag = z
           logicalDate: Time,
           startedAt: Time.nullable(),
           endedAt: Time.nullable(),
+          repairedBy: z.string().optional(),
         }),
       )
-      .describe("Up to 14, newest first."),
+      .describe("Up to 14, latest logical date first."),
   })
   .meta({ id: "Dag" });
 /** A DAG of the current build, with its schedule and latest runs. */
@@ -117,7 +118,13 @@ export const Calendar = z.object({
   timezone: z.string(),
   years: z.array(z.int()).describe("From the year of the DAG's earliest run to that of its latest."),
   days: z
-    .array(z.object({ date: z.iso.date(), counts: z.partialRecord(RunState, z.int()) }))
+    .array(
+      z.object({
+        date: z.iso.date(),
+        counts: z.partialRecord(RunState, z.int()),
+        repaired: z.int().optional().describe("The failures that a later run repaired, which `counts` leaves out."),
+      }),
+    )
     .describe("The days that have runs, by logical date in the DAG's time zone."),
 });
 /** A DAG's runs in one year, counted by day. */

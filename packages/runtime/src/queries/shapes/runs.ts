@@ -18,10 +18,15 @@ export const Run = z
     logicalDate: Time,
     dataInterval: z.object({ start: Time, end: Time }),
     params: Json,
+    givenParams: Json.optional().describe("The params as they were entered, if the schema changed them."),
     error: ErrorInfo.nullable(),
     stopping: z.enum(["cancelled", "timeout"]).nullable().describe("Why the run is winding down."),
     build: z.string(),
     backfillId: z.string().nullable(),
+    repairedBy: z
+      .string()
+      .optional()
+      .describe("The later run of the same logical date that succeeded where this did not."),
     note: z.string().optional().describe("What a person wrote about the run, in Markdown."),
   })
   .meta({ id: "Run" });
@@ -127,6 +132,10 @@ export type Timeline = z.infer<typeof Timeline>;
 export const GridRun = Run.extend({
   states: z.record(z.string(), TaskState).describe("By task id. A task that the run's build lacks is left out."),
   counts: z.record(z.string(), StateCounts).describe("By task id, for mapped tasks."),
+  formerIds: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("For each task that was renamed since, its id in this run."),
 });
 /** A run with one state per task. */
 export type GridRun = z.infer<typeof GridRun>;

@@ -1,0 +1,58 @@
+/** Which runs make up a DAG's history, also across a rename. A run keeps the id that its own build knows. */
+import type { Manifest } from "@taskflow/sdk/manifest";
+import type { Queries } from "./database.js";
+
+/** Records what a build's `formerly` options say. An id that the build uses for a DAG is nobody's former id. */
+export async function saveFormerDags(tx: Queries, { dags }: Manifest, current: boolean): Promise<void> {
+  const present = new Set(dags.map(({ id }) => id));
+  for (const formerId of (await readFormerDags(tx)).keys())
+    if (current && present.has(formerId)) await tx.run("DELETE FROM former_dags WHERE former_id = ?", [formerId]);
+  for (const { id, formerly = [] } of dags) {
+    for (const formerId of formerly.filter((each) => !present.has(each))) {
+      // The new id takes over the pause and the place in the schedule, or a catch-up would run every tick again.
+      const carried = "paused, definition, deployed_at, active_since, last_tick, asset_cursor, asset_owed";
+      if (current)
+        await tx.run(
+          `INSERT INTO schedules (dag_id, ${carried}) SELECT ?, ${carried} FROM schedules WHERE dag_id = ? ON CONFLICT (dag_id) DO NOTHING`,
+          [id, formerId],
+        );
+      await tx.run("UPDATE former_dags SET dag_id = ? WHERE dag_id = ?", [id, formerId]);
+      await tx.run(
+        "INSERT INTO former_dags (former_id, dag_id) VALUES (?, ?) ON CONFLICT (former_id) DO UPDATE SET dag_id = excluded.dag_id",
+        [formerId, id],
+      );
+    }
+  }
+}
+
+/** The present id of each former one. */
+export async function readFormerDags(db: Queries): Promise<Map<string, string>> {
+  const rows = await db.all<{ former_id: string; dag_id: string }>("SELECT * FROM former_dags");
+  return new Map(rows.map((row) => [row.former_id, row.dag_id]));
+}
+
+/** A condition on `dag_id` that holds for a DAG under all the ids that it has had, followed by its values. */
+export async function ofDag(db: Queries, dagId: string): Promise<[sql: string, ...ids: string[]]> {
+  const renames = [...(await readFormerDags(db))];
+  const present = renames.find(([formerId]) => formerId === dagId)?.[1] ?? dagId;
+  const ids = [present, ...renames.filter(([, id]) => id === present).map(([formerId]) => formerId)];
+  return [`dag_id IN (${ids.map(() => "?").join()})`, ...ids];
+}
+
+/** The order of runs by logical date, latest first. Of two for one date, the newer comes first. */
+export const LATEST_FIRST = "logical_date DESC, run_id DESC";
+
+/** Holds for the row of `runs` that stands for its logical date: the newest. `dag` is the SQL that `ofDag` gave. */
+export const standsForDate = (dag: string): string => `NOT EXISTS (
+  SELECT 1 FROM runs newer WHERE newer.${dag} AND newer.logical_date = runs.logical_date AND newer.run_id > runs.run_id)`;
+
+export async function hasRunWithKey(db: Queries, dagId: string, key: string): Promise<boolean> {
+  const [dag, ...ids] = await ofDag(db, dagId);
+  return (await db.get(`SELECT 1 FROM runs WHERE ${dag} AND idempotency_key = ?`, [...ids, key])) !== undefined;
+}
+
+/** For a row of `runs` that failed or was cancelled: the id of the newest run of its logical date, if that succeeded. */
+export const REPAIRED_BY = `CASE WHEN state IN ('failed', 'cancelled') THEN (
+  SELECT CASE WHEN newer.state = 'success' THEN newer.run_id END FROM runs newer
+  WHERE newer.dag_id IN (runs.dag_id, (SELECT dag_id FROM former_dags WHERE former_id = runs.dag_id))
+    AND newer.logical_date = runs.logical_date ORDER BY newer.run_id DESC LIMIT 1) END`;

@@ -1,0 +1,148 @@
+import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
+import { expect, test } from "vitest";
+import { getCalendar } from "../queries/calendar.js";
+import { listDags } from "../queries/dags.js";
+import { listRuns } from "../queries/runs.js";
+import { getGrid } from "../queries/summaries.js";
+import { deleteRun } from "../retention/retention.js";
+import { createSecrets } from "../secrets/secrets.js";
+import type { Store } from "../store.js";
+import { setPaused } from "../store/schedules.js";
+import { type BackfillRequest, createBackfill, retryBackfill } from "./backfills.js";
+import { emptyTask, GATE, january, Site, type TestDag } from "./test-support.js";
+
+const DAILY = { id: "dag", schedule: { cron: "0 6 * * *" }, tasks: [GATE] };
+
+async function setUp(dag: TestDag) {
+  const site = await Site.at("10T06:30");
+  await site.deploy(dag);
+  const files = { removeRun: async () => {} };
+  const store = { ...site.store, secrets: createSecrets(site.store.db), logs: files, blobs: files } as unknown as Store;
+  const start = async (day: string, dagId = dag.id) => {
+    const { runId } = await site.scheduler.trigger({ dagId, logicalDate: +january(`${day}T06:00`) });
+    await site.settle();
+    return runId;
+  };
+  const backfill = async (more: Partial<BackfillRequest> = {}) => {
+    const started = await createBackfill(store.db, dag as DagManifest, {
+      from: "2024-01-01",
+      to: "2024-01-03",
+      ...more,
+    });
+    await site.settle();
+    return started;
+  };
+  const mark = async (runId: string, state: "success" | "failed" | "skipped", taskId = "gate") => {
+    await site.scheduler.command(runId, { type: "mark", taskId, mapIndex: [], state, by: "test" });
+    await site.settle();
+  };
+  const states = async (dagId = dag.id) =>
+    (await site.runs(dagId)).map((run) => `${new Date(run.logical_date).getUTCDate()} ${run.state}`);
+  return { site, store, start, backfill, mark, states };
+}
+
+const pastGate = (id: string, more = {}): TaskManifest => ({ ...GATE, id, options: { dependsOnPast: true, ...more } });
+
+async function isHeld({ db }: Store, runId: string) {
+  return !(await db.get("SELECT 1 FROM instances WHERE run_id = ? AND state = 'waiting'", [runId]));
+}
+
+test("dependsOnPast looks past a skipped date and a rename, until the failure is repaired", async () => {
+  const { site, store, start, mark } = await setUp({ id: "dag", tasks: [pastGate("gate")] });
+  const failed = await start("01");
+  await mark(failed, "failed");
+  await mark(await start("02"), "skipped");
+  await site.deploy({ id: "new", formerly: ["dag"], tasks: [pastGate("load", { formerly: ["gate"] })] });
+  const held = await start("03", "new");
+  expect(await isHeld(store, held)).toBe(true);
+  const { items } = await getGrid(store, { dagId: "new" });
+  expect(items.slice(1)).toMatchObject([
+    { states: { load: "skipped" } },
+    { states: { load: "failed" }, formerIds: { load: "gate" } },
+  ]);
+  await expect(deleteRun(store, held)).rejects.toThrow("Cancel it first");
+  await deleteRun(store, failed);
+  await expect.poll(() => isHeld(store, held)).toBe(false);
+});
+
+test("waitFor finds a date that succeeded under former ids, and a catch-up does not repeat it", async () => {
+  const up = { ...DAILY, catchup: true, startDate: "2024-01-09T00:00:00Z" };
+  const { site, start, states } = await setUp({ ...up, tasks: [emptyTask()] });
+  await site.serve();
+  const waiter = { ...emptyTask(), kind: "waitFor", dagId: "new", task: "fetch" } as TaskManifest;
+  const renamed = { ...emptyTask({ formerly: ["only"] }), id: "fetch" };
+  await site.deploy({ ...up, id: "new", formerly: ["dag"], tasks: [renamed] }, { id: "down", tasks: [waiter] });
+  await start("09", "down");
+  await site.moveTo("11T06:00");
+  expect([await states("down"), await states("new")]).toEqual([["9 success"], ["11 success"]]);
+});
+
+test("a pause holds the queued scheduled runs, but not one that a person starts", async () => {
+  const { site, store, start, states } = await setUp({ ...DAILY, maxActiveRuns: 1 });
+  await site.serve();
+  for (const day of ["11", "12"]) await site.moveTo(`${day}T06:00`);
+  await setPaused(store.db, "dag", true);
+  await site.release("dag");
+  await start("13");
+  expect(await states()).toEqual(["11 success", "12 queued", "13 running"]);
+  await site.release("dag");
+  expect(await states()).toEqual(["11 success", "12 queued", "13 success"]);
+  await setPaused(store.db, "dag", false);
+  await expect.poll(states).toContain("12 running");
+});
+
+test("today's tick goes before a backfill's queued runs, and stays the DAG's last run", async () => {
+  const { site, store, backfill, states } = await setUp({ ...DAILY, maxActiveRuns: 1 });
+  await site.serve();
+  await backfill({ concurrency: 2 });
+  await site.moveTo("11T06:00");
+  await site.release("dag");
+  expect(await states()).toEqual(["1 success", "2 queued", "11 running", "3 queued"]);
+  for (const approved of [false, true, true]) await site.release("dag", approved);
+  expect((await listDags(store, { lastRun: "failed" })).items[0]!.recentRuns[0]!.state).toBe("failed");
+  const first = await getGrid(store, { dagId: "dag", limit: 2 });
+  const second = await getGrid(store, { dagId: "dag", cursor: first.next! });
+  expect([...first.items, ...second.items].map((run) => run.logicalDate.slice(8, 10))).toEqual([
+    "11",
+    "03",
+    "02",
+    "01",
+  ]);
+});
+
+test("a backfill that is sent twice is one, and a retry runs the dates whose newest run failed", async () => {
+  const { site, store, backfill, states } = await setUp(DAILY);
+  await site.serve();
+  const first = await backfill({ idempotencyKey: "k" });
+  for (let date = 0; date < 3; date++) await site.release("dag");
+  expect((await backfill({ idempotencyKey: "k", rerun: true })).backfill!.backfillId).toBe(first.backfill!.backfillId);
+  const ids = [await backfill({ rerun: true }), await backfill({ rerun: true })].map(
+    (each) => each.backfill!.backfillId,
+  );
+  expect(ids[1]).toBe(ids[0]);
+  for (const approved of [true, false, true]) await site.release("dag", approved);
+  await retryBackfill(store, ids[0]!);
+  await site.settle();
+  await site.release("dag");
+  expect((await states()).slice(3)).toEqual(["1 success", "2 failed", "3 success", "2 success"]);
+  const { items } = await listRuns(store, { dagId: "dag" });
+  expect(items.map((run) => run.repairedBy).filter(Boolean)).toEqual([items[0]!.runId]);
+  expect((await getCalendar(store, "dag")).days[1]).toEqual({
+    date: "2024-01-02",
+    counts: { success: 2 },
+    repaired: 1,
+  });
+});
+
+test("a run with no next tick is no longer the latest once it is cleared after a later one", async () => {
+  const { site, start } = await setUp({ id: "dag" });
+  for (const runId of [await start("01"), await start("02")])
+    await site.scheduler.command(runId, {
+      type: "clear",
+      taskId: "only",
+      mapIndex: [],
+      downstream: false,
+      preview: false,
+    });
+  expect((await site.runs("dag")).map((run) => run.is_latest)).toEqual([0, 1]);
+});

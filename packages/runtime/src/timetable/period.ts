@@ -1,0 +1,43 @@
+/** What backfills and reruns share: a period of logical dates, and a limit on their active runs. */
+import { TaskflowError } from "@taskflow/sdk/errors";
+import { parseDate } from "@taskflow/sdk/graph/timing";
+import type { DagManifest } from "@taskflow/sdk/manifest";
+import { isoTime } from "../queries/sql.js";
+import { BACKLOG_RUNS } from "../store/schedules.js";
+
+/** The most logical dates that one backfill or rerun may cover. */
+export const MOST_DATES = 50_000;
+
+export interface PeriodRequest {
+  /** ISO dates, both included. One with no offset is in the DAG's zone, and `to` with no time means all of that day. */
+  from: string | Date;
+  to: string | Date;
+  /** How many of its runs may be active at once. Default: the DAG's `maxActiveRuns`, or 16. */
+  concurrency?: number | undefined;
+}
+
+/** Checks a request, and gives its dates as epoch milliseconds. */
+export function readPeriod(dag: DagManifest, request: PeriodRequest): Record<keyof PeriodRequest, number> {
+  const { concurrency = dag.maxActiveRuns ?? BACKLOG_RUNS } = request;
+  if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > MOST_DATES) {
+    throw invalid("concurrency", `The concurrency must be a whole number from 1 to ${MOST_DATES}.`);
+  }
+  const from = timeOf("from", request.from, dag);
+  const wholeDay = typeof request.to === "string" && /^\d{4}-\d\d-\d\d$/.test(request.to);
+  const to = timeOf("to", request.to, dag, wholeDay ? "T23:59:59.999" : "");
+  if (to < from) throw invalid("to", `The period ends (${isoTime(to)}) before it starts (${isoTime(from)}).`);
+  return { from, to, concurrency };
+}
+
+function timeOf(field: string, date: string | Date, { timezone }: DagManifest, suffix = ""): number {
+  const parsed = parseDate(typeof date === "string" ? date + suffix : date, timezone);
+  if (parsed) return parsed.getTime();
+  throw invalid(
+    field,
+    `"${field}" must be an ISO date such as 2024-03-01 or 2024-03-01T06:00:00Z, not "${String(date)}".`,
+  );
+}
+
+export function invalid(field: string, message: string): TaskflowError {
+  return new TaskflowError("invalid", message, [{ field, message }]);
+}
