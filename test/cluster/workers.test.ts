@@ -86,6 +86,23 @@ describeWith(["postgres", "redis"], "a cluster", () => {
     return { project, worker, serve, query, expectSteady };
   }
 
+  it("fails only the task that had begun when its worker is killed in the middle of a job", async () => {
+    const dags = `
+      @dag({ id: "killer", defaults: { onFailure: heard } })
+      export class Killer {
+        @task({ maxActive: 1 }) item(n: number) {
+          trace("ran");
+          if (n === 300) for (const pid of [process.ppid, process.pid]) process.kill(pid, "SIGKILL");
+        }
+        flow(this: Flow<Killer>) { this.item.expand(range(800)); }
+      }`;
+    const { project, worker } = await cluster("postgres", dags);
+    await Promise.all([worker(), worker()]);
+    expect(await project.json("run", "killer")).toMatchObject({ state: "failed" });
+    expect(project.names("onFailure")).toEqual(["item/300"]);
+    expect(project.steps("ran")).toHaveLength(800);
+  });
+
   it.each(["postgres", "redis"] as const)("runs tasks on the worker of their queue, over %s", async (broker) => {
     const { project, worker } = await cluster(broker);
     const child = project.start("run", "spread", "--json");

@@ -94,6 +94,10 @@ it("reads and deletes the values of a custom backend, and tries again if that fa
   const { runId, result } = await project.json("run", "greet", "--param", "user=kk");
   expect([result, await project.json("xcom", "get", runId, "hello")]).toEqual(["kk0+kk1", ["kk0", "kk1"]]);
 
+  // A clear drops the handles of the first attempts, whose values must still be deleted.
+  await project.json("tasks", "clear", runId, "hello", "--downstream");
+  expect((await project.json("resume", runId)).state).toBe("success");
+
   const store = await storeOf(project);
   const later = { now: Date.now() + 2 * DAY };
   project.write({ down: "" });

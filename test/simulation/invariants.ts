@@ -214,7 +214,8 @@ export class Invariants {
         world.fault(`The run's event ${eventId} overtook an earlier one`);
       bySeq.set(runId, earlier.add(seq));
     }
-    for (const { key } of this.#owed) if (!heard.has(key)) world.fault(`Nobody heard ${key}`);
+    const owed = this.project.builds[0].config.listeners ? this.#owed : [];
+    for (const { key } of owed) if (!heard.has(key)) world.fault(`Nobody heard ${key}`);
     for (const { run_id, seq, state } of await db.all<OutboxRow>("SELECT run_id, seq, state FROM outbox"))
       if (state === "pending" || !heard.has(`${run_id}-${seq}`)) world.fault(`The event ${run_id}-${seq} was lost`);
   }

@@ -164,6 +164,9 @@ class Play {
           if (!invariants.isRegistered(other.process.name) || !isExpired(other.process)) continue;
           await process.sleep(0);
           if (process.cutOffUntil > world.now || !isExpired(other.process)) continue;
+          // It was suspended before its row was stored.
+          if (other.process.isAlive && !(await this.db.get("SELECT 1 FROM owners WHERE id = ?", [other.process.name])))
+            continue;
           invariants.registered.delete(other.process.name);
           await this.db.run("DELETE FROM owners WHERE id = ?", [other.process.name]);
           this.link.commits++;

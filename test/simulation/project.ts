@@ -60,7 +60,10 @@ export function randomProject(seed: number, world: World): Project {
     ...((isBlocking || chance(0.1)) && { timeout: 600 }),
   };
   const config: ConfigManifest = {
-    listeners: ["onTaskSuccess", "onTaskFailed", "onRunSuccess", "onRunFailed", "onRunCancelled", "onSlaMiss"],
+    // A run with no event to deliver is let go in the commit that ends it.
+    ...(chance(0.7) && {
+      listeners: ["onTaskSuccess", "onTaskFailed", "onRunSuccess", "onRunFailed", "onRunCancelled", "onSlaMiss"],
+    }),
     instancePolicy: chance(0.15),
   };
   const build = (hash: string, maxActive: number, more: TaskManifest[]): Manifest => {

@@ -32,6 +32,8 @@ export function noSuchRun(runId: string): TaskflowError {
 export class Machine {
   readonly #facts: { -readonly [Key in keyof Facts]: Facts[Key] };
   readonly #runs = new Map<string, Run>();
+  /** The runs that it has let go since the last commit. If the store refuses one's last rows, it is taken back. */
+  readonly #released = new Map<string, Run>();
   /** The requests for each run that is being taken over. */
   readonly #takingOver = new Map<string, Request[]>();
   readonly #services: RunServices;
@@ -58,7 +60,10 @@ export class Machine {
           guard(instance.record.id, () => this.#runOf(instance)?.attemptEnded(instance, result, range)),
         broke,
       }),
-      released: (runId) => this.#runs.delete(runId),
+      released: (run) => {
+        this.#runs.delete(run.record.id);
+        this.#released.set(run.record.id, run);
+      },
     };
     this.#creator = new Creator(this.#services, (created, events) => {
       if (created.row.owner === null) return;
@@ -126,6 +131,7 @@ export class Machine {
     let effects: Effect[] = [];
     this.#facts.now = now;
     if (outcome.type === "ok") {
+      if (this.#released.size > 0) this.#released.clear();
       const starts = dispatcher.committed().map((job): Effect => ({ type: "start", job }));
       effects = [...starts, ...output.committed(), ...routines.committed(outcome.results)];
       this.#observe(committed);
@@ -136,6 +142,8 @@ export class Machine {
     if (outcome.type === "refused") {
       output.discard(outcome.runId);
       routines.refuse(outcome.runId, outcome.error);
+      const released = this.#released.get(outcome.runId);
+      if (released) this.#runs.set(outcome.runId, released);
       this.#runs.get(outcome.runId)?.fail(outcome.error);
     }
     this.step([], now);
@@ -202,6 +210,8 @@ export class Machine {
     let reply: Reply = { value: undefined };
     try {
       const { row: seen, plan, config } = yield* storedRun(runId);
+      const takenBack = this.#runs.get(runId);
+      if (takenBack) return requests.forEach((request) => takenBack.enqueue(request));
       const row = yield* operate("takeOver", runId, seen.build);
       if (row) {
         const run = new Run({ row, plan, config }, this.#services);

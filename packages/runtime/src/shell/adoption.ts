@@ -9,6 +9,7 @@ import type { Loop } from "./loop.js";
 
 /** How many runs are adopted at once, so that the scheduler's other work goes on meanwhile. */
 const AT_ONCE = 100;
+const RETRY_DELAY = 10_000;
 
 /**
  * Fences dead owners off and, once their processes are gone, frees their runs and claims. What their journals prove is
@@ -25,8 +26,8 @@ export async function releaseDeadOwners(db: Database, owner: Owner, runner: Runn
 export class Adopter {
   /** Set while the scheduler drains. */
   isStopped = false;
-  /** The runs whose builds this process cannot read. They are reported once, and left to one that can. */
-  readonly #unreadable = new Set<string>();
+  /** When each run that could not be adopted, such as for a build that cannot be read, may be tried again. */
+  readonly #retryAt = new Map<string, number>();
 
   constructor(
     private readonly db: Database,
@@ -35,7 +36,7 @@ export class Adopter {
   ) {}
 
   async adoptAll(): Promise<void> {
-    const orphans = (await readOrphans(this.db)).filter((runId) => !this.#unreadable.has(runId));
+    const orphans = (await readOrphans(this.db)).filter((runId) => (this.#retryAt.get(runId) ?? 0) <= Date.now());
     for (let next = 0; next < orphans.length && !this.isStopped; next += AT_ONCE)
       await Promise.all(orphans.slice(next, next + AT_ONCE).map((runId) => this.#adopt(runId)));
   }
@@ -43,10 +44,11 @@ export class Adopter {
   async #adopt(runId: string): Promise<void> {
     try {
       await this.loop.request("adopt", { runId });
+      this.#retryAt.delete(runId);
     } catch (error) {
       if (this.loop.hasEnded) return;
-      this.#unreadable.add(runId);
-      this.warn(`Cannot adopt the run ${runId}: ${messageOf(error)}`);
+      if (!this.#retryAt.has(runId)) this.warn(`Cannot adopt the run ${runId}: ${messageOf(error)}`);
+      this.#retryAt.set(runId, Date.now() + RETRY_DELAY);
     }
   }
 }

@@ -29,7 +29,7 @@ export interface RunServices extends ExecutionServices {
   output: Output;
   admission: Admission;
   /** Hears that the machine no longer owns the run. */
-  released(runId: string): void;
+  released(run: Run): void;
 }
 
 /** A command, or without one a request to go on with the run. */
@@ -67,6 +67,7 @@ export class Run {
   #steps: EditStepRow[] = [];
   /** How the run had ended before a command opened it again. If nothing runs and it ends alike, nobody is told again. */
   #endedAs: Pick<RunRow, "state" | "ended_at"> | undefined;
+  /** How often it has broken since its last command. */
   #faults = 0;
 
   constructor(
@@ -154,7 +155,7 @@ export class Run {
     services.output.afterCommit({ type: "warn", message: error.message });
     // The second fault is one of the failure's own events, and the third one of its row.
     if (++this.#faults < 3) this.#serve(this.#recordFailure(error));
-    else services.released(record.id);
+    else services.released(this);
   }
 
   *#recordFailure(cause: TaskflowError): Routine {
@@ -215,6 +216,7 @@ export class Run {
 
   *#apply(command: Command): Routine<CommandResult> {
     const { record } = this;
+    this.#faults = 0;
     if (command.type === "approve") {
       yield* this.#load();
       return yield* approve(record, this.#execution, command, this.services.options.slice);
@@ -364,6 +366,6 @@ export class Run {
     if (!isFinal(record.row.state) || this.isOccupied) return;
     record.row.owner = null;
     record.save();
-    this.services.released(record.id);
+    this.services.released(this);
   }
 }
