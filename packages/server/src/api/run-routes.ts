@@ -130,7 +130,7 @@ export const runRoutes = {
     method: "delete",
     path: "/runs/{runId}",
     summary: "Delete a run that has ended, with its logs and values",
-    permission: "admin",
+    permission: "operator",
     response: Done,
   },
   cancelRun: {
