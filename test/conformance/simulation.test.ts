@@ -66,8 +66,10 @@ test("clearing any task, with or without what follows, leads to the same run aga
     const target = first.instances[Math.floor(random() * first.instances.length)];
     if (!target) continue;
     const { history } = first;
-    const selection = { ...target, downstream: random() < 0.5 };
-    forget(history, resetForClear(planDag(dag), among(history.ended.values()), selection));
+    forget(
+      history,
+      resetForClear(planDag(dag), among(history.ended.values()), [{ ...target, count: 1 }], random() < 0.5),
+    );
     expect(summary(await drive(dag, behave, random, { history, crashes: 0.1 })), seed).toEqual(summary(first));
   }
 });
@@ -97,7 +99,7 @@ test("a clear that changes what a task does leaves no skip or upstream failure o
     // A setup or teardown that only runs again for another task is taken to end as it did before.
     const changed: typeof behave = (task, ...rest) =>
       (task.role && task.id !== target.taskId ? behave : other)(task, ...rest);
-    forget(history, resetForClear(planDag(dag), among(history.ended.values()), { ...target, downstream: false }));
+    forget(history, resetForClear(planDag(dag), among(history.ended.values()), [{ ...target, count: 1 }], false));
     const cleared = await drive(dag, changed, random, { history });
 
     forget(

@@ -108,6 +108,7 @@ class Play {
     const onRead = (params?: readonly unknown[]) =>
       params?.[0] === "base_url" && this.build === 1 ? () => invariants.knowSecondBuild.add(process) : undefined;
     const builds = {
+      file: async () => undefined,
       current: async () => project.builds[this.build],
       manifest: async (hash: string) => project.builds.find((each) => each.hash === hash)!,
       plan: async (hash: string, dagId: string) => project.plan(hash, dagId),
@@ -219,7 +220,7 @@ class Play {
     const approval = world.pick(tasks.filter(({ kind }) => kind === "approval"))?.id ?? where.taskId;
     const command = world.pick<Command>([
       { type: "cancel" },
-      { type: "resume", build: world.chance(0.5) ? this.project.builds[this.build]!.hash : undefined },
+      { type: "resume", original: world.chance(0.5) },
       { type: "clear", ...where, downstream: world.chance(0.5), preview: world.chance(0.1) },
       { type: "mark", ...where, state: world.pick(["success", "failed", "skipped"]), by: "a seed" },
       { type: "approve", ...where, taskId: approval, approved: world.chance(0.8), by: "a seed" },

@@ -79,3 +79,7 @@ export function limitOption(): Option {
 export function limitOf({ limit, json }: LimitOption): number {
   return limit ?? (json ? Infinity : 50);
 }
+
+export function originalOption(): Option {
+  return new Option("--original", "keep the run's own build, instead of moving to the current one");
+}

@@ -28,6 +28,15 @@ export async function servedBuild(store: Store): Promise<Manifest> {
   return (await followsDeploys(store)) ? currentBuild(store) : latestBuild(store);
 }
 
+/**
+ * The build that a person's clear or resume moves a run of this DAG to: a running server's, and otherwise the sources'.
+ * A folder with no sources may have none.
+ */
+export async function repairBuild(store: Store, dagId?: string): Promise<string | undefined> {
+  const isGiven = !hasSources(store) || (await isServed(store));
+  return (await (isGiven ? store.builds.current() : latestBuild(store, dagId)))?.hash;
+}
+
 /** A DAG of a build. Rejects with the nearest id if there is none. */
 export async function dagOf(store: Store, { hash }: Manifest, dagId: string): Promise<DagManifest> {
   return (await store.builds.plan(hash, dagId)).dag;

@@ -31,16 +31,20 @@ export function readParams({ param = [], params }: ParamOptions, schema: JsonSch
   return values;
 }
 
-function parseObject(json: string): Values {
-  let value: unknown;
+/** The JSON that an option was given. `example` shows how to quote it. */
+export function parseJson(json: string, option: string, example: string): unknown {
   try {
     // Trimming drops the BOM that `--params "$(cat file)"` may bring.
-    value = parseExactJson(json.trim());
+    return parseExactJson(json.trim());
   } catch (error) {
     // The parser's message may go on to quote the text, which can hold a secret param.
     const cause = messageOf(error).replace(/, (\.{3})?".*/s, "");
-    throw new TaskflowError("invalid", `--params is not JSON: ${cause}. Quote it, as in --params '{"user":"kk"}'.`);
+    throw new TaskflowError("invalid", `${option} is not JSON: ${cause}. Quote it, as in ${option} ${example}.`);
   }
+}
+
+function parseObject(json: string): Values {
+  const value = parseJson(json, "--params", `'{"user":"kk"}'`);
   if (isObject(value)) return value;
   throw new TaskflowError("invalid", `--params takes a JSON object, as in --params '{"user":"kk"}', not ${json}.`);
 }

@@ -9,8 +9,10 @@ export async function isAttended(store: Store, run: RunRow): Promise<boolean> {
 }
 
 /** Says so if a run has work to do and no process that would do it. */
-export async function noteIfUnattended(store: Store, runId: string): Promise<void> {
+export async function noteIfUnattended(store: Store, runId: string, original: boolean = false): Promise<void> {
   const run = await findRun(store.db, runId);
   if (run.ended_at !== null || (await isAttended(store, run))) return;
-  note(`No process is working on the run. Start taskflow serve, or go on with it here: taskflow resume ${runId}`);
+  note(
+    `No process is working on the run. Start taskflow serve, or go on with it here: taskflow resume ${runId}${original ? " --original" : ""}`,
+  );
 }

@@ -52,9 +52,16 @@ export function taskDetails(task: TaskSummary): string {
   const neverBegan = total === 1 && attempts === 0 && isFinal(state) && state !== "success";
   const items =
     mapped && state !== "pending" && !neverBegan && `${counts.success ?? 0}/${total}${others && ` (${others})`}`;
-  return [items, attempts > 1 && `attempt ${attempts}`, elapsed(...(task.stretches ?? [task]))]
+  const stale = task.stale && (mapped ? `${task.stale} stale` : "stale");
+  return [stale, items, attempts > 1 && `attempt ${attempts}`, elapsed(...(task.stretches ?? [task]))]
     .filter(Boolean)
     .join(", ");
+}
+
+/** What to do about a run's stale results. */
+export function describeStale(runId: string, tasks: readonly TaskSummary[]): string {
+  const ids = tasks.filter(({ stale }) => stale).map(({ id }) => id);
+  return `Stale, for having read a result that was replaced since: ${ids.join(", ")}. To compute them again: taskflow tasks clear ${runId} ${ids[0]} --downstream`;
 }
 
 /** An ISO time to the second, for tables. */

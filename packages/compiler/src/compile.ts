@@ -18,6 +18,7 @@ import type { BuildInputs } from "./freshness.js";
 import { hasErrors, mergeDiagnostics } from "./merge-diagnostics.js";
 import { assembleManifest, manifestText } from "./output/assemble.js";
 import { carryFiles } from "./output/carried.js";
+import { withTypes } from "./output/dag-types.js";
 import { generateTypes } from "./output/generated-types.js";
 import { type Inclusion, MANIFEST_FILE, TYPES_FILE } from "./project-files.js";
 import { tsconfigInputs } from "./tsconfigs.js";
@@ -62,12 +63,13 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   const context: CheckContext = { dags, config: config.manifest, places, missing };
 
   const bundling = compilation.bundler.bundle({ modules: extraction.modules, files: extraction.files, configFile });
-  const [bundle, templates, typeReport, resultErrors, inputErrors, runResults] = await Promise.all([
+  const [bundle, templates, typeReport, resultErrors, inputErrors, manifests, runResults] = await Promise.all([
     bundling,
     bundling.then((bundled) => collectTemplates(root, bundled.sources, context, config.config.templates)),
     compilation.typeReport,
     checkResults(dags, types, places),
     checkInputs(dags, types, places),
+    withTypes(dags, types),
     types.ask(
       "runResults",
       dags.map((dag) => placeOf(classKeyword(dag))),
@@ -96,7 +98,6 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   if (hasErrors(diagnostics)) return { diagnostics };
 
   const files: BuildFiles = new Map([...bundle.files, ...templates.files, ...carried.files]);
-  const manifests = dags.map((dag) => dag.manifest);
   const manifest = assembleManifest(
     root,
     {

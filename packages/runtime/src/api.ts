@@ -10,7 +10,7 @@ export type { InstanceId } from "./graph/types.js";
 export { alternatives, reviveDates } from "./json-schema.js";
 export { followLog, readLog, searchLog, tailLog } from "./logs/read.js";
 export { type LogId, runLog } from "./logs/types.js";
-export type { Command, CommandResult, Committed } from "./machine/types.js";
+export type { Command, CommandResult, Committed, Listed } from "./machine/types.js";
 export { findProject, type Project } from "./project.js";
 export {
   listApprovals,

@@ -198,6 +198,15 @@ export const DagManifest = z.object({
   groups: z.array(GroupManifest),
   /** What `flow` returned. */
   result: Expr.optional(),
+  /** What the methods' types say. Absent if there is nothing to say, and in a build of 0.1.0. */
+  types: z
+    .object({
+      /** Each task whose result another reads, with a hash of that result's type. */
+      results: z.array(z.tuple([Id, z.string()])),
+      /** Each task and a reader of it whose parameter allows `undefined` in place of that result. */
+      optional: z.array(z.tuple([Id, Id])),
+    })
+    .optional(),
   source: SourcePosition.optional(),
   policy: z.array(PolicyChange).optional(),
 });

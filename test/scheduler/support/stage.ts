@@ -45,6 +45,7 @@ export class Actor {
     const { manifest, clock } = this.stage;
     const plans = new Map(manifest.dags.map((dag) => [dag.id, planDag(dag)]));
     const builds = {
+      file: async () => undefined,
       current: async () => manifest,
       manifest: async () => manifest,
       plan: async (_hash: string, dagId: string) => plans.get(dagId)!,

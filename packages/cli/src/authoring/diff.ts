@@ -1,4 +1,4 @@
-import { type Change, diffManifests } from "@taskflow/compiler/tools/diff";
+import { type Change, diffManifests } from "@taskflow/sdk/manifest-diff";
 import { findProject, readBuild, readManifestOnly } from "@taskflow/runtime/api";
 import type { JsonOption } from "../arguments.js";
 import { ensureBuild } from "../building.js";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { againOption, examples, jsonOption, logicalDateOption, withParams } from "../arguments.js";
+import { againOption, examples, jsonOption, logicalDateOption, originalOption, withParams } from "../arguments.js";
 import { loadRunActions, type RunActions } from "../load-actions.js";
 import type { ResumeFlags, RunFlags } from "../running/run.js";
 
@@ -33,11 +33,13 @@ export function addRunCommand(program: Command): void {
 export function addResumeCommand(program: Command): void {
   program
     .command("resume")
-    .description("run again what did not succeed in a run")
+    .description("run again what did not succeed in a run and what read it, on the current build")
     .argument("<run>", "the run's id")
-    .option("--latest", "use the sources as they are now, not the build that the run started with")
+    .addOption(originalOption().conflicts("latest"))
+    .option("--latest", "use the sources as they are now, even if a running server has another build")
+    .option("--dry-run", "only list what would run again, and on which build")
     .addOption(jsonOption())
-    .addHelpText("after", examples("taskflow resume RUN", "taskflow resume RUN --latest"))
+    .addHelpText("after", examples("taskflow resume RUN", "taskflow resume RUN --original"))
     .action(async (runId: string, flags: ResumeFlags) => {
       const [{ resume }, start] = await prepare();
       await resume(start, runId, flags);

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { RUN_STATES } from "@taskflow/sdk/states";
-import { examples, jsonOption, type JsonOption, limitOption } from "../arguments.js";
+import { examples, jsonOption, type JsonOption, limitOption, originalOption } from "../arguments.js";
 import { loadActions } from "../load-actions.js";
 import type { BatchFlags } from "../operating/edits.js";
 import type { ListFlags } from "../operating/runs.js";
@@ -62,7 +62,7 @@ export function addRunsCommand(program: Command): void {
     "resume",
     "hand failed or cancelled runs back to `taskflow serve`, without waiting for them",
     "taskflow runs resume --dag captions --state failed --from 2026-03-01",
-  ).option("--latest", "move them to the current build");
+  ).addOption(originalOption());
 
   runs
     .command("delete")

@@ -1,9 +1,13 @@
-import { Argument, type Command } from "commander";
-import { examples, jsonOption, mapIndexOption, withParams } from "../arguments.js";
+import { Argument, type Command, Option } from "commander";
+import { TASK_STATES } from "@taskflow/sdk/states";
+import { examples, integer, jsonOption, mapIndexOption, originalOption, withParams } from "../arguments.js";
 import { loadActions } from "../load-actions.js";
-import type { ApproveFlags, ClearFlags, MarkedState, TaskFlags } from "../operating/edits.js";
+import type { ApproveFlags, ClearFlags, MarkedState, MarkFlags, TaskFlags } from "../operating/edits.js";
 
 const actions = (): Promise<typeof import("../operating/edits.js")> => loadActions().edits();
+
+const stateOption = (): Option =>
+  new Option("--state <state>", "only the instances in this state").choices(TASK_STATES);
 
 export function addTasksCommand(program: Command): void {
   const tasks = program
@@ -22,16 +26,21 @@ export function addTasksCommand(program: Command): void {
 
   subcommand(
     "clear",
-    "make a task run again; earlier attempts keep their logs",
+    "make a task run again, on the current build; earlier attempts keep their logs",
     "RUN caption --map-index 3 --downstream",
   )
     .option("--downstream", "also clear everything after it")
-    .option("--dry-run", "only list what would be cleared")
+    .addOption(stateOption())
+    .addOption(originalOption())
+    .option("--dry-run", "only list what would be cleared, and say which build would run")
     .action(async (runId: string, taskId: string, flags: ClearFlags) => (await actions()).clear(runId, taskId, flags));
 
   subcommand("mark", "set a task's state without running it", "RUN upload success")
     .addArgument(new Argument("<state>", "the state to give it").choices(["success", "failed", "skipped"]))
-    .action(async (runId: string, taskId: string, state: MarkedState, flags: TaskFlags) =>
+    .addOption(stateOption())
+    .option("--result <json>", "the result of a success; needed if a task that reads it cannot take undefined")
+    .option("--dry-run", "only list what would change")
+    .action(async (runId: string, taskId: string, state: MarkedState, flags: MarkFlags) =>
       (await actions()).mark(runId, taskId, state, flags),
     );
 
@@ -45,6 +54,7 @@ export function addTasksCommand(program: Command): void {
     subcommand("approve", "answer a waiting approval; the params fill in its form", "RUN release --param note=checked"),
   )
     .option("--reject", "refuse it, which fails the task")
+    .option("--attempt <number>", "the attempt whose question you read; any other refuses the answer", integer(1))
     .action(async (runId: string, taskId: string, flags: ApproveFlags) =>
       (await actions()).approve(runId, taskId, flags),
     );

@@ -6,7 +6,6 @@ import {
   counted,
   findRun,
   getRun,
-  instanceName,
   listNotes,
   openRun,
   parseMapIndex,
@@ -18,26 +17,36 @@ import {
 } from "@taskflow/runtime/api";
 import { userInfo } from "node:os";
 import { TaskflowError } from "@taskflow/sdk/errors";
+import type { JsonSchema } from "@taskflow/sdk/json-schema";
+import type { TaskState } from "@taskflow/sdk/states";
 import type { JsonOption, MapIndexOption, ParamOptions } from "../arguments.js";
+import { repairBuild } from "../current-build.js";
+import { describeBuild, describeEffects, listInstances, listNames } from "../edit-words.js";
 import { report } from "../output.js";
-import { readParams } from "../params.js";
+import { parseJson, readParams } from "../params.js";
 import { noteIfUnattended } from "../presence.js";
 import { withScheduler } from "../with-scheduler.js";
 import { withStore } from "../with-store.js";
 
-const MOST_LISTED = 50;
-
 export type MarkedState = Extract<Command, { type: "mark" }>["state"];
 export interface TaskFlags extends JsonOption, MapIndexOption {}
-export interface ClearFlags extends TaskFlags {
-  downstream?: boolean;
+interface EditFlags extends TaskFlags {
+  state?: TaskState;
   dryRun?: boolean;
+}
+export interface ClearFlags extends EditFlags {
+  downstream?: boolean;
+  original?: boolean;
+}
+export interface MarkFlags extends EditFlags {
+  result?: string;
 }
 export interface ApproveFlags extends TaskFlags, ParamOptions {
   reject?: boolean;
+  attempt?: number;
 }
 
-export interface BatchFlags extends JsonOption, Pick<RunBatch, "state" | "from" | "to" | "latest"> {
+export interface BatchFlags extends JsonOption, Pick<RunBatch, "state" | "from" | "to" | "original"> {
   dag?: string;
   dryRun?: boolean;
 }
@@ -47,12 +56,14 @@ export function changeMany(type: RunBatch["type"], runIds: string[], flags: Batc
   const isPlain = !preview && dagId === undefined && Object.keys(filter).length === 0;
   if (type === "cancel" && runIds.length === 1 && isPlain) return cancel(runIds[0]!, flags);
   return withStore(async (store) => {
-    const batch = { ...filter, type, dagId, preview, runIds: runIds.length > 0 ? runIds : undefined };
+    const build = type === "resume" && !filter.original ? await repairBuild(store, dagId) : undefined;
+    const batch = { ...filter, type, build, dagId, preview, runIds: runIds.length > 0 ? runIds : undefined };
     const result = await withScheduler(store, { kind: "edit" }, (scheduler) => changeRuns(store, scheduler, batch));
     const verb = preview ? `Would ${type}` : { cancel: "Cancelled", resume: "Resumed" }[type];
+    const moves = result.moves.map((move) => `\n${counted(move.runs, "run")} of ${move.dagId}. ${describeBuild(move)}`);
     const left = result.refused.map(({ message }) => `\nLeft alone: ${message}`);
-    report(flags, result, `${verb} ${listNames(result.runIds, "run")}${left.join("")}`);
-    if (!preview && result.total > 0) await noteIfUnattended(store, result.runIds[0]!);
+    report(flags, result, `${verb} ${listNames(result.runIds, "run")}${moves.join("")}${left.join("")}`);
+    if (!preview && result.total > 0) await noteIfUnattended(store, result.runIds[0]!, filter.original);
     if (result.refused.length > 0) process.exitCode = 1;
   });
 }
@@ -77,31 +88,44 @@ function cancel(runId: string, flags: JsonOption): Promise<void> {
 }
 
 export function clear(runId: string, taskId: string, flags: ClearFlags): Promise<void> {
-  const { downstream = false, dryRun: preview = false } = flags;
+  const { downstream = false, dryRun: preview, original, state: onlyState } = flags;
   return withStore(async (store) => {
-    const result = await send(store, runId, { type: "clear", downstream, preview, ...selection(taskId, flags) });
-    report(flags, result, `${preview ? "Would clear" : "Cleared"} ${listed(result)}`);
-    if (!preview) await noteIfUnattended(store, runId);
+    const build = original ? undefined : await repairBuild(store, (await findRun(store.db, runId)).dag_id);
+    const selected = { ...selection(taskId, flags), onlyState };
+    const result = await send(store, runId, { type: "clear", downstream, preview, original, build, ...selected });
+    report(flags, result, `${preview ? "Would clear" : "Cleared"} ${listInstances(result)}${describeEffects(result)}`);
+    if (!preview) await noteIfUnattended(store, runId, original);
   });
 }
 
-export function mark(runId: string, taskId: string, state: MarkedState, flags: TaskFlags): Promise<void> {
+export function mark(runId: string, taskId: string, state: MarkedState, flags: MarkFlags): Promise<void> {
+  const { dryRun: preview, state: onlyState } = flags;
   return withStore(async (store) => {
-    const selected = selection(taskId, flags);
-    const result = await send(store, runId, { type: "mark", state, by: userName(), ...selected });
-    report(
-      flags,
-      result,
-      `Marked ${instanceName(taskId, selected.mapIndex)} as ${state}, which changed ${listed(result)}`,
-    );
-    await noteIfUnattended(store, runId);
+    const given =
+      flags.result === undefined ? undefined : parseJson(flags.result, "--result", `'{"rows":3}' or '"text"'`);
+    const value = reviveDates(given, (await formOf(store, runId, taskId)) ?? {});
+    const selected = { ...selection(taskId, flags), onlyState };
+    const result = await send(store, runId, {
+      type: "mark",
+      state,
+      result: value,
+      preview,
+      by: userName(),
+      ...selected,
+    });
+    const marked = `${preview ? "Would mark" : "Marked"} ${counted(result.marked ?? 0, "instance")} of ${taskId} as ${state}`;
+    const text =
+      result.total > 0
+        ? `${marked}, which ${preview ? "changes" : "changed"} ${listInstances(result)}${describeEffects(result)}`
+        : `${marked}: none of those chosen is in another state.`;
+    report(flags, result, text);
+    if (!preview) await noteIfUnattended(store, runId);
   });
 }
 
 export function approve(runId: string, taskId: string, flags: ApproveFlags): Promise<void> {
   return withStore(async (store) => {
-    const { manifest } = (await openRun(store, runId)).plan.task(taskId);
-    const form = manifest.kind === "approval" ? manifest.form : undefined;
+    const form = await formOf(store, runId, taskId);
     const values = readParams(flags, form);
     if (!form && Object.keys(values).length > 0)
       throw new TaskflowError("invalid", `"${taskId}" has no form. Leave the params out.`);
@@ -109,11 +133,12 @@ export function approve(runId: string, taskId: string, flags: ApproveFlags): Pro
     const result = await send(store, runId, {
       type: "approve",
       approved,
+      attempt: flags.attempt,
       values: reviveDates(values, form ?? {}),
       by: userName(),
       ...selection(taskId, flags),
     });
-    report(flags, result, `${approved ? "Approved" : "Rejected"} ${listed(result)}`);
+    report(flags, result, `${approved ? "Approved" : "Rejected"} ${listInstances(result)}`);
     await noteIfUnattended(store, runId);
   });
 }
@@ -127,18 +152,9 @@ function selection(taskId: string, { mapIndex }: MapIndexOption): InstanceId {
   return { taskId, mapIndex: parseMapIndex(mapIndex) };
 }
 
-function listed({ affected, total }: CommandResult): string {
-  return listNames(
-    affected.map(({ taskId, mapIndex }) => instanceName(taskId, mapIndex)),
-    "instance",
-    total,
-  );
-}
-
-function listNames(names: readonly string[], noun: string, total: number = names.length): string {
-  const lines = names.slice(0, MOST_LISTED).map((name) => `\n  ${name}`);
-  const more = total > MOST_LISTED ? `\n  and ${total - MOST_LISTED} more` : "";
-  return `${counted(total, noun)}${total > 0 ? ":" : "."}${lines.join("")}${more}`;
+async function formOf(store: Store, runId: string, taskId: string): Promise<JsonSchema | undefined> {
+  const { manifest } = (await openRun(store, runId)).plan.task(taskId);
+  return manifest.kind === "approval" ? manifest.form : undefined;
 }
 
 function userName(): string {

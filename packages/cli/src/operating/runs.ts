@@ -5,7 +5,7 @@ import { note, oneLine, plainText, print, printJson, report } from "../output.js
 import { noteIfUnattended } from "../presence.js";
 import { readProgress } from "../running/progress.js";
 import { describeTroubles } from "../running/troubles.js";
-import { elapsed, shortTime, stateCell, taskDetails } from "../states.js";
+import { describeStale, elapsed, shortTime, stateCell, taskDetails } from "../states.js";
 import { printPage, printTable } from "../table.js";
 import { withStore } from "../with-store.js";
 
@@ -26,7 +26,7 @@ export function list(dagId: string | undefined, flags: ListFlags): Promise<void>
     printPage(flags, page, ["RUN", "DAG", "STATE", "KIND", "LOGICAL DATE", "STARTED", "TOOK"], (run) => [
       run.runId,
       run.dagId,
-      run.repairedBy ? { text: `${run.state}, repaired`, colour: "dim" } : stateCell(run.state),
+      run.repairedBy ? { text: `${run.state}, repaired`, colour: "dim" } : run.stale ? { text: `${run.state}, stale`, colour: "yellow" } : stateCell(run.state),
       run.kind,
       shortTime(run.logicalDate),
       shortTime(run.startedAt),
@@ -50,6 +50,7 @@ export function show(runId: string, { json }: JsonOption): Promise<void> {
     const facts = {
       Run: `${run.runId} of ${run.dagId} (${run.kind})`,
       State: run.repairedBy ? `${run.state}, and repaired by the run ${run.repairedBy}` : run.state,
+      Build: run.currentBuild ? `${run.build}, which is not the current build (${run.currentBuild})` : run.build,
       "Logical date": shortTime(run.logicalDate),
       Started: shortTime(run.startedAt),
       Took: elapsed(run),
@@ -76,6 +77,7 @@ export function show(runId: string, { json }: JsonOption): Promise<void> {
       );
     }
     for (const paragraph of await describeTroubles(store, run, tasks)) print(`\n${paragraph}`);
+    if (run.stale) print(`\n${describeStale(runId, tasks)}`);
     await noteIfUnattended(store, runId);
   });
 }

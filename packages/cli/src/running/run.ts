@@ -13,12 +13,13 @@ import {
 import { messageOf } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { JsonOption } from "../arguments.js";
-import { dagOf, latestBuild } from "../current-build.js";
-import { note, oneLine, paint, plainText, printJson } from "../output.js";
+import { dagOf, latestBuild, repairBuild } from "../current-build.js";
+import { describeBuild, listInstances } from "../edit-words.js";
+import { note, oneLine, paint, plainText, printJson, report } from "../output.js";
 import { isAttended } from "../presence.js";
 import { type RequestFlags, runRequest } from "../run-request.js";
 import { cancelOnSignal } from "../signals.js";
-import { addCounts, describeCounts, elapsed, STATE_STYLE } from "../states.js";
+import { addCounts, describeCounts, describeStale, elapsed, STATE_STYLE } from "../states.js";
 import { withScheduler } from "../with-scheduler.js";
 import { withStore } from "../with-store.js";
 import type { HeadStart } from "./head-start.js";
@@ -31,7 +32,9 @@ export interface RunFlags extends JsonOption, RequestFlags {
 }
 
 export interface ResumeFlags extends JsonOption {
+  original?: boolean;
   latest?: boolean;
+  dryRun?: boolean;
 }
 
 /** A run that this command is to execute. */
@@ -40,7 +43,7 @@ interface Execution extends JsonOption {
   build: string;
   spare: HeadStart["spare"];
   /** Creates or reopens the run, and gives its id. */
-  begin(scheduler: Scheduler): Promise<string>;
+  begin(scheduler: Scheduler, view: ProgressView): Promise<string>;
 }
 
 export function run({ project, spare }: HeadStart, dagId: string, flags: RunFlags): Promise<void> {
@@ -53,18 +56,36 @@ export function run({ project, spare }: HeadStart, dagId: string, flags: RunFlag
   }, project);
 }
 
-export function resume({ project, spare }: HeadStart, runId: string, { latest, json }: ResumeFlags): Promise<void> {
+export function resume({ project, spare }: HeadStart, runId: string, flags: ResumeFlags): Promise<void> {
+  const { original, latest, dryRun, json } = flags;
   return withStore(async (store) => {
     const row = await findRun(store.db, runId);
-    const build = latest && row.state !== "success" ? (await latestBuild(store, row.dag_id)).hash : row.build;
-    const { dag } = await store.builds.plan(build, row.dag_id);
+    const chosen = original
+      ? row.build
+      : latest
+        ? (await latestBuild(store, row.dag_id)).hash
+        : await repairBuild(store, row.dag_id);
+    const command = { type: "resume", build: chosen ?? row.build } as const;
+    if (dryRun) {
+      const result = await withScheduler(store, { kind: "edit", spare }, (scheduler) =>
+        scheduler.command(runId, { ...command, preview: true }),
+      );
+      return report(flags, result, `Would run again ${listInstances(result)}\n${describeBuild(result)}`);
+    }
     if (row.state === "success")
       note("The run has succeeded already. To run a part of it again, use taskflow tasks clear.");
     else if (row.ended_at === null && (await isAttended(store, row)))
       note("Another process is working on the run. This one follows it, and Ctrl-C cancels it.");
-    const begin = (scheduler: Scheduler): Promise<string> =>
-      scheduler.command(runId, { type: "resume", build }).then(() => runId);
-    await execute(store, { dag, build, spare, json, begin });
+    // A build that lacks the DAG is refused by the command, which says what to do instead.
+    const { dag } = await store.builds
+      .plan(command.build, row.dag_id)
+      .catch(() => store.builds.plan(row.build, row.dag_id));
+    const begin = async (scheduler: Scheduler, view: ProgressView): Promise<string> => {
+      const result = await scheduler.command(runId, command);
+      if (result.previousBuild) view.say(describeBuild(result));
+      return runId;
+    };
+    await execute(store, { dag, build: command.build, spare, json, begin });
   }, project);
 }
 
@@ -85,12 +106,13 @@ async function execute(store: Store, execution: Execution): Promise<void> {
   const state = paint(STATE_STYLE[ended.state].colour, ended.state, stream);
   const counts = describeCounts(addCounts(tasks)) || "no tasks";
   view.say(`\nRun ${runId}: ${state} after ${elapsed(ended) ?? "0ms"} (${counts}).`);
+  if (ended.stale) view.say(describeStale(runId, tasks));
   if (json) printJson(ended);
   else if (ended.resultOmitted) view.say(`Result: large; see taskflow runs show ${runId} --json`);
   else if (ended.result !== null) view.say(`Result: ${oneLine(JSON.stringify(ended.result), 2000)}`);
   if (ended.state === "success") view.say(paint("dim", `Logs: taskflow logs ${runId}`, stream));
   else {
-    note(`To run again what did not succeed: taskflow resume ${runId} (add --latest after changing the code)`);
+    note(`To run again what did not succeed: taskflow resume ${runId}`);
     process.exitCode = 1;
   }
   await applyRetention(store).catch((error: unknown) => warn(`Old runs were not removed: ${messageOf(error)}`));
@@ -103,7 +125,7 @@ async function follow(
   view: ProgressView,
   { dag, begin }: Execution,
 ): Promise<string> {
-  const begun = begin(scheduler);
+  const begun = begin(scheduler, view);
   const cancel = async (): Promise<void> => {
     const runIds = new Set([await begun, ...scheduler.runIds]);
     // A run that has ended meanwhile refuses, and needs no cancelling.

@@ -25,13 +25,14 @@ export class GapFinder {
     this.groups = new Map(dag.groups.map((group) => [group.id, group]));
   }
 
-  /** The gaps in each argument. */
-  gapsOf(reader: TaskManifest): Gap[][] {
+  /** The gaps in each argument. With `whateverTheRule`, those that any input would leave by having no result. */
+  gapsOf(reader: TaskManifest, whateverTheRule: boolean = false): Gap[][] {
     const rule = reader.options.triggerRule ?? "all_success";
     const upstream = new Set(reader.upstream);
     const setups = reader.upstream.filter((id) => this.tasks.get(id)?.role === "setup");
     const own = this.levelsOf(reader);
     const isCertain = (id: string): boolean => {
+      if (whateverTheRule) return false;
       const task = this.tasks.get(id);
       if (!task || !upstream.has(id)) return true;
       if (!this.levelsOf(task).every((level) => own.includes(level))) return false;
@@ -78,7 +79,7 @@ export class GapFinder {
           );
         case "match":
           // The arms that were not chosen are skipped, which leaves no gap.
-          return NEED_NO_FAILURE.has(rule) ? [] : expr.arms.flatMap(([, arm]) => find(arm, inside));
+          return NEED_NO_FAILURE.has(rule) && !whateverTheRule ? [] : expr.arms.flatMap(([, arm]) => find(arm, inside));
         default:
           return [];
       }

@@ -5,7 +5,7 @@ import { suggest } from "@taskflow/sdk/suggest";
 import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic } from "../diagnostics/diagnostic.js";
 import type { ExtractedDag } from "../evaluator/types.js";
-import { paramNames } from "../json-schema.js";
+import { paramNames } from "@taskflow/sdk/schema-shape";
 import type { Places } from "./places.js";
 
 /** What the checks of a whole project look at. */

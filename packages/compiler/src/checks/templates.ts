@@ -9,7 +9,7 @@ import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
 import { spanIn } from "../diagnostics/span.js";
 import type { ExtractedDag } from "../evaluator/types.js";
-import { paramNames } from "../json-schema.js";
+import { paramNames } from "@taskflow/sdk/schema-shape";
 import { readText, statOf } from "../project-files.js";
 import type { BuildFiles } from "../types.js";
 import type { CheckContext } from "./manifest-checks.js";

@@ -3,7 +3,7 @@ import { ts } from "ts-morph";
 import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic } from "../diagnostics/diagnostic.js";
 import type { ExtractedDag } from "../evaluator/types.js";
-import { membersOf, printAccess, printShape, type Shape } from "../type-check/shape.js";
+import { membersOf, printAccess, printShape, type Shape } from "@taskflow/sdk/shape";
 import type { TypeChecker } from "../type-check/type-checker.js";
 import { type Gap, GapFinder, ITEM, type Step } from "./gaps.js";
 import { placeOf, type Places } from "./places.js";
@@ -106,7 +106,7 @@ export async function checkInputs(
 }
 
 /** The type at the end of the path, if it does not allow `undefined`. */
-function refusal(shape: Shape, [step, ...rest]: readonly Step[]): Shape | undefined {
+export function refusal(shape: Shape, [step, ...rest]: readonly Step[]): Shape | undefined {
   const members = membersOf(shape);
   if (step === undefined) {
     return members.some((each) => each.kind === "plain" && ["undefined", "unknown"].includes(each.text))

@@ -1,6 +1,6 @@
 import type { DagManifest } from "@taskflow/sdk/manifest";
-import { shapeOfSchema } from "../json-schema.js";
-import { printKey, printShape, type Shape, UNKNOWN } from "../type-check/shape.js";
+import { shapeOfSchema } from "@taskflow/sdk/schema-shape";
+import { printKey, printShape, type Shape, UNKNOWN } from "@taskflow/sdk/shape";
 
 /** How the generated file starts. */
 export const GENERATED_MARK = "// Written by `taskflow build`.";

@@ -1,6 +1,6 @@
 import type { DagManifest, Manifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { expect, test } from "vitest";
-import { diffManifests } from "./diff.js";
+import { diffManifests } from "@taskflow/sdk/manifest-diff";
 import { graphAsDot, graphAsMermaid, graphAsText, graphDocument } from "./graph.js";
 
 const task = (id: string, more: object = {}) =>

@@ -9,7 +9,7 @@ import {
 } from "typescript/ast";
 import type { API, Checker, Diagnostic, Program, Type } from "typescript/sync";
 import { readShape } from "./read-shape.js";
-import { type Field, membersOf, printShape, type Shape, unionOf } from "./shape.js";
+import { type Field, membersOf, printShape, type Shape, unionOf } from "@taskflow/sdk/shape";
 
 interface Explanation {
   message: string;

@@ -10,7 +10,7 @@ import {
   TypeFlags,
   TypeFormatFlags,
 } from "typescript/sync";
-import { type Shape, unionOf, UNKNOWN } from "./shape.js";
+import { type Shape, unionOf, UNKNOWN } from "@taskflow/sdk/shape";
 
 /** The built-in objects that the XCom encoding keeps. */
 const ENCODED =

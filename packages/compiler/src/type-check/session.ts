@@ -9,7 +9,7 @@ import { LiveProgram } from "./live-program.js";
 import { OtherTsconfigs } from "./other-tsconfigs.js";
 import { programOptions } from "./program-options.js";
 import { type Asking, IN_FULL, plainlyReturnsData, readShape } from "./read-shape.js";
-import { type Shape, UNKNOWN } from "./shape.js";
+import { type Shape, UNKNOWN } from "@taskflow/sdk/shape";
 import type { Place, TypeCheckOptions, TypeQuestions, TypeReport } from "./types.js";
 import { wiringFix } from "./wiring-fix.js";
 
@@ -66,22 +66,34 @@ export class TypeSession implements TypeQuestions {
   doubtfulResults(methods: readonly Place[]): (Shape | undefined)[] {
     return this.answer("result", methods, function* (type, checker) {
       if (plainlyReturnsData(yield* checker.typeToString.gen(type, undefined, IN_FULL))) return [];
-      const returned = yield* resultOf(type);
-      return returned ? [(yield* checker.getAwaitedType.gen(returned)) ?? returned] : [];
+      return yield* awaitedResult(type, checker);
     }).map(([shape]) => shape);
+  }
+
+  results(methods: readonly Place[]): Shape[] {
+    return this.answer("awaited", methods, awaitedResult).map(([shape]) => shape ?? UNKNOWN);
   }
 
   parameters(methods: readonly (Place & { count: number })[]): Shape[][] {
     const { strict, strictNullChecks = strict } = this.live?.options.compilerOptions ?? {};
     if (!strictNullChecks) return methods.map(() => []);
-    return methods.flatMap(({ count, ...method }) =>
-      this.answer(`parameters ${count}`, [method], function* (type, checker) {
-        const signature = yield* signatureOf(type);
-        const types: Type[] = [];
-        for (let at = 0; signature && at < count; at++) types.push(yield* checker.getParameterType.gen(signature, at));
-        return types;
-      }),
-    );
+    const answers: Shape[][] = [];
+    for (const count of new Set(methods.map((method) => method.count))) {
+      const alike = [...methods.entries()].filter(([, method]) => method.count === count);
+      const shapes = this.answer(
+        `parameters ${count}`,
+        alike.map(([, method]) => method),
+        function* (type, checker) {
+          const signature = yield* signatureOf(type);
+          const types: Type[] = [];
+          for (let at = 0; signature && at < count; at++)
+            types.push(yield* checker.getParameterType.gen(signature, at));
+          return types;
+        },
+      );
+      for (const [at, [position]] of alike.entries()) answers[position] = shapes[at]!;
+    }
+    return answers;
   }
 
   runResults(classes: readonly Place[]): Shape[] {
@@ -210,4 +222,9 @@ function* resultOf(method: Type): Asking<Type | undefined> {
 
 function chainText({ text, messageChain = [] }: TypeDiagnostic, depth = 1): string {
   return [text, ...messageChain.map((cause) => "  ".repeat(depth) + chainText(cause, depth + 1))].join("\n");
+}
+
+function* awaitedResult(method: Type, checker: Checker): Asking<Type[]> {
+  const returned = yield* resultOf(method);
+  return returned ? [(yield* checker.getAwaitedType.gen(returned)) ?? returned] : [];
 }

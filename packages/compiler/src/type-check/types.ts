@@ -1,5 +1,5 @@
 import type { Diagnostic } from "../diagnostics/diagnostic.js";
-import type { Shape } from "./shape.js";
+import type { Shape } from "@taskflow/sdk/shape";
 
 export interface TypeCheckOptions {
   root: string;
@@ -26,6 +26,8 @@ export interface TypeQuestions {
   check(files: readonly string[]): TypeReport;
   /** For each method, its awaited result; or `undefined`, where that is plainly data. */
   doubtfulResults(methods: readonly Place[]): (Shape | undefined)[];
+  /** For each method, its awaited result. */
+  results(methods: readonly Place[]): Shape[];
   /** For each method, what it accepts as its first `count` arguments. Nothing, without `strictNullChecks`. */
   parameters(methods: readonly (Place & { count: number })[]): Shape[][];
   /** For each DAG class, the value of what its `flow` returns. */

@@ -1,52 +1,80 @@
-/** Which stored instances a clear, a mark or a resume resets. A graph started from the remaining ones does the rest. */
-import type { MapIndex } from "@taskflow/sdk/states";
+/**
+ * Which stored instances a clear, a mark or a resume resets, and which it leaves stale. A graph started from the
+ * remaining ones does the rest.
+ */
+import type { FinalState } from "@taskflow/sdk/states";
 import { type Layout, layoutOf, type Link } from "./layout.js";
 import { mapKey } from "./map-key.js";
 import { type DagPlan, sharedDepth, type TaskPlan } from "./plan.js";
+import { readersOf } from "./reads.js";
 import { type SetupScope, setupScopes } from "./setups.js";
-import { compareIndexes, offsetFrom, sliceSpan, type Span, type StoredSpan } from "./spans.js";
-import type { InstanceId } from "./types.js";
+import { compareIndexes, offsetFrom, sliceSpan, type Span, type StoredSpan, subtract } from "./spans.js";
 
 /** As `StoredSpans.overlapping`. */
 export type Lookup = (span: Span) => Iterable<StoredSpan>;
 
-/** Yields after each step, so that its caller can do other work. Returns spans in the order of tasks and indexes. */
-export type Resets = Generator<void, StoredSpan[]>;
+/** Both lists are in the order of tasks and indexes. */
+export interface Cleared {
+  reset: StoredSpan[];
+  /** The instances that are kept, although they read a result that is being replaced, or a stale one. */
+  stale: StoredSpan[];
+}
 
-/** Clears a task's instances at or below an index, and with `downstream` all that follows from them. */
+/** Yields after each step, so that its caller can do other work. */
+export type Resets = Generator<void, Cleared>;
+
+/** All of a task's instances. */
+export const wholeTask = (taskId: string): Span => ({ taskId, mapIndex: [], count: 1 });
+
+/**
+ * Clears the instances at or below `chosen`, and with `downstream` all that follows from them. `rewired` are the tasks
+ * that read other tasks now than when they ran.
+ */
 export function resetForClear(
   plan: DagPlan,
   stored: Lookup,
-  { taskId, mapIndex, downstream }: InstanceId & { downstream: boolean },
+  chosen: readonly Span[],
+  downstream: boolean,
+  rewired: readonly TaskPlan[] = [],
 ): Resets {
-  const clearing = new Clearing(plan, stored);
-  clearing.add(downstream ? "tree" : "all", plan.task(taskId), { mapIndex, count: 1 });
+  const clearing = new Clearing(plan, stored, "stale", rewired);
+  for (const span of chosen) clearing.add(downstream ? "tree" : "all", plan.task(span.taskId), span);
   return clearing.result();
 }
 
-/** Clears all that failed, was cancelled or never ended. A skip stands, unless what caused it is cleared. */
-export function* resetForResume(plan: DagPlan, stored: Lookup): Resets {
-  const clearing = new Clearing(plan, stored);
+/**
+ * Clears all that failed, was cancelled or waits for a retry, and all that read it. A skip stands, unless what caused it
+ * is cleared.
+ */
+export function* resetForResume(plan: DagPlan, stored: Lookup, rewired: readonly TaskPlan[] = []): Resets {
+  const clearing = new Clearing(plan, stored, "reader", rewired);
   for (const task of plan.tasks) {
-    for (const span of stored({ taskId: task.id, mapIndex: [], count: 1 })) {
-      if (span.state !== "success" && span.state !== "skipped") yield clearing.reset(task, span);
-    }
+    for (const span of stored(wholeTask(task.id))) if (RESUMED.includes(span.state)) yield clearing.reset(task, span);
   }
   return yield* clearing.result();
 }
 
 /** Clears what never ran because of instances that are being marked. It leaves out those instances themselves. */
-export function* resetForMark(plan: DagPlan, stored: Lookup, { taskId, mapIndex }: InstanceId): Resets {
-  const clearing = new Clearing(plan, stored);
-  clearing.follow(plan.task(taskId), { mapIndex, count: 1 }, "decided");
-  return (yield* clearing.result()).flatMap((span) => (span.taskId === taskId ? without(span, mapIndex) : [span]));
+export function* resetForMark(plan: DagPlan, stored: Lookup, marked: readonly Span[], state: FinalState): Resets {
+  const clearing = new Clearing(plan, stored, "stale", []);
+  for (const span of marked) {
+    const task = plan.task(span.taskId);
+    clearing.follow(task, span, "decided");
+    clearing.followLists(task, span, state === "success" ? "all" : "stale");
+    yield clearing.followReaders(task, span);
+  }
+  const { reset, stale } = yield* clearing.result();
+  return { reset: [...subtract(reset, marked)], stale };
 }
+
+const RESUMED: readonly StoredSpan["state"][] = ["failed", "upstream_failed", "cancelled", "up_for_retry"];
 
 /**
  * `decided`: the instances that the graph ended without running them. `all`: every one. `tree`: every one, and so on
- * downstream. `around`: a setup or teardown that runs again for another task's sake.
+ * downstream. `around`: a setup or teardown that runs again for another task's sake. `reader`: those that have read
+ * their inputs. `stale`: the same, but they are kept.
  */
-type Mode = "decided" | "all" | "tree" | "around";
+type Mode = "decided" | "all" | "tree" | "around" | "reader" | "stale";
 
 /** Consecutive map indexes, of whichever task. */
 type Indexes = Pick<Span, "mapIndex" | "count">;
@@ -58,16 +86,21 @@ class Clearing {
   private readonly seen = new Set<string>();
   /** By the task's index. An instance may be chosen several times. */
   private readonly chosen: StoredSpan[][] = [];
+  private readonly stale: StoredSpan[][] = [];
 
+  /** @param readers What becomes of an instance that has read a result which is being replaced. */
   constructor(
-    plan: DagPlan,
+    private readonly plan: DagPlan,
     private readonly stored: Lookup,
+    private readonly readers: "reader" | "stale",
+    rewired: readonly TaskPlan[],
   ) {
     this.layout = layoutOf(plan);
     for (const task of plan.tasks) this.scopes.set(task, []);
     for (const scope of setupScopes(plan)) {
       for (const task of [scope.setup, ...scope.tasks]) this.scopes.get(task)!.push(scope);
     }
+    for (const task of rewired) this.add(readers, task, wholeTask(task.id));
   }
 
   add(mode: Mode, task: TaskPlan, indexes: Indexes): void {
@@ -76,14 +109,18 @@ class Clearing {
 
   *result(): Resets {
     for (let next = this.pending.pop(); next; next = this.pending.pop()) yield* this.visit(...next);
-    return this.chosen.flatMap(union);
+    const reset = this.chosen.flatMap(union);
+    return { reset, stale: [...subtract(this.stale.flatMap(union), reset)] };
   }
 
   reset(task: TaskPlan, span: StoredSpan, mode: Mode = "all"): void {
     (this.chosen[task.index] ??= []).push(span);
-    this.follow(task, span, "lists");
+    this.followLists(task, span, "all");
     // A setup or teardown that succeeded is expected to again. What it skipped would drag further setups along.
-    if (mode !== "around" || span.state !== "success") this.follow(task, span, "decided");
+    if (mode !== "around" || span.state !== "success") {
+      this.follow(task, span, "decided");
+      this.followReaders(task, span);
+    }
     if (span.state === "pending") return;
     for (const { setup, teardowns } of this.scopes.get(task)!) {
       for (const other of [setup, ...teardowns]) {
@@ -93,13 +130,9 @@ class Clearing {
   }
 
   /** Passes a reset on to what depends on a task, per item of the groups that they share. */
-  follow(task: TaskPlan, indexes: Indexes, what: "decided" | "tree" | "lists"): void {
+  follow(task: TaskPlan, indexes: Indexes, what: "decided" | "tree"): void {
     for (const [depth, links] of this.layout.tasks.get(task.id)!.listeners.entries()) {
       if (links.length === 0) continue;
-      if (what === "lists") {
-        for (const link of links) if (link.kind === "source") this.recompute(link, indexes);
-        continue;
-      }
       const scope = cutTo(indexes, depth);
       if (!this.isNew(`follow ${what} ${depth}`, task.id, scope)) continue;
       for (const { kind, to } of links) {
@@ -109,35 +142,58 @@ class Clearing {
     }
   }
 
+  /** A result that was computed from an item of the old list must not pass for that of the new list's item. */
+  followLists(task: TaskPlan, indexes: Indexes, mode: "all" | "stale"): void {
+    for (const links of this.layout.tasks.get(task.id)!.listeners) {
+      for (const link of links) {
+        if (link.kind !== "source") continue;
+        const level = link.to.own!;
+        const scope = cutTo(indexes, link.depth + (isItemForItem(link) ? 1 : 0));
+        if (this.isNew(`list ${mode}`, level.id, scope))
+          for (const node of level.tasks) this.add(mode, node.task, scope);
+      }
+    }
+  }
+
+  followReaders(task: TaskPlan, indexes: Indexes): void {
+    for (const reader of readersOf(this.plan, task.id))
+      this.add(this.readers, reader, cutTo(indexes, sharedDepth(task, reader)));
+  }
+
+  private keepStale(task: TaskPlan, span: StoredSpan): void {
+    // An approval that waits would go on showing a question about the old value.
+    if (span.state === "waiting" && task.manifest.kind === "approval") return this.reset(task, span);
+    (this.stale[task.index] ??= []).push(span);
+    this.followLists(task, span, "stale");
+    this.followReaders(task, span);
+  }
+
   private *visit(mode: Mode, task: TaskPlan, indexes: Indexes): Generator<void> {
     const { mapIndex, count } = indexes;
     /** How many of `indexes`, from the first, have been seen to have an instance or to lack one. */
     let covered = 0;
     // A map over nothing has no instance to pass the reset on.
     const passGap = (end: number): void => {
-      if (end <= covered || task.depth === 0 || mode === "around") return;
+      if (end <= covered || task.depth === 0 || mode === "around" || mode === "reader") return;
       const gap = sliceSpan({ taskId: task.id, mapIndex, count }, covered, end - covered);
-      this.follow(task, gap, "decided");
-      if (mode !== "decided") this.follow(task, gap, "lists");
+      if (mode !== "stale") this.follow(task, gap, "decided");
+      if (mode === "decided") return;
+      this.followLists(task, gap, mode === "stale" ? mode : "all");
+      this.followReaders(task, gap);
     };
     for (const span of this.stored({ taskId: task.id, mapIndex, count })) {
       const found = cutTo(span, mapIndex.length);
       const offset = offsetFrom(mapIndex, found.mapIndex);
       passGap(offset ?? 0);
       covered = Math.max(covered, offset === undefined ? count : offset + found.count);
-      if (mode !== "decided" || neverRan(task, span)) this.reset(task, span, mode);
+      if (mode === "stale") {
+        if (hasRead(span)) this.keepStale(task, span);
+      } else if (mode === "reader" ? hasRead(span) : mode !== "decided" || neverRan(task, span))
+        this.reset(task, span, mode);
       yield;
     }
     if (mode === "tree") this.follow(task, indexes, "tree");
     passGap(count);
-  }
-
-  /** A result that was computed from an item of the old list must not pass for that of the new list's item. */
-  private recompute(link: Link, indexes: Indexes): void {
-    const level = link.to.own!;
-    const scope = cutTo(indexes, link.depth + (isItemForItem(link) ? 1 : 0));
-    if (!this.isNew("list", level.id, scope)) return;
-    for (const node of level.tasks) this.add("all", node.task, scope);
   }
 
   private isNew(what: string, id: string, { mapIndex, count }: Indexes): boolean {
@@ -162,13 +218,10 @@ function union(spans: StoredSpan[]): StoredSpan[] {
   return distinct;
 }
 
-/** What is left of a span without the instances at or below an index. */
-function without(span: StoredSpan, mapIndex: MapIndex): StoredSpan[] {
-  const offset = offsetFrom(cutTo(span, mapIndex.length).mapIndex, mapIndex);
-  if (offset === undefined) return [span];
-  if (span.mapIndex.length > mapIndex.length) return offset === 0 ? [] : [span];
-  if (offset < 0 || offset >= span.count) return [span];
-  return [sliceSpan(span, 0, offset), sliceSpan(span, offset + 1)].filter(({ count }) => count > 0);
+/** Whether the instances' outcome, present or to come, rests on inputs that they have been given already. */
+function hasRead({ state, reason }: StoredSpan): boolean {
+  if (reason === "marked") return false;
+  return state === "success" || state === "running" || state === "waiting" || reason === "skipped_itself";
 }
 
 function neverRan(task: TaskPlan, { state, reason, mapIndex }: StoredSpan): boolean {

@@ -1,5 +1,6 @@
 import { partsOf } from "@taskflow/sdk/graph/values";
 import type { Expr } from "@taskflow/sdk/manifest";
+import type { DagPlan, TaskPlan } from "./plan.js";
 
 /** What some expressions read. */
 export interface Reads {
@@ -19,4 +20,40 @@ export function readsOf(exprs: readonly Expr[]): Reads {
   };
   exprs.forEach(visit);
   return reads;
+}
+
+/** The list that a mapped task or group is mapped over. */
+export function listOf(plan: DagPlan, id: string): Expr | undefined {
+  return (plan.find(id)?.manifest ?? plan.group(id))?.map;
+}
+
+/** The ids of the tasks whose results make a task's arguments, apart from those that make its own items. */
+export function inputsOf(plan: DagPlan, task: TaskPlan): Set<string> {
+  const { tasks, lists } = readsOf(task.manifest.args);
+  for (const id of lists) {
+    if (task.levels.includes(id)) continue;
+    const more = readsOf([listOf(plan, id)!]);
+    for (const source of more.tasks) tasks.add(source);
+    for (const list of more.lists) lists.add(list);
+  }
+  return tasks;
+}
+
+const readers = new WeakMap<DagPlan, Map<string, TaskPlan[]>>();
+
+/** The tasks that have this one among their `inputsOf`. */
+export function readersOf(plan: DagPlan, taskId: string): readonly TaskPlan[] {
+  let byInput = readers.get(plan);
+  if (!byInput) {
+    readers.set(plan, (byInput = new Map()));
+    for (const task of plan.tasks) {
+      for (const id of inputsOf(plan, task)) if (!byInput.get(id)?.push(task)) byInput.set(id, [task]);
+    }
+  }
+  return byInput.get(taskId) ?? [];
+}
+
+/** The ids of the tasks and groups that are mapped over a list which this task's result goes into. */
+export function mappedOver({ dag }: DagPlan, taskId: string): string[] {
+  return [...dag.groups, ...dag.tasks].filter(({ map }) => map && readsOf([map]).tasks.has(taskId)).map(({ id }) => id);
 }

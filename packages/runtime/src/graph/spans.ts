@@ -126,3 +126,23 @@ export function* chunksOf(spans: Iterable<Span>, size: number): Generator<Span[]
   }
   if (chunk.length > 0) yield chunk;
 }
+
+/** What is left of `spans` without the instances of `removed`, which must not overlap each other. */
+export function* subtract<T extends Span>(spans: Iterable<T>, removed: readonly Span[]): Generator<T> {
+  const byTask = new Map<string, Span[]>();
+  for (const span of removed.toSorted((a, b) => compareIndexes(a.mapIndex, b.mapIndex))) {
+    if (!byTask.get(span.taskId)?.push(span)) byTask.set(span.taskId, [span]);
+  }
+  for (const span of spans) {
+    const others = byTask.get(span.taskId) ?? [];
+    const last = advance(span.mapIndex, span.count - 1);
+    let done = 0;
+    for (let at = search(others, span.mapIndex); others[at] && compareIndexes(others[at]!.mapIndex, last) <= 0; at++) {
+      const offset = offsetFrom(span.mapIndex, others[at]!.mapIndex);
+      if (offset === undefined) continue;
+      if (offset > done) yield sliceSpan(span, done, offset - done);
+      done = Math.max(done, offset + others[at]!.count);
+    }
+    if (done < span.count) yield sliceSpan(span, done);
+  }
+}

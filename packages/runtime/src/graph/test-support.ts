@@ -3,7 +3,7 @@ import type { Flow, Many, XComArg } from "@taskflow/sdk/wiring-types";
 import { use } from "@taskflow/sdk/wiring";
 import type { Expr } from "@taskflow/sdk/manifest";
 import type { TaskState } from "@taskflow/sdk/states";
-import type { Lookup, Resets } from "./clearing.js";
+import type { Cleared, Lookup, Resets } from "./clearing.js";
 import { inputHandles, inputValues } from "./inputs.js";
 import { advance, compareIndexes, StoredSpans } from "./spans.js";
 import type { Inputs, InstanceId, Reason } from "./types.js";
@@ -27,11 +27,11 @@ export function among(instances: Iterable<InstanceId & { state: TaskState; reaso
   return (span) => spans.overlapping(span);
 }
 
-/** Every instance that `resets` ends with. */
-export function instancesOf(resets: Resets): InstanceId[] {
+/** Every instance that `resets` resets, or leaves stale. */
+export function instancesOf(resets: Resets, which: keyof Cleared = "reset"): InstanceId[] {
   let step = resets.next();
   while (!step.done) step = resets.next();
-  return step.value.flatMap(({ taskId, mapIndex, count }) =>
+  return step.value[which].flatMap(({ taskId, mapIndex, count }) =>
     Array.from({ length: count }, (_, offset) => ({ taskId, mapIndex: advance(mapIndex, offset) })),
   );
 }

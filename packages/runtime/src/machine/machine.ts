@@ -16,9 +16,10 @@ import { Creator } from "./creation.js";
 import { type Acquire, Dispatcher } from "./dispatch/dispatcher.js";
 import { Output } from "./output.js";
 import { ask, operate, type Routine, Routines } from "./routines.js";
-import { type EditCommand, planEdit, resultOf } from "./run/edits.js";
+import { type EditCommand, planEdit } from "./run/edits.js";
 import type { Instance } from "./run/instance.js";
 import { type Request, Run, type RunServices } from "./run/run.js";
+import { targetOf } from "./run/target.js";
 import type { CommitOutcome, Committed, Effect, Event, Facts, MachineOptions, NewRun, Ready, Reply } from "./types.js";
 import { Watches } from "./watches.js";
 
@@ -164,7 +165,7 @@ export class Machine {
       case "adopt":
         return this.#request(event.runId, event);
       case "command":
-        if (event.command.type !== "clear" || !event.command.preview) return this.#request(event.runId, event);
+        if (!("preview" in event.command) || !event.command.preview) return this.#request(event.runId, event);
         return void routines.group(NO_RUN).start(this.#preview(event.runId, event.command, event.request));
       case "claims": {
         const { pools } = this.#facts;
@@ -226,12 +227,13 @@ export class Machine {
     for (const { request } of requests) this.#services.output.afterCommit({ type: "reply", request, reply });
   }
 
-  /** What a clear would affect. It only reads, so it needs no ownership. */
+  /** What an edit would do. It only reads, so it needs no ownership. */
   *#preview(runId: string, command: EditCommand, request: number): Routine {
     let reply: Reply;
     try {
-      const { plan } = yield* storedRun(runId);
-      reply = { value: resultOf(plan, (yield* planEdit(runId, plan, command, this.#services.options.slice)).reset) };
+      const run = yield* storedRun(runId);
+      const target = yield* targetOf(run, command, this.#facts);
+      reply = { value: (yield* planEdit(run, target, command, this.#services.options.slice)).result };
     } catch (error) {
       reply = { error };
     }

@@ -40,6 +40,9 @@ export interface Reads {
   builtDag(build: string, dagId: string): BuiltDag;
   /** The id of a task in this build, and those that it had before. The DAG may be named by a former id. */
   taskIds(build: string, dagId: string, taskId: string): string[];
+  currentBuild(): string | undefined;
+  /** What differs for a DAG between two builds, in sentences. */
+  buildChanges(from: string, to: string, dagId: string): string[];
   pools(): Map<string, number>;
   run(runId: string): RunRow | undefined;
   /** The DAG's latest run for this logical date. */
@@ -56,6 +59,8 @@ export interface Reads {
   deletedSpans(runId: string): StoredSpans;
   /** The task's instances as the run's expansions define them, with or without rows. */
   expandedSpans(runId: string, task: TaskPlan): Span[];
+  /** Whether an attempt of this approval was replaced while it waited with a prompt other than the present one. */
+  hasChangedPrompt(runId: string, approval: InstanceId): boolean;
   rows(runId: string, spans: readonly Span[]): InstanceRow[];
   page(runId: string, from: Cursor, size: number): InstancePage;
   expansions(runId: string): ExpansionRow[];
@@ -115,6 +120,7 @@ export interface Operations {
    * was interrupted or waits for a retry keeps its `context().state`.
    */
   resetInstances(runId: string, spans: Span[], continued: string[]): void;
+  markStale(runId: string, spans: Span[]): void;
   removePending(runId: string, spans: Span[]): void;
   /**
    * Fails the run, unless it has ended, with all its instances that have not. `events` are what that causes, numbered

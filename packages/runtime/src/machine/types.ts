@@ -1,26 +1,60 @@
 /** All that goes into the machine and comes out of it. Times are epoch milliseconds. */
 import type { ConfigManifest, Manifest } from "@taskflow/sdk/manifest";
+import type { TaskState } from "@taskflow/sdk/states";
 import type { DagPlan } from "../graph/plan.js";
 import type { InstanceId } from "../graph/types.js";
 import type { AttemptResult, Job, Notes } from "../runners/types.js";
 import type { ClaimRow, InstanceRow, RunRow, Written } from "../store/rows.js";
 import type { Operations, Questions } from "./ports.js";
 
-/** A change to a run that a person asked for. An `InstanceId` in it selects the instances at or below its index. */
+/** The build on which a clear or a resume goes on. Default: the current one. */
+export interface BuildChoice {
+  /** The run keeps its own. */
+  original?: boolean | undefined;
+  /** The hash of another than the current one. */
+  build?: string | undefined;
+}
+
+export interface Previewed {
+  /** Changes nothing, and gives the result or the refusal that the command would. */
+  preview?: boolean | undefined;
+}
+
+/** A task's instances at or below an index. */
+export interface Selection extends InstanceId {
+  /** Only those of them that are in this state. */
+  onlyState?: TaskState | undefined;
+}
+
+/** A change to a run that a person asked for. */
 export type Command =
   | { type: "cancel" }
-  /** Clears whatever did not succeed. With `build`, the run moves to that build. */
-  | { type: "resume"; build?: string | undefined }
-  | ({ type: "clear"; downstream: boolean; preview: boolean } & InstanceId)
-  | ({ type: "mark"; state: "success" | "failed" | "skipped"; by: string } & InstanceId)
-  /** Answers a waiting `approval`. `values` must fit its form. */
-  | ({ type: "approve"; approved: boolean; values?: unknown; by: string } & InstanceId);
+  /** Clears whatever did not succeed, and whatever read it. */
+  | ({ type: "resume" } & BuildChoice & Previewed)
+  | ({ type: "clear"; downstream: boolean } & Selection & BuildChoice & Previewed)
+  /** `result` is for a success. */
+  | ({ type: "mark"; state: "success" | "failed" | "skipped"; result?: unknown; by: string } & Selection & Previewed)
+  /** Answers a waiting `approval`. `values` must fit its form, and `attempt` be the one that asks. */
+  | ({ type: "approve"; approved: boolean; values?: unknown; attempt?: number | undefined; by: string } & InstanceId);
 
-export interface CommandResult {
-  /** How many instances changed or, in a preview, would change. */
+export interface Listed {
   total: number;
-  /** The first 1,000 of them. */
+  /** The first 1,000. */
   affected: InstanceId[];
+}
+
+/** The instances that changed or, in a preview, would change. A cancel and an answer give no more than those. */
+export interface CommandResult extends Listed {
+  /** How many of them a mark ends. The others go back to pending. */
+  marked?: number;
+  /** The instances that keep a result which was computed from one that is being replaced. */
+  stale?: Listed;
+  /** The build on which the run goes on. */
+  build?: string;
+  /** The build that the run leaves, if it moves. */
+  previousBuild?: string;
+  /** What differs between the two, in sentences. */
+  changes?: string[];
 }
 
 /** A DAG as one build has it. */

@@ -105,6 +105,7 @@ export async function* waitingApprovals(store: Store, limit: number, { dagIds }:
           ...toInstanceRef({ ...row, dag_id }),
           logicalDate: isoTime(row.logical_date),
           prompt: reason?.type === "approval" ? (hide(reason.prompt, row.params) as string) : "",
+          attempt: row.attempt,
           since: isoTime(row.started_at),
           ...("approvers" in task.manifest && { approvers: task.manifest.approvers }),
         };

@@ -35,10 +35,10 @@ export interface InstanceFilter extends Paging {
   offset?: number | undefined;
 }
 
-const SELECT = `SELECT ${ATTEMPTS.columns.join(", ")} FROM instances`;
+const SELECT = `SELECT ${ATTEMPTS.columns.join(", ")}, stale FROM instances`;
 const KEYS_AT_ONCE = 2000;
 
-function toInstance(layout: Layout, task: TaskPlan, key: string, row?: AttemptRow): Instance {
+function toInstance(layout: Layout, task: TaskPlan, key: string, row?: AttemptRow & { stale?: 1 | null }): Instance {
   const state = layout.state(task, row?.state);
   // What a cleared instance's row still holds belongs to its earlier attempt.
   const current = row?.state === "pending" ? undefined : row;
@@ -47,6 +47,7 @@ function toInstance(layout: Layout, task: TaskPlan, key: string, row?: AttemptRo
     mapIndex: parseMapKey(key),
     state,
     attempts: row?.attempt ?? 0,
+    ...(row?.stale && { stale: true }),
     queuedAt: isoTime(current?.queued_at),
     startedAt: isoTime(current?.started_at),
     endedAt: isoTime(current?.ended_at),
@@ -193,6 +194,8 @@ function toAttempt(row: AttemptRow): Attempt {
     endedAt: isoTime(row.ended_at),
     pool: row.pool,
     slots: row.slots,
+    build: row.build,
+    queue: row.queue,
     worker: notes.worker ?? null,
     error: parsed(row.error),
     callbackError: notes.callbackError ?? null,

@@ -110,12 +110,15 @@ export function countUpTo(blocks: readonly Block[], last: string): number {
 export async function listRunInstances(db: Queries, plan: DagPlan, runId: string): Promise<RunTask[]> {
   const layout = await Layout.of(db, runId);
   const stored = await readSpans(db, runId, { size: 2000, pause: nextTurn });
+  const sql = "SELECT task_id, map_key FROM instances WHERE run_id = ? AND stale = 1";
+  const stale = new Set((await db.all<InstanceRow>(sql, [runId])).map((row) => `${row.map_key} ${row.task_id}`));
   const instances: RunTask[] = [];
   for (const task of plan.tasks) {
     for (const key of instanceKeys(await layout.blocks(task))) {
       const mapIndex = parseMapKey(key);
       const { state, attempt = 0 } = stored.find(task.id, mapIndex) ?? {};
       instances.push({ id: task.id, mapIndex, state: layout.state(task, state), attempts: attempt });
+      if (stale.size > 0 && stale.has(`${key} ${task.id}`)) instances.at(-1)!.stale = true;
     }
   }
   return instances;

@@ -1,9 +1,9 @@
 /** One command for many runs. */
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
+import type { BuildChoice, Command, CommandResult } from "../machine/types.js";
 import type { Store } from "../store.js";
 import type { RunRow } from "../store/rows.js";
-import { currentBuild } from "./current.js";
 import { STATE_WORDS } from "./reasons.js";
 import { expectDag, findRun, runConditions, type RunFilter } from "./runs.js";
 import type { RunsChanged } from "./shapes/runs.js";
@@ -23,24 +23,19 @@ const APPLIES_TO = { cancel: ["queued", "running"], resume: ["failed", "cancelle
 >;
 
 /** The runs that pass the filter, among `runIds` if that is given, and what to do with them. */
-export interface RunBatch extends Omit<RunFilter, keyof Paging> {
+export interface RunBatch extends Omit<RunFilter, keyof Paging>, BuildChoice {
   type: keyof typeof APPLIES_TO;
   runIds?: readonly string[] | undefined;
-  /** Moves resumed runs to the current build. Default: false. */
-  latest?: boolean | undefined;
   /** Changes nothing. Default: false. */
   preview?: boolean | undefined;
 }
 
 /** What takes commands: a scheduler. */
 interface Commanded {
-  command(
-    runId: string,
-    command: { type: "cancel" } | { type: "resume"; build?: string | undefined },
-  ): Promise<unknown>;
+  command(runId: string, command: Command): Promise<CommandResult>;
 }
 
-type Chosen = Pick<RunRow, "run_id" | "state">;
+type Chosen = Pick<RunRow, "run_id" | "dag_id" | "state">;
 
 async function choose(store: Store, batch: RunBatch): Promise<{ runs: Chosen[]; refused: RunsChanged["refused"] }> {
   const filter = allOf(...(await runConditions(store, batch)));
@@ -48,7 +43,7 @@ async function choose(store: Store, batch: RunBatch): Promise<{ runs: Chosen[]; 
     throw new TaskflowError("invalid", `Say which runs to ${batch.type}: give their ids, a DAG, a state or a period.`);
   }
   if (batch.dagId !== undefined) await expectDag(store, batch.dagId);
-  const select = `SELECT run_id, state FROM runs WHERE ${filter.sql} AND state IN (?, ?)`;
+  const select = `SELECT run_id, dag_id, state FROM runs WHERE ${filter.sql} AND state IN (?, ?)`;
   const params = [...filter.params, ...APPLIES_TO[batch.type]];
   const runs = batch.runIds
     ? []
@@ -67,13 +62,19 @@ async function choose(store: Store, batch: RunBatch): Promise<{ runs: Chosen[]; 
 
 /** Cancels or resumes several runs. A run that refuses is reported, and the others go ahead. */
 export async function changeRuns(store: Store, scheduler: Commanded, batch: RunBatch): Promise<RunsChanged> {
-  const { type, latest, preview } = batch;
+  const { type, original, preview } = batch;
   const { runs, refused } = await choose(store, batch);
-  const command = type === "resume" && latest ? { type, build: (await currentBuild(store)).hash } : { type };
+  const command = type === "resume" ? { type, original, preview, build: batch.build } : { type };
+  const moves = new Map<string, RunsChanged["moves"][number]>();
   const runIds: string[] = [];
-  const send = async ({ run_id: runId }: Chosen): Promise<void> => {
+  const send = async ({ run_id: runId, dag_id: dagId }: Chosen): Promise<void> => {
     try {
-      if (!preview) await scheduler.command(runId, command);
+      const result = preview && type === "cancel" ? undefined : await scheduler.command(runId, command);
+      const { build, previousBuild, changes = [] } = result ?? {};
+      if (build && previousBuild) {
+        const key = `${dagId} ${previousBuild} ${build}`;
+        moves.set(key, { dagId, build, previousBuild, changes, runs: (moves.get(key)?.runs ?? 0) + 1 });
+      }
       runIds.push(runId);
     } catch (error) {
       if (!isTaskflowError(error)) throw error;
@@ -85,5 +86,5 @@ export async function changeRuns(store: Store, scheduler: Commanded, batch: RunB
     for (let at = 0; at < alike.length; at += RUNS_AT_ONCE)
       await Promise.all(alike.slice(at, at + RUNS_AT_ONCE).map(send));
   }
-  return { total: runIds.length, runIds: runIds.sort(), refused };
+  return { total: runIds.length, runIds: runIds.sort(), refused, moves: [...moves.values()] };
 }

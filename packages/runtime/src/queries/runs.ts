@@ -29,10 +29,12 @@ export interface RunFilter extends Paging, Scope {
   to?: string | undefined;
 }
 
-type NotedRow = RunRow & { note?: string | null; repaired_by?: string | null };
+type NotedRow = RunRow & { note?: string | null; repaired_by?: string | null; current_build?: string | null; stale?: 1 | null };
 
 const SELECT = `SELECT *, (SELECT text FROM notes WHERE notes.run_id = runs.run_id AND task_id = '') AS note,
-  ${REPAIRED_BY} AS repaired_by FROM runs`;
+  ${REPAIRED_BY} AS repaired_by,
+  (SELECT value FROM settings WHERE name = 'current_build') AS current_build,
+  (SELECT 1 FROM instances WHERE instances.run_id = runs.run_id AND stale = 1 LIMIT 1) AS stale FROM runs`;
 
 /** Rejects with `not_found`, naming the nearest id. */
 export async function findRun(db: Queries, runId: string): Promise<RunRow> {
@@ -88,6 +90,8 @@ export function toRun(row: NotedRow, hide: Hide): Run {
     error: parsed(row.error),
     stopping: row.stopping,
     build: row.build,
+    ...(row.current_build && row.current_build !== row.build && { currentBuild: row.current_build }),
+    ...(row.stale && { stale: true }),
     backfillId: row.backfill_id,
     ...(row.repaired_by && { repairedBy: row.repaired_by }),
     ...(row.note && { note: row.note }),

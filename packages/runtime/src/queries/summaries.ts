@@ -79,6 +79,8 @@ function extreme(pick: (...values: number[]) => number, values: (number | null)[
 export async function summariseTasks(db: Queries, plan: DagPlan, runId: string): Promise<TaskSummary[]> {
   const layout = await Layout.of(db, runId);
   const byTask = await tally<TimedTally>(db, runId, TIMES);
+  const staleSql = `SELECT task_id, ${COUNT} AS count FROM instances WHERE run_id = ? AND stale = 1 GROUP BY task_id`;
+  const stale = new Map((await db.all<Tally>(staleSql, [runId])).map((row) => [row.task_id, row.count]));
   const summaries: TaskSummary[] = [];
   for (const task of plan.tasks) {
     const tallies = byTask.get(task.id) ?? [];
@@ -98,6 +100,7 @@ export async function summariseTasks(db: Queries, plan: DagPlan, runId: string):
       allowFailure: task.manifest.options.allowFailure ?? false,
       total,
       counts,
+      ...(stale.has(task.id) && { stale: stale.get(task.id) }),
       attempts: extreme(Math.max, column("attempt")) ?? 0,
       pool: tallies.find((row) => row.pool !== null)?.pool ?? task.manifest.options.pool ?? null,
       queuedAt: isoTime(extreme(Math.min, column("queued_at"))),

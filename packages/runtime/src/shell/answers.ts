@@ -18,6 +18,7 @@ export type Answers<Port> = {
 const READS_AT_ONCE = 4;
 /** Each has a time limit, which must not pass while it waits behind others in its process. */
 const DELIVERIES_AT_ONCE = 256;
+const MOST_KEPT_CHANGES = 100;
 
 export function createAnswers(
   { db, builds }: SchedulerStore,
@@ -27,6 +28,8 @@ export function createAnswers(
 ): Answers<Questions> {
   const reading = limiter(READS_AT_ONCE);
   const delivering = limiter(DELIVERIES_AT_ONCE);
+  /** A command to many runs asks the same for each. */
+  const changes = new Map<string, string[]>();
   const stored: Answers<Reads> = {
     builtDag: async (build, dagId) => ({
       plan: await builds.plan(build, dagId),
@@ -36,6 +39,15 @@ export function createAnswers(
       const dag = findDag(await builds.manifest(build), dagId);
       return idsOf(dag && (await builds.plan(build, dag.id)), taskId);
     },
+    currentBuild: async () => (await builds.current())?.hash,
+    async buildChanges(...args) {
+      const found =
+        changes.get(args.join()) ?? (await (await import("../builds/changes.js")).buildChanges(builds, ...args));
+      if (changes.size >= MOST_KEPT_CHANGES) changes.clear();
+      changes.set(args.join(), found);
+      return found;
+    },
+    hasChangedPrompt: (runId, approval) => reading(() => reads.hasChangedPrompt(db, runId, approval)),
     pools: () => reads.readPoolSizes(db),
     run: (runId) => reading(() => reads.readRun(db, runId)),
     runOn: (dagId, date) => reading(() => reads.readRunOn(db, dagId, date)),

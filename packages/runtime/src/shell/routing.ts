@@ -35,7 +35,7 @@ export class Router {
 
   async send(runId: string, command: Command): Promise<CommandResult> {
     const { loop, timers, owns } = this.parts;
-    const isPreview = command.type === "clear" && command.preview;
+    const isPreview = "preview" in command && command.preview;
     for (; ; await sleep(timers, POLL_INTERVAL)) {
       const other = isPreview || owns(runId) || loop.hasEnded ? undefined : await this.#otherOwner(runId);
       const result = await (other ? this.#ask(other, runId, command) : loop.request("command", { runId, command }));

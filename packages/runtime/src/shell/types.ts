@@ -40,7 +40,7 @@ export type SchedulerKind = keyof typeof ROLES;
 /** What a scheduler needs of a `Store`. Without `project`, the database is in memory and no other process can see it. */
 export interface SchedulerStore {
   db: Database;
-  builds: Pick<Builds, "current" | "manifest" | "plan">;
+  builds: Pick<Builds, "current" | "manifest" | "plan" | "file">;
   project?: { home: string };
 }
 

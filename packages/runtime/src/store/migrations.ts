@@ -7,6 +7,7 @@ import { historyTables } from "./schema/history.js";
 import { instanceStateTable } from "./schema/instance-state.js";
 import { noteTables } from "./schema/notes.js";
 import { recoveryTables } from "./schema/recovery.js";
+import { repairColumns } from "./schema/repair.js";
 import { runTables } from "./schema/runs.js";
 import { scheduleTables } from "./schema/schedules.js";
 import { secretTables } from "./schema/secrets.js";
@@ -28,6 +29,7 @@ const MIGRATIONS: readonly Migration[] = [
   { withFiles: async (tx, home) => (await import("./schema/relay-logs.js")).takeInRelayLogs(tx, home) },
   teamTables,
   historyTables,
+  repairColumns,
 ];
 
 /** The store format that this release writes. */

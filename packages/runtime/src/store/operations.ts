@@ -26,7 +26,9 @@ const ARCHIVE = upsertSql(
   ATTEMPTS,
   `SELECT ${ARCHIVED.join()} FROM instances WHERE ${IN_SPAN} AND started_at IS NOT NULL`,
 );
-const BLANKED = "pool slots queued_at started_at ended_at error reason notes value progress".split(" ");
+const BLANKED = "pool slots build queue queued_at started_at ended_at error reason notes value progress stale".split(
+  " ",
+);
 const RESET = `UPDATE instances SET state = 'pending', ${BLANKED.map((column) => `${column} = NULL`).join()} WHERE ${IN_SPAN}`;
 
 /**
@@ -87,6 +89,11 @@ export const operations: InCommit = {
     }
   },
 
+  async markStale(tx, _owner, runId, spans) {
+    const sql = `UPDATE instances SET stale = 1 WHERE ${IN_SPAN} AND state IN ('success', 'skipped', 'running', 'waiting')`;
+    for (const span of spans) tx.send(sql, spanParams(runId, span));
+  },
+
   async removePending(tx, _owner, runId, spans) {
     for (const span of spans)
       tx.send(`DELETE FROM instances WHERE ${IN_SPAN} AND state = 'pending'`, spanParams(runId, span));
@@ -100,7 +107,7 @@ export const operations: InCommit = {
       params,
     );
     tx.send(
-      `UPDATE instances SET state = 'failed', error = ?, ended_at = ?, reason = NULL, progress = NULL
+      `UPDATE instances SET state = 'failed', error = ?, ended_at = ?, reason = NULL, progress = NULL, stale = NULL
        WHERE run_id = ? AND state IN ('queued', 'running', 'waiting', 'up_for_retry')`,
       params,
     );

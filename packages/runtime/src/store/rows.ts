@@ -74,6 +74,9 @@ export interface AttemptRow {
   attempt: number;
   pool: string | null;
   slots: number | null;
+  /** The build whose code it ran, and the queue that it was sent to. Null for an attempt that 0.1.0 made. */
+  build: string | null;
+  queue: string | null;
   queued_at: number | null;
   started_at: number | null;
   ended_at: number | null;
@@ -86,7 +89,7 @@ export interface AttemptRow {
 }
 
 const INSTANCE_KEY = "run_id task_id map_key";
-const ATTEMPT_DETAILS = "state pool slots queued_at started_at ended_at error reason notes";
+const ATTEMPT_DETAILS = "state pool slots build queue queued_at started_at ended_at error reason notes";
 
 export const ATTEMPTS: Table<AttemptRow> = table("attempts", `${INSTANCE_KEY} attempt`, ATTEMPT_DETAILS);
 
@@ -99,6 +102,8 @@ export interface InstanceRow extends AttemptRow {
   value: StoredValue | null;
   /** A `Progress` as JSON. */
   progress: string | null;
+  /** Set if it read a result that a command has replaced since, or one that is stale. */
+  stale: 1 | null;
 }
 
 export interface Progress {
@@ -118,7 +123,7 @@ export interface Progress {
 export const INSTANCES: Table<InstanceRow> = table(
   "instances",
   INSTANCE_KEY,
-  `attempt ${ATTEMPT_DETAILS} value progress`,
+  `attempt ${ATTEMPT_DETAILS} value progress stale`,
 );
 
 /** The mapped task or group `id` has `length` items at `map_key`, its index in the mapped groups around it. */

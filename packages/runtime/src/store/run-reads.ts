@@ -1,4 +1,6 @@
 /** What a scheduler reads of runs, apart from their instances. */
+import { mapKey } from "../graph/map-key.js";
+import type { InstanceId } from "../graph/types.js";
 import type { Handover } from "../machine/ports.js";
 import type { ChangedRun } from "../machine/types.js";
 import { LATEST_FIRST, ofDag, standsForDate } from "./dag-history.js";
@@ -74,4 +76,11 @@ export async function readOrphans(db: Queries): Promise<string[]> {
   const sql = `SELECT run_id FROM runs WHERE owner = '${AWAITS_OWNER}'
     UNION ALL SELECT run_id FROM runs WHERE owner IS NULL AND ended_at IS NULL`;
   return (await db.all<RunRow>(sql)).map((row) => row.run_id).sort();
+}
+
+export async function hasChangedPrompt(db: Queries, runId: string, { taskId, mapIndex }: InstanceId): Promise<boolean> {
+  const sql = `SELECT 1 FROM attempts a JOIN instances i USING (run_id, task_id, map_key)
+    WHERE run_id = ? AND task_id = ? AND map_key LIKE ? AND i.state = 'waiting' AND a.state = 'waiting'
+    AND a.attempt = i.attempt - 1 AND a.reason <> i.reason`;
+  return (await db.get(sql, [runId, taskId, `${mapKey(mapIndex)}%`])) !== undefined;
 }

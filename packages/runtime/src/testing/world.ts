@@ -85,6 +85,7 @@ export class World implements Surroundings {
       dags: plans.map(({ dag }) => dag),
     };
     const builds = {
+      file: async () => undefined,
       current: async () => manifest,
       manifest: async () => manifest,
       plan: async (_hash: string, dagId: string) => this.plan(dagId),

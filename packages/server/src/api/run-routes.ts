@@ -60,7 +60,8 @@ const runFilter = {
 };
 const sort = z.enum(["created", "logicalDate"]).optional().describe("The latest comes first. Default: created.");
 const preview = z.boolean().optional().describe("Change nothing.");
-const latest = z.boolean().optional().describe("Move the run to the current build.");
+const original = z.boolean().optional().describe("Keep the run's own build. Default: move it to the current one.");
+const onlyState = TaskState.optional().describe("Only the instances that are in this state.");
 const runBatch = {
   runIds: z.array(z.string()).optional().describe("Default: all that pass the filter."),
   ...runFilter,
@@ -145,8 +146,16 @@ export const runRoutes = {
     path: "/runs/{runId}/resume",
     summary: "Run again what did not succeed",
     permission: "operator",
-    body: z.strictObject({ latest }),
+    body: z.strictObject({ original, latest: z.boolean().optional().describe("The opposite of `original`.") }),
     response: Run,
+  },
+  previewResume: {
+    method: "get",
+    path: "/runs/{runId}/resume",
+    summary: "Say what a resume would run again, and on which build",
+    permission: "operator",
+    query: z.object({ original: flag.optional().describe("As for the resume.") }),
+    response: Affected,
   },
   cancelRuns: {
     method: "post",
@@ -163,7 +172,7 @@ export const runRoutes = {
     summary: "Resume the chosen runs that failed or were cancelled",
     permission: "operator",
     scoped: true,
-    body: z.strictObject({ ...runBatch, latest }),
+    body: z.strictObject({ ...runBatch, original }),
     response: RunsChanged,
   },
   listNotes: {
@@ -258,6 +267,8 @@ export const runRoutes = {
     body: z.strictObject({
       mapIndex,
       downstream: z.boolean().optional().describe("Also what follows it. Default: false."),
+      onlyState,
+      original,
       preview,
     }),
     response: Affected,
@@ -267,7 +278,13 @@ export const runRoutes = {
     path: "/runs/{runId}/tasks/{taskId}/mark",
     summary: "Set a task's state",
     permission: "operator",
-    body: z.strictObject({ mapIndex, state: z.enum(["success", "failed", "skipped"]) }),
+    body: z.strictObject({
+      mapIndex,
+      state: z.enum(["success", "failed", "skipped"]),
+      onlyState,
+      result: Json.optional().describe("For a success. Needed if a task that reads it cannot take `undefined`."),
+      preview,
+    }),
     response: Affected,
   },
   approveTask: {
@@ -279,6 +296,7 @@ export const runRoutes = {
       mapIndex,
       approved: z.boolean().optional().describe("Default: true."),
       values: Json.optional().describe("Must fit the approval's form."),
+      attempt: z.int().min(1).optional().describe("The attempt whose question this answers. Any other refuses it."),
     }),
     response: Affected,
   },

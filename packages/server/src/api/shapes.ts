@@ -49,9 +49,17 @@ export type Status = z.infer<typeof Status>;
 /** One value, such as a result or an XCom. */
 export const Value = z.object({ value: Json });
 
-export const Affected = z.object({
+const Listed = z.object({
   total: z.int(),
   affected: z.array(z.object({ taskId: z.string(), mapIndex: MapIndex })).describe("The first 1,000."),
+});
+
+export const Affected = Listed.extend({
+  marked: z.int().optional().describe("How many of them a mark ends. The others go back to pending."),
+  stale: Listed.optional().describe("The instances that keep a result computed from one that is being replaced."),
+  build: z.string().optional().describe("The build on which the run goes on."),
+  previousBuild: z.string().optional().describe("The build that the run leaves, if it moves."),
+  changes: z.array(z.string()).optional().describe("What differs between the two."),
 });
 /** The instances that a command changed. */
 export type Affected = z.infer<typeof Affected>;

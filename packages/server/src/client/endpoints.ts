@@ -29,6 +29,7 @@ export const ENDPOINTS: { [Name in Operation]: Endpoint<Name> } = {
   deleteRun: "DELETE /runs/{runId}",
   cancelRun: "POST /runs/{runId}/cancel",
   resumeRun: "POST /runs/{runId}/resume",
+  previewResume: "GET /runs/{runId}/resume",
   cancelRuns: "POST /runs/cancel",
   resumeRuns: "POST /runs/resume",
   listNotes: "GET /runs/{runId}/notes",

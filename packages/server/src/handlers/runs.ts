@@ -1,7 +1,6 @@
 import {
   changeRuns,
   type Command,
-  currentBuild,
   currentPlan,
   deleteRun,
   findRun,
@@ -25,7 +24,6 @@ import {
   parseMapIndex,
   repeatOf,
   reviveDates,
-  type InstanceId,
   saveAnswers,
   setNote,
   toJson,
@@ -96,28 +94,22 @@ async function waitForEnd(runId: string, seconds: number, call: Call): Promise<v
   }
 }
 
-async function changeRun(runId: string, command: Command, { store, scheduler }: Call): Promise<Run> {
+async function send(runId: string, command: Command, { store, scheduler }: Call): Promise<Affected> {
   await findRun(store.db, runId);
-  await scheduler.command(runId, command);
-  return getRun(store, runId);
+  return scheduler.command(runId, command);
 }
 
-async function changeTask(
-  runId: string,
-  command: Command & InstanceId,
-  { store, scheduler, caller }: Call,
-): Promise<Affected> {
-  const { id, manifest } = (await openRun(store, runId)).plan.task(command.taskId);
-  // A mark decides an approval as an answer does.
-  if (manifest.kind === "approval" && command.type !== "clear") checkApprover(caller, id, manifest.approvers);
-  const askedAt = Date.now();
-  const changed = await scheduler.command(runId, command);
-  if (command.type === "approve") {
-    const { total, affected } = changed;
-    const answered = total === affected.length ? { places: affected, since: 0 } : { places: [command], since: askedAt };
-    await saveAnswers(store.db, runId, answered, { author: caller.name, approved: command.approved });
-  }
-  return changed;
+async function changeRun(runId: string, command: Command, call: Call): Promise<Run> {
+  await send(runId, command, call);
+  return getRun(call.store, runId);
+}
+
+/** A mark decides an approval as an answer does, so both need an approver. Gives `given` with the form's dates. */
+async function asAnswer(runId: string, taskId: string, given: unknown, { store, caller }: Call): Promise<unknown> {
+  const { manifest } = (await openRun(store, runId)).plan.task(taskId);
+  if (manifest.kind !== "approval") return given;
+  checkApprover(caller, taskId, manifest.approvers);
+  return reviveDates(given, manifest.form ?? {});
 }
 
 export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandlers>> = {
@@ -152,13 +144,9 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
   },
   deleteRun: ({ runId }, { store }) => deleteRun(store, runId).then(() => ({ ok: true })),
   cancelRun: ({ runId }, call) => changeRun(runId, { type: "cancel" }, call),
-  async resumeRun({ runId, latest }, call) {
-    return changeRun(
-      runId,
-      { type: "resume", build: latest ? (await currentBuild(call.store)).hash : undefined },
-      call,
-    );
-  },
+  resumeRun: ({ runId, latest = true, original = !latest }, call) =>
+    changeRun(runId, { type: "resume", original }, call),
+  previewResume: ({ runId, original }, call) => send(runId, { type: "resume", original, preview: true }, call),
   cancelRuns: (batch, { store, scheduler, scope }) =>
     changeRuns(store, scheduler, { ...batch, ...scope, type: "cancel" }),
   resumeRuns: (batch, { store, scheduler, scope }) =>
@@ -175,14 +163,23 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
   }),
   listInstances: ({ runId, taskId, ...filter }, { store }) => listInstances(store, runId, taskId, filter),
   getInstance: ({ runId, taskId, map }, { store }) => getInstance(store, runId, taskId, parseMapIndex(map)),
-  clearTask: ({ runId, taskId, mapIndex = [], downstream = false, preview = false }, call) =>
-    changeTask(runId, { type: "clear", taskId, mapIndex, downstream, preview }, call),
-  markTask: ({ runId, taskId, mapIndex = [], state }, call) =>
-    changeTask(runId, { type: "mark", taskId, mapIndex, state, by: call.caller.name }, call),
-  async approveTask({ runId, taskId, mapIndex = [], approved = true, values: given }, call) {
-    const { manifest } = (await openRun(call.store, runId)).plan.task(taskId);
-    const values = reviveDates(given, (manifest.kind === "approval" && manifest.form) || {});
-    return changeTask(runId, { type: "approve", taskId, mapIndex, approved, values, by: call.caller.name }, call);
+  clearTask: ({ runId, mapIndex = [], downstream = false, ...rest }, call) =>
+    send(runId, { ...rest, type: "clear", mapIndex, downstream }, call),
+  async markTask({ runId, mapIndex = [], ...rest }, call) {
+    const result = await asAnswer(runId, rest.taskId, rest.result, call);
+    return send(runId, { ...rest, type: "mark", mapIndex, result, by: call.caller.name }, call);
+  },
+  async approveTask({ runId, mapIndex = [], approved = true, ...rest }, call) {
+    const values = await asAnswer(runId, rest.taskId, rest.values, call);
+    const [since, by] = [Date.now(), call.caller.name];
+    const changed = await send(runId, { ...rest, type: "approve", mapIndex, approved, values, by }, call);
+    const { total, affected } = changed;
+    const answered =
+      total === affected.length
+        ? { places: affected, since: 0 }
+        : { places: [{ taskId: rest.taskId, mapIndex }], since };
+    await saveAnswers(call.store.db, runId, answered, { author: by, approved });
+    return changed;
   },
   listApprovals: async (_, { store, scope }) => ({ items: await listApprovals(store, scope) }),
   listAnswers: async (filter, { store }) => ({ items: await listAnswers(store, filter.runId, withMapIndex(filter)) }),

@@ -44,7 +44,7 @@ function BatchDialog({ command, batch, onDone }: Props & { command: Command }): 
   const total = preview.data?.total;
   const submit = async (form: FormData): Promise<string> => {
     // Only the runs that were shown, and of those only the ones that still pass the filter.
-    const input = { ...batch, runIds: preview.data!.runIds, ...(form.has("latest") && { latest: true }) };
+    const input = { ...batch, runIds: preview.data!.runIds, ...(form.has("original") && { original: true }) };
     const { total, refused } = await call(command, input);
     onDone();
     const left = refused.length > 0 ? `, and left ${formatNumber(refused.length)} alone. ${refused[0]!.message}` : "";
@@ -72,7 +72,7 @@ function BatchDialog({ command, batch, onDone }: Props & { command: Command }): 
           )}
         </Loaded>
       </div>
-      {command === "resumeRuns" && <CheckField name="latest" label="Use the latest code" />}
+      {command === "resumeRuns" && <CheckField name="original" label="Keep each run's own build" />}
     </FormDialog>
   );
 }

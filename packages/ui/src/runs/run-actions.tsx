@@ -25,7 +25,7 @@ function CancelDialog({ run: { runId, dagId } }: { run: Run }): ReactNode {
 function ResumeDialog({ run: { runId, dagId, build } }: { run: Run }): ReactNode {
   const outdated = useApi("getStatus", {}).data?.build !== build;
   const submit = (form: FormData): Promise<string> =>
-    call("resumeRun", { runId, latest: form.has("latest") }).then(() => "Resumed the run");
+    call("resumeRun", { runId, original: !form.has("latest") }).then(() => "Resumed the run");
   return (
     <FormDialog title={`Resume this run of ${dagId}?`} verb="Resume the run" submit={submit}>
       <p>Whatever did not succeed runs again. Tasks that succeeded keep their results.</p>

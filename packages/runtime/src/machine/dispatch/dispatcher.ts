@@ -88,7 +88,7 @@ export class Dispatcher {
 
   /** Fills a job from the line, without overtaking `rival`, the next range that needs the same widest resource. */
   #reserve(line: Line, rival: ReadyRange | undefined): void {
-    const { build } = line.placement;
+    const { build, queue } = line.placement;
     const job: Job = { id: ++this.#lastJob, build, runs: [], attempts: [], baseUrl: this.facts.baseUrl };
     const open: OpenJob = { needs: line.needs, instances: [], ranges: [], left: 0 };
     const filler = new JobFiller(job, this.#timings);
@@ -99,7 +99,7 @@ export class Dispatcher {
         const instance = range.takeFirst();
         const inputs = range.source.inputs(instance);
         const size = filler.measure(instance, inputs);
-        instance.begin("running", range.queuedAt, pool, poolSlots);
+        instance.begin("running", range.queuedAt, pool, poolSlots, queue);
         const { task, mapIndex, row } = instance;
         filler.add(instance, { taskId: task.id, mapIndex, attempt: row.attempt, inputs, timeout }, size);
         instance.attempt = { job: job.id, index: open.left++, abandonedAt: undefined, decided: undefined };

@@ -3,11 +3,11 @@ import { isFinal } from "@taskflow/sdk/states";
 import { instanceName, mapKey } from "../../graph/map-key.js";
 import { ask, nextCommit, type Routine } from "../routines.js";
 import type { Command, CommandResult } from "../types.js";
-import { resultOf, select } from "./edits.js";
 import type { Execution } from "./execution.js";
 import { type Instance, instanceKey } from "./instance.js";
 import type { Ending } from "./next-step.js";
 import type { RunRecord } from "./record.js";
+import { listed, select } from "./selection.js";
 import { storeValue } from "./values.js";
 
 type Approve = Extract<Command, { type: "approve" }>;
@@ -26,6 +26,7 @@ export function* approve(
   const asked = execution ? waiting(execution, command) : [];
   if (asked.length === 0) throw yield* notWaiting(record, command);
   const attempts = asked.map(({ row }) => row.attempt);
+  yield* requireSameQuestion(record, command, attempts);
 
   let ending: Ending = { state: "success" };
   if (!approved) ending = { state: "failed", error: { name: "Rejected", message: `Rejected by ${by}.` } };
@@ -40,7 +41,20 @@ export function* approve(
     answered.push({ taskId, mapIndex: instance.mapIndex, count: 1 });
   }
   if (answered.length === 0) throw yield* notWaiting(record, command);
-  return resultOf(record.plan, answered);
+  return listed(record.plan, answered);
+}
+
+/** An answer that names no attempt is taken, unless the question was changed while it was open. */
+function* requireSameQuestion({ id }: RunRecord, command: Approve, attempts: readonly number[]): Routine {
+  const { taskId, mapIndex, attempt } = command;
+  const other = attempts.find((each) => each !== (attempt ?? 1));
+  if (other === undefined) return;
+  if (attempt === undefined && !(yield* ask("hasChangedPrompt", id, { taskId, mapIndex }))) return;
+  const problem = attempt === undefined ? "has changed its question" : `is not asking in attempt ${attempt}`;
+  throw new TaskflowError(
+    "conflict",
+    `"${instanceName(taskId, mapIndex)}" ${problem}, so nothing was answered. Read what attempt ${other} asks, in the web app or with \`taskflow why ${id} ${taskId}\`, and answer that: --attempt ${other}.`,
+  );
 }
 
 function waiting({ active, history }: Execution, { taskId, mapIndex }: Approve): Instance[] {

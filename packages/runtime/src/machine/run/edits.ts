@@ -3,107 +3,131 @@
  * reopens the run, and then applied a step to a commit. So it takes neither long turns nor much memory, and whoever
  * owns the run after a crash finishes it before anything runs.
  */
-import { TaskflowError, type ErrorInfo } from "@taskflow/sdk/errors";
-import type { TaskState } from "@taskflow/sdk/states";
-import { type Lookup, resetForClear, resetForMark, resetForResume, type Resets } from "../../graph/clearing.js";
-import { instanceName, mapKey } from "../../graph/map-key.js";
-import type { DagPlan } from "../../graph/plan.js";
-import { advance, chunksOf, offsetFrom, type Span, type StoredSpan, type StoredSpans } from "../../graph/spans.js";
+import { type Cleared, type Lookup, resetForClear, resetForMark, resetForResume } from "../../graph/clearing.js";
+import { mapKey } from "../../graph/map-key.js";
+import { resultObstacle, rewiredTasks } from "../../graph/moving.js";
+import type { DagPlan, TaskPlan } from "../../graph/plan.js";
+import { advance, chunksOf, type Span, type StoredSpan, type StoredSpans, subtract } from "../../graph/spans.js";
 import type { InstanceId } from "../../graph/types.js";
 import type { EditStepRow } from "../../store/rows.js";
 import { ask, nextCommit, operate, type Routine } from "../routines.js";
-import type { Command, CommandResult } from "../types.js";
+import type { Command, CommandResult, NewRun } from "../types.js";
 import { instanceOf } from "./history.js";
 import { blankRow } from "./instance.js";
+import { markedResult } from "./marks.js";
 import type { Ending } from "./next-step.js";
 import type { RunRecord } from "./record.js";
+import { holds, inState, listed, select } from "./selection.js";
+import { cannotMove, type Target } from "./target.js";
+import { storeValue } from "./values.js";
 
 export type EditCommand = Extract<Command, { type: "resume" | "clear" | "mark" }>;
 
-export interface Edit {
-  /** The instances that go back to `pending`. */
-  reset: Span[];
-  /** The instances that a mark ends. */
+export interface Edit extends Cleared {
+  /** The instances that a mark ends, and the result that it gives them. */
   marked: Span[];
+  value: unknown;
+  /** Whether there is nothing to do. The run then keeps its build. */
+  isEmpty: boolean;
+  result: CommandResult;
 }
 
 /** What `EditStepRow.step` holds. `continued` is as in `Operations.resetInstances`. */
-type Step = { reset: Span[]; continued: string[] } | { marked: Span[]; ending: Ending };
+type Step = { reset: Span[]; continued: string[] } | { stale: Span[] } | { marked: Span[]; ending: Ending };
 
-const MOST_LISTED = 1000;
-const UNFINISHED: readonly TaskState[] = ["running", "waiting", "queued", "pending"];
-
-/** It only reads. Throws if the command names a task or an item that the run does not have. */
-export function* planEdit(runId: string, plan: DagPlan, command: EditCommand, slice: number): Routine<Edit> {
-  const selected = command.type === "resume" ? [] : yield* select(runId, plan, command);
+/** It only reads. Throws if the run has no such item, or if what it keeps cannot serve the target's graph. */
+export function* planEdit(run: NewRun, target: Target, command: EditCommand, slice: number): Routine<Edit> {
+  const { row } = run;
+  const { plan } = target;
+  const moves = target.build !== row.build;
+  const selected = command.type === "resume" ? [] : yield* select(row.run_id, plan, command);
+  const rewired = moves ? rewiredTasks(run.plan, plan) : [];
   // Most clears and marks stay within their item, so of the large tasks only that is read at first.
-  for (let near = command.type === "resume" ? undefined : command; ; near = undefined) {
-    const stored = yield* ask("spans", runId, near);
-    const resets = resetsOf(plan, stored, command);
-    let step = resets.next();
-    for (let count = 1; !step.done; step = resets.next()) if (count++ % slice === 0) yield* nextCommit();
-    const reset = step.value.filter(({ state }) => state !== "pending");
-    if (!stored.fellShort) return { reset, marked: command.type === "mark" ? selected : [] };
+  for (let near = command.type === "resume" || moves ? undefined : command; ; near = undefined) {
+    const stored = yield* ask("spans", row.run_id, near);
+    const steps = changesOf(plan, stored, command, selected, rewired);
+    let step = steps.next();
+    for (let count = 1; !step.done; step = steps.next()) if (count++ % slice === 0) yield* nextCommit();
+    if (stored.fellShort) continue;
+
+    const { marked, stale } = step.value;
+    let reset = step.value.reset.filter(({ state }) => state !== "pending");
+    const goesOn = command.type === "resume" ? row.state !== "success" : moves && isAhead(run, command);
+    if (marked.length + reset.length === 0 && !goesOn) {
+      const result = { ...NOTHING, stale: NOTHING, build: row.build };
+      return { reset, stale: [], marked, value: undefined, isEmpty: true, result };
+    }
+    if (moves) reset = [...reset, ...misfits(run, target, [...subtract(stored.all(), reset)])];
+    const value = command.type === "mark" ? yield* markedResult(plan, command, marked) : undefined;
+    const result: CommandResult = {
+      ...listed(plan, [...marked, ...reset]),
+      ...(command.type === "mark" && { marked: listed(plan, marked).total }),
+      stale: listed(plan, stale),
+      build: target.build,
+      ...(moves && {
+        previousBuild: row.build,
+        changes: yield* ask("buildChanges", row.build, target.build, row.dag_id),
+      }),
+    };
+    return { reset, stale, marked, value, isEmpty: false, result };
   }
 }
 
-function* resetsOf(plan: DagPlan, stored: StoredSpans, command: EditCommand): Resets {
+const NOTHING = { total: 0, affected: [] };
+
+/** Whether a clear names a task that has yet to run, so that it has nothing to reset and must still move the run. */
+function isAhead({ row, plan }: NewRun, command: Exclude<EditCommand, { type: "resume" }>): boolean {
+  return !command.onlyState && (row.ended_at === null || !plan.find(command.taskId));
+}
+
+function* changesOf(
+  plan: DagPlan,
+  stored: StoredSpans,
+  command: EditCommand,
+  selected: Span[],
+  rewired: readonly TaskPlan[],
+): Generator<void, Cleared & Pick<Edit, "marked">> {
   const lookup: Lookup = (span) => stored.overlapping(span);
-  if (command.type === "clear") return yield* resetForClear(plan, lookup, command);
-  if (command.type === "mark") return yield* resetForMark(plan, lookup, command);
-  function* ended(span: Span): Generator<StoredSpan> {
-    for (const each of lookup(span)) if (!UNFINISHED.includes(each.state) && !isMisfit(plan, each)) yield each;
+  if (command.type === "resume") return { ...(yield* resetForResume(plan, lookup, rewired)), marked: [] };
+  const { taskId, mapIndex, onlyState } = command;
+  const task = plan.task(taskId);
+  const filtered = onlyState && inState(task, selected, stored, onlyState);
+  if (command.type === "clear") {
+    const chosen = filtered ?? [{ taskId, mapIndex, count: 1 }];
+    return { ...(yield* resetForClear(plan, lookup, chosen, command.downstream, rewired)), marked: [] };
   }
-  return [...(yield* resetForResume(plan, ended)), ...[...stored.all()].filter((span) => isMisfit(plan, span))];
+  const marked = [...subtract(filtered ?? selected, inState(task, selected, stored, command.state))];
+  return { ...(yield* resetForMark(plan, lookup, marked, command.state)), marked };
 }
 
-/** In another build a task may be mapped differently. What it did before then stands for nothing. */
-function isMisfit(plan: DagPlan, { taskId, mapIndex, state, reason }: StoredSpan): boolean {
-  const depth = plan.find(taskId)?.depth ?? mapIndex.length;
-  return mapIndex.length > depth || (mapIndex.length < depth && state === "success" && reason !== "marked");
-}
-
-/** A task's instances at or below an index, with or without rows. Throws if there is no such task or item. */
-export function* select(runId: string, plan: DagPlan, { taskId, mapIndex }: InstanceId): Routine<Span[]> {
-  const all = yield* ask("expandedSpans", runId, plan.task(taskId));
-  const selected = all.flatMap((span) => {
-    if (span.mapIndex.length === mapIndex.length) return holds(span, mapIndex) ? [{ taskId, mapIndex, count: 1 }] : [];
-    return mapIndex.every((index, depth) => index === span.mapIndex[depth]) ? [span] : [];
+/** The kept rows that stand for nothing in the target, whose task is mapped differently. Throws if a result would be lost. */
+function misfits({ row, plan: before }: NewRun, { build, plan }: Target, kept: StoredSpan[]): StoredSpan[] {
+  const obstacle = resultObstacle(before, plan, kept);
+  if (obstacle) {
+    const { taskId, problem } = obstacle;
+    const cause = `it keeps what "${taskId}" gave, and in that build ${problem}`;
+    throw cannotMove(row, build, cause, `clear "${taskId}" with --downstream, `);
+  }
+  return kept.filter(({ taskId, mapIndex, state }) => {
+    const depth = plan.find(taskId)?.depth ?? mapIndex.length;
+    return state !== "pending" && (mapIndex.length > depth || (mapIndex.length < depth && !before.find(taskId)));
   });
-  if (selected.length > 0 || mapIndex.length === 0) return selected;
-  const last = all.at(-1);
-  const has = last?.mapIndex.length
-    ? `Its last is ${instanceName(taskId, advance(last.mapIndex, last.count - 1))}.`
-    : "It has no mapped instances, so leave the map index out.";
-  throw new TaskflowError("not_found", `Task "${taskId}" has no instance ${instanceName(taskId, mapIndex)}. ${has}`);
 }
 
-function holds(span: Span, mapIndex: InstanceId["mapIndex"]): boolean {
-  const offset = offsetFrom(span.mapIndex, mapIndex) ?? -1;
-  return offset >= 0 && offset < span.count;
-}
-
-export function touches({ reset, marked }: Edit, taskId: string, mapIndex: InstanceId["mapIndex"]): boolean {
-  return [reset, marked].some((spans) => spans.some((span) => span.taskId === taskId && holds(span, mapIndex)));
-}
-
-/** Counts the instances, and lists the first in the order of the plan's tasks. */
-export function resultOf(plan: DagPlan, spans: readonly Span[]): CommandResult {
-  const position = ({ taskId }: Span): number => plan.find(taskId)?.index ?? plan.tasks.length;
-  const result: CommandResult = { total: 0, affected: [] };
-  for (const { taskId, mapIndex, count } of spans.toSorted((a, b) => position(a) - position(b))) {
-    result.total += count;
-    for (let offset = 0; offset < count && result.affected.length < MOST_LISTED; offset++)
-      result.affected.push({ taskId, mapIndex: advance(mapIndex, offset) });
-  }
-  return result;
+export function includes(spans: readonly Span[], taskId: string, mapIndex: InstanceId["mapIndex"]): boolean {
+  return spans.some((span) => span.taskId === taskId && holds(span, mapIndex));
 }
 
 /**
  * Resuming a run that has not ended only continues an instance that was interrupted or waits for a retry. So the tasks
  * that follow no other reset task are `continued`.
  */
-export function stepsOf({ row, plan }: RunRecord, command: EditCommand, edit: Edit, slice: number): EditStepRow[] {
+export function* stepsOf(
+  { row, plan }: NewRun,
+  command: EditCommand,
+  edit: Edit,
+  slice: number,
+): Routine<EditStepRow[]> {
   const resetTasks = new Set(edit.reset.map(({ taskId }) => taskId));
   const continues = (taskId: string): boolean =>
     command.type === "resume" &&
@@ -112,8 +136,10 @@ export function stepsOf({ row, plan }: RunRecord, command: EditCommand, edit: Ed
   const steps: Step[] = [];
   for (const reset of chunksOf(edit.reset, slice))
     steps.push({ reset, continued: reset.map(({ taskId }) => taskId).filter(continues) });
+  for (const stale of chunksOf(edit.stale, slice)) steps.push({ stale });
   if (command.type === "mark") {
-    const ending = { state: command.state, reason: { type: "marked", by: command.by } } as const;
+    const value = yield* storeValue(row, edit.value);
+    const ending = { state: command.state, value, reason: { type: "marked", by: command.by } } as const;
     for (const marked of chunksOf(edit.marked, slice)) steps.push({ marked, ending });
   }
   return steps.map((step, seq) => ({ run_id: row.run_id, seq, step: JSON.stringify(step) }));
@@ -126,6 +152,7 @@ export function* applySteps(record: RunRecord, rows: readonly EditStepRow[]): Ro
     if ("marked" in step) yield* mark(record, step.marked, step.ending);
     record.output.remove("editSteps", row);
     if ("reset" in step) yield* operate("resetInstances", record.id, step.reset, step.continued);
+    if ("stale" in step) yield* operate("markStale", record.id, step.stale);
   }
 }
 
@@ -135,11 +162,7 @@ function* mark(record: RunRecord, spans: readonly Span[], ending: Ending): Routi
     for (let offset = 0; offset < count; offset++) {
       const key = mapKey(advance(mapIndex, offset));
       const row = stored.get(key) ?? blankRow(record.id, taskId, key);
-      // Marking a success as one keeps its result, and marking a failure keeps what went wrong.
-      const error = row.error === null ? undefined : (JSON.parse(row.error) as ErrorInfo);
-      instanceOf(record, row)!.end(
-        row.state === ending.state ? { value: row.value ?? undefined, error, ...ending } : ending,
-      );
+      instanceOf(record, { ...row, stale: null })!.end(ending);
     }
   }
 }

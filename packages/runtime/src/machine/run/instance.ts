@@ -24,6 +24,8 @@ export function blankRow(runId: string, taskId: string, key: string, attempt: nu
     attempt,
     pool: null,
     slots: null,
+    build: null,
+    queue: null,
     queued_at: null,
     started_at: null,
     ended_at: null,
@@ -32,6 +34,7 @@ export function blankRow(runId: string, taskId: string, key: string, attempt: nu
     notes: null,
     value: null,
     progress: null,
+    stale: null,
   };
 }
 
@@ -69,7 +72,13 @@ export class Instance {
     return this.row.attempt + (this.progress.sensing ? 0 : 1);
   }
 
-  begin(state: "running" | "waiting", queuedAt: number, pool: string | null, slots: number | null): void {
+  begin(
+    state: "running" | "waiting",
+    queuedAt: number,
+    pool: string | null,
+    slots: number | null,
+    queue: string | null,
+  ): void {
     const { row } = this;
     if (!this.progress.sensing) {
       this.archive();
@@ -81,8 +90,17 @@ export class Instance {
     row.state = state;
     row.pool = pool;
     row.slots = slots;
-    row.ended_at = row.error = row.reason = null;
+    row.build = this.record.row.build;
+    row.queue = queue;
+    row.ended_at = row.error = row.reason = row.stale = null;
     this.#announce();
+  }
+
+  /** Goes on waiting, as a new attempt. */
+  renumber(): void {
+    this.archive();
+    this.row.attempt++;
+    this.row.build = this.record.row.build;
   }
 
   /** Moves the row's attempt, if it started, to the history, and drops the XComs that it pushed. */
@@ -147,6 +165,7 @@ export class Instance {
     row.state = state;
     row.ended_at = endedAt;
     row.value = value ?? null;
+    if (state !== "success" && reason?.type !== "skipped_itself") row.stale = null;
     row.progress = stops ? JSON.stringify({ stops } satisfies Progress) : null;
     row.reason = reason ? JSON.stringify(reason) : null;
     row.error = error ? JSON.stringify(error) : null;
@@ -172,6 +191,7 @@ export class Instance {
     const { row } = this;
     this.progress = progress;
     row.state = state;
+    row.stale = null;
     row.progress = JSON.stringify(progress);
     row.reason = JSON.stringify(reason);
     row.error = error ? JSON.stringify(error) : null;

@@ -7,13 +7,12 @@ import type { AttemptResult } from "../../runners/types.js";
 import type { EditStepRow, OutboxRow, RunRow } from "../../store/rows.js";
 import type { Admission } from "../admission.js";
 import type { ReadyRange } from "../dispatch/range.js";
-import { requireRoom } from "../limits/index.js";
 import type { Output } from "../output.js";
 import { ask, type Group, nextCommit, operate, type Routine, Signal } from "../routines.js";
 import type { Command, CommandResult, Facts, NewRun, Reply } from "../types.js";
 import { approve } from "./approvals.js";
 import { deadlines } from "./deadlines.js";
-import { applySteps, type EditCommand, planEdit, resultOf, stepsOf, touches } from "./edits.js";
+import { applySteps, type EditCommand, includes, planEdit, stepsOf } from "./edits.js";
 import { endingOf } from "./ending.js";
 import { Execution, type ExecutionServices, type Finished } from "./execution.js";
 import { History } from "./history.js";
@@ -22,6 +21,7 @@ import { concludeInterrupted } from "./interruptions.js";
 import { Mailbox } from "./mailbox.js";
 import { outboxRows, runNotices } from "./notices.js";
 import { RunRecord, startedRow } from "./record.js";
+import { targetOf } from "./target.js";
 import { WaitReasons } from "./wait-reasons.js";
 
 export interface RunServices extends ExecutionServices {
@@ -234,23 +234,23 @@ export class Run {
     const { record } = this;
     const { row } = record;
     const { slice } = this.services.options;
-    const build = (command.type === "resume" && row.state !== "success" && command.build) || row.build;
-    const built = build === row.build ? record : yield* ask("builtDag", build, row.dag_id);
-    if (command.type !== "resume") built.plan.task(command.taskId);
-    else if (build !== row.build) yield* requireRoom(built.plan, record.facts);
+    const target = yield* targetOf(record, command, record.facts);
 
     this.#freeze();
     // The command applies to how the attempts end that an earlier one has aborted.
     yield* this.#abandon(() => false);
     yield* applySteps(record, this.#steps.splice(0));
-    const edit = yield* planEdit(record.id, built.plan, command, slice);
-    const result = resultOf(built.plan, [...edit.marked, ...edit.reset]);
-    if (result.total === 0 && (command.type !== "resume" || row.state === "success")) return result;
-    yield* this.#abandon(({ task, mapIndex }) => touches(edit, task.id, mapIndex));
+    const edit = yield* planEdit(record, target, command, slice);
+    if (edit.isEmpty) return edit.result;
+    const steps = yield* stepsOf({ ...target, row }, command, edit, slice);
+    const ended = [...edit.reset, ...edit.marked];
+    yield* this.#abandon(({ task, mapIndex }) => includes(ended, task.id, mapIndex));
+    // The row of a running attempt is written from memory when it ends.
+    for (const instance of this.#running)
+      if (includes(edit.stale, instance.task.id, instance.mapIndex)) instance.row.stale = 1;
 
-    Object.assign(record, { plan: built.plan, config: built.config });
-    const steps = stepsOf(record, command, edit, slice);
-    row.build = build;
+    Object.assign(record, { plan: target.plan, config: target.config });
+    row.build = target.build;
     if (isFinal(row.state) || command.type === "clear") row.slas_from = record.facts.now;
     if (isFinal(row.state)) {
       this.#endedAs = { state: row.state, ended_at: row.ended_at };
@@ -260,7 +260,7 @@ export class Run {
     record.save();
     for (const step of steps) record.output.put("editSteps", step);
     yield* applySteps(record, steps);
-    return result;
+    return edit.result;
   }
 
   /** Aborts the running attempts that pass `test`, and waits until every aborted attempt has gone. */

@@ -27,7 +27,7 @@ export function beginWaiting(instance: Instance): void {
   const { retries = 0 } = instance.progress;
   instance.progress = { retries, ...(timeout !== undefined && { until: now + timeout }) };
   instance.row.progress = JSON.stringify(instance.progress);
-  instance.begin("waiting", now, null, null);
+  instance.begin("waiting", now, null, null, null);
 }
 
 /** The ways in which a wait can end, of which the first counts. Each may be repeated after a restart. */
@@ -51,11 +51,18 @@ function* wait(instance: Instance, inputs: Inputs, watches: Watches): Routine<Ou
     const stored = manifest.args[0] && (yield* computeValue(row, manifest.args[0], inputs));
     const argument = stored && (yield* readEncoded(row.build, stored));
     if (manifest.kind === "triggerDag") return yield* triggerDag(instance, manifest, argument, watches);
-    instance.show("waiting", { type: "approval", prompt: String(argument && decode(argument)) });
+    askApproval(instance, String(argument && decode(argument)));
     return undefined;
   } catch (error) {
     return { type: "failed", error: errorInfo(error) };
   }
+}
+
+/** An answer names an attempt, so one attempt never shows two prompts. Another build may have another. */
+function askApproval(instance: Instance, prompt: string): void {
+  const reason = { type: "approval", prompt } as const;
+  if (instance.row.reason !== null && instance.row.reason !== JSON.stringify(reason)) instance.renumber();
+  instance.show("waiting", reason);
 }
 
 function* triggerDag(

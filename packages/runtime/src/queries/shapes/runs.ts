@@ -22,6 +22,8 @@ export const Run = z
     error: ErrorInfo.nullable(),
     stopping: z.enum(["cancelled", "timeout"]).nullable().describe("Why the run is winding down."),
     build: z.string(),
+    currentBuild: z.string().optional().describe("The build that new runs use, if that is another."),
+    stale: z.literal(true).optional().describe("Some of its results were computed from ones that were replaced."),
     backfillId: z.string().nullable(),
     repairedBy: z
       .string()
@@ -37,6 +39,17 @@ export const RunsChanged = z.object({
   total: z.int(),
   runIds: z.array(z.string()).describe("The runs that were changed or, in a preview, would be."),
   refused: z.array(z.object({ runId: z.string(), message: z.string() })).describe("The runs that were left alone."),
+  moves: z
+    .array(
+      z.object({
+        dagId: z.string(),
+        runs: z.int(),
+        build: z.string(),
+        previousBuild: z.string(),
+        changes: z.array(z.string()),
+      }),
+    )
+    .describe("How many of the runs move from one build to another, and what differs."),
 });
 /** What came of a command to several runs. */
 export type RunsChanged = z.infer<typeof RunsChanged>;
@@ -51,7 +64,13 @@ export const Note = z.object({
 /** What a person wrote about a run, a task or an instance. */
 export type Note = z.infer<typeof Note>;
 
-export const RunTask = z.object({ id: z.string(), mapIndex: MapIndex, state: TaskState, attempts: z.int() });
+export const RunTask = z.object({
+  id: z.string(),
+  mapIndex: MapIndex,
+  state: TaskState,
+  attempts: z.int(),
+  stale: z.literal(true).optional().describe("It read a result that has been replaced since, or a stale one."),
+});
 /** An instance, in brief. */
 export type RunTask = z.infer<typeof RunTask>;
 
@@ -68,6 +87,7 @@ export const TaskSummary = z
     allowFailure: z.boolean(),
     total: z.int(),
     counts: StateCounts,
+    stale: z.int().optional().describe("How many of its instances are stale, if any."),
     attempts: z.int().describe("The highest attempt number."),
     pool: z.string().nullable(),
     queuedAt: Time.nullable().describe("When the first instance was ready. Until `startedAt` it waited for a slot."),
@@ -102,6 +122,8 @@ export const Attempt = z
     ...times,
     pool: z.string().nullable(),
     slots: z.int().nullable(),
+    build: z.string().nullable().describe("Null for an attempt that release 0.1.0 made."),
+    queue: z.string().nullable(),
     worker: z.string().nullable(),
     error: ErrorInfo.nullable(),
     callbackError: ErrorInfo.nullable().describe("A failure of `onExecute`."),
@@ -180,6 +202,7 @@ export type RunLink = z.infer<typeof RunLink>;
 export const Approval = InstanceRef.extend({
   logicalDate: Time,
   prompt: z.string(),
+  attempt: z.int().describe("The answer names it."),
   since: Time.nullable(),
   approvers: z.array(z.string()).optional().describe("Who may answer. Default: any operator."),
 });

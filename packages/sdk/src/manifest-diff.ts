@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { formatDuration } from "@taskflow/sdk/duration";
-import type { JsonSchema } from "@taskflow/sdk/json-schema";
-import type { DagManifest, Manifest, ScheduleManifest, TaskManifest } from "@taskflow/sdk/manifest";
-import { carriedPaths } from "@taskflow/sdk/project-file";
-import { shapeOfSchema } from "../json-schema.js";
-import { printShape } from "../type-check/shape.js";
+import { formatDuration } from "./duration.js";
+import type { JsonSchema } from "./json-schema.js";
+import type { DagManifest, Manifest, ScheduleManifest, TaskManifest } from "./manifest.js";
+import { carriedPaths } from "./project-file.js";
+import { shapeOfSchema } from "./schema-shape.js";
+import { printShape } from "./shape.js";
 
 /** One difference between two builds. This is also its shape in `taskflow diff --json`. */
 export interface Change {
@@ -71,7 +71,18 @@ function* diffDag(before: DagManifest, after: DagManifest): Generator<Change> {
 }
 
 function dagOptions(dag: DagManifest): object {
-  return without(dag, ["id", "schedule", "params", "classes", "tasks", "groups", "result", "source", "policy"]);
+  return without(dag, [
+    "id",
+    "schedule",
+    "params",
+    "classes",
+    "tasks",
+    "groups",
+    "result",
+    "source",
+    "policy",
+    "types",
+  ]);
 }
 
 function taskOptions(task: TaskManifest): object {

@@ -1,5 +1,5 @@
-import { type JsonSchema, referenced } from "@taskflow/sdk/json-schema";
-import { type Shape, unionOf, UNKNOWN } from "./type-check/shape.js";
+import { type JsonSchema, referenced } from "./json-schema.js";
+import { type Shape, unionOf, UNKNOWN } from "./shape.js";
 
 /** The type of what a schema accepts. */
 export function shapeOfSchema(root: JsonSchema): Shape {

@@ -1,0 +1,38 @@
+import type { Manifest } from "@taskflow/sdk/manifest";
+import { diffManifests } from "@taskflow/sdk/manifest-diff";
+import { nameInBuild } from "@taskflow/sdk/project-file";
+import type { Builds } from "./builds.js";
+
+type Source = Pick<Builds, "manifest" | "plan" | "file">;
+
+/** What differs for a DAG between two builds, in sentences. The methods that were edited come first. */
+export async function buildChanges(builds: Source, from: string, to: string, dagId: string): Promise<string[]> {
+  const [before, after] = await Promise.all([sideOf(builds, from, dagId), sideOf(builds, to, dagId)]);
+  const edited = [...after.code].filter(([id, text]) => (before.code.get(id) ?? text) !== text);
+  const changes = diffManifests(before.manifest, after.manifest).map(({ message }) => message);
+  return [...edited.map(([id]) => `The code of task ${id} changed.`), ...changes];
+}
+
+async function sideOf(
+  builds: Source,
+  hash: string,
+  dagId: string,
+): Promise<{ manifest: Manifest; code: Map<string, string> }> {
+  const { dag } = await builds.plan(hash, dagId);
+  const lines = new Map<string, string[]>();
+  const code = new Map<string, string>();
+  for (const task of dag.tasks) {
+    if (!("code" in task) || !task.source) continue;
+    const { file, line, endLine = line } = task.source;
+    if (!lines.has(file))
+      lines.set(file, new TextDecoder().decode(await builds.file(hash, nameInBuild("sources", file))).split("\n"));
+    code.set(
+      task.id,
+      lines
+        .get(file)!
+        .slice(line - 1, endLine)
+        .join("\n"),
+    );
+  }
+  return { manifest: { ...(await builds.manifest(hash)), dags: [dag] }, code };
+}

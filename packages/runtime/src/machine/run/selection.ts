@@ -1,0 +1,58 @@
+/** The instances that a command names. */
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { TaskState } from "@taskflow/sdk/states";
+import { instanceName } from "../../graph/map-key.js";
+import type { DagPlan, TaskPlan } from "../../graph/plan.js";
+import { advance, offsetFrom, type Span, type StoredSpans, subtract } from "../../graph/spans.js";
+import type { InstanceId } from "../../graph/types.js";
+import { ask, type Routine } from "../routines.js";
+import type { Listed } from "../types.js";
+
+const MOST_LISTED = 1000;
+
+/** A task's instances at or below an index, with or without rows. Throws if there is no such task or item. */
+export function* select(runId: string, plan: DagPlan, { taskId, mapIndex }: InstanceId): Routine<Span[]> {
+  const all = yield* ask("expandedSpans", runId, plan.task(taskId));
+  const selected = all.flatMap((span) => {
+    if (span.mapIndex.length === mapIndex.length) return holds(span, mapIndex) ? [{ taskId, mapIndex, count: 1 }] : [];
+    return mapIndex.every((index, depth) => index === span.mapIndex[depth]) ? [span] : [];
+  });
+  if (selected.length > 0 || mapIndex.length === 0) return selected;
+  const last = all.at(-1);
+  const has = last?.mapIndex.length
+    ? `Its last is ${instanceName(taskId, advance(last.mapIndex, last.count - 1))}.`
+    : "It has no mapped instances, so leave the map index out.";
+  throw new TaskflowError("not_found", `Task "${taskId}" has no instance ${instanceName(taskId, mapIndex)}. ${has}`);
+}
+
+export function holds(span: Span, mapIndex: InstanceId["mapIndex"]): boolean {
+  const offset = offsetFrom(span.mapIndex, mapIndex) ?? -1;
+  return offset >= 0 && offset < span.count;
+}
+
+/** The selected instances that are in a state. One that has not started counts as its run's pages show it. */
+export function inState(task: TaskPlan, selected: Span[], stored: StoredSpans, state: TaskState): Span[] {
+  const rows = selected.flatMap((span) =>
+    [...stored.overlapping(span)].filter(({ mapIndex }) => mapIndex.length === span.mapIndex.length),
+  );
+  const takesUnstarted = state === "pending" || (state === "queued" && !task.inMappedGroup);
+  if (!takesUnstarted) return rows.filter((row) => row.state === state);
+  return [
+    ...subtract(
+      selected,
+      rows.filter((row) => row.state !== state && row.state !== "pending"),
+    ),
+  ];
+}
+
+/** Counts the instances, and lists the first in the order of the plan's tasks. */
+export function listed(plan: DagPlan, spans: readonly Span[]): Listed {
+  const position = ({ taskId }: Span): number => plan.find(taskId)?.index ?? plan.tasks.length;
+  const result: Listed = { total: 0, affected: [] };
+  for (const { taskId, mapIndex, count } of spans.toSorted((a, b) => position(a) - position(b))) {
+    result.total += count;
+    for (let offset = 0; offset < count && result.affected.length < MOST_LISTED; offset++)
+      result.affected.push({ taskId, mapIndex: advance(mapIndex, offset) });
+  }
+  return result;
+}

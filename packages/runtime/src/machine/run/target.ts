@@ -1,0 +1,53 @@
+/** The build on which a run goes on after an edit. */
+import { decode } from "@taskflow/sdk/codec";
+import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
+import { paramsObstacle } from "../../graph/moving.js";
+import type { RunRow } from "../../store/rows.js";
+import { requireRoom } from "../limits/index.js";
+import { ask, type Routine } from "../routines.js";
+import type { BuiltDag, Facts, NewRun } from "../types.js";
+import type { EditCommand } from "./edits.js";
+
+export interface Target extends BuiltDag {
+  build: string;
+}
+
+/** Throws if the build lacks what the command names, or cannot take the run's params. */
+export function* targetOf({ row, plan, config }: NewRun, command: EditCommand, facts: Facts): Routine<Target> {
+  const own = { build: row.build, plan, config };
+  if (command.type !== "mark" && !command.original) {
+    const build = command.build ?? (yield* ask("currentBuild")) ?? row.build;
+    if (build !== row.build) return yield* otherBuild({ row, plan, config }, build, command, facts);
+  }
+  if (command.type !== "resume") plan.task(command.taskId);
+  return own;
+}
+
+function* otherBuild({ row, plan }: NewRun, build: string, command: EditCommand, facts: Facts): Routine<Target> {
+  let built: BuiltDag;
+  try {
+    built = yield* ask("builtDag", build, row.dag_id);
+  } catch (error) {
+    throw isTaskflowError(error) && error.kind === "not_found"
+      ? cannotMove(row, build, `it has no DAG "${row.dag_id}"`)
+      : error;
+  }
+  if (command.type !== "resume") {
+    if (plan.find(command.taskId) && !built.plan.find(command.taskId))
+      throw cannotMove(row, build, `it has no task "${command.taskId}"`);
+    built.plan.task(command.taskId);
+  }
+  const problem = paramsObstacle(plan, built.plan, decode(row.params) as object);
+  if (problem) throw cannotMove(row, build, problem);
+  yield* requireRoom(built.plan, facts);
+  return { build, ...built };
+}
+
+/** `first` is a way out that comes before the two which always exist. */
+export function cannotMove(row: RunRow, build: string, problem: string, first: string = ""): TaskflowError {
+  return new TaskflowError(
+    "conflict",
+    `The run ${row.run_id} cannot move to the build ${build}: ${problem}. Nothing was changed. ` +
+      `You can ${first}keep the run's own build with --original, or start a new run.`,
+  );
+}
