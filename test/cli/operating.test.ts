@@ -88,8 +88,12 @@ describe("repairing", () => {
     ]);
   });
 
-  test("tasks mark lets what follows run", async () => {
-    await taskflow("tasks", "mark", failed, "second", "success");
+  test("tasks mark needs a result that a reader does, and lets what follows run", async () => {
+    const mark = ["tasks", "mark", failed, "second", "success"];
+    expect((await taskflow(...mark)).stderr).toContain(
+      '"third" reads the result of "second", and cannot take undefined',
+    );
+    await taskflow(...mark, "--result", '"by hand"');
     expect(statesOf(await json("resume", failed))).toEqual({
       first: "success 1",
       second: "success 1",

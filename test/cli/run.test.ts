@@ -143,15 +143,20 @@ describe("Ctrl-C", () => {
   });
 });
 
-test("resume runs only what did not succeed: with the run's build, or with --latest the sources", async () => {
+test("resume runs only what did not succeed: with the sources, or with --original the run's build", async () => {
   const [kept, moved] = await Promise.all([json("run", "fixable"), json("run", "fixable")]);
   write({
     "dags/pipelines.ts": pipelines.replace('"original"', '"edited"'),
     [`${kept.runId}.fixed`]: "",
     [`${moved.runId}.fixed`]: "",
   });
-  expect(await json("resume", moved.runId, "--latest")).toMatchObject({ state: "success", result: "edited" });
-  const resumed = await json("resume", kept.runId);
+  expect(await json("resume", moved.runId, "--dry-run")).toMatchObject({
+    total: 2,
+    previousBuild: moved.build,
+    changes: expect.arrayContaining([expect.stringMatching(/^The code of task \w+ changed.$/)]),
+  });
+  expect(await json("resume", moved.runId)).toMatchObject({ state: "success", result: "edited" });
+  const resumed = await json("resume", kept.runId, "--original");
   expect(resumed.result).toBe("original");
   expect(statesOf(resumed)).toEqual({ first: "success 1", second: "success 2", third: "success 1" });
 });

@@ -79,12 +79,12 @@ describeOnBothDatabases("commands", (newStore) => {
     );
   });
 
-  it("resume keeps the run's build, unless it is told to take the latest", async () => {
+  it("resume takes the present sources, unless it is told to keep the run's build", async () => {
     const project = await create();
     const { runId } = await project.json("run", "items");
     project.rewrite(DAGS.replace("n === 1 &&", "n === 99 &&"));
-    expect(await project.json("resume", runId)).toMatchObject({ state: "failed" });
-    expect(await project.json("resume", runId, "--latest")).toMatchObject({ state: "success", result: [0, 10, 20] });
+    expect(await project.json("resume", runId, "--original")).toMatchObject({ state: "failed" });
+    expect(await project.json("resume", runId)).toMatchObject({ state: "success", result: [0, 10, 20] });
   });
 
   it("clear reruns one item without its siblings, after a preview that changes nothing", async () => {
@@ -121,8 +121,8 @@ describeOnBothDatabases("commands", (newStore) => {
   it("mark lets what follows a failure run", async () => {
     const project = await create();
     const { runId } = await project.json("run", "items");
-    await project.taskflow("tasks", "mark", runId, "item", "success", "--map-index", "1");
-    expect(await project.json("resume", runId)).toMatchObject({ state: "success", result: [0, null, 20] });
+    await project.taskflow("tasks", "mark", runId, "item", "success", "--state", "failed", "--result", "7");
+    expect(await project.json("resume", runId)).toMatchObject({ state: "success", result: [0, 7, 20] });
   });
 
   it("cancel reaches another process's run, kills its task and still tears down; resume sets up again", async () => {

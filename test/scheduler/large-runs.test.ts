@@ -100,7 +100,7 @@ describeOnBothDatabases("a large run", (newStore) => {
     const started: string[] = [];
     stage.onStart = ({ taskId, mapIndex, end }) => {
       started.push(`${taskId} ${mapIndex.join()}`);
-      if (taskId === "b" || mapIndex[0] === LAST) end({ type: "success" });
+      if (taskId !== "a" || mapIndex[0] === LAST) end({ type: "success" });
     };
     await server.scheduler.command(runId, { type: "resume" });
     await stage.until(() => stage.running.length === 2);
@@ -113,7 +113,7 @@ describeOnBothDatabases("a large run", (newStore) => {
     await server.scheduler.command(runId, clear("a", [LAST]));
     second!.end({ type: "success", value: encode(1) });
     expect(await stage.ended(runId)).toBe("success");
-    expect(started).toEqual(["a 0", "a 1", `a ${LAST}`, "b 0", "b 1", `b ${LAST}`]);
+    expect(started).toEqual(["a 0", "a 1", `a ${LAST}`, "b 0", "b 1", `b ${LAST}`, "sum "]);
   });
 
   it("runs only what did not succeed after a resume", async () => {

@@ -29,11 +29,11 @@ export async function servedBuild(store: Store): Promise<Manifest> {
 }
 
 /**
- * The build that a person's clear or resume moves a run of this DAG to: a running server's, and otherwise the sources'.
+ * The build that a person's clear or resume moves a run of this DAG to: the deployed one, or as for `servedBuild` the sources'.
  * A folder with no sources may have none.
  */
 export async function repairBuild(store: Store, dagId?: string): Promise<string | undefined> {
-  const isGiven = !hasSources(store) || (await isServed(store));
+  const isGiven = !hasSources(store) || (await followsDeploys(store));
   return (await (isGiven ? store.builds.current() : latestBuild(store, dagId)))?.hash;
 }
 

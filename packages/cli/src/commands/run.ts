@@ -36,7 +36,7 @@ export function addResumeCommand(program: Command): void {
     .description("run again what did not succeed in a run and what read it, on the current build")
     .argument("<run>", "the run's id")
     .addOption(originalOption().conflicts("latest"))
-    .option("--latest", "use the sources as they are now, even if a running server has another build")
+    .option("--latest", "use the sources as they are now, even where another build is deployed")
     .option("--dry-run", "only list what would run again, and on which build")
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow resume RUN", "taskflow resume RUN --original"))

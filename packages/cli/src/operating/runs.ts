@@ -26,7 +26,11 @@ export function list(dagId: string | undefined, flags: ListFlags): Promise<void>
     printPage(flags, page, ["RUN", "DAG", "STATE", "KIND", "LOGICAL DATE", "STARTED", "TOOK"], (run) => [
       run.runId,
       run.dagId,
-      run.repairedBy ? { text: `${run.state}, repaired`, colour: "dim" } : run.stale ? { text: `${run.state}, stale`, colour: "yellow" } : stateCell(run.state),
+      run.repairedBy
+        ? { text: `${run.state}, repaired`, colour: "dim" }
+        : run.stale
+          ? { text: `${run.state}, stale`, colour: "yellow" }
+          : stateCell(run.state),
       run.kind,
       shortTime(run.logicalDate),
       shortTime(run.startedAt),

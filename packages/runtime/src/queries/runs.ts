@@ -29,7 +29,12 @@ export interface RunFilter extends Paging, Scope {
   to?: string | undefined;
 }
 
-type NotedRow = RunRow & { note?: string | null; repaired_by?: string | null; current_build?: string | null; stale?: 1 | null };
+type NotedRow = RunRow & {
+  note?: string | null;
+  repaired_by?: string | null;
+  current_build?: string | null;
+  stale?: 1 | null;
+};
 
 const SELECT = `SELECT *, (SELECT text FROM notes WHERE notes.run_id = runs.run_id AND task_id = '') AS note,
   ${REPAIRED_BY} AS repaired_by,

@@ -1,5 +1,6 @@
 /** The work behind the machine's `Questions`. */
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { buildChanges } from "../builds/changes.js";
 import { findDag, idsOf } from "../graph/renames.js";
 import type { Questions, Reads } from "../machine/ports.js";
 import { expandedSpans, taskState } from "../queries/layout.js";
@@ -41,8 +42,7 @@ export function createAnswers(
     },
     currentBuild: async () => (await builds.current())?.hash,
     async buildChanges(...args) {
-      const found =
-        changes.get(args.join()) ?? (await (await import("../builds/changes.js")).buildChanges(builds, ...args));
+      const found = changes.get(args.join()) ?? (await buildChanges(builds, ...args));
       if (changes.size >= MOST_KEPT_CHANGES) changes.clear();
       changes.set(args.join(), found);
       return found;
