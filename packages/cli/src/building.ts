@@ -3,7 +3,7 @@ import path from "node:path";
 import type { Diagnostic } from "@taskflow/compiler/diagnostics/diagnostic";
 import { isFresh } from "@taskflow/compiler/freshness";
 import type { BuildOptions, Rest } from "@taskflow/compiler/types";
-import { counted, type Project } from "@taskflow/runtime/api";
+import { counted, createHome, type Project } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { note, plainText } from "./output.js";
 
@@ -41,6 +41,7 @@ export function restFolder({ home }: Project): string {
 export async function ensureBuild(project: Project, dagId?: string): Promise<string> {
   const options = buildOptions(project);
   if (isFresh(options)) return path.join(options.outDir, "manifest.json");
+  createHome(project.home);
   const { buildInChild } = await import("@taskflow/compiler/build-in-child");
   const restDir = dagId === undefined ? undefined : restFolder(project);
   const { manifestPath, rest, diagnostics } = await buildInChild({ ...options, restDir });

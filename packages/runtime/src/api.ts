@@ -7,6 +7,7 @@ export { addBuild, deploy, followsDeploys, isServed, rollBack, wasReplaced } fro
 export { type Build, readBuild, readManifestOnly, receiveBuild } from "./builds/read.js";
 export { parseMapKey } from "./graph/map-key.js";
 export type { InstanceId } from "./graph/types.js";
+export { createHome } from "./home.js";
 export { alternatives, reviveDates } from "./json-schema.js";
 export { followLog, readLog, searchLog, tailLog } from "./logs/read.js";
 export { type LogId, runLog } from "./logs/types.js";

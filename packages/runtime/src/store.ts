@@ -1,9 +1,9 @@
-import { mkdirSync } from "node:fs";
 import path from "node:path";
-import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { TaskflowError } from "@taskflow/sdk/errors";
 import { FileBlobStore } from "./blobs/files.js";
 import type { BlobStore } from "./blobs/types.js";
 import { Builds } from "./builds/builds.js";
+import { createHome } from "./home.js";
 import { FileLogStore } from "./logs/files.js";
 import type { LogStore } from "./logs/types.js";
 import type { Project } from "./project.js";
@@ -20,17 +20,6 @@ export interface Store {
   blobs: BlobStore;
   secrets: Secrets;
   close(): Promise<void>;
-}
-
-function createHome(home: string): void {
-  try {
-    mkdirSync(home, { recursive: true, mode: 0o700 });
-  } catch (error) {
-    throw new TaskflowError(
-      "failed",
-      `Cannot create ${home}: ${messageOf(error)}. Set TASKFLOW_HOME to a writable folder.`,
-    );
-  }
 }
 
 export function sqliteFile({ home }: Project): string {

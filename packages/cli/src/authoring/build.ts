@@ -3,7 +3,7 @@ import path from "node:path";
 import { buildProject } from "@taskflow/compiler/build";
 import type { BuildOptions, BuildResult } from "@taskflow/compiler/types";
 import { watchProject } from "@taskflow/compiler/watch";
-import { counted, findProject, type Project } from "@taskflow/runtime/api";
+import { counted, createHome, findProject, type Project } from "@taskflow/runtime/api";
 import type { JsonOption } from "../arguments.js";
 import { BuildFailed, buildOptions, printDiagnostics, releaseFile } from "../building.js";
 import { note, paint, print, printJson } from "../output.js";
@@ -20,6 +20,7 @@ export async function build(files: readonly string[], { out, watch, json }: Buil
     ...(out === undefined ? buildOptions(project) : { root: project.root, outDir: path.resolve(out) }),
     files: files.length > 0 ? files.map((file) => path.resolve(file)) : undefined,
   };
+  if (options.outDir.startsWith(project.home + path.sep)) createHome(project.home);
   if (watch) return watchUntilStopped(project, options, json);
   const result = await buildProject(options);
   release(project, options, result);

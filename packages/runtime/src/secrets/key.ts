@@ -1,8 +1,9 @@
 /** The key that encrypts Variables, connections and secret params. It is never in the database. */
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes, randomUUID } from "node:crypto";
-import { linkSync, mkdirSync, readFileSync, rmSync, writeFileSync, closeSync, fsyncSync, openSync } from "node:fs";
+import { linkSync, readFileSync, rmSync, writeFileSync, closeSync, fsyncSync, openSync } from "node:fs";
 import path from "node:path";
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { createHome } from "../home.js";
 import { codeOf } from "../blobs/disk.js";
 
 const SHORTEST_KEY = 16;
@@ -79,7 +80,7 @@ export function storedKey(home: string): KeySource {
       return text ? new Key(text, "TASKFLOW_SECRET_KEY") : unless("ENOENT", read);
     },
     create() {
-      mkdirSync(home, { recursive: true, mode: 0o700 });
+      createHome(home);
       // A link appears whole and never replaces a file, so of two racing processes both read the winner's key.
       const draft = `${file}.${randomUUID()}`;
       writeFileSync(draft, `${newKeyText()}\n`, { mode: 0o600, flush: true });
