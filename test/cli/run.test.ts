@@ -58,7 +58,9 @@ describe("run", () => {
     expect(exitCode).toBe(1);
     expect(stderr).toMatch(/noisy failed:\n +Error: no \\x1b\[2J luck\n.*dags\/pipelines\.ts:\d+:\d+/);
     expect(stderr).toMatch(/The end of its log:\n +about to look/);
-    expect(stderr).toMatch(/The callback onFailure of noisy was given up after 5 tries:\n +Error: the pager is down/);
+    expect(stderr).toMatch(
+      /The callback onFailure of noisy is not delivered yet after 5 tries:\n +Error: the pager is down/,
+    );
     expect(stderr).toMatch(/taskflow logs \w+ noisy[^]*taskflow resume \w+/);
     expect(stderr).not.toContain("\u001B");
   });

@@ -1,5 +1,5 @@
 /** Mail options, notifiers, SLAs and listeners, from a DAG file to the server that receives them. */
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import path from "node:path";
 import { describe, expect, it } from "vitest";
 import { makeCertificate, startHttp, startSmtp } from "../support/loopback.js";
@@ -48,6 +48,32 @@ describe("the email options", () => {
       expect(last?.html).toContain(part);
   });
 
+  it("mail each recipient once when others are refused, and the refused alone on a resend", async () => {
+    const refusals: Record<string, number[]> = { "left@example.com": [550, 550], "grey@example.com": [451] };
+    const { url, mails } = await startSmtp({
+      // This offers STARTTLS with a certificate that nobody trusts.
+      disabledCommands: [],
+      onRcptTo({ address }, _session, done) {
+        const responseCode = refusals[address]?.shift();
+        done(responseCode ? Object.assign(new Error("Refused"), { responseCode }) : undefined);
+      },
+    });
+    const dags = `${IMPORTS}
+      @dag({ id: "d" }) export class D {
+        @task({ email: ["Team <team@example.com>", "left@example.com", "grey@example.com"] }) t() { throw new Error("no"); }
+        flow(this: Flow<D>) { this.t(); }
+      }`;
+    const { root, taskflow } = createProject({ "dags/d.ts": dags }, { TASKFLOW_SMTP_URL: url });
+    await taskflow("build");
+    expect(statSync(path.join(root, ".taskflow")).mode & 0o777).toBe(0o700);
+    const { stderr } = await taskflow("run", "d");
+    expect(stderr).toMatch(/was given up after 2 tries:\n.*refused the mail for left@example.com/);
+    await taskflow("runs", "resend", /runs resend (\w+)/.exec(stderr)![1]!);
+    expect(mails.map(({ recipients }) => recipients.join())).toEqual(
+      ["team", "grey", "left"].map((name) => `${name}@example.com`),
+    );
+  });
+
   it("show a delivery that failed, which changes no state", async () => {
     const flaky = `${IMPORTS}
       @dag({ id: "flaky" })
@@ -62,7 +88,7 @@ describe("the email options", () => {
     );
     const { exitCode, stdout, stderr } = await taskflow("run", "flaky", "--json");
     expect(exitCode).toBe(0);
-    expect(stderr).toContain("The mail could not be sent");
+    expect(stderr).toMatch(/The mail could not be sent[^]*left to the next/);
     expect((await taskflow("runs", "show", JSON.parse(stdout).runId)).stdout).toContain("The mail could not be sent");
   });
 });

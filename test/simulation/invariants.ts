@@ -7,6 +7,7 @@ import { mapKey } from "@taskflow/runtime/graph/map-key";
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { LIMITED, POOL, type Project, SLOTS } from "./project.js";
 import type { Change } from "./store.js";
+import { Receiver } from "./receiver.js";
 import type { Process, World } from "./world.js";
 
 export interface Attempt {
@@ -49,6 +50,7 @@ export class Invariants {
   readonly #runs = new Map<string, string>();
   /** The events that the stored changes call for. */
   readonly #owed: { runId: string; key: string }[] = [];
+  readonly receiver: Receiver;
   readonly #deliveries: StoredEvent[] = [];
   readonly #brokenRuns = new Set<string>();
 
@@ -56,7 +58,9 @@ export class Invariants {
     private readonly world: World,
     private readonly db: Database,
     private readonly project: Project,
-  ) {}
+  ) {
+    this.receiver = new Receiver(world);
+  }
 
   isRegistered = (owner: string) => this.registered.has(owner);
 
@@ -217,6 +221,7 @@ export class Invariants {
     const owed = this.project.builds[0].config.listeners ? this.#owed : [];
     for (const { key } of owed) if (!heard.has(key)) world.fault(`Nobody heard ${key}`);
     for (const { run_id, seq, state } of await db.all<OutboxRow>("SELECT run_id, seq, state FROM outbox"))
-      if (state === "pending" || !heard.has(`${run_id}-${seq}`)) world.fault(`The event ${run_id}-${seq} was lost`);
+      if (state !== "delivered" || !this.receiver.accepted.has(`${run_id}-${seq}`))
+        world.fault(`The event ${run_id}-${seq} was lost`);
   }
 }

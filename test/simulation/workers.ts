@@ -95,9 +95,9 @@ export class Site {
   }
 
   readonly #calls: { [Name in keyof Calls]?: (request: Parameters<Calls[Name]>[0]) => unknown } = {
-    deliver: ({ event }) => {
-      this.invariants.delivered(event);
-      return this.isStormy && this.world.chance(0.005) ? { done: [], error: ERROR } : { done: [0] };
+    deliver: (request) => {
+      this.invariants.delivered(request.event);
+      return this.invariants.receiver.deliver(request, this.isStormy);
     },
     instancePolicy: ({ attempts }) =>
       attempts.map(() => (this.world.chance(0.02) ? { error: ERROR } : { settings: {} })),

@@ -32,6 +32,7 @@ export { getInstance, listInstances } from "./queries/instances.js";
 export { findLog, isLive, listLogs } from "./queries/logs.js";
 export {
   countFailingSchedules,
+  countTroubledDeliveries,
   countUnfinishedRuns,
   pingStore,
   readRunVersion,
@@ -68,7 +69,7 @@ export { copyStore } from "./store/copy.js";
 export type { Queries } from "./store/database.js";
 export { readDeploys } from "./store/deploys.js";
 export { isPostgresUrl, openDatabase } from "./store/open.js";
-export type { InstanceRow, RunRow } from "./store/rows.js";
+export type { InstanceRow, OutboxRow, RunRow } from "./store/rows.js";
 export { setPaused } from "./store/schedules.js";
 export { deleteSession, findSession, insertSession } from "./store/sessions.js";
 export { readSetting, saveSetting } from "./store/settings.js";

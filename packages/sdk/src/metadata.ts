@@ -60,12 +60,16 @@ export function resolveCallbacks(
   classes: readonly unknown[],
   name: CallbackName,
   task?: TaskManifest,
-): ((event: CallbackEvent) => unknown)[] {
+): CallbackTarget[] {
   const layers = task
     ? [task.callbacks?.[name] ?? []].flat().map((source) => callbackOptions(classes, task, source))
     : [dagMetadata(classes[0])?.options as TaskCallbacks | undefined];
-  const targets: CallbackTarget[] = [layers.find((options) => options?.[name])?.[name] ?? []].flat();
-  return targets.map((target) => (typeof target === "function" ? target : (event) => target.notify(event)));
+  return [layers.find((options) => options?.[name])?.[name] ?? []].flat();
+}
+
+/** Tells a function or a notifier of an event. */
+export function callTarget(target: CallbackTarget, event: CallbackEvent): unknown {
+  return typeof target === "function" ? target(event) : target.notify(event);
 }
 
 function callbackOptions(

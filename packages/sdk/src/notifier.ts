@@ -28,7 +28,7 @@ export interface CallbackEvent {
 
 /** A reusable callback. Extend it, or pass any object with a `notify` method. */
 export abstract class Notifier {
-  /** Delivers the event. A throw is tried again, up to five tries in all, and never changes a task's state. */
+  /** Delivers the event. A throw is tried again for a day, and never changes a task's state. */
   abstract notify(event: CallbackEvent): unknown;
 }
 

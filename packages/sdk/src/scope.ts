@@ -1,5 +1,6 @@
 /** The seam between user code and the worker that runs it. It is global, so two copies of the package share it. */
 import type { Config } from "./config.js";
+import type { DeliveryState } from "./delivery.js";
 import { TaskflowError } from "./errors.js";
 import type { JobRecords } from "./job-records.js";
 import type { MapIndex, TaskState } from "./states.js";
@@ -72,6 +73,8 @@ export interface PreviousRun {
 
 /** What the worker offers to the SDK and the operators while a task or a callback runs. */
 export interface Scope {
+  /** Present while an event is delivered. */
+  delivery?: DeliveryState | undefined;
   /** Absent in callbacks and listeners, except `onExecute`. */
   context?: TaskContext;
   /** `TASKFLOW_VAR_<KEY>` first, then the store. The value of a secret key is masked from here on. */

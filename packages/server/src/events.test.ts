@@ -36,7 +36,11 @@ async function heardAfter(committed: Committed) {
 
 it("sends a bounded part of a burst, then the run, and drops nothing of another run", async () => {
   const burst = Array.from({ length: 100_000 }, (_, index) => instance("large", index));
-  const heard = await heardAfter({ runs: [run("large"), run("small")], instances: [...burst, instance("small", 0)] });
+  const heard = await heardAfter({
+    runs: [run("large"), run("small")],
+    writes: [],
+    instances: [...burst, instance("small", 0)],
+  });
   const typesOf = (runId: string) =>
     heard.filter((event) => "runId" in event && event.runId === runId).map(({ type }) => type);
   expect(typesOf("large")).toEqual(["run", ...Array(100).fill("task"), "run"]);
@@ -45,6 +49,7 @@ it("sends a bounded part of a burst, then the run, and drops nothing of another 
 
 it("tells a listener that has fallen far behind to read everything anew", async () => {
   const heard = await heardAfter({
+    writes: [],
     runs: Array.from({ length: 5003 }, (_, index) => run(`run${index}`)),
     instances: [],
   });

@@ -106,7 +106,7 @@ export class Actor {
 
   #runner(): Runner & Caller {
     const answers: Partial<Calls> = {
-      deliver: ({ event }) => (this.stage.events.push(event), { done: [0] }),
+      deliver: (request) => (this.stage.events.push(request.event), this.stage.receive(request)),
       readValue: ({ handle }) => this.stage.kept.get(handle)!,
       instancePolicy: ({ attempts }) => attempts.map(() => ({ settings: {} })),
     };
@@ -165,6 +165,7 @@ export class Stage {
   readonly kept = new Map<string, string>();
   /** The most attempts that one job has had. */
   longestJob = 0;
+  receive: Calls["deliver"] = () => ({ done: [0] });
   onStart: (attempt: Running) => void = () => {};
 
   private constructor(

@@ -73,6 +73,17 @@ export function addRunsCommand(program: Command): void {
     .action(async (runId: string, flags: JsonOption) => (await actions()).remove(runId, flags));
 
   runs
+    .command("resend")
+    .description("send again the alerts of a run that were given up")
+    .argument("<run>", "the run's id")
+    .option("--event <id>", "only the event with this id")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow runs resend RUN"))
+    .action(async (runId: string, flags: JsonOption & { event?: string }) =>
+      (await loadActions().edits()).resend(runId, flags),
+    );
+
+  runs
     .command("note")
     .description("write a note on a run; an empty text removes it")
     .argument("<run>", "the run's id")

@@ -75,6 +75,14 @@ export function note(runId: string, taskId: string | undefined, text: string, fl
   });
 }
 
+export function resend(runId: string, flags: JsonOption & { event?: string }): Promise<void> {
+  return withStore(async (store) => {
+    const { total } = await send(store, runId, { type: "resend", eventId: flags.event });
+    const sent = `Sending ${counted(total, "event")} again. \`taskflow runs show ${runId}\` lists any that fail.`;
+    report(flags, { total }, total > 0 ? sent : "Nothing was sent, as no such event was given up.");
+  });
+}
+
 function cancel(runId: string, flags: JsonOption): Promise<void> {
   return withStore(async (store) => {
     await send(store, runId, { type: "cancel" });

@@ -2,6 +2,7 @@
 import {
   counted,
   instanceName,
+  type Delivery,
   listDeliveries,
   listInstances,
   listSlaMisses,
@@ -29,11 +30,9 @@ export async function describeTroubles(store: Store, run: Run, tasks: readonly T
     );
   const repeatsATask = failed.some(({ error }) => error && run.error?.message.includes(error.message));
   if (run.error && !repeatsATask) paragraphs.push(errorText(run.error));
-  return [
-    ...paragraphs,
-    ...(await describeSlaMisses(store, run.runId)),
-    ...(await describeDeliveries(store, run.runId)),
-  ].map(plainText);
+  return [...paragraphs, ...(await describeSlaMisses(store, run.runId)), ...(await describeDeliveries(store, run))].map(
+    plainText,
+  );
 }
 
 async function describeFailure(store: Store, runId: string, { id, counts }: TaskSummary): Promise<string> {
@@ -70,21 +69,29 @@ async function describeSlaMisses(store: Store, runId: string): Promise<string[]>
   return lines.length > 0 ? [lines.join("\n")] : [];
 }
 
-async function describeDeliveries(store: Store, runId: string): Promise<string[]> {
-  const { items, next } = await listDeliveries(store, runId, { state: "failed", limit: MOST_SHOWN });
-  const paragraphs = items.map(({ type, receiver, taskId, mapIndex, tries, error }) => {
-    const what =
-      receiver === "email"
-        ? `The mail for ${type}`
-        : receiver === "listener"
-          ? `The listener ${type}`
-          : `The callback ${type}`;
-    const whose = taskId ? instanceName(taskId, mapIndex) : "the run";
-    return `${what} of ${whose} was given up after ${tries} ${tries === 1 ? "try" : "tries"}:\n${indent(error ? errorText(error) : "")}`;
-  });
-  return next === null
-    ? paragraphs
-    : [...paragraphs, "More deliveries failed: the run's page in the web app lists them."];
+async function describeDeliveries(store: Store, { runId, endedAt }: Run): Promise<string[]> {
+  const paragraphs: string[] = [];
+  for (const state of ["failed", "pending"] as const) {
+    const { items, next } = await listDeliveries(store, runId, { state, limit: MOST_SHOWN });
+    const troubled = items.filter(({ error }) => error ?? endedAt);
+    if (troubled.length === 0) continue;
+    paragraphs.push(
+      ...troubled.map(describeDelivery),
+      ...(next === null ? [] : ["And more such deliveries: the run's page in the web app lists them."]),
+      state === "failed"
+        ? `To send again what was given up: taskflow runs resend ${runId}`
+        : "A running server goes on with what is not delivered. Without one, it is left to the next `taskflow serve` or `taskflow run`.",
+    );
+  }
+  return paragraphs;
+}
+
+function describeDelivery({ type, receiver, taskId, mapIndex, state, tries, error }: Delivery): string {
+  const what = { email: "mail for", listener: "listener", callback: "callback", dag: "callback" }[receiver];
+  const whose = taskId ? instanceName(taskId, mapIndex) : "the run";
+  const fate = state === "failed" ? "was given up" : "is not delivered yet";
+  const cause = error ? ` after ${tries} ${tries === 1 ? "try" : "tries"}:\n${indent(errorText(error))}` : ".";
+  return `The ${what} ${type} of ${whose} ${fate}${cause}`;
 }
 
 function errorText({ name, message, stack }: ErrorInfo): string {

@@ -9,6 +9,11 @@ import { renderText, type Text } from "../template/template.js";
 import type { EmailOptions, Recipients } from "./send-email.js";
 import { findServer } from "./server.js";
 
+type SmtpError = Error & { responseCode?: number | undefined; rejectedErrors?: SmtpError[] | undefined };
+
+const TRUST_HINT =
+  "(To trust the server, set `smtp.ca` in the config. To do without TLS, add ?ignoreTLS=true to its URL.)";
+
 async function compose(
   options: EmailOptions,
   sender: string,
@@ -49,14 +54,33 @@ export async function deliver(options: EmailOptions, event?: CallbackEvent): Pro
   abortSignal().throwIfAborted();
   if (!event) findScope()?.rendered("email", `To: ${mail.to as string}\nSubject: ${mail.subject}`);
   const server = `${transport.host}:${transport.port}`;
-  const { messageId, rejected } = await createTransport(transport)
-    .sendMail(mail)
-    .catch((error: unknown) => {
-      throw new TaskflowError("failed", `The mail could not be sent through ${server}: ${messageOf(error)}`);
+  const delivery = event && findScope()?.delivery;
+  const failed = (error: SmtpError): never => {
+    if (delivery && error.rejectedErrors) delivery.isFinal = error.rejectedErrors.every(isPermanent);
+    const hint = /certificate/i.test(error.message) ? ` ${TRUST_HINT}` : "";
+    throw new TaskflowError("failed", `The mail could not be sent through ${server}: ${messageOf(error)}${hint}`);
+  };
+  const transporter = createTransport(transport);
+  if (delivery?.reached.size) {
+    transporter.use("stream", ({ message }, done) => {
+      const { from: sender, to } = message.getEnvelope();
+      message.setEnvelope({ from: sender, to: to.filter((address) => !delivery.reached.has(address)) });
+      done();
     });
+  }
+  const { messageId, accepted, rejected, rejectedErrors = [] } = await transporter.sendMail(mail).catch(failed);
   if (rejected.length === 0) return { messageId };
+  if (delivery) {
+    for (const address of accepted) delivery.reached.add(address as string);
+    delivery.isFinal = rejectedErrors.every(isPermanent);
+  }
   throw new TaskflowError(
     "failed",
     `${server} refused the mail for ${rejected.join(", ")}. The other recipients got it.`,
   );
+}
+
+/** A reply of 5xx refuses for good, and one of 4xx for now (RFC 5321, 4.2.1). */
+function isPermanent({ responseCode = 0 }: SmtpError): boolean {
+  return responseCode >= 500;
 }

@@ -30,6 +30,8 @@ export async function findServer(id: string | undefined): Promise<{ transport: S
 
   const extra = address?.extra ?? {};
   const ignoreTLS = extra.ignoreTLS === "true";
+  // A relay on this machine would get the mail in the clear if it offered no TLS, so its certificate proves nothing.
+  const isLocalRelay = LOOPBACK.test(host) && !secure && !user && !config.ca && extra.requireTLS !== "true";
   const transport: SMTPTransportOptions = {
     ...TIMEOUTS,
     host,
@@ -40,7 +42,7 @@ export async function findServer(id: string | undefined): Promise<{ transport: S
     requireTLS: extra.requireTLS ? extra.requireTLS === "true" : Boolean(user) && !ignoreTLS && !LOOPBACK.test(host),
     tls: {
       ...(config.ca && { ca: config.ca }),
-      ...(extra["tls.rejectUnauthorized"] === "false" && { rejectUnauthorized: false }),
+      ...((isLocalRelay || extra["tls.rejectUnauthorized"] === "false") && { rejectUnauthorized: false }),
     },
     ...(user && { auth: { user, pass: pass ?? "" } }),
   };

@@ -1,3 +1,4 @@
+import { type Destination, DESTINATION } from "@taskflow/sdk/delivery";
 import { Notifier, type CallbackEvent } from "@taskflow/sdk/notifier";
 import { findScope } from "@taskflow/sdk/scope";
 import type { Envelope } from "../mail/send-email.js";
@@ -18,6 +19,10 @@ export interface EmailNotifierOptions extends Envelope {
 export class EmailNotifier extends Notifier {
   constructor(private readonly options: EmailNotifierOptions) {
     super();
+  }
+
+  [DESTINATION](): Destination {
+    return { key: `mail ${this.options.connection ?? ""}`, every: 100 };
   }
 
   async notify(event: CallbackEvent): Promise<void> {

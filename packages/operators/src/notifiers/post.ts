@@ -2,12 +2,12 @@ import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import { findScope } from "@taskflow/sdk/scope";
 import { connectionSecrets } from "@taskflow/sdk/secret-rules";
-import { http, type HttpOptions } from "../http/http.js";
+import { http, HttpError, type HttpOptions } from "../http/http.js";
 import { mask } from "../masking.js";
 import { renderData, renderText, type Text } from "../template/template.js";
 
 /** Where a notifier posts. Give `connection` or `url`. */
-export interface Destination {
+export interface Webhook {
   /** The id of a connection whose URL is the webhook's. */
   connection?: string;
   /** The webhook's URL, for one that is kept elsewhere, such as in the environment. */
@@ -16,7 +16,7 @@ export interface Destination {
 
 /** Posts JSON about an event, and gives the answer's body. */
 export async function post(
-  { connection, url }: Destination,
+  { connection, url }: Webhook,
   event: CallbackEvent,
   json: unknown,
   headers?: HttpOptions["headers"],
@@ -30,6 +30,13 @@ export async function post(
     json,
     timeout: "20s",
   }).catch((error: unknown) => {
-    throw new TaskflowError("failed", mask(messageOf(error)));
+    const message = mask(messageOf(error));
+    if (error instanceof HttpError) throw new HttpError(message, error.status, error.headers, mask(error.body));
+    throw new TaskflowError("failed", message);
   });
+}
+
+/** Tells one webhook from another, without rendering its URL. */
+export function webhookKey({ connection, url }: Webhook): string {
+  return JSON.stringify([connection, typeof url === "object" && "source" in url ? url.source : String(url)]);
 }

@@ -1,12 +1,13 @@
+import { type Destination, DESTINATION } from "@taskflow/sdk/delivery";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { Notifier, type CallbackEvent } from "@taskflow/sdk/notifier";
 import { escapeSlack } from "../escape.js";
 import type { Text } from "../template/template.js";
-import { post, type Destination } from "./post.js";
+import { post, type Webhook, webhookKey } from "./post.js";
 import { alertText, asSlack, summarise } from "./text.js";
 
 /** Where a `SlackNotifier` posts, and what. */
-export interface SlackNotifierOptions extends Destination {
+export interface SlackNotifierOptions extends Webhook {
   /** A template's values are escaped. Default: the DAG, task, run, attempt, error, the log's last lines and its link. */
   text?: Text;
   /** For `chat.postMessage`. Default: the webhook's own channel. */
@@ -17,6 +18,11 @@ export interface SlackNotifierOptions extends Destination {
 export class SlackNotifier extends Notifier {
   constructor(private readonly options: SlackNotifierOptions) {
     super();
+  }
+
+  /** Slack takes one message a second for each channel. */
+  [DESTINATION](): Destination {
+    return { key: `${webhookKey(this.options)} ${this.options.channel ?? ""}`, every: 1000 };
   }
 
   async notify(event: CallbackEvent): Promise<void> {

@@ -1,14 +1,15 @@
+import { type Destination, DESTINATION } from "@taskflow/sdk/delivery";
 import { Notifier, type CallbackEvent } from "@taskflow/sdk/notifier";
 import { isSecretName, MASK } from "@taskflow/sdk/secret-rules";
 import { toJson } from "../fragment.js";
 import type { HttpOptions } from "../http/http.js";
 import { mask } from "../masking.js";
 import { renderData, type Text } from "../template/template.js";
-import { post, type Destination } from "./post.js";
+import { post, type Webhook, webhookKey } from "./post.js";
 import { alertText, asPlainText, summarise } from "./text.js";
 
 /** Where a `WebhookNotifier` posts, and what. */
-export interface WebhookNotifierOptions extends Destination {
+export interface WebhookNotifierOptions extends Webhook {
   /** The `text` of the default body. Default: the DAG, task, run, attempt, error, the log's last lines and its link. */
   text?: Text;
   /** The body. Templates may stand anywhere in it. Default: the event's fields and `text`. */
@@ -21,6 +22,10 @@ export interface WebhookNotifierOptions extends Destination {
 export class WebhookNotifier extends Notifier {
   constructor(private readonly options: WebhookNotifierOptions) {
     super();
+  }
+
+  [DESTINATION](): Destination {
+    return { key: webhookKey(this.options), every: 50 };
   }
 
   async notify(event: CallbackEvent): Promise<void> {

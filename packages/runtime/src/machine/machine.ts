@@ -15,6 +15,7 @@ import { Admission } from "./admission.js";
 import { Creator } from "./creation.js";
 import { type Acquire, Dispatcher } from "./dispatch/dispatcher.js";
 import { Output } from "./output.js";
+import { Pacer } from "./pacer.js";
 import { ask, operate, type Routine, Routines } from "./routines.js";
 import { type EditCommand, planEdit } from "./run/edits.js";
 import type { Instance } from "./run/instance.js";
@@ -54,6 +55,7 @@ export class Machine {
       facts: this.#facts,
       output: new Output(),
       watches: new Watches(),
+      pacer: new Pacer(),
       admission: new Admission(options, guard),
       dispatcher: new Dispatcher(options.owner, this.#facts, {
         began: (instance) => this.#runOf(instance)?.attemptBegan(instance),
@@ -190,6 +192,9 @@ export class Machine {
       case "drain":
         this.#isDraining = true;
         admission.isOpen = false;
+        return;
+      case "leave":
+        this.#services.pacer.isLeaving = true;
         return;
       case "wake":
         return;

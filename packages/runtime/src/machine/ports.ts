@@ -50,6 +50,8 @@ export interface Reads {
   /** The DAG's latest run for the last logical date before this one on which the task, by any of its ids, was not skipped. */
   runBefore(dagId: string, logicalDate: number, taskIds: string[]): RunRow | undefined;
   handover(runId: string): Handover;
+  /** The events that were given up, in order: all of the run's, or the one with this id. */
+  givenUp(runId: string, eventId: string | undefined): OutboxRow[];
   /** The state of a task as a whole, which is final only when every instance has ended. */
   taskState(runId: string, task: TaskPlan): { state: TaskState; attempt: number };
   hasMissedSla(runId: string, taskId: string): boolean;

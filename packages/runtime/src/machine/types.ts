@@ -29,6 +29,8 @@ export interface Selection extends InstanceId {
 /** A change to a run that a person asked for. */
 export type Command =
   | { type: "cancel" }
+  /** Delivers again the events that were given up, or the one with this id. `total` counts them. */
+  | { type: "resend"; eventId?: string | undefined }
   /** Clears whatever did not succeed, and whatever read it. */
   | ({ type: "resume" } & BuildChoice & Previewed)
   | ({ type: "clear"; downstream: boolean } & Selection & BuildChoice & Previewed)
@@ -103,7 +105,9 @@ export type Event =
   /** A timer may be due, or a lane or another owner's claim free. */
   | { type: "wake" }
   /** From now on no run or attempt starts. */
-  | { type: "drain" };
+  | { type: "drain" }
+  /** From now on no delivery is tried again, and none that waits for its turn begins. */
+  | { type: "leave" };
 
 /** A call of one of the methods of `Port`. */
 export type Call<Port> = { name: keyof Port; args: unknown[] };
@@ -122,12 +126,12 @@ export type Write = { [Table in keyof Written]: { table: Table; row: Written[Tab
 export interface Committed {
   runs: readonly RunRow[];
   instances: readonly InstanceRow[];
+  /** The rows of all other tables, in order: of two for one key, the later counts. */
+  writes: readonly Write[];
 }
 
 /** All that one commit writes. Writing it twice is harmless, so a commit whose fate is unknown is repeated. */
 export interface Batch extends Committed {
-  /** In order: of two for one key, the later counts. */
-  writes: readonly Write[];
   /** These run after the rows are written. */
   operations: readonly (Call<Operations> & { runId: string })[];
 }

@@ -49,6 +49,7 @@ function toDelivery(row: OutboxRow): Delivery {
     state: row.state,
     tries: row.tries,
     error: parsed(row.error),
+    giveUpAt: row.state === "pending" && row.give_up_at !== null ? isoTime(row.give_up_at) : null,
     createdAt: isoTime(row.created_at),
   };
 }

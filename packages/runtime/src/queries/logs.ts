@@ -7,7 +7,8 @@ import { findByAnyId, findDag } from "../graph/renames.js";
 import { type LogId, runLog } from "../logs/types.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
-import type { InstanceRow } from "../store/rows.js";
+import { QUICK_TRIES } from "../machine/run/delivery.js";
+import { AWAITS_OWNER, type InstanceRow } from "../store/rows.js";
 import { getInstance } from "./instances.js";
 import { instanceName } from "./reasons.js";
 import { openRun } from "./runs.js";
@@ -65,14 +66,16 @@ export async function findLog(
 /** Whether the attempt, or one of its callbacks, may still write to its log. */
 export async function isLive(db: Queries, { runId, taskId, mapIndex, attempt }: LogId): Promise<boolean> {
   const key = [runId, taskId, mapKey(mapIndex)];
-  if (!(await db.get("SELECT 1 FROM runs WHERE run_id = ? AND (ended_at IS NULL OR owner IS NOT NULL)", [runId]))) {
-    return false;
-  }
+  // Nobody wants to follow a delivery that is tried again for a day.
+  const delivering = `state = 'pending' AND tries < ${QUICK_TRIES}`;
+  const isOpen = `SELECT 1 FROM runs WHERE run_id = ? AND (ended_at IS NULL
+    OR (owner <> '${AWAITS_OWNER}' AND EXISTS (SELECT 1 FROM outbox WHERE run_id = runs.run_id AND ${delivering})))`;
+  if (!(await db.get(isOpen, [runId]))) return false;
   const same = "run_id = ? AND task_id = ? AND map_key = ?";
   const row = await db.get<InstanceRow>(`SELECT state, attempt FROM instances WHERE ${same}`, key);
   if (!row) return true;
   if (row.attempt > attempt) return false;
   if (row.state === "running" || row.state === "waiting") return true;
   if (row.attempt < attempt && ["pending", "queued", "up_for_retry"].includes(row.state)) return true;
-  return (await db.get(`SELECT 1 FROM outbox WHERE ${same} AND state = 'pending' LIMIT 1`, key)) !== undefined;
+  return (await db.get(`SELECT 1 FROM outbox WHERE ${same} AND ${delivering} LIMIT 1`, key)) !== undefined;
 }

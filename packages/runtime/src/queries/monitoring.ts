@@ -29,3 +29,9 @@ export async function countFailingSchedules(db: Queries, scope: Scope): Promise<
 export function pingStore(db: Queries): Promise<unknown> {
   return db.get("SELECT 1 FROM migrations");
 }
+
+/** How many events of each DAG are given up, or are pending after a failed try. */
+export function countTroubledDeliveries(db: Queries): Promise<{ dag_id: string; state: string; count: number }[]> {
+  return db.all(`SELECT dag_id, outbox.state, ${COUNT} AS count FROM outbox JOIN runs ON runs.run_id = outbox.run_id
+    WHERE outbox.state <> 'delivered' AND outbox.error IS NOT NULL GROUP BY dag_id, outbox.state`);
+}

@@ -1,4 +1,5 @@
 /** The seam between the scheduler and whatever runs user code. All that crosses it is JSON. Times are epoch milliseconds. */
+import type { Destination } from "@taskflow/sdk/delivery";
 import type { ErrorInfo, FieldIssue } from "@taskflow/sdk/errors";
 import type { Expr, TaskSettings } from "@taskflow/sdk/manifest";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
@@ -124,6 +125,20 @@ export type InstanceSettings = Pick<TaskSettings, "pool" | "poolSlots" | "priori
 /** `sealedInput` is what was parsed, with its secret params sealed. It is absent if there can be none. */
 export type ParsedParams = { params: StoredValue; sealedInput?: StoredValue } | { issues: FieldIssue[] };
 
+/** How a call of `deliver` went. */
+export interface Delivered {
+  /** The positions of the receivers that have succeeded so far, and "POSITION ADDRESS" for a mail that some have got. */
+  done: (number | string)[];
+  /** The first error. */
+  error?: ErrorInfo | undefined;
+  /** Whether every error is one that trying again cannot mend. */
+  isFinal?: boolean | undefined;
+  /** How long a receiver has asked to be left alone, in milliseconds. */
+  retryAfter?: number | undefined;
+  /** The destinations of the receivers that wait for a `turn`. */
+  destinations?: Destination[] | undefined;
+}
+
 /** Work for user code that is no attempt and holds no slot. */
 export interface Calls {
   /** Parses the params of several runs with the DAG's real schema. One that makes the schema throw gets an issue. */
@@ -135,12 +150,15 @@ export interface Calls {
   }): ({ settings: InstanceSettings } | { error: ErrorInfo })[];
   /**
    * Calls each receiver of the event that `done` does not list: the task's or DAG's callbacks, the `email` option's
-   * notifier, or the listeners. Returns the receivers that have succeeded so far, and the first error.
+   * notifier, or the listeners. With `turn`, those are the receivers whose destination has that key; without, those that
+   * have no destination.
    */
-  deliver(request: { to: "callback" | "dag" | "email" | "listener"; event: StoredEvent; done: number[] }): {
-    done: number[];
-    error?: ErrorInfo;
-  };
+  deliver(request: {
+    to: "callback" | "dag" | "email" | "listener";
+    event: StoredEvent;
+    done: Delivered["done"];
+    turn?: string | undefined;
+  }): Delivered;
   /** The XCom encoding of a value that is kept elsewhere. */
   readValue(request: { handle: StoredValue }): string;
   /** The stored form of an expression's value, or null for `undefined`. */

@@ -4,7 +4,7 @@ import type { Runner } from "../runners/types.js";
 import type { Database } from "../store/database.js";
 import type { Owner } from "../store/owners.js";
 import { readDeadOwners, releaseOwner } from "../store/recovery.js";
-import { readOrphans } from "../store/run-reads.js";
+import { readLeftDeliveries, readOrphans } from "../store/run-reads.js";
 import type { Loop } from "./loop.js";
 
 /** How many runs are adopted at once, so that the scheduler's other work goes on meanwhile. */
@@ -35,8 +35,17 @@ export class Adopter {
     private readonly warn: (message: string) => void,
   ) {}
 
-  async adoptAll(): Promise<void> {
-    const orphans = (await readOrphans(this.db)).filter((runId) => (this.#retryAt.get(runId) ?? 0) <= Date.now());
+  adoptAll(): Promise<void> {
+    return this.#adoptEach(readOrphans);
+  }
+
+  /** Takes over only the ended runs that have events to deliver. */
+  adoptDeliveries(): Promise<void> {
+    return this.#adoptEach(readLeftDeliveries);
+  }
+
+  async #adoptEach(read: (db: Database) => Promise<string[]>): Promise<void> {
+    const orphans = (await read(this.db)).filter((runId) => (this.#retryAt.get(runId) ?? 0) <= Date.now());
     for (let next = 0; next < orphans.length && !this.isStopped; next += AT_ONCE)
       await Promise.all(orphans.slice(next, next + AT_ONCE).map((runId) => this.#adopt(runId)));
   }

@@ -53,6 +53,7 @@ export function createAnswers(
     runOn: (dagId, date) => reading(() => reads.readRunOn(db, dagId, date)),
     runBefore: (dagId, date, taskIds) => reading(() => reads.readRunBefore(db, dagId, date, taskIds)),
     handover: (runId) => reading(() => reads.readHandover(db, runId)),
+    givenUp: (runId, eventId) => reading(() => reads.readGivenUp(db, runId, eventId)),
     taskState: (runId, task) => reading(() => taskState(db, runId, task)),
     hasMissedSla: (runId, taskId) => reading(() => reads.hasMissedSla(db, runId, taskId)),
     spans: (runId, near) => readSpans(db, runId, paging, near),

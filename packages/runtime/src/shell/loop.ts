@@ -16,7 +16,7 @@ import type { Environment } from "./types.js";
 export const RETRY_DELAY = 250;
 /** How often a task that waits for another process's slot looks again, in milliseconds. */
 const CONTENDED_POLL = 10;
-const NOTHING: Committed = { runs: [], instances: [] };
+const NOTHING: Committed = { runs: [], instances: [], writes: [] };
 const NO_COMMIT: CommitOutcome = { type: "ok", results: [] };
 
 export interface LoopHooks {
@@ -146,7 +146,11 @@ export class Loop {
     let committed = NOTHING;
     if (ready && outcome.type !== "ok") this.#jobs.revoke(ready);
     else if (ready && outcome.type === "ok") {
-      committed = { runs: [...ready.runs, ...createdRows(ready, outcome.results)], instances: ready.instances };
+      committed = {
+        runs: [...ready.runs, ...createdRows(ready, outcome.results)],
+        instances: ready.instances,
+        writes: ready.writes,
+      };
       this.#jobs.committed(ready);
       // The rows are live, so this comes before the machine goes on.
       this.hooks.committed(committed);

@@ -55,6 +55,8 @@ export class Scheduler {
   readonly #patience: number;
   readonly #listeners = new Set<(rows: Committed) => void>();
   #warning = { message: "", at: -Infinity };
+  /** Set while a `run` scheduler takes over the deliveries that earlier processes left. */
+  #adopting: Promise<unknown> | undefined;
   #closing: Promise<void> | undefined;
   #resolveStopped!: (failure: unknown) => void;
   /** Resolves when the scheduler has stopped: with the error if it could not go on, and otherwise `undefined`. */
@@ -119,6 +121,10 @@ export class Scheduler {
     this.#triggers = new Triggers(store, loop, new ParamsParser(store, caller, timers), settings);
     this.#router = new Router({ db, loop, timers, owner: owner.id, owns, releaseDeadOwners: release, persist });
     this.#adopter = new Adopter(db, loop, warn);
+    if (settings.executes && !settings.adopts) {
+      const adopted = this.#adopter.adoptDeliveries().catch((error: unknown) => warn(messageOf(error)));
+      this.#adopting = adopted.then(() => (this.#adopting = undefined));
+    }
     this.#endings = new Endings(db, (runId) => owns(runId) && !isFinal(machine.runs.get(runId)!.record.row.state));
     const onStoreChange = [
       async () => loop.post({ type: "settings", ...(await readSettings(store)) }),
@@ -172,9 +178,19 @@ export class Scheduler {
     return () => this.#listeners.delete(listener);
   }
 
-  /** The runs that this scheduler owns. Under `run`, these include the runs that its own has triggered. */
+  /** Whether a drain would wait for one of its runs, for a command or for a delivery. */
+  get hasWork(): boolean {
+    const { adopts, executes } = ROLES[this.options.kind];
+    for (const { isOccupied, record } of this.#machine.runs.values()) {
+      const { state, stopping } = record.row;
+      if (isOccupied || (!adopts && !isFinal(state) && (executes || stopping !== null))) return true;
+    }
+    return false;
+  }
+
+  /** The unfinished runs that this scheduler owns. Under `run`, these include the runs that its own has triggered. */
   get runIds(): string[] {
-    return [...this.#machine.runs.keys()];
+    return [...this.#machine.runs].flatMap(([runId, { record }]) => (isFinal(record.row.state) ? [] : runId));
   }
 
   owns(runId: string): boolean {
@@ -183,23 +199,25 @@ export class Scheduler {
 
   /** Whether only a timer, or somebody else, can make anything happen. */
   get idle(): boolean {
-    return this.#loop.isIdle && this.#triggers.open === 0 && this.#router.serving === 0;
+    return this.#loop.isIdle && this.#triggers.open === 0 && this.#router.serving === 0 && !this.#adopting;
   }
 
   /**
-   * With `drain`, first waits for the running attempts and for the events. A server starts no more attempts meanwhile,
+   * With `drain`, first waits for the running attempts and for the deliveries that do not keep failing. A server starts no more attempts meanwhile,
    * a `run` scheduler finishes its runs, and an `edit` one those that it cancelled. Without `drain`, kills the running
    * attempts, which count as interrupted. The second may follow the first.
    */
   async stop({ drain }: { drain: boolean }): Promise<void> {
-    const { adopts, executes } = ROLES[this.options.kind];
-    const hasWork = (): boolean =>
-      [...this.#machine.runs.values()].some(
-        ({ isOccupied, record: { row } }) => isOccupied || (!adopts && (executes || row.stopping !== null)),
-      );
+    const { adopts } = ROLES[this.options.kind];
     if (adopts) this.#startNoMore();
-    while (drain && !this.#closing && (!this.idle || hasWork()))
-      await (this.#loop.isTurning ? this.#loop.rested() : sleep(this.environment.timers, 5));
+    while (drain && !this.#closing && (!this.idle || this.hasWork)) {
+      if (this.#loop.isTurning) await this.#loop.rested();
+      else {
+        // Otherwise deliveries to a receiver that hangs could overlap for a day.
+        if (!this.hasWork && !this.#machine.hasJobs && this.#adopting === undefined) this.#loop.post({ type: "leave" });
+        await sleep(this.environment.timers, 5);
+      }
+    }
     await this.#close(undefined);
   }
 

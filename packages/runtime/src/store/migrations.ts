@@ -4,6 +4,7 @@ import type { Database, Dialect, Queries, Transaction } from "./database.js";
 import { accessTables } from "./schema/access.js";
 import { clusterTables } from "./schema/cluster.js";
 import { historyTables } from "./schema/history.js";
+import { deliveryColumns } from "./schema/deliveries.js";
 import { instanceStateTable } from "./schema/instance-state.js";
 import { noteTables } from "./schema/notes.js";
 import { recoveryTables } from "./schema/recovery.js";
@@ -30,6 +31,7 @@ const MIGRATIONS: readonly Migration[] = [
   teamTables,
   historyTables,
   repairColumns,
+  deliveryColumns,
 ];
 
 /** The store format that this release writes. */

@@ -155,8 +155,12 @@ export interface OutboxRow {
   event: string;
   state: "pending" | "delivered" | "failed";
   tries: number;
-  /** The receivers that have succeeded, as a JSON array of positions. */
+  /** `Delivered.done` as JSON. */
   done: string;
+  /** Set by the first try that fails. A try that fails after this time is the last. */
+  give_up_at: number | null;
+  /** When the last try's `Retry-After` ends. */
+  not_before: number | null;
   /** The last try's `ErrorInfo` as JSON. */
   error: string | null;
   created_at: number;
@@ -257,7 +261,11 @@ export const TABLES: { [Name in keyof Written]: Table<Written[Name]> } = {
   expansions: table("expansions", "run_id id map_key", "length"),
   waits: table("waits", "run_id task_id", "reason"),
   waitsOfRun: table("waits", "run_id"),
-  outbox: table("outbox", "run_id seq", "task_id map_key receiver event state tries done error created_at"),
+  outbox: table(
+    "outbox",
+    "run_id seq",
+    "task_id map_key receiver event state tries done error created_at give_up_at not_before",
+  ),
   slaMisses: table("sla_misses", "run_id task_id", "dag_id deadline state"),
   runLinks: table("run_links", `${INSTANCE_KEY} other_run_id`, "kind"),
   assetEvents: table("asset_events", `${INSTANCE_KEY} uri created_at`, "dag_id"),

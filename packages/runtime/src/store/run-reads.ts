@@ -55,6 +55,12 @@ export async function readHandover(db: Queries, runId: string): Promise<Handover
   return { events, seq: last?.seq ?? 0, steps, recovered };
 }
 
+export function readGivenUp(db: Queries, runId: string, eventId: string | undefined): Promise<OutboxRow[]> {
+  const one = eventId === undefined ? "" : "AND run_id || '-' || seq = ?";
+  const sql = `SELECT * FROM outbox WHERE run_id = ? AND state = 'failed' ${one} ORDER BY seq`;
+  return db.all(sql, eventId === undefined ? [runId] : [runId, eventId]);
+}
+
 export function readExpansions(db: Queries, runId: string): Promise<ExpansionRow[]> {
   return db.all("SELECT * FROM expansions WHERE run_id = ?", [runId]);
 }
@@ -83,4 +89,10 @@ export async function hasChangedPrompt(db: Queries, runId: string, { taskId, map
     WHERE run_id = ? AND task_id = ? AND map_key LIKE ? AND i.state = 'waiting' AND a.state = 'waiting'
     AND a.attempt = i.attempt - 1 AND a.reason <> i.reason`;
   return (await db.get(sql, [runId, taskId, `${mapKey(mapIndex)}%`])) !== undefined;
+}
+
+/** The ids of the runs that have ended, and whose last owner left events undelivered. Oldest first. */
+export async function readLeftDeliveries(db: Queries): Promise<string[]> {
+  const sql = `SELECT run_id FROM runs WHERE owner = '${AWAITS_OWNER}' AND ended_at IS NOT NULL`;
+  return (await db.all<RunRow>(sql)).map((row) => row.run_id).sort();
 }

@@ -63,7 +63,7 @@ export async function reportRun(world: World, runId: string): Promise<DagRun> {
   const tasks: TaskRun[] = [];
   for (const task of world.main.tasks) tasks.push(await report(task, []));
   const deliveries = (await rowsOfRun(db, "outbox", runId))
-    .filter(({ state }) => state === "failed")
+    .filter(({ error }) => error !== null)
     .sort((a, b) => a.seq - b.seq);
   return {
     runId,

@@ -118,7 +118,7 @@ class Director {
       if (await this.attend()) continue;
       if (runner.busy > 0) await this.untilWorkEnds();
       else if (!scheduler.idle) continue;
-      else if (scheduler.runIds.length === 0) return;
+      else if (!scheduler.hasWork) return;
       else if (clock.next === undefined || ++jumps > MOST_JUMPS) throw this.stuck(clock.next !== undefined);
       else clock.advanceTo(clock.next);
     }

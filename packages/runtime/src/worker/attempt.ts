@@ -2,7 +2,7 @@ import { encode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { JobRecords } from "@taskflow/sdk/job-records";
 import type { TaskManifest } from "@taskflow/sdk/manifest";
-import { resolveCallbacks } from "@taskflow/sdk/metadata";
+import { callTarget, resolveCallbacks } from "@taskflow/sdk/metadata";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { TaskContext, VariableText } from "@taskflow/sdk/scope";
 import { Sealed } from "@taskflow/sdk/sealed";
@@ -192,7 +192,7 @@ export class Attempt extends WorkScope {
     };
     for (const receiver of resolveCallbacks(classes, "onExecute", task)) {
       try {
-        await this.limited("onExecute", () => receiver(event));
+        await this.limited("onExecute", () => callTarget(receiver, event));
       } catch (thrown) {
         const error = this.describe(thrown);
         this.write(`onExecute failed: ${errorText(error)}`);

@@ -1,21 +1,20 @@
-import type { ErrorInfo } from "@taskflow/sdk/errors";
+import { type DeliveryState, DESTINATION, type Paced } from "@taskflow/sdk/delivery";
 import { JOB_LISTENERS } from "@taskflow/sdk/job-records";
-import { resolveCallbacks } from "@taskflow/sdk/metadata";
-import type { CallbackEvent } from "@taskflow/sdk/notifier";
+import { callTarget, resolveCallbacks } from "@taskflow/sdk/metadata";
+import type { CallbackEvent, CallbackTarget } from "@taskflow/sdk/notifier";
 import type { CallbackName, ListenerMethod } from "@taskflow/sdk/states";
-import type { Calls, StoredEvent } from "../runners/types.js";
+import type { Calls, Delivered, StoredEvent } from "../runners/types.js";
 import { runLog, type LogId } from "../logs/types.js";
 import { cancelLeftJobs } from "./left-jobs.js";
 import { paramsOf } from "./params.js";
+import { retryAfterOf } from "./retry-after.js";
 import { WorkScope } from "./scope.js";
 import type { Surroundings } from "./surroundings.js";
 
 type Request = Parameters<Calls["deliver"]>[0];
-type Result = ReturnType<Calls["deliver"]>;
-type Receiver = (event: CallbackEvent) => unknown;
 
 /** How far a delivery has come: `current` is about to be called. */
-export type Progress = Result & { current: number };
+export type Progress = Delivered & { current: number };
 
 /** The log that an event's receivers write to. */
 export function logOf({ runId, taskId, mapIndex = [], attempt = 0 }: StoredEvent): LogId {
@@ -33,7 +32,7 @@ export async function deliver(
   around: Surroundings,
   request: Request,
   onProgress?: (progress: Progress) => void,
-): Promise<Result> {
+): Promise<Delivered> {
   const log = logOf(request.event);
   const what = receiverName(request);
   const done = [...request.done];
@@ -41,31 +40,49 @@ export async function deliver(
   if ("error" in prepared) return { done, error: prepared.error };
 
   const { receivers, createEvent } = prepared.value;
-  let error: ErrorInfo | undefined;
+  const result: Delivered = { done };
   for (const [current, receiver] of receivers.entries()) {
     if (!receiver || done.includes(current)) continue;
-    if (receivers.length > 1) onProgress?.({ done, error, current });
-    const reply = await new WorkScope(around, log).call(what, async () => receiver(createEvent()));
-    if ("error" in reply) error ??= reply.error;
-    else done.push(current);
+    const destination = (receiver as Paced)[DESTINATION]?.();
+    if (destination && request.turn === undefined) (result.destinations ??= []).push(destination);
+    if (destination?.key !== request.turn) continue;
+    if (receivers.length > 1) onProgress?.({ done, error: result.error, current });
+
+    const prefix = `${current} `;
+    const earlier = done.flatMap((each) => (String(each).startsWith(prefix) ? String(each).slice(prefix.length) : []));
+    const scope = new WorkScope(around, log);
+    const delivery: DeliveryState = (scope.delivery = { reached: new Set(earlier) });
+    const reply = await scope.call(what, async () => {
+      try {
+        await callTarget(receiver, createEvent());
+      } catch (thrown) {
+        const wait = retryAfterOf(thrown, Date.now());
+        if (wait !== undefined) result.retryAfter = Math.max(result.retryAfter ?? 0, wait);
+        throw thrown;
+      }
+    });
+    if ("error" in reply) {
+      result.error ??= reply.error;
+      result.isFinal = result.isFinal !== false && delivery.isFinal === true;
+      for (const address of delivery.reached) if (!earlier.includes(address)) done.push(prefix + address);
+    } else done.push(current);
   }
-  return error ? { done, error } : { done };
+  return result;
 }
 
 async function prepare(
   around: Surroundings,
   { to, event }: Request,
-): Promise<{ receivers: (Receiver | undefined)[]; createEvent(): CallbackEvent }> {
+): Promise<{ receivers: (CallbackTarget | undefined)[]; createEvent(): CallbackEvent }> {
   const plan = around.plan(event.dagId);
   const task = event.taskId === undefined ? undefined : plan.find(event.taskId)?.manifest;
-  let receivers: (Receiver | undefined)[];
+  let receivers: (CallbackTarget | undefined)[];
   if (to === "listener") {
     const { listeners = [] } = await around.config();
     receivers = listeners.map((listener) => listener[event.type as ListenerMethod]?.bind(listener));
     if (JOB_LISTENERS.some((method) => method === event.type)) receivers.push(() => cancelLeftJobs(around, event));
   } else if (to === "email") {
-    const notifier = await around.emailNotifier(task?.options.email ?? []);
-    receivers = [(each) => notifier.notify(each)];
+    receivers = [await around.emailNotifier(task?.options.email ?? [])];
   } else {
     const { classes } = await around.dag(event.dagId);
     const name = event.type as CallbackName;

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate } from "node:timers";
 import type { Config } from "@taskflow/sdk/config";
+import type { DeliveryState } from "@taskflow/sdk/delivery";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import { provideScope, type PreviousRun, type Scope, type VariableText } from "@taskflow/sdk/scope";
 import { connectionOverride, connectionSecrets, variableOverride, variableSecrets } from "@taskflow/sdk/secret-rules";
@@ -27,6 +28,7 @@ export type Ending<T> = { value: T } | { thrown: unknown };
 /** One piece of user code, such as a callback, with all that it starts. */
 export class WorkScope implements Scope {
   ended = false;
+  delivery: DeliveryState | undefined;
   /** Whether it ended while its code may still be running, so its process should not be trusted with more. */
   abandoned = false;
   private fault: { thrown: unknown; fault: string } | undefined;

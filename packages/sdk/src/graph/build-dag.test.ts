@@ -20,7 +20,7 @@ import {
   zipLongest,
 } from "../entries/index.js";
 import { DagManifest, type Expr } from "../manifest.js";
-import { resolveCallbacks } from "../metadata.js";
+import { callTarget, resolveCallbacks } from "../metadata.js";
 import { buildDag } from "./build-dag.js";
 import { edgesOf, graphOf, Steps } from "./test-support.js";
 
@@ -174,9 +174,9 @@ describe("options", () => {
 
   test("a callback is found again from its source", () => {
     for (const name of ["onRetry", "onFailure", "onSuccess", "onSkipped"] as const) {
-      for (const receive of resolveCallbacks(classes, name, built.tasks[0])) receive({} as never);
+      for (const receive of resolveCallbacks(classes, name, built.tasks[0])) callTarget(receive, {} as never);
     }
-    for (const receive of resolveCallbacks(classes, "onFailure")) receive({} as never);
+    for (const receive of resolveCallbacks(classes, "onFailure")) callTarget(receive, {} as never);
     expect(heard).toEqual(["dag", "group", "task", "function", "run"]);
     expect(built.callbacks).toEqual(["onFailure"]);
   });
@@ -198,7 +198,7 @@ describe("options", () => {
     };
     const [work] = buildDag(declare(() => {})).dag.tasks;
     const receivers = resolveCallbacks([declare(undefined)], "onFailure", work);
-    expect(receivers.map((receive) => receive({} as never))).toEqual(["group"]);
+    expect(receivers.map((receive) => callTarget(receive, {} as never))).toEqual(["group"]);
   });
 
   test("defaults meant for attempts do not reach nodes that run no code", () => {

@@ -223,6 +223,13 @@ export const runRoutes = {
     }),
     response: pageOf(Delivery),
   },
+  resendDeliveries: {
+    method: "post",
+    path: "/runs/{runId}/deliveries/resend",
+    summary: "Send again the events that were given up",
+    body: z.strictObject({ eventId: z.string().optional().describe("Default: all of the run's.") }),
+    response: z.object({ total: z.int() }),
+  },
   listLinks: {
     method: "get",
     path: "/runs/{runId}/links",

@@ -36,6 +36,7 @@ export const ENDPOINTS: { [Name in Operation]: Endpoint<Name> } = {
   setNote: "PUT /runs/{runId}/notes",
   why: "GET /runs/{runId}/why",
   getTimeline: "GET /runs/{runId}/timeline",
+  resendDeliveries: "POST /runs/{runId}/deliveries/resend",
   listDeliveries: "GET /runs/{runId}/deliveries",
   listLinks: "GET /runs/{runId}/links",
   listRunTasks: "GET /runs/{runId}/tasks",

@@ -157,6 +157,9 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
     paced(runId, () => why(store, runId, taskId, parseMapIndex(map), scope)),
   getTimeline: ({ runId }, { store, paced }) => paced(runId, () => getTimeline(store, runId)),
   listDeliveries: (filter, { store }) => listDeliveries(store, filter.runId, withMapIndex(filter)),
+  async resendDeliveries({ runId, eventId }, { scheduler }) {
+    return { total: (await scheduler.command(runId, { type: "resend", eventId })).total };
+  },
   listLinks: (filter, { store, scope }) => listLinks(store, filter.runId, { ...withMapIndex(filter), ...scope }),
   listRunTasks: async ({ runId }, { store, paced }) => ({
     items: await paced(runId, () => listRunTasks(store, runId)),

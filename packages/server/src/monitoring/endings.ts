@@ -1,5 +1,5 @@
 /** Finds, in a scheduler's commits, each run and attempt that has just ended. */
-import type { Committed, InstanceRow, RunRow } from "@taskflow/runtime/api";
+import type { Committed, InstanceRow, OutboxRow, RunRow } from "@taskflow/runtime/api";
 
 /** A row whose run or attempt has started and ended. */
 export type Ended<Row> = Row & { started_at: number; ended_at: number };
@@ -9,16 +9,22 @@ export interface Observer {
   runStarted?(run: RunRow & { started_at: number }): void;
   attemptEnded(attempt: Ended<InstanceRow>, run: RunRow): void;
   runEnded(run: RunRow & { ended_at: number }): void;
+  /** Hears of an event's first failed try, and of the one after which it is given up. */
+  deliveryFailed?(event: OutboxRow): void;
 }
 
 /** A listener for `Scheduler.onCommit`. A row may be committed several times in one state; observers hear of it once. */
 export function observeCommits(observers: readonly Observer[]): (committed: Committed) => void {
   const running = new Map<string, RunRow>();
-  const told = new WeakMap<RunRow | InstanceRow, number>();
-  const isNew = (row: RunRow | InstanceRow, mark: number): boolean =>
-    told.get(row) !== mark && Boolean(told.set(row, mark));
+  const told = new WeakMap<object, number>();
+  const isNew = (row: object, mark: number): boolean => told.get(row) !== mark && Boolean(told.set(row, mark));
 
-  return ({ runs, instances }) => {
+  return ({ runs, instances, writes }) => {
+    for (const { table, row } of writes) {
+      if (table !== "outbox" || row.error === null || row.give_up_at === null) continue;
+      if (isNew(row, row.state === "failed" ? -1 : row.give_up_at))
+        for (const observer of observers) observer.deliveryFailed?.(row);
+    }
     for (const run of runs) {
       if (run.started_at === null || running.has(run.run_id) || told.get(run) === run.ended_at) continue;
       running.set(run.run_id, run);

@@ -15,7 +15,7 @@ export function createLog(defaultLevel: "info" | "warn"): Logger {
   return pino({ level, formatters, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
 }
 
-/** Logs the start and end of each run, and each attempt that fails. */
+/** Logs the start and end of each run, and each attempt or delivery that fails. */
 export function logRuns(log: Logger): Observer {
   return {
     runStarted: ({ dag_id: dagId, run_id: runId, kind }) => log.info({ dagId, runId, kind }, "run started"),
@@ -23,6 +23,12 @@ export function logRuns(log: Logger): Observer {
       if (state !== "failed" && state !== "up_for_retry") return;
       const instance = { dagId, runId, taskId, mapIndex: parseMapKey(map_key) };
       log.warn({ ...instance, attempt, state, error: parsed<ErrorInfo>(error)?.message }, "attempt failed");
+    },
+    deliveryFailed({ run_id: runId, task_id: taskId, event, receiver, state, tries, error }) {
+      const { eventId, type } = JSON.parse(event) as { eventId: string; type: string };
+      const fields = { runId, taskId, eventId, type, receiver, tries, error: parsed<ErrorInfo>(error)?.message };
+      if (state === "failed") log.error(fields, "delivery given up");
+      else log.warn(fields, "delivery failed");
     },
     runEnded({ dag_id: dagId, run_id: runId, state, started_at, ended_at }) {
       log.info({ dagId, runId, state, ms: Math.round(ended_at - (started_at ?? ended_at)) }, "run ended");

@@ -1,10 +1,12 @@
 /** Prometheus metrics. Counters are about what this process ran; gauges are read from the store when asked for. */
 import {
   countFailingSchedules,
+  countTroubledDeliveries,
   countUnfinishedRuns,
   type InstanceRow,
   listPoolUsage,
   listWorkers,
+  type OutboxRow,
   type RunRow,
   type Scope,
   type Store,
@@ -27,13 +29,30 @@ function family(name: string, type: "counter" | "gauge" | "histogram", help: str
   return `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n${lines.join("")}`;
 }
 
+interface Tally {
+  states: Map<string, number>;
+  buckets: number[];
+  seconds: number;
+}
+
 /** How many runs or attempts of each DAG ended in each state, and how long they took. */
 class Endings {
-  private readonly dags = new Map<string, { states: Map<string, number>; buckets: number[]; seconds: number }>();
+  private readonly dags = new Map<string, Tally>();
+
+  constructor(private readonly states: readonly string[]) {}
+
+  /** Starts a DAG's series at zero. Prometheus sees no increase in a series that it first meets at 1. */
+  open(dagId: string): Tally {
+    const blank = (): Tally => ({
+      states: new Map(this.states.map((state) => [state, 0])),
+      buckets: BUCKETS.map(() => 0),
+      seconds: 0,
+    });
+    return this.dags.get(dagId) ?? this.dags.set(dagId, blank()).get(dagId)!;
+  }
 
   add(dagId: string, state: string, milliseconds: number): void {
-    let dag = this.dags.get(dagId);
-    if (!dag) this.dags.set(dagId, (dag = { states: new Map(), buckets: BUCKETS.map(() => 0), seconds: 0 }));
+    const dag = this.open(dagId);
     const seconds = milliseconds / 1000;
     dag.states.set(state, (dag.states.get(state) ?? 0) + 1);
     dag.buckets[BUCKETS.findIndex((bound) => seconds <= bound)]!++;
@@ -60,8 +79,9 @@ class Endings {
 }
 
 export class Metrics implements Observer {
-  private readonly runs = new Endings();
-  private readonly attempts = new Endings();
+  private readonly runs = new Endings(["success", "failed", "cancelled"]);
+  private readonly attempts = new Endings(["success", "failed", "up_for_retry", "skipped", "cancelled"]);
+  private givenUp = 0;
 
   constructor(private readonly store: Store) {}
 
@@ -73,10 +93,19 @@ export class Metrics implements Observer {
     this.runs.add(dag_id, state, ended_at - (started_at ?? ended_at));
   }
 
+  deliveryFailed({ state }: OutboxRow): void {
+    if (state === "failed") this.givenUp++;
+  }
+
   /** The text exposition format, with the samples of the DAGs in the scope. */
   async render({ dagIds }: Scope): Promise<string> {
     const { db, builds } = this.store;
     const shown = (samples: Sample[]): Sample[] => samples.filter(([{ dag }]) => dagIds?.has(dag!) ?? true);
+    const dags = (await builds.current())?.dags ?? [];
+    for (const { id } of dags) for (const endings of [this.runs, this.attempts]) endings.open(id);
+    const troubled = await countTroubledDeliveries(db);
+    const deliveries = (wanted: string): Sample[] =>
+      shown(troubled.flatMap(({ dag_id, state, count }): Sample[] => (state === wanted ? [[{ dag: dag_id }, count]] : [])));
     const unfinished = await countUnfinishedRuns(db);
     const active = unfinished.map(({ dag_id, state, count }): Sample => [{ dag: dag_id, state }, count]);
     const pools = await listPoolUsage(this.store);
@@ -96,8 +125,16 @@ export class Metrics implements Observer {
       ),
       family("taskflow_runs_active", "gauge", "Runs that are queued or running.", shown(active)),
       family("taskflow_dags", "gauge", "DAGs in the current build.", [
-        [{}, dagIds?.size ?? (await builds.current())?.dags.length ?? 0],
+        [{}, dagIds?.size ?? dags.length],
       ]),
+      family("taskflow_deliveries_given_up_total", "counter", "Events that were given up.", [[{}, this.givenUp]]),
+      family("taskflow_deliveries_retrying", "gauge", "Events that failed and are tried again.", deliveries("pending")),
+      family(
+        "taskflow_deliveries_failed",
+        "gauge",
+        "Events that were given up and not sent again.",
+        deliveries("failed"),
+      ),
       family("taskflow_schedules_failing", "gauge", "Schedules that could not start their last run.", [[{}, failing]]),
       family("taskflow_pool_slots", "gauge", "The size of a pool.", byPool("slots")),
       family("taskflow_pool_slots_used", "gauge", "Slots that are held.", byPool("used")),

@@ -1,6 +1,7 @@
 import type { Delivery, RunLink as Related, TaskState } from "@taskflow/server/api/types";
 import type { ReactNode } from "react";
-import { usePages } from "../api/queries.js";
+import { useAction, useIsAdmin, usePages } from "../api/queries.js";
+import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { InstanceLink, RunLink } from "../components/links.js";
 import { Section } from "../components/page.js";
@@ -58,6 +59,16 @@ const DELIVERY_STATES: Record<Delivery["state"], TaskState> = {
   failed: "failed",
 };
 
+function Resend(event: { runId: string; eventId: string }): ReactNode {
+  const resend = useAction(() => call("resendDeliveries", event));
+  if (!useIsAdmin()) return null;
+  return (
+    <Button className="compact" onClick={resend.run}>
+      Send again
+    </Button>
+  );
+}
+
 /** What was sent to callbacks, mail and listeners, and how that went. */
 export function Deliveries(scope: Scope): ReactNode {
   const deliveries = usePages("listDeliveries", { ...scope, limit: PAGE });
@@ -65,7 +76,7 @@ export function Deliveries(scope: Scope): ReactNode {
   return (
     <Section title="Callbacks">
       <ul className="list">
-        {deliveries.data.map(({ eventId, type, receiver, taskId, mapIndex, state, tries, error }) => (
+        {deliveries.data.map(({ eventId, type, receiver, taskId, mapIndex, state, tries, error, giveUpAt }) => (
           <li key={`${eventId} ${receiver}`}>
             <div className="row nowrap">
               <StateIcon state={DELIVERY_STATES[state]} />
@@ -73,9 +84,10 @@ export function Deliveries(scope: Scope): ReactNode {
               {receiver !== "callback" && <span className="tag">{receiver}</span>}
               {taskId && !scope.taskId && <span className="clip muted">{instanceName(taskId, mapIndex)}</span>}
               <span className="push muted">
-                {state}
+                {state === "failed" ? "given up" : giveUpAt ? "will be tried again" : state}
                 {tries > 1 && `, ${tries} tries`}
               </span>
+              {state === "failed" && <Resend runId={scope.runId} eventId={eventId} />}
             </div>
             {error && <p className="muted list-note">{error.message}</p>}
           </li>

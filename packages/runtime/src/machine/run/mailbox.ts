@@ -1,131 +1,112 @@
 /**
  * Delivers one run's events at least once. An event is marked only after its delivery, so a crash in between repeats it
- * under the same `eventId`. The events of one instance go one after another, and an event about the run waits for all
- * that came before it.
+ * under the same `eventId`. An event that keeps failing is set aside, so that one broken receiver delays no other alert.
+ * Those that are set aside are tried again together, in rounds, and so keep their order among themselves.
  */
-import { errorInfo } from "@taskflow/sdk/errors";
-import { logUrl } from "../../logs/url.js";
-import type { StoredEvent } from "../../runners/types.js";
 import type { OutboxRow } from "../../store/rows.js";
-import { ask, type Group, type Routine, sleepUntil } from "../routines.js";
-import { instanceKey } from "./instance.js";
+import type { Pacer } from "../pacer.js";
+import { type Group, type Routine, sleepUntil } from "../routines.js";
+import { Delivery, QUICK_TRIES, retryDelay } from "./delivery.js";
+import { EventOrder } from "./event-order.js";
 import type { RunRecord } from "./record.js";
 
-const MOST_TRIES = 5;
-/** Doubles after each try. */
-const FIRST_RETRY_DELAY = 500;
 const MOST_IN_FLIGHT = 256;
 
 export class Mailbox {
-  /** Each instance's undelivered events, of which the first is due or being delivered. */
-  readonly #chains = new Map<string, OutboxRow[]>();
-  /** The run's own undelivered events. `ahead` counts the instances' events between one and the one before it. */
-  readonly #own: { event: OutboxRow; ahead: number; started: boolean }[] = [];
-  /** How many of the instances' events follow the last of `#own`. */
-  #behind = 0;
-  #due: OutboxRow[] = [];
+  /** How many events are neither delivered nor given up. */
+  #size = 0;
+  readonly #order = this.#newOrder();
+  #due: [OutboxRow, EventOrder][] = [];
   #nextDue = 0;
   #inFlight = 0;
+  readonly #deliveries = new Set<Delivery>();
+  /** The events that are set aside, by the time of their next try. */
+  readonly #rounds = new Map<number, OutboxRow[]>();
+  #nextRound = -Infinity;
 
   /** @param onEmpty Hears that the last event has been delivered or given up. */
   constructor(
     private readonly record: RunRecord,
     private readonly routines: Group,
+    private readonly pacer: Pacer,
     private readonly onEmpty: () => void,
   ) {}
 
   get isEmpty(): boolean {
-    return this.#chains.size + this.#own.length === 0;
+    return this.#size === 0;
   }
 
+  /** Whether one of its deliveries `isPrompt`. */
+  isBusy(awaitsTurns: boolean): boolean {
+    for (const delivery of this.#deliveries) if (delivery.isPrompt(awaitsTurns)) return true;
+    return false;
+  }
+
+  /** Takes a new event, or one that an earlier owner left. */
   send(event: OutboxRow): void {
-    if (event.task_id === null) {
-      this.#own.push({ event, ahead: this.#behind, started: false });
-      this.#behind = 0;
-      return this.#startOwn();
+    this.#size++;
+    if ((event.not_before ?? 0) > this.record.facts.now) this.#addToRound(event, event.not_before!);
+    else this.#order.add(event);
+  }
+
+  /** Starts over with events that were given up. Receivers that have one of them do not get it again. */
+  resend(events: readonly OutboxRow[]): void {
+    const order = this.#newOrder();
+    for (const event of events) {
+      this.#size++;
+      Object.assign(event, { state: "pending", tries: 0, give_up_at: null, not_before: null });
+      this.record.output.put("outbox", event);
+      order.add(event);
     }
-    this.#behind++;
-    const chain = this.#chains.get(chainKey(event)) ?? [];
-    this.#chains.set(chainKey(event), chain);
-    if (chain.push(event) === 1) this.#start(event);
   }
 
-  #startOwn(): void {
-    const [first] = this.#own;
-    if (!first || first.ahead > 0 || first.started) return;
-    first.started = true;
-    this.#start(first.event);
+  #newOrder(): EventOrder {
+    return new EventOrder((event, order) => {
+      this.#due.push([event, order]);
+      this.#startDue();
+    });
   }
 
-  #start(event: OutboxRow): void {
-    this.#due.push(event);
-    if (this.#inFlight >= MOST_IN_FLIGHT) return;
-    this.#inFlight++;
-    this.routines.start(this.#deliverDue());
-  }
-
-  *#deliverDue(): Routine {
-    while (this.#nextDue < this.#due.length) {
-      const event = this.#due[this.#nextDue++]!;
+  #startDue(): void {
+    while (this.#inFlight < MOST_IN_FLIGHT && this.#nextDue < this.#due.length) {
+      const [event, order] = this.#due[this.#nextDue++]!;
       if (this.#nextDue * 2 >= this.#due.length) [this.#due, this.#nextDue] = [this.#due.slice(this.#nextDue), 0];
-      yield* this.#try(event);
-      if (event.state === "pending") this.routines.start(this.#retry(event));
-      else this.#close(event);
+      const rests = (): void => {
+        this.#inFlight--;
+        this.#startDue();
+      };
+      const delivery = new Delivery(event, this.record, this.pacer, { rests, passes: () => order.pass(event) });
+      this.#inFlight++;
+      this.#deliveries.add(delivery);
+      this.routines.start(this.#deliver(delivery));
     }
-    this.#inFlight--;
   }
 
-  *#try(event: OutboxRow): Routine {
-    const { record } = this;
-    const done = JSON.parse(event.done) as number[];
-    const request = { to: event.receiver, event: this.#complete(event), done };
-    let result;
-    try {
-      result = yield* ask("deliver", record.row.build, request);
-    } catch (error) {
-      result = { done, error: errorInfo(error) };
+  *#deliver(delivery: Delivery): Routine {
+    const { event } = delivery;
+    yield* delivery.run();
+    this.#deliveries.delete(delivery);
+    if (event.state !== "pending") {
+      if (--this.#size === 0) this.onEmpty();
+      return;
     }
-    const { error } = result;
-    event.tries++;
-    event.done = JSON.stringify(result.done);
-    event.error = error ? JSON.stringify(error) : null;
-    // A receiver that hung until its timeout would hold up the run's end five times as long.
-    if (!error || error.name === "TimeoutError" || event.tries >= MOST_TRIES)
-      event.state = error ? "failed" : "delivered";
-    record.output.put("outbox", event);
-    record.touched = true;
+    const { now } = this.record.facts;
+    const own = now + retryDelay(Math.max(event.tries, QUICK_TRIES));
+    if (this.#nextRound <= now || own < this.#nextRound) this.#nextRound = own;
+    this.#addToRound(event, Math.max(this.#nextRound, event.not_before ?? 0));
   }
 
-  *#retry(event: OutboxRow): Routine {
-    yield* sleepUntil(this.record.facts.now + FIRST_RETRY_DELAY * 2 ** (event.tries - 1));
-    this.#start(event);
+  #addToRound(event: OutboxRow, at: number): void {
+    if (this.#rounds.get(at)?.push(event)) return;
+    this.#rounds.set(at, [event]);
+    this.routines.start(this.#round(at));
   }
 
-  /** Adds what the run tells to a stored event. */
-  #complete(row: OutboxRow): StoredEvent {
-    const event = JSON.parse(row.event) as StoredEvent;
-    const { dagId, runId, params, logicalDate } = this.record.info;
-    const { taskId, mapIndex, attempt } = event;
-    const url = logUrl(this.record.facts.baseUrl, { runId, taskId, mapIndex, attempt });
-    return Object.assign(event, { dagId, runId, params, logicalDate, logUrl: url });
+  *#round(at: number): Routine {
+    yield* sleepUntil(at);
+    if (this.pacer.isLeaving) return;
+    const order = this.#newOrder();
+    for (const event of this.#rounds.get(at)!.sort((a, b) => a.seq - b.seq)) order.add(event);
+    this.#rounds.delete(at);
   }
-
-  #close(event: OutboxRow): void {
-    if (event.task_id === null) this.#own.shift();
-    else {
-      const next = this.#own.find((own) => own.event.seq > event.seq);
-      if (next) next.ahead--;
-      else this.#behind--;
-      const chain = this.#chains.get(chainKey(event))!;
-      chain.shift();
-      if (chain[0]) this.#start(chain[0]);
-      else this.#chains.delete(chainKey(event));
-    }
-    this.#startOwn();
-    if (this.isEmpty) this.onEmpty();
-  }
-}
-
-function chainKey(event: OutboxRow): string {
-  return instanceKey(event.task_id!, event.map_key ?? "");
 }

@@ -122,6 +122,8 @@ export function outboxRows(runId: string, lastSeq: number, notices: readonly Not
       tries: 0,
       done: "[]",
       error: null,
+      give_up_at: null,
+      not_before: null,
       created_at: now,
     };
   });

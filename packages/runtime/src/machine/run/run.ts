@@ -7,6 +7,7 @@ import type { AttemptResult } from "../../runners/types.js";
 import type { EditStepRow, OutboxRow, RunRow } from "../../store/rows.js";
 import type { Admission } from "../admission.js";
 import type { ReadyRange } from "../dispatch/range.js";
+import type { Pacer } from "../pacer.js";
 import type { Output } from "../output.js";
 import { ask, type Group, nextCommit, operate, type Routine, Signal } from "../routines.js";
 import type { Command, CommandResult, Facts, NewRun, Reply } from "../types.js";
@@ -28,6 +29,7 @@ export interface RunServices extends ExecutionServices {
   facts: Facts;
   output: Output;
   admission: Admission;
+  pacer: Pacer;
   /** Hears that the machine no longer owns the run. */
   released(run: Run): void;
 }
@@ -80,9 +82,9 @@ export class Run {
     this.#reasons = new WaitReasons(this.record);
   }
 
-  /** Whether it has events to deliver or a command under way. */
+  /** Whether a command is under way, or a delivery that is worth waiting for. A server leaves more to its successor. */
   get isOccupied(): boolean {
-    return this.#isServing || this.#mailbox?.isEmpty === false;
+    return this.#isServing || this.#mailbox?.isBusy(!this.services.options.adopts) === true;
   }
 
   get #execution(): Execution | undefined {
@@ -217,6 +219,7 @@ export class Run {
   *#apply(command: Command): Routine<CommandResult> {
     const { record } = this;
     this.#faults = 0;
+    if (command.type === "resend") return yield* this.#resend(command.eventId);
     if (command.type === "approve") {
       yield* this.#load();
       return yield* approve(record, this.#execution, command, this.services.options.slice);
@@ -353,7 +356,19 @@ export class Run {
   }
 
   #send(event: OutboxRow): void {
-    (this.#mailbox ??= new Mailbox(this.record, this.#routines, () => this.#releaseIfDone())).send(event);
+    this.#openMailbox().send(event);
+  }
+
+  #openMailbox(): Mailbox {
+    const { pacer } = this.services;
+    return (this.#mailbox ??= new Mailbox(this.record, this.#routines, pacer, () => this.#releaseIfDone()));
+  }
+
+  *#resend(eventId: string | undefined): Routine<CommandResult> {
+    const events = yield* ask("givenUp", this.record.id, eventId);
+    this.#openMailbox().resend(events);
+    this.record.save();
+    return { total: events.length, affected: [] };
   }
 
   #reply(request: number, reply: Reply): void {
@@ -363,7 +378,7 @@ export class Run {
   /** Lets go of a run that has ended and has nothing left to deliver. */
   #releaseIfDone(): void {
     const { record } = this;
-    if (!isFinal(record.row.state) || this.isOccupied) return;
+    if (!isFinal(record.row.state) || this.#isServing || this.#mailbox?.isEmpty === false) return;
     record.row.owner = null;
     record.save();
     this.services.released(this);

@@ -183,9 +183,10 @@ export const Delivery = z.object({
   receiver: z.enum(["callback", "dag", "email", "listener"]).describe("`dag` is the DAG's own callback."),
   taskId: z.string().nullable(),
   mapIndex: MapIndex,
-  state: z.enum(["pending", "delivered", "failed"]),
+  state: z.enum(["pending", "delivered", "failed"]).describe("`failed` means given up."),
   tries: z.int(),
   error: ErrorInfo.nullable(),
+  giveUpAt: Time.nullable().describe("Until when a pending one that has failed is tried again."),
   createdAt: Time,
 });
 /** An event on its way to a callback, an address or a listener. */

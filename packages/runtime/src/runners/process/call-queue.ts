@@ -210,8 +210,9 @@ export class CallQueue {
     );
     const { done, current } = call.progress ?? { done: request.done, current: undefined };
     const settle = (reply: CallReply): void => {
-      const all = "value" in reply ? (reply.value as CallResult<"deliver">).done : done;
-      void logged.then(() => call.settle({ value: { done: all.filter((each) => each !== current), error } }));
+      const rest = "value" in reply ? (reply.value as CallResult<"deliver">) : { done };
+      const value = { ...rest, done: rest.done.filter((each) => each !== current), error, isFinal: false };
+      void logged.then(() => call.settle({ value }));
     };
     if (current === undefined) settle({ error });
     else this.waiting.push({ ...repeatOf(call), request: { ...request, done: [...done, current] }, settle });

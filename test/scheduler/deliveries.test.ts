@@ -1,0 +1,73 @@
+/** Receivers that are down or limit their rate, on a virtual clock. */
+import { setImmediate } from "node:timers/promises";
+import type { OutboxRow } from "@taskflow/runtime/store/rows";
+import { retryAfterOf } from "@taskflow/runtime/worker/retry-after";
+import { expect, it } from "vitest";
+import { dagOf, node } from "./support/manifests.js";
+import { type Actor, Stage } from "./support/stage.js";
+
+const DOWN = { done: [], error: { name: "TimeoutError", message: "No answer." } };
+const HOUR = 3_600_000;
+
+async function open(tasks: number) {
+  const nodes = Array.from({ length: tasks }, (_, index) => node(`t${index}`));
+  const stage = await Stage.open([dagOf("d", nodes)], { listeners: ["onTaskSuccess", "onRunSuccess"] });
+  stage.onStart = (attempt) => queueMicrotask(() => attempt.end({ type: "success" }));
+  const rows = () => stage.db.all<OutboxRow>("SELECT * FROM outbox ORDER BY seq");
+  /** Moves the clock from timer to timer, for this long. */
+  const pass = async ({ scheduler }: Actor, milliseconds: number) => {
+    for (const end = stage.clock.now() + milliseconds; ; stage.clock.advanceTo(stage.clock.next)) {
+      do await setImmediate();
+      while (!scheduler.idle);
+      if (stage.clock.next === undefined || stage.clock.next > end) return;
+    }
+  };
+  return { stage, rows, pass };
+}
+
+it("tries for a day across a restart, holds no other event back, gives up, and sends again on request", async () => {
+  const { stage, rows, pass } = await open(1);
+  stage.receive = ({ event }) => (event.taskId ? DOWN : { done: [0] });
+  const first = await stage.start("run");
+  const { runId } = await first.scheduler.trigger({ dagId: "d" });
+  await pass(first, 20_000);
+  await first.scheduler.stop({ drain: true });
+  expect((await rows()).map(({ state }) => state)).toEqual(["pending", "delivered"]);
+
+  const next = await stage.start("run");
+  await pass(next, 23.8 * HOUR);
+  expect((await rows())[0]!.state).toBe("pending");
+  await pass(next, HOUR);
+  expect((await rows())[0]).toMatchObject({ state: "failed", tries: expect.closeTo(300, -2) });
+
+  stage.receive = () => ({ done: [0] });
+  expect((await next.scheduler.command(runId, { type: "resend", eventId: `${runId}-2` })).total).toBe(0);
+  expect((await next.scheduler.command(runId, { type: "resend" })).total).toBe(1);
+  await stage.ended(runId);
+  expect((await rows())[0]).toMatchObject({ state: "delivered", tries: 1, error: null });
+});
+
+it("paces a destination across runs, and sends it nothing during a Retry-After", async () => {
+  const { stage, rows, pass } = await open(5);
+  const times: number[] = [];
+  stage.receive = ({ turn }) => {
+    if (!turn) return { done: [], destinations: [{ key: "slack", every: 1000 }] };
+    return times.push(stage.clock.now()) === 3 ? { ...DOWN, retryAfter: 30_000 } : { done: [0] };
+  };
+  const server = await stage.start();
+  await server.scheduler.triggerAll([{ dagId: "d" }, { dagId: "d" }]);
+  await pass(server, 60_000);
+  expect((await rows()).map(({ state }) => state)).toEqual(Array(12).fill("delivered"));
+  const gaps = times.slice(1).map((time, index) => time - times[index]!);
+  expect(gaps).toHaveLength(12);
+  expect(Math.min(...gaps)).toBeGreaterThan(900);
+  expect(gaps[2]).toBeGreaterThanOrEqual(30_000);
+});
+
+it.each([
+  [{ status: 503, headers: { "retry-after": "30" } }, 30_000],
+  [{ status: 429, headers: { "retry-after": "Thu, 01 Jan 1970 00:01:00 GMT" } }, 60_000],
+  [{ status: 429, headers: { "retry-after": "soon" } }, 1000],
+  [{ status: 500, headers: {} }, undefined],
+  [null, undefined],
+])("reads the wait that %j asks for", (thrown, wait) => expect(retryAfterOf(thrown, 0)).toBe(wait));
