@@ -227,6 +227,7 @@ export const runRoutes = {
     method: "post",
     path: "/runs/{runId}/deliveries/resend",
     summary: "Send again the events that were given up",
+    permission: "operator",
     body: z.strictObject({ eventId: z.string().optional().describe("Default: all of the run's.") }),
     response: z.object({ total: z.int() }),
   },

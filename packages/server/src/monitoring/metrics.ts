@@ -105,7 +105,9 @@ export class Metrics implements Observer {
     for (const { id } of dags) for (const endings of [this.runs, this.attempts]) endings.open(id);
     const troubled = await countTroubledDeliveries(db);
     const deliveries = (wanted: string): Sample[] =>
-      shown(troubled.flatMap(({ dag_id, state, count }): Sample[] => (state === wanted ? [[{ dag: dag_id }, count]] : [])));
+      shown(
+        troubled.flatMap(({ dag_id, state, count }): Sample[] => (state === wanted ? [[{ dag: dag_id }, count]] : [])),
+      );
     const unfinished = await countUnfinishedRuns(db);
     const active = unfinished.map(({ dag_id, state, count }): Sample => [{ dag: dag_id, state }, count]);
     const pools = await listPoolUsage(this.store);
@@ -124,9 +126,7 @@ export class Metrics implements Observer {
         shown(this.attempts.durations()),
       ),
       family("taskflow_runs_active", "gauge", "Runs that are queued or running.", shown(active)),
-      family("taskflow_dags", "gauge", "DAGs in the current build.", [
-        [{}, dagIds?.size ?? dags.length],
-      ]),
+      family("taskflow_dags", "gauge", "DAGs in the current build.", [[{}, dagIds?.size ?? dags.length]]),
       family("taskflow_deliveries_given_up_total", "counter", "Events that were given up.", [[{}, this.givenUp]]),
       family("taskflow_deliveries_retrying", "gauge", "Events that failed and are tried again.", deliveries("pending")),
       family(

@@ -1,6 +1,6 @@
 import type { Delivery, RunLink as Related, TaskState } from "@taskflow/server/api/types";
 import type { ReactNode } from "react";
-import { useAction, useIsAdmin, usePages } from "../api/queries.js";
+import { useAction, useApi, useMayOperate, usePages } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { InstanceLink, RunLink } from "../components/links.js";
@@ -61,7 +61,8 @@ const DELIVERY_STATES: Record<Delivery["state"], TaskState> = {
 
 function Resend(event: { runId: string; eventId: string }): ReactNode {
   const resend = useAction(() => call("resendDeliveries", event));
-  if (!useIsAdmin()) return null;
+  const dagId = useApi("getRun", { runId: event.runId, tasks: false }).data?.dagId;
+  if (!useMayOperate(dagId)) return null;
   return (
     <Button className="compact" onClick={resend.run}>
       Send again
