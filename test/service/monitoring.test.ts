@@ -23,13 +23,14 @@ const jsonLines = (text: string) =>
 it("counts each run and attempt once, in Prometheus's format", async () => {
   await server.call("setPool", { name: 'odd "name"\\', slots: 7 });
   const lines = (await (await server.request("/metrics")).text()).trimEnd().split("\n");
-  expect(lines.filter((line) => /^taskflow_(runs|attempts)_total/.test(line)).sort()).toEqual([
+  expect(lines.filter((line) => /^taskflow_(runs|attempts)_total.* [1-9]/.test(line)).sort()).toEqual([
     'taskflow_attempts_total{dag="flaky",state="failed"} 1',
     'taskflow_attempts_total{dag="flaky",state="up_for_retry"} 1',
     'taskflow_attempts_total{dag="greet",state="success"} 7',
     'taskflow_runs_total{dag="flaky",state="failed"} 1',
     'taskflow_runs_total{dag="greet",state="success"} 1',
   ]);
+  expect(lines).toContain('taskflow_runs_total{dag="greet",state="failed"} 0');
   expect(lines).toContain('taskflow_attempt_duration_seconds_bucket{dag="greet",le="+Inf"} 7');
   expect(lines).toContain('taskflow_pool_slots{pool="odd \\"name\\"\\\\"} 7');
   expect(lines.filter((line) => !/^(# (HELP|TYPE) \w+ .+|\w+(\{.+\})? [\d.e-]+)$/.test(line))).toEqual([]);
