@@ -46,6 +46,8 @@ class Graph implements RunGraph {
   private decided = 0;
   private instances = 0;
   private cancelled = false;
+  /** Whether `cancelUndecided` is still to run. It comes last, so that it never covers an instance that is being restored. */
+  private owesCancel = false;
   private finished = false;
 
   constructor(
@@ -60,7 +62,7 @@ class Graph implements RunGraph {
   }
 
   get busy(): boolean {
-    return this.sweeps.length > 0 || this.tables.woken.length > 0;
+    return this.sweeps.length > 0 || this.tables.woken.length > 0 || (this.owesCancel && !this.needs?.size);
   }
 
   restore(ended: Iterable<Settled>): void {
@@ -104,8 +106,7 @@ class Graph implements RunGraph {
   }
 
   cancel(): Change[] {
-    this.cancelled = true;
-    this.sweeps.push(this.cancelUndecided());
+    this.cancelled = this.owesCancel = true;
     return this.proceed();
   }
 
@@ -134,7 +135,12 @@ class Graph implements RunGraph {
         if (sweeps[last]!.next().done) sweeps.splice(last, 1);
         continue;
       }
-      if (this.decided === woken.length) break;
+      if (this.decided === woken.length) {
+        if (!this.owesCancel || this.needs?.size) break;
+        this.owesCancel = false;
+        sweeps.push(this.cancelUndecided());
+        continue;
+      }
       const node = woken[this.decided++] as Node;
       const depth = woken[this.decided++] as number;
       const row = woken[this.decided++] as number;

@@ -3,6 +3,7 @@
  * reopens the run, and then applied a step to a commit. So it takes neither long turns nor much memory, and whoever
  * owns the run after a crash finishes it before anything runs.
  */
+import { isFinal } from "@taskflow/sdk/states";
 import { type Cleared, type Lookup, resetForClear, resetForMark, resetForResume } from "../../graph/clearing.js";
 import { mapKey } from "../../graph/map-key.js";
 import { resultObstacle, rewiredTasks } from "../../graph/moving.js";
@@ -109,8 +110,11 @@ function misfits({ row, plan: before }: NewRun, { build, plan }: Target, kept: S
     throw cannotMove(row, build, cause, `clear "${taskId}" with --downstream, `);
   }
   return kept.filter(({ taskId, mapIndex, state }) => {
-    const depth = plan.find(taskId)?.depth ?? mapIndex.length;
-    return state !== "pending" && (mapIndex.length > depth || (mapIndex.length < depth && !before.find(taskId)));
+    if (state === "pending") return false;
+    const depth = plan.find(taskId)?.depth;
+    // Nothing would ever end an instance of a task that the target lacks.
+    if (depth === undefined) return !isFinal(state);
+    return mapIndex.length > depth || (mapIndex.length < depth && !before.find(taskId));
   });
 }
 

@@ -153,7 +153,9 @@ export class Run {
     this.#mailbox = undefined;
     const { message } = errorInfo(cause);
     const error = new TaskflowError("failed", `The scheduler could not go on with the run ${record.id}: ${message}`);
-    for (const { request } of this.#requests.splice(0)) this.#reply(request, { error });
+    // An adoption has succeeded all the same, since this machine ends the run.
+    for (const { request, command } of this.#requests.splice(0))
+      this.#reply(request, command ? { error } : { value: NO_CHANGE });
     services.output.afterCommit({ type: "warn", message: error.message });
     // The second fault is one of the failure's own events, and the third one of its row.
     if (++this.#faults < 3) this.#serve(this.#recordFailure(error));
