@@ -1,11 +1,17 @@
-import { Broker } from "@taskflow/runtime/runners/remote/broker";
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { chownSync, statSync } from "node:fs";
+import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { openBroker } from "@taskflow/runtime/runners/remote/broker";
 import { WorkerJobs } from "@taskflow/runtime/store/jobs";
 import { registerOwner } from "@taskflow/runtime/store/owners";
 import type { Database } from "@taskflow/runtime/store/database";
 import { openDatabase } from "@taskflow/runtime/store/open";
 import { TABLES } from "@taskflow/runtime/store/rows";
+import { Listener } from "@taskflow/runtime/store/signals";
+import pg from "pg";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
-import { describeWith, startPostgres, startRedis } from "../support/servers.js";
+import { describeWith, startPgbouncer, startPostgres, startRedis } from "../support/servers.js";
 
 describeWith(["postgres", "redis"], "around an outage", () => {
   let postgres: Awaited<ReturnType<typeof startPostgres>>;
@@ -39,10 +45,124 @@ describeWith(["postgres", "redis"], "around an outage", () => {
     expect([await jobs.claim("claimed"), await jobs.claim("free")]).toEqual([job, undefined]);
   });
 
+  async function open(url: string) {
+    const opened = await openDatabase(url);
+    onTestFinished(() => opened.close());
+    return opened;
+  }
+
+  it("a lease is renewed only while it is deserved", async () => {
+    vi.stubEnv("TASKFLOW_LEASE", "200ms");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { id, lease } = await register("serve");
+    const isExpired = () => db.get(`SELECT 1 FROM owners WHERE id = ? AND expires_at < ${db.dialect.now}`, [id]);
+    const lapsed = (lease!.onLapsed = vi.fn());
+    lease!.isDeserved = () => false;
+    await expect.poll(async () => (await isExpired()) && lapsed.mock.calls.length).toBeGreaterThan(0);
+    lease!.isDeserved = () => true;
+    await expect.poll(isExpired).toBeUndefined();
+  });
+
+  it("a query or a transaction on a connection that has gone silent times out, and the next one works", async () => {
+    const links = new Set<Socket>();
+    const proxy = createServer((near) => {
+      links.add(near.on("error", () => {}));
+      near.pipe(connect(postgres.port, "127.0.0.1").on("error", () => {})).pipe(near);
+    });
+    await once(proxy.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void proxy.close());
+    vi.stubEnv("TASKFLOW_QUERY_TIMEOUT", "1s");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const far = await open(postgres.url.replace(String(postgres.port), String((proxy.address() as AddressInfo).port)));
+    for (const work of [
+      () => far.get("SELECT 1"),
+      () => far.transaction((tx) => tx.get("SELECT 1"), { quiet: true }),
+    ]) {
+      for (const link of links) link.unpipe().resume();
+      await expect(work()).rejects.toThrow("did not answer in time");
+      expect(await far.get("SELECT 1 AS one")).toEqual({ one: 1 });
+    }
+  });
+
+  it("a role with a schema of its own and one connection needs nothing more, and waits for that connection", async () => {
+    await db.run("CREATE ROLE tenant LOGIN CONNECTION LIMIT 2");
+    const url = (await postgres.createDatabase()).replace("postgres@", "tenant@");
+    await expect(openDatabase(url)).rejects.toThrow('CREATE SCHEMA AUTHORIZATION "tenant"');
+    const admin = new pg.Client(url.replace("tenant@", "postgres@"));
+    await admin.connect();
+    await admin
+      .query("CREATE SCHEMA own AUTHORIZATION tenant; ALTER ROLE tenant CONNECTION LIMIT 1")
+      .finally(() => admin.end());
+    const own = await open(`${url}?options=-c%20search_path%3Down`);
+    const asked = Array.from({ length: 30 }, () => own.get("SELECT current_schema() AS name FROM migrations LIMIT 1"));
+    expect(await Promise.all(asked)).toEqual(asked.map(() => ({ name: "own" })));
+  });
+
+  it("refuses a database that is not UTF-8", async () => {
+    await db.run("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0");
+    await expect(openDatabase(postgres.url.replace(/postgres$/, "latin"))).rejects.toThrow("encoding is LATIN1");
+  });
+
+  describeWith("pgbouncer", "behind PgBouncer", () => {
+    it.each(["session", "transaction"] as const)("the store and its broker work in %s mode", async (mode) => {
+      const pooler = await startPgbouncer(postgres.port, mode);
+      onTestFinished(() => pooler.close());
+      const pooled = await open(pooler.url);
+      const count = "SELECT count(*) AS pools FROM pools WHERE slots > ?";
+      const reads = Array.from({ length: 40 }, (_, at) =>
+        at % 2 ? pooled.get(count, [0]) : pooled.transaction((tx) => tx.get(count, [0])),
+      );
+      expect(await Promise.all(reads)).toEqual(reads.map(() => ({ pools: 1 })));
+
+      const broker = await openBroker(pooler.url, pooled, () => {});
+      const listener = new Listener(pooler.url, pooled, broker.signals!.channels);
+      onTestFinished(() => broker.close().finally(() => listener.close()));
+      await listener.start();
+      expect(listener.hears).toBe(mode === "session");
+      const taken: string[] = [];
+      await broker.consume(mode, 1, async ({ id }) => void taken.push(id));
+      for (const id of ["a", "b"]) broker.send({ id, build: "", queue: mode, isolation: "process" });
+      await expect.poll(() => taken.toSorted()).toEqual(["a", "b"]);
+    });
+  });
+
+  describeWith("openssl", "sslmode", () => {
+    it("means what it does to libpq", async () => {
+      const at = (name: string) => `${postgres.folder}/${name}`;
+      const certify = (name: string) => {
+        const subject = ["-subj", `/CN=${name}`, "-addext", "subjectAltName=IP:127.0.0.1"];
+        const files = ["-keyout", at(`${name}.key`), "-out", at(`${name}.crt`)];
+        execFileSync("openssl", ["req", "-x509", "-newkey", "ed25519", "-nodes", ...subject, ...files], {
+          stdio: "ignore",
+        });
+        chownSync(at(`${name}.key`), statSync(postgres.folder).uid, -1);
+        return `sslrootcert=${at(`${name}.crt`)}`;
+      };
+      const isEncrypted = async (query: string, host = "127.0.0.1") => {
+        const opened = await openDatabase(`${postgres.url.replace("127.0.0.1", host)}?${query}`).catch(() => undefined);
+        const sql = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
+        return opened ? (await opened.get<{ ssl: boolean }>(sql).finally(() => opened.close()))!.ssl : "refused";
+      };
+      const each = (extra = "", host?: string) => {
+        const modes = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
+        return Promise.all(modes.map((mode) => isEncrypted(`sslmode=${mode}&${extra}`, host)));
+      };
+      expect(await each()).toEqual([false, false, false, "refused", "refused", "refused"]);
+
+      const [right, wrong] = [certify("server"), certify("other")];
+      for (const sql of ["ALTER SYSTEM SET ssl = on", "SELECT pg_reload_conf()"]) await db.run(sql);
+      await expect.poll(() => isEncrypted("")).toBe(true);
+      expect(await each()).toEqual([false, false, true, true, "refused", "refused"]);
+      expect(await each(right)).toEqual([false, false, true, true, true, true]);
+      expect(await each(right, "localhost")).toEqual([false, false, true, true, true, "refused"]);
+      expect(await each(wrong)).toEqual([false, false, false, "refused", "refused", "refused"]);
+    });
+  });
+
   it("tickets do not pile up while Redis is away, and flow again when it is back", async () => {
     const redis = await startRedis();
     await redis.stop();
-    const broker = await Broker.open(redis.url, db, () => {});
+    const broker = await openBroker(redis.url, db, () => {});
     onTestFinished(() => broker.close().finally(() => redis.close()));
     const send = (id: string) => broker.send({ id, build: "", queue: "default", isolation: "process" });
     send("first");

@@ -180,16 +180,19 @@ describeWith(["postgres", "redis"], "a cluster", () => {
     expect(await project.json("workers", "list")).toMatchObject([{ name: "frozen" }]);
   });
 
-  it("lets a server take over from one that is killed, and doubles no tick", async () => {
+  it("lets a server take over from one that is killed, with its running attempt, and doubles no tick", async () => {
     const { project, worker, serve, query, expectSteady } = await cluster("postgres", DAGS);
     const [doomed] = await Promise.all([serve(), worker()]);
     await project.json("dags", "trigger", "steady");
     const { runId } = await project.reached("start", "held");
     await Promise.all([serve(), serve()]);
     doomed.child.kill("SIGKILL");
-    await project.reached("start", "held", 2);
+    const adopted = "SELECT 1 FROM left_attempts JOIN runs USING (run_id) WHERE task_id = 'held' AND owner IS NOT NULL";
+    await expect.poll(() => query(adopted)).toHaveLength(1);
+    expect(await project.json("pools", "list")).toContainEqual(expect.objectContaining({ name: "three", used: 1 }));
     project.open("go");
-    await expectSteady(runId, 2);
+    await expectSteady(runId, 1);
+    expect(project.steps("start")).toHaveLength(1);
     const ticks = await query(
       "SELECT count(*)::int AS runs, count(DISTINCT logical_date)::int AS dates FROM runs WHERE dag_id = 'ticking'",
     );

@@ -3,6 +3,7 @@ import path from "node:path";
 import { describe, expect, it } from "vitest";
 import { createProject } from "../support/project.js";
 import { type Serve, startServe, WITH_TOKEN } from "../support/serve.js";
+import { tracedProject } from "../support/traced.js";
 import { serviceProject } from "./projects.js";
 
 /** A DAG that waits for an approval if asked to, and then gives its version. */
@@ -104,6 +105,28 @@ describe("taskflow serve", () => {
 
     const run = await (await startServe(project)).ended(runId);
     expect([run.state, run.tasks!.map(({ attempts }) => attempts)]).toEqual(["success", [1, 1, 1, 0]]);
+  });
+
+  it("gives its port and its idle runs to a new server while it drains, and misses no tick", async () => {
+    const dags = `
+      @dag({ id: "long" }) export class Long { @task() work() { return hold("go"); } flow(this: Flow<Long>) { this.work(); } }
+      @dag({ id: "tick", schedule: { every: "250ms" } }) export class Tick { @task() work() {} flow(this: Flow<Tick>) { this.work(); } }`;
+    const project = tracedProject(dags, { env: WITH_TOKEN });
+    const old = await startServe(project);
+    const runId = await old.trigger("long");
+    const { pid } = await project.reached("start", "work");
+    // As systemd does by default.
+    for (const each of [pid, old.child.pid!]) process.kill(each, "SIGTERM");
+    await expect.poll(async () => (await old.runsOf("tick")).at(-1)?.state).toBe("queued");
+    const waiting = (await old.runsOf("tick")).at(-1)!;
+
+    void project.start("serve", "--port", new URL(old.url).port);
+    await expect.poll(async () => (await fetch(`${old.url}/healthz`)).status).toBe(200);
+    expect((await old.ended(waiting.runId)).state).toBe("success");
+    project.open("go");
+    expect([(await old.child).exitCode, (await old.ended(runId)).state]).toEqual([0, "success"]);
+    const dates = (await old.runsOf("tick")).map(({ logicalDate }) => Date.parse(logicalDate)).sort((a, b) => a - b);
+    expect(dates).toEqual(dates.map((_, at) => dates[0]! + 250 * at));
   });
 
   it("stops at once on a second signal", async () => {

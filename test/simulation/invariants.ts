@@ -200,7 +200,7 @@ export class Invariants {
   /** Once every run has ended and been let go. */
   async checkEnd() {
     const { db, world } = this;
-    for (const table of ["claims", "waits", "jobs"]) {
+    for (const table of ["claims", "waits", "jobs", "left_attempts"]) {
       for (const row of await db.all(`SELECT * FROM ${table}`)) world.fault(`Left in ${table}: ${JSON.stringify(row)}`);
     }
     const heard = new Set<string>();

@@ -8,6 +8,7 @@ import { releaseOwner } from "@taskflow/runtime/store/recovery";
 import { isTaskflowError } from "@taskflow/sdk/errors";
 import { Invariants } from "./invariants.js";
 import { POOL, type Project, randomProject, SLOTS } from "./project.js";
+import { REMOTE_WORKER } from "./remote-job.js";
 import { connect, emptyStore, type Link } from "./store.js";
 import { Site } from "./workers.js";
 import { Process, START, World } from "./world.js";
@@ -59,6 +60,9 @@ class Play {
   async run() {
     const { world, db } = this;
     await db.run("INSERT INTO pools (name, slots) VALUES ('default_pool', 128), (?, ?)", [POOL, SLOTS]);
+    await db.run("INSERT INTO owners (id, kind, host, pid, started_at) VALUES (?, 'worker', '', 0, 0)", [
+      REMOTE_WORKER,
+    ]);
     for (let count = 1 + world.below(3); count > 0; count--) this.startServer();
     for (let count = 1 + world.below(3); count > 0; count--) world.after(10 + world.below(60), () => this.trigger());
     for (let count = world.below(10); count > 0; count--) world.after(20 + world.below(STORM), () => this.disturb());
@@ -76,7 +80,9 @@ class Play {
         "SELECT run_id, state, owner, stopping FROM runs WHERE ended_at IS NULL OR owner IS NOT NULL",
       );
       const busy = this.actors.filter(({ process, calls, kind }) => process.isAlive && (calls > 0 || kind !== "serve"));
-      const isRecovering = await db.get("SELECT 1 FROM claims WHERE owner NOT IN (SELECT id FROM owners)");
+      const isRecovering = await db.get(
+        "SELECT 1 FROM (SELECT owner FROM claims UNION SELECT owner FROM jobs) WHERE owner NOT IN (SELECT id FROM owners)",
+      );
       const isSilent = this.actors.some(
         ({ process }) => process.isSilent && this.invariants.isRegistered(process.name),
       );

@@ -19,6 +19,7 @@ import { encode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Attempt, Invariants } from "./invariants.js";
 import type { Project } from "./project.js";
+import { RemoteJob } from "./remote-job.js";
 import { POISON } from "./store.js";
 import type { Process, World } from "./world.js";
 
@@ -29,6 +30,7 @@ const ERROR = { name: "Error", message: "It failed." };
 export class Site {
   readonly journals = new Map<string, JournalLine[]>();
   readonly workers = new Set<Worker>();
+  readonly remoteJobs = new Map<string, RemoteJob>();
   readonly blobs = new Map<string, string>();
   /** Whether tasks and callbacks may misbehave. */
   isStormy = true;
@@ -40,12 +42,13 @@ export class Site {
     readonly invariants: Invariants,
   ) {}
 
-  killWorkersOf(owner: string) {
-    for (const worker of this.workers) if (worker.owner === owner) worker.kill({ type: "aborted" });
+  killWorkersOf(owner: string, andRemote = false) {
+    for (const worker of this.workers)
+      if (worker.owner === owner && (andRemote || !worker.isRemote)) worker.kill({ type: "aborted" });
   }
 
   cutPower(owner: string) {
-    this.killWorkersOf(owner);
+    this.killWorkersOf(owner, true);
     this.journals.delete(owner);
     this.invariants.forgetJournals(owner);
   }
@@ -72,7 +75,15 @@ export class Site {
       recover: async (dead) => {
         this.killWorkersOf(dead);
         await process.sleep(world.below(5));
-        return recoveredFrom(jobsIn(this.journals.get(dead) ?? []));
+        const jobs = jobsIn(this.journals.get(dead) ?? []);
+        return recoveredFrom(jobs.map((job) => this.remoteJobs.get(`${dead}-${job.order}`)?.recovered(job) ?? job));
+      },
+      adopt: ({ job, place }, listener) => {
+        world.note(`${owner} adopts ${job}/${place}`);
+        this.remoteJobs.get(job)!.follow(process, place, listener);
+        return () => {
+          if (this.invariants.isRegistered(owner)) this.remoteJobs.get(job)!.abort(place);
+        };
       },
       forget: async (dead) => {
         await process.sleep(world.below(5));
@@ -137,6 +148,7 @@ export class Site {
 export class Worker implements Lane {
   #job!: Job;
   #listener: JobListener | undefined;
+  #remote: RemoteJob | undefined;
   #next = 0;
   #unreported = 0;
   #current: { attempt: Attempt; startedAt: number; cancel(): void } | undefined;
@@ -146,7 +158,7 @@ export class Worker implements Lane {
     private readonly site: Site,
     private readonly process: Process,
     readonly owner: string,
-    private readonly isRemote: boolean,
+    readonly isRemote: boolean,
     private readonly onFree: (wasUsed: boolean) => void,
   ) {}
 
@@ -168,12 +180,20 @@ export class Worker implements Lane {
     // A scheduler that was fenced off while it was suspended finds its processes killed.
     if (!this.site.invariants.isRegistered(this.owner)) return this.#giveBack();
     workers.add(this);
+    if (this.isRemote) {
+      this.#remote = new RemoteJob(this.site.db, `${this.owner}-${job.id}`, job, (index) => this.#abort(index));
+      this.site.remoteJobs.set(this.#remote.id, this.#remote);
+    }
     const startBy = world.now + START_WINDOW;
     world.after(world.below(3), () => this.#begin(startBy));
     world.after(START_WINDOW + 1, () => this.#giveBack(Math.max(1, this.#next)));
   }
 
   abort(index: number) {
+    if (this.site.invariants.isRegistered(this.owner)) this.#abort(index);
+  }
+
+  #abort(index: number) {
     const { world } = this.site;
     const stop = () => {
       if (this.#current && this.#next === index + 1) this.#end({ type: "aborted" }, -Infinity);
@@ -238,7 +258,9 @@ export class Worker implements Lane {
     this.#journal({ type: "started", job: job.id, index, at: world.now, loading: false });
     site.invariants.began(attempt);
     for (const handle of inputHandles(inputs)) site.read(handle).catch(() => {});
-    const duration = world.chance(0.85) ? world.below(3) : 20 + world.below(100);
+    const duration = world.chance(0.85)
+      ? world.below(3)
+      : 20 + world.below(this.isRemote && site.isStormy && world.chance(0.3) ? 3000 : 100);
     const cancel = world.after(duration, () => this.#end(site.outcomeOf(attempt), startBy));
     this.#current = { attempt, startedAt: world.now, cancel };
     if (duration > START_WINDOW)
@@ -259,6 +281,7 @@ export class Worker implements Lane {
   }
 
   #report(index: number, result: AttemptResult) {
+    this.#remote?.ended(index, result);
     this.process.after(this.site.world.below(2), () => {
       if (--this.#unreported === 0) this.onFree(true);
       this.#listener!.ended(index, result);

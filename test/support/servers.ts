@@ -1,7 +1,7 @@
 /** Real servers for tests, started from installed programs, on loopback, in folders that are removed afterwards. */
 import { execFileSync, spawn, type ChildProcess, type SpawnOptions } from "node:child_process";
 import { once } from "node:events";
-import { chownSync, existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { chownSync, existsSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, type AddressInfo } from "node:net";
 import { tmpdir, userInfo } from "node:os";
 import path from "node:path";
@@ -10,6 +10,7 @@ import { describe, it } from "vitest";
 
 const PROGRAMS = {
   postgres: { names: ["initdb"], install: "apt-get install postgresql" },
+  pgbouncer: { names: ["pgbouncer"], install: "apt-get install pgbouncer" },
   mariadb: { names: ["mariadbd"], install: "apt-get install mariadb-server" },
   psycopg2: { names: ["psycopg2"], install: "apt-get install python3-psycopg2" },
   mysqlclient: { names: ["MySQLdb"], install: "apt-get install python3-mysqldb" },
@@ -35,7 +36,7 @@ export function findProgram(program: Program) {
   if (program === "postgres") {
     folders.unshift(...globSync("*/bin", { cwd: "/usr/lib/postgresql", absolute: true, onlyDirectories: true }));
   }
-  if (program === "mariadb") folders.push("/usr/sbin");
+  if (program === "mariadb" || program === "pgbouncer") folders.push("/usr/sbin");
   if (PROGRAMS[program].install.includes("install python3-")) folders.push("/usr/lib/python3/dist-packages");
   return PROGRAMS[program].names.flatMap((name) => folders.map((folder) => path.join(folder, name))).find(existsSync);
 }
@@ -158,7 +159,29 @@ export async function startPostgres() {
     await client.query(`CREATE DATABASE ${name}`).finally(() => client.end());
     return address(server.port, name);
   };
-  return { ...server, createDatabase };
+  return { ...server, folder, createDatabase };
+}
+
+/** Starts a PgBouncer with its stock settings, in front of the PostgreSQL on that port. */
+export function startPgbouncer(postgresPort: number, mode: "session" | "transaction") {
+  const folder = mkdtempSync(path.join(tmpdir(), "taskflow-pgbouncer-"));
+  const user = postgresUser();
+  if (user) chownSync(folder, user.uid, user.gid);
+  const args = (port: number) => {
+    const settings = `listen_addr=127.0.0.1\nlisten_port=${port}\nunix_socket_dir=\nauth_type=any\npool_mode=${mode}`;
+    const databases = `* = host=127.0.0.1 port=${postgresPort} user=postgres`;
+    writeFileSync(path.join(folder, "settings.ini"), `[databases]\n${databases}\n[pgbouncer]\n${settings}\n`);
+    return ["settings.ini"];
+  };
+  return serve({
+    folder,
+    program: findProgram("pgbouncer") ?? "pgbouncer",
+    args,
+    options: { ...user, cwd: folder },
+    ready: /process up/,
+    stopSignal: "SIGKILL",
+    url: (port) => `postgres://postgres@127.0.0.1:${port}/postgres`,
+  });
 }
 
 /** Starts an empty MariaDB, which lets anyone in. `createDatabase()` gives the URL of a new database in it. */

@@ -33,6 +33,7 @@ export { findLog, isLive, listLogs } from "./queries/logs.js";
 export {
   countFailingSchedules,
   countTroubledDeliveries,
+  countMissedTicks,
   countUnfinishedRuns,
   pingStore,
   readRunVersion,

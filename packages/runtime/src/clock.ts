@@ -45,3 +45,11 @@ export const systemTimers: Timers = {
 export function sleep({ after, soon }: Timers, delay: number): Promise<void> {
   return new Promise((resolve) => (delay > 0 ? after(delay, resolve) : soon(resolve)));
 }
+
+/** Waits for `work`, but no longer than `limit` milliseconds. */
+export async function waitAtMost(limit: number, work: Promise<unknown>): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  await Promise.race([work, new Promise((resolve) => (timer = timers.setTimeout(resolve, limit)))]).finally(() =>
+    timers.clearTimeout(timer),
+  );
+}

@@ -5,6 +5,8 @@ import { CONFIG_NAMES } from "@taskflow/sdk/config-names";
 
 /** Where a project's files are. All paths are absolute. */
 export interface Project {
+  /** The most connections to PostgreSQL that the store opens. Default: 10. */
+  connections?: number | undefined;
   root: string;
   /** The folder of all state: `.taskflow` in the root, or `TASKFLOW_HOME`. */
   home: string;

@@ -56,7 +56,7 @@ export async function openStore(project: Project): Promise<Store> {
   const { home } = project;
   checkServers(project);
   createHome(home);
-  const db = await openDatabase(project.database ?? sqliteFile(project));
+  const db = await openDatabase(project.database ?? sqliteFile(project), project.connections);
   const builds = new Builds(db, project);
   return {
     project,

@@ -15,13 +15,14 @@ import type { Logger } from "pino";
 import { createFirstToken } from "./access/tokens.js";
 import { Events } from "./events.js";
 import { createApp } from "./http/app.js";
-import { close, listen } from "./http/listen.js";
+import { close } from "./http/listen.js";
 import { observeCommits } from "./monitoring/endings.js";
 import { createLog, logRuns } from "./monitoring/log.js";
 import { Metrics } from "./monitoring/metrics.js";
 import { Tracing } from "./monitoring/tracing.js";
 import { deployOwnBuild } from "./own-build.js";
 import { createPacing } from "./pacing.js";
+import { isPortWanted, takePort } from "./port-handover.js";
 import { keepApplyingRetention } from "./retention-loop.js";
 import type { Service } from "./service.js";
 
@@ -55,7 +56,7 @@ export interface RunningServer {
 /** Starts the service on a store, which the caller closes after `stopped`. */
 export async function startServer(store: Store, options: ServerOptions): Promise<RunningServer> {
   const log = createLog(options.mode === "dev" ? "warn" : "info");
-  const { http, url } = await listen(options.host, options.port);
+  const { http, url } = await takePort(store, options.host, options.port);
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
   const metrics = new Metrics(store);
@@ -73,7 +74,11 @@ export async function startServer(store: Store, options: ServerOptions): Promise
     scheduler.onCommit(observeCommits([metrics, tracing, logRuns(log)]));
     const onError = (error: unknown, dagId?: string): void =>
       log.error({ dagId, error: messageOf(error) }, "schedule failed");
-    const timetable = await startTimetable(store, scheduler, { onError });
+    const timetable = await startTimetable(store, scheduler, {
+      onError,
+      onMissed: (dagId, { count, from, to }) =>
+        log.warn({ dagId, count, from: new Date(from), to: new Date(to) }, "ticks missed"),
+    });
     const events = new Events(store.db, scheduler, (error) => log.debug({ err: error }, "events failed"));
     const status = { version: options.version, mode: options.mode, buildErrors: null, draining: false };
     const paced = createPacing(() => !scheduler.idle);
@@ -105,16 +110,27 @@ export async function startServer(store: Store, options: ServerOptions): Promise
   const { scheduler, timetable, refresh, events, status } = await starting;
   const firstToken = await createFirstToken(store.db);
   const retention = keepApplyingRetention(store, log, closing.signal);
+  let httpClosed: Promise<void> | undefined;
+  const closeHttp = (): Promise<void> => (httpClosed ??= close(http));
   const stopped = scheduler.stopped.then(async (failure) => {
     await timetable.stop();
     await events.flushed();
     closing.abort();
     tracing.close();
-    await Promise.all([close(http), retention]);
+    await Promise.all([closeHttp(), retention]);
     log.info("stopped");
     if (failure !== undefined) throw failure;
   });
   log.info({ url, build: (await store.builds.current())?.hash }, "listening");
+
+  /** Schedules fire until the last attempt has ended. Their runs wait for the next server. */
+  async function drainAll(): Promise<void> {
+    if (http.listening)
+      void isPortWanted(store, http, closing.signal).then((isWanted) => (isWanted ? closeHttp() : undefined));
+    await scheduler.drain();
+    await timetable.stop();
+    await scheduler.stop({ drain: true });
+  }
 
   return {
     url: options.publicUrl ?? url,
@@ -136,7 +152,7 @@ export async function startServer(store: Store, options: ServerOptions): Promise
       status.draining = true;
       log.info(drain ? "draining" : "stopping at once");
       // A schedule that hangs must not hold up a stop at once.
-      void (drain ? timetable.stop() : Promise.resolve()).then(() => scheduler.stop({ drain }));
+      void (drain ? drainAll() : scheduler.stop({ drain }));
     },
   };
 }

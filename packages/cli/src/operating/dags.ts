@@ -47,7 +47,11 @@ export function list({ json, ...filter }: ListFlags): Promise<void> {
         ],
       ),
     );
-    for (const { dagId, scheduleError } of items) {
+    for (const { dagId, scheduleError, missedTicks: missed } of items) {
+      if (missed)
+        note(
+          `The schedule of ${dagId} has missed ${missed.count} of its ticks, most recently from ${missed.from} to ${missed.to}. \`taskflow backfill\` runs them.`,
+        );
       if (scheduleError) note(oneLine(`The schedule of ${dagId} could not start its last run: ${scheduleError}`, 1000));
     }
   });

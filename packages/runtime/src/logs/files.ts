@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync } from "node:fs";
+import { closeSync, fstatSync, ftruncateSync, mkdirSync, openSync, writeSync } from "node:fs";
 import { open, readdir, rm, stat } from "node:fs/promises";
 import path from "node:path";
 import { codeOf, ifMissing, writeFailure } from "../blobs/disk.js";
@@ -61,12 +61,26 @@ export class FileLogStore implements LogStore {
   }
 }
 
+/** Appends all of the bytes or none, so that a write that met a full disk can be repeated. */
 function appendCreating(file: string, bytes: Uint8Array): void {
+  const descriptor = openCreating(file);
+  let written = 0;
   try {
-    appendFileSync(file, bytes);
+    while (written < bytes.length) written += writeSync(descriptor, bytes, written);
+  } catch (error) {
+    ftruncateSync(descriptor, fstatSync(descriptor).size - written);
+    throw error;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function openCreating(file: string): number {
+  try {
+    return openSync(file, "a");
   } catch (error) {
     if (codeOf(error) !== "ENOENT") throw error;
     mkdirSync(path.dirname(file), { recursive: true });
-    appendFileSync(file, bytes);
+    return openSync(file, "a");
   }
 }

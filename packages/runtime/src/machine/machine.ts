@@ -196,6 +196,9 @@ export class Machine {
       case "leave":
         this.#services.pacer.isLeaving = true;
         return;
+      case "successor":
+        for (const [runId, run] of this.#runs) this.#guard(runId, () => run.handOver());
+        return;
       case "wake":
         return;
     }

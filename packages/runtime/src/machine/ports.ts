@@ -6,7 +6,15 @@ import type { TaskPlan } from "../graph/plan.js";
 import type { Span, StoredSpans } from "../graph/spans.js";
 import type { InstanceId, Settled, StoredValue } from "../graph/types.js";
 import type { Calls } from "../runners/types.js";
-import type { EditStepRow, ExpansionRow, InstanceRow, OutboxRow, RecoveredRow, RunRow } from "../store/rows.js";
+import type {
+  EditStepRow,
+  ExpansionRow,
+  InstanceRow,
+  LeftRow,
+  OutboxRow,
+  RecoveredRow,
+  RunRow,
+} from "../store/rows.js";
 import type { BuiltDag } from "./types.js";
 
 /** A place among a run's instances, which sort by task and then by map key. */
@@ -33,6 +41,7 @@ export interface Handover {
   seq: number;
   steps: EditStepRow[];
   recovered: RecoveredRow[];
+  left: LeftRow[];
 }
 
 /** Reads of the store. Each sees all that the machine wrote before it asked. */
@@ -115,6 +124,8 @@ export interface Operations {
   createRuns(runs: { row: RunRow; events: OutboxRow[] }[]): string[];
   /** Gives the run's row, unless it has another owner or is no longer on this build. */
   takeOver(runId: string, build: string): RunRow | undefined;
+  /** Leaves the run without an owner, unless another has it by now. */
+  letGo(runId: string): void;
   /** Gives the ids of the runs that now have room. */
   admitRuns(groups: AdmissionGroup[]): string[];
   /**

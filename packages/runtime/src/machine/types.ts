@@ -3,7 +3,7 @@ import type { ConfigManifest, Manifest } from "@taskflow/sdk/manifest";
 import type { TaskState } from "@taskflow/sdk/states";
 import type { DagPlan } from "../graph/plan.js";
 import type { InstanceId } from "../graph/types.js";
-import type { AttemptResult, Job, Notes } from "../runners/types.js";
+import type { AttemptResult, Job, JobPlace, Notes } from "../runners/types.js";
 import type { ClaimRow, InstanceRow, RunRow, Written } from "../store/rows.js";
 import type { Operations, Questions } from "./ports.js";
 
@@ -107,7 +107,9 @@ export type Event =
   /** From now on no run or attempt starts. */
   | { type: "drain" }
   /** From now on no delivery is tried again, and none that waits for its turn begins. */
-  | { type: "leave" };
+  | { type: "leave" }
+  /** Another server is there to take the runs of this one, which drains. */
+  | { type: "successor" };
 
 /** A call of one of the methods of `Port`. */
 export type Call<Port> = { name: keyof Port; args: unknown[] };
@@ -115,6 +117,8 @@ export type Call<Port> = { name: keyof Port; args: unknown[] };
 /** What the shell does once the commit before it is on disk. */
 export type Effect =
   | { type: "start"; job: Job }
+  /** Follow an attempt that an earlier owner left running, as the only one of this job. */
+  | { type: "adopt"; job: number; where: JobPlace }
   | { type: "abort"; job: number; index: number }
   | ({ type: "ask"; question: number } & Call<Questions>)
   | { type: "reply"; request: number; reply: Reply }

@@ -52,7 +52,7 @@ async function describeCron(cron: string): Promise<string> {
 async function toDag(
   store: Store,
   dag: DagManifest,
-  { paused, nextTick, error }: ScheduleStatus,
+  { paused, nextTick, error, missed }: ScheduleStatus,
   { attention }: Standing,
 ): Promise<Dag> {
   const [condition, ...ids] = await ofDag(store.db, dag.id);
@@ -69,6 +69,7 @@ async function toDag(
     schedule: dag.schedule ?? null,
     scheduleText: dag.schedule ? await describeSchedule(dag.schedule) : null,
     scheduleError: error ?? null,
+    missedTicks: missed ? { count: missed.count, from: isoTime(missed.from)!, to: isoTime(missed.to)! } : null,
     timezone: dag.timezone ?? "UTC",
     paused,
     nextRun: isoTime(nextTick),

@@ -25,6 +25,10 @@ export async function countFailingSchedules(db: Queries, scope: Scope): Promise<
   return (await db.all(`SELECT 1 FROM schedules WHERE ${sql}`, params)).length;
 }
 
+export function countMissedTicks(db: Queries): Promise<{ dag_id: string; missed_ticks: number }[]> {
+  return db.all("SELECT dag_id, missed_ticks FROM schedules WHERE definition IS NOT NULL");
+}
+
 /** Rejects if the store cannot be read. */
 export function pingStore(db: Queries): Promise<unknown> {
   return db.get("SELECT 1 FROM migrations");

@@ -2,6 +2,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { DEFAULT_POOL } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
 import { liveOwnerIds } from "../store/owners.js";
+import { readRunningJobs } from "../store/recovery.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import { checkExpected, type Expected } from "../store/expected.js";
@@ -28,7 +29,8 @@ export async function listPoolUsage(store: Store): Promise<PoolUsage[]> {
     ]),
   );
   const claims = await db.all<ClaimRow>("SELECT owner, resource, held FROM claims WHERE held > 0");
-  const live = claims.length > 0 ? await liveOwnerIds(db, store.project.home) : [];
+  const live =
+    claims.length > 0 ? [...(await liveOwnerIds(db, store.project.home)), ...(await readRunningJobs(db))] : [];
   for (const { owner, resource, held } of claims) {
     const pool = live.includes(owner) && pools.get(resource);
     if (pool) pool.used += held;

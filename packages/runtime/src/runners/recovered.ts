@@ -7,11 +7,11 @@ export interface JobOutline {
 }
 
 /** A job that its scheduler or remote worker did not live to conclude. */
-export interface LeftJob extends JobOutline {
+export interface LeftJob<Result = AttemptResult> extends JobOutline {
   /** Rises with each job of that owner. */
   order: number;
   /** What is proved of each attempt, by position. */
-  resultOf(index: number): AttemptResult;
+  resultOf(index: number): Result;
 }
 
 export function unstarted(): AttemptResult {
@@ -25,8 +25,8 @@ export function interrupted(lost: string): AttemptResult {
 }
 
 /** An attempt that one job gave back may be part of a later one, so only the last job that had it counts. */
-export function recoveredFrom(jobs: readonly LeftJob[]): Recovered[] {
-  const latest = new Map<string, Recovered>();
+export function recoveredFrom<Result>(jobs: readonly LeftJob<Result>[]): Recovered<Result>[] {
+  const latest = new Map<string, Recovered<Result>>();
   for (const job of jobs.toSorted((a, b) => a.order - b.order)) {
     for (const [index, { run, taskId, mapIndex, attempt }] of job.attempts.entries()) {
       const id = { runId: job.runs[run]!.runId, taskId, mapIndex, attempt };

@@ -6,6 +6,7 @@ import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { PreviousRun, VariableText } from "@taskflow/sdk/scope";
 import type { MapIndex, TaskState } from "@taskflow/sdk/states";
 import type { InstanceId, Inputs, Reason, StoredValue } from "../graph/types.js";
+import type { Lease } from "../store/lease.js";
 import type { JobRow } from "../store/rows.js";
 import type { StateStore } from "../store/instance-state.js";
 
@@ -47,6 +48,24 @@ export interface Job {
   attempts: AttemptRequest[];
   /** The web app's address, for `logUrl`. */
   baseUrl: string;
+  /** What it holds of each limit. */
+  needs?: readonly Held[] | undefined;
+}
+
+export interface Held {
+  resource: string;
+  amount: number;
+}
+
+/** Where an attempt runs on a remote worker: the id of a row of `jobs`, and an index into that job's attempts. */
+export interface JobPlace {
+  job: string;
+  place: number;
+}
+
+/** An attempt whose scheduler died, and which goes on. */
+export interface StillRunning extends JobPlace {
+  needs: readonly Held[];
 }
 
 /** What an attempt said about itself. */
@@ -167,7 +186,7 @@ export interface Calls {
 }
 
 /** What became of an attempt whose scheduler died. */
-export type Recovered = AttemptId & { result: AttemptResult };
+export type Recovered<Result = AttemptResult | StillRunning> = AttemptId & { result: Result };
 
 /** Runs attempts: in local processes, on remote workers, or in a test's own process. */
 export interface Runner {
@@ -175,9 +194,11 @@ export interface Runner {
   acquire(placement: Placement): Lane | Reason;
   /** Resolves once the task processes of a dead scheduler are gone, with all that is known of its attempts. */
   recover(ownerId: string): Promise<Recovered[]>;
+  /** Follows an attempt that `recover` found still running, as a job of one. Gives the function that aborts it. */
+  adopt?(where: JobPlace, listener: JobListener): () => void;
   /** Drops what `recover` read, once that is committed. */
   forget(ownerId: string): Promise<void>;
-  /** Kills every process, and resolves once they are gone. */
+  /** Kills every local process, and resolves once they are gone. */
   close(): Promise<void>;
 }
 
@@ -194,6 +215,8 @@ export interface Caller {
 /** What a scheduler gives its runner. */
 export interface RunnerContext {
   ownerId: string;
+  /** Tasks run only while this holds. */
+  lease?: Pick<Lease, "safeUntil" | "onRenewed"> | undefined;
   /** A lane may have become free, other than by a job's end. */
   onCapacity(): void;
 }

@@ -1,6 +1,6 @@
 import type { Reason } from "../graph/types.js";
 import type { Event, Ready, Write } from "../machine/types.js";
-import type { Job, Lane, Placement, Runner } from "../runners/types.js";
+import type { Job, JobPlace, Lane, Placement, Runner } from "../runners/types.js";
 import type { JobRow } from "../store/rows.js";
 
 interface Placed {
@@ -12,6 +12,8 @@ interface Placed {
 /** The lane of each of the machine's jobs, from its reservation until its last result is on disk. */
 export class Jobs {
   readonly #placed = new Map<number, Placed>();
+  /** What aborts each adopted attempt, by its job. */
+  readonly #adopted = new Map<number, () => void>();
 
   constructor(
     private readonly runner: Runner,
@@ -62,7 +64,19 @@ export class Jobs {
     });
   }
 
+  adopt(job: number, where: JobPlace): void {
+    const abort = this.runner.adopt!(where, {
+      ended: (index, result) => {
+        this.#adopted.delete(job);
+        this.post({ type: "ended", job, index, result });
+      },
+      noted: (index, notes) => this.post({ type: "noted", job, index, notes }),
+    });
+    this.#adopted.set(job, abort);
+  }
+
   abort(job: number, index: number): void {
+    this.#adopted.get(job)?.();
     const placed = this.#placed.get(job);
     if (placed?.state === "started") placed.lane.abort(index);
   }

@@ -44,6 +44,8 @@ export class Loop {
   #lastRequest = 0;
   #unanswered = 0;
   #isTurning = false;
+  /** When the turn began, or last got a commit through. */
+  #progressedAt = 0;
   #onResting: (() => void)[] = [];
   #timer: { at: number; cancel(): void } | undefined;
   #cancelPoll: (() => void) | undefined;
@@ -60,6 +62,11 @@ export class Loop {
     return this.#isTurning;
   }
 
+  /** For how many milliseconds it has had work and got no commit through. */
+  get stalledFor(): number {
+    return this.#isTurning ? this.parts.timers.now() - this.#progressedAt : 0;
+  }
+
   /** Whether only a timer, or somebody else, can make anything happen. */
   get isIdle(): boolean {
     return !this.#isTurning && this.#unanswered === 0 && !this.parts.machine.hasJobs;
@@ -70,6 +77,7 @@ export class Loop {
     this.#inbox.push(event);
     if (this.#isTurning) return;
     this.#isTurning = true;
+    this.#progressedAt = this.parts.timers.now();
     this.parts.timers.soon(() => void this.#turn());
   }
 
@@ -112,7 +120,7 @@ export class Loop {
         if (outcome.type === "unavailable") {
           if (timers.now() - (failingSince ??= timers.now()) >= patience) throw cannotReach(outcome.error);
           this.hooks.warn(`Cannot write to the store, and will try again: ${messageOf(outcome.error)}`);
-        } else failingSince = undefined;
+        } else [failingSince, this.#progressedAt] = [undefined, timers.now()];
         if (this.#ended || (this.#inbox.length === 0 && !machine.hasWork)) break;
         this.#arm();
         await sleep(timers, failingSince === undefined ? 0 : RETRY_DELAY);
@@ -161,6 +169,7 @@ export class Loop {
 
   #carryOut(effect: Effect): void {
     if (effect.type === "start") this.#jobs.start(effect.job);
+    else if (effect.type === "adopt") this.#jobs.adopt(effect.job, effect.where);
     else if (effect.type === "abort") this.#jobs.abort(effect.job, effect.index);
     else if (effect.type === "warn") this.hooks.warn(effect.message);
     else if (effect.type === "ask") void this.#answer(effect);

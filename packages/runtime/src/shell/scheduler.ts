@@ -6,7 +6,8 @@ import { newId } from "../ids.js";
 import { Machine } from "../machine/machine.js";
 import type { Command, CommandResult, Committed, Created, Facts } from "../machine/types.js";
 import type { Caller, Runner } from "../runners/types.js";
-import { type Owner, registerOwner } from "../store/owners.js";
+import { LEASE_LAPSED } from "../store/lease.js";
+import { hasServer, type Owner, registerOwner } from "../store/owners.js";
 import { isRefusal } from "../store/patience.js";
 import type { RunRow } from "../store/rows.js";
 import { readPoolSizes } from "../store/run-reads.js";
@@ -24,8 +25,11 @@ import { Upkeep } from "./upkeep.js";
 
 const DEFAULT_BASE_URL = "http://127.0.0.1:8080";
 /** How long a command lets the store fail before it gives up, in milliseconds. A server never does. */
-const PATIENCE = { sqlite: 2000, postgres: 120_000 };
+const PATIENCE = { sqlite: { run: 2000, edit: 2000 }, postgres: { run: Infinity, edit: 120_000 } };
+/** A loop that has got no commit through for this long is stalled. */
+const STALLED_AFTER = 5000;
 const WARNING_INTERVAL = 10_000;
+const SUCCESSOR_POLL = 100;
 const LAST_COMMIT_TIMEOUT = 5000;
 
 const SYSTEM: Environment = {
@@ -71,7 +75,7 @@ export class Scheduler {
       () => scheduler && void scheduler.#close(lostOwnership()),
     );
     const onCapacity = (): void => scheduler && scheduler.#loop.post({ type: "wake" });
-    const { runner, caller } = await options.connect({ ownerId: owner.id, onCapacity });
+    const { runner, caller } = await options.connect({ ownerId: owner.id, lease: owner.lease, onCapacity });
     try {
       const [settings, pools] = await Promise.all([
         readSettings(store),
@@ -89,7 +93,7 @@ export class Scheduler {
   }
 
   private constructor(
-    store: SchedulerStore,
+    private readonly store: SchedulerStore,
     private readonly options: ShellOptions,
     private readonly environment: Environment,
     private readonly owner: Owner,
@@ -100,7 +104,7 @@ export class Scheduler {
     const { db } = store;
     const { clock, timers, slice } = environment;
     const settings = { ...environment, ...ROLES[options.kind], owner: owner.id };
-    const patience = (this.#patience = settings.adopts ? Infinity : PATIENCE[db.dialect.name]);
+    const patience = (this.#patience = options.kind === "serve" ? Infinity : PATIENCE[db.dialect.name][options.kind]);
     const warn = (message: string): void => this.#warn(message);
     const release = (): Promise<void> => releaseDeadOwners(db, owner, runner);
     const persist = <T>(work: () => Promise<T>): Promise<T> => this.#persist(work);
@@ -117,6 +121,12 @@ export class Scheduler {
         warn,
       },
     ));
+    const { lease } = owner;
+    if (lease) {
+      // A scheduler that cannot commit leaves its runs to one that can.
+      lease.isDeserved = () => loop.stalledFor < lease.length;
+      lease.onLapsed = () => warn(LEASE_LAPSED);
+    }
     const owns = (runId: string): boolean => machine.runs.has(runId);
     this.#triggers = new Triggers(store, loop, new ParamsParser(store, caller, timers), settings);
     this.#router = new Router({ db, loop, timers, owner: owner.id, owns, releaseDeadOwners: release, persist });
@@ -197,20 +207,34 @@ export class Scheduler {
     return this.#machine.runs.has(runId);
   }
 
+  /** Whether it has work, and has been unable to record any for some seconds. */
+  get isStalled(): boolean {
+    return this.#loop.stalledFor > STALLED_AFTER;
+  }
+
   /** Whether only a timer, or somebody else, can make anything happen. */
   get idle(): boolean {
     return this.#loop.isIdle && this.#triggers.open === 0 && this.#router.serving === 0 && !this.#adopting;
   }
 
   /**
-   * With `drain`, first waits for the running attempts and for the deliveries that do not keep failing. A server starts no more attempts meanwhile,
-   * a `run` scheduler finishes its runs, and an `edit` one those that it cancelled. Without `drain`, kills the running
-   * attempts, which count as interrupted. The second may follow the first.
+   * With `drain`, first waits for the running attempts and for the deliveries that do not keep failing. A server starts
+   * no more attempts meanwhile, a `run` scheduler finishes its runs, and an `edit` one those that it cancelled. Without
+   * `drain`, kills the local attempts, which count as interrupted; those on remote workers go on. The second may follow
+   * the first.
    */
   async stop({ drain }: { drain: boolean }): Promise<void> {
-    const { adopts } = ROLES[this.options.kind];
-    if (adopts) this.#startNoMore();
-    while (drain && !this.#closing && (!this.idle || this.hasWork)) {
+    if (drain) await this.drain();
+    await this.#close(undefined);
+  }
+
+  /** The first half of a `stop` with `drain`. Runs can still be created, and a server leaves them to the next. */
+  async drain(): Promise<void> {
+    if (ROLES[this.options.kind].adopts && !this.#adopter.isStopped) {
+      this.#startNoMore();
+      void this.#keepHandingOver();
+    }
+    while (!this.#closing && (!this.idle || this.hasWork)) {
       if (this.#loop.isTurning) await this.#loop.rested();
       else {
         // Otherwise deliveries to a receiver that hangs could overlap for a day.
@@ -218,7 +242,14 @@ export class Scheduler {
         await sleep(this.environment.timers, 5);
       }
     }
-    await this.#close(undefined);
+  }
+
+  /** Once there is another server, it gets each run as soon as no attempt of that run is running here. */
+  async #keepHandingOver(): Promise<void> {
+    for (; !this.#closing; await sleep(this.environment.timers, SUCCESSOR_POLL)) {
+      if (this.#machine.runs.size === 0) continue;
+      if (await hasServer(this.store.db, this.owner.id).catch(() => false)) this.#loop.post({ type: "successor" });
+    }
   }
 
   #startNoMore(): void {

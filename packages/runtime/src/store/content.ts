@@ -1,10 +1,10 @@
 import { DatabaseBlobStore } from "./blobs.js";
 import { DatabaseLogStore } from "./logs.js";
 import type { Store } from "../store.js";
-import type { Database, Queries } from "./database.js";
-import { patient } from "./patience.js";
+import type { Database } from "./database.js";
+import { patiently } from "./patience.js";
 
-/** Logs and blobs in the database. A repeated blob gets a new key, and a log repeats one statement at most. */
+/** Logs and blobs in the database. Appending to a log waits for a database that is away. */
 export function databaseContent(db: Database): Pick<Store, "logs" | "blobs"> {
-  return { logs: new DatabaseLogStore(patient<Queries>(db)), blobs: patient(new DatabaseBlobStore(db)) };
+  return { logs: new DatabaseLogStore(db, patiently), blobs: new DatabaseBlobStore(db) };
 }

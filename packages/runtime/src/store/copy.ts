@@ -14,7 +14,16 @@ import type { Store } from "../store.js";
 import type { Database, Queries, SqlValue, Table, Transaction } from "./database.js";
 
 /** These describe live processes or the database itself. */
-const LEFT_BEHIND = new Set(["migrations", "owners", "claims", "commands", "workers", "jobs"]);
+const LEFT_BEHIND = new Set([
+  "migrations",
+  "owners",
+  "claims",
+  "commands",
+  "workers",
+  "jobs",
+  "tickets",
+  "left_attempts",
+]);
 const PAGE_ROWS = 2000;
 /** Rows of these may be megabytes each. */
 const PAGE_ROWS_OF: Record<string, number> = { builds: 1, build_files: 20 };

@@ -4,6 +4,7 @@
  * A row is written in the commit that reserves its attempts and deleted in the one that records its last result.
  * Setting `worker` is the claim, and only one claim can win: a worker's, or the scheduler's own (`REVOKED`), which
  * proves that nothing started. Every later write names the worker and needs its lease, so a late result matches no row.
+ * A job that outlives its scheduler becomes its own `owner`; `recovery.ts` explains that.
  */
 import type { AttemptResult, Job, Notes } from "../runners/types.js";
 import type { Database } from "./database.js";
@@ -55,12 +56,23 @@ export class OwnerJobs {
   /** Takes back the job, or every job, that no worker has claimed. */
   async revoke(id?: string): Promise<void> {
     const sql = `UPDATE jobs SET worker = '${REVOKED}', done = 1 WHERE owner = ? AND worker IS NULL AND id = coalesce(?, id)`;
-    await this.db.run(sql, [this.owner, id ?? null]);
+    await this.db.run(
+      `WITH revoked AS (${sql} RETURNING id) DELETE FROM tickets WHERE id IN (SELECT id FROM revoked)`,
+      [this.owner, id ?? null],
+    );
   }
 
+  /** Adds to the attempts that the job's worker must abort, unless this scheduler has been fenced off. */
   async abort(id: string, indexes: readonly number[]): Promise<void> {
-    const sql = `UPDATE jobs SET aborts = ? WHERE id = ? AND done = 0 RETURNING pg_notify('${channelOf("")}' || worker, '')`;
-    await this.db.run(sql, [JSON.stringify(indexes), id]);
+    const sql = `UPDATE jobs SET aborts = (coalesce(aborts, '[]')::jsonb || ?::jsonb)::text
+      WHERE id = ? AND done = 0 AND NOT coalesce(aborts, '[]')::jsonb @> ?::jsonb AND ${isOwner("?")}
+      RETURNING pg_notify('${channelOf("")}' || worker, '')`;
+    await this.db.run(sql, [JSON.stringify(indexes), id, JSON.stringify(indexes), this.owner]);
+  }
+
+  /** The jobs that have outlived their schedulers. */
+  left(): Promise<JobStatus[]> {
+    return this.db.all(`SELECT ${STATUS} FROM jobs WHERE owner = id`);
   }
 
   /** Gives a ticket to one worker, without the broker. */
@@ -80,6 +92,8 @@ export class WorkerJobs {
   constructor(
     private readonly db: Database,
     private readonly worker: string,
+    /** Whether a ticket that is handed over to it would arrive. */
+    private readonly hears: () => boolean = () => false,
   ) {}
 
   /** Gives the job if this worker now has it. If the answer was lost, a repeat gives it even once its owner is dead. */
@@ -93,10 +107,10 @@ export class WorkerJobs {
     return row && (JSON.parse(row.job) as Job);
   }
 
-  /** Stores the report and signals it to the job's owner: the id and this worker, and the report too if it fits. */
+  /** Stores the report and signals it to the job's owner: the id, this worker if it hears, and the report if it fits. */
   async report(id: string, report: Report, done: boolean): Promise<void> {
     const text = JSON.stringify(report);
-    const signal = `${id} ${this.worker} ${Buffer.byteLength(text) < LONGEST_SIGNAL ? text : ""}`;
+    const signal = `${id} ${this.hears() ? this.worker : ""} ${Buffer.byteLength(text) < LONGEST_SIGNAL ? text : ""}`;
     await this.db.run(
       `UPDATE jobs SET report = ?, done = ? WHERE id = ? AND worker = ? AND ${isOwner("jobs.worker")}
        RETURNING pg_notify('${channelOf("")}' || owner, ?)`,
@@ -115,9 +129,9 @@ export class WorkerJobs {
     await this.db.run(sql, [JSON.stringify(report), id, this.worker]);
   }
 
-  /** The unfinished jobs of this worker whose owners live, with the attempts to abort. */
+  /** The unfinished jobs of this worker, with the attempts to abort. */
   async wanted(): Promise<Map<string, number[]>> {
-    const sql = `SELECT id, aborts FROM jobs WHERE worker = ? AND done = 0 AND ${isOwner("jobs.owner")}`;
+    const sql = "SELECT id, aborts FROM jobs WHERE worker = ? AND done = 0";
     const rows = await this.db.all<{ id: string; aborts: string | null }>(sql, [this.worker]);
     return new Map(rows.map(({ id, aborts }) => [id, JSON.parse(aborts ?? "[]") as number[]]));
   }

@@ -1,5 +1,6 @@
 import { mapKey, parseMapKey } from "../graph/map-key.js";
 import type { Queries, SqlValue } from "./database.js";
+import type { patiently } from "./patience.js";
 import type { LogId, LogPiece, LogStore } from "../logs/types.js";
 
 const CHUNK_BYTES = 1 << 20;
@@ -27,14 +28,19 @@ function byLog(pieces: readonly LogPiece[]): Map<string, LogPiece> {
 
 /** Keeps each log as rows of consecutive bytes, for machines that share no folder. */
 export class DatabaseLogStore implements LogStore {
-  constructor(private readonly db: Queries) {}
+  /** @param persist Makes each write. One that is repeated because its answer was lost may be stored twice. */
+  constructor(
+    private readonly db: Queries,
+    private readonly persist: typeof patiently = (write) => write(),
+  ) {}
 
   async append(id: LogId, bytes: Uint8Array): Promise<void> {
     const sql = `${INSERT} SELECT ?, ?, ?, ?, size, size + ?, ? FROM (${SIZE}) AS log WHERE true ON CONFLICT DO NOTHING`;
     for (let start = 0; start < bytes.length;) {
       const chunk = bytes.subarray(start, start + CHUNK_BYTES);
       // Nothing is inserted if another process appended at the same offset first.
-      if (await this.db.run(sql, [...keyOf(id), chunk.length, chunk, ...keyOf(id)])) start += chunk.length;
+      if (await this.persist(() => this.db.run(sql, [...keyOf(id), chunk.length, chunk, ...keyOf(id)])))
+        start += chunk.length;
     }
   }
 
@@ -51,10 +57,12 @@ export class DatabaseLogStore implements LogStore {
   private async begin(pieces: LogPiece[]): Promise<Set<string>> {
     const small = pieces.filter(({ bytes }) => bytes.length > 0 && bytes.length <= CHUNK_BYTES);
     if (small.length < 2) return new Set();
-    const rows = await this.db.all<{ run_id: string; task_id: string; map_key: string; attempt: number }>(
-      `${INSERT} VALUES ${small.map(() => "(?, ?, ?, ?, 0, ?, ?)").join()}
+    const rows = await this.persist(() =>
+      this.db.all<{ run_id: string; task_id: string; map_key: string; attempt: number }>(
+        `${INSERT} VALUES ${small.map(() => "(?, ?, ?, ?, 0, ?, ?)").join()}
        ON CONFLICT DO NOTHING RETURNING run_id, task_id, map_key, attempt`,
-      small.flatMap(({ id, bytes }) => [...keyOf(id), bytes.length, bytes]),
+        small.flatMap(({ id, bytes }) => [...keyOf(id), bytes.length, bytes]),
+      ),
     );
     return new Set(rows.map((row) => [row.run_id, row.task_id, row.map_key, row.attempt].join("\0")));
   }

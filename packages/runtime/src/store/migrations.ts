@@ -5,6 +5,7 @@ import { accessTables } from "./schema/access.js";
 import { clusterTables } from "./schema/cluster.js";
 import { historyTables } from "./schema/history.js";
 import { deliveryColumns } from "./schema/deliveries.js";
+import { handoverTables } from "./schema/handover.js";
 import { instanceStateTable } from "./schema/instance-state.js";
 import { noteTables } from "./schema/notes.js";
 import { recoveryTables } from "./schema/recovery.js";
@@ -32,6 +33,7 @@ const MIGRATIONS: readonly Migration[] = [
   historyTables,
   repairColumns,
   deliveryColumns,
+  handoverTables,
 ];
 
 /** The store format that this release writes. */
@@ -54,12 +56,29 @@ async function storedVersion(queries: Queries, dialect: Dialect): Promise<number
   return version;
 }
 
+/** Refuses a PostgreSQL database in which a store cannot be made, or would not work. */
+async function checkDatabase(queries: Queries): Promise<void> {
+  const sql = `SELECT current_setting('server_encoding') AS encoding, current_user AS role,
+    has_schema_privilege(current_schema(), 'CREATE') AS creates`;
+  const { encoding, role, creates } = (await queries.get<{ encoding: string; role: string; creates: boolean | null }>(
+    sql,
+  ))!;
+  if (encoding !== "UTF8") {
+    const fix = "Make one with: CREATE DATABASE taskflow ENCODING 'UTF8' TEMPLATE template0";
+    throw new TaskflowError("invalid", `The database's encoding is ${encoding}, and Taskflow needs UTF-8. ${fix}`);
+  }
+  if (creates) return;
+  const fix = `Have an administrator run CREATE SCHEMA AUTHORIZATION "${role}", or name a schema of that role's in its search_path.`;
+  throw new TaskflowError("invalid", `The role "${role}" has no schema in which it may create tables. ${fix}`);
+}
+
 /** Brings the store to this release's format, all or nothing. Several processes may call it at once. */
 export async function migrate(db: Database, home?: string): Promise<void> {
   if ((await storedVersion(db, db.dialect)) === STORE_VERSION) return;
   await db.transaction(async (tx) => {
     let version = await storedVersion(tx, db.dialect);
     const isNew = version === 0;
+    if (isNew && db.dialect.name === "postgres") await checkDatabase(tx);
     for (const migration of MIGRATIONS.slice(version)) {
       if (typeof migration === "function") await tx.script(migration(db.dialect));
       else if (home !== undefined && !isNew) await migration.withFiles(tx, home);

@@ -9,12 +9,12 @@ export function isPostgresUrl(location: string): boolean {
 }
 
 /** Opens and migrates a store: a `postgres://` URL, the path of a SQLite file, or `":memory:"`. */
-export async function openDatabase(location: string): Promise<Database> {
+export async function openDatabase(location: string, connections?: number): Promise<Database> {
   const remote = isPostgresUrl(location);
   let db: Database | undefined;
   try {
     db = remote
-      ? (await import("./postgres.js")).openPostgres(location)
+      ? (await import("./postgres.js")).openPostgres(location, connections)
       : await (await import("./sqlite.js")).openSqlite(location);
     await migrate(db, remote ? undefined : path.dirname(location));
     return db;

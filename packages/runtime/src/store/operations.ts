@@ -72,6 +72,10 @@ export const operations: InCommit = {
     return (await tx.all<RunRow>(sql, [owner, runId, build, owner, owner]))[0];
   },
 
+  async letGo(tx, owner, runId) {
+    tx.send("UPDATE runs SET owner = NULL WHERE run_id = ? AND owner = ?", [runId, owner]);
+  },
+
   async admitRuns(tx, owner, groups) {
     const admitted: string[] = [];
     for (const group of groups) admitted.push(...(await admit(tx, owner, group)));

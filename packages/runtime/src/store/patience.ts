@@ -1,15 +1,20 @@
-/** Lets work that a running task depends on ride out a restart of PostgreSQL. */
+/** Lets work that a running task depends on ride out an outage of the database, or a full disk, of any length. */
 import { setTimeout as sleep } from "node:timers/promises";
 
-const PATIENCE = 120_000;
 const RETRY_DELAY = 250;
 
-/** The system's errors, PostgreSQL's classes 08 (connection) and 57P (shutdown and start-up), and pg's own wording. */
-function isOutage(error: unknown): boolean {
+/**
+ * The system's errors, and PostgreSQL's classes 08 (connection), 53 (out of disk, memory or connections), 57P (shutdown
+ * and start-up), 55P03 and 57014 (timeouts), 25P03 (idle too long) and 25006 (read-only, as during a failover).
+ */
+const OUTAGE_CODE =
+  /^(ECONN|EPIPE|ETIMEDOUT|EHOST|ENET|EAI_AGAIN|ENOTFOUND|ENOSPC|EDQUOT|08|53|57P0[123]|55P03|57014|25P03|25006)/;
+/** The wording of pg, which gives these no code, and of SQLite. */
+const OUTAGE_TEXT = /Connection terminated|timeout expired|not queryable|disk is full/;
+
+export function isOutage(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
-  const { code = "" } = error as { code?: string };
-  const lost = /^(ECONN|EPIPE|ETIMEDOUT|EHOST|ENET|EAI_AGAIN|ENOTFOUND|08|57P0[123])/.test(code);
-  return lost || /Connection terminated|timeout exceeded when trying to connect|not queryable/.test(error.message);
+  return OUTAGE_CODE.test(String((error as { code?: string }).code)) || OUTAGE_TEXT.test(error.message);
 }
 
 /** SQLITE_TOOBIG, SQLITE_CONSTRAINT, SQLITE_MISMATCH and SQLITE_RANGE. */
@@ -27,13 +32,16 @@ export function isRefusal(error: unknown): boolean {
     : SQLITE_REFUSALS.includes(errcode & 255);
 }
 
-/** Repeats `work`, which must be safe to repeat, while the database cannot be reached, for up to two minutes. */
+/**
+ * Repeats `work`, which must be safe to repeat, for as long as the store is away or full.
+ * The wait does not keep this process alive, so it ends with whatever it is for.
+ */
 export async function patiently<T>(work: () => Promise<T>): Promise<T> {
-  for (const giveUpAt = Date.now() + PATIENCE; ; await sleep(RETRY_DELAY)) {
+  for (; ; await sleep(RETRY_DELAY, null, { ref: false })) {
     try {
       return await work();
     } catch (error) {
-      if (!isOutage(error) || Date.now() > giveUpAt) throw error;
+      if (!isOutage(error)) throw error;
     }
   }
 }

@@ -1,6 +1,9 @@
-import type { Duplex } from "node:stream";
+import { durationFromEnvironment } from "@taskflow/sdk/duration";
 import pg from "pg";
 import type { Database, Dialect, SqlValue, Table, Transaction } from "./database.js";
+import { isOutage } from "./patience.js";
+import { socketOf, withTimeout } from "./postgres-client.js";
+import { ConnectionPool } from "./postgres-pool.js";
 import { upsertSql } from "./upsert-sql.js";
 
 const POSTGRES: Dialect = {
@@ -19,11 +22,13 @@ const IDLE_IN_TRANSACTION_TIMEOUT = 10_000;
 /** About how many characters of rows one statement carries. */
 const CHUNK_LENGTH = 500_000;
 const MOST_STATEMENTS = 500;
-
-const types: pg.CustomTypesConfig = {
-  getTypeParser: (oid, format) =>
-    oid === pg.types.builtins.INT8 || oid === pg.types.builtins.NUMERIC ? Number : pg.types.getTypeParser(oid, format),
-};
+const MOST_CONNECTIONS = 10;
+/** How long the server may be silent, in milliseconds, unless `TASKFLOW_QUERY_TIMEOUT` says otherwise. */
+const QUERY_TIMEOUT = 30_000;
+/** A scheduler's commits are small, and one on a silent connection must be repeated before the lease is given up. */
+const QUIET_SHARE = 1 / 3;
+/** A migration may rewrite every row. */
+const SCRIPT_TIMEOUT = 3_600_000;
 
 const statements = new Map<string, { name?: string; text: string }>();
 
@@ -48,11 +53,15 @@ function recordsOf(table: string): string {
   return `json_populate_recordset(NULL::${table}, ?)`;
 }
 
-class PostgresQueries {
-  constructor(protected readonly client: pg.Pool | pg.PoolClient) {}
+abstract class PostgresQueries {
+  constructor(protected readonly pool: ConnectionPool) {}
 
-  protected query(sql: string, params: readonly SqlValue[] = []): Promise<pg.QueryResult> {
-    return this.client.query({ ...statement(sql), values: [...params] });
+  protected abstract query(sql: string, params?: readonly SqlValue[]): Promise<pg.QueryResult>;
+
+  /** A pooler may give the next statement to a server process that has not prepared it, so there it has no name. */
+  protected queryOn(client: pg.Client, sql: string, params: readonly SqlValue[] = []): Promise<pg.QueryResult> {
+    const { name, text } = statement(sql);
+    return client.query({ ...(name && !this.pool.isPooled && { name }), text, values: [...params] });
   }
 
   async all<Row>(sql: string, params?: readonly SqlValue[]): Promise<Row[]> {
@@ -70,23 +79,31 @@ class PostgresQueries {
 
 /** Statements are pipelined, so the writes and the `COMMIT` behind them take one round trip. */
 class PostgresTransaction extends PostgresQueries implements Transaction {
-  readonly #socket: Duplex;
   #answered: Promise<unknown> = Promise.resolve();
   /** The first error. The server refuses all that follows it, and answers the `COMMIT` with a rollback. */
   failure: { error: unknown } | undefined;
 
-  constructor(client: pg.PoolClient) {
-    super(client);
-    this.#socket = client.connection.stream;
+  constructor(
+    pool: ConnectionPool,
+    private readonly client: pg.Client,
+    timeout: number,
+  ) {
+    super(pool);
     this.#gather();
-    this.#track(client.query(`BEGIN; SELECT pg_advisory_xact_lock(${WRITER_LOCK})`));
+    const limits = `SET LOCAL idle_in_transaction_session_timeout = ${IDLE_IN_TRANSACTION_TIMEOUT}; SET LOCAL lock_timeout = ${timeout}`;
+    this.#track(client.query(`BEGIN; ${limits}; SELECT pg_advisory_xact_lock(${WRITER_LOCK})`));
+  }
+
+  protected query(sql: string, params?: readonly SqlValue[]): Promise<pg.QueryResult> {
+    return this.queryOn(this.client, sql, params);
   }
 
   /** The statements of one turn leave in one write, and wake the server once. */
   #gather(): void {
-    if (this.#socket.writableCorked) return;
-    this.#socket.cork();
-    process.nextTick(() => this.#socket.uncork());
+    const socket = socketOf(this.client);
+    if (socket.writableCorked) return;
+    socket.cork();
+    process.nextTick(() => socket.uncork());
   }
 
   #track(answer: Promise<unknown>): void {
@@ -125,7 +142,7 @@ class PostgresTransaction extends PostgresQueries implements Transaction {
   }
 
   async script(sql: string): Promise<void> {
-    await this.client.query(sql);
+    await withTimeout(this.client, SCRIPT_TIMEOUT, () => this.client.query(sql));
   }
 
   async commit(): Promise<void> {
@@ -138,26 +155,48 @@ class PostgresDatabase extends PostgresQueries implements Database {
   readonly dialect = POSTGRES;
   #version = 0;
 
-  constructor(private readonly pool: pg.Pool) {
-    super(pool);
+  readonly #timeout = Math.ceil(durationFromEnvironment("TASKFLOW_QUERY_TIMEOUT") || QUERY_TIMEOUT);
+  #lastTransaction: Promise<unknown> = Promise.resolve();
+
+  protected async query(sql: string, params?: readonly SqlValue[]): Promise<pg.QueryResult> {
+    const client = await this.pool.acquire(this.#timeout);
+    try {
+      return await withTimeout(client, this.#timeout, () => this.queryOn(client, sql, params));
+    } catch (error) {
+      // After a failover, only a new connection reaches the server that takes writes.
+      if (!(error instanceof pg.DatabaseError) || isOutage(error)) this.pool.discard(client);
+      throw error;
+    } finally {
+      this.pool.release(client);
+    }
   }
 
   upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
     return this.transaction((tx) => tx.upsert(table, rows));
   }
 
-  async transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
-    const client = await this.pool.connect();
-    const tx = new PostgresTransaction(client);
+  transaction<T>(work: (tx: Transaction) => Promise<T>, options?: { quiet: boolean }): Promise<T> {
+    const transact = (): Promise<T> =>
+      this.#transact(work, Math.ceil(this.#timeout * (options?.quiet ? QUIET_SHARE : 1)));
+    // Transactions that wait for the writer lock must not take every connection of a small pool from the lease.
+    if (this.pool.most >= MOST_CONNECTIONS) return transact();
+    return (this.#lastTransaction = this.#lastTransaction.then(transact, transact));
+  }
+
+  async #transact<T>(work: (tx: Transaction) => Promise<T>, timeout: number): Promise<T> {
+    const client = await this.pool.acquire(timeout);
+    const tx = new PostgresTransaction(this.pool, client, timeout);
     try {
-      const result = await work(tx);
-      await tx.commit();
-      client.release();
-      return result;
+      return await withTimeout(client, timeout, async () => {
+        const result = await work(tx);
+        await tx.commit();
+        return result;
+      });
     } catch (error) {
-      // Closing the connection rolls back, whatever state it is in.
-      client.release(true);
+      this.pool.discard(client);
       throw tx.failure?.error ?? error;
+    } finally {
+      this.pool.release(client);
     }
   }
 
@@ -166,31 +205,11 @@ class PostgresDatabase extends PostgresQueries implements Database {
   }
 
   close(): Promise<void> {
-    return this.pool.end();
+    return this.pool.close();
   }
 }
 
-/** Keep-alive probes find a connection whose server vanished without closing it. */
-export function connectionConfig(url: string): pg.ClientConfig {
-  return {
-    connectionString: url,
-    application_name: "taskflow",
-    connectionTimeoutMillis: 10_000,
-    keepAlive: true,
-    keepAliveInitialDelayMillis: 10_000,
-  };
-}
-
 /** Connects on first use, and again after a lost connection. */
-export function openPostgres(url: string): Database {
-  const pool = new pg.Pool({
-    ...connectionConfig(url),
-    idle_in_transaction_session_timeout: IDLE_IN_TRANSACTION_TIMEOUT,
-    pipeline: true,
-    types,
-  });
-  // A lost connection also fails the query that uses it, which is where it is handled.
-  pool.on("error", () => {});
-  pool.on("connect", (client) => client.on("error", () => {}));
-  return new PostgresDatabase(pool);
+export function openPostgres(url: string, connections: number = MOST_CONNECTIONS): Database {
+  return new PostgresDatabase(new ConnectionPool(url, connections));
 }

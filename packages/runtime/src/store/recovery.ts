@@ -1,27 +1,52 @@
-/** Frees what a dead owner had, and keeps what its journals prove until its runs' next owners have acted on that. */
+/**
+ * Frees what a dead owner had, and keeps what its journals prove until its runs' next owners have acted on that.
+ *
+ * A job that still runs on a remote worker becomes an owner of its own: its row and its claims take the job's id as
+ * their `owner`, and its open attempts are listed in `left_attempts` until their results are recorded. Once the job is
+ * over, that owner counts as dead like any other.
+ */
 import { mapKey } from "../graph/map-key.js";
 import type { Recovered } from "../runners/types.js";
 import type { Database, Queries, Transaction } from "./database.js";
 import { AWAITS_OWNER } from "./rows.js";
 
-/** The owners that are fenced off and still have runs or claims. */
+const RUNNING_JOBS = "SELECT id FROM jobs WHERE done = 0 AND worker IN (SELECT id FROM owners)";
+const IS_AWAITED = "id IN (SELECT job FROM left_attempts)";
+
+/** The ids of the jobs that workers are running. */
+export async function readRunningJobs(db: Queries): Promise<string[]> {
+  return (await db.all<{ id: string }>(RUNNING_JOBS)).map(({ id }) => id);
+}
+
+/** The owners that are fenced off and still have runs, claims or jobs. */
 export async function readDeadOwners(db: Queries): Promise<string[]> {
-  const sql = `SELECT owner FROM (SELECT owner FROM runs WHERE owner IS NOT NULL UNION SELECT owner FROM claims) named
-    WHERE owner <> '${AWAITS_OWNER}' AND owner NOT IN (SELECT id FROM owners)`;
+  const sql = `SELECT owner FROM (SELECT owner FROM runs WHERE owner IS NOT NULL UNION SELECT owner FROM claims
+      UNION SELECT owner FROM jobs WHERE NOT ${IS_AWAITED}) named
+    WHERE owner <> '${AWAITS_OWNER}' AND owner NOT IN (SELECT id FROM owners) AND owner NOT IN (${RUNNING_JOBS})`;
   return (await db.all<{ owner: string }>(sql)).map(({ owner }) => owner);
 }
 
 /** Of two accounts of one attempt the first counts: a later reader may have found some of the journals removed. */
 export function keepRecovered(tx: Transaction, owner: string, recovered: readonly Recovered[]): void {
-  const sql = `INSERT INTO recovered (run_id, task_id, map_key, attempt, result)
-    SELECT run_id, task_id, map_key, attempt, ? FROM instances
+  const insert = (table: string, columns: string, values: string): string =>
+    `INSERT INTO ${table} (run_id, task_id, map_key, attempt, ${columns})
+    SELECT run_id, task_id, map_key, attempt, ${values} FROM instances
     WHERE run_id = ? AND task_id = ? AND map_key = ? AND attempt = ? AND state = 'running'
     AND EXISTS (SELECT 1 FROM runs WHERE runs.run_id = instances.run_id AND owner = ?) ON CONFLICT DO NOTHING`;
-  for (const { runId, taskId, mapIndex, attempt, result } of recovered)
-    tx.send(sql, [JSON.stringify(result), runId, taskId, mapKey(mapIndex), attempt, owner]);
+  const [ended, running] = [insert("recovered", "result", "?"), insert("left_attempts", "job, place", "?, ?")];
+  const claim = `INSERT INTO claims (owner, resource, held, wanted, wanted_priority, wanted_since)
+    SELECT id, ?, ?, 0, 0, 0 FROM jobs WHERE id = ? AND owner = ? ON CONFLICT DO NOTHING`;
+  for (const { runId, taskId, mapIndex, attempt, result } of recovered) {
+    const where = [runId, taskId, mapKey(mapIndex), attempt, owner];
+    if ("outcome" in result) tx.send(ended, [JSON.stringify(result), ...where]);
+    else {
+      tx.send(running, [result.job, result.place, ...where]);
+      for (const { resource, amount } of result.needs) tx.send(claim, [resource, amount, result.job, owner]);
+    }
+  }
 }
 
-/** Leaves an owner's runs to others. Its task processes must be gone. */
+/** Leaves an owner's runs to others. Its local task processes must be gone. */
 export function releaseOwner(db: Database, owner: string, recovered: readonly Recovered[]): Promise<void> {
   return db.transaction(async (tx) => {
     keepRecovered(tx, owner, recovered);
@@ -32,7 +57,9 @@ export function releaseOwner(db: Database, owner: string, recovered: readonly Re
     tx.send(`UPDATE runs SET owner = CASE WHEN ended_at IS NOT NULL THEN '${AWAITS_OWNER}' END WHERE owner = ?`, [
       owner,
     ]);
-    for (const table of ["claims", "jobs"]) tx.send(`DELETE FROM ${table} WHERE owner = ?`, [owner]);
+    tx.send(`UPDATE jobs SET owner = id WHERE owner = ? AND ${IS_AWAITED}`, [owner]);
+    tx.send(`DELETE FROM jobs WHERE owner = ? AND NOT ${IS_AWAITED}`, [owner]);
+    tx.send("DELETE FROM claims WHERE owner = ?", [owner]);
     tx.send("DELETE FROM owners WHERE id = ?", [owner]);
   });
 }

@@ -20,6 +20,7 @@ const RUN_TABLES = [
   "run_links",
   "notes",
   "recovered",
+  "left_attempts",
   "edit_steps",
   "backend_values",
   "rerun_runs",

@@ -227,6 +227,12 @@ export interface RecoveredRow extends Pick<AttemptRow, "run_id" | "task_id" | "m
   result: string;
 }
 
+/** An attempt that goes on at a `place` of a remote `job`, whose scheduler has died. */
+export interface LeftRow extends Omit<RecoveredRow, "result"> {
+  job: string;
+  place: number;
+}
+
 /** A job for a remote worker. `jobs.ts` explains the table. */
 export interface JobRow {
   id: string;
@@ -249,6 +255,7 @@ export interface Written {
   runLinks: RunLinkRow;
   assetEvents: AssetEventRow;
   editSteps: EditStepRow;
+  leftOfInstance: Pick<LeftRow, "run_id" | "task_id" | "map_key">;
   recoveredOfRun: { run_id: string };
   claims: ClaimRow;
   jobs: JobRow;
@@ -270,6 +277,7 @@ export const TABLES: { [Name in keyof Written]: Table<Written[Name]> } = {
   runLinks: table("run_links", `${INSTANCE_KEY} other_run_id`, "kind"),
   assetEvents: table("asset_events", `${INSTANCE_KEY} uri created_at`, "dag_id"),
   editSteps: table("edit_steps", "run_id seq", "step"),
+  leftOfInstance: table("left_attempts", INSTANCE_KEY),
   recoveredOfRun: table("recovered", "run_id"),
   claims: table("claims", "owner resource", "held wanted wanted_priority wanted_since"),
   jobs: table("jobs", "id", "owner queue job"),

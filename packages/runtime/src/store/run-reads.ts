@@ -9,6 +9,7 @@ import {
   AWAITS_OWNER,
   type EditStepRow,
   type ExpansionRow,
+  type LeftRow,
   type OutboxRow,
   type PoolRow,
   type RecoveredRow,
@@ -46,13 +47,14 @@ export async function readRunBefore(
 }
 
 export async function readHandover(db: Queries, runId: string): Promise<Handover> {
-  const [events, last, steps, recovered] = await Promise.all([
+  const [events, last, steps, recovered, left] = await Promise.all([
     db.all<OutboxRow>("SELECT * FROM outbox WHERE run_id = ? AND state = 'pending' ORDER BY seq", [runId]),
     db.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM outbox WHERE run_id = ?", [runId]),
     db.all<EditStepRow>("SELECT * FROM edit_steps WHERE run_id = ? ORDER BY seq", [runId]),
     db.all<RecoveredRow>("SELECT * FROM recovered WHERE run_id = ?", [runId]),
+    db.all<LeftRow>("SELECT * FROM left_attempts WHERE run_id = ?", [runId]),
   ]);
-  return { events, seq: last?.seq ?? 0, steps, recovered };
+  return { events, seq: last?.seq ?? 0, steps, recovered, left };
 }
 
 export function readGivenUp(db: Queries, runId: string, eventId: string | undefined): Promise<OutboxRow[]> {

@@ -11,7 +11,7 @@ export interface ScheduleRow {
   deployed_at: number | null;
   /** The later of `deployed_at` and the last unpause. Without `catchup`, no earlier tick gets a run. */
   active_since: number | null;
-  /** The last tick that got a run. It may lag, since a tick that is fired twice still makes one run. */
+  /** The last tick that got a run or was counted as missed. It may lag, since a tick that is fired twice still makes one run. */
   last_tick: number | null;
   /** The last asset event that is accounted for. */
   asset_cursor: number | null;
@@ -19,6 +19,20 @@ export interface ScheduleRow {
   asset_owed: 0 | 1;
   /** Why the last run could not be started. */
   error: string | null;
+}
+
+/** How many of a DAG's ticks have got no run in all, and the first and last of the latest gap. */
+export interface MissedRow {
+  missed_ticks: number;
+  missed_from: number | null;
+  missed_to: number | null;
+}
+
+/** Ticks in a row that got no run. */
+export interface MissedTicks {
+  count: number;
+  from: number;
+  to: number;
 }
 
 const SCHEDULES: Table<ScheduleRow> = {
@@ -71,8 +85,8 @@ export async function announce(tx: Queries): Promise<void> {
   await tx.run("UPDATE settings SET value = CAST(CAST(value AS INTEGER) + 1 AS TEXT) WHERE name = 'schedules_version'");
 }
 
-export async function readSchedules(db: Queries, where = ""): Promise<Map<string, ScheduleRow>> {
-  const rows = await db.all<ScheduleRow>(`SELECT * FROM schedules ${where}`);
+export async function readSchedules(db: Queries, where = ""): Promise<Map<string, ScheduleRow & MissedRow>> {
+  const rows = await db.all<ScheduleRow & MissedRow>(`SELECT * FROM schedules ${where}`);
   return new Map(rows.map((row) => [row.dag_id, row]));
 }
 
@@ -116,6 +130,21 @@ export function saveScheduleError(db: Queries, dagId: string, error: string | nu
 
 export async function readLastTick(db: Queries, dagId: string): Promise<number | null | undefined> {
   return (await db.get<ScheduleRow>("SELECT last_tick FROM schedules WHERE dag_id = ?", [dagId]))?.last_tick;
+}
+
+/** The last tick before `time` that has got a run or been counted as missed. It allows for the lag of `last_tick`. */
+export async function readSettledTick(db: Queries, dagId: string, time: number): Promise<number> {
+  const sql = `SELECT logical_date FROM runs WHERE dag_id = ? AND logical_date < ? AND kind = 'scheduled'
+    ORDER BY logical_date DESC LIMIT 1`;
+  const run = await db.get<{ logical_date: number }>(sql, [dagId, time]);
+  return Math.max(run?.logical_date ?? -Infinity, (await readLastTick(db, dagId)) ?? -Infinity);
+}
+
+/** Counts the ticks as missed, and moves `last_tick` past them. Returns false if another server has got further. */
+export async function saveMissedTicks(db: Queries, dagId: string, { count, from, to }: MissedTicks): Promise<boolean> {
+  const sql = `UPDATE schedules SET missed_ticks = missed_ticks + ?, missed_from = ?, missed_to = ?, last_tick = ?
+    WHERE dag_id = ? AND (last_tick IS NULL OR last_tick < ?)`;
+  return (await db.run(sql, [count, from, to, to, dagId, from])) > 0;
 }
 
 /** Moves each DAG's `last_tick` forward, never back. */

@@ -1,7 +1,10 @@
 import type { Queries } from "./database.js";
 
-/** `base_url` is the web app's address, with which links start. `current_build` is the hash of the build that new runs use. */
-type Setting = "base_url" | "current_build" | "store_id";
+/**
+ * `base_url` is the web app's address, with which links start. `current_build` is the hash of the build that new runs use.
+ * `wanted_port` is how a new server asks one that drains for its port.
+ */
+type Setting = "base_url" | "current_build" | "store_id" | "wanted_port";
 
 export async function readSetting(db: Queries, name: Setting): Promise<string | undefined> {
   return (await db.get<{ value: string }>("SELECT value FROM settings WHERE name = ?", [name]))?.value;

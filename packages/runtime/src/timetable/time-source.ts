@@ -1,6 +1,7 @@
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import { hasRunWithKey } from "../store/dag-history.js";
-import { hasRoom, readLastTick, type ScheduleRow } from "../store/schedules.js";
+import { hasRoom, type MissedTicks, readLastTick, type ScheduleRow } from "../store/schedules.js";
+import { recordMissedTicks } from "./missed-ticks.js";
 import { keyOf, type Source, type Starter } from "./source.js";
 import type { Ticks } from "./ticks.js";
 
@@ -17,6 +18,8 @@ export interface TimeContext extends Starter {
   approaching(dagId: string, tick: number): void;
   /** Called once a tick has its run. */
   fired(dagId: string, tick: number): void;
+  /** Called for ticks that get no run. */
+  missed(dagId: string, ticks: MissedTicks): void;
 }
 
 /** Starts a run for each tick of a DAG. */
@@ -30,7 +33,12 @@ export function timeSource(context: TimeContext, dag: DagManifest, ticks: Ticks,
       if (!recent && dag.tasks.some((task) => "code" in task)) context.approaching(dag.id, tick);
       return tick;
     }
-    if (!dag.catchup && tick < Math.max(context.upSince, now - MOST_LATE)) tick = ticks.latest(now)!;
+    if (!dag.catchup && tick < Math.max(context.upSince, now - MOST_LATE)) {
+      const first = tick;
+      tick = ticks.latest(now)!;
+      const missed = tick > first && (await recordMissedTicks(context.db, dag.id, ticks, { first, latest: tick }));
+      if (missed) context.missed(dag.id, missed);
+    }
 
     const next = ticks.after(tick) ?? Infinity;
     if (dag.catchup && next <= now) {

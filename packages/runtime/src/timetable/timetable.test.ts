@@ -65,6 +65,21 @@ describe("without catchup", () => {
     await site.serve();
     await site.moveTo("10T12:30");
     expect(await site.dates("dag")).toEqual(["10T09:00", "10T12:00"]);
+    const missed = { count: 4, from: +january("10T10:00"), to: +january("10T11:00") };
+    expect((await scheduleStatuses(site.store.db))(hourly as DagManifest).missed).toEqual(missed);
+  });
+
+  test("a missed tick is counted once among servers, however long the gap, and one that has a run is not", async () => {
+    const often = { id: "dag", schedule: { every: 1000 } };
+    const site = await serving(often);
+    await site.moveTo("10T06:30:03");
+    await site.stop();
+    // As after a crash, before the last ticks were stored.
+    await site.store.db.run("UPDATE schedules SET last_tick = NULL");
+    await site.moveTo("11T06:30:03");
+    await Promise.all([site.serve(), site.serve()]);
+    const missed = { count: 86_399, from: +january("10T06:30:04"), to: +january("11T06:30:02") };
+    expect((await scheduleStatuses(site.store.db))(often as DagManifest).missed).toEqual(missed);
   });
 
   test("a server that is only a little late skips no tick", async () => {

@@ -27,6 +27,8 @@ export interface Timetable {
 export interface TimetableOptions {
   /** Called when a run could not be started; the start is tried again. Default: prints the error to stderr. */
   onError?: ((error: unknown, dagId: string | undefined) => void) | undefined;
+  /** Called for ticks that get no run, on one of the servers. */
+  onMissed?: ((dagId: string, ticks: schedules.MissedTicks) => void) | undefined;
   clock?: Clock | undefined;
 }
 
@@ -198,11 +200,17 @@ class Service implements Timetable {
   private sourceOf(build: string, dag: DagManifest, row: ScheduleRow): Source {
     if ("assets" in dag.schedule!) return assetSource(this.starter, build, dag, dag.schedule.assets);
     const fired = (dagId: string, tick: number): void => void this.fired.set(dagId, tick);
+    const missed = this.options.onMissed ?? ((): void => {});
     const approaching = (dagId: string, tick: number): void => {
       if (this.warmed.tick !== tick) this.warmed = { tick, dags: 0 };
       if (this.warmed.dags++ < MOST_WARMED) this.starter.scheduler.warm(build, dagId);
     };
-    return timeSource({ ...this.starter, build, upSince: this.upSince, approaching, fired }, dag, ticksOf(dag)!, row);
+    return timeSource(
+      { ...this.starter, build, upSince: this.upSince, approaching, fired, missed },
+      dag,
+      ticksOf(dag)!,
+      row,
+    );
   }
 
   /** Steps a source without waiting for it, so that one whose DAG hangs or fails delays no other. */

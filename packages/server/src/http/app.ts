@@ -1,6 +1,7 @@
 import { pingStore } from "@taskflow/runtime/api";
 import { readFile } from "node:fs/promises";
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { serveStatic } from "@hono/node-server/serve-static";
 import { isTaskflowError } from "@taskflow/sdk/errors";
 import { installationRoot } from "@taskflow/sdk/installation";
@@ -17,6 +18,9 @@ import { createAuthentication } from "./authentication.js";
 import { errorResponse, refusal } from "./errors.js";
 import { type Guarded, pageHeaders, sameOrigin } from "./guards.js";
 import { operations } from "./operations.js";
+
+/** How long `/healthz` waits for the store, in milliseconds. */
+const PING_TIMEOUT = 2000;
 
 /** All that the server answers: the API, health, metrics and the web app. */
 export function createApp(
@@ -36,10 +40,13 @@ export function createApp(
   });
 
   app.get("/healthz", async (context) => {
-    const health = await pingStore(store.db).then(
-      () => (status.draining ? "draining" : "ok"),
-      () => "store unreachable",
+    const answered = pingStore(store.db).then(
+      () => true,
+      () => false,
     );
+    const isReachable = await Promise.race([answered, sleep(PING_TIMEOUT, false, { ref: false })]);
+    const state = service.scheduler.isStalled ? "stalled" : status.draining ? "draining" : "ok";
+    const health = isReachable ? state : "store unreachable";
     return context.json({ status: health }, health === "ok" ? 200 : 503);
   });
   app.get("/metrics", sameOrigin, byToken, async (context) =>

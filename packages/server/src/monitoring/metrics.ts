@@ -2,6 +2,7 @@
 import {
   countFailingSchedules,
   countTroubledDeliveries,
+  countMissedTicks,
   countUnfinishedRuns,
   type InstanceRow,
   listPoolUsage,
@@ -114,6 +115,7 @@ export class Metrics implements Observer {
     const byPool = (field: "slots" | "used" | "queued"): Sample[] =>
       pools.map((pool) => [{ pool: pool.name }, pool[field]]);
     const failing = await countFailingSchedules(db, { dagIds });
+    const missed = (await countMissedTicks(db)).map((row): Sample => [{ dag: row.dag_id }, row.missed_ticks]);
     const { user, system } = process.cpuUsage();
     return [
       family("taskflow_runs_total", "counter", "Runs that ended.", shown(this.runs.counts())),
@@ -136,6 +138,7 @@ export class Metrics implements Observer {
         deliveries("failed"),
       ),
       family("taskflow_schedules_failing", "gauge", "Schedules that could not start their last run.", [[{}, failing]]),
+      family("taskflow_ticks_missed_total", "counter", "Ticks that got no run.", missed),
       family("taskflow_pool_slots", "gauge", "The size of a pool.", byPool("slots")),
       family("taskflow_pool_slots_used", "gauge", "Slots that are held.", byPool("used")),
       family("taskflow_pool_tasks_queued", "gauge", "Tasks that wait for a pool.", byPool("queued")),

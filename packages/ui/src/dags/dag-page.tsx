@@ -8,7 +8,7 @@ import { openDialog } from "../components/dialog.js";
 import { isGone, Loaded, Notice } from "../components/feedback.js";
 import { Page, Tabs } from "../components/page.js";
 import { Clipped } from "../components/table.js";
-import { RelativeTime } from "../components/time.js";
+import { RelativeTime, Time } from "../components/time.js";
 import { GridView } from "../grid/grid-view.js";
 import { CalendarView } from "../history/calendar.js";
 import { TrendsView } from "../history/trends.js";
@@ -123,6 +123,12 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
       <div className="page-notices">
         {dag.scheduleError && (
           <Notice tone="bad">The schedule could not start its last run. {dag.scheduleError}</Notice>
+        )}
+        {dag.missedTicks && (
+          <Notice tone="warning">
+            The schedule has missed {dag.missedTicks.count} of its ticks, most recently from{" "}
+            <Time at={dag.missedTicks.from} /> to <Time at={dag.missedTicks.to} />. A backfill runs them.
+          </Notice>
         )}
       </div>
       <Tabs

@@ -18,8 +18,8 @@ export type Acquire = (placement: Placement, job: number) => Reason | undefined;
 /** The runs, as the dispatcher reports to them. */
 export interface AttemptObserver {
   began(instance: Instance): void;
-  /** `range` is the one that the instance was taken from. */
-  ended(instance: Instance, result: AttemptResult, range: ReadyRange): void;
+  /** `range` is the one that the instance was taken from. An adopted attempt has none. */
+  ended(instance: Instance, result: AttemptResult, range?: ReadyRange): void;
   /** Something of this run has thrown. The observer drops the run's ranges. */
   broke(runId: string, error: unknown): void;
 }
@@ -39,6 +39,8 @@ export class Dispatcher {
   readonly claims: Claims;
   readonly #timings = new Timings();
   readonly #jobs = new Map<number, OpenJob>();
+  /** The attempts that earlier owners left running, by job. The store holds their claims, and they need no lane. */
+  readonly #adopted = new Map<number, Instance>();
   /** The jobs that the commit which is under way records. */
   reserved: Job[] = [];
   /** The ids of the jobs whose last results are not yet committed. */
@@ -89,7 +91,14 @@ export class Dispatcher {
   /** Fills a job from the line, without overtaking `rival`, the next range that needs the same widest resource. */
   #reserve(line: Line, rival: ReadyRange | undefined): void {
     const { build, queue } = line.placement;
-    const job: Job = { id: ++this.#lastJob, build, runs: [], attempts: [], baseUrl: this.facts.baseUrl };
+    const job: Job = {
+      id: ++this.#lastJob,
+      build,
+      runs: [],
+      attempts: [],
+      baseUrl: this.facts.baseUrl,
+      needs: line.needs,
+    };
     const open: OpenJob = { needs: line.needs, instances: [], ranges: [], left: 0 };
     const filler = new JobFiller(job, this.#timings);
     for (let range = line.first; range && filler.admits(range); range = line.first) {
@@ -117,13 +126,24 @@ export class Dispatcher {
     this.reserved.push(job);
   }
 
+  /** Takes on the running attempt of an instance, and gives the id of its job. */
+  adopt(instance: Instance): number {
+    const job = ++this.#lastJob;
+    instance.attempt = { job, index: 0, abandonedAt: undefined, decided: undefined };
+    this.#adopted.set(job, instance);
+    this.observer.began(instance);
+    return job;
+  }
+
   /** The instance whose attempt this is, while that is running. */
   instanceAt(job: number, index: number): Instance | undefined {
-    const instance = this.#jobs.get(job)?.instances[index];
+    const instance = this.#jobs.get(job)?.instances[index] ?? this.#adopted.get(job);
     return instance?.attempt?.job === job ? instance : undefined;
   }
 
   ended(job: number, index: number, result: AttemptResult): void {
+    const adopted = this.#adopted.get(job);
+    if (adopted && this.#adopted.delete(job)) return this.observer.ended(adopted, result);
     const open = this.#jobs.get(job)!;
     const instance = open.instances[index]!;
     if (--open.left === 0) {

@@ -47,7 +47,9 @@ type Phase =
   | { name: "stored" }
   | { name: "executing"; execution: Execution }
   /** Something of it has thrown or been refused, so its memory is not trusted. */
-  | { name: "broken" };
+  | { name: "broken" }
+  /** It is being left to another server. */
+  | { name: "handing over" };
 
 const NO_CHANGE: CommandResult = { total: 0, affected: [] };
 
@@ -114,6 +116,7 @@ export class Run {
   /** Starts a queued run that has room. */
   admit(): void {
     const { record } = this;
+    if (this.#phase.name === "handing over") return;
     Object.assign(record.row, startedRow(record.row, record.plan, record.facts.now));
     record.announce();
     this.#endedAs = undefined;
@@ -126,7 +129,8 @@ export class Run {
     this.#running.add(instance);
   }
 
-  attemptEnded(instance: Instance, result: AttemptResult, range: ReadyRange): void {
+  attemptEnded(instance: Instance, result: AttemptResult, range?: ReadyRange): void {
+    if (!range) this.record.output.remove("leftOfInstance", instance.row);
     this.#running.delete(instance);
     this.#attemptEnded.raise();
     if (this.#phase.name === "broken") return;
@@ -136,10 +140,32 @@ export class Run {
 
   /** Stores what may lag. Returns whether a task has a new reason to wait. */
   catchUp(): boolean {
-    if (this.#phase.name === "broken") return false;
+    if (this.#phase.name === "broken" || this.#phase.name === "handing over") return false;
     const hasNews = this.#reasons.update(this.#execution?.ranges ?? []);
     if (this.record.touched) this.record.save();
     return hasNews;
+  }
+
+  /** Leaves the run to another server, unless something of it is under way here. */
+  handOver(): void {
+    const { row } = this.record;
+    if (this.#running.size > 0 || this.isOccupied || row.stopping !== null || isFinal(row.state)) return;
+    this.#freeze();
+    this.#phase = { name: "handing over" };
+    this.#routines.stop();
+    this.#deadlines.stop();
+    this.#isServing = true;
+    this.#routines.start(this.#letGo());
+  }
+
+  /** Its rows are stored first, since a commit that is repeated must not overwrite what the next owner wrote. */
+  *#letGo(): Routine {
+    this.record.save();
+    yield* nextCommit();
+    yield* operate("letGo", this.record.id);
+    // Whoever sent these sends them again, to the next owner.
+    for (const { request } of this.#requests.splice(0)) this.#reply(request, { value: undefined });
+    this.services.released(this);
   }
 
   /** Fails the run with this cause, and leaves every other alone. */
@@ -180,17 +206,17 @@ export class Run {
   *#recover(): Routine {
     const { record } = this;
     const { row } = record;
-    const { events, seq, steps, recovered } = yield* ask("handover", record.id);
+    const { events, seq, steps, recovered, left } = yield* ask("handover", record.id);
     record.seq = seq;
     this.#steps = steps;
     for (const event of events) this.#send(event);
-    if (isFinal(row.state)) return;
+    if (isFinal(row.state)) return left.forEach((each) => record.output.remove("leftOfInstance", each));
     record.output.remove("waitsOfRun", { run_id: record.id });
     // Its last owner had been given room for it, and died before starting it.
     if (row.state === "running" && (row.started_at === null || row.deadline === 0))
       Object.assign(row, { state: "queued", deadline: null });
     record.save();
-    if (row.started_at !== null) yield* concludeInterrupted(record, recovered, this.services.options.slice);
+    if (row.started_at !== null) yield* concludeInterrupted(record, { recovered, left }, this.services);
   }
 
   #serve(first?: Routine): void {

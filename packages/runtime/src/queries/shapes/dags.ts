@@ -35,6 +35,10 @@ export const Dag = z
     schedule: Schedule.nullable(),
     scheduleText: z.string().nullable().describe("The schedule in words."),
     scheduleError: z.string().nullable().describe("Why the schedule could not start its last run."),
+    missedTicks: z
+      .object({ count: z.number().int(), from: Time, to: Time })
+      .nullable()
+      .describe("How many ticks have got no run in all, and the first and last of the latest gap."),
     timezone: z.string(),
     paused: z.boolean(),
     nextRun: Time.nullable(),

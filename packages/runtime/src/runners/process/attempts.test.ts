@@ -139,6 +139,22 @@ describe("XCom", () => {
     expect((await run({ task: "length", inputs: ["@blob:0:0"] })).value).toBe(500_000);
   });
 
+  test("keeps a result and a log that meet a full disk, even past the task's timeout", async () => {
+    const { run, blobs, logs } = setUp();
+    await run(["pid"]);
+    const full = Object.assign(new Error("No space"), { code: "ENOSPC" });
+    // The task's process cannot write there, and so asks its supervisor.
+    fs.writeFileSync(blobs.folder, "");
+    vi.spyOn(blobs, "write")
+      .mockRejectedValueOnce(full)
+      .mockRejectedValueOnce(full)
+      .mockRejectedValueOnce(full)
+      .mockResolvedValue("@blob:0:0");
+    expect((await run({ task: "big", args: [100_000], timeout: 600 })).value).toBe("@blob:0:0");
+    vi.spyOn(logs, "append").mockRejectedValueOnce(full);
+    expect(await (await run(["throws"])).log()).toContain("outer");
+  });
+
   test("fails the producer if the blob cannot be written", async () => {
     const { run, blobs } = setUp();
     await run(["pid"]);

@@ -3,6 +3,7 @@ import { messageOf } from "@taskflow/sdk/errors";
 import { Masker, unfinishedAt } from "../../logs/mask.js";
 import type { LogId, LogStore } from "../../logs/types.js";
 import { LogWriter } from "../../logs/writer.js";
+import { patiently } from "../../store/patience.js";
 import type { Mark } from "./protocol.js";
 
 /** The worker is made to wait while more than this is on its way to the store. */
@@ -130,10 +131,10 @@ export class Collector {
   }
 
   append(log: LogId, bytes: Uint8Array): Promise<void> {
-    return this.logs.append(log, bytes).catch((error: unknown) => this.warn(log, error));
+    return patiently(() => this.logs.append(log, bytes)).catch((error: unknown) => this.warn(log, error));
   }
 
-  /** A log that cannot be written is no reason to fail, and so repeat, a task that did its work. */
+  /** A log that the store refuses is no reason to fail, and so repeat, a task that did its work. */
   private warn({ taskId }: LogId, error: unknown): void {
     if (!this.warned) process.emitWarning(`Output of "${taskId}" is being lost. ${messageOf(error)}`);
     this.warned = true;

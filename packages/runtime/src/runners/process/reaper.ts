@@ -2,6 +2,8 @@ import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import path from "node:path";
 import { installationRoot } from "@taskflow/sdk/installation";
+import type { RunnerContext } from "../types.js";
+import { Watchdog } from "./watchdog.js";
 
 /**
  * Each line lists the groups anew. The pipe closes when this process dies, however it dies. If any group was
@@ -18,7 +20,14 @@ export class Reaper {
   private readonly groups = new Set<number>();
   private shell: { input: Socket; exited: Promise<void>; ref(): void } | undefined;
 
-  constructor(private readonly project: { home: string; database?: string | undefined }) {}
+  private readonly watchdog: Watchdog | undefined;
+
+  constructor(
+    private readonly project: { home: string; database?: string | undefined },
+    lease?: RunnerContext["lease"],
+  ) {
+    this.watchdog = lease && new Watchdog(lease, this.groups);
+  }
 
   watch(group: number): void {
     this.groups.add(group);
@@ -33,6 +42,7 @@ export class Reaper {
   /** Resolves once the reaper has exited. */
   async close(): Promise<void> {
     const { shell } = this;
+    this.watchdog?.close();
     shell?.ref();
     shell?.input.end();
     await shell?.exited;
@@ -41,6 +51,7 @@ export class Reaper {
   private tell(): void {
     this.shell ??= this.start();
     this.shell.input.write(`${[...this.groups].join(" ")}\n`);
+    this.watchdog?.tell();
   }
 
   private start(): NonNullable<Reaper["shell"]> {

@@ -1,5 +1,7 @@
 import { connectionSecrets, variableSecrets } from "@taskflow/sdk/secret-rules";
+import { waitAtMost } from "../../clock.js";
 import { tailLog } from "../../logs/read.js";
+import { patiently } from "../../store/patience.js";
 import type { Services } from "./protocol.js";
 import { CallQueue } from "./call-queue.js";
 import { journalFolder, readJournals, removeJournals } from "./journal.js";
@@ -10,19 +12,22 @@ import { Reaper } from "./reaper.js";
 import { INTERRUPTED } from "./running-job.js";
 import type { Reason } from "../../graph/types.js";
 import { recoveredFrom } from "../recovered.js";
-import type { Caller, Placement, Runner, RunnerContext } from "../types.js";
+import type { AttemptResult, Caller, Placement, Recovered, Runner, RunnerContext } from "../types.js";
 
 export interface ProcessRunner extends Runner, Caller {
   acquire(placement: Placement): ProcessLane | Reason;
+  recover(ownerId: string): Promise<Recovered<AttemptResult>[]>;
 }
 
 const LOG_TAIL_BYTES = 4000;
+/** How long the last output of killed processes may wait for a store that is away, in milliseconds. */
+const LONGEST_CLOSE = 10_000;
 
 /** Runs attempts and calls in warm processes on this machine, which it starts on demand. */
 export function createProcessRunner(options: ProcessRunnerOptions, context: RunnerContext): ProcessRunner {
   const settings = withDefaults(options);
   const journals = (ownerId: string): string => journalFolder(settings.project.home, ownerId);
-  const reaper = new Reaper(settings.project);
+  const reaper = new Reaper(settings.project, context.lease);
   const services = servicesOf(options, (secrets) => pool.shareSecrets(secrets));
   const shared = { settings, reaper, services, secrets: new Set<string>(), journalFolder: journals(context.ownerId) };
   const pool: ProcessPool = new ProcessPool(shared, options.spare, () => {
@@ -49,7 +54,7 @@ export function createProcessRunner(options: ProcessRunnerOptions, context: Runn
     async close() {
       const closing = pool.close({ name: INTERRUPTED, message: "The scheduler stopped while the task was running." });
       calls.dispatch();
-      await closing;
+      await waitAtMost(LONGEST_CLOSE, closing);
       await reaper.close();
     },
   };
@@ -79,8 +84,8 @@ function servicesOf({ host, logs, blobs }: ProcessRunnerOptions, onSecrets: (sec
       return url;
     },
     logTail: async (log) => (await tailLog(logs, log, LOG_TAIL_BYTES)).text,
-    writeBlob: (runId, encoded) => blobs.write(runId, encoded),
-    readBlob: (handle) => blobs.read(handle),
-    removeBlob: (handle) => blobs.remove(handle),
+    writeBlob: (runId, encoded) => patiently(() => blobs.write(runId, encoded)),
+    readBlob: (handle) => patiently(() => blobs.read(handle)),
+    removeBlob: (handle) => patiently(() => blobs.remove(handle)),
   };
 }

@@ -18,6 +18,7 @@ const SHARED_PATIENCE_MS = 3000;
 export const INTERRUPTED = "Interrupted";
 /** A job that is loading code is slow only after this long, as another process would have to load it too. */
 const SLOW_LOAD_MS = 1000;
+const STORE_POLL_MS = 100;
 
 /** The attempt that has started and not ended. */
 interface Current {
@@ -185,7 +186,8 @@ export class RunningJob implements Tenant {
     if (timeout === undefined) return;
     // Loading the code is not the task's time, but it must not hang.
     const allowed = current.loading ? Math.max(timeout, this.place.settings.callTimeout) : timeout;
-    const left = current.at + allowed - Date.now();
+    // A result that waits for the store is not lost to the timeout.
+    const left = Math.max(current.at + allowed - Date.now(), this.place.worker.waitsForStore ? STORE_POLL_MS : 0);
     if (left <= 0) this.stop(current, { timeout });
     else this.timer = setTimeout(() => this.watch(), Math.min(left, LONGEST_TIMEOUT));
   }

@@ -17,6 +17,9 @@ import type { Reaper } from "./reaper.js";
 
 /** How long a dead worker's pipes may stay open, held by a child that left its group. */
 const DRAIN_MS = 500;
+/** A value that takes this long to store was delayed by an outage. Its process may then be paused for a while yet. */
+const DELAYED_MS = 1000;
+const AFTER_DELAY_MS = 5000;
 
 /** Whoever has the use of a worker process. */
 export interface Tenant {
@@ -54,6 +57,8 @@ export class WorkerProcess {
   readonly gone: Promise<void>;
   private lastWords: ErrorInfo | undefined;
   private exited = false;
+  /** How many of its values are on their way to the store, and when the last one that was delayed arrived. */
+  private readonly storing = { values: 0, delayedUntil: -Infinity };
   private onReady!: (failure: ErrorInfo | undefined) => void;
 
   constructor(
@@ -80,6 +85,11 @@ export class WorkerProcess {
     });
     this.gone = launched.exited.then((exit) => this.bury(exit));
     this.setUp(serial).catch((error: unknown) => this.kill({ name: "Error", message: messageOf(error) }));
+  }
+
+  /** Whether a value of its waits for the store, or has only just got through after a delay. */
+  get waitsForStore(): boolean {
+    return this.storing.values > 0 || Date.now() - this.storing.delayedUntil < AFTER_DELAY_MS;
   }
 
   send(message: ToWorker | string): void {
@@ -121,6 +131,8 @@ export class WorkerProcess {
   }
 
   private async answer({ id, service, args, bulk }: Extract<FromWorker, { type: "ask" }>): Promise<void> {
+    const storingSince = service === "writeBlob" ? Date.now() : undefined;
+    if (storingSince) this.storing.values++;
     try {
       const value: unknown = await Reflect.apply(
         this.shared.services[service],
@@ -133,6 +145,9 @@ export class WorkerProcess {
     } catch (error) {
       this.send({ type: "answer", id, error: messageOf(error) });
     }
+    if (!storingSince) return;
+    this.storing.values--;
+    if (Date.now() - storingSince > DELAYED_MS) this.storing.delayedUntil = Date.now();
   }
 
   private async bury(exit: Exit): Promise<void> {

@@ -7,7 +7,7 @@ const REPORT_DELAY = 15;
 
 /** Runs a job that this worker has claimed, and reports on it until the store has the last word. */
 export class ClaimedJob implements JobListener {
-  /** Resolves when its processes are done and that is stored; rejects if the store stayed away. */
+  /** Resolves when its processes are done and that is stored; rejects if the store refuses it. */
   readonly finished: Promise<void>;
   readonly #report: Report = { ended: {}, noted: {} };
   #left: number;

@@ -47,8 +47,8 @@ export class RemoteLane implements Lane {
     this.events.aborted(this);
   }
 
-  abortAll(): void {
-    for (const index of this.#open) this.abort(index);
+  get isAborting(): boolean {
+    return [...this.aborts].some((index) => this.#open.has(index));
   }
 
   release(): void {

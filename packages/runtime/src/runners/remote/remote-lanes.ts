@@ -9,14 +9,15 @@ import { OwnerJobs, type Report } from "../../store/jobs.js";
 import { RemoteLane, type LaneEvents } from "./remote-lane.js";
 import { listWorkers, type WorkerInfo } from "../../store/workers.js";
 
-const POLL_INTERVAL = 250;
+/** In milliseconds, with signals from workers and without. */
+const POLL_INTERVAL = { heard: 250, unheard: 25 };
 /** A job that no worker has claimed by then goes back in line. This also replaces a ticket that the broker lost. */
 const CLAIM_TIMEOUT = 2000;
 /** Another scheduler's shorter jobs are not counted against the workers' room: the broker's order shares it out. */
 const LONG_JOB = 1000;
 /**
  * A job that follows the end of another within this time goes straight to that worker, which has room and warm code.
- * Waking idle consumers through BullMQ on PostgreSQL takes eleven queries, twice the time of all the rest of a hop.
+ * That spares the broker's round trips.
  */
 const HANDOVER_WITHIN = 20;
 const CLOSE_TIMEOUT = 10_000;
@@ -33,12 +34,13 @@ export class RemoteLanes implements LaneEvents {
   #lastJob = 0;
   #looking = false;
   #lookedAt = 0;
-  readonly #timer = setInterval(() => this.#poll(), POLL_INTERVAL).unref();
+  readonly #timer = setInterval(() => this.#pollIfDue(), POLL_INTERVAL.unheard).unref();
 
   constructor(
     private readonly db: Database,
     private readonly broker: Broker,
     private readonly context: RunnerContext,
+    private readonly hearsSignals: () => boolean,
   ) {
     this.#jobs = new OwnerJobs(db, context.ownerId);
   }
@@ -84,7 +86,7 @@ export class RemoteLanes implements LaneEvents {
     this.#count(lane.placement.queue, -1);
   }
 
-  /** A worker's signal: a job's id and its own, then the job's report if that fitted. */
+  /** A worker's signal: a job's id, its own if it takes tickets directly, then the job's report if that fitted. */
   hear(signal: string): void {
     const [id = "", worker = ""] = signal.split(" ", 2);
     const report = signal.slice(id.length + worker.length + 2);
@@ -92,7 +94,12 @@ export class RemoteLanes implements LaneEvents {
     if (!lane) return;
     if (report === "") return void this.#jobs.status(id).then((status) => status && lane.update(status), ignore);
     lane.reported(JSON.parse(report) as Report);
-    if (!this.#lanes.has(id)) this.#recentVacancies().push({ worker, queue: lane.placement.queue, at: Date.now() });
+    if (worker !== "" && !this.#lanes.has(id))
+      this.#recentVacancies().push({ worker, queue: lane.placement.queue, at: Date.now() });
+  }
+
+  #pollIfDue(): void {
+    if (!this.hearsSignals() || Date.now() - this.#lookedAt >= POLL_INTERVAL.heard) this.#poll();
   }
 
   /** A look that fails, while the database is away, is repeated by the next. */
@@ -130,10 +137,10 @@ export class RemoteLanes implements LaneEvents {
     this.context.onCapacity();
   }
 
-  /** Aborts what is still out, and waits a while for the workers to say that it has stopped. */
+  /** Waits a while for the attempts that are being aborted. The others go on, for the next scheduler to adopt. */
   async close(): Promise<void> {
-    for (const lane of this.#lanes.values()) lane.abortAll();
-    for (const giveUpAt = Date.now() + CLOSE_TIMEOUT; this.#lanes.size > 0 && Date.now() < giveUpAt;) await sleep(20);
+    const isAborting = (): boolean => [...this.#lanes.values()].some((lane) => lane.isAborting);
+    for (const giveUpAt = Date.now() + CLOSE_TIMEOUT; isAborting() && Date.now() < giveUpAt;) await sleep(20);
     clearInterval(this.#timer);
     await this.broker.close();
   }

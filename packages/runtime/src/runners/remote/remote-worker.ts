@@ -2,7 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { Store } from "../../store.js";
-import { Broker, type Ticket } from "./broker.js";
+import { LEASE_LAPSED } from "../../store/lease.js";
+import { type Broker, openBroker, type Ticket } from "./broker.js";
 import { WorkerTerm, type WorkerSettings } from "./worker-term.js";
 
 const CHECK_INTERVAL = 500;
@@ -35,7 +36,7 @@ export class RemoteWorker {
         "A worker needs a store and a broker. Set TASKFLOW_DATABASE_URL to a postgres:// URL, and TASKFLOW_BROKER_URL to the same or to a redis:// one.",
       );
     }
-    const worker = new RemoteWorker(store, settings, await Broker.open(url, store.db, warn), warn);
+    const worker = new RemoteWorker(store, settings, await openBroker(url, store.db, warn), warn);
     const connected = Promise.all(
       settings.queues.map((queue) =>
         worker.broker.consume(queue, settings.concurrency, (ticket) => worker.#take(ticket)),
@@ -54,8 +55,9 @@ export class RemoteWorker {
   async #begin(): Promise<WorkerTerm> {
     for (; ; await sleep(CHECK_INTERVAL)) {
       try {
-        const term: WorkerTerm = await WorkerTerm.begin(this.store, this.settings, {
+        const term: WorkerTerm = await WorkerTerm.begin(this.store, this.settings, this.broker, {
           onLost: () => this.#replace(term, "This worker was unresponsive for longer than its lease"),
+          onLapsed: () => this.warn(LEASE_LAPSED),
           onTicket: (ticket) => void this.#take(ticket),
         });
         return term;
@@ -85,7 +87,9 @@ export class RemoteWorker {
     const term = await this.#term;
     await term
       .take(ticket)
-      .catch((error: unknown) => this.#replace(term, `The store could not be reached (${messageOf(error)})`));
+      .catch((error: unknown) =>
+        this.#replace(term, `The store refused a job's claim or report (${messageOf(error)})`),
+      );
     this.#busy--;
     if (this.#state === "serving") for (const wake of this.#waitingForRoom.splice(0)) wake();
   }

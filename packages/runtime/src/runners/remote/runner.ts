@@ -1,15 +1,14 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Store } from "../../store.js";
 import type { Database } from "../../store/database.js";
 import { OwnerJobs, REVOKED, type Report } from "../../store/jobs.js";
-import { channelOf, listen } from "../../store/signals.js";
+import { channelOf, Listener } from "../../store/signals.js";
 import { interrupted, type LeftJob, recoveredFrom, unstarted } from "../recovered.js";
 import type { Job, Recovered, Runner, RunnerContext } from "../types.js";
+import { AdoptedAttempts } from "./adopted-attempts.js";
 import { WORKER_LOST } from "./remote-lane.js";
 import { RemoteLanes } from "./remote-lanes.js";
 import { salvageJournals } from "./salvage.js";
 
-const RECOVERY_POLL = 100;
 const SALVAGE_INTERVAL = 1000;
 
 /**
@@ -22,35 +21,45 @@ export async function createClusterRunner(
   context: RunnerContext,
   warn: (message: string) => void,
 ): Promise<Runner> {
-  const broker = project.broker && (await (await import("./broker.js")).Broker.open(project.broker, db, warn));
-  const remote = broker ? new RemoteLanes(db, broker, context) : undefined;
-  const unlisten =
-    remote && (await listen(project.database!, channelOf(context.ownerId), (signal) => remote.hear(signal)));
+  const broker = project.broker && (await (await import("./broker.js")).openBroker(project.broker, db, warn));
+  const listener = new Listener(project.database!, db, {
+    [channelOf(context.ownerId)]: (signal) => remote?.hear(signal),
+  });
+  const remote: RemoteLanes | undefined = broker
+    ? new RemoteLanes(db, broker, context, () => listener.hears)
+    : undefined;
+  if (remote) await listener.start();
+  const adopted = new AdoptedAttempts(db, context.ownerId);
   // A salvage that fails is repeated by the next.
   const timer = setInterval(() => void salvageJournals(db, project.home).catch(() => {}), SALVAGE_INTERVAL).unref();
   return {
     acquire: (placement) => (remote ?? local).acquire(placement),
     recover: async (owner) => (await Promise.all([local.recover(owner), recoverJobs(db, owner)])).flat(),
+    adopt: (where, heard) => adopted.adopt(where, heard),
     forget: (owner) => local.forget(owner),
     async close() {
       clearInterval(timer);
+      adopted.close();
       await Promise.all([local.close(), remote?.close()]);
-      await unlisten?.();
+      await listener.close();
     },
   };
 }
 
-/** Workers abort the jobs of a fenced owner. This waits until each has, or has been fenced off itself. */
+/** Takes back the jobs of a fenced owner that no worker has claimed. The others go on. */
 async function recoverJobs(db: Database, owner: string): Promise<Recovered[]> {
   const jobs = new OwnerJobs(db, owner);
   await jobs.revoke();
-  while ((await jobs.statuses()).some(({ done, lost }) => !done && !lost)) await sleep(RECOVERY_POLL);
-
-  const left = (await jobs.withContent()).map((row): LeftJob => {
+  const left = (await jobs.withContent()).map((row): LeftJob<Recovered["result"]> => {
     const job = JSON.parse(row.job) as Job;
     const { ended } = JSON.parse(row.report ?? '{"ended":{}}') as Report;
-    const resultOf = (index: number): Recovered["result"] =>
-      row.worker === REVOKED ? unstarted() : (ended[index] ?? interrupted(WORKER_LOST));
+    const resultOf = (place: number): Recovered["result"] => {
+      if (row.worker === REVOKED) return unstarted();
+      return (
+        ended[place] ??
+        (row.done || row.lost ? interrupted(WORKER_LOST) : { job: row.id, place, needs: job.needs ?? [] })
+      );
+    };
     return { ...job, order: job.id, resultOf };
   });
   return recoveredFrom(left);

@@ -1,5 +1,5 @@
 /** One identity of a `taskflow worker`: from its registration until it leaves or is fenced off. */
-import { setTimeout as sleep } from "node:timers/promises";
+import { waitAtMost } from "../../clock.js";
 import { createProcessRunner, type ProcessRunner } from "../process/runner.js";
 import type { ProcessLane } from "../process/lanes.js";
 import type { Placement } from "../types.js";
@@ -9,11 +9,11 @@ import { createHost } from "../host.js";
 import { registerOwner, type Owner } from "../../store/owners.js";
 import type { Store } from "../../store.js";
 import { patient, patiently } from "../../store/patience.js";
-import type { Ticket } from "./broker.js";
+import type { Broker, Ticket } from "./broker.js";
 import { unstarted } from "../recovered.js";
 import { ClaimedJob } from "./claimed-job.js";
 import { WorkerJobs } from "../../store/jobs.js";
-import { channelOf, listen } from "../../store/signals.js";
+import { channelOf, Listener } from "../../store/signals.js";
 
 const LAST_REPORT_TIMEOUT = 5000;
 
@@ -29,7 +29,7 @@ export class WorkerTerm {
   /** By id, from the ticket's arrival. A job is here only once it is claimed. */
   readonly #taken = new Map<string, ClaimedJob | undefined>();
   #waitingForLane: (() => void)[] = [];
-  #unlisten: (() => Promise<void>) | undefined;
+  #listener: Listener | undefined;
   #over = false;
 
   private constructor(
@@ -46,22 +46,31 @@ export class WorkerTerm {
       host: createHost(store),
       parallelism: settings.concurrency,
     };
-    this.#jobs = new WorkerJobs(store.db, owner.id);
-    this.#runner = createProcessRunner(options, { ownerId: owner.id, onCapacity: () => this.#laneMayBeFree() });
+    this.#jobs = new WorkerJobs(store.db, owner.id, () => this.#listener?.hears === true);
+    this.#runner = createProcessRunner(options, {
+      ownerId: owner.id,
+      lease: owner.lease,
+      onCapacity: () => this.#laneMayBeFree(),
+    });
   }
 
-  /** `onLost` is called if its lease runs out, and `onTicket` with what a scheduler hands it directly. */
+  /** `onLapsed` is called if its lease runs out, `onLost` if it is fenced off, and `onTicket` with what a scheduler hands it directly. */
   static async begin(
     store: Store,
     settings: WorkerSettings,
-    { onLost, onTicket }: { onLost: () => void; onTicket: (ticket: Ticket) => void },
+    { signals }: Broker,
+    { onLost, onLapsed, onTicket }: { onLost: () => void; onLapsed: () => void; onTicket: (ticket: Ticket) => void },
   ): Promise<WorkerTerm> {
     const owner = await registerOwner(store.db, store.project.home, "worker", onLost);
+    owner.lease!.onLapsed = onLapsed;
     const term = new WorkerTerm(store, settings, owner);
-    term.#unlisten = await listen(store.project.database!, channelOf(owner.id), (signal) =>
-      signal === "" ? void term.check().catch(() => {}) : onTicket(JSON.parse(signal) as Ticket),
-    );
-    await patiently(() => registerWorker(store.db, owner.id, settings)).catch(async (error: unknown) => {
+    const hear = (signal: string): void =>
+      signal === "" ? void term.check().catch(() => {}) : onTicket(JSON.parse(signal) as Ticket);
+    const channels = { [channelOf(owner.id)]: hear, ...signals?.channels };
+    const listener = (term.#listener = new Listener(store.project.database!, store.db, channels));
+    if (signals) signals.areHeard = () => listener.hears;
+    await listener.start();
+    await registerWorker(store.db, owner.id, settings).catch(async (error: unknown) => {
       await term.end();
       throw error;
     });
@@ -108,7 +117,7 @@ export class WorkerTerm {
     for (const wake of this.#waitingForLane.splice(0)) wake();
   }
 
-  /** Aborts what its scheduler has cancelled, and every job whose scheduler is dead. Then speaks for dead neighbours. */
+  /** Aborts what a scheduler has cancelled, and every job that the store no longer has. Then speaks for dead neighbours. */
   async check(): Promise<void> {
     const running = [...this.#taken];
     const wanted = await this.#jobs.wanted();
@@ -126,7 +135,7 @@ export class WorkerTerm {
     this.#laneMayBeFree();
     await this.#runner.close();
     const reported = Promise.allSettled([...this.#taken.values()].map(async (job) => job?.finished));
-    await Promise.race([reported, sleep(LAST_REPORT_TIMEOUT, null, { ref: false })]);
-    await Promise.allSettled([this.#runner.forget(this.owner.id), this.owner.leave(true), this.#unlisten?.()]);
+    await waitAtMost(LAST_REPORT_TIMEOUT, reported);
+    await Promise.allSettled([this.#runner.forget(this.owner.id), this.owner.leave(true), this.#listener?.close()]);
   }
 }

@@ -13,7 +13,7 @@ _OWN_FOLDER = os.path.dirname(__file__)
 
 
 class Stopped(BaseException):
-    """Raised on SIGTERM, so that `finally` blocks run after a timeout or a cancel."""
+    """Raised on Node's SIGTERM, so that `finally` blocks run after a timeout or a cancel."""
 
 
 def serve(end_mark):
@@ -43,7 +43,9 @@ def serve(end_mark):
 
 
 def _stop(*_):
-    raise Stopped("The call was stopped here.")
+    # A service manager may send SIGTERM to every process, and the call must then finish. Node closes the channel too.
+    if _channel.closes_soon():
+        raise Stopped("The call was stopped here.")
 
 
 def _make(line, surroundings):

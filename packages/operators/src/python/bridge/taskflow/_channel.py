@@ -52,6 +52,20 @@ def receive():
     return _reader.readline().decode()
 
 
+def closes_soon():
+    """Whether Node has closed its end, or does within a moment."""
+    import select
+    import socket
+
+    if not select.select([_DESCRIPTOR], [], [], 0.5)[0]:
+        return False
+    with socket.socket(fileno=os.dup(_DESCRIPTOR)) as peer:
+        ended = peer.recv(1, socket.MSG_PEEK) == b""
+    # Python makes a socket non-blocking if the user's code has set a default timeout.
+    os.set_blocking(_DESCRIPTOR, True)
+    return ended
+
+
 def parse(line):
     return _decoder.decode(line)
 

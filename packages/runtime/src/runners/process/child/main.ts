@@ -13,6 +13,8 @@ import { WorkerState } from "./state.js";
 
 /** Makes this process a worker, which serves the supervisor at the other end of its channel. */
 export function serveSupervisor(): void {
+  // A service manager may send SIGTERM to every process. The supervisor gets it too, and lets running tasks finish.
+  process.on("SIGTERM", () => {});
   let handle = (first: ToWorker): void => {
     try {
       handle = setUp(first as Setup);

@@ -128,7 +128,9 @@ function blobsOf({ blobFolder }: Setup): Surroundings["blobs"] {
   // Most processes never meet a large value, and need not load node:crypto.
   const files = async (): Promise<BlobStore> => new (await import("../../../blobs/files.js")).FileBlobStore(blobFolder);
   return {
-    write: async (runId, encoded) => (await files()).write(runId, encoded),
+    // If the disk is full, the supervisor waits for room, and holds the attempt's timeout meanwhile.
+    write: async (runId, encoded) =>
+      (await files()).write(runId, encoded).catch(() => service("writeBlob")(runId, encoded)),
     read: async (handle) => (await files()).read(handle),
     remove: async (handle) => (await files()).remove(handle),
   };

@@ -1,0 +1,59 @@
+/** The broker on PostgreSQL: a table of the store, reached through the store's own connections. */
+import type { Database } from "../../store/database.js";
+import { channelOf } from "../../store/signals.js";
+import { putTicket, takeTicket } from "../../store/tickets.js";
+import type { Broker, Ticket } from "./broker.js";
+
+/** How often an idle queue is looked at, in milliseconds, with signals and without. */
+const POLL_INTERVAL = { heard: 500, unheard: 50 };
+
+export class StoreBroker implements Broker {
+  readonly signals: NonNullable<Broker["signals"]>;
+  readonly #channel: string;
+  /** What makes each queue's consumer look again. */
+  readonly #wakers = new Map<string, () => void>();
+  #isPaused = false;
+
+  constructor(
+    private readonly db: Database,
+    storeId: string,
+  ) {
+    this.#channel = channelOf(storeId);
+    this.signals = { channels: { [this.#channel]: (queue) => this.#wakers.get(queue)?.() }, areHeard: () => false };
+  }
+
+  send(ticket: Ticket): void {
+    putTicket(this.db, ticket, this.#channel).catch(() => {});
+  }
+
+  async consume(queue: string, concurrency: number, take: (ticket: Ticket) => Promise<void>): Promise<void> {
+    void this.#keepTaking(queue, concurrency, take);
+  }
+
+  async #keepTaking(queue: string, concurrency: number, take: (ticket: Ticket) => Promise<void>): Promise<void> {
+    let taken = 0;
+    while (!this.#isPaused) {
+      // A signal that comes during the query counts too.
+      const woken = new Promise<void>((resolve) => this.#wakers.set(queue, resolve));
+      const wake = (): void => this.#wakers.get(queue)!();
+      const ticket = taken < concurrency && (await takeTicket(this.db, queue).catch(() => undefined));
+      if (ticket) {
+        taken++;
+        void take(ticket).finally(() => taken-- === concurrency && wake());
+        continue;
+      }
+      const timer = setTimeout(wake, POLL_INTERVAL[this.signals.areHeard() ? "heard" : "unheard"]);
+      await woken;
+      clearTimeout(timer);
+    }
+  }
+
+  async pause(): Promise<void> {
+    this.#isPaused = true;
+    for (const wake of this.#wakers.values()) wake();
+  }
+
+  close(): Promise<void> {
+    return this.pause();
+  }
+}
