@@ -1,3 +1,6 @@
+import { randomUUID } from "node:crypto";
+import { tmpdir } from "node:os";
+import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
@@ -13,7 +16,11 @@ export default defineConfig({
   test: {
     include: ["{packages,test,examples}/**/*.test.{ts,tsx}"],
     exclude: ["**/node_modules/**", "**/fixtures/**"],
-    env: Object.fromEntries(withoutProxies),
+    // Nor does a `taskflow login` of whoever runs the tests.
+    env: {
+      ...Object.fromEntries(withoutProxies),
+      XDG_CONFIG_HOME: path.join(tmpdir(), `taskflow-test-config-${randomUUID()}`),
+    },
     testTimeout: 120_000,
     hookTimeout: 120_000,
     expect: { requireAssertions: true, poll: { timeout: 60_000, interval: 25 } },

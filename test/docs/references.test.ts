@@ -55,10 +55,12 @@ test("cli.md has rows for each command, which name exactly its flags", () => {
   for (const { words, command } of leavesOf(createProgram())) {
     const usages = rows.flatMap((row) => new RegExp(`^\\| \`${words}\\b[^\`]*\``).exec(row) ?? []);
     const flags = new Set(usages.join().match(/--[a-z-]+/g));
-    // The page describes `--params` and `--json` once for all commands.
+    // The page describes `--params`, `--json`, `--server` and `--local` once for all commands.
     if (flags.has("--param")) flags.add("--params");
     documented[words] = usages.length > 0 ? [...flags].sort() : "no row";
-    real[words] = command.options.flatMap(({ long, hidden }) => (hidden || long === "--json" ? [] : long!)).sort();
+    real[words] = command.options
+      .flatMap(({ long, hidden }) => (hidden || /^--(json|server|local)$/.test(long!) ? [] : long!))
+      .sort();
   }
   expect(documented).toEqual(real);
 });

@@ -51,7 +51,8 @@ const withStatus = (answers: Awaited<ReturnType<typeof tryAll>>, ...statuses: nu
   Object.keys(answers).filter((name) => statuses.includes(answers[name]!.status));
 const names = (test: (name: string, route: Route) => boolean) =>
   Object.entries<Route>(routes).flatMap(([name, route]) => (test(name, route) ? [name] : []));
-const isChange = (name: string, { method }: Route) => method !== "get" && ![...ANYONE, ...OWN_SESSION].includes(name);
+const isChange = (name: string, { method }: Route) =>
+  (method !== "get" || name === "previewResume") && ![...ANYONE, ...OWN_SESSION].includes(name);
 const isAboutOneDag = ({ path }: Route) => /\{(dagId|runId|backfillId)\}/.test(path);
 
 beforeAll(async () => {
@@ -123,7 +124,7 @@ it("shows nothing of another team's DAG in any list, or in the metrics", async (
   const limited = await read(token);
   expect(telling(limited)).toEqual([]);
   expect(withStatus(limited, 400, 403, 404, 500)).toEqual(
-    names((name) => [...NEEDS_ALL_DAGS, "listTokens"].includes(name)),
+    names((name) => [...NEEDS_ALL_DAGS, "listTokens", "previewResume"].includes(name)),
   );
   expect(await as(token).call("countDags", {})).toMatchObject({ total: 2 });
 

@@ -1,8 +1,29 @@
 /** What command definitions share. It loads for `taskflow --help`, so it imports nothing heavy. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 
+/** The options of a command that can work through a server. */
+export interface ServerOptions {
+  server?: string | undefined;
+  local?: boolean | undefined;
+}
+
+/** Adds `--server` and `--local` to a command or, if it has subcommands, to each of them. */
+export function addServerOptions(command: Command): void {
+  if (command.commands.length > 0) return command.commands.forEach(addServerOptions);
+  command
+    .option("--server <url>", "send it to this server, with your login or TASKFLOW_TOKEN", webAddress)
+    .addOption(new Option("--local", "use the project's own store, even after `taskflow login`").conflicts("server"));
+}
+
+/** A parser for the address of a server. */
+export function webAddress(text: string): string {
+  const url = URL.canParse(text) && /^https?:\/\//.test(text) ? new URL(text) : undefined;
+  if (url) return (url.origin + url.pathname).replace(/\/+$/, "");
+  throw new InvalidArgumentError("Expected an address such as https://taskflow.example.com.");
+}
+
 /** The options of a command that takes `--json`. */
-export interface JsonOption {
+export interface JsonOption extends ServerOptions {
   json?: boolean;
 }
 
@@ -25,7 +46,7 @@ export function integer(least: number, most = Number.MAX_SAFE_INTEGER): (text: s
 }
 
 /** A parser for an option that may be repeated. */
-function repeated(value: string, earlier: string[] = []): string[] {
+export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 

@@ -1,5 +1,6 @@
 /** Which other processes are at work on a store. */
 import { findRun, isServed, liveOwnerIds, type RunRow, type Store } from "@taskflow/runtime/api";
+import type { Api } from "./api.js";
 import { note } from "./output.js";
 
 /** Whether a process is working on a run or its callbacks, or a server will. */
@@ -9,7 +10,8 @@ export async function isAttended(store: Store, run: RunRow): Promise<boolean> {
 }
 
 /** Says so if a run has work to do and no process that would do it. */
-export async function noteIfUnattended(store: Store, runId: string, original: boolean = false): Promise<void> {
+export async function noteIfUnattended({ store }: Api, runId: string, original: boolean = false): Promise<void> {
+  if (!store) return;
   const run = await findRun(store.db, runId);
   if (run.ended_at !== null || (await isAttended(store, run))) return;
   note(

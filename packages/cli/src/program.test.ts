@@ -18,6 +18,7 @@ test("every command's help has an example", () => {
 
 /** The npm packages that importing a source file loads before anything is called. */
 async function packagesLoadedBy(entry: string) {
+  const { directImportsPlugin } = await import(path.join(installationRoot, "scripts/direct-imports.mjs"));
   const { metafile } = await build({
     absWorkingDir: installationRoot,
     entryPoints: [entry],
@@ -25,6 +26,7 @@ async function packagesLoadedBy(entry: string) {
       ["sdk", "runtime", "compiler", "server"].map((name) => [`@taskflow/${name}`, `./packages/${name}/src`]),
     ),
     packages: "external",
+    plugins: [directImportsPlugin],
     bundle: true,
     write: false,
     metafile: true,

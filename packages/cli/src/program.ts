@@ -4,15 +4,17 @@ import path from "node:path";
 import { Command } from "commander";
 import { installationRoot } from "@taskflow/sdk/installation";
 import { refuseWindows } from "@taskflow/sdk/platform";
-import { examples } from "./arguments.js";
+import { addServerOptions, examples } from "./arguments.js";
 import { addBackfillCommand } from "./commands/backfill.js";
 import { addBuildCommand } from "./commands/build.js";
 import { addConnectionsCommand } from "./commands/connections.js";
 import { addDagsCommand } from "./commands/dags.js";
+import { addDeployCommand } from "./commands/deploy.js";
 import { addDevCommand } from "./commands/dev.js";
 import { addDiffCommand } from "./commands/diff.js";
 import { addGraphCommand } from "./commands/graph.js";
 import { addInitCommand } from "./commands/init.js";
+import { addLoginCommands } from "./commands/login.js";
 import { addLogsCommand } from "./commands/logs.js";
 import { addPoolsCommand } from "./commands/pools.js";
 import { addResumeCommand, addRunCommand } from "./commands/run.js";
@@ -26,6 +28,10 @@ import { addWhyCommand } from "./commands/why.js";
 import { addWorkerCommands } from "./commands/worker.js";
 import { addXComCommand } from "./commands/xcom.js";
 import { explainMistakes } from "./usage.js";
+
+const THROUGH_A_SERVER = new Set(
+  "run resume backfill workers tokens deploy dags runs tasks logs why xcom pools variables connections".split(" "),
+);
 
 export function createProgram(): Command {
   const { version } = JSON.parse(readFileSync(path.join(installationRoot, "package.json"), "utf8")) as {
@@ -54,6 +60,8 @@ export function createProgram(): Command {
   addServeCommand(program);
   addWorkerCommands(program);
   addTokensCommand(program);
+  addLoginCommands(program);
+  addDeployCommand(program);
 
   program.commandsGroup("Look and repair:");
   addDagsCommand(program);
@@ -69,6 +77,7 @@ export function createProgram(): Command {
   addConnectionsCommand(program);
   addStoreCommand(program);
 
+  for (const command of program.commands) if (THROUGH_A_SERVER.has(command.name())) addServerOptions(command);
   explainMistakes(program);
   return program;
 }

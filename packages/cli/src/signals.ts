@@ -45,7 +45,11 @@ export async function untilStopped(service: Stoppable): Promise<void> {
  * For a command that executes runs: a first signal, or the terminal closing, cancels them; a second stops the scheduler
  * at once; a third ends the process. Returns a function that stops listening.
  */
-export function cancelOnSignal(scheduler: Stoppable, say: (line: string) => void, cancel: () => void): () => void {
+export function cancelOnSignal(
+  scheduler: Pick<Stoppable, "stop">,
+  say: (line: string) => void,
+  cancel: () => void,
+): () => void {
   const stopListening = onSignals(
     [...STOP_SIGNALS, "SIGHUP"],
     () => {

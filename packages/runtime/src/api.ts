@@ -62,6 +62,7 @@ export { liveOwnerIds, liveOwners } from "./store/owners.js";
 export { Scheduler } from "./shell/scheduler.js";
 export { type SchedulerOptions, startScheduler } from "./shell/start.js";
 export type { RunRequest } from "./shell/types.js";
+export { type ConnectionsFormat, formatConnectionsFile } from "./secrets/connections-file.js";
 export { formatVariablesFile } from "./secrets/variables-file.js";
 export { openStore, sqliteFile, type Store } from "./store.js";
 export { saveAnswers } from "./store/answers.js";

@@ -101,6 +101,19 @@ export interface XComBackend {
   delete(handle: string): unknown;
 }
 
+/** What a secrets backend gives for a name that it lacks is `undefined` or `null`. */
+type Found<Value> = Value | null | undefined | Promise<Value | null | undefined>;
+
+/** Supplies Variables and connections from outside the store. It runs in workers. A throw fails the task that asked. */
+export interface SecretsBackend {
+  /** A Variable's text, which is masked. Give `{ value, secret: false }` for one that is no secret. */
+  variable?(key: string): Found<string | { value: string; secret: boolean }>;
+  /** A connection's URL, or its fields as the JSON that Airflow takes. */
+  connection?(id: string): Found<string>;
+  /** How long a worker process keeps an answer. Default: `"30s"`. */
+  cacheFor?: Duration;
+}
+
 /** The mail server behind `sendEmail`, `EmailNotifier` and the `email` options. Give `url`, or `host` and the rest. */
 export interface SmtpConfig {
   /** Such as `smtps://user:password@mail.example.com:465`. */
@@ -178,6 +191,8 @@ export interface Config {
   listeners?: readonly Listener[];
   /** Default: small values stay in the store, and large ones go to its blobs. */
   xcomBackend?: XComBackend;
+  /** Asked after the environment and before the store. Default: none. */
+  secretsBackend?: SecretsBackend | undefined;
   /** A URL or its parts. `TASKFLOW_SMTP_URL` wins. Default: none. */
   smtp?: string | SmtpConfig | undefined;
   /** Filters and macros for every template. Default: none. */

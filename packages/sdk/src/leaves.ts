@@ -1,4 +1,4 @@
-import { isPlainObject } from "./graph/values.js";
+import { isPlainObject } from "./graph/plain-object.js";
 
 /**
  * A copy of a decoded value in which `replace` has changed each leaf: all that is no array, plain object, map or set.

@@ -243,6 +243,8 @@ export const ConfigManifest = z
     instancePolicy: z.boolean(),
     /** Whether the config has an `xcomBackend`. */
     xcomBackend: z.boolean(),
+    /** Whether the config has a `secretsBackend`. */
+    secretsBackend: z.boolean(),
   })
   .partial();
 export type ConfigManifest = z.infer<typeof ConfigManifest>;

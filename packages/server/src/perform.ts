@@ -1,30 +1,32 @@
 /** Carries out an operation and records it in the audit log, for the server and for a local command alike. */
-import { recordChange } from "./access/audit.js";
-import type { routes } from "./api/routes.js";
+import { auditName, recordChange } from "./access/audit.js";
 import type { Operation, RunsChanged } from "./api/types.js";
 import { ENDPOINTS } from "./client/endpoints.js";
-import { accessHandlers } from "./handlers/access.js";
-import { adminHandlers } from "./handlers/admin.js";
-import { dagHandlers } from "./handlers/dags.js";
-import { deployHandlers } from "./handlers/deploys.js";
-import { logHandlers } from "./handlers/logs.js";
-import { runHandlers } from "./handlers/runs.js";
-import type { Call, Handlers } from "./service.js";
+import type { Call } from "./service.js";
 
 export const API_ROOT = "/api/v1";
 
 const MOST_AUDITED_RUNS = 100;
 
-const handlers: Handlers<typeof routes> = {
-  ...dagHandlers,
-  ...runHandlers,
-  ...logHandlers,
-  ...adminHandlers,
-  ...deployHandlers,
-  ...accessHandlers,
-};
-
 type Fields = Record<string, unknown>;
+type Handler = (input: Fields, call: Call) => Promise<unknown>;
+
+/** They load in this order until one has the operation, so that a short command loads little. */
+const HANDLER_MODULES: readonly (() => Promise<object>)[] = [
+  async () => (await import("./handlers/runs.js")).runHandlers,
+  async () => (await import("./handlers/logs.js")).logHandlers,
+  async () => (await import("./handlers/admin.js")).adminHandlers,
+  async () => (await import("./handlers/access.js")).accessHandlers,
+  async () => (await import("./handlers/dags.js")).dagHandlers,
+  async () => (await import("./handlers/deploys.js")).deployHandlers,
+];
+
+const handlers: Partial<Record<Operation, Handler>> = {};
+
+async function handlerOf(name: Operation): Promise<Handler> {
+  for (const load of HANDLER_MODULES) if (!handlers[name]) Object.assign(handlers, await load());
+  return handlers[name]!;
+}
 
 /** Whether a call changes anything. The steps of a sign-in change nothing that others see. */
 export function isChange(name: Operation, { preview, dryRun }: Fields): boolean {
@@ -45,19 +47,18 @@ export async function recordCall(
     keys,
     ...input,
     ...(runIds && { runIds: runIds.slice(0, MOST_AUDITED_RUNS), total }),
-    ...(name in deployHandlers && { build }),
+    ...(ENDPOINTS[name].includes(" /deploys") && { build }),
   };
   const path = ENDPOINTS[name].split(" ")[1]!;
   const target = path.replaceAll(/\{(\w+)\}/g, (_, field: string) =>
     (input[field] as string).replaceAll(/[%/]/g, encodeURIComponent),
   );
-  const token = caller.local ? `${caller.name} (command line)` : caller.name;
-  await commit((tx) => recordChange(tx, { token, action: name, target: API_ROOT + target, detail }));
+  await commit((tx) => recordChange(tx, { token: auditName(caller), action: name, target: API_ROOT + target, detail }));
 }
 
 /** Gives what the operation's handler gives. The caller's permission must have been checked. */
 export async function perform(name: Operation, input: Fields, call: Call): Promise<unknown> {
-  const output = await (handlers[name] as (input: unknown, call: Call) => Promise<unknown>)(input, call);
+  const output = await (await handlerOf(name))(input, call);
   if (isChange(name, input)) await recordCall(name, input, output, call);
   return output;
 }

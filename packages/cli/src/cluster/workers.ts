@@ -1,12 +1,11 @@
-import { listWorkers } from "@taskflow/runtime/api";
+import { withApi } from "../api.js";
 import type { JsonOption } from "../arguments.js";
 import { note, printJson } from "../output.js";
 import { printTable } from "../table.js";
-import { withStore } from "../with-store.js";
 
-export async function list({ json }: JsonOption): Promise<void> {
-  const workers = await withStore(({ db }) => listWorkers(db));
-  if (json) return printJson(workers);
+export async function list(flags: JsonOption): Promise<void> {
+  const { items: workers } = await withApi(flags, ({ call }) => call("listWorkers", {}));
+  if (flags.json) return printJson(workers);
   if (workers.length === 0)
     return note(
       "There are no workers. With a broker, `taskflow worker` starts one; without, tasks run in local processes.",

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { examples, jsonOption, type JsonOption } from "../arguments.js";
 import { loadActions } from "../load-actions.js";
 
@@ -40,4 +40,23 @@ export function addConnectionsCommand(program: Command): void {
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow connections delete warehouse"))
     .action(async (id: string, options: JsonOption) => (await actions()).remove(id, options));
+
+  connections
+    .command("import")
+    .description("store every connection of a file, or none if the file has a mistake")
+    .argument("<file>", "as `airflow connections export` writes it, in JSON, YAML or env, or - for standard input")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow connections import connections.json"))
+    .action(async (file: string, options: JsonOption) => (await actions()).importFile(file, options));
+
+  connections
+    .command("export")
+    .description("write the stored connections for `airflow connections import`, passwords included")
+    .argument("[file]", "where to write", "-")
+    .addOption(
+      new Option("--format <format>", "default: by the file's name, or else json").choices(["json", "yaml", "env"]),
+    )
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow connections export connections.yaml"))
+    .action(async (file: string, options: JsonOption) => (await actions()).exportFile(file, options));
 }

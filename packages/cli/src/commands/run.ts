@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { againOption, examples, jsonOption, logicalDateOption, originalOption, withParams } from "../arguments.js";
 import { loadRunActions, type RunActions } from "../load-actions.js";
+import { serverOf } from "../remote/logins.js";
 import type { ResumeFlags, RunFlags } from "../running/run.js";
 
 /** The first worker process boots while the rest loads and the store opens. */
@@ -25,6 +26,8 @@ export function addRunCommand(program: Command): void {
       examples("taskflow run captions --param user=kk", "taskflow run captions --manifest build/manifest.json --json"),
     )
     .action(async (dagId: string, flags: RunFlags) => {
+      // It tries out the code of this checkout, so a login alone does not send it to a server.
+      if (flags.server !== undefined) return (await import("../remote/run.js")).run(dagId, flags);
       const [{ run }, start] = await prepare(flags.manifest);
       await run(start, dagId, flags);
     });
@@ -41,6 +44,7 @@ export function addResumeCommand(program: Command): void {
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow resume RUN", "taskflow resume RUN --original"))
     .action(async (runId: string, flags: ResumeFlags) => {
+      if (serverOf(flags) !== undefined) return (await import("../remote/run.js")).resume(runId, flags);
       const [{ resume }, start] = await prepare();
       await resume(start, runId, flags);
     });

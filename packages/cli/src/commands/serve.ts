@@ -1,5 +1,5 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
-import { examples, integer } from "../arguments.js";
+import { type Command, Option } from "commander";
+import { examples, integer, webAddress } from "../arguments.js";
 
 /** Where `serve` and `dev` answer. */
 export interface AddressOptions {
@@ -7,11 +7,6 @@ export interface AddressOptions {
   port: number;
   publicUrl?: string;
   trustProxy?: boolean;
-}
-
-function webAddress(text: string): string {
-  if (URL.canParse(text) && /^https?:\/\//.test(text)) return text.replace(/\/+$/, "");
-  throw new InvalidArgumentError("Expected an address such as https://taskflow.example.com.");
 }
 
 export function addAddressOptions(command: Command): Command {

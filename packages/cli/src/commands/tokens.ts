@@ -1,5 +1,7 @@
-import type { Command } from "commander";
-import { examples, jsonOption, type JsonOption } from "../arguments.js";
+import { type Command, Option } from "commander";
+import { ROLES } from "@taskflow/sdk/roles";
+import { examples, jsonOption, type JsonOption, repeated } from "../arguments.js";
+import type { TokenFlags } from "../service/tokens.js";
 
 const actions = (): Promise<typeof import("../service/tokens.js")> => import("../service/tokens.js");
 
@@ -13,12 +15,16 @@ export function addTokensCommand(program: Command): void {
     .command("create")
     .description("make a token, which is shown this once")
     .argument("<name>", "what the audit log calls it")
-    .option("--read-only", "let it change nothing")
+    .addOption(new Option("--role <role>", "what it may do (default: admin)").choices(ROLES))
+    .addOption(new Option("--read-only", "the same as --role viewer").conflicts("role"))
+    .option("--tag <tag>", "only for the DAGs with this tag; may be repeated", repeated)
+    .option("--expires <duration>", "how long it works, such as 90d (default: for ever)")
     .addOption(jsonOption())
-    .addHelpText("after", examples("taskflow tokens create ci", "taskflow tokens create dashboard --read-only"))
-    .action(async (name: string, options: JsonOption & { readOnly?: boolean }) =>
-      (await actions()).create(name, options),
-    );
+    .addHelpText(
+      "after",
+      examples("taskflow tokens create ci", "taskflow tokens create sales --role operator --tag sales --expires 90d"),
+    )
+    .action(async (name: string, options: TokenFlags) => (await actions()).create(name, options));
 
   tokens
     .command("list")

@@ -1,20 +1,12 @@
-import {
-  type DagFilter,
-  getRun,
-  listDags,
-  nextTicks,
-  requireTicks,
-  setPaused,
-  triggerRun,
-} from "@taskflow/runtime/api";
+import { type DagFilter, requireTicks } from "@taskflow/runtime/api";
+import { readPages, withApi } from "../api.js";
 import type { JsonOption } from "../arguments.js";
-import { dagOf, servedBuild } from "../current-build.js";
+import { servedBuild } from "../current-build.js";
 import { note, oneLine, printJson, report } from "../output.js";
 import { noteIfUnattended } from "../presence.js";
-import { readDate, type RequestFlags, runRequest } from "../run-request.js";
+import { queueRun, readDate, type RequestFlags } from "../run-request.js";
 import { shortTime, stateCell } from "../states.js";
 import { printTable } from "../table.js";
-import { withStore } from "../with-store.js";
 
 export interface ListFlags extends JsonOption, DagFilter {}
 
@@ -27,10 +19,11 @@ export interface NextFlags extends JsonOption {
   count: number;
 }
 
-export function list({ json, ...filter }: ListFlags): Promise<void> {
-  return withStore(async (store) => {
-    await servedBuild(store);
-    const { items } = await listDags(store, { ...filter, limit: Infinity });
+export function list(flags: ListFlags): Promise<void> {
+  const { json, search, tag, lastRun, attention, sort } = flags;
+  return withApi(flags, async (api) => {
+    if (api.store) await servedBuild(api.store);
+    const { items } = await readPages(api, "listDags", { search, tag, lastRun, attention, sort });
     if (json) return printJson(items);
     const needy = items.some(({ attention }) => attention.length > 0);
     printTable(
@@ -58,29 +51,24 @@ export function list({ json, ...filter }: ListFlags): Promise<void> {
 }
 
 export function trigger(dagId: string, flags: TriggerFlags): Promise<void> {
-  return withStore(async (store) => {
-    const manifest = await servedBuild(store);
-    const dag = await dagOf(store, manifest, dagId);
-    const request = await runRequest(store, dag, manifest.hash, flags);
-    const { withScheduler } = await import("../with-scheduler.js");
-    const { runId, created } = await withScheduler(store, { kind: "edit" }, (scheduler) =>
-      triggerRun(scheduler, dag, { ...request, idempotencyKey: flags.idempotencyKey }),
-    );
+  return withApi(flags, async (api) => {
+    if (api.store) await servedBuild(api.store);
+    const { runId, repeated } = await queueRun(api, dagId, flags);
     report(
       flags,
-      await getRun(store, runId),
-      created ? `Queued the run ${runId}.` : `That key has made the run ${runId} already.`,
+      await api.call("getRun", { runId, tasks: false }),
+      repeated ? `That key has made the run ${runId} already.` : `Queued the run ${runId}.`,
     );
-    await noteIfUnattended(store, runId);
+    await noteIfUnattended(api, runId);
   });
 }
 
 export function pause(dagId: string, paused: boolean, flags: JsonOption): Promise<void> {
-  return withStore(async (store) => {
+  return withApi(flags, async (api) => {
     // Pausing is what people do when something is broken, so it needs no build if the store knows the DAG.
-    const known = (await store.builds.current())?.dags.some(({ id }) => id === dagId);
-    if (!known) await dagOf(store, await servedBuild(store), dagId);
-    await setPaused(store.db, dagId, paused);
+    const { store } = api;
+    if (store && !(await store.builds.current())?.dags.some(({ id }) => id === dagId)) await servedBuild(store);
+    await api.call(paused ? "pauseDag" : "unpauseDag", { dagId });
     report(
       flags,
       { dagId, paused },
@@ -91,13 +79,15 @@ export function pause(dagId: string, paused: boolean, flags: JsonOption): Promis
   });
 }
 
-export function next(dagId: string, { after, count, json }: NextFlags): Promise<void> {
-  return withStore(async (store) => {
-    const dag = await dagOf(store, await servedBuild(store), dagId);
-    const ticks = nextTicks(dag, after === undefined ? Date.now() : await readDate("--after", after, dag), count);
-    if (json) return printJson(ticks);
-    requireTicks(dag);
-    const timeZone = dag.timezone ?? "UTC";
+export function next(dagId: string, flags: NextFlags): Promise<void> {
+  return withApi(flags, async (api) => {
+    if (api.store) await servedBuild(api.store);
+    const dag = await api.call("getDag", { dagId });
+    const after = flags.after && new Date(await readDate("--after", flags.after, dag)).toISOString();
+    const { items: ticks } = await api.call("nextTicks", { dagId, after, count: flags.count });
+    if (flags.json) return printJson(ticks);
+    const timeZone = dag.timezone;
+    requireTicks({ id: dagId, schedule: dag.schedule ?? undefined, timezone: timeZone });
     const local = new Intl.DateTimeFormat("en-GB", { timeZone, dateStyle: "full", timeStyle: "medium" });
     printTable(
       ["LOGICAL DATE", "INTERVAL START", `IN ${timeZone}`],

@@ -1,25 +1,17 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  findLog,
-  findRun,
-  followLog,
-  instanceName,
-  isLive,
-  listLogs,
-  listRunTasks,
-  type LogId,
-  parseMapIndex,
-  type Store,
-} from "@taskflow/runtime/api";
+import { findRun, instanceName, type LogId, type LogRange, parseMapIndex } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
+import { type Api, withApi } from "../api.js";
 import type { JsonOption, MapIndexOption } from "../arguments.js";
 import { note, outputClosed, paint, plainText } from "../output.js";
 import { isAttended, noteIfUnattended } from "../presence.js";
-import { withStore } from "../with-store.js";
 
 const FOLLOW_EVERY_MS = 150;
+const PIECE_BYTES = 1024 * 1024;
+
+type Log = LogId & { size: number };
 
 export interface LogFlags extends JsonOption, MapIndexOption {
   attempt?: number;
@@ -30,25 +22,45 @@ export function logs(runId: string, taskId: string | undefined, flags: LogFlags)
   const mapIndex = parseMapIndex(flags.mapIndex);
   if (taskId === undefined && mapIndex.length > 0)
     throw new TaskflowError("invalid", "--map-index needs a task: taskflow logs RUN TASK --map-index 3.");
-  return withStore(async (store) => {
+  return withApi(flags, async (api) => {
     const wanted = (id: LogId): boolean =>
       mapIndex.every((index, level) => id.mapIndex[level] === index) && (flags.attempt ?? id.attempt) === id.attempt;
-    const find = async (): Promise<LogId[]> => (await listLogs(store, runId, taskId)).filter(wanted);
-    if (flags.json) return printAsJson(store, await find());
+    const find = async (): Promise<Log[]> => (await api.call("listLogs", { runId, taskId })).items.filter(wanted);
+    if (flags.json) return printAsJson(api, await find());
 
-    const printer = new LogPrinter(store, taskId);
-    for (let last = !flags.follow; !outputClosed.aborted; last = await hasEnded(store, runId, taskId, printer.shown)) {
+    const printer = new LogPrinter(api, taskId);
+    for (let last = !flags.follow; !outputClosed.aborted; last = await hasEnded(api, runId, taskId, printer.shown)) {
       await printer.printNew(await find());
       if (last) break;
       await sleep(FOLLOW_EVERY_MS);
     }
-    if (flags.follow) await noteIfUnattended(store, runId);
+    if (flags.follow) await noteIfUnattended(api, runId);
     if (printer.shown) return;
     // This refuses an item or an attempt that does not exist.
     if (taskId !== undefined && (mapIndex.length > 0 || flags.attempt))
-      await findLog(store, runId, taskId, mapIndex, flags.attempt);
+      await api.call("getLog", { runId, taskId, map: flags.mapIndex, attempt: flags.attempt, bytes: 1 });
     note("Nothing was logged.");
   });
+}
+
+function readRange(
+  { call }: Api,
+  { runId, taskId, mapIndex, attempt }: LogId,
+  range: { start?: number; bytes: number },
+): Promise<LogRange> {
+  if (taskId === "") return call("getRunLog", { runId, ...range });
+  return call("getLog", { runId, taskId, map: mapIndex.join("."), attempt, ...range });
+}
+
+/** A log's text from the offset `start` to its end. */
+async function* piecesOf(api: Api, log: Log, start = 0): AsyncGenerator<LogRange> {
+  while (start < log.size && !outputClosed.aborted) {
+    const piece = await readRange(api, log, { start, bytes: PIECE_BYTES });
+    // The log ends inside a character.
+    if (piece.text === "") return;
+    yield piece;
+    start = piece.end;
+  }
 }
 
 /** Prints logs piece by piece, with a heading wherever the text moves on to another. */
@@ -60,20 +72,17 @@ class LogPrinter {
   #atLineStart = true;
 
   constructor(
-    private readonly store: Store,
+    private readonly api: Api,
     private readonly taskId: string | undefined,
   ) {}
 
-  async printNew(ids: readonly LogId[]): Promise<void> {
+  async printNew(ids: readonly Log[]): Promise<void> {
     for (const id of ids) {
       const heading =
         id.taskId === "" ? "the run's callbacks" : `${instanceName(id.taskId, id.mapIndex)}, attempt ${id.attempt}`;
       // The only log of the task that was asked for is printed as it is.
       if (ids.length === 1 && this.taskId !== undefined) this.#heading = heading;
-      for await (const { text, end } of followLog(this.store.logs, id, {
-        from: this.#offsets.get(heading),
-        signal: outputClosed,
-      })) {
+      for await (const { text, end } of piecesOf(this.api, id, this.#offsets.get(heading))) {
         if (heading !== this.#heading)
           await write(`${this.#atLineStart ? "" : "\n"}${paint("bold", `==> ${plainText(heading)} <==`)}\n`);
         await write(process.stdout.isTTY ? forTerminal(text) : text);
@@ -95,27 +104,33 @@ function forTerminal(text: string): string {
 
 /** Whether nothing more will be written: the task or run is over, or no process is working on it. */
 async function hasEnded(
-  store: Store,
+  api: Api,
   runId: string,
   taskId: string | undefined,
   last: LogId | undefined,
 ): Promise<boolean> {
-  if (!(await isAttended(store, await findRun(store.db, runId)))) return true;
-  const task = taskId === undefined ? undefined : (await listRunTasks(store, runId)).find(({ id }) => id === taskId);
+  const { store } = api;
+  const isWorkedOn = store
+    ? isAttended(store, await findRun(store.db, runId))
+    : api.call("getRunLog", { runId, bytes: 1 }).then(({ live }) => live);
+  if (!(await isWorkedOn)) return true;
+  const task =
+    taskId === undefined
+      ? undefined
+      : (await api.call("listRunTasks", { runId })).items.find(({ id }) => id === taskId);
   return (
     task !== undefined &&
     (Object.keys(task.counts) as TaskState[]).every(isFinal) &&
-    !(last && (await isLive(store.db, last)))
+    !(last && (await readRange(api, last, { bytes: 1 })).live)
   );
 }
 
 /** Streams the document, as a log may be longer than a string can be. */
-async function printAsJson(store: Store, ids: readonly LogId[]): Promise<void> {
+async function printAsJson(api: Api, logs: readonly Log[]): Promise<void> {
   await write("[");
-  for (const [index, id] of ids.entries()) {
+  for (const [index, { size, ...id }] of logs.entries()) {
     await write(`${index > 0 ? "," : ""}\n  ${JSON.stringify(id).slice(0, -1)},"text":"`);
-    for await (const { text } of followLog(store.logs, id, { signal: outputClosed }))
-      await write(JSON.stringify(text).slice(1, -1));
+    for await (const { text } of piecesOf(api, { ...id, size })) await write(JSON.stringify(text).slice(1, -1));
     await write('"}');
   }
   await write("\n]\n");

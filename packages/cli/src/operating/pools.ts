@@ -1,19 +1,19 @@
-import { counted, deletePool, listPools, setPool } from "@taskflow/runtime/api";
+import { counted } from "@taskflow/runtime/api";
+import { withApi } from "../api.js";
 import type { JsonOption } from "../arguments.js";
 import { report } from "../output.js";
 import { printPage } from "../table.js";
-import { withStore } from "../with-store.js";
 
 export function set(name: string, slots: number, flags: JsonOption & { description?: string }): Promise<void> {
-  return withStore(async (store) => {
-    const pool = await setPool(store, name, { slots, description: flags.description });
+  return withApi(flags, async ({ call }) => {
+    const pool = await call("setPool", { name, slots, description: flags.description });
     report(flags, pool, `The pool ${name} has ${counted(slots, "slot")}.`);
   });
 }
 
 export function list(flags: JsonOption): Promise<void> {
-  return withStore(async (store) => {
-    const page = { items: await listPools(store), next: null };
+  return withApi(flags, async ({ call }) => {
+    const page = { ...(await call("listPools", {})), next: null };
     printPage(flags, page, ["POOL", "SLOTS", "USED", "QUEUED", "DESCRIPTION"], (pool) => [
       pool.name,
       pool.slots,
@@ -25,8 +25,8 @@ export function list(flags: JsonOption): Promise<void> {
 }
 
 export function remove(name: string, flags: JsonOption): Promise<void> {
-  return withStore(async (store) => {
-    await deletePool(store, name);
+  return withApi(flags, async ({ call }) => {
+    await call("deletePool", { name });
     report(flags, { name, deleted: true }, `Deleted the pool ${name}.`);
   });
 }

@@ -1,5 +1,6 @@
-import { deleteRun, getRun, getRunWithTasks, instanceName, listNotes, listRuns } from "@taskflow/runtime/api";
+import { instanceName } from "@taskflow/runtime/api";
 import type { RunState } from "@taskflow/sdk/states";
+import { readPages, withApi } from "../api.js";
 import { type JsonOption, limitOf, type LimitOption } from "../arguments.js";
 import { note, oneLine, plainText, print, printJson, report } from "../output.js";
 import { noteIfUnattended } from "../presence.js";
@@ -7,7 +8,6 @@ import { readProgress } from "../running/progress.js";
 import { describeTroubles } from "../running/troubles.js";
 import { describeStale, elapsed, shortTime, stateCell, taskDetails } from "../states.js";
 import { printPage, printTable } from "../table.js";
-import { withStore } from "../with-store.js";
 
 export interface ListFlags extends LimitOption {
   dag?: string;
@@ -18,11 +18,12 @@ export interface ListFlags extends LimitOption {
 }
 
 export function list(dagId: string | undefined, flags: ListFlags): Promise<void> {
-  return withStore(async (store) => {
+  return withApi(flags, async (api) => {
     const { state, from, to, sort } = flags;
-    const page = await listRuns(store, { dagId, state, from, to, sort, limit: limitOf(flags) });
+    const page = await readPages(api, "listRuns", { dagId, state, from, to, sort }, limitOf(flags));
     // A command typed in the wrong folder finds an empty store.
-    if (page.items.length === 0) note(`There are no such runs in the project at ${store.project.root}.`);
+    if (page.items.length === 0)
+      note(`There are no such runs ${api.store ? `in the project at ${api.store.project.root}` : `on ${api.url}`}.`);
     printPage(flags, page, ["RUN", "DAG", "STATE", "KIND", "LOGICAL DATE", "STARTED", "TOOK"], (run) => [
       run.runId,
       run.dagId,
@@ -39,18 +40,15 @@ export function list(dagId: string | undefined, flags: ListFlags): Promise<void>
   });
 }
 
-export function remove(runId: string, flags: JsonOption): Promise<void> {
-  return withStore(async (store) => {
-    await deleteRun(store, runId);
-    report(flags, { ok: true }, `Deleted the run ${runId}.`);
-  });
+export async function remove(runId: string, flags: JsonOption): Promise<void> {
+  report(flags, await withApi(flags, ({ call }) => call("deleteRun", { runId })), `Deleted the run ${runId}.`);
 }
 
-export function show(runId: string, { json }: JsonOption): Promise<void> {
-  return withStore(async (store) => {
-    if (json) return printJson(await getRunWithTasks(store, runId));
-    const run = await getRun(store, runId);
-    const tasks = await readProgress(store, runId);
+export function show(runId: string, flags: JsonOption): Promise<void> {
+  return withApi(flags, async (api) => {
+    const run = await api.call("getRun", { runId, tasks: flags.json ?? false });
+    if (flags.json) return printJson(run);
+    const tasks = await readProgress(api, runId);
     const facts = {
       Run: `${run.runId} of ${run.dagId} (${run.kind})`,
       State: run.repairedBy ? `${run.state}, and repaired by the run ${run.repairedBy}` : run.state,
@@ -75,13 +73,17 @@ export function show(runId: string, { json }: JsonOption): Promise<void> {
         [taskDetails(task), task.waitsFor].filter(Boolean).join("  "),
       ]),
     );
-    for (const { taskId, mapIndex, author, text } of await listNotes(store, runId)) {
+    for (const { taskId, mapIndex, by, approved, at } of (await api.call("listAnswers", { runId })).items)
+      print(
+        plainText(`\n${instanceName(taskId, mapIndex)} was ${approved ? "approved" : "rejected"} by ${by} at ${at}.`),
+      );
+    for (const { taskId, mapIndex, author, text } of (await api.call("listNotes", { runId })).items) {
       print(
         plainText(`\nNote on ${taskId === null ? "the run" : instanceName(taskId, mapIndex)}, by ${author}:\n${text}`),
       );
     }
-    for (const paragraph of await describeTroubles(store, run, tasks)) print(`\n${paragraph}`);
+    for (const paragraph of await describeTroubles(api, run, tasks)) print(`\n${paragraph}`);
     if (run.stale) print(`\n${describeStale(runId, tasks)}`);
-    await noteIfUnattended(store, runId);
+    await noteIfUnattended(api, runId);
   });
 }

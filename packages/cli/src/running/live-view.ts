@@ -1,7 +1,6 @@
 /** Progress for a terminal: the tree of groups and tasks, drawn again in place. */
 import { createLogUpdate } from "log-update";
 import { BY_ATTENTION } from "@taskflow/runtime/api";
-import type { DagManifest } from "@taskflow/sdk/manifest";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
 import { oneLine, paint } from "../output.js";
 import { addCounts, describeCounts, STATE_STYLE, taskDetails } from "../states.js";
@@ -24,7 +23,13 @@ interface Branch {
   tasks: TaskProgress[];
 }
 
-export function liveView(stream: NodeJS.WriteStream, dag: DagManifest): ProgressView {
+/** The groups and tasks of a DAG. */
+export interface Outline {
+  groups: readonly { id: string; parent?: string | null | undefined }[];
+  tasks: readonly { id: string; group?: string | null | undefined }[];
+}
+
+export function liveView(stream: NodeJS.WriteStream, dag: Outline): ProgressView {
   // A hidden cursor would need signal handlers of its own, to show it again.
   const render = createLogUpdate(stream, { showCursor: true });
   const draw = (tasks: readonly TaskProgress[], height: number): string => {
@@ -53,11 +58,12 @@ export function liveView(stream: NodeJS.WriteStream, dag: DagManifest): Progress
   };
 }
 
-function treeOf(dag: DagManifest, tasks: readonly TaskProgress[]): Branch {
+function treeOf(dag: Outline, tasks: readonly TaskProgress[]): Branch {
   const root: Branch = { id: "", parent: undefined, children: [], tasks: [] };
   const groups = new Map<string | undefined, Branch>([[undefined, root]]);
-  for (const { id, parent } of dag.groups) groups.set(id, { id, parent: groups.get(parent), children: [], tasks: [] });
-  const groupOf = new Map(dag.tasks.map(({ id, group }) => [id, group]));
+  for (const { id, parent } of dag.groups)
+    groups.set(id, { id, parent: groups.get(parent ?? undefined), children: [], tasks: [] });
+  const groupOf = new Map(dag.tasks.map(({ id, group }) => [id, group ?? undefined]));
   for (const task of tasks) {
     const own = groups.get(groupOf.get(task.id))!;
     own.children.push(task);

@@ -1,6 +1,7 @@
 /** Reads a run's progress from the store, so that it shows whichever process owns the run. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { listInstances, listRunTasks, type Store, type TaskSummary } from "@taskflow/runtime/api";
+import type { TaskSummary } from "@taskflow/runtime/api";
+import type { Api } from "../api.js";
 import { oneLine } from "../output.js";
 
 /** Reading shares a thread with the scheduler, so it rests this many times as long as it took. */
@@ -24,14 +25,14 @@ export interface ProgressView {
 }
 
 /** A run's tasks, with what each waits for. */
-export async function readProgress(store: Store, runId: string): Promise<TaskProgress[]> {
-  const tasks: TaskProgress[] = await listRunTasks(store, runId);
+export async function readProgress({ call }: Api, runId: string): Promise<TaskProgress[]> {
+  const tasks: TaskProgress[] = (await call("listRunTasks", { runId })).items;
   // Waiting for a process is normal while their number grows.
   for (const task of tasks)
     task.waitsFor = task.state === "queued" && task.wait?.type !== "process" ? task.wait?.text : undefined;
   const waiting = tasks.filter(({ state }) => state === "waiting" || state === "up_for_retry");
   for (const task of waiting.slice(0, MOST_EXPLAINED)) {
-    const [first] = (await listInstances(store, runId, task.id, { state: task.state, limit: 1 })).items;
+    const [first] = (await call("listInstances", { runId, taskId: task.id, state: task.state, limit: 1 })).items;
     task.waitsFor = [
       first?.error &&
         task.state === "up_for_retry" &&
@@ -46,15 +47,10 @@ export async function readProgress(store: Store, runId: string): Promise<TaskPro
 }
 
 /** Updates the view until `signal` aborts. */
-export async function watchProgress(
-  store: Store,
-  runId: string,
-  view: ProgressView,
-  signal: AbortSignal,
-): Promise<void> {
+export async function watchProgress(api: Api, runId: string, view: ProgressView, signal: AbortSignal): Promise<void> {
   for (let rest = view.interval; await sleep(rest, true, { signal }).catch(() => false);) {
     const start = performance.now();
-    view.update(await readProgress(store, runId));
+    view.update(await readProgress(api, runId));
     rest = Math.max(view.interval, (performance.now() - start) * REST_FACTOR);
   }
 }

@@ -4,28 +4,27 @@ import {
   applyRetention,
   counted,
   findRun,
-  getRun,
-  getRunWithTasks,
+  repeatOf,
   type Scheduler,
   type Store,
   triggerRun,
 } from "@taskflow/runtime/api";
 import { messageOf } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
+import { recordLocally } from "@taskflow/server/local";
+import { localApi } from "../api.js";
 import type { JsonOption } from "../arguments.js";
 import { dagOf, latestBuild, repairBuild } from "../current-build.js";
 import { describeBuild, listInstances } from "../edit-words.js";
-import { note, oneLine, paint, plainText, printJson, report } from "../output.js";
+import { note, oneLine, plainText, report } from "../output.js";
 import { isAttended } from "../presence.js";
 import { type RequestFlags, runRequest } from "../run-request.js";
 import { cancelOnSignal } from "../signals.js";
-import { addCounts, describeCounts, describeStale, elapsed, STATE_STYLE } from "../states.js";
 import { withScheduler } from "../with-scheduler.js";
 import { withStore } from "../with-store.js";
 import type { HeadStart } from "./head-start.js";
-import { plainView } from "./plain-view.js";
-import { type ProgressView, readProgress, watchProgress } from "./progress.js";
-import { describeTroubles } from "./troubles.js";
+import { openView, showOutcome } from "./outcome.js";
+import { type ProgressView, watchProgress } from "./progress.js";
 
 export interface RunFlags extends JsonOption, RequestFlags {
   manifest?: string;
@@ -42,6 +41,8 @@ interface Execution extends JsonOption {
   dag: DagManifest;
   build: string;
   spare: HeadStart["spare"];
+  /** What the audit log calls it. */
+  action: "triggerRun" | "resumeRun";
   /** Creates or reopens the run, and gives its id. */
   begin(scheduler: Scheduler, view: ProgressView): Promise<string>;
 }
@@ -50,9 +51,10 @@ export function run({ project, spare }: HeadStart, dagId: string, flags: RunFlag
   return withStore(async (store) => {
     const manifest = await (flags.manifest === undefined ? latestBuild(store, dagId) : addBuild(store, flags.manifest));
     const dag = await dagOf(store, manifest, dagId);
-    const request = await runRequest(store, dag, manifest.hash, flags);
+    const asked = { ...(await runRequest(dag, flags)), build: manifest.hash };
+    const request = flags.again === undefined ? asked : await repeatOf(store, dagId, flags.again, asked, true);
     const begin = async (scheduler: Scheduler): Promise<string> => (await triggerRun(scheduler, dag, request)).runId;
-    await execute(store, { dag, build: manifest.hash, spare, json: flags.json, begin });
+    await execute(store, { dag, build: manifest.hash, spare, json: flags.json, begin, action: "triggerRun" });
   }, project);
 }
 
@@ -85,36 +87,19 @@ export function resume({ project, spare }: HeadStart, runId: string, flags: Resu
       if (result.previousBuild) view.say(describeBuild(result));
       return runId;
     };
-    await execute(store, { dag, build: command.build, spare, json, begin });
+    await execute(store, { dag, build: command.build, spare, json, begin, action: "resumeRun" });
   }, project);
 }
 
 async function execute(store: Store, execution: Execution): Promise<void> {
   const { dag, build, spare, json } = execution;
-  const stream = json ? process.stderr : process.stdout;
-  const isLive = stream.isTTY && process.env.TERM !== "dumb";
-  const view = isLive ? (await import("./live-view.js")).liveView(stream, dag) : plainView(stream);
+  const view = await openView(dag, json);
   const warn = (message: string): void => view.say(plainText(message));
   const runId = await withScheduler(store, { kind: "run", build, spare, warn }, (scheduler) =>
     follow(store, scheduler, view, execution),
   );
 
-  const tasks = await readProgress(store, runId);
-  view.finish(tasks);
-  const ended = json ? await getRunWithTasks(store, runId) : await getRun(store, runId);
-  for (const paragraph of await describeTroubles(store, ended, tasks)) note(`\n${paragraph}`);
-  const state = paint(STATE_STYLE[ended.state].colour, ended.state, stream);
-  const counts = describeCounts(addCounts(tasks)) || "no tasks";
-  view.say(`\nRun ${runId}: ${state} after ${elapsed(ended) ?? "0ms"} (${counts}).`);
-  if (ended.stale) view.say(describeStale(runId, tasks));
-  if (json) printJson(ended);
-  else if (ended.resultOmitted) view.say(`Result: large; see taskflow runs show ${runId} --json`);
-  else if (ended.result !== null) view.say(`Result: ${oneLine(JSON.stringify(ended.result), 2000)}`);
-  if (ended.state === "success") view.say(paint("dim", `Logs: taskflow logs ${runId}`, stream));
-  else {
-    note(`To run again what did not succeed: taskflow resume ${runId}`);
-    process.exitCode = 1;
-  }
+  await showOutcome(localApi(store), runId, view, json);
   await applyRetention(store).catch((error: unknown) => warn(`Old runs were not removed: ${messageOf(error)}`));
 }
 
@@ -123,7 +108,7 @@ async function follow(
   store: Store,
   scheduler: Scheduler,
   view: ProgressView,
-  { dag, begin }: Execution,
+  { dag, begin, action }: Execution,
 ): Promise<string> {
   const begun = begin(scheduler, view);
   const cancel = async (): Promise<void> => {
@@ -137,11 +122,15 @@ async function follow(
     () => void cancel().catch(() => {}),
   );
   const watching = new AbortController();
+  let recorded: Promise<void> | undefined;
   let watched: Promise<void> | undefined;
   try {
     const runId = await begun;
     view.say(`Run ${runId} of ${oneLine(dag.id, 300)}`);
-    watched = watchProgress(store, runId, view, watching.signal).catch((error: unknown) =>
+    recorded = recordLocally(store, action, { dagId: dag.id, runId }).catch((error: unknown) =>
+      view.say(`The run is not in the audit log: ${plainText(messageOf(error))}`),
+    );
+    watched = watchProgress(localApi(store), runId, view, watching.signal).catch((error: unknown) =>
       view.say(`Progress is no longer shown: ${plainText(messageOf(error))}`),
     );
     await scheduler.finished(runId);
@@ -152,6 +141,6 @@ async function follow(
   } finally {
     stopListening();
     watching.abort();
-    await watched;
+    await Promise.all([watched, recorded]);
   }
 }

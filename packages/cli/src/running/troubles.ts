@@ -1,17 +1,7 @@
 /** What went wrong in a run, and the commands that help. */
-import {
-  counted,
-  instanceName,
-  type Delivery,
-  listDeliveries,
-  listInstances,
-  listSlaMisses,
-  type Run,
-  type Store,
-  tailLog,
-  type TaskSummary,
-} from "@taskflow/runtime/api";
+import { counted, type Delivery, instanceName, type Run, type TaskSummary } from "@taskflow/runtime/api";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
+import type { Api } from "../api.js";
 import { plainText } from "../output.js";
 
 const MOST_SHOWN = 5;
@@ -20,23 +10,23 @@ const LOG_TAIL_LINES = 10;
 const LONGEST_ERROR = 8000;
 
 /** A paragraph for failed tasks, missed SLAs and failed deliveries, up to a few of each. They are plain text. */
-export async function describeTroubles(store: Store, run: Run, tasks: readonly TaskSummary[]): Promise<string[]> {
+export async function describeTroubles(api: Api, run: Run, tasks: readonly TaskSummary[]): Promise<string[]> {
   const failed = tasks.filter(({ counts }) => counts.failed);
   const paragraphs: string[] = [];
-  for (const task of failed.slice(0, MOST_SHOWN)) paragraphs.push(await describeFailure(store, run.runId, task));
+  for (const task of failed.slice(0, MOST_SHOWN)) paragraphs.push(await describeFailure(api, run.runId, task));
   if (failed.length > MOST_SHOWN)
     paragraphs.push(
       `And ${counted(failed.length - MOST_SHOWN, "more failed task")}: taskflow why ${run.runId} TASK explains each.`,
     );
   const repeatsATask = failed.some(({ error }) => error && run.error?.message.includes(error.message));
   if (run.error && !repeatsATask) paragraphs.push(errorText(run.error));
-  return [...paragraphs, ...(await describeSlaMisses(store, run.runId)), ...(await describeDeliveries(store, run))].map(
+  return [...paragraphs, ...(await describeSlaMisses(api, run.runId)), ...(await describeDeliveries(api, run))].map(
     plainText,
   );
 }
 
-async function describeFailure(store: Store, runId: string, { id, counts }: TaskSummary): Promise<string> {
-  const [first] = (await listInstances(store, runId, id, { state: "failed", limit: 1 })).items;
+async function describeFailure(api: Api, runId: string, { id, counts }: TaskSummary): Promise<string> {
+  const [first] = (await api.call("listInstances", { runId, taskId: id, state: "failed", limit: 1 })).items;
   if (!first) return `${id} failed.`;
   const { mapIndex, attempts, label, error, reason } = first;
   const name = instanceName(id, mapIndex) + (label === null ? "" : ` (${label})`);
@@ -44,13 +34,8 @@ async function describeFailure(store: Store, runId: string, { id, counts }: Task
   const lines = [`${name} failed${attempts > 1 ? ` on attempt ${attempts}` : ""}${others}:`];
   lines.push(indent(error ? errorText(error) : (reason?.text ?? "")));
 
-  const log = (
-    await tailLog(
-      store.logs,
-      { runId, taskId: id, mapIndex, attempt: attempts },
-      LOG_TAIL_BYTES + (error?.stack?.length ?? 0),
-    )
-  ).text;
+  const bytes = LOG_TAIL_BYTES + (error?.stack?.length ?? 0);
+  const { text: log } = await api.call("getLog", { runId, taskId: id, map: mapIndex.join("."), bytes });
   const errorAt = error ? log.lastIndexOf(error.stack ?? errorText(error)) : -1;
   const printed = (errorAt < 0 ? log : log.slice(0, log.lastIndexOf("\n", errorAt) + 1)).trimEnd();
   if (printed !== "")
@@ -60,8 +45,8 @@ async function describeFailure(store: Store, runId: string, { id, counts }: Task
   return lines.join("\n");
 }
 
-async function describeSlaMisses(store: Store, runId: string): Promise<string[]> {
-  const { items, next } = await listSlaMisses(store, { runId, limit: MOST_SHOWN });
+async function describeSlaMisses(api: Api, runId: string): Promise<string[]> {
+  const { items, next } = await api.call("listSlaMisses", { runId, limit: MOST_SHOWN });
   const lines = items.map(
     ({ taskId, deadline }) => `${taskId ?? "The run"} missed its SLA, which was due at ${deadline}.`,
   );
@@ -69,10 +54,10 @@ async function describeSlaMisses(store: Store, runId: string): Promise<string[]>
   return lines.length > 0 ? [lines.join("\n")] : [];
 }
 
-async function describeDeliveries(store: Store, { runId, endedAt }: Run): Promise<string[]> {
+async function describeDeliveries(api: Api, { runId, endedAt }: Run): Promise<string[]> {
   const paragraphs: string[] = [];
   for (const state of ["failed", "pending"] as const) {
-    const { items, next } = await listDeliveries(store, runId, { state, limit: MOST_SHOWN });
+    const { items, next } = await api.call("listDeliveries", { runId, state, limit: MOST_SHOWN });
     const troubled = items.filter(({ error }) => error ?? endedAt);
     if (troubled.length === 0) continue;
     paragraphs.push(

@@ -1,41 +1,41 @@
 import { readSetting } from "@taskflow/runtime/api";
-import { recordChange } from "@taskflow/server/access/audit";
-import { createToken, listTokens, revokeToken, signInLink } from "@taskflow/server/access/tokens";
+import type { Role } from "@taskflow/sdk/roles";
+import { signInLink } from "@taskflow/server/access/tokens";
+import { withApi } from "../api.js";
 import type { JsonOption } from "../arguments.js";
 import { note, print, printJson } from "../output.js";
 import { printTable } from "../table.js";
-import { withStore } from "../with-store.js";
 
-const FROM_COMMAND_LINE = { token: "command line", target: "taskflow tokens" };
+export interface TokenFlags extends JsonOption {
+  role?: Role;
+  readOnly?: boolean;
+  tag?: string[];
+  expires?: string;
+}
 
-export function create(name: string, { readOnly, json }: JsonOption & { readOnly?: boolean }): Promise<void> {
-  return withStore(async ({ db }) => {
-    const made = await createToken(db, { name, role: readOnly ? "viewer" : "admin" });
-    await recordChange(db, { ...FROM_COMMAND_LINE, action: "createToken", detail: { name, role: made.role } });
-    if (json) return printJson(made);
+export function create(name: string, flags: TokenFlags): Promise<void> {
+  const { role = flags.readOnly ? "viewer" : "admin", tag: tags, expires: expiresIn } = flags;
+  return withApi(flags, async ({ call, store, url }) => {
+    const made = await call("createToken", { name, role, tags, expiresIn });
+    if (flags.json) return printJson(made);
     print(made.token);
-    const server = await readSetting(db, "base_url");
+    const server = store ? await readSetting(store.db, "base_url") : url;
     note(`It is not shown again.${server ? ` The web app: ${signInLink(server, made.token)}` : ""}`);
   });
 }
 
-export function list({ json }: JsonOption): Promise<void> {
-  return withStore(async ({ db }) => {
-    const tokens = await listTokens(db);
-    if (json) return printJson(tokens);
-    if (tokens.length === 0) return note("There are no tokens. `taskflow tokens create NAME` makes one.");
-    printTable(
-      ["NAME", "ROLE", "CREATED"],
-      tokens.map(({ name, role, createdAt }) => [name, role, createdAt]),
-    );
-  });
+export async function list(flags: JsonOption): Promise<void> {
+  const { items } = await withApi(flags, ({ call }) => call("listTokens", {}));
+  if (flags.json) return printJson(items);
+  if (items.length === 0) return note("There are no tokens. `taskflow tokens create NAME` makes one.");
+  printTable(
+    ["NAME", "ROLE", "TAGS", "CREATED", "EXPIRES"],
+    items.map(({ name, role, tags, createdAt, expiresAt }) => [name, role, tags?.join(", "), createdAt, expiresAt]),
+  );
 }
 
-export function revoke(name: string, { json }: JsonOption): Promise<void> {
-  return withStore(async ({ db }) => {
-    await revokeToken(db, name);
-    await recordChange(db, { ...FROM_COMMAND_LINE, action: "revokeToken", detail: { name } });
-    if (json) printJson({ name, revoked: true });
-    else note(`Revoked the token "${name}".`);
-  });
+export async function revoke(name: string, flags: JsonOption): Promise<void> {
+  await withApi(flags, ({ call }) => call("revokeToken", { name }));
+  if (flags.json) printJson({ name, revoked: true });
+  else note(`Revoked the token "${name}".`);
 }

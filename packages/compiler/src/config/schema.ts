@@ -141,6 +141,14 @@ const KEYS: Record<keyof Config, z.ZodType> = {
   policies: only({ dag: method.optional(), task: method.optional(), taskInstance: method.optional() }, "a policy"),
   listeners: z.array(listener, must("an array of listeners")),
   xcomBackend: z.object({ write: method, read: method, delete: method }, must("an object with write, read and delete")),
+  secretsBackend: z
+    .object(
+      { variable: method.optional(), connection: method.optional(), cacheFor: duration.optional() },
+      must("an object"),
+    )
+    .refine(({ variable, connection }) => variable ?? connection, {
+      error: "must have a method `variable` or `connection`",
+    }),
   smtp: z.unknown().superRefine((value, context) => {
     const { error } = (isObject(value) ? smtpParts : smtpUrl).safeParse(value);
     for (const issue of error?.issues ?? []) context.addIssue({ ...issue });
@@ -210,6 +218,7 @@ function manifestOf(config: Config): ConfigManifest {
     listeners: listeners.length > 0 ? listeners : undefined,
     instancePolicy: config.policies?.taskInstance && true,
     xcomBackend: config.xcomBackend && true,
+    secretsBackend: config.secretsBackend && true,
   };
 }
 

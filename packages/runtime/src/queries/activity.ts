@@ -96,7 +96,7 @@ export async function* waitingApprovals(store: Store, limit: number, { dagIds }:
     for (const task of tasks.filter(({ manifest }) => manifest.kind === "approval")) {
       const rows = await store.db.all<InstanceRow & { logical_date: number; params: string }>(
         `SELECT instances.*, logical_date, params FROM runs JOIN instances ON instances.run_id = runs.run_id
-         WHERE runs.ended_at IS NULL AND dag_id = ? AND build = ? AND task_id = ? AND instances.state = 'waiting'
+         WHERE runs.ended_at IS NULL AND dag_id = ? AND runs.build = ? AND task_id = ? AND instances.state = 'waiting'
          ORDER BY runs.run_id, map_key LIMIT ?`,
         [dag_id, build, task.id, limit],
       );

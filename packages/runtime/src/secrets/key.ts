@@ -1,6 +1,6 @@
 /** The key that encrypts Variables, connections and secret params. It is never in the database. */
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes, randomUUID } from "node:crypto";
-import { linkSync, readFileSync, rmSync, writeFileSync, closeSync, fsyncSync, openSync } from "node:fs";
+import { linkSync, readFileSync, renameSync, rmSync, writeFileSync, closeSync, fsyncSync, openSync } from "node:fs";
 import path from "node:path";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { createHome } from "../home.js";
@@ -20,6 +20,8 @@ export class Key {
     text: string,
     /** Where it came from, for errors. */
     readonly source: string,
+    /** The keys that it has replaced, under which some values may still be. */
+    private readonly former: readonly Key[] = [],
   ) {
     if (text.length < SHORTEST_KEY) {
       throw new TaskflowError(
@@ -30,6 +32,11 @@ export class Key {
     const derived = Buffer.from(hkdfSync("sha256", text, "", "taskflow secrets", 40));
     this.#bytes = derived.subarray(0, 32);
     this.id = derived.subarray(32).toString("hex");
+  }
+
+  /** This key or a former one. */
+  withId(id: string): Key | undefined {
+    return id === this.id ? this : this.former.find((key) => key.id === id);
   }
 
   /** The text of the key for secret params. Workers are given that one, which opens no Variable or connection. */
@@ -51,10 +58,24 @@ export class Key {
   }
 }
 
+/** The key of secret params, given its text and those of its former keys with spaces between. */
+export function paramsKeyOf(texts: string): Key {
+  const [present, ...former] = texts.split(" ");
+  return new Key(
+    present!,
+    "the store",
+    former.map((text) => new Key(text, "the store")),
+  );
+}
+
 /** Where a store's key is kept. */
 export interface KeySource {
-  /** The key, if there is one yet. */
-  find(): Key | undefined;
+  /** The key, if there is one yet. Given the `id` of the key that a rotation leads to, it finds that one. */
+  find(id?: string): Key | undefined;
+  /** Gives the key that is to replace the present one, once that key is safely kept. */
+  next(): Key;
+  /** Makes the next key the present one if it has this `id`, and says where the present key is. */
+  settle(id: string): string;
   /** Makes the key, unless another process just did. */
   create(): Key;
   /** Where it is looked for, for errors. */
@@ -66,31 +87,65 @@ const newKeyText = (): string => randomBytes(32).toString("base64url");
 /** A key that lasts as long as this process, for a store in memory. */
 export function memoryKey(): KeySource {
   let key: Key | undefined;
-  return { find: () => key, create: () => (key ??= new Key(newKeyText(), "memory")), place: "memory" };
+  const create = (): Key => (key ??= new Key(newKeyText(), "memory"));
+  return { find: () => key, create, next: create, settle: () => "memory", place: "memory" };
 }
 
-/** `TASKFLOW_SECRET_KEY`, or else `secret.key` in `home`. */
+function keyInEnvironment(name: string): Key | undefined {
+  const text = process.env[name]?.trim();
+  return text ? new Key(text, name) : undefined;
+}
+
+function keyInFile(file: string): Key | undefined {
+  return unless("ENOENT", () => new Key(readFileSync(file, "utf8").trim(), file));
+}
+
+function createKeyFile(file: string, text: string): Key {
+  const folder = path.dirname(file);
+  createHome(folder);
+  // A link appears whole and never replaces a file, so of two racing processes both read the winner's key.
+  const draft = `${file}.${randomUUID()}`;
+  writeFileSync(draft, `${text}\n`, { mode: 0o600, flush: true });
+  try {
+    unless("EEXIST", () => linkSync(draft, file));
+  } finally {
+    rmSync(draft);
+  }
+  syncFolder(folder);
+  return keyInFile(file)!;
+}
+
+/**
+ * `TASKFLOW_SECRET_KEY`, or else `secret.key` in `home`. During a rotation the next key is `TASKFLOW_NEW_SECRET_KEY`,
+ * or else `secret.key.new`.
+ */
 export function storedKey(home: string): KeySource {
   const file = path.join(home, "secret.key");
-  const read = (): Key => new Key(readFileSync(file, "utf8").trim(), file);
+  const nextFile = `${file}.new`;
+  const present = (): Key | undefined => keyInEnvironment("TASKFLOW_SECRET_KEY") ?? keyInFile(file);
   return {
     place: file,
-    find() {
-      const text = process.env.TASKFLOW_SECRET_KEY?.trim();
-      return text ? new Key(text, "TASKFLOW_SECRET_KEY") : unless("ENOENT", read);
+    find(id) {
+      // In this order, a key is found even if its file is renamed in between.
+      const next = id === undefined ? [] : [keyInEnvironment("TASKFLOW_NEW_SECRET_KEY"), keyInFile(nextFile)];
+      return next.find((key) => key?.id === id) ?? present();
     },
-    create() {
-      createHome(home);
-      // A link appears whole and never replaces a file, so of two racing processes both read the winner's key.
-      const draft = `${file}.${randomUUID()}`;
-      writeFileSync(draft, `${newKeyText()}\n`, { mode: 0o600, flush: true });
-      try {
-        unless("EEXIST", () => linkSync(draft, file));
-      } finally {
-        rmSync(draft);
+    create: () => createKeyFile(file, newKeyText()),
+    next() {
+      const given = keyInEnvironment("TASKFLOW_NEW_SECRET_KEY");
+      if (given) return given;
+      if (!keyInEnvironment("TASKFLOW_SECRET_KEY")) return createKeyFile(nextFile, newKeyText());
+      throw new TaskflowError(
+        "invalid",
+        "The key is in TASKFLOW_SECRET_KEY, which this command cannot change. Set TASKFLOW_NEW_SECRET_KEY to a new key (`openssl rand -base64 32`), here and for every server and worker, and run it again.",
+      );
+    },
+    settle(id) {
+      if (keyInFile(nextFile)?.id === id) {
+        renameSync(nextFile, file);
+        syncFolder(home);
       }
-      syncFolder(home);
-      return read();
+      return this.find(id)?.source ?? file;
     },
   };
 }

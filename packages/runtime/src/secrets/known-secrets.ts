@@ -7,6 +7,7 @@ import type { Vault } from "./vault.js";
 interface Known {
   texts: string[];
   masker: Masker;
+  formerParamsKeys: string[];
 }
 
 /** Every secret of the stored Variables and connections, and of this process's environment. */
@@ -39,6 +40,6 @@ export class KnownSecrets {
     ];
     const masker = new Masker();
     for (const text of texts) masker.add(text);
-    return { texts, masker };
+    return { texts, masker, formerParamsKeys: await this.vault.formerParamsKeys() };
   }
 }

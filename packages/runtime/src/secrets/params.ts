@@ -54,7 +54,8 @@ export function seal(leaf: unknown, key: Key): unknown {
 
 /** The value that was sealed. */
 export function open({ keyId, base64 }: Sealed, key: Key): unknown {
-  if (keyId === key.id) return decode(key.open(LABEL, Buffer.from(base64, "base64")));
+  const found = key.withId(keyId);
+  if (found) return decode(found.open(LABEL, Buffer.from(base64, "base64")));
   throw new TaskflowError(
     "failed",
     "A secret param is encrypted with another key than this machine's. Set TASKFLOW_SECRET_KEY to the key that stored it (the text of that machine's secret.key), or start a new run.",

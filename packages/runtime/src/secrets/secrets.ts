@@ -13,13 +13,14 @@ import {
 import { fromVariableText, missingVariable } from "@taskflow/sdk/variable";
 import type { Masker } from "../logs/mask.js";
 import type { Database } from "../store/database.js";
+import type { StoredConnection } from "./connections-file.js";
 import { createHide, type Hide } from "./hide.js";
-import { Key, memoryKey, storedKey } from "./key.js";
+import { memoryKey, paramsKeyOf, storedKey } from "./key.js";
 import { KnownSecrets } from "./known-secrets.js";
 import { keepsVariable, unmaskUrl } from "./masked-edits.js";
 import { declaresSecrets, replaceSecrets, seal } from "./params.js";
 import { formatVariablesFile, parseVariablesFile, type StoredVariable } from "./variables-file.js";
-import { type ExpectedSecret, Vault } from "./vault.js";
+import { type ExpectedSecret, type Rotation, Vault } from "./vault.js";
 
 /** A stored Variable, safe to show. */
 export interface VariableListing {
@@ -62,11 +63,6 @@ export interface VariableEdit {
   expected?: ExpectedSecret;
 }
 
-interface StoredConnection {
-  url: string;
-  description?: string;
-}
-
 const MOST_CHARACTERS = 16 * 1024 * 1024;
 
 /** Variables and connections, encrypted at rest. Only the `get` and `export` methods reveal secrets. */
@@ -84,22 +80,24 @@ export class Secrets {
 
   /** What every param and XCom value goes through before it is shown. */
   async hider(): Promise<Hide> {
-    return createHide(await this.masker(), () => {
+    const { masker, formerParamsKeys } = await this.known.read();
+    return createHide(masker, () => {
       const key = this.vault.findKey();
-      return key && paramsKey(key);
+      return key && paramsKeyOf([key.paramsKeyText(), ...formerParamsKeys].join(" "));
     });
   }
 
   /** Params as they were given, with the secret ones sealed, to be stored until runs are made from them. */
   async sealParams(params: unknown, schema: JsonSchema | undefined): Promise<unknown> {
     if (params === undefined || !declaresSecrets(schema)) return params;
-    const key = paramsKey(await this.vault.writingKey());
+    const key = paramsKeyOf(await this.paramsKeyText());
     return replaceSecrets(params, schema, (leaf) => seal(leaf, key));
   }
 
   /** The text of the key that seals secret params, for a worker that must open them. */
   async paramsKeyText(): Promise<string> {
-    return (await this.vault.writingKey()).paramsKeyText();
+    const key = await this.vault.writingKey();
+    return [key.paramsKeyText(), ...(await this.vault.formerParamsKeys())].join(" ");
   }
 
   /** Every secret of the store, for a worker to mask. */
@@ -219,10 +217,35 @@ export class Secrets {
     await this.vault.update("Connection", id, change, expected);
   }
 
+  /** Stores every connection in the text of one of Airflow's files, or none, and returns their ids. */
+  async importConnections(file: string): Promise<string[]> {
+    const connections = await (await import("./connections-file.js")).parseConnectionsFile(file);
+    const stored = new Map(
+      (await this.vault.readable<StoredConnection>("Connection")).map(({ name, value }) => [name, value]),
+    );
+    for (const [id, connection] of connections) {
+      connection.url = unmaskUrl(id, connection.url, stored.get(id)?.url);
+      connection.description ??= stored.get(id)?.description;
+      checkConnection(id, connection.url);
+    }
+    await this.vault.put("Connection", connections);
+    return [...connections.keys()];
+  }
+
+  /** Every stored connection, secrets included. */
+  async exportConnections(): Promise<(StoredConnection & { id: string })[]> {
+    return (await this.vault.list<StoredConnection>("Connection")).map(({ name, value }) => ({ id: name, ...value }));
+  }
+
+  /** Encrypts everything with a new key. */
+  rotateKey(): Promise<Rotation> {
+    return this.vault.rotate();
+  }
+
   async listConnections(): Promise<ConnectionListing[]> {
     return (await this.vault.list<StoredConnection>("Connection")).map(({ name: id, value, updatedAt }) => ({
       id,
-      type: new URL(value.url).protocol.slice(0, -1),
+      type: value.url.split(":")[0]!,
       url: showConnection(value.url),
       description: value.description || null,
       overridden: connectionOverride(id) !== undefined,
@@ -235,8 +258,6 @@ export class Secrets {
     return this.vault.delete("Connection", id);
   }
 }
-
-const paramsKey = (key: Key): Key => new Key(key.paramsKeyText(), key.source);
 
 function shownText(key: string, value: VariableText, masker: Masker): string {
   if (isSecretVariable(key, value)) return MASK;

@@ -14,6 +14,15 @@ import {
 import type { Key, KeySource } from "./key.js";
 
 const LONGEST_NAME = 250;
+const PARAMS = "params";
+
+/** What a rotation of the key did. */
+export interface Rotation {
+  /** How many Variables and connections it encrypted anew. */
+  count: number;
+  /** The file or the environment variable that has the new key. */
+  source: string;
+}
 
 /** What the author of a change saw in the listing of a Variable or a connection. */
 export type ExpectedSecret = Expected<{ updatedAt: string; description: string | null }>;
@@ -62,7 +71,10 @@ export class Vault {
   /** The key of the stored rows. If there are none, it is the present key, which is made if need be. */
   async writingKey(db: Queries = this.db): Promise<Key> {
     const existing = await anySecretRow(db);
-    return existing ? this.keyOf(existing) : (this.#key = this.keys.find() ?? this.keys.create());
+    if (existing) return this.keyOf(existing);
+    // The `Key` row alone does not refuse another key, so that a store whose key is lost can start anew.
+    const rotated = await findSecretRow(db, "Key", PARAMS);
+    return (this.#key = this.keys.find(rotated?.key_id) ?? this.keys.create());
   }
 
   /** The present key, if there is one. */
@@ -101,14 +113,37 @@ export class Vault {
 
   private async write(tx: Queries, kind: SecretKind, values: ReadonlyMap<string, unknown>): Promise<void> {
     const key = await this.writingKey(tx);
-    const rows = [...values].map(([name, value]) => ({
-      kind,
-      name,
-      key_id: key.id,
-      sealed: key.seal(`${kind} ${name}`, JSON.stringify(value)),
-      updated_at: Date.now(),
-    }));
+    const rows = [...values].map(([name, value]) => sealRow(key, kind, name, value));
     await saveSecretRows(tx, rows);
+  }
+
+  /** The texts of the keys that sealed secret params before each rotation, newest first. */
+  async formerParamsKeys(db: Queries = this.db): Promise<string[]> {
+    const row = await findSecretRow(db, "Key", PARAMS);
+    if (!row || (this.#key?.id !== row.key_id && this.keys.find(row.key_id)?.id !== row.key_id)) return [];
+    return this.open<string[]>(row);
+  }
+
+  /**
+   * Encrypts every row with a new key. That key is on disk before the rows change, they change in one transaction, and
+   * the old key goes last. So after a crash at any point the rows open with one of the two, and both are still there.
+   */
+  async rotate(): Promise<Rotation> {
+    // Under the writers' lock, so that no other rotation has made a next key that is not in use yet.
+    const settle = async (tx: Queries): Promise<string> => this.keys.settle((await this.writingKey(tx)).id);
+    const count = await this.db.transaction(async (tx) => {
+      await settle(tx);
+      const [old, next] = [await this.writingKey(tx), this.keys.next()];
+      const rows = [...(await listSecretRows(tx, "Variable")), ...(await listSecretRows(tx, "Connection"))];
+      if (next.id === old.id) return rows.length;
+      const former = [old.paramsKeyText(), ...(await this.formerParamsKeys(tx))];
+      await saveSecretRows(tx, [
+        ...rows.map((row) => ({ ...sealRow(next, row.kind, row.name, this.open(row)), updated_at: row.updated_at })),
+        sealRow(next, "Key", PARAMS, former),
+      ]);
+      return rows.length;
+    });
+    return { count, source: await this.db.transaction(settle) };
   }
 
   /** Needs no key, so that a store whose key is lost can be emptied. */
@@ -129,7 +164,7 @@ export class Vault {
   }
 
   private keyOf(row: SecretRow): Key {
-    if (this.#key?.id !== row.key_id) this.#key = this.keys.find();
+    if (this.#key?.id !== row.key_id) this.#key = this.keys.find(row.key_id);
     if (this.#key?.id === row.key_id) return this.#key;
     const cause = this.#key
       ? `another key than the one in ${this.#key.source}`
@@ -139,6 +174,11 @@ export class Vault {
       `${row.kind} "${row.name}" is encrypted with ${cause}. Set TASKFLOW_SECRET_KEY to the key that stored it (the text of that machine's secret.key). If the key is lost, delete the stored Variables and connections and set them again.`,
     );
   }
+}
+
+function sealRow(key: Key, kind: SecretKind, name: string, value: unknown): SecretRow {
+  const sealed = key.seal(`${kind} ${name}`, JSON.stringify(value));
+  return { kind, name, key_id: key.id, sealed, updated_at: Date.now() };
 }
 
 function checkName(kind: SecretKind, name: string): void {

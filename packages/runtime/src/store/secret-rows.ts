@@ -1,8 +1,8 @@
 /** The rows of the `secrets` table, which `Vault` encrypts and decrypts. */
 import type { Queries, Table } from "./database.js";
 
-/** What a row holds, as messages name it. */
-export type SecretKind = "Variable" | "Connection";
+/** What a row holds, as messages name it. The one `Key` row has the keys of secret params from before each rotation. */
+export type SecretKind = "Variable" | "Connection" | "Key";
 
 export interface SecretRow {
   kind: SecretKind;
@@ -22,8 +22,9 @@ export function findSecretRow(db: Queries, kind: SecretKind, name: string): Prom
   return db.get("SELECT * FROM secrets WHERE kind = ? AND name = ?", [kind, name]);
 }
 
+/** Any Variable or connection. */
 export function anySecretRow(db: Queries): Promise<SecretRow | undefined> {
-  return db.get("SELECT * FROM secrets LIMIT 1");
+  return db.get("SELECT * FROM secrets WHERE kind <> 'Key' LIMIT 1");
 }
 
 export function listSecretRows(db: Queries, kind: SecretKind): Promise<SecretRow[]> {

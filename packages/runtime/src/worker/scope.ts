@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate } from "node:timers";
 import type { Config } from "@taskflow/sdk/config";
 import type { DeliveryState } from "@taskflow/sdk/delivery";
-import type { ErrorInfo } from "@taskflow/sdk/errors";
+import { type ErrorInfo, TaskflowError } from "@taskflow/sdk/errors";
 import { provideScope, type PreviousRun, type Scope, type VariableText } from "@taskflow/sdk/scope";
 import { connectionOverride, connectionSecrets, variableOverride, variableSecrets } from "@taskflow/sdk/secret-rules";
 import type { LogId } from "../logs/types.js";
@@ -103,13 +103,23 @@ export class WorkScope implements Scope {
 
   async getVariable(key: string): Promise<VariableText | undefined> {
     const override = this.around.ignoresOverrides ? undefined : variableOverride(key);
-    const value = override ?? (await this.around.host.getVariable(key)) ?? undefined;
+    const value =
+      override ??
+      (await (await this.backend())?.backendVariable(this, key)) ??
+      (await this.around.host.getVariable(key)) ??
+      undefined;
     for (const secret of value ? variableSecrets(key, value) : []) this.addSecret(secret);
     return value;
   }
 
   async setVariable(key: string, value: VariableText): Promise<void> {
     for (const secret of variableSecrets(key, value)) this.addSecret(secret);
+    if (await (await this.backend())?.backendVariable(this, key)) {
+      throw new TaskflowError(
+        "conflict",
+        `Variable "${key}" comes from the secrets backend, so no task would read what is set here. Change it there.`,
+      );
+    }
     await this.around.host.setVariable(key, value);
     // The store knows whether it was declared secret before, and reading it tells the other processes too.
     await this.getVariable(key);
@@ -117,9 +127,17 @@ export class WorkScope implements Scope {
 
   async getConnection(id: string): Promise<string | undefined> {
     const override = this.around.ignoresOverrides ? undefined : connectionOverride(id);
-    const url = override ?? (await this.around.host.getConnection(id)) ?? undefined;
+    const url =
+      override ??
+      (await (await this.backend())?.backendConnection(this, id)) ??
+      (await this.around.host.getConnection(id)) ??
+      undefined;
     for (const secret of url ? connectionSecrets(url) : []) this.addSecret(secret);
     return url;
+  }
+
+  private backend(): Promise<typeof import("./secrets-backend.js")> | undefined {
+    return this.around.hasSecretsBackend ? import("./secrets-backend.js") : undefined;
   }
 
   addSecret(secret: string): void {

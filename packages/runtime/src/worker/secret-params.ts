@@ -13,11 +13,13 @@ import type { Surroundings } from "./surroundings.js";
 
 const keys = new WeakMap<Surroundings, Key>();
 
-async function paramsKey(around: Surroundings): Promise<Key> {
-  if (!keys.has(around)) {
+/** It is read again if `value` was sealed since a rotation. */
+async function paramsKey(around: Surroundings, value: unknown): Promise<Key> {
+  const known = keys.get(around);
+  if (!known || leavesOf(value).some((leaf) => leaf instanceof Sealed && !known.withId(leaf.keyId))) {
     // Most processes never meet a secret param, and need not load node:crypto.
-    const [{ Key }, text] = await Promise.all([import("../secrets/key.js"), around.host.paramsKey()]);
-    keys.set(around, new Key(text, "the store"));
+    const [{ paramsKeyOf }, text] = await Promise.all([import("../secrets/key.js"), around.host.paramsKey()]);
+    keys.set(around, paramsKeyOf(text));
   }
   return keys.get(around)!;
 }
@@ -25,7 +27,7 @@ async function paramsKey(around: Surroundings): Promise<Key> {
 /** The value with its secret params opened. They are masked from here on. */
 export async function openSealed(around: Surroundings, value: unknown): Promise<unknown> {
   if (!Sealed.met || !leavesOf(value).some((leaf) => leaf instanceof Sealed)) return value;
-  const key = await paramsKey(around);
+  const key = await paramsKey(around, value);
   return replaceLeaves(value, (leaf) => {
     if (!(leaf instanceof Sealed)) return leaf;
     const opened = open(leaf, key);
@@ -58,7 +60,7 @@ export interface Parsing {
 
 /** `given` holds sealed values if it comes from a backfill, or from the secret params of a run that triggers this one. */
 export async function beginParsing(around: Surroundings, given: unknown, schema: JsonSchema): Promise<Parsing> {
-  const key = await paramsKey(around);
+  const key = await paramsKey(around, given);
   const issues: FieldIssue[] = [];
   const sealedInput = replaceSecrets(given, schema, (leaf) => seal(leaf, key));
   const sealed = leavesOf(sealedInput);

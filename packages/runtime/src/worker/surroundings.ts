@@ -20,6 +20,8 @@ export interface Surroundings {
   blobs?: Pick<BlobStore, "write" | "read" | "remove">;
   /** Whether `config()` has an `xcomBackend`, so that a project without one need not load its config. */
   hasXComBackend: boolean;
+  /** The same for a `secretsBackend`. */
+  hasSecretsBackend?: boolean | undefined;
   /** Leaves `TASKFLOW_VAR_*` and `TASKFLOW_CONN_*` unread, so that a test sees only what it was given. */
   ignoresOverrides?: boolean;
   /** How long one callback, policy or schema may take, in milliseconds. */

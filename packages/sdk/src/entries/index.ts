@@ -7,6 +7,8 @@ export type {
   PolicyTask,
   PolicyTaskInstance,
   PoolOptions,
+  SecretsBackend,
+  SignInConfig,
   SmtpConfig,
   TemplateConfig,
   XComBackend,
@@ -27,6 +29,8 @@ export type {
   TaskDefaults,
   TaskOptions,
 } from "../options.js";
+export type { Grant, Role } from "../roles.js";
+export { secretsFolder } from "../secrets-folder.js";
 export type { InstanceState, TaskContext } from "../scope.js";
 export { projectFile } from "../project-file.js";
 export { fail, notYet, type NotYetOptions, skip } from "../signals.js";

@@ -1,8 +1,9 @@
 /** From the values that wiring passes around to the manifest's expressions. */
 import { encode } from "../codec.js";
+import { isPlainObject } from "./plain-object.js";
 import type { Expr } from "../manifest.js";
 import { causeAndFix, type Finding, type Report } from "./problems.js";
-import { isReference, referenceInfo } from "./reference.js";
+import { referenceInfo } from "./reference.js";
 
 export const UNDEFINED = { kind: "value", value: encode(undefined) } as const satisfies Expr;
 
@@ -16,12 +17,7 @@ export const TOO_LARGE_VALUE: Finding = {
   fix: "Collect the parts in one flat array, or put the value together in a task.",
 };
 
-/** Whether a value is an object literal, and not a reference, an array or an instance of a class. */
-export function isPlainObject(value: unknown): value is Record<string, unknown> {
-  if (typeof value !== "object" || value === null || isReference(value)) return false;
-  const prototype: unknown = Object.getPrototypeOf(value);
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
-}
+export { isPlainObject };
 
 /** A value in a few words, for messages. */
 export function describe(value: unknown): string {

@@ -12,6 +12,7 @@ interface Named {
   dagId?: string;
   runId?: string;
   runIds?: string[];
+  again?: string;
   backfillId?: string;
 }
 
@@ -46,10 +47,10 @@ export async function checkInput(store: Store, caller: Caller, role: Role, input
     if (dagId !== undefined && (visible?.has(dagId) ?? true)) throw forbidden(caller, `${role} for the DAG "${dagId}"`);
     throw new TaskflowError("not_found", `There is no ${what} "${id}" that "${caller.name}" may see.`);
   };
-  const { dagId, runId, runIds = [], backfillId } = input;
+  const { dagId, runId, runIds = [], again, backfillId } = input;
   if (dagId !== undefined) await check("DAG", dagId, dagId);
   if (backfillId !== undefined) await check("backfill", backfillId, await dagOfBackfill(store.db, backfillId));
-  for (const id of runId === undefined ? runIds : [runId, ...runIds])
+  for (const id of [runId, again, ...runIds].filter((each) => each !== undefined))
     await check("run", id, await dagOfRun(store.db, id));
   return scope;
 }

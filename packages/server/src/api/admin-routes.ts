@@ -160,6 +160,16 @@ export const adminRoutes = {
     }),
     response: Connection,
   },
+  importConnections: {
+    method: "post",
+    path: "/connections-import",
+    summary: "Set many connections at once",
+    permission: "admin",
+    body: z.strictObject({
+      file: z.string().describe("The text that `airflow connections export` writes: JSON, YAML or env."),
+    }),
+    response: z.object({ keys: z.array(z.string()).describe("Their ids.") }),
+  },
   deleteConnection: {
     method: "delete",
     path: "/connections/{id}",

@@ -40,7 +40,7 @@ import {
 import { Affected, Value } from "./shapes.js";
 
 const taskId = z.string().optional();
-const attempt = whole.min(1).optional().describe("Default: the latest.");
+const attempt = whole.optional().describe("Default: the latest. 0 has the callbacks of a task that never started.");
 const mapIndex = z.array(z.int().nonnegative()).readonly().optional().describe("Default: every instance.");
 const range = {
   start: whole.optional().describe("Read on from this offset."),
@@ -83,6 +83,7 @@ export const runRoutes = {
         .string()
         .optional()
         .describe("A run whose logical date and params, as entered, are the defaults. A masked param keeps its value."),
+      mergeParams: z.boolean().optional().describe("With `again`: keep that run's params that `params` leaves out."),
       logicalDate: date.optional().describe("Default: now."),
     }),
     response: RunAndTasks.extend({

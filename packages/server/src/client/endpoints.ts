@@ -72,6 +72,7 @@ export const ENDPOINTS: { [Name in Operation]: Endpoint<Name> } = {
   importVariables: "POST /variables-import",
   listConnections: "GET /connections",
   setConnection: "PUT /connections/{id}",
+  importConnections: "POST /connections-import",
   deleteConnection: "DELETE /connections/{id}",
   listDeploys: "GET /deploys",
   deployBuild: "POST /deploys",

@@ -115,6 +115,7 @@ export const adminHandlers: Handlers<typeof adminRoutes> = {
     await store.secrets.setConnection(id, url, description, expected);
     return findConnection(store, id);
   },
+  importConnections: async ({ file }, { store }) => ({ keys: await store.secrets.importConnections(file) }),
   async deleteConnection({ id }, { store }) {
     if (!(await store.secrets.deleteConnection(id))) await findConnection(store, id);
     return DONE;

@@ -21,7 +21,7 @@ const NEWLINE = 10;
 async function logOf(store: Store, { runId, taskId, map, attempt }: Input<"downloadLog">): Promise<LogId> {
   const mapIndex = parseMapIndex(map);
   // A clear may have removed the instance that wrote a log.
-  if (attempt && (await store.logs.size({ runId, taskId, mapIndex, attempt })) > 0)
+  if (attempt !== undefined && (await store.logs.size({ runId, taskId, mapIndex, attempt })) > 0)
     return { runId, taskId, mapIndex, attempt };
   return findLog(store, runId, taskId, mapIndex, attempt);
 }

@@ -34,7 +34,6 @@ import {
 } from "@taskflow/runtime/api";
 import { once } from "node:events";
 import { decode, encode } from "@taskflow/sdk/codec";
-import { parseDate } from "@taskflow/sdk/graph/timing";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { allows } from "@taskflow/sdk/roles";
 import { isFinal } from "@taskflow/sdk/states";
@@ -116,10 +115,12 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
   async triggerRun(input, { store, scheduler }) {
     const { dagId, idempotencyKey } = input;
     const { dag } = await currentPlan(store, dagId);
+    const { parseDate } = await import("@taskflow/sdk/graph/timing");
     const logicalDate =
       input.logicalDate === undefined ? undefined : parseDate(input.logicalDate, dag.timezone)!.getTime();
     const asked = { params: paramsOf(input), idempotencyKey, logicalDate };
-    const request = input.again === undefined ? asked : await repeatOf(store, dagId, input.again, asked);
+    const request =
+      input.again === undefined ? asked : await repeatOf(store, dagId, input.again, asked, input.mergeParams);
     const { runId, created } = await triggerRun(scheduler, dag, request);
     return { ...(await getRunWithTasks(store, runId)), ...(!created && { repeated: true as const }) };
   },

@@ -54,6 +54,7 @@ export class WorkerState {
       },
       blobs: blobsOf(setup),
       hasXComBackend: program.manifest.config.xcomBackend ?? false,
+      hasSecretsBackend: program.manifest.config.secretsBackend,
       callTimeout: setup.callTimeout,
       plan: (dagId) => program.plan(dagId),
       dag: (dagId) => this.withKnownSecrets(program.dag(dagId)),
