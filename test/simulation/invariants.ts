@@ -6,6 +6,7 @@ import type { ClaimRow, InstanceRow, OutboxRow, RunRow } from "@taskflow/runtime
 import { mapKey } from "@taskflow/runtime/graph/map-key";
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { LIMITED, POOL, type Project, SLOTS } from "./project.js";
+import { Repairs } from "./repairs.js";
 import type { Change } from "./store.js";
 import { Receiver } from "./receiver.js";
 import type { Process, World } from "./world.js";
@@ -32,6 +33,7 @@ export class Invariants {
   readonly edited = new Set<string>();
   /** The processes that have read that the second build is the current one. */
   readonly knowSecondBuild = new Set<Process>();
+  readonly repairs: Repairs;
   readonly registered = new Set<string>();
   /** Whether every scheduler that executes is a server, so that `maxActiveRuns` counts runs without an owner too. */
   onlyServers = true;
@@ -60,6 +62,7 @@ export class Invariants {
     private readonly project: Project,
   ) {
     this.receiver = new Receiver(world);
+    this.repairs = new Repairs(world, db, project);
   }
 
   isRegistered = (owner: string) => this.registered.has(owner);
@@ -124,7 +127,9 @@ export class Invariants {
 
   /** After each commit. */
   async committed() {
-    for (const change of await this.db.all<Change>("DELETE FROM changes RETURNING *")) {
+    const changes = await this.db.all<Change>("DELETE FROM changes RETURNING *");
+    this.repairs.committed(changes);
+    for (const change of changes) {
       this.world.note(`stored ${nameOf(change)} #${change.attempt}: ${change.state} ${change.error ?? ""}`);
       if (change.task_id === null) await this.#runChanged(change);
       else this.#instanceChanged(change);
@@ -154,6 +159,9 @@ export class Invariants {
   async #runChanged({ run_id: runId, state, error }: Change) {
     const before = this.#runs.get(runId);
     this.#runs.set(runId, state);
+    // A parent that is resumed or retried resumes its child.
+    if (!before && (await this.db.get("SELECT 1 FROM runs WHERE run_id = ? AND kind = 'triggered'", [runId])))
+      this.edited.add(runId);
     if (error?.includes("SchedulerError")) {
       this.#brokenRuns.add(runId);
       if (!/poisoned|BigInt/.test(error)) this.world.fault(`${runId} broke: ${error}`);
@@ -174,7 +182,9 @@ export class Invariants {
     const run = (await this.db.get<RunRow>("SELECT * FROM runs WHERE run_id = ?", [runId]))!;
     if (run.state !== "success") return;
     const plan = this.project.plan(run.build, run.dag_id);
-    for (const row of await this.db.all<InstanceRow>("SELECT * FROM instances WHERE run_id = ?", [runId])) {
+    const rows = await this.db.all<InstanceRow>("SELECT * FROM instances WHERE run_id = ?", [runId]);
+    this.repairs.checkSuccess(rows);
+    for (const row of rows) {
       const task = plan.find(row.task_id);
       const spoils =
         row.state === "cancelled" || (row.state.endsWith("failed") && !task?.manifest.options.allowFailure);
@@ -200,6 +210,7 @@ export class Invariants {
   /** Once every run has ended and been let go. */
   async checkEnd() {
     const { db, world } = this;
+    await this.repairs.checkEnd();
     for (const table of ["claims", "waits", "jobs", "left_attempts"]) {
       for (const row of await db.all(`SELECT * FROM ${table}`)) world.fault(`Left in ${table}: ${JSON.stringify(row)}`);
     }

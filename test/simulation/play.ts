@@ -1,5 +1,4 @@
 /** One seed: real schedulers, with their machine, shell and SQL, under a storm of commands and faults and then a calm. */
-import type { Command } from "@taskflow/runtime/machine/types";
 import { Scheduler } from "@taskflow/runtime/shell/scheduler";
 import type { SchedulerKind } from "@taskflow/runtime/shell/types";
 import type { Database } from "@taskflow/runtime/store/database";
@@ -9,6 +8,7 @@ import { isTaskflowError } from "@taskflow/sdk/errors";
 import { Invariants } from "./invariants.js";
 import { POOL, type Project, randomProject, SLOTS } from "./project.js";
 import { REMOTE_WORKER } from "./remote-job.js";
+import { randomCommand } from "./repairs.js";
 import { connect, emptyStore, type Link } from "./store.js";
 import { Site } from "./workers.js";
 import { Process, START, World } from "./world.js";
@@ -221,16 +221,8 @@ class Play {
     const { world } = this;
     const runId = world.pick(this.runIds);
     if (!runId) return;
-    const { tasks } = this.project.builds[0].dags[0]!;
-    const where = { taskId: world.pick(tasks).id, mapIndex: world.pick([[], [], [], [0], [1]]) };
-    const approval = world.pick(tasks.filter(({ kind }) => kind === "approval"))?.id ?? where.taskId;
-    const command = world.pick<Command>([
-      { type: "cancel" },
-      { type: "resume", original: world.chance(0.5) },
-      { type: "clear", ...where, downstream: world.chance(0.5), preview: world.chance(0.1) },
-      { type: "mark", ...where, state: world.pick(["success", "failed", "skipped"]), by: "a seed" },
-      { type: "approve", ...where, taskId: approval, approved: world.chance(0.8), by: "a seed" },
-    ]);
+    const command = randomCommand(world, this.project);
+    if (command.type === "clear") this.invariants.repairs.cleared.add(runId);
     if (command.type !== "cancel" && command.type !== "approve") this.invariants.edited.add(runId);
     world.note(`command for ${runId}: ${JSON.stringify(command)}`);
     this.call(command.type === "resume" ? "run" : "edit", (scheduler) => scheduler.command(runId, command));

@@ -1,6 +1,6 @@
 /** Real schedulers on one store, where the test decides when each attempt ends, when time passes and what fails. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { planDag } from "@taskflow/runtime/graph/plan";
+import { type DagPlan, planDag } from "@taskflow/runtime/graph/plan";
 import type {
   AttemptId,
   Caller,
@@ -42,13 +42,13 @@ export class Actor {
   constructor(private readonly stage: Stage) {}
 
   async start(kind: SchedulerKind) {
-    const { manifest, clock } = this.stage;
-    const plans = new Map(manifest.dags.map((dag) => [dag.id, planDag(dag)]));
+    const { stage } = this;
+    const { clock } = stage;
     const builds = {
       file: async () => undefined,
-      current: async () => manifest,
-      manifest: async () => manifest,
-      plan: async (_hash: string, dagId: string) => plans.get(dagId)!,
+      current: async () => stage.manifest,
+      manifest: async (hash: string) => stage.builds.get(hash)!.manifest,
+      plan: async (hash: string, dagId: string) => stage.builds.get(hash)!.plans.get(dagId)!,
     };
     const runner = this.#runner();
     const connect = ({ ownerId }: { ownerId: string }) => ((this.#id = ownerId), { runner, caller: runner });
@@ -159,6 +159,7 @@ export class Actor {
 export class Stage {
   readonly clock = new VirtualClock();
   readonly actors: Actor[] = [];
+  readonly builds = new Map<string, { manifest: Manifest; plans: Map<string, DagPlan> }>();
   /** Every delivery, in order. */
   readonly events: StoredEvent[] = [];
   /** The encoded values behind handles. */
@@ -170,8 +171,17 @@ export class Stage {
 
   private constructor(
     readonly db: Database,
-    readonly manifest: Manifest,
-  ) {}
+    public manifest: Manifest,
+  ) {
+    this.deploy(manifest.dags);
+  }
+
+  /** Makes a build of these DAGs the current one, and gives its hash. */
+  deploy(dags: DagManifest[]) {
+    const manifest = (this.manifest = { ...this.manifest, hash: String(this.builds.size).padStart(16, "0"), dags });
+    this.builds.set(manifest.hash, { manifest, plans: new Map(dags.map((dag) => [dag.id, planDag(dag)])) });
+    return manifest.hash;
+  }
 
   static async open(dags: DagManifest[], config: ConfigManifest = {}, location = ":memory:") {
     const db = await openDatabase(location);

@@ -4,6 +4,7 @@ import type { JsonSchema } from "@taskflow/sdk/json-schema";
 import type { Expr, TaskManifest } from "@taskflow/sdk/manifest";
 import type { DagPlan, TaskPlan } from "./plan.js";
 import { inputsOf, listOf, mappedOver, readersOf } from "./reads.js";
+import { findByAnyId } from "./renames.js";
 import type { StoredSpan } from "./spans.js";
 
 const isSame = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
@@ -33,15 +34,20 @@ export function paramsObstacle(from: DagPlan, to: DagPlan, params: object): stri
   return undefined;
 }
 
-/** Why the first of the kept successes that cannot serve `to` cannot. */
+/**
+ * Why the first of the kept successes that cannot serve `to` cannot. A task that was renamed would run a second time
+ * under its new id, which it may only if it is among those that a person `cleared`.
+ */
 export function resultObstacle(
   from: DagPlan,
   to: DagPlan,
   kept: Iterable<StoredSpan>,
-): { taskId: string; problem: string } | undefined {
+  cleared: ReadonlySet<TaskPlan>,
+): { taskId: string; presentId: string; problem: string } | undefined {
   const [typesBefore, typesAfter] = [from, to].map(({ dag }) => new Map(dag.types?.results));
   const checks = new Map<string, (span: StoredSpan) => string | undefined>();
   const checkOf = (before: TaskPlan, after: TaskPlan): ((span: StoredSpan) => string | undefined) => {
+    if (before.id !== after.id) return () => (cleared.has(after) ? undefined : `it is named "${after.id}"`);
     if (kindOf(before.manifest) !== kindOf(after.manifest)) return () => "it is another kind of task";
     if (!isSame(before.levels, after.levels)) return () => "it is mapped differently";
     const types = [typesBefore!.get(after.id), typesAfter!.get(after.id)];
@@ -59,11 +65,11 @@ export function resultObstacle(
   };
   for (const span of kept) {
     const { taskId } = span;
-    const [before, after] = [from.find(taskId), to.find(taskId)];
+    const [before, after] = [from.find(taskId), findByAnyId(to, [taskId])];
     if (span.state !== "success" || !before || !after) continue;
     if (!checks.has(taskId)) checks.set(taskId, checkOf(before, after));
     const problem = checks.get(taskId)!(span);
-    if (problem) return { taskId, problem };
+    if (problem) return { taskId, presentId: after.id, problem };
   }
   return undefined;
 }

@@ -77,6 +77,17 @@ export interface Reads {
   expansions(runId: string): ExpansionRow[];
 }
 
+/** An instance of a `triggerDag`. It `isNew` in its first attempt, until it shows that it waits. */
+export interface TriggerNode extends InstanceId {
+  dagId: string;
+  isNew: boolean;
+}
+
+/** The instances of a `triggerDag` at or below a span. */
+export interface TriggerSpan extends Span {
+  dagId: string;
+}
+
 type InBuild<Call extends (request: never) => unknown> = (
   build: string,
   request: Parameters<Call>[0],
@@ -89,8 +100,12 @@ export interface Questions extends Reads {
   computeValue: InBuild<Calls["computeValue"]>;
   /** The answer to an approval as its form parses it. Throws if it does not fit. */
   parseAnswer(approval: Extract<TaskManifest, { kind: "approval" }>, values: unknown): unknown;
-  /** Creates the run of a `triggerDag`, or finds the one that has this key, and gives its id. */
-  triggerChild(parent: RunRow, dagId: string, params: StoredValue | undefined, idempotencyKey: string): string;
+  /** Creates the run of a `triggerDag` instance, or finds the one that it has for these params, and gives its id. */
+  triggerChild(parent: RunRow, node: TriggerNode, params: StoredValue | undefined): string;
+  /** Resumes a child that has failed or was cancelled. Throws if that is refused. */
+  repairChild(parent: RunRow, runId: string): void;
+  /** Cancels the children that these instances wait for. */
+  cancelChildren(runId: string, nodes: readonly TriggerSpan[]): void;
 }
 
 /** The queued runs that compete for the same room: those of one DAG, in one backfill or in none. */
@@ -134,6 +149,8 @@ export interface Operations {
    */
   resetInstances(runId: string, spans: Span[], continued: string[]): void;
   markStale(runId: string, spans: Span[]): void;
+  /** Makes the next attempts of these instances start new runs. */
+  releaseChildren(runId: string, nodes: TriggerSpan[]): void;
   removePending(runId: string, spans: Span[]): void;
   /**
    * Fails the run, unless it has ended, with all its instances that have not. `events` are what that causes, numbered

@@ -7,6 +7,7 @@ import { expandedSpans, taskState } from "../queries/layout.js";
 import type { Caller } from "../runners/types.js";
 import { type Paging, readDeletedSpans, readPage, readRows, readSpans } from "../store/instance-pages.js";
 import * as reads from "../store/run-reads.js";
+import type { ChildAnswers } from "./children.js";
 import type { SchedulerStore } from "./types.js";
 
 export type Answers<Port> = {
@@ -25,7 +26,7 @@ export function createAnswers(
   { db, builds }: SchedulerStore,
   caller: Caller,
   paging: Paging,
-  triggerChild: Answers<Questions>["triggerChild"],
+  children: ChildAnswers,
 ): Answers<Questions> {
   const reading = limiter(READS_AT_ONCE);
   const delivering = limiter(DELIVERIES_AT_ONCE);
@@ -65,7 +66,7 @@ export function createAnswers(
   };
   return {
     ...stored,
-    triggerChild,
+    ...children,
     instancePolicy: (build, request) => caller.call(build, "instancePolicy", request),
     deliver: (build, request) => delivering(() => caller.call(build, "deliver", request)),
     readValue: (build, request) => caller.call(build, "readValue", request),

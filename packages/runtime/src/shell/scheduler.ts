@@ -15,6 +15,7 @@ import { RunStore } from "../store/run-store.js";
 import { readSetting } from "../store/settings.js";
 import { Adopter, releaseDeadOwners } from "./adoption.js";
 import { createAnswers } from "./answers.js";
+import { childAnswers } from "./children.js";
 import { Endings } from "./endings.js";
 import { cannotReach, Loop, lostOwnership, RETRY_DELAY } from "./loop.js";
 import { ParamsParser } from "./params.js";
@@ -109,7 +110,12 @@ export class Scheduler {
     const release = (): Promise<void> => releaseDeadOwners(db, owner, runner);
     const persist = <T>(work: () => Promise<T>): Promise<T> => this.#persist(work);
     const paging = { size: slice, pause: () => sleep(timers, 0) };
-    const answers = createAnswers(store, caller, paging, (...args) => this.#triggers.createChild(...args));
+    const children = childAnswers(store, {
+      create: (...args) => this.#triggers.createChild(...args),
+      send: (...args) => this.command(...args),
+      warn,
+    });
+    const answers = createAnswers(store, caller, paging, children);
 
     const machine = (this.#machine = new Machine(settings, facts));
     const loop = (this.#loop = new Loop(

@@ -45,7 +45,7 @@ export class Triggers {
     }
   }
 
-  /** As `Questions.triggerChild`. A server gives the child the current build; a command gives it its parent's. */
+  /** Creates a child, or finds the one that has this key. A server gives the child the current build; a command gives it its parent's. */
   async createChild(
     parent: RunRow,
     dagId: string,

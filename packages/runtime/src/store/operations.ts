@@ -1,6 +1,7 @@
 /** The SQL behind the machine's `Operations`, which explains each. */
 import type { Reason } from "../graph/types.js";
 import type { AdmissionGroup, Operations } from "../machine/ports.js";
+import { releaseChildren } from "./children.js";
 import type { Transaction } from "./database.js";
 import { IN_SPAN, spanParams } from "./instance-pages.js";
 import { dropState } from "./instance-state.js";
@@ -96,6 +97,10 @@ export const operations: InCommit = {
   async markStale(tx, _owner, runId, spans) {
     const sql = `UPDATE instances SET stale = 1 WHERE ${IN_SPAN} AND state IN ('success', 'skipped', 'running', 'waiting')`;
     for (const span of spans) tx.send(sql, spanParams(runId, span));
+  },
+
+  async releaseChildren(tx, _owner, runId, nodes) {
+    for (const span of nodes) releaseChildren(tx, runId, span);
   },
 
   async removePending(tx, _owner, runId, spans) {

@@ -116,6 +116,8 @@ export interface Progress {
   until?: number;
   /** Set between the first and the last check of a sensor, which are all one attempt. */
   sensing?: boolean;
+  /** Set in a later attempt of a `triggerDag`, until it has seen to it that its child goes on. */
+  repairs?: boolean;
   /** As in `Settled`. */
   stops?: boolean;
 }

@@ -7,12 +7,13 @@ import { isFinal } from "@taskflow/sdk/states";
 import { type Cleared, type Lookup, resetForClear, resetForMark, resetForResume } from "../../graph/clearing.js";
 import { mapKey } from "../../graph/map-key.js";
 import { resultObstacle, rewiredTasks } from "../../graph/moving.js";
-import type { DagPlan, TaskPlan } from "../../graph/plan.js";
+import { type DagPlan, reach, type TaskPlan } from "../../graph/plan.js";
 import { advance, chunksOf, type Span, type StoredSpan, type StoredSpans, subtract } from "../../graph/spans.js";
 import type { InstanceId } from "../../graph/types.js";
 import type { EditStepRow } from "../../store/rows.js";
 import { ask, nextCommit, operate, type Routine } from "../routines.js";
 import type { Command, CommandResult, NewRun } from "../types.js";
+import { type ChildrenStep, childrenStep } from "./children.js";
 import { instanceOf } from "./history.js";
 import { blankRow } from "./instance.js";
 import { markedResult } from "./marks.js";
@@ -34,7 +35,11 @@ export interface Edit extends Cleared {
 }
 
 /** What `EditStepRow.step` holds. `continued` is as in `Operations.resetInstances`. */
-type Step = { reset: Span[]; continued: string[] } | { stale: Span[] } | { marked: Span[]; ending: Ending };
+type Step =
+  | { reset: Span[]; continued: string[] }
+  | { stale: Span[] }
+  | { marked: Span[]; ending: Ending }
+  | ChildrenStep;
 
 /** It only reads. Throws if the run has no such item, or if what it keeps cannot serve the target's graph. */
 export function* planEdit(run: NewRun, target: Target, command: EditCommand, slice: number): Routine<Edit> {
@@ -58,7 +63,7 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
       const result = { ...NOTHING, stale: NOTHING, build: row.build };
       return { reset, stale: [], marked, value: undefined, isEmpty: true, result };
     }
-    if (moves) reset = [...reset, ...misfits(run, target, [...subtract(stored.all(), reset)])];
+    if (moves) reset = [...reset, ...misfits(run, target, command, [...subtract(stored.all(), reset)])];
     const value = command.type === "mark" ? yield* markedResult(plan, command, marked) : undefined;
     const result: CommandResult = {
       ...listed(plan, [...marked, ...reset]),
@@ -102,12 +107,22 @@ function* changesOf(
 }
 
 /** The kept rows that stand for nothing in the target, whose task is mapped differently. Throws if a result would be lost. */
-function misfits({ row, plan: before }: NewRun, { build, plan }: Target, kept: StoredSpan[]): StoredSpan[] {
-  const obstacle = resultObstacle(before, plan, kept);
+function misfits(
+  { row, plan: before }: NewRun,
+  { build, plan }: Target,
+  command: EditCommand,
+  kept: StoredSpan[],
+): StoredSpan[] {
+  const named = command.type === "clear" ? [plan.task(command.taskId)] : [];
+  const cleared = new Set([
+    ...named,
+    ...(command.type === "clear" && command.downstream ? reach(named, "downstream") : []),
+  ]);
+  const obstacle = resultObstacle(before, plan, kept, cleared);
   if (obstacle) {
-    const { taskId, problem } = obstacle;
+    const { taskId, presentId, problem } = obstacle;
     const cause = `it keeps what "${taskId}" gave, and in that build ${problem}`;
-    throw cannotMove(row, build, cause, `clear "${taskId}" with --downstream, `);
+    throw cannotMove(row, build, cause, `clear "${presentId}" with --downstream, `);
   }
   return kept.filter(({ taskId, mapIndex, state }) => {
     if (state === "pending") return false;
@@ -137,7 +152,8 @@ export function* stepsOf(
     command.type === "resume" &&
     row.ended_at === null &&
     !plan.find(taskId)?.upstream.some(({ id }) => resetTasks.has(id));
-  const steps: Step[] = [];
+  const children = childrenStep(plan, edit.reset, command.type === "clear");
+  const steps: Step[] = children ? [children] : [];
   for (const reset of chunksOf(edit.reset, slice))
     steps.push({ reset, continued: reset.map(({ taskId }) => taskId).filter(continues) });
   for (const stale of chunksOf(edit.stale, slice)) steps.push({ stale });
@@ -154,7 +170,9 @@ export function* applySteps(record: RunRecord, rows: readonly EditStepRow[]): Ro
   for (const row of rows) {
     const step = JSON.parse(row.step) as Step;
     if ("marked" in step) yield* mark(record, step.marked, step.ending);
+    if ("cancelled" in step) yield* ask("cancelChildren", record.id, step.cancelled);
     record.output.remove("editSteps", row);
+    if ("released" in step) yield* operate("releaseChildren", record.id, step.released);
     if ("reset" in step) yield* operate("resetInstances", record.id, step.reset, step.continued);
     if ("stale" in step) yield* operate("markStale", record.id, step.stale);
   }

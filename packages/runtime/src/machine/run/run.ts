@@ -12,6 +12,7 @@ import type { Output } from "../output.js";
 import { ask, type Group, nextCommit, operate, type Routine, Signal } from "../routines.js";
 import type { Command, CommandResult, Facts, NewRun, Reply } from "../types.js";
 import { approve } from "./approvals.js";
+import { cancelChildren } from "./children.js";
 import { deadlines } from "./deadlines.js";
 import { applySteps, type EditCommand, includes, planEdit, stepsOf } from "./edits.js";
 import { endingOf } from "./ending.js";
@@ -307,6 +308,7 @@ export class Run {
     if (record.row.stopping !== null) return;
     record.row.stopping = why;
     record.save();
+    this.#routines.start(cancelChildren(record));
     if (this.#phase.name === "new") this.#execute(this.#newGraph(), new History(record));
     else this.#execution?.windDown();
   }
@@ -366,6 +368,8 @@ export class Run {
   *#finish(execution: Execution, finished: Finished): Routine {
     const { record } = this;
     yield* this.#abandon(() => true);
+    // The owner that began to wind the run down may have died before it could do this.
+    if (record.row.stopping !== null) yield* cancelChildren(record);
     yield* execution.history.dropUnreported(this.services.options.slice);
     const { state, result, error } = yield* endingOf(record, execution.graph, finished);
     const unchanged = !execution.hadWork && this.#endedAs?.state === state ? this.#endedAs : undefined;

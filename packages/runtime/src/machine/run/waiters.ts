@@ -25,7 +25,8 @@ export function beginWaiting(instance: Instance): void {
   const { now } = instance.record.facts;
   const { timeout } = instance.task.manifest.options;
   const { retries = 0 } = instance.progress;
-  instance.progress = { retries, ...(timeout !== undefined && { until: now + timeout }) };
+  const repairs = instance.task.manifest.kind === "triggerDag" && instance.row.attempt > 0;
+  instance.progress = { retries, ...(timeout !== undefined && { until: now + timeout }), ...(repairs && { repairs }) };
   instance.row.progress = JSON.stringify(instance.progress);
   instance.begin("waiting", now, null, null, null);
 }
@@ -73,10 +74,21 @@ function* triggerDag(
 ): Routine<Outcome> {
   const { record, row } = instance;
   const { dagId } = node;
-  const key = `triggered:${record.id}:${row.attempt}:${row.map_key}:${row.task_id}`;
-  const runId = yield* ask("triggerChild", record.row, dagId, params, key);
+  const isNew = row.attempt === 1 && row.reason === null;
+  const runId = yield* ask(
+    "triggerChild",
+    record.row,
+    { taskId: node.id, mapIndex: instance.mapIndex, dagId, isNew },
+    params,
+  );
   link(instance, runId, "triggered");
   if (!node.wait) return yield* succeed(instance, runId);
+  if (instance.progress.repairs) {
+    yield* ask("repairChild", record.row, runId);
+    delete instance.progress.repairs;
+    row.progress = JSON.stringify(instance.progress);
+    record.saveInstance(row);
+  }
   instance.show("waiting", { type: "triggered_run", dagId, runId });
   const child = yield* watches.until({ runId }, function* () {
     const found = yield* ask("run", runId);

@@ -1,0 +1,36 @@
+/** What a cancel and an edit do to the runs that `triggerDag` started. */
+import { wholeTask } from "../../graph/clearing.js";
+import type { DagPlan } from "../../graph/plan.js";
+import type { Span, StoredSpan } from "../../graph/spans.js";
+import type { TriggerSpan } from "../ports.js";
+import { ask, type Routine } from "../routines.js";
+import type { RunRecord } from "./record.js";
+
+/** A step of an edit: the instances whose children are cancelled, and those that are to start new ones. */
+export interface ChildrenStep {
+  cancelled: TriggerSpan[];
+  released: TriggerSpan[];
+}
+
+function triggersAmong(plan: DagPlan, spans: readonly Span[], mustWait: boolean): TriggerSpan[] {
+  return spans.flatMap(({ taskId, mapIndex, count }) => {
+    const node = plan.find(taskId)?.manifest;
+    return node?.kind === "triggerDag" && (node.wait || !mustWait)
+      ? [{ taskId, mapIndex, count, dagId: node.dagId }]
+      : [];
+  });
+}
+
+/** For a run that is winding down. A teardown's child goes on. */
+export function* cancelChildren({ id, plan }: RunRecord): Routine {
+  const tasks = plan.tasks.filter(({ manifest }) => manifest.role !== "teardown").map((task) => wholeTask(task.id));
+  const nodes = triggersAmong(plan, tasks, true);
+  if (nodes.length > 0) yield* ask("cancelChildren", id, nodes);
+}
+
+/** Only a clear lets go of a child. Another edit resets a waiting instance only when its params are being replaced. */
+export function childrenStep(plan: DagPlan, reset: readonly StoredSpan[], isClear: boolean): ChildrenStep | undefined {
+  const cancelled = triggersAmong(plan, isClear ? reset : reset.filter(({ state }) => state === "waiting"), true);
+  const released = isClear ? triggersAmong(plan, reset, false) : [];
+  return cancelled.length + released.length > 0 ? { cancelled, released } : undefined;
+}

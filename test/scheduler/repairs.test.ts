@@ -1,0 +1,256 @@
+import type { Command } from "@taskflow/runtime/machine/types";
+import type { RunRow } from "@taskflow/runtime/store/rows";
+import { decode, encode } from "@taskflow/sdk/codec";
+import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
+import { describe, expect, it } from "vitest";
+import { dagOf, node } from "./support/manifests.js";
+import { Stage } from "./support/stage.js";
+
+const reads = (task: string) => ({ args: [{ kind: "result", task }], upstream: [task] });
+const over = (...items: unknown[]) => ({ map: { kind: "value", value: encode(items) } });
+const clear = (taskId: string, rest: object = {}): Command => ({
+  type: "clear",
+  taskId,
+  mapIndex: [],
+  downstream: false,
+  ...rest,
+});
+const mark = (taskId: string, rest: object = {}): Command => ({
+  type: "mark",
+  taskId,
+  mapIndex: [],
+  state: "success",
+  by: "Ada",
+  ...rest,
+});
+
+/** Runs the DAG `d`. An attempt fails while its name is in `failing`, hangs while it is in `hanging`, and otherwise gives its number. */
+async function start(tasks: TaskManifest[], failing: string[] = [], rest: Partial<DagManifest> = {}) {
+  const child = dagOf("child", [node("pay"), node("mail", { upstream: ["pay"] })]);
+  const stage = await Stage.open([dagOf("d", tasks, rest), child]);
+  const [started, hanging]: [string[], string[]] = [[], []];
+  stage.onStart = ({ taskId, mapIndex, attempt, end }) => {
+    const name = [taskId, ...mapIndex].join("/");
+    started.push(name);
+    if (failing.includes(name)) end({ type: "failed", error: { name: "Error", message: "No." } });
+    else if (!hanging.includes(name)) end({ type: "success", value: encode(attempt) });
+  };
+  const { scheduler } = await stage.start();
+  const { runId } = await scheduler.trigger({ dagId: "d" });
+  const rows = async () =>
+    Object.fromEntries((await stage.instances(runId)).map((row) => [row.task_id + row.map_key, row]));
+  return {
+    ...{ stage, scheduler, runId, started, failing, hanging, rows },
+    send: (command: Command) => scheduler.command(runId, command),
+    ended: () => stage.ended(runId),
+    deploy: (next: TaskManifest[], more: Partial<DagManifest> = {}) => stage.deploy([dagOf("d", next, more), child]),
+    stale: async () => Object.entries(await rows()).flatMap(([name, { stale }]) => (stale ? [name] : [])),
+    children: () => stage.db.all<RunRow>("SELECT * FROM runs WHERE dag_id = 'child' ORDER BY run_id"),
+  };
+}
+
+describe("readers of a replaced result", () => {
+  const tasks = [
+    node("load"),
+    node("report", { ...reads("load"), options: { triggerRule: "all_done" } }),
+    node("send", reads("report")),
+  ];
+
+  it("run again after a resume, and are stale after a clear until they are cleared", async () => {
+    const run = await start(tasks, ["load"]);
+    await run.ended();
+    run.failing.length = run.started.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), run.started, await run.stale()]).toEqual(["success", ["load", "report", "send"], []]);
+
+    expect(await run.send(clear("load"))).toMatchObject({ total: 1, stale: { total: 2 } });
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["report", "send"]]);
+    await run.send(clear("report", { downstream: true }));
+    expect([await run.ended(), await run.stale()]).toEqual(["success", []]);
+  });
+
+  it("are stale if they were running", async () => {
+    const run = await start(tasks);
+    await run.ended();
+    run.hanging.push("send");
+    await run.send(clear("send"));
+    const attempt = await run.stage.attempt(run.runId, "send");
+    await run.send(clear("report"));
+    attempt.end({ type: "success" });
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["send"]]);
+  });
+});
+
+describe("another build", () => {
+  const tasks = [node("a", over("x", "y")), node("b", reads("a"))];
+  const typed = (hash: string): Partial<DagManifest> => ({ types: { results: [["a", hash]], optional: [] } });
+
+  it("is what a clear runs, unless it keeps the original, and each attempt records its own", async () => {
+    const run = await start(tasks);
+    await run.ended();
+    const first = run.stage.manifest.hash;
+    const second = run.deploy([tasks[0]!, node("b", { ...reads("a"), options: { queue: "gpu" } })]);
+    const changes = ['Task b: queue is now "gpu".'];
+    expect(await run.send(clear("b", { preview: true }))).toMatchObject({
+      build: second,
+      previousBuild: first,
+      changes,
+    });
+    await run.send(clear("b", { original: true }));
+    await run.ended();
+    expect((await run.rows()).b).toMatchObject({ attempt: 2, build: first, queue: "default" });
+    await run.send(clear("b"));
+    await run.ended();
+    expect(await run.rows()).toMatchObject({ aa0: { build: first }, b: { attempt: 3, build: second, queue: "gpu" } });
+    expect(await run.stage.db.all("SELECT DISTINCT build FROM attempts")).toEqual([{ build: first }]);
+  });
+
+  it("is refused, also in a preview, if what the run keeps cannot serve it", async () => {
+    const run = await start(tasks, ["a/1"], typed("old"));
+    await run.ended();
+    const before = [await run.rows(), (await run.stage.run(run.runId)).build];
+    const params = { type: "object", properties: { day: { type: "string" } }, required: ["day"] };
+    const cases: [string, TaskManifest[], Partial<DagManifest>?][] = [
+      ["it is mapped differently", [node("a"), tasks[1]!]],
+      ["it is mapped over another list", [node("a", over("z", "y")), tasks[1]!]],
+      ['it is named "c"', [node("c", { ...over("x", "y"), options: { formerly: ["a"] } }), node("b", reads("c"))]],
+      ['"b" reads its result, which has another type', tasks, typed("new")],
+      ['the run has no value for the param "day"', tasks, { params }],
+    ];
+    for (const [problem, next, more] of cases) {
+      run.deploy(next, more);
+      for (const preview of [true, false]) await expect(run.send({ type: "resume", preview })).rejects.toThrow(problem);
+    }
+    expect([await run.rows(), (await run.stage.run(run.runId)).build]).toEqual(before);
+
+    run.deploy([node("a", over("x", "mended", "more")), tasks[1]!]);
+    run.failing.length = run.started.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), run.started]).toEqual(["success", ["a/1", "a/2", "b"]]);
+  });
+
+  it("leaves stale a kept task that now reads another", async () => {
+    const run = await start([node("a"), node("b", reads("a")), node("other")]);
+    await run.ended();
+    run.deploy([node("a"), node("clean", reads("a")), node("b", reads("clean")), node("other")]);
+    await run.send(clear("other"));
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["b"]]);
+  });
+});
+
+describe("a mark", () => {
+  const tasks = [node("a", over(0, 1, 2)), node("sum", reads("a"))];
+
+  it("needs a result for a strict reader, and leaves alone what has the state or fails the filter", async () => {
+    const run = await start(tasks, ["a/1"]);
+    await run.ended();
+    await expect(run.send(mark("a"))).rejects.toThrow('"sum" reads the result of "a"');
+    expect(await run.send(mark("a", { state: "skipped", onlyState: "failed", preview: true }))).toMatchObject({
+      marked: 1,
+    });
+    expect(await run.send(clear("a", { onlyState: "failed", preview: true }))).toMatchObject({ total: 2 });
+    expect(await run.send(mark("a", { result: 7 }))).toMatchObject({ marked: 1, total: 2 });
+    expect(await run.ended()).toBe("success");
+    expect((await run.stage.instances(run.runId)).map(({ value }) => decode(value!))).toEqual([1, 7, 1, 1]);
+    expect(await run.send(mark("a"))).toMatchObject({ total: 0 });
+  });
+
+  it("needs none for a reader that takes undefined", async () => {
+    const run = await start(tasks, ["a/1"], { types: { results: [], optional: [["a", "sum"]] } });
+    await run.ended();
+    await run.send(mark("a"));
+    expect(await run.ended()).toBe("success");
+  });
+});
+
+describe("an approval", () => {
+  const form = { type: "object", properties: { limit: { type: "number" } }, required: ["limit"] };
+  const tasks = [
+    node("amount"),
+    node("ok", { kind: "approval", form, ...reads("amount") }),
+    node("spend", reads("ok")),
+  ];
+  const answer = (attempt?: number): Command => ({
+    type: "approve",
+    taskId: "ok",
+    mapIndex: [],
+    approved: true,
+    values: { limit: 1 },
+    attempt,
+    by: "Ada",
+  });
+
+  it("takes no answer to a question that has been replaced, and no mark that does not fit its form", async () => {
+    const run = await start(tasks);
+    const asks = (prompt: string) =>
+      run.stage.until(async () => (await run.rows()).ok?.reason?.includes(`"${prompt}"`));
+    await asks("1");
+    await expect(run.send(mark("ok"))).rejects.toThrow("--result");
+    await expect(run.send(mark("ok", { result: { limit: "x" } }))).rejects.toThrow("does not fit the form");
+    await run.send(clear("amount"));
+    await asks("2");
+    await expect(run.send(answer(1))).rejects.toThrow("is not asking in attempt 1");
+    await expect(run.send(answer())).rejects.toThrow("has changed its question");
+
+    run.deploy([tasks[0]!, { ...tasks[1]!, args: [{ kind: "value", value: encode("More") }] }, tasks[2]!]);
+    await run.send({ type: "resume" });
+    await asks("More");
+    await expect(run.send(answer(2))).rejects.toThrow("--attempt 3");
+    await run.send(answer(3));
+    expect(await run.ended()).toBe("success");
+  });
+});
+
+describe("the child of triggerDag", () => {
+  const tasks = [node("go", { kind: "triggerDag", dagId: "child", wait: true })];
+  const states = async (run: Awaited<ReturnType<typeof start>>) => (await run.children()).map(({ state }) => state);
+
+  it.each([false, true])(
+    "is taken up by a resume, and replaced only by a clear (resumed by itself first: %s)",
+    async (first) => {
+      const run = await start(tasks, ["mail"]);
+      expect(await run.ended()).toBe("failed");
+      run.failing.length = 0;
+      if (first) await run.scheduler.command((await run.children())[0]!.run_id, { type: "resume" });
+      await run.send({ type: "resume" });
+      expect([await run.ended(), run.started, await states(run)]).toEqual([
+        "success",
+        ["pay", "mail", "mail"],
+        ["success"],
+      ]);
+      await run.send(clear("go"));
+      expect([await run.ended(), await states(run)]).toEqual(["success", ["success", "success"]]);
+    },
+  );
+
+  it("is taken up if release 0.1.0 started it", async () => {
+    const run = await start(tasks, ["mail"]);
+    await run.ended();
+    await run.stage.db.run("UPDATE runs SET idempotency_key = ? WHERE dag_id = 'child'", [
+      `triggered:${run.runId}:1::go`,
+    ]);
+    run.failing.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), await states(run)]).toEqual(["success", ["success"]]);
+  });
+
+  it("is cancelled with its parent, and when its node is cleared", async () => {
+    const run = await start(tasks);
+    await run.ended();
+    run.hanging.push("mail");
+    const stop = async (command: Command) => {
+      const attempt = await run.stage.until(() => run.stage.running[0]);
+      const sent = run.send(command);
+      await run.stage.until(() => attempt.aborted);
+      attempt.end({ type: "aborted" });
+      await Promise.all([sent, run.stage.ended(attempt.runId)]);
+    };
+    await run.send(clear("go"));
+    await stop(clear("go"));
+    await stop({ type: "cancel" });
+    expect([await run.ended(), await states(run)]).toEqual(["cancelled", ["success", "cancelled", "cancelled"]]);
+    run.hanging.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), await states(run)]).toEqual(["success", ["success", "cancelled", "success"]]);
+  });
+});
