@@ -133,7 +133,7 @@ it("runs a task that a newer build has put in the place of a wait", async () => 
   const runId = await trigger(first, "d");
   await stage.until(async () => (await stage.instances(runId))[0]?.reason);
   await first.kill();
-  stage.manifest.dags = [dagOf("d", [node("a")])];
+  stage.deploy([dagOf("d", [node("a")])]);
   await (await stage.start("run")).scheduler.command(runId, { type: "resume" });
   expect(await stage.attempt(runId, "a")).toMatchObject({ attempt: 2 });
 });

@@ -74,6 +74,23 @@ describeWith(BROWSER, "the web app", () => {
       await textOf(heading(page)).toContain("Success");
     });
 
+    it("marks only the items that the filter shows, and shows what that leaves stale", async () => {
+      const shards = await app.finished("shards");
+      const page = await app.open(`/runs/${shards}/tasks/shard.copy?only=failed`);
+      await button(page, "Mark").click();
+      await page.getByRole("dialog").getByText("Skipped", { exact: true }).click();
+      await textOf(page.getByRole("table", { name: "Preview" })).toMatch(/^Instance\s+shard.copy\[1.1\]\s*$/);
+      await confirm(page, "Mark as skipped");
+      await textOf(panel(page)).toMatch(/3 success[^]*1 skipped|1 skipped[^]*3 success/);
+
+      await page.goto(`${app.server.url}/runs/${shards}/tasks/shard.parts?map=0`);
+      await button(page, "Mark").click();
+      await page.getByRole("dialog").getByText("Skipped", { exact: true }).click();
+      await textOf(page.getByRole("dialog")).toMatch(/2 instances will keep[^]*stays on its build/);
+      await confirm(page, "Mark as skipped");
+      await textOf(heading(page)).toContain("Stale");
+    });
+
     it("opens the attempt that a callback's logUrl names, after signing in", async () => {
       const runId = await app.finished("shards");
       const logUrl = async () =>

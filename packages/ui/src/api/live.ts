@@ -15,6 +15,8 @@ export const REST_FACTOR = 4;
 /** Previews, and what is too costly to read again unasked. */
 const READ_ONCE = new Set<Operation>([
   "clearTask",
+  "markTask",
+  "previewResume",
   "startBackfill",
   "cancelRuns",
   "resumeRuns",

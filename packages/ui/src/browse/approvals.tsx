@@ -13,11 +13,15 @@ import { RelativeTime, Time } from "../components/time.js";
 import { placeUrl } from "../lib/urls.js";
 import { ApprovalDialog } from "../tasks/actions.js";
 
-function AnswerButton({ approval: { dagId, runId, taskId, mapIndex, prompt } }: { approval: Approval }): ReactNode {
+function AnswerButton({
+  approval: { dagId, runId, taskId, mapIndex, prompt, attempt },
+}: {
+  approval: Approval;
+}): ReactNode {
   const open = useAction(async () => {
     const { build } = await call("getRun", { runId, tasks: false });
     const { form } = await call("getTask", { dagId, taskId, build });
-    openDialog(<ApprovalDialog place={{ runId, taskId, mapIndex }} prompt={prompt} form={form} />);
+    openDialog(<ApprovalDialog place={{ runId, taskId, mapIndex }} prompt={prompt} attempt={attempt} form={form} />);
   });
   return (
     useMayOperate(dagId) && (

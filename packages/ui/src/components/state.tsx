@@ -48,6 +48,16 @@ export function StateBadge({ state }: { state: TaskState }): ReactNode {
   );
 }
 
+/** Follows the state of what holds a result that was computed from one which has been replaced. */
+export function StaleTag({ stale }: { stale: boolean | number | undefined }): ReactNode {
+  if (!stale) return null;
+  return (
+    <span className="tag" data-tone="warning" title="Computed from a result that has been replaced since">
+      Stale
+    </span>
+  );
+}
+
 /** The share of each state among some instances. */
 export function StateBar({ counts }: { counts: StateCounts }): ReactNode {
   return (

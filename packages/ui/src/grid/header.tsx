@@ -36,7 +36,7 @@ export function GridHeader({ runs, corner, cellId, activeColumn }: Props): React
       </div>
       {runs.map((run, column) => {
         const date = wallClock(run.logicalDate, shown);
-        const title = `${STATE_LABELS[run.state]} · ${run.kind} run of ${date.slice(0, 19)} · ${formatDuration(durations[column]!)}${run.note ? `\n${run.note}` : ""}`;
+        const title = `${STATE_LABELS[run.state]}${run.stale ? ", stale" : ""} · ${run.kind} run of ${date.slice(0, 19)} · ${formatDuration(durations[column]!)}${run.note ? `\n${run.note}` : ""}`;
         return (
           <div
             key={run.runId}

@@ -44,6 +44,7 @@ export function Attention({ run, tasks, selector }: { run: Run; tasks: TaskSumma
   const { runId, state, error } = run;
   if (state === "queued") return <Why place={{ runId, taskId: null }} />;
   const failed = tasks.filter(({ counts }) => counts.failed);
+  const stale = tasks.find((task) => task.stale);
   const blamed = state === "success" ? [] : failed.filter(({ allowFailure }) => !allowFailure);
   return (
     <>
@@ -55,6 +56,15 @@ export function Attention({ run, tasks, selector }: { run: Run; tasks: TaskSumma
         tone="warning"
         selector={selector}
       />
+      {stale && (
+        <Notice tone="warning">
+          <Link className="name" href={selector.href({ runId, taskId: stale.id })}>
+            {stale.id}
+          </Link>{" "}
+          is stale: it read a result that has been replaced since. Clear it, with the tasks downstream, to compute it
+          again.
+        </Notice>
+      )}
     </>
   );
 }

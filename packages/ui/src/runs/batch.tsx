@@ -1,14 +1,14 @@
 import type { Input } from "@taskflow/server/api/types";
 import { Ban, StepForward } from "lucide-react";
-import type { ReactNode } from "react";
+import { useState, type ReactNode } from "react";
 import { useApi } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { FormDialog, openDialog } from "../components/dialog.js";
-import { Loaded } from "../components/feedback.js";
-import { CheckField } from "../components/field.js";
+import { Loaded, Notice } from "../components/feedback.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { formatNumber, plural } from "../lib/format.js";
+import { BuildChanges, OriginalField } from "./edit-preview.js";
 
 /** Some runs: those with these ids, or all that pass a filter. */
 export type Batch = Input<"cancelRuns">;
@@ -40,11 +40,14 @@ interface Props {
 
 function BatchDialog({ command, batch, onDone }: Props & { command: Command }): ReactNode {
   const { verb, done, effect } = COMMANDS[command];
-  const preview = useApi(command, { ...batch, preview: true }, { gcTime: 0 });
+  const [original, setOriginal] = useState(false);
+  const chosen = { ...batch, ...(original && { original }) };
+  const preview = useApi(command, { ...chosen, preview: true }, { gcTime: 0 });
   const total = preview.data?.total;
-  const submit = async (form: FormData): Promise<string> => {
+  const refusal = preview.data?.refused[0];
+  const submit = async (): Promise<string> => {
     // Only the runs that were shown, and of those only the ones that still pass the filter.
-    const input = { ...batch, runIds: preview.data!.runIds, ...(form.has("original") && { original: true }) };
+    const input = { ...chosen, runIds: preview.data!.runIds };
     const { total, refused } = await call(command, input);
     onDone();
     const left = refused.length > 0 ? `, and left ${formatNumber(refused.length)} alone. ${refused[0]!.message}` : "";
@@ -72,7 +75,19 @@ function BatchDialog({ command, batch, onDone }: Props & { command: Command }): 
           )}
         </Loaded>
       </div>
-      {command === "resumeRuns" && <CheckField name="original" label="Keep each run's own build" />}
+      {preview.data?.moves.map((move) => (
+        <BuildChanges
+          key={move.dagId + move.previousBuild}
+          {...move}
+          subject={`${plural(move.runs, "run")} of ${move.dagId}`}
+        />
+      ))}
+      {refusal && (
+        <Notice tone="warning">
+          {plural(preview.data!.refused.length, "run")} will be left alone. {refusal.message}
+        </Notice>
+      )}
+      {command === "resumeRuns" && <OriginalField checked={original} onChange={setOriginal} />}
     </FormDialog>
   );
 }

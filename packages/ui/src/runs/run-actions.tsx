@@ -1,12 +1,12 @@
 import type { Run } from "@taskflow/server/api/types";
 import { Ban, Play, StepForward } from "lucide-react";
-import type { ReactNode } from "react";
+import { useState, type ReactNode } from "react";
 import { useApi, useMayOperate } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { FormDialog, openDialog } from "../components/dialog.js";
-import { CheckField } from "../components/field.js";
 import { openTrigger } from "../dags/trigger.js";
+import { EditPreview, OriginalField } from "./edit-preview.js";
 import { NoteButton } from "./notes.js";
 
 function CancelDialog({ run: { runId, dagId } }: { run: Run }): ReactNode {
@@ -22,20 +22,17 @@ function CancelDialog({ run: { runId, dagId } }: { run: Run }): ReactNode {
   );
 }
 
-function ResumeDialog({ run: { runId, dagId, build } }: { run: Run }): ReactNode {
-  const outdated = useApi("getStatus", {}).data?.build !== build;
-  const submit = (form: FormData): Promise<string> =>
-    call("resumeRun", { runId, original: !form.has("latest") }).then(() => "Resumed the run");
+function ResumeDialog({ run: { runId, dagId, currentBuild } }: { run: Run }): ReactNode {
+  const [original, setOriginal] = useState(false);
+  const preview = useApi("previewResume", { runId, original }, { gcTime: 0 });
+  const submit = (): Promise<string> => call("resumeRun", { runId, original }).then(() => "Resumed the run");
   return (
-    <FormDialog title={`Resume this run of ${dagId}?`} verb="Resume the run" submit={submit}>
-      <p>Whatever did not succeed runs again. Tasks that succeeded keep their results.</p>
-      {outdated && (
-        <CheckField
-          name="latest"
-          label="Use the latest code"
-          hint="The project was built again after this run started."
-        />
+    <FormDialog title={`Resume this run of ${dagId}?`} verb="Resume the run" disabled={!preview.data} submit={submit}>
+      <p>Whatever did not succeed runs again, and so does whatever read it. Other tasks keep their results.</p>
+      {(currentBuild || preview.data?.previousBuild || original) && (
+        <OriginalField checked={original} onChange={setOriginal} />
       )}
+      <EditPreview query={preview} empty="Nothing has failed. The run goes on with what has not run." />
     </FormDialog>
   );
 }

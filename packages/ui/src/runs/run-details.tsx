@@ -57,6 +57,7 @@ export function RunDetails({ run }: { run: Run }): ReactNode {
               Started: <Time at={run.startedAt} />,
               Ended: <Time at={run.endedAt} />,
               Build: <code>{run.build}</code>,
+              "Current build": run.currentBuild && <code>{run.currentBuild}</code>,
             }}
           />
         </Section>

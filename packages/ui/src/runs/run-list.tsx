@@ -7,7 +7,7 @@ import { Button, Select } from "../components/controls.js";
 import { Empty, Loaded, NoMatches } from "../components/feedback.js";
 import { DagLink } from "../components/links.js";
 import { Page } from "../components/page.js";
-import { StateBadge } from "../components/state.js";
+import { StaleTag, StateBadge } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { Duration, RelativeTime, Time } from "../components/time.js";
 import { plural } from "../lib/format.js";
@@ -27,7 +27,11 @@ export const RUN_KINDS: Record<Run["kind"], string> = {
   triggered: "Triggered",
 };
 
-const STATE: Column<Run> = { title: "State", width: 96, cell: ({ state }) => <StateBadge state={state} /> };
+const STATE: Column<Run> = {
+  title: "State",
+  width: 96,
+  cell: ({ state, stale }) => (stale && state === "success" ? <StaleTag stale /> : <StateBadge state={state} />),
+};
 const DAG: Column<Run> = { title: "DAG", width: "1fr", cell: ({ dagId }) => <DagLink dagId={dagId} /> };
 const REST: Column<Run>[] = [
   {

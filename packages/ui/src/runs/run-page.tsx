@@ -4,7 +4,7 @@ import { useMemo, type ReactNode } from "react";
 import { useApi } from "../api/queries.js";
 import { Loaded } from "../components/feedback.js";
 import { Page, Tabs } from "../components/page.js";
-import { StateBadge } from "../components/state.js";
+import { StaleTag, StateBadge } from "../components/state.js";
 import { Duration, RelativeTime, Time } from "../components/time.js";
 import { LazyGraph } from "../graph/lazy-graph.js";
 import { hereWith, oneOf, usePathParams, useSearchFields } from "../lib/location.js";
@@ -61,6 +61,12 @@ function RunView({ run, taskId }: { run: Run; taskId: string | undefined }): Rea
   const badge = (
     <>
       <StateBadge state={run.state} />
+      <StaleTag stale={run.stale} />
+      {run.currentBuild && (
+        <span className="tag wide-only" title={`It has build ${run.build}, and new runs have ${run.currentBuild}`}>
+          Not the current build
+        </span>
+      )}
       {run.stopping && !run.endedAt && (
         <span className="tag" data-tone="warning">
           Stopping

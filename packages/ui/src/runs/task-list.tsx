@@ -4,7 +4,7 @@ import { Link } from "wouter";
 import { Select } from "../components/controls.js";
 import { NoMatches } from "../components/feedback.js";
 import { matches, TextFilter } from "../components/filters.js";
-import { StateBadge, StateBar } from "../components/state.js";
+import { StaleTag, StateBadge, StateBar } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { NONE, WorkTime } from "../components/time.js";
 import { formatNumber } from "../lib/format.js";
@@ -22,9 +22,12 @@ export function TaskList({ runId, tasks }: { runId: string; tasks: TaskSummary[]
       title: "Task",
       width: "2fr",
       cell: (task) => (
-        <Link className="name clip" href={href(task)} title={task.id}>
-          {task.id}
-        </Link>
+        <>
+          <Link className="name clip" href={href(task)} title={task.id}>
+            {task.id}
+          </Link>
+          <StaleTag stale={task.stale} />
+        </>
       ),
     },
     { title: "State", width: 132, cell: ({ state }) => <StateBadge state={state} /> },

@@ -1,18 +1,18 @@
-import type { Instance, MapIndex, TaskDefinition } from "@taskflow/server/api/types";
+import type { Instance, MapIndex, Run, TaskDefinition, TaskState } from "@taskflow/server/api/types";
 import { Flag, RotateCcw, UserCheck } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { useApi, useMayOperate } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button, Segments } from "../components/controls.js";
 import { FormDialog, openDialog, type Outcome } from "../components/dialog.js";
-import { Loaded } from "../components/feedback.js";
-import { CheckField } from "../components/field.js";
+import { CheckField, InputField } from "../components/field.js";
 import { RunLink } from "../components/links.js";
-import { Clipped, Table, type Column } from "../components/table.js";
 import { useSchemaForm } from "../forms/schema-form.js";
-import { formatNumber, plural } from "../lib/format.js";
+import { plural } from "../lib/format.js";
 import { hereWith } from "../lib/location.js";
+import { STATE_LABELS } from "../lib/states.js";
 import { instanceName } from "../lib/urls.js";
+import { EditPreview, OriginalField } from "../runs/edit-preview.js";
 import { NoteButton } from "../runs/notes.js";
 
 /** An instance, or with an empty `mapIndex` every instance of a task. */
@@ -22,13 +22,19 @@ export interface Target {
   mapIndex: MapIndex;
 }
 
-const AFFECTED: Column<string>[] = [{ title: "Instance", width: "1fr", cell: (name) => <Clipped text={name} /> }];
+/** The instances that a clear or a mark applies to. */
+type Chosen = Target & { onlyState?: TaskState | undefined };
 
-function ClearDialog({ place, all }: { place: Target; all: boolean }): ReactNode {
+function nameOf({ taskId, mapIndex, onlyState }: Chosen): string {
+  return instanceName(taskId, mapIndex) + (onlyState ? `, only ${STATE_LABELS[onlyState].toLowerCase()}` : "");
+}
+
+function ClearDialog({ chosen, run }: { chosen: Chosen; run: Run }): ReactNode {
   const [downstream, setDownstream] = useState(true);
-  const input = { ...place, downstream };
+  const [original, setOriginal] = useState(false);
+  const input = { ...chosen, downstream, original };
   const preview = useApi("clearTask", { ...input, preview: true }, { gcTime: 0 });
-  const total = preview.data?.total;
+  const { total, previousBuild } = preview.data ?? {};
   const submit = async (): Promise<Outcome> => ({
     message: `Cleared ${plural((await call("clearTask", input)).total, "instance")}`,
     // The panel follows the new attempt, even if a link opened it at an old one.
@@ -36,37 +42,19 @@ function ClearDialog({ place, all }: { place: Target; all: boolean }): ReactNode
   });
   return (
     <FormDialog
-      title={`Clear ${instanceName(place.taskId, place.mapIndex)}`}
+      title={`Clear ${nameOf(chosen)}`}
       verb={total ? `Clear ${plural(total, "instance")}` : "Clear"}
-      disabled={!total}
+      disabled={!total && !previousBuild}
       submit={submit}
     >
-      <p className="muted">
-        These instances will run again. Their earlier attempts and logs are kept.
-        {all && " To run only those that failed, resume the run."}
-      </p>
+      <p className="muted">These instances will run again. Their earlier attempts and logs are kept.</p>
       <CheckField
         label="Include downstream tasks"
         checked={downstream}
         onChange={(event) => setDownstream(event.target.checked)}
       />
-      <div className="dialog-table">
-        <Loaded query={preview}>
-          {({ affected }) => (
-            <Table
-              label="Preview"
-              columns={AFFECTED}
-              rows={affected.map(({ taskId, mapIndex }) => instanceName(taskId, mapIndex))}
-              rowKey={(name) => name}
-              rowHeight={32}
-              empty={<p className="muted padded">Nothing has run yet, so there is nothing to clear.</p>}
-            />
-          )}
-        </Loaded>
-      </div>
-      {preview.data && preview.data.total > preview.data.affected.length && (
-        <p className="muted">And {formatNumber(preview.data.total - preview.data.affected.length)} more.</p>
-      )}
+      {(run.currentBuild || previousBuild || original) && <OriginalField checked={original} onChange={setOriginal} />}
+      <EditPreview query={preview} empty="Nothing has run yet, so there is nothing to clear." />
     </FormDialog>
   );
 }
@@ -77,19 +65,46 @@ const MARKS = [
   ["skipped", "Skipped"],
 ] as const;
 
-function MarkDialog({ place, all }: { place: Target; all: boolean }): ReactNode {
+/** The value of the JSON in a field, which is `undefined` while the field is empty. */
+function parseResult(text: string): { result?: unknown; error?: string } {
+  try {
+    return text.trim() === "" ? {} : { result: JSON.parse(text) };
+  } catch {
+    return { error: 'This is not JSON. Put a text in quotes: "text".' };
+  }
+}
+
+function MarkDialog({ chosen }: { chosen: Chosen }): ReactNode {
   const [state, setState] = useState<(typeof MARKS)[number][0]>("success");
-  const submit = async (): Promise<string> => {
-    await call("markTask", { ...place, state });
-    return `Marked as ${state}`;
-  };
+  const [text, setText] = useState("");
+  const { result, error } = parseResult(state === "success" ? text : "");
+  const input = { ...chosen, state, result };
+  const preview = useApi("markTask", { ...input, preview: true }, { gcTime: 0, keep: true });
+  const marked = preview.error ? undefined : preview.data?.marked;
+  const submit = async (): Promise<string> =>
+    `Marked ${plural((await call("markTask", input)).marked ?? 0, "instance")} as ${state}`;
   return (
-    <FormDialog title={`Mark ${instanceName(place.taskId, place.mapIndex)}`} verb={`Mark as ${state}`} submit={submit}>
+    <FormDialog
+      title={`Mark ${nameOf(chosen)}`}
+      verb={marked && marked > 1 ? `Mark ${plural(marked, "instance")} as ${state}` : `Mark as ${state}`}
+      disabled={!marked || preview.isPlaceholderData || error !== undefined}
+      submit={submit}
+    >
       <p className="muted">
-        This sets the state of {all ? "every instance of the task" : "the instance"} without running its code, and stops
-        an attempt that is running.
+        This sets the state without running any code, and stops an attempt that is running. An instance that has the
+        state already is left alone.
       </p>
       <Segments label="State" value={state} options={MARKS} onChange={setState} />
+      {state === "success" && (
+        <InputField
+          label="Result"
+          hint="JSON. Needed if a task that reads it cannot take undefined."
+          error={error}
+          value={text}
+          onChange={(event) => setText(event.target.value)}
+        />
+      )}
+      <EditPreview query={preview} empty="Nothing that is chosen is in another state." />
     </FormDialog>
   );
 }
@@ -103,17 +118,20 @@ const ANSWERS = [
 export function ApprovalDialog({
   place,
   prompt,
+  attempt,
   form,
 }: {
   place: Target;
   prompt: string;
+  /** The attempt that asks `prompt`. No later one takes the answer. */
+  attempt: number;
   form: TaskDefinition["form"];
 }): ReactNode {
   const [answer, setAnswer] = useState<"approve" | "reject">("approve");
   const approved = answer === "approve";
   const values = useSchemaForm("values", form);
   const submit = async (): Promise<string> => {
-    const send = (values?: unknown): Promise<unknown> => call("approveTask", { ...place, approved, values });
+    const send = (values?: unknown): Promise<unknown> => call("approveTask", { ...place, attempt, approved, values });
     await (approved && form ? values.send(send) : send());
     return approved ? "Approved" : "Rejected";
   };
@@ -138,17 +156,21 @@ export function ApprovalDialog({
   );
 }
 
-/** What an operator can do with an instance or, without `instance`, with all of a mapped task's. */
+/** What an operator can do with an instance or, without `instance`, with a mapped task's that are in `onlyState`. */
 export function TaskActions({
   place,
   task,
   instance,
+  onlyState,
 }: {
   place: Target;
   task: TaskDefinition;
   instance?: Instance;
+  onlyState?: TaskState | undefined;
 }): ReactNode {
-  if (!useMayOperate(useApi("getRun", { runId: place.runId, tasks: false }).data?.dagId)) return null;
+  const run = useApi("getRun", { runId: place.runId, tasks: false }).data;
+  if (!useMayOperate(run?.dagId) || !run) return null;
+  const chosen = { ...place, onlyState };
   const prompt =
     instance?.state === "waiting" && instance.reason?.type === "approval" ? String(instance.reason.prompt) : undefined;
   return (
@@ -157,7 +179,9 @@ export function TaskActions({
         <Button
           className="compact primary"
           icon={UserCheck}
-          onClick={() => openDialog(<ApprovalDialog place={place} prompt={prompt} form={task.form} />)}
+          onClick={() =>
+            openDialog(<ApprovalDialog place={place} prompt={prompt} attempt={instance!.attempts} form={task.form} />)
+          }
         >
           Answer
         </Button>
@@ -165,12 +189,12 @@ export function TaskActions({
       <Button
         className="compact"
         icon={RotateCcw}
-        onClick={() => openDialog(<ClearDialog place={place} all={!instance} />)}
+        onClick={() => openDialog(<ClearDialog chosen={chosen} run={run} />)}
       >
         Clear
       </Button>
       <NoteButton place={place} compact />
-      <Button className="compact" icon={Flag} onClick={() => openDialog(<MarkDialog place={place} all={!instance} />)}>
+      <Button className="compact" icon={Flag} onClick={() => openDialog(<MarkDialog chosen={chosen} />)}>
         Mark
       </Button>
     </div>

@@ -116,6 +116,8 @@ export function InstanceDetails({ run, instance, attempt, selection }: Props): R
             Started: startedAt && <Time at={startedAt} />,
             Ended: endedAt && <Time at={endedAt} />,
             Pool: shown?.pool && `${shown.pool}, ${plural(shown.slots ?? 1, "slot")}`,
+            Build: shown?.build && <code>{shown.build}</code>,
+            Queue: shown?.queue,
             Worker: shown?.worker,
             [answer?.approved ? "Approved by" : "Rejected by"]: answer?.by,
           }}

@@ -8,7 +8,7 @@ import { apiQuery, usePages } from "../api/queries.js";
 import { Button } from "../components/controls.js";
 import { Empty, Failure, Loaded, NoMatches } from "../components/feedback.js";
 import { TextFilter } from "../components/filters.js";
-import { StateIcon } from "../components/state.js";
+import { StaleTag, StateIcon } from "../components/state.js";
 import { Clipped } from "../components/table.js";
 import { Duration } from "../components/time.js";
 import { formatNumber } from "../lib/format.js";
@@ -36,6 +36,7 @@ function InstanceRow({ runId, instance }: { runId: string; instance: Instance })
       <span className="mono muted">{instanceName("", mapIndex) || "all"}</span>
       {label && <Clipped className="name" text={label} />}
       <Clipped className="muted instance-note" text={error?.message ?? reason?.text} />
+      <StaleTag stale={instance.stale} />
       {attempts > 1 && <span className="tag">{attempts} attempts</span>}
       <Duration from={startedAt} to={endedAt} />
     </Link>
@@ -107,11 +108,17 @@ function Found({ runId, taskId, state, label }: Omit<RowsProps, "count"> & { lab
   );
 }
 
+/** The state that the list of a mapped task's instances is limited to, if any, and how many it then has. */
+export function useStateFilter({ counts, total }: TaskSummary): [TaskState | undefined, number] {
+  const { only } = useSearchFields();
+  return countsInOrder(counts).find(([state]) => state === only) ?? [undefined, total];
+}
+
 /** The instances of a mapped task with a search of their labels and a filter for each state that they are in. */
 export function InstanceList({ runId, summary }: { runId: string; summary: TaskSummary }): ReactNode {
-  const { only, label } = useSearchFields();
+  const { label } = useSearchFields();
   const counts = countsInOrder(summary.counts);
-  const [state, count = summary.total] = counts.find(([state]) => state === only) ?? [];
+  const [state, count] = useStateFilter(summary);
   if (summary.total === 0) {
     return (
       <Empty icon={Layers} title="No instances">

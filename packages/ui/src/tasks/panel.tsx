@@ -8,7 +8,7 @@ import { IconButton } from "../components/controls.js";
 import { Loaded, Notice } from "../components/feedback.js";
 import { RunLink } from "../components/links.js";
 import { Tabs } from "../components/page.js";
-import { StateBadge } from "../components/state.js";
+import { StaleTag, StateBadge } from "../components/state.js";
 import { Duration, Time } from "../components/time.js";
 import { plural } from "../lib/format.js";
 import { oneOf } from "../lib/location.js";
@@ -19,7 +19,7 @@ import { ShownNote } from "../runs/notes.js";
 import { TaskActions } from "./actions.js";
 import { Definition } from "./definition.js";
 import { InstanceDetails } from "./details.js";
-import { InstanceList } from "./instances.js";
+import { InstanceList, useStateFilter } from "./instances.js";
 import { useSelector, type Selection } from "./selection.js";
 import { Why } from "./why.js";
 import { InstanceXComs } from "./xcoms.js";
@@ -55,6 +55,7 @@ function InstanceView({ run, task, selection, instance }: Subject & { instance: 
       <div className="panel-summary">
         <div className="row wrap">
           <StateBadge state={shown.state} />
+          {!earlier && <StaleTag stale={instance.stale} />}
           {label && (
             <span className="name clip" title={label}>
               {label}
@@ -116,13 +117,15 @@ function MappedView({ run, task, selection, summary }: Subject & { summary: Task
   const { href } = useSelector();
   const tab = oneOf(selection.tab, ["instances", "definition"]);
   const place = { runId: run.runId, taskId: task.id, mapIndex: [] };
+  const [onlyState] = useStateFilter(summary);
   return (
     <>
       <div className="panel-summary">
         <div className="row wrap">
           <StateBadge state={summary.state} />
+          <StaleTag stale={summary.stale} />
           <span className="muted">{plural(summary.total, "instance")}</span>
-          <TaskActions place={place} task={task} />
+          <TaskActions place={place} task={task} onlyState={tab === "instances" ? onlyState : undefined} />
         </div>
         {summary.error && <ErrorNotice error={summary.error} />}
         <ShownNote place={place} />
