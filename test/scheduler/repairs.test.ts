@@ -40,7 +40,13 @@ async function start(tasks: TaskManifest[], failing: string[] = [], rest: Partia
   const rows = async () =>
     Object.fromEntries((await stage.instances(runId)).map((row) => [row.task_id + row.map_key, row]));
   return {
-    ...{ stage, scheduler, runId, started, failing, hanging, rows },
+    stage,
+    scheduler,
+    runId,
+    started,
+    failing,
+    hanging,
+    rows,
     send: (command: Command) => scheduler.command(runId, command),
     ended: () => stage.ended(runId),
     deploy: (next: TaskManifest[], more: Partial<DagManifest> = {}) => stage.deploy([dagOf("d", next, more), child]),
