@@ -1,11 +1,12 @@
 import { readFileSync, statSync } from "node:fs";
 import path from "node:path";
 import { execa } from "execa";
-import { beforeAll, expect, it } from "vitest";
+import { beforeAll, expect, it, onTestFinished } from "vitest";
 import { serviceProject } from "../service/projects.js";
 import { commandFile } from "../support/installation.js";
 import { createProject, type Project, temporaryFolder } from "../support/project.js";
 import { type Serve, startServe, WITH_TOKEN } from "../support/serve.js";
+import { describeWith, startPostgres } from "../support/servers.js";
 
 let checkout: Project;
 let host: Project;
@@ -150,4 +151,26 @@ it("leaves a served store's pools to deploys, and rolls one back, also across a 
   await expect(server.call("deployBuild", { manifest: text.replace('"bundle/', '"../'), files })).rejects.toThrow(
     "not a path inside",
   );
+});
+
+describeWith("postgres", "a PostgreSQL store", () => {
+  it("keeps what was deployed while no server runs, and records an answer", async () => {
+    const postgres = await startPostgres();
+    onTestFinished(() => postgres.stop());
+    const url = await postgres.createDatabase();
+    const shared = serviceProject("teams", { env: { TASKFLOW_DATABASE_URL: url } });
+    shared.write(config(8));
+    const { build } = await shared.json("deploy");
+    shared.write(config(0));
+    expect(await shared.json("run", "sales")).toMatchObject({ state: "success" });
+    expect(await shared.json("pools", "list")).toContainEqual(expect.objectContaining({ name: "narrow", slots: 8 }));
+    const queued = await shared.json("dags", "trigger", "payroll_hidden");
+    expect(queued.build).toBe(build);
+
+    const served = await startServe(createProject({}, { ...WITH_TOKEN, TASKFLOW_DATABASE_URL: url }));
+    await served.reaches(queued.runId, "sign", "waiting");
+    await shared.taskflow("tasks", "approve", queued.runId, "sign");
+    expect((await served.call("listAnswers", { runId: queued.runId })).items).toMatchObject([{ approved: true }]);
+    await served.stop();
+  });
 });
