@@ -139,7 +139,16 @@ export const TaskManifest = z.discriminatedUnion("kind", [
   /** `args[0]`, if present, gives the other run's params. */
   z.object({ ...node, kind: z.literal("triggerDag"), dagId: Id, wait: z.boolean() }),
   /** Waits for the run whose logical date is `offset` before this one's, for at most `options.timeout`. */
-  z.object({ ...node, kind: z.literal("waitFor"), dagId: Id, task: Id.optional(), offset: z.number().optional() }),
+  z.object({
+    ...node,
+    kind: z.literal("waitFor"),
+    dagId: Id,
+    task: Id.optional(),
+    offset: z.number().optional(),
+    /** `offset` was written as whole days, which are counted on the DAG's calendar. */
+    inDays: z.literal(true).optional(),
+    failWithIt: z.literal(true).optional(),
+  }),
   /** `args[0]` is the prompt. Waits for at most `options.timeout`. */
   z.object({
     ...node,

@@ -107,8 +107,10 @@ export interface TriggerDagOptions extends NodeOptions {
 export interface WaitForOptions extends NodeOptions {
   /** The id of the task to wait for. Default: the whole run. */
   task?: string;
-  /** How much earlier the other run's logical date is than this one's. Default: 0. */
+  /** How much earlier the other run's logical date is than this one's. Whole days follow the DAG's calendar. Default: 0. */
   offset?: Duration;
+  /** Fails once the other run, or its `task`, has failed or been cancelled. Default: false, which waits for a repair. */
+  failWithIt?: boolean;
   /** Fails after waiting this long. Default: no limit. */
   timeout?: Duration;
 }

@@ -15,6 +15,7 @@ import type {
   RecoveredRow,
   RunRow,
 } from "../store/rows.js";
+import type { AwaitedDate } from "../timetable/awaited-date.js";
 import type { BuiltDag } from "./types.js";
 
 /** A place among a run's instances, which sort by task and then by map key. */
@@ -54,6 +55,8 @@ export interface Reads {
   buildChanges(from: string, to: string, dagId: string): string[];
   pools(): Map<string, number>;
   run(runId: string): RunRow | undefined;
+  /** The date that this run's `waitFor` waits for. */
+  awaitedDate(run: RunRow, node: Extract<TaskManifest, { kind: "waitFor" }>): AwaitedDate;
   /** The DAG's latest run for this logical date. */
   runOn(dagId: string, logicalDate: number): RunRow | undefined;
   /** The DAG's latest run for the last logical date before this one on which the task, by any of its ids, was not skipped. */

@@ -23,7 +23,7 @@ const DELIVERIES_AT_ONCE = 256;
 const MOST_KEPT_CHANGES = 100;
 
 export function createAnswers(
-  { db, builds }: SchedulerStore,
+  { db, builds, startsAwaitedRuns }: SchedulerStore,
   caller: Caller,
   paging: Paging,
   children: ChildAnswers,
@@ -51,6 +51,13 @@ export function createAnswers(
     hasChangedPrompt: (runId, approval) => reading(() => reads.hasChangedPrompt(db, runId, approval)),
     pools: () => reads.readPoolSizes(db),
     run: (runId) => reading(() => reads.readRun(db, runId)),
+    async awaitedDate(run, node) {
+      const { awaitedDate } = await import("../timetable/awaited-date.js");
+      const [own, current] = [await builds.manifest(run.build), await builds.current()];
+      const other = (current && findDag(current, node.dagId)) ?? findDag(own, node.dagId);
+      const found = awaitedDate(run.logical_date, findDag(own, run.dag_id)?.timezone, node, other);
+      return startsAwaitedRuns ? { logicalDate: found.logicalDate } : found;
+    },
     runOn: (dagId, date) => reading(() => reads.readRunOn(db, dagId, date)),
     runBefore: (dagId, date, taskIds) => reading(() => reads.readRunBefore(db, dagId, date, taskIds)),
     handover: (runId) => reading(() => reads.readHandover(db, runId)),

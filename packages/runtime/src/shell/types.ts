@@ -42,6 +42,8 @@ export interface SchedulerStore {
   db: Database;
   builds: Pick<Builds, "current" | "manifest" | "plan" | "file">;
   project?: { home: string };
+  /** Set by the test kit, which starts the run that a `waitFor` needs, whether or not its date is a tick. */
+  startsAwaitedRuns?: true;
 }
 
 /** All by which a scheduler depends on chance or on real time. The simulation replaces it whole. */

@@ -91,7 +91,7 @@ export class World implements Surroundings {
       plan: async (_hash: string, dagId: string) => this.plan(dagId),
     };
     this.manifest = manifest;
-    this.store = { db, builds };
+    this.store = { db, builds, startsAwaitedRuns: true };
     this.host = this.createHost();
     this.hasXComBackend = config.xcomBackend !== undefined;
   }

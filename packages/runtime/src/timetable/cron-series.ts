@@ -31,10 +31,8 @@ export function zonedSeries(expression: string, timezone: string): Series {
   const hours = cronOf(expression, timezone).getPattern()!.split(" ")[2]!;
   if (timezone === "UTC" || !hours.endsWith("23")) return series;
 
-  // A wall time is the clock's reading in the zone, taken as if it were UTC.
   const wallTimes = seriesOf(expression, "UTC");
-  const clock = new Intl.DateTimeFormat("sv", { timeZone: timezone, dateStyle: "short", timeStyle: "medium" });
-  const wallAt = (time: number): number => Date.parse(`${clock.format(time)}Z`);
+  const wallAt = wallClock(timezone);
   /** The midnight that follows a wall time, if clocks jump over that time to reach it. */
   const gapEnd = (wall: number | undefined): number | undefined => {
     if (wall === undefined) return undefined;
@@ -46,6 +44,12 @@ export function zonedSeries(expression: string, timezone: string): Series {
     after: (time) => gapEnd(wallTimes.after(wallAt(time))) ?? series.after(time),
     before: (time) => gapEnd(wallTimes.before(wallAt(time - 1) + 1)) ?? series.before(time),
   };
+}
+
+/** Gives the wall time of an instant: the clock's reading in the zone, to the second, taken as if it were UTC. */
+export function wallClock(timezone: string): (time: number) => number {
+  const clock = new Intl.DateTimeFormat("sv", { timeZone: timezone, dateStyle: "short", timeStyle: "medium" });
+  return (time) => Date.parse(`${clock.format(time)}Z`);
 }
 
 function seriesOf(expression: string, timezone: string): Series {

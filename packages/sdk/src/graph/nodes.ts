@@ -1,4 +1,5 @@
 /** The nodes that run no user code: `empty`, `match`, `triggerDag`, `waitFor` and `approval`. */
+import type { WaitForOptions } from "../options.js";
 import type { Expr, TaskSettings } from "../manifest.js";
 import { dagMetadata } from "../metadata.js";
 import type { Builder, NewTask } from "./builder.js";
@@ -66,14 +67,16 @@ export function addTriggerDag(builder: Builder, other: unknown, options: unknown
 }
 
 export function addWaitFor(builder: Builder, other: unknown, options: unknown): object {
-  const rules = { id: text, task: name, offset: duration, ...WAIT_RULES };
-  const { id, task, offset, ...own } = checkOptions(options, rules, builder.report);
+  const rules = { id: text, task: name, offset: duration, failWithIt: flag, ...WAIT_RULES };
+  const { id, task, offset, failWithIt, ...own } = checkOptions(options, rules, builder.report);
   const dagId = otherDagId(builder, "waitFor", other);
   const node: NewTask["node"] = {
     kind: "waitFor",
     dagId,
     ...(task && { task }),
     ...(offset && { offset }),
+    ...(offset && /^\d+d$/.test(String((options as WaitForOptions).offset)) && { inDays: true }),
+    ...(failWithIt && { failWithIt }),
     ...waitSettings(builder, own),
   };
   return builder.resultOf(builder.addTask({ id: optionalId(id, `wait_for_${dagId}`), node }));

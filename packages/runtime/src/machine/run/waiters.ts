@@ -99,29 +99,35 @@ function* triggerDag(
   return { type: "failed", error: { name: "TriggeredRunFailed", message } };
 }
 
-/** As in Airflow, a failure of the other run does not end the wait: someone may still repair it. */
-function* waitFor(
-  instance: Instance,
-  { dagId, task, offset = 0 }: Node<"waitFor">,
-  watches: Watches,
-): Routine<Outcome> {
-  const logicalDate = instance.record.row.logical_date - offset;
-  const awaited = yield* watches.until({ dagId, logicalDate }, function* () {
+/** Without `failWithIt`, as in Airflow, a failure of the other run does not end the wait: someone may still repair it. */
+function* waitFor(instance: Instance, node: Node<"waitFor">, watches: Watches): Routine<Outcome> {
+  const { dagId, task } = node;
+  const { logicalDate, noTick } = yield* ask("awaitedDate", instance.record.row, node);
+  return yield* watches.until({ dagId, logicalDate }, function* (): Routine<Outcome | undefined> {
     const other = yield* ask("runOn", dagId, logicalDate);
-    if (other) link(instance, other.run_id, "awaited");
-    if (other && (yield* isDone(other, task, instance.record))) return other;
+    if (!other && noTick) return { type: "failed", error: { name: "NoSuchTick", message: noTick }, final: true };
+    if (other) {
+      link(instance, other.run_id, "awaited");
+      const state = yield* awaitedState(other, task, instance.record);
+      if (state && endedWell(state)) return yield* succeed(instance, other.run_id, task ? undefined : other);
+      if (node.failWithIt && isFinal(state ?? other.state)) {
+        const what = `${task ? `The task "${task}" in the` : "The"} run ${other.run_id} of "${dagId}"`;
+        const message = `${what} ${state ? `ended as ${state}` : "does not exist"}. See \`taskflow why ${other.run_id}\`.`;
+        return { type: "failed", error: { name: "AwaitedRunFailed", message } };
+      }
+    }
     const details = { ...(task && { task }), ...(other && { runId: other.run_id }) };
     instance.show("waiting", { type: "other_dag", dagId, logicalDate, ...details });
     return undefined;
   });
-  return yield* succeed(instance, awaited.run_id, task === undefined ? awaited : undefined);
 }
 
-function* isDone(run: RunRow, taskId: string | undefined, waiter: RunRecord): Routine<boolean> {
-  if (taskId === undefined) return run.state === "success";
+/** The state of the run, or of its task if it has that. */
+function* awaitedState(run: RunRow, taskId: string | undefined, waiter: RunRecord): Routine<TaskState | undefined> {
+  if (taskId === undefined) return run.state;
   const { plan } = yield* ask("builtDag", run.build, run.dag_id);
   const task = plan.find(taskId) ?? findByAnyId(plan, yield* ask("taskIds", waiter.row.build, run.dag_id, taskId));
-  return task !== undefined && endedWell((yield* ask("taskState", run.run_id, task)).state);
+  return task && (yield* ask("taskState", run.run_id, task)).state;
 }
 
 function link({ record, row }: Instance, other_run_id: string, kind: RunLinkRow["kind"]): void {
