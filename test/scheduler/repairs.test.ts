@@ -102,7 +102,10 @@ describe("another build", () => {
       previousBuild: first,
       changes,
     });
+    run.hanging.push("b");
     await run.send(clear("b", { original: true }));
+    expect(await run.send({ type: "resume" })).toMatchObject({ build: first });
+    (await run.stage.attempt(run.runId, run.hanging.pop()!)).end({ type: "success" });
     await run.ended();
     expect((await run.rows()).b).toMatchObject({ attempt: 2, build: first, queue: "default" });
     await run.send(clear("b"));
@@ -135,12 +138,15 @@ describe("another build", () => {
     expect([await run.ended(), run.started]).toEqual(["success", ["a/1", "a/2", "b"]]);
   });
 
-  it("leaves stale a kept task that now reads another", async () => {
+  it("leaves stale a kept task that now reads another, for as long as the build has it", async () => {
     const run = await start([node("a"), node("b", reads("a")), node("other")]);
     await run.ended();
     run.deploy([node("a"), node("clean", reads("a")), node("b", reads("clean")), node("other")]);
     await run.send(clear("other"));
     expect([await run.ended(), await run.stale()]).toEqual(["success", ["b"]]);
+    run.deploy([node("a"), node("other")]);
+    await run.send(clear("other"));
+    expect([await run.ended(), await run.stale()]).toEqual(["success", []]);
   });
 });
 

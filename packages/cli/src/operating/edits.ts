@@ -86,7 +86,7 @@ export function clear(runId: string, taskId: string, flags: ClearFlags): Promise
     const selected = { ...selection(runId, taskId, flags), onlyState };
     const result = await api.call("clearTask", { downstream, preview, original, ...moving, ...selected });
     report(flags, result, `${preview ? "Would clear" : "Cleared"} ${listInstances(result)}${describeEffects(result)}`);
-    if (!preview) await noteIfUnattended(api, runId, original);
+    if (!preview) await noteIfUnattended(api, runId);
   });
 }
 

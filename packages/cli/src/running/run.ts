@@ -5,6 +5,8 @@ import {
   counted,
   findRun,
   repeatOf,
+  keepsBuild,
+  type RunRow,
   type Scheduler,
   type Store,
   triggerRun,
@@ -58,16 +60,16 @@ export function run({ project, spare }: HeadStart, dagId: string, flags: RunFlag
   }, project);
 }
 
+async function resumeBuild(store: Store, row: RunRow, { original, latest }: ResumeFlags): Promise<string> {
+  if (latest) return (await latestBuild(store, row.dag_id)).hash;
+  return original || keepsBuild(row) ? row.build : ((await repairBuild(store, row.dag_id)) ?? row.build);
+}
+
 export function resume({ project, spare }: HeadStart, runId: string, flags: ResumeFlags): Promise<void> {
-  const { original, latest, dryRun, json } = flags;
+  const { dryRun, json } = flags;
   return withStore(async (store) => {
     const row = await findRun(store.db, runId);
-    const chosen = original
-      ? row.build
-      : latest
-        ? (await latestBuild(store, row.dag_id)).hash
-        : await repairBuild(store, row.dag_id);
-    const command = { type: "resume", build: chosen ?? row.build } as const;
+    const command = { type: "resume", original: false, build: await resumeBuild(store, row, flags) } as const;
     if (dryRun) {
       const result = await withScheduler(store, { kind: "edit", spare }, (scheduler) =>
         scheduler.command(runId, { ...command, preview: true }),
@@ -84,7 +86,7 @@ export function resume({ project, spare }: HeadStart, runId: string, flags: Resu
       .catch(() => store.builds.plan(row.build, row.dag_id));
     const begin = async (scheduler: Scheduler, view: ProgressView): Promise<string> => {
       const result = await scheduler.command(runId, command);
-      if (result.previousBuild) view.say(describeBuild(result));
+      if (result.previousBuild || keepsBuild(row)) view.say(describeBuild(result));
       return runId;
     };
     await execute(store, { dag, build: command.build, spare, json, begin, action: "resumeRun" });

@@ -151,7 +151,7 @@ export interface Operations {
    * was interrupted or waits for a retry keeps its `context().state`.
    */
   resetInstances(runId: string, spans: Span[], continued: string[]): void;
-  markStale(runId: string, spans: Span[]): void;
+  setStale(runId: string, spans: Span[], isStale: boolean): void;
   /** Makes the next attempts of these instances start new runs. */
   releaseChildren(runId: string, nodes: TriggerSpan[]): void;
   removePending(runId: string, spans: Span[]): void;

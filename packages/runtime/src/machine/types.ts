@@ -9,7 +9,7 @@ import type { Operations, Questions } from "./ports.js";
 
 /** The build on which a clear or a resume goes on. Default: the current one. */
 export interface BuildChoice {
-  /** The run keeps its own. */
+  /** The run keeps its own. Default: false, or for a resume `keepsBuild`. */
   original?: boolean | undefined;
   /** The hash of another than the current one. */
   build?: string | undefined;

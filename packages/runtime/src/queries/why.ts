@@ -51,11 +51,13 @@ function causeOf(instance: Instance): InstanceId | undefined {
   return reason && "cause" in reason ? reason.cause : undefined;
 }
 
-function describeInstance({ id, mapIndex, label, state, attempts, error, reason }: Instance): string {
+const STALE = "It is stale: it read a result that has been replaced since. Clear it to compute it again.";
+
+function describeInstance({ id, mapIndex, label, state, attempts, error, reason, stale }: Instance): string {
   const name = instanceName(id, mapIndex) + (label === null ? "" : ` (${label})`);
   const attempt = attempts > 1 && (state === "failed" || state === "running") ? ` on attempt ${attempts}` : "";
   const thrown = error && state !== "success" && state !== "running" ? `${error.name}: ${error.message}` : undefined;
-  return [`${name} ${STATE_WORDS[state]}${attempt}.`, reason?.text, thrown].filter(Boolean).join(" ");
+  return [`${name} ${STATE_WORDS[state]}${attempt}.`, reason?.text, thrown, stale && STALE].filter(Boolean).join(" ");
 }
 
 class Explanation {
@@ -101,7 +103,7 @@ class Explanation {
     this.add(depth, about, text.filter(Boolean).join(" "));
     if (!this.isNew(run.run_id)) return;
     const active = summaries.filter(({ counts }) => ACTIVE.some((state) => counts[state]));
-    const shown = active.length > 0 ? active : summaries.filter(({ counts }) => counts.skipped);
+    const shown = active.length > 0 ? active : summaries.filter(({ counts, stale }) => counts.skipped || stale);
     for (const { id } of shown) if (!this.full) await this.task(open, plan.task(id), [], depth + 1);
   }
 

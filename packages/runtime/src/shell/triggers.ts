@@ -98,6 +98,7 @@ export class Triggers {
       ended_at: null,
       deadline: null,
       slas_from: null,
+      keeps_build: null,
       changed_at: now,
     };
   }

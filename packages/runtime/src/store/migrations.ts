@@ -9,7 +9,7 @@ import { handoverTables } from "./schema/handover.js";
 import { instanceStateTable } from "./schema/instance-state.js";
 import { noteTables } from "./schema/notes.js";
 import { recoveryTables } from "./schema/recovery.js";
-import { repairColumns } from "./schema/repair.js";
+import { keepsBuildColumn, repairColumns } from "./schema/repair.js";
 import { runTables } from "./schema/runs.js";
 import { scheduleTables } from "./schema/schedules.js";
 import { secretTables } from "./schema/secrets.js";
@@ -34,6 +34,7 @@ const MIGRATIONS: readonly Migration[] = [
   repairColumns,
   deliveryColumns,
   handoverTables,
+  keepsBuildColumn,
 ];
 
 /** The store format that this release writes. */

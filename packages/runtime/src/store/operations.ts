@@ -94,8 +94,8 @@ export const operations: InCommit = {
     }
   },
 
-  async markStale(tx, _owner, runId, spans) {
-    const sql = `UPDATE instances SET stale = 1 WHERE ${IN_SPAN} AND state IN ('success', 'skipped', 'running', 'waiting')`;
+  async setStale(tx, _owner, runId, spans, isStale) {
+    const sql = `UPDATE instances SET stale = ${isStale ? 1 : "NULL"} WHERE ${IN_SPAN} AND state IN ('success', 'skipped', 'running', 'waiting')`;
     for (const span of spans) tx.send(sql, spanParams(runId, span));
   },
 

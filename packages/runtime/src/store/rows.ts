@@ -51,13 +51,16 @@ export interface RunRow {
   deadline: number | null;
   /** When a command last undid what had ended. An SLA that was due before then has been judged already. */
   slas_from: number | null;
+  /** Set from a clear with `original` until the run ends, so that a resume which only takes it up does not move it. */
+  keeps_build: 1 | null;
   /** Moves on the slow tick after any change to the run or its instances, for readers in other processes. */
   changed_at: number;
 }
 
 const RUN_FIXED =
   "dag_id kind logical_date interval_start is_latest latest_until params given_params idempotency_key backfill_id created_at";
-const RUN_CHANGING = "build state result error owner stopping started_at ended_at deadline slas_from changed_at";
+const RUN_CHANGING =
+  "build state result error owner stopping started_at ended_at deadline slas_from keeps_build changed_at";
 
 export const RUNS: Table<RunRow> = {
   ...table("runs", "run_id", `${RUN_FIXED} ${RUN_CHANGING}`),

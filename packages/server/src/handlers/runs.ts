@@ -145,7 +145,7 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
   },
   deleteRun: ({ runId }, { store }) => deleteRun(store, runId).then(() => ({ ok: true })),
   cancelRun: ({ runId }, call) => changeRun(runId, { type: "cancel" }, call),
-  resumeRun: ({ runId, latest = true, original = !latest }, call) =>
+  resumeRun: ({ runId, latest, original = latest === undefined ? undefined : !latest }, call) =>
     changeRun(runId, { type: "resume", original }, call),
   previewResume: ({ runId, original }, call) => send(runId, { type: "resume", original, preview: true }, call),
   cancelRuns: (batch, { store, scheduler, scope }) =>

@@ -29,6 +29,8 @@ export interface Edit extends Cleared {
   /** The instances that a mark ends, and the result that it gives them. */
   marked: Span[];
   value: unknown;
+  /** The instances of the tasks that the new build lacks. Nobody could clear them, so they stop being stale. */
+  removed: Span[];
   /** Whether there is nothing to do. The run then keeps its build. */
   isEmpty: boolean;
   result: CommandResult;
@@ -37,7 +39,7 @@ export interface Edit extends Cleared {
 /** What `EditStepRow.step` holds. `continued` is as in `Operations.resetInstances`. */
 type Step =
   | { reset: Span[]; continued: string[] }
-  | { stale: Span[] }
+  | { stale: Span[]; isStale: boolean }
   | { marked: Span[]; ending: Ending }
   | ChildrenStep;
 
@@ -61,7 +63,7 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
     const goesOn = command.type === "resume" ? row.state !== "success" : moves && isAhead(run, command);
     if (marked.length + reset.length === 0 && !goesOn) {
       const result = { ...NOTHING, stale: NOTHING, build: row.build };
-      return { reset, stale: [], marked, value: undefined, isEmpty: true, result };
+      return { reset, stale: [], removed: [], marked, value: undefined, isEmpty: true, result };
     }
     if (moves) reset = [...reset, ...misfits(run, target, command, [...subtract(stored.all(), reset)])];
     const value = command.type === "mark" ? yield* markedResult(plan, command, marked) : undefined;
@@ -75,7 +77,8 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
         changes: yield* ask("buildChanges", row.build, target.build, row.dag_id),
       }),
     };
-    return { reset, stale, marked, value, isEmpty: false, result };
+    const removed = moves ? [...stored.all()].filter(({ taskId }) => !plan.find(taskId) && run.plan.find(taskId)) : [];
+    return { reset, stale, removed, marked, value, isEmpty: false, result };
   }
 }
 
@@ -156,7 +159,8 @@ export function* stepsOf(
   const steps: Step[] = children ? [children] : [];
   for (const reset of chunksOf(edit.reset, slice))
     steps.push({ reset, continued: reset.map(({ taskId }) => taskId).filter(continues) });
-  for (const stale of chunksOf(edit.stale, slice)) steps.push({ stale });
+  for (const stale of chunksOf(edit.stale, slice)) steps.push({ stale, isStale: true });
+  for (const stale of chunksOf(edit.removed, slice)) steps.push({ stale, isStale: false });
   if (command.type === "mark") {
     const value = yield* storeValue(row, edit.value);
     const ending = { state: command.state, value, reason: { type: "marked", by: command.by } } as const;
@@ -174,7 +178,7 @@ export function* applySteps(record: RunRecord, rows: readonly EditStepRow[]): Ro
     record.output.remove("editSteps", row);
     if ("released" in step) yield* operate("releaseChildren", record.id, step.released);
     if ("reset" in step) yield* operate("resetInstances", record.id, step.reset, step.continued);
-    if ("stale" in step) yield* operate("markStale", record.id, step.stale);
+    if ("stale" in step) yield* operate("setStale", record.id, step.stale, step.isStale);
   }
 }
 

@@ -282,6 +282,8 @@ export class Run {
       if (includes(edit.stale, instance.task.id, instance.mapIndex)) instance.row.stale = 1;
 
     Object.assign(record, { plan: target.plan, config: target.config });
+    if (command.type === "clear") row.keeps_build = command.original ? 1 : null;
+    else if (isFinal(row.state) || target.build !== row.build) row.keeps_build = null;
     row.build = target.build;
     if (isFinal(row.state) || command.type === "clear") row.slas_from = record.facts.now;
     if (isFinal(row.state)) {

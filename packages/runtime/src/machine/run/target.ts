@@ -12,10 +12,15 @@ export interface Target extends BuiltDag {
   build: string;
 }
 
+/** Whether a resume that does not say otherwise leaves the run on the build that a clear has just chosen for it. */
+export function keepsBuild({ keeps_build, ended_at }: RunRow): boolean {
+  return keeps_build === 1 && ended_at === null;
+}
+
 /** Throws if the build lacks what the command names, or cannot take the run's params. */
 export function* targetOf({ row, plan, config }: NewRun, command: EditCommand, facts: Facts): Routine<Target> {
   const own = { build: row.build, plan, config };
-  if (command.type !== "mark" && !command.original) {
+  if (command.type !== "mark" && !(command.original ?? (command.type === "resume" && keepsBuild(row)))) {
     const build = command.build ?? (yield* ask("currentBuild")) ?? row.build;
     if (build !== row.build) return yield* otherBuild({ row, plan, config }, build, command, facts);
   }

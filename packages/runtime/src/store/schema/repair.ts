@@ -8,3 +8,7 @@ export function repairColumns(): string {
     ALTER TABLE instances ADD COLUMN stale INTEGER;
     CREATE INDEX instances_stale ON instances (run_id) WHERE stale = 1;`;
 }
+
+export function keepsBuildColumn(): string {
+  return "ALTER TABLE runs ADD COLUMN keeps_build INTEGER;";
+}
