@@ -44,6 +44,8 @@ async function tryAll(token: string, names: Record<string, string> = {}, only: (
 }
 const BODIES: Record<string, object> = {
   startBackfill: { from: "2020-01-01", to: "2020-01-01" },
+  previewRerun: { from: "2020-01-01", to: "2020-01-01" },
+  startRerun: { from: "2020-01-01", to: "2020-01-01" },
   setNote: { text: "note" },
   markTask: { state: "failed" },
 };

@@ -67,6 +67,15 @@ export function withParams(command: Command): Command {
     .option("--params <json>", "values as a JSON object; --param wins");
 }
 
+/** Adds what `backfill` and `rerun` share. */
+export function withPeriod(command: Command): Command {
+  return command
+    .argument("<dag>", "the DAG's id")
+    .requiredOption("--from <date>", "the start, in the DAG's zone unless it has an offset")
+    .requiredOption("--to <date>", "the end; a date with no time includes all of that day")
+    .option("--concurrency <runs>", "how many runs may be active at once (default: maxActiveRuns, or 16)", integer(1));
+}
+
 /** The options of a command that can pick instances of a mapped task. */
 export interface MapIndexOption {
   mapIndex?: string;

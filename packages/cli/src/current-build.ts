@@ -12,15 +12,15 @@ export function hasSources({ project }: Store): boolean {
 /**
  * The build of the project's sources, made if they changed; where there are none, the store's. It becomes the current
  * build unless deploys decide that. With `dagId`, other DAGs' files may be broken: they
- * are then left out, and the build does not become current.
+ * are then left out, and the build does not become current. Nor does it with `keepsCurrent`.
  */
-export async function latestBuild(store: Store, dagId?: string): Promise<Manifest> {
+export async function latestBuild(store: Store, dagId?: string, { keepsCurrent = false } = {}): Promise<Manifest> {
   const stored = hasSources(store) ? undefined : await store.builds.current();
   if (stored) return stored;
   const { ensureBuild, restFolder } = await import("./building.js");
   const manifestPath = await ensureBuild(store.project, dagId);
   const isWhole = path.dirname(manifestPath) !== restFolder(store.project);
-  return addBuild(store, manifestPath, { current: isWhole });
+  return addBuild(store, manifestPath, { current: isWhole && !keepsCurrent });
 }
 
 /** The build that was deployed or, on a store that one person uses, the latest. */

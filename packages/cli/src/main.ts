@@ -1,5 +1,6 @@
 import { CommanderError } from "commander";
 import { type ErrorKind, isTaskflowError } from "@taskflow/sdk/errors";
+import { takeOverInspectFlag } from "./inspection.js";
 import { note, paint, plainText, tolerateClosedPipes } from "./output.js";
 import { createProgram } from "./program.js";
 
@@ -17,6 +18,7 @@ const GIVEN_BY_PARAM = /^(params|values)\./;
 /** Runs a command line and sets the exit status: 0 success, 1 the run or build failed, 2 wrong usage or parameters. */
 export async function main(argv: readonly string[]): Promise<void> {
   tolerateClosedPipes();
+  takeOverInspectFlag();
   try {
     await createProgram().parseAsync(argv);
   } catch (error) {

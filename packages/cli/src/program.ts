@@ -17,6 +17,7 @@ import { addInitCommand } from "./commands/init.js";
 import { addLoginCommands } from "./commands/login.js";
 import { addLogsCommand } from "./commands/logs.js";
 import { addPoolsCommand } from "./commands/pools.js";
+import { addRerunCommands } from "./commands/rerun.js";
 import { addResumeCommand, addRunCommand } from "./commands/run.js";
 import { addRunsCommand } from "./commands/runs.js";
 import { addServeCommand } from "./commands/serve.js";
@@ -30,7 +31,9 @@ import { addXComCommand } from "./commands/xcom.js";
 import { explainMistakes } from "./usage.js";
 
 const THROUGH_A_SERVER = new Set(
-  "run resume backfill workers tokens deploy dags runs tasks logs why xcom pools variables connections".split(" "),
+  "run resume backfill rerun reruns workers tokens deploy dags runs tasks logs why xcom pools variables connections".split(
+    " ",
+  ),
 );
 
 export function createProgram(): Command {
@@ -54,6 +57,7 @@ export function createProgram(): Command {
   addRunCommand(program);
   addResumeCommand(program);
   addBackfillCommand(program);
+  addRerunCommands(program);
 
   program.commandsGroup("Run the service:");
   addDevCommand(program);

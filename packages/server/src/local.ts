@@ -9,7 +9,7 @@ import { perform, recordCall } from "./perform.js";
 import type { Call } from "./service.js";
 
 /** The operations that create or change runs, or preview a change. */
-const NEEDS_SCHEDULER = /^POST (\/runs\/|\/backfills\/|\/dags\/.*\/(runs|backfills)$)|\/resume$/;
+const NEEDS_SCHEDULER = /^POST (\/runs\/|\/backfills\/|\/dags\/.*\/(runs|backfills|preview|cancel)$)|\/resume$/;
 
 function userName(): string {
   try {

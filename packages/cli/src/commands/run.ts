@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { againOption, examples, jsonOption, logicalDateOption, originalOption, withParams } from "../arguments.js";
+import { type InspectFlags, inspectionOf, needsLocal, withInspection } from "../inspection.js";
 import { loadRunActions, type RunActions } from "../load-actions.js";
 import { serverOf } from "../remote/logins.js";
 import type { ResumeFlags, RunFlags } from "../running/run.js";
@@ -11,7 +12,7 @@ async function prepare(manifest?: string): Promise<[RunActions, import("../runni
 }
 
 export function addRunCommand(program: Command): void {
-  withParams(program.command("run"))
+  withInspection(withParams(program.command("run")))
     .summary("run a DAG to its end")
     .description(
       "Runs a DAG to its end, building first if sources changed. Ctrl-C cancels it, and teardowns still run.",
@@ -25,11 +26,12 @@ export function addRunCommand(program: Command): void {
       "after",
       examples("taskflow run captions --param user=kk", "taskflow run captions --manifest build/manifest.json --json"),
     )
-    .action(async (dagId: string, flags: RunFlags) => {
+    .action(async (dagId: string, flags: RunFlags & InspectFlags) => {
+      if (flags.server !== undefined && flags.inspectBrk) throw needsLocal("--inspect-brk");
       // It tries out the code of this checkout, so a login alone does not send it to a server.
       if (flags.server !== undefined) return (await import("../remote/run.js")).run(dagId, flags);
       const [{ run }, start] = await prepare(flags.manifest);
-      await run(start, dagId, flags);
+      await run(start, dagId, { ...flags, inspection: inspectionOf(flags) });
     });
 }
 

@@ -1,6 +1,8 @@
 import { Argument, type Command, Option } from "commander";
 import { TASK_STATES } from "@taskflow/sdk/states";
 import { examples, integer, jsonOption, mapIndexOption, originalOption, withParams } from "../arguments.js";
+import { withInspection } from "../inspection.js";
+import type { TrialFlags } from "../running/trial.js";
 import { loadActions } from "../load-actions.js";
 import type { ApproveFlags, ClearFlags, MarkedState, MarkFlags, TaskFlags } from "../operating/edits.js";
 
@@ -12,7 +14,7 @@ const stateOption = (): Option =>
 export function addTasksCommand(program: Command): void {
   const tasks = program
     .command("tasks")
-    .description("clear, mark, approve and annotate the tasks of a run")
+    .description("clear, mark, approve and annotate the tasks of a run, or try one by itself")
     .addHelpText("after", examples("taskflow tasks clear RUN caption --downstream"));
   const subcommand = (name: string, description: string, example: string): Command =>
     tasks
@@ -42,6 +44,18 @@ export function addTasksCommand(program: Command): void {
     .option("--dry-run", "only list what would change")
     .action(async (runId: string, taskId: string, state: MarkedState, flags: MarkFlags) =>
       (await actions()).mark(runId, taskId, state, flags),
+    );
+
+  withInspection(withParams(tasks.command("run")))
+    .description("run one task on the present sources, with the inputs of a stored run, and record nothing")
+    .argument("<dag>", "the DAG's id")
+    .argument("<task>", "the task's id")
+    .option("--run <run>", "the run whose inputs it gets (default: the one with the latest logical date)")
+    .addOption(mapIndexOption())
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow tasks run captions caption --run RUN --map-index 3 --inspect-brk"))
+    .action(async (dagId: string, taskId: string, flags: TrialFlags) =>
+      (await import("../running/trial.js")).tryTask(dagId, taskId, flags),
     );
 
   subcommand("note", "write a note on a task or an instance; an empty text removes it", 'RUN upload "Sent by hand"')

@@ -1,19 +1,15 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { type Backfill, counted, currentPlan, driveBackfill, type Store } from "@taskflow/runtime/api";
+import { type Backfill, counted, currentPlan, driveBackfill } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { type Api, withApi } from "../api.js";
 import type { JsonOption, ParamOptions } from "../arguments.js";
 import { servedBuild } from "../current-build.js";
-import { note, oneLine, print, printJson } from "../output.js";
+import { note, print, printJson } from "../output.js";
 import { readParams } from "../params.js";
-import { untilDone } from "../remote/run.js";
-import { cancelOnSignal } from "../signals.js";
-import { describeCounts, shortTime } from "../states.js";
+import { shortTime } from "../states.js";
 import { printTable } from "../table.js";
-import { withScheduler } from "../with-scheduler.js";
+import { driveInForeground, followOnServer } from "./drive.js";
 
 const MOST_FAILURES_SHOWN = 20;
-const POLL_MS = 250;
 
 export interface BackfillFlags extends JsonOption, ParamOptions {
   from: string;
@@ -45,8 +41,7 @@ export function backfill(dagId: string, flags: BackfillFlags): Promise<void> {
       say("The same backfill is under way. This command goes on with it.");
     else say(`The backfill ${flags.dryRun ? "would run" : "runs"} ${counted(dates.length - skipped, "date")}.${left}`);
 
-    const ended =
-      created.backfill && (await (store ? drive(store, created.backfill, say) : follow(api, created.backfill, say)));
+    const ended = created.backfill && (await finish(api, created.backfill, say));
     if (ended?.error) throw new TaskflowError("invalid", ended.error);
     if (flags.json) printJson({ backfill: ended, dates });
     if (!ended || ended.counts.success === ended.total) return;
@@ -61,46 +56,17 @@ export function backfill(dagId: string, flags: BackfillFlags): Promise<void> {
   });
 }
 
-function describeProgress({ counts, total }: Backfill): string {
-  return `${total - (counts.queued ?? 0) - (counts.running ?? 0)}/${total}  ${describeCounts(counts)}`;
-}
-
-/** Shows a backfill that a server runs, until it is done. */
-async function follow({ call }: Api, latest: Backfill, say: (line: string) => void): Promise<Backfill> {
-  const { backfillId } = latest;
-  const step = async (): Promise<boolean> => {
-    const shown = describeProgress(latest);
-    await sleep(POLL_MS);
-    latest = await call("getBackfill", { backfillId });
-    if (describeProgress(latest) !== shown) say(describeProgress(latest));
-    return latest.done;
-  };
-  say(describeProgress(latest));
-  await untilDone(step, () => call("cancelBackfill", { backfillId }), say);
-  return latest;
-}
-
-/** Runs a backfill in this process. */
-async function drive(
-  store: Store,
-  { dagId, backfillId: id }: Backfill,
-  say: (line: string) => void,
-): Promise<Backfill> {
+async function finish({ store, call }: Api, started: Backfill, say: (line: string) => void): Promise<Backfill> {
+  const { dagId, backfillId } = started;
+  if (!store)
+    return followOnServer(
+      started,
+      say,
+      () => call("getBackfill", { backfillId }),
+      () => call("cancelBackfill", { backfillId }),
+    );
   const { dag } = await currentPlan(store, dagId);
-  return withScheduler(store, { kind: "run", warn: (message) => note(oneLine(message, 1000)) }, async (scheduler) => {
-    const cancelled = new AbortController();
-    const stopListening = cancelOnSignal(scheduler, say, () => cancelled.abort());
-    const onProgress = (latest: Backfill): void => say(describeProgress(latest));
-    const stopped = scheduler.stopped.then((failure) => {
-      throw failure ?? new TaskflowError("failed", "The backfill was stopped. The same command goes on with it.");
-    });
-    try {
-      return await Promise.race([
-        driveBackfill(store.db, scheduler, dag, id, { onProgress, signal: cancelled.signal }),
-        stopped,
-      ]);
-    } finally {
-      stopListening();
-    }
-  });
+  return driveInForeground<Backfill>(store, "backfill", say, (scheduler, options) =>
+    driveBackfill(store.db, scheduler, dag, backfillId, options),
+  );
 }

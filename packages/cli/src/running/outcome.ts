@@ -9,9 +9,9 @@ import { describeTroubles } from "./troubles.js";
 
 const streamFor = (json: boolean | undefined): NodeJS.WriteStream => (json ? process.stderr : process.stdout);
 
-export async function openView(dag: Outline, json: boolean | undefined): Promise<ProgressView> {
+export async function openView(dag: Outline, json: boolean | undefined, isPlain = false): Promise<ProgressView> {
   const stream = streamFor(json);
-  const isLive = stream.isTTY && process.env.TERM !== "dumb";
+  const isLive = !isPlain && stream.isTTY && process.env.TERM !== "dumb";
   return isLive ? (await import("./live-view.js")).liveView(stream, dag) : plainView(stream);
 }
 

@@ -8,6 +8,7 @@ import {
   keepsBuild,
   type RunRow,
   type Scheduler,
+  type SchedulerOptions,
   type Store,
   triggerRun,
 } from "@taskflow/runtime/api";
@@ -28,7 +29,7 @@ import type { HeadStart } from "./head-start.js";
 import { openView, showOutcome } from "./outcome.js";
 import { type ProgressView, watchProgress } from "./progress.js";
 
-export interface RunFlags extends JsonOption, RequestFlags {
+export interface RunFlags extends JsonOption, RequestFlags, Pick<SchedulerOptions, "inspection"> {
   manifest?: string;
 }
 
@@ -39,7 +40,7 @@ export interface ResumeFlags extends JsonOption {
 }
 
 /** A run that this command is to execute. */
-interface Execution extends JsonOption {
+interface Execution extends JsonOption, Pick<SchedulerOptions, "inspection"> {
   dag: DagManifest;
   build: string;
   spare: HeadStart["spare"];
@@ -56,7 +57,15 @@ export function run({ project, spare }: HeadStart, dagId: string, flags: RunFlag
     const asked = { ...(await runRequest(dag, flags)), build: manifest.hash };
     const request = flags.again === undefined ? asked : await repeatOf(store, dagId, flags.again, asked, true);
     const begin = async (scheduler: Scheduler): Promise<string> => (await triggerRun(scheduler, dag, request)).runId;
-    await execute(store, { dag, build: manifest.hash, spare, json: flags.json, begin, action: "triggerRun" });
+    await execute(store, {
+      dag,
+      build: manifest.hash,
+      spare,
+      json: flags.json,
+      inspection: flags.inspection,
+      begin,
+      action: "triggerRun",
+    });
   }, project);
 }
 
@@ -94,10 +103,10 @@ export function resume({ project, spare }: HeadStart, runId: string, flags: Resu
 }
 
 async function execute(store: Store, execution: Execution): Promise<void> {
-  const { dag, build, spare, json } = execution;
-  const view = await openView(dag, json);
+  const { dag, build, spare, json, inspection } = execution;
+  const view = await openView(dag, json, inspection !== undefined);
   const warn = (message: string): void => view.say(plainText(message));
-  const runId = await withScheduler(store, { kind: "run", build, spare, warn }, (scheduler) =>
+  const runId = await withScheduler(store, { kind: "run", build, spare, inspection, warn }, (scheduler) =>
     follow(store, scheduler, view, execution),
   );
 

@@ -1,2 +1,3 @@
 export { runDag } from "../testing/run-dag.js";
-export type { DagRun, RunDagOptions, Stubs, TaskRun } from "../testing/types.js";
+export { runTask } from "../testing/run-task.js";
+export type { DagRun, MethodRun, RunDagOptions, RunTaskOptions, Stubs, TaskRun } from "../testing/types.js";

@@ -61,6 +61,8 @@ export interface Reads {
   runOn(dagId: string, logicalDate: number): RunRow | undefined;
   /** The DAG's latest run for the last logical date before this one on which the task, by any of its ids, was not skipped. */
   runBefore(dagId: string, logicalDate: number, taskIds: string[]): RunRow | undefined;
+  /** Whether the run still waits for its turn in this rerun. */
+  awaitsRerun(rerunId: string, runId: string): boolean;
   handover(runId: string): Handover;
   /** The events that were given up, in order: all of the run's, or the one with this id. */
   givenUp(runId: string, eventId: string | undefined): OutboxRow[];

@@ -26,14 +26,23 @@ export interface Selection extends InstanceId {
   onlyState?: TaskState | undefined;
 }
 
+export interface InRerun {
+  /** The rerun that sends the command. The command does nothing unless the run still waits for its turn there. */
+  rerunId?: string | undefined;
+}
+
 /** A change to a run that a person asked for. */
 export type Command =
   | { type: "cancel" }
   /** Delivers again the events that were given up, or the one with this id. `total` counts them. */
   | { type: "resend"; eventId?: string | undefined }
   /** Clears whatever did not succeed, and whatever read it. */
-  | ({ type: "resume" } & BuildChoice & Previewed)
-  | ({ type: "clear"; downstream: boolean } & Selection & BuildChoice & Previewed)
+  | ({ type: "resume" } & InRerun & BuildChoice & Previewed)
+  /** `also` names further tasks, which are cleared whole in the same edit. */
+  | ({ type: "clear"; downstream: boolean; also?: string[] | undefined } & InRerun &
+      Selection &
+      BuildChoice &
+      Previewed)
   /** `result` is for a success. */
   | ({ type: "mark"; state: "success" | "failed" | "skipped"; result?: unknown; by: string } & Selection & Previewed)
   /** Answers a waiting `approval`. `values` must fit its form, and `attempt` be the one that asks. */
@@ -176,4 +185,6 @@ export interface MachineOptions {
   slice: number;
   /** How many characters of results one run's graph keeps in memory. */
   keptCharacters: number;
+  /** Whether runs go on past their DAG's `timeout`, as they must while a debugger holds a task. */
+  suspendsTimeouts?: boolean;
 }

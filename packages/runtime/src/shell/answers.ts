@@ -6,6 +6,7 @@ import type { Questions, Reads } from "../machine/ports.js";
 import { expandedSpans, taskState } from "../queries/layout.js";
 import type { Caller } from "../runners/types.js";
 import { type Paging, readDeletedSpans, readPage, readRows, readSpans } from "../store/instance-pages.js";
+import { awaitsRerun } from "../store/reruns.js";
 import * as reads from "../store/run-reads.js";
 import type { ChildAnswers } from "./children.js";
 import type { SchedulerStore } from "./types.js";
@@ -60,6 +61,7 @@ export function createAnswers(
     },
     runOn: (dagId, date) => reading(() => reads.readRunOn(db, dagId, date)),
     runBefore: (dagId, date, taskIds) => reading(() => reads.readRunBefore(db, dagId, date, taskIds)),
+    awaitsRerun: (rerunId, runId) => reading(() => awaitsRerun(db, rerunId, runId)),
     handover: (runId) => reading(() => reads.readHandover(db, runId)),
     givenUp: (runId, eventId) => reading(() => reads.readGivenUp(db, runId, eventId)),
     taskState: (runId, task) => reading(() => taskState(db, runId, task)),

@@ -218,6 +218,11 @@ export class Scheduler {
     return this.#loop.stalledFor > STALLED_AFTER;
   }
 
+  /** Whether it has begun to stop, after which a refusal says nothing about the run. */
+  get isStopping(): boolean {
+    return this.#closing !== undefined;
+  }
+
   /** Whether only a timer, or somebody else, can make anything happen. */
   get idle(): boolean {
     return this.#loop.isIdle && this.#triggers.open === 0 && this.#router.serving === 0 && !this.#adopting;

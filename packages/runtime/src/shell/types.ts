@@ -47,7 +47,7 @@ export interface SchedulerStore {
 }
 
 /** All by which a scheduler depends on chance or on real time. The simulation replaces it whole. */
-export interface Environment extends Pick<MachineOptions, "slice" | "keptCharacters"> {
+export interface Environment extends Pick<MachineOptions, "slice" | "keptCharacters" | "suspendsTimeouts"> {
   /** The time that runs live by. */
   clock: Clock;
   /** The time by which the process polls and tries again. */

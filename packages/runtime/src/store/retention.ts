@@ -27,9 +27,10 @@ const RUN_TABLES = [
   "answers",
 ];
 
-/** A run stays while its backfill is under way, as the backfill would start it again, and while a run that stays links to it. */
+/** A run stays while its backfill is under way, as the backfill would start it again, while a rerun waits to open it, and while a run that stays links to it. */
 const EXPIRED = `SELECT run_id, build FROM runs WHERE run_id > ? AND ended_at < ? AND owner IS NULL
   AND NOT EXISTS (SELECT 1 FROM backfill_ticks tick WHERE tick.backfill_id = runs.backfill_id)
+  AND NOT EXISTS (SELECT 1 FROM rerun_runs WHERE run_id = runs.run_id AND stage = 'waiting')
   AND NOT EXISTS (
     SELECT 1 FROM run_links link JOIN runs other ON other.run_id = link.run_id
     WHERE link.other_run_id = runs.run_id AND (other.ended_at IS NULL OR other.ended_at >= ?))
@@ -104,7 +105,7 @@ export function deleteMarked(db: Database, runs: Marked[]): Promise<void> {
   });
 }
 
-/** Removes the old backfills, asset events and builds that nothing needs. Resolves with the builds' hashes. */
+/** Removes the old backfills, reruns, asset events and builds that nothing needs. Resolves with the builds' hashes. */
 export async function deleteUnused(db: Database, before: number): Promise<string[]> {
   const needed = new Set((await readMarks(db)).map(({ build }) => build));
   return db.transaction(async (tx) => {
@@ -114,6 +115,7 @@ export async function deleteUnused(db: Database, before: number): Promise<string
        AND NOT EXISTS (SELECT 1 FROM backfill_ticks WHERE backfill_id = backfills.id)`,
       [before],
     );
+    await tx.run("DELETE FROM reruns WHERE created_at < ? AND id NOT IN (SELECT rerun_id FROM rerun_runs)", [before]);
     await tx.run(
       "DELETE FROM asset_events WHERE created_at < ? AND id <= coalesce((SELECT min(asset_cursor) FROM schedules), id)",
       [before],

@@ -238,6 +238,14 @@ export interface LeftRow extends Omit<RecoveredRow, "result"> {
   place: number;
 }
 
+/** One run of a rerun. It becomes `started` in the commit that opens the run again, so that this happens once. */
+export interface RerunRunRow {
+  rerun_id: string;
+  run_id: string;
+  logical_date: number;
+  stage: "waiting" | "started" | "unchanged" | "refused" | "dropped";
+}
+
 /** A job for a remote worker. `jobs.ts` explains the table. */
 export interface JobRow {
   id: string;
@@ -261,6 +269,7 @@ export interface Written {
   assetEvents: AssetEventRow;
   editSteps: EditStepRow;
   leftOfInstance: Pick<LeftRow, "run_id" | "task_id" | "map_key">;
+  rerunRuns: RerunRunRow;
   recoveredOfRun: { run_id: string };
   claims: ClaimRow;
   jobs: JobRow;
@@ -283,6 +292,7 @@ export const TABLES: { [Name in keyof Written]: Table<Written[Name]> } = {
   assetEvents: table("asset_events", `${INSTANCE_KEY} uri created_at`, "dag_id"),
   editSteps: table("edit_steps", "run_id seq", "step"),
   leftOfInstance: table("left_attempts", INSTANCE_KEY),
+  rerunRuns: table("rerun_runs", "rerun_id run_id", "logical_date stage"),
   recoveredOfRun: table("recovered", "run_id"),
   claims: table("claims", "owner resource", "held wanted wanted_priority wanted_since"),
   jobs: table("jobs", "id", "owner queue job"),

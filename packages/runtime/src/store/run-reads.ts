@@ -28,6 +28,12 @@ export async function readRunOn(db: Queries, dagId: string, logicalDate: number)
   ]);
 }
 
+/** The DAG's run with the latest logical date. */
+export async function readLatestRun(db: Queries, dagId: string): Promise<RunRow | undefined> {
+  const [dag, ...ids] = await ofDag(db, dagId);
+  return db.get(`SELECT * FROM runs WHERE ${dag} ORDER BY ${LATEST_FIRST} LIMIT 1`, ids);
+}
+
 export async function readRunBefore(
   db: Queries,
   dagId: string,

@@ -14,6 +14,7 @@ import type { InstanceRow } from "../store/rows.js";
 import { type ManualRequest, triggerRun } from "../timetable/trigger.js";
 import { InProcessRunner } from "../runners/in-process/runner.js";
 import { reportRun } from "./report.js";
+import { wireDag, type WiredDag } from "./stubs.js";
 import type { DagRun, WithFlow, ResultOf, RunDagOptions } from "./types.js";
 import type { VirtualClock } from "./virtual-clock.js";
 import { World } from "./world.js";
@@ -46,7 +47,11 @@ export async function runDagOn(
   dagClass: new () => WithFlow,
   options: RunDagOptions<WithFlow> = {},
 ): Promise<DagRun> {
-  const world = await World.create(db, dagClass, options);
+  return runWired(db, await wireDag(dagClass, options.config?.policies), options);
+}
+
+export async function runWired(db: Database, wired: WiredDag, options: RunDagOptions<WithFlow>): Promise<DagRun> {
+  const world = await World.create(db, wired, options);
   return reportRun(world, await new Director(world, options).run());
 }
 

@@ -113,3 +113,27 @@ export interface DagRun<Result = unknown> {
   /** The errors of callbacks and listeners, which change no state. */
   callbackErrors: ErrorInfo[];
 }
+
+/** The names of a class's methods. */
+export type MethodName<C> = { [K in keyof C]: C[K] extends (...args: never[]) => unknown ? K : never }[keyof C] &
+  string;
+
+/** The options of `runTask`. */
+export interface RunTaskOptions<C, Args> extends Pick<
+  RunDagOptions<WithFlow>,
+  "variables" | "connections" | "config" | "logicalDate" | "isLatest"
+> {
+  /** The method's arguments, which it gets as they are. Default: none. */
+  args?: Args;
+  /** Parsed by the schema of the class's DAG. Default: `{}`. */
+  params?: Record<string, unknown>;
+  /** By method name: what to call in place of the other methods that it calls. Default: none. */
+  stubs?: Stubs<C>;
+}
+
+/** How the method that `runTask` called ended. */
+export interface MethodRun<Result = unknown>
+  extends Pick<TaskRun, "state" | "error" | "reason" | "logs" | "xcoms" | "label">, Pick<DagRun, "variables"> {
+  /** What it returned. It is `undefined` unless it succeeded. */
+  result: Result;
+}

@@ -49,9 +49,9 @@ export class World implements Surroundings {
   private readonly logs = new Map<string, { text: string; decoder: StringDecoder }>();
 
   /** Builds the DAGs and creates the pools. */
-  static async create(db: Database, dagClass: TaskClass, options: RunDagOptions<WithFlow>): Promise<World> {
+  static async create(db: Database, tested: WiredDag, options: RunDagOptions<WithFlow>): Promise<World> {
     const wire = (each: TaskClass): Promise<WiredDag> => wireDag(each, options.config?.policies);
-    const world = new World(db, await wire(dagClass), await Promise.all((options.dags ?? []).map(wire)), options);
+    const world = new World(db, tested, await Promise.all((options.dags ?? []).map(wire)), options);
     await applyDeclaredPools(db, world.manifest.config);
     if (options.config?.baseUrl) await saveSetting(db, "base_url", options.config.baseUrl);
     return world;

@@ -2,7 +2,7 @@ import type { Scheduler } from "../shell/scheduler.js";
 import type { Database } from "../store/database.js";
 
 /**
- * A step of a time schedule, an asset schedule or a backfill. It starts the next run if one is due, and returns when to
+ * A step of a time schedule, an asset schedule, a backfill or a rerun. It starts the next run if one is due, and returns when to
  * call it again: a time, `"room"` for after one of the DAG's runs has ended, or `"asset"` for after the next asset event.
  * Every start is idempotent, so a step may be cut off anywhere and may race with other servers.
  */
@@ -14,7 +14,7 @@ export type Wait = number | "room" | "asset";
 export const POLL_INTERVAL = 250;
 
 /** What the timetable needs of a scheduler. */
-export type RunStarter = Pick<Scheduler, "trigger" | "triggerAll" | "command" | "warm" | "onCommit">;
+export type RunStarter = Pick<Scheduler, "trigger" | "triggerAll" | "command" | "warm" | "onCommit" | "isStopping">;
 
 /** What sources act on. */
 export interface Starter {

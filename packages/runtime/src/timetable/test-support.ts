@@ -73,6 +73,7 @@ export class Site {
       trigger: trigger ?? ((request) => scheduler.trigger(request)),
       triggerAll: (requests) => scheduler.triggerAll(requests),
       command: (runId, command) => scheduler.command(runId, command),
+      isStopping: false,
       warm: (_build, dagId) => this.warmed.push(dagId),
       onCommit: (listener) => scheduler.onCommit(listener),
     };

@@ -1,5 +1,5 @@
 /**
- * Starts the runs that schedules, assets and backfills call for. The store is authoritative and every start is
+ * Starts the runs that schedules, assets, backfills and reruns call for. The store is authoritative and every start is
  * idempotent, so any number of servers may run a timetable, and any of them may be killed at any moment.
  */
 import { messageOf } from "@taskflow/sdk/errors";
@@ -9,10 +9,12 @@ import { type Clock, systemClock } from "../clock.js";
 import type { Committed } from "../machine/types.js";
 import { backfillsWithTicks } from "../store/backfills.js";
 import type { Database } from "../store/database.js";
+import { rerunsWithWork } from "../store/reruns.js";
 import * as schedules from "../store/schedules.js";
 import type { ScheduleRow } from "../store/schedules.js";
 import { assetSource } from "./asset-source.js";
 import { backfillSource } from "./backfill-source.js";
+import { rerunSource } from "./rerun-source.js";
 import { POLL_INTERVAL, type RunStarter, type Source, type Starter, type Wait } from "./source.js";
 import { ticksOf } from "./ticks.js";
 import { timeSource } from "./time-source.js";
@@ -32,7 +34,7 @@ export interface TimetableOptions {
   clock?: Clock | undefined;
 }
 
-type TimetableStore = { db: Database; builds: Pick<Builds, "manifest"> };
+type TimetableStore = { db: Database; builds: Pick<Builds, "current" | "manifest" | "plan"> };
 
 /** Resolves once the current build's schedules are registered. Stop the timetable before the scheduler. */
 export async function startTimetable(
@@ -176,6 +178,7 @@ class Service implements Timetable {
     if (isNew) await schedules.registerSchedules(db, manifest, this.clock.now());
     const rows = await schedules.readSchedules(db);
     const backfills = await backfillsWithTicks(db);
+    const reruns = await rerunsWithWork(db);
 
     this.entries = [];
     const add = (dagId: string, create: () => Source, stored?: ScheduleRow): void => {
@@ -193,6 +196,7 @@ class Service implements Timetable {
       const dag = manifest.dags.find(({ id }) => id === row.dag_id);
       add(row.dag_id, () => backfillSource(this.starter, row, dag && ticksOf(dag)));
     }
+    for (const row of reruns) add(row.dag_id, () => rerunSource(this.store, this.starter.scheduler, row));
     const tasks = manifest.dags.flatMap((dag) => dag.tasks);
     this.producers = new Set(tasks.filter((task) => task.options.outlets?.length).map((task) => task.id));
   }

@@ -141,10 +141,11 @@ export class Attempt extends WorkScope {
     const loaded = inputHandles(inputs).length > 0 ? await loadInputs(this.around, inputs) : undefined;
     let args = inputValues(manifest.args, inputs, params, loaded);
     if (Sealed.met) args = (await openSealed(this.around, args)) as unknown[];
-    if (manifest.callbacks?.onExecute) await this.callOnExecute(dag, manifest);
+    if (manifest.callbacks?.onExecute && !this.around.isTrial) await this.callOnExecute(dag, manifest);
     if (this.stopped) return stoppedOutcome(this.stopped);
 
     const instance = new dag.classes[manifest.code.class]!() as Record<string, (...args: unknown[]) => unknown>;
+    this.around.beforeMethod?.(instance[manifest.code.method]);
     let returned: unknown;
     let threw = false;
     this.firstSignal = undefined; // One from `onExecute` has been reported as that callback's error.

@@ -24,6 +24,10 @@ export interface Surroundings {
   hasSecretsBackend?: boolean | undefined;
   /** Leaves `TASKFLOW_VAR_*` and `TASKFLOW_CONN_*` unread, so that a test sees only what it was given. */
   ignoresOverrides?: boolean;
+  /** Set under `tasks run`, which calls no `onExecute` and writes nothing to the `xcomBackend`. */
+  isTrial?: boolean | undefined;
+  /** Comes right before a task's method is called. */
+  beforeMethod?: ((method: unknown) => void) | undefined;
   /** How long one callback, policy or schema may take, in milliseconds. */
   callTimeout: number;
   /** Loads no user code. */

@@ -18,7 +18,7 @@ export function storeValue(
   key: XComKey,
   name: string,
 ): StoredValue | Promise<StoredValue> {
-  if (around.hasXComBackend) return writeToBackend(around, value, key);
+  if (around.hasXComBackend && !around.isTrial) return writeToBackend(around, value, key);
   return storeEncoded(around, key.runId, encode(value, name), name);
 }
 

@@ -12,6 +12,8 @@ import {
   Json,
   LastRun,
   pageOf,
+  Rerun,
+  RerunPreview,
   RunState,
   TaskDefinition,
   Tick,
@@ -28,6 +30,20 @@ const dagSearch = {
   search: z.string().optional().describe("Part of an id, description, owner or tag."),
   tag: z.string().optional(),
 };
+
+const rerunRequest = z.strictObject({
+  from: date,
+  to: date,
+  tasks: z
+    .array(z.string().min(1).max(1000))
+    .max(1000)
+    .optional()
+    .describe("Tasks, groups and globs. Default: every task."),
+  downstream: z.boolean().optional().describe("Also what follows them."),
+  onlyFailed: z.boolean().optional().describe("Only the instances that failed."),
+  original: z.boolean().optional().describe("Keep each run's own build."),
+  concurrency: z.int().positive().optional().describe("How many of its runs may be active at once."),
+});
 
 export const dagRoutes = {
   listDags: {
@@ -180,6 +196,44 @@ export const dagRoutes = {
     summary: "Cancel a backfill's unfinished runs",
     permission: "operator",
     response: Backfill,
+  },
+  previewRerun: {
+    method: "post",
+    path: "/dags/{dagId}/reruns/preview",
+    summary: "Say what a rerun would do, and change nothing",
+    permission: "operator",
+    body: rerunRequest,
+    response: RerunPreview,
+  },
+  startRerun: {
+    method: "post",
+    path: "/dags/{dagId}/reruns",
+    summary: "Run tasks again in the runs of a period",
+    permission: "operator",
+    body: rerunRequest,
+    response: z.object({ rerun: Rerun.nullable().describe("Null if no run fits.") }),
+  },
+  listReruns: {
+    method: "get",
+    path: "/dags/{dagId}/reruns",
+    summary: "List a DAG's reruns with their progress, newest first",
+    permission: "viewer",
+    query: z.object(paging),
+    response: pageOf(Rerun),
+  },
+  getRerun: {
+    method: "get",
+    path: "/dags/{dagId}/reruns/{rerunId}",
+    summary: "Get a rerun",
+    permission: "viewer",
+    response: Rerun,
+  },
+  cancelRerun: {
+    method: "post",
+    path: "/dags/{dagId}/reruns/{rerunId}/cancel",
+    summary: "Cancel a rerun's unfinished runs, and leave those that still wait as they are",
+    permission: "operator",
+    response: Rerun,
   },
   listAssets: {
     method: "get",

@@ -79,10 +79,7 @@ export const runRoutes = {
       params: Json.optional(),
       encodedParams: z.string().optional().describe("In place of `params`: devalue text, for dates, maps and so on."),
       idempotencyKey: idempotencyKey.describe("A repeat gives the first run again."),
-      again: z
-        .string()
-        .optional()
-        .describe("A run whose logical date and params, as entered, are the defaults. A masked param keeps its value."),
+      again: z.string().optional().describe("A run whose logical date and params, as entered, are the defaults."),
       mergeParams: z.boolean().optional().describe("With `again`: keep that run's params that `params` leaves out."),
       logicalDate: date.optional().describe("Default: now."),
     }),

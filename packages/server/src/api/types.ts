@@ -32,6 +32,8 @@ export type {
   PoolDetail,
   Queue,
   Reason,
+  Rerun,
+  RerunPreview,
   Run,
   RunLink,
   RunsChanged,

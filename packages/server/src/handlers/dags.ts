@@ -1,5 +1,6 @@
 import {
   cancelBackfill,
+  cancelRerun,
   countDags,
   currentPlan,
   getBackfill,
@@ -7,17 +8,21 @@ import {
   getDag,
   getGraph,
   getGrid,
+  getRerun,
   getTask,
   getTrends,
   listAssetEvents,
   listAssets,
   listBackfills,
   listDags,
+  listReruns,
   listTags,
   nextTicks,
+  previewRerun,
   retryBackfill,
   setPaused,
   startBackfill,
+  startRerun,
 } from "@taskflow/runtime/api";
 import { parseDate } from "@taskflow/sdk/graph/timing";
 import type { dagRoutes } from "../api/dag-routes.js";
@@ -64,6 +69,18 @@ export const dagHandlers: Handlers<typeof dagRoutes> = {
     return started;
   },
   cancelBackfill: ({ backfillId }, { store, scheduler }) => cancelBackfill(store.db, scheduler, backfillId),
+  previewRerun: ({ dagId, ...request }, { store, scheduler }) => previewRerun(store, scheduler, dagId, request),
+  async startRerun({ dagId, ...request }, { store, refresh }) {
+    const rerun = await startRerun(store, dagId, request);
+    await refresh();
+    return { rerun };
+  },
+  listReruns: (filter, { store }) => listReruns(store.db, filter),
+  getRerun: ({ dagId, rerunId }, { store }) => getRerun(store.db, rerunId, dagId),
+  async cancelRerun({ dagId, rerunId }, { store, scheduler }) {
+    await getRerun(store.db, rerunId, dagId);
+    return cancelRerun(store.db, scheduler, rerunId);
+  },
   listAssets: async (_, { store, scope }) => ({ items: await listAssets(store, scope) }),
   listAssetEvents: (filter, { store, scope }) => listAssetEvents(store, { ...filter, ...scope }),
 };

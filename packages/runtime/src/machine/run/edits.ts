@@ -4,7 +4,14 @@
  * owns the run after a crash finishes it before anything runs.
  */
 import { isFinal } from "@taskflow/sdk/states";
-import { type Cleared, type Lookup, resetForClear, resetForMark, resetForResume } from "../../graph/clearing.js";
+import {
+  type Cleared,
+  type Lookup,
+  resetForClear,
+  resetForMark,
+  resetForResume,
+  wholeTask,
+} from "../../graph/clearing.js";
 import { mapKey } from "../../graph/map-key.js";
 import { resultObstacle, rewiredTasks } from "../../graph/moving.js";
 import { type DagPlan, reach, type TaskPlan } from "../../graph/plan.js";
@@ -51,7 +58,11 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
   const selected = command.type === "resume" ? [] : yield* select(row.run_id, plan, command);
   const rewired = moves ? rewiredTasks(run.plan, plan) : [];
   // Most clears and marks stay within their item, so of the large tasks only that is read at first.
-  for (let near = command.type === "resume" || moves ? undefined : command; ; near = undefined) {
+  for (
+    let near = command.type === "resume" || moves || (command.type === "clear" && command.also) ? undefined : command;
+    ;
+    near = undefined
+  ) {
     const stored = yield* ask("spans", row.run_id, near);
     const steps = changesOf(plan, stored, command, selected, rewired);
     let step = steps.next();
@@ -102,7 +113,11 @@ function* changesOf(
   const task = plan.task(taskId);
   const filtered = onlyState && inState(task, selected, stored, onlyState);
   if (command.type === "clear") {
-    const chosen = filtered ?? [{ taskId, mapIndex, count: 1 }];
+    const others = (command.also ?? []).map((id) => wholeTask(plan.task(id).id));
+    const chosen = [
+      ...(filtered ?? [{ taskId, mapIndex, count: 1 }]),
+      ...(onlyState ? others.flatMap((span) => [...lookup(span)].filter(({ state }) => state === onlyState)) : others),
+    ];
     return { ...(yield* resetForClear(plan, lookup, chosen, command.downstream, rewired)), marked: [] };
   }
   const marked = [...subtract(filtered ?? selected, inState(task, selected, stored, command.state))];

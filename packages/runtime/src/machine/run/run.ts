@@ -266,6 +266,8 @@ export class Run {
     const { record } = this;
     const { row } = record;
     const { slice } = this.services.options;
+    const rerunId = command.type === "mark" ? undefined : command.rerunId;
+    if (rerunId !== undefined && !(yield* ask("awaitsRerun", rerunId, record.id))) return NO_CHANGE;
     const target = yield* targetOf(record, command, record.facts);
 
     this.#freeze();
@@ -292,6 +294,13 @@ export class Run {
     }
     if (command.type !== "mark") row.stopping = null;
     record.save();
+    if (rerunId !== undefined)
+      record.output.put("rerunRuns", {
+        rerun_id: rerunId,
+        run_id: record.id,
+        logical_date: row.logical_date,
+        stage: "started",
+      });
     for (const step of steps) record.output.put("editSteps", step);
     yield* applySteps(record, steps);
     return edit.result;
@@ -364,7 +373,8 @@ export class Run {
   #armDeadlines(): void {
     this.#deadlines.stop();
     if (!this.services.options.executes) return;
-    for (const routine of deadlines(this.record, () => this.#stop("timeout"))) this.#deadlines.start(routine);
+    const onTimeout = (): void => (this.services.options.suspendsTimeouts ? undefined : this.#stop("timeout"));
+    for (const routine of deadlines(this.record, onTimeout)) this.#deadlines.start(routine);
   }
 
   *#finish(execution: Execution, finished: Finished): Routine {

@@ -3,3 +3,4 @@ export * from "./common.js";
 export * from "./dags.js";
 export * from "./pools.js";
 export * from "./runs.js";
+export * from "./reruns.js";

@@ -18,13 +18,16 @@ export interface Launched {
 
 export type Exit = { code: number | null; signal: NodeJS.Signals | null } | { error: Error };
 
+/** The supervisor shows the inspector's address, which would otherwise land in a log. */
+const QUIET_INSPECTOR = "--inspect-publish-uid=http";
+
 /** Starts a worker in `root`, as the leader of a process group. It does not keep this process alive. */
 export function launch(root: string): Launched {
   const script = path.join(installationRoot, "dist/worker.js");
   // V8's four helper threads would take the cores of a small machine from the task and its scheduler.
   const helpers = `--v8-pool-size=${Math.min(4, Math.max(1, availableParallelism() - 1))}`;
   // Only a shell can give stdout and stderr the same pipe.
-  const child = spawn("/bin/sh", ["-c", 'exec "$0" "$@" 2>&1', process.execPath, helpers, script], {
+  const child = spawn("/bin/sh", ["-c", 'exec "$0" "$@" 2>&1', process.execPath, helpers, QUIET_INSPECTOR, script], {
     cwd: root,
     detached: true,
     stdio: ["ignore", "pipe", "ignore", "pipe"],

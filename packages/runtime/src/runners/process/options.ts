@@ -1,11 +1,23 @@
-import { durationFromEnvironment } from "@taskflow/sdk/duration";
+import { durationFromEnvironment, LONGEST_TIMEOUT } from "@taskflow/sdk/duration";
 import type { BlobStore } from "../../blobs/types.js";
 import type { Builds } from "../../builds/builds.js";
 import type { LogStore } from "../../logs/types.js";
 import type { Launched } from "./launch.js";
 import type { Host } from "../types.js";
 
+/** What `--inspect-brk` asks for. */
+export interface Inspection {
+  /** 0 for any that is free. */
+  port: number;
+  /** Hears the address at which a process waits for a debugger. */
+  onWaiting(url: string): void;
+}
+
 export interface ProcessRunnerOptions {
+  /** With it, tasks run in one process, which stops for a debugger at the first. No attempt times out. */
+  inspection?: Inspection | undefined;
+  /** As in `Surroundings`. */
+  isTrial?: boolean | undefined;
   /** Tasks start in `root`. Journals are kept below `home`. */
   project: { root: string; home: string; database?: string | undefined };
   builds: Pick<Builds, "folder">;
@@ -34,11 +46,14 @@ export function withDefaults(options: ProcessRunnerOptions): Settings {
   return {
     ...options,
     get parallelism() {
-      return options.parallelism ?? 32;
+      return options.inspection ? 1 : (options.parallelism ?? 32);
     },
     idleTimeout: options.idleTimeout ?? 60_000,
     killGrace: options.killGrace ?? durationFromEnvironment("TASKFLOW_KILL_GRACE") ?? 2000,
-    callTimeout: options.callTimeout ?? durationFromEnvironment("TASKFLOW_CALLBACK_TIMEOUT") ?? 30_000,
+    callTimeout:
+      (options.inspection ? LONGEST_TIMEOUT : options.callTimeout) ??
+      durationFromEnvironment("TASKFLOW_CALLBACK_TIMEOUT") ??
+      30_000,
     logLimit: options.logLimit ?? 128 << 20,
   };
 }

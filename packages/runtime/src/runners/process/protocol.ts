@@ -35,6 +35,9 @@ export interface Setup {
   env: Record<string, string | undefined>;
   callTimeout: number;
   killGrace: number;
+  /** The port of `Inspection`. */
+  inspectPort: number | undefined;
+  isTrial: boolean | undefined;
 }
 
 export interface JobMessage extends Pick<Job, "runs" | "attempts" | "baseUrl"> {
@@ -83,6 +86,8 @@ export type FromWorker =
   | { type: "reply"; id: number; reply: CallReply; closes: number }
   /** The process should finish what it has, and be given no more. */
   | { type: "spoiled" }
+  /** It waits for a debugger at this address. */
+  | { type: "debuggable"; url: string }
   /** Why the process is about to exit. */
   | { type: "dying"; error: ErrorInfo };
 

@@ -183,7 +183,7 @@ export class RunningJob implements Tenant {
     clearTimeout(this.timer);
     if (this.aborted.has(current.index)) return this.stop(current, {});
     const { timeout } = this.job.attempts[current.index]!;
-    if (timeout === undefined) return;
+    if (timeout === undefined || this.place.settings.inspection) return;
     // Loading the code is not the task's time, but it must not hang.
     const allowed = current.loading ? Math.max(timeout, this.place.settings.callTimeout) : timeout;
     // A result that waits for the store is not lost to the timeout.

@@ -109,20 +109,31 @@ export class WorkerProcess {
   }
 
   private async setUp(serial: number): Promise<void> {
-    const { builds, blobs, callTimeout, killGrace } = this.shared.settings;
+    const { builds, blobs, callTimeout, killGrace, inspection, isTrial, project } = this.shared.settings;
     const folder = await builds.folder(this.build);
+    if (inspection) await (await import("../../builds/debug-maps.js")).pointMapsAt(project.root, folder);
     const { pid } = this.launched.child;
     if (pid === undefined || this.exited) return;
     this.journal = new Journal(this.shared.journalFolder, serial, pid);
     const oddNames = Object.keys(process.env).filter((name) => !/^[a-z_]\w*$/i.test(name));
     const env = Object.fromEntries(oddNames.map((name) => [name, process.env[name]]));
     const places = { folder, journal: this.journal.file, blobFolder: blobs.folder };
-    this.send({ type: "setup", ...places, tag: this.collector.tag, env, callTimeout, killGrace });
+    this.send({
+      type: "setup",
+      ...places,
+      tag: this.collector.tag,
+      env,
+      inspectPort: inspection?.port,
+      isTrial,
+      callTimeout,
+      killGrace,
+    });
     this.tellSecrets([...this.shared.secrets]);
   }
 
   private receive(message: FromWorker): void {
     if (message.type === "ready") this.onReady(undefined);
+    else if (message.type === "debuggable") this.shared.settings.inspection?.onWaiting(message.url);
     else if (message.type === "ask") void this.answer(message);
     else if (message.type === "dying") this.lastWords ??= message.error;
     else if (message.type !== "spoiled") this.tenant?.onMessage(message);

@@ -13,7 +13,7 @@ export function historyTables({ key, clustered }: Dialect): string {
     CREATE TABLE reruns (
       id ${key} PRIMARY KEY, dag_id ${key} NOT NULL, from_date DOUBLE PRECISION NOT NULL,
       to_date DOUBLE PRECISION NOT NULL, choice TEXT NOT NULL, concurrency INTEGER NOT NULL,
-      created_at DOUBLE PRECISION NOT NULL
+      cancelled INTEGER NOT NULL DEFAULT 0, created_at DOUBLE PRECISION NOT NULL
     ) ${clustered};
     CREATE TABLE rerun_runs (
       rerun_id ${key} NOT NULL, run_id ${key} NOT NULL, logical_date DOUBLE PRECISION NOT NULL, stage TEXT NOT NULL,

@@ -6,6 +6,7 @@ import { Masker } from "../../../logs/mask.js";
 import { environmentSecrets } from "../../../secrets/environment.js";
 import type { WorkScope } from "../../../worker/scope.js";
 import type { Surroundings } from "../../../worker/surroundings.js";
+import { breakAtFirstMethod } from "./debugger.js";
 import { Environment } from "./environment.js";
 import { Output } from "./output.js";
 import { send, service } from "./pipes.js";
@@ -56,6 +57,8 @@ export class WorkerState {
       hasXComBackend: program.manifest.config.xcomBackend ?? false,
       hasSecretsBackend: program.manifest.config.secretsBackend,
       callTimeout: setup.callTimeout,
+      isTrial: setup.isTrial,
+      beforeMethod: setup.inspectPort === undefined ? undefined : breakAtFirstMethod(setup.inspectPort),
       plan: (dagId) => program.plan(dagId),
       dag: (dagId) => this.withKnownSecrets(program.dag(dagId)),
       config: async () => this.withKnownSecrets(program.config()),

@@ -1,0 +1,67 @@
+import { TaskflowError } from "@taskflow/sdk/errors";
+import type { RunState } from "@taskflow/sdk/states";
+import type { Queries } from "../store/database.js";
+import { readRerun, type RerunChoice, type RerunRow } from "../store/reruns.js";
+import type { Page } from "./shapes/common.js";
+import type { Rerun } from "./shapes/reruns.js";
+import { allOf, COUNT, cursorKey, isoTime, onePast, type Paging, toPage } from "./sql.js";
+
+const MOST_PROBLEMS = 20;
+const STATE = `CASE stage WHEN 'waiting' THEN 'queued' WHEN 'refused' THEN 'failed' WHEN 'dropped' THEN 'cancelled' ELSE state END`;
+const CHOSEN =
+  "FROM rerun_runs chosen JOIN runs ON runs.run_id = chosen.run_id WHERE rerun_id = ? AND stage <> 'unchanged'";
+
+/** A rerun with its progress. Rejects with `not_found` if there is none, or it is not one of `dagId`. */
+export async function getRerun(db: Queries, id: string, dagId?: string): Promise<Rerun> {
+  const row = await readRerun(db, id);
+  if (!row || row.dag_id !== (dagId ?? row.dag_id))
+    throw new TaskflowError("not_found", `There is no rerun "${id}". \`taskflow reruns list DAG\` shows the ids.`);
+  return withProgress(db, row);
+}
+
+/** Reruns with their progress, newest first. */
+export async function listReruns(db: Queries, query: Paging & { dagId?: string | undefined }): Promise<Page<Rerun>> {
+  const { sql, params } = allOf(["dag_id = ?", query.dagId], ["id < ?", cursorKey(query, "string")[0]]);
+  const rows = await db.all<RerunRow>(`SELECT * FROM reruns WHERE ${sql} ORDER BY id DESC LIMIT ?`, [
+    ...params,
+    onePast(query),
+  ]);
+  const { items, next } = toPage(
+    rows,
+    query,
+    ({ id }) => [id],
+    (row) => withProgress(db, row),
+  );
+  return { items: await Promise.all(items), next };
+}
+
+async function withProgress(db: Queries, row: RerunRow): Promise<Rerun> {
+  const groups = await db.all<{ shown: RunState; runs: number }>(
+    `SELECT ${STATE} AS shown, ${COUNT} AS runs ${CHOSEN} GROUP BY shown`,
+    [row.id],
+  );
+  const counts: Rerun["counts"] = Object.fromEntries(groups.map(({ shown, runs }) => [shown, runs]));
+  const problems = counts.failed
+    ? await db.all<{ run_id: string; logical_date: number; error: string | null }>(
+        `SELECT runs.run_id, runs.logical_date, chosen.error ${CHOSEN} AND ${STATE} = 'failed' ORDER BY runs.logical_date LIMIT ?`,
+        [row.id, MOST_PROBLEMS],
+      )
+    : [];
+  return {
+    rerunId: row.id,
+    dagId: row.dag_id,
+    from: isoTime(row.from_date),
+    to: isoTime(row.to_date),
+    ...(JSON.parse(row.choice) as RerunChoice),
+    concurrency: row.concurrency,
+    createdAt: isoTime(row.created_at),
+    total: groups.reduce((sum, { runs }) => sum + runs, 0),
+    counts,
+    done: !counts.queued && !counts.running,
+    problems: problems.map((run) => ({
+      runId: run.run_id,
+      logicalDate: isoTime(run.logical_date),
+      refusal: run.error,
+    })),
+  };
+}
