@@ -79,6 +79,8 @@ describe("secret rules", () => {
     ["proxies", '{"https":"http:\\/\\/u:FAKE1@p:3128"}'],
     ["db_url", "postgres://etl:FAKE1@db/x"],
     ["dsn", "host=db password=FAKE1 user=etl"],
+    ["ora", "jdbc:oracle:thin:scott/FAKE1@db:1521/x"],
+    ["go", "etl:FAKE1@tcp(db:3306)/x"],
     ["odbc", "Server=db;PWD={FAKE1};"],
     ["alerts", "https://example.com/services/T1/B1/FAKE1"],
   ])("finds the secret of the Variable %s", (key, text) => {
@@ -88,6 +90,9 @@ describe("secret rules", () => {
   it("finds a Variable's secrets by its key and its fields", () => {
     const secrets = (key: string, text: string) => variableSecrets(key, { text, json: false });
     expect(secrets("my_key", "plain")).toEqual([]);
+    const pem = (label: string) => `-----BEGIN ${label}-----\nFAKE1FAKE1\nFAKE2FAKE2\n-----END ${label}-----\n`;
+    expect(secrets("sftp", pem("OPENSSH PRIVATE KEY"))).toEqual(["FAKE1FAKE1\nFAKE2FAKE2"]);
+    expect(secrets("ca", pem("CERTIFICATE"))).toEqual([]);
     expect(secrets("API_KEY", "abc")).toEqual(["abc"]);
     expect(secrets("db", '{"user": "etl", "auth": [{"password": "abc"}]}')).toEqual(["abc"]);
     expect(secrets("limits", '{"max_tokens": 4096}')).toEqual([]);

@@ -21,6 +21,11 @@ const SLACK_TOKEN = /\/services\/T\w*\/B\w*\/([\w-]+)/g;
 const ORDINARY = /^(?=.{0,24}$)(([A-Z]?[a-z]{1,12}|[A-Z]{1,12}|\d{1,5})([-_ ./]|$))*$/;
 /** The password of a URL within other text. It may hold a `/`, unless it starts like a port. */
 const URL_PASSWORD = /:\/\/[^\s:/?#"'<>]{0,256}:(?!\d+[/?#])([^\s"/]{1,2048}|[^\s"@]{1,2048})@/g;
+/** The password in an address that has no `://` before its user: Oracle's for JDBC, and MySQL's for Go. */
+const ADDRESS_PASSWORD =
+  /jdbc:oracle:\w+:[^\s/@]{1,256}\/([^\s@]{1,2048})@|\b\w{1,256}:([^\s"]{1,256})@(?:tcp|unix)\(/g;
+/** The body of a private key in PEM form. */
+const PRIVATE_KEY = /PRIVATE KEY(?: BLOCK)?-----\s*((?:[^-]|-(?!-)){16,20000})-----END/g;
 /** `name=value` as connection strings and queries write it. */
 const SETTING = /(?<![\w.-])([\w.-]{1,60})=(?:\{([^}]{1,2048})\}|'([^']{1,2048})'|([^\s;&"']+))/g;
 
@@ -55,15 +60,21 @@ function parseOrKeep(text: string): unknown {
 
 /** The passwords of the URLs in a text, as written and decoded. */
 function urlPasswords(text: string): string[] {
-  return [...text.matchAll(URL_PASSWORD)].flatMap(([, password]) => [password!, decodeUrlPart(password!)]);
+  if (!text.includes("@")) return [];
+  const inAddresses = /jdbc:oracle:|@(tcp|unix)\(/.test(text) ? [...text.matchAll(ADDRESS_PASSWORD)] : [];
+  return [
+    ...[...text.matchAll(URL_PASSWORD)].flatMap(([, password]) => [password!, decodeUrlPart(password!)]),
+    ...inAddresses.map((found) => found.slice(1).join("")),
+  ];
 }
 
-/** The values of a text's `password=...` settings and the like, and the tokens of its Slack webhooks. */
+/** The values of a text's `password=...` settings and the like, the tokens of its Slack webhooks, and its private keys. */
 function secretSettings(text: string): string[] {
   const settings = text.includes("=") ? [...text.matchAll(SETTING)] : [];
   return [
     ...settings.filter(([, name]) => isSecretName(name!) || name === "sig").map((found) => found.slice(2).join("")),
     ...[...text.matchAll(SLACK_TOKEN)].map(([, token]) => token!),
+    ...[...text.matchAll(PRIVATE_KEY)].map(([, body]) => body!.trim()),
   ];
 }
 

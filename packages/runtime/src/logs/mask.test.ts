@@ -27,6 +27,16 @@ test("masks a secret as JSON and URLs write it, and each line of a long one", ()
   expect(masker.mask("  > MIIEvQIBADANBg")).toBe("  > ***");
 });
 
+test.each([
+  ["tojson", String.raw`a\u0027\"\u00e9/\\\u0026!`],
+  ["escape", String.raw`a&#39;&#34;é/\&amp;!`],
+  ["urlencode", "a%27%22%C3%A9/%5C%26%21"],
+  ["bytes", String.raw`a\'"\xc3\xa9/\\&!`],
+  ["SQL", String.raw`a''"é/\&!`],
+])("masks a secret in the form that %s gives it", (_form, printed) => {
+  expect(maskerOf(String.raw`a'"é/\&!`).mask(`<${printed}>`)).toBe("<***>");
+});
+
 test("masks a secret with quotes and escapes however it is printed", () => {
   const unit = fc.constantFrom("k", '"', "'", "`", "\\", "é", "\t", " ", "\x01", "😀");
   const property = fc.property(fc.string({ unit, maxLength: 6 }), fc.string({ unit }), (middle, beside) => {

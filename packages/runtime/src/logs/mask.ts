@@ -16,13 +16,35 @@ type Range = [start: number, end: number];
 
 const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
 const inspected = (text: string): string => inspect(text, { breakLength: Infinity, maxStringLength: null });
+const hex = (code: number, digits: number): string => code.toString(16).padStart(digits, "0");
+const inAsciiJson = (text: string, escaped: RegExp): string =>
+  inJson(text).replaceAll(escaped, (char) => `\\u${hex(char.charCodeAt(0), 4)}`);
+const inBytesLiteral = (text: string): string =>
+  Array.from(new TextEncoder().encode(text), (byte) => {
+    const char = String.fromCharCode(byte);
+    if (/[\\\t\n\r]/.test(char)) return inJson(char);
+    return /[ -~]/.test(char) ? char : `\\x${hex(byte, 2)}`;
+  }).join("");
+const inStrictUrl = (text: string): string =>
+  encodeURIComponent(text).replaceAll(/[!'()*]/g, (char) => `%${hex(char.charCodeAt(0), 2).toUpperCase()}`);
+const ENTITIES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&#34;", "'": "&#39;" };
 
 /** The ways in which programs print a text. */
 const ESCAPES: ((text: string) => string)[] = [
   inJson,
   (text) => inJson(inJson(text)),
   // Python's json.dumps.
-  (text) => inJson(text).replaceAll(/[^ -~]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`),
+  (text) => inAsciiJson(text, /[^ -~]/g),
+  // Jinja's tojson, escape and urlencode. The last is also Python's quote.
+  (text) => inAsciiJson(text, /[^ -~]|[<>&']/g),
+  (text) => text.replaceAll(/[&<>"']/g, (char) => ENTITIES[char]!),
+  inStrictUrl,
+  (text) => inStrictUrl(text).replaceAll("%2F", "/"),
+  // Python's bytes.
+  inBytesLiteral,
+  (text) => inBytesLiteral(text).replaceAll("'", "\\'"),
+  // A string in SQL.
+  (text) => text.replaceAll("'", "''"),
   // console.log and Python's repr escape a single quote only if the text around it leaves them no other quote.
   (text) => inspected(text).slice(1, -1),
   (text) => inspected(`"\`${text}`).slice(3, -1),

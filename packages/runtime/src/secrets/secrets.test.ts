@@ -80,6 +80,16 @@ describe("secrets in SQLite", () => {
     expect(readdirSync(home)).toEqual(["secret.key"]);
   });
 
+  it("lists connections with no host or with several", async () => {
+    const { secrets } = await open();
+    await secrets.setConnection("a", "aws://AKIA:hunter22@/?region_name=eu-west-1");
+    await secrets.setConnection("b", "mongodb://etl:hunter22@one:1,two:2/db");
+    expect(await secrets.listConnections()).toMatchObject([
+      { type: "aws", url: "aws://AKIA:***@/?region_name=eu-west-1" },
+      { type: "mongodb", url: "mongodb://etl:***@one:1,two:2/db" },
+    ]);
+  });
+
   it("masks a Variable as declared, and a URL's password always", async () => {
     const { secrets } = await open();
     await secrets.importVariables(`{
