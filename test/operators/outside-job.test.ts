@@ -92,7 +92,8 @@ describe("an outside job", () => {
     await inTask(() => Promise.all([batch("a"), jobs.length === 2 && batch("returned")]));
     faults.add("check");
     await inTask(() => batch("failed"));
-    expect(cancelled).toEqual(["endless", "skipped", "returned", "failed"]);
+    await inTask(async () => started().includes("forgotten") || batch("forgotten"));
+    expect(cancelled).toEqual(["endless", "skipped", "returned", "failed", "forgotten"]);
   });
 
   it("waits in its process outside a task, where a signal cancels it", async () => {
@@ -123,6 +124,22 @@ const query = outsideJob({
 export class Load {
   @task({ retries: 1 }) work() { return query(); }
   flow(this: Flow<Load>) { return this.work(); }
+}
+@dag({ id: "left" })
+export class Left {
+  @task() work(n: number) { return query(undefined, { every: "1h" }); }
+  flow(this: Flow<Left>) { this.work.expand([0, 1]); }
+}
+const slow = outsideJob({
+  name: "slow",
+  start: () => "job" + context().attempt,
+  async check(id) { await hold("done"); return { state: "success", result: id }; },
+  cancel: (id) => note("cancel", id),
+});
+@dag({ id: "once" })
+export class Once {
+  @task() work() { return slow(); }
+  flow(this: Flow<Once>) { return this.work(); }
 }`;
 
 it("is cancelled while no process follows it, by a cancel or after a clear, and outlives kill -9", async () => {
@@ -148,4 +165,32 @@ it("is cancelled while no process follows it, by a cancel or after a clear, and 
   project.open("done");
   expect((await project.json("resume", runId)).result).toBe("job3");
   expect(project.names("cancel")).not.toContain("job3");
+});
+
+it("is cancelled by a mark, and after an interruption with no retry left that no resume continues", async () => {
+  const project = tracedProject(DAGS);
+  const left = project.start("run", "left");
+  const { runId: marked } = await project.reached("start", "work/0");
+  await project.reached("start", "work/1");
+  const waiting = async () => (await project.json("runs", "show", marked)).tasks.map(({ state }: any) => state);
+  await expect.poll(waiting).toEqual(["waiting", "waiting"]);
+  await project.taskflow("tasks", "mark", marked, "work", "success", "--map-index", "0");
+  await project.taskflow("tasks", "mark", marked, "work", "skipped", "--map-index", "1");
+  await left;
+  expect(project.names("cancel")).toEqual(["job1", "job1"]);
+
+  const crashed = async (times: number) => {
+    const run = project.start("run", "once");
+    const { runId } = await project.reached("start", "work", times);
+    run.kill("SIGKILL");
+    await run;
+    return runId;
+  };
+  const [resumed, adopted] = [await crashed(1), await crashed(2)];
+  project.open("done");
+  expect((await project.json("resume", resumed)).result).toBe("job1");
+  expect(project.names("cancel")).toHaveLength(2);
+  project.start("serve", "--port", "0");
+  await project.reached("cancel", "job1", 3);
+  expect((await project.json("resume", adopted)).result).toBe("job2");
 });

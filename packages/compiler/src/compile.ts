@@ -2,7 +2,7 @@ import type { Manifest } from "@taskflow/sdk/manifest";
 import { ts } from "ts-morph";
 import type { Bundler } from "./bundle/bundler.js";
 import { type CheckContext, checkManifests } from "./checks/manifest-checks.js";
-import { withJobListeners } from "./checks/outside-jobs.js";
+import { withOutsideJobs } from "./checks/outside-jobs.js";
 import { placeOf, Places } from "./checks/places.js";
 import { collectPython } from "./checks/python.js";
 import { checkStandInPaths } from "./checks/stand-in-paths.js";
@@ -101,7 +101,7 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   const manifest = assembleManifest(
     root,
     {
-      config: withJobListeners(config.manifest, bundle.sources),
+      config: withOutsideJobs(config.manifest, bundle.sources),
       ...bundle.packages,
       carried: carried.manifest,
       dags: manifests,

@@ -1,9 +1,5 @@
 /** What the operators and the worker both know of outside jobs: the record of one, and how to cancel it from that alone. */
 import { TaskflowError } from "./errors.js";
-import type { ListenerMethod } from "./states.js";
-
-/** The events on which an instance's unfinished jobs are cancelled. A build that uses outside jobs listens for them. */
-export const JOB_LISTENERS: readonly ListenerMethod[] = ["onTaskFailed", "onTaskCancelled"];
 
 /** Stored before its job starts. */
 export interface JobRecord {

@@ -248,6 +248,8 @@ export const ConfigManifest = z
     retention: Milliseconds,
     /** The methods that at least one listener has. */
     listeners: z.array(z.enum(LISTENER_METHODS)),
+    /** Whether the sources run outside jobs, which must be cancelled when their instance ends. */
+    outsideJobs: z.boolean(),
     /** Whether the config has `policies.taskInstance`. */
     instancePolicy: z.boolean(),
     /** Whether the config has an `xcomBackend`. */

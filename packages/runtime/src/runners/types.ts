@@ -136,6 +136,8 @@ export interface Placement {
 export type StoredEvent = Omit<CallbackEvent, "params" | "logicalDate" | "logTail"> & {
   params: StoredValue;
   logicalDate: number;
+  /** Set on a listener's event if the instance has ended and may have left an outside job running. */
+  leavesJobs?: true;
 };
 
 /** The options that `policies.taskInstance` may change. */

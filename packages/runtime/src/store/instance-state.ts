@@ -26,6 +26,8 @@ export interface StateStore {
   readState(instance: Omit<Writer, "attempt">): Promise<StateEntry[]>;
   /** A null `value` deletes the entry. Rejects if the attempt is no longer the instance's running one. */
   writeState(attempt: Writer, kind: StateEntry["kind"], key: string, value: string | null): Promise<void>;
+  /** Marks the instance's jobs as `cleared`, if it is still `failed` by this attempt. Gives whether it marked any. */
+  giveUpJobs(attempt: Writer): Promise<boolean>;
 }
 
 const INSTANCE = "run_id = ? AND task_id = ? AND map_key = ?";
@@ -40,6 +42,12 @@ export function stateStore(db: Database): StateStore {
         taskId,
         mapKey(mapIndex),
       ]),
+    async giveUpJobs({ runId, taskId, mapIndex, attempt }) {
+      const instance = [runId, taskId, mapKey(mapIndex)];
+      const sql = `UPDATE instance_state SET cleared = 1 WHERE ${INSTANCE} AND kind = 'job'
+        AND EXISTS (SELECT 1 FROM instances WHERE ${INSTANCE} AND attempt = ? AND state = 'failed')`;
+      return (await write((tx) => tx.run(sql, [...instance, ...instance, attempt]))) > 0;
+    },
     async writeState({ runId, taskId, mapIndex, attempt }, kind, key, value) {
       const instance = [runId, taskId, mapKey(mapIndex)];
       const running = [...instance, attempt];

@@ -4,7 +4,6 @@ import { StringDecoder } from "node:string_decoder";
 import type { Config } from "@taskflow/sdk/config";
 import { parseConnection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { JOB_LISTENERS } from "@taskflow/sdk/job-records";
 import type { Manifest, TaskManifest } from "@taskflow/sdk/manifest";
 import type { TaskClass } from "@taskflow/sdk/metadata";
 import type { Notifier } from "@taskflow/sdk/notifier";
@@ -182,9 +181,8 @@ function configManifest(
   }
   return {
     pools: { ...implied, ...pools },
-    listeners: LISTENER_METHODS.filter(
-      (method) => JOB_LISTENERS.includes(method) || listeners.some((listener) => listener[method]),
-    ),
+    listeners: LISTENER_METHODS.filter((method) => listeners.some((listener) => listener[method])),
+    outsideJobs: true,
     instancePolicy: policies?.taskInstance !== undefined,
     xcomBackend: xcomBackend !== undefined,
     checkSlas,

@@ -1,5 +1,4 @@
 import { type DeliveryState, DESTINATION, type Paced } from "@taskflow/sdk/delivery";
-import { JOB_LISTENERS } from "@taskflow/sdk/job-records";
 import { callTarget, resolveCallbacks } from "@taskflow/sdk/metadata";
 import type { CallbackEvent, CallbackTarget } from "@taskflow/sdk/notifier";
 import type { CallbackName, ListenerMethod } from "@taskflow/sdk/states";
@@ -72,7 +71,7 @@ export async function deliver(
 
 async function prepare(
   around: Surroundings,
-  { to, event }: Request,
+  { to, event: { leavesJobs, ...event } }: Request,
 ): Promise<{ receivers: (CallbackTarget | undefined)[]; createEvent(): CallbackEvent }> {
   const plan = around.plan(event.dagId);
   const task = event.taskId === undefined ? undefined : plan.find(event.taskId)?.manifest;
@@ -80,7 +79,7 @@ async function prepare(
   if (to === "listener") {
     const { listeners = [] } = await around.config();
     receivers = listeners.map((listener) => listener[event.type as ListenerMethod]?.bind(listener));
-    if (JOB_LISTENERS.some((method) => method === event.type)) receivers.push(() => cancelLeftJobs(around, event));
+    if (leavesJobs) receivers.push(() => cancelLeftJobs(around, event));
   } else if (to === "email") {
     receivers = [await around.emailNotifier(task?.options.email ?? [])];
   } else {

@@ -6,9 +6,9 @@ import type { Surroundings } from "./surroundings.js";
 /** Taskflow's own listener. It cancels the outside jobs of an instance that has ended while no process followed them. */
 export async function cancelLeftJobs(around: Surroundings, event: StoredEvent): Promise<void> {
   const { dagId, runId, taskId, mapIndex = [], attempt = 0, error } = event;
-  if (taskId === undefined || attempt === 0) return;
-  // A resume finds the jobs of an interrupted attempt again.
-  if (error?.name === "Interrupted") return;
+  if (taskId === undefined) return;
+  // A resume that has come first finds the jobs of an interrupted attempt again. One that comes later must not.
+  if (error?.name === "Interrupted" && !(await around.host.giveUpJobs({ runId, taskId, mapIndex, attempt }))) return;
   const entries = await around.host.readState({ runId, taskId, mapIndex });
   const records = entries.filter(({ kind }) => kind === "job").map(({ value }) => decode(value) as JobRecord);
   // The instance may have been cleared since the event, and have started other jobs.

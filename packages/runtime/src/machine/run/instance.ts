@@ -206,7 +206,10 @@ export class Instance {
     this.routines = undefined;
     record.saveInstance(this.row);
     if (!isHeard(record.config, task)) return;
-    record.emit(taskNotices(record.config, task, { ...(error && { error }), ...this.#happening() }, reason));
+    const wasRepeated = this.row.attempt > 1 || Boolean(this.progress.sensing);
+    record.emit(
+      taskNotices(record.config, task, { ...(error && { error }), ...this.#happening() }, reason, wasRepeated),
+    );
   }
 
   #happening(): Happening {

@@ -1,7 +1,7 @@
 /** Who hears of each change of state. A notice becomes a row of the outbox, in the same commit as its change. */
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { ConfigManifest, TaskSettings } from "@taskflow/sdk/manifest";
-import type { CallbackName, ListenerMethod, RunState, TaskState } from "@taskflow/sdk/states";
+import { type CallbackName, isFinal, type ListenerMethod, type RunState, type TaskState } from "@taskflow/sdk/states";
 import { mapKey } from "../../graph/map-key.js";
 import type { TaskPlan } from "../../graph/plan.js";
 import type { Reason } from "../../graph/types.js";
@@ -10,7 +10,10 @@ import type { OutboxRow } from "../../store/rows.js";
 import type { BuiltDag } from "../types.js";
 
 /** What an event says beyond what its run does. */
-export type Happening = Pick<StoredEvent, "taskId" | "mapIndex" | "attempt" | "state" | "error" | "asset">;
+export type Happening = Pick<
+  StoredEvent,
+  "taskId" | "mapIndex" | "attempt" | "state" | "error" | "asset" | "leavesJobs"
+>;
 
 export interface Notice {
   receiver: OutboxRow["receiver"];
@@ -78,15 +81,32 @@ function forDag({ plan }: BuiltDag, type: CallbackName | undefined, happening: H
 
 /** Whether anyone could hear of this task's instances. */
 export function isHeard(config: ConfigManifest, { manifest }: TaskPlan): boolean {
-  return Boolean(config.listeners ?? manifest.callbacks ?? manifest.options.email);
+  return Boolean(config.listeners ?? config.outsideJobs ?? manifest.callbacks ?? manifest.options.email);
 }
 
-/** An instance's new state. The task's own callbacks hear only of an end that has no `reason`, or of its own skip. */
-export function taskNotices(config: ConfigManifest, task: TaskPlan, happening: Happening, reason?: Reason): Notice[] {
-  const callback = !reason || reason.type === "skipped_itself" ? CALLBACKS[happening.state] : undefined;
+/**
+ * An instance's new state. The task's own callbacks hear only of an end that has no `reason`, or of its own skip.
+ * `wasRepeated` says that the instance has had an earlier attempt or check.
+ */
+export function taskNotices(
+  config: ConfigManifest,
+  task: TaskPlan,
+  happening: Happening,
+  reason: Reason | undefined,
+  wasRepeated: boolean,
+): Notice[] {
+  const { state, attempt } = happening;
+  const isOwn = !reason || reason.type === "skipped_itself";
+  const callback = isOwn ? CALLBACKS[state] : undefined;
+  // An attempt that returns or skips cancels the jobs that it started itself.
+  const isTidy = isOwn && !wasRepeated && (state === "success" || state === "skipped");
+  const leavesJobs = config.outsideJobs && attempt !== 0 && isFinal(state) && !isTidy;
+  const listener = TASK_LISTENERS[state];
   return [
     ...(callback ? forTask(task, callback, happening) : []),
-    ...forListeners(config, TASK_LISTENERS[happening.state], happening),
+    ...(leavesJobs
+      ? [{ receiver: "listener", type: listener!, happening: { ...happening, leavesJobs } } as const]
+      : forListeners(config, listener, happening)),
   ];
 }
 

@@ -65,6 +65,7 @@ function servicesOf({ host, logs, blobs }: ProcessRunnerOptions, onSecrets: (sec
     pushXCom: (...args) => host.pushXCom(...args),
     pullXCom: (...args) => host.pullXCom(...args),
     readState: (instance) => host.readState(instance),
+    giveUpJobs: (attempt) => host.giveUpJobs(attempt),
     writeState: (...args) => host.writeState(...args),
     readResults: (...args) => host.readResults(...args),
     noteBackendValue: (...args) => host.noteBackendValue(...args),

@@ -42,6 +42,7 @@ export class WorkerState {
         pushXCom: service("pushXCom"),
         pullXCom: service("pullXCom"),
         readState: service("readState"),
+        giveUpJobs: service("giveUpJobs"),
         writeState: service("writeState"),
         readResults: service("readResults"),
         noteBackendValue: service("noteBackendValue"),
