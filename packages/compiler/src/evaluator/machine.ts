@@ -20,6 +20,9 @@ export const BUDGET = {
   matchSeconds: 2,
 } as const;
 
+/** Enough for built-ins to pass over a large file's text eight times. */
+const STEPS_PER_FILE_BYTE = 1 / 4;
+
 /** An exception, with the recovery from it, takes about as long as this many steps. */
 export const STEPS_PER_THROW = 100;
 
@@ -88,6 +91,7 @@ export class Machine {
   /** Expressions that may give a reference or nothing, each with the last unit of work that found it so. */
   readonly #lookups = new WeakMap<ts.Node, number>();
   #unit = 0;
+  #budget: Record<keyof typeof BUDGET, number> = BUDGET;
   #steps = 0;
 
   constructor(
@@ -111,8 +115,14 @@ export class Machine {
 
   spend(node: ts.Node, steps = 1): void {
     this.at = node;
-    if ((this.#steps += steps) > BUDGET.steps)
-      throw overBudget(this.calls.at(-1) ?? node, `takes more than ${count(BUDGET.steps)} steps`);
+    if ((this.#steps += steps) > this.#budget.steps)
+      throw overBudget(this.calls.at(-1) ?? node, `takes more than ${count(this.#budget.steps)} steps`);
+  }
+
+  /** Widens the budget, so that a file of this size can be held as text and parsed. */
+  makeRoomForFile(bytes: number): void {
+    if (bytes <= this.#budget.characters) return;
+    this.#budget = { ...BUDGET, characters: bytes, steps: BUDGET.steps + Math.ceil(bytes * STEPS_PER_FILE_BYTE) };
   }
 
   /** Notes an expression that may give a reference or nothing, such as `tasks.get(id)`. */
@@ -129,7 +139,7 @@ export class Machine {
 
   /** Refuses an array or a string that would be too large, before it is made. */
   allow(node: ts.Node, size: number, unit: "items" | "characters"): void {
-    if (size > BUDGET[unit]) throw overBudget(node, `makes more than ${count(BUDGET[unit])} ${unit}`);
+    if (size > this.#budget[unit]) throw overBudget(node, `makes more than ${count(this.#budget[unit])} ${unit}`);
   }
 
   /** The value, if `needer` can go on with it: it is known, and no reference. */

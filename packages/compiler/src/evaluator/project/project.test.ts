@@ -38,6 +38,12 @@ describe("files", () => {
     expect(await taskIds(naming(ids))).toEqual(expected);
   });
 
+  it("reads and parses a file that is longer than any other string may be", async () => {
+    const files = naming('JSON.parse(readFileSync("large.json", "utf8").trim()).ids');
+    const large = JSON.stringify({ ids: ["x"], code: "x".repeat(45e6) });
+    expect(await taskIds({ ...files, "large.json": large })).toEqual(["x"]);
+  });
+
   it("imports YAML, by a path or an alias, with merge keys", async () => {
     const files = naming("[...a.ids, b.job.id]", 'import a from "../conf/a.yaml"; import b from "@conf/b.yml";');
     const tsconfig = '{ "compilerOptions": { "paths": { "@conf/*": ["./conf/*"] } } }';

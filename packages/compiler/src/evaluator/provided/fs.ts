@@ -28,6 +28,7 @@ export function provideFs(evaluation: Evaluation, specifier: string): unknown {
   function readFileSync(given: string | URL, options?: BufferEncoding | { encoding?: BufferEncoding }): unknown {
     const file = enter(given);
     const content = evaluation.project.disk.read(file, machine.calls.at(-1)!);
+    machine.makeRoomForFile(content.length);
     evaluation.project.filesByText.set(content.toString(), file);
     const encoding = typeof options === "string" ? options : options?.encoding;
     return encoding ? content.toString(encoding) : Buffer.from(content);
