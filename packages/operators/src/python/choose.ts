@@ -14,8 +14,15 @@ export async function chooseInterpreter(
   env: NodeJS.ProcessEnv,
   signal: AbortSignal,
 ): Promise<Launch> {
-  if (named === undefined && DECLARATION.test(readFileSync(file, "utf8")))
-    named = await prepareWithUv(file, env, signal);
+  const declaration = named === undefined ? DECLARATION.exec(readFileSync(file, "utf8"))?.[0] : undefined;
+  if (declaration?.startsWith("\uFEFF")) {
+    const fix = 'Put a blank line before "# /// script", or save the file without that mark.';
+    throw new TaskflowError(
+      "invalid",
+      `uv cannot read what ${path.basename(file)} declares right after a byte order mark. ${fix}`,
+    );
+  }
+  if (declaration) named = await prepareWithUv(file, env, signal);
   named ||= env.TASKFLOW_PYTHON || (existsSync(".venv/pyvenv.cfg") ? ".venv" : "python3");
 
   const isFolder = statSync(named, { throwIfNoEntry: false })?.isDirectory();

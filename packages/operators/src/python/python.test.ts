@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { signalOf } from "@taskflow/sdk/signals";
+import { parseTimestamp } from "@taskflow/sdk/timestamp";
 import fc from "fast-check";
 import { beforeAll, expect, expectTypeOf, it } from "vitest";
 import { z } from "zod";
@@ -227,10 +228,18 @@ describeWith("python", "python", () => {
     await expect(python({ file: "py/no.py", call: "f" })).rejects.toThrow('no Python file "py/no.py"');
   });
 
+  it("keeps a timestamp's microseconds both ways", async () => {
+    const file = write("later.py", "import datetime\ndef f(at): return at + datetime.timedelta(microseconds=1)");
+    const later = await python({ file, call: "f", args: [parseTimestamp("1969-01-01T00:00:00.123045Z")] });
+    expect((later as Date).toISOString()).toBe("1969-01-01T00:00:00.123046Z");
+  });
+
   it("asks for uv if a file declares its dependencies", async () => {
     const declaring = write("declaring.py", "# /// script\n# dependencies = []\n# ///\ndef f(): return 1");
     await expect(python({ file: declaring, call: "f", env: { PATH: folder } })).rejects.toThrow("pip install uv");
     expect(await python({ file: declaring, call: "f", interpreter: "python3" })).toBe(1);
+    const marked = write("marked.py", "\uFEFF# /// script\n# ///\ndef f(): return 1");
+    await expect(python({ file: marked, call: "f" })).rejects.toThrow("Put a blank line before");
   });
 });
 

@@ -1,6 +1,7 @@
 /** Values as JSON for Python. One that JSON lacks is `{ $: type, v: data }`. `_values.py` is the other side. */
 import { types } from "node:util";
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { precisionOf, withPrecision } from "@taskflow/sdk/timestamp";
 import { Template } from "../template/template.js";
 
 interface Tagged {
@@ -47,7 +48,7 @@ class Converter {
     if (types.isDate(value)) {
       const time = value.getTime();
       return time >= FIRST_DATE && time <= LAST_DATE
-        ? { $: "date", v: time }
+        ? { $: "date", v: [time, Number(precisionOf(value)?.finer.slice(0, 3) ?? 0)] }
         : this.refuse("is no date of the years 1 to 9999");
     }
     if (types.isArrayBuffer(value)) return this.instance(new Uint8Array(value));
@@ -84,6 +85,11 @@ export function fromLine(line: string): unknown {
   return line.includes('{"$":') ? revive(data) : data;
 }
 
+/** A date travels as its epoch milliseconds and the microseconds after them. */
+function dateOf(time: number, microseconds: number): Date {
+  return withPrecision(new Date(time), String(microseconds).padStart(6, "0"), false);
+}
+
 function revive(data: unknown): unknown {
   if (typeof data !== "object" || data === null) return data;
   const fields = data as Record<string, unknown>;
@@ -94,7 +100,7 @@ function revive(data: unknown): unknown {
     return (v as string).startsWith("-") ? -BigInt(`0x${(v as string).slice(1)}`) : BigInt(`0x${v as string}`);
   if (tag === "float") return Number(v);
   if (tag === "bytes") return Buffer.from(v as string, "base64");
-  if (tag === "date") return new Date(v as number);
+  if (tag === "date") return dateOf(...(v as [number, number]));
   if (tag === "set") return new Set(v as unknown[]);
   if (tag === "map") return new Map(v as [unknown, unknown][]);
   return tag === "object" ? Object.fromEntries(v as [string, unknown][]) : data;

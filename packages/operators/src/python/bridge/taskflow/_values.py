@@ -34,7 +34,7 @@ def from_wire(fields):
     if tag == "date":
         from datetime import datetime, timedelta, timezone
 
-        return datetime(1970, 1, 1, tzinfo=timezone.utc) + timedelta(milliseconds=data)
+        return datetime(1970, 1, 1, tzinfo=timezone.utc) + timedelta(milliseconds=data[0], microseconds=data[1])
     found = {_hashable(item) for item in data} if tag == "set" else {_hashable(key): item for key, item in data}
     if len(found) < len(data):
         raise TypeError("A Set or a Map has keys that differ in JavaScript and are equal in Python, such as 1 and true.")
@@ -159,4 +159,5 @@ def _date(value):
         value = datetime(value.year, value.month, value.day)
     if value.utcoffset() is None:
         value = value.replace(tzinfo=timezone.utc)
-    return _tagged("date", datetime.__sub__(value, datetime(1970, 1, 1, tzinfo=timezone.utc)) // timedelta(milliseconds=1))
+    elapsed = datetime.__sub__(value, datetime(1970, 1, 1, tzinfo=timezone.utc))
+    return _tagged("date", list(divmod(elapsed // timedelta(microseconds=1), 1000)))
