@@ -11,6 +11,7 @@ type Response = HttpResponse<Buffer>;
 type ResponseType = NonNullable<HttpOptions["responseType"]>;
 
 const CHARACTERS_SHOWN = 2000;
+const BYTE_ORDER_MARKS: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
 const JSON_TYPE = /[/+](x-)?json$/;
 const TEXT_TYPE =
   /^text\/|[/+](x-)?(xml|yaml|toml|csv|sql|graphql|(java|ecma)script|www-form-urlencoded|ndjson|jsonl|jsonlines|json-seq)$|\/x-amz-json-/;
@@ -33,7 +34,8 @@ export function textOf(response: Response): string | undefined {
   const type = contentType(response);
   // `text/*` without a charset was Latin-1 before it was UTF-8, and Python still reads it so.
   const usual = type.startsWith("text/") && !isUtf8(response.body) ? "latin1" : "utf-8";
-  const charset = /;\s*charset\s*=\s*["']?([\w:.-]+)/.exec(type)?.[1]?.replace(/^utf8mb[34]$/, "utf-8") ?? usual;
+  const declared = /;\s*charset\s*=\s*["']?([\w:.-]+)/.exec(type)?.[1]?.replace(/^utf8mb[34]$/, "utf-8");
+  const charset = BYTE_ORDER_MARKS[response.body.toString("hex", 0, 2)] ?? declared ?? usual;
   try {
     const decoder = new TextDecoder(charset, { fatal: true });
     // Unless it streams, Node 20 reads windows-1252 as ISO-8859-1, which has no euro sign.

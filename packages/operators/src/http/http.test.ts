@@ -43,6 +43,24 @@ describe("http", () => {
     expect(Buffer.from(headers["x-note"] as string, "latin1").toString()).toBe(TEXT);
   });
 
+  it("keeps a template's values from changing the structure of a body", async () => {
+    const { url, requests } = await startHttp(() => "");
+    const x = 'a", "admin": "<&\n';
+    const sent = async (type: string, text: string) => {
+      await http({ url, headers: { "Content-Type": type }, body: template(text, { x }) });
+      return requests.at(-1)!.body;
+    };
+    const json = await sent(
+      "application/json",
+      String.raw`{"a": "\"{{ x }}", "b": {{ x | tojson }}, "n": {{ 1 + 1 }}}`,
+    );
+    expect(JSON.parse(json)).toEqual({ a: `"${x}`, b: x, n: 2 });
+    await expect(sent("application/json", '{"a": {{ x }}}')).rejects.toThrow("| tojson");
+    expect(await sent("text/xml; charset=utf-8", "<a>{{ x[-3:-1] }}</a>")).toBe("<a>&lt;&amp;</a>");
+    expect(new URLSearchParams(await sent("application/x-www-form-urlencoded", "a={{ x }}")).get("a")).toBe(x);
+    expect([await sent("text/xml", "{{ x }}"), await sent("text/plain", "a{{ x }}")]).toEqual([x, `a${x}`]);
+  });
+
   it("reads a body by its type, charset and encoding", async () => {
     const answers: Record<string, [Record<string, string>, Buffer | string]> = {
       "/russian": [{ "content-type": "text/plain; charset=windows-1251" }, Buffer.from([0xe4, 0xe0])],
@@ -51,11 +69,13 @@ describe("http", () => {
       "/unlabelled": [{}, "[1]"],
       "/broken": [{ "content-type": "application/json" }, "<html>"],
       "/empty": [{}, ""],
+      "/excel": [{ "content-type": "text/csv" }, Buffer.from("\uFEFFa,é", "utf16le")],
     };
     const { url } = await startHttp((request, response) =>
       response.writeHead(200, answers[request.url]![0]).end(answers[request.url]![1]),
     );
     expect(await http({ url, path: "russian" })).toBe("да");
+    expect(await http({ url, path: "excel" })).toBe("a,é");
     expect(await http({ url, path: "zipped" })).toEqual([1]);
     expect(await http({ url, path: "bytes" })).toEqual(new Uint8Array([0xff, 0]));
     expect(await http({ url, path: "unlabelled", response: z.array(z.number()) })).toEqual([1]);

@@ -8,6 +8,7 @@ import { renderData, renderText, renderValue, toFragment, type Text } from "../t
 import { basicAuthorization } from "./credentials.js";
 import { endpointOf, type Endpoint, type Settings } from "./endpoint.js";
 import type { HttpOptions } from "./http.js";
+import { renderBody } from "./text-body.js";
 
 export interface Request {
   method: string;
@@ -80,17 +81,16 @@ async function encodeFields(fields: HttpOptions["query"] = {}): Promise<string> 
   return pairs.join("&");
 }
 
-async function bodyOf({
-  json,
-  form,
-  body,
-}: HttpOptions): Promise<[type: string, body: string | Uint8Array] | undefined> {
+async function bodyOf(
+  { json, form, body }: HttpOptions,
+  contentType = "",
+): Promise<[type: string, body: string | Uint8Array] | undefined> {
   if ([json, form, body].filter((given) => given !== undefined).length > 1)
     throw invalid("http takes only one of `json`, `form` and `body`.");
   if (json !== undefined) return ["application/json", toJson(await renderData(json))];
   if (form !== undefined) return ["application/x-www-form-urlencoded", await encodeFields(form)];
   if (body instanceof Uint8Array) return ["application/octet-stream", body];
-  return body === undefined ? undefined : ["text/plain; charset=utf-8", await renderText(body)];
+  return body === undefined ? undefined : ["text/plain; charset=utf-8", await renderBody(body, contentType)];
 }
 
 /** Node sends a header's characters as single bytes, so other text goes as its UTF-8 bytes. */
@@ -107,11 +107,12 @@ export async function buildRequest(options: HttpOptions): Promise<Request> {
   if (options.path !== undefined) addPath(url, await renderText(options.path, encodeValue));
   addQuery(url, await encodeFields(options.query));
 
-  const [type, body] = (await bodyOf(options)) ?? [];
-  const headers: Record<string, string> = { ...(type && { "content-type": type }), ...credentials };
+  const headers: Record<string, string> = { ...credentials };
   for (const [name, value] of Object.entries(options.headers ?? {})) {
     if (value !== undefined && value !== null) headers[name.toLowerCase()] = await renderValue(value);
   }
+  const [type, body] = (await bodyOf(options, headers["content-type"])) ?? [];
+  if (type) headers["content-type"] ??= type;
   return {
     method: options.method?.toUpperCase() ?? (type ? "POST" : "GET"),
     url,

@@ -4,7 +4,7 @@ import { cannotBind, HOLE, Identifier, markHoles, toJson, type Fragment, type Ho
 import type { Dialect } from "./dialect.js";
 import { Constant, isList, literalOf } from "./literals.js";
 import { Place } from "./place.js";
-import { printedList, printedValue } from "./printed.js";
+import { printedList, printedValue, spellsColumns } from "./printed.js";
 import { quoteName, readQuoted, splitAtHoles, type Parts } from "./quoted.js";
 import type { OpenList, Statement } from "./session.js";
 import { commandOf, isCode, leadingWords, splitStatements, type Token } from "./tokens.js";
@@ -124,6 +124,12 @@ class Binder {
     }
     if (typeof value === "string" && hole.fromTemplate && place.isCondition) {
       this.refuse(token, `A value is text, so it cannot be a condition. ${USE_IDENT}`);
+    }
+    if (spellsColumns(hole) && place.isUsuallyColumn) {
+      this.refuse(
+        token,
+        'This would be a string, where Airflow reads a column. For a column add "| ident"; for a string, put it in quotes.',
+      );
     }
 
     const keyword = place.near(place.isAlone ? -2 : -1);

@@ -2,6 +2,11 @@ import { isCode, type Token } from "./tokens.js";
 
 const AFTER_SORT_KEY = /^(|,|\)|ASC|DESC|NULLS|LIMIT|OFFSET|HAVING|ORDER)$/;
 const AFTER_CONDITION = /^(|\)|AND|OR|GROUP|ORDER|LIMIT|UNION|RETURNING)$/;
+const AGGREGATE = /^(COUNT|SUM|AVG|MIN|MAX)$/;
+const BEFORE_CONDITION = /^(WHERE|HAVING|AND|OR|NOT|ON)$/;
+/** A comparison with a constant, in tokens with spaces between them. */
+const WITH_CONSTANT =
+  /^(IS NOT NULL\b|([<>=!]( [>=])?|(NOT )?(BETWEEN|I?LIKE|IN( \()?)) (DATE |TIMESTAMP(TZ)? |- )?(['\d\0]|CURRENT_|NOW \())/;
 
 /** Where a token stands in its statement. It moves through the tokens that are code, and gives them in capitals. */
 export class Place {
@@ -67,6 +72,26 @@ export class Place {
   get isCondition(): boolean {
     const opens = /^(WHERE|HAVING|AND|OR)$/.test(this.near(-1)) && this.position !== this.endsBetween;
     return opens && AFTER_CONDITION.test(this.near(1));
+  }
+
+  /** Whether people put a column here far more often than a constant, which the database would take all the same. */
+  get isUsuallyColumn(): boolean {
+    const bracket = this.near(-1) === "DISTINCT" ? -2 : -1;
+    if (this.near(bracket) === "(" && this.near(1) === ")") return AGGREGATE.test(this.near(bracket - 1));
+    if (BEFORE_CONDITION.test(this.near(this.near(-1) === "(" ? -2 : -1)) && this.position !== this.endsBetween)
+      return WITH_CONSTANT.test(this.code.slice(this.position + 1, this.position + 7).join(" "));
+    const isItem = /^(SELECT|DISTINCT|,)$/.test(this.near(-1)) && /^(,|FROM)$/.test(this.near(1));
+    return isItem && this.opener === "SELECT" && this.precedesFrom;
+  }
+
+  /** Whether the `SELECT` that it is in goes on to a `FROM`. */
+  private get precedesFrom(): boolean {
+    for (let distance = 1, depth = 0; depth >= 0; distance++) {
+      const token = this.near(distance);
+      if (token === "" || (depth === 0 && /^(FROM|WHERE|SELECT)$/.test(token))) return token === "FROM";
+      depth += Number(token === "(") - Number(token === ")");
+    }
+    return false;
   }
 
   /** Whether a table's name belongs here. */

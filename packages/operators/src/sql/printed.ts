@@ -9,6 +9,8 @@ import { Constant } from "./literals.js";
 const NUMBER = String.raw`-?(?:0|[1-9]\d*)(?:\.\d+)?`;
 const CONSTANT = new RegExp(`^(?:${NUMBER}|true|false|null)$`, "i");
 const FLOAT = new RegExp(`^${NUMBER}(?:e[-+]?\\d+)?$`);
+const COLUMN = String.raw`[\p{L}_"*][\p{L}\d_."*]*`;
+const COLUMNS = new RegExp(String.raw`^${COLUMN}(?:\s*,\s*${COLUMN})*$`, "u");
 const LIST_ITEM = new RegExp(String.raw`\s*(?:(${NUMBER})|'([^']*(?:''[^']*)*)')\s*(?:,(?!$)|$)`, "gy");
 
 /** The value that a hole stands for outside quotes. */
@@ -18,6 +20,11 @@ export function printedValue(hole: Hole): unknown {
   if (typeof value === "string") return CONSTANT.test(value) ? new Constant(value) : value;
   // Only its text tells the float 2.0 from the integer 2.
   return typeof value === "number" && FLOAT.test(hole.text()) ? new Constant(hole.text()) : value;
+}
+
+/** Whether a template's text could be meant as a column or a list of them, as in `amount` or `o.id, o.name`. */
+export function spellsColumns({ value, fromTemplate }: Hole): boolean {
+  return fromTemplate && typeof value === "string" && COLUMNS.test(value) && !CONSTANT.test(value);
 }
 
 /** The items of a template's text such as `1, 2` or `'a', 'b'`, if it is nothing but such a list. */

@@ -7,6 +7,7 @@ import { bindQuery } from "./bind.js";
 import type { Dialect } from "./dialect.js";
 import { duckdb } from "./duckdb/dialect.js";
 import { showStatement, sqlError } from "./explain.js";
+import { withPlainExtras } from "./extras.js";
 import { mysql } from "./mysql/dialect.js";
 import { postgres } from "./postgres/dialect.js";
 import { checkClosed, checkInTransaction, isControl, planScript } from "./script.js";
@@ -75,7 +76,7 @@ class Client {
 }
 
 async function withClient<T>(id: string, work: (client: Client) => Promise<T>): Promise<T> {
-  const target = await connection(id);
+  const target = withPlainExtras(await connection(id));
   const dialect = DIALECTS.get(target.type.replace(/\+.*/, ""));
   if (!dialect) {
     throw new TaskflowError(

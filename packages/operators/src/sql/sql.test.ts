@@ -72,6 +72,25 @@ function sharedBehaviour(newDatabase: () => Promise<string>, contexts: Context[]
     );
   });
 
+  it("refuses a template's text where Airflow would read it as a column", async () => {
+    await start();
+    for (const query of [
+      "SELECT id, § FROM t",
+      "SELECT DISTINCT §, (SELECT 1) FROM t",
+      "SELECT max(§) FROM t",
+      "SELECT count(DISTINCT §) FROM t",
+      "DELETE FROM t WHERE § >= 'b'",
+      "DELETE FROM t WHERE id > 0 AND (§ NOT IN ('a'))",
+      "DELETE FROM t WHERE § IS NOT NULL",
+    ]) {
+      await expect(db(fill(query, "name")), query).rejects.toThrow("where Airflow reads a column");
+    }
+    const named = "SELECT {{ columns | ident }} FROM t WHERE {{ v }} = name AND '{{ v }}' = 'a'";
+    expect(await db(template(named, { columns: ["id", "name"], v: "a" }))).toEqual([{ id: 1, name: "a" }]);
+    expect(await db.run(fill("INSERT INTO t (name, id) SELECT §, 4", "d"))).toBe(1);
+    expect(await db.run(fill("INSERT INTO t SELECT id + 4, § FROM t", "2024-03-31"))).toBe(4);
+  });
+
   it("quotes any name", async () => {
     await start();
     const fitsMysql = (name: string) => /^[!-~é中][ -~é中]*$/.test(name);
@@ -421,6 +440,15 @@ describeWith("postgres", "sql on PostgreSQL", () => {
   it("does not report a commit that the server turned into a rollback", async () => {
     await start();
     await expect(db.transaction((tx) => tx`SELECT 1 / 0`.catch(() => {}))).rejects.toThrow("rolled back");
+  });
+
+  it("reads the extras that Airflow exports as JSON", async () => {
+    const url = await server.createDatabase();
+    const withExtras = (extras: object) => `${url}?${new URLSearchParams({ __extra__: JSON.stringify(extras) })}`;
+    enterTask({ connections: { db: withExtras({ options: "-c search_path=sales", iam: false }) } });
+    expect(await db`SHOW search_path`).toEqual([{ search_path: "sales" }]);
+    enterTask({ connections: { db: withExtras({ sslmode: "verify-full" }) } });
+    await expect(db`SELECT 1`).rejects.toThrow(/SSL|certificate/);
   });
 
   it("leaves no setting behind for the next query", async () => {

@@ -8,7 +8,7 @@ import { refuse } from "../error.js";
 import { callable, Callable, own, type Keywords } from "../python/callable.js";
 import { Generator } from "../python/containers.js";
 import { attributeOf } from "../python/members.js";
-import { isTruthy, itemsOf, Missing, print, textOf, type Value } from "../python/values.js";
+import { isTruthy, isUndefined, itemsOf, Missing, print, textOf, type Value } from "../python/values.js";
 import { fieldAt, LIST_FILTERS } from "./lists.js";
 import { NUMBER_FILTERS } from "./numbers.js";
 import { PROSE_FILTERS } from "./prose.js";
@@ -55,7 +55,7 @@ async function map(
 }
 
 const fallback = callable("value default_value? boolean?", (value, other = "", whenFalse = false) =>
-  value instanceof Missing || (isTruthy(whenFalse) && !isTruthy(value)) ? other : value,
+  (isTruthy(whenFalse) ? value instanceof Missing || !isTruthy(value) : isUndefined(value)) ? other : value,
 );
 
 const dateFilter = (form: keyof typeof DATE_FORMS): Callable =>

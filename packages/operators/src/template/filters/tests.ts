@@ -7,7 +7,7 @@ import { Dict, isCollection, Range, Tuple } from "../python/containers.js";
 import { Markup } from "../python/markup.js";
 import { operate } from "../python/operators.js";
 import { isLower, isUpper } from "../python/strings.js";
-import { isNumeric, Marked, Missing, print, type Value } from "../python/values.js";
+import { isNumeric, Marked, isUndefined, Missing, print, type Value } from "../python/values.js";
 
 const test = (passes: (value: Value) => boolean): Callable => callable("value", passes);
 const comparison = (operator: keyof typeof COMPARISONS): Callable => callable("value other", COMPARISONS[operator]);
@@ -24,8 +24,8 @@ function isSame(a: Value, b: Value): boolean {
 }
 
 export const TESTS: Record<(typeof TEST_NAMES)[number], Callable> = {
-  defined: test((value) => !(value instanceof Missing)),
-  undefined: test((value) => value instanceof Missing),
+  defined: test((value) => !isUndefined(value)),
+  undefined: test((value) => isUndefined(value)),
   none: test((value) => value === null || (value instanceof Missing && value.actsAs === "none")),
   true: test((value) => value === true),
   false: test((value) => value === false),

@@ -107,6 +107,15 @@ export function defined(value: Value): Value {
   return value instanceof Missing ? refuse(value.reason) : value;
 }
 
+/** Whether `default` and `is defined` find the value missing. To Jinja an XCom that was never pushed is not, so that is refused. */
+export function isUndefined(value: Value): boolean {
+  if (!(value instanceof Missing)) return false;
+  if (value.actsAs !== "none") return true;
+  return refuse(
+    `${value.reason} In Airflow it is none, which counts as defined: write \`| default(..., true)\` or \`is none\`.`,
+  );
+}
+
 /** The value as an operand: a marked string is a string, and a missing value is an error. */
 export function plain(value: Value): Value {
   return value instanceof Marked ? value.print() : defined(value);
@@ -170,10 +179,13 @@ export function isTruthy(value: Value): boolean {
   return Array.isArray(value) ? value.length > 0 : Boolean(value) || Number.isNaN(value);
 }
 
+/** The lists, tuples and dictionaries that were written with a `day_of_week` in them, which is an int only outside one. */
+export const withWeekday: WeakSet<object> = new WeakSet();
+
 /** Python's `str()`. */
 export function print(value: Value): string {
   if (typeof value === "string") return value;
-  return value instanceof Instance ? value.print() : represent(value);
+  return value instanceof Instance && !withWeekday.has(value) ? value.print() : represent(value);
 }
 
 /** Python's `repr()`. */
@@ -183,6 +195,7 @@ export function represent(value: Value): string {
   if (typeof value === "bigint") return String(value);
   if (typeof value === "number") return representFloat(value);
   if (typeof value === "string") return representText(value);
+  if (withWeekday.has(value)) refuse("Jinja prints day_of_week in a list as <WeekDay.MONDAY: 0>. Add `| int` to it.");
   if (Array.isArray(value)) return `[${value.map(represent).join(", ")}]`;
   return value instanceof Marked && value.constructor === Marked ? representText(value.print()) : value.represent();
 }
