@@ -172,7 +172,8 @@ it("is cancelled by a mark, and after an interruption with no retry left that no
   const left = project.start("run", "left");
   const { runId: marked } = await project.reached("start", "work/0");
   await project.reached("start", "work/1");
-  const waiting = async () => (await project.json("runs", "show", marked)).tasks.map(({ state }: any) => state);
+  const waiting = async () =>
+    (await project.json("runs", "show", marked)).tasks.map(({ state }: { state: string }) => state);
   await expect.poll(waiting).toEqual(["waiting", "waiting"]);
   await project.taskflow("tasks", "mark", marked, "work", "success", "--map-index", "0");
   await project.taskflow("tasks", "mark", marked, "work", "skipped", "--map-index", "1");
@@ -190,7 +191,7 @@ it("is cancelled by a mark, and after an interruption with no retry left that no
   project.open("done");
   expect((await project.json("resume", resumed)).result).toBe("job1");
   expect(project.names("cancel")).toHaveLength(2);
-  project.start("serve", "--port", "0");
+  void project.start("serve", "--port", "0");
   await project.reached("cancel", "job1", 3);
   expect((await project.json("resume", adopted)).result).toBe("job2");
 });

@@ -444,7 +444,8 @@ describeWith("postgres", "sql on PostgreSQL", () => {
 
   it("reads the extras that Airflow exports as JSON", async () => {
     const url = await server.createDatabase();
-    const withExtras = (extras: object) => `${url}?${new URLSearchParams({ __extra__: JSON.stringify(extras) })}`;
+    const withExtras = (extras: object) =>
+      `${url}?${new URLSearchParams({ __extra__: JSON.stringify(extras) }).toString()}`;
     enterTask({ connections: { db: withExtras({ options: "-c search_path=sales", iam: false }) } });
     expect(await db`SHOW search_path`).toEqual([{ search_path: "sales" }]);
     enterTask({ connections: { db: withExtras({ sslmode: "verify-full" }) } });
