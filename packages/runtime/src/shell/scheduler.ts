@@ -59,7 +59,8 @@ export class Scheduler {
   readonly #endings: Endings;
   readonly #patience: number;
   readonly #listeners = new Set<(rows: Committed) => void>();
-  #warning = { message: "", at: -Infinity };
+  /** The warnings of the last `WARNING_INTERVAL`, which are not repeated. */
+  readonly #warnedAt = new Map<string, number>();
   /** Set while a `run` scheduler takes over the deliveries that earlier processes left. */
   #adopting: Promise<unknown> | undefined;
   #closing: Promise<void> | undefined;
@@ -320,8 +321,12 @@ export class Scheduler {
 
   #warn(message: string): void {
     const at = this.environment.timers.now();
-    if (this.#loop.hasEnded || (message === this.#warning.message && at - this.#warning.at < WARNING_INTERVAL)) return;
-    this.#warning = { message, at };
+    for (const [earlier, since] of this.#warnedAt) {
+      if (at - since < WARNING_INTERVAL) break;
+      this.#warnedAt.delete(earlier);
+    }
+    if (this.#loop.hasEnded || this.#warnedAt.has(message)) return;
+    this.#warnedAt.set(message, at);
     (this.options.warn ?? console.error)(message);
   }
 }

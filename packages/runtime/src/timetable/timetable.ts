@@ -80,7 +80,8 @@ class Service implements Timetable {
   private producers = new Set<string>();
   private passes: Promise<void> = Promise.resolve();
   private timer: { at: number; cancel(): void } | undefined;
-  private lastError: string | undefined;
+  /** What has been reported since the last pass that succeeded. */
+  private readonly errors = new Set<string>();
   /** Storing ticks costs a sync to disk, so a catch-up stores them no sooner than this time. */
   private storeAt = 0;
   private warmed = { tick: 0, dags: 0 };
@@ -152,10 +153,10 @@ class Service implements Timetable {
         else next = Math.min(next, entry.dueAt);
       }
       if (now >= this.storeAt) await this.storeTicks();
-      this.lastError = undefined;
+      this.errors.clear();
     } catch (error) {
-      if (this.lastError !== messageOf(error)) this.report(error);
-      this.lastError = messageOf(error);
+      if (!this.errors.has(messageOf(error))) this.report(error);
+      this.errors.add(messageOf(error));
     }
     this.arm(next);
   }
