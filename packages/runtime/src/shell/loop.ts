@@ -31,7 +31,7 @@ export interface LoopParts extends Pick<Environment, "clock" | "timers"> {
   machine: Machine;
   store: RunStore;
   runner: Runner;
-  /** How long commits may fail before the loop gives up, in milliseconds. */
+  /** How long commits may fail before the loop gives up, in milliseconds. It always waits for running attempts. */
   patience: number;
 }
 
@@ -118,7 +118,8 @@ export class Loop {
       for (let failingSince: number | undefined; !this.#ended;) {
         const outcome = await this.#commit();
         if (outcome.type === "unavailable") {
-          if (timers.now() - (failingSince ??= timers.now()) >= patience) throw cannotReach(outcome.error);
+          failingSince ??= timers.now();
+          if (timers.now() - failingSince >= patience && !machine.hasJobs) throw cannotReach(outcome.error);
           this.hooks.warn(`Cannot write to the store, and will try again: ${messageOf(outcome.error)}`);
         } else [failingSince, this.#progressedAt] = [undefined, timers.now()];
         if (this.#ended || (this.#inbox.length === 0 && !machine.hasWork)) break;
