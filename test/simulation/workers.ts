@@ -258,9 +258,10 @@ export class Worker implements Lane {
     this.#journal({ type: "started", job: job.id, index, at: world.now, loading: false });
     site.invariants.began(attempt);
     for (const handle of inputHandles(inputs)) site.read(handle).catch(() => {});
-    const duration = world.chance(0.85)
-      ? world.below(3)
-      : 20 + world.below(this.isRemote && site.isStormy && world.chance(0.3) ? 3000 : 100);
+    // Now and then a scheduler dies under a long remote attempt, which the next one must adopt.
+    const outlives = this.isRemote && site.isStormy && world.chance(0.2);
+    if (outlives) world.after(world.below(40), () => this.process.kill());
+    const duration = outlives ? 200 + world.below(2500) : world.chance(0.85) ? world.below(3) : 20 + world.below(100);
     const cancel = world.after(duration, () => this.#end(site.outcomeOf(attempt), startBy));
     this.#current = { attempt, startedAt: world.now, cancel };
     if (duration > START_WINDOW)
