@@ -32,6 +32,22 @@ it("starts a run whose scheduler died between admitting and starting it", async 
   expect(await stage.ended(runId)).toBe("success");
 });
 
+it.each([3, undefined])(
+  "holds runs of a build with maxActiveRuns %s to the current build's lower one",
+  async (limit) => {
+    const stage = await Stage.open([dagOf("d", [node("a")], limit ? { maxActiveRuns: limit } : {})]);
+    const editor = await stage.start("edit");
+    const runIds = [await trigger(editor, "d", 1), await trigger(editor, "d", 2), await trigger(editor, "d", 3)];
+    stage.deploy([dagOf("d", [node("a")], { maxActiveRuns: 1 })]);
+    await stage.start();
+    for (const runId of runIds) {
+      const attempt = await stage.attempt(runId, "a");
+      expect(await stage.db.all("SELECT run_id FROM runs WHERE state = 'running'")).toEqual([{ run_id: runId }]);
+      attempt.end(SUCCESS);
+    }
+  },
+);
+
 it("admits a run after the store failed to", async () => {
   const stage = await Stage.open([dagOf("d", [node("a")], { maxActiveRuns: 1 })]);
   const server = await stage.start("run");

@@ -1,17 +1,18 @@
 /** Starts queued runs as `maxActiveRuns` and their backfill's concurrency allow, earliest logical date first, across owners. A pause holds those that a schedule made. */
+import { maxActiveRunsOf } from "../graph/max-active-runs.js";
 import type { RunRow } from "../store/rows.js";
 import type { AdmissionGroup, RunLoad } from "./ports.js";
 import { operate, type Routine, Signal } from "./routines.js";
 import type { RunRecord } from "./run/record.js";
-import type { MachineOptions, NewRun } from "./types.js";
+import type { Facts, MachineOptions, NewRun } from "./types.js";
 
 interface Applicant {
   readonly record: RunRecord;
   admit(): void;
 }
 
-export function isLimited({ plan, row }: NewRun): boolean {
-  return plan.dag.maxActiveRuns !== undefined || row.backfill_id !== null;
+export function isLimited({ plan, row }: NewRun, { current }: Facts): boolean {
+  return maxActiveRunsOf(plan.dag, current) !== Infinity || row.backfill_id !== null;
 }
 
 const groupKey = ({ backfill_id, dag_id }: RunRow): string => `${backfill_id ?? ""} ${dag_id}`;
@@ -56,7 +57,7 @@ export class Admission {
       const limited: AdmissionGroup[] = [];
       for (const [key, runs] of this.isOpen ? this.#groups : []) {
         for (const [runId, run] of runs) {
-          if (waits(run) && (isLimited(run.record) || mayBePaused(run.record))) break;
+          if (waits(run) && (isLimited(run.record, run.record.facts) || mayBePaused(run.record))) break;
           this.#admit(runs, runId);
         }
         const [first] = runs.values();
@@ -74,10 +75,10 @@ export class Admission {
     if (run && runs.delete(runId) && waits(run)) this.guard(runId, () => run.admit());
   }
 
-  #groupOf({ row, plan }: RunRecord, runs: Map<string, Applicant>): AdmissionGroup {
+  #groupOf({ row, plan, facts }: RunRecord, runs: Map<string, Applicant>): AdmissionGroup {
     const { dag_id: dagId, backfill_id: backfillId } = row;
     const room = ({ running, concurrency = 1, ahead, awaitsPast }: RunLoad): ReturnType<AdmissionGroup["room"]> => {
-      let count = (plan.dag.maxActiveRuns ?? Infinity) - running.length - ahead;
+      let count = maxActiveRunsOf(plan.dag, facts.current) - running.length - ahead;
       if (backfillId !== null)
         count = Math.min(count, concurrency - running.filter((other) => other.backfill_id === backfillId).length);
       if (count > 0 || !awaitsPast) return { count, before: Infinity };

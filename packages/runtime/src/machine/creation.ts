@@ -77,7 +77,7 @@ export class Creator {
   /** A run that need not wait for room is created as running. */
   #draft(run: NewRun): NewRun & { events: OutboxRow[] } {
     const { facts, admission } = this.services;
-    const starts = run.row.owner !== null && admission.isOpen && !isLimited(run);
+    const starts = run.row.owner !== null && admission.isOpen && !isLimited(run, facts);
     const row = starts ? startedRow(run.row, run.plan, facts.now) : run.row;
     const notices = [...runNotices(run, "queued"), ...(starts ? runNotices(run, "running") : [])];
     return { row, plan: run.plan, config: run.config, events: outboxRows(row.run_id, 0, notices, facts.now) };

@@ -181,6 +181,7 @@ export class Machine {
         this.#facts.baseUrl = event.baseUrl;
         if (this.#facts.current?.hash === event.current?.hash) return;
         this.#facts.current = event.current;
+        admission.check();
         return dispatcher.lines.resort();
       case "elsewhere":
         if (!event.runs) watches.anythingChanged();

@@ -1,5 +1,6 @@
 /** The chain of reasons behind a wait, a skip or a failure. */
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
+import { maxActiveRunsOf } from "../graph/max-active-runs.js";
 import { type DagPlan, sharedDepth, type TaskPlan } from "../graph/plan.js";
 import type { InstanceId, Reason } from "../graph/types.js";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
@@ -111,8 +112,8 @@ class Explanation {
   private async hold({ run, plan }: OpenRun): Promise<string | undefined> {
     if (run.ended_at !== null) return undefined;
     if (run.stopping) return `It is winding down after a ${run.stopping === "timeout" ? "timeout" : "cancel"}.`;
-    const { maxActiveRuns = Infinity } = plan.dag;
     if (run.state === "queued") {
+      const maxActiveRuns = maxActiveRunsOf(plan.dag, await this.store.builds.current());
       if (await this.store.db.get(`SELECT 1 FROM runs WHERE run_id = ? AND ${HELD_BY_PAUSE}`, [run.run_id]))
         return `The DAG is paused. It starts after \`taskflow dags unpause ${run.dag_id}\`.`;
       const sql = "SELECT run_id, backfill_id FROM runs WHERE dag_id = ? AND ended_at IS NULL AND state = 'running'";
