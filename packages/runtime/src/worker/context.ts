@@ -7,12 +7,11 @@ import { sharedDepth, type DagPlan, type TaskPlan } from "../graph/plan.js";
 import type { PulledXCom } from "../runners/types.js";
 import type { Attempt } from "./attempt.js";
 import { StateEntries } from "./instance-state.js";
+import { checkKey } from "./keys.js";
 import { candidateIds } from "./outcome.js";
 import { paramsOf } from "./params.js";
 import { openSealed } from "./secret-params.js";
 import { loadValue, storeValue } from "./values.js";
-
-const LONGEST_KEY = 512;
 
 type PullFrom = Parameters<TaskContext["xcom"]["pull"]>[0];
 
@@ -51,9 +50,7 @@ export function createContext(attempt: Attempt, plan: DagPlan, task: TaskPlan): 
 }
 
 async function push({ around, id, runInfo }: Attempt, key: string, value: unknown): Promise<void> {
-  if (typeof key !== "string" || key === "" || key.length > LONGEST_KEY || key.includes("\0")) {
-    throw new TaskflowError("invalid", `The key of xcom.push must be text of 1 to ${LONGEST_KEY} characters.`);
-  }
+  checkKey(key, "The key of xcom.push");
   if (key === RESULT_KEY) {
     throw new TaskflowError("invalid", `The key "${RESULT_KEY}" is the task's result. Return the value instead.`);
   }

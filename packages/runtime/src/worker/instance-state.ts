@@ -3,8 +3,8 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import type { InstanceState } from "@taskflow/sdk/scope";
 import type { StateEntry } from "../store/instance-state.js";
 import type { Attempt } from "./attempt.js";
+import { checkKey } from "./keys.js";
 
-const LONGEST_KEY = 512;
 const LARGEST_VALUE = 64 * 1024;
 const MOST_KEYS = 1000;
 
@@ -20,14 +20,14 @@ export class StateEntries implements InstanceState {
   ) {}
 
   readonly get = async <T>(key: string): Promise<T | undefined> => {
-    checkKey(key);
+    checkKey(key, "A key of the state");
     await this.lastChange;
     const entry = (await this.entries()).get(key);
     return entry && (decode(entry.value) as T);
   };
 
   readonly set = async (key: string, value: unknown): Promise<void> => {
-    checkKey(key);
+    checkKey(key, "A key of the state");
     const encoded = encode(value, key);
     const bytes = Buffer.byteLength(encoded);
     if (bytes <= LARGEST_VALUE) return this.change(key, encoded);
@@ -38,7 +38,7 @@ export class StateEntries implements InstanceState {
   };
 
   readonly delete = async (key: string): Promise<void> => {
-    checkKey(key);
+    checkKey(key, "A key of the state");
     return this.change(key, null);
   };
 
@@ -82,9 +82,4 @@ export class StateEntries implements InstanceState {
     this.lastChange = written.catch(() => {});
     return this.attempt.track(written);
   }
-}
-
-function checkKey(key: string): void {
-  if (typeof key === "string" && key !== "" && key.length <= LONGEST_KEY && !key.includes("\0")) return;
-  throw new TaskflowError("invalid", `A key of the state must be text of 1 to ${LONGEST_KEY} characters.`);
 }
