@@ -17,8 +17,10 @@ export function replaceLeaves(
     if (known) return known;
     if (value instanceof Date) return replace(value);
     if (Array.isArray(value)) {
-      const copy = start(value, value.slice());
-      value.forEach((item, index) => (copy[index] = visit(item)));
+      const copy = start<unknown[]>(value, []);
+      // `forEach` would step through every hole of a sparse array.
+      for (const index of Object.keys(value)) copy[Number(index)] = visit(value[Number(index)]);
+      copy.length = value.length;
     } else if (value instanceof Map) {
       const copy = start(value, new Map());
       for (const [key, item] of value) copy.set(visit(key), visit(item));

@@ -15,7 +15,7 @@ import { inScope, type Scope } from "./scope.js";
 import type { Page } from "./shapes/common.js";
 import type { Run, RunWithTasks } from "./shapes/runs.js";
 import { allOf, type Condition, cursorKey, isoTime, onePast, type Paging, parsed, toPage } from "./sql.js";
-import { type Showing, showValues, toJson } from "./values.js";
+import { MOST_LISTED_REPEATS, type Showing, showValues, tryToJson } from "./values.js";
 
 export interface RunFilter extends Paging, Scope {
   dagId?: string | undefined;
@@ -77,21 +77,23 @@ export async function openRun(store: Store, runId: string): Promise<{ run: RunRo
 
 /** A run's row as JSON, without a result that is kept elsewhere. */
 export function toRun(row: NotedRow, hide: Hide): Run {
-  const omitted = row.result !== null && isHandle(row.result);
+  const json = (stored: string, mostRepeats?: number): unknown =>
+    tryToJson(hide(decode(stored), row.params), mostRepeats);
+  const result = row.result && (isHandle(row.result) ? undefined : json(row.result, MOST_LISTED_REPEATS));
   return {
     runId: row.run_id,
     dagId: row.dag_id,
     state: row.state,
-    result: row.result === null || omitted ? null : toJson(hide(decode(row.result), row.params)),
-    ...(omitted && { resultOmitted: true }),
+    result: result ?? null,
+    ...(result === undefined && { resultOmitted: true }),
     startedAt: isoTime(row.started_at),
     endedAt: isoTime(row.ended_at),
     createdAt: isoTime(row.created_at),
     kind: row.kind,
     logicalDate: isoTime(row.logical_date),
     dataInterval: { start: isoTime(row.interval_start), end: isoTime(row.logical_date) },
-    params: toJson(hide(decode(row.params), row.params)),
-    ...(row.given_params !== null && { givenParams: toJson(hide(decode(row.given_params), row.params)) }),
+    params: json(row.params) ?? null,
+    ...(row.given_params !== null && { givenParams: json(row.given_params) ?? null }),
     error: parsed(row.error),
     stopping: row.stopping,
     build: row.build,
@@ -177,6 +179,10 @@ export async function getRunWithTasks(store: Store, runId: string): Promise<RunW
 export async function withTasks(store: Store, run: RunRow): Promise<RunWithTasks> {
   const plan = await store.builds.plan(run.build, run.dag_id);
   const { resultOmitted, ...shown } = toRun(run, await store.secrets.hider());
-  const result = resultOmitted ? toJson(await getResult(store, run)) : shown.result;
-  return { ...shown, result, tasks: await listRunInstances(store.db, plan, run.run_id) };
+  const result = resultOmitted ? tryToJson(await getResult(store, run)) : shown.result;
+  return {
+    ...shown,
+    ...(result === undefined ? { resultOmitted } : { result }),
+    tasks: await listRunInstances(store.db, plan, run.run_id),
+  };
 }

@@ -25,7 +25,7 @@ import {
   toInstanceRef,
   toPage,
 } from "./sql.js";
-import { type Showing, showValues, toJson } from "./values.js";
+import { MOST_LISTED_REPEATS, type Showing, showValues, tryToJson } from "./values.js";
 
 const PREVIEW_LENGTH = 200;
 const HEAD_BYTES = 8192;
@@ -120,7 +120,8 @@ async function toXCom(store: Store, row: ListedRow, hide: Hide): Promise<XCom> {
   const inRow = !isHandle(row.value);
   const blob = parseBlobHandle(row.value);
   const value = inRow ? decode(row.value) : blob && (await startOfText(store, row.value));
-  const json = !inRow && value === undefined ? null : JSON.stringify(toJson(hide(value, row.params)));
+  const shown = !inRow && value === undefined ? undefined : tryToJson(hide(value, row.params), MOST_LISTED_REPEATS);
+  const json = shown === undefined ? null : JSON.stringify(shown);
   return {
     ...toInstanceRef(row),
     key: row.key,
