@@ -75,11 +75,10 @@ export async function openRun(store: Store, runId: string): Promise<{ run: RunRo
   return { run, plan: await store.builds.plan(run.build, run.dag_id) };
 }
 
-/** A run's row as JSON, without a result that is kept elsewhere. */
+/** A run's row as JSON, without a result that is kept elsewhere or is too large as JSON. */
 export function toRun(row: NotedRow, hide: Hide): Run {
-  const json = (stored: string, mostRepeats?: number): unknown =>
-    tryToJson(hide(decode(stored), row.params), mostRepeats);
-  const result = row.result && (isHandle(row.result) ? undefined : json(row.result, MOST_LISTED_REPEATS));
+  const json = (stored: string): unknown => tryToJson(hide(decode(stored), row.params), MOST_LISTED_REPEATS);
+  const result = row.result && (isHandle(row.result) ? undefined : json(row.result));
   return {
     runId: row.run_id,
     dagId: row.dag_id,
