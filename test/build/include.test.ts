@@ -73,13 +73,40 @@ test("included files travel with a build, and a run keeps them however it names 
   expect(existsSync(path.join(elsewhere.root, "sql"))).toBe(false);
 });
 
+test("tasks read what tasks have written, and hear of other changes to a file that travels", async () => {
+  const project = createProject({
+    "taskflow.config.ts": 'export default { include: ["data"] };',
+    ...Object.fromEntries(["fs", "shell", "renamed", "program"].map((name) => [`data/${name}.txt`, "built"])),
+    "dags/a.ts": dagFile(
+      "a",
+      `const readAll = () => ["fs", "shell", "renamed", "program"].map((name) => fs.readFileSync(\`data/\${name}.txt\`, "utf8"));
+       const before = readAll();
+       await fs.promises.writeFile("data/fs.txt", "new");
+       await bash\`printf new > data/shell.txt; printf new | tee "$PWD"/data/program.txt next.txt\`;
+       fs.renameSync("next.txt", "data/renamed.txt");
+       return { atLoad, before, after: readAll() };`,
+      `import fs from "node:fs"; import { bash } from "taskflow-ts/operators";
+       const atLoad = fs.readFileSync("data/fs.txt", "utf8");`,
+    ),
+  });
+  const written = ["new", "new", "new", "built"];
+  const { result, runId } = await project.json("run", "a");
+  expect(result).toEqual({ atLoad: "built", before: Array(4).fill("built"), after: written });
+  const { stdout } = await project.taskflow("logs", runId);
+  expect(stdout.match(/Warning: \S+/g)).toEqual(["Warning: data/program.txt"]);
+  expect((await project.json("run", "a", "--manifest", OUT)).result).toMatchObject({
+    atLoad: "built",
+    before: written,
+  });
+});
+
 test.each([
   ["pyy/**", 'The pattern "pyy/**" of `include` matches no file.'],
   [".env*", "`include` matches .env.production, which may hold secrets."],
 ])("include: %s is refused", (pattern, message) => {
   const { root } = createProject({ "py/a.py": "", ".env.production": "KEY=1" });
   const inclusion = { patterns: [pattern], matched: findIncluded(root, [pattern], root) };
-  const reads = { contents: new Map(), listings: new Map(), kinds: new Map() };
+  const reads = { contents: new Map(), listings: new Map(), kinds: new Map(), deferred: new Map() };
   expect(carryFiles({ root, outDir: root, inclusion, assets: [], reads }, () => undefined).diagnostics).toMatchObject([
     { code: "TF7006", message: expect.stringContaining(message) },
   ]);

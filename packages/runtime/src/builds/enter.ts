@@ -25,7 +25,7 @@ export function enterBuild(folder: string): Catalog {
   });
   if (!manifest.carried) return manifest;
   redirectReads(carried);
-  replayLooks(manifest.carried, root, folder);
+  replayLooks(manifest.carried, carried, root, folder);
   redirectPrograms(carried);
   syncBuiltinESMExports();
   return manifest;

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import path from "node:path";
 import type { Manifest } from "@taskflow/sdk/manifest";
 import { CARRIED_FOLDER, carriedPaths, nameInBuild } from "@taskflow/sdk/project-file";
+import { Rewrites } from "./rewrites.js";
 
 /** Taken before `redirectReads` replaces it. */
 const isOnDisk = existsSync;
@@ -13,6 +14,9 @@ export class CarriedFiles {
   private readonly wholeFolders: [folder: string, copy: string][];
   /** The folders that hold a carried file, at any depth. */
   private readonly parents = new Map<string, string>();
+  /** The paths that wiring looked for and did not read. */
+  private readonly lookedFor: Set<string>;
+  private readonly rewrites: Rewrites;
 
   constructor({ files, carried }: Pick<Manifest, "files" | "carried">, root: string, buildFolder: string) {
     const pair = (name: string): [string, string] => [
@@ -26,11 +30,26 @@ export class CarriedFiles {
     }
     for (const name of parents) this.parents.set(...pair(name));
     this.wholeFolders = carried?.folders?.map(pair) ?? [];
+    this.lookedFor = new Set(Object.keys(carried?.kinds ?? {}).map((name) => path.resolve(root, name)));
+    this.rewrites = new Rewrites(root, buildFolder);
   }
 
-  /** The copy of a carried file. */
+  /** Call it before a task writes, replaces or removes the project's own file. */
+  noteWrite(file: string): void {
+    if (this.isInBuild(file)) this.rewrites.add(file);
+  }
+
+  /** Whether a task has written a file that the build holds or has an answer for. */
+  isRewritten(file: string): boolean {
+    return this.isInBuild(file) && this.rewrites.has(file);
+  }
+
+  /** The copy of a carried file, unless a task has written that file. */
   copyOf(file: string): string | undefined {
-    return this.files.get(file);
+    const copy = this.files.get(file);
+    if (copy === undefined || this.rewrites.has(file)) return undefined;
+    this.rewrites.warnIfChanged(file, copy);
+    return copy;
   }
 
   /** The same path in the copy of the whole folder that it lies in, whether or not anything is there. */
@@ -41,13 +60,16 @@ export class CarriedFiles {
 
   /** What to read in place of a file or folder, or nothing if the project's own is the one. */
   locate(file: string): string | undefined {
-    const copy = this.files.get(file);
-    if (copy !== undefined) return copy;
+    if (this.files.has(file)) return this.copyOf(file);
     // A program that ran in the copy of a folder may have written there.
     const inside = this.inWholeFolder(file);
     if (inside !== undefined && isOnDisk(inside)) return inside;
     // The project's own folder may hold more than the build does, such as what tasks have written.
     const parent = this.parents.get(file);
     return parent !== undefined && !isOnDisk(file) ? parent : undefined;
+  }
+
+  private isInBuild(file: string): boolean {
+    return this.files.has(file) || this.lookedFor.has(file);
   }
 }

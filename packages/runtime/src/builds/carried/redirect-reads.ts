@@ -1,4 +1,4 @@
-/** Makes `node:fs` read the build's copy of a carried file. Writes go to the path that they name. */
+/** Makes `node:fs` read the build's copy of a carried file. Writes go to the path that they name, and are noted. */
 import fs from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
@@ -6,6 +6,17 @@ import type { CarriedFiles } from "./carried-files.js";
 
 /** The functions whose first argument is a path that they only read. `createReadStream` calls `open`. */
 const READS = /^(?:readFile|readdir|opendir|exists|access|l?stat|copyFile|cp|openAsBlob|open)(?:Sync)?$/;
+/** The other functions that change a file, with the places of the arguments that name it. */
+const WRITES = {
+  writeFile: [0],
+  appendFile: [0],
+  truncate: [0],
+  unlink: [0],
+  rm: [0],
+  rename: [0, 1],
+  copyFile: [1],
+  cp: [1],
+};
 
 /** The absolute path that an argument of an `fs` function names, unless it is a descriptor. */
 export function pathOf(argument: unknown): string | undefined {
@@ -26,10 +37,20 @@ export function redirectReads(carried: CarriedFiles): void {
     const copy = file && carried.locate(file);
     return copy ? args.with(index, copy) : args;
   };
+  const noteWrites = (args: unknown[], indexes: number[]): unknown[] => {
+    for (const file of indexes.flatMap((index) => pathOf(args[index]) ?? [])) carried.noteWrite(file);
+    return args;
+  };
   for (const holder of [fs, fs.promises]) {
+    for (const [verb, indexes] of Object.entries(WRITES)) {
+      for (const name of [verb, `${verb}Sync`].filter((each) => each in holder))
+        changeArguments(holder, name, (args) => noteWrites(args, indexes));
+    }
     for (const name of Object.keys(holder).filter((each) => READS.test(each))) {
       const isOpen = name === "open" || name === "openSync";
-      changeArguments(holder, name, (args) => (isOpen && opensToWrite(args[1]) ? args : redirect(args, 0)));
+      changeArguments(holder, name, (args) =>
+        isOpen && opensToWrite(args[1]) ? noteWrites(args, [0]) : redirect(args, 0),
+      );
     }
   }
   changeArguments(process, "dlopen", (args) => redirect(args, 1));

@@ -5,10 +5,16 @@ import { fileURLToPath } from "node:url";
 import { type Listing, listFolder } from "@taskflow/sdk/list-folder";
 import type { CarriedManifest } from "@taskflow/sdk/manifest";
 import { CATALOG_FILE } from "../catalog.js";
+import type { CarriedFiles } from "./carried-files.js";
 import { changeArguments, pathOf } from "./redirect-reads.js";
 
 /** Call it after `redirectReads`. `buildFolder` is where the build is unpacked. */
-export function replayLooks({ listings = {}, kinds = {} }: CarriedManifest, root: string, buildFolder: string): void {
+export function replayLooks(
+  { listings = {}, kinds = {} }: CarriedManifest,
+  carried: CarriedFiles,
+  root: string,
+  buildFolder: string,
+): void {
   const byPath = <T>(byName: Record<string, T>): Map<string | undefined, T> =>
     new Map(Object.entries(byName).map(([name, value]) => [path.resolve(root, name), value]));
   const [listed, found] = [byPath(listings), byPath(kinds)];
@@ -27,7 +33,7 @@ export function replayLooks({ listings = {}, kinds = {} }: CarriedManifest, root
   for (const name of ["existsSync", "statSync", "readFileSync", "readdirSync"]) {
     changeArguments(fs, name, (args) => {
       const file = pathOf(args[0]);
-      const kind = found.get(file);
+      const kind = file && carried.isRewritten(file) ? undefined : found.get(file);
       if (kind === "absent") return args.with(0, path.join(buildFolder, "absent-at-build-time", file!));
       return kind && !name.startsWith("read") && !existsSync(file!) ? args.with(0, standIns[kind]) : args;
     });

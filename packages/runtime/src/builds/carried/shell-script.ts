@@ -39,12 +39,13 @@ export function redirectScript(
     const isUnknown = /[$`\\~]/.test(
       word.replaceAll(VARIABLE, (all, name: string) => (variables?.has(name) ? "" : all)),
     );
-    if (isPastHeredoc || isUnknown || previous.startsWith(">")) return undefined;
+    if (isPastHeredoc || isUnknown) return undefined;
     const text = word
       .replaceAll(/'([^']*)'|"([^"]*)"/g, "$1$2")
       .replaceAll(VARIABLE, (_, name: string) => variables!.get(name)!);
     if (cwd === undefined && !path.isAbsolute(text)) return undefined;
     const from = cwd ?? start;
+    if (previous.startsWith(">")) return void carried.noteWrite(path.resolve(from, text));
     if (command === "cd") return quoted(carried.locate(path.resolve(from, text)));
     if (PRINTS.has(command ?? "")) return undefined;
     const [, folder, pattern] = /^([^*?'"]+)\/([^/]*[*?].*)$/.exec(word) ?? [];

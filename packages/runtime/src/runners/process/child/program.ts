@@ -5,6 +5,7 @@ import { BUNDLE_ENTRY, type Bundle } from "@taskflow/sdk/bundle";
 import type { Config } from "@taskflow/sdk/config";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { ClassRef } from "@taskflow/sdk/manifest";
+import { whileLoading } from "../../../builds/carried/rewrites.js";
 import type { TaskClass } from "@taskflow/sdk/metadata";
 import type { Notifier } from "@taskflow/sdk/notifier";
 import { nameInBuild } from "@taskflow/sdk/project-file";
@@ -70,7 +71,7 @@ export class Program {
   }
 
   private async loadConfig(): Promise<Config> {
-    const config = await (await this.bundle()).config();
+    const config = await whileLoading(async () => (await this.bundle()).config());
     const smtp = typeof config.smtp === "string" ? { url: config.smtp } : config.smtp;
     const secrets = [smtp?.url, config.database, config.broker].flatMap((url) => (url ? connectionSecrets(url) : []));
     for (const secret of [...secrets, smtp?.password ?? ""]) this.addSecret(secret);
@@ -87,7 +88,7 @@ export class Program {
   }
 
   private async loadClass({ module, path: steps }: ClassRef): Promise<TaskClass> {
-    let found: unknown = await (await this.bundle()).modules[module]?.();
+    let found: unknown = await whileLoading(async () => (await this.bundle()).modules[module]?.());
     for (const step of steps) found = (found as Record<string, unknown> | undefined)?.[step];
     if (typeof found === "function") return found as TaskClass;
     throw new TaskflowError(
