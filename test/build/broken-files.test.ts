@@ -27,7 +27,8 @@ test("only the DAG files that an error reaches are left out", async () => {
     "c.yaml": "a: 1",
   };
   const project = createProject(good);
-  const builder = new Builder({ root: project.root, outDir: temporaryFolder(), restDir: temporaryFolder() });
+  const restDir = path.join(project.root, "rest");
+  const builder = new Builder({ root: project.root, outDir: temporaryFolder(), restDir });
   onTestFinished(() => builder.close());
   const after = async (files: Record<string, string>) => {
     project.write(files);
@@ -39,15 +40,20 @@ test("only the DAG files that an error reaches are left out", async () => {
   };
 
   expect(await after(good)).toBe(true);
-  expect(await after({ "c.yaml": "a: [" })).toMatchObject({ dagIds: ["a", "b"], leftOut: ["dags/c.ts"], isNew: false });
-  expect(await after({ "dags/a.ts": dagFile("a2") })).toMatchObject({ dagIds: ["a2", "b"], isNew: true });
+  expect(await after({ "c.yaml": "a: [" })).toMatchObject({ keptIds: ["c"], leftOut: ["dags/c.ts"], isNew: false });
+  expect(await after({ "dags/a.ts": dagFile("a2") })).toMatchObject({ dagIds: ["a2", "b", "c"], isNew: true });
   expect(await after({ "c.yaml": "a: 1", "lib/n.ts": "export const n: string = 1;" })).toMatchObject({
-    dagIds: ["a2"],
+    dagIds: ["a2", "b", "c"],
+    keptIds: ["b", "c"],
   });
+  // These come from three builds.
+  const runs = ["a2", "b", "c"].map(async (id) => (await project.json("run", id, "--manifest", restDir)).result);
+  expect(await Promise.all(runs)).toEqual([1, 1, ["Pipeline", { a: 1 }]]);
   expect(
     await after({ "lib/n.ts": good["lib/n.ts"], "dags/b.ts": `${good["dags/b.ts"]} const x: 1 = 2;` }),
   ).toMatchObject({
     leftOut: ["dags/b.ts", "dags/c.ts"],
   });
+  expect(await after({ "taskflow.config.ts": "export default { parallelism: 2 };" })).toMatchObject({ dagIds: ["a2"] });
   expect(await after({ "taskflow.config.ts": "export default { pols: {} };" })).toBeUndefined();
 });

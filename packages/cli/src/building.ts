@@ -52,9 +52,10 @@ export async function ensureBuild(project: Project, dagId?: string): Promise<str
   return rest.manifestPath;
 }
 
-export function leftOutWarning({ leftOut }: Rest): string {
+export function leftOutWarning({ leftOut, keptIds }: Rest): string {
   const named = leftOut.length > 3 ? counted(leftOut.length, "DAG file") : leftOut.join(", ");
-  return plainText(`Warning: going on without ${named}, because of the errors above.`);
+  const kept = keptIds.length > 0 ? ` The last good version of ${counted(keptIds.length, "DAG")} stays in use.` : "";
+  return plainText(`Warning: going on without ${named}, because of the errors above.${kept}`);
 }
 
 /** More would scroll the first ones out of sight. */

@@ -20,6 +20,7 @@ import {
   stampHolds,
   stampInputs,
 } from "./freshness.js";
+import { LastGood } from "./output/last-good.js";
 import { writeBuild } from "./output/write.js";
 import {
   DEFAULT_DAG_PATTERNS,
@@ -60,6 +61,7 @@ export class Builder {
   /** What the last build that was written, whole or not, read. */
   private written: Stamp | undefined;
   private tools: Tools | undefined;
+  private readonly lastGood: LastGood;
   readonly options: BuildOptions;
 
   constructor(
@@ -68,6 +70,7 @@ export class Builder {
   ) {
     // The tools report files by their real paths.
     this.options = { ...options, root: realpathSync(options.root) };
+    this.lastGood = new LastGood(this.options.root);
   }
 
   async build(): Promise<BuildResult> {
@@ -79,6 +82,7 @@ export class Builder {
     });
     if (!output) return { ok: false, diagnostics, rest: await this.buildRest(inputs.search, diagnostics, startedAt) };
     this.written = this.stamp;
+    this.lastGood.reset(output);
     await writeBuild(outDir, output.files, () => {
       const written = [...output.files.keys()].map((name) => path.join(outDir, name));
       if (stampFile && this.stamp) saveStamp(stampFile, this.stamp, written);
@@ -115,14 +119,18 @@ export class Builder {
       const { output, diagnostics: remaining } = await this.compile(inputs, startedAt, files);
       diagnostics = remaining;
       if (!output) continue;
-      await writeBuild(restDir, output.files);
+      const leftOut = all.filter((file) => !files.includes(file)).map((file) => projectPath(root, file));
+      const whole = this.lastGood.complete(output, leftOut);
+      await writeBuild(restDir, whole.files);
+      const dagIds = whole.manifest.dags.map(({ id }) => id);
       const [before, now] = [this.written, stampInputs(root, inputs, startedAt)];
       const isNew = [...inputs.files].some((file) => !isSameState(now.files[file], before?.files[file]));
       if (isNew) this.written = now;
       return {
         manifestPath: path.join(restDir, MANIFEST_FILE),
-        dagIds: output.manifest.dags.map(({ id }) => id),
-        leftOut: all.filter((file) => !files.includes(file)).map((file) => projectPath(root, file)),
+        dagIds,
+        leftOut,
+        keptIds: dagIds.slice(output.manifest.dags.length),
         isNew,
       };
     }

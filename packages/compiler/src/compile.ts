@@ -1,4 +1,3 @@
-import type { Manifest } from "@taskflow/sdk/manifest";
 import { ts } from "ts-morph";
 import type { Bundler } from "./bundle/bundler.js";
 import { type CheckContext, checkManifests } from "./checks/manifest-checks.js";
@@ -24,7 +23,7 @@ import { type Inclusion, MANIFEST_FILE, TYPES_FILE } from "./project-files.js";
 import { tsconfigInputs } from "./tsconfigs.js";
 import type { TypeChecker } from "./type-check/type-checker.js";
 import type { TypeReport } from "./type-check/types.js";
-import type { BuildFiles } from "./types.js";
+import type { BuildFiles, BuildOutput } from "./types.js";
 
 /** A build whose config is loaded, whose DAG files are known and whose type check has begun. */
 export interface Compilation {
@@ -47,7 +46,7 @@ export interface Compilation {
 export interface Compiled {
   diagnostics: Diagnostic[];
   /** Absent after an error. */
-  output?: { manifest: Manifest; files: BuildFiles };
+  output?: BuildOutput;
 }
 
 /** Turns sources into the files of a build. Every stage runs even after errors, so that one pass finds them all. */

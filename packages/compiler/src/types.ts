@@ -19,8 +19,10 @@ export interface BuildOptions {
 export interface Rest {
   manifestPath: string;
   dagIds: string[];
-  /** The DAG files that it lacks, from the project's root. */
+  /** The DAG files that it was not made from, from the project's root. */
   leftOut: string[];
+  /** The DAGs of those files that it holds as an earlier build of the same builder had them. */
+  keptIds: string[];
   /** Whether any file that it was made from has changed since the last build that this builder wrote. */
   isNew: boolean;
 }
@@ -32,3 +34,8 @@ export type BuildResult =
 
 /** The files of a build, by their path from the manifest. */
 export type BuildFiles = Map<string, string | Uint8Array>;
+
+export interface BuildOutput {
+  manifest: Manifest;
+  files: BuildFiles;
+}
