@@ -57,4 +57,6 @@ export const BUILD_CODES = {
   cannotCarry: { code: "TF7006", title: "Files cannot travel with the build" },
   /** An import by a computed name, or a thread's entry, names code that the build cannot find. */
   notBundled: { code: "TF7007", title: "Code that a task loads is not in the build", severity: "warning" },
+  /** A file's top level reads a file that only tasks use, and `include` does not match it. */
+  notCarried: { code: "TF7008", title: "A file that tasks need is not in the build", severity: "warning" },
 } as const satisfies Record<string, DiagnosticKind>;

@@ -35,9 +35,18 @@ export function findIncluded(root: string, patterns: readonly string[], outDir: 
 /** Code in another language, or a template. */
 export const SCRIPT_FILE: RegExp = /\.(?:sql|py|sh|r|j2|jinja2?)$/i;
 
-/** Whether a file is named like `.env` or `.env.production`. */
+/** Whether a file, or the one that it links to, is named like `.env`, `.env.production` or `production.env`. */
 export function isEnvFile(file: string): boolean {
-  return /^\.env(?:\.|$)/.test(path.basename(file));
+  return namesOf(file).some((name) => /^\.env\.|\.env$/.test(name));
+}
+
+/** Whether a file, or the one that it links to, is a `.env` or is named like a private key. */
+export function holdsSecrets(file: string): boolean {
+  return isEnvFile(file) || namesOf(file).some((name) => /\.(?:pem|key|p12|pfx)$/.test(name));
+}
+
+function namesOf(file: string): string[] {
+  return [file, ...(existsSync(file) ? [realpathSync.native(file)] : [])].map((each) => path.basename(each));
 }
 
 function findFiles(root: string, patterns: readonly string[], ignore: string[], outDir: string): string[] {

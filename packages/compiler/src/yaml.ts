@@ -10,7 +10,11 @@ export function yamlLibrary(): typeof Yaml {
 
 /** What importing a YAML file with this text gives. Merge keys (`<<`) apply, as they do in Python. */
 export function importYaml(text: string): unknown {
-  return yamlLibrary().parse(text, { merge: true, prettyErrors: false, logLevel: "error" });
+  const document = yamlLibrary().parseDocument(text, { merge: true, prettyErrors: false, logLevel: "error" });
+  // The library only warns of a tag that it does not know, and would give "HOST" for `!env HOST`.
+  const mistake = document.errors[0] ?? document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
+  if (mistake) throw mistake;
+  return document.toJS();
 }
 
 /** Where in the text a mistake lies, if the library threw this. */

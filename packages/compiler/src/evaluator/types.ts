@@ -40,6 +40,8 @@ export interface DiskReads {
   listings: Map<string, Listing>;
   /** Every path that it named, those above included. */
   kinds: Map<string, PathKind>;
+  /** The files and folders that a top level asked to read before the graph needed them, each with its call. */
+  deferred: Map<string, ts.Node>;
 }
 
 /** A module in which a worker finds classes. */

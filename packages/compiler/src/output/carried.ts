@@ -5,7 +5,7 @@ import type { CarriedManifest } from "@taskflow/sdk/manifest";
 import { CARRIED_FOLDER, nameInBuild } from "@taskflow/sdk/project-file";
 import { BUILD_CODES } from "../codes.js";
 import { diagnose, type Diagnostic, type Span } from "../diagnostics/diagnostic.js";
-import { projectPath } from "../diagnostics/span.js";
+import { projectPath, spanOf } from "../diagnostics/span.js";
 import type { DiskReads } from "../evaluator/types.js";
 import { findIncluded, type Inclusion, isEnvFile, SCRIPT_FILE, statOf } from "../project-files.js";
 import type { BuildFiles } from "../types.js";
@@ -68,7 +68,8 @@ export function carryFiles({ root, outDir, inclusion, assets, reads }: Cargo, pl
       'Leave data and installed packages out, as in include: ["py/**", "!py/venv/**"].',
     );
   }
-  if (found.length + reads.kinds.size === 0) return { files: new Map(), inputs, diagnostics: [] };
+  const diagnostics = warnOfFilesLeftBehind(root, reads, inputs);
+  if (found.length + reads.kinds.size === 0) return { files: new Map(), inputs, diagnostics };
   const byName = <T>(byPath: Iterable<[string, T]>): Record<string, T> =>
     Object.fromEntries(
       [...byPath].sort(([a], [b]) => (a < b ? -1 : 1)).map(([file, value]) => [projectPath(root, file) || ".", value]),
@@ -87,8 +88,22 @@ export function carryFiles({ root, outDir, inclusion, assets, reads }: Cargo, pl
       listings: byName(reads.listings),
       kinds: byName([...reads.kinds].filter(([file]) => !reads.contents.has(file))),
     },
-    diagnostics: [],
+    diagnostics,
   };
+}
+
+/** One warning for each call at a file's top level that reads what a copy of the build would not have. */
+function warnOfFilesLeftBehind(root: string, { deferred, listings }: DiskReads, carried: string[]): Diagnostic[] {
+  const travelling = new Set([...carried, ...carried.map((file) => path.dirname(file)), ...listings.keys()]);
+  const left = new Map([...deferred].filter(([file]) => !travelling.has(file)).map(([file, call]) => [call, file]));
+  return [...left].map(([call, file]) => {
+    const name = projectPath(root, file) || ".";
+    return diagnose(BUILD_CODES.notCarried, {
+      message: `This reads ${name}, which the graph does not need and so does not travel with the build. On a machine that lacks it, no task of this file can start.`,
+      span: spanOf(root, call),
+      fix: `Add it to the config, as in include: [${JSON.stringify(name)}]. If it is a secret, or data that changes, read it inside the task.`,
+    });
+  });
 }
 
 /** The folder that a pattern names whole, as `py`, `py/**` and `py/**\/*` do. The root itself never counts. */

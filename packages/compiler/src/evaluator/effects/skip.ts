@@ -5,6 +5,7 @@ import { noteSkippedYields } from "../generators.js";
 import type { Code } from "../heap.js";
 import type { Machine } from "../machine.js";
 import { changedBuiltin } from "../members.js";
+import { packageOf } from "../packages/code.js";
 import type { Scope } from "../scope.js";
 import { valueNames } from "../syntax.js";
 import { isObject, Stop, Unknown, unknownAt } from "../unknown.js";
@@ -186,6 +187,8 @@ function analyse(
   // Wiring that is skipped has failed, and must not spoil the modules for other DAGs.
   for (const { target, key, node, isGuess } of analysis.writes) {
     if (isGuess && heap.packages.owners.has(target)) continue;
+    // Packages pass built-ins around to look at them. To take that for a change would spoil them for every other file.
+    if (isGuess && node && packageOf(node) && isBuiltinObject(target)) continue;
     if (tolerant && node && isBuiltinObject(target)) heap.additions.add(target, key, changedBuiltin(node).unknown);
     else if (tolerant || !heap.isSettled(target)) heap.distrust(target, because(node), key, isGuess);
   }

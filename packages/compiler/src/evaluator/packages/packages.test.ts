@@ -129,6 +129,23 @@ describe("a package", () => {
     }),
   );
 
+  it("that shows built-ins to a dependency, as get-intrinsic does, leaves them usable", async () => {
+    const { shown } = await extract({
+      ...installed(
+        "probing",
+        `const { look, key } = require("looking"), table = { Math, Symbol };
+        for (let n = 0; n < 100; n++) table[n] = { n };
+        if (key) look(table[key]);
+        exports.id = "x";`,
+      ),
+      ...installed("looking", "exports.look = (table) => Reflect.ownKeys(table);"),
+      "dags/main.ts": pipeline("this.a(id, 'extra' in Math, 'extra' in Symbol)", {
+        top: "import { id } from 'probing';",
+      }),
+    });
+    expect(shown).toEqual([]);
+  });
+
   it("runs in sloppy mode if it is CommonJS", async () => {
     const code = `exports.f = function (p) { arguments[0] = 2; Object.freeze({}).x = 1;
       return [p, typeof window, (function () { return typeof this; })()].join("_"); };`;

@@ -5,24 +5,23 @@
  * So a read at the top level is *deferred*: it is unknown until the graph fails for want of it. Then `allow` lets it
  * happen, and the extractor evaluates that module again.
  */
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import path from "node:path";
 import type { Listing } from "@taskflow/sdk/list-folder";
 import type { PathKind } from "@taskflow/sdk/manifest";
 import { withRoot } from "@taskflow/sdk/stand-in-root";
 import type { ts } from "ts-morph";
-import { isEnvFile, SCRIPT_FILE, statOf, upwards } from "../../project-files.js";
+import { holdsSecrets, isInstalled, SCRIPT_FILE, statOf, upwards } from "../../project-files.js";
 import type { Machine } from "../machine.js";
 import type { DiskReads } from "../types.js";
 import { refuse, Stop, Unknown } from "../unknown.js";
 
 /** docs/limits.md states it. dbt's manifest is the largest that projects bring. */
 const LARGEST_FILE = 128 * 2 ** 20;
-const HOLDS_KEYS = /\.(?:pem|key|p12|pfx)$/;
 const IN_A_TASK = "Read it in a task, and pass the result on or map over it with .expand().";
 
 export class Disk {
-  readonly reads: DiskReads = { contents: new Map(), listings: new Map(), kinds: new Map() };
+  readonly reads: DiskReads = { contents: new Map(), listings: new Map(), kinds: new Map(), deferred: new Map() };
   /** The outermost calls whose reads are no longer deferred. */
   readonly #allowed = new Set<ts.Node>();
   #repository: string | undefined;
@@ -41,16 +40,27 @@ export class Disk {
     return this.#allowed.size > size;
   }
 
-  /** The real path that the call in progress names as `given`. Throws a `Stop` if it may not be read, or not yet. */
-  enter(given: string, { calls, tolerant, heap }: Machine): string {
+  /**
+   * The real path that the call in progress names as `given`. Throws a `Stop` if it may not be read, or not yet.
+   * `needsContent` is false for a call that only asks whether something is there.
+   */
+  enter(given: string, { calls, tolerant, heap }: Machine, needsContent: boolean): string {
     const node = calls.at(-1)!;
-    if (tolerant && !this.#allowed.has(calls[0]!) && !this.#isScript(given)) {
+    const real = withRoot(given, this.root);
+    const file = path.resolve(this.root, real);
+    const isFixed = path.isAbsolute(given) && real === given;
+    const isOutside = isFixed && !`${file}${path.sep}`.startsWith(this.#outermostFolder() + path.sep);
+    // A script holds no secret, and a run should keep it in any case.
+    const isScript = !isOutside && SCRIPT_FILE.test(file) && statOf(file)?.isFile();
+    if (tolerant && !this.#allowed.has(calls[0]!) && !isScript) {
+      if (needsContent && !isOutside && !isInstalled(this.root, file) && existsSync(file) && !holdsSecrets(file)) {
+        this.reads.deferred.set(file, calls[0]!);
+        heap.ledger.spend(calls[0]!);
+      }
       const cause = { kind: "external", node, predicate: "reads a file", fix: IN_A_TASK, deferred: calls[0] } as const;
       throw new Stop(new Unknown(cause), node);
     }
-    const file = path.resolve(this.root, withRoot(given, this.root));
-    const isFixed = path.isAbsolute(given) && withRoot(given, this.root) === given;
-    if (isFixed && !`${file}${path.sep}`.startsWith(this.#outermostFolder() + path.sep))
+    if (isOutside)
       throw refuse(
         "environment",
         node,
@@ -59,11 +69,13 @@ export class Disk {
       );
     // Only running this code again would notice that the file has changed.
     heap.ledger.spend(calls[0]!);
+    // `path.resolve` makes a path of "", "a.txt/" and "missing/../a.txt", for which the system finds nothing.
+    if (existsSync(file)) statSync(real === "" || path.isAbsolute(real) ? real : `${this.root}${path.sep}${real}`);
     return file;
   }
 
   read(file: string, node: ts.Node): Buffer {
-    if (isEnvFile(file) || HOLDS_KEYS.test(file)) {
+    if (holdsSecrets(file)) {
       const fix = "List the variables that wiring needs in the config's `buildEnv`, and read secrets in a task.";
       throw refuse("environment", node, "reads a file of secrets, which would travel with the build", fix);
     }
@@ -91,13 +103,6 @@ export class Disk {
     const kind = this.reads.kinds.get(file) ?? (stats ? (stats.isDirectory() ? "folder" : "file") : "absent");
     this.reads.kinds.set(file, kind);
     return kind;
-  }
-
-  /** Whether it names code of the project, which holds no secret and which a run should keep in any case. */
-  #isScript(given: string): boolean {
-    if (!SCRIPT_FILE.test(given)) return false;
-    const file = path.resolve(this.root, withRoot(given, this.root));
-    return file.startsWith(this.root + path.sep) && statOf(file)?.isFile() === true;
   }
 
   /** The root of the repository or monorepo that holds the project, or else the project's own. */

@@ -1,6 +1,9 @@
+import { symlinkSync } from "node:fs";
 import path from "node:path";
 import { describe, expect, it } from "vitest";
 import { createProject } from "../../../../../test/support/project.js";
+import { carryFiles } from "../../output/carried.js";
+import { findIncluded } from "../../project-files.js";
 import { createExtractor } from "../extractor.js";
 import { extract, type Files, mistake, pipeline, taskIds } from "../test-support.js";
 
@@ -31,6 +34,11 @@ describe("files", () => {
     ['JSON.parse(readFileSync(new URL("../conf/deep/b.json", import.meta.url)))', ["z"]],
     ['readdirSync(path.join(path.dirname(fileURLToPath(import.meta.url)), "../conf/deep"))', ["b.json"]],
     ['readdirSync(fileURLToPath(new URL("deep", pathToFileURL("conf/"))))', ["b.json"]],
+    [
+      '["", undefined, 7n, "conf/a.yaml/", "none/../conf", "conf/../conf/"].filter(existsSync).map(() => "one")',
+      ["one"],
+    ],
+    ['(() => { try { return readdirSync(""); } catch (error) { return [error.code]; } })()', ["ENOENT"]],
     ['["conf", "none"].filter((name) => existsSync(name))', ["conf"]],
     ['(() => { try { return readFileSync("none", "utf8"); } catch (error) { return [error.code]; } })()', ["ENOENT"]],
     ["[path.basename(import.meta.filename), path.relative(process.cwd(), __dirname)]", ["main.ts", "dags"]],
@@ -67,6 +75,38 @@ describe("files", () => {
     expect((await mistake(naming(ids))).message).toContain(message);
   });
 
+  it.for(["prod.env", "settings"])("refuses the secrets in %s", async (name) => {
+    const { root } = createProject({ ...naming(`[readFileSync("${name}", "utf8")]`), "prod.env": "", ".env": "" });
+    symlinkSync(".env", path.join(root, "settings"));
+    const { diagnostics } = await createExtractor({ root }).extract([path.join(root, "dags/main.ts")]);
+    expect(diagnostics).toMatchObject([{ message: expect.stringContaining("reads a file of secrets") }]);
+  });
+
+  it("takes along the SQL that a workspace beside the project reads at its top level", async () => {
+    const main = pipeline("this.a()", { top: `${TOP} const sql = readFileSync(__dirname + "/../../db/q.sql");` });
+    const { root } = createProject({ "app/dags/main.ts": main, "db/q.sql": "" });
+    const { reads } = await createExtractor({ root: path.join(root, "app") }).extract([`${root}/app/dags/main.ts`]);
+    expect([...reads.contents.keys()]).toEqual([path.join(root, "db/q.sql")]);
+  });
+
+  it("warns of what only tasks need from the top level, unless it travels or is a key", async () => {
+    const top = `const rates = JSON.parse(readFileSync("conf/deep/b.json", "utf8")), names = readdirSync("sql");
+      const key = readFileSync("key.pem"), has = existsSync("token.txt");`;
+    const { reads, root } = await extract({
+      ...naming('parse(readFileSync("conf/a.yaml", "utf8")).ids', top),
+      "sql/a.sql": "",
+    });
+    const warnings = (patterns: string[]) => {
+      const inclusion = { patterns, matched: findIncluded(root, patterns, root) };
+      return carryFiles({ root, outDir: root, inclusion, assets: [], reads }, () => undefined).diagnostics;
+    };
+    expect(warnings([])).toMatchObject([
+      { code: "TF7008", span: { file: "dags/main.ts" }, fix: expect.stringContaining('include: ["conf/deep/b.json"]') },
+      { code: "TF7008", fix: expect.stringContaining('include: ["sql"]') },
+    ]);
+    expect(warnings(["conf", "sql"])).toEqual([]);
+  });
+
   it("a kept extractor notices each change to them", async () => {
     const project = createProject(
       naming('readdirSync("more").flatMap((name) => parse(readFileSync(`more/${name}`, "utf8")))'),
@@ -95,10 +135,28 @@ describe("a mistake in YAML is shown in its file", () => {
   it.for<[string, string, string, string?]>([
     ["parsed", `${READ}.ids`, "ids: [x]\nids: [y]"],
     ["imported", "a.ids", "ids: [x]\nids: [y]", 'import a from "../conf/a.yaml";'],
+    ["imported with an unknown tag", "a.ids", "ids:\n  - !env NAME", 'import a from "../conf/a.yaml";'],
     ["checked by zod", `z.object({ ids: z.array(z.string()) }).parse(${READ}).ids`, "ids:\n  - 7"],
   ])("when it is %s", async ([, ids, yaml, top]) => {
     const { diagnostics } = await extract({ ...naming(ids, top), "conf/a.yaml": yaml });
     expect(diagnostics).toMatchObject([{ span: { file: "conf/a.yaml", line: 2 } }]);
+  });
+
+  it("when it is empty", async () => {
+    const { diagnostics } = await extract({ ...naming(`z.object({}).parse(${READ})`), "conf/a.yaml": "" });
+    expect(diagnostics).toMatchObject([{ span: { file: "conf/a.yaml" } }]);
+  });
+
+  it.for<[string, number[]]>([
+    ["ids: [x]\nretries: -1", [2]],
+    ["ids:\n  - x\n  - x", [2, 3]],
+  ])("when many files are like the one at fault: %j", async ([bad, lines]) => {
+    const good = Object.fromEntries([1, 2, 3, 4].map((n) => [`conf/${n}.yaml`, "ids: [x]\nretries: 1"]));
+    const top = `${TOP} const all = readdirSync("conf").map((name) => parse(readFileSync("conf/" + name, "utf8")));`;
+    const flow = "const { ids, retries } = all.at(-1); for (const id of ids) this.a.override({ id, retries })();";
+    const { diagnostics } = await extract({ ...good, "conf/z.yaml": bad, "dags/main.ts": pipeline(flow, { top }) });
+    const notes = diagnostics[0]!.trail.filter(({ span }) => span?.file.startsWith("conf/"));
+    expect(notes).toMatchObject(lines.map((line) => ({ span: { file: "conf/z.yaml", line } })));
   });
 
   it("when the graph refuses one of its values", async () => {

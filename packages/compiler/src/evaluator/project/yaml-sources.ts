@@ -23,6 +23,8 @@ export class YamlSources {
   readonly #texts = new Map<string, string>();
   /** Where each parsed value came from. */
   readonly #origins = new WeakMap<object, YamlSource>();
+  /** The last file that was parsed, if it gave no object, as an empty one does. */
+  #lastScalar: { value: unknown; source: YamlSource } | undefined;
   /** The place that each error is about, as offsets into a source. */
   readonly #errors = new WeakMap<object, [YamlSource, number[]]>();
 
@@ -35,6 +37,7 @@ export class YamlSources {
     try {
       const value = parse();
       if (isObject(value)) this.#origins.set(value, source);
+      this.#lastScalar = isObject(value) ? undefined : { value, source };
       return value;
     } catch (error) {
       this.#errors.set(error as object, [source, offsetsOf(error) ?? [0, 0]]);
@@ -44,7 +47,8 @@ export class YamlSources {
 
   /** Runs a call of zod that is given `value`. If that is parsed YAML and is refused, the error is placed in its file. */
   validate(value: unknown, call: () => unknown): unknown {
-    const source = this.#origins.get(value as object);
+    const scalar = this.#lastScalar;
+    const source = scalar && scalar.value === value ? scalar.source : this.#origins.get(value as object);
     try {
       return call();
     } catch (thrown) {
@@ -77,26 +81,35 @@ export class YamlSources {
   withNotes(diagnostic: Diagnostic): Diagnostic {
     if (!QUOTES_ITS_CAUSE.test(diagnostic.code) || this.#texts.size === 0) return diagnostic;
     const quoted = new Set(diagnostic.message.match(/(?<=")[^"]+(?=")/g));
+    // Many files have the same keys and ids. The one at fault has the refused value, or has the id twice.
+    const refused = /, not "?(.*?)"?\.$/.exec(diagnostic.message)?.[1];
+    const fewestInFile = diagnostic.code === "TF3004" ? 2 : 1;
     const notes = [...quoted].flatMap((text) => {
-      const found = this.#notesOf(text);
+      const narrowed = this.#notesOf(text, fewestInFile, refused);
+      const found = narrowed.length > 0 ? narrowed : this.#notesOf(text, 1);
       return found.length > MOST_NOTES ? [] : found;
     });
     return { ...diagnostic, trail: [...diagnostic.trail, ...notes] };
   }
 
-  #notesOf(wanted: string): Note[] {
+  /** Notes from the files that hold `wanted` at least `fewestInFile` times. As a key, it must have `keyValue`, if given. */
+  #notesOf(wanted: string, fewestInFile: number, keyValue?: string): Note[] {
     const { parseAllDocuments, visit } = yamlLibrary();
     const notes: Note[] = [];
     for (const [file, text] of this.#texts) {
       if (notes.length > MOST_NOTES) break;
+      const before = notes.length;
       for (const document of text.includes(wanted) ? parseAllDocuments(text) : []) {
         visit(document, {
-          Scalar: (_, { value, range }) => {
-            if (value === wanted)
+          Scalar: (role, { value, range }, parents) => {
+            const fits =
+              role !== "key" || keyValue === undefined || String((parents.at(-1) as Yaml.Pair).value) === keyValue;
+            if (value === wanted && fits)
               notes.push({ message: `"${wanted}" is written here.`, span: this.#span({ file, text }, range!) });
           },
         });
       }
+      if (notes.length - before < fewestInFile) notes.length = before;
     }
     return notes;
   }

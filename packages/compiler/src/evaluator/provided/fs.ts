@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { listFolder } from "@taskflow/sdk/list-folder";
 import type { Evaluation } from "../evaluation.js";
 import { partlyKnown } from "../project/place.js";
-import { unknownAt } from "../unknown.js";
+import { refuse, Stop, unknownAt } from "../unknown.js";
 import { provideFunction, provideModule } from "./provide.js";
 
 export const READ_SYNCHRONOUSLY =
@@ -12,8 +12,16 @@ export const READ_SYNCHRONOUSLY =
 
 export function provideFs(evaluation: Evaluation, specifier: string): unknown {
   const { machine } = evaluation;
-  const textOf = (given: string | URL): string => (given instanceof URL ? fileURLToPath(given) : given);
-  const enter = (given: string | URL): string => evaluation.project.disk.enter(textOf(given), machine);
+  const textOf = (given: unknown): string => {
+    if (given instanceof URL) return fileURLToPath(given);
+    if (typeof given === "number")
+      throw refuse("environment", machine.calls.at(-1)!, "reads a file descriptor", READ_SYNCHRONOUSLY);
+    // For anything else that is no path, this throws Node's own error.
+    if (typeof given !== "string" && !(given instanceof Uint8Array)) fs.accessSync(given as string);
+    return Buffer.from(given as string).toString();
+  };
+  const enter = (given: unknown, needsContent = true): string =>
+    evaluation.project.disk.enter(textOf(given), machine, needsContent);
   const rest = unknownAt(
     "external",
     undefined,
@@ -45,7 +53,8 @@ export function provideFs(evaluation: Evaluation, specifier: string): unknown {
   }
 
   function statSync(given: string | URL, options?: fs.StatSyncOptions): unknown {
-    const file = enter(given);
+    if (options?.throwIfNoEntry === false && given === "") return undefined;
+    const file = enter(given, false);
     evaluation.project.disk.kindOf(file);
     const stats = fs.statSync(file, options);
     const differs = unknownAt(
@@ -58,7 +67,15 @@ export function provideFs(evaluation: Evaluation, specifier: string): unknown {
     return stats && provideModule(stats, { ...others, ...kindTests(stats.isFile(), stats.isDirectory()) }, differs);
   }
 
-  const existsSync = (given: string | URL): boolean => evaluation.project.disk.kindOf(enter(given)) !== "absent";
+  function existsSync(given: unknown): boolean {
+    try {
+      return evaluation.project.disk.kindOf(enter(given, false)) !== "absent";
+    } catch (error) {
+      if (error instanceof Stop) throw error;
+      return false; // As in Node, whatever is wrong with the path.
+    }
+  }
+
   const functions = Object.entries({ readFileSync, readdirSync, existsSync, statSync });
   // The rest of the module stays one unknown value, which code may patch as it likes.
   return partlyKnown(rest, Object.fromEntries(functions.map(([name, fn]) => [name, provideFunction(fn)])));

@@ -45,7 +45,10 @@ export function redirectScript(
       .replaceAll(VARIABLE, (_, name: string) => variables!.get(name)!);
     if (cwd === undefined && !path.isAbsolute(text)) return undefined;
     const from = cwd ?? start;
-    if (previous.startsWith(">")) return void carried.noteWrite(path.resolve(from, text));
+    if (previous.startsWith(">")) {
+      carried.noteWrite(path.resolve(from, text));
+      return undefined;
+    }
     if (command === "cd") return quoted(carried.locate(path.resolve(from, text)));
     if (PRINTS.has(command ?? "")) return undefined;
     const [, folder, pattern] = /^([^*?'"]+)\/([^/]*[*?].*)$/.exec(word) ?? [];
