@@ -30,6 +30,12 @@ export class Slow {
   }
   flow(this: Flow<Slow>) { return this.step(); }
 }
+@dag({ id: "ticking", schedule: { every: "500ms" } })
+export class Ticking {
+  @task() async wait() { await new Promise((resolve) => setTimeout(resolve, 500)); return 1; }
+  @task() publish(_after: number) { return context().isLatest; }
+  flow(this: Flow<Ticking>) { return this.publish(this.wait()); }
+}
 `;
 
 const { root, write, taskflow, json } = createProject({ "dags/sums.ts": source(2) });
@@ -37,6 +43,12 @@ let runId: string;
 
 beforeAll(async () => {
   ({ runId } = await json("run", "sums", "-p", "n=5", "-p", "key=hunter2-hunter2", "--logical-date", "2025-01-01"));
+});
+
+test("isLatest is false in an attempt that starts after the next tick", async () => {
+  const run = await json("run", "ticking");
+  await taskflow("runs", "delete", run.runId);
+  expect([run.result, await json("runs", "list", "ticking")]).toEqual([false, []]);
 });
 
 test("--again keeps the logical date and the params as they were entered, and stores no secret", async () => {

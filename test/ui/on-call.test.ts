@@ -41,11 +41,12 @@ describeWith(BROWSER, "the web app, on call", () => {
         { dagId: "sales", attention: ["failing"] },
       ]);
 
-      // A success for an earlier date is the last run, and hides no failure.
+      // A success for an earlier date is not the last run, and hides no failure.
       await app.server.ended(
         (await app.server.call("triggerRun", { dagId: "sales", logicalDate: "2020-01-01" })).runId,
       );
-      await textOf(page.getByRole("main")).toContain("No DAGs match");
+      await page.reload();
+      await names().toEqual(["sales"]);
       const first = await app.server.call("listDags", { sort: "attention", limit: 2 });
       const second = await app.server.call("listDags", { sort: "attention", limit: 2, cursor: first.next! });
       expect([...first.items, ...second.items].map(({ dagId }) => dagId)).toEqual([
@@ -243,6 +244,33 @@ describeWith(BROWSER, "the web app, on call", () => {
       await textOf(page.locator(".code-size")).toContain("340 kB");
       expect(lines(await page.locator(".code pre").innerText())[1]).toBe('a "line" of text');
     });
+  });
+
+  it("runs a past date again, shows its failure as repaired, reruns the period and deletes a run", async () => {
+    const logicalDate = "2001-02-03T00:00:00.000Z";
+    const { runId } = await app.server.call("triggerRun", { dagId: "sales", params: { fail: true }, logicalDate });
+    await app.server.ended(runId);
+    const page = await app.open(`/runs/${runId}`);
+    await button(page, "Run again").click();
+    await page.getByRole("dialog").getByLabel("fail").uncheck();
+    await confirm(page, "Start the run");
+    const [again] = (await app.server.call("listRuns", { dagId: "sales", limit: 1 })).items;
+    expect(await app.server.ended(again!.runId)).toMatchObject({ logicalDate, state: "success" });
+
+    await page.goto(`${app.server.url}/dags/sales?view=runs`);
+    await page.getByLabel("Up to the logical date").fill("2001-02-03");
+    await textOf(page.getByRole("main")).toMatch(/Repaired/);
+    await button(page, "Rerun").click();
+    await page.getByRole("dialog").getByLabel("From").fill("2001-02-01T00:00");
+    await page.getByRole("dialog").getByLabel("To", { exact: true }).fill("2001-02-04T00:00");
+    await button(page, "Rerun 1 run").waitFor();
+    await confirm(page, "Rerun 1 run");
+    await textOf(page.getByRole("main")).toContain("1/1");
+
+    await page.goto(`${app.server.url}/runs/${runId}`);
+    await button(page, "Delete the run").click();
+    await confirm(page, "Delete the run");
+    await expect(app.server.call("getRun", { runId })).rejects.toMatchObject({ status: 404 });
   });
 });
 

@@ -30,7 +30,7 @@ export { currentBuild, currentPlan } from "./queries/current.js";
 export { countDags, type DagFilter, getDag, listDags, listTags } from "./queries/dags.js";
 export { getGraph, getTask } from "./queries/graph.js";
 export { getInstance, listInstances } from "./queries/instances.js";
-export { findLog, isLive, listLogs } from "./queries/logs.js";
+export { findLog, isLive, listLogs, listRemovedLogs } from "./queries/logs.js";
 export {
   countFailingSchedules,
   countTroubledDeliveries,

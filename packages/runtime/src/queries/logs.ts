@@ -13,12 +13,21 @@ import { getInstance } from "./instances.js";
 import { instanceName } from "./reasons.js";
 import { openRun } from "./runs.js";
 
+const MOST_REMOVED_LOGS = 20;
+
 /** The tasks that have had attempts in a run, and that its present build lacks. */
-export async function removedTasks(db: Queries, plan: DagPlan, runId: string): Promise<string[]> {
+async function removedTasks(db: Queries, plan: DagPlan, runId: string): Promise<string[]> {
   const of = (table: string): string =>
     `SELECT task_id FROM ${table} WHERE run_id = ? AND attempt > 0 GROUP BY task_id`;
   const rows = await db.all<InstanceRow>(`${of("instances")} UNION ${of("attempts")} ORDER BY task_id`, [runId, runId]);
   return rows.map((row) => row.task_id).filter((id) => !plan.find(id));
+}
+
+/** The first logs of each task that a run's build no longer has. */
+export async function listRemovedLogs(store: Store, runId: string): Promise<Omit<LogId, "runId">[]> {
+  const taskIds = await removedTasks(store.db, (await openRun(store, runId)).plan, runId);
+  const logs = await Promise.all(taskIds.map((taskId) => store.logs.list(runId, taskId)));
+  return logs.flatMap((each) => each.slice(0, MOST_REMOVED_LOGS).map(({ runId: _runId, ...log }) => log));
 }
 
 /** The id under which a run has a task's logs. The task may have been removed or renamed since. */

@@ -332,6 +332,13 @@ export const runRoutes = {
       z.object({ runId: z.string(), taskId: z.string(), mapIndex: MapIndex, attempt: z.int(), size: z.int() }),
     ),
   },
+  listRemovedLogs: {
+    method: "get",
+    path: "/runs/{runId}/removed-logs",
+    summary: "List the logs of the tasks that a run's build no longer has, up to 20 for each",
+    permission: "viewer",
+    response: listOf(z.object({ taskId: z.string(), mapIndex: z.array(z.int()).readonly(), attempt: z.int() })),
+  },
   getRunLog: {
     method: "get",
     path: "/runs/{runId}/log",

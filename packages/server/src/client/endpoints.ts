@@ -53,6 +53,7 @@ export const ENDPOINTS: { [Name in Operation]: Endpoint<Name> } = {
   listApprovals: "GET /approvals",
   listAnswers: "GET /runs/{runId}/answers",
   listLogs: "GET /runs/{runId}/logs",
+  listRemovedLogs: "GET /runs/{runId}/removed-logs",
   getRunLog: "GET /runs/{runId}/log",
   getLog: "GET /runs/{runId}/tasks/{taskId}/log",
   searchLog: "GET /runs/{runId}/tasks/{taskId}/log/search",

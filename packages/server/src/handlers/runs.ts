@@ -16,6 +16,7 @@ import {
   listInstances,
   listLinks,
   listNotes,
+  listRemovedLogs,
   listRuns,
   listRunTasks,
   listSlaMisses,
@@ -152,6 +153,7 @@ export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandle
     changeRuns(store, scheduler, { ...batch, ...scope, type: "cancel" }),
   resumeRuns: (batch, { store, scheduler, scope }) =>
     changeRuns(store, scheduler, { ...batch, ...scope, type: "resume" }),
+  listRemovedLogs: async ({ runId }, { store }) => ({ items: await listRemovedLogs(store, runId) }),
   listNotes: async ({ runId }, { store }) => ({ items: await listNotes(store, runId) }),
   setNote: (note, { store, caller }) => setNote(store, { ...note, author: caller.name }).then(() => ({ ok: true })),
   why: ({ runId, taskId, map }, { store, paced, scope }) =>

@@ -18,6 +18,7 @@ const READ_ONCE = new Set<Operation>([
   "markTask",
   "previewResume",
   "startBackfill",
+  "previewRerun",
   "cancelRuns",
   "resumeRuns",
   "importVariables",

@@ -1,4 +1,4 @@
-import type { StateCounts, TaskState } from "@taskflow/server/api/types";
+import type { Run, StateCounts, TaskState } from "@taskflow/server/api/types";
 import {
   Ban,
   Check,
@@ -8,11 +8,12 @@ import {
   LoaderCircle,
   Pause,
   RotateCw,
+  Wrench,
   X,
   type LucideIcon,
 } from "lucide-react";
 import type { ReactNode } from "react";
-import { countsInOrder, describeCounts, STATE_LABELS } from "../lib/states.js";
+import { countsInOrder, describeCounts, describeRunState, STATE_LABELS } from "../lib/states.js";
 
 const GLYPHS: Record<TaskState, LucideIcon | undefined> = {
   pending: undefined,
@@ -54,6 +55,22 @@ export function StaleTag({ stale }: { stale: boolean | number | undefined }): Re
   return (
     <span className="tag" data-tone="warning" title="Computed from a result that has been replaced since">
       Stale
+    </span>
+  );
+}
+
+/** A run's state, which is shown as repaired once a later run of its logical date has succeeded. */
+export function RunMark({ run, badge }: { run: Pick<Run, "state" | "repairedBy">; badge?: boolean }): ReactNode {
+  if (!run.repairedBy) return badge ? <StateBadge state={run.state} /> : <StateIcon state={run.state} />;
+  const title = describeRunState(run);
+  return badge ? (
+    <span className="state-badge" data-state="cancelled" title={title}>
+      <Wrench />
+      Repaired
+    </span>
+  ) : (
+    <span className="state-icon" data-state="cancelled" role="img" aria-label={title}>
+      <Wrench />
     </span>
   );
 }

@@ -1,22 +1,19 @@
 import type { Backfill, BackfillStarted, DagDetail } from "@taskflow/server/api/types";
 import { CalendarRange } from "lucide-react";
 import { useState, type ReactNode } from "react";
-import { Link } from "wouter";
 import { useApi, useMayOperate, usePages } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { FormDialog, openDialog, textOf, type Outcome } from "../components/dialog.js";
 import { Empty, Loaded } from "../components/feedback.js";
-import { CheckField, InputField } from "../components/field.js";
-import { StateBadge, StateBar } from "../components/state.js";
+import { CheckField } from "../components/field.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { RelativeTime, Time } from "../components/time.js";
-import { formatNumber, plural, wallClockIn } from "../lib/format.js";
-import { describeCounts, leadingState } from "../lib/states.js";
+import { useIdempotencyKeys } from "../forms/idempotency.js";
+import { plural } from "../lib/format.js";
 import { dagUrl } from "../lib/urls.js";
 import { useParamsForm } from "./params-form.js";
-
-const WEEK_MS = 7 * 86_400_000;
+import { ConcurrencyField, progressColumns, usePeriod } from "./period.js";
 
 const dateColumns = (timezone: string): Column<BackfillStarted["dates"][number]>[] => [
   {
@@ -34,21 +31,22 @@ const dateColumns = (timezone: string): Column<BackfillStarted["dates"][number]>
 /** Starts a backfill, after a dry run that lists its dates. */
 export function BackfillDialog({ dag }: { dag: DagDetail }): ReactNode {
   const { timezone } = dag;
-  const [from, setFrom] = useState(() => `${wallClockIn(Date.now() - WEEK_MS, timezone).slice(0, 10)}T00:00`);
-  const [to, setTo] = useState(() => `${wallClockIn(Date.now(), timezone).slice(0, 10)}T23:59`);
+  const period = usePeriod(timezone);
   const [rerun, setRerun] = useState(false);
   const params = useParamsForm(dag);
-  // The server reads a time without an offset in the DAG's zone.
-  const input = { dagId: dag.dagId, from: `${from}:00`, to: `${to}:00`, rerun };
-  const complete = from !== "" && to !== "";
+  const input = { dagId: dag.dagId, from: period.from, to: period.to, rerun };
+  const { complete } = period;
   const preview = useApi("startBackfill", { ...input, dryRun: true }, { enabled: complete, gcTime: 0 });
   const count = preview.data?.dates.filter(({ skipped }) => !skipped).length;
+  const keyFor = useIdempotencyKeys();
   const submit = async (form: FormData): Promise<Outcome> => {
     const concurrency = Number(textOf(form, "concurrency")) || undefined;
-    const { backfill } = await params.send((params) => call("startBackfill", { ...input, concurrency, params }));
+    const { backfill } = await params.send((params) => {
+      const request = { ...input, concurrency, params };
+      return call("startBackfill", { ...request, idempotencyKey: keyFor(request) });
+    });
     return { message: `Queued ${plural(backfill?.total ?? 0, "run")}`, href: dagUrl(dag.dagId, { view: "backfills" }) };
   };
-  const time = { type: "datetime-local", max: "9999-12-31T23:59", required: true, hint: `${timezone}, the DAG's zone` };
   return (
     <FormDialog
       title={`Backfill ${dag.dagId}`}
@@ -58,10 +56,7 @@ export function BackfillDialog({ dag }: { dag: DagDetail }): ReactNode {
     >
       {(errors) => (
         <>
-          <div className="field-row">
-            <InputField label="From" {...time} value={from} onChange={(event) => setFrom(event.target.value)} />
-            <InputField label="To" {...time} value={to} onChange={(event) => setTo(event.target.value)} />
-          </div>
+          {period.fields}
           <CheckField
             label="Also run the dates that already succeeded"
             checked={rerun}
@@ -83,14 +78,7 @@ export function BackfillDialog({ dag }: { dag: DagDetail }): ReactNode {
               </Loaded>
             )}
           </div>
-          <InputField
-            label="Runs at once"
-            name="concurrency"
-            type="number"
-            min={1}
-            placeholder="Default"
-            error={errors.get("concurrency")}
-          />
+          <ConcurrencyField errors={errors} />
           {dag.params && (
             <fieldset className="stack">
               <legend>Params</legend>
@@ -122,35 +110,26 @@ function CancelButton({ backfill }: { backfill: Backfill }): ReactNode {
   );
 }
 
+function RetryButton({ backfill: { backfillId, dagId, done, counts } }: { backfill: Backfill }): ReactNode {
+  if (!useMayOperate(dagId) || !done || !counts.failed) return null;
+  const submit = async (): Promise<string> => {
+    const { backfill } = await call("retryBackfill", { backfillId });
+    return backfill ? `Queued ${plural(backfill.total, "run")}` : "Every date has succeeded since, or is under way";
+  };
+  const dialog = (
+    <FormDialog title="Run the failed dates again?" verb="Run failed dates" submit={submit}>
+      <p>Each date of this period that has not succeeded gets a new run, with the params of this backfill.</p>
+    </FormDialog>
+  );
+  return (
+    <Button className="compact" title="Run the failed dates again" onClick={() => openDialog(dialog)}>
+      Retry
+    </Button>
+  );
+}
+
 const backfillColumns = (timezone: string): Column<Backfill>[] => [
-  {
-    title: "State",
-    width: 96,
-    optional: true,
-    cell: ({ done, counts }) => <StateBadge state={done ? (leadingState(counts) ?? "cancelled") : "running"} />,
-  },
-  {
-    title: `Period (${timezone})`,
-    width: "4fr",
-    cell: (backfill) => (
-      <Link className="link clip" href={runsUrl(backfill)}>
-        <Time at={backfill.from} timezone={timezone} minutes /> to <Time at={backfill.to} timezone={timezone} minutes />
-      </Link>
-    ),
-  },
-  {
-    title: "Succeeded",
-    width: "1.6fr",
-    cell: ({ counts, total }) => (
-      <>
-        <span className="number">
-          {formatNumber(counts.success ?? 0)}/{formatNumber(total)}
-        </span>
-        <StateBar counts={counts} />
-      </>
-    ),
-  },
-  { title: "Runs", width: "2.2fr", optional: true, cell: ({ counts }) => <Clipped text={describeCounts(counts)} /> },
+  ...progressColumns(timezone, runsUrl),
   {
     title: "Error",
     width: "1fr",
@@ -159,7 +138,17 @@ const backfillColumns = (timezone: string): Column<Backfill>[] => [
   },
   { title: "At once", width: 50, optional: true, cell: ({ concurrency }) => concurrency },
   { title: "Started", width: 70, optional: true, cell: ({ createdAt }) => <RelativeTime at={createdAt} /> },
-  { title: "Actions", width: 70, actions: true, cell: (backfill) => <CancelButton backfill={backfill} /> },
+  {
+    title: "Actions",
+    width: 70,
+    actions: true,
+    cell: (backfill) => (
+      <>
+        <CancelButton backfill={backfill} />
+        <RetryButton backfill={backfill} />
+      </>
+    ),
+  },
 ];
 
 /** A DAG's backfills and their progress. */

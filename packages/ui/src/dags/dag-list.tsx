@@ -8,14 +8,14 @@ import { Empty, Loaded, NoMatches, Notice } from "../components/feedback.js";
 import { TextFilter } from "../components/filters.js";
 import { DagLink } from "../components/links.js";
 import { Page } from "../components/page.js";
-import { StateIcon } from "../components/state.js";
+import { RunMark } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { NONE, RelativeTime } from "../components/time.js";
 import { formatNumber, wallClock } from "../lib/format.js";
 import { oneOf, setFilter, useSearchFields } from "../lib/location.js";
 import { zone } from "../lib/preferences.js";
 import { rememberAddress } from "../lib/returning.js";
-import { STATE_LABELS } from "../lib/states.js";
+import { describeRunState, STATE_LABELS } from "../lib/states.js";
 import { useStore } from "../lib/store.js";
 import { dagUrl, runUrl } from "../lib/urls.js";
 import { AttentionCounts, AttentionTags } from "./attention.js";
@@ -48,14 +48,14 @@ function RecentRuns({ dag }: { dag: Dag }): ReactNode {
   if (dag.recentRuns.length === 0) return <span className="muted">No runs</span>;
   return (
     <span className="recent">
-      {dag.recentRuns.map(({ runId, state, logicalDate }, index) => (
+      {dag.recentRuns.map(({ runId, logicalDate, ...run }, index) => (
         <Link
           key={runId}
           href={runUrl(runId)}
           tabIndex={index === 0 ? 0 : -1}
-          title={`${STATE_LABELS[state]} · ${wallClock(logicalDate, shown).slice(0, 19)}`}
+          title={`${describeRunState(run)} · ${wallClock(logicalDate, shown).slice(0, 19)}`}
         >
-          <StateIcon state={state} />
+          <RunMark run={run} />
         </Link>
       ))}
     </span>

@@ -1,5 +1,5 @@
 import type { DagDetail } from "@taskflow/server/api/types";
-import { CalendarClock, CalendarRange, Play, User } from "lucide-react";
+import { CalendarClock, CalendarRange, Play, RotateCw, User } from "lucide-react";
 import { useMemo, useState, type ReactNode } from "react";
 import { useAllowed, useApi } from "../api/queries.js";
 import { SourceCode } from "../components/code.js";
@@ -23,6 +23,7 @@ import { BackfillDialog, Backfills } from "./backfills.js";
 import { DagDetails } from "./dag-details.js";
 import { DagGraph } from "./dag-graph.js";
 import { PausedTag, PauseSwitch } from "./pause.js";
+import { RerunDialog, Reruns } from "./reruns.js";
 import { describeSchedule, hasTicks } from "./schedule.js";
 import { openTrigger } from "./trigger.js";
 
@@ -59,6 +60,7 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
     "calendar",
     "trends",
     "backfills",
+    "reruns",
     "docs",
     "code",
     "details",
@@ -70,6 +72,7 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
     calendar: "Calendar",
     trends: "Trends",
     backfills: hasTicks(dag) && "Backfills",
+    reruns: dag.recentRuns.length > 0 && "Reruns",
     docs: dag.doc !== null && "Docs",
     code: source !== null && "Code",
     details: "Details",
@@ -99,6 +102,11 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
       {hasTicks(dag) && (
         <Button icon={CalendarRange} onClick={() => openDialog(<BackfillDialog dag={dag} />)}>
           Backfill
+        </Button>
+      )}
+      {dag.recentRuns.length > 0 && (
+        <Button icon={RotateCw} onClick={() => openDialog(<RerunDialog dag={dag} />)}>
+          Rerun
         </Button>
       )}
       <Button className="primary" icon={Play} onClick={() => openTrigger(dagId)}>
@@ -140,6 +148,7 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
       {(view === "grid" || view === "graph") && <Tasks dag={dag} view={view} />}
       {view === "runs" && <RunList dagId={dagId} />}
       {view === "backfills" && <Backfills dag={dag} />}
+      {view === "reruns" && <Reruns dag={dag} />}
       {view === "calendar" && <CalendarView dagId={dagId} />}
       {view === "trends" && <TrendsView dagId={dagId} />}
       {view === "docs" && dag.doc && (

@@ -1,27 +1,26 @@
-import type { DagDetail } from "@taskflow/server/api/types";
-import { stringifyExactJson } from "@taskflow/server/client/transport";
-import { useState, type ReactNode } from "react";
+import type { DagDetail, Run } from "@taskflow/server/api/types";
+import type { ReactNode } from "react";
 import { call } from "../api/session.js";
 import { FormDialog, openDialog, textOf, type Outcome } from "../components/dialog.js";
 import { InputField } from "../components/field.js";
 import { toast } from "../components/toast.js";
-import { parseWallClock, zoneName } from "../lib/format.js";
+import { useIdempotencyKeys } from "../forms/idempotency.js";
+import { parseWallClock, wallClock, zoneName } from "../lib/format.js";
 import { zone } from "../lib/preferences.js";
 import { runUrl } from "../lib/urls.js";
 import { fetchDag, useParamsForm } from "./params-form.js";
 
-function TriggerDialog({ dag, given }: { dag: DagDetail; given: unknown }): ReactNode {
+function TriggerDialog({ dag, again }: { dag: DagDetail; again: Run | undefined }): ReactNode {
+  const given = again?.givenParams ?? again?.params;
+  const dateOfRun = again && wallClock(again.logicalDate, zone.get()).slice(0, 19);
   const params = useParamsForm(dag, given);
-  // After a lost answer, sending the same input again must not start a second run, and other input must start its own.
-  const [keys] = useState(() => new Map<string, string>());
+  const keyFor = useIdempotencyKeys();
   const submit = async (form: FormData): Promise<Outcome> => {
     const date = textOf(form, "logicalDate");
     const logicalDate = date ? parseWallClock(date, zone.get()) : undefined;
     const run = await params.send((params) => {
-      const input = { dagId: dag.dagId, params, logicalDate };
-      const text = stringifyExactJson(input);
-      if (!keys.has(text)) keys.set(text, `web-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`);
-      return call("triggerRun", { ...input, idempotencyKey: keys.get(text) });
+      const input = { dagId: dag.dagId, params, logicalDate, again: again?.runId };
+      return call("triggerRun", { ...input, idempotencyKey: keyFor(input) });
     });
     return { message: `Started a run of ${dag.dagId}`, href: runUrl(run.runId) };
   };
@@ -29,6 +28,11 @@ function TriggerDialog({ dag, given }: { dag: DagDetail; given: unknown }): Reac
     <FormDialog title={`Trigger ${dag.dagId}`} verb="Start the run" submit={submit}>
       {(errors) => (
         <>
+          {again && (
+            <p>
+              The new run is for {dateOfRun} ({zoneName(zone.get())}), unless you choose another logical date.
+            </p>
+          )}
           {dag.params ? params.render(errors) : <p className="muted">This DAG declares no params.</p>}
           <details open={!dag.params && given !== undefined}>
             <summary className="muted">More options</summary>
@@ -38,7 +42,7 @@ function TriggerDialog({ dag, given }: { dag: DagDetail; given: unknown }): Reac
                 name="logicalDate"
                 type="datetime-local"
                 max="9999-12-31T23:59"
-                hint={`${zoneName(zone.get())}. Default: now.`}
+                hint={`${zoneName(zone.get())}. Default: ${dateOfRun ?? "now"}.`}
                 error={errors.get("logicalDate")}
               />
               {!dag.params && params.render(errors)}
@@ -50,10 +54,10 @@ function TriggerDialog({ dag, given }: { dag: DagDetail; given: unknown }): Reac
   );
 }
 
-/** Opens the form that starts a run, filled with `given` if there is that, and otherwise with the defaults. */
-export function openTrigger(dagId: string, given?: unknown): void {
+/** Opens the form that starts a run, with the logical date and the entered params of `again`, or else with the defaults. */
+export function openTrigger(dagId: string, again?: Run): void {
   fetchDag(dagId).then(
-    (dag) => openDialog(<TriggerDialog dag={dag} given={given} />),
+    (dag) => openDialog(<TriggerDialog dag={dag} again={again} />),
     (error: Error) => toast(error.message, "bad"),
   );
 }

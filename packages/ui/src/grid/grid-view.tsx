@@ -4,7 +4,7 @@ import { useMemo, type ReactNode } from "react";
 import { useApi } from "../api/queries.js";
 import { Button, Select } from "../components/controls.js";
 import { Empty, Loaded, NoMatches } from "../components/feedback.js";
-import { matches, TextFilter } from "../components/filters.js";
+import { DateFilter, matches, TextFilter } from "../components/filters.js";
 import { hereWith, oneOf, useSearchFields } from "../lib/location.js";
 import { navigate } from "../lib/prefix.js";
 import { RUN_STATE_OPTIONS } from "../lib/states.js";
@@ -43,11 +43,11 @@ function useFormerTasks(graph: Graph, runs: GridRun[] | undefined): Graph {
 
 /** A DAG's runs by its tasks, with filters and paging. */
 export function GridView({ graph }: { graph: Graph }): ReactNode {
-  const { state, runs: wanted, before, find } = useSearchFields();
+  const { state, runs: wanted, before, find, to } = useSearchFields();
   const limit = oneOf(wanted, ["25", "50", "100"]);
   const query = useApi(
     "getGrid",
-    { dagId: graph.dagId, state: state as RunState | undefined, limit: Number(limit), cursor: before },
+    { dagId: graph.dagId, state: state as RunState | undefined, to, limit: Number(limit), cursor: before },
     { keep: true },
   );
   const folding = useFolding(useFormerTasks(graph, query.data?.items), useSelector().selection?.taskId);
@@ -67,6 +67,9 @@ export function GridView({ graph }: { graph: Graph }): ReactNode {
           options={RUN_STATE_OPTIONS}
           onChange={(state) => show({ state: state || undefined })}
         />
+        <span className="wide-only">
+          <DateFilter label="Up to the logical date" value={to} onChange={(to) => show({ to })} />
+        </span>
         <span className="wide-only">
           <Select label="Number of runs" value={limit} options={LIMITS} onChange={(runs) => show({ runs })} />
         </span>
@@ -92,7 +95,7 @@ export function GridView({ graph }: { graph: Graph }): ReactNode {
             ) : (
               <NoMatches things="tasks" />
             );
-          if (state ?? before) return <NoMatches things="runs" />;
+          if (state ?? before ?? to) return <NoMatches things="runs" />;
           return (
             <Empty icon={History} title="No runs yet">
               Each run gets a column here. Trigger one, or run <code>taskflow run {graph.dagId}</code>.

@@ -39,6 +39,10 @@ function countsOf(run: GridRun, taskId: string): StateCounts {
   return Object.hasOwn(run.states, taskId) ? { [run.states[taskId]!]: 1 } : {};
 }
 
+/** The id that a task of the current build has in a run, which may be from before it was renamed. */
+const idIn = ({ formerIds = {} }: GridRun, taskId: string): string =>
+  Object.hasOwn(formerIds, taskId) ? formerIds[taskId]! : taskId;
+
 interface RowProps {
   node: TreeNode;
   row: number;
@@ -71,7 +75,7 @@ function Cell({ node, run, folding, selector }: Omit<RowProps, "row" | "runs"> &
     );
   return (
     <a
-      href={withPrefix(selector.href({ runId: run.runId, taskId: node.id }))}
+      href={withPrefix(selector.href({ runId: run.runId, taskId: idIn(run, node.id) }))}
       tabIndex={-1}
       title={title}
       aria-label={title}
@@ -116,7 +120,7 @@ const Row = memo(function Row({ runs, row, activeColumn, ...props }: RowProps): 
           role="gridcell"
           data-active={activeColumn === column}
           data-column={run.runId === selection?.runId}
-          aria-selected={selected && run.runId === selection.runId}
+          aria-selected={run.runId === selection?.runId && selection.taskId === idIn(run, node.id)}
         >
           <Cell {...props} run={run} />
         </div>
@@ -134,7 +138,7 @@ function followLink(event: MouseEvent): void {
 }
 
 interface GridProps {
-  /** Newest first. */
+  /** Latest logical date first. */
   runs: GridRun[];
   rows: TreeNode[];
   folding: Folding;

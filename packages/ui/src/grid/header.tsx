@@ -1,10 +1,10 @@
 import type { GridRun } from "@taskflow/server/api/types";
 import type { ReactNode } from "react";
-import { StateIcon } from "../components/state.js";
+import { RunMark } from "../components/state.js";
 import { elapsed, useClock } from "../components/time.js";
 import { formatDuration, wallClock } from "../lib/format.js";
 import { zone } from "../lib/preferences.js";
-import { STATE_LABELS } from "../lib/states.js";
+import { describeRunState } from "../lib/states.js";
 import { useStore } from "../lib/store.js";
 import { withPrefix } from "../lib/prefix.js";
 import { runUrl } from "../lib/urls.js";
@@ -36,7 +36,7 @@ export function GridHeader({ runs, corner, cellId, activeColumn }: Props): React
       </div>
       {runs.map((run, column) => {
         const date = wallClock(run.logicalDate, shown);
-        const title = `${STATE_LABELS[run.state]}${run.stale ? ", stale" : ""} · ${run.kind} run of ${date.slice(0, 19)} · ${formatDuration(durations[column]!)}${run.note ? `\n${run.note}` : ""}`;
+        const title = `${describeRunState(run)}${run.stale ? ", stale" : ""} · ${run.kind} run of ${date.slice(0, 19)} · ${formatDuration(durations[column]!)}${run.note ? `\n${run.note}` : ""}`;
         return (
           <div
             key={run.runId}
@@ -49,10 +49,10 @@ export function GridHeader({ runs, corner, cellId, activeColumn }: Props): React
             <a href={withPrefix(runUrl(run.runId))} tabIndex={-1} title={title} aria-label={title}>
               <span
                 className="grid-bar"
-                data-state={run.state}
+                data-state={run.repairedBy ? "cancelled" : run.state}
                 style={{ height: 3 + (41 * durations[column]!) / longest }}
               />
-              <StateIcon state={run.state} />
+              <RunMark run={run} />
             </a>
           </div>
         );

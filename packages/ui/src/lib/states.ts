@@ -1,4 +1,4 @@
-import type { StateCounts, TaskState } from "@taskflow/server/api/types";
+import type { Run, StateCounts, TaskState } from "@taskflow/server/api/types";
 import { formatNumber } from "./format.js";
 
 /** The name of each state, from the one that most needs attention to the one that least does. */
@@ -52,3 +52,7 @@ export const RUN_STATE_OPTIONS = [
     (state) => [state, STATE_LABELS[state]] as const,
   ),
 ] as const;
+
+export function describeRunState({ state, repairedBy }: Pick<Run, "state" | "repairedBy">): string {
+  return repairedBy ? `${STATE_LABELS[state]}, and repaired by a later run` : STATE_LABELS[state];
+}

@@ -1,13 +1,27 @@
 import type { Run } from "@taskflow/server/api/types";
-import { Ban, Play, StepForward } from "lucide-react";
+import { Ban, Play, StepForward, Trash2 } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { useApi, useMayOperate } from "../api/queries.js";
 import { call } from "../api/session.js";
-import { Button } from "../components/controls.js";
+import { Button, IconButton } from "../components/controls.js";
 import { FormDialog, openDialog } from "../components/dialog.js";
 import { openTrigger } from "../dags/trigger.js";
+import { dagUrl } from "../lib/urls.js";
 import { EditPreview, OriginalField } from "./edit-preview.js";
 import { NoteButton } from "./notes.js";
+
+function DeleteDialog({ run: { runId, dagId } }: { run: Run }): ReactNode {
+  return (
+    <FormDialog
+      title={`Delete this run of ${dagId}?`}
+      verb="Delete the run"
+      danger
+      submit={() => call("deleteRun", { runId }).then(() => ({ message: "Deleted the run", href: dagUrl(dagId) }))}
+    >
+      <p>Its logs, results and notes go with it. This cannot be undone.</p>
+    </FormDialog>
+  );
+}
 
 function CancelDialog({ run: { runId, dagId } }: { run: Run }): ReactNode {
   return (
@@ -54,7 +68,12 @@ export function RunActions({ run }: { run: Run }): ReactNode {
   return (
     <>
       {note}
-      <Button icon={Play} title="Start a new run from these params" onClick={() => openTrigger(run.dagId, run.params)}>
+      <IconButton icon={Trash2} label="Delete the run" onClick={() => openDialog(<DeleteDialog run={run} />)} />
+      <Button
+        icon={Play}
+        title="Start a new run for this logical date, from these params"
+        onClick={() => openTrigger(run.dagId, run)}
+      >
         Run again
       </Button>
       {run.state !== "success" && (

@@ -1,4 +1,4 @@
-import type { Run } from "@taskflow/server/api/types";
+import type { Output, Run } from "@taskflow/server/api/types";
 import { useState, type ReactNode } from "react";
 import { useApi } from "../api/queries.js";
 import { Code, ErrorNotice, Json } from "../components/code.js";
@@ -33,6 +33,34 @@ function CallbackOutput({ runId }: { runId: string }): ReactNode {
       title={`Output of the run's callbacks${log.start > 0 ? `, last ${formatBytes(log.end - log.start)}` : ""}`}
     >
       <Code text={log.text} />
+    </Section>
+  );
+}
+
+function RemovedLog({ runId, log }: { runId: string; log: Output<"listRemovedLogs">["items"][number] }): ReactNode {
+  const { taskId, mapIndex, attempt } = log;
+  const [open, setOpen] = useState(false);
+  const map = mapIndex.join(".");
+  const query = useApi("getLog", { runId, taskId, map, attempt, bytes: 1 << 16 }, { enabled: open });
+  return (
+    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>
+        {taskId}
+        {map && `[${map}]`}, attempt {attempt}
+      </summary>
+      {open && <Loaded query={query}>{({ text, start }) => <Code text={start > 0 ? `…${text}` : text} />}</Loaded>}
+    </details>
+  );
+}
+
+function RemovedLogs({ runId }: { runId: string }): ReactNode {
+  const logs = useApi("listRemovedLogs", { runId }).data?.items ?? [];
+  if (logs.length === 0) return null;
+  return (
+    <Section title="Logs of removed tasks">
+      {logs.map((log) => (
+        <RemovedLog key={JSON.stringify(log)} runId={runId} log={log} />
+      ))}
     </Section>
   );
 }
@@ -79,6 +107,7 @@ export function RunDetails({ run }: { run: Run }): ReactNode {
           </Section>
         )}
         <CallbackOutput runId={run.runId} />
+        <RemovedLogs runId={run.runId} />
       </div>
     </div>
   );

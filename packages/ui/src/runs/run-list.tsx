@@ -7,7 +7,8 @@ import { Button, Select } from "../components/controls.js";
 import { Empty, Loaded, NoMatches } from "../components/feedback.js";
 import { DagLink } from "../components/links.js";
 import { Page } from "../components/page.js";
-import { StaleTag, StateBadge } from "../components/state.js";
+import { DateFilter } from "../components/filters.js";
+import { RunMark, StaleTag } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { Duration, RelativeTime, Time } from "../components/time.js";
 import { plural } from "../lib/format.js";
@@ -30,7 +31,7 @@ export const RUN_KINDS: Record<Run["kind"], string> = {
 const STATE: Column<Run> = {
   title: "State",
   width: 96,
-  cell: ({ state, stale }) => (stale && state === "success" ? <StaleTag stale /> : <StateBadge state={state} />),
+  cell: (run) => (run.stale && run.state === "success" ? <StaleTag stale /> : <RunMark run={run} badge />),
 };
 const DAG: Column<Run> = { title: "DAG", width: "1fr", cell: ({ dagId }) => <DagLink dagId={dagId} /> };
 const REST: Column<Run>[] = [
@@ -62,7 +63,7 @@ const REST: Column<Run>[] = [
   },
 ];
 
-/** The runs of one DAG, or of all, newest first. */
+/** The runs of one DAG by logical date, or those of all, newest first. */
 export function RunList({ dagId }: { dagId?: string }): ReactNode {
   const { state, kind, backfill, from, to } = useSearchFields();
   const filter = {
@@ -73,7 +74,7 @@ export function RunList({ dagId }: { dagId?: string }): ReactNode {
     from,
     to,
   };
-  const runs = usePages("listRuns", filter);
+  const runs = usePages("listRuns", { ...filter, sort: dagId ? "logicalDate" : "created" });
   const { chosen, column, clear } = useChoice(filter, runs.data ?? [], Object.values(filter).some(Boolean));
   const columns = [...(useMayOperate(dagId) ? [column] : []), STATE, ...(dagId ? [] : [DAG]), ...REST];
   const empty =
@@ -99,6 +100,10 @@ export function RunList({ dagId }: { dagId?: string }): ReactNode {
           options={[["", "Any kind"], ...Object.entries(RUN_KINDS)]}
           onChange={(kind) => setFilter("kind", kind)}
         />
+        <span className="row wide-only">
+          <DateFilter label="From the logical date" value={from} onChange={(from) => setFilter("from", from)} />
+          <DateFilter label="Up to the logical date" value={to} onChange={(to) => setFilter("to", to)} />
+        </span>
         {backfill && (
           <Button aria-pressed onClick={() => setFilter("backfill", undefined)}>
             One backfill

@@ -1,6 +1,7 @@
 import type { Run } from "@taskflow/server/api/types";
 import { CalendarClock, Timer } from "lucide-react";
 import { useMemo, type ReactNode } from "react";
+import { Link } from "wouter";
 import { useApi } from "../api/queries.js";
 import { Loaded } from "../components/feedback.js";
 import { Page, Tabs } from "../components/page.js";
@@ -66,6 +67,11 @@ function RunView({ run, taskId }: { run: Run; taskId: string | undefined }): Rea
         <span className="tag wide-only" title={`It has build ${run.build}, and new runs have ${run.currentBuild}`}>
           Not the current build
         </span>
+      )}
+      {run.repairedBy && (
+        <Link className="tag" href={runUrl(run.repairedBy)}>
+          Repaired by a later run
+        </Link>
       )}
       {run.stopping && !run.endedAt && (
         <span className="tag" data-tone="warning">

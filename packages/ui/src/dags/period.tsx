@@ -1,0 +1,75 @@
+/** What the dialogs and the lists of backfills and reruns share. */
+import type { Backfill } from "@taskflow/server/api/types";
+import { useState, type ReactNode } from "react";
+import { Link } from "wouter";
+import type { FieldErrors } from "../components/dialog.js";
+import { InputField } from "../components/field.js";
+import { StateBadge, StateBar } from "../components/state.js";
+import { Clipped, type Column } from "../components/table.js";
+import { Time } from "../components/time.js";
+import { formatNumber, wallClockIn } from "../lib/format.js";
+import { describeCounts, leadingState } from "../lib/states.js";
+
+const WEEK_MS = 7 * 86_400_000;
+
+/** The fields for a period, at first the last week. Its ends have no offset, so the server reads them in the DAG's zone. */
+export function usePeriod(timezone: string): { from: string; to: string; complete: boolean; fields: ReactNode } {
+  const [from, setFrom] = useState(() => `${wallClockIn(Date.now() - WEEK_MS, timezone).slice(0, 10)}T00:00`);
+  const [to, setTo] = useState(() => `${wallClockIn(Date.now(), timezone).slice(0, 10)}T23:59`);
+  const time = { type: "datetime-local", max: "9999-12-31T23:59", required: true, hint: `${timezone}, the DAG's zone` };
+  const fields = (
+    <div className="field-row">
+      <InputField label="From" {...time} value={from} onChange={(event) => setFrom(event.target.value)} />
+      <InputField label="To" {...time} value={to} onChange={(event) => setTo(event.target.value)} />
+    </div>
+  );
+  return { from: `${from}:00`, to: `${to}:00`, complete: from !== "" && to !== "", fields };
+}
+
+export function ConcurrencyField({ errors }: { errors: FieldErrors }): ReactNode {
+  return (
+    <InputField
+      label="Runs at once"
+      name="concurrency"
+      type="number"
+      min={1}
+      placeholder="Default"
+      error={errors.get("concurrency")}
+    />
+  );
+}
+
+type Progress = Pick<Backfill, "from" | "to" | "done" | "total" | "counts">;
+
+export function progressColumns<Row extends Progress>(timezone: string, href: (row: Row) => string): Column<Row>[] {
+  return [
+    {
+      title: "State",
+      width: 96,
+      optional: true,
+      cell: ({ done, counts }) => <StateBadge state={done ? (leadingState(counts) ?? "cancelled") : "running"} />,
+    },
+    {
+      title: `Period (${timezone})`,
+      width: "4fr",
+      cell: (row) => (
+        <Link className="link clip" href={href(row)}>
+          <Time at={row.from} timezone={timezone} minutes /> to <Time at={row.to} timezone={timezone} minutes />
+        </Link>
+      ),
+    },
+    {
+      title: "Succeeded",
+      width: "1.6fr",
+      cell: ({ counts, total }) => (
+        <>
+          <span className="number">
+            {formatNumber(counts.success ?? 0)}/{formatNumber(total)}
+          </span>
+          <StateBar counts={counts} />
+        </>
+      ),
+    },
+    { title: "Runs", width: "2.2fr", optional: true, cell: ({ counts }) => <Clipped text={describeCounts(counts)} /> },
+  ];
+}

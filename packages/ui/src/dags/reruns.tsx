@@ -1,0 +1,174 @@
+import type { DagDetail, Rerun, RerunPreview } from "@taskflow/server/api/types";
+import { RotateCw } from "lucide-react";
+import { useState, type ReactNode } from "react";
+import { useApi, useMayOperate, usePages } from "../api/queries.js";
+import { call } from "../api/session.js";
+import { Button } from "../components/controls.js";
+import { FormDialog, openDialog, textOf, type Outcome } from "../components/dialog.js";
+import { Empty, Loaded, Notice } from "../components/feedback.js";
+import { CheckField, InputField } from "../components/field.js";
+import { StateBadge } from "../components/state.js";
+import { Clipped, Table, type Column } from "../components/table.js";
+import { RelativeTime, Time } from "../components/time.js";
+import { plural } from "../lib/format.js";
+import { dagUrl } from "../lib/urls.js";
+import { ConcurrencyField, progressColumns, usePeriod } from "./period.js";
+
+const SWITCHES = {
+  downstream: "Also everything after them",
+  onlyFailed: "Only what failed",
+  original: "Keep each run's own build",
+};
+
+const previewColumns = (timezone: string): Column<RerunPreview["runs"][number]>[] => [
+  {
+    title: `Logical date (${timezone})`,
+    width: 150,
+    cell: ({ logicalDate }) => <Time at={logicalDate} timezone={timezone} />,
+  },
+  { title: "State", width: 96, optional: true, cell: ({ state }) => <StateBadge state={state} /> },
+  {
+    title: "Plan",
+    width: "1fr",
+    cell: ({ refusal, instances, stale }) =>
+      refusal ? (
+        <Clipped className="field-error" text={refusal} />
+      ) : (
+        <Clipped text={plural(instances, "instance") + (stale > 0 ? `, and ${stale} left stale` : "")} />
+      ),
+  },
+];
+
+function Preview({ preview: { runs, moves }, timezone }: { preview: RerunPreview; timezone: string }): ReactNode {
+  const changes = [...new Set(moves.flatMap((move) => move.changes))];
+  return (
+    <>
+      <div className="dialog-table">
+        <Table
+          label="Runs"
+          columns={previewColumns(timezone)}
+          rows={runs}
+          rowKey={(run) => run.runId}
+          rowHeight={32}
+          empty={<p className="muted padded">No run in this period has anything to run again.</p>}
+        />
+      </div>
+      {moves[0] ? (
+        <Notice>
+          Runs move to the current build, {moves[0].to.slice(0, 8)}. {changes.join(" ")}
+        </Notice>
+      ) : (
+        runs.length > 0 && <p className="muted">Each run stays on the build that it has.</p>
+      )}
+    </>
+  );
+}
+
+/** Starts a rerun, after a preview of what it would do in each run. */
+export function RerunDialog({ dag: { dagId, timezone } }: { dag: DagDetail }): ReactNode {
+  const { from, to, complete, fields } = usePeriod(timezone);
+  const [patterns, setPatterns] = useState("");
+  const [switches, setSwitches] = useState({ downstream: true, onlyFailed: false, original: false });
+  const tasks = patterns
+    .split(",")
+    .map((pattern) => pattern.trim())
+    .filter(Boolean);
+  const input = { dagId, from, to, tasks, ...switches, downstream: switches.downstream && tasks.length > 0 };
+  const preview = useApi("previewRerun", input, { enabled: complete, gcTime: 0 });
+  const count = preview.data?.runs.filter(({ refusal }) => refusal === null).length;
+  const submit = async (form: FormData): Promise<Outcome> => {
+    await call("startRerun", { ...input, concurrency: Number(textOf(form, "concurrency")) || undefined });
+    return { message: "Started the rerun", href: dagUrl(dagId, { view: "reruns" }) };
+  };
+  return (
+    <FormDialog
+      title={`Rerun ${dagId}`}
+      verb={count ? `Rerun ${plural(count, "run")}` : "Rerun"}
+      disabled={!count}
+      submit={submit}
+    >
+      {(errors) => (
+        <>
+          {fields}
+          <InputField
+            label="Tasks"
+            placeholder="Every task"
+            hint="Tasks, groups or globs such as load_*, with commas between them."
+            value={patterns}
+            onChange={(event) => setPatterns(event.target.value)}
+          />
+          {(Object.keys(SWITCHES) as (keyof typeof SWITCHES)[]).map((name) => (
+            <CheckField
+              key={name}
+              label={SWITCHES[name]}
+              checked={switches[name]}
+              onChange={(event) => setSwitches({ ...switches, [name]: event.target.checked })}
+            />
+          ))}
+          {complete && <Loaded query={preview}>{(data) => <Preview preview={data} timezone={timezone} />}</Loaded>}
+          <ConcurrencyField errors={errors} />
+        </>
+      )}
+    </FormDialog>
+  );
+}
+
+function CancelButton({ rerun: { dagId, rerunId, done } }: { rerun: Rerun }): ReactNode {
+  if (!useMayOperate(dagId) || done) return null;
+  const submit = (): Promise<string> => call("cancelRerun", { dagId, rerunId }).then(() => "Cancelled the rerun");
+  const dialog = (
+    <FormDialog title="Cancel this rerun?" verb="Cancel the rerun" danger submit={submit}>
+      <p>The runs that are under way are cancelled. Those that still wait stay as they are.</p>
+    </FormDialog>
+  );
+  return (
+    <Button className="compact" onClick={() => openDialog(dialog)}>
+      Cancel
+    </Button>
+  );
+}
+
+const runsUrl = ({ dagId, from, to }: Rerun): string => dagUrl(dagId, { view: "runs", from, to });
+
+const rerunColumns = (timezone: string): Column<Rerun>[] => [
+  ...progressColumns(timezone, runsUrl),
+  {
+    title: "Tasks",
+    width: "1.4fr",
+    optional: true,
+    cell: ({ tasks, onlyFailed }) => <Clipped text={(tasks.join(", ") || "All") + (onlyFailed ? ", if failed" : "")} />,
+  },
+  {
+    title: "Refused",
+    width: "1fr",
+    optional: true,
+    cell: ({ problems }) => <Clipped className="field-error" text={problems.find((run) => run.refusal)?.refusal} />,
+  },
+  { title: "Started", width: 70, optional: true, cell: ({ createdAt }) => <RelativeTime at={createdAt} /> },
+  { title: "Actions", width: 70, actions: true, cell: (rerun) => <CancelButton rerun={rerun} /> },
+];
+
+/** A DAG's reruns and their progress. */
+export function Reruns({ dag: { dagId, timezone } }: { dag: DagDetail }): ReactNode {
+  const reruns = usePages("listReruns", { dagId });
+  const empty = (
+    <Empty icon={RotateCw} title="No reruns">
+      A rerun runs tasks again in the runs of a past period.
+    </Empty>
+  );
+  return (
+    <Loaded query={reruns}>
+      {(rows) => (
+        <Table
+          label="Reruns"
+          columns={rerunColumns(timezone)}
+          rows={rows}
+          rowKey={(row) => row.rerunId}
+          href={runsUrl}
+          onEnd={reruns.more}
+          empty={empty}
+        />
+      )}
+    </Loaded>
+  );
+}
