@@ -126,7 +126,7 @@ it("shows nothing of another team's DAG in any list, or in the metrics", async (
   const limited = await read(token);
   expect(telling(limited)).toEqual([]);
   expect(withStatus(limited, 400, 403, 404, 500)).toEqual(
-    names((name) => [...NEEDS_ALL_DAGS, "listTokens", "previewResume"].includes(name)),
+    names((name) => [...NEEDS_ALL_DAGS, "listTokens", "previewResume", "getRerun"].includes(name)),
   );
   expect(await as(token).call("countDags", {})).toMatchObject({ total: 2 });
 
