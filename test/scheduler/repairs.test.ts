@@ -3,6 +3,7 @@ import type { RunRow } from "@taskflow/runtime/store/rows";
 import { decode, encode } from "@taskflow/sdk/codec";
 import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { describe, expect, it } from "vitest";
+import { describeOnBothDatabases } from "../support/databases.js";
 import { dagOf, node } from "./support/manifests.js";
 import { Stage } from "./support/stage.js";
 
@@ -25,9 +26,9 @@ const mark = (taskId: string, rest: object = {}): Command => ({
 });
 
 /** Runs the DAG `d`. An attempt fails while its name is in `failing`, hangs while it is in `hanging`, and otherwise gives its number. */
-async function start(tasks: TaskManifest[], failing: string[] = [], rest: Partial<DagManifest> = {}) {
+async function start(tasks: TaskManifest[], failing: string[] = [], rest: Partial<DagManifest> = {}, url?: string) {
   const child = dagOf("child", [node("pay"), node("mail", { upstream: ["pay"] })]);
-  const stage = await Stage.open([dagOf("d", tasks, rest), child]);
+  const stage = await Stage.open([dagOf("d", tasks, rest), child], {}, url);
   const [started, hanging]: [string[], string[]] = [[], []];
   stage.onStart = ({ taskId, mapIndex, attempt, end }) => {
     const name = [taskId, ...mapIndex].join("/");
@@ -175,7 +176,7 @@ describe("a mark", () => {
   });
 });
 
-describe("an approval", () => {
+describeOnBothDatabases("an approval", (newStore) => {
   const form = { type: "object", properties: { limit: { type: "number" } }, required: ["limit"] };
   const tasks = [
     node("amount"),
@@ -193,7 +194,7 @@ describe("an approval", () => {
   });
 
   it("takes no answer to a question that has been replaced, and no mark that does not fit its form", async () => {
-    const run = await start(tasks);
+    const run = await start(tasks, [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
     const asks = (prompt: string) =>
       run.stage.until(async () => (await run.rows()).ok?.reason?.includes(`"${prompt}"`));
     await asks("1");
@@ -213,14 +214,14 @@ describe("an approval", () => {
   });
 });
 
-describe("the child of triggerDag", () => {
+describeOnBothDatabases("the child of triggerDag", (newStore) => {
   const tasks = [node("go", { kind: "triggerDag", dagId: "child", wait: true })];
   const states = async (run: Awaited<ReturnType<typeof start>>) => (await run.children()).map(({ state }) => state);
 
   it.each([false, true])(
     "is taken up by a resume, and replaced only by a clear (resumed by itself first: %s)",
     async (first) => {
-      const run = await start(tasks, ["mail"]);
+      const run = await start(tasks, ["mail"], {}, (await newStore()).TASKFLOW_DATABASE_URL);
       expect(await run.ended()).toBe("failed");
       run.failing.length = 0;
       if (first) await run.scheduler.command((await run.children())[0]!.run_id, { type: "resume" });
@@ -236,7 +237,7 @@ describe("the child of triggerDag", () => {
   );
 
   it("is taken up if release 0.1.0 started it", async () => {
-    const run = await start(tasks, ["mail"]);
+    const run = await start(tasks, ["mail"], {}, (await newStore()).TASKFLOW_DATABASE_URL);
     await run.ended();
     await run.stage.db.run("UPDATE runs SET idempotency_key = ? WHERE dag_id = 'child'", [
       `triggered:${run.runId}:1::go`,
@@ -247,7 +248,7 @@ describe("the child of triggerDag", () => {
   });
 
   it("is cancelled with its parent, and when its node is cleared", async () => {
-    const run = await start(tasks);
+    const run = await start(tasks, [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
     await run.ended();
     run.hanging.push("mail");
     const stop = async (command: Command) => {
