@@ -58,11 +58,8 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
   const selected = command.type === "resume" ? [] : yield* select(row.run_id, plan, command);
   const rewired = moves ? rewiredTasks(run.plan, plan) : [];
   // Most clears and marks stay within their item, so of the large tasks only that is read at first.
-  for (
-    let near = command.type === "resume" || moves || (command.type === "clear" && command.also) ? undefined : command;
-    ;
-    near = undefined
-  ) {
+  const isWide = command.type === "resume" || moves || (command.type === "clear" && command.also !== undefined);
+  for (let near = isWide ? undefined : command; ; near = undefined) {
     const stored = yield* ask("spans", row.run_id, near);
     const steps = changesOf(plan, stored, command, selected, rewired);
     let step = steps.next();
@@ -131,7 +128,7 @@ function misfits(
   command: EditCommand,
   kept: StoredSpan[],
 ): StoredSpan[] {
-  const named = command.type === "clear" ? [plan.task(command.taskId)] : [];
+  const named = command.type === "clear" ? [command.taskId, ...(command.also ?? [])].map((id) => plan.task(id)) : [];
   const cleared = new Set([
     ...named,
     ...(command.type === "clear" && command.downstream ? reach(named, "downstream") : []),
