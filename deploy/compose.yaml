@@ -1,6 +1,7 @@
-# PostgreSQL is both the store and the broker. The three secrets come from .env.
+# PostgreSQL is both the store and the broker. The three secrets come from .env, as do connections and Variables.
 x-taskflow: &taskflow
   build: .
+  env_file: .env
   init: true
   restart: unless-stopped
   stop_grace_period: 10m
@@ -19,7 +20,7 @@ x-healthcheck: &healthcheck
 
 services:
   postgres:
-    image: postgres:17
+    image: docker.io/library/postgres:17
     restart: unless-stopped
     environment:
       POSTGRES_USER: taskflow
@@ -35,13 +36,16 @@ services:
     environment:
       <<: *environment
       TASKFLOW_TOKEN: ${TASKFLOW_TOKEN:?}
-    ports: ["127.0.0.1:8080:8080"]
+    ports: ["127.0.0.1:${TASKFLOW_PORT-8080}:8080"]
     healthcheck: *healthcheck
 
   worker:
     <<: *taskflow
     command: ["taskflow", "worker", "--health-port", "8080"]
-    environment: *environment
+    environment:
+      <<: *environment
+      # Tasks have no need of the admin token.
+      TASKFLOW_TOKEN: ""
     healthcheck: *healthcheck
     deploy:
       replicas: 2
