@@ -5,7 +5,7 @@
  */
 export { addBuild, deploy, followsDeploys, isServed, rollBack, wasReplaced } from "./builds/deploys.js";
 export { type Build, readBuild, readManifestOnly, receiveBuild } from "./builds/read.js";
-export { parseMapKey } from "./graph/map-key.js";
+export { mapKey, parseMapKey } from "./graph/map-key.js";
 export type { InstanceId } from "./graph/types.js";
 export { createHome } from "./home.js";
 export { alternatives, reviveDates } from "./json-schema.js";
@@ -13,6 +13,7 @@ export { followLog, readLog, searchLog, tailLog } from "./logs/read.js";
 export { type LogId, runLog } from "./logs/types.js";
 export { keepsBuild } from "./machine/run/target.js";
 export type { Command, CommandResult, Committed, Listed } from "./machine/types.js";
+export type { Command, CommandResult, Committed, Ready, Listed } from "./machine/types.js";
 export { findProject, type Project } from "./project.js";
 export {
   listApprovals,
@@ -69,6 +70,7 @@ export { formatVariablesFile } from "./secrets/variables-file.js";
 export { openStore, sqliteFile, type Store } from "./store.js";
 export { saveAnswers } from "./store/answers.js";
 export { insertAudit } from "./store/audit.js";
+export { backUp, restore } from "./store/backup.js";
 export { copyStore } from "./store/copy.js";
 export type { Queries } from "./store/database.js";
 export { readDeploys } from "./store/deploys.js";

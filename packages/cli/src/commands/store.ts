@@ -5,8 +5,24 @@ export function addStoreCommand(program: Command): void {
   const example = examples("taskflow store copy postgres://taskflow@localhost/taskflow");
   const store = program
     .command("store")
-    .description("move the store to PostgreSQL, and change its key")
-    .addHelpText("after", example);
+    .description("back up, restore or move the store, and change its key")
+    .addHelpText("after", examples("taskflow store backup backups/monday"));
+
+  store
+    .command("backup")
+    .description("copy the store as it is now, with its logs, blobs and builds, while it is in use")
+    .argument("<dir>", "a new or empty folder")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow store backup backups/monday"))
+    .action(async (dir: string, flags: JsonOption) => (await import("../cluster/backup.js")).backUpTo(dir, flags));
+
+  store
+    .command("restore")
+    .description("put a backup into an unused store, on either database")
+    .argument("<dir>", "the backup's folder")
+    .addOption(jsonOption())
+    .addHelpText("after", examples("taskflow store restore backups/monday"))
+    .action(async (dir: string, flags: JsonOption) => (await import("../cluster/backup.js")).restoreFrom(dir, flags));
 
   store
     .command("copy")

@@ -26,10 +26,10 @@ const LEFT_BEHIND = new Set([
 ]);
 const PAGE_ROWS = 2000;
 /** Rows of these may be megabytes each. */
-const PAGE_ROWS_OF: Record<string, number> = { builds: 1, build_files: 20 };
+const PAGE_ROWS_OF: Record<string, number> = { builds: 1, build_files: 20, log_chunks: 100, blob_parts: 10 };
 const LOG_PIECE = 4 << 20;
 
-type Row = Record<string, SqlValue>;
+export type Row = Record<string, SqlValue>;
 
 export interface Copied {
   runs: number;
@@ -57,10 +57,7 @@ export async function copyStore(source: Store, target: Database): Promise<Copied
         "That database already has runs, Variables or connections, so nothing was copied. Use an empty one.",
       );
     }
-    const tables = await db.all<{ name: string }>(
-      "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
-    );
-    for (const { name } of tables) if (!LEFT_BEHIND.has(name)) await copyTable(db, tx, name);
+    for (const name of await copiedTables(db)) await copyTable(db, tx, name);
     const [logs, blobs] = [await copyLogs(source, tx), await copyBlobs(source.blobs.folder!, tx)];
     return { runs: await count(tx, "runs"), logs, blobs, secrets: await count(tx, "secrets") };
   });
@@ -73,21 +70,35 @@ async function recoverDeadOwners({ db, project }: Store): Promise<void> {
     await releaseOwner(db, owner, recoveredFrom(await readJournals(journalFolder(project.home, owner))));
 }
 
-async function count(db: Queries, table: string): Promise<number> {
+export async function count(db: Queries, table: string): Promise<number> {
   return (await db.get<{ count: number }>(`SELECT count(*) AS count FROM ${table}`))!.count;
 }
 
+/** The names of a SQLite store's tables, without those that are `LEFT_BEHIND`. */
+export async function copiedTables(db: Queries): Promise<string[]> {
+  const sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'";
+  return (await db.all<{ name: string }>(sql)).map(({ name }) => name).filter((name) => !LEFT_BEHIND.has(name));
+}
+
+/** A table of a SQLite store. `isNumbered` says that its key is one integer. */
+export async function describeTable(db: Queries, name: string): Promise<Table<Row> & { isNumbered: boolean }> {
+  const sql = "SELECT name, pk, type FROM pragma_table_info(?)";
+  const info = await db.all<{ name: string; pk: number; type: string }>(sql, [name]);
+  const key = info.filter(({ pk }) => pk > 0).sort((a, b) => a.pk - b.pk);
+  const isNumbered = key.length === 1 && key[0]!.type === "INTEGER";
+  return { name, key: key.map((column) => column.name), columns: info.map((column) => column.name), isNumbered };
+}
+
+export function pageRows(table: string): number {
+  return PAGE_ROWS_OF[table] ?? PAGE_ROWS;
+}
+
 async function copyTable(source: Queries, tx: Transaction, name: string): Promise<void> {
-  const info = await source.all<{ name: string; pk: number; type: string }>(
-    "SELECT name, pk, type FROM pragma_table_info(?)",
-    [name],
-  );
-  const keyColumns = info.filter(({ pk }) => pk > 0).sort((a, b) => a.pk - b.pk);
-  const key = keyColumns.map((column) => column.name);
-  const table: Table<Row> = { name, key, columns: info.map((column) => column.name) };
+  const table = await describeTable(source, name);
+  const { key } = table;
   for (let last: Row | undefined; ;) {
     const after = last ? `WHERE (${key.join()}) > (${key.map(() => "?").join()})` : "";
-    const sql = `SELECT * FROM ${name} ${after} ORDER BY ${key.join()} LIMIT ${PAGE_ROWS_OF[name] ?? PAGE_ROWS}`;
+    const sql = `SELECT * FROM ${name} ${after} ORDER BY ${key.join()} LIMIT ${pageRows(name)}`;
     const rows: Row[] = await source.all<Row>(sql, last ? key.map((column) => last![column]!) : []);
     if (rows.length === 0) break;
     await tx.upsert(table, rows);
@@ -96,7 +107,7 @@ async function copyTable(source: Queries, tx: Transaction, name: string): Promis
     last = rows.at(-1);
   }
   // The numbers that the database assigns go on from the copied ones.
-  if (key.length === 1 && keyColumns[0]!.type === "INTEGER") {
+  if (table.isNumbered) {
     await tx.script(`SELECT setval(pg_get_serial_sequence('${name}', '${key[0]}'), max(${key[0]})) FROM ${name}`);
   }
 }
