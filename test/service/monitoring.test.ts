@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import path from "node:path";
 import { beforeAll, expect, it } from "vitest";
@@ -36,6 +37,16 @@ it("counts each run and attempt once, in Prometheus's format", async () => {
   expect(lines.filter((line) => !/^(# (HELP|TYPE) \w+ .+|\w+(\{.+\})? [\d.e-]+)$/.test(line))).toEqual([]);
 });
 
+it.skipIf(spawnSync("promtool", ["--version"]).error)("has metrics and alert rules that promtool accepts", async () => {
+  const promtool = (args: string[], input = "") => spawnSync("promtool", args, { input, encoding: "utf8" });
+  const metrics = await (await server.request("/metrics")).text();
+  expect(promtool(["check", "metrics"], metrics)).toMatchObject({ status: 0, stderr: "" });
+  const cases = path.join(import.meta.dirname, "fixtures/alert-rules.test.yaml");
+  expect(promtool(["test", "rules", cases])).toMatchObject({ status: 0, stderr: "" });
+  const rules = readFileSync(path.join(import.meta.dirname, "../../deploy/alert-rules.yaml"), "utf8");
+  for (const [name] of rules.matchAll(/taskflow_\w+/g)) expect(metrics).toContain(`# TYPE ${name} `);
+});
+
 it("logs runs, failures and changes as JSON", async () => {
   await expect
     .poll(() => jsonLines(server.output.stderr).filter((line) => line.runId === runId))
@@ -58,6 +69,8 @@ it("gives the user's OpenTelemetry SDK a span per run, with one below it per att
     { name: "task load", parent, attributes: { "taskflow.attempt": 2 }, status: { message: "the source is down" } },
     { name: "run flaky", attributes: { "taskflow.state": "failed" } },
   ]);
+  const own = all.filter(({ name }) => name === "query");
+  expect(own.slice(0, 2).map((span) => span.parent)).toEqual([spans[0].id, spans[1].id]);
 });
 
 it("gives the same spans under taskflow run", async () => {

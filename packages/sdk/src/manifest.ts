@@ -89,6 +89,7 @@ export const TaskSettings = z
     pushXCom: z.boolean(),
     params: z.record(z.string(), z.unknown()),
     outlets: z.array(Id),
+    memory: Count,
     isolation: z.enum(["process", "shared"]),
     email: z.array(Id),
     emailOnFailure: z.boolean(),

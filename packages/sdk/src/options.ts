@@ -1,4 +1,5 @@
 /** The options that users write. `graph/settings.ts` checks them and turns them into the manifest's form. */
+import type { Size } from "./size.js";
 import type { Duration } from "./duration.js";
 import type { Callback } from "./notifier.js";
 import type { Schema } from "./schema.js";
@@ -44,6 +45,8 @@ export interface TaskDataOptions {
   params?: Readonly<Record<string, unknown>>;
   /** The URIs of the assets that a success updates, which starts the DAGs scheduled on them. Default: none. */
   outlets?: readonly string[];
+  /** The most memory that an attempt's process and its children may hold, such as `"512MB"`. Default: no limit. */
+  memory?: Size;
   /** `"shared"` lets many light async tasks share a process, and its fate. Default: `"process"`, one at a time. */
   isolation?: "process" | "shared";
   /** Who is mailed about failures, retries and missed SLAs. Default: nobody. */

@@ -71,6 +71,7 @@ export async function startServer(store: Store, options: ServerOptions): Promise
   const starting = (async (): Promise<Service & { timetable: Timetable }> => {
     await publishAddress();
     const scheduler = await startScheduler(store, { kind: "serve", warn: (message) => log.warn(message) });
+    scheduler.onReserving = tracing.reserving;
     scheduler.onCommit(observeCommits([metrics, tracing, logRuns(log)]));
     const onError = (error: unknown, dagId?: string): void =>
       log.error({ dagId, error: messageOf(error) }, "schedule failed");

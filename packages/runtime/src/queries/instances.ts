@@ -197,6 +197,8 @@ function toAttempt(row: AttemptRow): Attempt {
     build: row.build,
     queue: row.queue,
     worker: notes.worker ?? null,
+    peakMemory: notes.usage?.peakMemory ?? null,
+    cpuTime: notes.usage?.cpuTime ?? null,
     error: parsed(row.error),
     callbackError: notes.callbackError ?? null,
     reason: toReason(parsed(row.reason)),

@@ -36,6 +36,10 @@ export interface AttemptRequest extends InstanceId {
   inputs: Inputs;
   /** In milliseconds from the attempt's start. */
   timeout?: number | undefined;
+  /** The task's `memory`, in bytes. */
+  memory?: number | undefined;
+  /** The attempt's span, if the scheduler is traced. */
+  span?: { traceId: string; spanId: string; traceFlags: number } | undefined;
 }
 
 /** Attempts to be run one after another under one claim on their limits. All are recorded before the first starts. */
@@ -68,8 +72,18 @@ export interface StillRunning extends JobPlace {
   needs: readonly Held[];
 }
 
+/** What an attempt that had a process to itself used. */
+export interface Usage {
+  /** In bytes. */
+  peakMemory: number;
+  /** In milliseconds. Unknown if the process was killed. */
+  cpuTime?: number;
+}
+
 /** What an attempt said about itself. */
 export interface Notes {
+  /** Added from its result, when that is stored. */
+  usage?: Usage;
   label?: string;
   links?: { title: string; url: string }[];
   rendered?: { title: string; text: string }[];
@@ -98,6 +112,7 @@ export interface AttemptResult {
   startedAt: number;
   endedAt: number;
   notes?: Notes | undefined;
+  usage?: Usage | undefined;
 }
 
 /** Hears about one job. Each attempt ends exactly once, in any order. */

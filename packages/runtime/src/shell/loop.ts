@@ -21,6 +21,8 @@ const NO_COMMIT: CommitOutcome = { type: "ok", results: [] };
 
 export interface LoopHooks {
   answer(question: Call<Questions>): Promise<unknown>;
+  /** Hears of a batch before it is written, and before its jobs are sent anywhere. */
+  reserving(ready: Ready): void;
   committed(rows: Committed): void;
   warn(message: string): void;
   /** The loop cannot go on, and has ended. */
@@ -146,6 +148,7 @@ export class Loop {
           if (claims) this.#inbox.unshift(claims);
           if (this.#inbox.length > 0) machine.step(this.#inbox.splice(0), clock.now());
           ready = machine.ready(this.#jobs.acquire);
+          this.hooks.reserving(ready);
           const jobRows = this.#jobs.prepare(ready);
           return jobRows.length > 0 ? { ...ready, writes: [...ready.writes, ...jobRows] } : ready;
         });

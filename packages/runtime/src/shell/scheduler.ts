@@ -4,7 +4,7 @@ import { isFinal } from "@taskflow/sdk/states";
 import { sleep, systemClock, systemTimers } from "../clock.js";
 import { newId } from "../ids.js";
 import { Machine } from "../machine/machine.js";
-import type { Command, CommandResult, Committed, Created, Facts } from "../machine/types.js";
+import type { Command, CommandResult, Committed, Created, Facts, Ready } from "../machine/types.js";
 import type { Caller, Runner } from "../runners/types.js";
 import { LEASE_LAPSED } from "../store/lease.js";
 import { hasServer, type Owner, registerOwner } from "../store/owners.js";
@@ -50,6 +50,8 @@ async function readSettings({ db, builds }: SchedulerStore): Promise<Pick<Facts,
 
 /** Executes runs durably. `startScheduler` makes one for a project. */
 export class Scheduler {
+  /** May give a `span` to each attempt that is about to be recorded as running. */
+  onReserving: ((ready: Ready) => void) | undefined;
   readonly #machine: Machine;
   readonly #loop: Loop;
   readonly #triggers: Triggers;
@@ -123,6 +125,7 @@ export class Scheduler {
       { machine, store: new RunStore(db, owner.id), runner, clock, timers, patience },
       {
         answer: ({ name, args }) => persist(() => Reflect.apply(answers[name], undefined, args) as Promise<unknown>),
+        reserving: (ready) => this.onReserving?.(ready),
         committed: (rows) => this.#committed(rows),
         failed: (error) => void this.#close(error),
         warn,

@@ -150,7 +150,9 @@ export class Attempt extends WorkScope {
     let threw = false;
     this.firstSignal = undefined; // One from `onExecute` has been reported as that callback's error.
     try {
-      returned = instance[manifest.code.method]!(...args);
+      const call = (): unknown => instance[manifest.code.method]!(...args);
+      const { span } = this.request;
+      returned = span ? (await import("./tracing.js")).inSpan(span, call) : call();
       if (Object(returned) === returned) returned = await returned;
     } catch (thrown) {
       threw = true;
@@ -158,6 +160,8 @@ export class Attempt extends WorkScope {
     } finally {
       if (this.leaveJobs) await this.leaveJobs(this.firstSignal ? signalOf(this.firstSignal)?.type === "skip" : !threw);
       if (this.writes) await Promise.allSettled(this.writes);
+      const printed = this.around.printed?.();
+      if (printed) await printed;
     }
     // Otherwise `try { return notYet() } catch { return null }` would succeed with null.
     if (this.firstSignal) throw this.firstSignal as Error;

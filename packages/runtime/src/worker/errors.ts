@@ -7,7 +7,7 @@ import { installationRoot } from "@taskflow/sdk/installation";
 const LONGEST_MESSAGE = 8_000;
 const LONGEST_STACK = 32_000;
 const MOST_CAUSES = 10;
-const OWN_CODE = pathToFileURL(path.join(installationRoot, "dist/")).href;
+export const OWN_CODE: string = pathToFileURL(path.join(installationRoot, "dist/")).href;
 const NODE_FRAME = /[ (]node:|\(<anonymous>\)$|\(index \d+\)$/;
 /** The code that the bundler puts around a module, which shows when one throws as it loads. */
 const BUNDLER_FRAME = /at __init \(|at file:\S+\/bundle\/\w+\.mjs:\d+:1$|[ (]taskflow:entry:/;

@@ -15,6 +15,8 @@ export interface LoadedDag {
 
 /** All that attempts and calls need from the process that they run in: a worker, or a test's own. */
 export interface Surroundings {
+  /** Resolves once the output that is on its way to the running attempt's log is there, if any could be. */
+  printed?(): Promise<void> | undefined;
   host: Host;
   /** Without it, every value stays inline. */
   blobs?: Pick<BlobStore, "write" | "read" | "remove">;

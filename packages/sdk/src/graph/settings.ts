@@ -4,6 +4,7 @@ import type { z } from "zod";
 import type { DateRange } from "../json-schema.js";
 import type { DagManifest, TaskSettings } from "../manifest.js";
 import type { DagDataOptions } from "../options.js";
+import { toBytes } from "../size.js";
 import { CALLBACK_NAMES, type CallbackName, TRIGGER_RULES } from "../states.js";
 import type { Report } from "./problems.js";
 import { isReference } from "./reference.js";
@@ -70,6 +71,10 @@ export const SETTING_RULES: Rules<TaskSettings> = {
     parse: (value) => (isPlainObject(value) && isJson(value) ? JSON.parse(JSON.stringify(value)) : undefined),
   },
   outlets: names,
+  memory: {
+    expected: 'a size of at least 64MB, such as "512MB" or "2GB"',
+    parse: (value) => ((toBytes(value) ?? 0) >= 64 * 2 ** 20 ? toBytes(value) : undefined),
+  },
   isolation: oneOf(["process", "shared"]),
   email: {
     expected: "an address or an array of them",

@@ -8,7 +8,7 @@ import { DagLink, RunLink } from "../components/links.js";
 import { Facts, Section } from "../components/page.js";
 import { StateIcon } from "../components/state.js";
 import { Duration, Time } from "../components/time.js";
-import { plural } from "../lib/format.js";
+import { formatBytes, formatDuration, plural } from "../lib/format.js";
 import { isWebUrl } from "../lib/urls.js";
 import { Deliveries, LinkedRuns } from "../runs/related.js";
 import { useSelector, type Selection } from "./selection.js";
@@ -119,6 +119,8 @@ export function InstanceDetails({ run, instance, attempt, selection }: Props): R
             Build: shown?.build && <code>{shown.build}</code>,
             Queue: shown?.queue,
             Worker: shown?.worker,
+            "Peak memory": shown?.peakMemory ? formatBytes(shown.peakMemory) : undefined,
+            "CPU time": typeof shown?.cpuTime === "number" ? formatDuration(shown.cpuTime) : undefined,
             [answer?.approved ? "Approved by" : "Rejected by"]: answer?.by,
           }}
         />

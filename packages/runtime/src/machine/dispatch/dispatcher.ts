@@ -110,7 +110,11 @@ export class Dispatcher {
         const size = filler.measure(instance, inputs);
         instance.begin("running", range.queuedAt, pool, poolSlots, queue);
         const { task, mapIndex, row } = instance;
-        filler.add(instance, { taskId: task.id, mapIndex, attempt: row.attempt, inputs, timeout }, size);
+        filler.add(
+          instance,
+          { taskId: task.id, mapIndex, attempt: row.attempt, inputs, timeout, memory: task.manifest.options.memory },
+          size,
+        );
         instance.attempt = { job: job.id, index: open.left++, abandonedAt: undefined, decided: undefined };
         open.instances.push(instance);
         open.ranges.push(range);

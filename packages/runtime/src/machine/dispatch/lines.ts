@@ -37,7 +37,9 @@ export class Lines {
   push(range: ReadyRange): void {
     const { build } = range.record.row;
     const { queue = DEFAULT_QUEUE } = range.settings;
-    const { isolation = "process" } = range.task.manifest.options;
+    const { options } = range.task.manifest;
+    // Memory can be limited only for a whole process.
+    const isolation = (options.memory === undefined && options.isolation) || "process";
     const needs = needsOf(range, this.facts);
     let key = `${build}\0${queue}\0${isolation}`;
     for (const { resource, amount, size } of needs) key += `\0${resource}\0${amount}\0${size}`;

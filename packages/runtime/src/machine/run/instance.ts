@@ -136,13 +136,13 @@ export class Instance {
   }
 
   /** Records how an attempt ended. The instance has then ended, is `queued` again, or rests until `progress.wakeAt`. */
-  conclude({ outcome, startedAt, endedAt, notes }: AttemptResult): void {
+  conclude({ outcome, startedAt, endedAt, notes, usage }: AttemptResult): void {
     const { row, progress, record } = this;
     const { abandonedAt, decided } = this.attempt ?? {};
     this.attempt = undefined;
     if (outcome.type !== "unstarted") {
       if (!progress.sensing && startedAt > 0) row.started_at = startedAt;
-      if (notes) row.notes = JSON.stringify(notes);
+      if (notes ?? usage) row.notes = JSON.stringify({ ...(notes ?? JSON.parse(row.notes ?? "{}")), usage });
     } else if (!progress.sensing) {
       row.attempt--;
       row.started_at = null;

@@ -125,6 +125,8 @@ export const Attempt = z
     build: z.string().nullable().describe("Null for an attempt that release 0.1.0 made."),
     queue: z.string().nullable(),
     worker: z.string().nullable(),
+    peakMemory: z.number().nullable().describe("In bytes. Null in a shared process."),
+    cpuTime: z.number().nullable().describe("In milliseconds. Null in a shared process."),
     error: ErrorInfo.nullable(),
     callbackError: ErrorInfo.nullable().describe("A failure of `onExecute`."),
     reason: Reason.nullable(),

@@ -114,12 +114,35 @@ describe("what an attempt leaves behind", () => {
 
   test("serves the next attempt, in its context, if it is a connection that this one uses", async () => {
     const { run } = setUp();
-    const [first, second, third] = [await run(["asks", "one"]), await run(["asks", "two"]), await run(["pid"])];
+    const [first, second, third] = [
+      await run(["asks", "one"]),
+      await run(["asks", "two"]),
+      await run(["asks", "three"]),
+    ];
     expect([await first.log(), await second.log()]).toEqual([
       expect.stringMatching(/^\S+ INFO one\n$/),
       expect.stringMatching(/^\S+ INFO two\n$/),
     ]);
     expect(third.value).toBe(first.value);
+  });
+
+  test("keeps the process for the same task alone, if it is its own timer, server, thread or patch", async () => {
+    const { runBatch } = setUp();
+    for (const what of ["timer", "server", "fetch", "thread"]) {
+      const [first, again, other] = (await runBatch([["dirties", what], ["dirties", what], ["pid"]])).map(
+        ({ value }) => value,
+      );
+      expect([what, again === first, other === first]).toEqual([what, true, false]);
+    }
+  });
+
+  test("interrupts the next attempt, and does not fail it, if it takes the process down", async () => {
+    const { run } = setUp();
+    await run(["dirties", "killer"]);
+    expect((await run(["follows"])).outcome).toMatchObject({
+      type: "interrupted",
+      message: expect.stringContaining("earlier attempt"),
+    });
   });
 
   test("is killed if it is a child that holds the log", async () => {
@@ -132,6 +155,32 @@ describe("what an attempt leaves behind", () => {
     const [, looks] = await runBatch([["changes"], ["looks"]]);
     expect(looks!.value).toEqual([undefined, "kept", root]);
   });
+});
+
+test("`memory` limits buffers and children, and each attempt has a peak of its own", async () => {
+  const { run } = setUp();
+  const memory = 200 << 20;
+  const large = await run(["fills", 150, false]);
+  expect(large.usage!.peakMemory).toBeGreaterThan(150 << 20);
+  expect(large.usage!.cpuTime).toBeGreaterThan(0);
+  const small = await run({ task: "fills", args: [1, false], memory });
+  expect([small.outcome.type, small.usage!.peakMemory < 150 << 20]).toEqual(["success", true]);
+  for (const step of [
+    { task: "fills", args: [250, true] },
+    { task: "fills", args: [170, false] },
+    { task: "fillsInChild" },
+  ]) {
+    const { error, usage } = await run({ ...step, memory });
+    expect(error).toMatchObject({ name: "OutOfMemory", message: expect.stringContaining("`memory` is 200 MB") });
+    expect(usage!.peakMemory).toBeGreaterThan(memory);
+  }
+});
+
+test("what pino writes late, from a thread or not, is in its own attempt's log", async () => {
+  const { runBatch } = setUp();
+  const steps = ["plain", "transport"].flatMap((how) => [1, 2, 3].map((n): Step => ["logs", how, `${how} ${n}`]));
+  const logs = await Promise.all((await runBatch(steps)).map(({ log }) => log()));
+  expect(logs).toEqual(steps.map((step) => `{"level":30,"msg":"${(step as string[])[2]}"}\n`.repeat(2)));
 });
 
 describe("shared isolation", () => {

@@ -58,3 +58,19 @@ function statusOf(pid: number | string): string[] | undefined {
     return undefined;
   }
 }
+
+/** A process's resident memory in bytes, or 0 if it has ended. */
+export function residentMemory(pid: number): number {
+  try {
+    if (process.platform !== "linux") return 1024 * Number(execFileSync("ps", ["-o", "rss=", "-p", String(pid)]));
+    return 1024 * Number(/^VmRSS:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "latin1"))?.[1] ?? 0);
+  } catch {
+    return 0;
+  }
+}
+
+/** The CPU time of this process's children that have ended, in milliseconds. Known only on Linux, in ticks of 10 ms. */
+export function childrenCpuTime(): number {
+  const fields = statusOf("self");
+  return fields ? 10 * (Number(fields[13]) + Number(fields[14])) : 0;
+}

@@ -88,6 +88,8 @@ export type FromWorker =
   | { type: "spoiled" }
   /** It waits for a debugger at this address. */
   | { type: "debuggable"; url: string }
+  /** Code that an ended attempt left behind has begun or ceased to run, while another attempt has the process. */
+  | { type: "leftover"; isRunning: boolean }
   /** Why the process is about to exit. */
   | { type: "dying"; error: ErrorInfo };
 

@@ -9,7 +9,7 @@ import { Lanes, type ProcessLane } from "./lanes.js";
 import { withDefaults, type ProcessRunnerOptions } from "./options.js";
 import { ProcessPool } from "./process-pool.js";
 import { Reaper } from "./reaper.js";
-import { INTERRUPTED } from "./running-job.js";
+import { INTERRUPTED } from "./worker-process.js";
 import type { Reason } from "../../graph/types.js";
 import { recoveredFrom } from "../recovered.js";
 import type { AttemptResult, Caller, Placement, Recovered, Runner, RunnerContext } from "../types.js";

@@ -4,9 +4,10 @@ import { errorText } from "../../worker/errors.js";
 import { stoppedOutcome, type Stop } from "../../worker/outcome.js";
 import { monotonicNow, SAME_PARAMS, SLOW_MS, type FromWorker } from "./protocol.js";
 import { unstarted } from "../recovered.js";
+import { MemoryWatch } from "./memory-watch.js";
 import type { Settings } from "./options.js";
 import type { AttemptResult, Job, JobListener, Notes, Outcome } from "../types.js";
-import type { Tenant, WorkerProcess } from "./worker-process.js";
+import { INTERRUPTED, type Tenant, type WorkerProcess } from "./worker-process.js";
 
 /** How long after a job's start its later attempts may start. */
 const START_WINDOW_MS = 20;
@@ -14,8 +15,6 @@ const START_WINDOW_MS = 20;
 const LONGEST_WAKE_MS = 3000;
 /** A shared process gives up a stopped attempt after the grace. If it has not this much later, it is blocked. */
 const SHARED_PATIENCE_MS = 3000;
-/** Names the reason for a kill that is not the running attempt's fault. */
-export const INTERRUPTED = "Interrupted";
 /** A job that is loading code is slow only after this long, as another process would have to load it too. */
 const SLOW_LOAD_MS = 1000;
 const STORE_POLL_MS = 100;
@@ -44,6 +43,8 @@ export class RunningJob implements Tenant {
   /** Whether the job has outlasted its window, after which it is watched closely. */
   private overdue = false;
   private dead = false;
+  /** Watches the attempt at `index`, if that has a `memory` and outlasts the window. */
+  private memory: { index: number; watch: MemoryWatch } | undefined;
   /** The last notes that the worker sent. */
   private latest: { index: number; notes: Notes | undefined } | undefined;
   private timer: NodeJS.Timeout | undefined;
@@ -100,6 +101,8 @@ export class RunningJob implements Tenant {
     if (!("job" in message) || message.job !== this.serial || this.unreported === 0) return;
     if (message.type === "closed") {
       if (!this.place.shared) this.place.worker.pace = message.pace;
+      // The journal may tell of this before the channel says that the process is spoiled.
+      if (message.next === 0) this.place.worker.spoiled = true;
       return this.giveBack(message.next);
     }
     const { index } = message;
@@ -182,7 +185,13 @@ export class RunningJob implements Tenant {
     if (!this.overdue || !current || current.stop || this.dead) return;
     clearTimeout(this.timer);
     if (this.aborted.has(current.index)) return this.stop(current, {});
-    const { timeout } = this.job.attempts[current.index]!;
+    const { timeout, memory } = this.job.attempts[current.index]!;
+    const { worker } = this.place;
+    if (memory !== undefined && this.memory?.index !== current.index) {
+      this.memory?.watch.stop();
+      const onExcess = (error: ErrorInfo): unknown => this.current?.index === current.index && worker.kill(error);
+      this.memory = { index: current.index, watch: new MemoryWatch(worker.pid!, memory, onExcess) };
+    }
     if (timeout === undefined || this.place.settings.inspection) return;
     // Loading the code is not the task's time, but it must not hang.
     const allowed = current.loading ? Math.max(timeout, this.place.settings.callTimeout) : timeout;
@@ -228,6 +237,11 @@ export class RunningJob implements Tenant {
   private report(index: number, result: AttemptResult): void {
     if (this.reported[index]) return;
     this.reported[index] = true;
+    if (this.memory?.index === index) {
+      const { watch } = this.memory;
+      watch.stop();
+      result.usage = { ...result.usage, peakMemory: Math.max(watch.peak, result.usage?.peakMemory ?? 0) };
+    }
     if (--this.unreported === 0) {
       clearTimeout(this.timer);
       this.place.onDone();

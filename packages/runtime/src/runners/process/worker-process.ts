@@ -20,6 +20,14 @@ const DRAIN_MS = 500;
 /** A value that takes this long to store was delayed by an outage. Its process may then be paused for a while yet. */
 const DELAYED_MS = 1000;
 const AFTER_DELAY_MS = 5000;
+/** How long leftover code may block another attempt. */
+const LONGEST_LEFTOVER_MS = 3000;
+/** Names the reason for a kill that is not the running attempt's fault. */
+export const INTERRUPTED = "Interrupted";
+const LEFTOVER_FAULT: ErrorInfo = {
+  name: INTERRUPTED,
+  message: "Code that an earlier attempt left running blocked the process or took it down.",
+};
 
 /** Whoever has the use of a worker process. */
 export interface Tenant {
@@ -59,6 +67,8 @@ export class WorkerProcess {
   private exited = false;
   /** How many of its values are on their way to the store, and when the last one that was delayed arrived. */
   private readonly storing = { values: 0, delayedUntil: -Infinity };
+  /** Set while leftover code runs beside an attempt, which is then not to blame for the process's death. */
+  private leftover: NodeJS.Timeout | undefined;
   private onReady!: (failure: ErrorInfo | undefined) => void;
 
   constructor(
@@ -90,6 +100,10 @@ export class WorkerProcess {
   /** Whether a value of its waits for the store, or has only just got through after a delay. */
   get waitsForStore(): boolean {
     return this.storing.values > 0 || Date.now() - this.storing.delayedUntil < AFTER_DELAY_MS;
+  }
+
+  get pid(): number | undefined {
+    return this.launched.child.pid;
   }
 
   send(message: ToWorker | string): void {
@@ -135,10 +149,19 @@ export class WorkerProcess {
     if (message.type === "ready") this.onReady(undefined);
     else if (message.type === "debuggable") this.shared.settings.inspection?.onWaiting(message.url);
     else if (message.type === "ask") void this.answer(message);
+    else if (message.type === "leftover") this.noteLeftover(message.isRunning);
     else if (message.type === "dying") this.lastWords ??= message.error;
     else if (message.type !== "spoiled") this.tenant?.onMessage(message);
     else if (this.tenant) this.spoiled = true;
     else this.kill();
+  }
+
+  private noteLeftover(isRunning: boolean): void {
+    clearTimeout(this.leftover);
+    // The pipe is read first, in case it is this process that was held up.
+    const check = (): unknown => setImmediate(() => this.leftover === timer && this.kill());
+    const timer = isRunning ? setTimeout(check, LONGEST_LEFTOVER_MS).unref() : undefined;
+    this.leftover = timer;
   }
 
   private async answer({ id, service, args, bulk }: Extract<FromWorker, { type: "ask" }>): Promise<void> {
@@ -174,7 +197,7 @@ export class WorkerProcess {
     await this.collector.flushed(Infinity);
     clearTimeout(timer);
 
-    const error = this.lastWords ?? describeExit(exit, this.collector);
+    const error = this.lastWords ?? (this.leftover ? LEFTOVER_FAULT : describeExit(exit, this.collector));
     this.onReady({ ...error, message: `${error.message}\n${this.tenant ? "" : this.collector.takeStray()}`.trim() });
     this.tenant?.onDeath(error);
     this.journal?.retire();

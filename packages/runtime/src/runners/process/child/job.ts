@@ -6,8 +6,10 @@
 import { writeFailure } from "../../../blobs/disk.js";
 import type { AttemptRequest, AttemptResult, Notes } from "../../types.js";
 import { Attempt } from "../../../worker/attempt.js";
+import { errorText } from "../../../worker/errors.js";
 import type { Stop } from "../../../worker/outcome.js";
 import { sole } from "../../../worker/scope.js";
+import { memoryError } from "../memory-watch.js";
 import { stopwatch } from "./pace.js";
 import { CHANNEL, send, writeAll } from "./pipes.js";
 import { line, monotonicNow, type JobMessage } from "../protocol.js";
@@ -66,7 +68,8 @@ export class Job {
     for (const request of this.message.attempts) {
       if (!this.announce(request)) return;
       const attempt = this.begin(request);
-      if (!this.end(await attempt.run())) return;
+      const result = await attempt.run();
+      if (!this.end(this.message.shared ? result : this.measured(result, request))) return;
     }
   }
 
@@ -74,6 +77,11 @@ export class Job {
   private announce(request: AttemptRequest): boolean {
     const { index } = this;
     const { job, runs, shared } = this.message;
+    // A job that is given back finds another process.
+    if (!shared && !this.state.leftovers.admits(this.taskOf(request), request.memory)) {
+      this.state.spoil();
+      return false;
+    }
     const loading = !this.state.program.isLoaded(runs[request.run]!.dagId);
     const failure = this.record(this.unwritten + line({ type: "started", job, index, at: Date.now(), loading }));
     this.unwritten = "";
@@ -97,13 +105,31 @@ export class Job {
     });
     attempt.onLoaded = () => {
       this.pace = stopwatch();
+      if (!shared) state.leftovers.begin(this.taskOf(request));
       const started = line({ type: "started", job, index, at: Date.now(), loading: false });
       this.record(started);
       if (!shared) writeAll(CHANNEL, started);
     };
     state.begin(attempt);
-    if (!shared) sole.scope = attempt;
+    if (shared) return attempt;
+    sole.scope = attempt;
+    state.meter.begin();
+    if (state.program.isLoaded(attempt.runInfo.dagId)) state.leftovers.begin(this.taskOf(request));
     return attempt;
+  }
+
+  private taskOf({ run, taskId }: AttemptRequest): string {
+    return `${this.message.runs[run]!.dagId} ${taskId}`;
+  }
+
+  /** Adds the attempt's usage. It fails if it passed its `memory` between two of the supervisor's samples. */
+  private measured(result: AttemptResult, { memory = Infinity }: AttemptRequest): AttemptResult {
+    this.state.leftovers.end();
+    const { peakMemory } = (result.usage = this.state.meter.end());
+    if (peakMemory <= memory || result.outcome.type !== "success") return result;
+    const error = memoryError(peakMemory, memory);
+    this.attempt!.write(errorText(error));
+    return { ...result, outcome: { type: "failed", error } };
   }
 
   /** Returns whether the process is fit for another attempt. */

@@ -17,7 +17,7 @@ const SILENT_ADDON = /\/node_modules\/@photostructure\/sqlite\//;
 export class Output {
   /** How many `close` marks were written. */
   closes = 0;
-  /** Set once a native addon is loaded, after which any scope could print unseen. */
+  /** Set once a native addon is loaded or a thread is started, after which any scope could print unseen. */
   announceAll = false;
   /** Set when a child is given our stdout or stderr, which it could keep after its scope has ended. */
   lent = false;
@@ -87,8 +87,20 @@ export class Output {
     };
     before(childProcess.ChildProcess.prototype, ["spawn"], onSpawn);
     before(childProcess, ["spawnSync", "execSync", "execFileSync"], onSpawn);
-    before(fs, ["write", "writeSync", "writev", "writevSync", "writeFileSync", "appendFileSync"], ([fd]) => {
+    before(fs, ["writeSync", "writev", "writevSync", "writeFileSync", "appendFileSync"], ([fd]) => {
       if (fd === 1 || fd === 2) announceRunning();
+    });
+    // In the thread pool, the write could land after its scope has ended.
+    fs.write = new Proxy(fs.write, {
+      apply(write, self, args: unknown[]) {
+        const done = args.at(-1);
+        if ((args[0] !== 1 && args[0] !== 2) || typeof done !== "function") return Reflect.apply(write, self, args);
+        try {
+          process.nextTick(done, null, Reflect.apply(fs.writeSync, fs, args.slice(0, -1)), args[1]);
+        } catch (error) {
+          process.nextTick(done, error, 0, args[1]);
+        }
+      },
     });
     before(process, ["dlopen"], ([, file]) => {
       if (SILENT_ADDON.test(String(file))) return;

@@ -4,13 +4,16 @@ import type { Catalog } from "../../../builds/catalog.js";
 import { liveMembers } from "../process-group.js";
 import { Masker } from "../../../logs/mask.js";
 import { environmentSecrets } from "../../../secrets/environment.js";
-import type { WorkScope } from "../../../worker/scope.js";
+import { sole, type WorkScope } from "../../../worker/scope.js";
 import type { Surroundings } from "../../../worker/surroundings.js";
 import { breakAtFirstMethod } from "./debugger.js";
 import { Environment } from "./environment.js";
+import { Leftovers } from "./leftovers.js";
 import { Output } from "./output.js";
 import { send, service } from "./pipes.js";
 import { Program } from "./program.js";
+import { Threads } from "./threads.js";
+import { Meter } from "./usage.js";
 import type { Setup } from "../protocol.js";
 
 /** A process never forgets a secret, so one that has learnt this many beyond the store's makes way for a new one. */
@@ -20,6 +23,8 @@ const MOST_SECRETS = 50_000;
 export class WorkerState {
   readonly output: Output;
   readonly program: Program;
+  readonly leftovers: Leftovers = new Leftovers();
+  readonly meter: Meter = new Meter();
   readonly around: Surroundings;
   private readonly environment = new Environment();
   private readonly masker = new Masker();
@@ -35,6 +40,7 @@ export class WorkerState {
     const addSecret = (secret: string): void => this.addSecret(secret);
     const output = (this.output = new Output(setup.tag, () => this.spoil()));
     const program = (this.program = new Program(manifest, setup.folder, this.environment, addSecret));
+    const threads = new Threads(output, (...started) => this.leftovers.noteThread(...started));
     // Any task can print its environment, so the secrets in it are known from the start.
     environmentSecrets().forEach(addSecret);
     this.around = {
@@ -70,6 +76,7 @@ export class WorkerState {
       write: (scope, data) => output.write(scope, data),
       logTail: service("logTail"),
       turn: turnstile(),
+      printed: () => (sole.scope ? threads.settled() : undefined),
       ended: (scope) => {
         output.close(scope);
         if (scope.abandoned) this.spoil();
