@@ -289,7 +289,9 @@ export class Execution implements RangeSource {
 
   /** Offers the instance again when its retry or its sensor's next check is due. */
   *#rest(instance: Instance): Routine {
-    yield* sleepUntil(instance.progress.wakeAt!);
+    const wakeAt = instance.progress.wakeAt!;
+    // Those who watch commits would otherwise never see the attempt that has just ended.
+    yield* wakeAt > this.record.facts.now ? sleepUntil(wakeAt) : nextCommit();
     this.#offerInstance(instance);
   }
 
