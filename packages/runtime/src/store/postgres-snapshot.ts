@@ -1,12 +1,11 @@
 /** Reads a PostgreSQL store as it is at one moment, on a connection of its own that takes no writer's lock. */
 import { appendFile, mkdir } from "node:fs/promises";
 import path from "node:path";
-import pg from "pg";
 import { parseMapKey } from "../graph/map-key.js";
 import { FileLogStore } from "../logs/files.js";
 import { copiedTables, describeTable, pageRows, type Row } from "./copy.js";
 import type { Database } from "./database.js";
-import { connectionConfig } from "./postgres.js";
+import { connectClient, disconnect } from "./postgres-client.js";
 
 interface LogChunk {
   run_id: string;
@@ -18,9 +17,7 @@ interface LogChunk {
 
 /** Fills a new SQLite store, whose logs and blobs are files in `folder`. */
 export async function copySnapshot(url: string, copy: Database, folder: string): Promise<void> {
-  const client = new pg.Client(connectionConfig(url));
-  // A lost connection also fails the query that uses it.
-  await client.on("error", () => {}).connect();
+  const client = await connectClient(url);
 
   async function* pages<Found>(table: string, order = ""): AsyncGenerator<Found[]> {
     await client.query(`DECLARE page NO SCROLL CURSOR FOR SELECT * FROM ${table} ${order}`);
@@ -56,6 +53,6 @@ export async function copySnapshot(url: string, copy: Database, folder: string):
       }
     }
   } finally {
-    await client.end();
+    await disconnect(client);
   }
 }
