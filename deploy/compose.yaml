@@ -10,12 +10,14 @@ x-taskflow: &taskflow
       condition: service_healthy
 
 x-environment: &environment
-  TASKFLOW_DATABASE_URL: postgres://taskflow:${POSTGRES_PASSWORD:?}@postgres/taskflow
-  TASKFLOW_BROKER_URL: postgres://taskflow:${POSTGRES_PASSWORD:?}@postgres/taskflow
-  TASKFLOW_SECRET_KEY: ${TASKFLOW_SECRET_KEY:?}
+  TASKFLOW_DATABASE_URL: postgres://taskflow:${POSTGRES_PASSWORD:?set it in .env}@postgres/taskflow
+  TASKFLOW_BROKER_URL: postgres://taskflow:${POSTGRES_PASSWORD:?set it in .env}@postgres/taskflow
+  TASKFLOW_SECRET_KEY: ${TASKFLOW_SECRET_KEY:?set it in .env}
 
 x-healthcheck: &healthcheck
-  test: ["CMD", "node", "-e", "fetch('http://127.0.0.1:8080/healthz').then((r) => process.exit(r.ok ? 0 : 1))"]
+  # As text, because podman-compose empties a list that several containers share.
+  test: >-
+    node -e "fetch('http://127.0.0.1:8080/healthz').then((r) => process.exit(r.ok ? 0 : 1))"
   interval: 30s
 
 services:
@@ -24,7 +26,7 @@ services:
     restart: unless-stopped
     environment:
       POSTGRES_USER: taskflow
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
     volumes: ["postgres:/var/lib/postgresql/data"]
     healthcheck:
       test: ["CMD", "pg_isready", "-h", "127.0.0.1", "-U", "taskflow"]
@@ -35,7 +37,7 @@ services:
     <<: *taskflow
     environment:
       <<: *environment
-      TASKFLOW_TOKEN: ${TASKFLOW_TOKEN:?}
+      TASKFLOW_TOKEN: ${TASKFLOW_TOKEN:?set it in .env}
     ports: ["127.0.0.1:${TASKFLOW_PORT-8080}:8080"]
     healthcheck: *healthcheck
 
