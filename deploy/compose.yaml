@@ -14,8 +14,7 @@ x-environment: &environment
   TASKFLOW_BROKER_URL: postgres://taskflow:${POSTGRES_PASSWORD:?set it in .env}@postgres/taskflow
   TASKFLOW_SECRET_KEY: ${TASKFLOW_SECRET_KEY:?set it in .env}
 
-x-healthcheck: &healthcheck
-  # As text, because podman-compose empties a list that several containers share.
+x-healthcheck: &healthcheck # As text, because podman-compose empties a list that several containers share.
   test: >-
     node -e "fetch('http://127.0.0.1:8080/healthz').then((r) => process.exit(r.ok ? 0 : 1))"
   interval: 30s

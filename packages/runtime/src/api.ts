@@ -70,6 +70,7 @@ export { formatVariablesFile } from "./secrets/variables-file.js";
 export { openStore, sqliteFile, type Store } from "./store.js";
 export { saveAnswers } from "./store/answers.js";
 export { insertAudit } from "./store/audit.js";
+export { applyStorage } from "./storage/apply.js";
 export { backUp, restore } from "./store/backup.js";
 export { copyStore } from "./store/copy.js";
 export type { Queries } from "./store/database.js";

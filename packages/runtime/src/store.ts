@@ -8,6 +8,7 @@ import { FileLogStore } from "./logs/files.js";
 import type { LogStore } from "./logs/types.js";
 import type { Project } from "./project.js";
 import { createSecrets, type Secrets } from "./secrets/secrets.js";
+import { overlay } from "./storage/overlay.js";
 import type { Database } from "./store/database.js";
 import { isPostgresUrl, openDatabase } from "./store/open.js";
 
@@ -62,7 +63,7 @@ export async function openStore(project: Project): Promise<Store> {
     project,
     db,
     builds,
-    ...(await openContent(project, db)),
+    ...overlay(db, await openContent(project, db)),
     secrets: createSecrets(db, home),
     close: () => db.close(),
   };

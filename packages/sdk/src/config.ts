@@ -209,6 +209,8 @@ export interface Config {
   broker?: string | undefined;
   /** How long an ended run is kept, with its logs and values. Default: for ever. */
   retention?: Duration;
+  /** `s3://bucket/prefix`, to which logs and large values move once their run has ended. Default: they stay in the store. */
+  storage?: string | undefined;
 }
 
 /** Types the default export of `taskflow.config.ts`. */

@@ -247,6 +247,7 @@ export const ConfigManifest = z
     checkSlas: z.boolean(),
     /** How long an ended run is kept. */
     retention: Milliseconds,
+    storage: z.string(),
     /** The methods that at least one listener has. */
     listeners: z.array(z.enum(LISTENER_METHODS)),
     /** Whether the sources run outside jobs, which must be cancelled when their instance ends. */

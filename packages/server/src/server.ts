@@ -25,6 +25,7 @@ import { createPacing } from "./pacing.js";
 import { isPortWanted, takePort } from "./port-handover.js";
 import { keepApplyingRetention } from "./retention-loop.js";
 import type { Service } from "./service.js";
+import { keepApplyingStorage } from "./storage-loop.js";
 
 export interface ServerOptions {
   mode: "serve" | "dev";
@@ -110,6 +111,7 @@ export async function startServer(store: Store, options: ServerOptions): Promise
 
   const { scheduler, timetable, refresh, events, status } = await starting;
   const firstToken = await createFirstToken(store.db);
+  const storage = keepApplyingStorage(store, log, closing.signal);
   const retention = keepApplyingRetention(store, log, closing.signal);
   let httpClosed: Promise<void> | undefined;
   const closeHttp = (): Promise<void> => (httpClosed ??= close(http));
@@ -118,7 +120,7 @@ export async function startServer(store: Store, options: ServerOptions): Promise
     await events.flushed();
     closing.abort();
     tracing.close();
-    await Promise.all([closeHttp(), retention]);
+    await Promise.all([closeHttp(), retention, storage]);
     log.info("stopped");
     if (failure !== undefined) throw failure;
   });

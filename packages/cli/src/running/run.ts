@@ -2,6 +2,7 @@
 import {
   addBuild,
   applyRetention,
+  applyStorage,
   counted,
   findRun,
   repeatOf,
@@ -111,6 +112,7 @@ async function execute(store: Store, execution: Execution): Promise<void> {
   );
 
   await showOutcome(localApi(store), runId, view, json);
+  await applyStorage(store).catch((error: unknown) => warn(`Logs and values stay local for now: ${messageOf(error)}`));
   await applyRetention(store).catch((error: unknown) => warn(`Old runs were not removed: ${messageOf(error)}`));
 }
 

@@ -166,6 +166,7 @@ const KEYS: Record<keyof Config, z.ZodType> = {
   database: url("postgres", "postgresql"),
   broker: url("redis", "rediss", "postgres", "postgresql"),
   retention: duration,
+  storage: url("s3"),
 };
 
 const Schema = only(z.object(KEYS).partial().shape, "a config key");
@@ -215,6 +216,7 @@ function manifestOf(config: Config): ConfigManifest {
     signIn: config.signIn && signInManifest(config.signIn),
     checkSlas: config.checkSlas,
     retention: parseDuration(config.retention),
+    storage: config.storage?.replace(/\/+$/, "") || undefined,
     listeners: listeners.length > 0 ? listeners : undefined,
     instancePolicy: config.policies?.taskInstance && true,
     xcomBackend: config.xcomBackend && true,

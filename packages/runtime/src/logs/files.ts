@@ -1,5 +1,5 @@
 import { closeSync, fstatSync, ftruncateSync, mkdirSync, openSync, writeSync } from "node:fs";
-import { open, readdir, rm, stat } from "node:fs/promises";
+import { open, readdir, rm, rmdir, stat } from "node:fs/promises";
 import path from "node:path";
 import { codeOf, ifMissing, writeFailure } from "../blobs/disk.js";
 import { fileName } from "../blobs/file-name.js";
@@ -45,6 +45,13 @@ export class FileLogStore implements LogStore {
       .map(([, key = "", attempt]) => ({ key, attempt: Number(attempt) }))
       .sort((a, b) => (a.key === b.key ? a.attempt - b.attempt : a.key < b.key ? -1 : 1))
       .map(({ key, attempt }) => ({ runId, taskId, mapIndex: parseMapKey(key), attempt }));
+  }
+
+  /** Removes the log, and the folders that this leaves empty. */
+  async remove(id: LogId): Promise<void> {
+    const file = this.file(id);
+    await rm(file, { force: true });
+    for (const folder of [path.dirname(file), path.dirname(path.dirname(file))]) await rmdir(folder).catch(() => {});
   }
 
   removeRun(runId: string): Promise<void> {

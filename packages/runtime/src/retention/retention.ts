@@ -8,6 +8,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { findRun } from "../queries/runs.js";
+import { removeOffloaded } from "../storage/overlay.js";
 import type { Store } from "../store.js";
 import {
   backendHandles,
@@ -85,6 +86,7 @@ async function removeMarked(store: Store, marked: Marked[], failures: unknown[])
   const runs = await deleteBackendValues(store, marked, failures);
   if (runs.length === 0) return 0;
   for (const { run_id } of runs) await Promise.all([store.logs.removeRun(run_id), store.blobs.removeRun(run_id)]);
+  for (const { run_id } of runs) await removeOffloaded(store.db, run_id);
   await deleteMarked(store.db, runs);
   return runs.length;
 }

@@ -14,6 +14,7 @@ import { openStore, sqliteFile, type Store } from "../store.js";
 import { copyStore, count } from "./copy.js";
 import type { Database } from "./database.js";
 import { STORE_VERSION } from "./migrations.js";
+import { type OffloadedRow, readOffloadedOfRun, saveOffloaded } from "./offloaded.js";
 import { openDatabase } from "./open.js";
 import { liveOwners } from "./owners.js";
 import { readDeadOwners, releaseOwner } from "./recovery.js";
@@ -56,13 +57,29 @@ export async function backUp(store: Store, folder: string): Promise<BackupConten
 async function copyContent({ db, project }: Store, copy: Database, folder: string): Promise<void> {
   for (const run of await copy.all<{ run_id: string; build: string }>("SELECT run_id, build FROM runs")) {
     const parts = CONTENT.map((kind) => path.join(kind, fileName(run.run_id)));
-    for (const part of parts)
-      await ifMissing(cp(path.join(project.home, part), path.join(folder, part), { recursive: true }), undefined);
+    for (const part of parts) await copyFolder(path.join(project.home, part), path.join(folder, part));
+    // Files may have moved to the config's `storage` meanwhile, before or after they were copied.
+    const moved = (await readOffloadedOfRun(db, run.run_id)).map((row): OffloadedRow => ({ ...row, is_local: 1 }));
+    const known = new Set((await readOffloadedOfRun(copy, run.run_id)).map(({ name }) => name));
+    if (moved.length > known.size)
+      await saveOffloaded(
+        copy,
+        moved.filter(({ name }) => !known.has(name)),
+      );
     if (await db.get("SELECT 1 FROM runs WHERE run_id = ?", [run.run_id])) continue;
     await copy.run("DELETE FROM runs WHERE run_id = ?", [run.run_id]);
     await deleteMarked(copy, [run]);
     for (const part of parts) await rm(path.join(folder, part), { recursive: true, force: true });
   }
+}
+
+/** Starts over if a file goes while it is copied. */
+async function copyFolder(from: string, to: string): Promise<void> {
+  for (let isCopied = false; !isCopied && existsSync(from);)
+    isCopied = await ifMissing(
+      cp(from, to, { recursive: true }).then(() => true),
+      false,
+    );
 }
 
 /** Leaves the unfinished runs to whoever serves the copy, as after a crash. */

@@ -50,6 +50,12 @@ export class DatabaseBlobStore implements BlobStore {
     await this.db.run("DELETE FROM blob_parts WHERE key = ?", [parseBlobHandle(handle)?.key ?? ""]);
   }
 
+  list(runId: string): Promise<{ key: string; size: number }[]> {
+    return this.db.all("SELECT key, sum(length(content)) AS size FROM blob_parts WHERE run_id = ? GROUP BY key", [
+      runId,
+    ]);
+  }
+
   async removeRun(runId: string): Promise<void> {
     await this.db.run("DELETE FROM blob_parts WHERE run_id = ?", [runId]);
   }

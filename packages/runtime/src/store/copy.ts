@@ -6,6 +6,7 @@ import { glob } from "tinyglobby";
 import { DatabaseBlobStore } from "./blobs.js";
 import { journalFolder, readJournals } from "../runners/process/journal.js";
 import { DatabaseLogStore } from "./logs.js";
+import { FileLogStore } from "../logs/files.js";
 import { runLog, type LogId } from "../logs/types.js";
 import { liveOwners } from "./owners.js";
 import { recoveredFrom } from "../runners/recovered.js";
@@ -112,7 +113,9 @@ async function copyTable(source: Queries, tx: Transaction, name: string): Promis
   }
 }
 
-async function copyLogs({ db, logs, builds }: Store, tx: Transaction): Promise<number> {
+/** What is in the config's `storage` stays there. */
+async function copyLogs({ db, project, builds }: Store, tx: Transaction): Promise<number> {
+  const logs = new FileLogStore(path.join(project.home, "logs"));
   const target = new DatabaseLogStore(tx);
   let copied = 0;
   for (const run of await db.all<{ run_id: string; build: string; dag_id: string }>(

@@ -88,6 +88,10 @@ export class DatabaseLogStore implements LogStore {
     return logs.map(({ map_key, attempt }) => ({ runId, taskId, mapIndex: parseMapKey(map_key), attempt }));
   }
 
+  async remove(id: LogId): Promise<void> {
+    await this.db.run(`DELETE FROM log_chunks WHERE ${ONE_LOG}`, keyOf(id));
+  }
+
   async removeRun(runId: string): Promise<void> {
     await this.db.run("DELETE FROM log_chunks WHERE run_id = ?", [runId]);
   }

@@ -8,6 +8,7 @@ import { deliveryColumns } from "./schema/deliveries.js";
 import { handoverTables } from "./schema/handover.js";
 import { instanceStateTable } from "./schema/instance-state.js";
 import { noteTables } from "./schema/notes.js";
+import { offloadedTable } from "./schema/offloaded.js";
 import { recoveryTables } from "./schema/recovery.js";
 import { keepsBuildColumn, repairColumns } from "./schema/repair.js";
 import { runTables } from "./schema/runs.js";
@@ -35,6 +36,7 @@ const MIGRATIONS: readonly Migration[] = [
   deliveryColumns,
   handoverTables,
   keepsBuildColumn,
+  offloadedTable,
 ];
 
 /** The store format that this release writes. */

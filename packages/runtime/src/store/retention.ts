@@ -23,6 +23,7 @@ const RUN_TABLES = [
   "left_attempts",
   "edit_steps",
   "backend_values",
+  "offloaded",
   "rerun_runs",
   "answers",
 ];

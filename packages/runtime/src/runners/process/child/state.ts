@@ -143,7 +143,8 @@ function blobsOf({ blobFolder }: Setup): Surroundings["blobs"] {
     // If the disk is full, the supervisor waits for room, and holds the attempt's timeout meanwhile.
     write: async (runId, encoded) =>
       (await files()).write(runId, encoded).catch(() => service("writeBlob")(runId, encoded)),
-    read: async (handle) => (await files()).read(handle),
+    // Only the supervisor can read one that has moved to the config's `storage`.
+    read: async (handle) => (await files()).read(handle).catch(() => service("readBlob")(handle)),
     remove: async (handle) => (await files()).remove(handle),
   };
 }
