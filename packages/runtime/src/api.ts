@@ -12,8 +12,7 @@ export { alternatives, reviveDates } from "./json-schema.js";
 export { followLog, readLog, searchLog, tailLog } from "./logs/read.js";
 export { type LogId, runLog } from "./logs/types.js";
 export { keepsBuild } from "./machine/run/target.js";
-export type { Command, CommandResult, Committed, Listed } from "./machine/types.js";
-export type { Command, CommandResult, Committed, Ready, Listed } from "./machine/types.js";
+export type { Command, CommandResult, Committed, Listed, Ready } from "./machine/types.js";
 export { findProject, type Project } from "./project.js";
 export {
   listApprovals,
