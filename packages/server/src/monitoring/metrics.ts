@@ -138,7 +138,7 @@ export class Metrics implements Observer {
         deliveries("failed"),
       ),
       family("taskflow_schedules_failing", "gauge", "Schedules that could not start their last run.", [[{}, failing]]),
-      family("taskflow_ticks_missed_total", "counter", "Ticks that got no run.", missed),
+      family("taskflow_ticks_missed_total", "counter", "Ticks that got no run.", shown(missed)),
       family("taskflow_pool_slots", "gauge", "The size of a pool.", byPool("slots")),
       family("taskflow_pool_slots_used", "gauge", "Slots that are held.", byPool("used")),
       family("taskflow_pool_tasks_queued", "gauge", "Tasks that wait for a pool.", byPool("queued")),
