@@ -89,8 +89,12 @@ it("backfills within its limit, across a restart, and then skips what succeeded"
 });
 
 it("starts a DAG once for each update of its asset, also one made while the server was down", async () => {
-  await server.trigger("producer");
+  const logicalDate = "2024-03-01T00:00:00.000Z";
+  const { runId } = await server.call("triggerRun", { dagId: "producer", logicalDate });
   await expect.poll(() => statesOf("consumer")).toEqual(["success"]);
+  expect((await server.runsOf("consumer"))[0]!.result).toMatchObject([
+    { asset: "s3://sales", dagId: "producer", runId, taskId: "write", logicalDate, metadata: { rows: "3" } },
+  ]);
   await server.stop("SIGKILL");
   await project.json("run", "producer");
   server = await startServe(project);

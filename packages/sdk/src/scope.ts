@@ -23,6 +23,10 @@ export interface TaskContext<P = Record<string, unknown>> {
   dataInterval: { start: Date; end: Date };
   /** False if a later tick of the schedule was already due when the run started, as in a catch-up or backfill. */
   isLatest: boolean;
+  /** The updates of assets that started the run, oldest first. Empty if something else started it. */
+  triggers: AssetTrigger[];
+  /** Gives the update of one of the task's `outlets` a small value, which the runs that it starts find in `triggers`. */
+  attach(asset: string, metadata: unknown): void;
   /** Aborted on a timeout or a cancel, shortly before the process is killed. */
   signal: AbortSignal;
   /** Writes lines with a time and a level to the attempt's log. */
@@ -44,6 +48,18 @@ export interface TaskContext<P = Record<string, unknown>> {
   link(title: string, url: string): void;
   /** The current state of every instance of this run. */
   taskStates(): Promise<{ id: string; mapIndex: MapIndex; state: TaskState }[]>;
+}
+
+/** An update of an asset. The ids and dates are those of the task that made it. */
+export interface AssetTrigger {
+  asset: string;
+  dagId: string;
+  runId: string;
+  taskId: string;
+  logicalDate: Date;
+  dataInterval: { start: Date; end: Date };
+  /** What that task gave to `attach`. */
+  metadata: unknown;
 }
 
 /** `context().state`. It takes the same types as a task's result. */

@@ -3,6 +3,7 @@ import type { DagPlan } from "../graph/plan.js";
 import { listRunInstances } from "../queries/layout.js";
 import { previousSuccess } from "../queries/previous-success.js";
 import type { Secrets } from "../secrets/secrets.js";
+import { readTriggers } from "../store/asset-cursor.js";
 import type { Database } from "../store/database.js";
 import { stateStore } from "../store/instance-state.js";
 import { patient } from "../store/patience.js";
@@ -36,6 +37,7 @@ export function createHost({
       const instances = await listRunInstances(db, await planOf(runId), runId);
       return instances.map(({ id, mapIndex, state }) => ({ id, mapIndex, state }));
     },
+    readTriggers: (runId) => readTriggers(db, runId),
     previousSuccess: (dagId, logicalDate) => previousSuccess(db, dagId, logicalDate),
     paramsKey: () => secrets.paramsKeyText(),
     knownSecrets: () => secrets.knownSecrets(),

@@ -7,7 +7,7 @@ import type { PreviousRun, VariableText } from "@taskflow/sdk/scope";
 import type { MapIndex, TaskState } from "@taskflow/sdk/states";
 import type { InstanceId, Inputs, Reason, StoredValue } from "../graph/types.js";
 import type { Lease } from "../store/lease.js";
-import type { JobRow } from "../store/rows.js";
+import type { JobRow, TriggerRow } from "../store/rows.js";
 import type { StateStore } from "../store/instance-state.js";
 
 /** One attempt of one instance. A sensor keeps its attempt number from one check to the next. */
@@ -27,6 +27,8 @@ export interface RunInfo {
   isLatest: boolean;
   /** An attempt that starts at or after this time is not the latest, whatever `isLatest` says. */
   latestUntil?: number | undefined;
+  /** Whether updates of assets started it. */
+  hasTriggers?: true | undefined;
 }
 
 export interface AttemptRequest extends InstanceId {
@@ -87,6 +89,8 @@ export interface Notes {
   label?: string;
   links?: { title: string; url: string }[];
   rendered?: { title: string; text: string }[];
+  /** The encoded metadata for the task's updates of its outlets. */
+  attached?: { asset: string; metadata: string }[];
   /** The remote worker that ran it. */
   worker?: string;
   /** A failure of `onExecute`, which changes no state. */
@@ -249,6 +253,8 @@ export interface Host extends StateStore {
   /** Notes a value that the config's `xcomBackend` keeps for the run, so that retention can delete it. */
   noteBackendValue(runId: string, handle: StoredValue): Promise<void>;
   taskStates(runId: string): Promise<{ id: string; mapIndex: MapIndex; state: TaskState }[]>;
+  /** The updates of assets that started the run, oldest first. */
+  readTriggers(runId: string): Promise<TriggerRow[]>;
   previousSuccess(dagId: string, logicalDate: number): Promise<PreviousRun | null>;
   /** The text of the key that seals secret params. */
   paramsKey(): Promise<string>;

@@ -1,5 +1,6 @@
 /** How far a DAG that is scheduled on assets has come through `asset_events`. */
 import type { Database, Queries } from "./database.js";
+import type { TriggerRow } from "./rows.js";
 import type { ScheduleRow } from "./schedules.js";
 
 /** The id of the last event that the DAG's next run accounts for, if a run is owed. */
@@ -25,14 +26,38 @@ export async function owedEvent(db: Queries, dagId: string, uris: readonly strin
   return other === undefined ? eventId("max(id)", "run_id = ?", last.run_id) : eventId("max(id)", "id < ?", other);
 }
 
-/** Moves `asset_cursor` to `owedEvent` and returns it. The run stays owed until `settleAssetCursor`. */
-export function advanceAssetCursor(db: Database, dagId: string, uris: readonly string[]): Promise<number | undefined> {
+const TRIGGER = "uri, dag_id, run_id, task_id, logical_date, interval_start, metadata";
+
+/**
+ * Moves `asset_cursor` to `owedEvent` and returns it. The run stays owed until `settleAssetCursor`. The events that the
+ * cursor passes become the triggers of the run with the key `keyOf(cursor)`; those of a task's items that are alike, one.
+ */
+export function advanceAssetCursor(
+  db: Database,
+  dagId: string,
+  uris: readonly string[],
+  keyOf: (cursor: number) => string,
+): Promise<number | undefined> {
   return db.transaction(async (tx) => {
     const owed = await owedEvent(tx, dagId, uris);
-    const sql = "UPDATE schedules SET asset_cursor = ?, asset_owed = 1 WHERE dag_id = ?";
-    if (owed !== undefined) await tx.run(sql, [owed, dagId]);
+    if (owed === undefined) return undefined;
+    await tx.run(
+      `INSERT INTO asset_triggers (consumer_id, run_key, event_id, ${TRIGGER})
+       SELECT ?, ?, min(id), ${TRIGGER} FROM asset_events WHERE uri IN (${uris.map(() => "?").join()})
+       AND id > (SELECT asset_cursor FROM schedules WHERE dag_id = ?) AND id <= ?
+       GROUP BY ${TRIGGER} ON CONFLICT DO NOTHING`,
+      [dagId, keyOf(owed), ...uris, dagId, owed],
+    );
+    await tx.run("UPDATE schedules SET asset_cursor = ?, asset_owed = 1 WHERE dag_id = ?", [owed, dagId]);
     return owed;
   });
+}
+
+/** Selects the rows of `asset_triggers` that belong to the run whose id is the parameter. */
+export const OF_RUN = "(consumer_id, run_key) = (SELECT dag_id, idempotency_key FROM runs WHERE runs.run_id = ?)";
+
+export function readTriggers(db: Queries, runId: string): Promise<TriggerRow[]> {
+  return db.all<TriggerRow>(`SELECT ${TRIGGER} FROM asset_triggers WHERE ${OF_RUN} ORDER BY event_id`, [runId]);
 }
 
 /** Records that the run for the events up to `cursor` exists. */

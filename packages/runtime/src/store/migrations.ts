@@ -2,6 +2,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { DEFAULT_POOL, DEFAULT_POOL_SLOTS } from "@taskflow/sdk/states";
 import type { Database, Dialect, Queries, Transaction } from "./database.js";
 import { accessTables } from "./schema/access.js";
+import { assetTriggerTables } from "./schema/asset-triggers.js";
 import { clusterTables } from "./schema/cluster.js";
 import { historyTables } from "./schema/history.js";
 import { deliveryColumns } from "./schema/deliveries.js";
@@ -37,6 +38,7 @@ const MIGRATIONS: readonly Migration[] = [
   handoverTables,
   keepsBuildColumn,
   offloadedTable,
+  assetTriggerTables,
 ];
 
 /** The store format that this release writes. */

@@ -1,5 +1,6 @@
 /** The deletions behind `retention/retention.ts`, which explains the marks. */
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { OF_RUN } from "./asset-cursor.js";
 import type { Database, Queries } from "./database.js";
 import type { RunRow } from "./rows.js";
 
@@ -57,6 +58,7 @@ export async function markExpired(db: Database, after: string, before: number): 
 }
 
 async function mark(tx: Queries, { run_id, build }: Marked): Promise<void> {
+  await tx.run(`DELETE FROM asset_triggers WHERE ${OF_RUN}`, [run_id]);
   await tx.run("DELETE FROM runs WHERE run_id = ?", [run_id]);
   await tx.run("INSERT INTO settings (name, value) VALUES (?, ?)", [MARK + run_id, JSON.stringify({ run_id, build })]);
 }

@@ -216,7 +216,15 @@ export interface AssetEventRow {
   task_id: string;
   map_key: string;
   created_at: number;
+  /** The producing run's. */
+  logical_date: number;
+  interval_start: number;
+  /** The encoding of what the task attached. */
+  metadata: string | null;
 }
+
+/** An update of an asset, as one of those that started a run. */
+export type TriggerRow = Omit<AssetEventRow, "map_key" | "created_at">;
 
 /** A part of a clear, a mark or a resume that is still to be done. */
 export interface EditStepRow {
@@ -289,7 +297,7 @@ export const TABLES: { [Name in keyof Written]: Table<Written[Name]> } = {
   ),
   slaMisses: table("sla_misses", "run_id task_id", "dag_id deadline state"),
   runLinks: table("run_links", `${INSTANCE_KEY} other_run_id`, "kind"),
-  assetEvents: table("asset_events", `${INSTANCE_KEY} uri created_at`, "dag_id"),
+  assetEvents: table("asset_events", `${INSTANCE_KEY} uri created_at`, "dag_id logical_date interval_start metadata"),
   editSteps: table("edit_steps", "run_id seq", "step"),
   leftOfInstance: table("left_attempts", INSTANCE_KEY),
   rerunRuns: table("rerun_runs", "rerun_id run_id", "logical_date stage"),

@@ -309,3 +309,23 @@ describe("people and other DAGs", () => {
     await expect(runDag(Release)).rejects.toThrow(/can never end[^]*release: .*Ship it\?/);
   });
 });
+
+test("a run has the triggers that the test gives, and attaches only to its outlets", async () => {
+  @dag({ schedule: { assets: ["orders"] } })
+  class Consumer {
+    @task() read() {
+      return context().triggers.map(({ asset, logicalDate, metadata }) => [asset, logicalDate.getTime(), metadata]);
+    }
+    @task({ allowFailure: true }) write() {
+      context().attach("report", 1);
+    }
+    flow(this: Flow<Consumer>) {
+      this.write();
+      return this.read();
+    }
+  }
+  const run = await runDag(Consumer, { triggers: [{ asset: "orders", logicalDate: new Date(5), metadata: 2n }] });
+  expect(run.result).toEqual([["orders", 5, 2n]]);
+  expect(run.task("write").error?.message).toContain('"report" is not among the outlets of "write"');
+  expect((await runDag(Consumer)).result).toEqual([]);
+});

@@ -102,7 +102,7 @@ class Director {
   }
 
   private request(): ManualRequest {
-    const { params, logicalDate = new Date(), isLatest = true } = this.options;
+    const { params, logicalDate = new Date(), isLatest = true, triggers } = this.options;
     const { dag } = this.world.main;
     const time = parseDate(logicalDate, dag.timezone)?.getTime();
     if (time === undefined) {
@@ -111,7 +111,7 @@ class Director {
         `logicalDate must be a Date or an ISO date such as "2024-03-01", not "${String(logicalDate)}".`,
       );
     }
-    return { params, logicalDate: time, latestUntil: isLatest ? Infinity : 0 };
+    return { params, logicalDate: time, latestUntil: isLatest ? Infinity : 0, ...(triggers && { kind: "asset" }) };
   }
 
   private async play(): Promise<void> {

@@ -2,6 +2,7 @@
 import type { Config } from "@taskflow/sdk/config";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
+import type { AssetTrigger } from "@taskflow/sdk/scope";
 import type { FinalState, MapIndex } from "@taskflow/sdk/states";
 import type { Output } from "@taskflow/sdk/wiring-types";
 
@@ -64,6 +65,8 @@ export interface RunDagOptions<C extends WithFlow> {
   logicalDate?: Date | string;
   /** What `context().isLatest` gives. Default: true. */
   isLatest?: boolean;
+  /** What `context().triggers` gives. Dates that are left out are the run's own logical date. Default: none. */
+  triggers?: readonly (Pick<AssetTrigger, "asset"> & Partial<AssetTrigger>)[];
 }
 
 /** How a task, or one item of a mapped task, ended. */

@@ -1,6 +1,7 @@
 /** A project that exists only in memory: its build, its secrets, and a record of what its code does. */
 import { readFile } from "node:fs/promises";
 import { StringDecoder } from "node:string_decoder";
+import { encode } from "@taskflow/sdk/codec";
 import type { Config } from "@taskflow/sdk/config";
 import { parseConnection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
@@ -18,6 +19,8 @@ import { Masker } from "../logs/mask.js";
 import { createHost } from "../runners/host.js";
 import type { SchedulerStore } from "../shell/types.js";
 import { createSecrets } from "../secrets/secrets.js";
+import type { TriggerRow } from "../store/rows.js";
+import { readRun } from "../store/run-reads.js";
 import { saveSetting } from "../store/settings.js";
 import type { Database } from "../store/database.js";
 import { applyDeclaredPools } from "../store/declared-pools.js";
@@ -96,7 +99,7 @@ export class World implements Surroundings {
   }
 
   private createHost(): Host {
-    const { variables = {}, connections = {} } = this.options;
+    const { variables = {}, connections = {}, triggers = [] } = this.options;
     for (const [key, value] of Object.entries(variables)) this.variables.set(key, toVariableText(key, value));
     const urls = new Map(Object.entries(connections).map(([id, url]) => [id, parseConnection(id, url).url]));
     const host = createHost({ ...this.store, secrets: createSecrets(this.store.db) });
@@ -104,6 +107,10 @@ export class World implements Surroundings {
       ...host,
       getVariable: async (key) => this.variables.get(key) ?? null,
       setVariable: async (key, value) => void this.variables.set(key, value),
+      readTriggers: async (runId) => {
+        const run = (await readRun(this.store.db, runId))!;
+        return triggers.map((trigger) => toTriggerRow(trigger, run.logical_date));
+      },
       getConnection: async (id) => urls.get(id) ?? null,
     };
   }
@@ -162,6 +169,20 @@ export class World implements Surroundings {
       return { runId: `stand-in-for-${task.dagId}` };
     };
   }
+}
+
+function toTriggerRow(trigger: NonNullable<RunDagOptions<WithFlow>["triggers"]>[number], runDate: number): TriggerRow {
+  const { asset, dagId = "producer", runId = "producing-run", taskId = "produce", metadata } = trigger;
+  const date = (trigger.logicalDate ?? trigger.dataInterval?.end)?.getTime() ?? runDate;
+  return {
+    uri: asset,
+    dag_id: dagId,
+    run_id: runId,
+    task_id: taskId,
+    logical_date: date,
+    interval_start: trigger.dataInterval?.start.getTime() ?? date,
+    metadata: metadata === undefined ? null : encode(metadata),
+  };
 }
 
 function keyOf({ runId, taskId, mapIndex }: InstanceId & { runId: string }): string {

@@ -3,6 +3,8 @@ import { advanceAssetCursor, owedEvent, settleAssetCursor } from "../store/asset
 import { hasRoom } from "../store/schedules.js";
 import { keyOf, type Source, type Starter } from "./source.js";
 
+const runKey = (cursor: number): string => keyOf("asset", cursor);
+
 /**
  * Starts a run each time that all of a DAG's assets have been updated. The cursor is stored before the run is created,
  * and is the run's idempotency key, so a crash between the two neither loses nor doubles the run.
@@ -12,9 +14,9 @@ export function assetSource({ db, scheduler }: Starter, build: string, dag: DagM
   return async (now) => {
     if ((await owedEvent(db, dagId, uris)) === undefined) return "asset";
     if (!(await hasRoom(db, dag, "asset"))) return "room";
-    const cursor = await advanceAssetCursor(db, dagId, uris);
+    const cursor = await advanceAssetCursor(db, dagId, uris, runKey);
     if (cursor === undefined) return "asset";
-    await scheduler.trigger({ dagId, build, kind: "asset", idempotencyKey: keyOf("asset", cursor) });
+    await scheduler.trigger({ dagId, build, kind: "asset", idempotencyKey: runKey(cursor) });
     await settleAssetCursor(db, dagId, cursor);
     return now;
   };

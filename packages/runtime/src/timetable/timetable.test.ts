@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { scheduleStatuses } from "../queries/schedules.js";
 import { setPaused } from "../store/schedules.js";
 import { emptyTask, GATE, january, Site, type TestDag } from "./test-support.js";
+import { readTriggers } from "../store/asset-cursor.js";
 
 const hourly = { id: "dag", schedule: { cron: "@hourly" } };
 const since = (time: string) => ({ startDate: january(time).toISOString() });
@@ -206,6 +207,10 @@ describe("assets", () => {
       await update(site, "b"),
       await update(site, "a"),
     ]).toEqual([0, 1, 1, 2]);
+    const triggers = await Promise.all(
+      (await site.runs("consumer")).map(({ run_id }) => readTriggers(site.store.db, run_id)),
+    );
+    expect(triggers.map((rows) => rows.map(({ dag_id }) => dag_id).join(""))).toEqual(["aab", "ba"]);
   });
 
   test("the updates of one run that wait together make one run", async () => {

@@ -4,7 +4,7 @@ import type { Scheduled } from "./ticks.js";
 
 export type ManualRequest = Pick<
   RunRequest,
-  "params" | "build" | "logicalDate" | "intervalStart" | "latestUntil" | "idempotencyKey"
+  "params" | "kind" | "build" | "logicalDate" | "intervalStart" | "latestUntil" | "idempotencyKey"
 >;
 
 /** Creates a run that was asked for by hand. Its data interval starts at the tick before its logical date. */

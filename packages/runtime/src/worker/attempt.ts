@@ -14,6 +14,7 @@ import type { TaskPlan } from "../graph/plan.js";
 import type { StoredValue } from "../graph/types.js";
 import type { AttemptId, AttemptRequest, AttemptResult, Outcome, RunInfo } from "../runners/types.js";
 import { logUrl } from "../logs/url.js";
+import type { TriggerRow } from "../store/rows.js";
 import { createContext } from "./context.js";
 import { errorText } from "./errors.js";
 import { StateEntries } from "./instance-state.js";
@@ -23,6 +24,7 @@ import { paramsOf, paramsRead } from "./params.js";
 import { WorkScope, type Ending } from "./scope.js";
 import { openParams, openSealed } from "./secret-params.js";
 import type { LoadedDag, Surroundings } from "./surroundings.js";
+import { loadTriggers } from "./triggers.js";
 import { loadInputs, storeValue } from "./values.js";
 
 /** One attempt of a task's method, in whatever process it is made. It keeps no clock: its owner calls `stop`. */
@@ -33,6 +35,8 @@ export class Attempt extends WorkScope {
   onLoaded: (() => void) | undefined;
   /** The encoding of the run's params. Once the attempt runs, the secret ones are opened. */
   params: StoredValue;
+  /** The updates of assets that started the run, once the attempt runs. */
+  triggers: readonly TriggerRow[] = [];
   startedAt = 0;
   private dag: LoadedDag | undefined;
   private createdContext: TaskContext | undefined;
@@ -141,6 +145,7 @@ export class Attempt extends WorkScope {
     const loaded = inputHandles(inputs).length > 0 ? await loadInputs(this.around, inputs) : undefined;
     let args = inputValues(manifest.args, inputs, params, loaded);
     if (Sealed.met) args = (await openSealed(this.around, args)) as unknown[];
+    if (this.runInfo.hasTriggers) this.triggers = await loadTriggers(this.around, this.runInfo.runId);
     if (manifest.callbacks?.onExecute && !this.around.isTrial) await this.callOnExecute(dag, manifest);
     if (this.stopped) return stoppedOutcome(this.stopped);
 

@@ -1,6 +1,7 @@
 import { format } from "node:util";
+import { encode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { TaskContext } from "@taskflow/sdk/scope";
+import type { AssetTrigger, TaskContext } from "@taskflow/sdk/scope";
 import { RESULT_KEY } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
 import { sharedDepth, type DagPlan, type TaskPlan } from "../graph/plan.js";
@@ -11,7 +12,10 @@ import { checkKey } from "./keys.js";
 import { candidateIds } from "./outcome.js";
 import { paramsOf } from "./params.js";
 import { openSealed } from "./secret-params.js";
+import { toTrigger } from "./triggers.js";
 import { loadValue, storeValue } from "./values.js";
+
+const LONGEST_METADATA = 16_000;
 
 type PullFrom = Parameters<TaskContext["xcom"]["pull"]>[0];
 
@@ -19,6 +23,7 @@ type PullFrom = Parameters<TaskContext["xcom"]["pull"]>[0];
 export function createContext(attempt: Attempt, plan: DagPlan, task: TaskPlan): TaskContext {
   const { runInfo: run, id, notes } = attempt;
   let params: Record<string, unknown> | undefined;
+  let triggers: AssetTrigger[] | undefined;
   const logAt = (level: string) => {
     return (...values: unknown[]) => attempt.write(`${new Date().toISOString()} ${level} ${format(...values)}\n`);
   };
@@ -34,6 +39,10 @@ export function createContext(attempt: Attempt, plan: DagPlan, task: TaskPlan): 
     logicalDate: new Date(run.logicalDate),
     dataInterval: { start: new Date(run.intervalStart), end: new Date(run.logicalDate) },
     isLatest: run.isLatest && attempt.startedAt < (run.latestUntil ?? Infinity),
+    get triggers() {
+      return (triggers ??= attempt.triggers.map(toTrigger));
+    },
+    attach: (asset, metadata) => attach(attempt, task, asset, metadata),
     get signal() {
       return attempt.signal;
     },
@@ -47,6 +56,21 @@ export function createContext(attempt: Attempt, plan: DagPlan, task: TaskPlan): 
     link: (title, url) => notes.link(title, url),
     taskStates: () => attempt.around.host.taskStates(run.runId),
   };
+}
+
+function attach(attempt: Attempt, { id, manifest }: TaskPlan, asset: string, metadata: unknown): void {
+  const { outlets = [] } = manifest.options;
+  if (!outlets.includes(asset))
+    throw new TaskflowError(
+      "invalid",
+      `"${asset}" is not among the outlets of "${id}". Add it to the task's \`outlets\`.`,
+    );
+  const encoded = encode(metadata);
+  if (encoded.length > LONGEST_METADATA) {
+    const problem = `The metadata of "${asset}" takes over ${LONGEST_METADATA.toLocaleString("en-US")} characters.`;
+    throw new TaskflowError("invalid", `${problem} Attach a path or an id in place of the data.`);
+  }
+  attempt.notes.attach(asset, encoded);
 }
 
 async function push({ around, id, runInfo }: Attempt, key: string, value: unknown): Promise<void> {

@@ -30,6 +30,12 @@ export class NoteTaker {
     if (rendered.length < MOST_RENDERED) this.change({ rendered: [...rendered, { title, text }] });
   }
 
+  /** A later call for the same asset replaces the earlier. */
+  attach(asset: string, metadata: string): void {
+    const others = this.taken?.attached?.filter((each) => each.asset !== asset) ?? [];
+    this.change({ attached: [...others, { asset, metadata }] });
+  }
+
   callbackError(error: ErrorInfo): void {
     this.change({ callbackError: this.taken?.callbackError ?? error });
   }

@@ -174,6 +174,8 @@ export class Instance {
     const { outlets } = task.manifest.options;
     if (state !== "success" || !outlets) return;
     const { run_id, task_id, map_key } = row;
+    const { logical_date, interval_start } = record.row;
+    const notes = row.notes !== null && reason?.type !== "marked" ? (JSON.parse(row.notes) as Notes) : {};
     for (const uri of outlets) {
       record.output.put("assetEvents", {
         uri,
@@ -182,6 +184,9 @@ export class Instance {
         task_id,
         map_key,
         created_at: endedAt,
+        logical_date,
+        interval_start,
+        metadata: notes.attached?.find(({ asset }) => asset === uri)?.metadata ?? null,
       });
       record.emit(forListeners(record.config, "onAssetUpdated", { asset: uri, ...this.#happening() }));
     }

@@ -45,6 +45,7 @@ export class RunRecord implements BuiltDag {
       intervalStart: row.interval_start,
       isLatest: row.is_latest === 1,
       latestUntil: row.latest_until ?? undefined,
+      hasTriggers: row.kind === "asset" || undefined,
     };
   }
 

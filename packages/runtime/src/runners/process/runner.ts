@@ -69,6 +69,7 @@ function servicesOf({ host, logs, blobs }: ProcessRunnerOptions, onSecrets: (sec
     writeState: (...args) => host.writeState(...args),
     readResults: (...args) => host.readResults(...args),
     noteBackendValue: (...args) => host.noteBackendValue(...args),
+    readTriggers: (runId) => host.readTriggers(runId),
     previousSuccess: (...args) => host.previousSuccess(...args),
     taskStates: (runId) => host.taskStates(runId),
     paramsKey: () => host.paramsKey(),

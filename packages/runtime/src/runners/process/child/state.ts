@@ -52,6 +52,7 @@ export class WorkerState {
         writeState: service("writeState"),
         readResults: service("readResults"),
         noteBackendValue: service("noteBackendValue"),
+        readTriggers: service("readTriggers"),
         previousSuccess: service("previousSuccess"),
         taskStates: service("taskStates"),
         paramsKey: service("paramsKey"),
