@@ -161,6 +161,8 @@ export class Instance {
   /** Writes the ending and its events. It does not tell the graph. */
   end({ state, value, stops, reason, error }: Ending, endedAt: number = this.record.facts.now): void {
     const { row, record, task, mapIndex } = this;
+    // This comes first, since it may throw, and the row may already be waiting for the next commit.
+    row.error = error ? JSON.stringify(error) : null;
     this.settled = { taskId: task.id, mapIndex, state, value, stops, reason, error };
     row.state = state;
     row.ended_at = endedAt;
@@ -168,7 +170,6 @@ export class Instance {
     if (state !== "success" && reason?.type !== "skipped_itself") row.stale = null;
     row.progress = stops ? JSON.stringify({ stops } satisfies Progress) : null;
     row.reason = reason ? JSON.stringify(reason) : null;
-    row.error = error ? JSON.stringify(error) : null;
     this.#announce(error, reason);
 
     const { outlets } = task.manifest.options;
