@@ -81,6 +81,7 @@ export async function runTrial(store: Store, request: TrialRequest): Promise<Tri
       // A trial must not pass for the latest run where that run itself would not.
       isLatest: !stored || (stored.is_latest === 1 && stored.run_id === (await chooseRun(store, { dagId }))?.run_id),
       latestUntil: stored?.latest_until ?? undefined,
+      hasTriggers: stored?.kind === "asset" || undefined,
     };
     const attempt = { run: 0, taskId, mapIndex, attempt: 1, inputs, timeout: task.manifest.options.timeout };
     request.onStart(stored?.run_id);

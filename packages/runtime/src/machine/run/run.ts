@@ -184,8 +184,8 @@ export class Run {
     for (const { request, command } of this.#requests.splice(0))
       this.#reply(request, command ? { error } : { value: NO_CHANGE });
     services.output.afterCommit({ type: "warn", message: error.message });
-    // The second fault is one of the failure's own events, and the third one of its row.
-    if (++this.#faults < 3) this.#serve(this.#recordFailure(error));
+    // A second fault may come from what the run had still to write. A third is one of its events, and a fourth of its row.
+    if (++this.#faults < 4) this.#serve(this.#recordFailure(error));
     else services.released(this);
   }
 
@@ -195,7 +195,7 @@ export class Run {
     yield* this.#abandon(() => true);
     const error = { name: "SchedulerError", message: cause.message };
     const events = (seq: number): OutboxRow[] => outboxRows(record.id, seq, runNotices(record, "failed", error), now);
-    const row = yield* operate("failRun", record.id, error, now, this.#faults === 1 ? events : undefined);
+    const row = yield* operate("failRun", record.id, error, now, this.#faults < 3 ? events : undefined);
     Object.assign(record, yield* ask("builtDag", row.build, row.dag_id));
     Object.assign(record.row, row);
     record.save();
