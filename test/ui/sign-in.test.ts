@@ -116,9 +116,17 @@ describe.skipIf(!findProgram(BROWSER))("sign-in through a provider, behind a pro
     const db = await openDatabase(path.join(project.root, ".taskflow/taskflow.db"));
     await db.run("UPDATE sessions SET expires_at = ? WHERE name = 'bo'", [Date.now()]);
     await db.close();
-    await link(page, "Runs").click();
+    // The link is gone already if a request of the page's own has met the expiry.
+    await page.evaluate(`document.querySelector('a[href$="/runs"]')?.click()`);
     await textOf(page.getByRole("alert")).toContain("has expired");
     expect(strays).toEqual([]);
+  });
+
+  it("does not say that a DAG which tags hide has left the build", async () => {
+    const { token } = await server.call("createToken", { name: "narrow", role: "viewer", tags: ["finance"] });
+    const page = await open(`/dags/sales#token=${token}`);
+    await textOf(page.getByRole("main")).toContain('There is no DAG "sales"');
+    expect(await page.getByRole("main").innerText()).not.toContain("current build");
   });
 
   it("gives nothing to someone with no role", async () => {

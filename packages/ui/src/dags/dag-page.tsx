@@ -168,6 +168,9 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
 
 /** A DAG that is no longer in the build, of which only the runs are left. */
 function FormerDag({ dagId }: { dagId: string }): ReactNode {
+  // A DAG that the caller's tags hide is refused too, and so are its runs.
+  const runs = useApi("listRuns", { dagId, limit: 1 });
+  if (!runs.isSuccess) return <Loaded query={runs}>{() => null}</Loaded>;
   return (
     <Page title={dagId} trail={[["DAGs", "/"]]}>
       <div className="page-notices">
