@@ -127,6 +127,17 @@ it("sends commands to the server after a login, with that token's role, until a 
   expect((await taskflow(`runs list --server ${server.url}`)).stderr).toContain("You are not signed in");
 });
 
+it("says that no DAG has a token's tag, and that a refused token came from the environment", async () => {
+  const made = await remote("tokens", "create", "typo", "--read-only", "--tag", "daily", "--tag", "dialy");
+  expect(made.stderr.match(/has the tag "\w+"/g)).toEqual(['has the tag "dialy"']);
+  const env = { TASKFLOW_TOKEN: "revoked" };
+  const refused = await execa(process.execPath, [commandFile, "runs", "list", "--server", server.url], {
+    env,
+    reject: false,
+  });
+  expect(refused.stderr).toContain("refuses the token in TASKFLOW_TOKEN");
+});
+
 it("leaves a served store's pools to deploys, and rolls one back, also across a restart", async () => {
   const first = (await server.call("getStatus", {})).build;
   checkout.write(config(0));

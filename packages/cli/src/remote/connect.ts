@@ -22,12 +22,17 @@ function tokenFor(url: string): string {
   );
 }
 
-function explain(error: unknown, url: string): unknown {
+/** A login is no help while `TASKFLOW_TOKEN` wins over it. */
+function refusal(url: string, token: string): string {
+  const cause = "it is wrong, has expired or was revoked";
+  return token === process.env.TASKFLOW_TOKEN
+    ? `${url} refuses the token in TASKFLOW_TOKEN: ${cause}. Replace it, or unset it to use a login.`
+    : `${url} refuses the token: ${cause}. Get one at ${url}/command-line or from an admin, and give it to \`taskflow login ${url}\`.`;
+}
+
+function explain(error: unknown, url: string, token: string): unknown {
   if (error instanceof TaskflowApiError) {
-    const message =
-      error.status === 401
-        ? `${url} refuses the token: it is wrong, has expired or was revoked. Use \`taskflow login ${url}\`.`
-        : error.message;
+    const message = error.status === 401 ? refusal(url, token) : error.message;
     return new TaskflowError(KINDS[error.status] ?? "failed", message, error.issues);
   }
   if (!(error instanceof TypeError && error.cause)) return error;
@@ -43,7 +48,7 @@ export function connect(url: string, token: string = tokenFor(url)): Api {
     url,
     async call(name, input) {
       const answer = await transport.call(name, input).catch((error: unknown) => {
-        throw explain(error, url);
+        throw explain(error, url, token);
       });
       if (typeof answer !== "string") return answer;
       throw new TaskflowError(

@@ -16,7 +16,10 @@ export interface TokenFlags extends JsonOption {
 export function create(name: string, flags: TokenFlags): Promise<void> {
   const { role = flags.readOnly ? "viewer" : "admin", tag: tags, expires: expiresIn } = flags;
   return withApi(flags, async ({ call, store, url }) => {
+    const known = tags ? (await call("listTags", {})).items : [];
     const made = await call("createToken", { name, role, tags, expiresIn });
+    for (const tag of tags?.filter((each) => !known.includes(each)) ?? [])
+      note(`No DAG of the current build has the tag ${JSON.stringify(tag)}, so it grants nothing yet.`);
     if (flags.json) return printJson(made);
     print(made.token);
     const server = store ? await readSetting(store.db, "base_url") : url;

@@ -8,7 +8,7 @@ import {
   readTokens,
   type TokenRow,
 } from "@taskflow/runtime/api";
-import { DURATION_FORMS, parseDuration } from "@taskflow/sdk/duration";
+import { parseDuration } from "@taskflow/sdk/duration";
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import type { Grant } from "@taskflow/sdk/roles";
 import { suggest } from "@taskflow/sdk/suggest";
@@ -39,7 +39,10 @@ export async function createToken(
   if (tags?.length === 0 || tags?.includes("")) throw invalid("tags", "A tag is empty. For all DAGs, give no tags.");
   const life = parseDuration(expiresIn);
   if (expiresIn !== undefined && !(life && life <= LONGEST_LIFE_MS))
-    throw invalid("expiresIn", `A token's life must be ${DURATION_FORMS}, above 0 and up to 100 years.`);
+    throw invalid(
+      "expiresIn",
+      `A token's life must be a duration with a unit, such as "12h" or "90d", above 0 and up to 100 years.`,
+    );
 
   const token = newToken("token");
   const now = Date.now();
