@@ -2,6 +2,8 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import path from "node:path";
 import { secretsFolder } from "@taskflow/sdk/secrets-folder";
 import { expect, it, onTestFinished } from "vitest";
+import { createSecrets } from "../../packages/runtime/src/secrets/secrets.js";
+import { openDatabase } from "../../packages/runtime/src/store/open.js";
 import { readPage } from "../docs/pages.js";
 import { createProject } from "../support/project.js";
 import { listenOnLoopback } from "../support/provider.js";
@@ -26,7 +28,7 @@ it("reads a folder as Docker and Kubernetes mount it, and nothing outside it", a
   await expect(secretsFolder(path.join(root, "unmounted")).variable!("flat")).rejects.toThrow("there is no folder");
 });
 
-const DAG = `import { connection, dag, task, variable } from "taskflow-ts";
+const DAG = `import { connection, context, dag, task, variable } from "taskflow-ts";
   @dag() export class Reads {
     @task() async read() {
       const values = [];
@@ -35,15 +37,21 @@ const DAG = `import { connection, dag, task, variable } from "taskflow-ts";
       console.log(values.join(), host, password);
       console.log(await variable.set("plain", "x").catch((error) => error.message));
       console.log(await variable.get("broken").catch((error) => error.message));
-      return values[0] === "from-the-vault" && password === "vault/password";
+      await variable.get("unused");
+      await variable.set("copy", await variable.get("copied"));
+      await context().xcom.push("bytes", Buffer.from(password!));
+      return { [values[0]]: "key", token: await variable.get("api_token") };
     }
-    flow() { return this.read(); }
+    @task() print(value: unknown) { console.log(JSON.stringify(value)); return value; }
+    flow() { return this.print(this.read()); }
   }`;
 
 it("supplies masked, cached secrets from the manual's vault, between the environment and the store", async () => {
   const asked: string[] = [];
   const secrets: Record<string, object> = {
     "variables/plain": { value: "from-the-vault" },
+    "variables/unused": { value: "in-no-value" },
+    "variables/copied": { value: "in-a-variable" },
     "variables/pinned": { value: "not-this" },
     "connections/warehouse": { conn_uri: '{"conn_type": "postgres", "host": "db", "password": "vault/password"}' },
   };
@@ -70,12 +78,24 @@ it("supplies masked, cached secrets from the manual's vault, between the environ
     "warehouse=postgres://not-this",
   );
 
-  const { runId, result } = await project.json("run", "Reads");
-  expect(result).toBe(true);
+  project.write({ ".env": "TASKFLOW_VAR_API_TOKEN=only-on-the-worker" });
+  const { runId } = await project.json("run", "Reads");
+  project.write({ ".env": "" });
   expect((await project.taskflow("logs", runId, "read")).stdout.split("\n")).toEqual([
     "***,***,from-the-store,from-the-environment db ***",
     expect.stringContaining("comes from the secrets backend"),
     'secretsBackend.variable("broken") failed: Vault answered 503',
   ]);
-  expect(asked).toEqual(["variables/plain", "variables/stored", "connections/warehouse", "variables/broken"]);
+  expect(asked.map((name) => path.basename(name)).join()).toBe("plain,stored,warehouse,broken,unused,copied,copy");
+
+  // Other processes, which never ask the backend, mask what the task has put in values.
+  expect((await project.json("runs", "show", runId)).result).toEqual({ "***": "key", token: "***" });
+  expect((await project.taskflow("xcom", "get", runId, "read", "bytes")).stdout).toBe("***");
+  expect(await project.json("xcom", "get", runId, "print", "--reveal")).toHaveProperty("from-the-vault");
+  expect((await project.taskflow("variables", "list")).stdout).not.toContain("in-a-variable");
+  const home = path.join(project.root, ".taskflow");
+  const db = await openDatabase(path.join(home, "taskflow.db"));
+  onTestFinished(() => db.close());
+  const known = await createSecrets(db, home).knownSecrets();
+  expect([known.includes("from-the-vault"), known.includes("in-no-value")]).toEqual([true, false]);
 });

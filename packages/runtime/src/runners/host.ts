@@ -41,6 +41,7 @@ export function createHost({
     previousSuccess: (dagId, logicalDate) => previousSuccess(db, dagId, logicalDate),
     paramsKey: () => secrets.paramsKeyText(),
     knownSecrets: () => secrets.knownSecrets(),
+    keepSecrets: (texts) => secrets.keepSecrets(texts),
     getVariable: async (key) => (await secrets.getVariable(key)) ?? null,
     setVariable: (key, value) => secrets.setVariable(key, value),
     getConnection: async (id) => (await secrets.getConnection(id)) ?? null,

@@ -260,6 +260,8 @@ export interface Host extends StateStore {
   paramsKey(): Promise<string>;
   /** Every secret of the store, to be masked. */
   knownSecrets(): Promise<string[]>;
+  /** Adds to those the secrets from outside the store that are in a value which is about to be stored. */
+  keepSecrets(texts: string[]): Promise<void>;
   getVariable(key: string): Promise<VariableText | null>;
   setVariable(key: string, value: VariableText): Promise<void>;
   getConnection(id: string): Promise<string | null>;

@@ -22,6 +22,14 @@ export function createHide(known: Masker, findKey: () => Key | undefined): Hide 
   };
 }
 
+/** Every text of a value in which `Hide` looks for secrets. */
+export function shownTexts(value: unknown): string[] {
+  const texts: string[] = [];
+  const collect = (text: string): string => (texts.push(text), text);
+  replaceLeaves(value, (leaf) => hideLeaf(leaf, collect), collect);
+  return texts;
+}
+
 function paramsMasker(params: StoredValue, findKey: () => Key | undefined): Masker {
   const masker = new Masker();
   try {

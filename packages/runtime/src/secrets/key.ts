@@ -44,6 +44,11 @@ export class Key {
     return Buffer.from(hkdfSync("sha256", this.#bytes, "", "taskflow params", 32)).toString("base64url");
   }
 
+  /** A name for a secret text, from which it cannot be guessed without this key. */
+  nameFor(text: string): string {
+    return Buffer.from(hkdfSync("sha256", this.#bytes, text, "taskflow names", 16)).toString("hex");
+  }
+
   seal(label: string, text: string): Uint8Array {
     const nonce = randomBytes(NONCE_BYTES);
     const cipher = createCipheriv("aes-256-gcm", this.#bytes, nonce).setAAD(Buffer.from(label));

@@ -10,7 +10,7 @@ interface Known {
   formerParamsKeys: string[];
 }
 
-/** Every secret of the stored Variables and connections, and of this process's environment. */
+/** Every secret of the stored Variables and connections, of the `Outside` rows, and of this process's environment. */
 export class KnownSecrets {
   #latest: { version: string; known: Promise<Known> } | undefined;
 
@@ -36,6 +36,7 @@ export class KnownSecrets {
     const texts = [
       ...environmentSecrets(),
       ...ofVariables,
+      ...(await this.vault.readable<string>("Outside")).map(({ value }) => value),
       ...connections.flatMap(({ value }) => connectionSecrets(value.url)),
     ];
     const masker = new Masker();

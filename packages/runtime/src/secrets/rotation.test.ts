@@ -59,6 +59,25 @@ it.each([
   await expect(createSecrets(db, home).getVariable("later")).rejects.toThrow("another key");
 });
 
+it("goes on masking outside secrets, and keeps each once", async () => {
+  const { home, db, running } = await filledStore();
+  for (const _ of ["before", "after"]) {
+    await running.keepSecrets(["from-a-vault"]);
+    await running.rotateKey();
+  }
+  const known = await createSecrets(db, home).knownSecrets();
+  expect(known.filter((text) => text === "from-a-vault")).toHaveLength(1);
+});
+
+it("refuses an empty store, which is most likely the wrong one", async () => {
+  const { running, keyText } = await filledStore();
+  await running.deleteVariable("region");
+  await running.deleteConnection("db");
+  const old = keyText();
+  await expect(running.rotateKey()).rejects.toThrow("no key was changed");
+  expect(keyText()).toBe(old);
+});
+
 it("survives rotations that run at once", async () => {
   const { home, db, expectWhole } = await filledStore();
   await Promise.all([1, 2, 3].map(() => createSecrets(db, home).rotateKey()));

@@ -105,6 +105,11 @@ export class Secrets {
     return [...(await this.known.read()).texts];
   }
 
+  /** Adds secrets from outside the store to those that are masked. */
+  keepSecrets(texts: readonly string[]): Promise<void> {
+    return this.vault.keepOutside(texts);
+  }
+
   /** `TASKFLOW_VAR_<KEY>` first, then the store. */
   async getVariable(key: string): Promise<VariableText | undefined> {
     const found = variableOverride(key) ?? (await this.vault.get<StoredVariable>("Variable", key));

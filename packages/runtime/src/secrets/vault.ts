@@ -5,6 +5,7 @@ import {
   anySecretRow,
   deleteSecretRow,
   findSecretRow,
+  hasNothingSealed,
   listSecretRows,
   saveSecretRows,
   secretRowsVersion,
@@ -53,8 +54,8 @@ export class Vault {
   }
 
   /** Like `list`, but leaves out a row that is damaged or under another key. */
-  async readable<T>(kind: SecretKind): Promise<{ name: string; value: T }[]> {
-    return (await listSecretRows(this.db, kind)).flatMap((row) => {
+  async readable<T>(kind: SecretKind, db: Queries = this.db): Promise<{ name: string; value: T }[]> {
+    return (await listSecretRows(db, kind)).flatMap((row) => {
       try {
         return [{ name: row.name, value: this.open<T>(row) }];
       } catch {
@@ -88,6 +89,17 @@ export class Vault {
     if (values.size === 0) return;
     await this.db.transaction((tx) => this.write(tx, kind, values));
     this.#writes++;
+  }
+
+  /** Adds an `Outside` row for each text that has none. */
+  async keepOutside(texts: readonly string[]): Promise<void> {
+    await this.db.transaction(async (tx) => {
+      const key = await this.writingKey(tx);
+      for (const text of texts) {
+        const row = sealOutside(key, text);
+        if (!(await findSecretRow(tx, row.kind, row.name))) await saveSecretRows(tx, [row]);
+      }
+    });
   }
 
   /** Replaces a value by what `change` makes of it, with no other write in between. */
@@ -129,6 +141,13 @@ export class Vault {
    * the old key goes last. So after a crash at any point the rows open with one of the two, and both are still there.
    */
   async rotate(): Promise<Rotation> {
+    // After a success in the wrong folder, people would throw away the key that their real store still needs.
+    if (await hasNothingSealed(this.db)) {
+      throw new TaskflowError(
+        "conflict",
+        "This store has no Variables, connections or runs, so no key was changed. Run the command in the server's project, or with its TASKFLOW_DATABASE_URL. It never goes to a server.",
+      );
+    }
     // Under the writers' lock, so that no other rotation has made a next key that is not in use yet.
     const settle = async (tx: Queries): Promise<string> => this.keys.settle((await this.writingKey(tx)).id);
     const count = await this.db.transaction(async (tx) => {
@@ -137,7 +156,10 @@ export class Vault {
       const rows = [...(await listSecretRows(tx, "Variable")), ...(await listSecretRows(tx, "Connection"))];
       if (next.id === old.id) return rows.length;
       const former = [old.paramsKeyText(), ...(await this.formerParamsKeys(tx))];
+      const outside = await this.readable<string>("Outside", tx);
+      for (const { name } of outside) await deleteSecretRow(tx, "Outside", name);
       await saveSecretRows(tx, [
+        ...[...new Set(outside.map(({ value }) => value))].map((text) => sealOutside(next, text)),
         ...rows.map((row) => ({ ...sealRow(next, row.kind, row.name, this.open(row)), updated_at: row.updated_at })),
         sealRow(next, "Key", PARAMS, former),
       ]);
@@ -179,6 +201,10 @@ export class Vault {
 function sealRow(key: Key, kind: SecretKind, name: string, value: unknown): SecretRow {
   const sealed = key.seal(`${kind} ${name}`, JSON.stringify(value));
   return { kind, name, key_id: key.id, sealed, updated_at: Date.now() };
+}
+
+function sealOutside(key: Key, text: string): SecretRow {
+  return sealRow(key, "Outside", key.nameFor(text), text);
 }
 
 function checkName(kind: SecretKind, name: string): void {

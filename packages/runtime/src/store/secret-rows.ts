@@ -1,8 +1,11 @@
 /** The rows of the `secrets` table, which `Vault` encrypts and decrypts. */
 import type { Queries, Table } from "./database.js";
 
-/** What a row holds, as messages name it. The one `Key` row has the keys of secret params from before each rotation. */
-export type SecretKind = "Variable" | "Connection" | "Key";
+/**
+ * What a row holds, as messages name it. The one `Key` row has the keys of secret params from before each rotation. An
+ * `Outside` row has a secret from a backend or the environment that a task has put in a value, and serves only to mask it.
+ */
+export type SecretKind = "Variable" | "Connection" | "Key" | "Outside";
 
 export interface SecretRow {
   kind: SecretKind;
@@ -24,7 +27,13 @@ export function findSecretRow(db: Queries, kind: SecretKind, name: string): Prom
 
 /** Any Variable or connection. */
 export function anySecretRow(db: Queries): Promise<SecretRow | undefined> {
-  return db.get("SELECT * FROM secrets WHERE kind <> 'Key' LIMIT 1");
+  return db.get("SELECT * FROM secrets WHERE kind IN ('Variable', 'Connection') LIMIT 1");
+}
+
+/** Whether the store has no secret, and no run or backfill that could have a secret param. */
+export async function hasNothingSealed(db: Queries): Promise<boolean> {
+  const exists = ["secrets", "runs", "backfills"].map((table) => `EXISTS (SELECT 1 FROM ${table})`);
+  return !(await db.get(`SELECT 1 AS found WHERE ${exists.join(" OR ")}`));
 }
 
 export function listSecretRows(db: Queries, kind: SecretKind): Promise<SecretRow[]> {

@@ -1,4 +1,7 @@
-/** What a trial's process sees of the store: it reads the real one, and all that it writes stays in memory. */
+/**
+ * What a trial's process sees of the store: it reads the real one, and all that it writes stays in memory. Only
+ * `keepSecrets` reaches the store, so that the trial's result is masked.
+ */
 import type { VariableText } from "@taskflow/sdk/scope";
 import { blobHandle } from "../blobs/handles.js";
 import type { BlobStore } from "../blobs/types.js";

@@ -16,6 +16,7 @@ import { runLog, type LogId } from "../logs/types.js";
 import { replaceLeaves } from "@taskflow/sdk/leaves";
 import { declaresSecrets } from "../secrets/params.js";
 import { deliver, type Progress } from "./deliver.js";
+import { keepSecretsIn } from "./outside-secrets.js";
 import { WorkScope } from "./scope.js";
 import { beginParsing } from "./secret-params.js";
 import type { Surroundings } from "./surroundings.js";
@@ -91,9 +92,11 @@ async function parseParams(
         if (asNumbers.success) parsed = asNumbers;
       }
       if (parsed.success && unknown.length > 0) return { issues: unknown };
-      if (parsed.success && !secrets) return { params: encode(parsed.data, "params") };
-      if (parsed.success)
-        return { params: encode(secrets!.finish(parsed.data), "params"), sealedInput: secrets!.sealedInput };
+      if (parsed.success) {
+        const output = secrets ? secrets.finish(parsed.data) : parsed.data;
+        await keepSecretsIn(around, output);
+        return { params: encode(output, "params"), ...(secrets && { sealedInput: secrets.sealedInput }) };
+      }
       const wrong = parsed.error.issues.map(({ path, message }) => ({
         field: ["params", ...path.map(String)].join("."),
         message: around.mask(message),

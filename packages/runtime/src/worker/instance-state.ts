@@ -4,6 +4,7 @@ import type { InstanceState } from "@taskflow/sdk/scope";
 import type { StateEntry } from "../store/instance-state.js";
 import type { Attempt } from "./attempt.js";
 import { checkKey } from "./keys.js";
+import { keepSecretsIn } from "./outside-secrets.js";
 
 const LARGEST_VALUE = 64 * 1024;
 const MOST_KEYS = 1000;
@@ -30,7 +31,11 @@ export class StateEntries implements InstanceState {
     checkKey(key, "A key of the state");
     const encoded = encode(value, key);
     const bytes = Buffer.byteLength(encoded);
-    if (bytes <= LARGEST_VALUE) return this.change(key, encoded);
+    if (bytes <= LARGEST_VALUE) {
+      const kept = keepSecretsIn(this.attempt.around, value);
+      await Promise.all([this.change(key, encoded), kept && this.attempt.track(kept)]);
+      return;
+    }
     throw new TaskflowError(
       "invalid",
       `"${key}" takes ${Math.ceil(bytes / 1024)} KiB when encoded, and the limit for a value in the state is ${LARGEST_VALUE / 1024} KiB. Write it to a file and keep the path.`,

@@ -8,6 +8,7 @@ import { connectionOverride, connectionSecrets, variableOverride, variableSecret
 import type { LogId } from "../logs/types.js";
 import { describeError, errorText } from "./errors.js";
 import { timeoutError } from "./outcome.js";
+import { addOutsideSecret, keepSecretsIn } from "./outside-secrets.js";
 import type { Surroundings } from "./surroundings.js";
 
 // A timer or a socket can outlive the attempt that made it, so even a process that runs one attempt at a time must
@@ -103,12 +104,9 @@ export class WorkScope implements Scope {
 
   async getVariable(key: string): Promise<VariableText | undefined> {
     const override = this.around.ignoresOverrides ? undefined : variableOverride(key);
-    const value =
-      override ??
-      (await (await this.backend())?.backendVariable(this, key)) ??
-      (await this.around.host.getVariable(key)) ??
-      undefined;
-    for (const secret of value ? variableSecrets(key, value) : []) this.addSecret(secret);
+    const outside = override ?? (await (await this.backend())?.backendVariable(this, key));
+    const value = outside ?? (await this.around.host.getVariable(key)) ?? undefined;
+    if (value) this.learn(variableSecrets(key, value), outside !== undefined);
     return value;
   }
 
@@ -120,6 +118,7 @@ export class WorkScope implements Scope {
         `Variable "${key}" comes from the secrets backend, so no task would read what is set here. Change it there.`,
       );
     }
+    await keepSecretsIn(this.around, value.text);
     await this.around.host.setVariable(key, value);
     // The store knows whether it was declared secret before, and reading it tells the other processes too.
     await this.getVariable(key);
@@ -127,13 +126,17 @@ export class WorkScope implements Scope {
 
   async getConnection(id: string): Promise<string | undefined> {
     const override = this.around.ignoresOverrides ? undefined : connectionOverride(id);
-    const url =
-      override ??
-      (await (await this.backend())?.backendConnection(this, id)) ??
-      (await this.around.host.getConnection(id)) ??
-      undefined;
-    for (const secret of url ? connectionSecrets(url) : []) this.addSecret(secret);
+    const outside = override ?? (await (await this.backend())?.backendConnection(this, id));
+    const url = outside ?? (await this.around.host.getConnection(id)) ?? undefined;
+    if (url) this.learn(connectionSecrets(url), outside !== undefined);
     return url;
+  }
+
+  private learn(secrets: string[], areOutside: boolean): void {
+    for (const secret of secrets) {
+      this.addSecret(secret);
+      if (areOutside) addOutsideSecret(this.around, secret);
+    }
   }
 
   private backend(): Promise<typeof import("./secrets-backend.js")> | undefined {

@@ -5,6 +5,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { BACKEND_PREFIX, INLINE_LIMIT, KEYS_PER_READ, VALUE_LIMIT } from "../blobs/handles.js";
 import { inputHandles, isHandle, parseRowHandle } from "../graph/inputs.js";
 import type { Inputs, StoredValue } from "../graph/types.js";
+import { keepSecretsIn } from "./outside-secrets.js";
 import type { Surroundings } from "./surroundings.js";
 
 const MOST_RECENT = 16;
@@ -18,8 +19,12 @@ export function storeValue(
   key: XComKey,
   name: string,
 ): StoredValue | Promise<StoredValue> {
-  if (around.hasXComBackend && !around.isTrial) return writeToBackend(around, value, key);
-  return storeEncoded(around, key.runId, encode(value, name), name);
+  const stored =
+    around.hasXComBackend && !around.isTrial
+      ? writeToBackend(around, value, key)
+      : storeEncoded(around, key.runId, encode(value, name), name);
+  const kept = keepSecretsIn(around, value);
+  return kept ? Promise.all([stored, kept]).then(([result]) => result) : stored;
 }
 
 /** The encoding itself if it is small, or else the handle of a new blob. */

@@ -74,6 +74,10 @@ function servicesOf({ host, logs, blobs }: ProcessRunnerOptions, onSecrets: (sec
     taskStates: (runId) => host.taskStates(runId),
     paramsKey: () => host.paramsKey(),
     knownSecrets: () => host.knownSecrets(),
+    keepSecrets(texts) {
+      onSecrets(texts);
+      return host.keepSecrets(texts);
+    },
     async getVariable(key) {
       const value = await host.getVariable(key);
       if (value) onSecrets(variableSecrets(key, value));

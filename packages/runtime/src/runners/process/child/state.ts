@@ -57,6 +57,7 @@ export class WorkerState {
         taskStates: service("taskStates"),
         paramsKey: service("paramsKey"),
         knownSecrets: service("knownSecrets"),
+        keepSecrets: service("keepSecrets"),
         getVariable: service("getVariable"),
         setVariable: service("setVariable"),
         getConnection: service("getConnection"),
@@ -88,6 +89,8 @@ export class WorkerState {
   /** Comes before an attempt or a call. */
   begin(attempt?: WorkScope): void {
     if (this.active++ === 0) this.environment.restore();
+    // With no folder for blobs, other machines share the store, and one of them may have put a backend's secret in an input.
+    if (this.around.hasSecretsBackend && this.setup.blobFolder === undefined) this.knownSecrets = undefined;
     if (attempt && this.output.announceAll) this.output.announce(attempt);
   }
 
@@ -112,7 +115,7 @@ export class WorkerState {
       (known) => {
         for (const secret of known) this.addSecret(secret);
         this.knownSecrets = "learnt";
-        this.secretLimit = this.masker.size + MOST_SECRETS;
+        this.secretLimit = Math.min(this.secretLimit, this.masker.size + MOST_SECRETS);
       },
       () => void (this.knownSecrets = undefined),
     );
