@@ -5,9 +5,6 @@ import {
   Instance,
   InstanceDetail,
   Json,
-  LogMatch,
-  LogRange,
-  MapIndex,
   Note,
   pageOf,
   Run,
@@ -40,13 +37,7 @@ import {
 import { Affected, Value } from "./shapes.js";
 
 const taskId = z.string().optional();
-const attempt = whole.optional().describe("Default: the latest. 0 has the callbacks of a task that never started.");
 const mapIndex = z.array(z.int().nonnegative()).readonly().optional().describe("Default: every instance.");
-const range = {
-  start: whole.optional().describe("Read on from this offset."),
-  end: whole.optional().describe("Without `start`: read up to this offset."),
-  bytes: whole.min(1).max(4_194_304).optional().describe("Default: 262144."),
-};
 const period = {
   from: date.optional().describe("The earliest logical date. Without an offset it is in the zone of `dagId`, or UTC."),
   to: date.optional().describe("The latest logical date. Without a time it means all of that day."),
@@ -322,64 +313,12 @@ export const runRoutes = {
     query: z.object({ taskId, map }),
     response: listOf(Answer),
   },
-  listLogs: {
-    method: "get",
-    path: "/runs/{runId}/logs",
-    summary: "List a run's logs that are not empty; that of its own callbacks has an empty `taskId`",
-    permission: "viewer",
-    query: z.object({ taskId }),
-    response: listOf(
-      z.object({ runId: z.string(), taskId: z.string(), mapIndex: MapIndex, attempt: z.int(), size: z.int() }),
-    ),
-  },
   listRemovedLogs: {
     method: "get",
     path: "/runs/{runId}/removed-logs",
     summary: "List the logs of the tasks that a run's build no longer has, up to 20 for each",
     permission: "viewer",
     response: listOf(z.object({ taskId: z.string(), mapIndex: z.array(z.int()).readonly(), attempt: z.int() })),
-  },
-  getRunLog: {
-    method: "get",
-    path: "/runs/{runId}/log",
-    summary: "Read part of what a run's own callbacks and listeners printed; by default the end",
-    permission: "viewer",
-    query: z.object(range),
-    response: LogRange,
-  },
-  getLog: {
-    method: "get",
-    path: "/runs/{runId}/tasks/{taskId}/log",
-    summary: "Read part of an attempt's log; by default its end",
-    permission: "viewer",
-    query: z.object({ map, attempt, ...range }),
-    response: LogRange,
-  },
-  searchLog: {
-    method: "get",
-    path: "/runs/{runId}/tasks/{taskId}/log/search",
-    summary: "Find the first lines of an attempt's log that hold a text, in any case",
-    permission: "viewer",
-    query: z.object({ map, attempt, text: z.string().min(1).max(1000), limit: paging.limit }),
-    response: z.object({ items: z.array(LogMatch), live: LogRange.shape.live }),
-  },
-  followLog: {
-    method: "get",
-    path: "/runs/{runId}/tasks/{taskId}/log/stream",
-    summary: "Follow an attempt's log as `log` events; the last has `live: false`",
-    permission: "viewer",
-    query: z.object({ map, attempt, start: whole.optional().describe("Default: 0.") }),
-    response: LogRange,
-    stream: "events",
-  },
-  downloadLog: {
-    method: "get",
-    path: "/runs/{runId}/tasks/{taskId}/log/text",
-    summary: "Get an attempt's whole log as plain text",
-    permission: "viewer",
-    query: z.object({ map, attempt }),
-    response: z.string(),
-    stream: "text",
   },
   listXComs: {
     method: "get",

@@ -11,7 +11,7 @@ import {
   searchLog,
   type Store,
 } from "@taskflow/runtime/api";
-import type { runRoutes } from "../api/run-routes.js";
+import type { logRoutes } from "../api/log-routes.js";
 import type { Input, LogRange } from "../api/types.js";
 import type { Handlers } from "../service.js";
 
@@ -60,9 +60,7 @@ async function* wholeText(store: Store, id: LogId, signal: AbortSignal): AsyncGe
   for await (const { text } of followLog(store.logs, id, { signal })) yield text;
 }
 
-export const logHandlers: Handlers<
-  Pick<typeof runRoutes, "listLogs" | "getRunLog" | "getLog" | "searchLog" | "followLog" | "downloadLog">
-> = {
+export const logHandlers: Handlers<typeof logRoutes> = {
   async listLogs({ runId, taskId }, { store }) {
     const items = [];
     for (const id of await listLogs(store, runId, taskId)) items.push({ ...id, size: await store.logs.size(id) });

@@ -42,7 +42,6 @@ import { checkApprover } from "../access/permissions.js";
 import type { runRoutes } from "../api/run-routes.js";
 import type { Affected, Input, Run } from "../api/types.js";
 import type { Call, Handlers } from "../service.js";
-import type { logHandlers } from "./logs.js";
 
 const withMapIndex = <Filter extends { map?: string | undefined }>(
   filter: Filter,
@@ -112,7 +111,7 @@ async function asAnswer(runId: string, taskId: string, given: unknown, { store, 
   return reviveDates(given, manifest.form ?? {});
 }
 
-export const runHandlers: Handlers<Omit<typeof runRoutes, keyof typeof logHandlers>> = {
+export const runHandlers: Handlers<typeof runRoutes> = {
   async triggerRun(input, { store, scheduler }) {
     const { dagId, idempotencyKey } = input;
     const { dag } = await currentPlan(store, dagId);

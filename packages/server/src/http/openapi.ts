@@ -5,12 +5,14 @@ import { adminRoutes } from "../api/admin-routes.js";
 import { dagRoutes } from "../api/dag-routes.js";
 import { deployRoutes } from "../api/deploy-routes.js";
 import type { Route } from "../api/route.js";
+import { logRoutes } from "../api/log-routes.js";
 import { runRoutes } from "../api/run-routes.js";
 import { ApiError } from "../api/shapes.js";
 
 const TABLES: Record<string, Record<string, Route>> = {
   DAGs: dagRoutes,
   Runs: runRoutes,
+  Logs: logRoutes,
   Admin: adminRoutes,
   Deploys: deployRoutes,
   Access: accessRoutes,

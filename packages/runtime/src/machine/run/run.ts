@@ -23,6 +23,7 @@ import { concludeInterrupted } from "./interruptions.js";
 import { Mailbox } from "./mailbox.js";
 import { outboxRows, runNotices } from "./notices.js";
 import { RunRecord, startedRow } from "./record.js";
+import { reopen } from "./reopening.js";
 import { targetOf } from "./target.js";
 import { WaitReasons } from "./wait-reasons.js";
 
@@ -283,24 +284,8 @@ export class Run {
     for (const instance of this.#running)
       if (includes(edit.stale, instance.task.id, instance.mapIndex)) instance.row.stale = 1;
 
-    Object.assign(record, { plan: target.plan, config: target.config });
-    if (command.type === "clear") row.keeps_build = command.original ? 1 : null;
-    else if (isFinal(row.state) || target.build !== row.build) row.keeps_build = null;
-    row.build = target.build;
-    if (isFinal(row.state) || command.type === "clear") row.slas_from = record.facts.now;
-    if (isFinal(row.state)) {
-      this.#endedAs = { state: row.state, ended_at: row.ended_at };
-      Object.assign(row, { state: "queued", ended_at: null, result: null, error: null, deadline: null });
-    }
-    if (command.type !== "mark") row.stopping = null;
-    record.save();
-    if (rerunId !== undefined)
-      record.output.put("rerunRuns", {
-        rerun_id: rerunId,
-        run_id: record.id,
-        logical_date: row.logical_date,
-        stage: "started",
-      });
+    if (isFinal(row.state)) this.#endedAs = { state: row.state, ended_at: row.ended_at };
+    reopen(record, target, command);
     for (const step of steps) record.output.put("editSteps", step);
     yield* applySteps(record, steps);
     return edit.result;

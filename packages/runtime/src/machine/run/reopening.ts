@@ -1,0 +1,26 @@
+import { isFinal } from "@taskflow/sdk/states";
+import type { EditCommand } from "./edits.js";
+import type { RunRecord } from "./record.js";
+import type { Target } from "./target.js";
+
+/** What a clear, a resume or a mark does to the run's own row: it moves to the target's build and, if it had ended, is queued. */
+export function reopen(record: RunRecord, target: Target, command: EditCommand): void {
+  const { row } = record;
+  Object.assign(record, { plan: target.plan, config: target.config });
+  if (command.type === "clear") row.keeps_build = command.original ? 1 : null;
+  else if (isFinal(row.state) || target.build !== row.build) row.keeps_build = null;
+  row.build = target.build;
+  if (isFinal(row.state) || command.type === "clear") row.slas_from = record.facts.now;
+  if (isFinal(row.state)) {
+    Object.assign(row, { state: "queued", ended_at: null, result: null, error: null, deadline: null });
+  }
+  if (command.type !== "mark") row.stopping = null;
+  record.save();
+  if (command.type !== "mark" && command.rerunId !== undefined)
+    record.output.put("rerunRuns", {
+      rerun_id: command.rerunId,
+      run_id: record.id,
+      logical_date: row.logical_date,
+      stage: "started",
+    });
+}
