@@ -1,4 +1,5 @@
 import type { Command } from "@taskflow/runtime/machine/types";
+import { markChosen } from "@taskflow/runtime/store/retention";
 import type { RunRow } from "@taskflow/runtime/store/rows";
 import { decode, encode } from "@taskflow/sdk/codec";
 import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
@@ -199,7 +200,9 @@ describeOnBothDatabases("an approval", (newStore) => {
       run.stage.until(async () => (await run.rows()).ok?.reason?.includes(`"${prompt}"`));
     await asks("1");
     await expect(run.send(mark("ok"))).rejects.toThrow("--result");
-    await expect(run.send(mark("ok", { result: { limit: "x" } }))).rejects.toThrow("does not fit the form");
+    await expect(run.send(mark("ok", { result: { limit: "x" } }))).rejects.toMatchObject({
+      issues: [{ field: "result.limit" }],
+    });
     await run.send(clear("amount"));
     await asks("2");
     await expect(run.send(answer(1))).rejects.toThrow("is not asking in attempt 1");
@@ -212,6 +215,63 @@ describeOnBothDatabases("an approval", (newStore) => {
     await run.send(answer(3));
     expect(await run.ended()).toBe("success");
   });
+});
+
+describe("an approval whose prompt another task makes", () => {
+  const tasks = [
+    node("amount"),
+    node("text", reads("amount")),
+    node("ok", { kind: "approval", ...reads("text") }),
+    node("spend", { ...reads("amount"), upstream: ["amount", "ok"] }),
+  ];
+  const yes = (attempt: number): Command => ({
+    type: "approve",
+    taskId: "ok",
+    mapIndex: [],
+    approved: true,
+    attempt,
+    by: "Ada",
+  });
+
+  it("never lets an answer about the old value release work on the new one", async () => {
+    const run = await start(tasks, ["spend"]);
+    const asks = (attempt: number) =>
+      run.stage.until(async () => {
+        const { ok } = await run.rows();
+        return ok?.state === "waiting" && ok.attempt === attempt && ok.reason;
+      });
+    await asks(1);
+    await run.send(yes(1));
+    await run.ended();
+    run.failing.length = 0;
+    await run.send(clear("amount"));
+    await asks(2);
+    await expect(run.send(yes(2))).rejects.toThrow('the result of "text", which is stale');
+    await run.send(clear("text", { downstream: true }));
+    await asks(3);
+    await run.send(yes(3));
+    expect([await run.ended(), await run.stale()]).toEqual(["success", []]);
+
+    expect(await run.send(clear("amount", { preview: true }))).toMatchObject({ total: 1, stale: { total: 3 } });
+    expect(await run.send(clear("amount", { also: ["spend"], preview: true }))).toMatchObject({ total: 3 });
+  });
+});
+
+it("waitFor is stale if what it waited for is", async () => {
+  const tasks = [node("a"), node("b", reads("a"))];
+  const run = await start(tasks);
+  await run.ended();
+  await run.send(clear("a"));
+  await run.ended();
+  const waiters = [undefined, "a", "b"].map((task) => node(task ?? "all", { kind: "waitFor", dagId: "d", task }));
+  run.stage.deploy([dagOf("d", tasks), dagOf("down", waiters)]);
+  const { runId } = await run.scheduler.trigger({
+    dagId: "down",
+    logicalDate: (await run.stage.run(run.runId)).logical_date,
+  });
+  await run.stage.ended(runId);
+  const stale = (await run.stage.instances(runId)).filter((row) => row.stale);
+  expect(stale.map((row) => row.task_id).sort()).toEqual(["all", "b"]);
 });
 
 describeOnBothDatabases("the child of triggerDag", (newStore) => {
@@ -235,6 +295,18 @@ describeOnBothDatabases("the child of triggerDag", (newStore) => {
       expect([await run.ended(), await states(run)]).toEqual(["success", ["success", "success"]]);
     },
   );
+
+  it("is taken up by a rerun of the failures, and cannot be deleted before", async () => {
+    const run = await start(tasks, ["mail"], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    const { db } = run.stage;
+    await run.stage.until(async () => (await run.children())[0]!.owner === null);
+    await expect(markChosen(db, (await run.children())[0]!.run_id)).rejects.toThrow("would then do its work again");
+    run.failing.length = 0;
+    await db.run("INSERT INTO rerun_runs VALUES ('r', ?, 0, 'waiting', NULL)", [run.runId]);
+    await run.send(clear("go", { onlyState: "failed", rerunId: "r" }));
+    expect([await run.ended(), run.started]).toEqual(["success", ["pay", "mail", "mail"]]);
+  });
 
   it("is taken up if release 0.1.0 started it", async () => {
     const run = await start(tasks, ["mail"], {}, (await newStore()).TASKFLOW_DATABASE_URL);

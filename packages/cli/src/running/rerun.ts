@@ -40,6 +40,10 @@ export function rerun(dagId: string, flags: RerunFlags): Promise<void> {
           `${shortTime(logicalDate)} ${refusal === null ? `failed: taskflow why ${runId}` : `was left alone: ${refusal}`}`,
         ),
       );
+    if (ended.stale > 0)
+      note(
+        `${counted(ended.stale, "run")} kept stale results, made from ones that were replaced. \`taskflow runs show RUN\` names them, and a rerun with --task and --downstream computes them again.`,
+      );
     if ((ended.counts.success ?? 0) < ended.total) process.exitCode = 1;
   });
 }
@@ -86,12 +90,12 @@ function printPreview({ runs, moves }: RerunPreview): void {
 
 export async function list(dagId: string, flags: LimitOption): Promise<void> {
   const page = await withApi(flags, (api) => readPages(api, "listReruns", { dagId }, limitOf(flags)));
-  printPage(flags, page, ["RERUN", "FROM", "TO", "TASKS", "RUNS"], ({ rerunId, from, to, tasks, counts }) => [
+  printPage(flags, page, ["RERUN", "FROM", "TO", "TASKS", "RUNS"], ({ rerunId, from, to, tasks, counts, stale }) => [
     rerunId,
     shortTime(from),
     shortTime(to),
     tasks.join(", ") || "all",
-    describeCounts(counts),
+    describeCounts(counts) + (stale > 0 ? ` (${stale} stale)` : ""),
   ]);
 }
 

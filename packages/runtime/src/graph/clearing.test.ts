@@ -1,6 +1,6 @@
 import { graphOf } from "@taskflow/sdk/graph/test-support";
 import type { TaskState } from "@taskflow/sdk/states";
-import { chain } from "@taskflow/sdk/wiring";
+import { approval, chain } from "@taskflow/sdk/wiring";
 import { expect, test } from "vitest";
 import { resetForClear, resetForMark, resetForResume, type Resets } from "./clearing.js";
 import { planDag } from "./plan.js";
@@ -96,4 +96,17 @@ test("a clear or a mark leaves stale what read the result, item by item and to t
 test("the reader of a map over nothing is stale once the list is computed again", () => {
   const dag = plan((t) => t.c(t.a.expand(t.list())));
   expect(names(resetForClear(dag, stored("list c"), ...pick("list")), "stale")).toBe("c");
+});
+
+test("an answered approval asks again only for the items whose work is still to run", () => {
+  const dag = plan((t) => {
+    const amount = t.a();
+    return perItem(t.list(), () => chain(approval("ok", { prompt: amount as never }), t.b(amount)));
+  });
+  const rows = stored("a list each.ok/0 each.ok/1 each.ok/2 each.b/0 each.b/1 each.b/2:failed");
+  expect(names(resetForClear(dag, rows, ...pick("a")))).toBe("a each.ok/2");
+  const both = [...pick("a")[0], ...pick("each.b")[0]];
+  expect(names(resetForClear(dag, rows, both, false))).toBe(
+    "a each.ok/0 each.ok/1 each.ok/2 each.b/0 each.b/1 each.b/2",
+  );
 });

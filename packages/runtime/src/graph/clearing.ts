@@ -5,10 +5,10 @@
 import type { FinalState } from "@taskflow/sdk/states";
 import { type Layout, layoutOf, type Link } from "./layout.js";
 import { mapKey } from "./map-key.js";
-import { type DagPlan, sharedDepth, type TaskPlan } from "./plan.js";
+import { type DagPlan, reach, sharedDepth, type TaskPlan } from "./plan.js";
 import { readersOf } from "./reads.js";
 import { type SetupScope, setupScopes } from "./setups.js";
-import { compareIndexes, offsetFrom, sliceSpan, type Span, type StoredSpan, subtract } from "./spans.js";
+import { compareIndexes, offsetFrom, sliceSpan, type Span, type StoredSpan, StoredSpans, subtract } from "./spans.js";
 
 /** As `StoredSpans.overlapping`. */
 export type Lookup = (span: Span) => Iterable<StoredSpan>;
@@ -108,7 +108,9 @@ class Clearing {
   }
 
   *result(): Resets {
-    for (let next = this.pending.pop(); next; next = this.pending.pop()) yield* this.visit(...next);
+    yield* this.drain();
+    // Only now is it known which tasks run again, and an approval that asks again may add to those.
+    while (yield* this.askAgain()) yield* this.drain();
     const reset = this.chosen.flatMap(union);
     return { reset, stale: [...subtract(this.stale.flatMap(union), reset)] };
   }
@@ -158,6 +160,40 @@ class Clearing {
   followReaders(task: TaskPlan, indexes: Indexes): void {
     for (const reader of readersOf(this.plan, task.id))
       this.add(this.readers, reader, cutTo(indexes, sharedDepth(task, reader)));
+  }
+
+  private *drain(): Generator<void> {
+    for (let next = this.pending.pop(); next; next = this.pending.pop()) yield* this.visit(...next);
+  }
+
+  /** Resets the stale approvals that a task after them has yet to act on, and gives whether there were any. */
+  private *askAgain(): Generator<void, boolean> {
+    let found = false;
+    for (const task of this.plan.tasks) {
+      if (task.manifest.kind !== "approval" || !this.stale[task.index]) continue;
+      const later = [...reach([task], "downstream")];
+      const resets = new StoredSpans();
+      for (const other of later) resets.set(other.id, union(this.chosen[other.index] ?? []));
+      for (const span of subtract(union(this.stale[task.index]!), union(this.chosen[task.index] ?? []))) {
+        for (let offset = 0; offset < span.count; offset++) {
+          const one = sliceSpan(span, offset, 1);
+          if (later.some((other) => this.isToRun(other, cutTo(one, sharedDepth(task, other)), resets))) {
+            this.reset(task, one);
+            found = true;
+          }
+          yield;
+        }
+      }
+    }
+    return found;
+  }
+
+  /** Whether one of the task's instances at or below `indexes` has not ended well, or is among `resets`. */
+  private isToRun(task: TaskPlan, { mapIndex, count }: Indexes, resets: StoredSpans): boolean {
+    const wanted = { taskId: task.id, mapIndex, count };
+    const spans = [...this.stored(wanted)];
+    if (spans.length === 0 || spans.some(({ state }) => state !== "success" && state !== "skipped")) return true;
+    return [...resets.overlapping(wanted)].length > 0;
   }
 
   private keepStale(task: TaskPlan, span: StoredSpan): void {

@@ -1,6 +1,7 @@
 import { partsOf } from "@taskflow/sdk/graph/values";
 import type { Expr } from "@taskflow/sdk/manifest";
-import type { DagPlan, TaskPlan } from "./plan.js";
+import { type DagPlan, sharedDepth, type TaskPlan } from "./plan.js";
+import type { InstanceId } from "./types.js";
 
 /** What some expressions read. */
 export interface Reads {
@@ -37,6 +38,22 @@ export function inputsOf(plan: DagPlan, task: TaskPlan): Set<string> {
     for (const list of more.lists) lists.add(list);
   }
   return tasks;
+}
+
+/** The instances whose results go into those at or below this one, directly or through others, in the plan's order. */
+export function sourcesOf(plan: DagPlan, { taskId, mapIndex }: InstanceId): InstanceId[] {
+  const depths = new Map([[taskId, mapIndex.length]]);
+  for (const task of plan.tasks.toReversed()) {
+    const depth = depths.get(task.id);
+    if (depth === undefined) continue;
+    const lists = readsOf(task.levels.map((id) => listOf(plan, id)!));
+    for (const id of [...inputsOf(plan, task), ...lists.tasks])
+      depths.set(id, Math.min(depths.get(id) ?? depth, depth, sharedDepth(task, plan.task(id))));
+  }
+  depths.delete(taskId);
+  return plan.tasks.flatMap(({ id }) =>
+    depths.has(id) ? [{ taskId: id, mapIndex: mapIndex.slice(0, depths.get(id)) }] : [],
+  );
 }
 
 const readers = new WeakMap<DagPlan, Map<string, TaskPlan[]>>();

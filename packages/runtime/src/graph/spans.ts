@@ -60,6 +60,11 @@ export class StoredSpans {
     else spans.push({ taskId, mapIndex, count: 1, state, attempt, reason });
   }
 
+  /** Sets all of a task's spans, which must be in order. */
+  set(taskId: string, spans: StoredSpan[]): void {
+    this.#tasks.set(taskId, spans);
+  }
+
   *all(): Generator<StoredSpan> {
     for (const spans of this.#tasks.values()) yield* spans;
   }

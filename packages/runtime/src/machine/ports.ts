@@ -77,6 +77,8 @@ export interface Reads {
   expandedSpans(runId: string, task: TaskPlan): Span[];
   /** Whether an attempt of this approval was replaced while it waited with a prompt other than the present one. */
   hasChangedPrompt(runId: string, approval: InstanceId): boolean;
+  /** The id of a task with a stale instance: the first of `among`, at or below its index, or else any. */
+  staleTask(runId: string, among: readonly InstanceId[] | undefined): string | undefined;
   rows(runId: string, spans: readonly Span[]): InstanceRow[];
   page(runId: string, from: Cursor, size: number): InstancePage;
   expansions(runId: string): ExpansionRow[];

@@ -41,6 +41,11 @@ async function withProgress(db: Queries, row: RerunRow): Promise<Rerun> {
     [row.id],
   );
   const counts: Rerun["counts"] = Object.fromEntries(groups.map(({ shown, runs }) => [shown, runs]));
+  const stale = await db.get<{ runs: number }>(
+    `SELECT ${COUNT} AS runs ${CHOSEN} AND stage = 'started'
+     AND EXISTS (SELECT 1 FROM instances WHERE instances.run_id = runs.run_id AND stale = 1)`,
+    [row.id],
+  );
   const problems = counts.failed
     ? await db.all<{ run_id: string; logical_date: number; error: string | null }>(
         `SELECT runs.run_id, runs.logical_date, chosen.error ${CHOSEN} AND ${STATE} = 'failed' ORDER BY runs.logical_date LIMIT ?`,
@@ -57,6 +62,7 @@ async function withProgress(db: Queries, row: RerunRow): Promise<Rerun> {
     createdAt: isoTime(row.created_at),
     total: groups.reduce((sum, { runs }) => sum + runs, 0),
     counts,
+    stale: stale!.runs,
     done: !counts.queued && !counts.running,
     problems: problems.map((run) => ({
       runId: run.run_id,

@@ -50,6 +50,7 @@ export function createAnswers(
       return found;
     },
     hasChangedPrompt: (runId, approval) => reading(() => reads.hasChangedPrompt(db, runId, approval)),
+    staleTask: (runId, among) => reading(() => reads.readStaleTask(db, runId, among)),
     pools: () => reads.readPoolSizes(db),
     run: (runId) => reading(() => reads.readRun(db, runId)),
     async awaitedDate(run, node) {

@@ -81,6 +81,15 @@ export function markChosen(db: Database, runId: string): Promise<Marked[]> {
       [runId],
     );
     if (parent) refuse(`the run ${parent.run_id}, which started it, has not ended.`);
+    const resumable = await tx.get<RunRow>(
+      `SELECT run_id FROM run_links link JOIN instances USING (run_id, task_id, map_key)
+       WHERE link.other_run_id = ? AND link.kind = 'triggered' AND state IN ('failed', 'cancelled') LIMIT 1`,
+      [runId],
+    );
+    if (resumable && run.idempotency_key !== null)
+      refuse(
+        `a resume of the run ${resumable.run_id}, which started it, would then do its work again. Resume or delete that run first.`,
+      );
     await mark(tx, run);
     await tx.run("DELETE FROM run_links WHERE other_run_id = ?", [runId]);
     await tx.run("UPDATE backfills SET total = total - 1 WHERE id = ?", [run.backfill_id]);

@@ -99,6 +99,21 @@ export async function hasChangedPrompt(db: Queries, runId: string, { taskId, map
   return (await db.get(sql, [runId, taskId, `${mapKey(mapIndex)}%`])) !== undefined;
 }
 
+export async function readStaleTask(
+  db: Queries,
+  runId: string,
+  among: readonly InstanceId[] | undefined,
+): Promise<string | undefined> {
+  const stale = "SELECT task_id FROM instances WHERE run_id = ? AND stale = 1";
+  const any = await db.get<{ task_id: string }>(`${stale} LIMIT 1`, [runId]);
+  if (!any || !among) return any?.task_id;
+  for (const { taskId, mapIndex } of among) {
+    const params = [runId, taskId, `${mapKey(mapIndex)}%`];
+    if (await db.get(`${stale} AND task_id = ? AND map_key LIKE ? LIMIT 1`, params)) return taskId;
+  }
+  return undefined;
+}
+
 /** The ids of the runs that have ended, and whose last owner left events undelivered. Oldest first. */
 export async function readLeftDeliveries(db: Queries): Promise<string[]> {
   const sql = `SELECT run_id FROM runs WHERE owner = '${AWAITS_OWNER}' AND ended_at IS NOT NULL`;

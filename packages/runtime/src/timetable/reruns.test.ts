@@ -69,6 +69,7 @@ test("two servers open each run once, oldest first and within the concurrency, a
   expect(await getRerun(store.db, id)).toMatchObject({
     done: true,
     counts: { success: 2, failed: 1 },
+    stale: 0,
     problems: [{ refusal: null }],
   });
   expect(await store.db.get("SELECT max(attempt) AS most FROM instances")).toEqual({ most: 2 });

@@ -138,6 +138,7 @@ const rerunColumns = (timezone: string): Column<Rerun>[] => [
     optional: true,
     cell: ({ tasks, onlyFailed }) => <Clipped text={(tasks.join(", ") || "All") + (onlyFailed ? ", if failed" : "")} />,
   },
+  { title: "Stale runs", width: 80, optional: true, cell: ({ stale }) => stale || null },
   {
     title: "Refused",
     width: "1fr",

@@ -1,6 +1,7 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
 import { instanceName, mapKey } from "../../graph/map-key.js";
+import { sourcesOf } from "../../graph/reads.js";
 import { ask, nextCommit, type Routine } from "../routines.js";
 import type { Command, CommandResult } from "../types.js";
 import type { Execution } from "./execution.js";
@@ -27,6 +28,7 @@ export function* approve(
   if (asked.length === 0) throw yield* notWaiting(record, command);
   const attempts = asked.map(({ row }) => row.attempt);
   yield* requireSameQuestion(record, command, attempts);
+  if (approved) yield* requireFreshQuestion(record, command);
 
   let ending: Ending = { state: "success" };
   if (!approved) ending = { state: "failed", error: { name: "Rejected", message: `Rejected by ${by}.` } };
@@ -54,6 +56,17 @@ function* requireSameQuestion({ id }: RunRecord, command: Approve, attempts: rea
   throw new TaskflowError(
     "conflict",
     `"${instanceName(taskId, mapIndex)}" ${problem}, so nothing was answered. Read what attempt ${other} asks, in the web app or with \`taskflow why ${id} ${taskId}\`, and answer that: --attempt ${other}.`,
+  );
+}
+
+/** A prompt that was made from a stale result shows an old value, while the tasks after the approval get the new one. */
+function* requireFreshQuestion({ id, plan }: RunRecord, command: Approve): Routine {
+  const sources = sourcesOf(plan, command);
+  const stale = sources.length > 0 ? yield* ask("staleTask", id, sources) : undefined;
+  if (stale === undefined) return;
+  throw new TaskflowError(
+    "conflict",
+    `"${instanceName(command.taskId, command.mapIndex)}" asks about the result of "${stale}", which is stale, so nothing was approved. Compute it again first: taskflow tasks clear ${id} ${stale} --downstream`,
   );
 }
 

@@ -4,6 +4,7 @@ import type { DagPlan } from "../../graph/plan.js";
 import type { Span, StoredSpan } from "../../graph/spans.js";
 import type { TriggerSpan } from "../ports.js";
 import { ask, type Routine } from "../routines.js";
+import type { Command } from "../types.js";
 import type { RunRecord } from "./record.js";
 
 /** A step of an edit: the instances whose children are cancelled, and those that are to start new ones. */
@@ -28,9 +29,15 @@ export function* cancelChildren({ id, plan }: RunRecord): Routine {
   if (nodes.length > 0) yield* ask("cancelChildren", id, nodes);
 }
 
-/** Only a clear lets go of a child. Another edit resets a waiting instance only when its params are being replaced. */
-export function childrenStep(plan: DagPlan, reset: readonly StoredSpan[], isClear: boolean): ChildrenStep | undefined {
-  const cancelled = triggersAmong(plan, isClear ? reset : reset.filter(({ state }) => state === "waiting"), true);
-  const released = isClear ? triggersAmong(plan, reset, false) : [];
+/**
+ * Only a clear lets go of a child, and a rerun of only the failures takes up that of a failed node. Another edit resets a
+ * waiting instance only when its params are being replaced.
+ */
+export function childrenStep(plan: DagPlan, reset: readonly StoredSpan[], command: Command): ChildrenStep | undefined {
+  const isClear = command.type === "clear";
+  const repairs = isClear && command.rerunId !== undefined && command.onlyState === "failed";
+  const cleared = isClear ? reset.filter(({ state }) => !repairs || state !== "failed") : [];
+  const cancelled = triggersAmong(plan, isClear ? cleared : reset.filter(({ state }) => state === "waiting"), true);
+  const released = triggersAmong(plan, cleared, false);
   return cancelled.length + released.length > 0 ? { cancelled, released } : undefined;
 }

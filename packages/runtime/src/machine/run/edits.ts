@@ -167,7 +167,7 @@ export function* stepsOf(
     command.type === "resume" &&
     row.ended_at === null &&
     !plan.find(taskId)?.upstream.some(({ id }) => resetTasks.has(id));
-  const children = childrenStep(plan, edit.reset, command.type === "clear");
+  const children = childrenStep(plan, edit.reset, command);
   const steps: Step[] = children ? [children] : [];
   for (const reset of chunksOf(edit.reset, slice))
     steps.push({ reset, continued: reset.map(({ taskId }) => taskId).filter(continues) });

@@ -1,5 +1,6 @@
 /** The result that a mark gives. */
-import { TaskflowError } from "@taskflow/sdk/errors";
+import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
+import type { TaskManifest } from "@taskflow/sdk/manifest";
 import type { DagPlan } from "../../graph/plan.js";
 import { mappedOver, readersOf } from "../../graph/reads.js";
 import type { Span } from "../../graph/spans.js";
@@ -29,10 +30,21 @@ export function* markedResult(
     );
   }
   if (result === undefined) return undefined;
-  if (manifest.kind === "approval" && manifest.form) return yield* ask("parseAnswer", manifest, result);
+  if (manifest.kind === "approval" && manifest.form) return yield* answerOf(manifest, result);
   if (manifest.kind === "branch" || manifest.kind === "match" || manifest.kind === "shortCircuit")
     throw wrongResult(`"${taskId}" decides which tasks run, so it cannot be given a result. Mark those tasks instead.`);
   return result;
+}
+
+/** Parses a result as an approval's answer. A refusal names its fields below `result`, where the person gave them. */
+function* answerOf(approval: Extract<TaskManifest, { kind: "approval" }>, result: unknown): Routine<unknown> {
+  try {
+    return yield* ask("parseAnswer", approval, result);
+  } catch (error) {
+    if (!isTaskflowError(error)) throw error;
+    const issues = error.issues.map((issue) => ({ ...issue, field: issue.field.replace(/^values/, "result") }));
+    throw new TaskflowError(error.kind, error.message, issues);
+  }
 }
 
 /** The id of something that reads the task's result, and whose type does not allow `undefined` for it. */

@@ -3,8 +3,9 @@ import { decode } from "@taskflow/sdk/codec";
 import { errorInfo } from "@taskflow/sdk/errors";
 import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
+import { sourcesOf } from "../../graph/reads.js";
 import { findByAnyId } from "../../graph/renames.js";
-import type { Inputs } from "../../graph/types.js";
+import type { Inputs, InstanceId } from "../../graph/types.js";
 import type { Outcome } from "../../runners/types.js";
 import type { RunLinkRow, RunRow } from "../../store/rows.js";
 import { ask, type Routine, sleepUntil } from "../routines.js";
@@ -94,7 +95,10 @@ function* triggerDag(
     const found = yield* ask("run", runId);
     return found && !isFinal(found.state) ? undefined : (found ?? null);
   });
-  if (child?.state === "success") return yield* succeed(instance, runId, child);
+  if (child?.state === "success") {
+    yield* inheritStale(instance, runId, undefined);
+    return yield* succeed(instance, runId, child);
+  }
   const message = `The run ${runId} of "${dagId}" ended as ${child?.state ?? "deleted"}. See \`taskflow why ${runId}\`.`;
   return { type: "failed", error: { name: "TriggeredRunFailed", message } };
 }
@@ -108,8 +112,11 @@ function* waitFor(instance: Instance, node: Node<"waitFor">, watches: Watches): 
     if (!other && noTick) return { type: "failed", error: { name: "NoSuchTick", message: noTick }, final: true };
     if (other) {
       link(instance, other.run_id, "awaited");
-      const state = yield* awaitedState(other, task, instance.record);
-      if (state && endedWell(state)) return yield* succeed(instance, other.run_id, task ? undefined : other);
+      const { state, sources } = yield* awaited(other, task, instance.record);
+      if (state && endedWell(state)) {
+        yield* inheritStale(instance, other.run_id, sources);
+        return yield* succeed(instance, other.run_id, task ? undefined : other);
+      }
       if (node.failWithIt && isFinal(state ?? other.state)) {
         const what = `${task ? `The task "${task}" in the` : "The"} run ${other.run_id} of "${dagId}"`;
         const message = `${what} ${state ? `ended as ${state}` : "does not exist"}. See \`taskflow why ${other.run_id}\`.`;
@@ -122,12 +129,23 @@ function* waitFor(instance: Instance, node: Node<"waitFor">, watches: Watches): 
   });
 }
 
-/** The state of the run, or of its task if it has that. */
-function* awaitedState(run: RunRow, taskId: string | undefined, waiter: RunRecord): Routine<TaskState | undefined> {
-  if (taskId === undefined) return run.state;
+/** The state of the run, or of its task if it has that. `sources` are that task and those whose results went into it. */
+function* awaited(
+  run: RunRow,
+  taskId: string | undefined,
+  waiter: RunRecord,
+): Routine<{ state?: TaskState | undefined; sources?: InstanceId[] }> {
+  if (taskId === undefined) return { state: run.state };
   const { plan } = yield* ask("builtDag", run.build, run.dag_id);
   const task = plan.find(taskId) ?? findByAnyId(plan, yield* ask("taskIds", waiter.row.build, run.dag_id, taskId));
-  return task && (yield* ask("taskState", run.run_id, task)).state;
+  if (!task) return {};
+  const whole = { taskId: task.id, mapIndex: [] };
+  return { state: (yield* ask("taskState", run.run_id, task)).state, sources: [whole, ...sourcesOf(plan, whole)] };
+}
+
+/** Makes the instance stale if what it takes from another run is. */
+function* inheritStale({ row }: Instance, runId: string, among: InstanceId[] | undefined): Routine {
+  if ((yield* ask("staleTask", runId, among)) !== undefined) row.stale = 1;
 }
 
 function link({ record, row }: Instance, other_run_id: string, kind: RunLinkRow["kind"]): void {

@@ -19,6 +19,7 @@ export const Rerun = z
       .describe(
         "Its runs, by state. One that waits for its turn is `queued`, or `cancelled` if it will get none. One that refused is `failed`.",
       ),
+    stale: z.int().describe("How many of its runs have stale results."),
     done: z.boolean().describe("Whether every run has ended."),
     problems: z
       .array(z.object({ runId: z.string(), logicalDate: Time, refusal: z.string().nullable() }))
