@@ -64,3 +64,13 @@ export function readTriggers(db: Queries, runId: string): Promise<TriggerRow[]> 
 export function settleAssetCursor(db: Queries, dagId: string, cursor: number): Promise<unknown> {
   return db.run("UPDATE schedules SET asset_owed = 0 WHERE dag_id = ? AND asset_cursor = ?", [dagId, cursor]);
 }
+
+/** Gives the triggers of the run `fromRunId` to the run that will have this key, unless that exists already. */
+export async function copyTriggers(db: Queries, fromRunId: string, dagId: string, key: string): Promise<void> {
+  await db.run(
+    `INSERT INTO asset_triggers (consumer_id, run_key, event_id, ${TRIGGER})
+     SELECT ?, ?, event_id, ${TRIGGER} FROM asset_triggers WHERE ${OF_RUN}
+     AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.dag_id = ? AND idempotency_key = ?) ON CONFLICT DO NOTHING`,
+    [dagId, key, fromRunId, dagId, key],
+  );
+}

@@ -2,6 +2,8 @@ import type { DagManifest } from "@taskflow/sdk/manifest";
 import { describe, expect, test } from "vitest";
 import { scheduleStatuses } from "../queries/schedules.js";
 import { setPaused } from "../store/schedules.js";
+import type { Store } from "../store.js";
+import { repeatOf } from "./repeat.js";
 import { emptyTask, GATE, january, Site, type TestDag } from "./test-support.js";
 import { readTriggers } from "../store/asset-cursor.js";
 
@@ -211,6 +213,10 @@ describe("assets", () => {
       (await site.runs("consumer")).map(({ run_id }) => readTriggers(site.store.db, run_id)),
     );
     expect(triggers.map((rows) => rows.map(({ dag_id }) => dag_id).join(""))).toEqual(["aab", "ba"]);
+
+    const again = await repeatOf(site.store as Store, "consumer", (await site.runs("consumer"))[0]!.run_id, {});
+    const { runId } = await site.scheduler.trigger({ ...again, dagId: "consumer" });
+    expect(await readTriggers(site.store.db, runId)).toEqual(triggers[0]);
   });
 
   test("the updates of one run that wait together make one run", async () => {

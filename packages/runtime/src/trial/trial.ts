@@ -6,6 +6,7 @@ import { DEFAULT_QUEUE, type MapIndex } from "@taskflow/sdk/states";
 import { systemTimers } from "../clock.js";
 import { isHandle } from "../graph/inputs.js";
 import type { InstanceId, StoredValue } from "../graph/types.js";
+import { mayHaveTriggers } from "../graph/triggers.js";
 import { newId } from "../ids.js";
 import { findRunOf } from "../queries/runs.js";
 import { toJson } from "../queries/values.js";
@@ -81,7 +82,7 @@ export async function runTrial(store: Store, request: TrialRequest): Promise<Tri
       // A trial must not pass for the latest run where that run itself would not.
       isLatest: !stored || (stored.is_latest === 1 && stored.run_id === (await chooseRun(store, { dagId }))?.run_id),
       latestUntil: stored?.latest_until ?? undefined,
-      hasTriggers: stored?.kind === "asset" || undefined,
+      hasTriggers: (stored && mayHaveTriggers(stored, plan.dag)) || undefined,
     };
     const attempt = { run: 0, taskId, mapIndex, attempt: 1, inputs, timeout: task.manifest.options.timeout };
     request.onStart(stored?.run_id);

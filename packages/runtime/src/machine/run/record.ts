@@ -1,6 +1,7 @@
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { ConfigManifest } from "@taskflow/sdk/manifest";
 import type { DagPlan, TaskPlan } from "../../graph/plan.js";
+import { mayHaveTriggers } from "../../graph/triggers.js";
 import type { Reason } from "../../graph/types.js";
 import type { RunInfo } from "../../runners/types.js";
 import type { InstanceRow, OutboxRow, RunRow } from "../../store/rows.js";
@@ -45,7 +46,7 @@ export class RunRecord implements BuiltDag {
       intervalStart: row.interval_start,
       isLatest: row.is_latest === 1,
       latestUntil: row.latest_until ?? undefined,
-      hasTriggers: row.kind === "asset" || undefined,
+      hasTriggers: mayHaveTriggers(row, this.plan.dag) || undefined,
     };
   }
 
