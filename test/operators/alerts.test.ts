@@ -163,7 +163,7 @@ describe("SLAs", () => {
     expect(state).toBe("success");
     expect(
       recorded(root)
-        .map((line) => line.replace(/ (queued|running)$/, ""))
+        .map((line) => line.replace(/(?<=slow|run) (pending|queued|running)$/, ""))
         .sort(),
     ).toEqual(["dag onSlaMiss next pending", "dag onSlaMiss run", "dag onSlaMiss slow", "task onSlaMiss slow"]);
     expect(mails.map(({ subject }) => subject)).toEqual(["[Taskflow] Task late.slow missed its SLA"]);

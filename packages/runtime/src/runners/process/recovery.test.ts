@@ -26,7 +26,7 @@ async function schedulerScript() {
   await bundle({
     entryPoints: [path.join(import.meta.dirname, "fixtures/scheduler.ts")],
     alias: { "@taskflow/sdk/installation": installation },
-    external: ["esbuild"],
+    external: ["esbuild", "pino"],
     bundle: true,
     platform: "node",
     format: "esm",
