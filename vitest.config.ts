@@ -24,6 +24,7 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     expect: { requireAssertions: true, poll: { timeout: 60_000, interval: 25 } },
-    maxWorkers: 2,
+    // Many tests wait for a lease or a timer, so three keep two cores busy.
+    maxWorkers: 3,
   },
 });

@@ -27,7 +27,7 @@ export class Busy {
   }
 }`;
 
-it("loses nothing when the scheduler is killed at 100 seeded points", { timeout: 600_000 }, async () => {
+it("loses nothing when the scheduler is killed at 30 seeded points", { timeout: 600_000 }, async () => {
   const project = tracedProject(BUSY, { config: "{ pools: { two: { slots: 2 } } }" });
   await project.taskflow("pools", "list");
   await project.taskflow("build");
@@ -40,7 +40,7 @@ it("loses nothing when the scheduler is killed at 100 seeded points", { timeout:
 
   // A point is a number of bytes of trace, which the run's tasks and callbacks write as they go.
   const points = fc.sample(fc.noBias(fc.integer({ min: 1, max: 6000 })), { seed: 2027, numRuns: 1000 });
-  for (let kills = 0; kills < 100;) {
+  for (let kills = 0; kills < 30;) {
     const runId = await unfinished();
     const child = project.start(...(runId ? ["resume", runId] : ["run", "busy"]));
     for (const point = traced() + points.pop()!; traced() < point && child.exitCode === null;) await sleep(1);

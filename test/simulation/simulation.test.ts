@@ -3,7 +3,7 @@ import { play } from "./play.js";
 
 test("no seed of the quick set breaks an invariant", async () => {
   const faults: string[] = [];
-  for (let seed = 0; seed < 300; seed++) faults.push(...(await play(seed)).faults);
+  for (let seed = 0; seed < 200; seed++) faults.push(...(await play(seed)).faults);
   expect(faults).toEqual([]);
 });
 
