@@ -54,9 +54,11 @@ export function createAnswers(
     pools: () => reads.readPoolSizes(db),
     run: (runId) => reading(() => reads.readRun(db, runId)),
     async awaitedDate(run, node) {
-      const { awaitedDate } = await import("../timetable/awaited-date.js");
       const [own, current] = [await builds.manifest(run.build), await builds.current()];
       const other = (current && findDag(current, node.dagId)) ?? findDag(own, node.dagId);
+      // Only a calendar or a schedule needs the cron library to load.
+      if (!node.inDays && !other?.schedule) return { logicalDate: run.logical_date - (node.offset ?? 0) };
+      const { awaitedDate } = await import("../timetable/awaited-date.js");
       const found = awaitedDate(run.logical_date, findDag(own, run.dag_id)?.timezone, node, other);
       return startsAwaitedRuns ? { logicalDate: found.logicalDate } : found;
     },
