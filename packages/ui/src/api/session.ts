@@ -82,7 +82,9 @@ export async function call<Name extends Operation>(
   } catch (error) {
     if (error instanceof TypeError)
       throw new Error("The server does not answer. Check that it is running.", { cause: error });
-    if (error instanceof TaskflowApiError && [401, 429].includes(error.status) && used === token.get()) {
+    // A call that was aborted may lack the server's reason, so the next one reports the refusal.
+    const isRefused = error instanceof TaskflowApiError && [401, 429].includes(error.status) && !signal?.aborted;
+    if (isRefused && used === token.get()) {
       signInProblem.set(error.message.replaceAll("`", ""));
       token.set("");
     }
