@@ -1,5 +1,5 @@
-/** One run that this machine owns: its phase, and the commands that move it from one to another. */
-import { errorInfo, isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
+/** One run that this machine owns: its phase, and how it moves from one to another. */
+import { errorInfo, TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
 import { createRunGraph } from "../../graph/graph.js";
 import type { RunGraph } from "../../graph/types.js";
@@ -10,11 +10,11 @@ import type { ReadyRange } from "../dispatch/range.js";
 import type { Pacer } from "../pacer.js";
 import type { Output } from "../output.js";
 import { ask, type Group, nextCommit, operate, type Routine, Signal } from "../routines.js";
-import type { Command, CommandResult, Facts, NewRun, Reply } from "../types.js";
-import { approve } from "./approvals.js";
+import type { Facts, NewRun } from "../types.js";
 import { cancelChildren } from "./children.js";
+import { type Commanded, Commands, NO_CHANGE, type Request } from "./commands.js";
 import { deadlines } from "./deadlines.js";
-import { applySteps, type EditCommand, includes, planEdit, stepsOf } from "./edits.js";
+import { applySteps } from "./edits.js";
 import { endingOf } from "./ending.js";
 import { Execution, type ExecutionServices, type Finished } from "./execution.js";
 import { History } from "./history.js";
@@ -23,8 +23,6 @@ import { concludeInterrupted } from "./interruptions.js";
 import { Mailbox } from "./mailbox.js";
 import { outboxRows, runNotices } from "./notices.js";
 import { RunRecord, startedRow } from "./record.js";
-import { reopen } from "./reopening.js";
-import { targetOf } from "./target.js";
 import { WaitReasons } from "./wait-reasons.js";
 
 export interface RunServices extends ExecutionServices {
@@ -34,12 +32,6 @@ export interface RunServices extends ExecutionServices {
   pacer: Pacer;
   /** Hears that the machine no longer owns the run. */
   released(run: Run): void;
-}
-
-/** A command, or without one a request to go on with the run. */
-export interface Request {
-  request: number;
-  command?: Command | undefined;
 }
 
 type Phase =
@@ -53,22 +45,18 @@ type Phase =
   /** It is being left to another server. */
   | { name: "handing over" };
 
-const NO_CHANGE: CommandResult = { total: 0, affected: [] };
-
-export class Run {
+export class Run implements Commanded {
   readonly record: RunRecord;
   #phase: Phase = { name: "new" };
   /** The instances whose attempts a runner has. They outlive an execution. */
-  readonly #running = new Set<Instance>();
+  readonly running = new Set<Instance>();
   readonly #attemptEnded = new Signal();
   /** The routines of commands and deliveries, and those of deadlines. */
   readonly #routines: Group;
   readonly #deadlines: Group;
   readonly #reasons: WaitReasons;
+  readonly #commands: Commands;
   #mailbox: Mailbox | undefined;
-  /** The first is being served, if `#isServing`. */
-  #requests: Request[] = [];
-  #isServing = false;
   /** The steps of an edit that an earlier owner did not finish. */
   #steps: EditStepRow[] = [];
   /** How the run had ended before a command opened it again. If nothing runs and it ends alike, nobody is told again. */
@@ -84,14 +72,15 @@ export class Run {
     this.#routines = services.routines.group(run.row.run_id);
     this.#deadlines = services.routines.group(run.row.run_id);
     this.#reasons = new WaitReasons(this.record);
+    this.#commands = new Commands(this, this.#routines, services.options.slice);
   }
 
   /** Whether a command is under way, or a delivery that is worth waiting for. A server leaves more to its successor. */
   get isOccupied(): boolean {
-    return this.#isServing || this.#mailbox?.isBusy(!this.services.options.adopts) === true;
+    return this.#commands.isServing || this.#mailbox?.isBusy(!this.services.options.adopts) === true;
   }
 
-  get #execution(): Execution | undefined {
+  get execution(): Execution | undefined {
     return this.#phase.name === "executing" ? this.#phase.execution : undefined;
   }
 
@@ -106,13 +95,11 @@ export class Run {
   /** Goes on with a run that this machine has just taken over, and serves the requests that it was taken for. */
   takenOver(requests: Request[]): void {
     this.#phase = { name: "stored" };
-    this.#requests = requests;
-    this.#serve(this.#recover());
+    this.#commands.serveAfter(this.#recover(), requests);
   }
 
   enqueue(request: Request): void {
-    this.#requests.push(request);
-    if (!this.#isServing) this.#serve();
+    this.#commands.enqueue(request);
   }
 
   /** Starts a queued run that has room. */
@@ -124,26 +111,26 @@ export class Run {
     this.#endedAs = undefined;
     if (this.#phase.name === "new") return this.#execute(this.#newGraph(), new History(record));
     this.#armDeadlines();
-    this.#execution?.release();
+    this.execution?.release();
   }
 
   attemptBegan(instance: Instance): void {
-    this.#running.add(instance);
+    this.running.add(instance);
   }
 
   attemptEnded(instance: Instance, result: AttemptResult, range?: ReadyRange): void {
     if (!range) this.record.output.remove("leftOfInstance", instance.row);
-    this.#running.delete(instance);
+    this.running.delete(instance);
     this.#attemptEnded.raise();
     if (this.#phase.name === "broken") return;
     instance.conclude(result);
-    this.#execution?.proceedWith(instance, range);
+    this.execution?.proceedWith(instance, range);
   }
 
   /** Stores what may lag. Returns whether a task has a new reason to wait. */
   catchUp(): boolean {
     if (this.#phase.name === "broken" || this.#phase.name === "handing over") return false;
-    const hasNews = this.#reasons.update(this.#execution?.ranges ?? []);
+    const hasNews = this.#reasons.update(this.execution?.ranges ?? []);
     if (this.record.touched) this.record.save();
     return hasNews;
   }
@@ -151,12 +138,12 @@ export class Run {
   /** Leaves the run to another server, unless something of it is under way here. */
   handOver(): void {
     const { row } = this.record;
-    if (this.#running.size > 0 || this.isOccupied || row.stopping !== null || isFinal(row.state)) return;
+    if (this.running.size > 0 || this.isOccupied || row.stopping !== null || isFinal(row.state)) return;
     this.#freeze();
     this.#phase = { name: "handing over" };
     this.#routines.stop();
     this.#deadlines.stop();
-    this.#isServing = true;
+    this.#commands.close();
     this.#routines.start(this.#letGo());
   }
 
@@ -166,7 +153,7 @@ export class Run {
     yield* nextCommit();
     yield* operate("letGo", this.record.id);
     // Whoever sent these sends them again, to the next owner.
-    for (const { request } of this.#requests.splice(0)) this.#reply(request, { value: undefined });
+    this.#commands.answerAll(() => ({ value: undefined }));
     this.services.released(this);
   }
 
@@ -182,18 +169,17 @@ export class Run {
     const { message } = errorInfo(cause);
     const error = new TaskflowError("failed", `The scheduler could not go on with the run ${record.id}: ${message}`);
     // An adoption has succeeded all the same, since this machine ends the run.
-    for (const { request, command } of this.#requests.splice(0))
-      this.#reply(request, command ? { error } : { value: NO_CHANGE });
+    this.#commands.answerAll((command) => (command ? { error } : { value: NO_CHANGE }));
     services.output.afterCommit({ type: "warn", message: error.message });
     // A second fault may come from what the run had still to write. A third is one of its events, and a fourth of its row.
-    if (++this.#faults < 4) this.#serve(this.#recordFailure(error));
+    if (++this.#faults < 4) this.#commands.serveAfter(this.#recordFailure(error));
     else services.released(this);
   }
 
   *#recordFailure(cause: TaskflowError): Routine {
     const { record } = this;
     const { now } = record.facts;
-    yield* this.#abandon(() => true);
+    yield* this.abandon(() => true);
     const error = { name: "SchedulerError", message: cause.message };
     const events = (seq: number): OutboxRow[] => outboxRows(record.id, seq, runNotices(record, "failed", error), now);
     const row = yield* operate("failRun", record.id, error, now, this.#faults < 3 ? events : undefined);
@@ -221,96 +207,44 @@ export class Run {
     if (row.started_at !== null) yield* concludeInterrupted(record, { recovered, left }, this.services);
   }
 
-  #serve(first?: Routine): void {
-    this.#isServing = true;
-    this.#routines.start(this.#serveRequests(first));
-  }
-
-  *#serveRequests(first: Routine | undefined): Routine {
-    if (first) yield* first;
-    for (let next = this.#requests[0]; next; next = this.#requests[0]) {
-      let reply: Reply;
-      try {
-        reply = { value: next.command ? yield* this.#apply(next.command) : NO_CHANGE };
-      } catch (error) {
-        if (!isTaskflowError(error)) throw error;
-        reply = { error };
-      }
-      yield* this.#load();
-      // A reply that is buffered cannot be taken back, so it waits until the store has accepted the command's rows.
-      yield* nextCommit();
-      this.#requests.shift();
-      this.#reply(next.request, reply);
-    }
-    this.#isServing = false;
-    this.#releaseIfDone();
-  }
-
-  *#apply(command: Command): Routine<CommandResult> {
-    const { record } = this;
-    this.#faults = 0;
-    if (command.type === "resend") return yield* this.#resend(command.eventId);
-    if (command.type === "approve") {
-      yield* this.#load();
-      return yield* approve(record, this.#execution, command, this.services.options.slice);
-    }
-    if (command.type !== "cancel") return yield* this.#edit(command);
-    if (!isFinal(record.row.state)) this.#stop("cancelled");
-    else {
-      const problem = `has already ended as ${record.row.state}, so there is nothing to cancel.`;
-      throw new TaskflowError("conflict", `The run ${record.id} ${problem}`);
-    }
-    return NO_CHANGE;
-  }
-
-  *#edit(command: EditCommand): Routine<CommandResult> {
-    const { record } = this;
-    const { row } = record;
-    const { slice } = this.services.options;
-    const rerunId = command.type === "mark" ? undefined : command.rerunId;
-    if (rerunId !== undefined && !(yield* ask("awaitsRerun", rerunId, record.id))) return NO_CHANGE;
-    const target = yield* targetOf(record, command, record.facts);
-
+  /** Drops the graph and finishes earlier edits, so that the rows are the truth. `load` undoes it. */
+  *unload(): Routine {
     this.#freeze();
-    // The command applies to how the attempts end that an earlier one has aborted.
-    yield* this.#abandon(() => false);
-    yield* applySteps(record, this.#steps.splice(0));
-    const edit = yield* planEdit(record, target, command, slice);
-    if (edit.isEmpty) return edit.result;
-    const steps = yield* stepsOf({ ...target, row }, command, edit, slice);
-    const ended = [...edit.reset, ...edit.marked];
-    yield* this.#abandon(({ task, mapIndex }) => includes(ended, task.id, mapIndex));
-    // The row of a running attempt is written from memory when it ends.
-    for (const instance of this.#running)
-      if (includes(edit.stale, instance.task.id, instance.mapIndex)) instance.row.stale = 1;
+    // The rows must show how the attempts end that an earlier command has aborted.
+    yield* this.abandon(() => false);
+    yield* applySteps(this.record, this.#steps.splice(0));
+  }
 
-    if (isFinal(row.state)) this.#endedAs = { state: row.state, ended_at: row.ended_at };
-    reopen(record, target, command);
-    for (const step of steps) record.output.put("editSteps", step);
-    yield* applySteps(record, steps);
-    return edit.result;
+  /** Sets `#endedAs`, before a command opens the run again. */
+  rememberEnding(): void {
+    const { state, ended_at } = this.record.row;
+    if (isFinal(state)) this.#endedAs = { state, ended_at };
+  }
+
+  forgetFaults(): void {
+    this.#faults = 0;
   }
 
   /** Aborts the running attempts that pass `test`, and waits until every aborted attempt has gone. */
-  *#abandon(test: (instance: Instance) => boolean): Routine {
-    for (const instance of this.#running) if (test(instance)) instance.abandon();
-    while ([...this.#running].some(({ attempt }) => attempt!.abandonedAt !== undefined))
+  *abandon(test: (instance: Instance) => boolean): Routine {
+    for (const instance of this.running) if (test(instance)) instance.abandon();
+    while ([...this.running].some(({ attempt }) => attempt!.abandonedAt !== undefined))
       yield* this.#attemptEnded.wait();
   }
 
   /** Winds the run down: everything is cancelled, except the teardowns whose setups ran. */
-  #stop(why: "cancelled" | "timeout"): void {
+  stop(why: "cancelled" | "timeout"): void {
     const { record } = this;
     if (record.row.stopping !== null) return;
     record.row.stopping = why;
     record.save();
     this.#routines.start(cancelChildren(record));
     if (this.#phase.name === "new") this.#execute(this.#newGraph(), new History(record));
-    else this.#execution?.windDown();
+    else this.execution?.windDown();
   }
 
   #freeze(): void {
-    this.#execution?.drop();
+    this.execution?.drop();
     this.#reasons.update([]);
     this.#phase = { name: "stored" };
   }
@@ -322,14 +256,14 @@ export class Run {
   }
 
   /** Gives a run that has not ended a graph from its rows, unless it has one. */
-  *#load(): Routine {
+  *load(): Routine {
     if (this.#phase.name !== "stored" || isFinal(this.record.row.state)) return;
     yield* applySteps(this.record, this.#steps.splice(0));
     const [graph, history] = [this.#newGraph(), new History(this.record)];
-    yield* history.load(graph, this.#running, this.services.options.slice);
+    yield* history.load(graph, this.running, this.services.options.slice);
     this.record.save();
     this.#execute(graph, history);
-    while (this.#execution?.isWorking) yield* nextCommit();
+    while (this.execution?.isWorking) yield* nextCommit();
   }
 
   #execute(graph: RunGraph, history: History): void {
@@ -358,13 +292,13 @@ export class Run {
   #armDeadlines(): void {
     this.#deadlines.stop();
     if (!this.services.options.executes) return;
-    const onTimeout = (): void => (this.services.options.suspendsTimeouts ? undefined : this.#stop("timeout"));
+    const onTimeout = (): void => (this.services.options.suspendsTimeouts ? undefined : this.stop("timeout"));
     for (const routine of deadlines(this.record, onTimeout)) this.#deadlines.start(routine);
   }
 
   *#finish(execution: Execution, finished: Finished): Routine {
     const { record } = this;
-    yield* this.#abandon(() => true);
+    yield* this.abandon(() => true);
     // The owner that began to wind the run down may have died before it could do this.
     if (record.row.stopping !== null) yield* cancelChildren(record);
     yield* execution.history.dropUnreported(this.services.options.slice);
@@ -381,33 +315,22 @@ export class Run {
     row.stopping = null;
     if (unchanged) record.save();
     else record.announce(error);
-    this.#releaseIfDone();
+    this.releaseIfDone();
   }
 
   #send(event: OutboxRow): void {
-    this.#openMailbox().send(event);
+    this.openMailbox().send(event);
   }
 
-  #openMailbox(): Mailbox {
+  openMailbox(): Mailbox {
     const { pacer } = this.services;
-    return (this.#mailbox ??= new Mailbox(this.record, this.#routines, pacer, () => this.#releaseIfDone()));
-  }
-
-  *#resend(eventId: string | undefined): Routine<CommandResult> {
-    const events = yield* ask("givenUp", this.record.id, eventId);
-    this.#openMailbox().resend(events);
-    this.record.save();
-    return { total: events.length, affected: [] };
-  }
-
-  #reply(request: number, reply: Reply): void {
-    this.services.output.afterCommit({ type: "reply", request, reply });
+    return (this.#mailbox ??= new Mailbox(this.record, this.#routines, pacer, () => this.releaseIfDone()));
   }
 
   /** Lets go of a run that has ended and has nothing left to deliver. */
-  #releaseIfDone(): void {
+  releaseIfDone(): void {
     const { record } = this;
-    if (!isFinal(record.row.state) || this.#isServing || this.#mailbox?.isEmpty === false) return;
+    if (!isFinal(record.row.state) || this.#commands.isServing || this.#mailbox?.isEmpty === false) return;
     record.row.owner = null;
     record.save();
     this.services.released(this);

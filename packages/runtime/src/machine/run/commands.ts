@@ -1,0 +1,148 @@
+/** Serves the commands of one run, one at a time and in order. */
+import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
+import { isFinal } from "@taskflow/sdk/states";
+import { ask, type Group, nextCommit, type Routine } from "../routines.js";
+import type { Command, CommandResult, Reply } from "../types.js";
+import { approve } from "./approvals.js";
+import { applySteps, type EditCommand, includes, planEdit, stepsOf } from "./edits.js";
+import type { Execution } from "./execution.js";
+import type { Instance } from "./instance.js";
+import type { Mailbox } from "./mailbox.js";
+import type { RunRecord } from "./record.js";
+import { reopen } from "./reopening.js";
+import { targetOf } from "./target.js";
+
+/** A command, or without one a request to go on with the run. */
+export interface Request {
+  request: number;
+  command?: Command | undefined;
+}
+
+/** What a command can do to its run. `Run` implements it, and describes each member. */
+export interface Commanded {
+  readonly record: RunRecord;
+  readonly execution: Execution | undefined;
+  readonly running: ReadonlySet<Instance>;
+  load(): Routine;
+  unload(): Routine;
+  abandon(test: (instance: Instance) => boolean): Routine;
+  stop(why: "cancelled"): void;
+  rememberEnding(): void;
+  forgetFaults(): void;
+  openMailbox(): Mailbox;
+  releaseIfDone(): void;
+}
+
+export const NO_CHANGE: CommandResult = { total: 0, affected: [] };
+
+export class Commands {
+  /** The first is being served, if `isServing`. */
+  readonly #requests: Request[] = [];
+  #isServing = false;
+
+  constructor(
+    private readonly run: Commanded,
+    private readonly routines: Group,
+    private readonly slice: number,
+  ) {}
+
+  get isServing(): boolean {
+    return this.#isServing;
+  }
+
+  enqueue(request: Request): void {
+    this.#requests.push(request);
+    if (!this.#isServing) this.serveAfter(undefined);
+  }
+
+  /** Runs `first`, and then serves the requests that have arrived, and these. */
+  serveAfter(first: Routine | undefined, requests: readonly Request[] = []): void {
+    this.#requests.push(...requests);
+    this.#isServing = true;
+    this.routines.start(this.#serve(first));
+  }
+
+  /** From now on, requests wait for `answerAll`. The caller has stopped `routines`. */
+  close(): void {
+    this.#isServing = true;
+  }
+
+  /** Answers the waiting requests without serving them. */
+  answerAll(reply: (command: Command | undefined) => Reply): void {
+    for (const { request, command } of this.#requests.splice(0)) this.#reply(request, reply(command));
+  }
+
+  *#serve(first: Routine | undefined): Routine {
+    if (first) yield* first;
+    for (let next = this.#requests[0]; next; next = this.#requests[0]) {
+      let reply: Reply;
+      try {
+        reply = { value: next.command ? yield* this.#apply(next.command) : NO_CHANGE };
+      } catch (error) {
+        if (!isTaskflowError(error)) throw error;
+        reply = { error };
+      }
+      yield* this.run.load();
+      // A reply that is buffered cannot be taken back, so it waits until the store has accepted the command's rows.
+      yield* nextCommit();
+      this.#requests.shift();
+      this.#reply(next.request, reply);
+    }
+    this.#isServing = false;
+    this.run.releaseIfDone();
+  }
+
+  *#apply(command: Command): Routine<CommandResult> {
+    const { run } = this;
+    const { record } = run;
+    run.forgetFaults();
+    if (command.type === "resend") return yield* this.#resend(command.eventId);
+    if (command.type === "approve") {
+      yield* run.load();
+      return yield* approve(record, run.execution, command, this.slice);
+    }
+    if (command.type !== "cancel") return yield* this.#edit(command);
+    if (!isFinal(record.row.state)) run.stop("cancelled");
+    else {
+      const problem = `has already ended as ${record.row.state}, so there is nothing to cancel.`;
+      throw new TaskflowError("conflict", `The run ${record.id} ${problem}`);
+    }
+    return NO_CHANGE;
+  }
+
+  *#edit(command: EditCommand): Routine<CommandResult> {
+    const { run, slice } = this;
+    const { record } = run;
+    const rerunId = command.type === "mark" ? undefined : command.rerunId;
+    if (rerunId !== undefined && !(yield* ask("awaitsRerun", rerunId, record.id))) return NO_CHANGE;
+    const target = yield* targetOf(record, command, record.facts);
+
+    yield* run.unload();
+    const edit = yield* planEdit(record, target, command, slice);
+    if (edit.isEmpty) return edit.result;
+    const steps = yield* stepsOf({ ...target, row: record.row }, command, edit, slice);
+    const ended = [...edit.reset, ...edit.marked];
+    yield* run.abandon(({ task, mapIndex }) => includes(ended, task.id, mapIndex));
+    // The row of a running attempt is written from memory when it ends.
+    for (const instance of run.running)
+      if (includes(edit.stale, instance.task.id, instance.mapIndex)) instance.row.stale = 1;
+
+    run.rememberEnding();
+    reopen(record, target, command);
+    for (const step of steps) record.output.put("editSteps", step);
+    yield* applySteps(record, steps);
+    return edit.result;
+  }
+
+  *#resend(eventId: string | undefined): Routine<CommandResult> {
+    const { record } = this.run;
+    const events = yield* ask("givenUp", record.id, eventId);
+    this.run.openMailbox().resend(events);
+    record.save();
+    return { total: events.length, affected: [] };
+  }
+
+  #reply(request: number, reply: Reply): void {
+    this.run.record.output.afterCommit({ type: "reply", request, reply });
+  }
+}
