@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { describeUpdates } from "./assets.js";
 import { formatDuration } from "./duration.js";
 import type { JsonSchema } from "./json-schema.js";
 import type { DagManifest, Manifest, ScheduleManifest, TaskManifest } from "./manifest.js";
@@ -142,10 +143,11 @@ function* diffValues(subject: Change["subject"], prefix: string, before: object,
 
 function inWords(schedule: ScheduleManifest | undefined): string {
   if (!schedule) return "none";
-  if ("cron" in schedule) return `"${schedule.cron}"`;
-  return "every" in schedule
-    ? `every ${formatDuration(schedule.every)}`
-    : `updates of ${schedule.assets.join(" and ")}`;
+  return [
+    ...("cron" in schedule ? [`"${schedule.cron}"`] : []),
+    ...("every" in schedule ? [`every ${formatDuration(schedule.every)}`] : []),
+    ...("assets" in schedule ? [describeUpdates(schedule)] : []),
+  ].join(", and ");
 }
 
 function changed(subject: Change["subject"], message: string): Change {

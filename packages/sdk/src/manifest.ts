@@ -6,6 +6,7 @@
  * This module loads zod, so code on a start-up path imports only its types.
  */
 import { z } from "zod";
+import type { AssetCondition } from "./assets.js";
 import { ROLES } from "./roles.js";
 import { CALLBACK_NAMES, LISTENER_METHODS, TRIGGER_RULES } from "./states.js";
 
@@ -169,12 +170,23 @@ export const GroupManifest = z.object({
 });
 export type GroupManifest = z.infer<typeof GroupManifest>;
 
-export const ScheduleManifest = z.union([
+const Condition: z.ZodType<AssetCondition> = z
+  .lazy(() => {
+    const terms = z.array(z.union([Id, Condition])).min(1);
+    return z.union([terms, z.object({ any: terms })]);
+  })
+  .meta({ id: "AssetCondition" });
+
+export const AssetSchedule = z.object({ assets: Condition });
+export type AssetSchedule = z.infer<typeof AssetSchedule>;
+
+const TimeSchedule = z.union([
   /** An expression or a preset such as `@daily`. */
   z.object({ cron: Id }),
   z.object({ every: z.number().positive() }),
-  z.object({ assets: z.array(Id).min(1) }),
 ]);
+
+export const ScheduleManifest = z.union([z.intersection(TimeSchedule, AssetSchedule), AssetSchedule, TimeSchedule]);
 export type ScheduleManifest = z.infer<typeof ScheduleManifest>;
 
 /** Where a worker finds a class: load `Bundle.modules[module]`, then follow `path` from its exports. */

@@ -1,4 +1,5 @@
 /** The options that users write. `graph/settings.ts` checks them and turns them into the manifest's form. */
+import type { AssetCondition } from "./assets.js";
 import type { Size } from "./size.js";
 import type { Duration } from "./duration.js";
 import type { Callback } from "./notifier.js";
@@ -128,8 +129,8 @@ export interface GroupOptions<Defaults = TaskDefaults> {
   defaults?: Defaults;
 }
 
-/** A cron expression or a preset such as `"@daily"`, a fixed interval, or the assets whose updates start a run. */
-export type Schedule = string | { every: Duration } | { assets: readonly string[] };
+/** A cron expression or a preset such as `"@daily"`, a fixed interval, or the assets whose updates start a run, alone or beside those. */
+export type Schedule = string | { every: Duration } | { assets: AssetCondition; cron?: string; every?: Duration };
 
 /** The options of a DAG that are plain data. */
 export interface DagDataOptions {

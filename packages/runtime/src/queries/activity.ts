@@ -1,4 +1,5 @@
 /** What happens around a run: deliveries, links to other runs, approvals, missed SLAs and assets. */
+import { conditionOf, urisOf } from "@taskflow/sdk/assets";
 import type { MapIndex, RunState } from "@taskflow/sdk/states";
 import { parseMapKey } from "../graph/map-key.js";
 import type { Reason } from "../graph/types.js";
@@ -181,7 +182,7 @@ export async function listAssets(store: Store, { dagIds }: Scope = {}): Promise<
   };
   for (const { id: dagId, schedule, tasks } of (await store.builds.current())?.dags ?? []) {
     if (dagIds?.has(dagId) === false) continue;
-    if (schedule && "assets" in schedule) for (const uri of schedule.assets) asset(uri).consumers.push(dagId);
+    for (const uri of urisOf(conditionOf({ schedule }))) asset(uri).consumers.push(dagId);
     for (const { id: taskId, options } of tasks) {
       for (const uri of options.outlets ?? []) asset(uri).producers.push({ dagId, taskId });
     }

@@ -1,3 +1,4 @@
+import { describeUpdates } from "@taskflow/sdk/assets";
 import { type Attention, ATTENTIONS, type DagSort } from "@taskflow/sdk/dag-list";
 import { formatDuration } from "@taskflow/sdk/duration";
 import type { DagManifest, ScheduleManifest } from "@taskflow/sdk/manifest";
@@ -33,8 +34,13 @@ export interface DagFilter extends Paging, Scope {
 const cronTexts = new WeakMap<ScheduleManifest, string>();
 
 async function describeSchedule(schedule: ScheduleManifest): Promise<string> {
+  const ticks = await describeTicks(schedule);
+  return "assets" in schedule ? `${ticks ? `${ticks}, and on` : "On"} ${describeUpdates(schedule)}` : ticks;
+}
+
+async function describeTicks(schedule: ScheduleManifest): Promise<string> {
   if ("every" in schedule) return `Every ${formatDuration(schedule.every)}`;
-  if ("assets" in schedule) return `On updates of ${schedule.assets.join(" and ")}`;
+  if (!("cron" in schedule)) return "";
   if (!cronTexts.has(schedule)) cronTexts.set(schedule, await describeCron(schedule.cron));
   return cronTexts.get(schedule)!;
 }

@@ -1,22 +1,32 @@
 /** How far a DAG that is scheduled on assets has come through `asset_events`. */
+import { type AssetCondition, holdsFrom, urisOf } from "@taskflow/sdk/assets";
 import type { Database, Queries } from "./database.js";
 import type { TriggerRow } from "./rows.js";
 import type { ScheduleRow } from "./schedules.js";
 
+/** The first event after `cursor` of each of the assets that has one. */
+export async function nextEvents(db: Queries, uris: readonly string[], cursor: number): Promise<Map<string, number>> {
+  const next = new Map<string, number>();
+  for (const uri of uris) {
+    const sql = "SELECT id FROM asset_events WHERE uri = ? AND id > ? ORDER BY id LIMIT 1";
+    const event = await db.get<{ id: number }>(sql, [uri, cursor]);
+    if (event) next.set(uri, event.id);
+  }
+  return next;
+}
+
 /** The id of the last event that the DAG's next run accounts for, if a run is owed. */
-export async function owedEvent(db: Queries, dagId: string, uris: readonly string[]): Promise<number | undefined> {
+export async function owedEvent(db: Queries, dagId: string, assets: AssetCondition): Promise<number | undefined> {
   const sql = "SELECT asset_cursor, asset_owed FROM schedules WHERE dag_id = ? AND paused = 0";
   const row = await db.get<ScheduleRow>(sql, [dagId]);
   if (!row || row.asset_cursor === null) return undefined;
   if (row.asset_owed) return row.asset_cursor;
 
-  let last = { id: 0, run_id: "" };
-  for (const uri of uris) {
-    const next = "SELECT id, run_id FROM asset_events WHERE uri = ? AND id > ? ORDER BY id LIMIT 1";
-    const event = await db.get<typeof last>(next, [uri, row.asset_cursor]);
-    if (!event) return undefined;
-    if (event.id > last.id) last = event;
-  }
+  const uris = urisOf(assets);
+  const id = holdsFrom(assets, await nextEvents(db, uris, row.asset_cursor));
+  if (id === Infinity) return undefined;
+  const last = await db.get<{ id: number; run_id: string }>("SELECT id, run_id FROM asset_events WHERE id = ?", [id]);
+  if (!last) return undefined;
   const eventId = async (id: string, where: string, ...values: (string | number)[]): Promise<number | undefined> => {
     const sql = `SELECT ${id} AS id FROM asset_events WHERE uri IN (${uris.map(() => "?").join()}) AND ${where}`;
     return (await db.get<{ id: number | null }>(sql, [...uris, ...values]))?.id ?? undefined;
@@ -35,11 +45,12 @@ const TRIGGER = "uri, dag_id, run_id, task_id, logical_date, interval_start, met
 export function advanceAssetCursor(
   db: Database,
   dagId: string,
-  uris: readonly string[],
+  assets: AssetCondition,
   keyOf: (cursor: number) => string,
 ): Promise<number | undefined> {
   return db.transaction(async (tx) => {
-    const owed = await owedEvent(tx, dagId, uris);
+    const owed = await owedEvent(tx, dagId, assets);
+    const uris = urisOf(assets);
     if (owed === undefined) return undefined;
     await tx.run(
       `INSERT INTO asset_triggers (consumer_id, run_key, event_id, ${TRIGGER})

@@ -1,3 +1,4 @@
+import type { AssetCondition } from "@taskflow/sdk/assets";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import { advanceAssetCursor, owedEvent, settleAssetCursor } from "../store/asset-cursor.js";
 import { hasRoom } from "../store/schedules.js";
@@ -6,15 +7,20 @@ import { keyOf, type Source, type Starter } from "./source.js";
 const runKey = (cursor: number): string => keyOf("asset", cursor);
 
 /**
- * Starts a run each time that all of a DAG's assets have been updated. The cursor is stored before the run is created,
+ * Starts a run each time that the updates since the last one meet a DAG's condition. The cursor is stored before the run is created,
  * and is the run's idempotency key, so a crash between the two neither loses nor doubles the run.
  */
-export function assetSource({ db, scheduler }: Starter, build: string, dag: DagManifest, uris: string[]): Source {
+export function assetSource(
+  { db, scheduler }: Starter,
+  build: string,
+  dag: DagManifest,
+  assets: AssetCondition,
+): Source {
   const dagId = dag.id;
   return async (now) => {
-    if ((await owedEvent(db, dagId, uris)) === undefined) return "asset";
+    if ((await owedEvent(db, dagId, assets)) === undefined) return "asset";
     if (!(await hasRoom(db, dag, "asset"))) return "room";
-    const cursor = await advanceAssetCursor(db, dagId, uris, runKey);
+    const cursor = await advanceAssetCursor(db, dagId, assets, runKey);
     if (cursor === undefined) return "asset";
     await scheduler.trigger({ dagId, build, kind: "asset", idempotencyKey: runKey(cursor) });
     await settleAssetCursor(db, dagId, cursor);

@@ -36,7 +36,7 @@ const crons = new Map<string, Series>();
 
 /** A DAG's ticks, or `undefined` if it has no time schedule. */
 export function ticksOf({ schedule, timezone, startDate, endDate }: Scheduled): Ticks | undefined {
-  if (!schedule || "assets" in schedule) return undefined;
+  if (!schedule || !("cron" in schedule || "every" in schedule)) return undefined;
   const start = startDate === undefined ? undefined : Date.parse(startDate);
   const end = endDate === undefined ? LAST_DATE : Date.parse(endDate);
   const series = "cron" in schedule ? cronSeries(schedule.cron, timezone) : everySeries(schedule.every, start ?? 0);

@@ -219,6 +219,20 @@ describe("assets", () => {
     expect(await readTriggers(site.store.db, runId)).toEqual(triggers[0]);
   });
 
+  test("conditions nest, and a cron beside them ticks on its own", async () => {
+    const assets = { any: ["db://a", ["db://b", { any: ["db://c", "db://d"] }]] };
+    const site = await serving(...["a", "b", "c", "d"].map(producer), {
+      id: "consumer",
+      schedule: { assets, cron: "@hourly" },
+    });
+    const counts = [];
+    for (const id of "acdbb") counts.push(await update(site, id));
+    expect(counts).toEqual([1, 1, 1, 2, 2]);
+    await site.moveTo("10T07:00");
+    await update(site, "d");
+    expect((await site.runs("consumer")).map(({ kind }) => kind)).toEqual(["asset", "asset", "scheduled", "asset"]);
+  });
+
   test("the updates of one run that wait together make one run", async () => {
     const [task] = producer("a").tasks;
     const site = await serving({ id: "a", tasks: [task!, { ...task!, id: "second" }] }, consumer("a"));

@@ -191,7 +191,11 @@ class Service implements Timetable {
     };
     for (const dag of manifest.dags) {
       const row = rows.get(dag.id);
-      if (dag.schedule && row?.definition && !row.paused) add(dag.id, () => this.sourceOf(build, dag, row), row);
+      const { schedule } = dag;
+      if (!schedule || !row?.definition || row.paused) continue;
+      // Each source has its own copy of the row, so that one's success does not clear the other's error.
+      if ("assets" in schedule) add(dag.id, () => assetSource(this.starter, build, dag, schedule.assets), { ...row });
+      if ("cron" in schedule || "every" in schedule) add(dag.id, () => this.timeSourceOf(build, dag, row), row);
     }
     for (const row of backfills) {
       const dag = manifest.dags.find(({ id }) => id === row.dag_id);
@@ -202,8 +206,7 @@ class Service implements Timetable {
     this.producers = new Set(tasks.filter((task) => task.options.outlets?.length).map((task) => task.id));
   }
 
-  private sourceOf(build: string, dag: DagManifest, row: ScheduleRow): Source {
-    if ("assets" in dag.schedule!) return assetSource(this.starter, build, dag, dag.schedule.assets);
+  private timeSourceOf(build: string, dag: DagManifest, row: ScheduleRow): Source {
     const fired = (dagId: string, tick: number): void => void this.fired.set(dagId, tick);
     const missed = this.options.onMissed ?? ((): void => {});
     const approaching = (dagId: string, tick: number): void => {

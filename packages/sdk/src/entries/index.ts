@@ -31,6 +31,7 @@ export type {
 } from "../options.js";
 export type { Grant, Role } from "../roles.js";
 export { secretsFolder } from "../secrets-folder.js";
+export type { AssetCondition } from "../assets.js";
 export type { AssetTrigger, InstanceState, TaskContext } from "../scope.js";
 export { projectFile } from "../project-file.js";
 export { fail, notYet, type NotYetOptions, skip } from "../signals.js";

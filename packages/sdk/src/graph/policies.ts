@@ -45,7 +45,10 @@ class PolicyRun {
 
   async govern(dag: DagManifest): Promise<DagManifest> {
     const { id, params, callbacks, classes, groups, result, source, tasks: declared, ...settings } = dag;
-    const schedule = settings.schedule && "cron" in settings.schedule ? settings.schedule.cron : settings.schedule;
+    const schedule =
+      settings.schedule && "cron" in settings.schedule && !("assets" in settings.schedule)
+        ? settings.schedule.cron
+        : settings.schedule;
     const outcome = await this.apply<DagSettings>({
       policy: "dag",
       name: `the DAG "${id}"`,

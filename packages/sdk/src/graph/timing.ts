@@ -4,6 +4,7 @@ import { parseCron } from "../cron.js";
 import { DURATION_FORMS, parseDuration } from "../duration.js";
 import type { DagManifest, ScheduleManifest } from "../manifest.js";
 import { suggest } from "../suggest.js";
+import { checkAssetSchedule } from "./asset-schedule.js";
 import { causeAndFix, type Report } from "./problems.js";
 import { accept, isName, name, type Rule, type Rules } from "./rules.js";
 import { describe, isPlainObject } from "./values.js";
@@ -70,7 +71,12 @@ function checkZone(timeZone: string, refuse: Refuse): string | undefined {
 
 function checkSchedule(schedule: string | Record<string, unknown>, refuse: Refuse): ScheduleManifest | undefined {
   if (typeof schedule === "string") return checkCron(schedule.trim(), refuse);
-  const { every, assets, cron } = schedule;
+  if ("assets" in schedule) {
+    const { assets, ...time } = schedule;
+    const onAssets = checkAssetSchedule(assets, (message, fix) => refuse("schedule", message, fix));
+    return onAssets && { ...(Object.keys(time).length > 0 && checkSchedule(time, refuse)), ...onAssets };
+  }
+  const { every, cron } = schedule;
   switch (Object.keys(schedule).join()) {
     // The manifest's own form, which a policy reads and may leave in place.
     case "cron":
@@ -80,13 +86,10 @@ function checkSchedule(schedule: string | Record<string, unknown>, refuse: Refus
       if (interval) return { every: interval };
       return refuse("schedule", `schedule.every cannot be ${describe(every)}.`, `Give ${DURATION_FORMS}, above zero.`);
     }
-    case "assets":
-      if (Array.isArray(assets) && assets.length > 0 && assets.every(isName)) return { assets: [...new Set(assets)] };
-      return refuse("schedule", `schedule.assets cannot be ${describe(assets)}.`, "List at least one asset's URI.");
     default:
       return refuse(
         "schedule",
-        "A schedule object has one key: every or assets.",
+        "A schedule object has one key, cron or every, or assets, or one of those two beside assets.",
         'Write { every: "15m" } or { assets: ["uri"] }.',
       );
   }

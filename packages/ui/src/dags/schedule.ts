@@ -8,5 +8,5 @@ export function describeSchedule({ schedule, scheduleText, timezone }: Dag): str
 
 /** Whether a DAG runs by the clock, and so can be backfilled. */
 export function hasTicks({ schedule }: Dag): boolean {
-  return schedule !== null && !("assets" in schedule);
+  return schedule !== null && ("cron" in schedule || "every" in schedule);
 }

@@ -1,12 +1,7 @@
 import { ATTENTIONS } from "@taskflow/sdk/dag-list";
+import { ScheduleManifest } from "@taskflow/sdk/manifest";
 import { z } from "zod";
 import { InstanceRef, Json, JsonSchema, RunState, Time } from "./common.js";
-
-const Schedule = z.union([
-  z.object({ cron: z.string() }),
-  z.object({ every: z.number() }),
-  z.object({ assets: z.array(z.string()) }),
-]);
 
 const PolicyChange = z.object({ option: z.string(), from: Json.optional(), to: Json.optional() });
 
@@ -32,7 +27,7 @@ export const Dag = z
     description: z.string().nullable(),
     tags: z.array(z.string()),
     owner: z.string().nullable(),
-    schedule: Schedule.nullable(),
+    schedule: ScheduleManifest.nullable(),
     scheduleText: z.string().nullable().describe("The schedule in words."),
     scheduleError: z.string().nullable().describe("Why the schedule could not start its last run."),
     missedTicks: z
