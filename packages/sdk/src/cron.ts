@@ -13,7 +13,10 @@ const PRESETS = new Map([
   ["@annually", "0 0 1 1 *"],
 ]);
 
-const FORMS = `Write five fields (minute, hour, day, month, weekday), six with seconds first, or one of ${[...PRESETS.keys()].join(", ")}.`;
+/** The schedule with a single tick. It stands where a cron does, but `parseCron` does not take it. */
+export const ONCE = "@once";
+
+const FORMS = `Write five fields (minute, hour, day, month, weekday), six with seconds first, or one of ${[...PRESETS.keys(), ONCE].join(", ")}.`;
 
 /**
  * Parses an expression or a preset. One that names every hour follows real time through a clock change. Any other
@@ -42,6 +45,12 @@ export function parseCron(expression: string, timezone = "UTC"): Cron {
       .replace(/\.$/, "");
     throw new TaskflowError("invalid", `"${expression}" is not a cron expression: ${cause}. ${FORMS}`);
   }
+}
+
+/** Whether a schedule's `except` names the day of a wall time, which is a clock's reading taken as if it were UTC. */
+export function isLeftOut(except: readonly string[], wallTime: number): boolean {
+  const day = new Date(wallTime).toISOString().slice(0, 10);
+  return except.includes(day) || except.includes(day.slice(5));
 }
 
 function listOf(flags: readonly number[]): string {

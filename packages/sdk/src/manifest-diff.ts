@@ -143,9 +143,10 @@ function* diffValues(subject: Change["subject"], prefix: string, before: object,
 
 function inWords(schedule: ScheduleManifest | undefined): string {
   if (!schedule) return "none";
+  const except = "except" in schedule && schedule.except ? ` except on ${schedule.except.join(", ")}` : "";
   return [
-    ...("cron" in schedule ? [`"${schedule.cron}"`] : []),
-    ...("every" in schedule ? [`every ${formatDuration(schedule.every)}`] : []),
+    ...("cron" in schedule ? [`"${[schedule.cron].flat().join('" and "')}"${except}`] : []),
+    ...("every" in schedule ? [`every ${formatDuration(schedule.every)}${except}`] : []),
     ...("assets" in schedule ? [describeUpdates(schedule)] : []),
   ].join(", and ");
 }

@@ -180,10 +180,14 @@ const Condition: z.ZodType<AssetCondition> = z
 export const AssetSchedule = z.object({ assets: Condition });
 export type AssetSchedule = z.infer<typeof AssetSchedule>;
 
+/** An expression, a preset such as `@daily` or `@once`, or several expressions. */
+const Crons = z.union([Id, z.array(Id).min(2)]);
+/** The days that have no tick, as `YYYY-MM-DD` or, for every year, `MM-DD`. */
+const Except = z.array(Id).optional();
+
 const TimeSchedule = z.union([
-  /** An expression or a preset such as `@daily`. */
-  z.object({ cron: Id }),
-  z.object({ every: z.number().positive() }),
+  z.object({ cron: Crons, except: Except }),
+  z.object({ every: z.number().positive(), except: Except }),
 ]);
 
 export const ScheduleManifest = z.union([z.intersection(TimeSchedule, AssetSchedule), AssetSchedule, TimeSchedule]);

@@ -129,8 +129,20 @@ export interface GroupOptions<Defaults = TaskDefaults> {
   defaults?: Defaults;
 }
 
-/** A cron expression or a preset such as `"@daily"`, a fixed interval, or the assets whose updates start a run, alone or beside those. */
-export type Schedule = string | { every: Duration } | { assets: AssetCondition; cron?: string; every?: Duration };
+/** A cron expression or a preset such as `"@daily"` or `"@once"`, or a list whose ticks all count. */
+export type Crons = string | readonly string[];
+
+export interface LeftOutDays {
+  /** The days in the DAG's zone that have no tick: `"2026-12-25"`, or `"12-25"` for every year. Default: none. */
+  except?: readonly string[];
+}
+
+/** Crons, a fixed interval, or the assets whose updates start a run, alone or beside those. */
+export type Schedule =
+  | Crons
+  | ({ cron: Crons } & LeftOutDays)
+  | ({ every: Duration } & LeftOutDays)
+  | ({ assets: AssetCondition; cron?: Crons; every?: Duration } & LeftOutDays);
 
 /** The options of a DAG that are plain data. */
 export interface DagDataOptions {

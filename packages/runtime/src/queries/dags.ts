@@ -1,4 +1,5 @@
 import { describeUpdates } from "@taskflow/sdk/assets";
+import { ONCE } from "@taskflow/sdk/cron";
 import { type Attention, ATTENTIONS, type DagSort } from "@taskflow/sdk/dag-list";
 import { formatDuration } from "@taskflow/sdk/duration";
 import type { DagManifest, ScheduleManifest } from "@taskflow/sdk/manifest";
@@ -16,6 +17,7 @@ import type { Dag, DagCounts, DagDetail } from "./shapes/dags.js";
 import { cursorKey, isoTime, type Paging, toPage } from "./sql.js";
 
 const RECENT_RUNS = 14;
+const MOST_NAMED_DAYS = 3;
 /** The rank of a DAG that has nothing to be sorted by. */
 const LAST = Number.MAX_SAFE_INTEGER;
 
@@ -39,13 +41,24 @@ async function describeSchedule(schedule: ScheduleManifest): Promise<string> {
 }
 
 async function describeTicks(schedule: ScheduleManifest): Promise<string> {
-  if ("every" in schedule) return `Every ${formatDuration(schedule.every)}`;
+  if ("every" in schedule) return `Every ${formatDuration(schedule.every)}${describeExcept(schedule.except)}`;
   if (!("cron" in schedule)) return "";
-  if (!cronTexts.has(schedule)) cronTexts.set(schedule, await describeCron(schedule.cron));
+  if (!cronTexts.has(schedule))
+    cronTexts.set(schedule, (await describeCrons(schedule.cron)) + describeExcept(schedule.except));
   return cronTexts.get(schedule)!;
 }
 
+function describeExcept(days: readonly string[] = []): string {
+  if (days.length === 0) return "";
+  return `, except on ${days.length > MOST_NAMED_DAYS ? `${days.length} days` : days.join(", ")}`;
+}
+
+async function describeCrons(crons: string | string[]): Promise<string> {
+  return (await Promise.all([crons].flat().map(describeCron))).join("; ");
+}
+
 async function describeCron(cron: string): Promise<string> {
+  if (cron === ONCE) return "Once";
   const { default: cronstrue } = await import("cronstrue");
   try {
     return cronstrue.toString(cron, { use24HourTimeFormat: true });

@@ -46,9 +46,24 @@ export function zonedSeries(expression: string, timezone: string): Series {
   };
 }
 
+/** The ticks of all of these. One that several name counts once. */
+export function unionOf(all: readonly Series[]): Series {
+  const nearest = (step: keyof Series, pick: typeof Math.min) => (time: number) => {
+    const ticks = all.flatMap((series) => series[step](time) ?? []);
+    return ticks.length > 0 ? pick(...ticks) : undefined;
+  };
+  return all.length === 1 ? all[0]! : { after: nearest("after", Math.min), before: nearest("before", Math.max) };
+}
+
+/** A format takes long to make. */
+const clocks = new Map<string, Intl.DateTimeFormat>();
+
 /** Gives the wall time of an instant: the clock's reading in the zone, to the second, taken as if it were UTC. */
 export function wallClock(timezone: string): (time: number) => number {
-  const clock = new Intl.DateTimeFormat("sv", { timeZone: timezone, dateStyle: "short", timeStyle: "medium" });
+  const clock =
+    clocks.get(timezone) ??
+    new Intl.DateTimeFormat("sv", { timeZone: timezone, dateStyle: "short", timeStyle: "medium" });
+  clocks.set(timezone, clock);
   return (time) => Date.parse(`${clock.format(time)}Z`);
 }
 

@@ -44,3 +44,37 @@ test("a DAG with no time schedule has no ticks", () => {
 test.each(["@never", "* * * *", "61 * * * *", "2024-01-01T00:00:00", "* * * * * * *", ""])("%j is refused", (cron) => {
   expect(() => parseCron(cron)).toThrow(/is not a cron expression: .* Write five fields/);
 });
+
+test("a list has the ticks of all its crons, each once, and intervals that run from one to the next", () => {
+  const dag = { id: "dag", schedule: { cron: ["0 6 * * *", "0 6,18 * * MON"] } };
+  const ticks = nextTicks(dag, Date.parse("2024-01-01"), 3).map(({ dataInterval }) => Object.values(dataInterval));
+  expect(ticks.map((ends) => ends.map((end) => end.slice(8, 13)).join())).toEqual([
+    "31T06,01T06",
+    "01T06,01T18",
+    "01T18,02T06",
+  ]);
+});
+
+test.each([
+  ["Europe/Berlin", "2026-03-29"],
+  ["Europe/Berlin", "2026-10-25"],
+  ["America/Santiago", "2026-09-05"],
+  ["America/Santiago", "2026-09-06"],
+  ["America/Santiago", "2026-04-04"],
+  ["America/Nuuk", "2026-03-28"],
+  ["Australia/Lord_Howe", "2026-10-04"],
+])("in %s, leaving out %s removes the ticks of that day and no other", (timezone, day) => {
+  const local = new Intl.DateTimeFormat("sv", { timeZone: timezone });
+  const from = Date.parse(day) - 86_400_000;
+  for (const schedule of [{ cron: "*/30 * * * *" }, { every: 1_700_001 }]) {
+    const all = nextTicks({ id: "dag", schedule, timezone }, from, 150).map(({ logicalDate }) => logicalDate);
+    const kept = all.filter((date) => local.format(new Date(date)) !== day);
+    const ticks = nextTicks(
+      { id: "dag", schedule: { ...schedule, except: [day.slice(5)] }, timezone },
+      from,
+      kept.length,
+    );
+    expect(ticks.map(({ logicalDate }) => logicalDate)).toEqual(kept);
+    expect(ticks.slice(1).map(({ dataInterval }) => dataInterval.start)).toEqual(kept.slice(0, -1));
+  }
+});

@@ -1,7 +1,9 @@
 /** When a DAG's time schedule ticks. Times are epoch milliseconds. */
+import { ONCE } from "@taskflow/sdk/cron";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
-import { type Series, zonedSeries } from "./cron-series.js";
+import { type Series, unionOf, zonedSeries } from "./cron-series.js";
+import { withoutDays } from "./except.js";
 
 export interface Tick {
   logicalDate: number;
@@ -39,7 +41,11 @@ export function ticksOf({ schedule, timezone, startDate, endDate }: Scheduled): 
   if (!schedule || !("cron" in schedule || "every" in schedule)) return undefined;
   const start = startDate === undefined ? undefined : Date.parse(startDate);
   const end = endDate === undefined ? LAST_DATE : Date.parse(endDate);
-  const series = "cron" in schedule ? cronSeries(schedule.cron, timezone) : everySeries(schedule.every, start ?? 0);
+  const named =
+    "cron" in schedule
+      ? unionOf([schedule.cron].flat().map((cron) => (cron === ONCE ? onceSeries(start) : cronSeries(cron, timezone))))
+      : everySeries(schedule.every, start ?? 0);
+  const series = schedule.except ? withoutDays(named, schedule.except, timezone) : named;
   const within = (tick: number | undefined): number | undefined =>
     tick !== undefined && tick >= (start ?? -LAST_DATE) && tick <= end ? tick : undefined;
   return {
@@ -73,6 +79,18 @@ export function nextTicks(dag: Scheduled, after: number, count: number): TickJso
 export function tickJson({ logicalDate, intervalStart }: Tick): TickJson {
   const end = new Date(logicalDate).toISOString();
   return { logicalDate: end, dataInterval: { start: new Date(intervalStart).toISOString(), end } };
+}
+
+export function isOnce({ schedule }: Scheduled): boolean {
+  return schedule !== undefined && "cron" in schedule && schedule.cron === ONCE;
+}
+
+/** Without a `startDate`, only `timeSource` knows the tick. */
+function onceSeries(tick: number | undefined): Series {
+  return {
+    after: (time) => (tick !== undefined && tick > time ? tick : undefined),
+    before: (time) => (tick !== undefined && tick < time ? tick : undefined),
+  };
 }
 
 function everySeries(every: number, anchor: number): Series {

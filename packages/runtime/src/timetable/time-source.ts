@@ -3,7 +3,7 @@ import { hasRunWithKey } from "../store/dag-history.js";
 import { hasRoom, type MissedTicks, readLastTick, type ScheduleRow } from "../store/schedules.js";
 import { recordMissedTicks } from "./missed-ticks.js";
 import { keyOf, type Source, type Starter } from "./source.js";
-import type { Ticks } from "./ticks.js";
+import { isOnce, type Ticks } from "./ticks.js";
 
 /** A running server that is later than this for a tick, as after a laptop's sleep, counts as having been down. */
 const MOST_LATE = 60_000;
@@ -24,8 +24,9 @@ export interface TimeContext extends Starter {
 
 /** Starts a run for each tick of a DAG. */
 export function timeSource(context: TimeContext, dag: DagManifest, ticks: Ticks, row: ScheduleRow): Source {
+  const once = isOnce(dag);
   return async (now) => {
-    let tick = firstOwedTick(dag, ticks, row);
+    let tick = once ? onlyTick(dag, ticks, row) : firstOwedTick(dag, ticks, row);
     if (tick === undefined) return Infinity;
     if (tick - WARM_AHEAD > now) return tick - WARM_AHEAD;
     if (tick > now) {
@@ -33,7 +34,7 @@ export function timeSource(context: TimeContext, dag: DagManifest, ticks: Ticks,
       if (!recent && dag.tasks.some((task) => "code" in task)) context.approaching(dag.id, tick);
       return tick;
     }
-    if (!dag.catchup && tick < Math.max(context.upSince, now - MOST_LATE)) {
+    if (!dag.catchup && !once && tick < Math.max(context.upSince, now - MOST_LATE)) {
       const first = tick;
       tick = ticks.latest(now)!;
       const missed = tick > first && (await recordMissedTicks(context.db, dag.id, ticks, { first, latest: tick }));
@@ -49,7 +50,7 @@ export function timeSource(context: TimeContext, dag: DagManifest, ticks: Ticks,
       }
       if (!(await hasRoom(context.db, dag, "scheduled"))) return "room";
     }
-    const idempotencyKey = keyOf("tick", new Date(tick).toISOString());
+    const idempotencyKey = once && !dag.startDate ? keyOf("once") : keyOf("tick", new Date(tick).toISOString());
     // `last_tick` may have lagged when the DAG was renamed, and a key holds only within one id.
     const hasRun = dag.formerly && (await hasRunWithKey(context.db, dag.id, idempotencyKey));
     if (!hasRun)
@@ -65,6 +66,13 @@ export function timeSource(context: TimeContext, dag: DagManifest, ticks: Ticks,
     context.fired(dag.id, tick);
     return next - WARM_AHEAD;
   };
+}
+
+/** The tick of `@once`, if it has no run yet. It is owed however late. Without `startDate` it is when the schedule became active. */
+function onlyTick({ startDate, endDate }: DagManifest, ticks: Ticks, row: ScheduleRow): number | undefined {
+  if (startDate) return ticks.after(row.last_tick ?? -Infinity);
+  const hasEnded = endDate !== undefined && Date.parse(endDate) < row.active_since!;
+  return row.last_tick === null && !hasEnded ? row.active_since! : undefined;
 }
 
 /** The earliest tick that has no run yet and is owed one, be it in the past or the future. */

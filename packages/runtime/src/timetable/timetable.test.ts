@@ -269,3 +269,42 @@ describe("assets", () => {
     },
   );
 });
+
+test("@once runs once, however late, across pauses, restarts and changes to the DAG", async () => {
+  const once = { schedule: { cron: "@once" } };
+  const dags = [
+    { ...once, id: "past", ...since("01T00:00") },
+    { ...once, id: "future", ...since("11T00:00") },
+    { ...once, id: "undated" },
+  ];
+  const site = await serving(...dags);
+  await site.stop();
+  await site.moveTo("12T00:00");
+  await setPaused(site.store.db, "undated", true);
+  await setPaused(site.store.db, "undated", false);
+  await site.deploy(...dags.map((dag) => ({ ...dag, timezone: "Asia/Tokyo", catchup: true })));
+  await site.serve();
+  expect(await Promise.all(dags.map(({ id }) => site.dates(id)))).toEqual([["01T00:00"], ["11T00:00"], ["10T06:30"]]);
+  for (const { id } of dags) for (const run of await site.runs(id)) expect(run.interval_start).toBe(run.logical_date);
+});
+
+test("a day that is left out is not caught up, missed or waited for, and the next interval covers it", async () => {
+  const schedule = { cron: "@daily", except: ["01-08", "2024-01-12"] };
+  const past = {
+    id: "past",
+    schedule,
+    catchup: true,
+    ...since("07T00:00"),
+    tasks: [emptyTask({ dependsOnPast: true })],
+  };
+  const site = await serving(past, { id: "dag", schedule });
+  await site.stop();
+  await site.moveTo("14T01:00");
+  await site.serve();
+  expect(await site.dates("past")).toEqual(["07", "09", "10", "11", "13", "14"].map((day) => `${day}T00:00`));
+  const runs = await site.runs("past");
+  expect(runs.map(({ state }) => state)).toEqual(Array(6).fill("success"));
+  expect(runs.slice(1).map((run) => run.interval_start)).toEqual(runs.slice(0, -1).map((run) => run.logical_date));
+  const { missed } = (await scheduleStatuses(site.store.db))({ id: "dag", schedule } as DagManifest);
+  expect(missed).toEqual({ count: 2, from: +january("11T00:00"), to: +january("13T00:00") });
+});

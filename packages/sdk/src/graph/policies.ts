@@ -45,10 +45,8 @@ class PolicyRun {
 
   async govern(dag: DagManifest): Promise<DagManifest> {
     const { id, params, callbacks, classes, groups, result, source, tasks: declared, ...settings } = dag;
-    const schedule =
-      settings.schedule && "cron" in settings.schedule && !("assets" in settings.schedule)
-        ? settings.schedule.cron
-        : settings.schedule;
+    const given = settings.schedule;
+    const schedule = given && "cron" in given && Object.keys(given).length === 1 ? given.cron : given;
     const outcome = await this.apply<DagSettings>({
       policy: "dag",
       name: `the DAG "${id}"`,

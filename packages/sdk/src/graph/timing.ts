@@ -1,17 +1,17 @@
 /** A DAG's schedule, time zone and dates, which are checked together because the zone gives the others their meaning. */
 import { CronDate } from "croner";
-import { parseCron } from "../cron.js";
 import { DURATION_FORMS, parseDuration } from "../duration.js";
 import type { DagManifest, ScheduleManifest } from "../manifest.js";
 import { suggest } from "../suggest.js";
 import { checkAssetSchedule } from "./asset-schedule.js";
-import { causeAndFix, type Report } from "./problems.js";
+import type { Report } from "./problems.js";
 import { accept, isName, name, type Rule, type Rules } from "./rules.js";
+import { checkCrons, checkExcept } from "./time-schedule.js";
 import { describe, isPlainObject } from "./values.js";
 
 export interface Timing {
   /** `false` for an explicit `null`. */
-  schedule?: string | Record<string, unknown> | false;
+  schedule?: string | unknown[] | Record<string, unknown> | false;
   timezone?: string;
   startDate?: string | Date;
   endDate?: string | Date;
@@ -22,8 +22,13 @@ const date: Rule<string | Date> = accept("a Date or an ISO string", (value) => v
 
 export const TIMING_RULES: Rules<Timing> = {
   schedule: {
-    expected: "a cron expression, { every } or { assets }",
-    parse: (value) => (value === null ? false : typeof value === "string" || isPlainObject(value) ? value : undefined),
+    expected: "a cron expression, a list of them, { cron }, { every } or { assets }",
+    parse: (value) =>
+      value === null
+        ? false
+        : typeof value === "string" || Array.isArray(value) || isPlainObject(value)
+          ? value
+          : undefined,
   },
   timezone: name,
   startDate: date,
@@ -69,43 +74,33 @@ function checkZone(timeZone: string, refuse: Refuse): string | undefined {
   }
 }
 
-function checkSchedule(schedule: string | Record<string, unknown>, refuse: Refuse): ScheduleManifest | undefined {
-  if (typeof schedule === "string") return checkCron(schedule.trim(), refuse);
+function checkSchedule(
+  schedule: string | unknown[] | Record<string, unknown>,
+  refuse: Refuse,
+): ScheduleManifest | undefined {
+  if (typeof schedule === "string" || Array.isArray(schedule)) return checkCrons(schedule, undefined, refuse);
   if ("assets" in schedule) {
     const { assets, ...time } = schedule;
     const onAssets = checkAssetSchedule(assets, (message, fix) => refuse("schedule", message, fix));
     return onAssets && { ...(Object.keys(time).length > 0 && checkSchedule(time, refuse)), ...onAssets };
   }
-  const { every, cron } = schedule;
-  switch (Object.keys(schedule).join()) {
-    // The manifest's own form, which a policy reads and may leave in place.
+  const { every, cron, except } = schedule;
+  switch (Object.keys(schedule).sort().join()) {
     case "cron":
-      return checkCron(String(cron), refuse);
-    case "every": {
+    case "cron,except":
+      return checkCrons(cron, except, refuse);
+    case "every":
+    case "every,except": {
       const interval = parseDuration(every);
-      if (interval) return { every: interval };
+      if (interval) return { every: interval, ...checkExcept(except, refuse) };
       return refuse("schedule", `schedule.every cannot be ${describe(every)}.`, `Give ${DURATION_FORMS}, above zero.`);
     }
     default:
       return refuse(
         "schedule",
-        "A schedule object has one key, cron or every, or assets, or one of those two beside assets.",
-        'Write { every: "15m" } or { assets: ["uri"] }.',
+        "A schedule object has cron or every, which take except, or assets, or one of those two beside assets.",
+        'Write { cron: "@daily", except: ["12-25"] }, { every: "15m" } or { assets: ["uri"] }.',
       );
-  }
-}
-
-/** Parsing an expression costs as much as wiring several tasks, and a project's DAGs share a few. */
-const goodCrons = new Set<string>();
-
-function checkCron(cron: string, refuse: Refuse): ScheduleManifest | undefined {
-  try {
-    if (!goodCrons.has(cron) && parseCron(cron).nextRun(new Date(0))) goodCrons.add(cron);
-    if (goodCrons.has(cron)) return { cron };
-    return refuse("schedule", `The cron expression "${cron}" never matches a date.`, "Check its day and month.");
-  } catch (error) {
-    const { message, fix } = causeAndFix(error);
-    return refuse("schedule", message, fix);
   }
 }
 

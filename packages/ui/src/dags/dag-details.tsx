@@ -41,7 +41,8 @@ export function DagDetails({ dag }: { dag: DagDetail }): ReactNode {
               Tags: dag.tags.join(", "),
               Tasks: formatNumber(dag.taskCount),
               Schedule: dag.scheduleText ?? "Manual",
-              Cron: schedule && "cron" in schedule && <code>{schedule.cron}</code>,
+              Cron: schedule && "cron" in schedule && <code>{[schedule.cron].flat().join("; ")}</code>,
+              "Days left out": schedule && "except" in schedule && schedule.except?.join(", "),
               "Time zone": dag.timezone,
               Build: <code>{dag.build}</code>,
             }}
