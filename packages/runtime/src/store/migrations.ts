@@ -3,6 +3,7 @@ import { DEFAULT_POOL, DEFAULT_POOL_SLOTS } from "@taskflow/sdk/states";
 import type { Database, Dialect, Queries, Transaction } from "./database.js";
 import { accessTables } from "./schema/access.js";
 import { assetTriggerTables } from "./schema/asset-triggers.js";
+import { cacheTables } from "./schema/cache.js";
 import { clusterTables } from "./schema/cluster.js";
 import { historyTables } from "./schema/history.js";
 import { deliveryColumns } from "./schema/deliveries.js";
@@ -39,6 +40,7 @@ const MIGRATIONS: readonly Migration[] = [
   keepsBuildColumn,
   offloadedTable,
   assetTriggerTables,
+  cacheTables,
 ];
 
 /** The store format that this release writes. */

@@ -27,6 +27,8 @@ const RUN_TABLES = [
   "offloaded",
   "rerun_runs",
   "answers",
+  "cache_entries",
+  "cache_bypasses",
 ];
 
 /** A run stays while its backfill is under way, as the backfill would start it again, while a rerun waits to open it, and while a run that stays links to it. */
