@@ -86,6 +86,7 @@ class Graph implements RunGraph {
     const depth = ended.mapIndex.length;
     const row = this.tables.locate(node.home, ended.mapIndex);
     if (row < 0 || this.tables.status(node, depth, row) & DONE) return [];
+    const wasBusy = this.busy;
     const outcome = this.note(node, ended);
     if (depth === node.home.depth) {
       if (ended.state === "success") this.tables.setValue(node, row, this.values.keep(node, ended.value));
@@ -93,7 +94,8 @@ class Graph implements RunGraph {
     } else {
       for (const [level, at] of this.rows(node.home, depth, row)) this.tables.end(node, level.depth, at, outcome);
     }
-    return this.proceed();
+    // The caller of a busy graph calls `proceed` once a turn. Doing so for each end would put all its work in one turn.
+    return wasBusy ? [] : this.proceed();
   }
 
   provide(handle: StoredValue, encoded: string | ErrorInfo): Change[] {
