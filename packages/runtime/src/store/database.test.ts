@@ -40,6 +40,27 @@ describeOnBothDatabases("the database", (newStore) => {
     expect([await read(7), await read(2499)]).toEqual([[1], [0, 255, 195]]);
   });
 
+  it("stores each row's own values, whichever columns its neighbours share", async () => {
+    const db = await open(await newLocation());
+    const table: Table<Record<string, string | number | null>> = {
+      name: "pools",
+      key: ["name"],
+      columns: ["description", "name", "slots", "declared"],
+    };
+    for (const stretch of [1, 7, 64, 100]) {
+      const rows = Array.from({ length: 203 }, (_, n) => ({
+        name: `p${1000 + n}`,
+        slots: Math.floor(n / stretch),
+        description: n % stretch === 3 ? null : "same",
+        declared: n === 64 + stretch ? "one" : null,
+      }));
+      await db.upsert(table, rows);
+      expect(
+        await db.all("SELECT name, slots, description, declared FROM pools WHERE name > 'p' ORDER BY name"),
+      ).toEqual(rows);
+    }
+  });
+
   it("removes rows in bulk, by their whole key", async () => {
     const db = await open(await newLocation());
     const rows = Array.from({ length: 30_000 }, (_, n) => ({

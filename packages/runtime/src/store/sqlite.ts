@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import type { Database, Dialect, SqlValue, Table, Transaction } from "./database.js";
-import { upsertSql } from "./upsert-sql.js";
+import { SqliteUpserts } from "./sqlite-upsert.js";
 
 const SQLITE: Dialect = {
   name: "sqlite",
@@ -14,22 +14,6 @@ const SQLITE: Dialect = {
 
 const BUSY_TIMEOUT = 60_000;
 const MOST_STATEMENTS = 500;
-/** A row costs 4.3 µs alone, 3.1 µs among 16, and no less among more. */
-const ROWS_PER_UPSERT = 16;
-
-function valuesSql(columns: number, rows: number): string {
-  return `VALUES ${Array<string>(rows)
-    .fill(`(${Array<string>(columns).fill("?").join()})`)
-    .join()}`;
-}
-
-function valuesOf<Row>(rows: readonly Row[], columns: readonly (keyof Row)[]): unknown[] {
-  const values: unknown[] = [];
-  for (let row = 0; row < rows.length; row++) {
-    for (let column = 0; column < columns.length; column++) values.push(rows[row]![columns[column]!]);
-  }
-  return values;
-}
 
 /** Whether another connection's lock refused the statement. */
 export function isBusy(error: unknown): boolean {
@@ -53,10 +37,11 @@ function asObjects(statement: StatementSyncInstance, rows: unknown[]): unknown[]
 
 class SqliteQueries implements Transaction {
   readonly #statements = new Map<string, StatementSyncInstance>();
-  /** By table, then by the number of rows. */
-  readonly #upserts = new WeakMap<object, StatementSyncInstance[]>();
+  readonly #upserts: SqliteUpserts;
 
-  constructor(readonly connection: DatabaseSyncInstance) {}
+  constructor(readonly connection: DatabaseSyncInstance) {
+    this.#upserts = new SqliteUpserts(connection);
+  }
 
   statement(sql: string): StatementSyncInstance {
     let statement = this.#statements.get(sql);
@@ -64,12 +49,6 @@ class SqliteQueries implements Transaction {
     if (this.#statements.size >= MOST_STATEMENTS) this.#statements.clear();
     this.#statements.set(sql, (statement = this.connection.prepare(sql)));
     return statement;
-  }
-
-  #upsertOf<Row>(table: Table<Row>, count: number): StatementSyncInstance {
-    let statements = this.#upserts.get(table);
-    if (!statements) this.#upserts.set(table, (statements = []));
-    return (statements[count] ??= this.connection.prepare(upsertSql(table, valuesSql(table.columns.length, count))));
   }
 
   async all<Row>(sql: string, params: readonly SqlValue[] = []): Promise<Row[]> {
@@ -95,10 +74,7 @@ class SqliteQueries implements Transaction {
   }
 
   async upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
-    for (let from = 0; from < rows.length; from += ROWS_PER_UPSERT) {
-      const some = rows.slice(from, from + ROWS_PER_UPSERT);
-      this.#upsertOf(table, some.length).run(...valuesOf(some, table.columns));
-    }
+    this.#upserts.run(table, rows);
   }
 
   async remove<Row>({ name, key }: Table<Row>, rows: readonly Row[]): Promise<void> {
