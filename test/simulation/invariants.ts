@@ -5,7 +5,8 @@ import type { Database } from "@taskflow/runtime/store/database";
 import type { ClaimRow, InstanceRow, OutboxRow, RunRow } from "@taskflow/runtime/store/rows";
 import { mapKey } from "@taskflow/runtime/graph/map-key";
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
-import { LIMITED, POOL, type Project, SLOTS } from "./project.js";
+import { Limits } from "./limits.js";
+import { LIMITED, type Project } from "./project.js";
 import { Repairs } from "./repairs.js";
 import type { Change } from "./store.js";
 import { Receiver } from "./receiver.js";
@@ -23,7 +24,7 @@ export interface Attempt {
   lane: Lane;
 }
 
-const slotsOf = ({ manifest: { options } }: TaskPlan) => (options.pool === POOL ? (options.poolSlots ?? 1) : 0);
+const isLimited = ({ manifest }: TaskPlan) => manifest.options.maxActive !== undefined;
 const nameOf = ({ run_id, task_id, map_key }: Pick<Change, "run_id" | "task_id" | "map_key">) =>
   `${run_id} ${task_id} ${map_key}`;
 const HEARD: Record<string, string> = { success: "Success", failed: "Failed", cancelled: "Cancelled" };
@@ -37,7 +38,7 @@ export class Invariants {
   readonly registered = new Set<string>();
   /** Whether every scheduler that executes is a server, so that `maxActiveRuns` counts runs without an owner too. */
   onlyServers = true;
-  readonly #running = new Set<Attempt>();
+  readonly running = new Set<Attempt>();
   /** Each attempt that has begun, by instance and number. A sensor's is removed between its checks. */
   readonly #begun = new Set<string>();
   readonly #everBegun = new Set<string>();
@@ -46,7 +47,7 @@ export class Invariants {
   /** The attempts of each owner's jobs, of which nothing is known after a power cut. */
   readonly #reservedBy = new Map<string, string[]>();
   readonly #unknowable = new Set<string>();
-  readonly #lanes = new Map<Lane, { process: Process; slots: number; maxActive: number }>();
+  readonly #limits: Limits;
   /** The last state and attempt that the store has for each instance, and the state of each run. */
   readonly #stored = new Map<string, Change>();
   readonly #runs = new Map<string, string>();
@@ -61,30 +62,30 @@ export class Invariants {
     private readonly db: Database,
     private readonly project: Project,
   ) {
+    this.#limits = new Limits(world);
     this.receiver = new Receiver(world);
     this.repairs = new Repairs(world, db, project);
   }
 
   isRegistered = (owner: string) => this.registered.has(owner);
 
-  reserved(lane: Lane, process: Process, { build, runs, attempts }: Job) {
+  reserved(lane: Lane, process: Process, job: Job) {
+    const { build, runs, attempts } = job;
     const [first] = attempts;
     const task = this.project.plan(build, runs[first!.run]!.dagId).task(first!.taskId);
     const lowered = build === "second" || this.knowSecondBuild.has(process);
-    this.#lanes.set(lane, { process, slots: slotsOf(task), maxActive: lowered ? LIMITED.second : LIMITED.first });
+    this.#limits.reserved(lane, process, job, task.manifest.options);
     const names = attempts.map(
       (each) => `${runs[each.run]!.runId} ${each.taskId} ${mapKey(each.mapIndex)} ${each.attempt}`,
     );
     this.#reservedBy.set(process.name, [...(this.#reservedBy.get(process.name) ?? []), ...names]);
-    if (task.id !== LIMITED.id) return;
-    const others = new Set(
-      [...this.#running].filter((other) => other.task.id === LIMITED.id).map((other) => other.lane),
-    );
-    if (others.size >= this.#lanes.get(lane)!.maxActive) this.world.fault(`${names[0]} passes its maxActive`);
+    if (!isLimited(task)) return;
+    const others = new Set([...this.running].filter((other) => isLimited(other.task)).map((other) => other.lane));
+    if (others.size >= (lowered ? LIMITED.second : LIMITED.first)) this.world.fault(`${names[0]} passes its maxActive`);
   }
 
   freed(lane: Lane) {
-    this.#lanes.delete(lane);
+    this.#limits.freed(lane);
   }
 
   forgetJournals(owner: string) {
@@ -100,19 +101,19 @@ export class Invariants {
     if (row?.state !== "running" || row.attempt !== number) fault(`began while its row was ${JSON.stringify(row)}`);
     if (this.#begun.has(`${name} ${number}`)) fault("began twice");
     if (this.#succeeded.has(name) && !this.edited.has(runId)) fault("follows a success");
-    if ([...this.#running].some((other) => other.name === name)) fault("runs beside another attempt");
+    if ([...this.running].some((other) => other.name === name)) fault("runs beside another attempt");
     this.#begun.add(`${name} ${number}`);
     this.#everBegun.add(`${name} ${number}`);
-    const running = [...this.#running.add(attempt)];
-    if (running.reduce((sum, { task }) => sum + slotsOf(task), 0) > SLOTS) fault("overfills its pool");
+    const running = [...this.running.add(attempt)];
+    this.#limits.began(attempt, running);
     if (running.filter((other) => other.runId === runId).length > (plan.dag.maxActiveTasks ?? Infinity))
       fault("passes maxActiveTasks");
-    if (running.filter(({ task }) => task.id === LIMITED.id).length > LIMITED.first) fault("passes maxActive");
+    if (running.filter(({ task }) => isLimited(task)).length > LIMITED.first) fault("passes maxActive");
   }
 
   ended(attempt: Attempt, outcome: Outcome) {
     this.world.note(`${attempt.name} #${attempt.number} ends as ${outcome.type}`);
-    this.#running.delete(attempt);
+    this.running.delete(attempt);
     if (outcome.type === "not_yet") this.#begun.delete(`${attempt.name} ${attempt.number}`);
     if (outcome.type === "success") this.#succeeded.set(attempt.name, attempt.owner);
   }
@@ -199,9 +200,7 @@ export class Invariants {
   async checkClaims(process: Process) {
     const claims = await this.db.all<ClaimRow>("SELECT * FROM claims WHERE owner = ?", [process.name]);
     if (!this.registered.has(process.name)) return;
-    const held = [...this.#lanes.values()].reduce((sum, lane) => sum + (lane.process === process ? lane.slots : 0), 0);
-    const stored = claims.find(({ resource }) => resource === `pool:${POOL}`)?.held ?? 0;
-    if (stored !== held) this.world.fault(`${process.name} claims ${stored} slots and holds ${held}`);
+    this.#limits.checkClaims(process, claims);
     const sql = "SELECT 1 FROM runs WHERE owner = ? AND ended_at IS NULL";
     if (claims.some(({ wanted }) => wanted > 0) && !(await this.db.get(sql, [process.name])))
       this.world.fault(`${process.name} wants a slot, and has no run`);

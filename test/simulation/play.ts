@@ -6,7 +6,8 @@ import type { Owner } from "@taskflow/runtime/store/owners";
 import { releaseOwner } from "@taskflow/runtime/store/recovery";
 import { isTaskflowError } from "@taskflow/sdk/errors";
 import { Invariants } from "./invariants.js";
-import { POOL, type Project, randomProject, SLOTS } from "./project.js";
+import { POOLS, RATE } from "./limits.js";
+import { type Project, randomProject } from "./project.js";
 import { REMOTE_WORKER } from "./remote-job.js";
 import { randomCommand } from "./repairs.js";
 import { connect, emptyStore, type Link } from "./store.js";
@@ -59,7 +60,8 @@ class Play {
 
   async run() {
     const { world, db } = this;
-    await db.run("INSERT INTO pools (name, slots) VALUES ('default_pool', 128), (?, ?)", [POOL, SLOTS]);
+    for (const pool of Object.entries(POOLS)) await db.run("INSERT INTO pools (name, slots) VALUES (?, ?)", pool);
+    await db.run("UPDATE pools SET rate_limit = ?, rate_per = ? WHERE name = 'rated'", [RATE.limit, RATE.per]);
     await db.run("INSERT INTO owners (id, kind, host, pid, started_at) VALUES (?, 'worker', '', 0, 0)", [
       REMOTE_WORKER,
     ]);
@@ -219,9 +221,12 @@ class Play {
 
   command() {
     const { world } = this;
-    const runId = world.pick(this.runIds);
+    // Chance alone would seldom mark or clear an attempt that is running, and holds claims.
+    const target = world.chance(0.4) ? world.pick([...this.invariants.running]) : undefined;
+    const runId = target?.runId ?? world.pick(this.runIds);
     if (!runId) return;
     const command = randomCommand(world, this.project);
+    if (target && "taskId" in command) Object.assign(command, { taskId: target.task.id, mapIndex: target.mapIndex });
     if (command.type === "clear") this.invariants.repairs.cleared.add(runId);
     if (command.type !== "cancel" && command.type !== "approve") this.invariants.edited.add(runId);
     world.note(`command for ${runId}: ${JSON.stringify(command)}`);

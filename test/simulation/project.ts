@@ -4,12 +4,11 @@ import type { ConfigManifest, DagManifest, Manifest, TaskManifest } from "@taskf
 import type { Behaviour } from "../conformance/support/model.js";
 import { randomBehaviour, randomDag } from "../conformance/support/random-dag.js";
 import { dagOf, node } from "../scheduler/support/manifests.js";
+import { keyedTask, randomPools } from "./limits.js";
 import { POISONED_ASSET } from "./store.js";
 import type { World } from "./world.js";
 
-export const POOL = "few";
-export const SLOTS = 3;
-/** The task whose `maxActive` the second build lowers. */
+/** The task whose `maxActive` the second build lowers, and which that may rename. */
 export const LIMITED = { id: "limited", first: 3, second: 1 };
 /** Wiring a graph takes longer than a seed does, so seeds share this many. */
 const GRAPHS = 400;
@@ -30,7 +29,7 @@ export function randomProject(seed: number, world: World): Project {
   const tasks = graph.tasks.map((task): TaskManifest => {
     const options = {
       ...task.options,
-      ...(chance(0.6) && { pool: POOL, poolSlots: pick([1, 1, 1, 2, SLOTS]) }),
+      ...randomPools(world),
       ...(chance(0.5) && { retries: 1 + below(2), retryDelay: pick([0, 40]) }),
       ...(chance(0.2) && { priority: below(3) }),
       ...(chance(0.1) && { sla: 150 }),
@@ -47,8 +46,15 @@ export function randomProject(seed: number, world: World): Project {
     return { ...rest, ...waiter, options: { ...options, timeout: 300 } } as TaskManifest;
   });
   const items = { kind: "value", value: "[[1,1,1,1,1],0]" };
+  const isRenamed = chance(0.5);
   const limited = (maxActive: number) =>
-    node(LIMITED.id, { map: items, options: { maxActive, retries: 1, retryDelay: 0 } });
+    node(LIMITED.id, {
+      map: items,
+      options: { maxActive, retries: 1, retryDelay: 0 },
+      ...(isRenamed &&
+        maxActive === LIMITED.second && { id: "renamed", options: { maxActive, formerly: [LIMITED.id] } }),
+    });
+  if (chance(0.3)) tasks.push(keyedTask(world));
   const hasLimited = chance(0.4);
   const isBlocking = tasks.some(({ options }) => options.dependsOnPast);
   const dag = {

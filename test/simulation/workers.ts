@@ -257,6 +257,8 @@ export class Worker implements Lane {
     };
     this.#journal({ type: "started", job: job.id, index, at: world.now, loading: false });
     site.invariants.began(attempt);
+    if (job.attempts[index]!.notesCall)
+      this.process.after(world.below(2), () => this.#current && this.#listener!.noted(index, { called: true }));
     for (const handle of inputHandles(inputs)) site.read(handle).catch(() => {});
     // Now and then a scheduler dies under a long remote attempt, which the next one must adopt.
     const outlives = this.isRemote && site.isStormy && world.chance(0.2);

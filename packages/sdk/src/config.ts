@@ -142,6 +142,8 @@ export interface SmtpConfig {
 export interface PoolOptions {
   /** How many slots its tasks may hold at once. */
   slots: number;
+  /** At most `limit` attempts start in any window of the length `per`. Default: no limit. */
+  rate?: { limit: number; per: Duration };
   /** Default: none. */
   description?: string;
 }

@@ -3,6 +3,7 @@ import { describeUpdates } from "./assets.js";
 import { formatDuration } from "./duration.js";
 import type { JsonSchema } from "./json-schema.js";
 import type { DagManifest, Manifest, ScheduleManifest, TaskManifest } from "./manifest.js";
+import { formatRate } from "./pools.js";
 import { carriedPaths } from "./project-file.js";
 import { shapeOfSchema } from "./schema-shape.js";
 import { printShape } from "./shape.js";
@@ -32,6 +33,9 @@ export function diffManifests(before: Manifest, after: Manifest): Change[] {
     ...others,
     ...Object.fromEntries(Object.entries(buildEnv).map(([name, value]) => [`buildEnv ${name}`, value])),
     ...Object.fromEntries(Object.entries(pools).map(([name, { slots }]) => [`slots of pool ${name}`, slots])),
+    ...Object.fromEntries(
+      Object.entries(pools).map(([name, { rate }]) => [`rate of pool ${name}`, rate && formatRate(rate)]),
+    ),
   });
   changes.push(...diffValues("config", "Config: ", flatConfig(before), flatConfig(after)));
   changes.push(...diffValues("package", "Package ", before.packages, after.packages));

@@ -79,9 +79,11 @@ export const TaskSettings = z
     sla: Milliseconds,
     pool: Id,
     poolSlots: Count,
+    pools: z.record(Id, Count),
     priority: z.number(),
     queue: Id,
     maxActive: Count,
+    maxActiveBy: z.object({ field: Id, limit: Count }),
     triggerRule: z.enum(TRIGGER_RULES),
     dependsOnPast: z.boolean(),
     /** Whole ids, with their groups' prefixes. */
@@ -253,7 +255,14 @@ export type SignInManifest = z.infer<typeof SignInManifest>;
 /** What the scheduler needs of the config file. Code and secrets stay in the bundle, where workers read them. */
 export const ConfigManifest = z
   .object({
-    pools: z.record(Id, z.object({ slots: z.int().nonnegative(), description: z.string().optional() })),
+    pools: z.record(
+      Id,
+      z.object({
+        slots: z.int().nonnegative(),
+        description: z.string().optional(),
+        rate: z.object({ limit: Count, per: z.number().positive() }).optional(),
+      }),
+    ),
     /** The values that wiring and tasks see, with `null` for a variable that was not set. */
     buildEnv: z.record(Id, z.string().nullable()),
     newDags: z.enum(["active", "paused"]),

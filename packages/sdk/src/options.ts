@@ -26,12 +26,16 @@ export interface TaskDataOptions {
   pool?: string;
   /** How many slots it holds. Default: 1. */
   poolSlots?: number;
+  /** In place of `pool`: the slots that it holds of each of several pools, all or none. Default: none. */
+  pools?: Readonly<Record<string, number>>;
   /** Among tasks that wait for a slot, higher goes first. Default: 0. */
   priority?: number;
   /** Which workers may run it, as in `taskflow worker -q`. Default: `"default"`. */
   queue?: string;
   /** The most instances of this task that run at once, across all runs. Default: no limit. */
   maxActive?: number;
+  /** The most instances that run at once for one value of a field of the first argument, across all runs. Default: no limit. */
+  maxActiveBy?: { field: string; limit: number };
   /** When the task may start, given the states of its direct upstreams. Default: `"all_success"`. */
   triggerRule?: TriggerRule;
   /** Waits until this task succeeded in the DAG's last earlier run that did not skip it. Default: false. */

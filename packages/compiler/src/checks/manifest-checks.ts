@@ -1,5 +1,6 @@
 import { decode } from "@taskflow/sdk/codec";
 import type { ConfigManifest, Expr, TaskManifest } from "@taskflow/sdk/manifest";
+import { poolsOf } from "@taskflow/sdk/pools";
 import { DEFAULT_POOL, DEFAULT_POOL_SLOTS } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
 import { BUILD_CODES } from "../codes.js";
@@ -24,7 +25,8 @@ export function* checkManifests(context: CheckContext): Generator<Diagnostic> {
     yield* checkScheduledParams(dag, context.places);
     const unknownPools = new Set<string>();
     for (const task of dag.manifest.tasks) {
-      if ("code" in task) yield* checkPool(dag, task, context, unknownPools);
+      for (const use of "code" in task ? poolsOf(task.options) : [])
+        yield* checkPool(dag, task, use, context, unknownPools);
       if ("dagId" in task) yield* checkTarget(dag, task, byId, context);
     }
   }
@@ -47,10 +49,11 @@ function* checkScheduledParams(dag: ExtractedDag, places: Places): Generator<Dia
 function* checkPool(
   dag: ExtractedDag,
   task: TaskManifest,
+  [pool, poolSlots]: [string, number],
   { config, places }: CheckContext,
   unknownPools: Set<string>,
 ): Generator<Diagnostic> {
-  const { pool = DEFAULT_POOL, poolSlots = 1 } = task.options;
+  const several = task.options.pools && "pools";
   const declared = config.pools && Object.hasOwn(config.pools, pool) ? config.pools[pool] : undefined;
   const slots = declared?.slots ?? (pool === DEFAULT_POOL ? DEFAULT_POOL_SLOTS : undefined);
   if (slots === undefined && !unknownPools.has(pool)) {
@@ -58,16 +61,16 @@ function* checkPool(
     const hint = suggest(pool, [...new Set([...Object.keys(config.pools ?? {}), DEFAULT_POOL])]);
     yield diagnose(BUILD_CODES.unknownPool, {
       message: `The task "${task.id}" uses the pool "${pool}", which the config does not declare. ${hint}`,
-      span: places.option(dag, task, "pool"),
+      span: places.option(dag, task, several ?? "pool"),
       fix: "Add it to `pools` in the config, or make it with `taskflow pools set` before the DAG runs.",
     });
   }
   // A pool with no slots is closed for now, and its tasks wait.
   if (slots && poolSlots > slots) {
     yield diagnose(BUILD_CODES.poolTooSmall, {
-      message: `The task "${task.id}" has poolSlots: ${poolSlots}, but the pool "${pool}" has only ${slots}, so it could never start.`,
-      span: places.option(dag, task, "poolSlots"),
-      fix: "Lower poolSlots, or give the pool more slots under `pools` in the config.",
+      message: `The task "${task.id}" has ${several ? `pools: { ${pool}: ${poolSlots} }` : `poolSlots: ${poolSlots}`}, but the pool "${pool}" has only ${slots}, so it could never start.`,
+      span: places.option(dag, task, several ?? "poolSlots"),
+      fix: `Lower ${several ? "that number" : "poolSlots"}, or give the pool more slots under \`pools\` in the config.`,
     });
   }
 }

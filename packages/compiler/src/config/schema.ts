@@ -2,6 +2,7 @@ import type { Config, SignInConfig, SmtpConfig } from "@taskflow/sdk/config";
 import { DURATION_FORMS, parseDuration } from "@taskflow/sdk/duration";
 import { BUILT_IN_NAMES, FILTER_NAMES } from "@taskflow/sdk/jinja/names";
 import type { ConfigManifest, SignInManifest } from "@taskflow/sdk/manifest";
+import { MOST_SLOTS, toRate } from "@taskflow/sdk/pools";
 import { type Grant, ROLES } from "@taskflow/sdk/roles";
 import { LISTENER_METHODS } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
@@ -46,6 +47,17 @@ function only(shape: Record<string, z.ZodType>, what: string): z.ZodType {
     }
   });
 }
+
+const rate = only(
+  {
+    limit: z
+      .int(must("a whole number"))
+      .min(1, must("at least 1"))
+      .max(MOST_SLOTS, must(`at most ${MOST_SLOTS}`)),
+    per: z.custom((value) => Boolean(parseDuration(value)), must(`${DURATION_FORMS}, above zero`)),
+  },
+  "an option of a rate",
+);
 
 /** A listener may be an instance with state and helpers, so only a method named like an event can be a misspelt one. */
 const listener = z.unknown().superRefine((value, context) => {
@@ -134,7 +146,7 @@ const KEYS: Record<keyof Config, z.ZodType> = {
   newDags: z.enum(["active", "paused"], must('"active" or "paused"')),
   pools: z.record(
     z.string().min(1),
-    only({ slots: whole(0), description: text.optional() }, "a pool option"),
+    only({ slots: whole(0), rate: rate.optional(), description: text.optional() }, "a pool option"),
     must("an object such as { gpu: { slots: 4 } }"),
   ),
   parallelism: whole(1),
@@ -203,9 +215,9 @@ async function checkMailTemplates({ smtp, templates }: Config): Promise<ConfigPr
 
 function manifestOf(config: Config): ConfigManifest {
   const listeners = LISTENER_METHODS.filter((name) => config.listeners?.some((each) => each[name]));
-  const pools = Object.entries(config.pools ?? {}).map(([name, { slots, description }]) => [
+  const pools = Object.entries(config.pools ?? {}).map(([name, { slots, description, rate }]) => [
     name,
-    { slots, description },
+    { slots, description, ...(rate && { rate: toRate(rate) }) },
   ]);
   return {
     pools: config.pools && Object.fromEntries(pools),

@@ -17,8 +17,23 @@ export function findByAnyId(plan: DagPlan, ids: readonly string[]): TaskPlan | u
   return undefined;
 }
 
+const dagsById = new WeakMap<Manifest, Map<string, DagManifest>>();
+
 /** The DAG that has, or once had, this id. */
 export function findDag(manifest: Manifest | undefined, dagId: string): DagManifest | undefined {
-  const dags = manifest?.dags ?? [];
-  return dags.find(({ id }) => id === dagId) ?? dags.find(({ formerly }) => formerly?.includes(dagId));
+  if (!manifest) return undefined;
+  let dags = dagsById.get(manifest);
+  if (!dags) {
+    dagsById.set(manifest, (dags = new Map(manifest.dags.map((dag) => [dag.id, dag]))));
+    for (const dag of manifest.dags) for (const id of dag.formerly ?? []) if (!dags.has(id)) dags.set(id, dag);
+  }
+  return dags.get(dagId);
+}
+
+/** The DAG's id, and the others that it has had in its own build or has in the `current` one. */
+export function dagIdsOf(dag: DagManifest, current: Manifest | undefined): string[] {
+  const present = findDag(current, dag.id);
+  const others = [dag, present].flatMap((each) => (each ? [each.id, ...(each.formerly ?? [])] : []));
+  const isOurs = (id: string): boolean => !present || (findDag(current, id) ?? present) === present;
+  return [...new Set([dag.id, ...others.filter(isOurs)])];
 }

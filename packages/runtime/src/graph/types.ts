@@ -20,7 +20,9 @@ export type Reason =
   | { type: "short_circuit"; by: InstanceId }
   | { type: "skipped_itself"; message: string }
   | { type: "pool"; pool: string; slots: number }
+  | { type: "pool_rate"; pool: string; limit: number; per: number }
   | { type: "max_active"; limit: number }
+  | { type: "max_active_by"; field: string; limit: number }
   | { type: "max_active_tasks"; limit: number }
   /** The local processes are all busy or still starting. */
   | { type: "process" }

@@ -1,5 +1,6 @@
 /** Starts queued runs as `maxActiveRuns` and their backfill's concurrency allow, earliest logical date first, across owners. A pause holds those that a schedule made. */
 import { maxActiveRunsOf } from "../graph/max-active-runs.js";
+import { dagIdsOf } from "../graph/renames.js";
 import type { RunRow } from "../store/rows.js";
 import type { AdmissionGroup, RunLoad } from "./ports.js";
 import { operate, type Routine, Signal } from "./routines.js";
@@ -76,7 +77,7 @@ export class Admission {
   }
 
   #groupOf({ row, plan, facts }: RunRecord, runs: Map<string, Applicant>): AdmissionGroup {
-    const { dag_id: dagId, backfill_id: backfillId } = row;
+    const { backfill_id: backfillId } = row;
     const room = ({ running, concurrency = 1, ahead, awaitsPast }: RunLoad): ReturnType<AdmissionGroup["room"]> => {
       let count = maxActiveRunsOf(plan.dag, facts.current) - running.length - ahead;
       if (backfillId !== null)
@@ -87,6 +88,12 @@ export class Admission {
       return { count: 1, before: running.reduce((date, other) => Math.min(date, other.logical_date), Infinity) };
     };
     const isWaiting = (runId: string): boolean => runs.has(runId) && waits(runs.get(runId)!);
-    return { dagId, backfillId, countsOrphans: this.options.adopts, waits: isWaiting, room };
+    return {
+      dagIds: dagIdsOf(plan.dag, facts.current),
+      backfillId,
+      countsOrphans: this.options.adopts,
+      waits: isWaiting,
+      room,
+    };
   }
 }

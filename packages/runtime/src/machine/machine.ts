@@ -99,7 +99,7 @@ export class Machine {
 
   /** When it wants a `wake` event. */
   get nextTimer(): number {
-    return this.#services.routines.nextTimer;
+    return Math.min(this.#services.routines.nextTimer, this.#services.dispatcher.claims.starts.wakeAt);
   }
 
   get needsCommit(): boolean {
@@ -115,7 +115,7 @@ export class Machine {
 
   step(events: readonly Event[], now: number): void {
     this.#facts.now = now;
-    this.#hasNews ||= events.length > 0;
+    if (this.#services.dispatcher.claims.starts.takeAlarm() || events.length > 0) this.#hasNews = true;
     for (const event of events) this.#take(event);
     this.#hasNews = this.#services.routines.run(now) || this.#hasNews;
   }
@@ -160,7 +160,7 @@ export class Machine {
       case "ended":
         return dispatcher.ended(event.job, event.index, event.result);
       case "noted":
-        return dispatcher.instanceAt(event.job, event.index)?.note(event.notes);
+        return dispatcher.noted(event.job, event.index, event.notes);
       case "answer":
         return routines.answer(event.question, event.reply);
       case "create":
@@ -171,11 +171,11 @@ export class Machine {
         if (!("preview" in event.command) || !event.command.preview) return this.#request(event.runId, event);
         return void routines.group(NO_RUN).start(this.#preview(event.runId, event.command, event.request));
       case "claims": {
-        const { pools } = this.#facts;
+        const before = JSON.stringify([...this.#facts.pools, ...(this.#facts.rates ?? [])]);
         dispatcher.claims.setOthers(event.claims);
-        if (pools.size === event.pools.size && [...pools].every(([name, size]) => event.pools.get(name) === size))
-          return;
-        this.#facts.pools = event.pools;
+        dispatcher.claims.starts.setOthers(event.starts);
+        if (before === JSON.stringify([...event.pools, ...event.rates])) return;
+        [this.#facts.pools, this.#facts.rates] = [event.pools, event.rates];
         return dispatcher.lines.resort();
       }
       case "settings":

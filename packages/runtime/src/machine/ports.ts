@@ -117,7 +117,8 @@ export interface Questions extends Reads {
 
 /** The queued runs that compete for the same room: those of one DAG, in one backfill or in none. */
 export interface AdmissionGroup {
-  dagId: string;
+  /** The DAG's present and former ids. */
+  dagIds: string[];
   backfillId: string | null;
   /** Whether runs that have no live owner take up room. */
   countsOrphans: boolean;

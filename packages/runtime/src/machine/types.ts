@@ -1,10 +1,11 @@
 /** All that goes into the machine and comes out of it. Times are epoch milliseconds. */
 import type { ConfigManifest, Manifest } from "@taskflow/sdk/manifest";
+import type { Rate } from "@taskflow/sdk/pools";
 import type { TaskState } from "@taskflow/sdk/states";
 import type { DagPlan } from "../graph/plan.js";
 import type { InstanceId } from "../graph/types.js";
 import type { AttemptResult, Job, JobPlace, Notes } from "../runners/types.js";
-import type { ClaimRow, InstanceRow, RunRow, Written } from "../store/rows.js";
+import type { ClaimRow, InstanceRow, RunRow, StartRow, Written } from "../store/rows.js";
 import type { Operations, Questions } from "./ports.js";
 
 /** The build on which a clear or a resume goes on. Default: the current one. */
@@ -104,8 +105,8 @@ export type Event =
   | { type: "ended"; job: number; index: number; result: AttemptResult }
   | { type: "noted"; job: number; index: number; notes: Notes }
   | { type: "answer"; question: number; reply: Reply }
-  /** The sizes of the pools and the other owners' claims, as the commit that is under way has read them. */
-  | { type: "claims"; pools: Map<string, number>; claims: ClaimRow[] }
+  /** The pools and the other owners' claims and starts, as the commit that is under way has read them. */
+  | { type: "claims"; pools: Map<string, number>; rates: Map<string, Rate>; claims: ClaimRow[]; starts: StartRow[] }
   | { type: "settings"; baseUrl: string; current: Manifest | undefined }
   /** Another process has written to the store. `runs` are those that it changed, or undefined if any may have. */
   | { type: "elsewhere"; runs: readonly ChangedRun[] | undefined }
@@ -169,6 +170,8 @@ export interface Facts {
   readonly now: number;
   /** The sizes of the pools, by name. */
   readonly pools: ReadonlyMap<string, number>;
+  /** The rates of the pools that have one. The first commit reads them. */
+  readonly rates?: ReadonlyMap<string, Rate>;
   /** The build that new runs use. */
   readonly current: Manifest | undefined;
   /** The web app's address. */

@@ -8,6 +8,7 @@ import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import { ATTEMPTS, type AttemptRow } from "../store/rows.js";
 import { countUpTo, instanceKeys, Layout } from "./layout.js";
+import { poolsOfRow } from "./pools.js";
 import { instanceName, toReason } from "./reasons.js";
 import { findRun, openRun } from "./runs.js";
 import type { Page } from "./shapes/common.js";
@@ -186,14 +187,16 @@ function noInstance(task: TaskPlan, mapIndex: MapIndex, hint: string): TaskflowE
 
 function toAttempt(row: AttemptRow): Attempt {
   const notes = parsed<Notes>(row.notes) ?? {};
+  const pools = poolsOfRow(row);
   return {
     attempt: row.attempt,
     state: row.state,
     queuedAt: isoTime(row.queued_at),
     startedAt: isoTime(row.started_at),
     endedAt: isoTime(row.ended_at),
-    pool: row.pool,
-    slots: row.slots,
+    pool: pools[0]?.[0] ?? null,
+    slots: pools[0]?.[1] ?? null,
+    ...(pools.length > 1 && { pools: Object.fromEntries(pools) }),
     build: row.build,
     queue: row.queue,
     worker: notes.worker ?? null,

@@ -1,4 +1,5 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { MOST_SLOTS, type Rate } from "@taskflow/sdk/pools";
 import { DEFAULT_POOL } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
 import { liveOwnerIds } from "../store/owners.js";
@@ -12,20 +13,31 @@ import { allOf, isoTime, toInstanceRef, UNFINISHED } from "./sql.js";
 import { countWaiters, listWaits, sumWaiters, type TaskWait } from "./waits.js";
 
 const MOST_LISTED = 200;
-const MOST_SLOTS = 2 ** 31 - 1;
 const LONGEST_NAME = 256;
 
 /** A pool whose waiting tasks are known, and whose waiting instances have not been counted. */
 export type PoolUsage = Omit<Pool, "waiting"> & { waits: TaskWait[] };
+
+type PoolSettings = Pick<Pool, "name" | "slots" | "rate" | "description">;
+
+function settingsOf({ name, slots, description, rate_limit: limit, rate_per: per }: PoolRow): PoolSettings {
+  return { name, slots, rate: limit === null ? null : { limit, per: per! }, description };
+}
+
+/** The pools that an attempt's row names, each with its slots. */
+export function poolsOfRow({ pool, slots }: Pick<InstanceRow, "pool" | "slots">): [name: string, slots: number][] {
+  if (pool === null) return [];
+  return slots === null && pool.startsWith("[[") ? (JSON.parse(pool) as [string, number][]) : [[pool, slots ?? 1]];
+}
 
 /** Every pool with its usage, by name. Unlike `listPools`, it costs the same however large the runs are. */
 export async function listPoolUsage(store: Store): Promise<PoolUsage[]> {
   const { db } = store;
   const rows = await db.all<PoolRow>("SELECT * FROM pools ORDER BY name");
   const pools = new Map<string, PoolUsage>(
-    rows.map(({ name, slots, description, declared }) => [
-      `pool:${name}`,
-      { name, slots, description, used: 0, queued: 0, declared: declared !== null, waits: [] },
+    rows.map((row) => [
+      `pool:${row.name}`,
+      { ...settingsOf(row), used: 0, queued: 0, declared: row.declared !== null, waits: [] },
     ]),
   );
   const claims = await db.all<ClaimRow>("SELECT owner, resource, held FROM claims WHERE held > 0");
@@ -36,7 +48,7 @@ export async function listPoolUsage(store: Store): Promise<PoolUsage[]> {
     if (pool) pool.used += held;
   }
   for (const wait of await listWaits(db)) {
-    const pool = wait.reason.type === "pool" && pools.get(`pool:${wait.reason.pool}`);
+    const pool = "pool" in wait.reason && pools.get(`pool:${wait.reason.pool}`);
     if (pool) pool.queued = pool.waits.push(wait);
   }
   return [...pools.values()];
@@ -63,19 +75,26 @@ async function findPool(store: Store, name: string): Promise<PoolUsage> {
 /** The running instances that hold a pool's slots, or count towards a limit of a run or of a task. */
 export async function listHolders(
   db: Queries,
-  { pool, dagId, runId, taskId }: { pool?: string; dagId?: string; runId?: string; taskId?: string },
+  { pool, runId, dagIds, taskIds }: { pool?: string; runId?: string; dagIds?: string[]; taskIds?: string[] },
   limit: number,
 ): Promise<SlotHolder[]> {
-  const runs = allOf(["dag_id = ?", dagId], ["run_id = ?", runId]);
-  const where = allOf(["state = 'running'"], ["pool = ?", pool], ["task_id = ?", taskId]);
+  const among = (column: string, ids: string[] | undefined): [string, ...string[]] =>
+    ids ? [`${column} IN (${ids.map(() => "?").join()})`, ...ids] : ["1 = 1"];
+  const runs = allOf(among("dag_id", dagIds), ["run_id = ?", runId]);
+  const inPool = "(pool = ? OR (slots IS NULL AND replace(pool, ?, '') <> pool))";
+  const where = allOf(["state = 'running'"], [inPool, pool, `[${JSON.stringify(pool)},`], among("task_id", taskIds));
   const rows = await db.all<InstanceRow & { dag_id: string }>(
-    `SELECT run_id, task_id, map_key, slots, started_at,
+    `SELECT run_id, task_id, map_key, pool, slots, started_at,
        (SELECT dag_id FROM runs WHERE runs.run_id = instances.run_id) AS dag_id
      FROM instances WHERE run_id IN (${UNFINISHED} AND ${runs.sql}) AND ${where.sql}
      ORDER BY run_id, task_id, map_key LIMIT ?`,
     [...runs.params, ...where.params, limit],
   );
-  return rows.map((row) => ({ ...toInstanceRef(row), slots: row.slots ?? 1, startedAt: isoTime(row.started_at) }));
+  return rows.map((row) => ({
+    ...toInstanceRef(row),
+    slots: poolsOfRow(row).find(([name]) => name === pool)?.[1] ?? 1,
+    startedAt: isoTime(row.started_at),
+  }));
 }
 
 /** A pool, with up to 200 of the instances that hold its slots and of the tasks that wait for them. */
@@ -90,11 +109,17 @@ export async function getPool(store: Store, name: string): Promise<PoolDetail> {
 export interface PoolChange {
   slots?: number | undefined;
   description?: string | undefined;
-  expected?: Expected<Pick<PoolRow, "slots" | "description">>;
+  /** `null` removes it. */
+  rate?: Rate | null | undefined;
+  expected?: Expected<Omit<PoolSettings, "name">>;
 }
 
-/** Creates, resizes or describes a pool. */
-export async function setPool(store: Store, name: string, { slots, description, expected }: PoolChange): Promise<Pool> {
+/** Creates or changes a pool. */
+export async function setPool(
+  store: Store,
+  name: string,
+  { slots, description, rate, expected }: PoolChange,
+): Promise<Pool> {
   if (slots !== undefined && (!Number.isInteger(slots) || slots < 0 || slots > MOST_SLOTS)) {
     throw new TaskflowError("invalid", `A pool's slots are a whole number from 0 to ${MOST_SLOTS}, not ${slots}.`);
   }
@@ -102,7 +127,8 @@ export async function setPool(store: Store, name: string, { slots, description, 
     throw new TaskflowError("invalid", `A pool's name is 1 to ${LONGEST_NAME} printable characters.`);
   }
   await store.db.transaction(async (tx) => {
-    const present = await tx.get<PoolRow>("SELECT * FROM pools WHERE name = ?", [name]);
+    const row = await tx.get<PoolRow>("SELECT * FROM pools WHERE name = ?", [name]);
+    const present = row && settingsOf(row);
     checkExpected(`The pool ${name}`, present, expected);
     const size = slots ?? present?.slots;
     if (size === undefined) throw new TaskflowError("invalid", `There is no pool "${name}" yet. Give its slots.`);
@@ -111,6 +137,12 @@ export async function setPool(store: Store, name: string, { slots, description, 
        DO UPDATE SET slots = excluded.slots, description = coalesce(excluded.description, pools.description)`,
       [name, size, description ?? null],
     );
+    if (rate !== undefined)
+      await tx.run("UPDATE pools SET rate_limit = ?, rate_per = ? WHERE name = ?", [
+        rate?.limit ?? null,
+        rate?.per ?? null,
+        name,
+      ]);
   });
   return toPool(store, await findPool(store, name));
 }

@@ -55,6 +55,10 @@ export function describeReason(reason: Reason): string {
       return `It needs ${counted(reason.slots, "slot")} of pool "${reason.pool}".`;
     case "max_active":
       return `The task is at its maxActive of ${reason.limit}, counted across all runs.`;
+    case "pool_rate":
+      return `Pool "${reason.pool}" is at its rate of ${counted(reason.limit, "attempt")} in any ${formatDuration(reason.per)}.`;
+    case "max_active_by":
+      return `The task is at its maxActiveBy of ${reason.limit} for one value of "${reason.field}", counted across all runs.`;
     case "max_active_tasks":
       return `The DAG is at its maxActiveTasks of ${reason.limit}.`;
     case "process":

@@ -16,6 +16,6 @@ export async function settingsVersion(db: Queries): Promise<string> {
   return JSON.stringify([
     stamps,
     await secretRowsVersion(db),
-    await db.all("SELECT name, slots, description FROM pools ORDER BY name"),
+    await db.all("SELECT name, slots, description, rate_limit, rate_per FROM pools ORDER BY name"),
   ]);
 }

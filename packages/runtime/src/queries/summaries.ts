@@ -102,7 +102,11 @@ export async function summariseTasks(db: Queries, plan: DagPlan, runId: string):
       counts,
       ...(stale.has(task.id) && { stale: stale.get(task.id) }),
       attempts: extreme(Math.max, column("attempt")) ?? 0,
-      pool: tallies.find((row) => row.pool !== null)?.pool ?? task.manifest.options.pool ?? null,
+      pool:
+        (task.manifest.options.pools && Object.keys(task.manifest.options.pools).join(", ")) ??
+        tallies.find((row) => row.pool !== null)?.pool ??
+        task.manifest.options.pool ??
+        null,
       queuedAt: isoTime(extreme(Math.min, column("queued_at"))),
       startedAt: isoTime(extreme(Math.min, column("started_at"))),
       lastStartedAt: isoTime(extreme(Math.max, column("last_started_at"))),

@@ -2,8 +2,10 @@
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { maxActiveRunsOf } from "../graph/max-active-runs.js";
 import { type DagPlan, sharedDepth, type TaskPlan } from "../graph/plan.js";
+import { dagIdsOf, findDag, idsOf } from "../graph/renames.js";
 import type { InstanceId, Reason } from "../graph/types.js";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
+import { ofDag } from "../store/dag-history.js";
 import { HELD_BY_PAUSE } from "../store/operations.js";
 import { liveOwnerIds } from "../store/owners.js";
 import type { Store } from "../store.js";
@@ -116,8 +118,9 @@ class Explanation {
       const maxActiveRuns = maxActiveRunsOf(plan.dag, await this.store.builds.current());
       if (await this.store.db.get(`SELECT 1 FROM runs WHERE run_id = ? AND ${HELD_BY_PAUSE}`, [run.run_id]))
         return `The DAG is paused. It starts after \`taskflow dags unpause ${run.dag_id}\`.`;
-      const sql = "SELECT run_id, backfill_id FROM runs WHERE dag_id = ? AND ended_at IS NULL AND state = 'running'";
-      const running = await this.store.db.all<RunRow>(sql, [run.dag_id]);
+      const [dag, ...dagIds] = await ofDag(this.store.db, run.dag_id);
+      const sql = `SELECT run_id, backfill_id FROM runs WHERE ${dag} AND ended_at IS NULL AND state = 'running'`;
+      const running = await this.store.db.all<RunRow>(sql, dagIds);
       const ids = running.slice(0, MOST_NAMED).map((other) => other.run_id);
       if (running.length >= maxActiveRuns) {
         return `The DAG is at its maxActiveRuns of ${maxActiveRuns}; running: ${ids.join(", ")}.`;
@@ -199,7 +202,12 @@ class Explanation {
         return this.holders({ pool: reason.pool }, depth + 1);
       }
       case "max_active":
-        return this.holders({ dagId, taskId: instance.id }, depth);
+      case "max_active_by": {
+        const current = await this.store.builds.current();
+        const present = findDag(current, dagId)?.tasks.find(({ options }) => options.formerly?.includes(instance.id));
+        const taskIds = [...idsOf(open.plan, instance.id), ...(present ? [present.id] : [])];
+        return this.holders({ dagIds: dagIdsOf(open.plan.dag, current), taskIds }, depth);
+      }
       case "max_active_tasks":
         return this.holders({ runId: open.run.run_id }, depth);
       case "depends_on_past":

@@ -40,6 +40,8 @@ export interface AttemptRequest extends InstanceId {
   timeout?: number | undefined;
   /** The task's `memory`, in bytes. */
   memory?: number | undefined;
+  /** Whether the worker says at once, by `Notes.called`, that it calls the method. A pool's rate counts from then. */
+  notesCall?: true | undefined;
   /** The attempt's span, if the scheduler is traced. */
   span?: { traceId: string; spanId: string; traceFlags: number } | undefined;
 }
@@ -86,6 +88,8 @@ export interface Usage {
 export interface Notes {
   /** Added from its result, when that is stored. */
   usage?: Usage;
+  /** See `AttemptRequest.notesCall`. */
+  called?: true;
   label?: string;
   links?: { title: string; url: string }[];
   rendered?: { title: string; text: string }[];
@@ -160,7 +164,7 @@ export type StoredEvent = Omit<CallbackEvent, "params" | "logicalDate" | "logTai
 };
 
 /** The options that `policies.taskInstance` may change. */
-export type InstanceSettings = Pick<TaskSettings, "pool" | "poolSlots" | "priority" | "queue" | "timeout">;
+export type InstanceSettings = Pick<TaskSettings, "pool" | "poolSlots" | "pools" | "priority" | "queue" | "timeout">;
 
 /** `sealedInput` is what was parsed, with its secret params sealed. It is absent if there can be none. */
 export type ParsedParams = { params: StoredValue; sealedInput?: StoredValue } | { issues: FieldIssue[] };

@@ -2,7 +2,11 @@ import type { ConfigManifest } from "@taskflow/sdk/manifest";
 import type { Queries, Table } from "./database.js";
 import type { PoolRow } from "./rows.js";
 
-const POOLS: Table<PoolRow> = { name: "pools", key: ["name"], columns: ["name", "slots", "description", "declared"] };
+const POOLS: Table<PoolRow> = {
+  name: "pools",
+  key: ["name"],
+  columns: ["name", "slots", "description", "declared", "rate_limit", "rate_per"],
+};
 
 /**
  * Creates or updates each pool whose entry in the config is new or has changed since it was last applied.
@@ -16,11 +20,13 @@ export async function applyDeclaredPools(
   if (!pools) return;
   const stored = new Map((await db.all<PoolRow>("SELECT * FROM pools")).map((row) => [row.name, row.declared]));
   const changed = Object.entries(pools)
-    .map(([name, { slots, description = null }]) => ({
+    .map(([name, { slots, description = null, rate }]) => ({
       name,
       slots,
       description,
-      declared: JSON.stringify({ slots, description }),
+      declared: JSON.stringify({ slots, description, rate }),
+      rate_limit: rate?.limit ?? null,
+      rate_per: rate?.per ?? null,
     }))
     .filter((row) => (onlyNew ? !stored.has(row.name) : stored.get(row.name) !== row.declared));
   if (changed.length > 0) await db.upsert(POOLS, changed);

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { TaskflowError } from "@taskflow/sdk/errors";
 
 /** What the author of a change last saw: some fields of the thing or, with null, that it did not exist. */
@@ -10,7 +11,8 @@ export function checkExpected<Thing>(name: string, present: Thing | undefined, e
     if (present) throw new TaskflowError("conflict", `${name} exists already. Edit it, or choose another name.`);
     return;
   }
-  const differs = (field: keyof Thing): boolean => expected[field] !== undefined && expected[field] !== present![field];
+  const differs = (field: keyof Thing): boolean =>
+    expected[field] !== undefined && !isDeepStrictEqual(expected[field], present![field]);
   if (present && !(Object.keys(expected) as (keyof Thing)[]).some(differs)) return;
   throw new TaskflowError(
     "conflict",

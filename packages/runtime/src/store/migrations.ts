@@ -9,6 +9,7 @@ import { historyTables } from "./schema/history.js";
 import { deliveryColumns } from "./schema/deliveries.js";
 import { handoverTables } from "./schema/handover.js";
 import { instanceStateTable } from "./schema/instance-state.js";
+import { limitTables } from "./schema/limits.js";
 import { noteTables } from "./schema/notes.js";
 import { offloadedTable } from "./schema/offloaded.js";
 import { recoveryTables } from "./schema/recovery.js";
@@ -41,6 +42,7 @@ const MIGRATIONS: readonly Migration[] = [
   offloadedTable,
   assetTriggerTables,
   cacheTables,
+  limitTables,
 ];
 
 /** The store format that this release writes. */

@@ -133,20 +133,22 @@ export const operations: InCommit = {
 };
 
 async function admit(tx: Transaction, owner: string, group: AdmissionGroup): Promise<string[]> {
-  const { dagId, backfillId } = group;
+  const { dagIds, backfillId } = group;
   // A server is about to adopt the runs that have no owner. Anyone else would wait for them for ever.
   const live = `ended_at IS NULL${group.countsOrphans ? "" : " AND owner IN (SELECT id FROM owners)"}`;
-  const ofDag = (state: string): string => `FROM runs WHERE dag_id = ? AND state = '${state}' AND ${live}`;
+  const ofDag = (state: string): string =>
+    `FROM runs WHERE dag_id IN (${dagIds.map(() => "?").join()}) AND state = '${state}' AND ${live}`;
   const queued = `${ofDag("queued")} AND NOT (${HELD_BY_PAUSE})`;
   const [running, waits, backfill, ahead] = await Promise.all([
-    tx.all<RunRow>(`SELECT run_id, owner, backfill_id, logical_date ${ofDag("running")}`, [dagId]),
-    tx.all<WaitRow>(`SELECT DISTINCT reason FROM waits WHERE run_id IN (SELECT run_id ${ofDag("running")})`, [dagId]),
+    tx.all<RunRow>(`SELECT run_id, owner, backfill_id, logical_date ${ofDag("running")}`, dagIds),
+    tx.all<WaitRow>(`SELECT DISTINCT reason FROM waits WHERE run_id IN (SELECT run_id ${ofDag("running")})`, dagIds),
     tx.get<{ concurrency: number }>("SELECT concurrency FROM backfills WHERE id = ?", [backfillId]),
     backfillId === null
       ? undefined
-      : tx.get<{ runs: number }>(`SELECT count(*) AS runs ${queued} AND backfill_id IS NULL AND stopping IS NULL`, [
-          dagId,
-        ]),
+      : tx.get<{ runs: number }>(
+          `SELECT count(*) AS runs ${queued} AND backfill_id IS NULL AND stopping IS NULL`,
+          dagIds,
+        ),
   ]);
   const awaitsPast = waits.some(({ reason }) => (JSON.parse(reason) as Reason).type === "depends_on_past");
   const { count, before } = group.room({
@@ -158,7 +160,7 @@ async function admit(tx: Transaction, owner: string, group: AdmissionGroup): Pro
   const sql = `SELECT run_id, owner, logical_date ${queued} AND coalesce(backfill_id, '') = ?
     ORDER BY logical_date, run_id LIMIT ?`;
   const next =
-    count > 0 ? await tx.all<RunRow>(sql, [dagId, backfillId ?? "", Math.min(count, Number.MAX_SAFE_INTEGER)]) : [];
+    count > 0 ? await tx.all<RunRow>(sql, [...dagIds, backfillId ?? "", Math.min(count, Number.MAX_SAFE_INTEGER)]) : [];
   // A running run that still waits was admitted by a commit whose answer was lost.
   const admitted = [...running, ...next.filter((run) => run.logical_date < before)]
     .filter((run) => run.owner === owner && group.waits(run.run_id))

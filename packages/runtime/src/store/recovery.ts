@@ -34,14 +34,18 @@ export function keepRecovered(tx: Transaction, owner: string, recovered: readonl
     WHERE run_id = ? AND task_id = ? AND map_key = ? AND attempt = ? AND state = 'running'
     AND EXISTS (SELECT 1 FROM runs WHERE runs.run_id = instances.run_id AND owner = ?) ON CONFLICT DO NOTHING`;
   const [ended, running] = [insert("recovered", "result", "?"), insert("left_attempts", "job, place", "?, ?")];
+  // A job gives its share of a rate back when it starts, and the owner's claim then no longer has it.
   const claim = `INSERT INTO claims (owner, resource, held, wanted, wanted_priority, wanted_since)
-    SELECT id, ?, ?, 0, 0, 0 FROM jobs WHERE id = ? AND owner = ? ON CONFLICT DO NOTHING`;
+    SELECT id, ?, ?, 0, 0, 0 FROM jobs WHERE id = ? AND owner = ?
+    AND (? NOT LIKE 'rate:%' OR EXISTS (SELECT 1 FROM claims WHERE claims.owner = jobs.owner AND resource = ? AND held > 0))
+    ON CONFLICT DO NOTHING`;
   for (const { runId, taskId, mapIndex, attempt, result } of recovered) {
     const where = [runId, taskId, mapKey(mapIndex), attempt, owner];
     if ("outcome" in result) tx.send(ended, [JSON.stringify(result), ...where]);
     else {
       tx.send(running, [result.job, result.place, ...where]);
-      for (const { resource, amount } of result.needs) tx.send(claim, [resource, amount, result.job, owner]);
+      for (const { resource, amount } of result.needs)
+        tx.send(claim, [resource, amount, result.job, owner, resource, resource]);
     }
   }
 }
@@ -59,6 +63,12 @@ export function releaseOwner(db: Database, owner: string, recovered: readonly Re
     ]);
     tx.send(`UPDATE jobs SET owner = id WHERE owner = ? AND ${IS_AWAITED}`, [owner]);
     tx.send(`DELETE FROM jobs WHERE owner = ? AND NOT ${IS_AWAITED}`, [owner]);
+    // The attempts that held a share of a rate may have started at any time until now.
+    tx.send(
+      `INSERT INTO starts (resource, started_by, owner, attempts) SELECT resource, ?, owner || ' left', held FROM claims
+       WHERE owner = ? AND resource LIKE 'rate:%' AND held > 0 ON CONFLICT DO NOTHING`,
+      [Date.now(), owner],
+    );
     tx.send("DELETE FROM claims WHERE owner = ?", [owner]);
     tx.send("DELETE FROM owners WHERE id = ?", [owner]);
   });

@@ -15,6 +15,8 @@ const RUN_TABLES = [
   "waits",
   "xcoms",
   "instance_state",
+  "group_places",
+  "group_retries",
   "outbox",
   "commands",
   "sla_misses",

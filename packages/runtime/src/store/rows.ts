@@ -75,6 +75,7 @@ export interface AttemptRow {
   state: TaskState;
   /** The number of the latest attempt; 0 before the first. */
   attempt: number;
+  /** For a task with `pools`, this is `poolsOf` as JSON, and `slots` is null. */
   pool: string | null;
   slots: number | null;
   /** The build whose code it ran, and the queue that it was sent to. Null for an attempt that 0.1.0 made. */
@@ -196,9 +197,12 @@ export interface PoolRow {
   slots: number;
   description: string | null;
   declared: string | null;
+  /** At most `rate_limit` attempts start in any `rate_per` milliseconds. Both are null without a rate. */
+  rate_limit: number | null;
+  rate_per: number | null;
 }
 
-/** What one owner holds of a pool (`pool:<name>`) or of a task's `maxActive`, and what its first blocked task wants. */
+/** What one owner holds of a pool (`pool:<name>`) or of another shared limit, and what its first blocked task wants. */
 export interface ClaimRow {
   owner: string;
   resource: string;
@@ -206,6 +210,14 @@ export interface ClaimRow {
   wanted: number;
   wanted_priority: number;
   wanted_since: number;
+}
+
+/** How many attempts of one owner count against a pool's rate (`rate:<name>`) as if they had started at `started_by`. */
+export interface StartRow {
+  resource: string;
+  started_by: number;
+  owner: string;
+  attempts: number;
 }
 
 /** An update of an asset by a task's success. The database numbers these in the order of commit. */
@@ -280,6 +292,8 @@ export interface Written {
   rerunRuns: RerunRunRow;
   recoveredOfRun: { run_id: string };
   claims: ClaimRow;
+  starts: StartRow;
+  startsOfTime: StartRow;
   jobs: JobRow;
 }
 
@@ -303,5 +317,7 @@ export const TABLES: { [Name in keyof Written]: Table<Written[Name]> } = {
   rerunRuns: table("rerun_runs", "rerun_id run_id", "logical_date stage"),
   recoveredOfRun: table("recovered", "run_id"),
   claims: table("claims", "owner resource", "held wanted wanted_priority wanted_since"),
+  starts: table("starts", "resource started_by owner", "attempts"),
+  startsOfTime: table("starts", "resource started_by"),
   jobs: table("jobs", "id", "owner queue job"),
 };

@@ -7,11 +7,12 @@ import { type ClaimRow, INSTANCES, RUNS, TABLES } from "./rows.js";
 
 type Claims = Extract<Event, { type: "claims" }>;
 
-/** The owner, the pools and the others' claims in one round trip. */
+/** The owner, the pools, and the others' claims and starts in one round trip. `kind` says which a row is. */
 const SNAPSHOT = `
-  SELECT owner, resource, held, wanted, wanted_priority, wanted_since FROM claims WHERE owner <> ?
-  UNION ALL SELECT '', name, slots, 0, 0, 0 FROM pools
-  UNION ALL SELECT id, '', 0, 0, 0, 0 FROM owners WHERE id = ?`;
+  SELECT 'claim' AS kind, owner, resource, held, wanted, wanted_priority, wanted_since FROM claims WHERE owner <> ?
+  UNION ALL SELECT 'pool', '', name, slots, coalesce(rate_limit, 0), 0, coalesce(rate_per, 0) FROM pools
+  UNION ALL SELECT 'start', owner, resource, attempts, 0, 0, started_by FROM starts WHERE owner <> ?
+  UNION ALL SELECT 'owner', id, '', 0, 0, 0, 0 FROM owners WHERE id = ?`;
 
 const QUIET = { quiet: true };
 /** Thrown inside a transaction to roll it back. */
@@ -56,10 +57,19 @@ export class RunStore {
   }
 
   async #readClaims(tx: Queries): Promise<Claims> {
-    const rows = await tx.all<ClaimRow>(SNAPSHOT, [this.owner, this.owner]);
-    if (!rows.some((row) => row.owner === this.owner)) throw FENCED;
-    const pools = new Map(rows.filter((row) => row.owner === "").map((row) => [row.resource, row.held]));
-    return { type: "claims", pools, claims: rows.filter((row) => row.owner !== "" && row.owner !== this.owner) };
+    const rows = await tx.all<ClaimRow & { kind: string }>(SNAPSHOT, [this.owner, this.owner, this.owner]);
+    if (!rows.some(({ kind }) => kind === "owner")) throw FENCED;
+    const read: Claims = { type: "claims", pools: new Map(), rates: new Map(), claims: [], starts: [] };
+    for (const row of rows) {
+      const { kind, owner, resource, held, wanted, wanted_since: time } = row;
+      if (kind === "claim") read.claims.push(row);
+      else if (kind === "start") read.starts.push({ owner, resource, attempts: held, started_by: time });
+      else if (kind === "pool") {
+        read.pools.set(resource, held);
+        if (wanted > 0) read.rates.set(resource, { limit: wanted, per: time });
+      }
+    }
+    return read;
   }
 
   async #write(tx: Transaction, batch: Batch): Promise<unknown[]> {

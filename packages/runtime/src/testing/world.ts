@@ -8,6 +8,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Manifest, TaskManifest } from "@taskflow/sdk/manifest";
 import type { TaskClass } from "@taskflow/sdk/metadata";
 import type { Notifier } from "@taskflow/sdk/notifier";
+import { poolsOf, toRate } from "@taskflow/sdk/pools";
 import type { VariableText } from "@taskflow/sdk/scope";
 import { DEFAULT_POOL, DEFAULT_POOL_SLOTS, LISTENER_METHODS } from "@taskflow/sdk/states";
 import { toVariableText } from "@taskflow/sdk/variable";
@@ -194,14 +195,17 @@ function configManifest(
   { pools, listeners = [], policies, checkSlas, xcomBackend }: Config,
   tasks: TaskManifest[],
 ): Manifest["config"] {
-  const implied: Record<string, { slots: number }> = {};
-  for (const { options } of tasks) {
-    const { pool = DEFAULT_POOL, poolSlots = 1 } = options;
-    if (pool !== DEFAULT_POOL)
-      implied[pool] = { slots: Math.max(implied[pool]?.slots ?? DEFAULT_POOL_SLOTS, poolSlots) };
+  const sizes: NonNullable<Manifest["config"]["pools"]> = {};
+  for (const [pool, slots] of tasks.flatMap(({ options }) => poolsOf(options)))
+    if (pool !== DEFAULT_POOL) sizes[pool] = { slots: Math.max(sizes[pool]?.slots ?? DEFAULT_POOL_SLOTS, slots) };
+  for (const [name, pool] of Object.entries(pools ?? {})) {
+    const rate = toRate(pool.rate);
+    if (rate && !(Number.isInteger(rate.limit) && rate.limit > 0 && rate.per > 0))
+      throw new TaskflowError("invalid", `The rate of the pool "${name}" must be like { limit: 10, per: "1s" }.`);
+    sizes[name] = { ...pool, rate };
   }
   return {
-    pools: { ...implied, ...pools },
+    pools: sizes,
     listeners: LISTENER_METHODS.filter((method) => listeners.some((listener) => listener[method])),
     outsideJobs: true,
     instancePolicy: policies?.taskInstance !== undefined,

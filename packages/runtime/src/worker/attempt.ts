@@ -155,7 +155,10 @@ export class Attempt extends WorkScope {
     let threw = false;
     this.firstSignal = undefined; // One from `onExecute` has been reported as that callback's error.
     try {
-      const call = (): unknown => instance[manifest.code.method]!(...args);
+      const call = (): unknown => {
+        if (this.request.notesCall) this.notes.called();
+        return instance[manifest.code.method]!(...args);
+      };
       const { span } = this.request;
       returned = span ? (await import("./tracing.js")).inSpan(span, call) : call();
       if (Object(returned) === returned) returned = await returned;

@@ -16,6 +16,10 @@ export class NoteTaker {
 
   constructor(private readonly scope: WorkScope) {}
 
+  called(): void {
+    this.change({ called: true });
+  }
+
   label(text: string): void {
     this.change({ label: `${text}` });
   }

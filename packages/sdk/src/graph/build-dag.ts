@@ -8,6 +8,7 @@ import { withWiring } from "./active.js";
 import { Builder, type BuildHooks } from "./builder.js";
 import { layOver } from "./draft.js";
 import { checkId } from "./ids.js";
+import { checkTaskLimits } from "./limits.js";
 import { orderTasks } from "./order.js";
 import type { Problem, Report } from "./problems.js";
 import { checkSecretMatches } from "./secret-params.js";
@@ -52,6 +53,7 @@ export function buildDag(dagClass: TaskClass, hooks: BuildHooks = {}): BuiltDag 
     ...(source && { source }),
   };
   checkSecretMatches(dag, builder);
+  checkTaskLimits(builder);
   return { dag, classes: builder.classes, problems: builder.problems, calls: builder.calls };
 }
 

@@ -45,6 +45,8 @@ export interface Mapping {
 export function layOver(weaker: Resolved, layer: TaskLayer, source?: CallbackSource): Resolved {
   const options: TaskLayer = { ...weaker.options, ...layer };
   if (weaker.options.params && layer.params) options.params = { ...weaker.options.params, ...layer.params };
+  if (layer.pools) for (const name of ["pool", "poolSlots"] as const) if (!layer[name]) delete options[name];
+  if (layer.pool && !layer.pools) delete options.pools;
   let { callbacks } = weaker;
   for (const name of CALLBACK_NAMES) {
     if (!layer[name]) continue;

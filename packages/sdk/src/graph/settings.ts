@@ -6,6 +6,7 @@ import type { DagManifest, TaskSettings } from "../manifest.js";
 import type { DagDataOptions } from "../options.js";
 import { toBytes } from "../size.js";
 import { CALLBACK_NAMES, type CallbackName, TRIGGER_RULES } from "../states.js";
+import { limitByField, slotsByPool } from "./limits.js";
 import type { Report } from "./problems.js";
 import { isReference } from "./reference.js";
 import {
@@ -58,9 +59,11 @@ export const SETTING_RULES: Rules<TaskSettings> = {
   sla: duration,
   pool: name,
   poolSlots: integerFrom(1),
+  pools: slotsByPool,
   priority: accept("a number", Number.isFinite),
   queue: name,
   maxActive: integerFrom(1),
+  maxActiveBy: limitByField,
   triggerRule: oneOf(TRIGGER_RULES),
   dependsOnPast: flag,
   formerly: formerIds,

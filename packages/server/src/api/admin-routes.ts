@@ -44,12 +44,13 @@ export const adminRoutes = {
   setPool: {
     method: "put",
     path: "/pools/{name}",
-    summary: "Create, resize or describe a pool",
+    summary: "Create or change a pool",
     permission: "admin",
     body: z.strictObject({
       slots: z.int32().nonnegative().optional().describe("Default: the present number."),
+      rate: Pool.shape.rate.optional().describe("`null` removes it. Default: the present rate."),
       description,
-      expected: expecting({ slots: Pool.shape.slots, description: Pool.shape.description }),
+      expected: expecting({ slots: Pool.shape.slots, rate: Pool.shape.rate, description: Pool.shape.description }),
     }),
     response: Pool,
   },

@@ -1,3 +1,4 @@
+import { formatRate, parseRate, RATE_FORM } from "@taskflow/sdk/pools";
 import type { Pool, SlotHolder, Waiter } from "@taskflow/server/api/types";
 import { Gauge, Pencil, Plus } from "lucide-react";
 import type { ReactNode } from "react";
@@ -23,12 +24,19 @@ function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
   const submit = async (form: FormData, edited: (name: string) => boolean): Promise<string> => {
     const name = pool?.name ?? textOf(form, "name").trim();
     const [resized, described] = [!pool || edited("slots"), edited("description")];
+    const rate = textOf(form, "rate").trim() === "" ? null : parseRate(textOf(form, "rate"));
+    if (rate === undefined) throw new Error(`A rate is ${RATE_FORM}.`);
     await call("setPool", {
       name,
+      ...(edited("rate") && { rate }),
       ...(resized && { slots: Number(textOf(form, "slots")) }),
       ...(described && { description: textOf(form, "description") }),
       expected: pool
-        ? { ...(resized && { slots: pool.slots }), ...(described && { description: pool.description }) }
+        ? {
+            ...(resized && { slots: pool.slots }),
+            ...(edited("rate") && { rate: pool.rate }),
+            ...(described && { description: pool.description }),
+          }
         : null,
     });
     return `Saved ${name}`;
@@ -57,6 +65,13 @@ function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
             defaultValue={pool?.slots ?? 1}
             hint={hint}
             error={errors.get("slots")}
+          />
+          <InputField
+            label="Rate"
+            name="rate"
+            defaultValue={pool?.rate ? formatRate(pool.rate) : ""}
+            hint="The most attempts that start in any window, such as 10/1s. Leave it empty for no limit."
+            error={errors.get("rate")}
           />
           <InputField
             label="Description"
@@ -90,6 +105,7 @@ const POOLS: Column<Pool>[] = [
     ),
   },
   { title: "Slots in use", width: "1.6fr", cell: (pool) => <Usage used={pool.used} of={pool.slots} /> },
+  { title: "Rate", width: 100, optional: true, cell: ({ rate }) => (rate ? formatRate(rate) : NONE) },
   {
     title: "Waiting",
     width: 110,
@@ -158,6 +174,7 @@ function Holders({ name }: { name: string }): ReactNode {
                 {formatNumber(pool.used)} of {plural(pool.slots, "slot")} in use, {plural(pool.waiting, "instance")}{" "}
                 waiting
               </span>
+              {pool.rate && <span>Rate {formatRate(pool.rate)}</span>}
             </>
           }
           actions={

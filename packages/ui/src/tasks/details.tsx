@@ -115,7 +115,11 @@ export function InstanceDetails({ run, instance, attempt, selection }: Props): R
             Queued: queuedAt && <Time at={queuedAt} />,
             Started: startedAt && <Time at={startedAt} />,
             Ended: endedAt && <Time at={endedAt} />,
-            Pool: shown?.pool && `${shown.pool}, ${plural(shown.slots ?? 1, "slot")}`,
+            Pool:
+              shown?.pool &&
+              Object.entries(shown.pools ?? { [shown.pool]: shown.slots ?? 1 })
+                .map(([pool, slots]) => `${pool}, ${plural(slots, "slot")}`)
+                .join("; "),
             Build: shown?.build && <code>{shown.build}</code>,
             Queue: shown?.queue,
             Worker: shown?.worker,

@@ -1,16 +1,19 @@
 /** Turns ready ranges into jobs. A job holds one lane, and what one attempt needs of each limit, until its last result. */
+import { poolsOf } from "@taskflow/sdk/pools";
 import { DEFAULT_POOL } from "@taskflow/sdk/states";
 import TinyQueue from "tinyqueue";
 import type { Reason } from "../../graph/types.js";
-import type { AttemptResult, Job, Placement } from "../../runners/types.js";
+import type { AttemptResult, Job, Notes, Placement } from "../../runners/types.js";
 import type { Need } from "../limits/limit.js";
 import type { Output } from "../output.js";
 import type { Instance } from "../run/instance.js";
 import type { Facts } from "../types.js";
 import { JobFiller, Timings } from "./batching.js";
+import type { HeldKeys } from "./busy-keys.js";
 import { Claims } from "./claims.js";
 import { type Line, Lines } from "./lines.js";
 import { byRank, type ReadyRange } from "./range.js";
+import { Starts } from "./starts.js";
 
 /** Gets a lane for the job that will have this id, or says why there is none. */
 export type Acquire = (placement: Placement, job: number) => Reason | undefined;
@@ -30,7 +33,13 @@ interface OpenJob {
   instances: Instance[];
   ranges: ReadyRange[];
   left: number;
+  /** Whether `needs` still has rates. Such a job has one attempt, which gives them back when it starts. */
+  holdsRates: boolean;
+  /** For `maxActiveBy`: what it holds, and each attempt's key. */
+  keys: { held: HeldKeys; list: string[] } | undefined;
 }
+
+const isRate = ({ per }: Need): boolean => per !== undefined;
 
 const UNSTARTED: AttemptResult = { outcome: { type: "unstarted" }, startedAt: 0, endedAt: 0 };
 
@@ -54,7 +63,7 @@ export class Dispatcher {
     private readonly observer: AttemptObserver,
   ) {
     this.lines = new Lines(facts);
-    this.claims = new Claims(owner);
+    this.claims = new Claims(owner, new Starts(owner, facts));
   }
 
   get hasJobs(): boolean {
@@ -71,13 +80,22 @@ export class Dispatcher {
     const { claims } = this;
     claims.forgetWishes();
     // A run that breaks meanwhile empties its ranges, so each line is ranked by the range that led it when it was queued.
-    const open = acquire ? this.lines.open().map((line) => ({ line, first: line.first! })) : [];
+    const open: { line: Line; first: ReadyRange }[] = [];
+    for (const line of acquire ? this.lines.open() : []) {
+      line.busyKeys?.recallFree(claims);
+      if (line.first) open.push({ line, first: line.first });
+    }
     const candidates = new TinyQueue(open, (a, b) => byRank(a.first, b.first));
     for (let next = candidates.pop(); next; next = candidates.pop()) {
       const { line } = next;
+      line.busyKeys?.skip(claims);
       const { first } = line;
       if (!first) continue;
-      line.reason = line.needs.find((need) => !claims.admits(need, first))?.reason;
+      if (first !== next.first) {
+        candidates.push({ line, first });
+        continue;
+      }
+      line.reason = claims.refusal(line.needs, first);
       line.reason ??= acquire!(line.placement, this.#lastJob + 1);
       if (line.reason) continue;
       const rival = candidates.peek();
@@ -99,16 +117,20 @@ export class Dispatcher {
       baseUrl: this.facts.baseUrl,
       needs: line.needs,
     };
-    const open: OpenJob = { needs: line.needs, instances: [], ranges: [], left: 0 };
+    const { needs, busyKeys } = line;
+    const keys = busyKeys && { held: new Map(), list: [] };
+    const open: OpenJob = { needs, instances: [], ranges: [], left: 0, holdsRates: needs.some(isRate), keys };
     const filler = new JobFiller(job, this.#timings);
     for (let range = line.first; range && filler.admits(range); range = line.first) {
-      if (open.left > 0 && rival && byRank(rival, range) < 0) break;
+      if (open.left > 0 && (open.holdsRates || (rival && byRank(rival, range) < 0))) break;
       try {
-        const { pool = DEFAULT_POOL, poolSlots = 1, timeout } = range.settings;
+        const { pool = DEFAULT_POOL, poolSlots = 1, pools, timeout } = range.settings;
+        const key = busyKeys && range.keyAt(0);
         const instance = range.takeFirst();
         const inputs = range.source.inputs(instance);
         const size = filler.measure(instance, inputs);
-        instance.begin("running", range.queuedAt, pool, poolSlots, queue);
+        if (pools) instance.begin("running", range.queuedAt, JSON.stringify(poolsOf(range.settings)), null, queue);
+        else instance.begin("running", range.queuedAt, pool, poolSlots, queue);
         const { task, mapIndex, row } = instance;
         filler.add(
           instance,
@@ -118,14 +140,21 @@ export class Dispatcher {
         instance.attempt = { job: job.id, index: open.left++, abandonedAt: undefined, decided: undefined };
         open.instances.push(instance);
         open.ranges.push(range);
+        if (key !== undefined) {
+          open.keys!.list.push(key);
+          busyKeys!.take(key, this.claims, open.keys!.held);
+        }
         this.observer.began(instance);
       } catch (error) {
         range.drop();
         this.observer.broke(range.record.id, error);
       }
+      busyKeys?.skip(this.claims, open.keys!.held);
     }
     if (open.left === 0) return void this.concluded.push(job.id);
-    this.claims.take(line.needs);
+    this.claims.take(needs);
+    if (keys) job.needs = [...needs, ...[...open.keys!.held.values()].flatMap((each) => each.needs)];
+    if (open.holdsRates) job.attempts[0]!.notesCall = true;
     this.#jobs.set(job.id, open);
     this.reserved.push(job);
   }
@@ -139,10 +168,20 @@ export class Dispatcher {
     return job;
   }
 
-  /** The instance whose attempt this is, while that is running. */
-  instanceAt(job: number, index: number): Instance | undefined {
-    const instance = this.#jobs.get(job)?.instances[index] ?? this.#adopted.get(job);
-    return instance?.attempt?.job === job ? instance : undefined;
+  noted(job: number, index: number, notes: Notes): void {
+    const open = this.#jobs.get(job);
+    if (open?.holdsRates && notes.called) this.#started(open);
+    const instance = open?.instances[index] ?? this.#adopted.get(job);
+    if (instance?.attempt?.job === job) instance.note(notes);
+  }
+
+  /** Turns a job's claims on rates into starts. */
+  #started(open: OpenJob): void {
+    const rates = open.needs.filter(isRate);
+    this.claims.giveBack(rates);
+    for (const rate of rates) this.claims.starts.add(rate);
+    open.needs = open.needs.filter((need) => !isRate(need));
+    open.holdsRates = false;
   }
 
   ended(job: number, index: number, result: AttemptResult): void {
@@ -150,6 +189,9 @@ export class Dispatcher {
     if (adopted && this.#adopted.delete(job)) return this.observer.ended(adopted, result);
     const open = this.#jobs.get(job)!;
     const instance = open.instances[index]!;
+    if (open.holdsRates && result.outcome.type !== "unstarted") this.#started(open);
+    const key = open.keys?.held.get(open.keys.list[index]!);
+    if (key && --key.left === 0) this.claims.giveBack(key.needs);
     if (--open.left === 0) {
       this.claims.giveBack(open.needs);
       this.#jobs.delete(job);

@@ -6,21 +6,32 @@ import type { Placement } from "../../runners/types.js";
 import { needsOf } from "../limits/index.js";
 import type { Need } from "../limits/limit.js";
 import type { Facts } from "../types.js";
-import { byRank, type ReadyRange } from "./range.js";
+import { BusyKeys } from "./busy-keys.js";
+import { byRank, firstOf, type ReadyRange } from "./range.js";
 
 export class Line {
   readonly ranges = new TinyQueue<ReadyRange>([], byRank);
   /** Why the first range did not start in the last dispatch. */
   reason: Reason | undefined;
+  /** What each job needs, apart from its keys. */
+  readonly needs: readonly Need[];
+  readonly busyKeys: BusyKeys | undefined;
 
   constructor(
     readonly placement: Placement,
-    readonly needs: readonly Need[],
-  ) {}
+    needs: readonly Need[],
+  ) {
+    const prefixes = needs[0]?.byKey && needs.filter(({ byKey }) => byKey);
+    this.needs = prefixes ? needs.slice(prefixes.length) : needs;
+    this.busyKeys = prefixes && new BusyKeys(this, prefixes);
+  }
 
   get first(): ReadyRange | undefined {
-    while (this.ranges.peek()?.count === 0) this.ranges.pop();
-    return this.ranges.peek();
+    return firstOf(this.ranges);
+  }
+
+  get isEmpty(): boolean {
+    return !this.first && !this.busyKeys?.aside.size;
   }
 }
 
@@ -30,7 +41,7 @@ export class Lines {
   constructor(private readonly facts: Facts) {}
 
   get isEmpty(): boolean {
-    for (const line of this.#lines.values()) if (line.first) return false;
+    for (const line of this.#lines.values()) if (!line.isEmpty) return false;
     return true;
   }
 
@@ -51,7 +62,7 @@ export class Lines {
 
   /** The lines that have ranges. */
   open(): Line[] {
-    for (const [key, line] of this.#lines) if (!line.first) this.#lines.delete(key);
+    for (const [key, line] of this.#lines) if (line.isEmpty) this.#lines.delete(key);
     return [...this.#lines.values()];
   }
 
@@ -59,6 +70,8 @@ export class Lines {
   resort(): void {
     const lines = this.#lines;
     this.#lines = new Map();
-    for (const { ranges } of lines.values()) for (const range of ranges.data) if (range.count > 0) this.push(range);
+    for (const { ranges, busyKeys } of lines.values())
+      for (const { data } of [ranges, ...(busyKeys?.aside.values() ?? [])])
+        for (const range of data) if (range.count > 0) this.push(range);
   }
 }

@@ -1,4 +1,5 @@
 import type { MapIndex } from "@taskflow/sdk/states";
+import type TinyQueue from "tinyqueue";
 import type { TaskPlan } from "../../graph/plan.js";
 import { advance } from "../../graph/spans.js";
 import type { Inputs, Reason } from "../../graph/types.js";
@@ -14,7 +15,7 @@ export interface RangeSource {
   /** Makes the instance at an index, which counts as active from then on. */
   activate(task: TaskPlan, mapIndex: MapIndex): Instance;
   lastAttempt(task: TaskPlan, mapIndex: MapIndex): number;
-  inputs(instance: Instance): Inputs;
+  inputs(instance: Pick<Instance, "task" | "mapIndex">): Inputs;
 }
 
 /** Consecutive instances that may start and have not. They become `Instance`s only when they are taken. */
@@ -23,6 +24,8 @@ export class ReadyRange {
   queuedAt: number;
   /** The task's options, or what a gate made of them. */
   settings: InstanceSettings;
+  /** For `maxActiveBy`: the key of each instance, of which the first has the last index `from`. */
+  keys: { from: number; list: readonly string[] } | undefined;
   /** What holds it back: a gate, or its line. */
   holder: { reason: Reason | undefined } | undefined;
 
@@ -65,16 +68,37 @@ export class ReadyRange {
 
   /** A range with the same place in line and the same settings, for an instance that was taken from this one. */
   forInstance(instance: Instance, source: RangeSource = this.source): ReadyRange {
-    const single = new ReadyRange(source, instance.task, instance.mapIndex, 1, this.arrival, instance);
-    single.queuedAt = this.queuedAt;
-    single.settings = this.settings;
-    return single;
+    return this.#copyTo(new ReadyRange(source, instance.task, instance.mapIndex, 1, this.arrival, instance));
+  }
+
+  /** Moves its first instances, fewer than all, to a range of their own with the same place in line. */
+  splitOff(count: number): ReadyRange {
+    const head = new ReadyRange(this.source, this.task, this.mapIndex, count, this.arrival);
+    [this.mapIndex, this.count] = [advance(this.mapIndex, count), this.count - count];
+    return this.#copyTo(head);
+  }
+
+  #copyTo(other: ReadyRange): ReadyRange {
+    other.queuedAt = this.queuedAt;
+    other.settings = this.settings;
+    other.keys = this.keys;
+    return other;
+  }
+
+  keyAt(offset: number): string {
+    return this.keys!.list[(this.mapIndex.at(-1) ?? 0) + offset - this.keys!.from]!;
   }
 
   drop(): void {
     this.count = 0;
     this.source.ranges.delete(this);
   }
+}
+
+/** The best range of a queue that still has instances. */
+export function firstOf(ranges: TinyQueue<ReadyRange>): ReadyRange | undefined {
+  while (ranges.peek()?.count === 0) ranges.pop();
+  return ranges.peek();
 }
 
 /** Negative if `a` goes first: by priority, then by arrival, then by map index. */

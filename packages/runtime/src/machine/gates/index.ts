@@ -6,9 +6,10 @@ import type { Watches } from "../watches.js";
 import { dependsOnPast } from "./depends-on-past.js";
 import type { Gate, GateContext } from "./gate.js";
 import { instancePolicy } from "./instance-policy.js";
+import { keys } from "./keys.js";
 
 /** A range passes these in order. */
-const GATES: readonly Gate[] = [dependsOnPast, instancePolicy];
+const GATES: readonly Gate[] = [dependsOnPast, keys, instancePolicy];
 
 /** Takes one execution's ranges through the gates. */
 export class Gates {

@@ -5,18 +5,21 @@ import type { ReadyRange } from "../dispatch/range.js";
 import { ask, type Routine } from "../routines.js";
 import type { Facts } from "../types.js";
 import type { Limit, Need } from "./limit.js";
+import { maxActiveBy } from "./max-active-by.js";
 import { maxActiveTasks } from "./max-active-tasks.js";
 import { maxActive } from "./max-active.js";
 import { pool } from "./pool.js";
+import { rate } from "./rate.js";
 
-/** A range waits for the first that has no room, and room is saved for it there only. So the widest comes last. */
-const LIMITS: readonly Limit[] = [maxActiveTasks, maxActive, pool];
+/** A range waits for the first that has no room, and no room is saved for it in those after that. So the widest come last, and `Line` expects those that are `byKey` first. */
+const LIMITS: readonly Limit[] = [maxActiveBy, maxActiveTasks, maxActive, pool, rate];
 
 export function needsOf(range: ReadyRange, facts: Facts): Need[] {
   const needs: Need[] = [];
   for (const limit of LIMITS) {
     const need = limit.need(range, facts);
-    if (need) needs.push(need);
+    if (Array.isArray(need)) needs.push(...need);
+    else if (need) needs.push(need);
   }
   return needs;
 }

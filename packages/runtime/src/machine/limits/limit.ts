@@ -16,12 +16,18 @@ export interface Need {
   shared: boolean;
   /** What an instance shows while it waits for this. */
   reason: Reason;
+  /** Set for slots and rates of pools. While a range waits for one of these, room is saved for it in all of them. */
+  ofPool?: true;
+  /** Makes it a rate: an attempt's share counts for this many milliseconds from its start, however long it runs. */
+  per?: number;
+  /** Makes `resource` a prefix: each instance needs the resource that ends in its key. */
+  byKey?: true;
 }
 
 /** What an attempt must hold. A limit is a file in this folder, and an entry in `LIMITS`. */
 export interface Limit {
   /** Asked when a range gets in line, and again when the pools or the current build change. */
-  need(range: ReadyRange, facts: Facts): Need | undefined;
+  need(range: ReadyRange, facts: Facts): Need | Need[] | undefined;
   /** Why a task with these settings could never start. Its run is then refused. */
   problem?(task: TaskPlan, settings: InstanceSettings, facts: Facts): TaskflowError | undefined;
 }

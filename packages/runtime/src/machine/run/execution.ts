@@ -120,7 +120,7 @@ export class Execution implements RangeSource {
     return this.history.lastAttempt(task.id, mapIndex);
   }
 
-  inputs({ task, mapIndex }: Instance): Inputs {
+  inputs({ task, mapIndex }: Pick<Instance, "task" | "mapIndex">): Inputs {
     return this.graph.inputs(task.id, mapIndex);
   }
 

@@ -5,6 +5,10 @@ export const Pool = z
   .object({
     name: z.string(),
     slots: z.int(),
+    rate: z
+      .strictObject({ limit: z.int32().positive(), per: z.int().positive().describe("In milliseconds.") })
+      .nullable()
+      .describe("At most `limit` attempts start in any window of the length `per`."),
     description: z.string().nullable(),
     used: z.int().describe("Slots that are held now."),
     queued: z.int().describe("Tasks that wait for it; a mapped task counts once."),

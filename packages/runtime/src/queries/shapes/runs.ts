@@ -122,6 +122,7 @@ export const Attempt = z
     ...times,
     pool: z.string().nullable(),
     slots: z.int().nullable(),
+    pools: z.record(z.string(), z.int()).optional().describe("The slots of each pool, if it held several."),
     build: z.string().nullable().describe("Null for an attempt that release 0.1.0 made."),
     queue: z.string().nullable(),
     worker: z.string().nullable(),

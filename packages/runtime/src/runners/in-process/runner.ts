@@ -93,6 +93,7 @@ export class InProcessRunner implements Runner, Caller {
       }
       const request = job.attempts[index]!;
       const attempt = new Attempt(this.around, job.runs[request.run]!, request, job.baseUrl);
+      if (request.notesCall) attempt.notes.onChange = () => listener.noted(index, attempt.notes.read()!);
       const timers: NodeJS.Timeout[] = [];
       const stop = (why: Stop): void => {
         attempt.stop(why);

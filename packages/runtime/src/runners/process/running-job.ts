@@ -137,7 +137,7 @@ export class RunningJob implements Tenant {
 
   private noted(index: number, notes: Notes | undefined): void {
     this.latest = { index, notes };
-    if (this.overdue && notes) this.listener.noted(index, notes);
+    if (notes && (this.overdue || notes.called)) this.listener.noted(index, notes);
   }
 
   private ended({ index, result, closes, spoiled }: Extract<FromWorker, { type: "ended" }>): void {

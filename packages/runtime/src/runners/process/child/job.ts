@@ -101,7 +101,7 @@ export class Job {
     attempt.notes.onChange = noteSender(attempt, (notes) => {
       const noted = line({ type: "noted", job, index, notes });
       this.record(noted);
-      if (!shared && monotonicNow() > this.startBy) writeAll(CHANNEL, noted);
+      if (!shared && (request.notesCall || monotonicNow() > this.startBy)) writeAll(CHANNEL, noted);
     });
     attempt.onLoaded = () => {
       this.pace = stopwatch();
