@@ -112,8 +112,13 @@ describe("repairing", () => {
 });
 
 test("pools are set, listed and deleted, and their text stays text", async () => {
+  await taskflow("pools", "set", "gpu", "2", "--rate", "10/90s");
+  await expect(taskflow("pools", "set", "gpu", "2", "--rate", "10")).resolves.toMatchObject({
+    stderr: expect.stringContaining("such as 10/1s"),
+  });
   await taskflow("pools", "set", "gpu", "4", "--description", "two\u001B[2J\ncards");
-  expect(await stdoutOf("pools", "list")).toMatch(/^gpu +4 +0 +0 +two\\x1b\[2J cards$/m);
+  expect(await stdoutOf("pools", "list")).toMatch(/^gpu +4 +0 +0 +10\/90s +two\\x1b\[2J cards$/m);
+  expect(await json("pools", "set", "gpu", "4", "--rate", "none")).toMatchObject({ rate: null });
   await taskflow("pools", "delete", "gpu");
   expect(await json("pools", "list")).toMatchObject([{ name: "default_pool", slots: 128 }]);
   expect(await taskflow("pools", "set", "gpu", "1.5")).toMatchObject({ exitCode: 2 });

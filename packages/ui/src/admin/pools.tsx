@@ -105,7 +105,6 @@ const POOLS: Column<Pool>[] = [
     ),
   },
   { title: "Slots in use", width: "1.6fr", cell: (pool) => <Usage used={pool.used} of={pool.slots} /> },
-  { title: "Rate", width: 100, optional: true, cell: ({ rate }) => (rate ? formatRate(rate) : NONE) },
   {
     title: "Waiting",
     width: 110,
@@ -119,6 +118,7 @@ const POOLS: Column<Pool>[] = [
         NONE
       ),
   },
+  { title: "Rate", width: 100, optional: true, cell: ({ rate }) => (rate ? formatRate(rate) : NONE) },
   {
     title: "Description",
     width: "2fr",
