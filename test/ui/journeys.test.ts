@@ -259,7 +259,10 @@ describeWith(BROWSER, "the web app", () => {
       };
       await fill("4");
       await page.getByLabel("Description").fill("Two cards");
+      await page.getByLabel("Rate", { exact: true }).fill("10");
+      await page.getByLabel("Window in seconds").fill("30");
       await confirm(page, "Save");
+      await textOf(page.getByRole("row", { name: "gpu" })).toContain("10 per 30");
       await fill("9");
       await button(page, "Save").click();
       await textOf(page.getByRole("dialog")).toContain("gpu exists already");

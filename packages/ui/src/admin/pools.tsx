@@ -1,4 +1,3 @@
-import { formatRate, parseRate, RATE_FORM } from "@taskflow/sdk/pools";
 import type { Pool, SlotHolder, Waiter } from "@taskflow/server/api/types";
 import { Gauge, Pencil, Plus } from "lucide-react";
 import type { ReactNode } from "react";
@@ -14,27 +13,31 @@ import { Page } from "../components/page.js";
 import { StateBadge } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { Duration, NONE } from "../components/time.js";
-import { formatNumber, plural } from "../lib/format.js";
+import { formatDuration, formatNumber, plural } from "../lib/format.js";
 import { useSearchFields } from "../lib/location.js";
 import { placeUrl, withSearch } from "../lib/urls.js";
 import { RowActions } from "./row-actions.js";
 import { Usage } from "./usage.js";
 
+const formatRate = ({ limit, per }: NonNullable<Pool["rate"]>): string =>
+  `${formatNumber(limit)} per ${formatDuration(per)}`;
+
 function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
   const submit = async (form: FormData, edited: (name: string) => boolean): Promise<string> => {
     const name = pool?.name ?? textOf(form, "name").trim();
     const [resized, described] = [!pool || edited("slots"), edited("description")];
-    const rate = textOf(form, "rate").trim() === "" ? null : parseRate(textOf(form, "rate"));
-    if (rate === undefined) throw new Error(`A rate is ${RATE_FORM}.`);
+    const [limit, seconds] = [textOf(form, "rate.limit"), textOf(form, "rate.per")];
+    const rate = limit === "" ? null : { limit: Number(limit), per: Math.round(Number(seconds) * 1000) };
+    const rated = edited("rate.limit") || edited("rate.per");
     await call("setPool", {
       name,
-      ...(edited("rate") && { rate }),
+      ...(rated && { rate }),
       ...(resized && { slots: Number(textOf(form, "slots")) }),
       ...(described && { description: textOf(form, "description") }),
       expected: pool
         ? {
             ...(resized && { slots: pool.slots }),
-            ...(edited("rate") && { rate: pool.rate }),
+            ...(rated && { rate: pool.rate }),
             ...(described && { description: pool.description }),
           }
         : null,
@@ -68,10 +71,22 @@ function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
           />
           <InputField
             label="Rate"
-            name="rate"
-            defaultValue={pool?.rate ? formatRate(pool.rate) : ""}
-            hint="The most attempts that start in any window, such as 10/1s. Leave it empty for no limit."
-            error={errors.get("rate")}
+            name="rate.limit"
+            type="number"
+            min={1}
+            defaultValue={pool?.rate?.limit ?? ""}
+            hint="The most attempts that start in any window. Leave it empty for no limit."
+            error={errors.get("rate.limit")}
+          />
+          <InputField
+            label="Window in seconds"
+            name="rate.per"
+            type="number"
+            min={0.001}
+            step={0.001}
+            required
+            defaultValue={(pool?.rate?.per ?? 1000) / 1000}
+            error={errors.get("rate.per")}
           />
           <InputField
             label="Description"
@@ -118,7 +133,7 @@ const POOLS: Column<Pool>[] = [
         NONE
       ),
   },
-  { title: "Rate", width: 100, optional: true, cell: ({ rate }) => (rate ? formatRate(rate) : NONE) },
+  { title: "Rate", width: 130, optional: true, cell: ({ rate }) => (rate ? formatRate(rate) : NONE) },
   {
     title: "Description",
     width: "2fr",
