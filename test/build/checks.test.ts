@@ -48,6 +48,27 @@ test("pools, schedules and other DAGs are checked in one pass", async () => {
   expect([found[3]?.fix, found[6]?.fix]).toEqual(['Did you mean "report"?', 'Did you mean "send"?']);
 });
 
+test("a loop of assets and DAGs is refused, with each step's place", async () => {
+  const source = `${IMPORTS}
+    @dag({ schedule: { assets: { any: ["raw", "report"] } } })
+    export class Clean { flow(this: Flow<Clean>) { triggerDag("Publish"); } }
+    @dag() export class Publish {
+      @task({ inlets: ["raw"], outlets: ["report"] }) write() {}
+      flow(this: Flow<Publish>) { this.write(); }
+    }`;
+  expect(await diagnosed(createProject({ "dags/a.ts": source }))).toMatchObject([
+    {
+      code: "TF5030",
+      at: 'schedule: { assets: { any: ["raw", "report"] } }',
+      message: "These assets and DAGs start one another in a loop: report -> Clean -> Publish -> report.",
+      trail: [
+        { message: 'The task "trigger_Publish" of "Clean" starts "Publish".' },
+        { message: 'The task "write" of "Publish" updates "report".' },
+      ],
+    },
+  ]);
+});
+
 test("in a build of chosen files, a DAG that was left out is only a warning", async () => {
   const project = createProject({
     "dags/report.ts": TARGET,

@@ -118,7 +118,7 @@ it("shows nothing of another team's DAG in any list, or in the metrics", async (
   expect(telling(await read(server.token))).toEqual(
     expect.arrayContaining(
       words(
-        "listDags listTags listBackfills listAssets listAssetEvents listRuns listApprovals listXComs listSlaMisses metrics",
+        "listDags listTags listBackfills listAssets listAssetEvents getLineage listRuns listApprovals listXComs listSlaMisses metrics",
       ),
     ),
   );
@@ -188,4 +188,60 @@ it("slows an address that keeps sending wrong tokens, and no other", async () =>
   ]);
   expect(answers.map(({ status }) => status)).toEqual([429, 429, 200, 200]);
   expect(answers[0].headers.get("retry-after")).toBe("1");
+});
+
+it("lets an asset be updated only by an operator of every DAG that it can start", async () => {
+  const sales = as(await tokenFor({ role: "operator", tags: ["sales"] }));
+  const finance = as(await tokenFor({ role: "operator", tags: ["finance"] }, "loader"));
+  const update = {
+    uri: "s3://open/sales",
+    logicalDate: "2021-03-02",
+    intervalStart: "2021-03-01",
+    metadata: { rows: 2 },
+  };
+  await expect(sales.call("updateAsset", update)).rejects.toMatchObject({ status: 403 });
+  await expect(sales.call("updateAsset", { uri: "s3://hidden/pay" })).rejects.toMatchObject({ status: 404 });
+  expect((await sales.call("updateAsset", { uri: "s3://open/rates" })).event).toMatchObject({
+    dagId: null,
+    started: [],
+  });
+  await expect(finance.call("updateAsset", { uri: update.uri })).rejects.toThrow("Give the date");
+  await expect(finance.call("updateAsset", { ...update, intervalStart: "2022-01-01" })).rejects.toThrow(
+    "cannot start after",
+  );
+  await expect(finance.call("updateAsset", { ...update, metadata: "x".repeat(20_000) })).rejects.toThrow("16,000");
+
+  const keyed = { ...update, idempotencyKey: "load-1" };
+  const { event } = await finance.call("updateAsset", keyed);
+  expect(await finance.call("updateAsset", keyed)).toEqual({ event, created: false });
+  expect((await server.call("listAudit", {})).items[0]).toMatchObject({
+    token: "loader",
+    action: "updateAsset",
+    detail: { uri: update.uri },
+  });
+  const waits = async () =>
+    (await finance.call("listAssetWaits", { dagId: "audit_hidden" })).items.find(
+      (wait) => wait.logicalDate === logicalDate,
+    );
+  const logicalDate = "2021-03-01T23:00:00.000Z";
+  expect(await waits()).toMatchObject({ logicalDate, missing: ["s3://hidden/pay"] });
+  await finance.call("updateAsset", { uri: "s3://hidden/pay", logicalDate });
+  expect(await waits()).toMatchObject({ text: "Has its updates, and the DAG is paused." });
+
+  await finance.call("unpauseDag", { dagId: "audit_hidden" });
+  const run = await vi.waitUntil(
+    async () => (await server.runsOf("audit_hidden")).find((each) => each.logicalDate === logicalDate && each.endedAt),
+    PATIENT,
+  );
+  expect(run).toMatchObject({
+    dataInterval: { start: "2021-02-28T23:00:00.000Z" },
+    result: [
+      ["s3://open/sales", "outside", { rows: 2 }],
+      ["s3://hidden/pay", "outside", null],
+    ],
+  });
+  expect((await finance.call("listTriggers", { runId: run.runId })).items[0]).toMatchObject({ eventId: event.eventId });
+  const started = async (caller: typeof sales) =>
+    (await caller.call("listAssetEvents", { uri: update.uri })).items[0]!.started;
+  expect([await started(finance), await started(sales)]).toMatchObject([[{ runId: run.runId }], []]);
 });

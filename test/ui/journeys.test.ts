@@ -129,7 +129,7 @@ describeWith(BROWSER, "the web app", () => {
       await textOf(page.getByRole("region", { name: /^Rendered/ })).toContain("echo hello");
     });
 
-    it("backfills the dates that it previewed, and lists the updates of an asset", async () => {
+    it("backfills the dates that it previewed, and follows an asset's update to the run that it started and back", async () => {
       const page = await app.open("/dags/nightly", { timezoneId: "UTC" });
       await button(page, "Backfill").click();
       await page.getByLabel("From").fill("2020-01-01T00:00");
@@ -138,7 +138,31 @@ describeWith(BROWSER, "the web app", () => {
       await textOf(page.getByRole("table", { name: "Backfills" })).toContain("3/3");
       await link(page, "Assets").click();
       await link(page, "s3://bucket/a b?c=d&e%20f").click();
-      await countOf(link(page.getByRole("table", { name: "Updates" }), "greet")).toBeGreaterThanOrEqual(3);
+      const updates = page.getByRole("table", { name: "Updates" });
+      await countOf(link(updates, "nightly.greet")).toBeGreaterThanOrEqual(3);
+      const consumers = page.getByRole("region", { name: "Scheduled on it" });
+      await textOf(consumers).toContain("Waits for an update of db://<b>rates.");
+      await app.server.call("updateAsset", { uri: "db://<b>rates", logicalDate: "2021-01-01", metadata: { eur: 2 } });
+      await link(updates, "Success yearbook").waitFor();
+      await link(updates, "Success yearbook").click();
+      const triggers = page.getByRole("region", { name: "Started by" });
+      await textOf(triggers).toContain('{"eur":2}');
+      await link(triggers, "nightly.greet").click();
+      await textOf(panel(page)).toContain("hello world");
+
+      await page.goto(`${app.server.url}/dags/yearbook?view=assets`);
+      const waits = page.getByRole("table", { name: "Waiting runs" });
+      await textOf(waits).toContain("2020-01-01");
+      await textOf(waits).not.toContain("2021-01-01");
+      await link(waits, "db://<b>rates").first().click();
+      await link(page, "Lineage").click();
+      await expect
+        .poll(async () => (await page.locator(".node-name").allInnerTexts()).sort())
+        .toEqual(["db://<b>rates", "s3://yearbooks", "yearbook"]);
+      await page.goto(`${app.server.url}/assets?view=lineage`);
+      await link(page, "db://customers asset").waitFor();
+      await link(page, "nightly DAG").click();
+      await textOf(heading(page)).toContain("nightly");
     });
   });
 

@@ -5,6 +5,7 @@ import { Command } from "commander";
 import { installationRoot } from "@taskflow/sdk/installation";
 import { refuseWindows } from "@taskflow/sdk/platform";
 import { addServerOptions, examples } from "./arguments.js";
+import { addAssetsCommand } from "./commands/assets.js";
 import { addBackfillCommand } from "./commands/backfill.js";
 import { addBuildCommand } from "./commands/build.js";
 import { addConnectionsCommand } from "./commands/connections.js";
@@ -31,7 +32,7 @@ import { addXComCommand } from "./commands/xcom.js";
 import { explainMistakes } from "./usage.js";
 
 const THROUGH_A_SERVER = new Set(
-  "run resume backfill rerun reruns workers tokens deploy dags runs tasks logs why xcom pools variables connections".split(
+  "run resume backfill rerun reruns workers tokens deploy dags runs tasks logs why xcom assets pools variables connections".split(
     " ",
   ),
 );
@@ -74,6 +75,7 @@ export function createProgram(): Command {
   addLogsCommand(program);
   addWhyCommand(program);
   addXComCommand(program);
+  addAssetsCommand(program);
 
   program.commandsGroup("Settings:");
   addPoolsCommand(program);

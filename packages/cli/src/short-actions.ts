@@ -5,6 +5,7 @@ import { tolerateClosedPipes } from "./output.js";
 tolerateClosedPipes();
 
 export const actions = {
+  assets: () => import("./operating/assets.js"),
   connections: () => import("./secrets/connections.js"),
   dags: () => import("./operating/dags.js"),
   diff: () => import("./authoring/diff.js"),

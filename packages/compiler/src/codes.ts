@@ -33,6 +33,8 @@ export const BUILD_CODES = {
   templateFile: { code: "TF5007", title: "A template file cannot be found" },
   /** As TF5004, in a build of chosen files. It is a warning because the other DAG may be in a file that was left out. */
   targetLeftOut: { code: "TF5008", title: "A DAG is not in this build", severity: "warning" },
+  /** A DAG updates an asset that, at once or through other DAGs, starts that DAG again. Its runs would never stop. */
+  triggerLoop: { code: "TF5030", title: "Assets and DAGs start one another in a loop" },
   /** `python` names a file that the project does not have, or a function that the file does not have. */
   pythonTarget: { code: "TF5020", title: "A Python file or function cannot be found" },
 

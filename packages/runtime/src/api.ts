@@ -14,15 +14,10 @@ export { type LogId, runLog } from "./logs/types.js";
 export { keepsBuild } from "./machine/run/target.js";
 export type { Command, CommandResult, Committed, Listed, Ready } from "./machine/types.js";
 export { findProject, type Project } from "./project.js";
-export {
-  listApprovals,
-  listAssetEvents,
-  listAssets,
-  listDeliveries,
-  listLinks,
-  listSlaMisses,
-} from "./queries/activity.js";
+export { listApprovals, listDeliveries, listLinks, listSlaMisses } from "./queries/activity.js";
 export { listAnswers } from "./queries/answers.js";
+export { listAssetWaits } from "./queries/asset-waits.js";
+export { getLineage, listAssetEvents, listAssets, listTriggers } from "./queries/assets.js";
 export { listAudit } from "./queries/audit.js";
 export { getBackfill, listBackfills } from "./queries/backfills.js";
 export { getCalendar } from "./queries/calendar.js";
@@ -92,3 +87,4 @@ export { repeatOf } from "./timetable/repeat.js";
 export { type ManualRequest, triggerRun } from "./timetable/trigger.js";
 export { runTrial } from "./trial/trial.js";
 export * from "./queries/shapes/index.js";
+export { updateAsset } from "./timetable/update-asset.js";

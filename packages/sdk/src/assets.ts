@@ -1,5 +1,5 @@
 /** The condition of an asset schedule, and what can be asked of one. */
-import type { DagManifest } from "./manifest.js";
+import type { AssetSchedule, DagManifest } from "./manifest.js";
 
 /** Which assets must have been updated. A plain list is `all`. */
 export type AssetCondition = readonly AssetTerm[] | { all: readonly AssetTerm[] } | { any: readonly AssetTerm[] };
@@ -46,6 +46,6 @@ export function describeCondition(term: AssetTerm, isNested: boolean = false): s
 }
 
 /** Such as `updates of a and b`. */
-export function describeUpdates({ assets }: { assets: AssetCondition }): string {
-  return `updates of ${describeCondition(assets)}`;
+export function describeUpdates({ assets, perDate }: AssetSchedule): string {
+  return `updates of ${describeCondition(assets)}${perDate ? ", for each date" : ""}`;
 }

@@ -91,6 +91,7 @@ export const TaskSettings = z
     allowFailure: z.boolean(),
     pushXCom: z.boolean(),
     params: z.record(z.string(), z.unknown()),
+    inlets: z.array(Id),
     outlets: z.array(Id),
     memory: Count,
     isolation: z.enum(["process", "shared"]),
@@ -179,7 +180,7 @@ const Condition: z.ZodType<AssetCondition> = z
   })
   .meta({ id: "AssetCondition" });
 
-export const AssetSchedule = z.object({ assets: Condition });
+export const AssetSchedule = z.object({ assets: Condition, perDate: z.literal(true).optional() });
 export type AssetSchedule = z.infer<typeof AssetSchedule>;
 
 /** An expression, a preset such as `@daily` or `@once`, or several expressions. */

@@ -48,6 +48,8 @@ export interface TaskDataOptions {
   pushXCom?: boolean;
   /** JSON values laid over the run's params in this task's `context()`. Levels merge by key. Default: none. */
   params?: Readonly<Record<string, unknown>>;
+  /** The URIs of the assets that it reads, for the lineage graph. They start nothing. Default: none. */
+  inlets?: readonly string[];
   /** The URIs of the assets that a success updates, which starts the DAGs scheduled on them. Default: none. */
   outlets?: readonly string[];
   /** The most memory that an attempt's process and its children may hold, such as `"512MB"`. Default: no limit. */
@@ -99,7 +101,7 @@ export interface ShortCircuitOptions extends TaskOptions {
 }
 
 /** The options of a node that runs no code of its own. */
-export type NodeOptions = Pick<OverrideOptions, "id" | "triggerRule" | "allowFailure" | "sla" | "outlets">;
+export type NodeOptions = Pick<OverrideOptions, "id" | "triggerRule" | "allowFailure" | "sla" | "inlets" | "outlets">;
 
 /** The options of `triggerDag`. Its id defaults to `trigger_<the other DAG's id>`. */
 export interface TriggerDagOptions extends NodeOptions {
@@ -146,7 +148,7 @@ export type Schedule =
   | Crons
   | ({ cron: Crons } & LeftOutDays)
   | ({ every: Duration } & LeftOutDays)
-  | ({ assets: AssetCondition; cron?: Crons; every?: Duration } & LeftOutDays);
+  | ({ assets: AssetCondition; perDate?: boolean; cron?: Crons; every?: Duration } & LeftOutDays);
 
 /** The options of a DAG that are plain data. */
 export interface DagDataOptions {

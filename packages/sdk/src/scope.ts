@@ -50,15 +50,15 @@ export interface TaskContext<P = Record<string, unknown>> {
   taskStates(): Promise<{ id: string; mapIndex: MapIndex; state: TaskState }[]>;
 }
 
-/** An update of an asset. The ids and dates are those of the task that made it. */
+/** An update of an asset. The ids and dates are those of the task that made it; an update through the API has no ids. */
 export interface AssetTrigger {
   asset: string;
-  dagId: string;
-  runId: string;
-  taskId: string;
+  dagId: string | undefined;
+  runId: string | undefined;
+  taskId: string | undefined;
   logicalDate: Date;
   dataInterval: { start: Date; end: Date };
-  /** What that task gave to `attach`. */
+  /** What that task gave to `attach`, or the API was given. */
   metadata: unknown;
 }
 

@@ -18,6 +18,7 @@ const HANDLER_MODULES: readonly (() => Promise<object>)[] = [
   async () => (await import("./handlers/admin.js")).adminHandlers,
   async () => (await import("./handlers/access.js")).accessHandlers,
   async () => (await import("./handlers/dags.js")).dagHandlers,
+  async () => (await import("./handlers/assets.js")).assetHandlers,
   async () => (await import("./handlers/deploys.js")).deployHandlers,
 ];
 

@@ -8,6 +8,7 @@ import { diagnose, type Diagnostic } from "../diagnostics/diagnostic.js";
 import type { ExtractedDag } from "../evaluator/types.js";
 import { paramNames } from "@taskflow/sdk/schema-shape";
 import type { Places } from "./places.js";
+import { checkTriggerLoops } from "./trigger-loops.js";
 
 /** What the checks of a whole project look at. */
 export interface CheckContext {
@@ -21,6 +22,7 @@ export interface CheckContext {
 /** The mistakes that show only beside the config or the other DAGs, or once policies have had their say. */
 export function* checkManifests(context: CheckContext): Generator<Diagnostic> {
   const byId = new Map(context.dags.map((dag) => [dag.manifest.id, dag]));
+  yield* checkTriggerLoops(byId, context.places);
   for (const dag of context.dags) {
     yield* checkScheduledParams(dag, context.places);
     const unknownPools = new Set<string>();

@@ -1,5 +1,4 @@
-/** What happens around a run: deliveries, links to other runs, approvals, missed SLAs and assets. */
-import { conditionOf, urisOf } from "@taskflow/sdk/assets";
+/** What happens around a run: deliveries, links to other runs, approvals and missed SLAs. */
 import type { MapIndex, RunState } from "@taskflow/sdk/states";
 import { parseMapKey } from "../graph/map-key.js";
 import type { Reason } from "../graph/types.js";
@@ -9,7 +8,6 @@ import type { InstanceRow, OutboxRow, RunLinkRow, SlaMissRow } from "../store/ro
 import { findRun } from "./runs.js";
 import { inScope, type Scope } from "./scope.js";
 import type { Page } from "./shapes/common.js";
-import type { Asset, AssetEvent } from "./shapes/dags.js";
 import type { Approval, Delivery, RunLink, SlaMiss } from "./shapes/runs.js";
 import { allOf, atOrBelow, cursorKey, isoTime, onePast, type Paging, parsed, toInstanceRef, toPage } from "./sql.js";
 
@@ -153,42 +151,4 @@ export async function listSlaMisses(
       state: row.state,
     }),
   );
-}
-
-/** Updates of assets, newest first. */
-export async function listAssetEvents(
-  store: Store,
-  filter: Paging & Scope & { uri?: string | undefined } = {},
-): Promise<Page<AssetEvent>> {
-  const where = allOf(["uri = ?", filter.uri], inScope(filter), ["id < ?", cursorKey(filter, "number")[0]]);
-  const rows = await store.db.all<InstanceRow & { id: number; uri: string; dag_id: string; created_at: number }>(
-    `SELECT * FROM asset_events WHERE ${where.sql} ORDER BY id DESC LIMIT ?`,
-    [...where.params, onePast(filter)],
-  );
-  return toPage(
-    rows,
-    filter,
-    (row) => [row.id],
-    (row) => ({ ...toInstanceRef(row), uri: row.uri, createdAt: isoTime(row.created_at) }),
-  );
-}
-
-/** The assets that the current build produces or is scheduled on, by URI. */
-export async function listAssets(store: Store, { dagIds }: Scope = {}): Promise<Asset[]> {
-  const assets = new Map<string, Asset>();
-  const asset = (uri: string): Asset => {
-    if (!assets.has(uri)) assets.set(uri, { uri, producers: [], consumers: [], lastEvent: null });
-    return assets.get(uri)!;
-  };
-  for (const { id: dagId, schedule, tasks } of (await store.builds.current())?.dags ?? []) {
-    if (dagIds?.has(dagId) === false) continue;
-    for (const uri of urisOf(conditionOf({ schedule }))) asset(uri).consumers.push(dagId);
-    for (const { id: taskId, options } of tasks) {
-      for (const uri of options.outlets ?? []) asset(uri).producers.push({ dagId, taskId });
-    }
-  }
-  for (const each of assets.values()) {
-    each.lastEvent = (await listAssetEvents(store, { uri: each.uri, dagIds, limit: 1 })).items[0] ?? null;
-  }
-  return [...assets.keys()].sort().map(asset);
 }

@@ -1,5 +1,5 @@
 import type { Queries } from "../store/database.js";
-import type { ExpansionRow, InstanceRow, OutboxRow, RunRow } from "../store/rows.js";
+import type { AssetEventRow, ExpansionRow, InstanceRow, OutboxRow, RunRow } from "../store/rows.js";
 
 interface RunTables {
   runs: RunRow;
@@ -7,6 +7,7 @@ interface RunTables {
   expansions: ExpansionRow;
   xcoms: Pick<InstanceRow, "task_id" | "map_key" | "value"> & { key: string };
   outbox: OutboxRow;
+  asset_events: AssetEventRow & { id: number };
 }
 
 /** All that one table holds of a run. This is for the test kit, whose runs fit in memory. */

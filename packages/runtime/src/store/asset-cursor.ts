@@ -1,6 +1,6 @@
 /** How far a DAG that is scheduled on assets has come through `asset_events`. */
 import { type AssetCondition, holdsFrom, urisOf } from "@taskflow/sdk/assets";
-import type { Database, Queries } from "./database.js";
+import type { Database, Queries, SqlValue } from "./database.js";
 import type { TriggerRow } from "./rows.js";
 import type { ScheduleRow } from "./schedules.js";
 
@@ -38,9 +38,24 @@ export async function owedEvent(db: Queries, dagId: string, assets: AssetConditi
 
 const TRIGGER = "uri, dag_id, run_id, task_id, logical_date, interval_start, metadata";
 
+/** Makes the events that `where` selects the triggers of the run with this key; those of a task's items that are alike, one. */
+export function saveTriggers(
+  tx: Queries,
+  dagId: string,
+  key: string,
+  where: string,
+  values: SqlValue[],
+): Promise<unknown> {
+  return tx.run(
+    `INSERT INTO asset_triggers (consumer_id, run_key, event_id, last_event_id, ${TRIGGER})
+     SELECT ?, ?, min(id), max(id), ${TRIGGER} FROM asset_events WHERE ${where} GROUP BY ${TRIGGER} ON CONFLICT DO NOTHING`,
+    [dagId, key, ...values],
+  );
+}
+
 /**
  * Moves `asset_cursor` to `owedEvent` and returns it. The run stays owed until `settleAssetCursor`. The events that the
- * cursor passes become the triggers of the run with the key `keyOf(cursor)`; those of a task's items that are alike, one.
+ * cursor passes become the triggers of the run with the key `keyOf(cursor)`.
  */
 export function advanceAssetCursor(
   db: Database,
@@ -52,13 +67,9 @@ export function advanceAssetCursor(
     const owed = await owedEvent(tx, dagId, assets);
     const uris = urisOf(assets);
     if (owed === undefined) return undefined;
-    await tx.run(
-      `INSERT INTO asset_triggers (consumer_id, run_key, event_id, ${TRIGGER})
-       SELECT ?, ?, min(id), ${TRIGGER} FROM asset_events WHERE uri IN (${uris.map(() => "?").join()})
-       AND id > (SELECT asset_cursor FROM schedules WHERE dag_id = ?) AND id <= ?
-       GROUP BY ${TRIGGER} ON CONFLICT DO NOTHING`,
-      [dagId, keyOf(owed), ...uris, dagId, owed],
-    );
+    const passed = `uri IN (${uris.map(() => "?").join()})
+      AND id > (SELECT asset_cursor FROM schedules WHERE dag_id = ?) AND id <= ?`;
+    await saveTriggers(tx, dagId, keyOf(owed), passed, [...uris, dagId, owed]);
     await tx.run("UPDATE schedules SET asset_cursor = ?, asset_owed = 1 WHERE dag_id = ?", [owed, dagId]);
     return owed;
   });
@@ -79,8 +90,8 @@ export function settleAssetCursor(db: Queries, dagId: string, cursor: number): P
 /** Gives the triggers of the run `fromRunId` to the run that will have this key, unless that exists already. */
 export async function copyTriggers(db: Queries, fromRunId: string, dagId: string, key: string): Promise<void> {
   await db.run(
-    `INSERT INTO asset_triggers (consumer_id, run_key, event_id, ${TRIGGER})
-     SELECT ?, ?, event_id, ${TRIGGER} FROM asset_triggers WHERE ${OF_RUN}
+    `INSERT INTO asset_triggers (consumer_id, run_key, event_id, last_event_id, ${TRIGGER})
+     SELECT ?, ?, event_id, last_event_id, ${TRIGGER} FROM asset_triggers WHERE ${OF_RUN}
      AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.dag_id = ? AND idempotency_key = ?) ON CONFLICT DO NOTHING`,
     [dagId, key, fromRunId, dagId, key],
   );

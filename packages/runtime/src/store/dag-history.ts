@@ -16,6 +16,13 @@ export async function saveFormerDags(tx: Queries, { dags }: Manifest, current: b
           `INSERT INTO schedules (dag_id, ${carried}) SELECT ?, ${carried} FROM schedules WHERE dag_id = ? ON CONFLICT (dag_id) DO NOTHING`,
           [id, formerId],
         );
+      // It also takes over the dates of `perDate`, or those that are still open would get no run.
+      if (current)
+        await tx.run(
+          `UPDATE asset_dates SET consumer_id = ? WHERE consumer_id = ?
+           AND NOT EXISTS (SELECT 1 FROM asset_dates own WHERE own.consumer_id = ?)`,
+          [id, formerId, id],
+        );
       await tx.run("UPDATE former_dags SET dag_id = ? WHERE dag_id = ?", [id, formerId]);
       await tx.run(
         "INSERT INTO former_dags (former_id, dag_id) VALUES (?, ?) ON CONFLICT (former_id) DO UPDATE SET dag_id = excluded.dag_id",

@@ -2,6 +2,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { DEFAULT_POOL, DEFAULT_POOL_SLOTS } from "@taskflow/sdk/states";
 import type { Database, Dialect, Queries, Transaction } from "./database.js";
 import { accessTables } from "./schema/access.js";
+import { assetDateTables } from "./schema/asset-dates.js";
 import { assetTriggerTables } from "./schema/asset-triggers.js";
 import { cacheTables } from "./schema/cache.js";
 import { clusterTables } from "./schema/cluster.js";
@@ -43,6 +44,7 @@ const MIGRATIONS: readonly Migration[] = [
   assetTriggerTables,
   cacheTables,
   limitTables,
+  assetDateTables,
 ];
 
 /** The store format that this release writes. */

@@ -3,6 +3,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { OF_RUN } from "./asset-cursor.js";
 import type { Database, Queries } from "./database.js";
 import type { RunRow } from "./rows.js";
+import { perDateUris } from "./schedules.js";
 
 const RUNS_AT_ONCE = 100;
 /** The builds of this many deploys stay, so that they can be rolled back to. */
@@ -132,9 +133,14 @@ export async function deleteUnused(db: Database, before: number): Promise<string
       [before],
     );
     await tx.run("DELETE FROM reruns WHERE created_at < ? AND id NOT IN (SELECT rerun_id FROM rerun_runs)", [before]);
+    // A DAG that runs `perDate` needs the last update of each date, since any date may be repaired.
+    const dated = await perDateUris(tx);
+    const isReplaced = `AND (uri NOT IN (${dated.map(() => "?").join()}) OR EXISTS (SELECT 1 FROM asset_events later
+      WHERE later.uri = asset_events.uri AND later.logical_date = asset_events.logical_date AND later.id > asset_events.id))`;
     await tx.run(
-      "DELETE FROM asset_events WHERE created_at < ? AND id <= coalesce((SELECT min(asset_cursor) FROM schedules), id)",
-      [before],
+      `DELETE FROM asset_events WHERE created_at < ? AND id <= coalesce((SELECT min(asset_cursor) FROM schedules), id)
+       ${dated.length > 0 ? isReplaced : ""}`,
+      [before, ...dated],
     );
     const unused = await tx.all<{ hash: string }>(
       `SELECT hash FROM builds WHERE created_at < ?

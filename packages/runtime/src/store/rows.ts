@@ -220,7 +220,10 @@ export interface StartRow {
   attempts: number;
 }
 
-/** An update of an asset by a task's success. The database numbers these in the order of commit. */
+/** The `dag_id` and `task_id` of an update through the API. Its `run_id` is `update:` and its idempotency key. */
+export const NO_PRODUCER = "";
+
+/** An update of an asset, by a task's success or through the API. The database numbers these in the order of commit. */
 export interface AssetEventRow {
   uri: string;
   dag_id: string;

@@ -1,5 +1,6 @@
 /** The stored side of schedules: pauses, and each DAG's place in its schedule. */
-import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
+import { urisOf } from "@taskflow/sdk/assets";
+import type { AssetSchedule, DagManifest, Manifest } from "@taskflow/sdk/manifest";
 import type { Database, Queries, Table } from "./database.js";
 
 export interface ScheduleRow {
@@ -90,15 +91,24 @@ export async function readSchedules(db: Queries, where = ""): Promise<Map<string
   return new Map(rows.map((row) => [row.dag_id, row]));
 }
 
+/** The last asset event before a build, after which its new asset schedules count. Undefined unless the build is current. */
+export async function firstCursor(db: Queries, hash: string): Promise<number | undefined> {
+  const sql = `SELECT (SELECT coalesce(max(id), 0) FROM asset_events e WHERE e.created_at < b.created_at) AS seen
+    FROM builds b JOIN settings s ON s.name = 'current_build' AND s.value = b.hash WHERE b.hash = ?`;
+  return (await db.get<{ seen: number }>(sql, [hash]))?.seen;
+}
+
+/** The assets of the DAGs that run `perDate`. */
+export async function perDateUris(db: Queries): Promise<string[]> {
+  const rows = await readSchedules(db, `WHERE definition LIKE '%"perDate":true%'`);
+  return urisOf([...rows.values()].map((row) => (JSON.parse(row.definition!) as [AssetSchedule])[0].assets));
+}
+
 /** Notes which schedules the current build adds, changes or removes. Does nothing if the build is no longer current. */
 export function registerSchedules(db: Database, { hash, dags, config }: Manifest, now: number): Promise<void> {
   return db.transaction(async (tx) => {
-    const build = await tx.get<{ seen: number }>(
-      `SELECT (SELECT coalesce(max(id), 0) FROM asset_events e WHERE e.created_at < b.created_at) AS seen
-       FROM builds b JOIN settings s ON s.name = 'current_build' AND s.value = b.hash WHERE b.hash = ?`,
-      [hash],
-    );
-    if (!build) return;
+    const seen = await firstCursor(tx, hash);
+    if (seen === undefined) return;
     const rows = await readSchedules(tx);
     const scheduled = new Map(dags.filter((dag) => dag.schedule).map((dag) => [dag.id, dag]));
     const changed: ScheduleRow[] = [];
@@ -108,6 +118,11 @@ export function registerSchedules(db: Database, { hash, dags, config }: Manifest
       const definition = dag ? JSON.stringify([dag.schedule, dag.timezone, dag.startDate, dag.endDate]) : null;
       if (definition === row?.definition) continue;
       const onAssets = dag?.schedule !== undefined && "assets" in dag.schedule;
+      if (row?.asset_cursor != null) {
+        // A date that was found to lack an asset may not lack it under the new schedule, and gets no run for that.
+        const which = onAssets && "perDate" in dag.schedule! ? "AND stage = 'settled' AND used_id = 0" : "";
+        await tx.run(`DELETE FROM asset_dates WHERE consumer_id = ? ${which}`, [id]);
+      }
       changed.push({
         dag_id: id,
         paused: row?.paused ?? (config.newDags === "paused" ? 1 : 0),
@@ -115,7 +130,7 @@ export function registerSchedules(db: Database, { hash, dags, config }: Manifest
         deployed_at: now,
         active_since: now,
         last_tick: row?.last_tick ?? null,
-        asset_cursor: onAssets ? (row?.asset_cursor ?? build.seen) : null,
+        asset_cursor: onAssets ? (row?.asset_cursor ?? seen) : null,
         asset_owed: onAssets ? (row?.asset_owed ?? 0) : 0,
         error: null,
       });

@@ -11,6 +11,7 @@ import { rowsOfRun } from "../queries/run-rows.js";
 import { parsed } from "../queries/sql.js";
 import type { InstanceRow } from "../store/rows.js";
 import { openSealed } from "../worker/secret-params.js";
+import { toTrigger } from "../worker/triggers.js";
 import { loadValue } from "../worker/values.js";
 import type { DagRun, TaskRun } from "./types.js";
 import type { World } from "./world.js";
@@ -75,6 +76,7 @@ export async function reportRun(world: World, runId: string): Promise<DagRun> {
     duration: run.ended_at! - run.created_at,
     variables: Object.fromEntries([...world.variables].map(([key, text]) => [key, fromVariableText(text)])),
     triggered: (await openSealed(world, world.triggered)) as DagRun["triggered"],
+    updates: (await rowsOfRun(db, "asset_events", runId)).sort((a, b) => a.id - b.id).map(toTrigger),
     emails: world.emails,
     callbackErrors: [
       ...[...rows.values()].flatMap((row) => parsed<Notes>(row.notes)?.callbackError ?? []),

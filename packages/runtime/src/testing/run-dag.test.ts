@@ -329,3 +329,21 @@ test("a run has the triggers that the test gives, and attaches only to its outle
   expect(run.task("write").error?.message).toContain('"report" is not among the outlets of "write"');
   expect((await runDag(Consumer)).result).toEqual([]);
 });
+
+test("a run per date has the dates of its triggers, and reports its own updates", async () => {
+  @dag({ schedule: { assets: ["a", "b"], perDate: true } })
+  class Daily {
+    @task({ inlets: ["a", "b"], outlets: ["report"] }) write() {
+      context().attach("report", { rows: 2 });
+    }
+    flow(this: Flow<Daily>) {
+      this.write();
+    }
+  }
+  const dataInterval = { start: new Date("2026-01-01"), end: new Date("2026-01-02") };
+  const triggers = [{ asset: "a", dataInterval }, { asset: "b" }];
+  expect((await runDag(Daily, { triggers })).updates).toMatchObject([
+    { asset: "report", taskId: "write", dataInterval, metadata: { rows: 2 } },
+  ]);
+  await expect(runDag(Daily, { triggers, logicalDate: "2026-01-03" })).rejects.toThrow("all its triggers must have");
+});

@@ -102,8 +102,12 @@ class Director {
   }
 
   private request(): ManualRequest {
-    const { params, logicalDate = new Date(), isLatest = true, triggers } = this.options;
+    const { params, isLatest = true, triggers } = this.options;
     const { dag } = this.world.main;
+    const dated = dag.schedule && "perDate" in dag.schedule ? (triggers ?? []) : [];
+    const dates = dated.flatMap((trigger) => trigger.logicalDate ?? trigger.dataInterval?.end ?? []);
+    const starts = dated.flatMap((trigger) => trigger.dataInterval?.start.getTime() ?? []);
+    const { logicalDate = dates[0] ?? new Date() } = this.options;
     const time = parseDate(logicalDate, dag.timezone)?.getTime();
     if (time === undefined) {
       throw new TaskflowError(
@@ -111,7 +115,18 @@ class Director {
         `logicalDate must be a Date or an ISO date such as "2024-03-01", not "${String(logicalDate)}".`,
       );
     }
-    return { params, logicalDate: time, latestUntil: isLatest ? Infinity : 0, ...(triggers && { kind: "asset" }) };
+    if (dates.some((date) => date.getTime() !== time))
+      throw new TaskflowError(
+        "invalid",
+        `"${dag.id}" runs perDate, so all its triggers must have the run's logical date.`,
+      );
+    return {
+      params,
+      logicalDate: time,
+      latestUntil: isLatest ? Infinity : 0,
+      ...(triggers && { kind: "asset" }),
+      ...(starts.length > 0 && { intervalStart: Math.min(...starts) }),
+    };
   }
 
   private async play(): Promise<void> {

@@ -65,7 +65,7 @@ export interface RunDagOptions<C extends WithFlow> {
   logicalDate?: Date | string;
   /** What `context().isLatest` gives. Default: true. */
   isLatest?: boolean;
-  /** What `context().triggers` gives. Dates that are left out are the run's own logical date. Default: none. */
+  /** What `context().triggers` gives. Dates that are left out are the run's; with `perDate`, the run has theirs. Default: none. */
   triggers?: readonly (Pick<AssetTrigger, "asset"> & Partial<AssetTrigger>)[];
 }
 
@@ -111,6 +111,8 @@ export interface DagRun<Result = unknown> {
   variables: Record<string, unknown>;
   /** The runs that `triggerDag` asked for, in order. */
   triggered: { dagId: string; params: unknown }[];
+  /** The updates of assets that its tasks made, in order. */
+  updates: AssetTrigger[];
   /** The mail that the `email` option would have sent. None is sent. */
   emails: { to: string[]; event: CallbackEvent }[];
   /** The errors of callbacks and listeners, which change no state. */

@@ -4,7 +4,7 @@ import { advanceAssetCursor, owedEvent, settleAssetCursor } from "../store/asset
 import { hasRoom } from "../store/schedules.js";
 import { keyOf, type Source, type Starter } from "./source.js";
 
-const runKey = (cursor: number): string => keyOf("asset", cursor);
+export const assetRunKey = (cursor: number): string => keyOf("asset", cursor);
 
 /**
  * Starts a run each time that the updates since the last one meet a DAG's condition. The cursor is stored before the run is created,
@@ -18,11 +18,11 @@ export function assetSource(
 ): Source {
   const dagId = dag.id;
   return async (now) => {
-    if ((await owedEvent(db, dagId, assets)) === undefined) return "asset";
+    if ((await owedEvent(db, dagId, assets)) === undefined) return Infinity;
     if (!(await hasRoom(db, dag, "asset"))) return "room";
-    const cursor = await advanceAssetCursor(db, dagId, assets, runKey);
-    if (cursor === undefined) return "asset";
-    await scheduler.trigger({ dagId, build, kind: "asset", idempotencyKey: runKey(cursor) });
+    const cursor = await advanceAssetCursor(db, dagId, assets, assetRunKey);
+    if (cursor === undefined) return Infinity;
+    await scheduler.trigger({ dagId, build, kind: "asset", idempotencyKey: assetRunKey(cursor) });
     await settleAssetCursor(db, dagId, cursor);
     return now;
   };

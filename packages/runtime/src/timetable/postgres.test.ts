@@ -3,8 +3,14 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { describeWith, startPostgres, type TestServer } from "../../../../test/support/servers.js";
 import { cancelBackfill } from "./backfill-source.js";
 import { createBackfill } from "./backfills.js";
+import { listAssetWaits } from "../queries/asset-waits.js";
+import { listAssetEvents } from "../queries/assets.js";
 import { getBackfill, listBackfills } from "../queries/backfills.js";
 import { scheduleStatuses } from "../queries/schedules.js";
+import { createSecrets } from "../secrets/secrets.js";
+import type { Store } from "../store.js";
+import { saveUpdate } from "../store/asset-updates.js";
+import { deleteUnused } from "../store/retention.js";
 import { setPaused } from "../store/schedules.js";
 import { emptyTask, GATE, january, Site } from "./test-support.js";
 
@@ -30,10 +36,29 @@ describeWith("postgres", "the timetable on PostgreSQL", () => {
         tasks: [emptyTask({ outlets: ["a"] })],
       },
       { id: "consumer", schedule: { assets: ["a"] } },
+      { id: "dated", schedule: { assets: { any: ["a", "b"] }, perDate: true } },
       gated,
     );
     await Promise.all([site.serve(), site.serve()]);
     await eventually(async () => (await site.runs("consumer")).length).toBe(30);
+    await eventually(async () => (await site.dates("dated")).sort()).toEqual(await site.dates("producer"));
+    const update = {
+      uri: "a",
+      logical_date: january("09T01:00").getTime(),
+      interval_start: 0,
+      metadata: null,
+      created_at: 0,
+    };
+    await setPaused(db, "consumer", true);
+    await saveUpdate(db, "repair", update);
+    await eventually(async () => (await site.dates("dated")).slice(30)).toEqual(["09T01:00"]);
+    await deleteUnused(db, 1);
+    const store = { ...site.store, secrets: createSecrets(db) } as Store;
+    expect((await listAssetEvents(store, { limit: 1 })).items).toMatchObject([
+      { dagId: null, started: [{ dagId: "dated" }] },
+    ]);
+    expect((await listAssetWaits(store, "consumer")).items[0]!.text).toBe("Has its updates, and the DAG is paused.");
+    await eventually(async () => (await listAssetWaits(store, "dated")).items).toEqual([]);
 
     await setPaused(db, "gated", true);
     expect((await scheduleStatuses(db))(gated).paused).toBe(true);

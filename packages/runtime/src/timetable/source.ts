@@ -3,12 +3,12 @@ import type { Database } from "../store/database.js";
 
 /**
  * A step of a time schedule, an asset schedule, a backfill or a rerun. It starts the next run if one is due, and returns when to
- * call it again: a time, `"room"` for after one of the DAG's runs has ended, or `"asset"` for after the next asset event.
+ * call it again: a time, or `"room"` for after one of the DAG's runs has ended. An asset schedule is also called after each asset event.
  * Every start is idempotent, so a step may be cut off anywhere and may race with other servers.
  */
 export type Source = (now: number) => Promise<Wait>;
 
-export type Wait = number | "room" | "asset";
+export type Wait = number | "room";
 
 /** How often, in milliseconds, the store is asked what other processes have changed. */
 export const POLL_INTERVAL = 250;

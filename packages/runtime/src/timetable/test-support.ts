@@ -66,8 +66,8 @@ export class Site {
     await this.settle();
   }
 
-  /** Starts one more timetable. `trigger` takes the place of the scheduler's. */
-  async serve(trigger?: RunStarter["trigger"]): Promise<void> {
+  /** Starts one more timetable. `trigger` takes the place of the scheduler's, and `db` that of the store's. */
+  async serve(trigger?: RunStarter["trigger"], db: Database = this.store.db): Promise<void> {
     const { scheduler, clock } = this;
     const starter: RunStarter = {
       trigger: trigger ?? ((request) => scheduler.trigger(request)),
@@ -78,7 +78,10 @@ export class Site {
       onCommit: (listener) => scheduler.onCommit(listener),
     };
     this.timetables.push(
-      await startTimetable(this.store, starter, { clock, onError: (_error, dagId) => this.errors.push(dagId) }),
+      await startTimetable({ ...this.store, db }, starter, {
+        clock,
+        onError: (_error, dagId) => this.errors.push(dagId),
+      }),
     );
     await this.settle();
   }

@@ -2,8 +2,9 @@
  * Starts the runs that schedules, assets, backfills and reruns call for. The store is authoritative and every start is
  * idempotent, so any number of servers may run a timetable, and any of them may be killed at any moment.
  */
+import { conditionOf } from "@taskflow/sdk/assets";
 import { messageOf } from "@taskflow/sdk/errors";
-import type { DagManifest } from "@taskflow/sdk/manifest";
+import type { AssetSchedule, DagManifest } from "@taskflow/sdk/manifest";
 import type { Builds } from "../builds/builds.js";
 import { type Clock, systemClock } from "../clock.js";
 import type { Committed } from "../machine/types.js";
@@ -14,6 +15,7 @@ import * as schedules from "../store/schedules.js";
 import type { ScheduleRow } from "../store/schedules.js";
 import { assetSource } from "./asset-source.js";
 import { backfillSource } from "./backfill-source.js";
+import { dateSource } from "./date-source.js";
 import { rerunSource } from "./rerun-source.js";
 import { POLL_INTERVAL, type RunStarter, type Source, type Starter, type Wait } from "./source.js";
 import { ticksOf } from "./ticks.js";
@@ -78,6 +80,8 @@ class Service implements Timetable {
   private versions: schedules.Versions | undefined;
   /** The ids of the tasks that update assets. */
   private producers = new Set<string>();
+  /** The ids of the DAGs that are scheduled on assets. */
+  private consumers = new Set<string>();
   private passes: Promise<void> = Promise.resolve();
   private timer: { at: number; cancel(): void } | undefined;
   /** What has been reported since the last pass that succeeded. */
@@ -167,7 +171,7 @@ class Service implements Timetable {
     if (versions.build !== null && (versions.build !== before?.build || versions.version !== before.version)) {
       await this.load(versions.build, versions.build !== before?.build);
     } else if (versions.event !== before?.event) {
-      this.wake(({ wait, busy }) => busy || wait === "asset");
+      this.wake(({ dagId }) => this.consumers.has(dagId));
     }
     this.versions = versions;
   }
@@ -194,7 +198,7 @@ class Service implements Timetable {
       const { schedule } = dag;
       if (!schedule || !row?.definition || row.paused) continue;
       // Each source has its own copy of the row, so that one's success does not clear the other's error.
-      if ("assets" in schedule) add(dag.id, () => assetSource(this.starter, build, dag, schedule.assets), { ...row });
+      if ("assets" in schedule) add(dag.id, () => this.assetSourceOf(build, dag, schedule), { ...row });
       if ("cron" in schedule || "every" in schedule) add(dag.id, () => this.timeSourceOf(build, dag, row), row);
     }
     for (const row of backfills) {
@@ -202,8 +206,16 @@ class Service implements Timetable {
       add(row.dag_id, () => backfillSource(this.starter, row, dag && ticksOf(dag)));
     }
     for (const row of reruns) add(row.dag_id, () => rerunSource(this.store, this.starter.scheduler, row));
+    this.consumers = new Set(manifest.dags.filter(conditionOf).map(({ id }) => id));
     const tasks = manifest.dags.flatMap((dag) => dag.tasks);
     this.producers = new Set(tasks.filter((task) => task.options.outlets?.length).map((task) => task.id));
+  }
+
+  private assetSourceOf(build: string, dag: DagManifest, { assets, perDate }: AssetSchedule): Source {
+    const { store, starter } = this;
+    return perDate
+      ? dateSource(store, starter.scheduler, build, dag, assets)
+      : assetSource(starter, build, dag, assets);
   }
 
   private timeSourceOf(build: string, dag: DagManifest, row: ScheduleRow): Source {
@@ -226,7 +238,7 @@ class Service implements Timetable {
     entry.busy = true;
     entry.dueAt = Infinity;
     const step = this.attempt(entry, now).then((wait) => {
-      const at = wait === "room" ? now + ROOM_INTERVAL : wait === "asset" ? Infinity : wait;
+      const at = wait === "room" ? now + ROOM_INTERVAL : wait;
       entry.wait = wait;
       entry.dueAt = entry.failures > 0 ? at : Math.min(entry.dueAt, at);
       entry.busy = false;

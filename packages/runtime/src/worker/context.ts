@@ -1,5 +1,5 @@
+import { encodeMetadata } from "@taskflow/sdk/asset-metadata";
 import { format } from "node:util";
-import { encode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { AssetTrigger, TaskContext } from "@taskflow/sdk/scope";
 import { RESULT_KEY } from "@taskflow/sdk/states";
@@ -14,8 +14,6 @@ import { paramsOf } from "./params.js";
 import { openSealed } from "./secret-params.js";
 import { toTrigger } from "./triggers.js";
 import { loadValue, storeValue } from "./values.js";
-
-const LONGEST_METADATA = 16_000;
 
 type PullFrom = Parameters<TaskContext["xcom"]["pull"]>[0];
 
@@ -65,12 +63,7 @@ function attach(attempt: Attempt, { id, manifest }: TaskPlan, asset: string, met
       "invalid",
       `"${asset}" is not among the outlets of "${id}". Add it to the task's \`outlets\`.`,
     );
-  const encoded = encode(metadata);
-  if (encoded.length > LONGEST_METADATA) {
-    const problem = `The metadata of "${asset}" takes over ${LONGEST_METADATA.toLocaleString("en-US")} characters.`;
-    throw new TaskflowError("invalid", `${problem} Attach a path or an id in place of the data.`);
-  }
-  attempt.notes.attach(asset, encoded);
+  attempt.notes.attach(asset, encodeMetadata(asset, metadata));
 }
 
 async function push({ around, id, runInfo }: Attempt, key: string, value: unknown): Promise<void> {

@@ -1,7 +1,7 @@
 /** The updates of assets that started a run, for `context().triggers`. */
 import { decode } from "@taskflow/sdk/codec";
 import type { AssetTrigger } from "@taskflow/sdk/scope";
-import type { TriggerRow } from "../store/rows.js";
+import { NO_PRODUCER, type TriggerRow } from "../store/rows.js";
 import type { Surroundings } from "./surroundings.js";
 
 /** The last run's rows, since the attempts of a process mostly belong to one run. */
@@ -16,11 +16,12 @@ export async function loadTriggers(around: Surroundings, runId: string): Promise
 }
 
 export function toTrigger(row: TriggerRow): AssetTrigger {
+  const byTask = row.dag_id !== NO_PRODUCER;
   return {
     asset: row.uri,
-    dagId: row.dag_id,
-    runId: row.run_id,
-    taskId: row.task_id,
+    dagId: byTask ? row.dag_id : undefined,
+    runId: byTask ? row.run_id : undefined,
+    taskId: byTask ? row.task_id : undefined,
     logicalDate: new Date(row.logical_date),
     dataInterval: { start: new Date(row.interval_start), end: new Date(row.logical_date) },
     metadata: row.metadata === null ? undefined : decode(row.metadata),

@@ -10,11 +10,13 @@ const FORMS = 'Write ["uri"], { all: [...] } or { any: [...] }, with at least on
 
 type Refuse = (message: string, fix: string) => undefined;
 
-export function checkAssetSchedule(given: unknown, refuse: Refuse): AssetSchedule | undefined {
+export function checkAssetSchedule(given: unknown, perDate: unknown, refuse: Refuse): AssetSchedule | undefined {
+  if (perDate !== undefined && typeof perDate !== "boolean")
+    return refuse(`schedule.perDate cannot be ${describe(perDate)}.`, "Write true, or leave it out.");
   const assets = checkCondition(given, "schedule.assets", 1, refuse);
   if (assets && urisOf(assets).length > MOST_ASSETS)
     return refuse(`schedule.assets names over ${MOST_ASSETS} assets.`, "Gather them through DAGs in between.");
-  return assets && { assets };
+  return assets && { assets, ...(perDate && { perDate }) };
 }
 
 function checkCondition(value: unknown, path: string, level: number, refuse: Refuse): AssetCondition | undefined {

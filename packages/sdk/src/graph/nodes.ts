@@ -9,8 +9,8 @@ import { anything, checkOptions, duration, flag, name, names, text } from "./rul
 import { checkTaskOptions, jsonSchema, SETTING_RULES } from "./settings.js";
 import { describe, isPlainObject } from "./values.js";
 
-const { triggerRule, allowFailure, sla, outlets, timeout } = SETTING_RULES;
-const NODE_RULES = { triggerRule, allowFailure, sla, outlets };
+const { triggerRule, allowFailure, sla, inlets, outlets, timeout } = SETTING_RULES;
+const NODE_RULES = { triggerRule, allowFailure, sla, inlets, outlets };
 const WAIT_RULES = { ...NODE_RULES, timeout };
 
 /** The `defaults` that reach a node that waits. A `timeout` or `pool` meant for attempts must not. */

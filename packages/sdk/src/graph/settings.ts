@@ -73,6 +73,7 @@ export const SETTING_RULES: Rules<TaskSettings> = {
     expected: "an object of JSON values",
     parse: (value) => (isPlainObject(value) && isJson(value) ? JSON.parse(JSON.stringify(value)) : undefined),
   },
+  inlets: names,
   outlets: names,
   memory: {
     expected: 'a size of at least 64MB, such as "512MB" or "2GB"',

@@ -80,8 +80,8 @@ function checkSchedule(
 ): ScheduleManifest | undefined {
   if (typeof schedule === "string" || Array.isArray(schedule)) return checkCrons(schedule, undefined, refuse);
   if ("assets" in schedule) {
-    const { assets, ...time } = schedule;
-    const onAssets = checkAssetSchedule(assets, (message, fix) => refuse("schedule", message, fix));
+    const { assets, perDate, ...time } = schedule;
+    const onAssets = checkAssetSchedule(assets, perDate, (message, fix) => refuse("schedule", message, fix));
     return onAssets && { ...(Object.keys(time).length > 0 && checkSchedule(time, refuse)), ...onAssets };
   }
   const { every, cron, except } = schedule;

@@ -18,6 +18,7 @@ const RECORDED = [
   "attempt",
   "build",
   "idempotencyKey",
+  "uri",
   "logicalDate",
   "from",
   "to",

@@ -1,6 +1,4 @@
 import {
-  Asset,
-  AssetEvent,
   Attention,
   Backfill,
   Calendar,
@@ -234,22 +232,5 @@ export const dagRoutes = {
     summary: "Cancel a rerun's unfinished runs, and leave those that still wait as they are",
     permission: "operator",
     response: Rerun,
-  },
-  listAssets: {
-    method: "get",
-    path: "/assets",
-    summary: "List assets",
-    permission: "viewer",
-    scoped: true,
-    response: listOf(Asset),
-  },
-  listAssetEvents: {
-    method: "get",
-    path: "/asset-events",
-    summary: "List updates of assets, newest first",
-    permission: "viewer",
-    scoped: true,
-    query: z.object({ uri: z.string().optional(), ...paging }),
-    response: pageOf(AssetEvent),
   },
 } as const satisfies Record<string, Route>;

@@ -11,8 +11,6 @@ import {
   getRerun,
   getTask,
   getTrends,
-  listAssetEvents,
-  listAssets,
   listBackfills,
   listDags,
   listReruns,
@@ -81,6 +79,4 @@ export const dagHandlers: Handlers<typeof dagRoutes> = {
     await getRerun(store.db, rerunId, dagId);
     return cancelRerun(store.db, scheduler, rerunId);
   },
-  listAssets: async (_, { store, scope }) => ({ items: await listAssets(store, scope) }),
-  listAssetEvents: (filter, { store, scope }) => listAssetEvents(store, { ...filter, ...scope }),
 };

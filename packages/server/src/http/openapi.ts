@@ -2,6 +2,7 @@ import { OpenAPIHono } from "@hono/zod-openapi";
 import { z } from "zod";
 import { accessRoutes } from "../api/access-routes.js";
 import { adminRoutes } from "../api/admin-routes.js";
+import { assetRoutes } from "../api/asset-routes.js";
 import { dagRoutes } from "../api/dag-routes.js";
 import { deployRoutes } from "../api/deploy-routes.js";
 import type { Route } from "../api/route.js";
@@ -11,6 +12,7 @@ import { ApiError } from "../api/shapes.js";
 
 const TABLES: Record<string, Record<string, Route>> = {
   DAGs: dagRoutes,
+  Assets: assetRoutes,
   Runs: runRoutes,
   Logs: logRoutes,
   Admin: adminRoutes,

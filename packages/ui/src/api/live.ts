@@ -29,6 +29,7 @@ const READ_ONCE = new Set<Operation>([
 const APART_FROM_RUNS = new Set<Operation>([
   "getStatus",
   "getGraph",
+  "getLineage",
   "getTask",
   "listTags",
   "listNotes",
@@ -47,8 +48,8 @@ function affects(event: ServerEvent, query: Query): boolean {
   if (READ_ONCE.has(name)) return false;
   if (event.type !== "run") return true;
   if (APART_FROM_RUNS.has(name)) return false;
-  // Links and explanations reach into other runs.
-  if (name === "listLinks" || name === "why") return true;
+  // Links, explanations and assets reach into other runs.
+  if (["listLinks", "why", "listAssetWaits", "listAssetEvents"].includes(name)) return true;
   return (runId ?? event.runId) === event.runId && (dagId ?? event.dagId) === event.dagId;
 }
 

@@ -1,12 +1,21 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { dagUrl, instanceName, placeUrl, runUrl, type Place } from "../lib/urls.js";
+import { assetUrl, dagUrl, instanceName, placeUrl, runUrl, type Place } from "../lib/urls.js";
 
 /** A DAG's id, leading to its page. */
 export function DagLink({ dagId }: { dagId: string }): ReactNode {
   return (
     <Link className="name clip" href={dagUrl(dagId)} title={dagId}>
       {dagId}
+    </Link>
+  );
+}
+
+/** An asset's URI, leading to its page. */
+export function AssetLink({ uri }: { uri: string }): ReactNode {
+  return (
+    <Link className="link mono clip" href={assetUrl(uri)} title={uri}>
+      {uri}
     </Link>
   );
 }

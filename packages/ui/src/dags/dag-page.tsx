@@ -2,6 +2,7 @@ import type { DagDetail } from "@taskflow/server/api/types";
 import { CalendarClock, CalendarRange, Play, RotateCw, User } from "lucide-react";
 import { useMemo, useState, type ReactNode } from "react";
 import { useAllowed, useApi } from "../api/queries.js";
+import { AssetWaits } from "../assets/waits.js";
 import { SourceCode } from "../components/code.js";
 import { Button } from "../components/controls.js";
 import { openDialog } from "../components/dialog.js";
@@ -59,6 +60,7 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
     "runs",
     "calendar",
     "trends",
+    "assets",
     "backfills",
     "reruns",
     "docs",
@@ -71,6 +73,7 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
     runs: "Runs",
     calendar: "Calendar",
     trends: "Trends",
+    assets: dag.schedule !== null && "assets" in dag.schedule && "Assets",
     backfills: hasTicks(dag) && "Backfills",
     reruns: dag.recentRuns.length > 0 && "Reruns",
     docs: dag.doc !== null && "Docs",
@@ -147,6 +150,7 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
       />
       {(view === "grid" || view === "graph") && <Tasks dag={dag} view={view} />}
       {view === "runs" && <RunList dagId={dagId} />}
+      {view === "assets" && <AssetWaits dagId={dagId} />}
       {view === "backfills" && <Backfills dag={dag} />}
       {view === "reruns" && <Reruns dag={dag} />}
       {view === "calendar" && <CalendarView dagId={dagId} />}

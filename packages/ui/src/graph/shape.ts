@@ -45,7 +45,7 @@ export function shapeOf(graph: Graph, tree: Tree, open: ReadonlySet<string>): Sh
 }
 
 /** Longest paths, in linear time and without recursion. A cycle is entered at its node that comes first in `ids`. */
-function columnsOf(ids: string[], edges: Edge[]): Map<string, number> {
+export function columnsOf(ids: string[], edges: Edge[]): Map<string, number> {
   const nodes = new Map(ids.map((id) => [id, { id, column: 0, waiting: 0, done: false, next: [] as string[] }]));
   for (const { from, to } of edges) {
     nodes.get(from)!.next.push(to);

@@ -16,6 +16,11 @@ export function dagUrl(dagId: string, search: Search = {}): string {
   return withSearch(`/dags/${encodeURIComponent(dagId)}`, search);
 }
 
+/** An asset's page. */
+export function assetUrl(uri: string): string {
+  return withSearch("/assets", { uri });
+}
+
 /** A run's page, with the panel of `taskId` open if that is given. A callback's `logUrl` has this form. */
 export function runUrl(runId: string, taskId?: string | null, search: Search = {}): string {
   return withSearch(

@@ -1,6 +1,7 @@
 import type { Output, Run } from "@taskflow/server/api/types";
 import { useState, type ReactNode } from "react";
 import { useApi } from "../api/queries.js";
+import { RunUpdates, Triggers } from "../assets/run-assets.js";
 import { Code, ErrorNotice, Json } from "../components/code.js";
 import { Button } from "../components/controls.js";
 import { Loaded } from "../components/feedback.js";
@@ -89,6 +90,8 @@ export function RunDetails({ run }: { run: Run }): ReactNode {
             }}
           />
         </Section>
+        <Triggers runId={run.runId} />
+        <RunUpdates runId={run.runId} />
         <LinkedRuns runId={run.runId} />
         <Deliveries runId={run.runId} />
       </div>

@@ -1,7 +1,7 @@
 import { ATTENTIONS } from "@taskflow/sdk/dag-list";
 import { ScheduleManifest } from "@taskflow/sdk/manifest";
 import { z } from "zod";
-import { InstanceRef, Json, JsonSchema, RunState, Time } from "./common.js";
+import { Json, JsonSchema, RunState, Time } from "./common.js";
 
 const PolicyChange = z.object({ option: z.string(), from: Json.optional(), to: Json.optional() });
 
@@ -169,16 +169,3 @@ export const Backfill = z
   .meta({ id: "Backfill" });
 /** A backfill with its progress. */
 export type Backfill = z.infer<typeof Backfill>;
-
-export const AssetEvent = InstanceRef.extend({ uri: z.string(), createdAt: Time });
-/** An update of an asset, and the instance that made it. */
-export type AssetEvent = z.infer<typeof AssetEvent>;
-
-export const Asset = z.object({
-  uri: z.string(),
-  producers: z.array(z.object({ dagId: z.string(), taskId: z.string() })),
-  consumers: z.array(z.string()).describe("The DAGs that are scheduled on it."),
-  lastEvent: AssetEvent.nullable(),
-});
-/** An asset with the tasks that update it and the DAGs that wait for it. */
-export type Asset = z.infer<typeof Asset>;

@@ -1,4 +1,5 @@
 /** The JSON that queries return, as zod schemas and their types. This is all that the web app sees of `api.ts`. */
+export * from "./assets.js";
 export * from "./common.js";
 export * from "./dags.js";
 export * from "./pools.js";
