@@ -13,6 +13,7 @@ import { instanceStateTable } from "./schema/instance-state.js";
 import { limitTables } from "./schema/limits.js";
 import { noteTables } from "./schema/notes.js";
 import { offloadedTable } from "./schema/offloaded.js";
+import { readerTables } from "./schema/readers.js";
 import { recoveryTables } from "./schema/recovery.js";
 import { keepsBuildColumn, repairColumns } from "./schema/repair.js";
 import { runTables } from "./schema/runs.js";
@@ -45,6 +46,7 @@ const MIGRATIONS: readonly Migration[] = [
   cacheTables,
   limitTables,
   assetDateTables,
+  readerTables,
 ];
 
 /** The store format that this release writes. */

@@ -22,6 +22,7 @@ const RUN_TABLES = [
   "commands",
   "sla_misses",
   "run_links",
+  "pulls",
   "notes",
   "recovered",
   "left_attempts",
