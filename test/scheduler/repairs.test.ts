@@ -1,3 +1,5 @@
+import { mapKey } from "@taskflow/runtime/graph/map-key";
+import type { InstanceId } from "@taskflow/runtime/graph/types";
 import type { Command } from "@taskflow/runtime/machine/types";
 import { markChosen } from "@taskflow/runtime/store/retention";
 import type { RunRow } from "@taskflow/runtime/store/rows";
@@ -31,11 +33,12 @@ async function start(tasks: TaskManifest[], failing: string[] = [], rest: Partia
   const child = dagOf("child", [node("pay"), node("mail", { upstream: ["pay"] })]);
   const stage = await Stage.open([dagOf("d", tasks, rest), child], {}, url);
   const [started, hanging]: [string[], string[]] = [[], []];
+  const pulls: Record<string, InstanceId[]> = {};
   stage.onStart = ({ taskId, mapIndex, attempt, end }) => {
     const name = [taskId, ...mapIndex].join("/");
     started.push(name);
     if (failing.includes(name)) end({ type: "failed", error: { name: "Error", message: "No." } });
-    else if (!hanging.includes(name)) end({ type: "success", value: encode(attempt) });
+    else if (!hanging.includes(name)) end({ type: "success", value: encode(attempt) }, { pulled: pulls[name] ?? [] });
   };
   const { scheduler } = await stage.start();
   const { runId } = await scheduler.trigger({ dagId: "d" });
@@ -48,6 +51,7 @@ async function start(tasks: TaskManifest[], failing: string[] = [], rest: Partia
     started,
     failing,
     hanging,
+    pulls,
     rows,
     send: (command: Command) => scheduler.command(runId, command),
     ended: () => stage.ended(runId),
@@ -75,6 +79,12 @@ describe("readers of a replaced result", () => {
     expect([await run.ended(), await run.stale()]).toEqual(["success", ["report", "send"]]);
     await run.send(clear("report", { downstream: true }));
     expect([await run.ended(), await run.stale()]).toEqual(["success", []]);
+
+    await run.send(clear("load"));
+    await run.ended();
+    run.started.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), run.started, await run.stale()]).toEqual(["success", ["report", "send"], []]);
   });
 
   it("are stale if they were running", async () => {
@@ -86,6 +96,98 @@ describe("readers of a replaced result", () => {
     await run.send(clear("report"));
     attempt.end({ type: "success" });
     expect([await run.ended(), await run.stale()]).toEqual(["success", ["send"]]);
+  });
+});
+
+describeOnBothDatabases("readers by xcom.pull", (newStore) => {
+  const after = { upstream: ["load"], options: { triggerRule: "all_done" } };
+  const tasks = [
+    node("load", over(0, 1, 2)),
+    node("each", { ...over(0, 1, 2), ...after }),
+    node("last", after),
+    node("send", reads("last")),
+  ];
+
+  it("are stale or run again, item by item, also if they were running", async () => {
+    const run = await start(tasks, [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    const load = (index: number) => [{ taskId: "load", mapIndex: [index] }];
+    Object.assign(run.pulls, { "each/0": load(0), "each/1": load(1), last: load(2) });
+    const after = async (command: Command) => {
+      run.started.length = 0;
+      await run.send(command);
+      await run.ended();
+      return [run.started.join(" "), (await run.stale()).join(" ")];
+    };
+    run.failing.push("load/2");
+    await after(clear("load", { downstream: true }));
+    run.failing.length = 0;
+    expect(await after({ type: "resume" })).toEqual(["load/2 last send", ""]);
+    expect(await after(clear("load", { mapIndex: [1] }))).toEqual(["load/1", `each${mapKey([1])}`]);
+    expect(await after({ type: "resume" })).toEqual(["each/1", ""]);
+
+    run.hanging.push("last");
+    await run.send(clear("last", { downstream: true }));
+    const attempt = await run.stage.attempt(run.runId, "last");
+    await run.send(clear("load", { mapIndex: [2] }));
+    attempt.end({ type: "success" }, { pulled: load(2) });
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["last"]]);
+  });
+});
+
+it("a setup that runs again makes stale what read its result, and a resume runs that again", async () => {
+  const run = await start(
+    [
+      node("open", { role: "setup" }),
+      node("a", reads("open")),
+      node("b", reads("open")),
+      node("c", { upstream: ["open"] }),
+    ],
+    ["a"],
+  );
+  await run.ended();
+  run.failing.length = run.started.length = 0;
+  await run.send({ type: "resume" });
+  expect([await run.ended(), run.started.sort(), await run.stale()]).toEqual(["success", ["a", "b", "open"], []]);
+  await run.send(clear("a"));
+  expect([await run.ended(), await run.stale()]).toEqual(["success", ["b"]]);
+});
+
+describeOnBothDatabases("readers in other runs", (newStore) => {
+  it("are stale once the run that they read is repaired, and a resume runs them again", async () => {
+    const tasks = [
+      node("go", { kind: "triggerDag", dagId: "child", wait: true }),
+      node("use", reads("go")),
+      node("fire", { kind: "triggerDag", dagId: "child", upstream: ["use"] }),
+    ];
+    const run = await start(tasks, [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    const { stage, scheduler } = run;
+    await run.ended();
+    const waits = (id: string, task?: string) => node(id, { kind: "waitFor", dagId: "d", task });
+    stage.deploy([
+      ...stage.manifest.dags,
+      dagOf("down", [waits("all"), waits("one", "use"), waits("other", "fire"), node("end", reads("one"))]),
+    ]);
+    const { runId: down } = await scheduler.trigger({
+      dagId: "down",
+      logicalDate: (await stage.run(run.runId)).logical_date,
+    });
+    await stage.ended(down);
+    const [child, fired] = (await run.children()).map(({ run_id }) => run_id) as [string, string];
+    const staleAfter = async (runId: string, command: Command) => {
+      await scheduler.command(runId, command);
+      await stage.ended(runId);
+      await stage.until(() => scheduler.idle);
+      const inDown = (await stage.instances(down)).filter(({ stale }) => stale).map(({ task_id }) => task_id);
+      return [...(await run.stale()), ...inDown].join(" ");
+    };
+    expect(await staleAfter(fired, clear("pay"))).toBe("");
+    expect(await staleAfter(child, clear("pay"))).toBe("go use all end one");
+    run.started.length = 0;
+    expect(await staleAfter(run.runId, { type: "resume" })).toBe("all end one");
+    expect(await staleAfter(down, { type: "resume" })).toBe("");
+    expect([run.started, (await run.children()).length]).toEqual([["use", "end"], 2]);
+    expect(await staleAfter(child, mark("pay", { state: "failed" }))).toBe("go use all end one");
   });
 });
 
@@ -254,6 +356,30 @@ describe("an approval whose prompt another task makes", () => {
 
     expect(await run.send(clear("amount", { preview: true }))).toMatchObject({ total: 1, stale: { total: 3 } });
     expect(await run.send(clear("amount", { also: ["spend"], preview: true }))).toMatchObject({ total: 3 });
+
+    await run.send(clear("amount"));
+    await run.ended();
+    run.started.length = 0;
+    await run.send(clear("spend"));
+    await asks(4);
+    expect(run.started).toEqual([]);
+  });
+
+  it("asks again when the run that its amount came from is repaired", async () => {
+    const run = await start([
+      node("amount", { kind: "triggerDag", dagId: "child", wait: true }),
+      node("ok", { kind: "approval", ...reads("amount") }),
+      node("slow", { upstream: ["ok"] }),
+      node("spend", { ...reads("amount"), upstream: ["amount", "slow"] }),
+    ]);
+    run.hanging.push("slow");
+    const asks = (attempt: number) => run.stage.until(async () => (await run.rows()).ok?.attempt === attempt);
+    await asks(1);
+    await run.send(yes(1));
+    await run.stage.attempt(run.runId, "slow");
+    await run.scheduler.command((await run.children())[0]!.run_id, clear("pay"));
+    await asks(2);
+    await expect(run.send(yes(2))).rejects.toThrow(`taskflow resume ${run.runId}`);
   });
 });
 
@@ -303,7 +429,10 @@ describeOnBothDatabases("the child of triggerDag", (newStore) => {
     await run.stage.until(async () => (await run.children())[0]!.owner === null);
     await expect(markChosen(db, (await run.children())[0]!.run_id)).rejects.toThrow("would then do its work again");
     run.failing.length = 0;
-    await db.run("INSERT INTO rerun_runs VALUES ('r', ?, 0, 'waiting', NULL)", [run.runId]);
+    await db.run(
+      "INSERT INTO rerun_runs (rerun_id, run_id, logical_date, stage, error) VALUES ('r', ?, 0, 'waiting', NULL)",
+      [run.runId],
+    );
     await run.send(clear("go", { onlyState: "failed", rerunId: "r" }));
     expect([await run.ended(), run.started]).toEqual(["success", ["pay", "mail", "mail"]]);
   });

@@ -7,6 +7,7 @@ import { mapKey } from "@taskflow/runtime/graph/map-key";
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { Limits } from "./limits.js";
 import { LIMITED, type Project } from "./project.js";
+import { Periods } from "./periods.js";
 import { Repairs } from "./repairs.js";
 import type { Change } from "./store.js";
 import { Receiver } from "./receiver.js";
@@ -35,6 +36,7 @@ export class Invariants {
   /** The processes that have read that the second build is the current one. */
   readonly knowSecondBuild = new Set<Process>();
   readonly repairs: Repairs;
+  readonly periods: Periods;
   readonly registered = new Set<string>();
   /** Whether every scheduler that executes is a server, so that `maxActiveRuns` counts runs without an owner too. */
   onlyServers = true;
@@ -65,6 +67,7 @@ export class Invariants {
     this.#limits = new Limits(world);
     this.receiver = new Receiver(world);
     this.repairs = new Repairs(world, db, project);
+    this.periods = new Periods(world, db, project);
   }
 
   isRegistered = (owner: string) => this.registered.has(owner);
@@ -129,9 +132,10 @@ export class Invariants {
   /** After each commit. */
   async committed() {
     const changes = await this.db.all<Change>("DELETE FROM changes RETURNING *");
-    this.repairs.committed(changes);
+    await this.repairs.committed(changes);
     for (const change of changes) {
       this.world.note(`stored ${nameOf(change)} #${change.attempt}: ${change.state} ${change.error ?? ""}`);
+      if (change.task_id === null) await this.periods.runChanged(change);
       if (change.task_id === null) await this.#runChanged(change);
       else this.#instanceChanged(change);
     }

@@ -4,6 +4,7 @@ import type { SchedulerKind } from "@taskflow/runtime/shell/types";
 import type { Database } from "@taskflow/runtime/store/database";
 import type { Owner } from "@taskflow/runtime/store/owners";
 import { releaseOwner } from "@taskflow/runtime/store/recovery";
+import type { RerunStore } from "@taskflow/runtime/timetable/rerun-source";
 import { isTaskflowError } from "@taskflow/sdk/errors";
 import { Invariants } from "./invariants.js";
 import { POOLS, RATE } from "./limits.js";
@@ -68,11 +69,13 @@ class Play {
     for (let count = 1 + world.below(3); count > 0; count--) this.startServer();
     for (let count = 1 + world.below(3); count > 0; count--) world.after(10 + world.below(60), () => this.trigger());
     for (let count = world.below(10); count > 0; count--) world.after(20 + world.below(STORM), () => this.disturb());
+    const repairsAt = Array.from({ length: world.pick([0, 0, 1, 3]) }, () => 100 + world.below(1.5 * STORM));
+    for (const delay of repairsAt) world.after(delay, () => void this.repair());
     world.after(STORM + 20, () => {
       this.site.isStormy = false;
       this.link.flakiness = 0;
     });
-    for (let lookAt = START + STORM + 30; world.faults.length === 0;) {
+    for (let lookAt = START + Math.max(STORM, ...repairsAt) + 30; world.faults.length === 0;) {
       await world.step();
       for (const process of this.toCheck) await this.invariants.checkClaims(process);
       this.toCheck.clear();
@@ -88,7 +91,9 @@ class Play {
       const isSilent = this.actors.some(
         ({ process }) => process.isSilent && this.invariants.isRegistered(process.name),
       );
-      if (open.length + busy.length === 0 && !isRecovering && !isSilent) return this.invariants.checkEnd();
+      const isRepairing = (await this.invariants.periods.hasWork()) || (await this.invariants.repairs.isSpreading());
+      if (open.length + busy.length === 0 && !isRecovering && !isSilent && !isRepairing)
+        return this.invariants.checkEnd();
       if (world.now > START + LONGEST_CALM)
         world.fault(`It does not end: ${JSON.stringify([open, busy.map(({ process }) => process.name)])}`);
     }
@@ -102,11 +107,14 @@ class Play {
 
   /** A server that dies or stops is started again. */
   startServer() {
-    const actor = this.start("serve", async () => {});
+    const { periods } = this.invariants;
+    const actor: Actor = this.start("serve", (scheduler, store) =>
+      periods.serve(actor.process, store, scheduler, (error) => this.expect(error)),
+    );
     actor.process.onDeath.push(() => this.world.after(this.world.below(100), () => this.startServer()));
   }
 
-  start(kind: SchedulerKind, work: (scheduler: Scheduler) => Promise<unknown>) {
+  start(kind: SchedulerKind, work: (scheduler: Scheduler, store: RerunStore) => Promise<unknown>) {
     const { world, project, invariants } = this;
     const process = new Process(world, `${kind}${this.actors.length}`);
     const actor: Actor = { process, kind, calls: 0 };
@@ -145,7 +153,7 @@ class Play {
         if (failure) this.expect(failure);
         process.kill();
       });
-      await work(scheduler).catch((error: unknown) => this.expect(error));
+      await work(scheduler, { db, builds }).catch((error: unknown) => this.expect(error));
       if (kind !== "serve") await scheduler.stop({ drain: true });
     };
     live().catch((error: unknown) => {
@@ -210,6 +218,7 @@ class Play {
     const build = this.project.builds[this.build]!.hash;
     const request = {
       dagId: "main",
+      kind: world.pick(["manual", "scheduled"] as const),
       build,
       logicalDate: world.below(4),
       ...(world.chance(0.3) && { idempotencyKey: "key" }),
@@ -231,6 +240,24 @@ class Play {
     if (command.type !== "cancel" && command.type !== "approve") this.invariants.edited.add(runId);
     world.note(`command for ${runId}: ${JSON.stringify(command)}`);
     this.call(command.type === "resume" ? "run" : "edit", (scheduler) => scheduler.command(runId, command));
+  }
+
+  /** Starts a rerun or a pause, or repairs a run that others have read. */
+  async repair() {
+    const { world, invariants, link } = this;
+    const roll = world.random();
+    if (roll < 0.2) return invariants.periods.pause(link);
+    const runs = await this.db.all<{ run_id: string; dag_id: string }>("SELECT run_id, dag_id FROM runs");
+    // An approval may ask again in any run that read the repaired one.
+    for (const { run_id } of runs) invariants.edited.add(run_id);
+    const child = world.pick(runs.filter((run) => run.dag_id === "child"));
+    if (roll < 0.5 || !child) {
+      for (const { run_id } of runs) invariants.repairs.cleared.add(run_id);
+      return invariants.periods.rerun(link);
+    }
+    const command = randomCommand(world, this.project, 1);
+    world.note(`command for ${child.run_id}: ${JSON.stringify(command)}`);
+    this.call(command.type === "resume" ? "run" : "edit", (scheduler) => scheduler.command(child.run_id, command));
   }
 
   disturb() {

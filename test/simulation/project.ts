@@ -45,6 +45,14 @@ export function randomProject(seed: number, world: World): Project {
     ]);
     return { ...rest, ...waiter, options: { ...options, timeout: 300 } } as TaskManifest;
   });
+  if (chance(0.25)) {
+    const reads = (task: string) => ({ args: [{ kind: "result", task }], upstream: [task] });
+    tasks.push(
+      node("fetch", { kind: "triggerDag", dagId: "child", wait: true, options: { timeout: 300 } }),
+      node("use", reads("fetch")),
+      node("pull", { upstream: ["use"] }),
+    );
+  }
   const items = { kind: "value", value: "[[1,1,1,1,1],0]" };
   const isRenamed = chance(0.5);
   const limited = (maxActive: number) =>

@@ -3,14 +3,15 @@ import { mapKey, parseMapKey } from "@taskflow/runtime/graph/map-key";
 import { type DagPlan, sharedDepth, type TaskPlan } from "@taskflow/runtime/graph/plan";
 import type { Command } from "@taskflow/runtime/machine/types";
 import type { Database } from "@taskflow/runtime/store/database";
-import type { InstanceRow } from "@taskflow/runtime/store/rows";
+import { readRunsToSpread } from "@taskflow/runtime/store/readers";
+import type { InstanceRow, RunRow } from "@taskflow/runtime/store/rows";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
 import type { Project } from "./project.js";
 import type { Change } from "./store.js";
 import type { World } from "./world.js";
 
-export function randomCommand({ pick, chance }: World, project: Project): Command {
-  const { tasks } = project.builds[0].dags[0]!;
+export function randomCommand({ pick, chance }: World, project: Project, dag = 0): Command {
+  const { tasks } = project.builds[0].dags[dag]!;
   const where = { taskId: pick(tasks).id, mapIndex: pick([[], [], [], [0], [1]]) };
   const edit = {
     preview: chance(0.1),
@@ -35,8 +36,14 @@ function inputsOf(plan: DagPlan, task: TaskPlan): TaskPlan[] {
     [...JSON.stringify(part ?? null).matchAll(/"task":"([^"]+)"/g)].map(([, id]) => plan.task(id!));
   // An item comes from one instance of a mapped source, which the index alone does not tell.
   const sources = named(task.manifest.map).filter((source) => source.depth === sharedDepth(source, task));
-  // A setup or teardown that runs again for another task's sake makes nothing stale.
-  return [...named(task.manifest.args), ...sources].filter(({ manifest }) => !manifest.role);
+  return [...named(task.manifest.args), ...sources, ...[pulledBy(plan, task) ?? []].flat()];
+}
+
+/** The task that a simulated task reads with `xcom.pull`, within its own item. */
+export function pulledBy(plan: DagPlan, task: TaskPlan): TaskPlan | undefined {
+  return plan.dag.id === "main" && "code" in task.manifest && (task.id === "pull" || task.index % 2 === 0)
+    ? task.upstream[0]
+    : undefined;
 }
 
 export class Repairs {
@@ -47,6 +54,10 @@ export class Repairs {
   /** By instance: the endings of its inputs when its last attempt was given them. */
   readonly #given = new Map<string, { input: string; key: string; ending: number }[]>();
   #serial = 0;
+  /** By instance: the number of the change in which its last attempt was given its inputs. */
+  readonly #began = new Map<string, number>();
+  /** By instance of a `waitFor` or a `triggerDag` that waits: the run that it took, and the change that first opened that again. */
+  readonly #taken = new Map<string, { runId: string; reopened: number }>();
 
   constructor(
     private readonly world: World,
@@ -55,7 +66,7 @@ export class Repairs {
   ) {}
 
   /** Takes in the changes of one commit. */
-  committed(changes: readonly Change[]) {
+  async committed(changes: readonly Change[]) {
     const plan = this.project.plan("first", "main");
     for (const { run_id, task_id, map_key, state } of changes) {
       const endings = this.#endings.get(`${run_id} ${task_id}`) ?? new Map<string, number>();
@@ -75,7 +86,41 @@ export class Repairs {
         return endings.map(([key, ending]) => ({ input, key, ending }));
       });
       this.#given.set(`${run_id} ${task_id} ${map_key}`, given);
+      this.#began.set(`${run_id} ${task_id} ${map_key}`, ++this.#serial);
     }
+    for (const change of changes) await this.#followLinks(change, plan.find(change.task_id ?? ""));
+  }
+
+  async #followLinks({ run_id, task_id, map_key, state, reason }: Change, task: TaskPlan | undefined) {
+    if (task_id === null)
+      for (const taken of this.#taken.values())
+        if (taken.runId === run_id && state !== "success") taken.reopened = Math.min(taken.reopened, ++this.#serial);
+    const name = `${run_id} ${task_id} ${map_key}`;
+    this.#taken.delete(name);
+    const waits = task?.manifest.kind === "waitFor" || (task?.manifest.kind === "triggerDag" && task.manifest.wait);
+    if (!waits || state !== "success" || reason !== null) return;
+    const sql = `SELECT runs.run_id, runs.state FROM instances i JOIN runs ON i.value LIKE '%"' || runs.run_id || '"%'
+      WHERE i.run_id = ? AND task_id = ? AND map_key = ?`;
+    const other = await this.db.get<RunRow>(sql, [run_id, task_id, map_key]);
+    if (other)
+      this.#taken.set(name, { runId: other.run_id, reopened: other.state === "success" ? Infinity : this.#serial });
+  }
+
+  /** The number of the change from which an instance has rested on an old result of another run. */
+  #outdatedAt(name: string, known: Map<string, number>): number {
+    if (known.has(name)) return known.get(name)!;
+    const inputs = (this.#given.get(name) ?? [])
+      .filter(({ input, key, ending }) => this.#endings.get(input)!.get(key) === ending)
+      .map(({ input, key }) => this.#outdatedAt(`${input} ${key}`, known));
+    const at = Math.min(
+      this.#taken.get(name)?.reopened ?? Infinity,
+      ...inputs.filter((each) => each > this.#began.get(name)!),
+    );
+    return known.set(name, at).get(name)!;
+  }
+
+  async isSpreading() {
+    return (await readRunsToSpread(this.db, true)).length > 0;
   }
 
   /** In a run that succeeded, every result was computed from the present results of its inputs, or is shown as stale. */
@@ -90,8 +135,17 @@ export class Repairs {
     }
   }
 
-  /** The simulated nodes pass no params, so only a clear may give one a second child. */
   async checkEnd() {
+    // What took a result from a run that was opened again since is stale, and so is what had read it by then.
+    const rows = await this.db.all<InstanceRow>("SELECT * FROM instances");
+    const nameOf = ({ run_id, task_id, map_key }: InstanceRow) => `${run_id} ${task_id} ${map_key}`;
+    const hasRead = ({ state, reason }: InstanceRow) => state === "success" && reason === null;
+    const known = new Map(rows.filter((row) => !hasRead(row)).map((row) => [nameOf(row), Infinity]));
+    for (const row of rows)
+      if (!row.stale && this.#outdatedAt(nameOf(row), known) < Infinity)
+        this.world.fault(`${nameOf(row)} is not stale, and rests on an earlier result of another run`);
+
+    // The simulated nodes pass no params, so only a clear may give one a second child.
     const sql =
       "SELECT run_id, task_id FROM run_links WHERE kind = 'triggered' GROUP BY 1, 2, map_key HAVING count(*) > 1";
     for (const { run_id, task_id } of await this.db.all<InstanceRow>(sql))

@@ -1,6 +1,7 @@
 /** Workers that take jobs as real ones do: attempts in turn within a window, each step first in a journal. */
 import { inputHandles, parseRowHandle } from "@taskflow/runtime/graph/inputs";
 import { mapKey } from "@taskflow/runtime/graph/map-key";
+import { sharedDepth } from "@taskflow/runtime/graph/plan";
 import { jobsIn, type JournalLine } from "@taskflow/runtime/runners/process/journal";
 import { recoveredFrom } from "@taskflow/runtime/runners/recovered";
 import type {
@@ -20,6 +21,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Attempt, Invariants } from "./invariants.js";
 import type { Project } from "./project.js";
 import { RemoteJob } from "./remote-job.js";
+import { pulledBy } from "./repairs.js";
 import { POISON } from "./store.js";
 import type { Process, World } from "./world.js";
 
@@ -272,7 +274,14 @@ export class Worker implements Lane {
 
   #end(outcome: Outcome, startBy: number) {
     const { attempt, startedAt, cancel } = this.#current!;
-    const [index, result] = [this.#next - 1, { outcome, startedAt, endedAt: this.site.world.now }];
+    const source = pulledBy(attempt.plan, attempt.task);
+    const pulled = source && [
+      { taskId: source.id, mapIndex: attempt.mapIndex.slice(0, sharedDepth(source, attempt.task)) },
+    ];
+    const [index, result] = [
+      this.#next - 1,
+      { outcome, startedAt, endedAt: this.site.world.now, ...(pulled && { notes: { pulled } }) },
+    ];
     cancel();
     this.#current = undefined;
     // A real journal is JSON, so it cannot hold the outcome that makes the scheduler throw.

@@ -34,6 +34,6 @@ export function describeBuild({
 /** The lines that follow the list of what an edit changes. */
 export function describeEffects(result: CommandResult): string {
   const { stale, total, previousBuild } = result;
-  const kept = stale?.total ? `\nStale until cleared, for having read the old result, ${listInstances(stale)}` : "";
+  const kept = stale?.total ? `\nLeft stale, for having read the old result, ${listInstances(stale)}` : "";
   return total > 0 || previousBuild ? `${kept}\n${describeBuild(result)}` : "";
 }

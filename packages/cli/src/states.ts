@@ -59,9 +59,12 @@ export function taskDetails(task: TaskSummary): string {
 }
 
 /** What to do about a run's stale results. */
-export function describeStale(runId: string, tasks: readonly TaskSummary[]): string {
+export function describeStale(
+  { runId, state }: { runId: string; state: string },
+  tasks: readonly TaskSummary[],
+): string {
   const ids = tasks.filter(({ stale }) => stale).map(({ id }) => id);
-  return `Stale, for having read a result that was replaced since: ${ids.join(", ")}. To compute them again: taskflow tasks clear ${runId} ${ids[0]} --downstream`;
+  return `Stale, for having read a result that was replaced since: ${ids.join(", ")}. To compute them again${state === "success" ? "" : ", once the run has succeeded"}: taskflow resume ${runId}`;
 }
 
 /** An ISO time to the second, for tables. */

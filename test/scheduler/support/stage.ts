@@ -8,6 +8,7 @@ import type {
   Runner,
   Job,
   JobListener,
+  Notes,
   Outcome,
   StoredEvent,
 } from "@taskflow/runtime/runners/types";
@@ -23,7 +24,7 @@ import { expect, onTestFinished } from "vitest";
 
 export interface Running extends AttemptId {
   aborted: boolean;
-  end(outcome: Outcome): void;
+  end(outcome: Outcome, notes?: Notes): void;
 }
 
 /** One scheduler's process. */
@@ -139,7 +140,7 @@ export class Actor {
   #run({ attempts, runs }: Job, listener: JobListener) {
     this.stage.longestJob = Math.max(this.stage.longestJob, attempts.length);
     const { run, taskId, mapIndex, attempt } = attempts[0]!;
-    const end = (outcome: Outcome) => {
+    const end = (outcome: Outcome, notes?: Notes) => {
       if (!this.running.delete(running)) return;
       const now = this.stage.clock.now();
       for (const index of attempts.keys())
@@ -147,6 +148,7 @@ export class Actor {
           outcome: index === 0 ? outcome : { type: "unstarted" },
           startedAt: now,
           endedAt: now,
+          ...(notes && { notes }),
         });
     };
     const running: Running = { runId: runs[run]!.runId, taskId, mapIndex, attempt, aborted: false, end };

@@ -83,7 +83,7 @@ export function show(runId: string, flags: JsonOption): Promise<void> {
       );
     }
     for (const paragraph of await describeTroubles(api, run, tasks)) print(`\n${paragraph}`);
-    if (run.stale) print(`\n${describeStale(runId, tasks)}`);
+    if (run.stale) print(`\n${describeStale(run, tasks)}`);
     await noteIfUnattended(api, runId);
   });
 }

@@ -30,7 +30,7 @@ export async function showOutcome(
   const state = paint(STATE_STYLE[ended.state].colour, ended.state, stream);
   const counts = describeCounts(addCounts(tasks)) || "no tasks";
   view.say(`\nRun ${runId}: ${state} after ${elapsed(ended) ?? "0ms"} (${counts}).`);
-  if (ended.stale) view.say(describeStale(runId, tasks));
+  if (ended.stale) view.say(describeStale(ended, tasks));
   if (json) printJson(ended);
   else if (ended.resultOmitted) view.say(`Result: large; see taskflow runs show ${runId} --json`);
   else if (ended.result !== null) view.say(`Result: ${oneLine(JSON.stringify(ended.result), 2000)}`);

@@ -86,9 +86,7 @@ export function resume({ project, spare }: HeadStart, runId: string, flags: Resu
       );
       return report(flags, result, `Would run again ${listInstances(result)}\n${describeBuild(result)}`);
     }
-    if (row.state === "success")
-      note("The run has succeeded already. To run a part of it again, use taskflow tasks clear.");
-    else if (row.ended_at === null && (await isAttended(store, row)))
+    if (row.ended_at === null && (await isAttended(store, row)))
       note("Another process is working on the run. This one follows it, and Ctrl-C cancels it.");
     // A build that lacks the DAG is refused by the command, which says what to do instead.
     const { dag } = await store.builds
@@ -96,6 +94,8 @@ export function resume({ project, spare }: HeadStart, runId: string, flags: Resu
       .catch(() => store.builds.plan(row.build, row.dag_id));
     const begin = async (scheduler: Scheduler, view: ProgressView): Promise<string> => {
       const result = await scheduler.command(runId, command);
+      if (row.state === "success" && result.total === 0)
+        note("The run has succeeded already. To run a part of it again, use taskflow tasks clear.");
       if (result.previousBuild || keepsBuild(row)) view.say(describeBuild(result));
       return runId;
     };

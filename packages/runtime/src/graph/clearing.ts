@@ -6,9 +6,20 @@ import type { FinalState } from "@taskflow/sdk/states";
 import { type Layout, layoutOf, type Link } from "./layout.js";
 import { mapKey } from "./map-key.js";
 import { type DagPlan, reach, sharedDepth, type TaskPlan } from "./plan.js";
+import type { Pulls } from "./pulls.js";
 import { readersOf } from "./reads.js";
 import { type SetupScope, setupScopes } from "./setups.js";
-import { compareIndexes, offsetFrom, sliceSpan, type Span, type StoredSpan, StoredSpans, subtract } from "./spans.js";
+import {
+  compareIndexes,
+  cutTo,
+  type Indexes,
+  offsetFrom,
+  sliceSpan,
+  type Span,
+  type StoredSpan,
+  StoredSpans,
+  subtract,
+} from "./spans.js";
 
 /** As `StoredSpans.overlapping`. */
 export type Lookup = (span: Span) => Iterable<StoredSpan>;
@@ -20,43 +31,61 @@ export interface Cleared {
   stale: StoredSpan[];
 }
 
+/** What the plan does not tell about how a run's results came about. */
+export interface Past {
+  /** The tasks that read other tasks now than when they ran. */
+  rewired?: readonly TaskPlan[];
+  pulls?: Pulls;
+  /** Whether the run stays ended, so that no approval needs to ask again. */
+  hasEnded?: boolean;
+}
+
 /** Yields after each step, so that its caller can do other work. */
 export type Resets = Generator<void, Cleared>;
 
 /** All of a task's instances. */
 export const wholeTask = (taskId: string): Span => ({ taskId, mapIndex: [], count: 1 });
 
-/**
- * Clears the instances at or below `chosen`, and with `downstream` all that follows from them. `rewired` are the tasks
- * that read other tasks now than when they ran.
- */
+/** Clears the instances at or below `chosen`, and with `downstream` all that follows from them. */
 export function resetForClear(
   plan: DagPlan,
   stored: Lookup,
   chosen: readonly Span[],
   downstream: boolean,
-  rewired: readonly TaskPlan[] = [],
+  past: Past = {},
 ): Resets {
-  const clearing = new Clearing(plan, stored, "stale", rewired);
+  const clearing = new Clearing(plan, stored, "stale", past);
   for (const span of chosen) clearing.add(downstream ? "tree" : "all", plan.task(span.taskId), span);
   return clearing.result();
 }
 
 /**
  * Clears all that failed, was cancelled or waits for a retry, and all that read it. A skip stands, unless what caused it
- * is cleared.
+ * is cleared. It also clears the stale instances of the tasks that pass `refreshes`.
  */
-export function* resetForResume(plan: DagPlan, stored: Lookup, rewired: readonly TaskPlan[] = []): Resets {
-  const clearing = new Clearing(plan, stored, "reader", rewired);
+export function* resetForResume(
+  plan: DagPlan,
+  stored: Lookup,
+  past: Past = {},
+  refreshes?: (task: TaskPlan) => boolean,
+): Resets {
+  const clearing = new Clearing(plan, stored, "reader", past);
   for (const task of plan.tasks) {
-    for (const span of stored(wholeTask(task.id))) if (RESUMED.includes(span.state)) yield clearing.reset(task, span);
+    for (const span of stored(wholeTask(task.id)))
+      if (RESUMED.includes(span.state) || (span.isStale && refreshes?.(task))) yield clearing.reset(task, span);
   }
   return yield* clearing.result();
 }
 
 /** Clears what never ran because of instances that are being marked. It leaves out those instances themselves. */
-export function* resetForMark(plan: DagPlan, stored: Lookup, marked: readonly Span[], state: FinalState): Resets {
-  const clearing = new Clearing(plan, stored, "stale", []);
+export function* resetForMark(
+  plan: DagPlan,
+  stored: Lookup,
+  marked: readonly Span[],
+  state: FinalState,
+  past: Past = {},
+): Resets {
+  const clearing = new Clearing(plan, stored, "stale", past);
   for (const span of marked) {
     const task = plan.task(span.taskId);
     clearing.follow(task, span, "decided");
@@ -67,6 +96,14 @@ export function* resetForMark(plan: DagPlan, stored: Lookup, marked: readonly Sp
   return { reset: [...subtract(reset, marked)], stale };
 }
 
+/** Makes stale all that read the stale instances of these tasks. Only approvals are cleared, so that they ask again. */
+export function* resetForStale(plan: DagPlan, stored: Lookup, tasks: readonly TaskPlan[], past: Past): Resets {
+  const clearing = new Clearing(plan, stored, "stale", past);
+  for (const task of tasks)
+    for (const span of stored(wholeTask(task.id))) if (span.isStale) yield clearing.add("stale", task, span);
+  return yield* clearing.result();
+}
+
 const RESUMED: readonly StoredSpan["state"][] = ["failed", "upstream_failed", "cancelled", "up_for_retry"];
 
 /**
@@ -75,9 +112,6 @@ const RESUMED: readonly StoredSpan["state"][] = ["failed", "upstream_failed", "c
  * their inputs. `stale`: the same, but they are kept.
  */
 type Mode = "decided" | "all" | "tree" | "around" | "reader" | "stale";
-
-/** Consecutive map indexes, of whichever task. */
-type Indexes = Pick<Span, "mapIndex" | "count">;
 
 class Clearing {
   private readonly layout: Layout;
@@ -93,14 +127,14 @@ class Clearing {
     private readonly plan: DagPlan,
     private readonly stored: Lookup,
     private readonly readers: "reader" | "stale",
-    rewired: readonly TaskPlan[],
+    private readonly past: Past,
   ) {
     this.layout = layoutOf(plan);
     for (const task of plan.tasks) this.scopes.set(task, []);
     for (const scope of setupScopes(plan)) {
       for (const task of [scope.setup, ...scope.tasks]) this.scopes.get(task)!.push(scope);
     }
-    for (const task of rewired) this.add(readers, task, wholeTask(task.id));
+    for (const task of past.rewired ?? []) this.add(readers, task, wholeTask(task.id));
   }
 
   add(mode: Mode, task: TaskPlan, indexes: Indexes): void {
@@ -110,7 +144,7 @@ class Clearing {
   *result(): Resets {
     yield* this.drain();
     // Only now is it known which tasks run again, and an approval that asks again may add to those.
-    while (yield* this.askAgain()) yield* this.drain();
+    while (!this.past.hasEnded && (yield* this.askAgain())) yield* this.drain();
     const reset = this.chosen.flatMap(union);
     return { reset, stale: [...subtract(this.stale.flatMap(union), reset)] };
   }
@@ -119,10 +153,8 @@ class Clearing {
     (this.chosen[task.index] ??= []).push(span);
     this.followLists(task, span, "all");
     // A setup or teardown that succeeded is expected to again. What it skipped would drag further setups along.
-    if (mode !== "around" || span.state !== "success") {
-      this.follow(task, span, "decided");
-      this.followReaders(task, span);
-    }
+    if (mode !== "around" || span.state !== "success") this.follow(task, span, "decided");
+    this.followReaders(task, span);
     if (span.state === "pending") return;
     for (const { setup, teardowns } of this.scopes.get(task)!) {
       for (const other of [setup, ...teardowns]) {
@@ -160,21 +192,28 @@ class Clearing {
   followReaders(task: TaskPlan, indexes: Indexes): void {
     for (const reader of readersOf(this.plan, task.id))
       this.add(this.readers, reader, cutTo(indexes, sharedDepth(task, reader)));
+    for (const span of this.past.pulls?.readersOf({ ...indexes, taskId: task.id }) ?? []) {
+      const reader = this.plan.find(span.taskId);
+      if (reader) this.add(this.readers, reader, span);
+    }
   }
 
   private *drain(): Generator<void> {
     for (let next = this.pending.pop(); next; next = this.pending.pop()) yield* this.visit(...next);
   }
 
-  /** Resets the stale approvals that a task after them has yet to act on, and gives whether there were any. */
+  /** Resets the approvals that are or become stale, and that a task after them has yet to act on. Gives whether there were any. */
   private *askAgain(): Generator<void, boolean> {
     let found = false;
     for (const task of this.plan.tasks) {
-      if (task.manifest.kind !== "approval" || !this.stale[task.index]) continue;
+      if (task.manifest.kind !== "approval") continue;
+      const earlier = [...this.stored(wholeTask(task.id))].filter(({ isStale }) => isStale);
+      const stale = union([...earlier, ...(this.stale[task.index] ?? [])]);
+      if (stale.length === 0) continue;
       const later = [...reach([task], "downstream")];
       const resets = new StoredSpans();
       for (const other of later) resets.set(other.id, union(this.chosen[other.index] ?? []));
-      for (const span of subtract(union(this.stale[task.index]!), union(this.chosen[task.index] ?? []))) {
+      for (const span of subtract(stale, union(this.chosen[task.index] ?? []))) {
         for (let offset = 0; offset < span.count; offset++) {
           const one = sliceSpan(span, offset, 1);
           if (later.some((other) => this.isToRun(other, cutTo(one, sharedDepth(task, other)), resets))) {
@@ -236,11 +275,6 @@ class Clearing {
     const { size } = this.seen;
     return this.seen.add(`${what} ${mapKey(mapIndex)} ${count} ${id}`).size > size;
   }
-}
-
-/** The indexes without the levels below `depth`. */
-function cutTo(indexes: Indexes, depth: number): Indexes {
-  return depth < indexes.mapIndex.length ? { mapIndex: indexes.mapIndex.slice(0, depth), count: 1 } : indexes;
 }
 
 /** One task's spans in order, with each instance once. */

@@ -12,6 +12,7 @@ export interface StoredSpan extends Span {
   state: TaskState;
   attempt: number;
   reason: Reason["type"] | undefined;
+  isStale?: boolean | undefined;
 }
 
 /** The index `offset` places further in the last level. */
@@ -26,6 +27,14 @@ export function advance(mapIndex: MapIndex, offset: number): MapIndex {
 export function sliceSpan<T extends Span>(span: T, offset: number, count: number = Infinity): T {
   if (offset === 0 && count >= span.count) return span;
   return { ...span, mapIndex: advance(span.mapIndex, offset), count: Math.min(count, span.count - offset) };
+}
+
+/** Consecutive map indexes, of whichever task. */
+export type Indexes = Pick<Span, "mapIndex" | "count">;
+
+/** The indexes without the levels below `depth`. */
+export function cutTo(indexes: Indexes, depth: number): Indexes {
+  return depth < indexes.mapIndex.length ? { mapIndex: indexes.mapIndex.slice(0, depth), count: 1 } : indexes;
 }
 
 /** How many places `mapIndex` is after `first` in their last level, if they differ in no other. */
@@ -51,13 +60,20 @@ export class StoredSpans {
   fellShort = false;
 
   /** Adds an instance that sorts after all the task's others. */
-  append({ taskId, mapIndex }: InstanceId, state: TaskState, attempt: number, reason?: Reason["type"]): void {
+  append(
+    { taskId, mapIndex }: InstanceId,
+    state: TaskState,
+    attempt: number,
+    reason?: Reason["type"],
+    isStale?: boolean,
+  ): void {
     let spans = this.#tasks.get(taskId);
     if (!spans) this.#tasks.set(taskId, (spans = []));
     const last = spans.at(-1);
-    const alike = last?.state === state && last.attempt === attempt && last.reason === reason;
+    const alike =
+      last?.state === state && last.attempt === attempt && last.reason === reason && last.isStale === isStale;
     if (alike && offsetFrom(last.mapIndex, mapIndex) === last.count) last.count++;
-    else spans.push({ taskId, mapIndex, count: 1, state, attempt, reason });
+    else spans.push({ taskId, mapIndex, count: 1, state, attempt, reason, isStale });
   }
 
   /** Sets all of a task's spans, which must be in order. */

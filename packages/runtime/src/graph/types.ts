@@ -28,7 +28,7 @@ export type Reason =
   | { type: "process" }
   | { type: "worker"; queue: string }
   | { type: "no_worker"; queue: string }
-  | { type: "depends_on_past"; runId: string }
+  | { type: "depends_on_past"; runId: string; rerunId?: string }
   | { type: "retry"; at: number }
   | { type: "sensor"; at: number; until?: number }
   | { type: "triggered_run"; dagId: string; runId: string }

@@ -3,6 +3,7 @@ import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { TaskManifest } from "@taskflow/sdk/manifest";
 import type { TaskState } from "@taskflow/sdk/states";
 import type { TaskPlan } from "../graph/plan.js";
+import type { Pulls } from "../graph/pulls.js";
 import type { Span, StoredSpans } from "../graph/spans.js";
 import type { InstanceId, Settled, StoredValue } from "../graph/types.js";
 import type { Calls } from "../runners/types.js";
@@ -25,6 +26,7 @@ export type Cursor = readonly [taskId: string, key: string];
 export interface BriefRow extends Omit<Settled, "state"> {
   state: TaskState;
   attempt: number;
+  isStale: boolean;
 }
 
 export interface InstancePage {
@@ -43,6 +45,8 @@ export interface Handover {
   steps: EditStepRow[];
   recovered: RecoveredRow[];
   left: LeftRow[];
+  /** As `Reads.mustSpread`. */
+  isOutdated: boolean;
 }
 
 /** Reads of the store. Each sees all that the machine wrote before it asked. */
@@ -63,6 +67,8 @@ export interface Reads {
   runBefore(dagId: string, logicalDate: number, taskIds: string[]): RunRow | undefined;
   /** Whether the run still waits for its turn in this rerun. */
   awaitsRerun(rerunId: string, runId: string): boolean;
+  /** The id of a rerun in which the run waits for its turn. */
+  comingRerun(runId: string): string | undefined;
   handover(runId: string): Handover;
   /** The events that were given up, in order: all of the run's, or the one with this id. */
   givenUp(runId: string, eventId: string | undefined): OutboxRow[];
@@ -79,6 +85,11 @@ export interface Reads {
   hasChangedPrompt(runId: string, approval: InstanceId): boolean;
   /** The id of a task with a stale instance: the first of `among`, at or below its index, or else any. */
   staleTask(runId: string, among: readonly InstanceId[] | undefined): string | undefined;
+  pulls(runId: string): Pulls;
+  /** The ids of the tasks with an instance that took from another run something which is stale or has been replaced. */
+  outdatedTasks(runId: string): string[];
+  /** Whether the readers of such an instance have yet to be made stale. */
+  mustSpread(runId: string): boolean;
   rows(runId: string, spans: readonly Span[]): InstanceRow[];
   page(runId: string, from: Cursor, size: number): InstancePage;
   expansions(runId: string): ExpansionRow[];
@@ -109,10 +120,12 @@ export interface Questions extends Reads {
   parseAnswer(approval: Extract<TaskManifest, { kind: "approval" }>, values: unknown): unknown;
   /** Creates the run of a `triggerDag` instance, or finds the one that it has for these params, and gives its id. */
   triggerChild(parent: RunRow, node: TriggerNode, params: StoredValue | undefined): string;
-  /** Resumes a child that has failed or was cancelled. Throws if that is refused. */
+  /** Resumes a child that has failed, was cancelled or has `outdatedTasks`. Throws if that is refused. */
   repairChild(parent: RunRow, runId: string): void;
   /** Cancels the children that these instances wait for. */
   cancelChildren(runId: string, nodes: readonly TriggerSpan[]): void;
+  /** Begins to send `spread` to the runs that `mustSpread`. It does not wait, since their commands may wait for this run. */
+  tellReaders(): void;
 }
 
 /** The queued runs that compete for the same room: those of one DAG, in one backfill or in none. */
@@ -157,6 +170,13 @@ export interface Operations {
    */
   resetInstances(runId: string, spans: Span[], continued: string[]): void;
   setStale(runId: string, spans: Span[], isStale: boolean): void;
+  /** Makes stale the instances of other runs that took all of this run, or one of these tasks. Gives whether there are any. */
+  outdateReaders(runId: string, taskIds: string[]): boolean;
+  /** These enclose a `spread`. An instance that is outdated between them still `mustSpread` afterwards. */
+  beginSpreading(runId: string): void;
+  endSpreading(runId: string): void;
+  /** Stores how the run has ended with the reruns that opened it, before it is opened again. */
+  keepOutcome(runId: string): void;
   /** Makes the next attempts of these instances start new runs. */
   releaseChildren(runId: string, nodes: TriggerSpan[]): void;
   removePending(runId: string, spans: Span[]): void;

@@ -32,12 +32,14 @@ export interface InRerun {
   rerunId?: string | undefined;
 }
 
-/** A change to a run that a person asked for. */
+/** A change to a run that a person, or another run, asked for. */
 export type Command =
   | { type: "cancel" }
+  /** Makes stale what read the instances that a repair of another run has made stale. */
+  | { type: "spread" }
   /** Delivers again the events that were given up, or the one with this id. `total` counts them. */
   | { type: "resend"; eventId?: string | undefined }
-  /** Clears whatever did not succeed, and whatever read it. */
+  /** Clears whatever did not succeed or took an old result from another run, and whatever read it. In a run that succeeded, it clears what is stale. */
   | ({ type: "resume" } & InRerun & BuildChoice & Previewed)
   /** `also` names further tasks, which are cleared whole in the same edit. */
   | ({ type: "clear"; downstream: boolean; also?: string[] | undefined } & InRerun &

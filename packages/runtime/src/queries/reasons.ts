@@ -68,6 +68,8 @@ export function describeReason(reason: Reason): string {
     case "no_worker":
       return `No worker serves queue "${reason.queue}". Start one with \`taskflow worker -q ${reason.queue}\`.`;
     case "depends_on_past":
+      if (reason.rerunId)
+        return `It has dependsOnPast, and waits until the rerun ${reason.rerunId} reaches this run or is cancelled.`;
       return `It has dependsOnPast, and has not succeeded in the earlier run ${reason.runId}.`;
     case "retry":
       return `Its next attempt starts at ${isoTime(reason.at)}.`;

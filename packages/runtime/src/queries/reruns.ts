@@ -1,15 +1,15 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
 import type { Queries } from "../store/database.js";
-import { readRerun, type RerunChoice, type RerunRow } from "../store/reruns.js";
+import { ANY_STALE, readRerun, type RerunChoice, type RerunRow } from "../store/reruns.js";
 import type { Page } from "./shapes/common.js";
 import type { Rerun } from "./shapes/reruns.js";
 import { allOf, COUNT, cursorKey, isoTime, onePast, type Paging, toPage } from "./sql.js";
 
 const MOST_PROBLEMS = 20;
-const STATE = `CASE stage WHEN 'waiting' THEN 'queued' WHEN 'refused' THEN 'failed' WHEN 'dropped' THEN 'cancelled' ELSE state END`;
+const STATE = `CASE stage WHEN 'waiting' THEN 'queued' WHEN 'refused' THEN 'failed' WHEN 'dropped' THEN 'cancelled' WHEN 'started' THEN state ELSE stage END`;
 const CHOSEN =
-  "FROM rerun_runs chosen JOIN runs ON runs.run_id = chosen.run_id WHERE rerun_id = ? AND stage <> 'unchanged'";
+  "FROM rerun_runs JOIN runs ON runs.run_id = rerun_runs.run_id WHERE rerun_id = ? AND stage <> 'unchanged'";
 
 /** A rerun with its progress. Rejects with `not_found` if there is none, or it is not one of `dagId`. */
 export async function getRerun(db: Queries, id: string, dagId?: string): Promise<Rerun> {
@@ -42,13 +42,12 @@ async function withProgress(db: Queries, row: RerunRow): Promise<Rerun> {
   );
   const counts: Rerun["counts"] = Object.fromEntries(groups.map(({ shown, runs }) => [shown, runs]));
   const stale = await db.get<{ runs: number }>(
-    `SELECT ${COUNT} AS runs ${CHOSEN} AND stage = 'started'
-     AND EXISTS (SELECT 1 FROM instances WHERE instances.run_id = runs.run_id AND stale = 1)`,
+    `SELECT ${COUNT} AS runs ${CHOSEN} AND (stale = 1 OR (stage = 'started' AND EXISTS (${ANY_STALE})))`,
     [row.id],
   );
   const problems = counts.failed
     ? await db.all<{ run_id: string; logical_date: number; error: string | null }>(
-        `SELECT runs.run_id, runs.logical_date, chosen.error ${CHOSEN} AND ${STATE} = 'failed' ORDER BY runs.logical_date LIMIT ?`,
+        `SELECT runs.run_id, runs.logical_date, rerun_runs.error ${CHOSEN} AND ${STATE} = 'failed' ORDER BY runs.logical_date LIMIT ?`,
         [row.id, MOST_PROBLEMS],
       )
     : [];

@@ -54,7 +54,8 @@ function causeOf(instance: Instance): InstanceId | undefined {
   return reason && "cause" in reason ? reason.cause : undefined;
 }
 
-const STALE = "It is stale: it read a result that has been replaced since. Clear it to compute it again.";
+const STALE =
+  "It is stale: it read a result that has been replaced since. A resume computes it again, once the run has succeeded.";
 
 function describeInstance({ id, mapIndex, label, state, attempts, error, reason, stale }: Instance): string {
   const name = instanceName(id, mapIndex) + (label === null ? "" : ` (${label})`);
@@ -211,7 +212,7 @@ class Explanation {
       case "max_active_tasks":
         return this.holders({ runId: open.run.run_id }, depth);
       case "depends_on_past":
-        return this.elsewhere(reason.runId, instance.id, depth);
+        return reason.rerunId ? undefined : this.elsewhere(reason.runId, instance.id, depth);
       case "triggered_run":
         return this.elsewhere(reason.runId, undefined, depth);
       case "other_dag":

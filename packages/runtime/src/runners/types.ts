@@ -95,6 +95,8 @@ export interface Notes {
   rendered?: { title: string; text: string }[];
   /** The encoded metadata for the task's updates of its outlets. */
   attached?: { asset: string; metadata: string }[];
+  /** What it read with `xcom.pull`: the instances at or below each of these. */
+  pulled?: InstanceId[];
   /** The remote worker that ran it. */
   worker?: string;
   /** A failure of `onExecute`, which changes no state. */

@@ -6,7 +6,8 @@ import type { Questions, Reads } from "../machine/ports.js";
 import { expandedSpans, taskState } from "../queries/layout.js";
 import type { Caller } from "../runners/types.js";
 import { type Paging, readDeletedSpans, readPage, readRows, readSpans } from "../store/instance-pages.js";
-import { awaitsRerun } from "../store/reruns.js";
+import { mustSpread, readOutdatedTasks, readPulls } from "../store/readers.js";
+import { awaitsRerun, readComingRerun } from "../store/reruns.js";
 import * as reads from "../store/run-reads.js";
 import type { ChildAnswers } from "./children.js";
 import type { SchedulerStore } from "./types.js";
@@ -27,7 +28,7 @@ export function createAnswers(
   { db, builds, startsAwaitedRuns }: SchedulerStore,
   caller: Caller,
   paging: Paging,
-  children: ChildAnswers,
+  otherRuns: ChildAnswers & Answers<Pick<Questions, "tellReaders">>,
 ): Answers<Questions> {
   const reading = limiter(READS_AT_ONCE);
   const delivering = limiter(DELIVERIES_AT_ONCE);
@@ -65,6 +66,10 @@ export function createAnswers(
     runOn: (dagId, date) => reading(() => reads.readRunOn(db, dagId, date)),
     runBefore: (dagId, date, taskIds) => reading(() => reads.readRunBefore(db, dagId, date, taskIds)),
     awaitsRerun: (rerunId, runId) => reading(() => awaitsRerun(db, rerunId, runId)),
+    comingRerun: (runId) => reading(() => readComingRerun(db, runId)),
+    pulls: (runId) => readPulls(db, runId, paging),
+    outdatedTasks: (runId) => reading(() => readOutdatedTasks(db, runId)),
+    mustSpread: (runId) => reading(() => mustSpread(db, runId)),
     handover: (runId) => reading(() => reads.readHandover(db, runId)),
     givenUp: (runId, eventId) => reading(() => reads.readGivenUp(db, runId, eventId)),
     taskState: (runId, task) => reading(() => taskState(db, runId, task)),
@@ -78,7 +83,7 @@ export function createAnswers(
   };
   return {
     ...stored,
-    ...children,
+    ...otherRuns,
     instancePolicy: (build, request) => caller.call(build, "instancePolicy", request),
     deliver: (build, request) => delivering(() => caller.call(build, "deliver", request)),
     readValue: (build, request) => caller.call(build, "readValue", request),

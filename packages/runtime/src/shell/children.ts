@@ -2,6 +2,7 @@
 import { isTaskflowError } from "@taskflow/sdk/errors";
 import type { Questions } from "../machine/ports.js";
 import { childKey, readAwaitedChildren, readOldChildKey } from "../store/children.js";
+import { readOutdatedTasks } from "../store/readers.js";
 import { readRun } from "../store/run-reads.js";
 import type { Answers } from "./answers.js";
 import type { Router } from "./routing.js";
@@ -50,7 +51,8 @@ export function childAnswers({ db, builds }: SchedulerStore, { create, send, war
     repairChild: (parent, runId) =>
       inTurn("start", parent.run_id, async () => {
         const child = await readRun(db, runId);
-        if (!child || child.state === "success" || (child.ended_at === null && child.stopping === null)) return;
+        if (!child || (child.ended_at === null && child.stopping === null)) return;
+        if (child.state === "success" && (await readOutdatedTasks(db, runId)).length === 0) return;
         await send(runId, { type: "resume", original: (await builds.current())?.hash !== parent.build });
       }),
     cancelChildren: (runId, nodes) =>

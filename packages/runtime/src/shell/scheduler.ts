@@ -19,6 +19,7 @@ import { childAnswers } from "./children.js";
 import { Endings } from "./endings.js";
 import { cannotReach, Loop, lostOwnership, RETRY_DELAY } from "./loop.js";
 import { ParamsParser } from "./params.js";
+import { Readers } from "./readers.js";
 import { Router } from "./routing.js";
 import { Triggers } from "./triggers.js";
 import { type Environment, ROLES, type RunRequest, type SchedulerStore, type ShellOptions } from "./types.js";
@@ -57,6 +58,7 @@ export class Scheduler {
   readonly #triggers: Triggers;
   readonly #router: Router;
   readonly #adopter: Adopter;
+  readonly #readers: Readers;
   readonly #upkeep: Upkeep;
   readonly #endings: Endings;
   readonly #patience: number;
@@ -118,7 +120,10 @@ export class Scheduler {
       send: (...args) => this.command(...args),
       warn,
     });
-    const answers = createAnswers(store, caller, paging, children);
+    const takesOrphans = settings.adopts || !settings.executes;
+    this.#readers = new Readers({ db, send: (...args) => this.command(...args), takesOrphans, persist, warn });
+    const tellReaders = async (): Promise<void> => void this.#readers.tell();
+    const answers = createAnswers(store, caller, paging, { ...children, tellReaders });
 
     const machine = (this.#machine = new Machine(settings, facts));
     const loop = (this.#loop = new Loop(
@@ -151,7 +156,7 @@ export class Scheduler {
       async () => options.storeChanged?.(),
       () => this.#router.serveOthers(),
       () => this.#endings.look(),
-      ...(settings.adopts ? [() => this.#adopter.adoptAll()] : []),
+      ...(settings.adopts ? [() => this.#adopter.adoptAll(), tellReaders] : []),
     ];
     const parts = { db, machine, loop, clock, timers, warn, releaseDeadOwners: release, onStoreChange };
     this.#upkeep = new Upkeep(parts, settings.adopts ? 0 : undefined);
@@ -229,7 +234,13 @@ export class Scheduler {
 
   /** Whether only a timer, or somebody else, can make anything happen. */
   get idle(): boolean {
-    return this.#loop.isIdle && this.#triggers.open === 0 && this.#router.serving === 0 && !this.#adopting;
+    return (
+      this.#loop.isIdle &&
+      this.#triggers.open === 0 &&
+      this.#router.serving === 0 &&
+      !this.#adopting &&
+      !this.#readers.isTelling
+    );
   }
 
   /**

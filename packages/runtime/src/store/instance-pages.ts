@@ -40,7 +40,7 @@ async function readBriefs(
 ): Promise<BriefRow[]> {
   const value = values ? "replace(coalesce(value, ''), '\n', '\n\t')" : "''";
   const sql = `SELECT string_agg(line, '\n') AS text FROM (
-    SELECT concat_ws('\t', task_id, state, attempt, coalesce(reason, ''), coalesce(progress, ''), map_key, ${value}) AS line
+    SELECT concat_ws('\t', task_id, state, attempt, coalesce(reason, ''), coalesce(progress, ''), coalesce(stale, 0), map_key, ${value}) AS line
     FROM instances WHERE ${FROM_CURSOR} ORDER BY task_id, map_key LIMIT ${size}
   ) page`;
   const { text } = (await db.get<{ text: string | null }>(sql, [runId, ...from]))!;
@@ -48,8 +48,8 @@ async function readBriefs(
   let shared!: Omit<BriefRow, "mapIndex">;
   return (text?.split(/\n(?!\t)/) ?? []).map((line) => {
     if (!line.startsWith(start)) {
-      const fields = line.split("\t", 5) as [string, TaskState, string, string, string];
-      const [taskId, state, attempt, reason, progress] = fields;
+      const fields = line.split("\t", 6) as [string, TaskState, string, string, string, string];
+      const [taskId, state, attempt, reason, progress, stale] = fields;
       start = `${fields.join("\t")}\t`;
       shared = {
         taskId,
@@ -57,9 +57,10 @@ async function readBriefs(
         attempt: Number(attempt),
         reason: reason ? (JSON.parse(reason) as Reason) : undefined,
         stops: progress ? (JSON.parse(progress) as Progress).stops : undefined,
+        isStale: stale === "1",
       };
     }
-    const { taskId, state, attempt, reason, stops } = shared;
+    const { taskId, state, attempt, reason, stops, isStale } = shared;
     const tab = line.indexOf("\t", start.length);
     const stored = line.slice(tab + 1).replaceAll("\n\t", "\n") || undefined;
     return {
@@ -69,6 +70,7 @@ async function readBriefs(
       attempt,
       reason,
       stops,
+      isStale,
       value: stored,
     };
   });
@@ -106,7 +108,7 @@ export async function readSpans(db: Queries, runId: string, paging: Paging, near
   const spans = new StoredSpans();
   for (let from: Cursor = ["", ""]; ; await paging.pause()) {
     const briefs = await readBriefs(db, runId, from, paging.size, false);
-    for (const brief of briefs) spans.append(brief, brief.state, brief.attempt, brief.reason?.type);
+    for (const brief of briefs) spans.append(brief, brief.state, brief.attempt, brief.reason?.type, brief.isStale);
     if (briefs.length < paging.size) return spans;
     const last = briefs.at(-1)!;
     from = after(last);

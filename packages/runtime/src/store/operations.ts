@@ -5,6 +5,8 @@ import { releaseChildren } from "./children.js";
 import type { Transaction } from "./database.js";
 import { IN_SPAN, spanParams } from "./instance-pages.js";
 import { dropState } from "./instance-state.js";
+import { beginSpreading, endSpreading, forgetReads, outdateReaders } from "./readers.js";
+import { keepOutcome } from "./reruns.js";
 import { ATTEMPTS, AWAITS_OWNER, RUNS, type RunRow, TABLES, type WaitRow } from "./rows.js";
 import { upsertSql } from "./upsert-sql.js";
 
@@ -87,6 +89,7 @@ export const operations: InCommit = {
     for (const span of spans) {
       const params = spanParams(runId, span);
       dropState(tx, params, continued.includes(span.taskId));
+      forgetReads(tx, params);
       tx.send(ARCHIVE, params);
       tx.send(`DELETE FROM xcoms WHERE ${IN_SPAN}`, params);
       tx.send(`DELETE FROM instances WHERE ${IN_SPAN} AND attempt = 0`, params);
@@ -98,6 +101,11 @@ export const operations: InCommit = {
     const sql = `UPDATE instances SET stale = ${isStale ? 1 : "NULL"} WHERE ${IN_SPAN} AND state IN ('success', 'skipped', 'running', 'waiting')`;
     for (const span of spans) tx.send(sql, spanParams(runId, span));
   },
+
+  outdateReaders: (tx, _owner, runId, taskIds) => outdateReaders(tx, runId, taskIds),
+  beginSpreading: async (tx, _owner, runId) => beginSpreading(tx, runId),
+  endSpreading: async (tx, _owner, runId) => endSpreading(tx, runId),
+  keepOutcome: async (tx, _owner, runId) => keepOutcome(tx, runId),
 
   async releaseChildren(tx, _owner, runId, nodes) {
     for (const span of nodes) releaseChildren(tx, runId, span);

@@ -1,6 +1,6 @@
 /** Reruns, and how far each of their runs has come. */
 import { ofDag, standsForDate } from "./dag-history.js";
-import type { Database, Queries } from "./database.js";
+import type { Database, Queries, Transaction } from "./database.js";
 import { type RerunRunRow, type RunRow, TABLES } from "./rows.js";
 import { announce } from "./schedules.js";
 
@@ -25,8 +25,17 @@ export interface RerunRow {
   created_at: number;
 }
 
-export type ChosenRun = Pick<RunRow, "run_id" | "dag_id" | "build" | "logical_date" | "state">;
+export type ChosenRun = Pick<
+  RunRow,
+  "run_id" | "dag_id" | "build" | "logical_date" | "state" | "started_at" | "slas_from"
+>;
 
+/** Gives 1 if the run of a row of `rerun_runs` has a stale instance. */
+export const ANY_STALE =
+  "SELECT 1 FROM instances WHERE instances.run_id = rerun_runs.run_id AND instances.stale = 1 LIMIT 1";
+/** Makes the unfinished runs that wait for their turn look again whether `dependsOnPast` still holds them for it. */
+const WAKE = `UPDATE runs SET changed_at = ? WHERE ended_at IS NULL
+  AND run_id IN (SELECT run_id FROM rerun_runs WHERE stage = 'waiting' AND rerun_id = ?)`;
 const STARTED = "EXISTS (SELECT 1 FROM rerun_runs WHERE rerun_id = ? AND run_id = runs.run_id AND stage = 'started')";
 
 /** The newest run of each logical date in a period, oldest date first. */
@@ -40,7 +49,7 @@ export async function runsInPeriod(
   const failed = `AND (state IN ('failed', 'cancelled')
     OR EXISTS (SELECT 1 FROM instances WHERE run_id = runs.run_id AND instances.state = 'failed'))`;
   return db.all(
-    `SELECT run_id, dag_id, build, logical_date, state FROM runs WHERE ${dag} AND logical_date BETWEEN ? AND ?
+    `SELECT run_id, dag_id, build, logical_date, state, started_at, slas_from FROM runs WHERE ${dag} AND logical_date BETWEEN ? AND ?
      AND ${standsForDate(dag)} ${onlyFailed ? failed : ""} ORDER BY logical_date LIMIT ?`,
     [...ids, from_date, to_date, ...ids, limit],
   );
@@ -87,7 +96,7 @@ export function rerunsWithWork(db: Queries): Promise<RerunRow[]> {
 /** Oldest date first. */
 export function waitingRuns(db: Queries, id: string, limit: number): Promise<ChosenRun[]> {
   return db.all(
-    `SELECT runs.run_id, dag_id, build, runs.logical_date, state FROM rerun_runs chosen JOIN runs ON runs.run_id = chosen.run_id
+    `SELECT runs.run_id, dag_id, build, runs.logical_date, state, started_at, slas_from FROM rerun_runs chosen JOIN runs ON runs.run_id = chosen.run_id
      WHERE stage = 'waiting' AND rerun_id = ? ORDER BY chosen.logical_date LIMIT ?`,
     [id, limit],
   );
@@ -103,16 +112,35 @@ export async function awaitsRerun(db: Queries, id: string, runId: string): Promi
   return (await db.get(sql, [id, runId])) !== undefined;
 }
 
+export async function readComingRerun(db: Queries, runId: string): Promise<string | undefined> {
+  const sql = "SELECT rerun_id FROM rerun_runs WHERE run_id = ? AND stage = 'waiting' LIMIT 1";
+  return (await db.get<RerunRunRow>(sql, [runId]))?.rerun_id;
+}
+
+/** As `Operations.keepOutcome`. */
+export function keepOutcome(tx: Transaction, runId: string): void {
+  tx.send(
+    `UPDATE rerun_runs SET stage = (SELECT state FROM runs WHERE run_id = rerun_runs.run_id), stale = (${ANY_STALE})
+     WHERE run_id = ? AND stage = 'started'`,
+    [runId],
+  );
+}
+
 /** Passes over a waiting run: with an error because it refused, and otherwise because it had nothing to run again. */
-export function passOver(db: Queries, id: string, runId: string, error: string | null): Promise<unknown> {
+export async function passOver(db: Database, id: string, runId: string, error: string | null): Promise<void> {
+  if (!(await awaitsRerun(db, id, runId))) return;
   const sql = "UPDATE rerun_runs SET stage = ?, error = ? WHERE rerun_id = ? AND run_id = ? AND stage = 'waiting'";
-  return db.run(sql, [error === null ? "unchanged" : "refused", error, id, runId]);
+  await db.transaction(async (tx) => {
+    tx.send(`${WAKE} AND run_id = ?`, [Date.now(), id, runId]);
+    await tx.run(sql, [error === null ? "unchanged" : "refused", error, id, runId]);
+  });
 }
 
 /** Gives up the runs that still wait. */
 export function dropWaiting(db: Database, id: string): Promise<void> {
   return db.transaction(async (tx) => {
     await tx.run("UPDATE reruns SET cancelled = 1 WHERE id = ?", [id]);
+    await tx.run(WAKE, [Date.now(), id]);
     await tx.run("UPDATE rerun_runs SET stage = 'dropped' WHERE stage = 'waiting' AND rerun_id = ?", [id]);
     await announce(tx);
   });

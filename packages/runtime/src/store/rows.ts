@@ -1,5 +1,6 @@
 /** The rows that the scheduler writes. Times are epoch milliseconds; `map_key` is `mapKey(mapIndex)`. */
 import type { RunState, TaskState } from "@taskflow/sdk/states";
+import type { Span } from "../graph/spans.js";
 import type { StoredValue } from "../graph/types.js";
 import type { Table } from "./database.js";
 
@@ -122,6 +123,8 @@ export interface Progress {
   sensing?: boolean;
   /** Set in a later attempt of a `triggerDag`, until it has seen to it that its child goes on. */
   repairs?: boolean;
+  /** What commands have replaced or made stale while this attempt ran. What it pulled is known only when it ends. */
+  replaced?: Span[];
   /** As in `Settled`. */
   stops?: boolean;
 }
@@ -189,6 +192,16 @@ export interface RunLinkRow {
   map_key: string;
   other_run_id: string;
   kind: "triggered" | "awaited";
+  /** The task of the other run whose success the instance has taken, or "" for all of that run, until that is replaced. */
+  taken: string | null;
+  /** Set once what it took is stale or replaced. It is `spread` when the instance's own readers are stale too. */
+  outdated: "new" | "spreading" | "spread" | null;
+}
+
+/** An instance has read, with `xcom.pull`, the instances of the task `source_id` at or below `source_key`. */
+export interface PullRow extends Pick<AttemptRow, "run_id" | "task_id" | "map_key"> {
+  source_id: string;
+  source_key: string;
 }
 
 /** A pool. `declared` is the config's entry as JSON when it was last applied, so a resize lasts until the config changes. */
@@ -261,12 +274,15 @@ export interface LeftRow extends Omit<RecoveredRow, "result"> {
   place: number;
 }
 
-/** One run of a rerun. It becomes `started` in the commit that opens the run again, so that this happens once. */
+/**
+ * One run of a rerun. It becomes `started` in the commit that opens the run again, so that this happens once. When a
+ * later command opens the run, its stage becomes the state in which the run had ended.
+ */
 export interface RerunRunRow {
   rerun_id: string;
   run_id: string;
   logical_date: number;
-  stage: "waiting" | "started" | "unchanged" | "refused" | "dropped";
+  stage: "waiting" | "started" | "unchanged" | "refused" | "dropped" | "success" | "failed" | "cancelled";
 }
 
 /** A job for a remote worker. `jobs.ts` explains the table. */
@@ -289,6 +305,7 @@ export interface Written {
   outbox: OutboxRow;
   slaMisses: SlaMissRow;
   runLinks: RunLinkRow;
+  pulls: PullRow;
   assetEvents: AssetEventRow;
   editSteps: EditStepRow;
   leftOfInstance: Pick<LeftRow, "run_id" | "task_id" | "map_key">;
@@ -313,7 +330,8 @@ export const TABLES: { [Name in keyof Written]: Table<Written[Name]> } = {
     "task_id map_key receiver event state tries done error created_at give_up_at not_before",
   ),
   slaMisses: table("sla_misses", "run_id task_id", "dag_id deadline state"),
-  runLinks: table("run_links", `${INSTANCE_KEY} other_run_id`, "kind"),
+  runLinks: table("run_links", `${INSTANCE_KEY} other_run_id`, "kind taken outdated"),
+  pulls: table("pulls", `${INSTANCE_KEY} source_id source_key`),
   assetEvents: table("asset_events", `${INSTANCE_KEY} uri created_at`, "dag_id logical_date interval_start metadata"),
   editSteps: table("edit_steps", "run_id seq", "step"),
   leftOfInstance: table("left_attempts", INSTANCE_KEY),

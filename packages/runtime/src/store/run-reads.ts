@@ -5,6 +5,7 @@ import type { Handover } from "../machine/ports.js";
 import type { ChangedRun } from "../machine/types.js";
 import { LATEST_FIRST, ofDag, standsForDate } from "./dag-history.js";
 import type { Queries } from "./database.js";
+import { mustSpread } from "./readers.js";
 import {
   AWAITS_OWNER,
   type EditStepRow,
@@ -53,14 +54,15 @@ export async function readRunBefore(
 }
 
 export async function readHandover(db: Queries, runId: string): Promise<Handover> {
-  const [events, last, steps, recovered, left] = await Promise.all([
+  const [events, last, steps, recovered, left, isOutdated] = await Promise.all([
     db.all<OutboxRow>("SELECT * FROM outbox WHERE run_id = ? AND state = 'pending' ORDER BY seq", [runId]),
     db.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM outbox WHERE run_id = ?", [runId]),
     db.all<EditStepRow>("SELECT * FROM edit_steps WHERE run_id = ? ORDER BY seq", [runId]),
     db.all<RecoveredRow>("SELECT * FROM recovered WHERE run_id = ?", [runId]),
     db.all<LeftRow>("SELECT * FROM left_attempts WHERE run_id = ?", [runId]),
+    mustSpread(db, runId),
   ]);
-  return { events, seq: last?.seq ?? 0, steps, recovered, left };
+  return { events, seq: last?.seq ?? 0, steps, recovered, left, isOutdated };
 }
 
 export function readGivenUp(db: Queries, runId: string, eventId: string | undefined): Promise<OutboxRow[]> {

@@ -54,15 +54,22 @@ export function commandFor(
 export function rerunSource(
   store: RerunStore,
   scheduler: RunStarter,
-  { id, concurrency, choice: text }: RerunRow,
+  { id, concurrency, choice: text, created_at }: RerunRow,
 ): Source {
   const { db } = store;
   const choice = JSON.parse(text) as RerunChoice;
+  /** Whether a run that was still queued has since begun on the build that the rerun would give it, and reads no past. */
+  async function isFresh({ started_at, slas_from, build }: ChosenRun, { tasks }: DagPlan): Promise<boolean> {
+    if (started_at === null || started_at <= created_at || slas_from !== null) return false;
+    if (tasks.some(({ manifest }) => manifest.options.dependsOnPast || manifest.kind === "waitFor")) return false;
+    return choice.original || (await store.builds.current())?.hash === build;
+  }
   /** Gives why the run refused, if it did. */
   async function open(run: ChosenRun): Promise<string | null> {
     try {
-      const command = commandFor(await planFor(store, run, choice), choice);
-      if (command) await scheduler.command(run.run_id, { ...command, rerunId: id });
+      const plan = await planFor(store, run, choice);
+      const command = commandFor(plan, choice);
+      if (command && !(await isFresh(run, plan))) await scheduler.command(run.run_id, { ...command, rerunId: id });
       return null;
     } catch (error) {
       if (!isTaskflowError(error) || scheduler.isStopping) throw error;

@@ -92,3 +92,31 @@ test("a run that cannot move to the current build counts as failed, with the rea
   const { counts, problems } = await driveRerun(store, site.scheduler, id);
   expect([counts, problems[0]!.refusal]).toEqual([{ failed: 3 }, expect.stringContaining("--original")]);
 });
+
+test("a run that dependsOnPast holds waits for its turn, and a rerun keeps its outcome", async () => {
+  const site = await Site.at("10T06:30");
+  const starts = { kind: "triggerDag", dagId: "other", wait: false, args: [], options: { dependsOnPast: true } };
+  const held = { ...starts, id: "held", upstream: [GATE.id] } as TaskManifest;
+  await site.deploy({ id: "dag", tasks: [GATE, held] }, { id: "other" });
+  for (const day of ["01", "02"]) {
+    await site.scheduler.trigger({ dagId: "dag", logicalDate: +january(`${day}T06:00`) });
+    await site.settle();
+    await site.release("dag", day !== "01");
+  }
+  const { db } = site.store;
+  const { rerunId } = (await startRerun(site.store as Store, "dag", PERIOD))!;
+  const [first] = await site.runs("dag");
+  await site.scheduler.command(first!.run_id, { type: "resume", rerunId });
+  await site.settle();
+  await site.release("dag");
+  const attempts = () => db.all("SELECT attempt FROM instances WHERE task_id = 'held' ORDER BY run_id");
+  expect(await attempts()).toEqual([{ attempt: 1 }]);
+  await site.serve();
+  await site.settle();
+  await site.release("dag");
+  expect(await attempts()).toEqual([{ attempt: 1 }, { attempt: 1 }]);
+
+  await site.scheduler.command(first!.run_id, { type: "clear", taskId: GATE.id, mapIndex: [], downstream: false });
+  await site.settle();
+  expect(await getRerun(db, rerunId)).toMatchObject({ counts: { success: 2 }, done: true });
+});

@@ -75,7 +75,7 @@ async function push({ around, id, runInfo }: Attempt, key: string, value: unknow
   await around.host.pushXCom(id, key, stored);
 }
 
-async function pull({ around, id }: Attempt, plan: DagPlan, reader: TaskPlan, from: PullFrom): Promise<unknown> {
+async function pull({ around, id, notes }: Attempt, plan: DagPlan, reader: TaskPlan, from: PullFrom): Promise<unknown> {
   const source = from.task === undefined ? reader : findTask(plan, reader, from.task);
   // Within a mapped group or task, an instance reads its own item's.
   const shared = sharedDepth(source, reader);
@@ -86,6 +86,7 @@ async function pull({ around, id }: Attempt, plan: DagPlan, reader: TaskPlan, fr
       `The mapIndex of xcom.pull must be an array with a number for each level of mapping, and "${source.id}" has ${source.depth}.`,
     );
   }
+  if (source !== reader || mapIndex.join() !== id.mapIndex.join()) notes.pulled(source.id, mapIndex);
   const load = async (pulled: PulledXCom): Promise<unknown> => {
     if (!Array.isArray(pulled)) return pulled === null ? undefined : loadValue(around, pulled);
     const values = [];

@@ -1,10 +1,12 @@
 import type { ErrorInfo } from "@taskflow/sdk/errors";
+import type { MapIndex } from "@taskflow/sdk/states";
 import type { Notes } from "../runners/types.js";
 import { shorten } from "./errors.js";
 import type { WorkScope } from "./scope.js";
 
 const MOST_LINKS = 50;
 const MOST_RENDERED = 20;
+const MOST_PULLS = 100;
 const LONGEST_TITLE = 200;
 const LONGEST_TEXT = 16_000;
 
@@ -38,6 +40,17 @@ export class NoteTaker {
   attach(asset: string, metadata: string): void {
     const others = this.taken?.attached?.filter((each) => each.asset !== asset) ?? [];
     this.change({ attached: [...others, { asset, metadata }] });
+  }
+
+  /** Past `MOST_PULLS`, a pull counts as one of the whole task. Nobody hears of it before the attempt ends. */
+  pulled(taskId: string, at: MapIndex): void {
+    const pulled = this.taken?.pulled ?? [];
+    const mapIndex = pulled.length < MOST_PULLS ? [...at] : [];
+    if (
+      pulled.some((each) => each.taskId === taskId && each.mapIndex.every((index, depth) => index === mapIndex[depth]))
+    )
+      return;
+    this.taken = { ...this.taken, pulled: [...pulled, { taskId, mapIndex }] };
   }
 
   callbackError(error: ErrorInfo): void {

@@ -16,8 +16,12 @@ export const dependsOnPast: Gate = {
       date >= (previous?.logical_date ?? -Infinity) && date <= row.logical_date;
     return watches.until({ dagId: row.dag_id, taskId: task.id, concerns }, function* () {
       previous = yield* ask("runBefore", row.dag_id, row.logical_date, taskIds);
-      if (!previous || row.stopping !== null || !(yield* holdsBack(previous, taskIds))) return "pass" as const;
-      showReason({ type: "depends_on_past", runId: previous.run_id });
+      if (!previous || row.stopping !== null) return "pass" as const;
+      const isHeld = yield* holdsBack(previous, taskIds);
+      // A rerun that has repaired the earlier run is about to clear this one, and the task would run twice.
+      const rerunId = isHeld || previous.slas_from === null ? undefined : yield* ask("comingRerun", row.run_id);
+      if (!isHeld && rerunId === undefined) return "pass" as const;
+      showReason({ type: "depends_on_past", runId: previous.run_id, ...(rerunId && { rerunId }) });
       return undefined;
     });
   },

@@ -64,9 +64,10 @@ function* requireFreshQuestion({ id, plan }: RunRecord, command: Approve): Routi
   const sources = sourcesOf(plan, command);
   const stale = sources.length > 0 ? yield* ask("staleTask", id, sources) : undefined;
   if (stale === undefined) return;
+  const isOutdated = (yield* ask("outdatedTasks", id)).includes(stale);
   throw new TaskflowError(
     "conflict",
-    `"${instanceName(command.taskId, command.mapIndex)}" asks about the result of "${stale}", which is stale, so nothing was approved. Compute it again first: taskflow tasks clear ${id} ${stale} --downstream`,
+    `"${instanceName(command.taskId, command.mapIndex)}" asks about the result of "${stale}", which is stale, so nothing was approved. Compute it again first: taskflow ${isOutdated ? `resume ${id}` : `tasks clear ${id} ${stale} --downstream`}`,
   );
 }
 

@@ -1,10 +1,11 @@
 /** Serves the commands of one run, one at a time and in order. */
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
-import { ask, type Group, nextCommit, type Routine } from "../routines.js";
+import type { EditStepRow } from "../../store/rows.js";
+import { ask, type Group, nextCommit, operate, type Routine } from "../routines.js";
 import type { Command, CommandResult, Reply } from "../types.js";
 import { approve } from "./approvals.js";
-import { applySteps, type EditCommand, includes, planEdit, stepsOf } from "./edits.js";
+import { applySteps, type Changes, type EditCommand, includes, planEdit, planSpread, stepsOf } from "./edits.js";
 import type { Execution } from "./execution.js";
 import type { Instance } from "./instance.js";
 import type { Mailbox } from "./mailbox.js";
@@ -97,6 +98,10 @@ export class Commands {
     const { record } = run;
     run.forgetFaults();
     if (command.type === "resend") return yield* this.#resend(command.eventId);
+    if (command.type === "spread") {
+      if (yield* ask("mustSpread", record.id)) yield* this.spread();
+      return NO_CHANGE;
+    }
     if (command.type === "approve") {
       yield* run.load();
       return yield* approve(record, run.execution, command, this.slice);
@@ -121,17 +126,44 @@ export class Commands {
     const edit = yield* planEdit(record, target, command, slice);
     if (edit.isEmpty) return edit.result;
     const steps = yield* stepsOf({ ...target, row: record.row }, command, edit, slice);
-    const ended = [...edit.reset, ...edit.marked];
-    yield* run.abandon(({ task, mapIndex }) => includes(ended, task.id, mapIndex));
-    // The row of a running attempt is written from memory when it ends.
-    for (const instance of run.running)
-      if (includes(edit.stale, instance.task.id, instance.mapIndex)) instance.row.stale = 1;
-
+    if (isFinal(record.row.state)) yield* operate("keepOutcome", record.id);
+    yield* this.#stopAttempts(edit);
     run.rememberEnding();
     reopen(record, target, command);
-    for (const step of steps) record.output.put("editSteps", step);
-    yield* applySteps(record, steps);
+    yield* this.#rewrite(steps);
     return edit.result;
+  }
+
+  /** Serves a `spread`, which neither opens the run again nor moves it. */
+  *spread(): Routine {
+    const { run, slice } = this;
+    const { record } = run;
+    yield* run.unload();
+    yield* operate("beginSpreading", record.id);
+    const changes = yield* planSpread(record, slice);
+    if (changes.reset.length + changes.stale.length > 0) {
+      const steps = yield* stepsOf(record, { type: "spread" }, changes, slice);
+      yield* this.#stopAttempts(changes);
+      record.save();
+      yield* this.#rewrite(steps);
+    }
+    yield* operate("endSpreading", record.id);
+  }
+
+  /** Aborts the attempts whose instances are reset or marked. The rows of the others are written from memory when they end. */
+  *#stopAttempts({ reset, marked, stale }: Changes): Routine {
+    const ended = [...reset, ...marked];
+    yield* this.run.abandon(({ task, mapIndex }) => includes(ended, task.id, mapIndex));
+    const replaced = [...ended, ...stale];
+    for (const instance of this.run.running) {
+      if (includes(stale, instance.task.id, instance.mapIndex)) instance.row.stale = 1;
+      instance.outlive(replaced);
+    }
+  }
+
+  *#rewrite(steps: readonly EditStepRow[]): Routine {
+    for (const step of steps) this.run.record.output.put("editSteps", step);
+    yield* applySteps(this.run.record, steps);
   }
 
   *#resend(eventId: string | undefined): Routine<CommandResult> {

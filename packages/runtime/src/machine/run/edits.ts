@@ -7,14 +7,17 @@ import { isFinal } from "@taskflow/sdk/states";
 import {
   type Cleared,
   type Lookup,
+  type Past,
   resetForClear,
   resetForMark,
   resetForResume,
+  resetForStale,
   wholeTask,
 } from "../../graph/clearing.js";
 import { mapKey } from "../../graph/map-key.js";
 import { resultObstacle, rewiredTasks } from "../../graph/moving.js";
 import { type DagPlan, reach, type TaskPlan } from "../../graph/plan.js";
+import { idsOf } from "../../graph/renames.js";
 import { advance, chunksOf, type Span, type StoredSpan, type StoredSpans, subtract } from "../../graph/spans.js";
 import type { InstanceId } from "../../graph/types.js";
 import type { EditStepRow } from "../../store/rows.js";
@@ -32,12 +35,15 @@ import { storeValue } from "./values.js";
 
 export type EditCommand = Extract<Command, { type: "resume" | "clear" | "mark" }>;
 
-export interface Edit extends Cleared {
+export interface Changes extends Cleared {
   /** The instances that a mark ends, and the result that it gives them. */
   marked: Span[];
   value: unknown;
   /** The instances of the tasks that the new build lacks. Nobody could clear them, so they stop being stale. */
   removed: Span[];
+}
+
+export interface Edit extends Changes {
   /** Whether there is nothing to do. The run then keeps its build. */
   isEmpty: boolean;
   result: CommandResult;
@@ -48,6 +54,7 @@ type Step =
   | { reset: Span[]; continued: string[] }
   | { stale: Span[]; isStale: boolean }
   | { marked: Span[]; ending: Ending }
+  | { replaced: string[] }
   | ChildrenStep;
 
 /** It only reads. Throws if the run has no such item, or if what it keeps cannot serve the target's graph. */
@@ -56,18 +63,17 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
   const { plan } = target;
   const moves = target.build !== row.build;
   const selected = command.type === "resume" ? [] : yield* select(row.run_id, plan, command);
-  const rewired = moves ? rewiredTasks(run.plan, plan) : [];
+  const past = { rewired: moves ? rewiredTasks(run.plan, plan) : [], pulls: yield* ask("pulls", row.run_id) };
+  const refreshes = command.type === "resume" ? yield* refreshedBy(run) : undefined;
   // Most clears and marks stay within their item, so of the large tasks only that is read at first.
   const isWide = command.type === "resume" || moves || (command.type === "clear" && command.also !== undefined);
   for (let near = isWide ? undefined : command; ; near = undefined) {
     const stored = yield* ask("spans", row.run_id, near);
-    const steps = changesOf(plan, stored, command, selected, rewired);
-    let step = steps.next();
-    for (let count = 1; !step.done; step = steps.next()) if (count++ % slice === 0) yield* nextCommit();
+    const changes = yield* inSlices(changesOf(plan, stored, command, selected, past, refreshes), slice);
     if (stored.fellShort) continue;
 
-    const { marked, stale } = step.value;
-    let reset = step.value.reset.filter(({ state }) => state !== "pending");
+    const { marked, stale } = changes;
+    let reset = changes.reset.filter(({ state }) => state !== "pending");
     const goesOn = command.type === "resume" ? row.state !== "success" : moves && isAhead(run, command);
     if (marked.length + reset.length === 0 && !goesOn) {
       const result = { ...NOTHING, stale: NOTHING, build: row.build };
@@ -90,6 +96,37 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
   }
 }
 
+/** What a `spread` does. In a run that has ended, a stale approval asks again only once a command opens the run. */
+export function* planSpread({ row, plan }: NewRun, slice: number): Routine<Changes> {
+  const tasks = (yield* ask("outdatedTasks", row.run_id)).flatMap((id) => plan.find(id) ?? []);
+  const [pulls, stored] = [yield* ask("pulls", row.run_id), yield* ask("spans", row.run_id)];
+  const past = { pulls, hasEnded: isFinal(row.state) };
+  const { reset, stale } = yield* inSlices(
+    resetForStale(plan, (span) => stored.overlapping(span), tasks, past),
+    slice,
+  );
+  return { reset: reset.filter(({ state }) => state !== "pending"), stale, marked: [], value: undefined, removed: [] };
+}
+
+function* inSlices<T>(steps: Generator<void, T>, slice: number): Routine<T> {
+  for (let count = 1; ; count++) {
+    const step = steps.next();
+    if (step.done) return step.value;
+    if (count % slice === 0) yield* nextCommit();
+  }
+}
+
+/**
+ * Gives a test of whether a resume runs a task's stale instances again. Unless the run has succeeded, it keeps what a
+ * person's clear or mark left stale, since a resume is also how such a run is taken up.
+ */
+function* refreshedBy({ row, plan }: NewRun): Routine<(task: TaskPlan) => boolean> {
+  if (row.state === "success") return () => true;
+  const readsOthers = plan.tasks.some(({ manifest }) => manifest.kind === "waitFor" || manifest.kind === "triggerDag");
+  const outdated = readsOthers ? yield* ask("outdatedTasks", row.run_id) : [];
+  return ({ id }) => outdated.includes(id);
+}
+
 const NOTHING = { total: 0, affected: [] };
 
 /** Whether a clear names a task that has yet to run, so that it has nothing to reset and must still move the run. */
@@ -102,10 +139,11 @@ function* changesOf(
   stored: StoredSpans,
   command: EditCommand,
   selected: Span[],
-  rewired: readonly TaskPlan[],
+  past: Past,
+  refreshes: ((task: TaskPlan) => boolean) | undefined,
 ): Generator<void, Cleared & Pick<Edit, "marked">> {
   const lookup: Lookup = (span) => stored.overlapping(span);
-  if (command.type === "resume") return { ...(yield* resetForResume(plan, lookup, rewired)), marked: [] };
+  if (command.type === "resume") return { ...(yield* resetForResume(plan, lookup, past, refreshes)), marked: [] };
   const { taskId, mapIndex, onlyState } = command;
   const task = plan.task(taskId);
   const filtered = onlyState && inState(task, selected, stored, onlyState);
@@ -115,10 +153,10 @@ function* changesOf(
       ...(filtered ?? [{ taskId, mapIndex, count: 1 }]),
       ...(onlyState ? others.flatMap((span) => [...lookup(span)].filter(({ state }) => state === onlyState)) : others),
     ];
-    return { ...(yield* resetForClear(plan, lookup, chosen, command.downstream, rewired)), marked: [] };
+    return { ...(yield* resetForClear(plan, lookup, chosen, command.downstream, past)), marked: [] };
   }
   const marked = [...subtract(filtered ?? selected, inState(task, selected, stored, command.state))];
-  return { ...(yield* resetForMark(plan, lookup, marked, command.state)), marked };
+  return { ...(yield* resetForMark(plan, lookup, marked, command.state, past)), marked };
 }
 
 /** The kept rows that stand for nothing in the target, whose task is mapped differently. Throws if a result would be lost. */
@@ -158,8 +196,8 @@ export function includes(spans: readonly Span[], taskId: string, mapIndex: Insta
  */
 export function* stepsOf(
   { row, plan }: NewRun,
-  command: EditCommand,
-  edit: Edit,
+  command: Command,
+  edit: Changes,
   slice: number,
 ): Routine<EditStepRow[]> {
   const resetTasks = new Set(edit.reset.map(({ taskId }) => taskId));
@@ -173,6 +211,9 @@ export function* stepsOf(
     steps.push({ reset, continued: reset.map(({ taskId }) => taskId).filter(continues) });
   for (const stale of chunksOf(edit.stale, slice)) steps.push({ stale, isStale: true });
   for (const stale of chunksOf(edit.removed, slice)) steps.push({ stale, isStale: false });
+  // Another run that takes a result from now on takes the new one, which a mark may give at once.
+  const changed = new Set([...edit.reset, ...edit.marked, ...edit.stale].map(({ taskId }) => taskId));
+  steps.push({ replaced: [...changed].flatMap((id) => idsOf(plan, id)) });
   if (command.type === "mark") {
     const value = yield* storeValue(row, edit.value);
     const ending = { state: command.state, value, reason: { type: "marked", by: command.by } } as const;
@@ -191,6 +232,7 @@ export function* applySteps(record: RunRecord, rows: readonly EditStepRow[]): Ro
     if ("released" in step) yield* operate("releaseChildren", record.id, step.released);
     if ("reset" in step) yield* operate("resetInstances", record.id, step.reset, step.continued);
     if ("stale" in step) yield* operate("setStale", record.id, step.stale, step.isStale);
+    if ("replaced" in step && (yield* operate("outdateReaders", record.id, step.replaced))) yield* ask("tellReaders");
   }
 }
 

@@ -1,14 +1,21 @@
 /** One instance's row, and every way in which it changes. */
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
+import { wholeTask } from "../../graph/clearing.js";
+import { mapKey } from "../../graph/map-key.js";
 import type { TaskPlan } from "../../graph/plan.js";
-import type { Reason, Settled } from "../../graph/types.js";
+import { touches } from "../../graph/pulls.js";
+import type { Span } from "../../graph/spans.js";
+import type { InstanceId, Reason, Settled } from "../../graph/types.js";
 import type { AttemptResult, Notes } from "../../runners/types.js";
 import type { InstanceRow, Progress } from "../../store/rows.js";
 import type { Started } from "../routines.js";
 import { type Ending, nextStep, type Rest } from "./next-step.js";
 import { forListeners, type Happening, isHeard, taskNotices } from "./notices.js";
 import type { RunRecord } from "./record.js";
+
+/** Past this many, `Progress.replaced` names whole tasks. */
+const MOST_REPLACED = 20;
 
 export function instanceKey(taskId: string, key: string): string {
   return `${key} ${taskId}`;
@@ -127,6 +134,17 @@ export class Instance {
     this.record.saveInstance(this.row);
   }
 
+  /** Tells a running attempt what a command has replaced or made stale, since it may have pulled from that. */
+  outlive(spans: readonly Span[]): void {
+    const all = [...(this.progress.replaced ?? []), ...spans];
+    this.progress.replaced =
+      all.length > MOST_REPLACED
+        ? [...new Set(all.map(({ taskId }) => taskId))].map(wholeTask)
+        : all.map(({ taskId, mapIndex, count }) => ({ taskId, mapIndex, count }));
+    this.row.progress = JSON.stringify(this.progress);
+    this.record.saveInstance(this.row);
+  }
+
   /** Aborts the running attempt. */
   abandon(): void {
     const { attempt, record } = this;
@@ -140,6 +158,11 @@ export class Instance {
     const { row, progress, record } = this;
     const { abandonedAt, decided } = this.attempt ?? {};
     this.attempt = undefined;
+    const { replaced } = progress;
+    if (replaced) {
+      delete progress.replaced;
+      row.progress = JSON.stringify(progress);
+    }
     if (outcome.type !== "unstarted") {
       if (!progress.sensing && startedAt > 0) row.started_at = startedAt;
       if (notes ?? usage) row.notes = JSON.stringify({ ...(notes ?? JSON.parse(row.notes ?? "{}")), usage });
@@ -154,8 +177,17 @@ export class Instance {
     const lost = { type: "interrupted", message: "The attempt was stopped with its scheduler." } as const;
     const times = { startedAt: row.started_at!, now: record.facts.now };
     const step = nextStep(outcome.type === "aborted" ? lost : outcome, this.task.manifest.options, progress, times);
-    if ("progress" in step) this.#rest(step, endedAt);
-    else this.end(step, endedAt);
+    if ("progress" in step) return this.#rest(step, endedAt);
+    if (notes?.pulled && step.state !== "failed") this.#savePulls(notes.pulled, replaced);
+    this.end(step, endedAt);
+  }
+
+  #savePulls(pulled: readonly InstanceId[], replaced: readonly Span[] = []): void {
+    const { run_id, task_id, map_key } = this.row;
+    for (const { taskId, mapIndex } of pulled) {
+      this.record.output.put("pulls", { run_id, task_id, map_key, source_id: taskId, source_key: mapKey(mapIndex) });
+      if (replaced.some((span) => span.taskId === taskId && touches(span, mapIndex))) this.row.stale = 1;
+    }
   }
 
   /** Writes the ending and its events. It does not tell the graph. */

@@ -194,7 +194,7 @@ export class Run implements Commanded {
   *#recover(): Routine {
     const { record } = this;
     const { row } = record;
-    const { events, seq, steps, recovered, left } = yield* ask("handover", record.id);
+    const { events, seq, steps, recovered, left, isOutdated } = yield* ask("handover", record.id);
     record.seq = seq;
     this.#steps = steps;
     for (const event of events) this.#send(event);
@@ -205,6 +205,7 @@ export class Run implements Commanded {
       Object.assign(row, { state: "queued", deadline: null });
     record.save();
     if (row.started_at !== null) yield* concludeInterrupted(record, { recovered, left }, this.services);
+    if (isOutdated) yield* this.#commands.spread();
   }
 
   /** Drops the graph and finishes earlier edits, so that the rows are the truth. `load` undoes it. */

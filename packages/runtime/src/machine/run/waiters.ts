@@ -82,7 +82,7 @@ function* triggerDag(
     { taskId: node.id, mapIndex: instance.mapIndex, dagId, isNew },
     params,
   );
-  link(instance, runId, "triggered");
+  link(instance, runId);
   if (!node.wait) return yield* succeed(instance, runId);
   if (instance.progress.repairs) {
     yield* ask("repairChild", record.row, runId);
@@ -92,7 +92,9 @@ function* triggerDag(
   }
   instance.show("waiting", { type: "triggered_run", dagId, runId });
   const child = yield* watches.until({ runId }, function* () {
-    const found = yield* ask("run", runId);
+    let found = yield* ask("run", runId);
+    if (found?.state === "success") found = yield* take(instance, runId, "");
+    if (found?.state !== "success") link(instance, runId);
     return found && !isFinal(found.state) ? undefined : (found ?? null);
   });
   if (child?.state === "success") {
@@ -108,15 +110,19 @@ function* waitFor(instance: Instance, node: Node<"waitFor">, watches: Watches): 
   const { dagId, task } = node;
   const { logicalDate, noTick } = yield* ask("awaitedDate", instance.record.row, node);
   return yield* watches.until({ dagId, logicalDate }, function* (): Routine<Outcome | undefined> {
-    const other = yield* ask("runOn", dagId, logicalDate);
+    let other = yield* ask("runOn", dagId, logicalDate);
     if (!other && noTick) return { type: "failed", error: { name: "NoSuchTick", message: noTick }, final: true };
     if (other) {
-      link(instance, other.run_id, "awaited");
-      const { state, sources } = yield* awaited(other, task, instance.record);
+      let { state, sources } = yield* awaited(other, task, instance.record);
+      if (state && endedWell(state)) {
+        other = (yield* take(instance, other.run_id, sources?.[0]!.taskId ?? "")) ?? other;
+        ({ state, sources } = yield* awaited(other, task, instance.record));
+      }
       if (state && endedWell(state)) {
         yield* inheritStale(instance, other.run_id, sources);
         return yield* succeed(instance, other.run_id, task ? undefined : other);
       }
+      link(instance, other.run_id);
       if (node.failWithIt && isFinal(state ?? other.state)) {
         const what = `${task ? `The task "${task}" in the` : "The"} run ${other.run_id} of "${dagId}"`;
         const message = `${what} ${state ? `ended as ${state}` : "does not exist"}. See \`taskflow why ${other.run_id}\`.`;
@@ -143,13 +149,35 @@ function* awaited(
   return { state: (yield* ask("taskState", run.run_id, task)).state, sources: [whole, ...sourcesOf(plan, whole)] };
 }
 
-/** Makes the instance stale if what it takes from another run is. */
-function* inheritStale({ row }: Instance, runId: string, among: InstanceId[] | undefined): Routine {
-  if ((yield* ask("staleTask", runId, among)) !== undefined) row.stale = 1;
+/**
+ * Stores that the instance takes a task of the other run, or all of it, and reads that run again. So a repair of it either
+ * finds the link, or is seen in what is read from now on.
+ */
+function* take(instance: Instance, runId: string, taken: string): Routine<RunRow | undefined> {
+  link(instance, runId, { taken });
+  return yield* ask("run", runId);
 }
 
-function link({ record, row }: Instance, other_run_id: string, kind: RunLinkRow["kind"]): void {
-  record.output.put("runLinks", { run_id: row.run_id, task_id: row.task_id, map_key: row.map_key, other_run_id, kind });
+/** Makes the instance stale if what it takes from another run is. */
+function* inheritStale(instance: Instance, runId: string, among: InstanceId[] | undefined): Routine {
+  if ((yield* ask("staleTask", runId, among)) === undefined) return;
+  instance.row.stale = 1;
+  link(instance, runId, { outdated: "spread" });
+}
+
+function link({ record, row, task }: Instance, other_run_id: string, details?: Partial<RunLinkRow>): void {
+  const { run_id, task_id, map_key } = row;
+  const kind = task.manifest.kind === "waitFor" ? "awaited" : "triggered";
+  record.output.put("runLinks", {
+    run_id,
+    task_id,
+    map_key,
+    other_run_id,
+    kind,
+    taken: null,
+    outdated: null,
+    ...details,
+  });
 }
 
 /** A success with the other run's id and, if `other` is given, its result. */
