@@ -13,15 +13,25 @@ const { dependencies, peerDependencies } = JSON.parse(await readFile("package.js
 
 /** Small libraries on the path of every start, where loading each as a package of its own would double the time. */
 const INLINED = ["commander", "devalue", "fastest-levenshtein", "reflect-metadata", "tinyqueue"];
-/** What a task's process loads. Built by themselves, these share fewer and larger chunks. */
-const TASK_SIDE = ["worker", "index", "operators"];
+/** What users' DAG files import. Each is built by itself, which gives it fewer and larger chunks. */
+const [SDK, OPERATORS] = ["packages/sdk/src/entries/index.ts", "packages/operators/src/entries/operators.ts"];
+/** Makes the built-in notifiers extend the very class that `taskflow-ts` exports. */
+const sharedNotifier = {
+  name: "shared-notifier",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^@taskflow\/sdk\/notifier$/ }, () => ({ path: "./index.js", external: true })),
+};
 /**
- * `run` and `resume` are one file, and the short commands another, as each chunk takes 0.6 ms to load. They are CommonJS,
- * in which a library that is only imported behind an `await import()` stays unloaded until then.
+ * A task's process is one file, `run` and `resume` another, and the short commands a third, as each chunk takes over a
+ * millisecond to load. They are CommonJS, in which a library that is only imported behind an `await import()` stays
+ * unloaded until then.
  */
-const COMMANDS = {
-  entryPoints: ["packages/cli/src/running/run.ts", "packages/cli/src/short-actions.ts"],
-  entryNames: "[name]",
+const SINGLE_FILES = {
+  entryPoints: {
+    worker: "packages/runtime/src/runners/process/child/main.ts",
+    run: "packages/cli/src/running/run.ts",
+    "short-actions": "packages/cli/src/short-actions.ts",
+  },
   outdir: "dist",
   outExtension: { ".js": ".cjs" },
   format: "cjs",
@@ -38,20 +48,20 @@ function modules(entryPoints) {
 async function code() {
   await Promise.all((await glob("dist/*.{js,cjs}")).map((file) => rm(file)));
   const entries = await glob("packages/*/src/entries/*.ts");
-  const isTaskSide = (entry) => TASK_SIDE.includes(path.basename(entry, ".ts"));
   for (const part of [
-    modules(entries.filter(isTaskSide)),
-    COMMANDS,
-    modules(entries.filter((entry) => !isTaskSide(entry))),
+    modules([SDK]),
+    { ...modules([OPERATORS]), plugins: [sharedNotifier] },
+    SINGLE_FILES,
+    modules(entries.filter((entry) => entry !== SDK && entry !== OPERATORS)),
   ]) {
     await build({
+      plugins: [directImportsPlugin],
       ...part,
       bundle: true,
       platform: "node",
       target: "node20.19",
       external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !INLINED.includes(name)),
       alias: { "ts-morph": "./packages/compiler/src/evaluator/require-ts-morph.ts" },
-      plugins: [directImportsPlugin],
       logLevel: "warning",
     });
   }

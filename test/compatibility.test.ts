@@ -59,7 +59,7 @@ test.runIf(process.platform === "linux")("a run keeps no compiler after its rebu
     "taskflow.config.ts": "export default { database: undefined };",
   });
   const { result } = await project.json("run", "One");
-  expect(result).toContain("worker.js");
+  expect(result).toContain("worker.cjs");
   expect(result).not.toContain("esbuild");
 });
 

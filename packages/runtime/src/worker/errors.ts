@@ -7,7 +7,9 @@ import { installationRoot } from "@taskflow/sdk/installation";
 const LONGEST_MESSAGE = 8_000;
 const LONGEST_STACK = 32_000;
 const MOST_CAUSES = 10;
-export const OWN_CODE: string = pathToFileURL(path.join(installationRoot, "dist/")).href;
+/** How a frame names Taskflow's files: by path in CommonJS, and by URL in a module. */
+const OWN_FOLDER = path.join(installationRoot, "dist/");
+const OWN_URL = pathToFileURL(OWN_FOLDER).href;
 const NODE_FRAME = /[ (]node:|\(<anonymous>\)$|\(index \d+\)$/;
 /** The code that the bundler puts around a module, which shows when one throws as it loads. */
 const BUNDLER_FRAME = /at __init \(|at file:\S+\/bundle\/\w+\.mjs:\d+:1$|[ (]taskflow:entry:/;
@@ -68,7 +70,12 @@ function ownStack(error: Error): string {
   const stack = typeof error.stack === "string" ? error.stack.replace(message, "") : "";
   const frames = stack.split("\n").filter((line) => /^\s+at /.test(line));
   const users = frames.filter(
-    (frame) => !frame.includes(OWN_CODE) && !NODE_FRAME.test(frame) && !BUNDLER_FRAME.test(frame),
+    (frame) => !isOwnFrame(frame) && !NODE_FRAME.test(frame) && !BUNDLER_FRAME.test(frame),
   );
   return [message === "" ? name : `${name}: ${message}`, ...users].join("\n");
+}
+
+/** Whether a line of a stack is in Taskflow's own code. */
+export function isOwnFrame(frame: string): boolean {
+  return frame.includes(OWN_FOLDER) || frame.includes(OWN_URL);
 }

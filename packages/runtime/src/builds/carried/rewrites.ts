@@ -4,7 +4,6 @@
  * A task that writes a carried file leaves a mark in the unpacked build, and from then on tasks read the project's own.
  * A module's top level always gets the copy, because it must make the DAGs that the compiler saw.
  */
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 
@@ -60,6 +59,8 @@ export class Rewrites {
   }
 
   private markOf(file: string): string {
+    // Most task processes never come here, and need not load node:crypto.
+    const { createHash } = process.getBuiltinModule("node:crypto");
     return path.join(this.buildFolder, MARKS_FOLDER, createHash("sha256").update(file).digest("hex"));
   }
 }

@@ -23,7 +23,7 @@ const QUIET_INSPECTOR = "--inspect-publish-uid=http";
 
 /** Starts a worker in `root`, as the leader of a process group. It does not keep this process alive. */
 export function launch(root: string): Launched {
-  const script = path.join(installationRoot, "dist/worker.js");
+  const script = path.join(installationRoot, "dist/worker.cjs");
   // V8's four helper threads would take the cores of a small machine from the task and its scheduler.
   const helpers = `--v8-pool-size=${Math.min(4, Math.max(1, availableParallelism() - 1))}`;
   // Only a shell can give stdout and stderr the same pipe.

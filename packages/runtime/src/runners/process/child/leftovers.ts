@@ -9,7 +9,7 @@ import { totalmem } from "node:os";
 import timers from "node:timers";
 import { getHeapStatistics } from "node:v8";
 import type { Worker } from "node:worker_threads";
-import { OWN_CODE } from "../../../worker/errors.js";
+import { isOwnFrame } from "../../../worker/errors.js";
 import { runningScope, sole } from "../../../worker/scope.js";
 import { before } from "./output.js";
 import { send } from "./pipes.js";
@@ -106,7 +106,7 @@ export class Leftovers {
 /** Whether the project's own code started it, and not a package, Node or Taskflow. */
 function isUsers({ origin }: Started): boolean {
   const frame = origin?.stack?.split("\n")[1] ?? "";
-  return !/node_modules\/|[ (]node:/.test(frame) && !frame.includes(OWN_CODE);
+  return !/node_modules\/|[ (]node:/.test(frame) && !isOwnFrame(frame);
 }
 
 /** Tells the supervisor when a timer or a promise of an ended scope runs while another attempt has the process. */

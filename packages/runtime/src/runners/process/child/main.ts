@@ -12,7 +12,7 @@ import { mapStacks } from "./source-maps.js";
 import { WorkerState } from "./state.js";
 
 /** Makes this process a worker, which serves the supervisor at the other end of its channel. */
-export function serveSupervisor(): void {
+function serveSupervisor(): void {
   // A service manager may send SIGTERM to every process. The supervisor gets it too, and lets running tasks finish.
   process.on("SIGTERM", () => {});
   let handle = (first: ToWorker): void => {
@@ -68,3 +68,5 @@ function setUp(setup: Setup): (message: ToWorker) => void {
     else if (message.type === "ping") send({ type: "pong" });
   };
 }
+
+serveSupervisor();

@@ -1,3 +1,0 @@
-import { serveSupervisor } from "../runners/process/child/main.js";
-
-serveSupervisor();
