@@ -69,9 +69,7 @@ function ownStack(error: Error): string {
   const { name, message } = headline(error);
   const stack = typeof error.stack === "string" ? error.stack.replace(message, "") : "";
   const frames = stack.split("\n").filter((line) => /^\s+at /.test(line));
-  const users = frames.filter(
-    (frame) => !isOwnFrame(frame) && !NODE_FRAME.test(frame) && !BUNDLER_FRAME.test(frame),
-  );
+  const users = frames.filter((frame) => !isOwnFrame(frame) && !NODE_FRAME.test(frame) && !BUNDLER_FRAME.test(frame));
   return [message === "" ? name : `${name}: ${message}`, ...users].join("\n");
 }
 
