@@ -6,6 +6,7 @@ import type { Owner } from "@taskflow/runtime/store/owners";
 import { releaseOwner } from "@taskflow/runtime/store/recovery";
 import type { RerunStore } from "@taskflow/runtime/timetable/rerun-source";
 import { isTaskflowError } from "@taskflow/sdk/errors";
+import { otherServer } from "./other-server.js";
 import { Invariants } from "./invariants.js";
 import { POOLS, RATE } from "./limits.js";
 import { type Project, randomProject } from "./project.js";
@@ -135,6 +136,7 @@ class Play {
       {
         kind,
         connect: (context) => this.site.connect(process, context),
+        answers: () => ({ askServer: otherServer(process) }),
         warn: (message) => world.note(`${process.name} warns: ${message}`),
         environment: {
           clock: process.clock,

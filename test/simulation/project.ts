@@ -41,7 +41,7 @@ export function randomProject(seed: number, world: World): Project {
     const waiter = pick([
       { kind: "approval" },
       { kind: "triggerDag", dagId: "child", wait: chance(0.7), args: [] },
-      { kind: "waitFor", dagId: "child" },
+      { kind: "waitFor", dagId: "child", ...(chance(0.3) && { connection: "far" }) },
     ]);
     return { ...rest, ...waiter, options: { ...options, timeout: 300 } } as TaskManifest;
   });

@@ -19,6 +19,7 @@ export { listAnswers } from "./queries/answers.js";
 export { listAssetWaits } from "./queries/asset-waits.js";
 export { getLineage, listAssetEvents, listAssets, listTriggers } from "./queries/assets.js";
 export { listAudit } from "./queries/audit.js";
+export { getAwaited } from "./queries/awaited.js";
 export { getBackfill, listBackfills } from "./queries/backfills.js";
 export { getCalendar } from "./queries/calendar.js";
 export { currentBuild, currentPlan } from "./queries/current.js";

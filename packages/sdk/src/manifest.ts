@@ -148,6 +148,8 @@ export const TaskManifest = z.discriminatedUnion("kind", [
     ...node,
     kind: z.literal("waitFor"),
     dagId: Id,
+    /** Set if the DAG is on another server. */
+    connection: Id.optional(),
     task: Id.optional(),
     offset: z.number().optional(),
     /** `offset` was written as whole days, which are counted on the DAG's calendar. */

@@ -115,6 +115,8 @@ export interface TriggerDagOptions extends NodeOptions {
 
 /** The options of `waitFor`. Its id defaults to `wait_for_<the other DAG's id>`. */
 export interface WaitForOptions extends NodeOptions {
+  /** The connection to the Taskflow server that has the DAG, as `https://:TOKEN@HOST`. Default: the DAG is in this project. */
+  connection?: string;
   /** The id of the task to wait for. Default: the whole run. */
   task?: string;
   /** How much earlier the other run's logical date is than this one's. Whole days follow the DAG's calendar. Default: 0. */

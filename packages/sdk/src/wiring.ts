@@ -100,7 +100,7 @@ export function triggerDag(other: DagName, options?: TriggerDagOptions): unknown
 /** Waits for another DAG's run of the same logical date to succeed, and gives its id and result. Holds no slot and no process. */
 export function waitFor<D extends DagName>(
   other: D,
-  options?: Omit<WaitForOptions, "task"> & { task?: undefined },
+  options?: Omit<WaitForOptions, "task" | "connection"> & { task?: undefined; connection?: undefined },
 ): XComArg<{ runId: string; result: ResultOf<D> }>;
 export function waitFor(other: DagName, options: WaitForOptions): XComArg<{ runId: string }>;
 export function waitFor(other: DagName, options?: WaitForOptions): unknown {

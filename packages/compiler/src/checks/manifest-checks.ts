@@ -29,7 +29,7 @@ export function* checkManifests(context: CheckContext): Generator<Diagnostic> {
     for (const task of dag.manifest.tasks) {
       for (const use of "code" in task ? poolsOf(task.options) : [])
         yield* checkPool(dag, task, use, context, unknownPools);
-      if ("dagId" in task) yield* checkTarget(dag, task, byId, context);
+      if ("dagId" in task && !("connection" in task)) yield* checkTarget(dag, task, byId, context);
     }
   }
 }

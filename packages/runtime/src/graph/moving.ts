@@ -75,7 +75,12 @@ export function resultObstacle(
 }
 
 function kindOf(task: TaskManifest): string {
-  return [task.kind, "dagId" in task && task.dagId, "wait" in task && task.wait].join();
+  return [
+    task.kind,
+    "dagId" in task && task.dagId,
+    "wait" in task && task.wait,
+    "connection" in task && task.connection,
+  ].join();
 }
 
 /** Gives a test of whether two lists agree in `count` items from `first`. Written lists are compared item by item. */

@@ -33,6 +33,17 @@ export type Reason =
   | { type: "sensor"; at: number; until?: number }
   | { type: "triggered_run"; dagId: string; runId: string }
   | { type: "other_dag"; dagId: string; logicalDate: number; task?: string; runId?: string }
+  /** `problem` says why the server could not be asked. The other details are from its last answer. */
+  | {
+      type: "other_server";
+      connection: string;
+      dagId: string;
+      task?: string | undefined;
+      logicalDate?: number;
+      runId?: string;
+      state?: string;
+      problem?: string;
+    }
   | { type: "approval"; prompt: string }
   | { type: "marked"; by: string }
   | { type: "cancelled" }

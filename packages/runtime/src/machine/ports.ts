@@ -6,6 +6,7 @@ import type { TaskPlan } from "../graph/plan.js";
 import type { Pulls } from "../graph/pulls.js";
 import type { Span, StoredSpans } from "../graph/spans.js";
 import type { InstanceId, Settled, StoredValue } from "../graph/types.js";
+import type { AwaitedRun } from "../queries/shapes/awaited.js";
 import type { Calls } from "../runners/types.js";
 import type {
   EditStepRow,
@@ -16,7 +17,7 @@ import type {
   RecoveredRow,
   RunRow,
 } from "../store/rows.js";
-import type { AwaitedDate } from "../timetable/awaited-date.js";
+import type { AwaitedDate, Waiter } from "../timetable/awaited-date.js";
 import type { BuiltDag } from "./types.js";
 
 /** A place among a run's instances, which sort by task and then by map key. */
@@ -59,8 +60,8 @@ export interface Reads {
   buildChanges(from: string, to: string, dagId: string): string[];
   pools(): Map<string, number>;
   run(runId: string): RunRow | undefined;
-  /** The date that this run's `waitFor` waits for. */
-  awaitedDate(run: RunRow, node: Extract<TaskManifest, { kind: "waitFor" }>): AwaitedDate;
+  /** The date of the DAG's run that a `waitFor` in this build waits for. */
+  awaitedDate(build: string, dagId: string, waiter: Waiter): AwaitedDate;
   /** The DAG's latest run for this logical date. */
   runOn(dagId: string, logicalDate: number): RunRow | undefined;
   /** The DAG's latest run for the last logical date before this one on which the task, by any of its ids, was not skipped. */
@@ -106,6 +107,16 @@ export interface TriggerSpan extends Span {
   dagId: string;
 }
 
+/** What a `waitFor` asks the server that its connection names. */
+export interface ServerQuestion extends Waiter {
+  connection: string;
+  dagId: string;
+  task?: string | undefined;
+}
+
+/** A `problem` is one that may pass, such as an outage. */
+export type ServerAnswer = (Omit<AwaitedRun, "logicalDate"> & { logicalDate: number }) | { problem: string };
+
 type InBuild<Call extends (request: never) => unknown> = (
   build: string,
   request: Parameters<Call>[0],
@@ -116,6 +127,8 @@ export interface Questions extends Reads {
   deliver: InBuild<Calls["deliver"]>;
   readValue: InBuild<Calls["readValue"]>;
   computeValue: InBuild<Calls["computeValue"]>;
+  /** Throws if the connection is missing or wrong, or the server refuses. */
+  askServer(build: string, question: ServerQuestion): ServerAnswer;
   /** The answer to an approval as its form parses it. Throws if it does not fit. */
   parseAnswer(approval: Extract<TaskManifest, { kind: "approval" }>, values: unknown): unknown;
   /** Creates the run of a `triggerDag` instance, or finds the one that it has for these params, and gives its id. */

@@ -90,6 +90,7 @@ export async function getTask(store: Store, dagId: string, taskId: string, hash?
     callbacks: Object.keys(manifest.callbacks ?? {}),
     policy: manifest.policy ?? [],
     otherDag: "dagId" in manifest ? manifest.dagId : null,
+    ...(manifest.kind === "waitFor" && manifest.connection && { connection: manifest.connection }),
     form: (manifest.kind === "approval" && manifest.form) || null,
     source: await readSource(store, build, manifest.source),
   };

@@ -36,6 +36,17 @@ export function counted(count: number, noun: string): string {
 
 const named = ({ taskId, mapIndex }: InstanceId): string => instanceName(taskId, mapIndex);
 
+function awaitedRun({
+  dagId,
+  task,
+  logicalDate,
+  runId,
+}: Extract<Reason, { type: "other_dag" | "other_server" }>): string {
+  const run = `${task === undefined ? "" : `task "${task}" in `}the run of DAG "${dagId}"`;
+  if (logicalDate === undefined) return run;
+  return `${run} for ${isoTime(logicalDate)}${runId === undefined ? ", which does not exist yet" : ""}`;
+}
+
 /** A reason as one sentence about the instance that has it. */
 export function describeReason(reason: Reason): string {
   switch (reason.type) {
@@ -79,10 +90,13 @@ export function describeReason(reason: Reason): string {
     }
     case "triggered_run":
       return `It waits for the run ${reason.runId} of DAG "${reason.dagId}", which it started.`;
-    case "other_dag": {
-      const task = reason.task === undefined ? "" : `task "${reason.task}" in `;
-      const missing = reason.runId === undefined ? ", which does not exist yet" : "";
-      return `It waits for ${task}the run of DAG "${reason.dagId}" for ${isoTime(reason.logicalDate)}${missing}.`;
+    case "other_dag":
+      return `It waits for ${awaitedRun(reason)}.`;
+    case "other_server": {
+      const { connection, runId, state, problem } = reason;
+      const seen = state === undefined ? "" : ` Its state was last ${state}, in the run ${runId}.`;
+      const trouble = problem === undefined ? "" : ` That server cannot be asked now, and will be again: ${problem}`;
+      return `On the server of connection "${connection}", it waits for ${awaitedRun(reason)}.${seen}${trouble.replace(/[^.]$/, "$&.")}`;
     }
     case "approval":
       return `It waits for a person's approval: ${reason.prompt}`;

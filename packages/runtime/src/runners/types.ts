@@ -209,6 +209,8 @@ export interface Calls {
   readValue(request: { handle: StoredValue }): string;
   /** The stored form of an expression's value, or null for `undefined`. */
   computeValue(request: { runId: string; params: StoredValue; expr: Expr; inputs: Inputs }): StoredValue | null;
+  /** The URL of a connection, as a task would get it. */
+  readConnection(request: { id: string }): string | null;
   deleteValues(request: { handles: StoredValue[] }): null;
 }
 

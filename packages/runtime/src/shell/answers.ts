@@ -2,21 +2,16 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { buildChanges } from "../builds/changes.js";
 import { findDag, idsOf } from "../graph/renames.js";
-import type { Questions, Reads } from "../machine/ports.js";
+import type { Questions, Reads, ServerAnswer } from "../machine/ports.js";
 import { expandedSpans, taskState } from "../queries/layout.js";
 import type { Caller } from "../runners/types.js";
 import { type Paging, readDeletedSpans, readPage, readRows, readSpans } from "../store/instance-pages.js";
 import { mustSpread, readOutdatedTasks, readPulls } from "../store/readers.js";
 import { awaitsRerun, readComingRerun } from "../store/reruns.js";
 import * as reads from "../store/run-reads.js";
+import { awaitedDate } from "../timetable/awaited-date.js";
 import type { ChildAnswers } from "./children.js";
-import type { SchedulerStore } from "./types.js";
-
-export type Answers<Port> = {
-  [Name in keyof Port]: Port[Name] extends (...args: infer Args) => infer Result
-    ? (...args: Args) => Promise<Result>
-    : never;
-};
+import type { Answers, SchedulerStore } from "./types.js";
 
 /** More would wait for a connection, in front of commits and the lease. */
 const READS_AT_ONCE = 4;
@@ -25,15 +20,18 @@ const DELIVERIES_AT_ONCE = 256;
 const MOST_KEPT_CHANGES = 100;
 
 export function createAnswers(
-  { db, builds, startsAwaitedRuns }: SchedulerStore,
+  store: SchedulerStore,
   caller: Caller,
   paging: Paging,
   otherRuns: ChildAnswers & Answers<Pick<Questions, "tellReaders">>,
 ): Answers<Questions> {
+  const { db, builds } = store;
   const reading = limiter(READS_AT_ONCE);
   const delivering = limiter(DELIVERIES_AT_ONCE);
   /** A command to many runs asks the same for each. */
   const changes = new Map<string, string[]>();
+  /** The questions that are on their way to other servers. The instances of a mapped group ask the same. */
+  const asked = new Map<string, Promise<ServerAnswer>>();
   const stored: Answers<Reads> = {
     builtDag: async (build, dagId) => ({
       plan: await builds.plan(build, dagId),
@@ -54,14 +52,11 @@ export function createAnswers(
     staleTask: (runId, among) => reading(() => reads.readStaleTask(db, runId, among)),
     pools: () => reads.readPoolSizes(db),
     run: (runId) => reading(() => reads.readRun(db, runId)),
-    async awaitedDate(run, node) {
-      const [own, current] = [await builds.manifest(run.build), await builds.current()];
-      const other = (current && findDag(current, node.dagId)) ?? findDag(own, node.dagId);
-      // Only a calendar or a schedule needs the cron library to load.
-      if (!node.inDays && !other?.schedule) return { logicalDate: run.logical_date - (node.offset ?? 0) };
-      const { awaitedDate } = await import("../timetable/awaited-date.js");
-      const found = awaitedDate(run.logical_date, findDag(own, run.dag_id)?.timezone, node, other);
-      return startsAwaitedRuns ? { logicalDate: found.logicalDate } : found;
+    async awaitedDate(build, dagId, waiter) {
+      return awaitedDate(
+        waiter,
+        findDag(await builds.current(), dagId) ?? findDag(await builds.manifest(build), dagId),
+      );
     },
     runOn: (dagId, date) => reading(() => reads.readRunOn(db, dagId, date)),
     runBefore: (dagId, date, taskIds) => reading(() => reads.readRunBefore(db, dagId, date, taskIds)),
@@ -88,6 +83,17 @@ export function createAnswers(
     deliver: (build, request) => delivering(() => caller.call(build, "deliver", request)),
     readValue: (build, request) => caller.call(build, "readValue", request),
     computeValue: (build, request) => caller.call(build, "computeValue", request),
+    askServer(build, question) {
+      const key = JSON.stringify([build, question]);
+      const send = async (): Promise<ServerAnswer> =>
+        (await import("./other-server.js")).askServer(store, caller, build, question);
+      if (!asked.has(key))
+        asked.set(
+          key,
+          send().finally(() => asked.delete(key)),
+        );
+      return asked.get(key)!;
+    },
     async parseAnswer({ id, form }, values) {
       const [{ z }, { unknownNames }] = await Promise.all([import("zod"), import("../json-schema.js")]);
       const parsed = z.fromJSONSchema(form!).safeParse(values);

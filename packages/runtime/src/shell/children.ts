@@ -4,10 +4,9 @@ import type { Questions } from "../machine/ports.js";
 import { childKey, readAwaitedChildren, readOldChildKey } from "../store/children.js";
 import { readOutdatedTasks } from "../store/readers.js";
 import { readRun } from "../store/run-reads.js";
-import type { Answers } from "./answers.js";
 import type { Router } from "./routing.js";
 import type { Triggers } from "./triggers.js";
-import type { SchedulerStore } from "./types.js";
+import type { Answers, SchedulerStore } from "./types.js";
 
 export type ChildAnswers = Answers<Pick<Questions, "triggerChild" | "repairChild" | "cancelChildren">>;
 

@@ -123,7 +123,8 @@ export class Scheduler {
     const takesOrphans = settings.adopts || !settings.executes;
     this.#readers = new Readers({ db, send: (...args) => this.command(...args), takesOrphans, persist, warn });
     const tellReaders = async (): Promise<void> => void this.#readers.tell();
-    const answers = createAnswers(store, caller, paging, { ...children, tellReaders });
+    const real = createAnswers(store, caller, paging, { ...children, tellReaders });
+    const answers = { ...real, ...options.answers?.(real) };
 
     const machine = (this.#machine = new Machine(settings, facts));
     const loop = (this.#loop = new Loop(

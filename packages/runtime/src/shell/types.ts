@@ -1,8 +1,10 @@
 /** What a scheduler is made from, and what the command line, the server and the timetable ask of it. */
 import type { Builds } from "../builds/builds.js";
 import type { Clock, Timers } from "../clock.js";
+import type { Questions } from "../machine/ports.js";
 import type { MachineOptions } from "../machine/types.js";
 import type { Caller, Runner, RunnerContext } from "../runners/types.js";
+import type { Secrets } from "../secrets/secrets.js";
 import type { Database } from "../store/database.js";
 import type { Owner } from "../store/owners.js";
 import type { RunKind } from "../store/rows.js";
@@ -42,8 +44,7 @@ export interface SchedulerStore {
   db: Database;
   builds: Pick<Builds, "current" | "manifest" | "plan" | "file">;
   project?: { home: string };
-  /** Set by the test kit, which starts the run that a `waitFor` needs, whether or not its date is a tick. */
-  startsAwaitedRuns?: true;
+  secrets?: Pick<Secrets, "getConnection">;
 }
 
 /** All by which a scheduler depends on chance or on real time. The simulation replaces it whole. */
@@ -57,10 +58,18 @@ export interface Environment extends Pick<MachineOptions, "slice" | "keptCharact
   register(store: SchedulerStore, kind: SchedulerKind, onLost: () => void): Promise<Owner>;
 }
 
+export type Answers<Port> = {
+  [Name in keyof Port]: Port[Name] extends (...args: infer Args) => infer Result
+    ? (...args: Args) => Promise<Result>
+    : never;
+};
+
 export interface ShellOptions {
   kind: SchedulerKind;
   connect(context: RunnerContext): { runner: Runner; caller: Caller } | Promise<{ runner: Runner; caller: Caller }>;
   environment?: Partial<Environment>;
+  /** Gives answers that replace some of the real ones, in a world that is made up. */
+  answers?(real: Answers<Questions>): Partial<Answers<Questions>>;
   /** Hears of trouble that the scheduler works around, such as a database that is away. Default: `console.error`. */
   warn?: ((message: string) => void) | undefined;
   /** Runs when another process may have changed the store. */

@@ -79,6 +79,10 @@ class Director {
       kind: "run",
       environment: { clock },
       connect: () => ({ runner: runner, caller: runner }),
+      // `attend` starts the run that a `waitFor` needs, whether or not its date is a tick.
+      answers: (real) => ({
+        awaitedDate: async (...args) => ({ ...(await real.awaitedDate(...args)), noTick: undefined }),
+      }),
     }));
     const triggered = new Set<string>();
     scheduler.onCommit(({ runs, instances }) => {

@@ -94,7 +94,7 @@ export class World implements Surroundings {
       plan: async (_hash: string, dagId: string) => this.plan(dagId),
     };
     this.manifest = manifest;
-    this.store = { db, builds, startsAwaitedRuns: true };
+    this.store = { db, builds };
     this.host = this.createHost();
     this.hasXComBackend = config.xcomBackend !== undefined;
   }
@@ -162,9 +162,10 @@ export class World implements Surroundings {
     return this.logOf(log).trimEnd().split("\n").slice(-LOG_TAIL_LINES).join("\n");
   }
 
-  /** A DAG that is not part of the test is taken to succeed. */
+  /** A DAG that is not part of the test, or is on another server, is taken to succeed. */
   private standIn(task: TaskManifest, real: ReadonlySet<string>): Stub | undefined {
-    if ((task.kind !== "triggerDag" && task.kind !== "waitFor") || real.has(task.dagId)) return undefined;
+    if (task.kind !== "triggerDag" && task.kind !== "waitFor") return undefined;
+    if (real.has(task.dagId) && !("connection" in task)) return undefined;
     return (params: unknown = {}) => {
       if (task.kind === "triggerDag") this.triggered.push({ dagId: task.dagId, params });
       return { runId: `stand-in-for-${task.dagId}` };

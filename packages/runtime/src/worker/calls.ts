@@ -43,6 +43,10 @@ const handlers: Handlers = {
   readValue: (around, { handle }) => scoped(around, "Reading a value", undefined, () => loadEncoded(around, handle)),
   computeValue: (around, request) =>
     scoped(around, "Computing a value", runLog(request.runId), () => computeValue(around, request)),
+  readConnection(around, { id }) {
+    const scope = new WorkScope(around, undefined);
+    return scope.call("Reading a connection", async () => (await scope.getConnection(id)) ?? null);
+  },
   async deleteValues(around, { handles }) {
     for (const handle of handles) {
       const reply = await scoped(around, "Deleting a value", undefined, () => deleteValue(around, handle));

@@ -67,12 +67,13 @@ export function addTriggerDag(builder: Builder, other: unknown, options: unknown
 }
 
 export function addWaitFor(builder: Builder, other: unknown, options: unknown): object {
-  const rules = { id: text, task: name, offset: duration, failWithIt: flag, ...WAIT_RULES };
-  const { id, task, offset, failWithIt, ...own } = checkOptions(options, rules, builder.report);
+  const rules = { id: text, connection: name, task: name, offset: duration, failWithIt: flag, ...WAIT_RULES };
+  const { id, connection, task, offset, failWithIt, ...own } = checkOptions(options, rules, builder.report);
   const dagId = otherDagId(builder, "waitFor", other);
   const node: NewTask["node"] = {
     kind: "waitFor",
     dagId,
+    ...(connection && { connection }),
     ...(task && { task }),
     ...(offset && { offset }),
     ...(offset && /^\d+d$/.test(String((options as WaitForOptions).offset)) && { inDays: true }),

@@ -3,6 +3,7 @@ import { CronDate } from "croner";
 import { DURATION_FORMS, parseDuration } from "../duration.js";
 import type { DagManifest, ScheduleManifest } from "../manifest.js";
 import { suggest } from "../suggest.js";
+import { isZone } from "../zone.js";
 import { checkAssetSchedule } from "./asset-schedule.js";
 import type { Report } from "./problems.js";
 import { accept, isName, name, type Rule, type Rules } from "./rules.js";
@@ -61,17 +62,9 @@ export function checkTiming<T extends Timing>(
   };
 }
 
-function checkZone(timeZone: string, refuse: Refuse): string | undefined {
-  try {
-    new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions();
-    return timeZone;
-  } catch {
-    return refuse(
-      "timezone",
-      `There is no time zone "${timeZone}".`,
-      suggest(timeZone, Intl.supportedValuesOf("timeZone")),
-    );
-  }
+function checkZone(zone: string, refuse: Refuse): string | undefined {
+  if (isZone(zone)) return zone;
+  return refuse("timezone", `There is no time zone "${zone}".`, suggest(zone, Intl.supportedValuesOf("timeZone")));
 }
 
 function checkSchedule(

@@ -1,5 +1,6 @@
 import {
   Attention,
+  AwaitedRun,
   Backfill,
   Calendar,
   Dag,
@@ -18,6 +19,7 @@ import {
   Trends,
 } from "@taskflow/runtime/api";
 import { DAG_SORTS } from "@taskflow/sdk/dag-list";
+import { isZone } from "@taskflow/sdk/zone";
 import { z } from "zod";
 import { date, flag, idempotencyKey, listOf, paging, type Route, whole } from "./route.js";
 import { BackfillStarted } from "./shapes.js";
@@ -134,6 +136,29 @@ export const dagRoutes = {
       count: whole.min(1).max(1000).optional().describe("Default: 5."),
     }),
     response: listOf(Tick),
+  },
+  getAwaited: {
+    method: "get",
+    path: "/dags/{dagId}/awaited",
+    summary: "Find the run that a waitFor on another server waits for",
+    permission: "viewer",
+    query: z.object({
+      logicalDate: z.iso.datetime({ offset: true }).optional().describe("That of the run that waits. Default: now."),
+      offset: z.coerce
+        .number<number>()
+        .min(0)
+        .max(1e13)
+        .optional()
+        .describe("How much earlier the awaited date is, in milliseconds."),
+      inDays: flag.optional().describe("Counts the offset on the calendar."),
+      timezone: z
+        .string()
+        .refine(isZone, "Expected an IANA time zone")
+        .optional()
+        .describe("That of the DAG that waits."),
+      task: z.string().optional().describe("Default: the whole run."),
+    }),
+    response: AwaitedRun,
   },
   pauseDag: {
     method: "post",

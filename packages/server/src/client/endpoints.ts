@@ -12,6 +12,7 @@ export const ENDPOINTS: { [Name in Operation]: Endpoint<Name> } = {
   getCalendar: "GET /dags/{dagId}/calendar",
   getTrends: "GET /dags/{dagId}/trends",
   nextTicks: "GET /dags/{dagId}/next",
+  getAwaited: "GET /dags/{dagId}/awaited",
   pauseDag: "POST /dags/{dagId}/pause",
   unpauseDag: "POST /dags/{dagId}/unpause",
   startBackfill: "POST /dags/{dagId}/backfills",

@@ -3,6 +3,7 @@ import {
   cancelRerun,
   countDags,
   currentPlan,
+  getAwaited,
   getBackfill,
   getCalendar,
   getDag,
@@ -52,6 +53,8 @@ export const dagHandlers: Handlers<typeof dagRoutes> = {
       items: nextTicks(dag, after === undefined ? Date.now() : parseDate(after, dag.timezone)!.getTime(), count),
     };
   },
+  getAwaited: ({ dagId, task, logicalDate, ...waiter }, { store }) =>
+    getAwaited(store, dagId, task, { ...waiter, logicalDate: logicalDate ? Date.parse(logicalDate) : Date.now() }),
   pauseDag: ({ dagId }, call) => pause(dagId, true, call),
   unpauseDag: ({ dagId }, call) => pause(dagId, false, call),
   async startBackfill({ dagId, ...request }, { store, scheduler, refresh }) {

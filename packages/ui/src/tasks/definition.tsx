@@ -41,7 +41,8 @@ export function Definition({ task, runId }: { task: TaskDefinition; runId?: stri
           facts={{
             Kind: `${kindText(task) ?? "task"}${task.mapped ? ", mapped" : ""}`,
             Group: task.group,
-            "Other DAG": task.otherDag && <DagLink dagId={task.otherDag} />,
+            "Other DAG": task.otherDag && (task.connection ? task.otherDag : <DagLink dagId={task.otherDag} />),
+            Connection: task.connection,
             Upstream: neighbours(task.upstream),
             Downstream: neighbours(task.downstream),
             Callbacks: task.callbacks.join(", "),

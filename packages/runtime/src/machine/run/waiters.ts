@@ -5,9 +5,10 @@ import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
 import { sourcesOf } from "../../graph/reads.js";
 import { findByAnyId } from "../../graph/renames.js";
-import type { Inputs, InstanceId } from "../../graph/types.js";
+import type { Inputs, InstanceId, Reason } from "../../graph/types.js";
 import type { Outcome } from "../../runners/types.js";
 import type { RunLinkRow, RunRow } from "../../store/rows.js";
+import type { Waiter } from "../../timetable/awaited-date.js";
 import { ask, type Routine, sleepUntil } from "../routines.js";
 import type { Watches } from "../watches.js";
 import type { Instance } from "./instance.js";
@@ -15,6 +16,10 @@ import type { RunRecord } from "./record.js";
 import { computeValue, readEncoded, storeValue } from "./values.js";
 
 type Node<Kind> = Extract<TaskManifest, { kind: Kind }>;
+
+/** How long a `waitFor` rests between two questions to another server, in milliseconds. It doubles from the first. */
+const FIRST_REST = 500;
+const LONGEST_REST = 10_000;
 
 /** Whether a task that others wait for has ended without a failure. */
 export function endedWell(state: TaskState): boolean {
@@ -49,7 +54,10 @@ function* wait(instance: Instance, inputs: Inputs, watches: Watches): Routine<Ou
   const { manifest } = instance.task;
   const { row } = instance.record;
   try {
-    if (manifest.kind === "waitFor") return yield* waitFor(instance, manifest, watches);
+    if (manifest.kind === "waitFor")
+      return yield* manifest.connection
+        ? waitForServer(instance, manifest, manifest.connection)
+        : waitFor(instance, manifest, watches);
     const stored = manifest.args[0] && (yield* computeValue(row, manifest.args[0], inputs));
     const argument = stored && (yield* readEncoded(row.build, stored));
     if (manifest.kind === "triggerDag") return yield* triggerDag(instance, manifest, argument, watches);
@@ -108,10 +116,10 @@ function* triggerDag(
 /** Without `failWithIt`, as in Airflow, a failure of the other run does not end the wait: someone may still repair it. */
 function* waitFor(instance: Instance, node: Node<"waitFor">, watches: Watches): Routine<Outcome> {
   const { dagId, task } = node;
-  const { logicalDate, noTick } = yield* ask("awaitedDate", instance.record.row, node);
+  const { logicalDate, noTick } = yield* ask("awaitedDate", instance.record.row.build, dagId, waiterOf(instance, node));
   return yield* watches.until({ dagId, logicalDate }, function* (): Routine<Outcome | undefined> {
     let other = yield* ask("runOn", dagId, logicalDate);
-    if (!other && noTick) return { type: "failed", error: { name: "NoSuchTick", message: noTick }, final: true };
+    if (!other && noTick) return noSuchTick(noTick);
     if (other) {
       let { state, sources } = yield* awaited(other, task, instance.record);
       if (state && endedWell(state)) {
@@ -123,16 +131,56 @@ function* waitFor(instance: Instance, node: Node<"waitFor">, watches: Watches): 
         return yield* succeed(instance, other.run_id, task ? undefined : other);
       }
       link(instance, other.run_id);
-      if (node.failWithIt && isFinal(state ?? other.state)) {
-        const what = `${task ? `The task "${task}" in the` : "The"} run ${other.run_id} of "${dagId}"`;
-        const message = `${what} ${state ? `ended as ${state}` : "does not exist"}. See \`taskflow why ${other.run_id}\`.`;
-        return { type: "failed", error: { name: "AwaitedRunFailed", message } };
-      }
+      if (node.failWithIt && isFinal(state ?? other.state)) return failedWithIt(node, other.run_id, state);
     }
     const details = { ...(task && { task }), ...(other && { runId: other.run_id }) };
     instance.show("waiting", { type: "other_dag", dagId, logicalDate, ...details });
     return undefined;
   });
+}
+
+/** Keeps nothing but its reason between two questions, so any owner can take the wait up. */
+function* waitForServer(instance: Instance, node: Node<"waitFor">, connection: string): Routine<Outcome> {
+  const { record } = instance;
+  const target = { connection, dagId: node.dagId, task: node.task };
+  let seen: Extract<Reason, { type: "other_server" }> = { type: "other_server", ...target };
+  if (instance.row.reason === null) instance.show("waiting", seen);
+  for (let rest = FIRST_REST; ; rest = Math.min(2 * rest, LONGEST_REST)) {
+    const answer = yield* ask("askServer", record.row.build, { ...target, ...waiterOf(instance, node) });
+    if ("problem" in answer) instance.show("waiting", { ...seen, problem: answer.problem });
+    else {
+      const { run, noTick } = answer;
+      if (!run && noTick) return noSuchTick(noTick);
+      if (run?.state && endedWell(run.state)) {
+        if (run.isStale) instance.row.stale = 1;
+        return yield* succeed(instance, run.runId);
+      }
+      if (run && node.failWithIt && isFinal(run.state ?? run.runState)) return failedWithIt(node, run.runId, run.state);
+      const found = run && { runId: run.runId, state: run.state ?? run.runState };
+      seen = { type: "other_server", ...target, logicalDate: answer.logicalDate, ...found };
+      instance.show("waiting", seen);
+    }
+    yield* sleepUntil(record.facts.now + rest);
+  }
+}
+
+function waiterOf({ record: { row, plan } }: Instance, { offset, inDays }: Node<"waitFor">): Waiter {
+  return { logicalDate: row.logical_date, timezone: plan.dag.timezone, offset, inDays };
+}
+
+function noSuchTick(message: string): Outcome {
+  return { type: "failed", error: { name: "NoSuchTick", message }, final: true };
+}
+
+function failedWithIt(
+  { dagId, task, connection }: Node<"waitFor">,
+  runId: string,
+  state: TaskState | null | undefined,
+): Outcome {
+  const what = `${task ? `The task "${task}" in the` : "The"} run ${runId} of "${dagId}"`;
+  const where = connection ? ` on the server of connection "${connection}"` : "";
+  const message = `${what} ${state ? `ended as ${state}` : "does not exist"}. See \`taskflow why ${runId}\`${where}.`;
+  return { type: "failed", error: { name: "AwaitedRunFailed", message } };
 }
 
 /** The state of the run, or of its task if it has that. `sources` are that task and those whose results went into it. */

@@ -106,6 +106,7 @@ export const TaskDefinition = GraphTask.extend({
   callbacks: z.array(z.string()),
   policy: z.array(PolicyChange),
   otherDag: z.string().nullable().describe("The DAG of a `triggerDag` or `waitFor`."),
+  connection: z.string().optional().describe("The connection to the server that has `otherDag`, unless this one does."),
   form: JsonSchema.nullable().describe("The form of an `approval`, as JSON Schema."),
   source: Source.nullable(),
 });

@@ -28,6 +28,7 @@ const SUBJECTS: Record<keyof Calls, string> = {
   deliver: "The callback",
   readValue: "Reading a value",
   computeValue: "Computing a value",
+  readConnection: "Reading a connection",
   deleteValues: "Deleting a value",
 };
 
