@@ -7,6 +7,8 @@ const CHUNK_BYTES = 1 << 20;
 /** Each number of rows is a statement of its own to prepare. */
 const ROWS_PER_INSERT = 64;
 const INSERT = "INSERT INTO log_chunks (run_id, task_id, map_key, attempt, start_offset, end_offset, content)";
+const KEEP_IF_SAME = `(run_id, task_id, map_key, attempt, start_offset)
+  DO UPDATE SET attempt = excluded.attempt WHERE log_chunks.content = excluded.content`;
 const ONE_LOG = "run_id = ? AND task_id = ? AND map_key = ? AND attempt = ?";
 const SIZE = `SELECT coalesce(max(end_offset), 0) AS size FROM log_chunks WHERE ${ONE_LOG}`;
 
@@ -28,19 +30,17 @@ function byLog(pieces: readonly LogPiece[]): Map<string, LogPiece> {
 
 /** Keeps each log as rows of consecutive bytes, for machines that share no folder. */
 export class DatabaseLogStore implements LogStore {
-  /** @param persist Makes each write. One that is repeated because its answer was lost may be stored twice. */
+  /** @param persist Makes each query of a write, and may repeat one whose answer was lost. */
   constructor(
     private readonly db: Queries,
     private readonly persist: typeof patiently = (write) => write(),
   ) {}
 
   async append(id: LogId, bytes: Uint8Array): Promise<void> {
-    const sql = `${INSERT} SELECT ?, ?, ?, ?, size, size + ?, ? FROM (${SIZE}) AS log WHERE true ON CONFLICT DO NOTHING`;
     for (let start = 0; start < bytes.length;) {
-      const chunk = bytes.subarray(start, start + CHUNK_BYTES);
-      // Nothing is inserted if another process appended at the same offset first.
-      if (await this.persist(() => this.db.run(sql, [...keyOf(id), chunk.length, chunk, ...keyOf(id)])))
-        start += chunk.length;
+      const chunk = { id, bytes: bytes.subarray(start, start + CHUNK_BYTES) };
+      const stored = await this.insert([chunk], await this.persist(() => this.size(id)));
+      if (stored.size > 0) start += chunk.bytes.length;
     }
   }
 
@@ -56,14 +56,21 @@ export class DatabaseLogStore implements LogStore {
   /** Stores in one statement the pieces that fit a row and are the first of their logs, and names those logs. */
   private async begin(pieces: LogPiece[]): Promise<Set<string>> {
     const small = pieces.filter(({ bytes }) => bytes.length > 0 && bytes.length <= CHUNK_BYTES);
-    if (small.length < 2) return new Set();
-    const rows = await this.persist(() =>
-      this.db.all<{ run_id: string; task_id: string; map_key: string; attempt: number }>(
-        `${INSERT} VALUES ${small.map(() => "(?, ?, ?, ?, 0, ?, ?)").join()}
-       ON CONFLICT DO NOTHING RETURNING run_id, task_id, map_key, attempt`,
-        small.flatMap(({ id, bytes }) => [...keyOf(id), bytes.length, bytes]),
-      ),
-    );
+    return small.length < 2 ? new Set() : this.insert(small, 0);
+  }
+
+  /** Stores each piece at this offset of its log, unless another write got there first. Names the logs that have theirs. */
+  private async insert(pieces: LogPiece[], offset: number): Promise<Set<string>> {
+    let tries = 0;
+    const rows = await this.persist(() => {
+      // After a lost answer, a row with the same bytes at the same offset is that of the earlier try.
+      const onConflict = tries++ === 0 ? "DO NOTHING" : KEEP_IF_SAME;
+      return this.db.all<{ run_id: string; task_id: string; map_key: string; attempt: number }>(
+        `${INSERT} VALUES ${pieces.map(() => "(?, ?, ?, ?, ?, ?, ?)").join()}
+         ON CONFLICT ${onConflict} RETURNING run_id, task_id, map_key, attempt`,
+        pieces.flatMap(({ id, bytes }) => [...keyOf(id), offset, offset + bytes.length, bytes]),
+      );
+    });
     return new Set(rows.map((row) => [row.run_id, row.task_id, row.map_key, row.attempt].join("\0")));
   }
 
