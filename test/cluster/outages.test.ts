@@ -6,6 +6,7 @@ import { openBroker } from "@taskflow/runtime/runners/remote/broker";
 import { WorkerJobs } from "@taskflow/runtime/store/jobs";
 import { registerOwner } from "@taskflow/runtime/store/owners";
 import type { Database } from "@taskflow/runtime/store/database";
+import { openPostgres } from "@taskflow/runtime/store/postgres";
 import { openDatabase } from "@taskflow/runtime/store/open";
 import { TABLES } from "@taskflow/runtime/store/rows";
 import { Listener } from "@taskflow/runtime/store/signals";
@@ -100,7 +101,11 @@ describeWith(["postgres", "redis"], "around an outage", () => {
 
   it("refuses a database that is not UTF-8", async () => {
     await db.run("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0");
-    await expect(openDatabase(postgres.url.replace(/postgres$/, "latin"))).rejects.toThrow("encoding is LATIN1");
+    const latin = postgres.url.replace(/postgres$/, "latin");
+    await expect(openDatabase(latin)).rejects.toThrow("encoding is LATIN1");
+    const older = openPostgres(latin);
+    await older.run("CREATE TABLE migrations AS SELECT 1 AS version").finally(() => older.close());
+    await expect(openDatabase(latin)).rejects.toThrow(/encoding is LATIN1.*pg_dump/);
   });
 
   describeWith("pgbouncer", "behind PgBouncer", () => {

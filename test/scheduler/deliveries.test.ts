@@ -15,10 +15,10 @@ async function open(tasks: number) {
   stage.onStart = (attempt) => queueMicrotask(() => attempt.end({ type: "success" }));
   const rows = () => stage.db.all<OutboxRow>("SELECT * FROM outbox ORDER BY seq");
   /** Moves the clock from timer to timer, for this long. */
-  const pass = async ({ scheduler }: Actor, milliseconds: number) => {
+  const pass = async (actors: Actor | Actor[], milliseconds: number) => {
     for (const end = stage.clock.now() + milliseconds; ; stage.clock.advanceTo(stage.clock.next)) {
       do await setImmediate();
-      while (!scheduler.idle);
+      while ([actors].flat().some(({ scheduler }) => !scheduler.idle));
       if (stage.clock.next === undefined || stage.clock.next > end) return;
     }
   };
@@ -47,7 +47,7 @@ it("tries for a day across a restart, holds no other event back, gives up, and s
   expect((await rows())[0]).toMatchObject({ state: "delivered", tries: 1, error: null });
 });
 
-it("paces a destination across runs, and sends it nothing during a Retry-After", async () => {
+it.each([1, 2])("paces a destination across the runs of %i servers, and heeds its Retry-After", async (servers) => {
   const { stage, rows, pass } = await open(5);
   const times: number[] = [];
   stage.receive = ({ turn }) => {
@@ -55,8 +55,9 @@ it("paces a destination across runs, and sends it nothing during a Retry-After",
     return times.push(stage.clock.now()) === 3 ? { ...DOWN, retryAfter: 30_000 } : { done: [0] };
   };
   const server = await stage.start();
-  await server.scheduler.triggerAll([{ dagId: "d" }, { dagId: "d" }]);
-  await pass(server, 60_000);
+  const other = servers === 1 ? server : await stage.start();
+  await Promise.all([server, other].map(({ scheduler }) => scheduler.trigger({ dagId: "d" })));
+  await pass([server, other], 60_000);
   expect((await rows()).map(({ state }) => state)).toEqual(Array(12).fill("delivered"));
   const gaps = times.slice(1).map((time, index) => time - times[index]!);
   expect(gaps).toHaveLength(12);

@@ -1,8 +1,23 @@
-/** Spaces out the deliveries to each destination, across all runs of a machine. */
+/**
+ * Spaces out the deliveries to each destination, across all runs of a machine. When its turn here comes, a delivery
+ * takes one in the store too, which spaces it from those of other schedulers.
+ */
 import type { Destination } from "@taskflow/sdk/delivery";
 
 /** After this many failures in a row, a destination counts as down. */
 const MOST_FAILURES = 5;
+
+export interface PaceChange {
+  /** Takes the next turn, which lasts this many milliseconds. */
+  takes?: number;
+  pausedUntil?: number;
+}
+
+/** A destination's next turn among all schedulers. It is void while the destination is paused. */
+export interface SharedTurn {
+  at: number;
+  pausedUntil: number;
+}
 
 export class Pace {
   /** When the destination's last `Retry-After` ends. */

@@ -18,6 +18,7 @@ import type {
   RunRow,
 } from "../store/rows.js";
 import type { AwaitedDate, Waiter } from "../timetable/awaited-date.js";
+import type { PaceChange, SharedTurn } from "./pacer.js";
 import type { BuiltDag } from "./types.js";
 
 /** A place among a run's instances, which sort by task and then by map key. */
@@ -193,6 +194,8 @@ export interface Operations {
   /** Makes the next attempts of these instances start new runs. */
   releaseChildren(runId: string, nodes: TriggerSpan[]): void;
   removePending(runId: string, spans: Span[]): void;
+  /** `key` is a destination's. A repeat leaves one of its turns unused. */
+  changePace(key: string, now: number, change: PaceChange): SharedTurn;
   /**
    * Fails the run, unless it has ended, with all its instances that have not. `events` are what that causes, numbered
    * after `seq`. Without `events`, the run's undelivered events are given up. Gives the run's row.

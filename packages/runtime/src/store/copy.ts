@@ -24,6 +24,7 @@ const LEFT_BEHIND = new Set([
   "jobs",
   "tickets",
   "left_attempts",
+  "paces",
 ]);
 const PAGE_ROWS = 2000;
 /** Rows of these may be megabytes each. */

@@ -14,6 +14,7 @@ import { limitTables } from "./schema/limits.js";
 import { noteTables } from "./schema/notes.js";
 import { offloadedTable } from "./schema/offloaded.js";
 import { readerTables } from "./schema/readers.js";
+import { paceTable } from "./schema/paces.js";
 import { recoveryTables } from "./schema/recovery.js";
 import { keepsBuildColumn, repairColumns } from "./schema/repair.js";
 import { runTables } from "./schema/runs.js";
@@ -47,17 +48,16 @@ const MIGRATIONS: readonly Migration[] = [
   limitTables,
   assetDateTables,
   readerTables,
+  paceTable,
 ];
 
 /** The store format that this release writes. */
 export const STORE_VERSION: number = MIGRATIONS.length;
 
 async function storedVersion(queries: Queries, dialect: Dialect): Promise<number> {
-  const exists = await queries.get(
-    dialect.name === "sqlite"
-      ? "SELECT 1 FROM sqlite_schema WHERE name = 'migrations'"
-      : "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'migrations'",
-  );
+  const exists = await (dialect.name === "sqlite"
+    ? queries.get("SELECT 1 FROM sqlite_schema WHERE name = 'migrations'")
+    : checkDatabase(queries));
   const row = exists && (await queries.get<{ version: number }>("SELECT max(version) AS version FROM migrations"));
   const version = row ? (row as { version: number }).version : 0;
   if (version > STORE_VERSION) {
@@ -69,18 +69,19 @@ async function storedVersion(queries: Queries, dialect: Dialect): Promise<number
   return version;
 }
 
-/** Refuses a PostgreSQL database in which a store cannot be made, or would not work. */
-async function checkDatabase(queries: Queries): Promise<void> {
+/** Refuses a PostgreSQL database in which a store cannot be made, or would not work. Says whether it has one. */
+async function checkDatabase(queries: Queries): Promise<boolean> {
   const sql = `SELECT current_setting('server_encoding') AS encoding, current_user AS role,
-    has_schema_privilege(current_schema(), 'CREATE') AS creates`;
-  const { encoding, role, creates } = (await queries.get<{ encoding: string; role: string; creates: boolean | null }>(
-    sql,
-  ))!;
+    has_schema_privilege(current_schema(), 'CREATE') AS creates,
+    EXISTS (SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'migrations') AS used`;
+  type Facts = { encoding: string; role: string; creates: boolean | null; used: boolean };
+  const { encoding, role, creates, used } = (await queries.get<Facts>(sql))!;
   if (encoding !== "UTF8") {
-    const fix = "Make one with: CREATE DATABASE taskflow ENCODING 'UTF8' TEMPLATE template0";
+    const move = used ? ". Then move the store there: pg_dump OLD_URL | psql NEW_URL" : "";
+    const fix = `Make one with: CREATE DATABASE taskflow ENCODING 'UTF8' TEMPLATE template0${move}`;
     throw new TaskflowError("invalid", `The database's encoding is ${encoding}, and Taskflow needs UTF-8. ${fix}`);
   }
-  if (creates) return;
+  if (used || creates) return used;
   const fix = `Have an administrator run CREATE SCHEMA AUTHORIZATION "${role}", or name a schema of that role's in its search_path.`;
   throw new TaskflowError("invalid", `The role "${role}" has no schema in which it may create tables. ${fix}`);
 }
@@ -91,7 +92,6 @@ export async function migrate(db: Database, home?: string): Promise<void> {
   await db.transaction(async (tx) => {
     let version = await storedVersion(tx, db.dialect);
     const isNew = version === 0;
-    if (isNew && db.dialect.name === "postgres") await checkDatabase(tx);
     for (const migration of MIGRATIONS.slice(version)) {
       if (typeof migration === "function") await tx.script(migration(db.dialect));
       else if (home !== undefined && !isNew) await migration.withFiles(tx, home);

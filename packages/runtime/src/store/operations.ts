@@ -7,6 +7,7 @@ import { IN_SPAN, spanParams } from "./instance-pages.js";
 import { dropState } from "./instance-state.js";
 import { beginSpreading, endSpreading, forgetReads, outdateReaders } from "./readers.js";
 import { keepOutcome } from "./reruns.js";
+import { changePace } from "./paces.js";
 import { ATTEMPTS, AWAITS_OWNER, RUNS, type RunRow, TABLES, type WaitRow } from "./rows.js";
 import { upsertSql } from "./upsert-sql.js";
 
@@ -115,6 +116,8 @@ export const operations: InCommit = {
     for (const span of spans)
       tx.send(`DELETE FROM instances WHERE ${IN_SPAN} AND state = 'pending'`, spanParams(runId, span));
   },
+
+  changePace: (tx, _owner, ...args) => changePace(tx, ...args),
 
   async failRun(tx, _owner, runId, error, now, events) {
     const params = [JSON.stringify(error), now, runId];

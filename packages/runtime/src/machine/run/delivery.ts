@@ -1,10 +1,11 @@
 /** The tries of one event that follow each other closely. `Mailbox` starts a new `Delivery` for each later try. */
+import type { Destination } from "@taskflow/sdk/delivery";
 import { errorInfo } from "@taskflow/sdk/errors";
 import { logUrl } from "../../logs/url.js";
 import type { Delivered, StoredEvent } from "../../runners/types.js";
 import type { OutboxRow } from "../../store/rows.js";
 import type { Pace, Pacer } from "../pacer.js";
-import { ask, type Routine, sleepUntil } from "../routines.js";
+import { ask, operate, type Routine, sleepUntil } from "../routines.js";
 import type { RunRecord } from "./record.js";
 
 export const QUICK_TRIES = 5;
@@ -78,6 +79,7 @@ export class Delivery {
       const { to, at } = turns.sort((a, b) => a.at - b.at).shift()!;
       const pace = (this.#waitsFor = pacer.of(to));
       if (at > facts.now) yield* this.#wait(at);
+      if (pace.pausedUntil <= facts.now) yield* this.#takeSharedTurn(to, pace);
       if (pacer.isLeaving && !this.#holdsOrder) yield* sleepUntil(Infinity);
       if (pace.pausedUntil > facts.now) {
         turns.push({ to, at: pace.reserve(to, facts.now) });
@@ -86,6 +88,7 @@ export class Delivery {
       const result = yield* this.#call(to.key);
       this.#waitsFor = undefined;
       pace.report(result.error !== undefined && !result.isFinal, result.until);
+      if (result.until) yield* operate("changePace", to.key, facts.now, { pausedUntil: result.until });
       results.push(result);
     }
 
@@ -99,6 +102,17 @@ export class Delivery {
     else if (failures.every(({ isFinal }) => isFinal) || facts.now >= event.give_up_at!) event.state = "failed";
     this.#save();
     return failures[0] ?? results[0]!;
+  }
+
+  /** Waits behind the deliveries of other schedulers, and learns of a pause that one of them was asked for. */
+  *#takeSharedTurn({ key, every }: Destination, pace: Pace): Routine {
+    const { facts } = this.record;
+    let turn = yield* operate("changePace", key, facts.now, { takes: every });
+    if (turn.at > facts.now) {
+      yield* this.#wait(turn.at);
+      turn = yield* operate("changePace", key, facts.now, {});
+    }
+    pace.pausedUntil = Math.max(pace.pausedUntil, turn.pausedUntil);
   }
 
   /** `until` is when the result's `retryAfter` ends. */
