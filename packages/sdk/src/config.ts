@@ -1,12 +1,12 @@
 import type { Duration } from "./duration.js";
 import type { TaskManifest } from "./manifest.js";
-import type { CallbackEvent } from "./notifier.js";
+import type { ListenerEvent } from "./notifier.js";
 import type { DagDataOptions, TaskDataOptions } from "./options.js";
 import type { Grant, Role } from "./roles.js";
 import type { CallbackName, ListenerMethod, MapIndex } from "./states.js";
 
 /** Hears the events of every DAG. */
-export type Listener = { [Method in ListenerMethod]?: (event: CallbackEvent) => unknown };
+export type Listener = { [Method in ListenerMethod]?: (event: ListenerEvent) => unknown };
 
 /** Durations in a policy's argument read as milliseconds, and may be set to any `Duration`. */
 interface PolicyDeadlines {

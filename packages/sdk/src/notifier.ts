@@ -26,6 +26,18 @@ export interface CallbackEvent {
   asset?: string;
 }
 
+/** What a listener is told. */
+export interface ListenerEvent extends CallbackEvent {
+  /** When it happened, which may be long before it is delivered. */
+  time: Date;
+  dataInterval: { start: Date; end: Date };
+  /** When the task's attempt started. Absent if it has not, or if the task ended with none. */
+  startedAt?: Date;
+  /** The task's options of these names. */
+  inlets?: readonly string[];
+  outlets?: readonly string[];
+}
+
 /** A reusable callback. Extend it, or pass any object with a `notify` method. */
 export abstract class Notifier {
   /** Delivers the event. A throw is tried again for a day, and never changes a task's state. */

@@ -28,3 +28,4 @@ export {
 } from "../jobs/outside-job.js";
 export { python, PythonError, type PythonOptions } from "../python/python.js";
 export { kubernetesJob, type KubernetesJobOptions } from "../kubernetes/kubernetes-job.js";
+export { openLineage, type OpenLineageOptions } from "../openlineage/listener.js";

@@ -28,6 +28,9 @@ export interface DateStanding {
   latestUntil: number | null;
 }
 
+const RUNNING =
+  "SELECT 1 FROM instances WHERE run_id = ? AND task_id = ? AND state = 'running' ORDER BY map_key DESC LIMIT 1";
+
 export async function readDate(
   { db, builds }: DateStore,
   assets: AssetCondition,
@@ -46,7 +49,9 @@ export async function readDate(
     for (const task of (await builds.plan(run.build, run.dag_id)).tasks) {
       const outlets = task.manifest.options.outlets?.filter((uri) => uris.includes(uri));
       if (!outlets?.length) continue;
-      const { state } = await taskState(db, runId, task);
+      // A task that is under way has a running instance near its last, which spares counting them all at each update.
+      const isRunning = run.ended_at === null && (await db.get(RUNNING, [runId, task.id]));
+      const state = isRunning ? "running" : (await taskState(db, runId, task)).state;
       if (!isFinal(state)) for (const uri of outlets) updating.add(uri);
       else if (state !== "success")
         failed.push(

@@ -1,6 +1,6 @@
 import { type DeliveryState, DESTINATION, type Paced } from "@taskflow/sdk/delivery";
 import { callTarget, resolveCallbacks } from "@taskflow/sdk/metadata";
-import type { CallbackEvent, CallbackTarget } from "@taskflow/sdk/notifier";
+import type { CallbackEvent, CallbackTarget, ListenerEvent } from "@taskflow/sdk/notifier";
 import type { CallbackName, ListenerMethod } from "@taskflow/sdk/states";
 import type { Calls, Delivered, StoredEvent } from "../runners/types.js";
 import { runLog, type LogId } from "../logs/types.js";
@@ -71,14 +71,17 @@ export async function deliver(
 
 async function prepare(
   around: Surroundings,
-  { to, event: { leavesJobs, ...event } }: Request,
+  { to, event: { leavesJobs, time, intervalStart, startedAt, ...event } }: Request,
 ): Promise<{ receivers: (CallbackTarget | undefined)[]; createEvent(): CallbackEvent }> {
   const plan = around.plan(event.dagId);
   const task = event.taskId === undefined ? undefined : plan.find(event.taskId)?.manifest;
   let receivers: (CallbackTarget | undefined)[];
   if (to === "listener") {
     const { listeners = [] } = await around.config();
-    receivers = listeners.map((listener) => listener[event.type as ListenerMethod]?.bind(listener));
+    receivers = listeners.map((listener) => {
+      const method = listener[event.type as ListenerMethod]?.bind(listener) as CallbackTarget | undefined;
+      return method && Object.assign(method, { [DESTINATION]: (listener as Paced)[DESTINATION] });
+    });
     if (leavesJobs) receivers.push(() => cancelLeftJobs(around, event));
   } else if (to === "email") {
     receivers = [await around.emailNotifier(task?.options.email ?? [])];
@@ -88,8 +91,17 @@ async function prepare(
     receivers = to === "dag" ? resolveCallbacks(classes, name) : task ? resolveCallbacks(classes, name, task) : [];
   }
   const logTail = task && event.error ? await around.logTail(logOf(event)) : "";
+  const { inlets, outlets } = task?.options ?? {};
+  const forListeners = (time: number): Omit<ListenerEvent, keyof CallbackEvent> => ({
+    time: new Date(time),
+    dataInterval: { start: new Date(intervalStart!), end: new Date(event.logicalDate) },
+    ...(startedAt !== undefined && { startedAt: new Date(startedAt) }),
+    ...(inlets && { inlets: [...inlets] }),
+    ...(outlets && { outlets: [...outlets] }),
+  });
   const createEvent = (): CallbackEvent => ({
     ...event,
+    ...(time !== undefined && forListeners(time)),
     params: paramsOf(event.params, task),
     logicalDate: new Date(event.logicalDate),
     ...(logTail !== "" && { logTail }),

@@ -19,7 +19,7 @@ export { context } from "../context.js";
 export { type BranchChoice, dag, task, taskGroup } from "../decorators.js";
 export type { Duration } from "../duration.js";
 export { type ErrorInfo, TaskflowError } from "../errors.js";
-export { type Callback, type CallbackEvent, Notifier } from "../notifier.js";
+export { type Callback, type CallbackEvent, type ListenerEvent, Notifier } from "../notifier.js";
 export type {
   DagOptions,
   GroupOptions,

@@ -157,9 +157,10 @@ export class Delivery {
   /** Adds what the run tells to the event's row. */
   #stored(): StoredEvent {
     const event = JSON.parse(this.event.event) as StoredEvent;
-    const { dagId, runId, params, logicalDate } = this.record.info;
+    const { dagId, runId, params, logicalDate, intervalStart } = this.record.info;
     const { taskId, mapIndex, attempt } = event;
     const url = logUrl(this.record.facts.baseUrl, { runId, taskId, mapIndex, attempt });
+    if (this.event.receiver === "listener") Object.assign(event, { time: this.event.created_at, intervalStart });
     return Object.assign(event, { dagId, runId, params, logicalDate, logUrl: url });
   }
 }

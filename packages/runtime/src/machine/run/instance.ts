@@ -251,6 +251,8 @@ export class Instance {
   }
 
   #happening(): Happening {
-    return { taskId: this.task.id, mapIndex: this.mapIndex, attempt: this.row.attempt, state: this.row.state };
+    const { attempt, state, started_at: startedAt } = this.row;
+    const happening = { taskId: this.task.id, mapIndex: this.mapIndex, attempt, state };
+    return this.record.config.listeners && startedAt !== null ? { ...happening, startedAt } : happening;
   }
 }

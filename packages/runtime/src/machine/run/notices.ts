@@ -12,7 +12,7 @@ import type { BuiltDag } from "../types.js";
 /** What an event says beyond what its run does. */
 export type Happening = Pick<
   StoredEvent,
-  "taskId" | "mapIndex" | "attempt" | "state" | "error" | "asset" | "leavesJobs"
+  "taskId" | "mapIndex" | "attempt" | "state" | "error" | "asset" | "leavesJobs" | "startedAt"
 >;
 
 export interface Notice {
