@@ -5,6 +5,7 @@ import type { Database } from "@taskflow/runtime/store/database";
 import type { ClaimRow, InstanceRow, OutboxRow, RunRow } from "@taskflow/runtime/store/rows";
 import { mapKey } from "@taskflow/runtime/graph/map-key";
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
+import { Groups } from "./groups.js";
 import { Limits } from "./limits.js";
 import { LIMITED, type Project } from "./project.js";
 import { Periods } from "./periods.js";
@@ -50,6 +51,7 @@ export class Invariants {
   readonly #reservedBy = new Map<string, string[]>();
   readonly #unknowable = new Set<string>();
   readonly #limits: Limits;
+  readonly #groups: Groups;
   /** The last state and attempt that the store has for each instance, and the state of each run. */
   readonly #stored = new Map<string, Change>();
   readonly #runs = new Map<string, string>();
@@ -65,6 +67,7 @@ export class Invariants {
     private readonly project: Project,
   ) {
     this.#limits = new Limits(world);
+    this.#groups = new Groups(world, project.plan("first", "main"));
     this.receiver = new Receiver(world);
     this.repairs = new Repairs(world, db, project);
     this.periods = new Periods(world, db, project);
@@ -103,7 +106,9 @@ export class Invariants {
     this.world.note(`${attempt.owner} begins ${name} #${number}`);
     if (row?.state !== "running" || row.attempt !== number) fault(`began while its row was ${JSON.stringify(row)}`);
     if (this.#begun.has(`${name} ${number}`)) fault("began twice");
-    if (this.#succeeded.has(name) && !this.edited.has(runId)) fault("follows a success");
+    if (this.#succeeded.has(name) && !this.edited.has(runId) && !this.#groups.isRetried(attempt.task.id))
+      fault("follows a success");
+    this.#groups.touched(attempt);
     if ([...this.running].some((other) => other.name === name)) fault("runs beside another attempt");
     this.#begun.add(`${name} ${number}`);
     this.#everBegun.add(`${name} ${number}`);
@@ -117,6 +122,7 @@ export class Invariants {
   ended(attempt: Attempt, outcome: Outcome) {
     this.world.note(`${attempt.name} #${attempt.number} ends as ${outcome.type}`);
     this.running.delete(attempt);
+    this.#groups.touched(attempt);
     if (outcome.type === "not_yet") this.#begun.delete(`${attempt.name} ${attempt.number}`);
     if (outcome.type === "success") this.#succeeded.set(attempt.name, attempt.owner);
   }
@@ -146,7 +152,10 @@ export class Invariants {
     const name = nameOf(change);
     const isMarked = reason?.includes('"marked"');
     this.#stored.set(name, change);
-    if (isFinal(old as TaskState) && !(this.edited.has(runId) && (state === "pending" || isMarked)))
+    if (!this.edited.has(runId)) this.#groups.changed(change);
+    const isRetried = state === "pending" && this.#groups.isRetried(change.task_id!);
+    if (isRetried) this.repairs.cleared.add(runId);
+    if (isFinal(old as TaskState) && !isRetried && !(this.edited.has(runId) && (state === "pending" || isMarked)))
       this.world.fault(`${name} went from ${old} to ${state}`);
     const id = `${name} ${attempt}`;
     if (
@@ -214,7 +223,8 @@ export class Invariants {
   async checkEnd() {
     const { db, world } = this;
     await this.repairs.checkEnd();
-    for (const table of ["claims", "waits", "jobs", "left_attempts"]) {
+    if (this.onlyServers) this.#groups.checkEnd(this.edited);
+    for (const table of ["claims", "waits", "jobs", "left_attempts", "group_places"]) {
       for (const row of await db.all(`SELECT * FROM ${table}`)) world.fault(`Left in ${table}: ${JSON.stringify(row)}`);
     }
     const heard = new Set<string>();

@@ -4,6 +4,7 @@ import type { ConfigManifest, DagManifest, Manifest, TaskManifest } from "@taskf
 import type { Behaviour } from "../conformance/support/model.js";
 import { randomBehaviour, randomDag } from "../conformance/support/random-dag.js";
 import { dagOf, node } from "../scheduler/support/manifests.js";
+import { limitGroups } from "./groups.js";
 import { keyedTask, randomPools } from "./limits.js";
 import { POISONED_ASSET } from "./store.js";
 import type { World } from "./world.js";
@@ -68,6 +69,7 @@ export function randomProject(seed: number, world: World): Project {
   const dag = {
     ...graph,
     id: "main",
+    groups: limitGroups(world, { ...graph, tasks }),
     ...(chance(0.3) && { maxActiveRuns: 1 }),
     ...(chance(0.2) && { maxActiveTasks: 2 }),
     // Only its timeout ends a run whose past has failed.

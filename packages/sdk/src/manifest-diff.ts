@@ -57,7 +57,7 @@ function* diffDag(before: DagManifest, after: DagManifest): Generator<Change> {
   for (const [id, old, now] of pairs(byId(before.groups), byId(after.groups))) {
     if (!old || !now) yield presence("group", `Group ${id}`, now);
     else {
-      yield* diffValues("group", `Group ${id}: `, { parent: old.parent }, { parent: now.parent });
+      yield* diffValues("group", `Group ${id}: `, groupOptions(old), groupOptions(now));
       yield* diffMapping("group", `Group ${id}`, old.map, now.map);
     }
   }
@@ -89,6 +89,8 @@ function dagOptions(dag: DagManifest): object {
     "types",
   ]);
 }
+
+const groupOptions = (group: object): object => without(group, ["id", "map", "source"]);
 
 function taskOptions(task: TaskManifest): object {
   return {

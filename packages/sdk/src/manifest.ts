@@ -171,6 +171,8 @@ export const GroupManifest = z.object({
   parent: Id.optional(),
   /** The list that this group is mapped over. The tasks that it reads are upstream of the group's first tasks. */
   map: Expr.optional(),
+  retries: Count.optional(),
+  maxActive: Count.optional(),
   source: SourcePosition.optional(),
 });
 export type GroupManifest = z.infer<typeof GroupManifest>;

@@ -135,6 +135,10 @@ export interface GroupOptions<Defaults = TaskDefaults> {
   prefixIds?: boolean;
   /** Options for the tasks inside, at any depth. Default: none. */
   defaults?: Defaults;
+  /** How often the group, or one item of it, runs again from its first task after a task in it has failed. Default: 0. */
+  retries?: number;
+  /** The most items that are between their first task and their last at once, across all runs. Default: no limit. */
+  maxActive?: number;
 }
 
 /** A cron expression or a preset such as `"@daily"` or `"@once"`, or a list whose ticks all count. */

@@ -77,6 +77,16 @@ export function* resetForResume(
   return yield* clearing.result();
 }
 
+/** Clears items of groups that run again, and all that read them. The setups around those groups are still in use. */
+export function resetForRetry(plan: DagPlan, stored: Lookup, items: readonly Span[], past: Past): Resets {
+  const clearing = new Clearing(plan, stored, "reader", past);
+  for (const span of items) {
+    clearing.ignoreSetupsOf(plan.task(span.taskId));
+    clearing.add("all", plan.task(span.taskId), span);
+  }
+  return clearing.result();
+}
+
 /** Clears what never ran because of instances that are being marked. It leaves out those instances themselves. */
 export function* resetForMark(
   plan: DagPlan,
@@ -139,6 +149,10 @@ class Clearing {
 
   add(mode: Mode, task: TaskPlan, indexes: Indexes): void {
     if (this.isNew(mode, task.id, indexes)) this.pending.push([mode, task, indexes]);
+  }
+
+  ignoreSetupsOf(task: TaskPlan): void {
+    this.scopes.set(task, []);
   }
 
   *result(): Resets {

@@ -6,13 +6,13 @@ import { encode } from "@taskflow/sdk/codec";
 import { type ErrorInfo, messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
 import { finish } from "./finish.js";
-import { type GroupNode, type Layout, layoutOf, type Level, type Node, type TaskNode } from "./layout.js";
+import { type GroupNode, isInGroup, type Layout, layoutOf, type Level, type Node, type TaskNode } from "./layout.js";
 import type { DagPlan } from "./plan.js";
 import { Replay } from "./replay.js";
 import { ABSENT, END_OF, SUCCESS } from "./rules.js";
 import { offsetFrom } from "./spans.js";
 import { DECIDED, DONE, GOES_ON, PLACEHOLDER, STOPS, Tables } from "./tables.js";
-import type { Change, GraphLimits, Inputs, RunGraph, Settled, StoredValue } from "./types.js";
+import type { Change, GraphLimits, Inputs, InstanceId, RunGraph, Settled, StoredValue } from "./types.js";
 import { Need, Values } from "./values.js";
 import { type Ending, NO_ITEMS, Verdicts } from "./verdicts.js";
 
@@ -96,6 +96,24 @@ class Graph implements RunGraph {
     }
     // The caller of a busy graph calls `proceed` once a turn. Doing so for each end would put all its work in one turn.
     return wasBusy ? [] : this.proceed();
+  }
+
+  withhold({ taskId, mapIndex }: InstanceId, groupId: string): void {
+    const { home, listeners } = this.node(taskId);
+    const row = this.tables.locate(home, mapIndex);
+    for (const { kind, to, depth } of listeners.flat()) {
+      if (kind === "work" && !isInGroup(this.plan, to, groupId))
+        this.tables.withhold(to, depth, this.tables.ancestor(home, row, depth));
+    }
+  }
+
+  hasEnded(taskId: string, mapIndex: MapIndex): boolean {
+    const node = this.node(taskId);
+    for (let depth = 0; depth <= mapIndex.length; depth++) {
+      const row = this.tables.locate(node.home, mapIndex.slice(0, depth));
+      if (row < 0 || this.tables.status(node, depth, row) & DONE) return true;
+    }
+    return false;
   }
 
   provide(handle: StoredValue, encoded: string | ErrorInfo): Change[] {

@@ -7,6 +7,7 @@
 import { encode } from "@taskflow/sdk/codec";
 import type { Expr } from "@taskflow/sdk/manifest";
 import type { TriggerRule } from "@taskflow/sdk/states";
+import { groupIdsFrom, type LimitedGroup, limitedGroupsOf } from "./limited-groups.js";
 import { type DagPlan, reach, sharedDepth, type TaskPlan } from "./plan.js";
 import { readsOf } from "./reads.js";
 import { setupScopes } from "./setups.js";
@@ -102,6 +103,10 @@ export function layoutOf(plan: DagPlan): Layout {
   return layout;
 }
 
+export function isInGroup(plan: DagPlan, node: Node, groupId: string): boolean {
+  return groupIdsFrom(plan, node.task ? node.task.manifest.group : node.own.id).includes(groupId);
+}
+
 class LayoutBuilder {
   readonly levels = new Map<string, Level>();
   readonly tasks = new Map<string, TaskNode>();
@@ -124,6 +129,7 @@ class LayoutBuilder {
       this.linkSources(node);
     }
     this.linkSetups();
+    for (const group of limitedGroupsOf(this.plan).all) if (group.retries) this.linkRetries(group);
     return { root: this.root, levels: this.levels, tasks: this.tasks };
   }
 
@@ -232,6 +238,13 @@ class LayoutBuilder {
       if (!level || node.scope.path.includes(level)) continue;
       for (const inside of level.tasks) if (!tasks.has(inside.task.id)) this.link("work", inside.task, node);
     }
+  }
+
+  /** A group may yet run again until all its tasks have ended, so whatever follows any of them waits for all. */
+  private linkRetries({ id, tasks }: LimitedGroup): void {
+    const links = [...tasks].flatMap((task) => this.tasks.get(task.id)!.listeners.flat());
+    for (const node of new Set(links.map(({ to }) => to)))
+      if (!isInGroup(this.plan, node, id)) for (const task of tasks) this.link("work", task, node);
   }
 
   private linkSetups(): void {

@@ -134,6 +134,12 @@ export class Tables {
     return true;
   }
 
+  /** Keeps a node from ever being `released` in or below a row. */
+  withhold({ scope, columns }: Node, depth: number, row: number): void {
+    const level = scope.path[depth]!;
+    this.data[level.index]![row * level.width + columns[depth]! + RELEASED]!--;
+  }
+
   upstreams({ scope, columns, upstreamCounts }: Node, row: number): Upstreams {
     let status = 0;
     let done = true;

@@ -23,6 +23,9 @@ export type Reason =
   | { type: "pool_rate"; pool: string; limit: number; per: number }
   | { type: "max_active"; limit: number }
   | { type: "max_active_by"; field: string; limit: number }
+  | { type: "group_max_active"; group: string; limit: number }
+  /** `retry` counts from 1, up to the group's `retries`. */
+  | { type: "group_retry"; group: string; at: number; retry: number; retries: number }
   | { type: "max_active_tasks"; limit: number }
   /** The local processes are all busy or still starting. */
   | { type: "process" }
@@ -109,6 +112,10 @@ export interface RunGraph {
    * that has ended already.
    */
   settle(ended: Settled): Change[];
+  /** Before an instance is settled: whatever follows its group from outside is never decided, as the group will run again. */
+  withhold(instance: InstanceId, groupId: string): void;
+  /** Whether the task has no instance at or below an index that is still to end. */
+  hasEnded(taskId: string, mapIndex: MapIndex): boolean;
   /** Answers a `need` with the value's XCom encoding, or with the error that reading it gave. */
   provide(handle: StoredValue, encoded: string | ErrorInfo): Change[];
   /**

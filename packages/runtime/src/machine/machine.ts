@@ -14,6 +14,7 @@ import type { RunRow } from "../store/rows.js";
 import { Admission } from "./admission.js";
 import { Creator } from "./creation.js";
 import { type Acquire, Dispatcher } from "./dispatch/dispatcher.js";
+import { PlaceWaiters } from "./limits/group-max-active.js";
 import { Output } from "./output.js";
 import { Pacer } from "./pacer.js";
 import { ask, operate, type Routine, Routines } from "./routines.js";
@@ -57,6 +58,7 @@ export class Machine {
       output: new Output(),
       watches: new Watches(),
       pacer: new Pacer(),
+      placeWaiters: new PlaceWaiters(),
       admission: new Admission(options, guard),
       dispatcher: new Dispatcher(options.owner, this.#facts, {
         began: (instance) => this.#runOf(instance)?.attemptBegan(instance),
@@ -187,6 +189,7 @@ export class Machine {
       case "elsewhere":
         if (!event.runs) watches.anythingChanged();
         for (const run of event.runs ?? []) watches.runChanged(run);
+        this.#services.placeWaiters.wake();
         return admission.check();
       case "lag":
         for (const [runId, run] of this.#runs) this.#guard(runId, () => run.catchUp() && admission.check());
@@ -253,7 +256,10 @@ export class Machine {
   /** Wakes what waits for the rows that this machine has just written. */
   #observe({ runs, instances }: Committed): void {
     const { watches, admission } = this.#services;
-    if (runs.some((run) => run.ended_at !== null)) admission.check();
+    if (runs.some((run) => run.ended_at !== null)) {
+      admission.check();
+      this.#services.placeWaiters.wake();
+    }
     if (watches.isEmpty) return;
     for (const run of runs) watches.runChanged(run);
     for (const { run_id, task_id, map_key, state } of instances) {

@@ -11,6 +11,7 @@ import type { Calls } from "../runners/types.js";
 import type {
   EditStepRow,
   ExpansionRow,
+  GroupRetryRow,
   InstanceRow,
   LeftRow,
   OutboxRow,
@@ -94,6 +95,7 @@ export interface Reads {
   mustSpread(runId: string): boolean;
   rows(runId: string, spans: readonly Span[]): InstanceRow[];
   page(runId: string, from: Cursor, size: number): InstancePage;
+  groupRetries(runId: string): GroupRetryRow[];
   expansions(runId: string): ExpansionRow[];
 }
 
@@ -155,6 +157,17 @@ export interface AdmissionGroup {
   room(load: RunLoad): { count: number; before: number };
 }
 
+/** What a run wants under a group's `maxActive`. */
+export interface PlaceRequest extends Pick<AdmissionGroup, "dagIds"> {
+  runId: string;
+  groupId: string;
+  limit: number;
+  /** The map keys of items, in order. */
+  wanted: string[];
+  /** Whether runs that have no live owner keep their places. A server adopts those runs; others would wait for ever. */
+  countsOrphans: boolean;
+}
+
 export interface RunLoad {
   running: Pick<RunRow, "backfill_id" | "logical_date">[];
   /** That of the group's backfill. */
@@ -178,6 +191,8 @@ export interface Operations {
   letGo(runId: string): void;
   /** Gives the ids of the runs that now have room. */
   admitRuns(groups: AdmissionGroup[]): string[];
+  /** Gives the map keys of all the run's items that now have places. It gets none while an older run waits for one. */
+  takePlaces(request: PlaceRequest): string[];
   /**
    * Moves the instances' attempts to the history, and makes them pending. Of the tasks in `continued`, an instance that
    * was interrupted or waits for a retry keeps its `context().state`.

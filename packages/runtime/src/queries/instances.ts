@@ -43,6 +43,7 @@ function toInstance(layout: Layout, task: TaskPlan, key: string, row?: AttemptRo
   const state = layout.state(task, row?.state);
   // What a cleared instance's row still holds belongs to its earlier attempt.
   const current = row?.state === "pending" ? undefined : row;
+  const awaitsPlace = state === "pending" && layout.wait(task)?.type === "group_max_active";
   return {
     id: task.id,
     mapIndex: parseMapKey(key),
@@ -54,7 +55,7 @@ function toInstance(layout: Layout, task: TaskPlan, key: string, row?: AttemptRo
     endedAt: isoTime(current?.ended_at),
     label: parsed<Notes>(row?.notes)?.label ?? null,
     error: parsed(current?.error),
-    reason: toReason((state === "queued" ? layout.wait(task) : undefined) ?? parsed(current?.reason)),
+    reason: toReason((state === "queued" || awaitsPlace ? layout.wait(task) : undefined) ?? parsed(current?.reason)),
   };
 }
 

@@ -5,7 +5,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { mapKey, parseMapKey } from "../graph/map-key.js";
-import type { DagPlan, TaskPlan } from "../graph/plan.js";
+import { type DagPlan, sharedDepth, type TaskPlan } from "../graph/plan.js";
 import type { Span } from "../graph/spans.js";
 import type { Reason } from "../graph/types.js";
 import type { Queries } from "../store/database.js";
@@ -49,7 +49,10 @@ export class Layout {
 
   /** The state of an instance whose row has this state, or that has no row. */
   state(task: TaskPlan, stored: TaskState = "pending"): TaskState {
-    return stored === "pending" && !task.inMappedGroup && this.waits.has(task.id) ? "queued" : stored;
+    const wait = stored === "pending" ? this.waits.get(task.id) : undefined;
+    // A mapped group's first tasks are ready in all its items at once.
+    const isFirst = wait?.type === "group_max_active" && task.upstream.every((other) => sharedDepth(task, other) === 0);
+    return wait && (!task.inMappedGroup || isFirst) ? "queued" : stored;
   }
 
   /** The task's instances, in the order of their keys. The cost follows its expansions, not their lengths. */

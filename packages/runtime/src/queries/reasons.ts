@@ -70,6 +70,10 @@ export function describeReason(reason: Reason): string {
       return `Pool "${reason.pool}" is at its rate of ${counted(reason.limit, "attempt")} in any ${formatDuration(reason.per)}.`;
     case "max_active_by":
       return `The task is at its maxActiveBy of ${reason.limit} for one value of "${reason.field}", counted across all runs.`;
+    case "group_max_active":
+      return `Its group "${reason.group}" is at its maxActive of ${reason.limit}, counted across all runs.`;
+    case "group_retry":
+      return `Its group "${reason.group}" runs again from its first task at ${isoTime(reason.at)}, or when its other tasks have ended. That is retry ${reason.retry} of ${reason.retries}.`;
     case "max_active_tasks":
       return `The DAG is at its maxActiveTasks of ${reason.limit}.`;
     case "process":

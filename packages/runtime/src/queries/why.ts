@@ -1,15 +1,18 @@
 /** The chain of reasons behind a wait, a skip or a failure. */
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
+import { awaitedBy } from "../graph/limited-groups.js";
+import { parseMapKey } from "../graph/map-key.js";
 import { maxActiveRunsOf } from "../graph/max-active-runs.js";
 import { type DagPlan, sharedDepth, type TaskPlan } from "../graph/plan.js";
 import { dagIdsOf, findDag, idsOf } from "../graph/renames.js";
 import type { InstanceId, Reason } from "../graph/types.js";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import { ofDag } from "../store/dag-history.js";
+import { readPlaces } from "../store/group-places.js";
 import { HELD_BY_PAUSE } from "../store/operations.js";
 import { liveOwnerIds } from "../store/owners.js";
 import type { Store } from "../store.js";
-import type { RunRow } from "../store/rows.js";
+import { AWAITS_PLACE, type RunRow } from "../store/rows.js";
 import { hidePrompts, InstanceReader } from "./instances.js";
 import { Layout } from "./layout.js";
 import { listHolders, listPoolUsage } from "./pools.js";
@@ -176,7 +179,7 @@ class Explanation {
     const pending = new Set([task]);
     const blockers = new Set<TaskPlan>();
     for (const each of pending) {
-      for (const upstream of each.upstream) {
+      for (const upstream of awaitedBy(open.plan, each)) {
         const states = Object.keys(open.summaries[upstream.index]!.counts) as TaskState[];
         if (states.some((state) => state !== "pending" && !isFinal(state))) blockers.add(upstream);
         else if (states.includes("pending")) pending.add(upstream);
@@ -209,6 +212,8 @@ class Explanation {
         const taskIds = [...idsOf(open.plan, instance.id), ...(present ? [present.id] : [])];
         return this.holders({ dagIds: dagIdsOf(open.plan.dag, current), taskIds }, depth);
       }
+      case "group_max_active":
+        return this.places(open, reason.group, depth);
       case "max_active_tasks":
         return this.holders({ runId: open.run.run_id }, depth);
       case "depends_on_past":
@@ -240,6 +245,17 @@ class Explanation {
       const holds = of.pool === undefined ? "is running" : `holds ${counted(holder.slots, "slot")}`;
       const text = `${name} ${holds}, in run ${holder.runId} of DAG "${holder.dagId}".`;
       this.add(depth, { ...holder, state: "running" }, text);
+    }
+  }
+
+  private async places({ plan }: OpenRun, groupId: string, depth: number): Promise<void> {
+    if (!this.isNew(plan.dag.id, groupId)) return;
+    const rows = await readPlaces(this.store.db, dagIdsOf(plan.dag, await this.store.builds.current()), groupId);
+    for (const { run_id: runId, map_key } of rows
+      .filter((row) => row.map_key !== AWAITS_PLACE)
+      .slice(0, MOST_NAMED * 2)) {
+      const text = `${instanceName(groupId, parseMapKey(map_key))} is in flight, in run ${runId}.`;
+      this.add(depth, { runId, taskId: null, mapIndex: [], state: "running" }, text);
     }
   }
 

@@ -3,6 +3,7 @@ import type { Reason } from "../graph/types.js";
 import type { AdmissionGroup, Operations } from "../machine/ports.js";
 import { releaseChildren } from "./children.js";
 import type { Transaction } from "./database.js";
+import { takePlaces } from "./group-places.js";
 import { IN_SPAN, spanParams } from "./instance-pages.js";
 import { dropState } from "./instance-state.js";
 import { beginSpreading, endSpreading, forgetReads, outdateReaders } from "./readers.js";
@@ -86,6 +87,8 @@ export const operations: InCommit = {
     return admitted;
   },
 
+  takePlaces,
+
   async resetInstances(tx, _owner, runId, spans, continued) {
     for (const span of spans) {
       const params = spanParams(runId, span);
@@ -132,6 +135,7 @@ export const operations: InCommit = {
       params,
     );
     tx.send("DELETE FROM waits WHERE run_id = ?", [runId]);
+    tx.send("DELETE FROM group_places WHERE run_id = ?", [runId]);
     const last = await tx.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM outbox WHERE run_id = ?", [runId]);
     if (!events)
       tx.send("UPDATE outbox SET state = 'failed', error = ? WHERE run_id = ? AND state = 'pending'", [

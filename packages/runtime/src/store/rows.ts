@@ -125,6 +125,8 @@ export interface Progress {
   repairs?: boolean;
   /** What commands have replaced or made stale while this attempt ran. What it pulled is known only when it ends. */
   replaced?: Span[];
+  /** The group whose retry it waits for, in place of one of its own. */
+  group?: string;
   /** As in `Settled`. */
   stops?: boolean;
 }
@@ -233,6 +235,20 @@ export interface StartRow {
   attempts: number;
 }
 
+/** An item that counts towards its group's `maxActive`. With `AWAITS_PLACE` as `map_key`, its run waits for a place. */
+export interface GroupPlaceRow {
+  run_id: string;
+  group_id: string;
+  map_key: string;
+}
+
+export const AWAITS_PLACE = "-";
+
+/** How many of its group's `retries` an item has `spent` since it was last cleared. */
+export interface GroupRetryRow extends GroupPlaceRow {
+  spent: number;
+}
+
 /** The `dag_id` and `task_id` of an update through the API. Its `run_id` is `update:` and its idempotency key. */
 export const NO_PRODUCER = "";
 
@@ -311,6 +327,9 @@ export interface Written {
   leftOfInstance: Pick<LeftRow, "run_id" | "task_id" | "map_key">;
   rerunRuns: RerunRunRow;
   recoveredOfRun: { run_id: string };
+  groupPlaces: GroupPlaceRow;
+  groupPlacesOfRun: { run_id: string };
+  groupRetries: GroupRetryRow;
   claims: ClaimRow;
   starts: StartRow;
   startsOfTime: StartRow;
@@ -337,6 +356,9 @@ export const TABLES: { [Name in keyof Written]: Table<Written[Name]> } = {
   leftOfInstance: table("left_attempts", INSTANCE_KEY),
   rerunRuns: table("rerun_runs", "rerun_id run_id", "logical_date stage"),
   recoveredOfRun: table("recovered", "run_id"),
+  groupPlaces: table("group_places", "run_id group_id map_key"),
+  groupPlacesOfRun: table("group_places", "run_id"),
+  groupRetries: table("group_retries", "run_id group_id map_key", "spent"),
   claims: table("claims", "owner resource", "held wanted wanted_priority wanted_since"),
   starts: table("starts", "resource started_by owner", "attempts"),
   startsOfTime: table("starts", "resource started_by"),

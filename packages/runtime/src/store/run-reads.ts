@@ -10,6 +10,7 @@ import {
   AWAITS_OWNER,
   type EditStepRow,
   type ExpansionRow,
+  type GroupRetryRow,
   type LeftRow,
   type OutboxRow,
   type PoolRow,
@@ -73,6 +74,10 @@ export function readGivenUp(db: Queries, runId: string, eventId: string | undefi
 
 export function readExpansions(db: Queries, runId: string): Promise<ExpansionRow[]> {
   return db.all("SELECT * FROM expansions WHERE run_id = ?", [runId]);
+}
+
+export function readGroupRetries(db: Queries, runId: string): Promise<GroupRetryRow[]> {
+  return db.all("SELECT * FROM group_retries WHERE run_id = ?", [runId]);
 }
 
 export async function hasMissedSla(db: Queries, runId: string, taskId: string): Promise<boolean> {

@@ -7,6 +7,7 @@ import { dagMetadata, type TaskClass } from "../metadata.js";
 import { withWiring } from "./active.js";
 import { Builder, type BuildHooks } from "./builder.js";
 import { layOver } from "./draft.js";
+import { checkGroupLimits } from "./group-limits.js";
 import { checkId } from "./ids.js";
 import { checkTaskLimits } from "./limits.js";
 import { orderTasks } from "./order.js";
@@ -54,6 +55,7 @@ export function buildDag(dagClass: TaskClass, hooks: BuildHooks = {}): BuiltDag 
   };
   checkSecretMatches(dag, builder);
   checkTaskLimits(builder);
+  checkGroupLimits(dag, builder);
   return { dag, classes: builder.classes, problems: builder.problems, calls: builder.calls };
 }
 

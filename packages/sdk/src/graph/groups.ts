@@ -40,6 +40,8 @@ export function callGroup(
     },
   );
   const { id } = scope.group;
+  const { retries, maxActive } = Object.assign({}, ...layers) as GroupLayer;
+  Object.assign(scope.group, retries && { retries }, maxActive && { maxActive });
   const returned = builder.inside(scope, () =>
     call.body(mapping ? [mapping.argument({ kind: "item", of: id })] : args),
   );

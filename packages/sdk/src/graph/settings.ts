@@ -36,6 +36,8 @@ export interface GroupLayer {
   id?: string;
   prefixIds?: boolean;
   defaults?: TaskLayer;
+  retries?: number;
+  maxActive?: number;
 }
 
 const formerIds: Rule<string[]> = {
@@ -151,7 +153,13 @@ const DAG_DATA_RULES = {
 export const TASK_RULES: Rules<TaskLayer & { id?: string }> = { id: text, ...layerRules(callback) };
 export const SHORT_CIRCUIT_RULES = { ...TASK_RULES, ignoreTriggerRules: flag };
 export const OVERRIDE_RULES: typeof TASK_RULES = { id: text, ...layerRules(misplacedCallback) };
-export const GROUP_RULES: Rules<GroupLayer> = { id: text, prefixIds: flag, defaults: nested(layerRules(callback)) };
+export const GROUP_RULES: Rules<GroupLayer> = {
+  id: text,
+  prefixIds: flag,
+  defaults: nested(layerRules(callback)),
+  retries: SETTING_RULES.retries,
+  maxActive: SETTING_RULES.maxActive,
+};
 export const GROUP_CALL_RULES: Rules<GroupLayer> = { ...GROUP_RULES, defaults: nested(layerRules(misplacedCallback)) };
 
 const DAG_RULES = {

@@ -34,8 +34,8 @@ export function createWiring(builder: Builder): Wiring {
       if (typeof body !== "function") {
         return refuse(`The body of a group is a function, not ${describe(body)}.`, 'Write group("id", () => { ... }).');
       }
-      const { prefixIds, defaults } = GROUP_CALL_RULES;
-      const declared = checkOptions(options, { prefixIds, defaults }, builder.report);
+      const { id: _id, ...rules } = GROUP_CALL_RULES;
+      const declared = checkOptions(options, rules, builder.report);
       const name = givenId(builder, "group", id).label;
       return callGroup(builder, { name, body: () => body(), declared, source: builder.position() }, [], []);
     },

@@ -7,6 +7,8 @@ import type { Command, CommandResult, Reply } from "../types.js";
 import { approve } from "./approvals.js";
 import { applySteps, type Changes, type EditCommand, includes, planEdit, planSpread, stepsOf } from "./edits.js";
 import type { Execution } from "./execution.js";
+import type { FailedItem } from "./group-items.js";
+import { countRetry, planRetry } from "./group-retries.js";
 import type { Instance } from "./instance.js";
 import type { Mailbox } from "./mailbox.js";
 import type { RunRecord } from "./record.js";
@@ -130,6 +132,7 @@ export class Commands {
     yield* this.#stopAttempts(edit);
     run.rememberEnding();
     reopen(record, target, command);
+    record.spentRetries.forget(edit.reset);
     yield* this.#rewrite(steps);
     return edit.result;
   }
@@ -148,6 +151,24 @@ export class Commands {
       yield* this.#rewrite(steps);
     }
     yield* operate("endSpreading", record.id);
+  }
+
+  /** Runs failed items of groups again. In a run that is winding down, the new graph cancels them instead. */
+  *retry(items: readonly FailedItem[]): Routine {
+    const { run, slice } = this;
+    const { record } = run;
+    const began = record.facts.now;
+    yield* run.unload();
+    if (record.row.stopping === null) {
+      const changes = yield* planRetry(record, items, slice);
+      const clear = { type: "clear", taskId: items[0]!.group.id, mapIndex: [], downstream: false } as const;
+      const steps = yield* stepsOf(record, clear, changes, slice);
+      yield* this.#stopAttempts(changes);
+      countRetry(record, items, changes.reset);
+      yield* this.#rewrite(steps);
+    }
+    yield* run.load();
+    record.spentRetries.pause(began, record.facts.now);
   }
 
   /** Aborts the attempts whose instances are reset or marked. The rows of the others are written from memory when they end. */

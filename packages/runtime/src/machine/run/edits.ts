@@ -108,7 +108,7 @@ export function* planSpread({ row, plan }: NewRun, slice: number): Routine<Chang
   return { reset: reset.filter(({ state }) => state !== "pending"), stale, marked: [], value: undefined, removed: [] };
 }
 
-function* inSlices<T>(steps: Generator<void, T>, slice: number): Routine<T> {
+export function* inSlices<T>(steps: Generator<void, T>, slice: number): Routine<T> {
   for (let count = 1; ; count++) {
     const step = steps.next();
     if (step.done) return step.value;

@@ -4,6 +4,7 @@
  */
 import { errorInfo, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
+import { limitedGroupsOf } from "../../graph/limited-groups.js";
 import { mapKey } from "../../graph/map-key.js";
 import type { TaskPlan } from "../../graph/plan.js";
 import { advance, sliceSpan } from "../../graph/spans.js";
@@ -12,9 +13,11 @@ import type { Outcome } from "../../runners/types.js";
 import type { Dispatcher } from "../dispatch/dispatcher.js";
 import { type RangeSource, ReadyRange } from "../dispatch/range.js";
 import { Gates } from "../gates/index.js";
+import type { PlaceWaiters } from "../limits/group-max-active.js";
 import { type Group, nextCommit, type Routine, type Routines, Signal, sleepUntil } from "../routines.js";
 import type { MachineOptions } from "../types.js";
 import type { Watches } from "../watches.js";
+import { GroupItems, type ItemsHost } from "./group-items.js";
 import type { History } from "./history.js";
 import { type Instance, instanceKey } from "./instance.js";
 import type { Ending } from "./next-step.js";
@@ -31,6 +34,7 @@ export interface ExecutionServices {
   routines: Routines;
   dispatcher: Dispatcher;
   watches: Watches;
+  placeWaiters: PlaceWaiters;
 }
 
 export class Execution implements RangeSource {
@@ -43,6 +47,7 @@ export class Execution implements RangeSource {
   /** Raised when `hadWork` becomes true. */
   readonly firstWork = new Signal();
   readonly #gates: Gates;
+  readonly #items: GroupItems | undefined;
   /** What the graph has decided, and the instances to cancel, from `#done` on. */
   readonly #backlog: (Change | { type: "cancel"; instance: Instance })[] = [];
   #done = 0;
@@ -61,12 +66,17 @@ export class Execution implements RangeSource {
     readonly history: History,
     private readonly services: ExecutionServices,
     private readonly onFinished: (finished: Finished) => Routine,
+    retry: ItemsHost["retry"],
   ) {
     this.routines = services.routines.group(record.id);
     this.#gates = new Gates(this.routines, services.watches, {
       passed: (range) => this.#passed(range),
       ended: (instance, ending) => this.end(instance, ending),
     });
+    if (limitedGroupsOf(record.plan).all.length === 0) return;
+    const isAtRest = (): boolean => !this.#isWorking && this.#fetching === 0;
+    const pass = (range: ReadyRange): void => this.#passed(range);
+    this.#items = new GroupItems({ record, graph, routines: this.routines, isAtRest, pass, retry }, services);
   }
 
   /** Whether it has conclusions left to draw or to act on. */
@@ -132,8 +142,10 @@ export class Execution implements RangeSource {
 
   /** Goes on from the state that an instance's row has. One that never started keeps its place in `range`. */
   proceedWith(instance: Instance, range?: ReadyRange): void {
-    const { row, task, progress, settled } = instance;
+    const { row, task, progress } = instance;
     if (this.active.get(instance.key) !== instance) return;
+    const settled =
+      instance.settled ?? (this.#held || this.record.row.stopping ? undefined : this.#items?.failureOf(instance));
     if (settled) {
       this.active.delete(instance.key);
       this.#apply(this.graph.settle(settled));
@@ -183,6 +195,7 @@ export class Execution implements RangeSource {
         }
         this.#isWorking = false;
         if (this.#fetching === 0) this.history.dropExpansions();
+        this.#items?.rested();
         return true;
       }
     }
@@ -195,8 +208,9 @@ export class Execution implements RangeSource {
     if (change.type === "settled") this.#decided(change);
     else if (change.type === "expanded") this.history.expanded(change);
     else if (change.type === "cancel") this.proceedWith(change.instance);
-    else if (change.type === "finished") this.routines.start(this.onFinished(change));
-    else {
+    else if (change.type === "finished") {
+      if (this.#items?.finish() !== false) this.routines.start(this.onFinished(change));
+    } else {
       this.#fetching++;
       this.routines.start(this.#fetch(change.handle));
     }
@@ -273,6 +287,7 @@ export class Execution implements RangeSource {
   }
 
   #passed(range: ReadyRange): void {
+    if (this.#items?.admits(range) === false) return;
     if ("code" in range.task.manifest) return this.services.dispatcher.lines.push(range);
     while (range.count > 0) {
       const instance = range.takeFirst();

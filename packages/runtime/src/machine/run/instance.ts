@@ -178,6 +178,9 @@ export class Instance {
     const times = { startedAt: row.started_at!, now: record.facts.now };
     const step = nextStep(outcome.type === "aborted" ? lost : outcome, this.task.manifest.options, progress, times);
     if ("progress" in step) return this.#rest(step, endedAt);
+    const mayRetry = step.state === "failed" && !("final" in outcome && outcome.final) && record.row.stopping === null;
+    const rest = mayRetry && record.spentRetries.restAfter(this.task, this.mapIndex, step.error!, times.now);
+    if (rest) return this.#rest(rest, endedAt);
     if (notes?.pulled && step.state !== "failed") this.#savePulls(notes.pulled, replaced);
     this.end(step, endedAt);
   }

@@ -55,7 +55,7 @@ export function nextStep(
   }
 }
 
-function spendRetry(error: ErrorInfo, options: TaskSettings, progress: Progress, now: number): Ending | Rest {
+export function spendRetry(error: ErrorInfo, options: TaskSettings, progress: Progress, now: number): Ending | Rest {
   const { retries: spent = 0, interruptions = 0 } = progress;
   const { retries = 0, retryDelay = DEFAULT_RETRY_DELAY, retryBackoff = 1 } = options;
   if (spent >= retries) return { state: "failed", error };

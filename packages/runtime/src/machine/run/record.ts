@@ -1,13 +1,16 @@
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { ConfigManifest } from "@taskflow/sdk/manifest";
+import { limitedGroupsOf } from "../../graph/limited-groups.js";
 import type { DagPlan, TaskPlan } from "../../graph/plan.js";
 import { mayHaveTriggers } from "../../graph/triggers.js";
 import type { Reason } from "../../graph/types.js";
 import type { RunInfo } from "../../runners/types.js";
 import type { InstanceRow, OutboxRow, RunRow } from "../../store/rows.js";
 import type { Output } from "../output.js";
+import { ask, type Routine } from "../routines.js";
 import type { BuiltDag, Facts, NewRun } from "../types.js";
 import { type Notice, outboxRows, runNotices } from "./notices.js";
+import { SpentRetries } from "./spent-retries.js";
 
 /** The row of a run that starts now. */
 export function startedRow(row: RunRow, { dag }: DagPlan, now: number): RunRow {
@@ -26,6 +29,7 @@ export class RunRecord implements BuiltDag {
   seq = 0;
   /** Whether something of the run has changed since `changed_at` was written. */
   touched = false;
+  #spentRetries: SpentRetries | undefined;
 
   /** @param onEvent Hears of each new row of the outbox. */
   constructor(
@@ -48,6 +52,16 @@ export class RunRecord implements BuiltDag {
       latestUntil: row.latest_until ?? undefined,
       hasTriggers: mayHaveTriggers(row, this.plan.dag) || undefined,
     };
+  }
+
+  get spentRetries(): SpentRetries {
+    return (this.#spentRetries ??= new SpentRetries(this));
+  }
+
+  /** For a run that is taken over. */
+  *readSpentRetries(): Routine {
+    if (limitedGroupsOf(this.plan).all.some(({ retries }) => retries))
+      this.#spentRetries = new SpentRetries(this, yield* ask("groupRetries", this.id));
   }
 
   save(): void {

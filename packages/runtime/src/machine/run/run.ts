@@ -17,6 +17,7 @@ import { deadlines } from "./deadlines.js";
 import { applySteps } from "./edits.js";
 import { endingOf } from "./ending.js";
 import { Execution, type ExecutionServices, type Finished } from "./execution.js";
+import type { FailedItem } from "./group-items.js";
 import { History } from "./history.js";
 import type { Instance } from "./instance.js";
 import { concludeInterrupted } from "./interruptions.js";
@@ -196,6 +197,7 @@ export class Run implements Commanded {
     const { row } = record;
     const { events, seq, steps, recovered, left, isOutdated } = yield* ask("handover", record.id);
     record.seq = seq;
+    yield* record.readSpentRetries();
     this.#steps = steps;
     for (const event of events) this.#send(event);
     if (isFinal(row.state)) return left.forEach((each) => record.output.remove("leftOfInstance", each));
@@ -270,13 +272,24 @@ export class Run implements Commanded {
   #execute(graph: RunGraph, history: History): void {
     const { record, services } = this;
     const { row } = record;
-    const execution: Execution = new Execution(record, graph, history, services, (finished) =>
-      this.#finish(execution, finished),
+    const execution: Execution = new Execution(
+      record,
+      graph,
+      history,
+      services,
+      (finished) => this.#finish(execution, finished),
+      (items) => this.#retry(items),
     );
     this.#phase = { name: "executing", execution };
     this.#armDeadlines();
     execution.start(row.stopping === null && (row.state !== "running" || !services.options.executes));
     if (row.state === "queued" && row.stopping === null) execution.routines.start(this.#askForRoom(execution));
+  }
+
+  #retry(items: readonly FailedItem[]): boolean {
+    if (this.#commands.isServing) return false;
+    this.#commands.serveAfter(this.#commands.retry(items));
+    return true;
   }
 
   /** A run whose graph finishes from its rows alone needs no room, and is not started again. */
