@@ -31,7 +31,8 @@ export function randomProject(seed: number, world: World): Project {
     const options = {
       ...task.options,
       ...randomPools(world),
-      ...(chance(0.5) && { retries: 1 + below(2), retryDelay: pick([0, 40]) }),
+      retryDelay: pick([0, 40]),
+      ...(chance(0.5) && { retries: 1 + below(2) }),
       ...(chance(0.2) && { priority: below(3) }),
       ...(chance(0.1) && { sla: 150 }),
       ...(chance(0.03) && { dependsOnPast: true }),

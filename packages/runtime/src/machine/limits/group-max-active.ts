@@ -116,7 +116,7 @@ export class GroupPlaces {
         yield* this.changed.wait();
       }
     } finally {
-      if (placeWaiters.all.delete(this)) placeWaiters.wake();
+      if (placeWaiters.all.has(this)) leaveQueue();
     }
   }
 
