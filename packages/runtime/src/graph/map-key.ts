@@ -10,6 +10,9 @@ export function mapKey(mapIndex: MapIndex): string {
   return key;
 }
 
+/** Stands where a map key would, in the row of a run that waits for a place in a group. */
+export const AWAITS_PLACE = "-";
+
 /** The inverse of `mapKey`. */
 export function parseMapKey(key: string): number[] {
   const mapIndex: number[] = [];

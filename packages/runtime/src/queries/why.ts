@@ -1,7 +1,7 @@
 /** The chain of reasons behind a wait, a skip or a failure. */
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { awaitedBy } from "../graph/limited-groups.js";
-import { parseMapKey } from "../graph/map-key.js";
+import { AWAITS_PLACE, parseMapKey } from "../graph/map-key.js";
 import { maxActiveRunsOf } from "../graph/max-active-runs.js";
 import { type DagPlan, sharedDepth, type TaskPlan } from "../graph/plan.js";
 import { dagIdsOf, findDag, idsOf } from "../graph/renames.js";
@@ -12,7 +12,7 @@ import { readPlaces } from "../store/group-places.js";
 import { HELD_BY_PAUSE } from "../store/operations.js";
 import { liveOwnerIds } from "../store/owners.js";
 import type { Store } from "../store.js";
-import { AWAITS_PLACE, type RunRow } from "../store/rows.js";
+import type { RunRow } from "../store/rows.js";
 import { hidePrompts, InstanceReader } from "./instances.js";
 import { Layout } from "./layout.js";
 import { listHolders, listPoolUsage } from "./pools.js";

@@ -1,7 +1,8 @@
 /** The places under a group's `maxActive`. They belong to runs and not to owners, so they outlast a restart. */
+import { AWAITS_PLACE } from "../graph/map-key.js";
 import type { PlaceRequest } from "../machine/ports.js";
 import type { Queries, Transaction } from "./database.js";
-import { AWAITS_PLACE, type GroupPlaceRow, TABLES } from "./rows.js";
+import { type GroupPlaceRow, TABLES } from "./rows.js";
 
 /** The places that unfinished runs hold or wait for, oldest run first. */
 export function readPlaces(

@@ -242,8 +242,6 @@ export interface GroupPlaceRow {
   map_key: string;
 }
 
-export const AWAITS_PLACE = "-";
-
 /** How many of its group's `retries` an item has `spent` since it was last cleared. */
 export interface GroupRetryRow extends GroupPlaceRow {
   spent: number;

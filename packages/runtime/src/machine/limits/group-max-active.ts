@@ -5,10 +5,10 @@
 import type { MapIndex } from "@taskflow/sdk/states";
 import TinyQueue from "tinyqueue";
 import type { LimitedGroup } from "../../graph/limited-groups.js";
-import { mapKey, parseMapKey } from "../../graph/map-key.js";
+import { AWAITS_PLACE, mapKey, parseMapKey } from "../../graph/map-key.js";
 import { dagIdsOf, findDag } from "../../graph/renames.js";
 import { advance, compareIndexes, offsetFrom } from "../../graph/spans.js";
-import { AWAITS_PLACE, type GroupPlaceRow } from "../../store/rows.js";
+import type { GroupPlaceRow } from "../../store/rows.js";
 import { firstOf, type ReadyRange } from "../dispatch/range.js";
 import { operate, type Routine, Signal } from "../routines.js";
 import type { RunRecord } from "../run/record.js";
