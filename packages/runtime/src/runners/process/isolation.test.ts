@@ -1,4 +1,5 @@
 import fs from "node:fs";
+import { availableParallelism } from "node:os";
 import { describe, expect, test, vi } from "vitest";
 import { isRunning } from "../../../../../test/support/running.js";
 import type { Step } from "./fixtures/harness.js";
@@ -195,6 +196,21 @@ describe("shared isolation", () => {
       expect(await log()).toMatch(new RegExp(`^hello ${index}\n\\S+Z INFO done \\[ ${index} ]\n$`));
     }
   });
+
+  test.skipIf(availableParallelism() < 2)(
+    "adds processes while attempts keep them busy, up to one for each core",
+    async () => {
+      const { run } = setUp();
+      const pids = new Set<number>();
+      const computeUntil = async (isDone: () => boolean) => {
+        while (!isDone()) pids.add((await run(["computes", 20], "shared")).value);
+      };
+      let more = 12;
+      await Promise.all(Array.from({ length: 6 }, () => computeUntil(() => pids.size > 1 && more-- <= 0)));
+      expect(pids.size).toBeGreaterThan(1);
+      expect(pids.size).toBeLessThanOrEqual(availableParallelism());
+    },
+  );
 
   test.each<Step>([{ task: "exits" }, { task: "rejects" }, { task: "waits", args: ["never"], timeout: 20 }])(
     "keeps the others running when one attempt does %j",

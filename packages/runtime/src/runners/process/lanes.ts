@@ -50,8 +50,7 @@ class TaskProcess implements Tenant {
 /** Hands out lanes, and starts processes while tasks wait and more would help. */
 export class Lanes {
   private readonly exclusive = new Set<TaskProcess>();
-  /** By build. */
-  private readonly sharing = new Map<string, TaskProcess>();
+  private readonly sharing = new Set<TaskProcess>();
   /** The builds whose last request for a lane was refused. */
   private readonly wanted = new Set<string>();
   private readonly cores = availableParallelism();
@@ -74,9 +73,7 @@ export class Lanes {
     const failure = this.pool.failure(build);
     // If only one more process was too many, the task can wait for one that works.
     if (failure) return this.busy(build).length > 0 ? undefined : failingLane(failure);
-    if (isolation === "shared") {
-      if (this.pool.startingCount(build) === 0) this.pool.start(build);
-    } else if (this.room() > 0 && !this.wanted.has(build)) {
+    if (isolation !== "shared" && this.room() > 0 && !this.wanted.has(build)) {
       this.wanted.add(build);
       if (!this.pool.has(build)) this.pool.start(build);
       this.growSoon();
@@ -93,13 +90,26 @@ export class Lanes {
     return host;
   }
 
+  /** Gives the one with the fewest lanes. While all are saturated it adds another, up to one for each core. */
   private sharedProcess(build: string): TaskProcess | undefined {
-    const current = this.sharing.get(build);
-    if (current?.worker.journal.isFull) current.worker.spoiled = true;
-    if (current && !current.worker.spoiled) return current;
+    let [emptiest, count, saturated] = [undefined as TaskProcess | undefined, 0, 0];
+    for (const host of this.sharing) {
+      const { worker } = host;
+      if (worker.journal.isFull) worker.spoiled = true;
+      if (worker.build !== build || worker.spoiled) continue;
+      count++;
+      if (worker.isSaturated) saturated++;
+      if (!emptiest || host.lanes < emptiest.lanes) emptiest = host;
+    }
+    if (saturated < count || count >= this.cores) return emptiest;
     const worker = this.pool.take(build);
-    if (worker) this.sharing.set(build, new TaskProcess(worker, true));
-    return worker && this.sharing.get(build);
+    if (!worker) {
+      if (this.pool.startingCount(build) === 0 && !this.pool.failure(build)) this.pool.start(build);
+      return emptiest;
+    }
+    const host = new TaskProcess(worker, true);
+    this.sharing.add(host);
+    return host;
   }
 
   private laneOn(host: TaskProcess): ProcessLane {
@@ -124,7 +134,8 @@ export class Lanes {
       if (since !== undefined) this.backlog.record(host.task, worker.pace, performance.now() - since);
       if (--host.lanes > 0) return;
       this.exclusive.delete(host);
-      if (this.sharing.get(worker.build) === host) this.sharing.delete(worker.build);
+      this.sharing.delete(host);
+      worker.isSaturated = false;
       this.pool.giveBack(worker);
       this.onFree();
     };

@@ -86,6 +86,8 @@ export type FromWorker =
   | { type: "reply"; id: number; reply: CallReply; closes: number }
   /** The process should finish what it has, and be given no more. */
   | { type: "spoiled" }
+  /** Its shared jobs have begun or ceased to keep its core busy. */
+  | { type: "saturated"; isSaturated: boolean }
   /** It waits for a debugger at this address. */
   | { type: "debuggable"; url: string }
   /** Code that an ended attempt left behind has begun or ceased to run, while another attempt has the process. */

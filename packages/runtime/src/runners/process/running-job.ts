@@ -73,6 +73,7 @@ export class RunningJob implements Tenant {
     try {
       if (typeof announced !== "string") throw new Error(announced.message);
       worker.journal.trimTo(announced);
+      if (shared) worker.gatherWrites();
       worker.send({ type: "job", job: this.serial, startBy, shared, runs, attempts, baseUrl });
     } catch (error) {
       worker.proven = false;

@@ -55,6 +55,8 @@ export class WorkerProcess {
   proven = false;
   /** How its last job used it. */
   pace: Pace = "quick";
+  /** Whether its shared jobs have lately kept its core busy. */
+  isSaturated = false;
   /** The params of the last run that it was sent, which `SAME_PARAMS` stands for. */
   lastParams: string | undefined;
   journal!: Journal;
@@ -110,6 +112,14 @@ export class WorkerProcess {
     this.launched.channel.write(typeof message === "string" ? message : line(message));
   }
 
+  /** Makes one write of all that is sent in this turn of the event loop. */
+  gatherWrites(): void {
+    const { channel } = this.launched;
+    if (channel.writableCorked > 0) return;
+    channel.cork();
+    process.nextTick(() => channel.uncork());
+  }
+
   tellSecrets(secrets: string[]): void {
     if (this.journal && secrets.length > 0) this.send({ type: "secrets", secrets });
   }
@@ -150,6 +160,7 @@ export class WorkerProcess {
     else if (message.type === "debuggable") this.shared.settings.inspection?.onWaiting(message.url);
     else if (message.type === "ask") void this.answer(message);
     else if (message.type === "leftover") this.noteLeftover(message.isRunning);
+    else if (message.type === "saturated") this.isSaturated = message.isSaturated;
     else if (message.type === "dying") this.lastWords ??= message.error;
     else if (message.type !== "spoiled") this.tenant?.onMessage(message);
     else if (this.tenant) this.spoiled = true;

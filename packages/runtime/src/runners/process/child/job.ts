@@ -10,7 +10,7 @@ import { errorText } from "../../../worker/errors.js";
 import type { Stop } from "../../../worker/outcome.js";
 import { sole } from "../../../worker/scope.js";
 import { memoryError } from "../memory-watch.js";
-import { stopwatch } from "./pace.js";
+import { reportSaturation, stopwatch } from "./pace.js";
 import { CHANNEL, send, writeAll } from "./pipes.js";
 import { line, monotonicNow, type JobMessage } from "../protocol.js";
 import type { WorkerState } from "./state.js";
@@ -54,7 +54,8 @@ export class Job {
     clearTimeout(timer);
     const closed = line({ type: "closed", job, next: this.index, pace: this.pace() });
     this.record(closed + this.unwritten);
-    if (!shared) writeAll(CHANNEL, closed + this.report);
+    if (shared) reportSaturation();
+    else writeAll(CHANNEL, closed + this.report);
   }
 
   stop(index: number, stop: Stop): void {

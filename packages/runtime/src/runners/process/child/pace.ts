@@ -1,4 +1,4 @@
-import { askedSoFar } from "./pipes.js";
+import { askedSoFar, send } from "./pipes.js";
 import { monotonicNow, SLOW_MS, type Pace } from "../protocol.js";
 
 /** A job that waited for less than this is not worth another process. */
@@ -22,4 +22,17 @@ export function stopwatch(): () => Pace {
     if (idle - (isPrompt ? asking : 0) <= Math.max(SHORTEST_SLEEP_MS, elapsed / 2)) return "quick";
     return idle - asking > LONG_SLEEP_MS ? "slow" : "pausing";
   };
+}
+
+/** A process is saturated if its event loop has worked for this share of a spell of at least this many milliseconds. */
+const SATURATION = { share: 0.8, spell: 200 };
+let spell: { start: number; idle: number; wasSaturated: boolean } | undefined;
+
+/** Tells the supervisor whether the process is saturated. It comes after each shared job. */
+export function reportSaturation(): void {
+  const [now, idle] = [monotonicNow(), performance.nodeTiming.idleTime];
+  if (spell && now - spell.start < SATURATION.spell) return;
+  const isSaturated = spell !== undefined && idle - spell.idle < (now - spell.start) * (1 - SATURATION.share);
+  if (isSaturated || spell?.wasSaturated) send({ type: "saturated", isSaturated });
+  spell = { start: now, idle, wasSaturated: isSaturated };
 }
