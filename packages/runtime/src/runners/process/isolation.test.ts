@@ -86,9 +86,9 @@ describe("stopping", () => {
     expect(readPids(file("pids")).map(isRunning)).toEqual([false, false]);
   });
 
-  test.each(["process", "shared"] as const)("a %s job gives back what a slow attempt holds up", async (isolation) => {
+  test("a job gives back what a slow attempt holds up", async () => {
     const { acquire, start, touch } = setUp();
-    const { results } = start(await acquire(isolation), [["waits", "go"], ["pid"], ["pid"]]);
+    const { results } = start(await acquire(), [["waits", "go"], ["pid"], ["pid"]]);
     expect(typesOf(await Promise.all(results.slice(1)))).toEqual(["unstarted", "unstarted"]);
     touch("go");
     expect((await results[0]!).outcome.type).toBe("success");
@@ -222,6 +222,24 @@ describe("shared isolation", () => {
       expect((await other).outcome.type).toBe("success");
     },
   );
+
+  test("keeps the result of an attempt that ended just before another took the process down", async () => {
+    const { run, acquire, start } = setUp();
+    await run(["pid"], "shared");
+    const lanes = [await acquire("shared"), await acquire("shared")];
+    const results = await Promise.all([start(lanes[0]!, [["pid"]]).result, start(lanes[1]!, [["killedSoon"]]).result]);
+    expect(results).toMatchObject([{ outcome: { type: "success" } }, { error: { name: "ProcessKilled" } }]);
+  });
+
+  test("aborts an attempt that blocks the process from its start, and gives back one that never began", async () => {
+    const { run, acquire, start, file } = setUp({ killGrace: 1 });
+    await run(["pid"], "shared");
+    const lanes = [await acquire("shared"), await acquire("shared")];
+    const results = [start(lanes[0]!, [["spins"]]).result, start(lanes[1]!, [["pid"]]).result];
+    await expect.poll(() => fs.existsSync(file("pids"))).toBe(true);
+    lanes[0]!.abort(0);
+    expect(typesOf(await Promise.all(results))).toEqual(["aborted", "unstarted"]);
+  });
 
   test("interrupts the others when a busy loop must be killed", async () => {
     const { run } = setUp({ killGrace: 1 });

@@ -18,7 +18,7 @@ import type { AttemptResult } from "../types.js";
 const TRIM_BYTES = 128 << 10;
 
 /** A process whose journal is never free to be emptied, as a shared one's may not be, is replaced at this size. */
-const FULL_BYTES = 64 << 20;
+const FULL_BYTES = 16 << 20;
 
 /** A remote worker knows only a job's `ticket` until it has claimed it. */
 export interface Announcement extends JobOutline {
@@ -48,6 +48,8 @@ export class Journal {
   readonly file: string;
   private readonly fd: number;
   private written = 0;
+  /** Where `unread` goes on. */
+  private readFrom = 0;
   /** How many lanes have a job, or are about to, whose results are not in the store. */
   private lanes = 0;
   private isRetired = false;
@@ -96,6 +98,7 @@ export class Journal {
   /** Drops all but one job's line, if no other lane holds the journal. That line is in the file at every moment. */
   trimTo(text: string): void {
     if (this.written <= TRIM_BYTES || this.lanes > 1) return;
+    this.readFrom = 0;
     this.write(() => fs.writeFileSync(this.file, text, { flag: "r+" }));
     this.write(() => fs.ftruncateSync(this.fd, (this.written = Buffer.byteLength(text))));
   }
@@ -113,12 +116,13 @@ export class Journal {
     this.written += bytes;
   }
 
-  /** The steps of the latest job so far. */
-  latest(): JobRecord[] {
-    const bytes = Buffer.allocUnsafe(fs.fstatSync(this.fd).size);
-    const text = bytes.toString("utf8", 0, fs.readSync(this.fd, bytes, 0, bytes.length, 0));
-    const job = text.lastIndexOf('\n{"type":"job"') + 1;
-    return entries(text.slice(text.indexOf("\n", job) + 1)) as JobRecord[];
+  /** The steps that were written since the last call, or since the announcement of the job `from` if that is later. */
+  unread(from: number): JobRecord[] {
+    const buffer = Buffer.allocUnsafe(Math.max(0, fs.fstatSync(this.fd).size - this.readFrom));
+    const bytes = buffer.subarray(0, fs.readSync(this.fd, buffer, 0, buffer.length, this.readFrom));
+    const start = bytes.lastIndexOf(`\n{"type":"job","job":${from},`) + 1;
+    this.readFrom += bytes.lastIndexOf("\n") + 1;
+    return entries(bytes.toString("utf8", start)).filter((entry) => entry.type !== "job");
   }
 
   private remove(): void {

@@ -32,13 +32,18 @@ class TaskProcess implements Tenant {
     worker.tenant = this;
   }
 
-  /** The job of a process that is not shared. */
+  /** Its oldest job, which is the only one unless it is shared. */
   get job(): RunningJob | undefined {
     return this.jobs.values().next().value;
   }
 
   onMessage(message: FromWorker): void {
     if ("job" in message) this.jobs.get(message.job)?.onMessage(message);
+  }
+
+  /** Gives its jobs the steps that the channel has not carried, because the process is busy or dead. */
+  readJournal(): void {
+    for (const record of this.worker.journal.unread(this.job?.serial ?? 0)) this.onMessage(record);
   }
 
   onDeath(error: ErrorInfo): void {
@@ -140,7 +145,7 @@ export class Lanes {
       this.onFree();
     };
     const run = (job: Job, listener: JobListener): void => {
-      const place = { worker, shared, settings: this.settings, onDone: release };
+      const place = { worker, shared, settings: this.settings, readJournal: () => host.readJournal(), onDone: release };
       const started = (running = new RunningJob(serial, job, listener, place));
       const { death } = host;
       host.task = `${job.runs[0]!.dagId} ${job.attempts[0]!.taskId}`;

@@ -46,6 +46,7 @@ export interface JobMessage extends Pick<Job, "runs" | "attempts" | "baseUrl"> {
   job: number;
   /** No attempt but the first starts after this `monotonicNow()`. */
   startBy: number;
+  /** A shared job has one attempt. */
   shared: boolean;
 }
 

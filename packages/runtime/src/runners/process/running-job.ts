@@ -54,7 +54,13 @@ export class RunningJob implements Tenant {
     readonly serial: number,
     private readonly job: Job,
     private readonly listener: JobListener,
-    private readonly place: { worker: WorkerProcess; shared: boolean; settings: Settings; onDone(): void },
+    private readonly place: {
+      worker: WorkerProcess;
+      shared: boolean;
+      settings: Settings;
+      readJournal(): void;
+      onDone(): void;
+    },
   ) {
     this.unreported = this.limit = job.attempts.length;
   }
@@ -79,7 +85,8 @@ export class RunningJob implements Tenant {
       worker.proven = false;
       return worker.kill({ name: "Error", message: messageOf(error) });
     }
-    if (!shared) this.timer = setTimeout(() => this.closeWindow(startBy), START_WINDOW_MS + 1);
+    if (shared) this.watch();
+    else this.timer = setTimeout(() => this.closeWindow(startBy), START_WINDOW_MS + 1);
   }
 
   /** Whether the job keeps its process long enough that more processes would help. */
@@ -115,7 +122,7 @@ export class RunningJob implements Tenant {
 
   onDeath(error: ErrorInfo): void {
     this.dead = true;
-    this.readJournal();
+    this.place.readJournal();
     clearTimeout(this.timer);
     // With nothing to blame, a process that has never worked fails the first attempt, or the job would come back for ever.
     const blameless = this.place.worker.proven || error.name === INTERRUPTED;
@@ -162,7 +169,7 @@ export class RunningJob implements Tenant {
       this.timer = setTimeout(() => this.closeWindow(startBy), 1);
       return;
     }
-    this.readJournal();
+    this.place.readJournal();
     this.overdue = true;
     if (this.unreported === 0) return;
     // The first attempt starts however late the worker wakes.
@@ -176,14 +183,16 @@ export class RunningJob implements Tenant {
     this.watch();
   }
 
-  private readJournal(): void {
-    if (!this.place.shared) for (const record of this.place.worker.journal.latest()) this.onMessage(record);
-  }
-
   /** Acts on an abort of the running attempt, or waits for its timeout. */
   private watch(): void {
     const { current } = this;
-    if (!this.overdue || !current || current.stop || this.dead) return;
+    if (!this.overdue || current?.stop || this.dead || this.unreported === 0) return;
+    if (!current) {
+      // An attempt that blocks a shared process from its start is known only to the journal.
+      const wait = this.aborted.size > 0 ? STORE_POLL_MS : this.job.attempts[0]!.timeout;
+      if (this.place.shared && this.finished === 0 && wait !== undefined) this.watchAgain(wait);
+      return;
+    }
     clearTimeout(this.timer);
     if (this.aborted.has(current.index)) return this.stop(current, {});
     const { timeout, memory } = this.job.attempts[current.index]!;
@@ -199,7 +208,16 @@ export class RunningJob implements Tenant {
     // A result that waits for the store is not lost to the timeout.
     const left = Math.max(current.at + allowed - Date.now(), this.place.worker.waitsForStore ? STORE_POLL_MS : 0);
     if (left <= 0) this.stop(current, { timeout });
-    else this.timer = setTimeout(() => this.watch(), Math.min(left, LONGEST_TIMEOUT));
+    else this.watchAgain(left);
+  }
+
+  private watchAgain(delay: number): void {
+    const look = (): void => {
+      this.place.readJournal();
+      this.watch();
+    };
+    clearTimeout(this.timer);
+    this.timer = setTimeout(look, Math.min(delay, LONGEST_TIMEOUT));
   }
 
   private stop(current: Current, stop: Stop): void {

@@ -11,7 +11,7 @@ import type { Stop } from "../../../worker/outcome.js";
 import { sole } from "../../../worker/scope.js";
 import { memoryError } from "../memory-watch.js";
 import { reportSaturation, stopwatch } from "./pace.js";
-import { CHANNEL, send, writeAll } from "./pipes.js";
+import { sendLines, sendSoon, writeAll } from "./pipes.js";
 import { line, monotonicNow, type JobMessage } from "../protocol.js";
 import type { WorkerState } from "./state.js";
 
@@ -26,7 +26,6 @@ export class Job {
   /** The attempt that is running or, between attempts, the next. */
   private index = 0;
   private attempt: Attempt | undefined;
-  private startBy: number;
   private pace = stopwatch();
   /** The results that the channel has yet to carry. */
   private report = "";
@@ -37,25 +36,15 @@ export class Job {
     private readonly state: WorkerState,
     private readonly message: JobMessage,
     private readonly journal: number,
-  ) {
-    this.startBy = message.startBy;
-  }
+  ) {}
 
   async run(): Promise<void> {
-    const { job, attempts, shared } = this.message;
-    // The supervisor does not read a shared job's journal, so the job gives up its later attempts by itself.
-    const giveUp = (): void => {
-      this.startBy = -Infinity;
-      send({ type: "closed", job, next: this.index + 1, pace: "quick" });
-    };
-    const left = Math.max(1, this.startBy - monotonicNow());
-    const timer = shared && attempts.length > 1 ? setTimeout(giveUp, left) : undefined;
+    const { job, shared } = this.message;
     await this.runAttempts();
-    clearTimeout(timer);
     const closed = line({ type: "closed", job, next: this.index, pace: this.pace() });
     this.record(closed + this.unwritten);
     if (shared) reportSaturation();
-    else writeAll(CHANNEL, closed + this.report);
+    else sendLines(closed + this.report);
   }
 
   stop(index: number, stop: Stop): void {
@@ -87,9 +76,9 @@ export class Job {
     const failure = this.record(this.unwritten + line({ type: "started", job, index, at: Date.now(), loading }));
     this.unwritten = "";
     if (failure && index === 0) throw failure;
-    if (failure || (index > 0 && monotonicNow() > this.startBy)) return false;
-    if (!shared && index > 0 && index % REPORT_EVERY === 0) {
-      writeAll(CHANNEL, this.report);
+    if (failure || (index > 0 && monotonicNow() > this.message.startBy)) return false;
+    if (index > 0 && index % REPORT_EVERY === 0) {
+      sendLines(this.report);
       this.report = "";
     }
     return true;
@@ -102,14 +91,15 @@ export class Job {
     attempt.notes.onChange = noteSender(attempt, (notes) => {
       const noted = line({ type: "noted", job, index, notes });
       this.record(noted);
-      if (!shared && (request.notesCall || monotonicNow() > this.startBy)) writeAll(CHANNEL, noted);
+      if (shared) sendLines("");
+      else if (request.notesCall || monotonicNow() > this.message.startBy) sendLines(noted);
     });
     attempt.onLoaded = () => {
       this.pace = stopwatch();
       if (!shared) state.leftovers.begin(this.taskOf(request));
       const started = line({ type: "started", job, index, at: Date.now(), loading: false });
       this.record(started);
-      if (!shared) writeAll(CHANNEL, started);
+      if (!shared) sendLines(started);
     };
     state.begin(attempt);
     if (shared) return attempt;
@@ -148,12 +138,12 @@ export class Job {
   private record(lines: string): Error | undefined {
     try {
       writeAll(this.journal, lines);
+      if (this.message.shared) sendSoon(lines);
       return undefined;
     } catch (error) {
+      if (this.message.shared) sendLines(lines);
       this.state.spoil();
       return writeFailure("a journal", this.state.setup.journal, error);
-    } finally {
-      if (this.message.shared) writeAll(CHANNEL, lines);
     }
   }
 }

@@ -1,11 +1,12 @@
 /** The worker's ends of its pipes. Writes block, so that nothing is lost if the next statement spins or exits. */
 import fs from "node:fs";
 import { Socket, type SocketConstructorOpts } from "node:net";
+import { setImmediate } from "node:timers";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { codeOf } from "../../../blobs/disk.js";
 import { line, lineWithBulk, messageReader, type FromWorker, type Services, type ToWorker } from "../protocol.js";
 
-export const CHANNEL = 3;
+const CHANNEL = 3;
 
 // Taken before `Output` wraps it.
 const { writeSync } = fs;
@@ -32,8 +33,23 @@ function killGroup(): void {
   process.kill(-process.pid, "SIGKILL");
 }
 
+/** The lines that `sendSoon` has yet to send. */
+let unsent = "";
+
+export function sendLines(lines: string): void {
+  const text = unsent + lines;
+  unsent = "";
+  if (text !== "") writeAll(CHANNEL, text);
+}
+
+/** Sends lines with the others of this turn of the event loop. It is for those that the journal has too. */
+export function sendSoon(lines: string): void {
+  if (unsent === "") setImmediate(sendLines, "");
+  unsent += lines;
+}
+
 export function send(message: FromWorker): void {
-  writeAll(CHANNEL, line(message));
+  sendLines(line(message));
 }
 
 const questions = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>();
@@ -58,7 +74,7 @@ export function service<Name extends keyof Services>(name: Name): Services[Name]
       questions.set(++lastQuestion, { resolve, reject });
       const question = { type: "ask", id: lastQuestion, service: name, args } as const;
       const bulk = name === "writeBlob" ? (args.pop() as string) : undefined;
-      writeAll(CHANNEL, bulk === undefined ? line(question) : lineWithBulk(question, bulk));
+      sendLines(bulk === undefined ? line(question) : lineWithBulk(question, bulk));
     });
   return ask as Services[Name];
 }
