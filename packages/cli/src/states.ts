@@ -53,7 +53,8 @@ export function taskDetails(task: TaskSummary): string {
   const items =
     mapped && state !== "pending" && !neverBegan && `${counts.success ?? 0}/${total}${others && ` (${others})`}`;
   const stale = task.stale && (mapped ? `${task.stale} stale` : "stale");
-  return [stale, items, attempts > 1 && `attempt ${attempts}`, elapsed(...(task.stretches ?? [task]))]
+  const cached = task.cached && (mapped ? `${task.cached} cached` : "cached");
+  return [stale, items, cached, attempts > 1 && `attempt ${attempts}`, elapsed(...(task.stretches ?? [task]))]
     .filter(Boolean)
     .join(", ");
 }

@@ -35,6 +35,8 @@ export const BUILD_CODES = {
   targetLeftOut: { code: "TF5008", title: "A DAG is not in this build", severity: "warning" },
   /** A DAG updates an asset that, at once or through other DAGs, starts that DAG again. Its runs would never stop. */
   triggerLoop: { code: "TF5030", title: "Assets and DAGs start one another in a loop" },
+  /** A setup or a teardown has `cache`. A hit would not make or free the resource. */
+  cachedResource: { code: "TF5040", title: "A setup or teardown has a cache" },
   /** `python` names a file that the project does not have, or a function that the file does not have. */
   pythonTarget: { code: "TF5020", title: "A Python file or function cannot be found" },
 

@@ -97,13 +97,22 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   if (hasErrors(diagnostics)) return { diagnostics };
 
   const files: BuildFiles = new Map([...bundle.files, ...templates.files, ...carried.files]);
+  const hashed = manifests.some(({ tasks }) => tasks.some(({ options }) => options.cache))
+    ? (await import("./cache/fingerprints.js")).withFingerprints(manifests, {
+        root,
+        configFile,
+        modules: extraction.modules,
+        bundle,
+        carried,
+      })
+    : manifests;
   const manifest = assembleManifest(
     root,
     {
       config: withOutsideJobs(config.manifest, bundle.sources),
       ...bundle.packages,
       carried: carried.manifest,
-      dags: manifests,
+      dags: hashed,
     },
     files,
   );

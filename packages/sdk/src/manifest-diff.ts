@@ -18,7 +18,7 @@ export interface Change {
   message: string;
 }
 
-const DURATIONS = new Set(["retryDelay", "maxRetryDelay", "timeout", "sla", "retention", "offset"]);
+const DURATIONS = new Set(["retryDelay", "maxRetryDelay", "timeout", "sla", "retention", "cache", "offset"]);
 
 /** What differs between two builds. Where things stand in the sources is left out. */
 export function diffManifests(before: Manifest, after: Manifest): Change[] {
@@ -94,7 +94,19 @@ const groupOptions = (group: object): object => without(group, ["id", "map", "so
 
 function taskOptions(task: TaskManifest): object {
   return {
-    ...without(task, ["id", "args", "map", "upstream", "options", "callbacks", "source", "policy", "code", "arms"]),
+    ...without(task, [
+      "id",
+      "args",
+      "map",
+      "upstream",
+      "options",
+      "callbacks",
+      "source",
+      "policy",
+      "code",
+      "arms",
+      "fingerprint",
+    ]),
     ...task.options,
     method: "code" in task ? task.code.method : undefined,
     callbacks: task.callbacks && Object.keys(task.callbacks),

@@ -93,6 +93,8 @@ export const TaskSettings = z
     params: z.record(z.string(), z.unknown()),
     inlets: z.array(Id),
     outlets: z.array(Id),
+    /** 0 turns it off. */
+    cache: Milliseconds,
     memory: Count,
     isolation: z.enum(["process", "shared"]),
     email: z.array(Id),
@@ -115,6 +117,21 @@ export type CallbackSource = z.infer<typeof CallbackSource>;
 export const PolicyChange = z.object({ option: Id, from: z.unknown().optional(), to: z.unknown().optional() });
 export type PolicyChange = z.infer<typeof PolicyChange>;
 
+/** All that a task with `cache` depends on in its build. */
+export const Fingerprint = z.object({
+  /** A hash of the code and the files that it can reach. */
+  code: z.string(),
+  /** The same for the config, which counts only if an attempt reads it. */
+  config: z.string().optional(),
+  /** The packages that this code imports, by the names that the bundle uses. */
+  packages: z.array(Id),
+  /** What the code could keep in a module from one attempt to the next: what it read of the environment, or anything. */
+  keeps: z.enum(["environment", "anything"]).optional(),
+  /** Whether it can start a thread. */
+  threads: z.literal(true).optional(),
+});
+export type Fingerprint = z.infer<typeof Fingerprint>;
+
 const node = {
   /** With its groups' prefixes. Tasks and groups share one namespace. */
   id: Id,
@@ -132,6 +149,7 @@ const node = {
   /** The method, or for a node with no code the call that made it. */
   source: SourcePosition.optional(),
   policy: z.array(PolicyChange).optional(),
+  fingerprint: Fingerprint.optional(),
 };
 
 export const TaskManifest = z.discriminatedUnion("kind", [

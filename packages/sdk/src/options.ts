@@ -52,6 +52,8 @@ export interface TaskDataOptions {
   inlets?: readonly string[];
   /** The URIs of the assets that a success updates, which starts the DAGs scheduled on them. Default: none. */
   outlets?: readonly string[];
+  /** Takes a result up to this old from an earlier run, if nothing that the task depends on has changed. Default: false. */
+  cache?: Duration | false;
   /** The most memory that an attempt's process and its children may hold, such as `"512MB"`. Default: no limit. */
   memory?: Size;
   /** `"shared"` lets many light async tasks share a process, and its fate. Default: `"process"`, one at a time. */

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { realpathSync } from "node:fs";
 import path from "node:path";
 import { BUNDLE_ENTRY } from "@taskflow/sdk/bundle";
-import type { BuildContext, BuildResult } from "esbuild";
+import type { BuildContext, BuildResult, Metafile } from "esbuild";
 import type { Diagnostic } from "../diagnostics/diagnostic.js";
 import { projectPath } from "../diagnostics/span.js";
 import type { Extraction } from "../evaluator/types.js";
@@ -22,6 +22,10 @@ export interface BundleOutput {
   inputs: string[];
   /** The binary files that its code opens. */
   assets: string[];
+  /** What each module imports, by esbuild's name for the module. */
+  graph: Metafile["inputs"];
+  /** The text that was compiled for each script, by its absolute path. */
+  texts: ReadonlyMap<string, string>;
   diagnostics: Diagnostic[];
 }
 
@@ -30,6 +34,7 @@ class Findings {
   readonly packages: UsedPackage[] = [];
   readonly inputs = new Set<string>();
   readonly assets = new Set<string>();
+  readonly texts = new Map<string, string>();
   /** The name of each thread's compiled entry, without its extension, by its source. */
   readonly threads = new Map<string, string>();
   readonly warnings: Diagnostic[] = [];
@@ -68,6 +73,7 @@ export class Bundler {
         return `${name}.mjs`;
       },
       onWarning: (warning) => this.found.warnings.push(warning),
+      onText: (file, text) => this.found.texts.set(file, text),
       additions: (file) => this.additions.get(file) ?? "",
     });
     this.context = callEsbuild((esbuild) =>
@@ -109,11 +115,14 @@ export class Bundler {
         sources: [...new Set(results.flatMap(({ metafile }) => inputsOf(this.root, metafile)))],
         inputs: [...found.inputs, ...found.packages.map((used) => path.join(used.folder, "package.json"))],
         assets: [...found.assets],
+        graph: results[0]!.metafile.inputs,
+        texts: found.texts,
         diagnostics: found.warnings,
       };
     } catch (error) {
       const diagnostics = bundleDiagnostics(error);
-      return { files: new Map(), packages: { packages: {} }, sources: [], inputs: [], assets: [], diagnostics };
+      const nothing = { sources: [], inputs: [], assets: [], graph: {}, texts: new Map() };
+      return { ...nothing, files: new Map(), packages: { packages: {} }, diagnostics };
     }
   }
 

@@ -21,6 +21,8 @@ export interface SourcesOptions {
   /** Told of a thread's entry. Gives the name of its compiled file in the bundle, or nothing to leave it alone. */
   onThread(file: string): string | undefined;
   onWarning(warning: Diagnostic): void;
+  /** Told of the text that is compiled for a file. */
+  onText?(file: string, text: string): void;
 }
 
 const NAMESPACE = "source-place";
@@ -41,6 +43,7 @@ export const PLACE_DEFINITIONS: Record<string, string> = {
 /** Loads source files so that `__dirname`, `import.meta` and the like name the source file, not the bundle. */
 export function sourcesPlugin(options: SourcesOptions): Plugin {
   const { root, rootExpression, additions, isDagCode, onAsset } = options;
+  const told = (file: string, text: string): string => (options.onText?.(file, text), text);
   return {
     name: "sources",
     setup(build) {
@@ -59,7 +62,7 @@ export function sourcesPlugin(options: SourcesOptions): Plugin {
         // To TypeScript and to wiring, `./x.js` means `x.ts`. esbuild takes an `x.js` that `tsc` has left beside it.
         const original = file.replace(/js$/, "ts");
         if (original !== file && !isInstalled(root, file) && existsSync(original) && !isDagCode(file))
-          return { contents: standIn(path.basename(original)) };
+          return { contents: told(file, standIn(path.basename(original))) };
         let text = readText(file);
         if (LOADS_BY_COMPUTED_NAME.test(text) || STARTS_THREADS.test(text))
           text = (await import("./run-time-loads.js")).rewriteLoads(file, text, options);
@@ -73,7 +76,7 @@ export function sourcesPlugin(options: SourcesOptions): Plugin {
         const needsModule = ASKS_IF_MAIN.test(text) && !EXPORTS_AS_COMMONJS.test(text);
         const main = needsModule ? '\n;import module from "taskflow:place";' : "";
         const loader = path.extname(file).replace(/^\.[cm]?/, "") as Loader;
-        return { contents: text + place + main + additions(file), loader };
+        return { contents: told(file, text + place + main + additions(file)), loader };
       });
     },
   };

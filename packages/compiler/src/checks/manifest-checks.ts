@@ -29,6 +29,7 @@ export function* checkManifests(context: CheckContext): Generator<Diagnostic> {
     for (const task of dag.manifest.tasks) {
       for (const use of "code" in task ? poolsOf(task.options) : [])
         yield* checkPool(dag, task, use, context, unknownPools);
+      if ("code" in task && task.role && task.options.cache) yield cachedResource(dag, task, context.places);
       if ("dagId" in task && !("connection" in task)) yield* checkTarget(dag, task, byId, context);
     }
   }
@@ -45,6 +46,14 @@ function* checkScheduledParams(dag: ExtractedDag, places: Places): Generator<Dia
     span: places.dag(dag, "schedule"),
     trail: [{ message: "The params are declared here.", span: places.dag(dag, "params") }],
     fix: "Add .default(...) or .optional() in the schema, or remove the schedule.",
+  });
+}
+
+function cachedResource(dag: ExtractedDag, task: TaskManifest, places: Places): Diagnostic {
+  return diagnose(BUILD_CODES.cachedResource, {
+    message: `The ${task.role} "${task.id}" has \`cache\`, but it must run every time to ${task.role === "setup" ? "make" : "free"} its resource.`,
+    span: places.option(dag, task, "cache"),
+    fix: "Remove the option. If it comes from `defaults`, give this task `cache: false`.",
   });
 }
 

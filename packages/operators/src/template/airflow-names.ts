@@ -138,10 +138,17 @@ function taskInstance(run: Run): Fields {
   const inNotifier = (value: string | false): Value => value || new Missing("that field is known only in a notifier.");
   return new Fields("a task instance", {
     dag_id: run.dagId,
-    run_id: run.runId,
     task_id: ofTask(run.taskId),
-    try_number: ofTask(run.attempt),
-    map_index: BigInt(run.mapIndex?.at(-1) ?? -1),
+    // These are getters so that `cache` counts them as read only if the template reads them.
+    get run_id() {
+      return run.runId;
+    },
+    get try_number() {
+      return ofTask(run.attempt);
+    },
+    get map_index() {
+      return BigInt(run.mapIndex?.at(-1) ?? -1);
+    },
     xcom_pull: callable(`${PULL_PARAMETERS.join("? ")}?`, (...args) => pull(context, ...args)),
     state: inNotifier("state" in run && typeof run.state === "string" && run.state),
     log_url: inNotifier("logUrl" in run && run.logUrl),
@@ -157,7 +164,9 @@ const RUN: Table<typeof RUN_NAMES, (run: Run) => Result> = {
   dag_run: (run) =>
     new Fields("a run", {
       dag_id: run.dagId,
-      run_id: run.runId,
+      get run_id() {
+        return run.runId;
+      },
       conf: fromJs(run.params),
       logical_date: dateOf(run),
       data_interval_start: intervalEdge("start"),

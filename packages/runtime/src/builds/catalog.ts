@@ -6,11 +6,16 @@ import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
 export const CATALOG_FILE = "manifest.jsonl";
 
 export interface Catalog extends Omit<Manifest, "dags"> {
+  /** Whether any task has `cache`. */
+  usesCache?: boolean | undefined;
   dag(id: string): DagManifest | undefined;
 }
 
 export function catalogText({ dags, ...rest }: Manifest): string {
-  return [{ ...rest, ids: dags.map(({ id }) => id) }, ...dags].map((each) => JSON.stringify(each)).join("\n");
+  const usesCache = dags.some(({ tasks }) => tasks.some(({ fingerprint }) => fingerprint)) || undefined;
+  return [{ ...rest, usesCache, ids: dags.map(({ id }) => id) }, ...dags]
+    .map((each) => JSON.stringify(each))
+    .join("\n");
 }
 
 export function readCatalog(folder: string): Catalog {

@@ -48,6 +48,9 @@ export type Reason =
       problem?: string;
     }
   | { type: "approval"; prompt: string }
+  /** These two are not stored, but made from an attempt's notes. `source` is absent once its run has been removed. */
+  | { type: "cached"; at: number; source?: InstanceId & { runId: string; attempt: number } }
+  | { type: "cache_miss"; miss: string; notKept?: string }
   | { type: "marked"; by: string }
   | { type: "cancelled" }
   | { type: "run_timeout"; timeout: number };

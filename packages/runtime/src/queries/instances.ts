@@ -7,6 +7,7 @@ import type { Notes } from "../runners/types.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import { ATTEMPTS, type AttemptRow } from "../store/rows.js";
+import { dropRemovedSources, reasonOf } from "./cache.js";
 import { countUpTo, instanceKeys, Layout } from "./layout.js";
 import { poolsOfRow } from "./pools.js";
 import { instanceName, toReason } from "./reasons.js";
@@ -44,18 +45,20 @@ function toInstance(layout: Layout, task: TaskPlan, key: string, row?: AttemptRo
   // What a cleared instance's row still holds belongs to its earlier attempt.
   const current = row?.state === "pending" ? undefined : row;
   const awaitsPlace = state === "pending" && layout.wait(task)?.type === "group_max_active";
+  const reason = (state === "queued" || awaitsPlace ? layout.wait(task) : undefined) ?? reasonOf(current);
   return {
     id: task.id,
     mapIndex: parseMapKey(key),
     state,
     attempts: row?.attempt ?? 0,
     ...(row?.stale && { stale: true }),
+    ...(reason?.type === "cached" && { cached: true }),
     queuedAt: isoTime(current?.queued_at),
     startedAt: isoTime(current?.started_at),
     endedAt: isoTime(current?.ended_at),
     label: parsed<Notes>(row?.notes)?.label ?? null,
     error: parsed(current?.error),
-    reason: toReason((state === "queued" || awaitsPlace ? layout.wait(task) : undefined) ?? parsed(current?.reason)),
+    reason: toReason(reason),
   };
 }
 
@@ -205,7 +208,7 @@ function toAttempt(row: AttemptRow): Attempt {
     cpuTime: notes.usage?.cpuTime ?? null,
     error: parsed(row.error),
     callbackError: notes.callbackError ?? null,
-    reason: toReason(parsed(row.reason)),
+    reason: toReason(reasonOf(row)),
     links: notes.links ?? [],
     rendered: notes.rendered ?? [],
   };
@@ -216,8 +219,9 @@ async function openTask(store: Store, runId: string, taskId: string): Promise<[I
   return [new InstanceReader(store.db, await Layout.of(store.db, runId)), task];
 }
 
-/** An approval's prompt can be a task's result, so its secrets are masked like those of any value. */
-export async function hidePrompts(store: Store, runId: string, instances: Pick<Instance, "reason">[]): Promise<void> {
+/** Makes reasons fit to show. An approval's prompt can be a task's result, so its secrets are masked like those of any value. */
+export async function finishReasons(store: Store, runId: string, instances: Pick<Instance, "reason">[]): Promise<void> {
+  await dropRemovedSources(store.db, instances);
   const asking = instances.filter(({ reason }) => reason?.type === "approval");
   if (asking.length === 0) return;
   const [hide, { params }] = await Promise.all([store.secrets.hider(), findRun(store.db, runId)]);
@@ -236,7 +240,7 @@ export async function listInstances(
 ): Promise<Page<Instance>> {
   const [reader, task] = await openTask(store, runId, taskId);
   const page = await reader.list(task, filter);
-  await hidePrompts(store, runId, page.items);
+  await finishReasons(store, runId, page.items);
   return page;
 }
 
@@ -253,6 +257,6 @@ export async function getInstance(
   const history = await store.db.all<AttemptRow>(sql, [runId, taskId, mapKey(instance.mapIndex)]);
   if (row && row.attempt > (history.at(-1)?.attempt ?? 0)) history.push(row);
   const detail = { ...instance, history: history.map(toAttempt) };
-  await hidePrompts(store, runId, [detail, ...detail.history]);
+  await finishReasons(store, runId, [detail, ...detail.history]);
   return detail;
 }

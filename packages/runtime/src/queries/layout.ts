@@ -11,6 +11,7 @@ import type { Reason } from "../graph/types.js";
 import type { Queries } from "../store/database.js";
 import type { ExpansionRow, InstanceRow, WaitRow } from "../store/rows.js";
 import { readSpans } from "../store/instance-pages.js";
+import { listHits } from "./cache.js";
 import type { RunTask } from "./shapes/runs.js";
 
 /** The instances `key` + 0 to `length` - 1 or, without a length, the one at `key`. */
@@ -115,6 +116,7 @@ export async function listRunInstances(db: Queries, plan: DagPlan, runId: string
   const stored = await readSpans(db, runId, { size: 2000, pause: nextTurn });
   const sql = "SELECT task_id, map_key FROM instances WHERE run_id = ? AND stale = 1";
   const stale = new Set((await db.all<InstanceRow>(sql, [runId])).map((row) => `${row.map_key} ${row.task_id}`));
+  const hits = await listHits(db, plan, runId);
   const instances: RunTask[] = [];
   for (const task of plan.tasks) {
     for (const key of instanceKeys(await layout.blocks(task))) {
@@ -122,6 +124,7 @@ export async function listRunInstances(db: Queries, plan: DagPlan, runId: string
       const { state, attempt = 0 } = stored.find(task.id, mapIndex) ?? {};
       instances.push({ id: task.id, mapIndex, state: layout.state(task, state), attempts: attempt });
       if (stale.size > 0 && stale.has(`${key} ${task.id}`)) instances.at(-1)!.stale = true;
+      if (hits.size > 0 && hits.has(`${key} ${task.id}`)) instances.at(-1)!.cached = true;
     }
   }
   return instances;

@@ -104,6 +104,14 @@ export function describeReason(reason: Reason): string {
     }
     case "approval":
       return `It waits for a person's approval: ${reason.prompt}`;
+    case "cached": {
+      const source = reason.source ? `the run ${reason.source.runId}` : "a run that has since been removed";
+      return `Its result is from the cache: ${source} computed it at ${isoTime(reason.at)}.`;
+    }
+    case "cache_miss": {
+      const notKept = reason.notKept === undefined ? "" : ` The result is not kept, because ${reason.notKept}.`;
+      return `It missed the cache: ${reason.miss}.${notKept}`;
+    }
     case "marked":
       return `It was marked so by ${reason.by}.`;
     case "cancelled":

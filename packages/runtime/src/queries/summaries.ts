@@ -6,6 +6,7 @@ import { findDag } from "../graph/renames.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import type { AttemptRow } from "../store/rows.js";
+import { countHits } from "./cache.js";
 import { keptAtRest } from "./kept-at-rest.js";
 import { countInstances, Layout } from "./layout.js";
 import { toReason } from "./reasons.js";
@@ -81,6 +82,7 @@ export async function summariseTasks(db: Queries, plan: DagPlan, runId: string):
   const byTask = await tally<TimedTally>(db, runId, TIMES);
   const staleSql = `SELECT task_id, ${COUNT} AS count FROM instances WHERE run_id = ? AND stale = 1 GROUP BY task_id`;
   const stale = new Map((await db.all<Tally>(staleSql, [runId])).map((row) => [row.task_id, row.count]));
+  const hits = await countHits(db, plan, runId);
   const summaries: TaskSummary[] = [];
   for (const task of plan.tasks) {
     const tallies = byTask.get(task.id) ?? [];
@@ -101,6 +103,7 @@ export async function summariseTasks(db: Queries, plan: DagPlan, runId: string):
       total,
       counts,
       ...(stale.has(task.id) && { stale: stale.get(task.id) }),
+      ...(hits.has(task.id) && { cached: hits.get(task.id) }),
       attempts: extreme(Math.max, column("attempt")) ?? 0,
       pool:
         (task.manifest.options.pools && Object.keys(task.manifest.options.pools).join(", ")) ??

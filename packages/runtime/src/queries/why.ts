@@ -13,7 +13,7 @@ import { HELD_BY_PAUSE } from "../store/operations.js";
 import { liveOwnerIds } from "../store/owners.js";
 import type { Store } from "../store.js";
 import type { RunRow } from "../store/rows.js";
-import { hidePrompts, InstanceReader } from "./instances.js";
+import { finishReasons, InstanceReader } from "./instances.js";
 import { Layout } from "./layout.js";
 import { listHolders, listPoolUsage } from "./pools.js";
 import { counted, instanceName, STATE_WORDS } from "./reasons.js";
@@ -110,7 +110,8 @@ class Explanation {
     this.add(depth, about, text.filter(Boolean).join(" "));
     if (!this.isNew(run.run_id)) return;
     const active = summaries.filter(({ counts }) => ACTIVE.some((state) => counts[state]));
-    const shown = active.length > 0 ? active : summaries.filter(({ counts, stale }) => counts.skipped || stale);
+    const shown =
+      active.length > 0 ? active : summaries.filter(({ counts, stale, cached }) => counts.skipped || stale || cached);
     for (const { id } of shown) if (!this.full) await this.task(open, plan.task(id), [], depth + 1);
   }
 
@@ -143,15 +144,18 @@ class Explanation {
     if (reader.layout.length(task, mapIndex) === undefined || task.depth === 0) {
       return this.instance(open, (await reader.get(task, mapIndex)).instance, depth);
     }
-    const { state, total, counts } = summaries[task.index]!;
+    const { state, total, counts, cached } = summaries[task.index]!;
     if (mapIndex.length === 0) {
       const parts = Object.entries(counts).map(([each, count]) => `${count} ${each}`);
+      if (cached) parts.push(`${cached} from the cache`);
       const text =
         total === 0 ? "was mapped over an empty list" : `has ${counted(total, "instance")}: ${parts.join(", ")}`;
       this.add(depth++, { runId: run.run_id, taskId: task.id, mapIndex, state }, `${task.id} ${text}.`);
     }
     const states = ACTIVE.some((each) => counts[each]) ? ACTIVE : (["upstream_failed", "pending", "skipped"] as const);
-    for (const each of states.filter((candidate) => counts[candidate])) {
+    const shown: TaskState[] = states.filter((candidate) => counts[candidate]);
+    if (shown.length === 0 && task.manifest.options.cache) shown.push("success");
+    for (const each of shown) {
       const limit = each === "failed" ? MOST_NAMED : 1;
       const { items } = await reader.list(task, { state: each, mapIndex, limit });
       for (const instance of items) await this.instance(open, instance, depth);
@@ -159,7 +163,7 @@ class Explanation {
   }
 
   private async instance(open: OpenRun, instance: Instance, depth: number): Promise<void> {
-    await hidePrompts(this.store, open.run.run_id, [instance]);
+    await finishReasons(this.store, open.run.run_id, [instance]);
     const { id, mapIndex, state } = instance;
     const runId = open.run.run_id;
     const hold = state === "pending" || state === "queued" ? await this.hold(open) : undefined;
@@ -218,6 +222,11 @@ class Explanation {
         return this.holders({ runId: open.run.run_id }, depth);
       case "depends_on_past":
         return reason.rerunId ? undefined : this.elsewhere(reason.runId, instance.id, depth);
+      case "cached": {
+        const { source } = reason;
+        const text = source && `${instanceName(source.taskId, source.mapIndex)} computed it, in run ${source.runId}.`;
+        return source && this.add(depth, { ...source, state: "success" }, text!);
+      }
       case "triggered_run":
         return this.elsewhere(reason.runId, undefined, depth);
       case "other_dag":

@@ -4,6 +4,7 @@ import { listRunInstances } from "../queries/layout.js";
 import { previousSuccess } from "../queries/previous-success.js";
 import type { Secrets } from "../secrets/secrets.js";
 import { readTriggers } from "../store/asset-cursor.js";
+import { cacheStore } from "../store/cache.js";
 import type { Database } from "../store/database.js";
 import { stateStore } from "../store/instance-state.js";
 import { patient } from "../store/patience.js";
@@ -29,6 +30,7 @@ export function createHost({
   return patient<Host>({
     ...stateStore(db),
     ...valueStore(db),
+    ...cacheStore(db),
     async pullXCom(runId, taskId, mapIndex, key) {
       const { pullXCom } = await import("../queries/pull-xcom.js");
       return pullXCom(db, (await planOf(runId)).task(taskId), runId, mapIndex, key);

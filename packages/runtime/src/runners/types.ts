@@ -6,6 +6,7 @@ import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import type { PreviousRun, VariableText } from "@taskflow/sdk/scope";
 import type { MapIndex, TaskState } from "@taskflow/sdk/states";
 import type { InstanceId, Inputs, Reason, StoredValue } from "../graph/types.js";
+import type { CacheStore } from "../store/cache.js";
 import type { Lease } from "../store/lease.js";
 import type { JobRow, TriggerRow } from "../store/rows.js";
 import type { StateStore } from "../store/instance-state.js";
@@ -97,6 +98,8 @@ export interface Notes {
   attached?: { asset: string; metadata: string }[];
   /** What it read with `xcom.pull`: the instances at or below each of these. */
   pulled?: InstanceId[];
+  /** With `cache`: the attempt whose result it took and when that started, or why it ran and why its result is not kept. */
+  cache?: { hit: AttemptId; at: number } | { miss: string; notKept?: string };
   /** The remote worker that ran it. */
   worker?: string;
   /** A failure of `onExecute`, which changes no state. */
@@ -255,7 +258,7 @@ export interface RunnerContext {
 }
 
 /** What running code may ask of the store. Workers reach it only through their supervisor. */
-export interface Host extends StateStore {
+export interface Host extends StateStore, CacheStore {
   /** Rejects if the attempt is no longer the instance's running one. */
   pushXCom(attempt: AttemptId, key: string, value: StoredValue): Promise<void>;
   /** The values that a task's instances at or below `mapIndex` have under `key`, or their results. */

@@ -328,6 +328,8 @@ export interface Written {
   groupPlaces: GroupPlaceRow;
   groupPlacesOfRun: { run_id: string };
   groupRetries: GroupRetryRow;
+  /** A run in which no task takes its result from the cache. */
+  cacheBypasses: { run_id: string };
   claims: ClaimRow;
   starts: StartRow;
   startsOfTime: StartRow;
@@ -357,6 +359,7 @@ export const TABLES: { [Name in keyof Written]: Table<Written[Name]> } = {
   groupPlaces: table("group_places", "run_id group_id map_key"),
   groupPlacesOfRun: table("group_places", "run_id"),
   groupRetries: table("group_retries", "run_id group_id map_key", "spent"),
+  cacheBypasses: table("cache_bypasses", "run_id"),
   claims: table("claims", "owner resource", "held wanted wanted_priority wanted_since"),
   starts: table("starts", "resource started_by owner", "attempts"),
   startsOfTime: table("starts", "resource started_by"),

@@ -4,8 +4,9 @@ import type { FinalState, MapIndex } from "@taskflow/sdk/states";
 import { fromVariableText } from "@taskflow/sdk/variable";
 import { mapKey } from "../graph/map-key.js";
 import type { TaskPlan } from "../graph/plan.js";
-import type { Reason, StoredValue } from "../graph/types.js";
+import type { StoredValue } from "../graph/types.js";
 import type { Notes } from "../runners/types.js";
+import { reasonOf } from "../queries/cache.js";
 import { describeReason } from "../queries/reasons.js";
 import { rowsOfRun } from "../queries/run-rows.js";
 import { parsed } from "../queries/sql.js";
@@ -45,7 +46,7 @@ export async function reportRun(world: World, runId: string): Promise<DagRun> {
     for (let index = 0; index < length; index++) items.push(await report(task, [...mapIndex, index], row));
     const states = new Set(length > 0 ? items.map(({ state }) => state) : [row?.state]);
     const state = WORST_FIRST.find((worst) => states.has(worst)) ?? "success";
-    const reason = parsed<Reason>(row?.reason);
+    const reason = reasonOf(row);
     return {
       id,
       mapIndex,
@@ -53,6 +54,7 @@ export async function reportRun(world: World, runId: string): Promise<DagRun> {
       attempts: items.reduce((sum, item) => sum + item.attempts, rows.get(key)?.attempt ?? 0),
       result: level !== undefined && (length > 0 || !row) ? items.map(({ result }) => result) : await load(row?.value),
       error: parsed<ErrorInfo>(row?.error) ?? items.find((item) => item.error)?.error,
+      cached: length > 0 ? items.every(({ cached }) => cached) : reason?.type === "cached",
       reason: reason ? describeReason(reason) : items.find((item) => item.state === state)?.reason,
       logs: world.logOf({ runId, taskId: id, mapIndex }) + items.map(({ logs }) => logs).join(""),
       xcoms: Object.fromEntries(xcoms.get(key) ?? []),

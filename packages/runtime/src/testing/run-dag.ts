@@ -13,6 +13,7 @@ import { openDatabase } from "../store/open.js";
 import type { InstanceRow } from "../store/rows.js";
 import { type ManualRequest, triggerRun } from "../timetable/trigger.js";
 import { InProcessRunner } from "../runners/in-process/runner.js";
+import { withCache } from "./cache.js";
 import { reportRun } from "./report.js";
 import { wireDag, type WiredDag } from "./stubs.js";
 import type { DagRun, WithFlow, ResultOf, RunDagOptions } from "./types.js";
@@ -52,7 +53,8 @@ export async function runDagOn(
 
 export async function runWired(db: Database, wired: WiredDag, options: RunDagOptions<WithFlow>): Promise<DagRun> {
   const world = await World.create(db, wired, options);
-  return reportRun(world, await new Director(world, options).run());
+  const run = async (): Promise<DagRun> => reportRun(world, await new Director(world, options).run());
+  return world.usesCache ? withCache(world, db, options.cacheFrom, run) : run();
 }
 
 /** Plays the parts of time and of people. */

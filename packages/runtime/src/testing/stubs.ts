@@ -9,6 +9,7 @@ import { dagMetadata, methodMetadata, recordDag, recordMethod, type TaskClass } 
 import { suggest } from "@taskflow/sdk/suggest";
 import { planDag } from "../graph/plan.js";
 import type { LoadedDag } from "../worker/surroundings.js";
+import { fingerprintOf } from "./cache.js";
 
 export type Stub = (...args: never[]) => unknown;
 
@@ -54,8 +55,13 @@ export function loadDag(
     expectName("stubs", name, methodsOf(dagClass), `a method of ${dagClass.name} that runs in a task`, hint);
   }
 
+  const fingerprinted = dag.tasks.map((task): TaskManifest => {
+    if (!task.options.cache || !("code" in task) || task.role) return task;
+    const stubs = [...methods, ...[...ids].filter(([id]) => id === task.id)];
+    return { ...task, fingerprint: fingerprintOf(classes[task.code.class]!, task.code.method, stubs) };
+  });
   classes[0] = subclass(classes[0]!, methods);
-  const tasks = dag.tasks.map((task): TaskManifest => {
+  const tasks = fingerprinted.map((task): TaskManifest => {
     const stub = ids.get(task.id) ?? standIn(task);
     if (!stub) return task;
     const method = "code" in task ? task.code.method : "stub";

@@ -63,6 +63,8 @@ export interface RunDagOptions<C extends WithFlow> {
   config?: Config;
   /** A `Date`, or an ISO string in the DAG's zone. The data interval starts at the tick before. Default: now. */
   logicalDate?: Date | string;
+  /** An earlier run of `runDag`, whose results the tasks with `cache` may take. Default: the cache starts empty. */
+  cacheFrom?: DagRun;
   /** What `context().isLatest` gives. Default: true. */
   isLatest?: boolean;
   /** What `context().triggers` gives. Dates that are left out are the run's; with `perDate`, the run has theirs. Default: none. */
@@ -81,7 +83,9 @@ export interface TaskRun {
   result: unknown;
   /** The last attempt's error; for a mapped task as a whole, the first item's that has one. */
   error: ErrorInfo | undefined;
-  /** Why it was skipped or did not run, in words. */
+  /** Whether its result is from the cache; for a mapped task as a whole, whether every item's is. */
+  cached: boolean;
+  /** Why it was skipped, did not run or missed the cache, in words. */
   reason: string | undefined;
   /** What all its attempts and callbacks wrote through `context().log` and the operators, with secrets masked. */
   logs: string;

@@ -25,6 +25,7 @@ import { readRun } from "../store/run-reads.js";
 import { saveSetting } from "../store/settings.js";
 import type { Database } from "../store/database.js";
 import { applyDeclaredPools } from "../store/declared-pools.js";
+import type { ReadWatch } from "../worker/cache/watch.js";
 import type { WorkScope } from "../worker/scope.js";
 import type { LoadedDag, Surroundings } from "../worker/surroundings.js";
 import { expectName, loadDag, type Stub, wireDag, type WiredDag } from "./stubs.js";
@@ -40,6 +41,10 @@ export class World implements Surroundings {
   readonly host: Host;
   readonly hasXComBackend: boolean;
   readonly ignoresOverrides = true;
+  readonly usesCache: boolean;
+  /** It is the same for all tests, so that one run can take the cache of another. */
+  readonly cacheSecret = "runDag";
+  readWatch: ReadWatch | undefined;
   readonly callTimeout = 30_000;
   readonly clock: VirtualClock = new VirtualClock();
   /** The DAG under test. */
@@ -76,6 +81,7 @@ export class World implements Surroundings {
 
     const plans = [...this.dags.values()].map(({ plan }) => plan);
     const tasks = plans.flatMap(({ dag }) => dag.tasks);
+    this.usesCache = tasks.some(({ fingerprint }) => fingerprint);
     const approvalIds = tasks.filter(({ kind }) => kind === "approval").map(({ id }) => id);
     for (const id of Object.keys(approvals)) expectName("approvals", id, approvalIds, "an approval");
 

@@ -15,6 +15,7 @@ import type { StoredValue } from "../graph/types.js";
 import type { AttemptId, AttemptRequest, AttemptResult, Outcome, RunInfo } from "../runners/types.js";
 import { logUrl } from "../logs/url.js";
 import type { TriggerRow } from "../store/rows.js";
+import type { AttemptCache } from "./cache/cache.js";
 import { createContext } from "./context.js";
 import { errorText } from "./errors.js";
 import { StateEntries } from "./instance-state.js";
@@ -39,6 +40,7 @@ export class Attempt extends WorkScope {
   triggers: readonly TriggerRow[] = [];
   startedAt = 0;
   private dag: LoadedDag | undefined;
+  private cache: AttemptCache | undefined;
   private createdContext: TaskContext | undefined;
   private controller: AbortController | undefined;
   private stopped: Stop | undefined;
@@ -96,7 +98,8 @@ export class Attempt extends WorkScope {
         : "while the DAG's file was loading. Call it inside a task";
       throw new TaskflowError("invalid", `context() was called ${problem}.`);
     }
-    return (this.createdContext ??= createContext(this, this.dag.plan, this.dag.plan.task(this.id.taskId)));
+    return (this.createdContext ??=
+      this.cache?.context() ?? createContext(this, this.dag.plan, this.dag.plan.task(this.id.taskId)));
   }
 
   signalled(thrown: Error): void {
@@ -109,6 +112,7 @@ export class Attempt extends WorkScope {
 
   followJobs(leave: (isOver: boolean) => Promise<void>): JobRecords {
     this.leaveJobs = leave;
+    this.cache?.noteState();
     return new StateEntries(this, "job");
   }
 
@@ -117,6 +121,7 @@ export class Attempt extends WorkScope {
   }
 
   override setVariable(key: string, value: VariableText): Promise<void> {
+    this.cache?.refuse("it set a Variable, which a hit would not do");
     return this.track(super.setVariable(key, value));
   }
 
@@ -147,6 +152,12 @@ export class Attempt extends WorkScope {
     if (Sealed.met) args = (await openSealed(this.around, args)) as unknown[];
     if (this.runInfo.hasTriggers) this.triggers = await loadTriggers(this.around, this.runInfo.runId);
     if (manifest.callbacks?.onExecute && !this.around.isTrial) await this.callOnExecute(dag, manifest);
+    if (manifest.fingerprint && !this.around.isTrial) {
+      this.cache = new (await import("./cache/cache.js")).AttemptCache(this, dag.plan, task, manifest.fingerprint);
+      this.createdContext = undefined; // The one that `onExecute` used records nothing.
+      const hit = await this.cache.take(args);
+      if (hit) return hit;
+    }
     if (this.stopped) return stoppedOutcome(this.stopped);
 
     const instance = new dag.classes[manifest.code.class]!() as Record<string, (...args: unknown[]) => unknown>;
@@ -173,7 +184,9 @@ export class Attempt extends WorkScope {
     }
     // Otherwise `try { return notYet() } catch { return null }` would succeed with null.
     if (this.firstSignal) throw this.firstSignal as Error;
-    return this.stopped ? stoppedOutcome(this.stopped) : this.succeed(dag, task, returned);
+    if (this.stopped) return stoppedOutcome(this.stopped);
+    const outcome = this.succeed(dag, task, returned);
+    return this.cache ? this.cache.keep(await outcome) : outcome;
   }
 
   private succeed({ plan }: LoadedDag, task: TaskPlan, returned: unknown): Outcome | Promise<Outcome> {

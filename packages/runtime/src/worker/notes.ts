@@ -53,6 +53,10 @@ export class NoteTaker {
     this.taken = { ...this.taken, pulled: [...pulled, { taskId, mapIndex }] };
   }
 
+  cache(cache: NonNullable<Notes["cache"]>): void {
+    this.change({ cache });
+  }
+
   callbackError(error: ErrorInfo): void {
     this.change({ callbackError: this.taken?.callbackError ?? error });
   }

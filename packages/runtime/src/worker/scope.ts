@@ -6,6 +6,7 @@ import { type ErrorInfo, TaskflowError } from "@taskflow/sdk/errors";
 import { provideScope, type PreviousRun, type Scope, type VariableText } from "@taskflow/sdk/scope";
 import { connectionOverride, connectionSecrets, variableOverride, variableSecrets } from "@taskflow/sdk/secret-rules";
 import type { LogId } from "../logs/types.js";
+import type { Read } from "./cache/reads.js";
 import { describeError, errorText } from "./errors.js";
 import { timeoutError } from "./outcome.js";
 import { addOutsideSecret, keepSecretsIn } from "./outside-secrets.js";
@@ -102,7 +103,16 @@ export class WorkScope implements Scope {
     return { ...error, message, ...(error.stack && { stack: error.stack.replace(error.message, () => message) }) };
   }
 
-  async getVariable(key: string): Promise<VariableText | undefined> {
+  /** Tells `cache` of a read, in a build that uses it. */
+  private watched<T>(read: Read, value: Promise<T>): Promise<T> {
+    return this.around.readWatch?.follow(this, read, value) ?? value;
+  }
+
+  getVariable(key: string): Promise<VariableText | undefined> {
+    return this.watched(["variable", key], this.findVariable(key));
+  }
+
+  private async findVariable(key: string): Promise<VariableText | undefined> {
     const override = this.around.ignoresOverrides ? undefined : variableOverride(key);
     const outside = override ?? (await (await this.backend())?.backendVariable(this, key));
     const value = outside ?? (await this.around.host.getVariable(key)) ?? undefined;
@@ -124,7 +134,11 @@ export class WorkScope implements Scope {
     await this.getVariable(key);
   }
 
-  async getConnection(id: string): Promise<string | undefined> {
+  getConnection(id: string): Promise<string | undefined> {
+    return this.watched(["connection", id], this.findConnection(id));
+  }
+
+  private async findConnection(id: string): Promise<string | undefined> {
     const override = this.around.ignoresOverrides ? undefined : connectionOverride(id);
     const outside = override ?? (await (await this.backend())?.backendConnection(this, id));
     const url = outside ?? (await this.around.host.getConnection(id)) ?? undefined;
@@ -159,14 +173,16 @@ export class WorkScope implements Scope {
   rendered(_title: string, _text: string): void {}
 
   previousSuccess(dagId: string, logicalDate: number): Promise<PreviousRun | null> {
-    return this.around.host.previousSuccess(dagId, logicalDate);
+    return this.watched(["previousSuccess", dagId, logicalDate], this.around.host.previousSuccess(dagId, logicalDate));
   }
 
   readTemplate(file: string): Promise<string> {
+    this.around.readWatch?.note(this, ["template", file]);
     return this.around.readTemplate(file);
   }
 
   config(): Promise<Config> {
+    this.around.readWatch?.note(this, ["config"]);
     return this.around.config();
   }
 }

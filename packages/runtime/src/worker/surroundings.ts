@@ -5,6 +5,7 @@ import type { BlobStore } from "../blobs/types.js";
 import type { DagPlan } from "../graph/plan.js";
 import type { Host } from "../runners/types.js";
 import type { LogId } from "../logs/types.js";
+import type { ReadWatch } from "./cache/watch.js";
 import type { WorkScope } from "./scope.js";
 
 /** A DAG with the real classes behind `DagManifest.classes`. */
@@ -26,8 +27,14 @@ export interface Surroundings {
   hasSecretsBackend?: boolean | undefined;
   /** Leaves `TASKFLOW_VAR_*` and `TASKFLOW_CONN_*` unread, so that a test sees only what it was given. */
   ignoresOverrides?: boolean;
-  /** Set under `tasks run`, which calls no `onExecute` and writes nothing to the `xcomBackend`. */
+  /** Set under `tasks run`, which calls no `onExecute`, uses no `cache` and writes nothing to the `xcomBackend`. */
   isTrial?: boolean | undefined;
+  /** Where the build is unpacked, with links to its packages. */
+  buildFolder?: string;
+  /** Keys the hashes of `cache` in place of the store's key. */
+  cacheSecret?: string;
+  /** Present once user code has loaded, if any task has `cache`. */
+  readonly readWatch?: ReadWatch | undefined;
   /** Comes right before a task's method is called. */
   beforeMethod?: ((method: unknown) => void) | undefined;
   /** How long one callback, policy or schema may take, in milliseconds. */

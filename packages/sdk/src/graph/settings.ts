@@ -77,6 +77,10 @@ export const SETTING_RULES: Rules<TaskSettings> = {
   },
   inlets: names,
   outlets: names,
+  cache: {
+    expected: `false, or ${deadline.expected}`,
+    parse: (value, field, report) => (value === false ? 0 : deadline.parse(value, field, report)),
+  },
   memory: {
     expected: 'a size of at least 64MB, such as "512MB" or "2GB"',
     parse: (value) => ((toBytes(value) ?? 0) >= 64 * 2 ** 20 ? toBytes(value) : undefined),

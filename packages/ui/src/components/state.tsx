@@ -59,6 +59,16 @@ export function StaleTag({ stale }: { stale: boolean | number | undefined }): Re
   );
 }
 
+/** `cached` is a count for a mapped task. */
+export function CachedTag({ cached }: { cached: boolean | number | undefined }): ReactNode {
+  if (!cached) return null;
+  return (
+    <span className="tag" title="The result of an earlier run, taken from the cache">
+      {Number(cached) > 1 ? `${cached} cached` : "Cached"}
+    </span>
+  );
+}
+
 /** A run's state, which is shown as repaired once a later run of its logical date has succeeded. */
 export function RunMark({ run, badge }: { run: Pick<Run, "state" | "repairedBy">; badge?: boolean }): ReactNode {
   if (!run.repairedBy) return badge ? <StateBadge state={run.state} /> : <StateIcon state={run.state} />;

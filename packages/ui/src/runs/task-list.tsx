@@ -4,7 +4,7 @@ import { Link } from "wouter";
 import { Select } from "../components/controls.js";
 import { NoMatches } from "../components/feedback.js";
 import { matches, TextFilter } from "../components/filters.js";
-import { StaleTag, StateBadge, StateBar } from "../components/state.js";
+import { CachedTag, StaleTag, StateBadge, StateBar } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { NONE, WorkTime } from "../components/time.js";
 import { formatNumber } from "../lib/format.js";
@@ -27,6 +27,7 @@ export function TaskList({ runId, tasks }: { runId: string; tasks: TaskSummary[]
             {task.id}
           </Link>
           <StaleTag stale={task.stale} />
+          <CachedTag cached={task.cached} />
         </>
       ),
     },

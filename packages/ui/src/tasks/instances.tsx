@@ -8,7 +8,7 @@ import { apiQuery, usePages } from "../api/queries.js";
 import { Button } from "../components/controls.js";
 import { Empty, Failure, Loaded, NoMatches } from "../components/feedback.js";
 import { TextFilter } from "../components/filters.js";
-import { StaleTag, StateIcon } from "../components/state.js";
+import { CachedTag, StaleTag, StateIcon } from "../components/state.js";
 import { Clipped } from "../components/table.js";
 import { Duration } from "../components/time.js";
 import { formatNumber } from "../lib/format.js";
@@ -37,6 +37,7 @@ function InstanceRow({ runId, instance }: { runId: string; instance: Instance })
       {label && <Clipped className="name" text={label} />}
       <Clipped className="muted instance-note" text={error?.message ?? reason?.text} />
       <StaleTag stale={instance.stale} />
+      <CachedTag cached={instance.cached} />
       {attempts > 1 && <span className="tag">{attempts} attempts</span>}
       <Duration from={startedAt} to={endedAt} />
     </Link>

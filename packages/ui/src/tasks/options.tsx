@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { Facts, Section } from "../components/page.js";
 import { formatDuration } from "../lib/format.js";
 
-const DURATIONS = new Set(["retryDelay", "maxRetryDelay", "timeout", "sla"]);
+const DURATIONS = new Set(["retryDelay", "maxRetryDelay", "timeout", "sla", "cache"]);
 
 function optionText(name: string, value: unknown): string {
   if (value === undefined) return "not set";

@@ -8,7 +8,7 @@ import { IconButton } from "../components/controls.js";
 import { Loaded, Notice } from "../components/feedback.js";
 import { RunLink } from "../components/links.js";
 import { Tabs } from "../components/page.js";
-import { StaleTag, StateBadge } from "../components/state.js";
+import { CachedTag, StaleTag, StateBadge } from "../components/state.js";
 import { Duration, Time } from "../components/time.js";
 import { plural } from "../lib/format.js";
 import { oneOf } from "../lib/location.js";
@@ -56,6 +56,7 @@ function InstanceView({ run, task, selection, instance }: Subject & { instance: 
         <div className="row wrap">
           <StateBadge state={shown.state} />
           {!earlier && <StaleTag stale={instance.stale} />}
+          {!earlier && <CachedTag cached={instance.cached} />}
           {label && (
             <span className="name clip" title={label}>
               {label}
@@ -124,6 +125,7 @@ function MappedView({ run, task, selection, summary }: Subject & { summary: Task
         <div className="row wrap">
           <StateBadge state={summary.state} />
           <StaleTag stale={summary.stale} />
+          <CachedTag cached={summary.cached} />
           <span className="muted">{plural(summary.total, "instance")}</span>
           <TaskActions place={place} task={task} onlyState={tab === "instances" ? onlyState : undefined} />
         </div>

@@ -70,6 +70,7 @@ export const RunTask = z.object({
   state: TaskState,
   attempts: z.int(),
   stale: z.literal(true).optional().describe("It read a result that has been replaced since, or a stale one."),
+  cached: z.literal(true).optional().describe("Its result is from the cache. Its reason names the `source`."),
 });
 /** An instance, in brief. */
 export type RunTask = z.infer<typeof RunTask>;
@@ -88,6 +89,7 @@ export const TaskSummary = z
     total: z.int(),
     counts: StateCounts,
     stale: z.int().optional().describe("How many of its instances are stale, if any."),
+    cached: z.int().optional().describe("How many of its instances took their result from the cache, if any."),
     attempts: z.int().describe("The highest attempt number."),
     pool: z.string().nullable(),
     queuedAt: Time.nullable().describe("When the first instance was ready. Until `startedAt` it waited for a slot."),

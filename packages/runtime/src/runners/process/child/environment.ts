@@ -1,7 +1,11 @@
+import type { ReadWatch } from "../../../worker/cache/watch.js";
 import { before } from "./output.js";
 
 /** Undoes what an attempt does to the environment and the working directory. It watches writes, as reading all is slow. */
 export class Environment {
+  /** Set by `watchReads`. */
+  readWatch: ReadWatch | undefined;
+  private readonly traps: ProxyHandler<NodeJS.ProcessEnv>;
   private readonly real = process.env;
   private readonly folder = process.cwd();
   private readonly watched: NodeJS.ProcessEnv;
@@ -11,13 +15,19 @@ export class Environment {
     const beforeChange = (): void => {
       this.baseline ??= { ...this.real };
     };
-    this.watched = new Proxy(this.real, {
+    this.traps = {
       set: (env, name, value) => (beforeChange(), Reflect.set(env, name, value)),
       defineProperty: (env, name, descriptor) => (beforeChange(), Reflect.defineProperty(env, name, descriptor)),
       deleteProperty: (env, name) => (beforeChange(), Reflect.deleteProperty(env, name)),
-    });
-    process.env = this.watched;
+    };
+    process.env = this.watched = new Proxy(this.real, this.traps);
     before(process, ["loadEnvFile"], beforeChange);
+  }
+
+  /** Starts to record what user code reads, for `cache`. It must come before any of that code loads. */
+  async watchReads(): Promise<void> {
+    const { ReadWatch } = await import("../../../worker/cache/watch.js");
+    Object.assign(this.traps, (this.readWatch ??= new ReadWatch()).traps);
   }
 
   /** Keeps what `load` sets for good, because a module such as `dotenv/config` runs only once. */

@@ -44,12 +44,12 @@ export class Program {
 
   dag(dagId: string): LoadedDag | Promise<LoadedDag> {
     let dag = this.dags.get(dagId);
-    if (!dag) this.dags.set(dagId, (dag = this.environment.keeping(() => this.loadDag(dagId))));
+    if (!dag) this.dags.set(dagId, (dag = this.load(() => this.loadDag(dagId))));
     return dag;
   }
 
   config(): Promise<Config> {
-    return (this.loadedConfig ??= this.environment.keeping(() => this.loadConfig()));
+    return (this.loadedConfig ??= this.load(() => this.loadConfig()));
   }
 
   async emailNotifier(to: readonly string[]): Promise<Notifier> {
@@ -64,6 +64,13 @@ export class Program {
       "not_found",
       `The template "${file}" is not part of the build. Name it with a literal path from the project's root, and build again.`,
     );
+  }
+
+  private async load<T>(work: () => Promise<T>): Promise<T> {
+    const { environment } = this;
+    if (!this.manifest.usesCache) return environment.keeping(work);
+    await environment.watchReads();
+    return environment.readWatch!.duringLoad(() => environment.keeping(work));
   }
 
   private bundle(): Promise<Bundle> {

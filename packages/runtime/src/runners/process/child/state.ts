@@ -38,8 +38,9 @@ export class WorkerState {
     manifest: Catalog,
   ) {
     const addSecret = (secret: string): void => this.addSecret(secret);
+    const { environment } = this;
     const output = (this.output = new Output(setup.tag, () => this.spoil()));
-    const program = (this.program = new Program(manifest, setup.folder, this.environment, addSecret));
+    const program = (this.program = new Program(manifest, setup.folder, environment, addSecret));
     const threads = new Threads(output, (...started) => this.leftovers.noteThread(...started));
     // Any task can print its environment, so the secrets in it are known from the start.
     environmentSecrets().forEach(addSecret);
@@ -52,6 +53,10 @@ export class WorkerState {
         writeState: service("writeState"),
         readResults: service("readResults"),
         noteBackendValue: service("noteBackendValue"),
+        searchCache: service("searchCache"),
+        readCache: service("readCache"),
+        saveCache: service("saveCache"),
+        dropCache: service("dropCache"),
         readTriggers: service("readTriggers"),
         previousSuccess: service("previousSuccess"),
         taskStates: service("taskStates"),
@@ -65,6 +70,10 @@ export class WorkerState {
       blobs: blobsOf(setup),
       hasXComBackend: program.manifest.config.xcomBackend ?? false,
       hasSecretsBackend: program.manifest.config.secretsBackend,
+      buildFolder: setup.folder,
+      get readWatch() {
+        return environment.readWatch;
+      },
       callTimeout: setup.callTimeout,
       isTrial: setup.isTrial,
       beforeMethod: setup.inspectPort === undefined ? undefined : breakAtFirstMethod(setup.inspectPort),

@@ -1,0 +1,101 @@
+/** Gives each task that has `cache` a hash of all in the build that it depends on. */
+import { createHash } from "node:crypto";
+import { realpathSync } from "node:fs";
+import { isBuiltin } from "node:module";
+import type { ClassRef, DagManifest, Fingerprint } from "@taskflow/sdk/manifest";
+import type { BundleOutput } from "../bundle/bundler.js";
+import { projectPath } from "../diagnostics/span.js";
+import type { Extraction } from "../evaluator/types.js";
+import type { Carried } from "../output/carried.js";
+import { packageNameOf } from "../project-files.js";
+import { Tsconfigs } from "../tsconfigs.js";
+import { FileHashes } from "./files.js";
+import { ModuleGraph } from "./graph.js";
+import type { Module } from "./module.js";
+import { Pieces, Reach } from "./reach.js";
+
+export interface Built extends Pick<Extraction, "modules"> {
+  root: string;
+  configFile: string | undefined;
+  bundle: BundleOutput;
+  carried: Carried;
+}
+
+/** The options of a tsconfig that change what esbuild makes of a file. */
+const EMIT_OPTIONS = /^(?:target|experimentalDecorators|useDefineForClassFields|verbatimModuleSyntax|jsx.*)$/;
+const STARTS_THREADS = /^(?:(?:node:)?worker_threads|piscina|tinypool)$/;
+
+export function withFingerprints(dags: readonly DagManifest[], built: Built): DagManifest[] {
+  const hasher = new Hasher(built);
+  return dags.map((dag) => {
+    const known = new Map<string, Fingerprint>();
+    const tasks = dag.tasks.map((task) => {
+      if (!task.options.cache || !("code" in task)) return task;
+      const key = `${task.code.class} ${task.code.method}`;
+      if (!known.has(key))
+        known.set(key, hasher.fingerprint(dag.classes, dag.classes[task.code.class]!, task.code.method));
+      return { ...task, fingerprint: known.get(key) };
+    });
+    return { ...dag, tasks };
+  });
+}
+
+class Hasher {
+  private readonly pieces: Pieces;
+  private readonly files: FileHashes;
+  private readonly tsconfigs: Tsconfigs;
+  private readonly config: string | undefined;
+
+  constructor(private readonly built: Built) {
+    const { root, bundle, carried, configFile } = built;
+    this.pieces = new Pieces(new ModuleGraph(root, bundle));
+    this.files = new FileHashes(carried, bundle.files);
+    this.tsconfigs = new Tsconfigs(root, () => {});
+    if (configFile === undefined) return;
+    const [reach, module] = [new Reach(this.pieces), this.moduleAt(configFile)];
+    reach.addExport(module, "default");
+    reach.addEffects([module]);
+    this.config = this.hash(reach, bundle.packages);
+  }
+
+  /** A worker loads all of a DAG's `classes` before it calls a method of one. */
+  fingerprint(classes: readonly ClassRef[], { module, path }: ClassRef, method: string): Fingerprint {
+    const moduleOf = (name: string): Module => this.moduleAt(this.built.modules.get(name)!.file);
+    const reach = new Reach(this.pieces);
+    reach.addExport(moduleOf(module), path[0]!, method);
+    reach.addEffects(classes.map((ref) => moduleOf(ref.module)));
+    const imported = reach.outside.map(({ from }) => from);
+    const names = imported.filter((from) => !isBuiltin(from) && !from.startsWith(".")).map(packageNameOf);
+    const packages = [...new Set(names)].filter((name) => name !== "taskflow-ts").sort();
+    const keeps = reach.remembers ? "anything" : packages.some((name) => name !== "zod") && "environment";
+    return {
+      code: this.hash(reach, [path, method]),
+      ...(this.config && { config: this.config }),
+      packages,
+      ...(keeps && { keeps }),
+      ...(imported.some((from) => STARTS_THREADS.test(from)) && { threads: true }),
+    };
+  }
+
+  private moduleAt(file: string): Module {
+    return this.pieces.graph.module(projectPath(this.built.root, realpathSync(file)));
+  }
+
+  private hash(reach: Reach, more: unknown): string {
+    const hash = createHash("sha256").update(JSON.stringify([more, [...reach.links].sort(), this.files.of(reach)]));
+    const byModule = new Map<Module, [position: number, digest: string][]>(reach.loaded.map((module) => [module, []]));
+    for (const { loading, node, digest } of reach.pieces) {
+      if (!byModule.has(loading.module)) byModule.set(loading.module, []);
+      byModule.get(loading.module)!.push([node.pos, digest]);
+    }
+    for (const [module, pieces] of byModule) {
+      const data = reach.wholeModules.has(module) ? this.pieces.graph.data(module) : undefined;
+      if (data) hash.update(`${module.name} ${data.length}\n`).update(data);
+      if (pieces.length === 0) continue;
+      const options = Object.entries(this.tsconfigs.optionsOf(`${this.built.root}/${module.name}`));
+      const digests = pieces.sort(([a], [b]) => a - b).map(([, digest]) => digest);
+      hash.update(JSON.stringify([module.name, options.filter(([name]) => EMIT_OPTIONS.test(name)), digests]));
+    }
+    return hash.digest("hex").slice(0, 32);
+  }
+}

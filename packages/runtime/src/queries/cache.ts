@@ -1,0 +1,48 @@
+/** How hits and misses of `cache` are shown. An attempt tells of them in its notes. */
+import type { DagPlan } from "../graph/plan.js";
+import type { Reason } from "../graph/types.js";
+import type { Notes } from "../runners/types.js";
+import type { Queries } from "../store/database.js";
+import type { AttemptRow } from "../store/rows.js";
+import { toReason } from "./reasons.js";
+import { dagOfRun } from "./scope.js";
+import type { Instance } from "./shapes/runs.js";
+import { COUNT, parsed } from "./sql.js";
+
+/** A text in the notes cannot imitate this, since its quotes would be escaped. */
+const IS_HIT = `state = 'success' AND reason IS NULL AND notes LIKE '%"cache":{"hit":%'`;
+
+/** A row's own reason, or else what the cache had to do with its success. */
+export function reasonOf(row: Pick<AttemptRow, "state" | "reason" | "notes"> | undefined): Reason | null {
+  const cache = row?.state === "success" && row.reason === null ? parsed<Notes>(row.notes)?.cache : undefined;
+  if (!cache) return parsed(row?.reason);
+  return "hit" in cache ? { type: "cached", at: cache.at, source: cache.hit } : { type: "cache_miss", ...cache };
+}
+
+/** Takes the source out of each hit whose source run has been removed. */
+export async function dropRemovedSources(db: Queries, instances: Pick<Instance, "reason">[]): Promise<void> {
+  const exists = new Map<string, boolean>();
+  for (const instance of instances) {
+    const reason = instance.reason as Reason | null;
+    if (reason?.type !== "cached" || !reason.source) continue;
+    const { runId } = reason.source;
+    if (!exists.has(runId)) exists.set(runId, (await dagOfRun(db, runId)) !== undefined);
+    if (!exists.get(runId)) instance.reason = toReason({ type: "cached", at: reason.at });
+  }
+}
+
+const usesCache = ({ tasks }: DagPlan): boolean => tasks.some(({ manifest }) => manifest.options.cache);
+
+/** By task id, how many instances of a run are hits. */
+export async function countHits(db: Queries, plan: DagPlan, runId: string): Promise<Map<string, number>> {
+  const sql = `SELECT task_id, ${COUNT} AS count FROM instances WHERE run_id = ? AND ${IS_HIT} GROUP BY task_id`;
+  const rows = usesCache(plan) ? await db.all<{ task_id: string; count: number }>(sql, [runId]) : [];
+  return new Map(rows.map(({ task_id, count }) => [task_id, count]));
+}
+
+/** The hits of a run, each as its map key, a space and its task's id. */
+export async function listHits(db: Queries, plan: DagPlan, runId: string): Promise<Set<string>> {
+  const sql = `SELECT task_id, map_key FROM instances WHERE run_id = ? AND ${IS_HIT}`;
+  const rows = usesCache(plan) ? await db.all<AttemptRow>(sql, [runId]) : [];
+  return new Set(rows.map((row) => `${row.map_key} ${row.task_id}`));
+}

@@ -1,0 +1,74 @@
+/** Records what user code reads. A module outlives an attempt, so the process also remembers what earlier code has read. */
+import { syncBuiltinESMExports } from "node:module";
+import type { Fingerprint } from "@taskflow/sdk/manifest";
+import { runningScope, type WorkScope } from "../scope.js";
+import { addRead, type Read, type Reads, whenRead } from "./reads.js";
+
+/** Watches all the user code of one process, from before any of it loads. */
+export class ReadWatch {
+  readonly firstEnvironment: NodeJS.ProcessEnv = { ...process.env };
+  /** What each attempt with `cache` has read. It is null while the attempt only compares an entry's reads, which then count for nobody. */
+  readonly recordings: WeakMap<WorkScope, Reads | null> = new WeakMap();
+  private readonly whileLoading: Reads = new Map();
+  private readonly byAnyCode: Reads = new Map();
+  private readonly byTask = new Map<string, Reads>();
+  private isMuted = false;
+  /** How many loads of user code are under way. */
+  private loading = 0;
+
+  /** The traps that make a proxy of the environment report its reads. */
+  readonly traps: ProxyHandler<NodeJS.ProcessEnv> = {
+    get: (env, name) => (this.noteEnv(name), Reflect.get(env, name)),
+    has: (env, name) => (this.noteEnv(name), Reflect.has(env, name)),
+    getOwnPropertyDescriptor: (env, name) => (this.noteEnv(name), Reflect.getOwnPropertyDescriptor(env, name)),
+    ownKeys: (env) => (this.note(runningScope(), ["envNames"]), Reflect.ownKeys(env)),
+  };
+
+  constructor() {
+    // This gives `import { env } from "node:process"` the proxy too.
+    syncBuiltinESMExports();
+  }
+
+  /** What is read until `load` has settled counts for every task, since a module loads only once. */
+  duringLoad<T>(load: () => Promise<T>): Promise<T> {
+    this.loading++;
+    return load().finally(() => this.loading--);
+  }
+
+  /** A copy of the environment, which counts as no read. */
+  environment(): NodeJS.ProcessEnv {
+    this.isMuted = true;
+    const copy = { ...process.env };
+    this.isMuted = false;
+    return copy;
+  }
+
+  /** The earlier reads whose values a task's code may have kept. */
+  inherited({ keeps }: Fingerprint): Reads {
+    const kept = [...this.byAnyCode].filter(([name]) => keeps === "anything" || (keeps && name.startsWith('["env')));
+    return new Map([...this.whileLoading, ...kept]);
+  }
+
+  /** What the attempts of one task have read of their runs, for a task that `keeps` anything. */
+  readsOfTask(task: string): Reads {
+    return this.byTask.get(task) ?? this.byTask.set(task, new Map()).get(task)!;
+  }
+
+  private noteEnv(name: string | symbol): void {
+    if (typeof name === "string") this.note(runningScope(), ["env", name]);
+  }
+
+  /** Notes a read once it has its value. */
+  follow<T>(scope: WorkScope, read: Read, value: Promise<T>): Promise<T> {
+    return whenRead(value, (digest) => this.note(scope, read, digest));
+  }
+
+  note(scope: WorkScope | undefined, read: Read, digest: string | null = null): void {
+    const recording = scope && this.recordings.get(scope);
+    if (this.isMuted || (recording === null && this.loading === 0)) return;
+    const name = JSON.stringify(read);
+    if (this.loading > 0) addRead(this.whileLoading, name, digest);
+    if (recording) addRead(recording, name, digest);
+    if (scope && read[0] !== "previousSuccess") addRead(this.byAnyCode, name, digest);
+  }
+}

@@ -1,0 +1,147 @@
+/** `cache` through the command line, where each run is a new scheduler with new task processes. */
+import { readdirSync, readFileSync, rmSync } from "node:fs";
+import path from "node:path";
+import { expect, test } from "vitest";
+import { createProject } from "../support/project.js";
+
+const PASSWORD = "correct-horse-battery";
+
+const pipeline = (other: number, helper: number) => `
+import { randomUUID as fresh } from "node:crypto";
+import { env } from "node:process";
+import { chain, connection, context, dag, task, variable, type Flow } from "taskflow-ts";
+import { bash, template } from "taskflow-ts/operators";
+import { z } from "zod";
+import { one } from "dep";
+
+const ZONE = env.ZONE;
+let rate: string | undefined;
+const loadRate = async () => (rate ??= await variable.get("rate"));
+
+@dag({ id: "p", params: z.object({ n: z.number().default(1) }), defaults: { cache: "7d" } })
+export class P {
+  @task({ cache: false }) async list() { await loadRate(); return ["x".repeat(20_000), "y", "${other}"]; }
+  @task() item({ text }: { text: string; n: number }) { return fresh() + text.length; }
+  @task({ outlets: ["rows"] }) async large() {
+    await context().xcom.push("more", fresh().repeat(1000));
+    context().attach("rows", { count: 3 });
+    context().link("Report", "https://example.com/report");
+    return fresh().repeat(1000);
+  }
+  @task() helped() { return fresh() + this.help(); }
+  help() { return ${helper}; }
+  @task() async secret() { return fresh() + (await connection("db")).password!.length; }
+  @task() async kept() { return fresh() + (await loadRate()); }
+  @task() templated() { return template.file("sql/a.sql").render().then((text) => fresh() + text); }
+  @task() async otherTemplate() { return fresh() + (await template.file("sql/b.sql").render()); }
+  @task() packaged() { return fresh() + one; }
+  @task() zoned() { return fresh() + ZONE; }
+  @task() async shell() { return fresh() + (await bash\`echo $COLOUR\`); }
+  flow(this: Flow<P>) {
+    const list = this.list();
+    this.item.partial({ n: 1 }).expand({ text: list });
+    chain(list, this.kept());
+    this.large(), this.helped(), this.secret(), this.templated(), this.otherTemplate(), this.packaged(), this.zoned(), this.shell();
+  }
+}`;
+
+const inner = (version: string) => ({ "node_modules/inner/package.json": JSON.stringify({ name: "inner", version }) });
+const env = {
+  TASKFLOW_CONN_DB: `postgres://app:${PASSWORD}@db/main`,
+  TASKFLOW_VAR_RATE: "1",
+  ZONE: "a",
+  COLOUR: "red",
+};
+const project = createProject(
+  {
+    "taskflow.config.ts": "export default { parallelism: 1 };",
+    "dags/p.ts": pipeline(1, 1),
+    "sql/a.sql": "select 1",
+    "sql/b.sql": "select 1",
+    "node_modules/dep/package.json":
+      '{ "name": "dep", "version": "1.0.0", "type": "module", "dependencies": { "inner": "*" } }',
+    "node_modules/dep/index.js": "export const one = 1;",
+    "node_modules/dep/index.d.ts": "export const one: number;",
+    ...inner("1.0.0"),
+  },
+  env,
+);
+const { json, taskflow } = project;
+
+async function run() {
+  const { runId, state, tasks, diagnostics } = await json("run", "p");
+  expect({ state, diagnostics }).toEqual({ state: "success" });
+  const computed = tasks.filter((each: any) => !each.cached).map((each: any) => each.id + each.mapIndex.join());
+  return { runId, computed: computed.sort() as string[] };
+}
+const why = async (...args: string[]) => (await json("why", ...args)).steps;
+const result = async (runId: string, id: string, ...more: string[]) =>
+  (await taskflow("xcom", "get", runId, id, ...more)).stdout;
+
+test("a result is taken until something that it depends on changes", async () => {
+  const first = await run();
+  expect(first.computed).toHaveLength(13);
+  const shown = await taskflow("run", "p");
+  expect(shown.stdout + shown.stderr).toMatch(/item .*3\/3, 3 cached/);
+  expect(shown.stdout + shown.stderr).toMatch(/large +cached/);
+
+  project.write({ "dags/p.ts": pipeline(2, 2), "sql/a.sql": "select 2", ...inner("1.0.1") });
+  Object.assign(env, {
+    TASKFLOW_CONN_DB: "postgres://app:another-one@db/main",
+    TASKFLOW_VAR_RATE: "2",
+    COLOUR: "blue",
+  });
+  const second = await run();
+  expect(second.computed).toEqual(["helped", "item2", "kept", "list", "packaged", "secret", "shell", "templated"]);
+  expect((await why(second.runId, "templated"))[0].text).toContain(
+    "It missed the cache: the template sql/a.sql changed.",
+  );
+  expect(await why(second.runId, "large")).toMatchObject([
+    { text: expect.stringContaining(`from the cache: the run ${first.runId}`) },
+    { runId: first.runId, taskId: "large" },
+  ]);
+
+  // A clear of a hit computes it, and later runs take that result.
+  const original = await result(first.runId, "zoned");
+  await taskflow("tasks", "clear", second.runId, "zoned");
+  const replacement = await result(second.runId, "zoned");
+  expect(replacement).not.toBe(original);
+  expect((await taskflow("tasks", "mark", second.runId, "helped", "failed")).stderr).not.toContain("rror");
+  await taskflow("tasks", "mark", second.runId, "helped", "success", "--result", '"by hand"');
+  const large = await result(first.runId, "large");
+  expect((await taskflow("runs", "delete", first.runId)).exitCode).toBe(0);
+  expect(await result(second.runId, "large")).toBe(large);
+  expect(await result(second.runId, "large", "--key", "more")).toHaveLength(large.length);
+  expect(await why(second.runId, "large")).toMatchObject([{ text: expect.stringContaining("has since been removed") }]);
+  const third = await run();
+  console.log(await why(third.runId, "zoned"), await why(second.runId, "zoned"));
+  expect(third.computed).toEqual(["helped", "item0", "item1", "large", "list", "otherTemplate"]);
+  expect(await result(third.runId, "zoned")).toBe(replacement);
+
+  env.ZONE = "b";
+  expect((await run()).computed).toContain("zoned");
+
+  const home = path.join(project.root, ".taskflow");
+  const stored = readdirSync(home)
+    .filter((name) => name.includes(".db"))
+    .map((name) => readFileSync(path.join(home, name), "latin1"))
+    .join();
+  expect(stored).toContain("TASKFLOW_CONN_DB");
+  expect(stored).not.toContain(PASSWORD);
+  // The hashes are keyed: under another key the same secrets match nothing.
+  rmSync(path.join(home, "secret.key"));
+  expect((await run()).computed).toHaveLength(13);
+}, 120_000);
+
+test("a setup with a cache does not build", async () => {
+  project.write({
+    "dags/p.ts": pipeline(1, 1)
+      .replace("@task() helped", "@task.setup() helped")
+      .replace("cache: false", 'cache: "soon"'),
+  });
+  expect((await json("build")).diagnostics.map((each: any) => each.message).join()).toContain(
+    '"cache" must be false, or',
+  );
+  project.write({ "dags/p.ts": pipeline(1, 1).replace("@task() helped", "@task.setup() helped") });
+  expect((await json("build")).diagnostics).toMatchObject([{ code: "TF5040" }]);
+});
