@@ -53,6 +53,11 @@ const CHANGES: Record<string, Case> = {
     work: "return go.call(this)",
     members: OTHER,
   },
+  "a task called by a method named call": {
+    top: "const api = { call: (p) => p.other() };",
+    work: "return api.call(this)",
+    members: OTHER,
+  },
   "a task of a new instance": { work: "return new P().other()", members: OTHER },
   "a task of the prototype": { work: "return P.prototype.other()", members: OTHER },
   "a task through the constructor": { work: "return new this.constructor().other()", members: OTHER },
@@ -399,6 +404,9 @@ test("code that can keep a value in a module is told from code that cannot", asy
       top: "const once = (f) => { let v; return () => v ??= f() }; const a = once(() => 1);",
       work: "return a()",
     },
+    method: { top: "const a = { n: 0, get() { return this.n++ } };", work: "return a.get()" },
+    helper: { top: "const a = { n: 0 }, fill = (to) => to.n ||= 1;", work: "return fill(a)" },
+    python: python("'one.py'"),
     static: { members: "static a;", work: "return P.a" },
     global: { work: "return globalThis.a ??= 1" },
   };

@@ -1,6 +1,7 @@
 /** `cache` through the command line, where each run is a new scheduler with new task processes. */
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import path from "node:path";
+import type { RunTask } from "@taskflow/runtime/queries/shapes/runs";
 import { expect, test } from "vitest";
 import { createProject } from "../support/project.js";
 
@@ -71,8 +72,8 @@ const { json, taskflow } = project;
 async function run() {
   const { runId, state, tasks, diagnostics } = await json("run", "p");
   expect({ state, diagnostics }).toEqual({ state: "success" });
-  const computed = tasks.filter((each: any) => !each.cached).map((each: any) => each.id + each.mapIndex.join());
-  return { runId, computed: computed.sort() as string[] };
+  const computed = (tasks as RunTask[]).filter((each) => !each.cached).map((each) => each.id + each.mapIndex.join());
+  return { runId, computed: computed.sort() };
 }
 const why = async (...args: string[]) => (await json("why", ...args)).steps;
 const result = async (runId: string, id: string, ...more: string[]) =>
@@ -104,17 +105,19 @@ test("a result is taken until something that it depends on changes", async () =>
   // A clear of a hit computes it, and later runs take that result.
   const original = await result(first.runId, "zoned");
   await taskflow("tasks", "clear", second.runId, "zoned");
+  await taskflow("resume", second.runId);
   const replacement = await result(second.runId, "zoned");
+  expect(replacement).toHaveLength(original.length);
   expect(replacement).not.toBe(original);
   expect((await taskflow("tasks", "mark", second.runId, "helped", "failed")).stderr).not.toContain("rror");
   await taskflow("tasks", "mark", second.runId, "helped", "success", "--result", '"by hand"');
+  await taskflow("resume", second.runId);
   const large = await result(first.runId, "large");
   expect((await taskflow("runs", "delete", first.runId)).exitCode).toBe(0);
   expect(await result(second.runId, "large")).toBe(large);
   expect(await result(second.runId, "large", "--key", "more")).toHaveLength(large.length);
   expect(await why(second.runId, "large")).toMatchObject([{ text: expect.stringContaining("has since been removed") }]);
   const third = await run();
-  console.log(await why(third.runId, "zoned"), await why(second.runId, "zoned"));
   expect(third.computed).toEqual(["helped", "item0", "item1", "large", "list", "otherTemplate"]);
   expect(await result(third.runId, "zoned")).toBe(replacement);
 
@@ -139,7 +142,7 @@ test("a setup with a cache does not build", async () => {
       .replace("@task() helped", "@task.setup() helped")
       .replace("cache: false", 'cache: "soon"'),
   });
-  expect((await json("build")).diagnostics.map((each: any) => each.message).join()).toContain(
+  expect((await json("build")).diagnostics.map((each: Error) => each.message).join()).toContain(
     '"cache" must be false, or',
   );
   project.write({ "dags/p.ts": pipeline(1, 1).replace("@task() helped", "@task.setup() helped") });

@@ -5,6 +5,7 @@ import type { Database } from "@taskflow/runtime/store/database";
 import type { ClaimRow, InstanceRow, OutboxRow, RunRow } from "@taskflow/runtime/store/rows";
 import { mapKey } from "@taskflow/runtime/graph/map-key";
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
+import { Cache } from "./cache.js";
 import { Groups } from "./groups.js";
 import { Limits } from "./limits.js";
 import { LIMITED, type Project } from "./project.js";
@@ -37,6 +38,7 @@ export class Invariants {
   /** The processes that have read that the second build is the current one. */
   readonly knowSecondBuild = new Set<Process>();
   readonly repairs: Repairs;
+  readonly cache: Cache;
   readonly periods: Periods;
   readonly registered = new Set<string>();
   /** Whether every scheduler that executes is a server, so that `maxActiveRuns` counts runs without an owner too. */
@@ -67,6 +69,7 @@ export class Invariants {
     private readonly project: Project,
   ) {
     this.#limits = new Limits(world);
+    this.cache = new Cache(world, db);
     this.#groups = new Groups(world, project.plan("first", "main"));
     this.receiver = new Receiver(world);
     this.repairs = new Repairs(world, db, project);
@@ -138,6 +141,7 @@ export class Invariants {
   /** After each commit. */
   async committed() {
     const changes = await this.db.all<Change>("DELETE FROM changes RETURNING *");
+    this.cache.committed(changes);
     await this.repairs.committed(changes);
     for (const change of changes) {
       this.world.note(`stored ${nameOf(change)} #${change.attempt}: ${change.state} ${change.error ?? ""}`);

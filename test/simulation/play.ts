@@ -241,7 +241,10 @@ class Play {
     if (command.type === "clear") this.invariants.repairs.cleared.add(runId);
     if (command.type !== "cancel" && command.type !== "approve") this.invariants.edited.add(runId);
     world.note(`command for ${runId}: ${JSON.stringify(command)}`);
-    this.call(command.type === "resume" ? "run" : "edit", (scheduler) => scheduler.command(runId, command));
+    this.call(command.type === "resume" ? "run" : "edit", async (scheduler) => {
+      const { total } = await scheduler.command(runId, command);
+      if (command.type === "clear" && total > 0) this.invariants.cache.cleared.add(runId);
+    });
   }
 
   /** Starts a rerun or a pause, or repairs a run that others have read. */

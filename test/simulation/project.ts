@@ -33,6 +33,7 @@ export function randomProject(seed: number, world: World): Project {
       ...randomPools(world),
       retryDelay: pick([0, 40]),
       ...(chance(0.5) && { retries: 1 + below(2) }),
+      ...(seed % 3 === 0 && "code" in task && !task.role && { cache: 60_000 }),
       ...(chance(0.2) && { priority: below(3) }),
       ...(chance(0.1) && { sla: 150 }),
       ...(chance(0.03) && { dependsOnPast: true }),

@@ -259,6 +259,7 @@ export class Worker implements Lane {
     };
     this.#journal({ type: "started", job: job.id, index, at: world.now, loading: false });
     site.invariants.began(attempt);
+    void site.invariants.cache.began(attempt);
     if (job.attempts[index]!.notesCall)
       this.process.after(world.below(2), () => this.#current && this.#listener!.noted(index, { called: true }));
     for (const handle of inputHandles(inputs)) site.read(handle).catch(() => {});
@@ -266,7 +267,8 @@ export class Worker implements Lane {
     const outlives = this.isRemote && site.isStormy && world.chance(0.2);
     if (outlives) world.after(world.below(40), () => this.process.kill());
     const duration = outlives ? 200 + world.below(2500) : world.chance(0.85) ? world.below(3) : 20 + world.below(100);
-    const cancel = world.after(duration, () => this.#end(site.outcomeOf(attempt), startBy));
+    const outcome = () => site.invariants.cache.outcomeOf(attempt, () => site.outcomeOf(attempt));
+    const cancel = world.after(duration, () => this.#end(outcome(), startBy));
     this.#current = { attempt, startedAt: world.now, cancel };
     if (duration > START_WINDOW)
       this.process.after(START_WINDOW, () => this.#current && this.#listener!.noted(index, { label: "slow" }));

@@ -14,7 +14,7 @@ const HARMLESS_OPERATOR = /^(?:template|http|\w+Error|\w+Notifier)$/;
 const FINDS_MODULES =
   /importlib|__import__|runpy|pkgutil|pickle|joblib|subprocess|\b(?:exec|eval|system)\s*\(|import\s+\*/;
 
-const isPython = ({ from, name }: Imported): boolean => from === "taskflow-ts/operators" && name === "python";
+export const isPython = ({ from, name }: Imported): boolean => from === "taskflow-ts/operators" && name === "python";
 
 function opensFiles({ from, name }: Imported): boolean {
   if (from === "taskflow-ts") return name === "projectFile" || name === "secretsFolder" || name === "*";

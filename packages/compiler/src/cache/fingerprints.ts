@@ -9,7 +9,7 @@ import type { Extraction } from "../evaluator/types.js";
 import type { Carried } from "../output/carried.js";
 import { packageNameOf } from "../project-files.js";
 import { Tsconfigs } from "../tsconfigs.js";
-import { FileHashes } from "./files.js";
+import { FileHashes, isPython } from "./files.js";
 import { ModuleGraph } from "./graph.js";
 import type { Module } from "./module.js";
 import { Pieces, Reach } from "./reach.js";
@@ -67,7 +67,11 @@ class Hasher {
     const imported = reach.outside.map(({ from }) => from);
     const names = imported.filter((from) => !isBuiltin(from) && !from.startsWith(".")).map(packageNameOf);
     const packages = [...new Set(names)].filter((name) => name !== "taskflow-ts").sort();
-    const keeps = reach.remembers ? "anything" : packages.some((name) => name !== "zod") && "environment";
+    // A Python interpreter serves many attempts, and its modules are not analysed.
+    const keeps =
+      reach.remembers || reach.outside.some(isPython)
+        ? "anything"
+        : packages.some((name) => name !== "zod") && "environment";
     return {
       code: this.hash(reach, [path, method]),
       ...(this.config && { config: this.config }),

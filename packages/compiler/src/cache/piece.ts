@@ -5,6 +5,8 @@ import { decoratorsOf, isAssignment, isIncrement, type Loading, rootOf } from ".
 
 const { SyntaxKind } = ts;
 const CHANGING_METHOD = /^(?:push|unshift|splice|set|add|fill)$/;
+const FILLS_ONCE = new Set([SyntaxKind.QuestionQuestionEqualsToken, SyntaxKind.BarBarEqualsToken]);
+const PASSES_THIS = /^(?:call|apply|bind)$/;
 /** Globals through which code can open files or load code without an import. */
 const OPENING_NAME = /^(?:getBuiltinModule|dlopen|binding|loadEnvFile)$/;
 
@@ -34,17 +36,21 @@ export class Piece {
   readonly waiting: Member[] = [];
   /** Whether `this` goes where its use cannot be followed, or a class is changed by code that is not Taskflow's. */
   losesThis = false;
-  /** Whether it makes an instance, or takes the prototype, of a class that it does not name. */
+  /** Whether it could get hold of any class or instance, as by `new` on an expression. */
   usesAnyClass = false;
   /** Whether it can reach code by a name that is computed. */
   isDynamic = false;
   opensFiles = false;
+  /** Whether it writes to an object that may outlive the attempt, and that it does not name. */
+  keepsInObject = false;
+  private readonly source: ts.SourceFile;
   private readonly tokens: (string | number)[] = [];
 
   constructor(
     readonly loading: Loading,
     readonly node: ts.Node,
   ) {
+    this.source = node.getSourceFile();
     // Two classes of one statement may have members with the same text.
     if (ts.isClassElement(node))
       this.tokens.push((node.parent as ts.ClassLikeDeclaration).name?.text ?? node.parent.pos);
@@ -62,11 +68,11 @@ export class Piece {
     if (ts.isDecorator(node) && loading.kindOf(node) && !loading.acts(node)) return;
     if (node !== this.node && ts.isClassElement(node) && loading.holdsTasks(node.parent) && this.defer(node)) return;
     this.note(node);
-    const children = node.getChildren();
+    const children = node.getChildren(this.source);
     if (node.kind === SyntaxKind.SyntaxList) return children.forEach((child) => this.visit(child));
     if (children.length === 0)
       return void tokens.push(
-        ts.isJsxText(node) ? node.text : ts.isStringLiteral(node) ? `"${node.text}` : node.getText(),
+        ts.isJsxText(node) ? node.text : ts.isStringLiteral(node) ? `"${node.text}` : node.getText(this.source),
       );
     tokens.push(node.kind);
     for (const child of children) this.visit(child);
@@ -114,6 +120,13 @@ export class Piece {
   private noteChange(target: ts.Node): void {
     const root = rootOf(target);
     if (ts.isIdentifier(root)) this.changed.add(root.text);
+    // An object's method may keep a value in `this`, and a helper in the object that it is given.
+    const isInObject = root.kind === SyntaxKind.ThisKeyword && !ts.findAncestor(root, ts.isClassLike);
+    const isMemo =
+      ts.isIdentifier(root) &&
+      ts.isPropertyAccessExpression(target) &&
+      FILLS_ONCE.has((target.parent as ts.BinaryExpression).operatorToken?.kind);
+    this.keepsInObject ||= isInObject || isMemo;
   }
 
   private noteName(node: ts.Identifier | ts.PrivateIdentifier): void {
@@ -121,6 +134,12 @@ export class Piece {
     const isKey = (parent as ts.NamedDeclaration).name === node && !ts.isShorthandPropertyAssignment(parent);
     if (OPENING_NAME.test(text)) this.opensFiles = true;
     if (isKey || ts.isPrivateIdentifier(node) || (ts.isBindingElement(parent) && parent.propertyName === node)) {
+      // A method of the project with such a name gets `this` as a plain argument.
+      this.usesAnyClass ||=
+        PASSES_THIS.test(text) &&
+        (ts.isMethodDeclaration(parent) ||
+          ts.isFunctionLike((parent as ts.PropertyAssignment).initializer) ||
+          ts.isFunctionDeclaration(parent));
       if (!ts.isClassElement(parent)) this.properties.add(text);
       return;
     }
@@ -135,15 +154,15 @@ export class Piece {
   private noteThis(node: ts.Node): void {
     const { parent } = node;
     const member = memberOf(node);
-    if (member !== undefined) return void [this.properties, this.ownProperties].forEach((names) => names.add(member));
-    if (ts.isParameter(parent)) return;
+    if (member !== undefined) for (const names of [this.properties, this.ownProperties]) names.add(member);
+    if (member !== undefined || ts.isParameter(parent)) return;
     // The function that gets `this` in these ways is itself read, with all that it does to `this`.
     const isPassedOn =
       ts.isCallExpression(parent) &&
       (parent.expression === node ||
         (parent.arguments[0] === node &&
           ts.isPropertyAccessExpression(parent.expression) &&
-          /^(?:call|apply|bind)$/.test(parent.expression.name.text)));
+          PASSES_THIS.test(parent.expression.name.text)));
     this.losesThis ||= !isPassedOn;
   }
 }

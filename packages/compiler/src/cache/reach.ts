@@ -58,6 +58,7 @@ export class Reach {
     for (const names of [this.properties, this.ownProperties]) if (method !== undefined) names.add(method);
     for (const target of this.all.graph.exported(module, name))
       this.add(target, `${module.name} export ${name}`, "extends");
+    if (this.pieces.size === 0) this.addWhole(module, module.name);
     this.settle();
   }
 
@@ -160,6 +161,7 @@ export class Reach {
     if (piece.isDynamic) this.addWhole(module, module.name);
     const isShared = (name: string): boolean =>
       /^global(?:This)?$/.test(name) || graph.local(module, name).some((target) => target.module);
-    this.remembers ||= piece.loads.length > 0 || [...piece.changed].some(isShared) || loading.mayRemember(node);
+    this.remembers ||=
+      piece.keepsInObject || piece.loads.length > 0 || [...piece.changed].some(isShared) || loading.mayRemember(node);
   }
 }

@@ -18,7 +18,9 @@ function onFirstRead<T extends object>(object: T, key: keyof T & string, hear: (
   Object.defineProperty(object, key, {
     ...plain,
     get: () => (isRead || hear(value), (isRead = true), value),
-    set: (other: unknown) => void Object.defineProperty(object, key, { ...plain, writable: true, value: other }),
+    set(other: unknown) {
+      Object.defineProperty(object, key, { ...plain, writable: true, value: other });
+    },
   });
 }
 
