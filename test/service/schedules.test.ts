@@ -107,6 +107,15 @@ it("starts a DAG once for each update of its asset, also one made while the serv
   expect((await server.call("listAssets", {})).items).toMatchObject([
     { uri: "s3://sales", producers: [{ dagId: "producer", taskId: "write" }], consumers: ["consumer"] },
   ]);
+
+  expect((await project.taskflow("why", "consumer")).stdout).toBe("Waits for an update of s3://sales.");
+  await project.json("assets", "update", "s3://sales", "--logical-date", "2024-03-02", "--metadata", '{"rows":4}');
+  await expect.poll(() => statesOf("consumer")).toEqual(["success", "success", "success", "success"]);
+  const started = (await server.runsOf("consumer"))[3]!;
+  expect(started.result).toMatchObject([{ logicalDate: "2024-03-02T00:00:00.000Z", metadata: { rows: 4 } }]);
+  expect((await project.taskflow("assets", "events", "--limit", "1")).stdout).toMatch(
+    new RegExp(`the API +consumer ${started.runId}$`),
+  );
 });
 
 it("starts a triggered run's data interval at the tick before", async () => {

@@ -6,7 +6,7 @@ export function addWhyCommand(program: Command): void {
   program
     .command("why")
     .description("explain why a run or a task waits, was skipped or failed")
-    .argument("<run>", "the run's id")
+    .argument("<run>", "the run's id, or the id of a DAG that waits for assets")
     .argument("[task]", "the task's id")
     .addOption(mapIndexOption())
     .addOption(jsonOption())

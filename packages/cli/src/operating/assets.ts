@@ -51,7 +51,7 @@ export function events(uri: string | undefined, flags: LimitOption): Promise<voi
 
 export function update(uri: string, flags: UpdateFlags): Promise<void> {
   const { logicalDate, intervalStart, idempotencyKey } = flags;
-  const metadata = flags.metadata === undefined ? undefined : parseJson(flags.metadata, "--metadata", '{"rows":120}');
+  const metadata = flags.metadata === undefined ? undefined : parseJson(flags.metadata, "--metadata", `'{"rows":120}'`);
   return withBuild(flags, async ({ call }) => {
     const answer = await call("updateAsset", { uri, logicalDate, intervalStart, metadata, idempotencyKey });
     const what = `${uri} for ${answer.event.logicalDate}`;

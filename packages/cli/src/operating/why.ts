@@ -4,7 +4,13 @@ import { oneLine, report } from "../output.js";
 
 export function explain(runId: string, taskId: string | undefined, flags: JsonOption & MapIndexOption): Promise<void> {
   return withApi(flags, async ({ call }) => {
-    const answer = await call("why", { runId, taskId, map: flags.mapIndex });
+    const answer = await call("why", { runId, taskId, map: flags.mapIndex }).catch(async (error: unknown) => {
+      // A DAG that waits for assets has no run to ask about yet.
+      const waits = await call("listAssetWaits", { dagId: runId }).catch(() => undefined);
+      if (!waits?.items.length) throw error;
+      const lines = waits.items.map(({ logicalDate, text }) => (logicalDate ? `${logicalDate}: ${text}` : text));
+      return { steps: lines.map((text) => ({ depth: 0, text })) };
+    });
     report(flags, answer, answer.steps.map(({ depth, text }) => "  ".repeat(depth) + oneLine(text, 1000)).join("\n"));
   });
 }

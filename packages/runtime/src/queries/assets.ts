@@ -79,8 +79,10 @@ async function eventLister(
       ["id < ?", cursorKey(filter, "number")[0]],
       visible,
     );
+    // The inner query sorts a large run's events by their index alone.
     const rows = await store.db.all<WithParams<DatedEvent>>(
-      `SELECT *, ${paramsOf("asset_events")} FROM asset_events WHERE ${where.sql} ORDER BY id DESC LIMIT ?`,
+      `SELECT *, ${paramsOf("asset_events")} FROM asset_events
+       WHERE id IN (SELECT id FROM asset_events WHERE ${where.sql} ORDER BY id DESC LIMIT ?) ORDER BY id DESC`,
       [...where.params, onePast(filter)],
     );
     const page = toPage(

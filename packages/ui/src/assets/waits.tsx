@@ -38,7 +38,7 @@ export function AssetWaits({ dagId }: { dagId: string }): ReactNode {
 
 /** A DAG that is scheduled on an asset, with the latest of its waits. */
 export function Consumer({ dagId }: { dagId: string }): ReactNode {
-  const waits = useApi("listAssetWaits", { dagId, limit: 5 }).data;
+  const waits = useApi("listAssetWaits", { dagId, limit: 2 }).data;
   const [wait, ...others] = waits?.items ?? [];
   return (
     <li className="row nowrap">
