@@ -43,6 +43,7 @@ async function tryAll(token: string, names: Record<string, string> = {}, only: (
   return answers;
 }
 const BODIES: Record<string, object> = {
+  simulate: { days: 0 },
   startBackfill: { from: "2020-01-01", to: "2020-01-01" },
   previewRerun: { from: "2020-01-01", to: "2020-01-01" },
   startRerun: { from: "2020-01-01", to: "2020-01-01" },
@@ -85,7 +86,7 @@ it("tries every route with every role", async () => {
     names((name) => forViewers.includes(name) || NEEDS_ALL_DAGS.includes(name)),
   );
   expect(await refused(await tokenFor({ role: "operator", tags: ["sales"] }))).toEqual(
-    names((name) => ADMIN.includes(name) || NEEDS_ALL_DAGS.includes(name)),
+    names((name) => ADMIN.includes(name) || NEEDS_ALL_DAGS.includes(name) || name === "simulate"),
   );
 });
 

@@ -286,4 +286,14 @@ describeWith([BROWSER, "postgres"], "the web app, with a broker", () => {
     await link(page, "DAGs").click();
     await textOf(page.getByRole("row").nth(1)).toMatch(/^cities\s+No worker/);
   });
+
+  it("forecasts the run that waits, and what closing its pool would change", async () => {
+    const page = await app.open("/forecast");
+    await page.getByLabel("Pool to resize").selectOption("default_pool");
+    await page.getByLabel("Slots").fill("0");
+    await button(page, "Simulate").click();
+    await textOf(page.getByRole("table")).toContain('Waits for the pool "default_pool": none → ');
+    await page.getByRole("navigation", { name: "Parts of the forecast" }).getByText("Pools").click();
+    await textOf(page.getByRole("table")).toMatch(/default_pool\s+\d+ of \d+/);
+  });
 });

@@ -5,7 +5,7 @@ import { addBuild, currentBuild, followsDeploys, type Store } from "@taskflow/ru
 import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
 
 /** Whether the project has DAG files of its own, and not only a store. */
-export function hasSources({ project }: Store): boolean {
+export function hasSources({ project }: Pick<Store, "project">): boolean {
   return project.configFile !== undefined || existsSync(path.join(project.root, "dags"));
 }
 

@@ -22,6 +22,7 @@ import { addRerunCommands } from "./commands/rerun.js";
 import { addResumeCommand, addRunCommand } from "./commands/run.js";
 import { addRunsCommand } from "./commands/runs.js";
 import { addServeCommand } from "./commands/serve.js";
+import { addSimulateCommand } from "./commands/simulate.js";
 import { addStoreCommand } from "./commands/store.js";
 import { addTasksCommand } from "./commands/tasks.js";
 import { addTokensCommand } from "./commands/tokens.js";
@@ -32,7 +33,7 @@ import { addXComCommand } from "./commands/xcom.js";
 import { explainMistakes } from "./usage.js";
 
 const THROUGH_A_SERVER = new Set(
-  "run resume backfill rerun reruns workers tokens deploy dags runs tasks logs why xcom assets pools variables connections".split(
+  "run resume backfill rerun reruns workers tokens deploy dags runs tasks logs why simulate xcom assets pools variables connections".split(
     " ",
   ),
 );
@@ -67,6 +68,7 @@ export function createProgram(): Command {
   addTokensCommand(program);
   addLoginCommands(program);
   addDeployCommand(program);
+  addSimulateCommand(program);
 
   program.commandsGroup("Look and repair:");
   addDagsCommand(program);

@@ -14,6 +14,7 @@ export const actions = {
   logs: () => import("./operating/logs.js"),
   pools: () => import("./operating/pools.js"),
   runs: () => import("./operating/runs.js"),
+  simulate: () => import("./operating/simulate.js"),
   variables: () => import("./secrets/variables.js"),
   why: () => import("./operating/why.js"),
   xcom: () => import("./operating/xcom.js"),

@@ -5,6 +5,7 @@
  */
 export { addBuild, deploy, followsDeploys, isServed, rollBack, wasReplaced } from "./builds/deploys.js";
 export { type Build, readBuild, readManifestOnly, receiveBuild } from "./builds/read.js";
+export { forecastInChild } from "./forecast/in-child.js";
 export { mapKey, parseMapKey } from "./graph/map-key.js";
 export type { InstanceId } from "./graph/types.js";
 export { createHome } from "./home.js";

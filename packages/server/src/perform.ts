@@ -31,7 +31,9 @@ async function handlerOf(name: Operation): Promise<Handler> {
 
 /** Whether a call changes anything. The steps of a sign-in change nothing that others see. */
 export function isChange(name: Operation, { preview, dryRun }: Fields): boolean {
-  return !/^GET | \/(sign-in|session)\b|\/preview$/.test(ENDPOINTS[name]) && preview !== true && dryRun !== true;
+  return (
+    !/^GET | \/(sign-in|session|simulate)\b|\/preview$/.test(ENDPOINTS[name]) && preview !== true && dryRun !== true
+  );
 }
 
 /** Adds a call of an operation to the audit log. */

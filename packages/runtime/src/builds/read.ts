@@ -39,19 +39,26 @@ export async function readManifestOnly(manifestPath: string): Promise<Manifest> 
   return checked(readManifest(file), file);
 }
 
+const UPLOADED = "that was uploaded";
+
+/** Checks the text of a manifest that was sent from elsewhere. */
+export async function receiveManifest(text: string): Promise<Manifest> {
+  const manifest = parseManifest(() => text, "The upload");
+  await checked(manifest, UPLOADED);
+  return manifest;
+}
+
 /** Checks a build that was sent from elsewhere, as the text of its manifest and its files by name. */
 export async function receiveBuild(manifestText: string, sent: ReadonlyMap<string, Uint8Array>): Promise<Build> {
-  const what = "that was uploaded";
-  const manifest = parseManifest(() => manifestText, "The upload");
-  await checked(manifest, what);
+  const manifest = await receiveManifest(manifestText);
   const files = new Map<string, Uint8Array>();
   for (const [index, name] of manifest.files.entries()) {
-    checkFileName(what, index, name);
-    if (!sent.has(name)) throw damaged(what, [{ field: `files.${index}`, message: `"${name}" is missing` }]);
+    checkFileName(UPLOADED, index, name);
+    if (!sent.has(name)) throw damaged(UPLOADED, [{ field: `files.${index}`, message: `"${name}" is missing` }]);
     files.set(name, sent.get(name)!);
   }
   if (buildHash(manifest, files) === manifest.hash) return { manifest, files };
-  throw damaged(what, [{ field: "hash", message: "it does not match the manifest and its files" }]);
+  throw damaged(UPLOADED, [{ field: "hash", message: "it does not match the manifest and its files" }]);
 }
 
 function manifestFileOf(fileOrFolder: string): string {

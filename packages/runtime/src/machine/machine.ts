@@ -14,6 +14,7 @@ import type { RunRow } from "../store/rows.js";
 import { Admission } from "./admission.js";
 import { Creator } from "./creation.js";
 import { type Acquire, Dispatcher } from "./dispatch/dispatcher.js";
+import type { Line } from "./dispatch/lines.js";
 import { PlaceWaiters } from "./limits/group-max-active.js";
 import { Output } from "./output.js";
 import { Pacer } from "./pacer.js";
@@ -83,6 +84,10 @@ export class Machine {
   /** The runs that it owns, by id. */
   get runs(): ReadonlyMap<string, { readonly record: { row: Readonly<RunRow> }; readonly isOccupied: boolean }> {
     return this.#runs;
+  }
+
+  get lines(): readonly Line[] {
+    return this.#services.dispatcher.lines.open();
   }
 
   get hasJobs(): boolean {

@@ -91,6 +91,8 @@ export interface Notes {
   usage?: Usage;
   /** See `AttemptRequest.notesCall`. */
   called?: true;
+  /** Added for a sensor: how long its last check took, in milliseconds. */
+  lastCheck?: number;
   label?: string;
   links?: { title: string; url: string }[];
   rendered?: { title: string; text: string }[];

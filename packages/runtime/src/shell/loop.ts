@@ -71,7 +71,12 @@ export class Loop {
 
   /** Whether only a timer, or somebody else, can make anything happen. */
   get isIdle(): boolean {
-    return !this.#isTurning && this.#unanswered === 0 && !this.parts.machine.hasJobs;
+    return this.isQuiet && !this.parts.machine.hasJobs;
+  }
+
+  /** Whether it is idle, but for attempts that may be running. */
+  get isQuiet(): boolean {
+    return !this.#isTurning && this.#unanswered === 0;
   }
 
   post(event: Event): void {

@@ -3,6 +3,7 @@ import { isTaskflowError, messageOf, TaskflowError } from "@taskflow/sdk/errors"
 import { isFinal } from "@taskflow/sdk/states";
 import { sleep, systemClock, systemTimers } from "../clock.js";
 import { newId } from "../ids.js";
+import type { Line } from "../machine/dispatch/lines.js";
 import { Machine } from "../machine/machine.js";
 import type { Command, CommandResult, Committed, Created, Facts, Ready } from "../machine/types.js";
 import type { Caller, Runner } from "../runners/types.js";
@@ -235,13 +236,33 @@ export class Scheduler {
 
   /** Whether only a timer, or somebody else, can make anything happen. */
   get idle(): boolean {
+    return this.#loop.isIdle && this.isQuiet;
+  }
+
+  /** Whether it is idle, but for attempts that may be running. */
+  get isQuiet(): boolean {
     return (
-      this.#loop.isIdle &&
+      this.#loop.isQuiet &&
       this.#triggers.open === 0 &&
       this.#router.serving === 0 &&
       !this.#adopting &&
       !this.#readers.isTelling
     );
+  }
+
+  /** The lines in which ready instances wait. */
+  get lines(): readonly Line[] {
+    return this.#machine.lines;
+  }
+
+  /** The row of a run that it owns. */
+  rowOf(runId: string): Readonly<RunRow> | undefined {
+    return this.#machine.runs.get(runId)?.record.row;
+  }
+
+  /** Stores now what the slow tick would. */
+  storeWhatLags(): void {
+    this.#loop.post({ type: "lag" });
   }
 
   /**

@@ -13,8 +13,11 @@ export class VirtualClock implements Clock {
   private offset = 0;
   private count = 0;
 
+  /** @param base The time that it runs with. With a constant, it stands still between jumps. */
+  constructor(private readonly base: () => number = () => Date.now()) {}
+
   now(): number {
-    return Date.now() + this.offset;
+    return this.base() + this.offset;
   }
 
   at(time: number, fire: () => void): () => void {

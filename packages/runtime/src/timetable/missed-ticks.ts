@@ -6,7 +6,8 @@ import type { Ticks } from "./ticks.js";
 /** Past this many, the rest are reckoned from the spacing of these. */
 const MOST_COUNTED = 1000;
 
-function countTicks(ticks: Ticks, from: number, to: number): number {
+/** How many ticks there are from one to another, with both. */
+export function countTicks(ticks: Ticks, from: number, to: number): number {
   let [count, tick] = [1, from];
   for (; tick < to && count < MOST_COUNTED; count++) tick = ticks.after(tick)!;
   return tick < to ? 1 + Math.round(((count - 1) * (to - from)) / (tick - from)) : count;

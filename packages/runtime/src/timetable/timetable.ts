@@ -34,6 +34,10 @@ export interface TimetableOptions {
   /** Called for ticks that get no run, on one of the servers. */
   onMissed?: ((dagId: string, ticks: schedules.MissedTicks) => void) | undefined;
   clock?: Clock | undefined;
+  /** How often it looks for what other processes have changed, in milliseconds. Default: 250. */
+  pollInterval?: number | undefined;
+  /** The longest wait before a start that failed is tried again, in milliseconds. Default: a minute. */
+  lastRetry?: number | undefined;
 }
 
 type TimetableStore = { db: Database; builds: Pick<Builds, "current" | "manifest" | "plan"> };
@@ -147,7 +151,7 @@ class Service implements Timetable {
   /** Never rejects. */
   private async pass(): Promise<void> {
     if (this.stopped) return;
-    let next = this.clock.now() + POLL_INTERVAL;
+    let next = this.clock.now() + (this.options.pollInterval ?? POLL_INTERVAL);
     try {
       await this.catchUpWithStore();
       const now = this.clock.now();
@@ -238,7 +242,7 @@ class Service implements Timetable {
     entry.busy = true;
     entry.dueAt = Infinity;
     const step = this.attempt(entry, now).then((wait) => {
-      const at = wait === "room" ? now + ROOM_INTERVAL : wait;
+      const at = wait === "room" ? now + (this.options.pollInterval ?? ROOM_INTERVAL) : wait;
       entry.wait = wait;
       entry.dueAt = entry.failures > 0 ? at : Math.min(entry.dueAt, at);
       entry.busy = false;
@@ -259,7 +263,7 @@ class Service implements Timetable {
     } catch (thrown) {
       error = messageOf(thrown);
       if (entry.failures === 0 || (stored && stored.error !== error)) this.report(thrown, dagId);
-      wait = this.clock.now() + Math.min(FIRST_RETRY * 2 ** entry.failures++, LAST_RETRY);
+      wait = this.clock.now() + Math.min(FIRST_RETRY * 2 ** entry.failures++, this.options.lastRetry ?? LAST_RETRY);
     }
     if (stored && stored.error !== error) {
       stored.error = error;

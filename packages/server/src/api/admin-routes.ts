@@ -1,4 +1,4 @@
-import { Json, Pool, PoolDetail, Queue } from "@taskflow/runtime/api";
+import { Forecast, Json, Pool, PoolDetail, Queue } from "@taskflow/runtime/api";
 import { z } from "zod";
 import { Done, expecting, listOf, type Route } from "./route.js";
 import { Connection, ServerEvent, Status, Variable, Worker } from "./shapes.js";
@@ -24,6 +24,19 @@ export const adminRoutes = {
     query: z.object({ dagId: z.string().optional(), runId: z.string().optional() }),
     response: ServerEvent,
     stream: "events",
+  },
+  simulate: {
+    method: "post",
+    path: "/simulate",
+    summary: "Forecast missed SLAs, waits and load, which changes nothing",
+    permission: "operator",
+    body: z.strictObject({
+      days: z.number().positive().max(366).optional().describe("Default: 7."),
+      pools: z.record(z.string(), z.int32().min(0)).optional().describe("Other sizes of pools, to compare with."),
+      manifest: z.string().optional().describe("The text of another build's `manifest.json`, to compare with."),
+    }),
+    largeBody: true,
+    response: Forecast,
   },
   listPools: {
     method: "get",

@@ -69,6 +69,7 @@ export const ENDPOINTS: { [Name in Operation]: Endpoint<Name> } = {
   listSlaMisses: "GET /sla-misses",
   getStatus: "GET /status",
   events: "GET /events",
+  simulate: "POST /simulate",
   listPools: "GET /pools",
   getPool: "GET /pools/{name}",
   setPool: "PUT /pools/{name}",

@@ -1,5 +1,6 @@
 import {
   deletePool,
+  forecastInChild,
   formatVariablesFile,
   getPool,
   isoTime,
@@ -60,6 +61,7 @@ export const adminHandlers: Handlers<typeof adminRoutes> = {
   },
   events: async (filter, call) => visibleEvents(filter, call),
 
+  simulate: (request, { store, signal }) => forecastInChild(store.project, request, signal),
   listPools: async (_, { store }) => ({ items: await listPools(store) }),
   async getPool({ name }, { store, scope: { dagIds } }) {
     const pool = await getPool(store, name);

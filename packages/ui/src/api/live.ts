@@ -24,6 +24,7 @@ const READ_ONCE = new Set<Operation>([
   "importVariables",
   "searchLog",
   "getXCom",
+  "simulate",
 ]);
 /** What no run changes. */
 const APART_FROM_RUNS = new Set<Operation>([

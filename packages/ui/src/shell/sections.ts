@@ -8,12 +8,14 @@ import {
   Plug,
   ScrollText,
   Server,
+  Telescope,
   UserCheck,
   Workflow,
   type LucideIcon,
 } from "lucide-react";
 import type { ReactNode } from "react";
 import { ConnectionsPage } from "../admin/connections.js";
+import { ForecastPage } from "../admin/forecast.js";
 import { PoolsPage } from "../admin/pools.js";
 import { VariablesPage } from "../admin/variables.js";
 import { WorkersPage } from "../admin/workers.js";
@@ -53,6 +55,7 @@ export const SECTIONS: Section[] = [
     title: "Admin",
     pages: [
       { path: "/pools", title: "Pools", icon: Gauge, view: PoolsPage },
+      { path: "/forecast", title: "Forecast", icon: Telescope, view: ForecastPage, global: true },
       { path: "/variables", title: "Variables", icon: Braces, view: VariablesPage, global: true },
       { path: "/connections", title: "Connections", icon: Plug, view: ConnectionsPage, global: true },
       { path: "/workers", title: "Workers", icon: Server, view: WorkersPage },

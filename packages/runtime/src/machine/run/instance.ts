@@ -165,7 +165,9 @@ export class Instance {
     }
     if (outcome.type !== "unstarted") {
       if (!progress.sensing && startedAt > 0) row.started_at = startedAt;
-      if (notes ?? usage) row.notes = JSON.stringify({ ...(notes ?? JSON.parse(row.notes ?? "{}")), usage });
+      const lastCheck = progress.sensing && startedAt > 0 ? endedAt - startedAt : undefined;
+      if (notes ?? usage ?? progress.sensing)
+        row.notes = JSON.stringify({ ...(notes ?? JSON.parse(row.notes ?? "{}")), usage, lastCheck });
     } else if (!progress.sensing) {
       row.attempt--;
       row.started_at = null;

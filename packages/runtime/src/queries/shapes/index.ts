@@ -3,6 +3,7 @@ export * from "./assets.js";
 export * from "./awaited.js";
 export * from "./common.js";
 export * from "./dags.js";
+export * from "./forecast.js";
 export * from "./pools.js";
 export * from "./runs.js";
 export * from "./reruns.js";

@@ -5,6 +5,8 @@ import type { LogStore } from "../../logs/types.js";
 import type { Launched } from "./launch.js";
 import type { Host } from "../types.js";
 
+export const DEFAULT_PARALLELISM = 32;
+
 /** What `--inspect-brk` asks for. */
 export interface Inspection {
   /** 0 for any that is free. */
@@ -46,7 +48,7 @@ export function withDefaults(options: ProcessRunnerOptions): Settings {
   return {
     ...options,
     get parallelism() {
-      return options.inspection ? 1 : (options.parallelism ?? 32);
+      return options.inspection ? 1 : (options.parallelism ?? DEFAULT_PARALLELISM);
     },
     idleTimeout: options.idleTimeout ?? 60_000,
     killGrace: options.killGrace ?? durationFromEnvironment("TASKFLOW_KILL_GRACE") ?? 2000,
