@@ -155,6 +155,9 @@ export class Invariants {
     const { run_id: runId, attempt, old, state, error, reason } = change;
     const name = nameOf(change);
     const isMarked = reason?.includes('"marked"');
+    // A reset removes the row of an instance that never ran, which no trigger tells.
+    if (old === "" && this.#stored.has(name) && !this.edited.has(runId) && !this.#groups.isRetried(change.task_id!))
+      this.world.fault(`${name} was decided twice`);
     this.#stored.set(name, change);
     if (!this.edited.has(runId)) this.#groups.changed(change);
     const isRetried = state === "pending" && this.#groups.isRetried(change.task_id!);
