@@ -2,7 +2,8 @@ import { expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
 import { tracedProject } from "../support/traced.js";
 
-const CONFIG = "{ pools: { three: { slots: 3 }, ten: { slots: 10 }, one: { slots: 1 } } }";
+const CONFIG =
+  "{ pools: { three: { slots: 3 }, ten: { slots: 10 }, one: { slots: 1 }, api: { slots: 9, rate: { limit: 3, per: 500 } } } }";
 
 const DAGS = `
 @dag({ id: "shared_pool" })
@@ -58,6 +59,14 @@ export class DepthFirst {
   @task() b(n: number) { return hold(15); }
   @taskGroup() each(this: Flow<DepthFirst>, n: XComArg<number>) { this.b(this.a(n)); }
   flow(this: Flow<DepthFirst>) { this.each.expand(range(3)); }
+}
+
+@dag({ id: "limited" })
+export class Limited {
+  @task({ pools: { one: 1, three: 2 } }) a(n: number) { return hold("go"); }
+  @taskGroup({ maxActive: 2 }) each(this: Flow<Limited>, n: XComArg<number>) { this.a(n); }
+  @task({ pool: "api" }) call(n: number) { return Date.now(); }
+  flow(this: Flow<Limited>) { this.each.expand(range(4)); return this.call.expand(range(7)); }
 }
 
 @dag({ id: "no_pool" })
@@ -127,6 +136,19 @@ describeOnBothDatabases("pools and limits", (newStore) => {
     expect(project.names("ran")).toEqual(["first_high", "second_high", "middle", "low"]);
     await project.json("run", "depth_first");
     expect(project.names("start")).toEqual(["each.a/0", "each.b/0", "each.a/1", "each.b/1", "each.a/2", "each.b/2"]);
+  });
+
+  it("keep a rate as the methods see it, and say which item waits for a pool and which for its group", async () => {
+    const project = await built();
+    const child = project.start("run", "limited", "--json");
+    const { runId } = await project.reached("start", "each.a/0");
+    await expect
+      .poll(() => project.why(runId, "each.a", "--map-index", "1"))
+      .toMatch(/pool "one"[^]*each.a\[0\] holds 1 slot/);
+    expect(await project.why(runId, "each.a", "--map-index", "3")).toMatch(/maxActive of 2[^]*each\[1\] is in flight/);
+    project.open("go");
+    const times = (JSON.parse((await child).stdout).result as number[]).sort();
+    expect(Math.min(...times.slice(3).map((time, at) => time - times[at]!))).toBeGreaterThanOrEqual(500);
   });
 
   it("refuse a run whose pool does not exist", async () => {

@@ -44,8 +44,7 @@ function toInstance(layout: Layout, task: TaskPlan, key: string, row?: AttemptRo
   const state = layout.state(task, row?.state);
   // What a cleared instance's row still holds belongs to its earlier attempt.
   const current = row?.state === "pending" ? undefined : row;
-  const awaitsPlace = state === "pending" && layout.wait(task)?.type === "group_max_active";
-  const reason = (state === "queued" || awaitsPlace ? layout.wait(task) : undefined) ?? reasonOf(current);
+  const reason = layout.wait(task, row?.state) ?? reasonOf(current);
   return {
     id: task.id,
     mapIndex: parseMapKey(key),

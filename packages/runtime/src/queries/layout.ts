@@ -25,7 +25,7 @@ export class Layout {
     private readonly db: Queries,
     readonly runId: string,
     private readonly lengths: ReadonlyMap<string, ReadonlyMap<string, number>>,
-    private readonly waits: ReadonlyMap<string, Reason>,
+    private readonly waits: ReadonlyMap<string, Reason & { unplaced?: Reason }>,
   ) {}
 
   static async of(db: Queries, runId: string): Promise<Layout> {
@@ -43,16 +43,20 @@ export class Layout {
     return this.lengths.get(task.levels[scope.length] ?? "")?.get(mapKey(scope));
   }
 
-  /** Why the task's ready instances have not started. */
-  wait(task: TaskPlan): Reason | undefined {
-    return this.waits.get(task.id);
+  /** Why an instance whose row has this state, or that has no row, has not started, if it may be ready. */
+  wait(task: TaskPlan, stored: TaskState = "pending"): Reason | undefined {
+    const wait = this.waits.get(task.id);
+    if (!wait) return undefined;
+    const { unplaced, ...reason } = wait;
+    if (stored === "pending" && unplaced) return unplaced;
+    return this.state(task, stored) === "queued" ? reason : undefined;
   }
 
   /** The state of an instance whose row has this state, or that has no row. */
   state(task: TaskPlan, stored: TaskState = "pending"): TaskState {
     const wait = stored === "pending" ? this.waits.get(task.id) : undefined;
     // A mapped group's first tasks are ready in all its items at once.
-    const isFirst = wait?.type === "group_max_active" && task.upstream.every((other) => sharedDepth(task, other) === 0);
+    const isFirst = wait?.unplaced && task.upstream.every((other) => sharedDepth(task, other) === 0);
     return wait && (!task.inMappedGroup || isFirst) ? "queued" : stored;
   }
 

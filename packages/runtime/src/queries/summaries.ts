@@ -115,7 +115,7 @@ export async function summariseTasks(db: Queries, plan: DagPlan, runId: string):
       lastStartedAt: isoTime(extreme(Math.max, column("last_started_at"))),
       endedAt: ended ? isoTime(extreme(Math.max, column("ended_at"))) : null,
       error: parsed(failed?.error),
-      wait: counts.queued ? toReason(layout.wait(task)) : null,
+      wait: counts.queued ? toReason(layout.wait(task, "queued")) : null,
     });
   }
   return summaries;

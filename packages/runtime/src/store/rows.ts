@@ -149,7 +149,7 @@ export interface ExpansionRow {
 export interface WaitRow {
   run_id: string;
   task_id: string;
-  /** A `Reason` as JSON. */
+  /** A `Reason` as JSON. Its field `unplaced` is the reason of the instances whose items wait for a place in a group. */
   reason: string;
 }
 

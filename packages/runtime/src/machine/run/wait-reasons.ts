@@ -1,3 +1,4 @@
+import type { Reason } from "../../graph/types.js";
 import type { WaitRow } from "../../store/rows.js";
 import type { ReadyRange } from "../dispatch/range.js";
 import type { RunRecord } from "./record.js";
@@ -12,20 +13,27 @@ export class WaitReasons {
   /** Returns whether a task has a new reason. */
   update(ranges: Iterable<ReadyRange>): boolean {
     const { record } = this;
-    const reasons = new Map<string, string>();
+    const reasons = new Map<string, Reason>();
+    const unplaced = new Map<string, Reason>();
     for (const range of ranges) {
       const reason = range.holder?.reason;
       if (!reason) continue;
-      if (!reasons.has(range.task.id)) reasons.set(range.task.id, JSON.stringify(reason));
+      if (reason.type === "group_max_active" && !range.instance) {
+        unplaced.set(range.task.id, reason);
+        continue;
+      }
+      if (!reasons.has(range.task.id)) reasons.set(range.task.id, reason);
       // The row in `waits` does not imply that an instance which has a row, or is inside a mapped group, is queued.
       if (range.instance || (range.task.inMappedGroup && range.count === 1))
         (range.instance ??= range.source.activate(range.task, range.mapIndex)).show("queued");
     }
+    for (const [taskId, reason] of unplaced) if (!reasons.has(taskId)) reasons.set(taskId, reason);
     for (const [taskId, row] of this.#stored) {
       if (!reasons.has(taskId) && this.#stored.delete(taskId)) record.output.remove("waits", row);
     }
     let hasNews = false;
-    for (const [taskId, reason] of reasons) {
+    for (const [taskId, first] of reasons) {
+      const reason = JSON.stringify({ ...first, unplaced: unplaced.get(taskId) });
       if (this.#stored.get(taskId)?.reason === reason) continue;
       const row = { run_id: record.id, task_id: taskId, reason };
       this.#stored.set(taskId, row);
