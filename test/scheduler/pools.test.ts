@@ -147,7 +147,7 @@ describeOnBothDatabases("pools and limits", (newStore) => {
       .toMatch(/pool "one"[^]*each.a\[0\] holds 1 slot/);
     expect(await project.why(runId, "each.a", "--map-index", "3")).toMatch(/maxActive of 2[^]*each\[1\] is in flight/);
     project.open("go");
-    const times = (JSON.parse((await child).stdout).result as number[]).sort();
+    const times = (JSON.parse((await child).stdout).result as number[]).sort((a, b) => a - b);
     expect(Math.min(...times.slice(3).map((time, at) => time - times[at]!))).toBeGreaterThanOrEqual(500);
   });
 
