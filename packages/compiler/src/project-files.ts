@@ -94,6 +94,8 @@ export interface PackageJson {
   type?: string;
   dependencies?: Record<string, string>;
   optionalDependencies?: object;
+  peerDependencies?: object;
+  sideEffects?: boolean | string[];
   peerDependenciesMeta?: object;
   gypfile?: boolean;
   scripts?: Record<string, string>;

@@ -4,6 +4,9 @@ import type { Notifier } from "./notifier.js";
 /** The bundle's entry, relative to the manifest. */
 export const BUNDLE_ENTRY = "bundle/index.mjs";
 
+/** Holds a folder for each of the manifest's `copiedPackages`. */
+export const COPIES_FOLDER = "package-copies";
+
 /** What the bundle's entry exports. Importing it runs no user code: each part loads when it is asked for. */
 export interface Bundle {
   /** By `ClassRef.module`. */

@@ -352,9 +352,11 @@ export const Manifest = z.object({
   /** The npm packages that the bundle imports, with their versions at build time. */
   packages: z.record(Id, z.string()),
   nestedPackages: z.array(NestedPackage).optional(),
+  /** The packages of which the build holds a copy, so that they need not be installed. */
+  copiedPackages: z.array(Id).optional(),
   /** Absent if no file of the project travels with the build. */
   carried: CarriedManifest.optional(),
-  /** Relative to the manifest: `bundle/` (code), `sources/` (the files that positions name), `templates/` and `files/`. */
+  /** Relative to the manifest: `bundle/` (code), `sources/` (the files that positions name), `templates/`, `files/` and `package-copies/`. */
   files: z.array(Id),
   dags: z.array(DagManifest),
 });

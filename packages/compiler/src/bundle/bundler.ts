@@ -10,6 +10,7 @@ import type { BuildFiles } from "../types.js";
 import { ENTRY_POINT, entryPlugin, refusedToRequire, ROOT_EXPRESSION } from "./entry-plugin.js";
 import { bundleDiagnostics, callEsbuild, esbuildOptions, type InMemoryOptions, inputsOf } from "./esbuild.js";
 import { listPackages, type PackageLists } from "./list-packages.js";
+import { PackageCopies } from "./package-copies.js";
 import type { UsedPackage } from "./packages-plugin.js";
 
 /** The code that workers load. */
@@ -51,6 +52,7 @@ export class Bundler {
   private awaiting: string[] = [];
   private additions = new Map<string, string>();
   private found = new Findings();
+  private readonly copies = new PackageCopies();
   private readonly shared: InMemoryOptions;
   private readonly context: Promise<BuildContext<InMemoryOptions>>;
 
@@ -109,9 +111,13 @@ export class Bundler {
       }
       const folder = path.posix.dirname(BUNDLE_ENTRY);
       const outputs = results.flatMap(({ outputFiles }) => outputFiles);
+      const copies = await this.copies.of(found.packages);
       return {
-        files: new Map(outputs.map((file) => [`${folder}/${path.basename(file.path)}`, file.contents])),
-        packages: listPackages(found.packages),
+        files: new Map([
+          ...outputs.map((file) => [`${folder}/${path.basename(file.path)}`, file.contents] as const),
+          ...[...copies.values()].flatMap((files) => [...files]),
+        ]),
+        packages: { ...listPackages(found.packages), ...(copies.size > 0 && { copiedPackages: [...copies.keys()] }) },
         sources: [...new Set(results.flatMap(({ metafile }) => inputsOf(this.root, metafile)))],
         inputs: [...found.inputs, ...found.packages.map((used) => path.join(used.folder, "package.json"))],
         assets: [...found.assets],

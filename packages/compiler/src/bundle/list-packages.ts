@@ -3,7 +3,7 @@ import type { Manifest } from "@taskflow/sdk/manifest";
 import { readPackageJson } from "../project-files.js";
 import type { UsedPackage } from "./packages-plugin.js";
 
-export type PackageLists = Pick<Manifest, "packages" | "nestedPackages">;
+export type PackageLists = Pick<Manifest, "packages" | "nestedPackages" | "copiedPackages">;
 
 /** The manifest's lists of the packages that stay outside the bundle, in a fixed order. */
 export function listPackages(used: readonly UsedPackage[]): PackageLists {

@@ -22,6 +22,8 @@ export interface UsedPackage {
   name: string;
   /** Its real folder. */
   folder: string;
+  /** Present if it is imported as an ES module: which export of the package, and the file behind that. */
+  entry?: { subpath: string; file: string } | undefined;
   /** Present if the project's root cannot import this copy. */
   nested?: Omit<NestedPackage, "name" | "version"> | undefined;
 }
@@ -97,7 +99,8 @@ async function resolvePackage(
   const isNested = installed !== undefined && installed !== packageFolder(root, name);
   if (isNested && isInstalled(root, resolveDir) && isPlainJavaScript(folder)) return undefined;
   const nested = isNested ? nestedIn(root, resolveDir, name) : undefined;
-  options.onPackage({ name, folder, nested });
+  const entry = required || isCommonJs(file) ? undefined : { subpath: `.${specifier.slice(name.length)}`, file };
+  options.onPackage({ name, folder, nested, entry });
   // Node cannot see every named export of CommonJS, nor does it honour `__esModule` as a CommonJS project expects.
   if (kind === "import-statement" && isCommonJs(file))
     return { path: external(() => file, true, nested?.importedAs), namespace: COMMONJS };

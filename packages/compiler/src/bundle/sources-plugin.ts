@@ -105,7 +105,7 @@ function placeModule(rootExpression: string, file: string): string {
     const load = async (specifier, options) => {
       if (!isUrl(specifier)) {
         return import(specifier, options).catch((error) =>
-          error.code === "ERR_MODULE_NOT_FOUND" ? import(resolve(specifier), options) : Promise.reject(error));
+          /^ERR_(MODULE_NOT_FOUND|PACKAGE_PATH_NOT_EXPORTED)$/.test(error.code) ? import(resolve(specifier), options) : Promise.reject(error));
       }
       const target = new URL(specifier, url);
       const copy = target.protocol === "file:" && pathToFileURL(copyOf(fileURLToPath(target))) + target.search;

@@ -6,10 +6,10 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { installationRoot } from "@taskflow/sdk/installation";
 import type { Manifest, NestedPackage } from "@taskflow/sdk/manifest";
 
-const PACKAGE_NAME = /^(?:@[\w~-][\w.~-]*\/)?[\w~-][\w.~-]*$/;
+export const PACKAGE_NAME = /^(?:@[\w~-][\w.~-]*\/)?[\w~-][\w.~-]*$/;
 const SELF = "taskflow-ts";
 
-type Needs = Pick<Manifest, "packages" | "nestedPackages">;
+type Needs = Pick<Manifest, "packages" | "nestedPackages" | "copiedPackages">;
 
 /** A package that a build imports, with the places to look for it from, in order. */
 interface Wanted extends Pick<NestedPackage, "name" | "version" | "importedAs"> {
@@ -54,9 +54,9 @@ export function findPackages(needs: Needs, root: string, { strict = false } = {}
   throw new TaskflowError("failed", `${[...refusals].join("\n")} ${fix}`);
 }
 
-function wantedBy({ packages, nestedPackages = [] }: Needs): Wanted[] {
+function wantedBy({ packages, nestedPackages = [], copiedPackages = [] }: Needs): Wanted[] {
   const direct = Object.entries(packages)
-    .filter(([name]) => name !== SELF)
+    .filter(([name]) => name !== SELF && !copiedPackages.includes(name))
     .map(([name, version]) => {
       // `packages` names the nested ones too, which only their dependents may have.
       const twin = nestedPackages.find((nested) => nested.name === name && nested.version === version);

@@ -1,10 +1,11 @@
 import fs from "node:fs";
 import path from "node:path";
+import { COPIES_FOLDER } from "@taskflow/sdk/bundle";
 import type { Manifest } from "@taskflow/sdk/manifest";
 import { CARRIED_FOLDER, nameInBuild } from "@taskflow/sdk/project-file";
 import { codeOf, writeFailure } from "../blobs/disk.js";
 import { CATALOG_FILE, catalogText } from "./catalog.js";
-import { findPackages } from "./packages.js";
+import { findPackages, PACKAGE_NAME } from "./packages.js";
 import type { Build } from "./read.js";
 
 /** Writes a build to `folder`, which appears whole or not at all. Another process may be doing the same. */
@@ -27,9 +28,11 @@ export function unpack({ manifest, files }: Build, folder: string): void {
   }
 }
 
-/** Lets the bundle in `folder` import its packages, as `findPackages` finds them. */
+/** Lets the bundle in `folder` import its packages, as the build has them or `findPackages` finds them. */
 export function linkPackages(manifest: Manifest, folder: string, root: string): void {
   for (const [name, target] of findPackages(manifest, root)) link(target, path.join(folder, "node_modules", name));
+  for (const name of manifest.copiedPackages?.filter((each) => PACKAGE_NAME.test(each)) ?? [])
+    link(path.join(folder, COPIES_FOLDER, name), path.join(folder, "node_modules", name));
   // A script that travels with the build imports the project's packages, wherever the build is unpacked.
   const [installed, carried] = [path.join(root, "node_modules"), path.join(folder, CARRIED_FOLDER)];
   if (manifest.carried && fs.existsSync(installed)) link(installed, path.join(carried, "node_modules"));

@@ -106,7 +106,7 @@ export class Leftovers {
 /** Whether the project's own code started it, and not a package, Node or Taskflow. */
 function isUsers({ origin }: Started): boolean {
   const frame = origin?.stack?.split("\n")[1] ?? "";
-  return !/node_modules\/|[ (]node:/.test(frame) && !isOwnFrame(frame);
+  return !/(?:node_modules|package-copies)\/|[ (]node:/.test(frame) && !isOwnFrame(frame);
 }
 
 /** Tells the supervisor when a timer or a promise of an ended scope runs while another attempt has the process. */
