@@ -31,7 +31,8 @@ export class PackageCopies {
       if ((json.sideEffects ?? true) === true || dependenciesOf(json).length > 0) continue;
       // A package that imports this one must get the same instance as the project.
       if ((needed ??= neededBy(used)).has(name)) continue;
-      const entries = [...new Map(uses.map(({ entry }) => [entry!.subpath, entry!.file]))].sort();
+      const entries = [...new Map(uses.map(({ entry }) => [entry!.subpath, entry!.file]))];
+      entries.sort(([a], [b]) => (a < b ? -1 : 1));
       const key = JSON.stringify([folder, json.version, entries]);
       if (!this.made.has(key)) this.made.set(key, copy(name, folder, json, entries));
       const files = await this.made.get(key);
