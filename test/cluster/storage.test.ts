@@ -25,12 +25,18 @@ describeOnBothDatabases("storage", (newStore) => {
       return response.end(method === "GET" ? objects.get(url)!.subarray(start, last! + 1) : "");
     });
     const { json, taskflow, write } = createProject(
-      { "dags/d.ts": DAGS, "taskflow.config.ts": 'export default { storage: "s3://bucket/my logs/" };' },
+      {
+        "dags/d.ts": DAGS,
+        ".env": "AWS_ACCESS_KEY_ID=dummy\nAWS_SECRET_ACCESS_KEY=dummy",
+        "taskflow.config.ts": 'export default { storage: "s3://bucket/my logs/" };',
+      },
       {
         ...(await newStore()),
         AWS_ENDPOINT_URL_S3: s3.url,
-        AWS_ACCESS_KEY_ID: "dummy",
-        AWS_SECRET_ACCESS_KEY: "dummy",
+        AWS_EC2_METADATA_DISABLED: "true",
+        AWS_PROFILE: "etl",
+        AWS_CONFIG_FILE: "aws-config",
+        AWS_SHARED_CREDENTIALS_FILE: "aws-config",
       },
     );
     const first = await taskflow("run", "d", "--json");
@@ -47,7 +53,9 @@ describeOnBothDatabases("storage", (newStore) => {
     expect(s3.requests.filter(({ method, url }) => method === "GET" && url.includes("blobs"))).toHaveLength(1);
     expect((await taskflow("logs", runId)).stdout).toMatch(/naïve ✓[^]*not yet[^]*run failed\n.*run succeeded/);
 
+    write({ ".env": "", "aws-config": "[etl]\naws_access_key_id = of-profile\naws_secret_access_key = dummy\n" });
     await taskflow("runs", "delete", runId);
+    expect(s3.requests.at(-1)!.headers.authorization).toContain("Credential=of-profile/");
     expect(ofRun()).toEqual([]);
   });
 });

@@ -1,5 +1,6 @@
-/** Objects in an S3-compatible store, named by `s3://bucket/key`. The usual `AWS_` variables say where, and who asks. */
+/** Objects in an S3-compatible store, named by `s3://bucket/key`. The usual `AWS_` variables say where. */
 import { connectionFailure, TaskflowError } from "@taskflow/sdk/errors";
+import { credentials } from "./credentials.js";
 
 /** A request may take this many milliseconds, and one more for each `BYTES_PER_MS` that it carries. */
 const TIMEOUT = 15_000;
@@ -10,13 +11,9 @@ async function send(method: string, url: string, size: number, init: RequestInit
   const { AwsClient } = await import("aws4fetch").catch(() => {
     throw new TaskflowError("invalid", "`storage` needs the package aws4fetch. Run `npm install aws4fetch`.");
   });
-  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = env;
-  if (!accessKeyId || !secretAccessKey)
-    throw new TaskflowError("invalid", "`storage` needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Set them.");
   const region = env.AWS_REGION || env.AWS_DEFAULT_REGION || "us-east-1";
   const endpoint = env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL || `https://s3.${region}.amazonaws.com`;
-  const session = env.AWS_SESSION_TOKEN ? { sessionToken: env.AWS_SESSION_TOKEN } : {};
-  const client = new AwsClient({ accessKeyId, secretAccessKey, ...session, region, service: "s3", retries: 2 });
+  const client = new AwsClient({ ...(await credentials()), region, service: "s3", retries: 2 });
   const place = url.slice("s3://".length).split("/").map(encodeURIComponent).join("/");
   const signal = AbortSignal.timeout(Math.ceil(TIMEOUT + size / BYTES_PER_MS));
   const fail = (cause: string): never => {
