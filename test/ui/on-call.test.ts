@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Locator } from "playwright-core";
 import { describe, expect, it } from "vitest";
+import { startSmtp } from "../support/loopback.js";
 import { describeWith } from "../support/servers.js";
 import { BROWSER, button, confirm, countOf, link, panel, textOf, useWebApp } from "./browser.js";
 
@@ -174,6 +175,27 @@ describeWith(BROWSER, "the web app, on call", () => {
       app.project.write({ "dags/changing.ts": "export {};" });
       await textOf(page.getByRole("main")).toMatch(/not in the current build[^]*Failed/);
       expect(await page.getByRole("main").innerText()).not.toContain("Next");
+    });
+
+    it("says on a run's page that its alert was given up, and sends that again", async () => {
+      let refusal: Error | undefined = Object.assign(new Error("no such user"), { responseCode: 550 });
+      const smtp = await startSmtp({ onRcptTo: (_address, _session, done) => done(refusal) });
+      await app.server.call("setConnection", { id: "mail", url: smtp.url });
+      const page = await app.open("/");
+      app.project.write({
+        "dags/mailing.ts": `
+          import { dag, task, type Flow } from "taskflow-ts";
+          import { EmailNotifier } from "taskflow-ts/operators";
+          @dag({ id: "mailing", onSuccess: new EmailNotifier({ to: "team@example.com", connection: "mail" }) })
+          export class Mailing { @task() step() {} flow(this: Flow<Mailing>) { this.step(); } }`,
+      });
+      await link(page, "mailing").waitFor();
+      await page.goto(`${app.server.url}/runs/${await app.finished("mailing")}`);
+      await textOf(page.locator(".page-notices")).toMatch(/An alert was given up[^]*no such user/);
+      refusal = undefined;
+      await button(page, "Send again").click();
+      await textOf(page.locator(".page-notices")).toBe("");
+      await expect.poll(() => smtp.mails).toHaveLength(1);
     });
   });
 

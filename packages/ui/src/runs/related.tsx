@@ -1,12 +1,15 @@
 import type { Delivery, RunLink as Related, TaskState } from "@taskflow/server/api/types";
 import type { ReactNode } from "react";
+import { Link } from "wouter";
 import { useAction, useApi, useMayOperate, usePages } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
+import { Notice } from "../components/feedback.js";
 import { InstanceLink, RunLink } from "../components/links.js";
 import { Section } from "../components/page.js";
 import { StateIcon } from "../components/state.js";
-import { instanceName } from "../lib/urls.js";
+import { Clipped } from "../components/table.js";
+import { instanceName, runUrl } from "../lib/urls.js";
 
 /** A run, or with `taskId` one of its instances. */
 interface Scope {
@@ -59,7 +62,7 @@ const DELIVERY_STATES: Record<Delivery["state"], TaskState> = {
   failed: "failed",
 };
 
-function Resend(event: { runId: string; eventId: string }): ReactNode {
+function Resend(event: { runId: string; eventId?: string }): ReactNode {
   const resend = useAction(() => call("resendDeliveries", event));
   const dagId = useApi("getRun", { runId: event.runId, tasks: false }).data?.dagId;
   if (!useMayOperate(dagId)) return null;
@@ -67,6 +70,24 @@ function Resend(event: { runId: string; eventId: string }): ReactNode {
     <Button className="compact" onClick={resend.run}>
       Send again
     </Button>
+  );
+}
+
+/** Says that someone was not told of an event of this run. */
+export function GivenUp({ runId }: { runId: string }): ReactNode {
+  const [first, second] = useApi("listDeliveries", { runId, state: "failed", limit: 2 }).data?.items ?? [];
+  if (!first) return null;
+  return (
+    <Notice tone="warning">
+      <div className="row nowrap">
+        <Link className="name" href={runUrl(runId, undefined, { view: "details" })}>
+          {second ? "Alerts were" : "An alert was"} given up
+        </Link>
+        <Clipped className="muted" text={first.error?.message} />
+        <span className="push" />
+        <Resend runId={runId} />
+      </div>
+    </Notice>
   );
 }
 

@@ -15,6 +15,7 @@ import { selectionFields, type Selector } from "../tasks/selection.js";
 import { WithPanel } from "../tasks/with-panel.js";
 import { Attention } from "./attention.js";
 import { ShownNote } from "./notes.js";
+import { GivenUp } from "./related.js";
 import { RunActions } from "./run-actions.js";
 import { RunDetails } from "./run-details.js";
 import { RUN_KINDS } from "./run-list.js";
@@ -90,6 +91,7 @@ function RunView({ run, taskId }: { run: Run; taskId: string | undefined }): Rea
     >
       <div className="page-notices">
         {tasks.data && !taskId && <Attention run={run} tasks={tasks.data.items} selector={selector} />}
+        {!taskId && <GivenUp runId={runId} />}
         {!taskId && <ShownNote place={{ runId, taskId: null }} />}
       </div>
       <Tabs
