@@ -9,6 +9,7 @@ import { note, outputClosed, paint, plainText } from "../output.js";
 import { isAttended, noteIfUnattended } from "../presence.js";
 
 const FOLLOW_EVERY_MS = 150;
+const LOGS_AHEAD = 16;
 const PIECE_BYTES = 1024 * 1024;
 
 type Log = LogId & { size: number };
@@ -63,6 +64,32 @@ async function* piecesOf(api: Api, log: Log, start = 0): AsyncGenerator<LogRange
   }
 }
 
+/** Each log with its pieces. The first pieces of the next few are read meanwhile, as a store may be far away. */
+function* readingAhead(
+  logs: readonly Log[],
+  read: (log: Log) => AsyncGenerator<LogRange>,
+): Generator<[Log, AsyncGenerator<LogRange>]> {
+  const begin = (log: Log): [Log, AsyncGenerator<LogRange>] => {
+    const pieces = read(log);
+    const first = pieces.next();
+    // Its failure is thrown when its turn comes.
+    first.catch(() => {});
+    async function* all(): AsyncGenerator<LogRange> {
+      const { done, value } = await first;
+      if (!done) yield value;
+      yield* pieces;
+    }
+    return [log, all()];
+  };
+  const begun: [Log, AsyncGenerator<LogRange>][] = [];
+  for (const log of logs) if (begun.push(begin(log)) > LOGS_AHEAD) yield begun.shift()!;
+  yield* begun;
+}
+
+function headingOf({ taskId, mapIndex, attempt }: LogId): string {
+  return taskId === "" ? "the run's callbacks" : `${instanceName(taskId, mapIndex)}, attempt ${attempt}`;
+}
+
 /** Prints logs piece by piece, with a heading wherever the text moves on to another. */
 class LogPrinter {
   /** The log that was printed from last. */
@@ -77,12 +104,11 @@ class LogPrinter {
   ) {}
 
   async printNew(ids: readonly Log[]): Promise<void> {
-    for (const id of ids) {
-      const heading =
-        id.taskId === "" ? "the run's callbacks" : `${instanceName(id.taskId, id.mapIndex)}, attempt ${id.attempt}`;
+    for (const [id, pieces] of readingAhead(ids, (log) => piecesOf(this.api, log, this.#offsets.get(headingOf(log))))) {
+      const heading = headingOf(id);
       // The only log of the task that was asked for is printed as it is.
       if (ids.length === 1 && this.taskId !== undefined) this.#heading = heading;
-      for await (const { text, end } of piecesOf(this.api, id, this.#offsets.get(heading))) {
+      for await (const { text, end } of pieces) {
         if (heading !== this.#heading)
           await write(`${this.#atLineStart ? "" : "\n"}${paint("bold", `==> ${plainText(heading)} <==`)}\n`);
         await write(process.stdout.isTTY ? forTerminal(text) : text);
@@ -128,9 +154,10 @@ async function hasEnded(
 /** Streams the document, as a log may be longer than a string can be. */
 async function printAsJson(api: Api, logs: readonly Log[]): Promise<void> {
   await write("[");
-  for (const [index, { size, ...id }] of logs.entries()) {
-    await write(`${index > 0 ? "," : ""}\n  ${JSON.stringify(id).slice(0, -1)},"text":"`);
-    for await (const { text } of piecesOf(api, { ...id, size })) await write(JSON.stringify(text).slice(1, -1));
+  for (const [log, pieces] of readingAhead(logs, (each) => piecesOf(api, each))) {
+    const { size: _size, ...id } = log;
+    await write(`${log === logs[0] ? "" : ","}\n  ${JSON.stringify(id).slice(0, -1)},"text":"`);
+    for await (const { text } of pieces) await write(JSON.stringify(text).slice(1, -1));
     await write('"}');
   }
   await write("\n]\n");

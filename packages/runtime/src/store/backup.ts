@@ -3,7 +3,7 @@
  * last, so a folder without it is no backup.
  */
 import { existsSync } from "node:fs";
-import { cp, mkdir, mkdtemp, readdir, rename, rm, writeFile } from "node:fs/promises";
+import { copyFile, mkdir, mkdtemp, readdir, rename, rm, writeFile } from "node:fs/promises";
 import path from "node:path";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { ifMissing, syncPath } from "../blobs/disk.js";
@@ -22,6 +22,7 @@ import { deleteMarked } from "./retention.js";
 
 const MARKER = "backup.json";
 const CONTENT = ["logs", "blobs"];
+const FILES_AT_ONCE = 8;
 
 export interface BackupContents {
   runs: number;
@@ -44,7 +45,7 @@ export async function backUp(store: Store, folder: string): Promise<BackupConten
     await forgetProcesses(copy);
     const contents = await contentsOf(copy);
     await copy.all("PRAGMA wal_checkpoint(TRUNCATE)");
-    await syncPath(file);
+    await syncData(folder, file);
     const marker = { format: STORE_VERSION, createdAt: new Date(), ...contents };
     await writeFile(path.join(folder, MARKER), `${JSON.stringify(marker)}\n`, { flush: true });
     return contents;
@@ -73,13 +74,32 @@ async function copyContent({ db, project }: Store, copy: Database, folder: strin
   }
 }
 
-/** Starts over if a file goes while it is copied. */
+/** Leaves out a file that goes meanwhile. */
 async function copyFolder(from: string, to: string): Promise<void> {
-  for (let isCopied = false; !isCopied && existsSync(from);)
-    isCopied = await ifMissing(
-      cp(from, to, { recursive: true }).then(() => true),
-      false,
-    );
+  const files = await filesIn(from);
+  for (const folder of new Set(files.map(path.dirname))) await mkdir(path.join(to, folder), { recursive: true });
+  const copyRest = async (): Promise<void> => {
+    for (let file; (file = files.pop()) !== undefined;)
+      await ifMissing(copyFile(path.join(from, file), path.join(to, file)), undefined);
+  };
+  await Promise.all(Array.from({ length: FILES_AT_ONCE }, copyRest));
+}
+
+/** The paths of the files below a folder. It throws if it cannot read one that exists, which a glob would pass over. */
+async function filesIn(folder: string): Promise<string[]> {
+  const files: string[][] = [];
+  for (const entry of await ifMissing(readdir(folder, { withFileTypes: true }), [])) {
+    const below = entry.isDirectory() ? await filesIn(path.join(folder, entry.name)) : [""];
+    files.push(below.map((name) => path.join(entry.name, name)));
+  }
+  return files.flat();
+}
+
+/** Makes the database and the blobs of a home survive a power cut. Logs are never synced. */
+async function syncData(home: string, database: string): Promise<void> {
+  const blobs = await filesIn(path.join(home, "blobs"));
+  for (const name of [...blobs, ...new Set(blobs.map(path.dirname))]) await syncPath(path.join(home, "blobs", name));
+  await syncPath(database);
 }
 
 /** Leaves the unfinished runs to whoever serves the copy, as after a crash. */
@@ -103,9 +123,11 @@ export async function restore(project: Project, folder: string): Promise<BackupC
   try {
     await requireUnused(target);
     const staged = { ...project, home: draft, database: undefined, broker: undefined };
-    for (const name of [path.basename(sqliteFile(project)), ...CONTENT]) {
-      if (CONTENT.includes(name)) await mkdir(path.join(draft, name));
-      await ifMissing(cp(path.join(folder, name), path.join(draft, name), { recursive: true }), undefined);
+    await ifMissing(copyFile(sqliteFile({ ...project, home: folder }), sqliteFile(staged)), undefined);
+    for (const name of CONTENT) {
+      await mkdir(path.join(draft, name));
+      // PostgreSQL gets its copy from the backup itself.
+      if (project.database === undefined) await copyFolder(path.join(folder, name), path.join(draft, name));
     }
     if (!existsSync(sqliteFile(staged)))
       throw new TaskflowError("invalid", `The backup ${folder} has lost its database. Use another.`);
@@ -114,7 +136,7 @@ export async function restore(project: Project, folder: string): Promise<BackupC
     let contents: BackupContents;
     try {
       contents = await contentsOf(source.db);
-      if (project.database !== undefined) await copyStore(source, target.db);
+      if (project.database !== undefined) await copyStore(source, target.db, folder);
     } finally {
       await source.close();
     }
@@ -140,11 +162,11 @@ async function requireUnused({ db, project }: Store): Promise<void> {
 async function replaceFiles(target: Store, staged: Project): Promise<void> {
   const { project } = target;
   await target.close();
+  await syncData(staged.home, sqliteFile(staged));
   for (const name of CONTENT) {
     await rm(path.join(project.home, name), { recursive: true, force: true });
     await rename(path.join(staged.home, name), path.join(project.home, name));
   }
   for (const suffix of ["-wal", "-shm"]) await rm(sqliteFile(project) + suffix, { force: true });
-  await syncPath(sqliteFile(staged));
   await rename(sqliteFile(staged), sqliteFile(project));
 }

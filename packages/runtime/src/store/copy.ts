@@ -7,7 +7,7 @@ import { DatabaseBlobStore } from "./blobs.js";
 import { journalFolder, readJournals } from "../runners/process/journal.js";
 import { DatabaseLogStore } from "./logs.js";
 import { FileLogStore } from "../logs/files.js";
-import { runLog, type LogId } from "../logs/types.js";
+import { runLog, type LogId, type LogPiece } from "../logs/types.js";
 import { liveOwners } from "./owners.js";
 import { recoveredFrom } from "../runners/recovered.js";
 import { readDeadOwners, releaseOwner } from "./recovery.js";
@@ -30,6 +30,9 @@ const PAGE_ROWS = 2000;
 /** Rows of these may be megabytes each. */
 const PAGE_ROWS_OF: Record<string, number> = { builds: 1, build_files: 20, log_chunks: 100, blob_parts: 10 };
 const LOG_PIECE = 4 << 20;
+/** Most logs are short, so the starts of many go in one statement. */
+const LOGS_AT_ONCE = 64;
+const FIRST_PIECE = 64 << 10;
 
 export type Row = Record<string, SqlValue>;
 
@@ -41,8 +44,12 @@ export interface Copied {
   secrets: number;
 }
 
-/** All or nothing. */
-export async function copyStore(source: Store, target: Database): Promise<Copied> {
+/** All or nothing. `content` is the folder that has the source's logs and blobs. */
+export async function copyStore(
+  source: Store,
+  target: Database,
+  content: string = source.project.home,
+): Promise<Copied> {
   const { db, project } = source;
   if ((await liveOwners(db, project.home)).length > 0) {
     throw new TaskflowError(
@@ -60,7 +67,7 @@ export async function copyStore(source: Store, target: Database): Promise<Copied
       );
     }
     for (const name of await copiedTables(db)) await copyTable(db, tx, name);
-    const [logs, blobs] = [await copyLogs(source, tx), await copyBlobs(source.blobs.folder!, tx)];
+    const [logs, blobs] = [await copyLogs(source, content, tx), await copyBlobs(path.join(content, "blobs"), tx)];
     return { runs: await count(tx, "runs"), logs, blobs, secrets: await count(tx, "secrets") };
   });
 }
@@ -115,8 +122,8 @@ async function copyTable(source: Queries, tx: Transaction, name: string): Promis
 }
 
 /** What is in the config's `storage` stays there. */
-async function copyLogs({ db, project, builds }: Store, tx: Transaction): Promise<number> {
-  const logs = new FileLogStore(path.join(project.home, "logs"));
+async function copyLogs({ db, builds }: Store, content: string, tx: Transaction): Promise<number> {
+  const logs = new FileLogStore(path.join(content, "logs"));
   const target = new DatabaseLogStore(tx);
   let copied = 0;
   for (const run of await db.all<{ run_id: string; build: string; dag_id: string }>(
@@ -128,10 +135,15 @@ async function copyLogs({ db, project, builds }: Store, tx: Transaction): Promis
     const planned = (await builds.plan(run.build, run.dag_id)).tasks.map(({ id }) => id);
     const tasks = new Set([runLog(run.run_id).taskId, ...planned, ...stored.map((row) => row.task_id)]);
     const ids: LogId[] = (await Promise.all([...tasks].map((taskId) => logs.list(run.run_id, taskId)))).flat();
-    for (const id of ids) {
-      const size = await logs.size(id);
-      for (let start = 0; start < size; start += LOG_PIECE)
-        await target.append(id, await logs.read(id, start, start + LOG_PIECE));
+    for (let next = 0; next < ids.length; next += LOGS_AT_ONCE) {
+      const read = async (id: LogId): Promise<LogPiece> => ({ id, bytes: await logs.read(id, 0, FIRST_PIECE) });
+      const firsts = await Promise.all(ids.slice(next, next + LOGS_AT_ONCE).map(read));
+      await target.appendAll(firsts);
+      for (const { id } of firsts.filter(({ bytes }) => bytes.length === FIRST_PIECE)) {
+        const size = await logs.size(id);
+        for (let start = FIRST_PIECE; start < size; start += LOG_PIECE)
+          await target.append(id, await logs.read(id, start, start + LOG_PIECE));
+      }
     }
     copied += ids.length;
   }
