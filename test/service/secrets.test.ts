@@ -1,7 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import path from "node:path";
+import { openDatabase } from "@taskflow/runtime/store/open";
 import { createClient } from "@taskflow/server/entries/client";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
+import { describeOnBothDatabases } from "../support/databases.js";
 import { createProject } from "../support/project.js";
 import { startServe, WITH_TOKEN } from "../support/serve.js";
 
@@ -138,4 +140,41 @@ it("gives secret params to tasks and to nobody else, and masks known secrets in 
   }
   expect(server.output.stdout + server.output.stderr).not.toContain("HUSH");
   await server.stop();
+});
+
+describeOnBothDatabases("a change of the key", (newStore) => {
+  it("leaves no secret param under the old one, and a resumed run keeps its child", async () => {
+    const dags = `
+      import { existsSync } from "node:fs";
+      import { dag, task, triggerDag, type Flow, type Params } from "taskflow-ts";
+      import { z } from "zod";
+      const Given = z.object({ token: z.string().meta({ secret: true }) });
+      @dag({ id: "child", params: Given }) export class Child {
+        @task() size(token: string) { if (!existsSync("fixed")) throw new Error("not yet"); return token.length; }
+        flow(this: Flow<Child>, { token }: Params<typeof Given>) { return { size: this.size(token), token }; }
+      }
+      @dag({ id: "parent", params: Given }) export class Parent {
+        flow({ token }: Params<typeof Given>) { return triggerDag("child", { params: { token }, wait: true }); }
+      }`;
+    const env: Record<string, string> = { ...(await newStore()), ...WITH_TOKEN };
+    const project = createProject({ "dags/dags.ts": dags }, env);
+    const server = await startServe(project);
+    const run = async () => server.ended(await server.trigger("parent", { token: "hush" }));
+    const db = await openDatabase(env.TASKFLOW_DATABASE_URL ?? path.join(project.root, ".taskflow/taskflow.db"));
+    onTestFinished(() => db.close());
+    const keyIds = async () => {
+      const rows = await Promise.all(["runs", "instances"].map((table) => db.all(`SELECT * FROM ${table}`)));
+      return [...new Set(JSON.stringify(rows).match(/(?<=")[\da-f]{16}(?=\\")/g))];
+    };
+
+    const failed = await run();
+    project.write({ fixed: "" });
+    await run();
+    const [old] = await keyIds();
+    await project.json("store", "rotate-key");
+    await run();
+    expect(await keyIds()).toEqual([expect.not.stringMatching(old!)]);
+    expect(await project.json("resume", failed.runId)).toMatchObject({ result: { result: { size: 4 } } });
+    expect(await server.runsOf("child")).toHaveLength(3);
+  });
 });

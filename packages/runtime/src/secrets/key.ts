@@ -49,8 +49,8 @@ export class Key {
     return Buffer.from(hkdfSync("sha256", this.#bytes, text, "taskflow names", 16)).toString("hex");
   }
 
-  seal(label: string, text: string): Uint8Array {
-    const nonce = randomBytes(NONCE_BYTES);
+  /** A `nonce` that is given must be new to this key. */
+  seal(label: string, text: string, nonce: Uint8Array = randomBytes(NONCE_BYTES)): Uint8Array {
     const cipher = createCipheriv("aes-256-gcm", this.#bytes, nonce).setAAD(Buffer.from(label));
     return Buffer.concat([nonce, cipher.update(text, "utf8"), cipher.final(), cipher.getAuthTag()]);
   }

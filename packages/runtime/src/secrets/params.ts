@@ -62,6 +62,29 @@ export function open({ keyId, base64 }: Sealed, key: Key): unknown {
   );
 }
 
+/** The 12 random bytes that it starts with, in base64. They name a secret param under whichever key. */
+function nonceOf({ base64 }: Sealed): string {
+  return base64.slice(0, 16);
+}
+
+/** This XCom encoding with each secret param under `key`, apart from those that it cannot open. */
+export function reseal(encoded: string, key: Key): string {
+  const anew = (leaf: unknown): unknown => {
+    if (!(leaf instanceof Sealed) || leaf.keyId === key.id) return leaf;
+    const text = key.withId(leaf.keyId)?.open(LABEL, Buffer.from(leaf.base64, "base64"));
+    if (text === undefined) return leaf;
+    const sealed = key.seal(LABEL, text, Buffer.from(nonceOf(leaf), "base64"));
+    return new Sealed(key.id, Buffer.from(sealed).toString("base64"));
+  };
+  return encode(replaceLeaves(decode(encoded), anew));
+}
+
+/** This XCom encoding in a form that a change of the key leaves as it is. */
+export function withoutKeys(encoded: string): string {
+  if (!Sealed.isIn(encoded)) return encoded;
+  return encode(replaceLeaves(decode(encoded), (leaf) => (leaf instanceof Sealed ? nonceOf(leaf) : leaf)));
+}
+
 /** The value with `***` for each secret param. */
 export function withoutSealed(value: unknown): unknown {
   return Sealed.met ? replaceLeaves(value, (leaf) => (leaf instanceof Sealed ? MASK : leaf)) : value;

@@ -18,7 +18,7 @@ import { createHide, type Hide } from "./hide.js";
 import { memoryKey, paramsKeyOf, storedKey } from "./key.js";
 import { KnownSecrets } from "./known-secrets.js";
 import { keepsVariable, unmaskUrl } from "./masked-edits.js";
-import { declaresSecrets, replaceSecrets, seal } from "./params.js";
+import { declaresSecrets, replaceSecrets, reseal, seal } from "./params.js";
 import { formatVariablesFile, parseVariablesFile, type StoredVariable } from "./variables-file.js";
 import { type ExpectedSecret, type Rotation, Vault } from "./vault.js";
 
@@ -243,8 +243,11 @@ export class Secrets {
   }
 
   /** Encrypts everything with a new key. */
-  rotateKey(): Promise<Rotation> {
-    return this.vault.rotate();
+  async rotateKey(): Promise<Rotation> {
+    const rotation = await this.vault.rotate();
+    const key = paramsKeyOf(await this.paramsKeyText());
+    await this.vault.changeParams((encoded) => reseal(encoded, key));
+    return rotation;
   }
 
   async listConnections(): Promise<ConnectionListing[]> {

@@ -1,6 +1,7 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Database, Queries } from "../store/database.js";
 import { checkExpected, type Expected } from "../store/expected.js";
+import { changeSealedValues } from "../store/sealed-values.js";
 import {
   anySecretRow,
   deleteSecretRow,
@@ -166,6 +167,11 @@ export class Vault {
       return rows.length;
     });
     return { count, source: await this.db.transaction(settle) };
+  }
+
+  /** Rewrites the stored values that hold secret params. The former keys stay, for those that a process has in memory. */
+  changeParams(change: (encoded: string) => string): Promise<void> {
+    return changeSealedValues(this.db, change);
   }
 
   /** Needs no key, so that a store whose key is lost can be emptied. */

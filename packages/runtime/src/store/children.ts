@@ -7,6 +7,7 @@ import { mapKey } from "../graph/map-key.js";
 import { advance } from "../graph/spans.js";
 import type { InstanceId } from "../graph/types.js";
 import type { TriggerSpan } from "../machine/ports.js";
+import { withoutKeys } from "../secrets/params.js";
 import type { Queries, SqlValue, Transaction } from "./database.js";
 import { IN_SPAN } from "./instance-pages.js";
 import type { RunRow } from "./rows.js";
@@ -15,7 +16,7 @@ const keyStart = (runId: string, { taskId, mapIndex }: InstanceId): string =>
   `child:${runId}:${JSON.stringify(taskId)}:${mapKey(mapIndex)}`;
 
 export function childKey(runId: string, node: InstanceId, params: string = ""): string {
-  return `${keyStart(runId, node)} ${createHash("sha256").update(params).digest("hex").slice(0, 32)}`;
+  return `${keyStart(runId, node)} ${createHash("sha256").update(withoutKeys(params)).digest("hex").slice(0, 32)}`;
 }
 
 /** A child whose parent died or was edited before it could store the link has only its key. */

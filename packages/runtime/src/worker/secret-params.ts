@@ -19,9 +19,9 @@ async function paramsKey(around: Surroundings, value: unknown): Promise<Key> {
   if (!known || leavesOf(value).some((leaf) => leaf instanceof Sealed && !known.withId(leaf.keyId))) {
     // Most processes never meet a secret param, and need not load node:crypto.
     const [{ paramsKeyOf }, text] = await Promise.all([import("../secrets/key.js"), around.host.paramsKey()]);
-    keys.set(around, paramsKeyOf(text));
+    return keys.set(around, paramsKeyOf(text)).get(around)!;
   }
-  return keys.get(around)!;
+  return known;
 }
 
 /** The value with its secret params opened. They are masked from here on. */
@@ -60,6 +60,8 @@ export interface Parsing {
 
 /** `given` holds sealed values if it comes from a backfill, or from the secret params of a run that triggers this one. */
 export async function beginParsing(around: Surroundings, given: unknown, schema: JsonSchema): Promise<Parsing> {
+  // The key that this process knows may have been replaced since.
+  keys.delete(around);
   const key = await paramsKey(around, given);
   const issues: FieldIssue[] = [];
   const sealedInput = replaceSecrets(given, schema, (leaf) => seal(leaf, key));

@@ -1,0 +1,51 @@
+/** The stored values that hold secret params. */
+import type { Database, SqlValue } from "./database.js";
+
+const PAGE = 200;
+
+interface Place {
+  table: string;
+  key: string[];
+  columns: string[];
+}
+
+const RUNS: Place = { table: "runs", key: ["run_id"], columns: ["params", "given_params", "result"] };
+const BACKFILLS: Place = { table: "backfills", key: ["id"], columns: ["params"] };
+const INSTANCES: Place = { table: "instances", key: ["run_id", "task_id", "map_key"], columns: ["value"] };
+
+/** Replaces each by what `change` makes of its encoding, a page at a time. One that is written meanwhile stays. */
+export async function changeSealedValues(db: Database, change: (encoded: string) => string): Promise<void> {
+  await changeIn(db, BACKFILLS, change);
+  // Instances are many, and only a run with secret params has such values of its own.
+  for (const [runId] of await changeIn(db, RUNS, change)) await changeIn(db, INSTANCES, change, runId);
+}
+
+/** Gives the keys of the rows that hold one. */
+async function changeIn(
+  db: Database,
+  { table, key, columns }: Place,
+  change: (encoded: string) => string,
+  runId?: SqlValue,
+): Promise<SqlValue[][]> {
+  const holds = (column: string): string => `${column} LIKE '%["Sealed",%'`;
+  const [keyColumns, marks] = [`(${key.join()})`, `(${key.map(() => "?").join()})`];
+  const sealed = columns.map((column) => `CASE WHEN ${holds(column)} THEN ${column} END AS ${column}`);
+  const page = `SELECT ${[...key, ...sealed].join()} FROM ${table} WHERE ${keyColumns} > ${marks}
+    AND (${columns.map(holds).join(" OR ")}) ${runId ? "AND run_id = ?" : ""} ORDER BY ${key.join()} LIMIT ${PAGE}`;
+  const found: SqlValue[][] = [];
+  for (;;) {
+    const after = found.at(-1) ?? key.map((_, at) => (at === 0 && runId) || "");
+    const rows = await db.all<Record<string, string | null>>(page, runId ? [...after, runId] : after);
+    if (rows.length === 0) return found;
+    await db.transaction(async (tx) => {
+      for (const row of rows) {
+        const id = key.map((column) => row[column]!);
+        found.push(id);
+        for (const column of columns.filter((each) => row[each] !== null)) {
+          const sql = `UPDATE ${table} SET ${column} = ? WHERE ${keyColumns} = ${marks} AND ${column} = ?`;
+          tx.send(sql, [change(row[column]!), ...id, row[column]!]);
+        }
+      }
+    });
+  }
+}
