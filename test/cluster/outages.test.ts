@@ -43,7 +43,7 @@ describeWith(["postgres", "redis"], "around an outage", () => {
     const jobs = new WorkerJobs(db, worker.id);
     await jobs.claim("claimed");
     await scheduler.leave(false);
-    expect([await jobs.claim("claimed"), await jobs.claim("free")]).toEqual([job, undefined]);
+    expect([(await jobs.claim("claimed"))?.job, await jobs.claim("free")]).toEqual([job, undefined]);
   });
 
   async function open(url: string) {

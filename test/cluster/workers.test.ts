@@ -144,6 +144,24 @@ describeWith(["postgres", "redis"], "a cluster", () => {
     await expectSteady(runId, 1);
   });
 
+  it("masks another machine's secrets in the log of a worker that was running before they were read", async () => {
+    const dags = `
+      import { variable } from "taskflow-ts";
+      @dag({ id: "passing" }) export class Passing {
+        @task({ queue: "plain" }) warm() {}
+        @task() async read(_: void) { return [await variable.get("api_token"), process.env.TASKFLOW_VAR_PASSWORD]; }
+        @task({ queue: "plain" }) show(secrets: unknown[]) { console.log(secrets.join()); }
+        flow(this: Flow<Passing>) { this.show(this.read(this.warm())); }
+      }`;
+    const { project, worker } = await cluster("postgres", dags);
+    Object.assign(project.environment, { TASKFLOW_SECRET_KEY: "the key of the tests" });
+    await worker("--queues", "plain");
+    Object.assign(project.environment, { TASKFLOW_VAR_API_TOKEN: "first-hush", TASKFLOW_VAR_PASSWORD: "second-hush" });
+    await worker();
+    const { runId } = await project.json("run", "passing");
+    expect((await project.taskflow("logs", runId, "show")).stdout.trim()).toBe("***,***");
+  });
+
   it("cancels an attempt on its worker", async () => {
     const { project, worker } = await cluster("redis");
     await worker();

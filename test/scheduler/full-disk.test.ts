@@ -1,5 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
-import { expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import { commandFile } from "../support/installation.js";
 import { tracedProject } from "../support/traced.js";
 
@@ -27,4 +28,33 @@ it("stops with the cause when the store cannot grow, and resumes without repeati
   expect(project.steps("ran").length).toBeLessThan(150);
   expect(await project.json("resume", runId)).toMatchObject({ state: "success", result: 150 });
   expect(project.steps("ran")).toHaveLength(150);
+});
+
+const LAST = `
+@dag({ id: "last" })
+export class Last {
+  @task() async work() { await hold("go"); return "x".repeat(8000); }
+  flow(this: Flow<Last>) { return this.work(); }
+}`;
+
+describe.runIf(process.platform === "linux")("a disk with no room for the journal either", () => {
+  it("keeps `run` waiting with the result", async () => {
+    const project = tracedProject(LAST);
+    const run = project.start("run", "last", "--json");
+    let errors = "";
+    run.stderr.on("data", (chunk) => (errors += chunk));
+    const { pid } = await project.reached("start", "work");
+    const limit = (each: number, bytes: number | string) => execa("prlimit", [`--pid=${each}`, `--fsize=${bytes}:`]);
+    await Promise.all([limit(pid, 4000), limit(run.pid!, 4000)]);
+    project.open("go");
+    await expect.poll(() => errors).toContain("will try again");
+    // This is longer than `run` waits for the store.
+    await sleep(2500);
+    await limit(run.pid!, "unlimited");
+    expect(JSON.parse((await run).stdout)).toMatchObject({
+      state: "success",
+      result: "x".repeat(8000),
+      tasks: [{ attempts: 1 }],
+    });
+  });
 });

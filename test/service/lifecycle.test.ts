@@ -1,4 +1,4 @@
-import { cpSync } from "node:fs";
+import { cpSync, existsSync } from "node:fs";
 import path from "node:path";
 import { describe, expect, it } from "vitest";
 import { createProject } from "../support/project.js";
@@ -127,6 +127,27 @@ describe("taskflow serve", () => {
     expect([(await old.child).exitCode, (await old.ended(runId)).state]).toEqual([0, "success"]);
     const dates = (await old.runsOf("tick")).map(({ logicalDate }) => Date.parse(logicalDate)).sort((a, b) => a - b);
     expect(dates).toEqual(dates.map((_, at) => dates[0]! + 250 * at));
+  });
+
+  it("lets a script finish when every process gets SIGTERM, and spends no retry on one that dies of it", async () => {
+    const dags = `
+      import { bash } from "taskflow-ts/operators";
+      @dag({ id: "scripts" }) export class Scripts {
+        @task() plain() { trace("ran"); return bash\`set -e; sh -c 'touch plain; until [ -e go ]; do sleep 0.02; done'; echo done\`; }
+        @task({ retries: 1, retryDelay: "1h" }) signals() { trace("ran"); return bash\`sleep 600 & [ -e go ] || { touch signals; wait; }; kill $!\`; }
+        flow(this: Flow<Scripts>) { this.signals(); return this.plain(); }
+      }`;
+    const project = tracedProject(dags, { env: { ...WITH_TOKEN, TASKFLOW_BASH_SIGTERM: "ignore" } });
+    const server = await startServe(project);
+    const runId = await server.trigger("scripts");
+    await expect.poll(() => ["plain", "signals"].every((name) => existsSync(`${project.root}/${name}`))).toBe(true);
+    server.child.kill("SIGTERM");
+    await expect.poll(() => server.output.stdout).toContain("Stopping");
+    for (const { pid } of project.steps("ran")) process.kill(-pid, "SIGTERM");
+    project.write({ go: "" });
+    await server.child;
+    expect(await project.json("resume", runId)).toMatchObject({ state: "success", result: "done" });
+    expect(project.steps("ran")).toHaveLength(3);
   });
 
   it("stops at once on a second signal", async () => {

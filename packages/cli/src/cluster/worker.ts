@@ -7,6 +7,7 @@ import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { WorkerFlags } from "../commands/worker.js";
 import { note, oneLine, plainText, print } from "../output.js";
 import { untilStopped } from "../signals.js";
+import { shieldScripts } from "../systemd.js";
 import { withStore } from "../with-store.js";
 
 /** With the one that listens, a worker has three. */
@@ -35,6 +36,7 @@ export function work({
   healthPort,
   host,
 }: WorkerFlags): Promise<void> {
+  shieldScripts();
   return withStore(
     async (store) => {
       // Preparing the current build tells of a package that is missing or differs, before the worker takes a task.

@@ -9,6 +9,7 @@ import { type RunningServer, type ServerOptions, startServer } from "@taskflow/s
 import { buildOptions, ensureBuild, releaseFile } from "../building.js";
 import { hasSources } from "../current-build.js";
 import { note, plainText } from "../output.js";
+import { shieldScripts } from "../systemd.js";
 import { withStore } from "../with-store.js";
 import { runInForeground } from "./foreground.js";
 
@@ -85,6 +86,7 @@ async function deployChanges(
 }
 
 export function serve({ manifest, ...options }: Omit<ServerOptions, "mode"> & { manifest?: string }): Promise<void> {
+  shieldScripts();
   return withStore(
     async (store) => {
       const deployed = await (manifest === undefined

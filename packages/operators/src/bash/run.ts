@@ -19,6 +19,17 @@ const GRACE = 1000;
 /** What bash's own `read` takes well: it reads a byte at a time, and some versions damage other characters. */
 const SHORT_AND_PLAIN = /^[\t\n -~]{1,4096}$/;
 
+/** A script with one of these words may depend on SIGTERM reaching its programs. */
+const USES_SIGNALS = /\b(?:p?kill|killall|trap)\b/;
+
+/**
+ * The code that has the script and its programs ignore SIGTERM, where a supervisor sends that to every process. It is not
+ * the default, since they then ignore it from each other too, and a shell that they start cannot trap it.
+ */
+function shield(script: string, env: SpawnOptions["env"]): string {
+  return env?.TASKFLOW_BASH_SIGTERM === "ignore" && !USES_SIGNALS.test(script) ? "trap '' TERM; " : "";
+}
+
 /**
  * The code that reads the values, and what to send it. They arrive on a pipe: the environment limits their size, hands
  * them to every child and shows them to `ps`. Starting `cat` takes half as long as starting bash.
@@ -47,7 +58,7 @@ interface Started {
 
 function start(script: string, assignments: string, options: SpawnOptions): Started {
   const [readValues, input] = delivery(assignments);
-  const args = ["--norc", "-o", "pipefail", "-c", readValues + script, "bash"];
+  const args = ["--norc", "-o", "pipefail", "-c", shield(script, options.env) + readValues + script, "bash"];
   const pipes = [takePipe(), takePipe()];
   const ends = pipes.map((pipe) => pipe?.write ?? "pipe");
   let child: ChildProcess;

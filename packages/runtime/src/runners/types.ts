@@ -234,6 +234,8 @@ export interface Runner {
   recover(ownerId: string): Promise<Recovered[]>;
   /** Follows an attempt that `recover` found still running, as a job of one. Gives the function that aborts it. */
   adopt?(where: JobPlace, listener: JobListener): () => void;
+  /** Whether a result that the store lacks is in no journal either, so that it would be lost with this process. */
+  holdsOnlyCopy?(): boolean;
   /** Drops what `recover` read, once that is committed. */
   forget(ownerId: string): Promise<void>;
   /** Kills every local process, and resolves once they are gone. */
@@ -242,6 +244,8 @@ export interface Runner {
 
 /** Runs the user code that is no attempt, such as callbacks and listeners. */
 export interface Caller {
+  /** Tells its processes of the secrets that the store has gained. It comes before they get a value from elsewhere. */
+  learnSecrets?(): Promise<void>;
   /** Rejects with a `TaskflowError` if the user's code cannot be loaded, hangs or takes its process down. */
   call<Name extends keyof Calls>(
     build: string,

@@ -65,7 +65,11 @@ export function createAnswers(
     pulls: (runId) => readPulls(db, runId, paging),
     outdatedTasks: (runId) => reading(() => readOutdatedTasks(db, runId)),
     mustSpread: (runId) => reading(() => mustSpread(db, runId)),
-    handover: (runId) => reading(() => reads.readHandover(db, runId)),
+    handover: (runId) =>
+      reading(async () => {
+        await caller.learnSecrets?.();
+        return reads.readHandover(db, runId);
+      }),
     givenUp: (runId, eventId) => reading(() => reads.readGivenUp(db, runId, eventId)),
     taskState: (runId, task) => reading(() => taskState(db, runId, task)),
     hasMissedSla: (runId, taskId) => reading(() => reads.hasMissedSla(db, runId, taskId)),

@@ -33,7 +33,7 @@ export interface LoopParts extends Pick<Environment, "clock" | "timers"> {
   machine: Machine;
   store: RunStore;
   runner: Runner;
-  /** How long commits may fail before the loop gives up, in milliseconds. It always waits for running attempts. */
+  /** How long commits may fail before the loop gives up, in milliseconds. It waits while it `holdsWork`. */
   patience: number;
 }
 
@@ -77,6 +77,11 @@ export class Loop {
   /** Whether it is idle, but for attempts that may be running. */
   get isQuiet(): boolean {
     return !this.#isTurning && this.#unanswered === 0;
+  }
+
+  /** Whether giving up would lose a running attempt, or a result that no journal has. */
+  get holdsWork(): boolean {
+    return this.parts.machine.hasJobs || this.parts.runner.holdsOnlyCopy?.() === true;
   }
 
   post(event: Event): void {
@@ -126,7 +131,7 @@ export class Loop {
         const outcome = await this.#commit();
         if (outcome.type === "unavailable") {
           failingSince ??= timers.now();
-          if (timers.now() - failingSince >= patience && !machine.hasJobs) throw cannotReach(outcome.error);
+          if (timers.now() - failingSince >= patience && !this.holdsWork) throw cannotReach(outcome.error);
           this.hooks.warn(`Cannot write to the store, and will try again: ${messageOf(outcome.error)}`);
         } else [failingSince, this.#progressedAt] = [undefined, timers.now()];
         if (this.#ended || (this.#inbox.length === 0 && !machine.hasWork)) break;

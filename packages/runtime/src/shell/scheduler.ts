@@ -349,7 +349,7 @@ export class Scheduler {
         return await work();
       } catch (error) {
         if (isTaskflowError(error) || isRefusal(error) || this.#closing) throw error;
-        if (timers.now() >= giveUpAt && !this.#machine.hasJobs) void this.#close(cannotReach(error));
+        if (timers.now() >= giveUpAt && !this.#loop.holdsWork) void this.#close(cannotReach(error));
         this.#warn(`Cannot reach the store, and will try again: ${messageOf(error)}`);
       }
     }

@@ -10,6 +10,7 @@ import type { AttemptResult, Job, Notes } from "../runners/types.js";
 import type { Database } from "./database.js";
 import type { Ticket } from "../runners/remote/broker.js";
 import type { JobRow } from "./rows.js";
+import { SECRETS_VERSION } from "./secret-rows.js";
 import { channelOf } from "./signals.js";
 
 export const REVOKED = "";
@@ -96,15 +97,18 @@ export class WorkerJobs {
     private readonly hears: () => boolean = () => false,
   ) {}
 
-  /** Gives the job if this worker now has it. If the answer was lost, a repeat gives it even once its owner is dead. */
-  async claim(id: string): Promise<Job | undefined> {
-    const row = await this.db.get<{ job: string }>(
+  /**
+   * Gives the job if this worker now has it, with the `SECRETS_VERSION` that covers its inputs. If the answer was lost, a
+   * repeat gives it even once its owner is dead.
+   */
+  async claim(id: string): Promise<{ job: Job; secrets: string } | undefined> {
+    const row = await this.db.get<{ job: string; secrets: string }>(
       `UPDATE jobs SET worker = ?, claimed_at = ${this.db.dialect.now}
        WHERE id = ? AND done = 0 AND (worker = ? OR (worker IS NULL AND ${isOwner("jobs.owner")})) AND ${isOwner("?")}
-       RETURNING job`,
+       RETURNING job, (${SECRETS_VERSION}) AS secrets`,
       [this.worker, id, this.worker, this.worker],
     );
-    return row && (JSON.parse(row.job) as Job);
+    return row && { ...row, job: JSON.parse(row.job) as Job };
   }
 
   /** Stores the report and signals it to the job's owner: the id, this worker if it hears, and the report if it fits. */

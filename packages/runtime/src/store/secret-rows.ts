@@ -49,9 +49,10 @@ export async function deleteSecretRow(db: Queries, kind: SecretKind, name: strin
   return (await db.run("DELETE FROM secrets WHERE kind = ? AND name = ?", [kind, name])) > 0;
 }
 
-/** A text that changes when a row is added, changed or deleted. */
+/** Selects a text that changes when a row is added, changed or deleted. */
+export const SECRETS_VERSION =
+  "SELECT count(*) || ' ' || coalesce(sum(CAST(updated_at AS BIGINT) % 1000000007), 0) AS version FROM secrets";
+
 export async function secretRowsVersion(db: Queries): Promise<string> {
-  const sql = "SELECT count(*) AS count, sum(CAST(updated_at AS BIGINT) % 1000000007) AS total FROM secrets";
-  const { count, total } = (await db.get<{ count: number; total: number | string | null }>(sql))!;
-  return `${count} ${total}`;
+  return (await db.get<{ version: string }>(SECRETS_VERSION))!.version;
 }

@@ -68,6 +68,10 @@ export class Journal {
     return this.written > FULL_BYTES;
   }
 
+  get isHeld(): boolean {
+    return this.lanes > 0;
+  }
+
   /** Keeps all that is in the journal, until `release`. */
   hold(): void {
     this.lanes++;

@@ -47,6 +47,10 @@ export class ProcessPool {
     return this.idle.some(({ worker }) => worker.build === build && !worker.spoiled);
   }
 
+  get isEmpty(): boolean {
+    return this.all.size === 0;
+  }
+
   /** How many processes are starting, for this build or in all. */
   startingCount(build?: string): number {
     return [...this.starting].filter((worker) => build === undefined || worker.build === build).length;

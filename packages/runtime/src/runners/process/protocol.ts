@@ -89,6 +89,8 @@ export type FromWorker =
   | { type: "spoiled" }
   /** Its shared jobs have begun or ceased to keep its core busy. */
   | { type: "saturated"; isSaturated: boolean }
+  /** Its journal has refused a step, so its results are nowhere else until the store has them. */
+  | { type: "unjournaled" }
   /** It waits for a debugger at this address. */
   | { type: "debuggable"; url: string }
   /** Code that an ended attempt left behind has begun or ceased to run, while another attempt has the process. */

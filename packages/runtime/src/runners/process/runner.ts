@@ -4,7 +4,7 @@ import { tailLog } from "../../logs/read.js";
 import { patiently } from "../../store/patience.js";
 import type { Services } from "./protocol.js";
 import { CallQueue } from "./call-queue.js";
-import { journalFolder, readJournals, removeJournals } from "./journal.js";
+import { type Journal, journalFolder, readJournals, removeJournals } from "./journal.js";
 import { Lanes, type ProcessLane } from "./lanes.js";
 import { withDefaults, type ProcessRunnerOptions } from "./options.js";
 import { ProcessPool } from "./process-pool.js";
@@ -17,6 +17,7 @@ import type { AttemptResult, Caller, Placement, Recovered, Runner, RunnerContext
 export interface ProcessRunner extends Runner, Caller {
   acquire(placement: Placement): ProcessLane | Reason;
   recover(ownerId: string): Promise<Recovered<AttemptResult>[]>;
+  learnSecrets(): Promise<void>;
 }
 
 const LOG_TAIL_BYTES = 4000;
@@ -29,7 +30,15 @@ export function createProcessRunner(options: ProcessRunnerOptions, context: Runn
   const journals = (ownerId: string): string => journalFolder(settings.project.home, ownerId);
   const reaper = new Reaper(settings.project, context.lease);
   const services = servicesOf(options, (secrets) => pool.shareSecrets(secrets));
-  const shared = { settings, reaper, services, secrets: new Set<string>(), journalFolder: journals(context.ownerId) };
+  const incomplete = new Set<Journal>();
+  const shared = {
+    settings,
+    reaper,
+    services,
+    incomplete,
+    secrets: new Set<string>(),
+    journalFolder: journals(context.ownerId),
+  };
   const pool: ProcessPool = new ProcessPool(shared, options.spare, () => {
     calls.dispatch();
     context.onCapacity();
@@ -49,6 +58,10 @@ export function createProcessRunner(options: ProcessRunnerOptions, context: Runn
       return lane ?? { type: "process" };
     },
     call: (build, name, request) => calls.call(build, name, request),
+    holdsOnlyCopy: () => [...incomplete].some(({ isHeld }) => isHeld),
+    async learnSecrets() {
+      if (!pool.isEmpty) pool.shareSecrets(await options.host.knownSecrets());
+    },
     recover: async (ownerId) => recoveredFrom(await readJournals(journals(ownerId))),
     forget: (ownerId) => removeJournals(journals(ownerId)),
     async close() {

@@ -44,6 +44,8 @@ export interface Shared {
   /** The secrets that workers have read from the store. */
   secrets: Set<string>;
   journalFolder: string;
+  /** The journals that lack a step. */
+  incomplete: Set<Journal>;
 }
 
 /** The supervisor's side of one worker process, which serves one build. */
@@ -161,6 +163,7 @@ export class WorkerProcess {
     else if (message.type === "ask") void this.answer(message);
     else if (message.type === "leftover") this.noteLeftover(message.isRunning);
     else if (message.type === "saturated") this.isSaturated = message.isSaturated;
+    else if (message.type === "unjournaled") this.shared.incomplete.add(this.journal);
     else if (message.type === "dying") this.lastWords ??= message.error;
     else if (message.type !== "spoiled") this.tenant?.onMessage(message);
     else if (this.tenant) this.spoiled = true;

@@ -36,6 +36,7 @@ export async function createClusterRunner(
     acquire: (placement) => (remote ?? local).acquire(placement),
     recover: async (owner) => (await Promise.all([local.recover(owner), recoverJobs(db, owner)])).flat(),
     adopt: (where, heard) => adopted.adopt(where, heard),
+    holdsOnlyCopy: () => local.holdsOnlyCopy?.() ?? false,
     forget: (owner) => local.forget(owner),
     async close() {
       clearInterval(timer);

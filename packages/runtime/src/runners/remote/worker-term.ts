@@ -30,6 +30,8 @@ export class WorkerTerm {
   readonly #taken = new Map<string, ClaimedJob | undefined>();
   #waitingForLane: (() => void)[] = [];
   #listener: Listener | undefined;
+  /** The version of the store's secrets that its processes know. */
+  #secrets: string | undefined;
   #over = false;
 
   private constructor(
@@ -89,7 +91,11 @@ export class WorkerTerm {
       lane.prepare({ ticket: id, runs: [], attempts: [] });
       let claimed: ClaimedJob | undefined;
       try {
-        const job = await patiently(() => this.#jobs.claim(id));
+        const { job, secrets } = (await patiently(() => this.#jobs.claim(id))) ?? {};
+        if (job && secrets !== this.#secrets) {
+          await this.#runner.learnSecrets();
+          this.#secrets = secrets;
+        }
         if (job && !this.#over) claimed = new ClaimedJob(id, job, lane, { name: this.settings.name, jobs: this.#jobs });
         else if (job) await this.#jobs.report(id, { ended: job.attempts.map(unstarted), noted: {} }, true);
       } finally {

@@ -11,8 +11,9 @@ import type { Stop } from "../../../worker/outcome.js";
 import { sole } from "../../../worker/scope.js";
 import { memoryError } from "../memory-watch.js";
 import { reportSaturation, stopwatch } from "./pace.js";
-import { sendLines, sendSoon, writeAll } from "./pipes.js";
+import { send, sendLines, sendSoon, writeAll } from "./pipes.js";
 import { line, monotonicNow, type JobMessage } from "../protocol.js";
+import { excuseSigterm } from "./sigterm.js";
 import type { WorkerState } from "./state.js";
 
 /** A task that changes its notes more often than this has them sent on a timer. */
@@ -58,7 +59,7 @@ export class Job {
     for (const request of this.message.attempts) {
       if (!this.announce(request)) return;
       const attempt = this.begin(request);
-      const result = await attempt.run();
+      const result = excuseSigterm(await attempt.run());
       if (!this.end(this.message.shared ? result : this.measured(result, request))) return;
     }
   }
@@ -141,6 +142,7 @@ export class Job {
       if (this.message.shared) sendSoon(lines);
       return undefined;
     } catch (error) {
+      send({ type: "unjournaled" });
       if (this.message.shared) sendLines(lines);
       this.state.spoil();
       return writeFailure("a journal", this.state.setup.journal, error);

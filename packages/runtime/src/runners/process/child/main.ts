@@ -7,6 +7,7 @@ import { catchFaults } from "./faults.js";
 import { Job } from "./job.js";
 import { listen, send } from "./pipes.js";
 import { type JobMessage, SAME_PARAMS, type Setup, type ToWorker } from "../protocol.js";
+import { noteSigterm } from "./sigterm.js";
 import { handOverSockets } from "./sockets.js";
 import { mapStacks } from "./source-maps.js";
 import { WorkerState } from "./state.js";
@@ -14,7 +15,7 @@ import { WorkerState } from "./state.js";
 /** Makes this process a worker, which serves the supervisor at the other end of its channel. */
 function serveSupervisor(): void {
   // A service manager may send SIGTERM to every process. The supervisor gets it too, and lets running tasks finish.
-  process.on("SIGTERM", () => {});
+  process.on("SIGTERM", noteSigterm);
   let handle = (first: ToWorker): void => {
     try {
       handle = setUp(first as Setup);

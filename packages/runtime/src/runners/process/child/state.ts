@@ -4,6 +4,7 @@ import type { Catalog } from "../../../builds/catalog.js";
 import { liveMembers } from "../process-group.js";
 import { Masker } from "../../../logs/mask.js";
 import { environmentSecrets } from "../../../secrets/environment.js";
+import { addOutsideSecret } from "../../../worker/outside-secrets.js";
 import { sole, type WorkScope } from "../../../worker/scope.js";
 import type { Surroundings } from "../../../worker/surroundings.js";
 import { breakAtFirstMethod } from "./debugger.js";
@@ -93,6 +94,8 @@ export class WorkerState {
         if (scope.abandoned) this.spoil();
       },
     };
+    // A task may read these from `process.env` and pass one on, to a machine whose environment lacks it.
+    for (const secret of environmentSecrets(/^TASKFLOW_(?:VAR|CONN)_/)) addOutsideSecret(this.around, secret);
   }
 
   /** Comes before an attempt or a call. */
