@@ -68,9 +68,3 @@ export function residentMemory(pid: number): number {
     return 0;
   }
 }
-
-/** The CPU time of this process's children that have ended, in milliseconds. Known only on Linux, in ticks of 10 ms. */
-export function childrenCpuTime(): number {
-  const fields = statusOf("self");
-  return fields ? 10 * (Number(fields[13]) + Number(fields[14])) : 0;
-}

@@ -1,53 +1,77 @@
 /** Measures each attempt that has this process to itself. */
-import { readFileSync, writeFileSync } from "node:fs";
+import { openSync, readSync, writeFileSync } from "node:fs";
 import type { Usage } from "../../types.js";
-import { childrenCpuTime } from "../process-group.js";
 
 /** Reading /proc costs as much as a quick attempt, so attempts that follow within this many milliseconds share a reading. */
 const READ_EVERY_MS = 5;
+/** A peak that is no further above the present memory than this is not worth resetting. */
+const NEGLIGIBLE_BYTES = 1 << 20;
+
+/** `children` is the CPU time of the children that have ended, in milliseconds. */
+interface Reading {
+  memory: number;
+  /** Since the last reading. */
+  peak: number;
+  children: number;
+}
 
 export class Meter {
-  #reading = { at: -Infinity, memory: 0, children: 0 };
+  readonly #take = process.platform === "linux" ? procReader() : portableReader();
+  #reading: Reading = { memory: 0, peak: 0, children: 0 };
+  #readAt = -Infinity;
   #start = process.cpuUsage();
   #childrenAtStart = 0;
 
   begin(): void {
-    if (this.#isStale) this.#read();
+    this.#readIfStale();
     this.#childrenAtStart = this.#reading.children;
     this.#start = process.cpuUsage();
   }
 
   end(): Usage {
     const { user, system } = process.cpuUsage(this.#start);
-    const peakMemory = this.#isStale ? this.#read() : this.#reading.memory;
+    const peakMemory = this.#readIfStale() ? this.#reading.peak : this.#reading.memory;
     const cpuTime = Math.round((user + system) / 100) / 10 + this.#reading.children - this.#childrenAtStart;
     return { peakMemory, cpuTime };
   }
 
-  get #isStale(): boolean {
-    return performance.now() - this.#reading.at > READ_EVERY_MS;
-  }
-
-  /** Gives the peak since the last reading. */
-  #read(): number {
-    const memory = process.memoryUsage.rss();
-    this.#reading = { at: performance.now(), memory, children: childrenCpuTime() };
-    return Math.max(memory, takePeak());
+  #readIfStale(): boolean {
+    const now = performance.now();
+    if (now - this.#readAt <= READ_EVERY_MS) return false;
+    this.#readAt = now;
+    this.#reading = this.#take();
+    return true;
   }
 }
 
-let lastPeak = 0;
+/** proc(5) has the formats. The files stay open, since opening one costs more than reading it. */
+function procReader(): () => Reading {
+  const buffer = Buffer.allocUnsafe(1 << 16);
+  const [status, stat] = [openSync("/proc/self/status", "r"), openSync("/proc/self/stat", "r")];
+  const read = (fd: number): string => buffer.toString("latin1", 0, readSync(fd, buffer, 0, buffer.length, 0));
+  /** A peak that could not be reset, and so says nothing of later attempts. */
+  let stuckPeak = 0;
+  return () => {
+    const [, peakKb = 0, memoryKb = 0] = /VmHWM:\s*(\d+).*\nVmRSS:\s*(\d+)/.exec(read(status)) ?? [];
+    const memory = 1024 * Number(memoryKb) || process.memoryUsage.rss();
+    const peak = 1024 * Number(peakKb) > stuckPeak ? 1024 * Number(peakKb) : memory;
+    try {
+      if (peak - memory > NEGLIGIBLE_BYTES) writeFileSync("/proc/self/clear_refs", "5");
+    } catch {
+      stuckPeak = peak;
+    }
+    // These are `cutime` and `cstime`, in ticks of 10 ms.
+    const [, user, system] = /.*\)(?: \S+){13} (\d+) (\d+)/s.exec(read(stat))!;
+    return { memory, peak, children: 10 * (Number(user) + Number(system)) };
+  };
+}
 
-/** The peak of the resident memory since the last call, or 0 if the system keeps only an older and higher one. */
-function takePeak(): number {
-  const earlier = lastPeak;
-  try {
-    const peak = 1024 * Number(/^VmHWM:\s*(\d+)/m.exec(readFileSync("/proc/self/status", "latin1"))![1]);
-    // This resets the peak (proc(5)).
-    writeFileSync("/proc/self/clear_refs", "5");
-    return peak;
-  } catch {
-    lastPeak = 1024 * process.resourceUsage().maxRSS;
-    return earlier > 0 && lastPeak > earlier ? lastPeak : 0;
-  }
+/** Other systems keep only the highest peak so far, and do not tell of children. */
+function portableReader(): () => Reading {
+  let highest = Infinity;
+  return () => {
+    const [earlier, memory] = [highest, process.memoryUsage.rss()];
+    highest = 1024 * process.resourceUsage().maxRSS;
+    return { memory, peak: highest > earlier ? highest : memory, children: 0 };
+  };
 }
