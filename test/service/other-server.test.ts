@@ -29,7 +29,9 @@ export class Report {
 it("waits for a DAG on another server, through its outage and a restart, and shows no token", async () => {
   // The other server is the same one, behind a proxy that can be down and that adds a path prefix.
   let target: string | undefined;
+  let hung: unknown[] | undefined;
   const proxy = createServer(({ url, headers: { authorization = "" } }, response) => {
+    if (hung) return void hung.push(response);
     void fetch(target + url!.replace("/prefix", ""), { headers: { authorization } })
       .then(async (answer) => response.writeHead(answer.status).end(await answer.text()))
       .catch(() => response.writeHead(404).end(`No backend for ${authorization}`));
@@ -72,5 +74,11 @@ it("waits for a DAG on another server, through its outage and a restart, and sho
     unset: expect.stringContaining('Connection "unset" is not set'),
   });
   expect(JSON.stringify([tasks, duringOutage, server.output])).not.toMatch(/token-of-the-tests|revoked-token/);
-  await server.stop();
+
+  // It stops without waiting for the requests to time out.
+  hung = [];
+  const last = await server.trigger("report");
+  await expect.poll(() => hung.length).toBeGreaterThan(0);
+  expect((await server.stop()).exitCode).toBe(0);
+  expect((await project.taskflow("why", last)).stdout).toMatch(/^(?![^]*cannot be asked)[^]*whole is waiting/);
 });

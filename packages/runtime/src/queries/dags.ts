@@ -50,7 +50,7 @@ async function describeTicks(schedule: ScheduleManifest): Promise<string> {
 
 function describeExcept(days: readonly string[] = []): string {
   if (days.length === 0) return "";
-  return `, except on ${days.length > MOST_NAMED_DAYS ? `${days.length} days` : days.join(", ")}`;
+  return `; except on ${days.length > MOST_NAMED_DAYS ? `${days.length} days` : days.join(", ")}`;
 }
 
 async function describeCrons(crons: string | string[]): Promise<string> {

@@ -17,6 +17,8 @@ import type { Answers, SchedulerStore } from "./types.js";
 const READS_AT_ONCE = 4;
 /** Each has a time limit, which must not pass while it waits behind others in its process. */
 const DELIVERIES_AT_ONCE = 256;
+/** To the server of one connection. */
+const REQUESTS_AT_ONCE = 16;
 const MOST_KEPT_CHANGES = 100;
 
 export function createAnswers(
@@ -32,6 +34,7 @@ export function createAnswers(
   const changes = new Map<string, string[]>();
   /** The questions that are on their way to other servers. The instances of a mapped group ask the same. */
   const asked = new Map<string, Promise<ServerAnswer>>();
+  const servers = new Map<string, ReturnType<typeof limiter>>();
   const stored: Answers<Reads> = {
     builtDag: async (build, dagId) => ({
       plan: await builds.plan(build, dagId),
@@ -90,14 +93,15 @@ export function createAnswers(
     computeValue: (build, request) => caller.call(build, "computeValue", request),
     askServer(build, question) {
       const key = JSON.stringify([build, question]);
-      const send = async (): Promise<ServerAnswer> =>
-        (await import("./other-server.js")).askServer(store, caller, build, question);
-      if (!asked.has(key))
-        asked.set(
-          key,
-          send().finally(() => asked.delete(key)),
+      const asking = servers.get(question.connection) ?? limiter(REQUESTS_AT_ONCE);
+      servers.set(question.connection, asking);
+      const answer =
+        asked.get(key) ??
+        asking(async () => (await import("./other-server.js")).askServer(store, caller, build, question)).finally(() =>
+          asked.delete(key),
         );
-      return asked.get(key)!;
+      asked.set(key, answer);
+      return answer;
     },
     async parseAnswer({ id, form }, values) {
       const [{ z }, { unknownNames }] = await Promise.all([import("zod"), import("../json-schema.js")]);

@@ -195,12 +195,14 @@ export class Loop {
 
   async #answer(effect: Extract<Effect, { type: "ask" }>): Promise<void> {
     if (this.dropsAnswers) return;
-    this.#unanswered++;
+    // A drain must not wait for another server, which may hang. The next owner asks it again.
+    const weight = effect.name === "askServer" ? 0 : 1;
+    this.#unanswered += weight;
     const reply = await this.hooks.answer(effect).then(
       (value): Reply => ({ value }),
       (error: unknown): Reply => ({ error }),
     );
-    this.#unanswered--;
+    this.#unanswered -= weight;
     if (!this.dropsAnswers) this.post({ type: "answer", question: effect.question, reply });
   }
 
