@@ -27,7 +27,7 @@ const slots = async () => (await server.call("getPool", { name: "narrow" })).slo
 
 it("deploys to a server that has no sources, and runs, repairs and backfills there", async () => {
   const { build, dags } = await remoteJson("deploy");
-  expect([dags, (await server.call("getStatus", {})).build, await slots()]).toEqual([3, build, 1]);
+  expect([dags, (await server.call("getStatus", {})).build, await slots()]).toEqual([4, build, 1]);
   const run = await remoteJson("run", "sales", "--logical-date", "2020-03-01");
   expect(run).toMatchObject({ state: "success", result: 3, logicalDate: "2020-03-01T00:00:00.000Z" });
   runId = run.runId;
@@ -174,6 +174,8 @@ describeWith("postgres", "a PostgreSQL store", () => {
     const { build } = await shared.json("deploy");
     shared.write(config(0));
     expect(await shared.json("run", "sales")).toMatchObject({ state: "success" });
+    const { rerun } = await shared.json("rerun", "sales", "--from", "2020-01-01", "--to", "2100-01-01");
+    expect(rerun).toMatchObject({ done: true, counts: { success: 1 }, stale: 0 });
     expect(await shared.json("pools", "list")).toContainEqual(expect.objectContaining({ name: "narrow", slots: 8 }));
     const queued = await shared.json("dags", "trigger", "payroll_hidden");
     expect(queued.build).toBe(build);

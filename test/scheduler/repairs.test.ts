@@ -1,6 +1,7 @@
 import { mapKey } from "@taskflow/runtime/graph/map-key";
 import type { InstanceId } from "@taskflow/runtime/graph/types";
 import type { Command } from "@taskflow/runtime/machine/types";
+import { saveFormerDags } from "@taskflow/runtime/store/dag-history";
 import { markChosen } from "@taskflow/runtime/store/retention";
 import type { RunRow } from "@taskflow/runtime/store/rows";
 import { decode, encode } from "@taskflow/sdk/codec";
@@ -434,6 +435,17 @@ describeOnBothDatabases("the child of triggerDag", (newStore) => {
       [run.runId],
     );
     await run.send(clear("go", { onlyState: "failed", rerunId: "r" }));
+    expect([await run.ended(), run.started]).toEqual(["success", ["pay", "mail", "mail"]]);
+  });
+
+  it("is taken up after its DAG was renamed", async () => {
+    const run = await start(tasks, ["mail"], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    run.failing.length = 0;
+    const renamed = { ...run.stage.manifest.dags[1]!, id: "payout", formerly: ["child"] };
+    run.stage.deploy([dagOf("d", [node("go", { kind: "triggerDag", dagId: "payout", wait: true })]), renamed]);
+    await saveFormerDags(run.stage.db, run.stage.manifest, true);
+    await run.send({ type: "resume" });
     expect([await run.ended(), run.started]).toEqual(["success", ["pay", "mail", "mail"]]);
   });
 

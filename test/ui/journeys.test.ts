@@ -89,6 +89,8 @@ describeWith(BROWSER, "the web app", () => {
       await textOf(page.getByRole("dialog")).toMatch(/2 instances will keep[^]*stays on its build/);
       await confirm(page, "Mark as skipped");
       await textOf(heading(page)).toContain("Stale");
+      await page.goto(`${app.server.url}/dags/shards`);
+      await page.getByRole("grid").getByRole("img", { name: "Stale" }).first().waitFor();
     });
 
     it("opens the attempt that a callback's logUrl names, after signing in", async () => {

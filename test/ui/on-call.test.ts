@@ -227,6 +227,9 @@ describeWith(BROWSER, "the web app, on call", () => {
       await page.getByRole("searchbox", { name: "Search labels" }).fill("zürich");
       await textOf(page.getByRole("list", { name: "Instances" })).toMatch(/^\[1\]\s+ZÜRICH 100%\s+\S+$/);
       expect(await panel(page).getByTitle("ZÜRICH 100%").count()).toBe(1);
+      await button(panel(page), "Clear").click();
+      await textOf(page.getByRole("table", { name: "Preview" })).toMatch(/^Instance\s+visit\[1\]\s*$/);
+      await page.keyboard.press("Escape");
       expect((await app.server.call("listInstances", { runId, taskId: "visit", label: "%" })).items).toHaveLength(1);
 
       await paused;

@@ -22,8 +22,12 @@ export function localApi(store: Store): Api {
   return {
     store,
     call: (name, input) =>
-      callLocally(store, name, input, async (work) =>
-        (await import("./with-scheduler.js")).withScheduler(store, { kind: "edit" }, work),
+      callLocally(
+        store,
+        name,
+        input,
+        async (work) => (await import("./with-scheduler.js")).withScheduler(store, { kind: "edit" }, work),
+        async () => (await import("./current-build.js")).hasUnbuiltEdits(store),
       ),
   };
 }

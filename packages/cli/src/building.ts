@@ -1,10 +1,12 @@
 /** Building on behalf of any command. The compiler loads only when there is something to build. */
+import { readFileSync } from "node:fs";
 import path from "node:path";
 import type { Diagnostic } from "@taskflow/compiler/diagnostics/diagnostic";
-import { isFresh } from "@taskflow/compiler/freshness";
+import { isFresh, readStamp } from "@taskflow/compiler/freshness";
 import type { BuildOptions, Rest } from "@taskflow/compiler/types";
 import { counted, createHome, type Project } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
+import type { Manifest } from "@taskflow/sdk/manifest";
 import { note, plainText } from "./output.js";
 
 /** A build had errors, which have been printed. */
@@ -50,6 +52,16 @@ export async function ensureBuild(project: Project, dagId?: string): Promise<str
   if (!rest?.dagIds.includes(dagId!)) throw new BuildFailed(diagnostics);
   note(leftOutWarning(rest));
   return rest.manifestPath;
+}
+
+/** Whether the sources, as they now stand, are those of this build. That is unknown if they were never built here. */
+export function isBuiltAs(project: Project, hash: string | undefined): boolean | undefined {
+  const options = buildOptions(project);
+  if (!readStamp(options)) return undefined;
+  return (
+    isFresh(options) &&
+    (JSON.parse(readFileSync(path.join(options.outDir, "manifest.json"), "utf8")) as Manifest).hash === hash
+  );
 }
 
 export function leftOutWarning({ leftOut, keptIds }: Rest): string {

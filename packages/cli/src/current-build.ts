@@ -37,6 +37,13 @@ export async function repairBuild(store: Store, dagId?: string): Promise<string 
   return (await (isGiven ? store.builds.current() : latestBuild(store, dagId)))?.hash;
 }
 
+/** Whether deploys decide the current build, and the project's sources have changed since they were built into it. */
+export async function hasUnbuiltEdits(store: Store): Promise<boolean> {
+  if (!hasSources(store) || !(await followsDeploys(store))) return false;
+  const { isBuiltAs } = await import("./building.js");
+  return isBuiltAs(store.project, (await store.builds.current())?.hash) === false;
+}
+
 /** A DAG of a build. Rejects with the nearest id if there is none. */
 export async function dagOf(store: Store, { hash }: Manifest, dagId: string): Promise<DagManifest> {
   return (await store.builds.plan(hash, dagId)).dag;

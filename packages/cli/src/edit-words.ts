@@ -1,6 +1,6 @@
 /** What a clear, a mark or a resume did or would do, in words. */
 import { type CommandResult, counted, instanceName, type Listed } from "@taskflow/runtime/api";
-import { plainText } from "./output.js";
+import { note, plainText } from "./output.js";
 
 const MOST_LISTED = 50;
 
@@ -36,4 +36,12 @@ export function describeEffects(result: CommandResult): string {
   const { stale, total, previousBuild } = result;
   const kept = stale?.total ? `\nLeft stale, for having read the old result, ${listInstances(stale)}` : "";
   return total > 0 || previousBuild ? `${kept}\n${describeBuild(result)}` : "";
+}
+
+/** Warns that a repair does not run the edits in the project's sources. */
+export function noteUnbuilt({ unbuilt }: { unbuilt?: boolean | undefined }): void {
+  if (unbuilt)
+    note(
+      "Warning: the sources have edits that the current build lacks, so those do not run. Use `taskflow build` beside a server, or `taskflow deploy`, and then repair again.",
+    );
 }

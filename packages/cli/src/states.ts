@@ -1,5 +1,5 @@
 /** How runs and tasks are put into words and colours. */
-import type { StateCounts, TaskSummary } from "@taskflow/runtime/api";
+import type { Run, StateCounts, TaskSummary } from "@taskflow/runtime/api";
 import { formatDuration } from "@taskflow/sdk/duration";
 import { isFinal, TASK_STATES, type TaskState } from "@taskflow/sdk/states";
 import type { Colour } from "./output.js";
@@ -59,11 +59,18 @@ export function taskDetails(task: TaskSummary): string {
     .join(", ");
 }
 
+/** A run's state, with whether a later run has repaired it or it holds stale results. */
+export function runCell({
+  state,
+  repairedBy,
+  stale,
+}: Pick<Run, "state" | "repairedBy" | "stale">): ReturnType<typeof stateCell> {
+  if (repairedBy) return { text: `${state}, repaired`, colour: "dim" };
+  return stale ? { text: `${state}, stale`, colour: "yellow" } : stateCell(state);
+}
+
 /** What to do about a run's stale results. */
-export function describeStale(
-  { runId, state }: { runId: string; state: string },
-  tasks: readonly TaskSummary[],
-): string {
+export function describeStale({ runId, state }: Pick<Run, "runId" | "state">, tasks: readonly TaskSummary[]): string {
   const ids = tasks.filter(({ stale }) => stale).map(({ id }) => id);
   return `Stale, for having read a result that was replaced since: ${ids.join(", ")}. To compute them again${state === "success" ? "" : ", once the run has succeeded"}: taskflow resume ${runId}`;
 }

@@ -43,6 +43,7 @@ export { deletePool, getPool, listPools, listPoolUsage, setPool } from "./querie
 export { counted, instanceName, parseMapIndex } from "./queries/reasons.js";
 export { getRerun, listReruns } from "./queries/reruns.js";
 export { changeRuns, type RunBatch } from "./queries/run-batches.js";
+export { findDag } from "./graph/renames.js";
 export { findRun, getResult, getRun, getRunWithTasks, listRuns, openRun, toRun, withTasks } from "./queries/runs.js";
 export { dagOfBackfill, dagOfRun, type Scope } from "./queries/scope.js";
 export { settingsVersion } from "./queries/settings-version.js";

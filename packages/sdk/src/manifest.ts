@@ -256,6 +256,8 @@ export const DagManifest = z.object({
       results: z.array(z.tuple([Id, z.string()])),
       /** Each task and a reader of it whose parameter allows `undefined` in place of that result. */
       optional: z.array(z.tuple([Id, Id])),
+      /** Each task, a reader of it, and what that reader's parameter needs the result to be: a `Shape` as JSON. */
+      taken: z.array(z.tuple([Id, Id, z.string()])).optional(),
     })
     .optional(),
   source: SourcePosition.optional(),

@@ -38,15 +38,16 @@ function localCall(store: Store, scheduler?: Scheduler): Call {
   return call as Call;
 }
 
-/** Calls an operation that is no stream. `withScheduler` lends a scheduler to one that needs it. */
+/** Calls an operation that is no stream. `withScheduler` lends a scheduler to one that needs it. `hasUnbuiltEdits` is as in `Service`. */
 export async function callLocally<Name extends Operation>(
   store: Store,
   name: Name,
   input: Input<Name>,
   withScheduler: (work: (scheduler: Scheduler) => Promise<unknown>) => Promise<unknown>,
+  hasUnbuiltEdits: Call["hasUnbuiltEdits"],
 ): Promise<Output<Name>> {
   const work = (scheduler?: Scheduler): Promise<unknown> =>
-    perform(name, input as Record<string, unknown>, localCall(store, scheduler));
+    perform(name, input as Record<string, unknown>, { ...localCall(store, scheduler), hasUnbuiltEdits });
   return (await (NEEDS_SCHEDULER.test(ENDPOINTS[name]) ? withScheduler(work) : work())) as Output<Name>;
 }
 

@@ -37,6 +37,8 @@ export interface ServerOptions {
   publicUrl?: string | undefined;
   /** Whether a proxy in front adds the caller's address to `X-Forwarded-For`. Default: false. */
   trustProxy?: boolean | undefined;
+  /** As in `Service`. Default: never. */
+  hasUnbuiltEdits?: Service["hasUnbuiltEdits"];
 }
 
 export interface RunningServer {
@@ -98,6 +100,7 @@ export async function startServer(store: Store, options: ServerOptions): Promise
       log,
       status,
       closing: closing.signal,
+      hasUnbuiltEdits: options.hasUnbuiltEdits ?? (async () => false),
     };
   })();
   // A request that comes early waits for the scheduler.

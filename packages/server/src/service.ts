@@ -19,6 +19,8 @@ export interface Service {
   commit: ReturnType<typeof sharedCommits>;
   log: Logger;
   status: Pick<Status, "version" | "mode" | "buildErrors" | "draining">;
+  /** Whether the project's sources have edits that the current build lacks. */
+  hasUnbuiltEdits(): Promise<boolean>;
   /** Aborts when the server closes, which ends the streams. */
   closing: AbortSignal;
 }
@@ -40,3 +42,12 @@ type Answer<Name extends Operation> = Name extends EventOperation | "downloadLog
 export type Handlers<Routes> = {
   [Name in keyof Routes & Operation]: (input: Input<Name>, call: Call) => Promise<Answer<Name>>;
 };
+
+/** Adds `unbuilt` to what a repair gives, unless that keeps the runs on their own builds. */
+export async function withUnbuilt<Result extends object>(
+  { hasUnbuiltEdits }: Service,
+  original: boolean | undefined,
+  result: Result,
+): Promise<Result & { unbuilt?: true }> {
+  return !original && (await hasUnbuiltEdits()) ? { ...result, unbuilt: true } : result;
+}

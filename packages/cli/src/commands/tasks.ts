@@ -11,6 +11,8 @@ const actions = (): Promise<typeof import("../operating/edits.js")> => loadActio
 const stateOption = (): Option =>
   new Option("--state <state>", "only the instances in this state").choices(TASK_STATES);
 
+const labelOption = (): Option => new Option("--label <text>", "only the instances whose label has this text");
+
 export function addTasksCommand(program: Command): void {
   const tasks = program
     .command("tasks")
@@ -33,6 +35,7 @@ export function addTasksCommand(program: Command): void {
   )
     .option("--downstream", "also clear everything after it")
     .addOption(stateOption())
+    .addOption(labelOption())
     .addOption(originalOption())
     .option("--dry-run", "only list what would be cleared, and say which build would run")
     .action(async (runId: string, taskId: string, flags: ClearFlags) => (await actions()).clear(runId, taskId, flags));
@@ -40,6 +43,7 @@ export function addTasksCommand(program: Command): void {
   subcommand("mark", "set a task's state without running it", "RUN upload success")
     .addArgument(new Argument("<state>", "the state to give it").choices(["success", "failed", "skipped"]))
     .addOption(stateOption())
+    .addOption(labelOption())
     .option("--result <json>", "the result of a success; needed if a task that reads it cannot take undefined")
     .option("--dry-run", "only list what would change")
     .action(async (runId: string, taskId: string, state: MarkedState, flags: MarkFlags) =>

@@ -5,7 +5,7 @@ import { servedBuild } from "../current-build.js";
 import { note, oneLine, printJson, report } from "../output.js";
 import { noteIfUnattended } from "../presence.js";
 import { queueRun, readDate, type RequestFlags } from "../run-request.js";
-import { shortTime, stateCell } from "../states.js";
+import { runCell, shortTime } from "../states.js";
 import { printTable } from "../table.js";
 
 export interface ListFlags extends JsonOption, DagFilter {}
@@ -33,14 +33,18 @@ export function list(flags: ListFlags): Promise<void> {
           dagId,
           scheduleText && timezone !== "UTC" ? `${scheduleText} (${timezone})` : scheduleText,
           paused ? { text: "paused", colour: "yellow" } : shortTime(nextRun),
-          last && stateCell(last.state),
+          last && runCell(last),
           taskCount,
           tags.join(", ") || null,
           ...(needy ? [attention.join(", ") || null] : []),
         ],
       ),
     );
-    for (const { dagId, scheduleError, missedTicks: missed } of items) {
+    for (const { dagId, scheduleError, missedTicks: missed, recentRuns } of items) {
+      if (recentRuns.slice(1).some(({ stale }) => stale))
+        note(
+          oneLine(`Earlier runs of ${dagId} hold stale results. \`taskflow runs list ${dagId}\` shows which.`, 1000),
+        );
       if (missed)
         note(
           `The schedule of ${dagId} has missed ${missed.count} of its ticks, most recently from ${missed.from} to ${missed.to}. \`taskflow backfill\` runs them.`,

@@ -6,15 +6,17 @@ import type { Input } from "@taskflow/server/api/types";
 import { type Api, withApi } from "../api.js";
 import type { JsonOption, MapIndexOption, ParamOptions } from "../arguments.js";
 import { repairBuild } from "../current-build.js";
-import { describeBuild, describeEffects, listInstances, listNames } from "../edit-words.js";
+import { describeBuild, describeEffects, listInstances, listNames, noteUnbuilt } from "../edit-words.js";
 import { report } from "../output.js";
 import { parseJson, readParams } from "../params.js";
 import { noteIfUnattended } from "../presence.js";
+import { shortTime } from "../states.js";
 
 export type MarkedState = Input<"markTask">["state"];
 export interface TaskFlags extends JsonOption, MapIndexOption {}
 interface EditFlags extends TaskFlags {
   state?: TaskState;
+  label?: string;
   dryRun?: boolean;
 }
 export interface ClearFlags extends EditFlags {
@@ -44,8 +46,10 @@ export function changeMany(type: RunBatch["type"], runIds: string[], flags: Batc
     const result = await api.call(`${type}Runs`, batch);
     const verb = preview ? `Would ${type}` : { cancel: "Cancelled", resume: "Resumed" }[type];
     const moves = result.moves.map((move) => `\n${counted(move.runs, "run")} of ${move.dagId}. ${describeBuild(move)}`);
+    const names = result.runs.map((run) => `${run.runId}  ${run.dagId}  ${shortTime(run.logicalDate)}  ${run.state}`);
     const left = result.refused.map(({ message }) => `\nLeft alone: ${message}`);
-    report(flags, result, `${verb} ${listNames(result.runIds, "run")}${moves.join("")}${left.join("")}`);
+    report(flags, result, `${verb} ${listNames(names, "run", result.total)}${moves.join("")}${left.join("")}`);
+    noteUnbuilt(result);
     if (!preview && result.total > 0) await noteIfUnattended(api, result.runIds[0]!, filter.original);
     if (result.refused.length > 0) process.exitCode = 1;
   });
@@ -83,9 +87,10 @@ export function clear(runId: string, taskId: string, flags: ClearFlags): Promise
   const { downstream = false, dryRun: preview, original, state: onlyState } = flags;
   return withApi(flags, async (api) => {
     const moving = original || !api.store ? {} : await sourcesBuild(api, (await findRun(api.store.db, runId)).dag_id);
-    const selected = { ...selection(runId, taskId, flags), onlyState };
+    const selected = { ...selection(runId, taskId, flags), onlyState, label: flags.label };
     const result = await api.call("clearTask", { downstream, preview, original, ...moving, ...selected });
     report(flags, result, `${preview ? "Would clear" : "Cleared"} ${listInstances(result)}${describeEffects(result)}`);
+    noteUnbuilt(result);
     if (!preview) await noteIfUnattended(api, runId);
   });
 }
@@ -95,7 +100,7 @@ export function mark(runId: string, taskId: string, state: MarkedState, flags: M
   return withApi(flags, async (api) => {
     const given =
       flags.result === undefined ? undefined : parseJson(flags.result, "--result", `'{"rows":3}' or '"text"'`);
-    const selected = { ...selection(runId, taskId, flags), onlyState };
+    const selected = { ...selection(runId, taskId, flags), onlyState, label: flags.label };
     const result = await api.call("markTask", { ...selected, state, result: given, preview });
     const marked = `${preview ? "Would mark" : "Marked"} ${counted(result.marked ?? 0, "instance")} of ${taskId} as ${state}`;
     const text =

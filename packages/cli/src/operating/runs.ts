@@ -6,7 +6,7 @@ import { note, oneLine, plainText, print, printJson, report } from "../output.js
 import { noteIfUnattended } from "../presence.js";
 import { readProgress } from "../running/progress.js";
 import { describeTroubles } from "../running/troubles.js";
-import { describeStale, elapsed, shortTime, stateCell, taskDetails } from "../states.js";
+import { describeStale, elapsed, runCell, shortTime, stateCell, taskDetails } from "../states.js";
 import { printPage, printTable } from "../table.js";
 
 export interface ListFlags extends LimitOption {
@@ -27,11 +27,7 @@ export function list(dagId: string | undefined, flags: ListFlags): Promise<void>
     printPage(flags, page, ["RUN", "DAG", "STATE", "KIND", "LOGICAL DATE", "STARTED", "TOOK"], (run) => [
       run.runId,
       run.dagId,
-      run.repairedBy
-        ? { text: `${run.state}, repaired`, colour: "dim" }
-        : run.stale
-          ? { text: `${run.state}, stale`, colour: "yellow" }
-          : stateCell(run.state),
+      runCell(run),
       run.kind,
       shortTime(run.logicalDate),
       shortTime(run.startedAt),

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
 import { type Api, withApi } from "../api.js";
-import { describeBuild, listInstances } from "../edit-words.js";
+import { describeBuild, listInstances, noteUnbuilt } from "../edit-words.js";
 import { note, oneLine, print, report } from "../output.js";
 import { queueRun } from "../run-request.js";
 import { openView, showOutcome } from "../running/outcome.js";
@@ -31,6 +31,7 @@ export function resume(runId: string, flags: ResumeFlags): Promise<void> {
   return withApi(flags, async (api) => {
     const { original } = flags;
     const preview = await api.call("previewResume", { runId, original });
+    noteUnbuilt(preview);
     if (flags.dryRun)
       return report(flags, preview, `Would run again ${listInstances(preview)}\n${describeBuild(preview)}`);
     await api.call("resumeRun", { runId, original });

@@ -4,6 +4,7 @@ import type { Input } from "@taskflow/server/api/types";
 import { type Api, readPages, withApi } from "../api.js";
 import { type JsonOption, limitOf, type LimitOption } from "../arguments.js";
 import { servedBuild } from "../current-build.js";
+import { noteUnbuilt } from "../edit-words.js";
 import { note, plainText, print, printJson, report } from "../output.js";
 import { describeCounts, shortTime, stateCell } from "../states.js";
 import { printPage, printTable } from "../table.js";
@@ -25,10 +26,12 @@ export function rerun(dagId: string, flags: RerunFlags): Promise<void> {
     if (api.store && !original) await servedBuild(api.store);
     if (flags.dryRun) {
       const preview = await api.call("previewRerun", request);
+      noteUnbuilt(preview);
       return flags.json ? printJson(preview) : printPreview(preview);
     }
     const say = flags.json ? note : print;
-    const { rerun: started } = await api.call("startRerun", request);
+    const { rerun: started, unbuilt } = await api.call("startRerun", request);
+    noteUnbuilt({ unbuilt });
     if (!started) return report(flags, { rerun: null }, NO_RUN);
     const build = original ? "their own builds" : `the build ${(await api.call("getDag", { dagId })).build}`;
     say(`The rerun ${started.rerunId} covers ${counted(started.total, "run")}, on ${build}.`);

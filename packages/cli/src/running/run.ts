@@ -4,6 +4,7 @@ import {
   applyRetention,
   applyStorage,
   counted,
+  findDag,
   findRun,
   repeatOf,
   keepsBuild,
@@ -18,8 +19,8 @@ import type { DagManifest } from "@taskflow/sdk/manifest";
 import { recordLocally } from "@taskflow/server/local";
 import { localApi } from "../api.js";
 import type { JsonOption } from "../arguments.js";
-import { dagOf, latestBuild, repairBuild } from "../current-build.js";
-import { describeBuild, listInstances } from "../edit-words.js";
+import { dagOf, hasUnbuiltEdits, latestBuild, repairBuild } from "../current-build.js";
+import { describeBuild, listInstances, noteUnbuilt } from "../edit-words.js";
 import { note, oneLine, plainText, report } from "../output.js";
 import { isAttended } from "../presence.js";
 import { type RequestFlags, runRequest } from "../run-request.js";
@@ -80,6 +81,7 @@ export function resume({ project, spare }: HeadStart, runId: string, flags: Resu
   return withStore(async (store) => {
     const row = await findRun(store.db, runId);
     const command = { type: "resume", original: false, build: await resumeBuild(store, row, flags) } as const;
+    if (!flags.original && !flags.latest && !keepsBuild(row)) noteUnbuilt({ unbuilt: await hasUnbuiltEdits(store) });
     if (dryRun) {
       const result = await withScheduler(store, { kind: "edit", spare }, (scheduler) =>
         scheduler.command(runId, { ...command, preview: true }),
@@ -89,9 +91,9 @@ export function resume({ project, spare }: HeadStart, runId: string, flags: Resu
     if (row.ended_at === null && (await isAttended(store, row)))
       note("Another process is working on the run. This one follows it, and Ctrl-C cancels it.");
     // A build that lacks the DAG is refused by the command, which says what to do instead.
-    const { dag } = await store.builds
-      .plan(command.build, row.dag_id)
-      .catch(() => store.builds.plan(row.build, row.dag_id));
+    const dag =
+      findDag(await store.builds.manifest(command.build), row.dag_id) ??
+      (await store.builds.plan(row.build, row.dag_id)).dag;
     const begin = async (scheduler: Scheduler, view: ProgressView): Promise<string> => {
       const result = await scheduler.command(runId, command);
       if (row.state === "success" && result.total === 0)

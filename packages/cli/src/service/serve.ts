@@ -7,7 +7,7 @@ import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { deployOwnBuild } from "@taskflow/server/own-build";
 import { type RunningServer, type ServerOptions, startServer } from "@taskflow/server/server";
 import { buildOptions, ensureBuild, releaseFile } from "../building.js";
-import { hasSources } from "../current-build.js";
+import { hasSources, hasUnbuiltEdits } from "../current-build.js";
 import { note, plainText } from "../output.js";
 import { shieldScripts } from "../systemd.js";
 import { withStore } from "../with-store.js";
@@ -92,7 +92,11 @@ export function serve({ manifest, ...options }: Omit<ServerOptions, "mode"> & { 
       const deployed = await (manifest === undefined
         ? deploySources(store)
         : deployManifest(store, path.resolve(manifest)));
-      const server = await startServer(store, { ...options, mode: "serve" });
+      const server = await startServer(store, {
+        ...options,
+        mode: "serve",
+        ...(manifest === undefined && { hasUnbuiltEdits: () => hasUnbuiltEdits(store) }),
+      });
       const stopped = new AbortController();
       const watching = deployChanges(server, deployed, stopped.signal);
       try {

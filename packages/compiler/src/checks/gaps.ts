@@ -9,6 +9,8 @@ export type Step = string | typeof ITEM;
 export interface Gap {
   path: Step[];
   task: string;
+  /** The part of that result which goes there. */
+  part: Step[];
 }
 
 /** With one upstream instance, these start a task only after that one has succeeded. */
@@ -27,6 +29,12 @@ export class GapFinder {
 
   /** The gaps in each argument. With `whateverTheRule`, those that any input would leave by having no result. */
   gapsOf(reader: TaskManifest, whateverTheRule: boolean = false): Gap[][] {
+    // A list that is itself missing gives no instance anything.
+    return this.placesOf(reader, whateverTheRule).map((places) => places.filter(({ part }) => !part.includes(ITEM)));
+  }
+
+  /** As `gapsOf`, with the places that get the items of a result. */
+  placesOf(reader: TaskManifest, whateverTheRule: boolean): Gap[][] {
     const rule = reader.options.triggerRule ?? "all_success";
     const upstream = new Set(reader.upstream);
     const setups = reader.upstream.filter((id) => this.tasks.get(id)?.role === "setup");
@@ -48,12 +56,12 @@ export class GapFinder {
           const task = this.tasks.get(expr.task);
           if (!task || isCertain(task.id)) return [];
           const outside = this.levelsOf(task).filter((level) => !inside.includes(level));
-          return [{ path: outside.map(() => ITEM), task: task.id }];
+          return [{ path: outside.map(() => ITEM), task: task.id, part: [] }];
         }
         case "field":
-          return find(expr.of, inside).flatMap(({ path: [first, ...rest], task }) => {
+          return find(expr.of, inside).flatMap(({ path: [first, ...rest], task, part }) => {
             const follows = first === undefined || first === expr.key || (first === ITEM && /^\d+$/.test(expr.key));
-            return follows ? [{ path: rest, task }] : [];
+            return follows ? [{ path: rest, task, part: first === undefined ? [...part, expr.key] : part }] : [];
           });
         case "item":
           return items((this.tasks.get(expr.of) ?? this.groups.get(expr.of))?.map);
@@ -97,10 +105,14 @@ export class GapFinder {
 }
 
 function under(step: Step, gaps: readonly Gap[]): Gap[] {
-  return gaps.map(({ path, task }) => ({ path: [step, ...path], task }));
+  return gaps.map((gap) => ({ ...gap, path: [step, ...gap.path] }));
 }
 
-/** The gaps in a list's items. A list that is itself missing gives no instance anything. */
+/** The gaps in a list's items. */
 function itemsOf(gaps: readonly Gap[]): Gap[] {
-  return gaps.filter(({ path }) => path.length > 0).map(({ path, task }) => ({ path: path.slice(1), task }));
+  return gaps.map(({ path, task, part }) => ({
+    path: path.slice(1),
+    task,
+    part: path.length > 0 ? part : [...part, ITEM],
+  }));
 }

@@ -113,16 +113,21 @@ export function refusal(shape: Shape, [step, ...rest]: readonly Step[]): Shape |
       ? undefined
       : shape;
   }
-  const parts = members.flatMap((member): Shape[] => {
+  const parts = partsAt(shape, step, rest.length === 0);
+  const refusals = parts.map((part) => refusal(part, rest));
+  return refusals.every(Boolean) ? refusals[0] : undefined;
+}
+
+/** The types that the members of a shape have one step down. With `onlyRequired`, an optional field gives none. */
+export function partsAt(shape: Shape, step: Step, onlyRequired: boolean): Shape[] {
+  return membersOf(shape).flatMap((member): Shape[] => {
     if (member.kind === "array") return [member.item];
     if (member.kind === "tuple") return member.items.filter((_, index) => step === ITEM || step === String(index));
     if (member.kind !== "object") return [];
     const field = member.fields.find(({ name }) => name === step);
-    if (field?.optional && rest.length === 0) return [];
+    if (field?.optional && onlyRequired) return [];
     return [field?.shape ?? member.rest ?? []].flat();
   });
-  const refusals = parts.map((part) => refusal(part, rest));
-  return refusals.every(Boolean) ? refusals[0] : undefined;
 }
 
 function describeGap({ dag, task, method }: Reader, index: number, gap: Gap, type: Shape, places: Places): Diagnostic {

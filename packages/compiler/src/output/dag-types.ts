@@ -2,10 +2,10 @@
 import { createHash } from "node:crypto";
 import { partsOf } from "@taskflow/sdk/graph/values";
 import type { DagManifest, Expr } from "@taskflow/sdk/manifest";
-import type { Shape } from "@taskflow/sdk/shape";
-import { GapFinder } from "../checks/gaps.js";
+import { type Shape, unionOf, UNKNOWN } from "@taskflow/sdk/shape";
+import { type Gap, GapFinder, ITEM } from "../checks/gaps.js";
 import { placeOf } from "../checks/places.js";
-import { refusal } from "../checks/type-checks.js";
+import { partsAt, refusal } from "../checks/type-checks.js";
 import type { ExtractedDag } from "../evaluator/types.js";
 import type { TypeChecker } from "../type-check/type-checker.js";
 
@@ -21,8 +21,9 @@ export async function withTypes(dags: readonly ExtractedDag[], types: TypeChecke
     const finder = new GapFinder(dag.manifest);
     return dag.manifest.tasks.flatMap((task) => {
       const [method, gaps] = [dag.tasks.get(task.id)?.method, finder.gapsOf(task, true)];
-      if (!method || gaps.every((each) => each.length === 0)) return [];
-      return [{ dag, id: task.id, gaps, place: { ...placeOf(method.name), count: gaps.length } }];
+      const places = finder.placesOf(task, true);
+      if (!method || places.every((each) => each.length === 0)) return [];
+      return [{ dag, id: task.id, gaps, places, place: { ...placeOf(method.name), count: gaps.length } }];
     });
   });
   const [results, parameters] = await Promise.all([
@@ -39,16 +40,49 @@ export async function withTypes(dags: readonly ExtractedDag[], types: TypeChecke
   const found = new Map(dags.map((dag) => [dag, { results: [], optional: [] } as NonNullable<DagManifest["types"]>]));
   const hashes = new Map<Shape, string>();
   for (const [at, { dag, id }] of givers.entries()) found.get(dag)!.results.push([id, hashOf(results[at]!, hashes)]);
-  for (const [at, { dag, id, gaps }] of readers.entries()) {
+  for (const [at, { dag, id, gaps, places }] of readers.entries()) {
     const allows = new Map<string, boolean>();
     for (const [index, shape] of parameters[at]!.entries()) {
       for (const { task, path } of gaps[index]!) allows.set(task, (allows.get(task) ?? true) && !refusal(shape, path));
+      for (const place of places[index]!) {
+        const taken = takenAt(shape, place);
+        if (taken) (found.get(dag)!.taken ??= []).push([place.task, id, JSON.stringify(taken)]);
+      }
     }
     for (const [input, isAllowed] of allows) if (isAllowed) found.get(dag)!.optional.push([input, id]);
   }
   return [...found].map(([{ manifest }, own]) =>
-    own.results.length + own.optional.length > 0 ? { ...manifest, types: own } : manifest,
+    own.results.length + own.optional.length > 0 || own.taken ? { ...manifest, types: own } : manifest,
   );
+}
+
+/** A shape may share parts, which its JSON would repeat. Beyond this many, a part counts as unknown. */
+const MOST_PARTS = 200;
+
+/** What a result must be for its part to fit a place in a parameter, unless anything will do. */
+function takenAt(parameter: Shape, { path, part }: Gap): Shape | undefined {
+  const shapes = path.reduce((found, step) => found.flatMap((each) => partsAt(each, step, false)), [parameter]);
+  // An array and a string have such keys too.
+  if (shapes.length === 0 || part.some((step) => step !== ITEM && /^(\d+|length)$/.test(step))) return undefined;
+  let room = MOST_PARTS;
+  const cut = (shape: Shape): Shape => {
+    if (room-- <= 0 || shape.kind === "live") return UNKNOWN;
+    if (shape.kind === "union") return unionOf(shape.members.map(cut));
+    if (shape.kind === "array") return { ...shape, item: cut(shape.item) };
+    if (shape.kind === "tuple") return { ...shape, items: shape.items.map(cut) };
+    if (shape.kind === "collection") return { ...shape, of: shape.of.map(cut) };
+    if (shape.kind === "plain") return shape;
+    const fields = shape.fields.map((field) => ({ ...field, shape: cut(field.shape) }));
+    return { kind: "object", fields, rest: shape.rest && cut(shape.rest) };
+  };
+  const taken = part.reduceRight<Shape>(
+    (shape, step) =>
+      step === ITEM
+        ? { kind: "array", item: shape }
+        : { kind: "object", fields: [{ name: step, optional: false, shape }] },
+    cut(unionOf(shapes)),
+  );
+  return taken.kind === "plain" && taken.text === "unknown" ? undefined : taken;
 }
 
 function tasksRead({ tasks, groups }: DagManifest): Set<string> {

@@ -1,22 +1,29 @@
 import type { Manifest } from "@taskflow/sdk/manifest";
 import { diffManifests } from "@taskflow/sdk/manifest-diff";
 import { nameInBuild } from "@taskflow/sdk/project-file";
+import { findDag } from "../graph/renames.js";
 import type { Builds } from "./builds.js";
 
 type Source = Pick<Builds, "manifest" | "plan" | "file">;
 
 /** What differs for a DAG between two builds, in sentences. The methods that were edited come first. */
 export async function buildChanges(builds: Source, from: string, to: string, dagId: string): Promise<string[]> {
-  const [before, after] = await Promise.all([sideOf(builds, from, dagId), sideOf(builds, to, dagId)]);
+  const presentId = findDag(await builds.manifest(to), dagId)?.id ?? dagId;
+  const [before, after] = await Promise.all([
+    sideOf(builds, from, dagId, presentId),
+    sideOf(builds, to, presentId, presentId),
+  ]);
+  const renamed = presentId === dagId ? [] : [`The DAG is now named ${presentId}.`];
   const edited = [...after.code].filter(([id, text]) => (before.code.get(id) ?? text) !== text);
   const changes = diffManifests(before.manifest, after.manifest).map(({ message }) => message);
-  return [...edited.map(([id]) => `The code of task ${id} changed.`), ...changes];
+  return [...renamed, ...edited.map(([id]) => `The code of task ${id} changed.`), ...changes];
 }
 
 async function sideOf(
   builds: Source,
   hash: string,
   dagId: string,
+  presentId: string,
 ): Promise<{ manifest: Manifest; code: Map<string, string> }> {
   const { dag } = await builds.plan(hash, dagId);
   const lines = new Map<string, string[]>();
@@ -34,5 +41,5 @@ async function sideOf(
         .join("\n"),
     );
   }
-  return { manifest: { ...(await builds.manifest(hash)), dags: [dag] }, code };
+  return { manifest: { ...(await builds.manifest(hash)), dags: [{ ...dag, id: presentId }] }, code };
 }

@@ -18,6 +18,11 @@ export function rewiredTasks(from: DagPlan, to: DagPlan): TaskPlan[] {
   });
 }
 
+/** Whether the params' schema in `to` differs, and may have defaults that those of `from` lack. */
+export function mayAddDefaults(from: DagPlan, to: DagPlan): boolean {
+  return !isSame(from.dag.params, to.dag.params) && JSON.stringify(to.dag.params ?? {}).includes('"default":');
+}
+
 /** Why params that `from` parsed cannot serve `to`, if they cannot. */
 export function paramsObstacle(from: DagPlan, to: DagPlan, params: object): string | undefined {
   const [before = {}, after = {}] = [from.dag.params, to.dag.params] as (JsonSchema | undefined)[];

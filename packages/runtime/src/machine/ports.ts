@@ -57,6 +57,8 @@ export interface Reads {
   builtDag(build: string, dagId: string): BuiltDag;
   /** The id of a task in this build, and those that it had before. The DAG may be named by a former id. */
   taskIds(build: string, dagId: string, taskId: string): string[];
+  /** The id in this build of the DAG that has, or once had, this id. */
+  presentDagId(build: string, dagId: string): string | undefined;
   currentBuild(): string | undefined;
   /** What differs for a DAG between two builds, in sentences. */
   buildChanges(from: string, to: string, dagId: string): string[];
@@ -88,6 +90,8 @@ export interface Reads {
   hasChangedPrompt(runId: string, approval: InstanceId): boolean;
   /** The id of a task with a stale instance: the first of `among`, at or below its index, or else any. */
   staleTask(runId: string, among: readonly InstanceId[] | undefined): string | undefined;
+  /** The instances at or below an index whose label has this text. */
+  labelledSpans(runId: string, within: InstanceId, label: string): Span[];
   pulls(runId: string): Pulls;
   /** The ids of the tasks with an instance that took from another run something which is stale or has been replaced. */
   outdatedTasks(runId: string): string[];
@@ -134,6 +138,10 @@ export interface Questions extends Reads {
   askServer(build: string, question: ServerQuestion): ServerAnswer;
   /** The answer to an approval as its form parses it. Throws if it does not fit. */
   parseAnswer(approval: Extract<TaskManifest, { kind: "approval" }>, values: unknown): unknown;
+  /** A mark's result as the reader's type has it. `shape` is as in the manifest's `types.taken`. Throws if it does not fit. */
+  fitResult(result: unknown, shape: string, reader: string): unknown;
+  /** The run's params, with what the DAG's schema in another build adds to them by default. */
+  withDefaults(run: RunRow, build: string, dagId: string): StoredValue;
   /** Creates the run of a `triggerDag` instance, or finds the one that it has for these params, and gives its id. */
   triggerChild(parent: RunRow, node: TriggerNode, params: StoredValue | undefined): string;
   /** Resumes a child that has failed, was cancelled or has `outdatedTasks`. Throws if that is refused. */
@@ -204,6 +212,8 @@ export interface Operations {
   /** These enclose a `spread`. An instance that is outdated between them still `mustSpread` afterwards. */
   beginSpreading(runId: string): void;
   endSpreading(runId: string): void;
+  /** Gives the run the DAG id and the params that it has in its new build. */
+  moveRun(runId: string, to: Pick<RunRow, "dag_id" | "params" | "given_params">): void;
   /** Stores how the run has ended with the reruns that opened it, before it is opened again. */
   keepOutcome(runId: string): void;
   /** Makes the next attempts of these instances start new runs. */

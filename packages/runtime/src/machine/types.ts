@@ -25,6 +25,8 @@ export interface Previewed {
 export interface Selection extends InstanceId {
   /** Only those of them that are in this state. */
   onlyState?: TaskState | undefined;
+  /** Only those of them whose label has this text, in any case. */
+  label?: string | undefined;
 }
 
 export interface InRerun {

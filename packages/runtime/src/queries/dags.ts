@@ -5,7 +5,7 @@ import { formatDuration } from "@taskflow/sdk/duration";
 import type { DagManifest, ScheduleManifest } from "@taskflow/sdk/manifest";
 import type { RunState } from "@taskflow/sdk/states";
 import type { Store } from "../store.js";
-import { LATEST_FIRST, ofDag, REPAIRED_BY } from "../store/dag-history.js";
+import { IS_STALE, LATEST_FIRST, ofDag, REPAIRED_BY } from "../store/dag-history.js";
 import type { RunRow } from "../store/rows.js";
 import { readStandings, type Standing } from "./attention.js";
 import { currentBuild } from "./current.js";
@@ -75,8 +75,8 @@ async function toDag(
   { attention }: Standing,
 ): Promise<Dag> {
   const [condition, ...ids] = await ofDag(store.db, dag.id);
-  const runs = await store.db.all<RunRow & { repaired_by: string | null }>(
-    `SELECT run_id, state, logical_date, started_at, ended_at, ${REPAIRED_BY} AS repaired_by FROM runs
+  const runs = await store.db.all<RunRow & { repaired_by: string | null; stale: 1 | null }>(
+    `SELECT run_id, state, logical_date, started_at, ended_at, ${REPAIRED_BY} AS repaired_by, ${IS_STALE} AS stale FROM runs
      WHERE ${condition} ORDER BY ${LATEST_FIRST} LIMIT ?`,
     [...ids, RECENT_RUNS],
   );
@@ -101,6 +101,7 @@ async function toDag(
       startedAt: isoTime(run.started_at),
       endedAt: isoTime(run.ended_at),
       ...(run.repaired_by && { repairedBy: run.repaired_by }),
+      ...(run.stale && { stale: true }),
     })),
   };
 }

@@ -8,24 +8,14 @@ import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import { ATTEMPTS, type AttemptRow } from "../store/rows.js";
 import { dropRemovedSources, reasonOf } from "./cache.js";
+import { labelledRows } from "./labels.js";
 import { countUpTo, instanceKeys, Layout } from "./layout.js";
 import { poolsOfRow } from "./pools.js";
 import { instanceName, toReason } from "./reasons.js";
 import { findRun, openRun } from "./runs.js";
 import type { Page } from "./shapes/common.js";
 import type { Attempt, Instance, InstanceDetail } from "./shapes/runs.js";
-import {
-  allOf,
-  atOrBelow,
-  containing,
-  COUNT,
-  cursorKey,
-  isoTime,
-  onePast,
-  type Paging,
-  parsed,
-  toPage,
-} from "./sql.js";
+import { allOf, atOrBelow, COUNT, cursorKey, isoTime, onePast, type Paging, parsed, toPage } from "./sql.js";
 
 export interface InstanceFilter extends Paging {
   state?: TaskState | undefined;
@@ -117,28 +107,13 @@ export class InstanceReader {
     return rows.map((row) => [row.map_key, row]);
   }
 
-  /** The database finds the text anywhere in the JSON that holds the label, and this keeps the rows whose label has it. */
   private async labelled(task: TaskPlan, label: string, filter: InstanceFilter): Promise<[string, AttemptRow?][]> {
-    const { state, offset = 0 } = filter;
+    const { state, offset = 0, mapIndex = [] } = filter;
     const found: [string, AttemptRow?][] = [];
-    let [after] = cursorKey(filter, "string");
-    for (; found.length < offset + onePast(filter); await nextTurn()) {
-      const where = allOf(
-        ["run_id = ? AND task_id = ?", this.layout.runId, task.id],
-        ["map_key > ?", after],
-        atOrBelow(filter.mapIndex),
-        containing("notes", JSON.stringify(label).slice(1, -1)),
-      );
-      const rows = await this.db.all<AttemptRow>(`${SELECT} WHERE ${where.sql} ORDER BY map_key LIMIT ?`, [
-        ...where.params,
-        KEYS_AT_ONCE,
-      ]);
-      for (const row of rows) {
-        const matches = parsed<Notes>(row.notes)?.label?.toLowerCase().includes(label.toLowerCase());
-        if (matches && (!state || this.layout.state(task, row.state) === state)) found.push([row.map_key, row]);
-      }
-      if (rows.length < KEYS_AT_ONCE) break;
-      after = rows.at(-1)!.map_key;
+    const [after] = cursorKey(filter, "string");
+    for await (const row of labelledRows(this.db, this.layout.runId, { taskId: task.id, mapIndex }, label, after)) {
+      if (!state || this.layout.state(task, row.state) === state) found.push([row.map_key, row]);
+      if (found.length >= offset + onePast(filter)) break;
     }
     return found.slice(offset);
   }

@@ -1,7 +1,8 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
+import { IS_STALE } from "../store/dag-history.js";
 import type { Queries } from "../store/database.js";
-import { ANY_STALE, readRerun, type RerunChoice, type RerunRow } from "../store/reruns.js";
+import { readRerun, type RerunChoice, type RerunRow } from "../store/reruns.js";
 import type { Page } from "./shapes/common.js";
 import type { Rerun } from "./shapes/reruns.js";
 import { allOf, COUNT, cursorKey, isoTime, onePast, type Paging, toPage } from "./sql.js";
@@ -42,7 +43,7 @@ async function withProgress(db: Queries, row: RerunRow): Promise<Rerun> {
   );
   const counts: Rerun["counts"] = Object.fromEntries(groups.map(({ shown, runs }) => [shown, runs]));
   const stale = await db.get<{ runs: number }>(
-    `SELECT ${COUNT} AS runs ${CHOSEN} AND (stale = 1 OR (stage = 'started' AND EXISTS (${ANY_STALE})))`,
+    `SELECT ${COUNT} AS runs ${CHOSEN} AND (stale = 1 OR (stage = 'started' AND ${IS_STALE} = 1))`,
     [row.id],
   );
   const problems = counts.failed

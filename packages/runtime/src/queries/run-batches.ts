@@ -7,9 +7,10 @@ import type { RunRow } from "../store/rows.js";
 import { STATE_WORDS } from "./reasons.js";
 import { expectDag, findRun, runConditions, type RunFilter } from "./runs.js";
 import type { RunsChanged } from "./shapes/runs.js";
-import { allOf, type Paging } from "./sql.js";
+import { allOf, isoTime, type Paging } from "./sql.js";
 
 const MOST_RUNS = 100_000;
+const MOST_LISTED = 1000;
 /** Commands that are sent together share their commits. */
 const RUNS_AT_ONCE = 50;
 
@@ -35,7 +36,7 @@ interface Commanded {
   command(runId: string, command: Command): Promise<CommandResult>;
 }
 
-type Chosen = Pick<RunRow, "run_id" | "dag_id" | "state">;
+type Chosen = Pick<RunRow, "run_id" | "dag_id" | "state" | "logical_date">;
 
 async function choose(store: Store, batch: RunBatch): Promise<{ runs: Chosen[]; refused: RunsChanged["refused"] }> {
   const filter = allOf(...(await runConditions(store, batch)));
@@ -43,7 +44,7 @@ async function choose(store: Store, batch: RunBatch): Promise<{ runs: Chosen[]; 
     throw new TaskflowError("invalid", `Say which runs to ${batch.type}: give their ids, a DAG, a state or a period.`);
   }
   if (batch.dagId !== undefined) await expectDag(store, batch.dagId);
-  const select = `SELECT run_id, dag_id, state FROM runs WHERE ${filter.sql} AND state IN (?, ?)`;
+  const select = `SELECT run_id, dag_id, state, logical_date FROM runs WHERE ${filter.sql} AND state IN (?, ?)`;
   const params = [...filter.params, ...APPLIES_TO[batch.type]];
   const runs = batch.runIds
     ? []
@@ -86,5 +87,14 @@ export async function changeRuns(store: Store, scheduler: Commanded, batch: RunB
     for (let at = 0; at < alike.length; at += RUNS_AT_ONCE)
       await Promise.all(alike.slice(at, at + RUNS_AT_ONCE).map(send));
   }
-  return { total: runIds.length, runIds: runIds.sort(), refused, moves: [...moves.values()] };
+  const first = new Set(runIds.sort().slice(0, MOST_LISTED));
+  const listed = runs
+    .filter(({ run_id }) => first.has(run_id))
+    .map(({ run_id, dag_id, state, logical_date }) => ({
+      runId: run_id,
+      dagId: dag_id,
+      logicalDate: isoTime(logical_date),
+      state,
+    }));
+  return { total: runIds.length, runIds, runs: listed, refused, moves: [...moves.values()] };
 }

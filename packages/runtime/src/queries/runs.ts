@@ -6,7 +6,7 @@ import { isHandle } from "../blobs/handles.js";
 import type { DagPlan } from "../graph/plan.js";
 import type { Hide } from "../secrets/hide.js";
 import type { Store } from "../store.js";
-import { LATEST_FIRST, ofDag, REPAIRED_BY } from "../store/dag-history.js";
+import { IS_STALE, LATEST_FIRST, ofDag, REPAIRED_BY } from "../store/dag-history.js";
 import type { Queries } from "../store/database.js";
 import type { RunKind, RunRow } from "../store/rows.js";
 import { currentPlan } from "./current.js";
@@ -39,7 +39,7 @@ type NotedRow = RunRow & {
 const SELECT = `SELECT *, (SELECT text FROM notes WHERE notes.run_id = runs.run_id AND task_id = '') AS note,
   ${REPAIRED_BY} AS repaired_by,
   (SELECT value FROM settings WHERE name = 'current_build') AS current_build,
-  (SELECT 1 FROM instances WHERE instances.run_id = runs.run_id AND stale = 1 LIMIT 1) AS stale FROM runs`;
+  ${IS_STALE} AS stale FROM runs`;
 
 /** Rejects with `not_found`, naming the nearest id. */
 export async function findRun(db: Queries, runId: string): Promise<RunRow> {

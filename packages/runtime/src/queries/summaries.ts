@@ -171,10 +171,16 @@ const gridColumn = keptAtRest(MOST_KEPT_COLUMNS, async (store, run): Promise<Col
     states.push([task.id, cell.state]);
     if (task.depth > 0) counts.push([task.id, cell.counts]);
   }
-  return { states: Object.fromEntries(states), counts: Object.fromEntries(counts) };
+  const sql = "SELECT DISTINCT task_id FROM instances WHERE run_id = ? AND stale = 1";
+  const staleTasks = (await store.db.all<AttemptRow>(sql, [run.run_id])).map((row) => row.task_id);
+  return {
+    states: Object.fromEntries(states),
+    counts: Object.fromEntries(counts),
+    ...(staleTasks.length > 0 && { staleTasks }),
+  };
 });
 
-type Column = Pick<GridRun, "states" | "counts" | "formerIds">;
+type Column = Pick<GridRun, "states" | "counts" | "formerIds" | "staleTasks">;
 
 /** A column with each task that has been renamed since under its present id. */
 function underPresentIds(column: Column, tasks: readonly TaskManifest[]): Column {
@@ -189,7 +195,13 @@ function underPresentIds(column: Column, tasks: readonly TaskManifest[]): Column
   const renamed = <T>(cells: Record<string, T>): Record<string, T> =>
     Object.fromEntries(Object.entries(cells).map(([id, cell]) => [renames.get(id) ?? id, cell]));
   const formerIds = Object.fromEntries([...renames].map(([formerId, id]) => [id, formerId]));
-  return { states: renamed(column.states), counts: renamed(column.counts), formerIds };
+  const staleTasks = column.staleTasks?.map((id) => renames.get(id) ?? id);
+  return {
+    states: renamed(column.states),
+    counts: renamed(column.counts),
+    formerIds,
+    ...(staleTasks && { staleTasks }),
+  };
 }
 
 /** A DAG's runs, latest logical date first, each with the state of every task. Default limit: 25. */

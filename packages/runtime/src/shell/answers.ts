@@ -1,5 +1,6 @@
 /** The work behind the machine's `Questions`. */
 import { TaskflowError } from "@taskflow/sdk/errors";
+import type { Shape } from "@taskflow/sdk/shape";
 import { buildChanges } from "../builds/changes.js";
 import { findDag, idsOf } from "../graph/renames.js";
 import type { Questions, Reads, ServerAnswer } from "../machine/ports.js";
@@ -25,7 +26,7 @@ export function createAnswers(
   store: SchedulerStore,
   caller: Caller,
   paging: Paging,
-  otherRuns: ChildAnswers & Answers<Pick<Questions, "tellReaders">>,
+  others: ChildAnswers & Answers<Pick<Questions, "tellReaders" | "withDefaults">>,
 ): Answers<Questions> {
   const { db, builds } = store;
   const reading = limiter(READS_AT_ONCE);
@@ -44,6 +45,7 @@ export function createAnswers(
       const dag = findDag(await builds.manifest(build), dagId);
       return idsOf(dag && (await builds.plan(build, dag.id)), taskId);
     },
+    presentDagId: async (build, dagId) => findDag(await builds.manifest(build), dagId)?.id,
     currentBuild: async () => (await builds.current())?.hash,
     async buildChanges(...args) {
       const found = changes.get(args.join()) ?? (await buildChanges(builds, ...args));
@@ -65,6 +67,7 @@ export function createAnswers(
     runBefore: (dagId, date, taskIds) => reading(() => reads.readRunBefore(db, dagId, date, taskIds)),
     awaitsRerun: (rerunId, runId) => reading(() => awaitsRerun(db, rerunId, runId)),
     comingRerun: (runId) => reading(() => readComingRerun(db, runId)),
+    labelledSpans: async (...args) => (await import("../queries/labels.js")).labelledSpans(db, ...args),
     pulls: (runId) => readPulls(db, runId, paging),
     outdatedTasks: (runId) => reading(() => readOutdatedTasks(db, runId)),
     mustSpread: (runId) => reading(() => mustSpread(db, runId)),
@@ -86,7 +89,7 @@ export function createAnswers(
   };
   return {
     ...stored,
-    ...otherRuns,
+    ...others,
     instancePolicy: (build, request) => caller.call(build, "instancePolicy", request),
     deliver: (build, request) => delivering(() => caller.call(build, "deliver", request)),
     readValue: (build, request) => caller.call(build, "readValue", request),
@@ -103,6 +106,8 @@ export function createAnswers(
       asked.set(key, answer);
       return answer;
     },
+    fitResult: async (result, shape, reader) =>
+      (await import("../fit-shape.js")).fitResult(result, JSON.parse(shape) as Shape, reader),
     async parseAnswer({ id, form }, values) {
       const [{ z }, { unknownNames }] = await Promise.all([import("zod"), import("../json-schema.js")]);
       const parsed = z.fromJSONSchema(form!).safeParse(values);

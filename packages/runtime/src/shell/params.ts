@@ -1,12 +1,13 @@
 /** Finds the DAG that a request for a run names, and has a worker parse its params with the DAG's real schema. */
 import { decode, encode } from "@taskflow/sdk/codec";
 import { TaskflowError, type FieldIssue } from "@taskflow/sdk/errors";
+import type { JsonSchema } from "@taskflow/sdk/json-schema";
 import type { Manifest } from "@taskflow/sdk/manifest";
 import { sleep, type Timers } from "../clock.js";
 import type { DagPlan } from "../graph/plan.js";
 import type { StoredValue } from "../graph/types.js";
 import type { Caller, ParsedParams } from "../runners/types.js";
-
+import type { RunRow } from "../store/rows.js";
 import type { RunRequest, SchedulerStore } from "./types.js";
 
 /** The longest encoding of a run's params, in characters. They travel with every job. */
@@ -49,6 +50,15 @@ export class ParamsParser {
     return { manifest, plan, params: own.params, given: own.sealedInput ?? encoded };
   }
 
+  /** As `Questions.withDefaults`. The values that the run has stay as its own build parsed them. */
+  async withDefaults(run: RunRow, build: string, dagId: string): Promise<StoredValue> {
+    const { properties = {} } = (await this.store.builds.plan(build, dagId)).dag.params as JsonSchema;
+    const given = Object.entries(decode(run.given_params ?? run.params) as object);
+    const params = Object.fromEntries(given.filter(([name]) => Object.hasOwn(properties, name)));
+    const parsed = await this.resolve({ build, dagId, params });
+    return encode(filledIn(decode(run.params), decode(parsed.params)));
+  }
+
   async #resolveBatch(key: string, { build, dagId }: RunRequest, params: StoredValue[]): Promise<ResolvedBatch> {
     await sleep(this.timers, 0);
     this.#batches.delete(key);
@@ -61,6 +71,17 @@ export class ParamsParser {
       : params.map(withoutSchema);
     return { manifest, plan, parsed };
   }
+}
+
+/** Adds to `own`, at any depth, the fields that only `parsed` has. */
+function filledIn(own: unknown, parsed: unknown): unknown {
+  if (own === undefined) return parsed;
+  if (Array.isArray(own) && Array.isArray(parsed) && own.length === parsed.length)
+    return own.map((item, index) => filledIn(item, parsed[index]));
+  if ([own, parsed].some((each) => !each || Object.getPrototypeOf(each) !== Object.prototype)) return own;
+  const fields = new Map(Object.entries(own as object));
+  for (const [name, value] of Object.entries(parsed as object)) fields.set(name, filledIn(fields.get(name), value));
+  return Object.fromEntries(fields);
 }
 
 function encodeParams(given: unknown): StoredValue {

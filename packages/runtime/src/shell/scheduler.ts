@@ -124,7 +124,11 @@ export class Scheduler {
     const takesOrphans = settings.adopts || !settings.executes;
     this.#readers = new Readers({ db, send: (...args) => this.command(...args), takesOrphans, persist, warn });
     const tellReaders = async (): Promise<void> => void this.#readers.tell();
-    const real = createAnswers(store, caller, paging, { ...children, tellReaders });
+    const real = createAnswers(store, caller, paging, {
+      ...children,
+      tellReaders,
+      withDefaults: (...args) => this.#triggers.params.withDefaults(...args),
+    });
     const answers = { ...real, ...options.answers?.(real) };
 
     const machine = (this.#machine = new Machine(settings, facts));

@@ -45,12 +45,13 @@ export class Triggers {
     }
   }
 
-  /** Creates a child, or finds the one that has this key. A server gives the child the current build; a command gives it its parent's. */
+  /** Creates a child, unless it is `known` or one has this key. A server gives the child the current build; a command gives it its parent's. */
   async createChild(
     parent: RunRow,
     dagId: string,
     params: string | undefined,
     idempotencyKey: string,
+    known: string | undefined,
   ): Promise<string> {
     const { adopts, executes } = this.options;
     const current = adopts ? await this.store.builds.current() : undefined;
@@ -66,7 +67,9 @@ export class Triggers {
     };
     // A command that executes one run starts the runs that it triggers only if no server would.
     const executesIt = adopts || (executes && !(await hasServer(this.store.db)));
-    const { runId, created } = (await this.create([request], executesIt))[0]!;
+    const { runId, created } = known
+      ? { runId: known, created: false }
+      : (await this.create([request], executesIt))[0]!;
     // It may have lost its owner together with its parent, and no server is there to adopt it.
     if (!created && executesIt && !adopts) await this.loop.request("adopt", { runId });
     return runId;

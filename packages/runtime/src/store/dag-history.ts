@@ -63,3 +63,7 @@ export const REPAIRED_BY = `CASE WHEN state IN ('failed', 'cancelled') THEN (
   SELECT CASE WHEN newer.state = 'success' THEN newer.run_id END FROM runs newer
   WHERE newer.dag_id IN (runs.dag_id, (SELECT dag_id FROM former_dags WHERE former_id = runs.dag_id))
     AND newer.logical_date = runs.logical_date ORDER BY newer.run_id DESC LIMIT 1) END`;
+
+/** Gives 1 for a row of `runs` that has a stale instance. */
+export const IS_STALE =
+  "(SELECT 1 FROM instances WHERE instances.run_id = runs.run_id AND instances.stale = 1 LIMIT 1)";

@@ -1,6 +1,7 @@
 /** The SQL behind the machine's `Operations`, which explains each. */
 import type { Reason } from "../graph/types.js";
 import type { AdmissionGroup, Operations } from "../machine/ports.js";
+import { OF_RUN } from "./asset-cursor.js";
 import { releaseChildren } from "./children.js";
 import type { Transaction } from "./database.js";
 import { takePlaces } from "./group-places.js";
@@ -104,6 +105,20 @@ export const operations: InCommit = {
   async setStale(tx, _owner, runId, spans, isStale) {
     const sql = `UPDATE instances SET stale = ${isStale ? 1 : "NULL"} WHERE ${IN_SPAN} AND state IN ('success', 'skipped', 'running', 'waiting')`;
     for (const span of spans) tx.send(sql, spanParams(runId, span));
+  },
+
+  async moveRun(tx, _owner, runId, { dag_id, params, given_params }) {
+    // A run under the new id may have taken the key since.
+    const taken =
+      "SELECT 1 FROM runs other WHERE dag_id = ? AND idempotency_key = runs.idempotency_key AND run_id <> runs.run_id";
+    tx.send(`UPDATE runs SET idempotency_key = NULL WHERE run_id = ? AND EXISTS (${taken})`, [runId, dag_id]);
+    tx.send(`UPDATE asset_triggers SET consumer_id = ? WHERE ${OF_RUN}`, [dag_id, runId]);
+    tx.send("UPDATE runs SET dag_id = ?, params = ?, given_params = ? WHERE run_id = ?", [
+      dag_id,
+      params,
+      given_params,
+      runId,
+    ]);
   },
 
   outdateReaders: (tx, _owner, runId, taskIds) => outdateReaders(tx, runId, taskIds),

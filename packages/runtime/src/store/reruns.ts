@@ -1,5 +1,5 @@
 /** Reruns, and how far each of their runs has come. */
-import { ofDag, standsForDate } from "./dag-history.js";
+import { IS_STALE, ofDag, standsForDate } from "./dag-history.js";
 import type { Database, Queries, Transaction } from "./database.js";
 import { type RerunRunRow, type RunRow, TABLES } from "./rows.js";
 import { announce } from "./schedules.js";
@@ -30,9 +30,6 @@ export type ChosenRun = Pick<
   "run_id" | "dag_id" | "build" | "logical_date" | "state" | "started_at" | "slas_from"
 >;
 
-/** Gives 1 if the run of a row of `rerun_runs` has a stale instance. */
-export const ANY_STALE =
-  "SELECT 1 FROM instances WHERE instances.run_id = rerun_runs.run_id AND instances.stale = 1 LIMIT 1";
 /** Makes the unfinished runs that wait for their turn look again whether `dependsOnPast` still holds them for it. */
 const WAKE = `UPDATE runs SET changed_at = ? WHERE ended_at IS NULL
   AND run_id IN (SELECT run_id FROM rerun_runs WHERE stage = 'waiting' AND rerun_id = ?)`;
@@ -120,7 +117,7 @@ export async function readComingRerun(db: Queries, runId: string): Promise<strin
 /** As `Operations.keepOutcome`. */
 export function keepOutcome(tx: Transaction, runId: string): void {
   tx.send(
-    `UPDATE rerun_runs SET stage = (SELECT state FROM runs WHERE run_id = rerun_runs.run_id), stale = (${ANY_STALE})
+    `UPDATE rerun_runs SET stage = (SELECT state FROM runs WHERE run_id = rerun_runs.run_id), stale = (SELECT ${IS_STALE} FROM runs WHERE run_id = rerun_runs.run_id)
      WHERE run_id = ? AND stage = 'started'`,
     [runId],
   );

@@ -3,6 +3,7 @@ import { isTaskflowError } from "@taskflow/sdk/errors";
 import type { Builds } from "../builds/builds.js";
 import { tasksMatching } from "../graph/choosing.js";
 import type { DagPlan } from "../graph/plan.js";
+import { findDag } from "../graph/renames.js";
 import type { Command } from "../machine/types.js";
 import { getRerun } from "../queries/reruns.js";
 import type { Rerun } from "../queries/shapes/reruns.js";
@@ -27,8 +28,8 @@ type Repair = Extract<Command, { type: "clear" | "resume" }>;
 export async function planFor({ builds }: RerunStore, run: ChosenRun, { original }: RerunChoice): Promise<DagPlan> {
   const current = original ? undefined : await builds.current();
   // Without the DAG in the current build, the command itself says why the run cannot move.
-  const build = current?.dags.some(({ id }) => id === run.dag_id) ? current.hash : run.build;
-  return builds.plan(build, run.dag_id);
+  const dag = findDag(current, run.dag_id);
+  return dag ? builds.plan(current!.hash, dag.id) : builds.plan(run.build, run.dag_id);
 }
 
 /** What a rerun sends to a run. There is nothing to send if the plan has none of its tasks. */

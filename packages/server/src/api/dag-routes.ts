@@ -17,6 +17,7 @@ import {
   TaskDefinition,
   Tick,
   Trends,
+  Unbuilt,
 } from "@taskflow/runtime/api";
 import { DAG_SORTS } from "@taskflow/sdk/dag-list";
 import { isZone } from "@taskflow/sdk/zone";
@@ -234,7 +235,7 @@ export const dagRoutes = {
     summary: "Run tasks again in the runs of a period",
     permission: "operator",
     body: rerunRequest,
-    response: z.object({ rerun: Rerun.nullable().describe("Null if no run fits.") }),
+    response: z.object({ rerun: Rerun.nullable().describe("Null if no run fits."), unbuilt: Unbuilt }),
   },
   listReruns: {
     method: "get",

@@ -53,6 +53,7 @@ const sort = z.enum(["created", "logicalDate"]).optional().describe("The latest 
 const preview = z.boolean().optional().describe("Change nothing.");
 const original = z.boolean().optional().describe("Keep the run's own build. Default: move it to the current one.");
 const onlyState = TaskState.optional().describe("Only the instances that are in this state.");
+const label = z.string().optional().describe("Only the instances whose label has this text, in any case.");
 const runBatch = {
   runIds: z.array(z.string()).optional().describe("Default: all that pass the filter."),
   ...runFilter,
@@ -265,6 +266,7 @@ export const runRoutes = {
       mapIndex,
       downstream: z.boolean().optional().describe("Also what follows it. Default: false."),
       onlyState,
+      label,
       original,
       preview,
     }),
@@ -279,7 +281,10 @@ export const runRoutes = {
       mapIndex,
       state: z.enum(["success", "failed", "skipped"]),
       onlyState,
-      result: Json.optional().describe("For a success. Needed if a task that reads it cannot take `undefined`."),
+      label,
+      result: Json.optional().describe(
+        "For a success. It must fit the types of the tasks that read it, and is needed if one cannot take `undefined`.",
+      ),
       preview,
     }),
     response: Affected,

@@ -1,5 +1,5 @@
 /** The JSON that only the API sends. What the command line prints too is in `@taskflow/runtime/queries/shapes`. */
-import { Backfill, Json, MapIndex, RunState, TaskState, Tick, Time } from "@taskflow/runtime/api";
+import { Backfill, Json, MapIndex, RunState, TaskState, Tick, Time, Unbuilt } from "@taskflow/runtime/api";
 import { ROLES } from "@taskflow/sdk/roles";
 import { z } from "zod";
 
@@ -60,6 +60,7 @@ export const Affected = Listed.extend({
   build: z.string().optional().describe("The build on which the run goes on."),
   previousBuild: z.string().optional().describe("The build that the run leaves, if it moves."),
   changes: z.array(z.string()).optional().describe("What differs between the two."),
+  unbuilt: Unbuilt,
 });
 /** The instances that a command changed. */
 export type Affected = z.infer<typeof Affected>;

@@ -26,7 +26,7 @@ import {
 import { parseDate } from "@taskflow/sdk/graph/timing";
 import type { dagRoutes } from "../api/dag-routes.js";
 import type { DagDetail } from "../api/types.js";
-import type { Call, Handlers } from "../service.js";
+import { type Call, type Handlers, withUnbuilt } from "../service.js";
 
 const NEXT_TICKS = 5;
 
@@ -70,11 +70,12 @@ export const dagHandlers: Handlers<typeof dagRoutes> = {
     return started;
   },
   cancelBackfill: ({ backfillId }, { store, scheduler }) => cancelBackfill(store.db, scheduler, backfillId),
-  previewRerun: ({ dagId, ...request }, { store, scheduler }) => previewRerun(store, scheduler, dagId, request),
-  async startRerun({ dagId, ...request }, { store, refresh }) {
-    const rerun = await startRerun(store, dagId, request);
-    await refresh();
-    return { rerun };
+  previewRerun: async ({ dagId, ...request }, call) =>
+    withUnbuilt(call, request.original, await previewRerun(call.store, call.scheduler, dagId, request)),
+  async startRerun({ dagId, ...request }, call) {
+    const rerun = await startRerun(call.store, dagId, request);
+    await call.refresh();
+    return withUnbuilt(call, request.original, { rerun });
   },
   listReruns: (filter, { store }) => listReruns(store.db, filter),
   getRerun: ({ dagId, rerunId }, { store }) => getRerun(store.db, rerunId, dagId),

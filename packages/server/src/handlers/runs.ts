@@ -41,7 +41,7 @@ import { isFinal } from "@taskflow/sdk/states";
 import { checkApprover } from "../access/permissions.js";
 import type { runRoutes } from "../api/run-routes.js";
 import type { Affected, Input, Run } from "../api/types.js";
-import type { Call, Handlers } from "../service.js";
+import { type Call, type Handlers, withUnbuilt } from "../service.js";
 
 const withMapIndex = <Filter extends { map?: string | undefined }>(
   filter: Filter,
@@ -93,9 +93,10 @@ async function waitForEnd(runId: string, seconds: number, call: Call): Promise<v
   }
 }
 
-async function send(runId: string, command: Command, { store, scheduler }: Call): Promise<Affected> {
-  await findRun(store.db, runId);
-  return scheduler.command(runId, command);
+async function send(runId: string, command: Command, call: Call): Promise<Affected> {
+  await findRun(call.store.db, runId);
+  const result = await call.scheduler.command(runId, command);
+  return command.type === "clear" || command.type === "resume" ? withUnbuilt(call, command.original, result) : result;
 }
 
 async function changeRun(runId: string, command: Command, call: Call): Promise<Run> {
@@ -150,8 +151,12 @@ export const runHandlers: Handlers<typeof runRoutes> = {
   previewResume: ({ runId, original }, call) => send(runId, { type: "resume", original, preview: true }, call),
   cancelRuns: (batch, { store, scheduler, scope }) =>
     changeRuns(store, scheduler, { ...batch, ...scope, type: "cancel" }),
-  resumeRuns: (batch, { store, scheduler, scope }) =>
-    changeRuns(store, scheduler, { ...batch, ...scope, type: "resume" }),
+  resumeRuns: async (batch, call) =>
+    withUnbuilt(
+      call,
+      batch.original,
+      await changeRuns(call.store, call.scheduler, { ...batch, ...call.scope, type: "resume" }),
+    ),
   listRemovedLogs: async ({ runId }, { store }) => ({ items: await listRemovedLogs(store, runId) }),
   listNotes: async ({ runId }, { store }) => ({ items: await listNotes(store, runId) }),
   setNote: (note, { store, caller }) => setNote(store, { ...note, author: caller.name }).then(() => ({ ok: true })),

@@ -5,6 +5,7 @@ import {
   ChevronsRight,
   CornerDownRight,
   Ellipsis,
+  History,
   LoaderCircle,
   Pause,
   RotateCw,
@@ -29,7 +30,14 @@ const GLYPHS: Record<TaskState, LucideIcon | undefined> = {
 };
 
 /** A state as a small square. Each state has a glyph of its own, so colour is never the only sign. */
-export function StateIcon({ state }: { state: TaskState }): ReactNode {
+export function StateIcon({ state, stale }: { state: TaskState; stale?: boolean | undefined }): ReactNode {
+  if (stale && state === "success") {
+    return (
+      <span className="state-icon" data-tone="warning" role="img" aria-label="Stale">
+        <History />
+      </span>
+    );
+  }
   const Glyph = GLYPHS[state];
   return (
     <span className="state-icon" data-state={state} role="img" aria-label={STATE_LABELS[state]}>
@@ -70,8 +78,15 @@ export function CachedTag({ cached }: { cached: boolean | number | undefined }):
 }
 
 /** A run's state, which is shown as repaired once a later run of its logical date has succeeded. */
-export function RunMark({ run, badge }: { run: Pick<Run, "state" | "repairedBy">; badge?: boolean }): ReactNode {
-  if (!run.repairedBy) return badge ? <StateBadge state={run.state} /> : <StateIcon state={run.state} />;
+export function RunMark({
+  run,
+  badge,
+}: {
+  run: Pick<Run, "state" | "repairedBy" | "stale">;
+  badge?: boolean;
+}): ReactNode {
+  if (!run.repairedBy)
+    return badge ? <StateBadge state={run.state} /> : <StateIcon state={run.state} stale={run.stale} />;
   const title = describeRunState(run);
   return badge ? (
     <span className="state-badge" data-state="cancelled" title={title}>

@@ -1,19 +1,19 @@
 import type { Backfill, BackfillStarted, DagDetail } from "@taskflow/server/api/types";
 import { CalendarRange } from "lucide-react";
 import { useState, type ReactNode } from "react";
-import { useApi, useMayOperate, usePages } from "../api/queries.js";
+import { useApi, usePages } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { FormDialog, openDialog, textOf, type Outcome } from "../components/dialog.js";
-import { Empty, Loaded } from "../components/feedback.js";
+import { Loaded } from "../components/feedback.js";
 import { CheckField } from "../components/field.js";
 import { Clipped, Table, type Column } from "../components/table.js";
-import { RelativeTime, Time } from "../components/time.js";
+import { Time } from "../components/time.js";
 import { useIdempotencyKeys } from "../forms/idempotency.js";
 import { plural } from "../lib/format.js";
 import { dagUrl } from "../lib/urls.js";
 import { useParamsForm } from "./params-form.js";
-import { ConcurrencyField, progressColumns, usePeriod } from "./period.js";
+import { ConcurrencyField, Periods, usePeriod } from "./period.js";
 
 const dateColumns = (timezone: string): Column<BackfillStarted["dates"][number]>[] => [
   {
@@ -94,24 +94,8 @@ export function BackfillDialog({ dag }: { dag: DagDetail }): ReactNode {
 const unfinished = ({ counts }: Backfill): number => (counts.queued ?? 0) + (counts.running ?? 0);
 const runsUrl = ({ dagId, backfillId }: Backfill): string => dagUrl(dagId, { view: "runs", backfill: backfillId });
 
-function CancelButton({ backfill }: { backfill: Backfill }): ReactNode {
-  if (!useMayOperate(backfill.dagId) || backfill.done) return null;
-  const submit = (): Promise<string> =>
-    call("cancelBackfill", { backfillId: backfill.backfillId }).then(() => "Cancelled the backfill");
-  const dialog = (
-    <FormDialog title="Cancel this backfill?" verb="Cancel the backfill" danger submit={submit}>
-      <p>This cancels {plural(unfinished(backfill), "unfinished run")}.</p>
-    </FormDialog>
-  );
-  return (
-    <Button className="compact" onClick={() => openDialog(dialog)}>
-      Cancel
-    </Button>
-  );
-}
-
-function RetryButton({ backfill: { backfillId, dagId, done, counts } }: { backfill: Backfill }): ReactNode {
-  if (!useMayOperate(dagId) || !done || !counts.failed) return null;
+function RetryButton({ backfill: { backfillId, counts } }: { backfill: Backfill }): ReactNode {
+  if (!counts.failed) return null;
   const submit = async (): Promise<string> => {
     const { backfill } = await call("retryBackfill", { backfillId });
     return backfill ? `Queued ${plural(backfill.total, "run")}` : "Every date has succeeded since, or is under way";
@@ -128,8 +112,7 @@ function RetryButton({ backfill: { backfillId, dagId, done, counts } }: { backfi
   );
 }
 
-const backfillColumns = (timezone: string): Column<Backfill>[] => [
-  ...progressColumns(timezone, runsUrl),
+const COLUMNS: Column<Backfill>[] = [
   {
     title: "Error",
     width: "1fr",
@@ -137,41 +120,25 @@ const backfillColumns = (timezone: string): Column<Backfill>[] => [
     cell: ({ error }) => <Clipped className="field-error" text={error} />,
   },
   { title: "At once", width: 50, optional: true, cell: ({ concurrency }) => concurrency },
-  { title: "Started", width: 70, optional: true, cell: ({ createdAt }) => <RelativeTime at={createdAt} /> },
-  {
-    title: "Actions",
-    width: 70,
-    actions: true,
-    cell: (backfill) => (
-      <>
-        <CancelButton backfill={backfill} />
-        <RetryButton backfill={backfill} />
-      </>
-    ),
-  },
 ];
 
-/** A DAG's backfills and their progress. */
 export function Backfills({ dag: { dagId, timezone } }: { dag: DagDetail }): ReactNode {
-  const backfills = usePages("listBackfills", { dagId });
-  const empty = (
-    <Empty icon={CalendarRange} title="No backfills">
-      A backfill runs the DAG for each tick of a past period.
-    </Empty>
-  );
   return (
-    <Loaded query={backfills}>
-      {(rows) => (
-        <Table
-          label="Backfills"
-          columns={backfillColumns(timezone)}
-          rows={rows}
-          rowKey={(row) => row.backfillId}
-          href={runsUrl}
-          onEnd={backfills.more}
-          empty={empty}
-        />
-      )}
-    </Loaded>
+    <Periods<Backfill>
+      noun="backfill"
+      label="Backfills"
+      icon={CalendarRange}
+      hint="A backfill runs the DAG for each tick of a past period."
+      timezone={timezone}
+      pages={usePages("listBackfills", { dagId })}
+      rowKey={(row) => row.backfillId}
+      href={runsUrl}
+      columns={COLUMNS}
+      cancel={{
+        send: ({ backfillId }) => call("cancelBackfill", { backfillId }),
+        effect: (backfill) => `This cancels ${plural(unfinished(backfill), "unfinished run")}.`,
+      }}
+      afterwards={(backfill) => <RetryButton backfill={backfill} />}
+    />
   );
 }

@@ -1,12 +1,16 @@
 /** What the dialogs and the lists of backfills and reruns share. */
 import type { Backfill } from "@taskflow/server/api/types";
-import { useState, type ReactNode } from "react";
+import type { LucideIcon } from "lucide-react";
+import { useState, type ComponentProps, type ReactNode } from "react";
 import { Link } from "wouter";
-import type { FieldErrors } from "../components/dialog.js";
+import { useMayOperate } from "../api/queries.js";
+import { Button } from "../components/controls.js";
+import { FormDialog, openDialog, type FieldErrors } from "../components/dialog.js";
+import { Empty, Loaded } from "../components/feedback.js";
 import { InputField } from "../components/field.js";
 import { StateBadge, StateBar } from "../components/state.js";
-import { Clipped, type Column } from "../components/table.js";
-import { Time } from "../components/time.js";
+import { Clipped, Table, type Column } from "../components/table.js";
+import { RelativeTime, Time } from "../components/time.js";
 import { formatNumber, wallClockIn } from "../lib/format.js";
 import { describeCounts, leadingState } from "../lib/states.js";
 
@@ -39,9 +43,9 @@ export function ConcurrencyField({ errors }: { errors: FieldErrors }): ReactNode
   );
 }
 
-type Progress = Pick<Backfill, "from" | "to" | "done" | "total" | "counts">;
+type Progress = Pick<Backfill, "from" | "to" | "done" | "total" | "counts" | "dagId" | "createdAt">;
 
-export function progressColumns<Row extends Progress>(timezone: string, href: (row: Row) => string): Column<Row>[] {
+function progressColumns<Row extends Progress>(timezone: string, href: (row: Row) => string): Column<Row>[] {
   return [
     {
       title: "State",
@@ -72,4 +76,69 @@ export function progressColumns<Row extends Progress>(timezone: string, href: (r
     },
     { title: "Runs", width: "2.2fr", optional: true, cell: ({ counts }) => <Clipped text={describeCounts(counts)} /> },
   ];
+}
+
+interface PeriodsProps<Row> {
+  /** "backfill" or "rerun". */
+  noun: string;
+  label: string;
+  icon: LucideIcon;
+  /** Says what one is, while there is none. */
+  hint: string;
+  timezone: string;
+  pages: ComponentProps<typeof Loaded<Row[]>>["query"] & { more: (() => void) | undefined };
+  rowKey(row: Row): string;
+  href(row: Row): string;
+  /** They follow those of the progress. */
+  columns: Column<Row>[];
+  cancel: { send(row: Row): Promise<unknown>; effect(row: Row): string };
+  /** The action of one that is done. */
+  afterwards?(row: Row): ReactNode;
+}
+
+function Action<Row extends Progress>({ row, noun, cancel, afterwards }: PeriodsProps<Row> & { row: Row }): ReactNode {
+  if (!useMayOperate(row.dagId)) return null;
+  if (row.done) return afterwards?.(row);
+  const submit = (): Promise<string> => cancel.send(row).then(() => `Cancelled the ${noun}`);
+  const dialog = (
+    <FormDialog title={`Cancel this ${noun}?`} verb={`Cancel the ${noun}`} danger submit={submit}>
+      <p>{cancel.effect(row)}</p>
+    </FormDialog>
+  );
+  return (
+    <Button className="compact" onClick={() => openDialog(dialog)}>
+      Cancel
+    </Button>
+  );
+}
+
+/** A DAG's backfills or reruns, and their progress. */
+export function Periods<Row extends Progress>(props: PeriodsProps<Row>): ReactNode {
+  const { label, pages, href } = props;
+  const columns: Column<Row>[] = [
+    ...progressColumns(props.timezone, href),
+    ...props.columns,
+    { title: "Started", width: 70, optional: true, cell: ({ createdAt }) => <RelativeTime at={createdAt} /> },
+    { title: "Actions", width: 70, actions: true, cell: (row) => <Action {...props} row={row} /> },
+  ];
+  const empty = (
+    <Empty icon={props.icon} title={`No ${props.noun}s`}>
+      {props.hint}
+    </Empty>
+  );
+  return (
+    <Loaded query={pages}>
+      {(rows) => (
+        <Table
+          label={label}
+          columns={columns}
+          rows={rows}
+          rowKey={props.rowKey}
+          href={href}
+          onEnd={pages.more}
+          empty={empty}
+        />
+      )}
+    </Loaded>
+  );
 }

@@ -1,18 +1,18 @@
 import type { DagDetail, Rerun, RerunPreview } from "@taskflow/server/api/types";
 import { RotateCw } from "lucide-react";
 import { useState, type ReactNode } from "react";
-import { useApi, useMayOperate, usePages } from "../api/queries.js";
+import { useApi, usePages } from "../api/queries.js";
 import { call } from "../api/session.js";
-import { Button } from "../components/controls.js";
-import { FormDialog, openDialog, textOf, type Outcome } from "../components/dialog.js";
-import { Empty, Loaded, Notice } from "../components/feedback.js";
+import { FormDialog, textOf, type Outcome } from "../components/dialog.js";
+import { Loaded, Notice } from "../components/feedback.js";
 import { CheckField, InputField } from "../components/field.js";
 import { StateBadge } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
-import { RelativeTime, Time } from "../components/time.js";
+import { Time } from "../components/time.js";
 import { plural } from "../lib/format.js";
 import { dagUrl } from "../lib/urls.js";
-import { ConcurrencyField, progressColumns, usePeriod } from "./period.js";
+import { UnbuiltNotice } from "../runs/edit-preview.js";
+import { ConcurrencyField, Periods, usePeriod } from "./period.js";
 
 const SWITCHES = {
   downstream: "Also everything after them",
@@ -39,7 +39,13 @@ const previewColumns = (timezone: string): Column<RerunPreview["runs"][number]>[
   },
 ];
 
-function Preview({ preview: { runs, moves }, timezone }: { preview: RerunPreview; timezone: string }): ReactNode {
+function Preview({
+  preview: { runs, moves, unbuilt },
+  timezone,
+}: {
+  preview: RerunPreview;
+  timezone: string;
+}): ReactNode {
   const changes = [...new Set(moves.flatMap((move) => move.changes))];
   return (
     <>
@@ -60,6 +66,7 @@ function Preview({ preview: { runs, moves }, timezone }: { preview: RerunPreview
       ) : (
         runs.length > 0 && <p className="muted">Each run stays on the build that it has.</p>
       )}
+      <UnbuiltNotice unbuilt={unbuilt} />
     </>
   );
 }
@@ -113,25 +120,9 @@ export function RerunDialog({ dag: { dagId, timezone } }: { dag: DagDetail }): R
   );
 }
 
-function CancelButton({ rerun: { dagId, rerunId, done } }: { rerun: Rerun }): ReactNode {
-  if (!useMayOperate(dagId) || done) return null;
-  const submit = (): Promise<string> => call("cancelRerun", { dagId, rerunId }).then(() => "Cancelled the rerun");
-  const dialog = (
-    <FormDialog title="Cancel this rerun?" verb="Cancel the rerun" danger submit={submit}>
-      <p>The runs that are under way are cancelled. Those that still wait stay as they are.</p>
-    </FormDialog>
-  );
-  return (
-    <Button className="compact" onClick={() => openDialog(dialog)}>
-      Cancel
-    </Button>
-  );
-}
-
 const runsUrl = ({ dagId, from, to }: Rerun): string => dagUrl(dagId, { view: "runs", from, to });
 
-const rerunColumns = (timezone: string): Column<Rerun>[] => [
-  ...progressColumns(timezone, runsUrl),
+const COLUMNS: Column<Rerun>[] = [
   {
     title: "Tasks",
     width: "1.4fr",
@@ -145,31 +136,24 @@ const rerunColumns = (timezone: string): Column<Rerun>[] => [
     optional: true,
     cell: ({ problems }) => <Clipped className="field-error" text={problems.find((run) => run.refusal)?.refusal} />,
   },
-  { title: "Started", width: 70, optional: true, cell: ({ createdAt }) => <RelativeTime at={createdAt} /> },
-  { title: "Actions", width: 70, actions: true, cell: (rerun) => <CancelButton rerun={rerun} /> },
 ];
 
-/** A DAG's reruns and their progress. */
 export function Reruns({ dag: { dagId, timezone } }: { dag: DagDetail }): ReactNode {
-  const reruns = usePages("listReruns", { dagId });
-  const empty = (
-    <Empty icon={RotateCw} title="No reruns">
-      A rerun runs tasks again in the runs of a past period.
-    </Empty>
-  );
   return (
-    <Loaded query={reruns}>
-      {(rows) => (
-        <Table
-          label="Reruns"
-          columns={rerunColumns(timezone)}
-          rows={rows}
-          rowKey={(row) => row.rerunId}
-          href={runsUrl}
-          onEnd={reruns.more}
-          empty={empty}
-        />
-      )}
-    </Loaded>
+    <Periods<Rerun>
+      noun="rerun"
+      label="Reruns"
+      icon={RotateCw}
+      hint="A rerun runs tasks again in the runs of a past period."
+      timezone={timezone}
+      pages={usePages("listReruns", { dagId })}
+      rowKey={(row) => row.rerunId}
+      href={runsUrl}
+      columns={COLUMNS}
+      cancel={{
+        send: ({ rerunId }) => call("cancelRerun", { dagId, rerunId }),
+        effect: () => "The runs that are under way are cancelled. Those that still wait stay as they are.",
+      }}
+    />
   );
 }

@@ -60,10 +60,11 @@ function Cell({ node, run, folding, selector }: Omit<RowProps, "row" | "runs"> &
   const state = wasTask ? run.states[node.id] : leadingState(counts);
   if (!state) return null;
   const many = !wasTask || Object.hasOwn(run.counts, node.id);
-  const title = `${node.id}: ${many ? describeCounts(counts) : STATE_LABELS[state]}`;
+  const stale = run.staleTasks && idsWithin(node).some((id) => run.staleTasks!.includes(id));
+  const title = `${node.id}: ${many ? describeCounts(counts) : STATE_LABELS[state]}${stale ? ", stale" : ""}`;
   const content = (
     <>
-      <StateIcon state={state} />
+      <StateIcon state={state} stale={stale} />
       {many && <StateBar counts={counts} />}
     </>
   );

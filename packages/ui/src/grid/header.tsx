@@ -36,7 +36,7 @@ export function GridHeader({ runs, corner, cellId, activeColumn }: Props): React
       </div>
       {runs.map((run, column) => {
         const date = wallClock(run.logicalDate, shown);
-        const title = `${describeRunState(run)}${run.stale ? ", stale" : ""} · ${run.kind} run of ${date.slice(0, 19)} · ${formatDuration(durations[column]!)}${run.note ? `\n${run.note}` : ""}`;
+        const title = `${describeRunState(run)} · ${run.kind} run of ${date.slice(0, 19)} · ${formatDuration(durations[column]!)}${run.note ? `\n${run.note}` : ""}`;
         return (
           <div
             key={run.runId}
@@ -49,7 +49,9 @@ export function GridHeader({ runs, corner, cellId, activeColumn }: Props): React
             <a href={withPrefix(runUrl(run.runId))} tabIndex={-1} title={title} aria-label={title}>
               <span
                 className="grid-bar"
-                data-state={run.repairedBy ? "cancelled" : run.state}
+                data-state={
+                  run.repairedBy ? "cancelled" : run.stale && run.state === "success" ? "up_for_retry" : run.state
+                }
                 style={{ height: 3 + (41 * durations[column]!) / longest }}
               />
               <RunMark run={run} />

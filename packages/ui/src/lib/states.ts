@@ -53,6 +53,8 @@ export const RUN_STATE_OPTIONS = [
   ),
 ] as const;
 
-export function describeRunState({ state, repairedBy }: Pick<Run, "state" | "repairedBy">): string {
-  return repairedBy ? `${STATE_LABELS[state]}, and repaired by a later run` : STATE_LABELS[state];
+export function describeRunState({ state, repairedBy, stale }: Pick<Run, "state" | "repairedBy" | "stale">): string {
+  return repairedBy
+    ? `${STATE_LABELS[state]}, and repaired by a later run`
+    : STATE_LABELS[state] + (stale ? ", stale" : "");
 }

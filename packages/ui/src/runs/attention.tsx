@@ -61,8 +61,8 @@ export function Attention({ run, tasks, selector }: { run: Run; tasks: TaskSumma
           <Link className="name" href={selector.href({ runId, taskId: stale.id })}>
             {stale.id}
           </Link>{" "}
-          is stale: it read a result that has been replaced since. Clear it, with the tasks downstream, to compute it
-          again.
+          is stale: it read a result that has been replaced since. Resume computes it again
+          {state !== "success" && ", once the run has succeeded"}.
         </Notice>
       )}
     </>

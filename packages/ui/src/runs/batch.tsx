@@ -1,4 +1,4 @@
-import type { Input } from "@taskflow/server/api/types";
+import type { Input, Output } from "@taskflow/server/api/types";
 import { Ban, StepForward } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { useApi } from "../api/queries.js";
@@ -6,9 +6,11 @@ import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { FormDialog, openDialog } from "../components/dialog.js";
 import { Loaded, Notice } from "../components/feedback.js";
+import { StateBadge } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
+import { Time } from "../components/time.js";
 import { formatNumber, plural } from "../lib/format.js";
-import { BuildChanges, OriginalField } from "./edit-preview.js";
+import { BuildChanges, OriginalField, UnbuiltNotice } from "./edit-preview.js";
 
 /** Some runs: those with these ids, or all that pass a filter. */
 export type Batch = Input<"cancelRuns">;
@@ -29,8 +31,10 @@ const COMMANDS = {
 };
 type Command = keyof typeof COMMANDS;
 
-const RUNS: Column<string>[] = [
-  { title: "Run", width: "1fr", cell: (runId) => <Clipped className="mono" text={runId} /> },
+const RUNS: Column<Output<"cancelRuns">["runs"][number]>[] = [
+  { title: "DAG", width: "1fr", cell: ({ dagId }) => <Clipped text={dagId} /> },
+  { title: "Logical date", width: 142, cell: ({ logicalDate }) => <Time at={logicalDate} /> },
+  { title: "State", width: 96, optional: true, cell: ({ state }) => <StateBadge state={state} /> },
 ];
 
 interface Props {
@@ -44,6 +48,7 @@ function BatchDialog({ command, batch, onDone }: Props & { command: Command }): 
   const chosen = { ...batch, ...(original && { original }) };
   const preview = useApi(command, { ...chosen, preview: true }, { gcTime: 0 });
   const total = preview.data?.total;
+  const unlisted = (total ?? 0) - (preview.data?.runs.length ?? 0);
   const refusal = preview.data?.refused[0];
   const submit = async (): Promise<string> => {
     // Only the runs that were shown, and of those only the ones that still pass the filter.
@@ -64,17 +69,19 @@ function BatchDialog({ command, batch, onDone }: Props & { command: Command }): 
       <p className="muted">{effect}</p>
       <div className="dialog-table">
         <Loaded query={preview}>
-          {({ runIds }) => (
+          {({ runs }) => (
             <Table
               label="Preview"
               columns={RUNS}
-              rows={runIds}
+              rows={runs}
+              rowKey={(run) => run.runId}
               rowHeight={32}
               empty={<p className="muted padded">None of the chosen runs is in such a state.</p>}
             />
           )}
         </Loaded>
       </div>
+      {unlisted > 0 && <p className="muted">And {formatNumber(unlisted)} more.</p>}
       {preview.data?.moves.map((move) => (
         <BuildChanges
           key={move.dagId + move.previousBuild}
@@ -82,6 +89,7 @@ function BatchDialog({ command, batch, onDone }: Props & { command: Command }): 
           subject={`${plural(move.runs, "run")} of ${move.dagId}`}
         />
       ))}
+      <UnbuiltNotice unbuilt={preview.data?.unbuilt} />
       {refusal && (
         <Notice tone="warning">
           {plural(preview.data!.refused.length, "run")} will be left alone. {refusal.message}

@@ -46,6 +46,16 @@ export function BuildChanges({
   );
 }
 
+export function UnbuiltNotice({ unbuilt }: { unbuilt: boolean | undefined }): ReactNode {
+  if (!unbuilt) return null;
+  return (
+    <Notice tone="warning">
+      The sources on the server have edits that the current build lacks, so those will not run. Run{" "}
+      <code>taskflow build</code> there first.
+    </Notice>
+  );
+}
+
 export function OriginalField({
   checked,
   onChange,
@@ -91,6 +101,7 @@ export function EditPreview({ query, empty }: { query: UseQueryResult<Affected>;
         </Notice>
       )}
       {(total > 0 || previousBuild) && <BuildChanges {...query.data} />}
+      <UnbuiltNotice unbuilt={query.data.unbuilt} />
     </>
   );
 }

@@ -36,13 +36,16 @@ function CancelDialog({ run: { runId, dagId } }: { run: Run }): ReactNode {
   );
 }
 
-function ResumeDialog({ run: { runId, dagId, currentBuild } }: { run: Run }): ReactNode {
+function ResumeDialog({ run: { runId, dagId, currentBuild, state } }: { run: Run }): ReactNode {
   const [original, setOriginal] = useState(false);
   const preview = useApi("previewResume", { runId, original }, { gcTime: 0 });
   const submit = (): Promise<string> => call("resumeRun", { runId, original }).then(() => "Resumed the run");
   return (
     <FormDialog title={`Resume this run of ${dagId}?`} verb="Resume the run" disabled={!preview.data} submit={submit}>
-      <p>Whatever did not succeed runs again, and so does whatever read it. Other tasks keep their results.</p>
+      <p>
+        Whatever {state === "success" ? "is stale" : "did not succeed"} runs again, and so does whatever read it. Other
+        tasks keep their results.
+      </p>
       {(currentBuild || preview.data?.previousBuild || original) && (
         <OriginalField checked={original} onChange={setOriginal} />
       )}
@@ -76,7 +79,7 @@ export function RunActions({ run }: { run: Run }): ReactNode {
       >
         Run again
       </Button>
-      {run.state !== "success" && (
+      {(run.state !== "success" || run.stale) && (
         <Button className="primary" icon={StepForward} onClick={() => openDialog(<ResumeDialog run={run} />)}>
           Resume
         </Button>

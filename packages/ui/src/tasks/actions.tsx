@@ -22,11 +22,20 @@ export interface Target {
   mapIndex: MapIndex;
 }
 
-/** The instances that a clear or a mark applies to. */
-type Chosen = Target & { onlyState?: TaskState | undefined };
+/** What the list of a mapped task's instances is limited to. */
+interface Filters {
+  onlyState?: TaskState | undefined;
+  label?: string | undefined;
+}
 
-function nameOf({ taskId, mapIndex, onlyState }: Chosen): string {
-  return instanceName(taskId, mapIndex) + (onlyState ? `, only ${STATE_LABELS[onlyState].toLowerCase()}` : "");
+/** The instances that a clear or a mark applies to. */
+type Chosen = Target & Filters;
+
+function nameOf({ taskId, mapIndex, onlyState, label }: Chosen): string {
+  const limits = [onlyState && STATE_LABELS[onlyState].toLowerCase(), label && `with "${label}" in the label`].filter(
+    Boolean,
+  );
+  return instanceName(taskId, mapIndex) + (limits.length > 0 ? `, only ${limits.join(" and ")}` : "");
 }
 
 function ClearDialog({ chosen, run }: { chosen: Chosen; run: Run }): ReactNode {
@@ -156,21 +165,21 @@ export function ApprovalDialog({
   );
 }
 
-/** What an operator can do with an instance or, without `instance`, with a mapped task's that are in `onlyState`. */
+/** What an operator can do with an instance or, without `instance`, with a mapped task's that pass `filters`. */
 export function TaskActions({
   place,
   task,
   instance,
-  onlyState,
+  filters,
 }: {
   place: Target;
   task: TaskDefinition;
   instance?: Instance;
-  onlyState?: TaskState | undefined;
+  filters?: Filters | undefined;
 }): ReactNode {
   const run = useApi("getRun", { runId: place.runId, tasks: false }).data;
   if (!useMayOperate(run?.dagId) || !run) return null;
-  const chosen = { ...place, onlyState };
+  const chosen = { ...place, ...filters };
   const prompt =
     instance?.state === "waiting" && instance.reason?.type === "approval" ? String(instance.reason.prompt) : undefined;
   return (

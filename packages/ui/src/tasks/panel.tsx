@@ -11,7 +11,7 @@ import { Tabs } from "../components/page.js";
 import { CachedTag, StaleTag, StateBadge } from "../components/state.js";
 import { Duration, Time } from "../components/time.js";
 import { plural } from "../lib/format.js";
-import { oneOf } from "../lib/location.js";
+import { oneOf, useSearchFields } from "../lib/location.js";
 import { STATE_LABELS } from "../lib/states.js";
 import { instanceName, parseMap } from "../lib/urls.js";
 import { AttemptLog } from "../logs/attempt-log.js";
@@ -119,6 +119,7 @@ function MappedView({ run, task, selection, summary }: Subject & { summary: Task
   const tab = oneOf(selection.tab, ["instances", "definition"]);
   const place = { runId: run.runId, taskId: task.id, mapIndex: [] };
   const [onlyState] = useStateFilter(summary);
+  const { label } = useSearchFields();
   return (
     <>
       <div className="panel-summary">
@@ -127,7 +128,7 @@ function MappedView({ run, task, selection, summary }: Subject & { summary: Task
           <StaleTag stale={summary.stale} />
           <CachedTag cached={summary.cached} />
           <span className="muted">{plural(summary.total, "instance")}</span>
-          <TaskActions place={place} task={task} onlyState={tab === "instances" ? onlyState : undefined} />
+          <TaskActions place={place} task={task} filters={tab === "instances" ? { onlyState, label } : undefined} />
         </div>
         {summary.error && <ErrorNotice error={summary.error} />}
         <ShownNote place={place} />

@@ -12,7 +12,7 @@ import { countRetry, planRetry } from "./group-retries.js";
 import type { Instance } from "./instance.js";
 import type { Mailbox } from "./mailbox.js";
 import type { RunRecord } from "./record.js";
-import { reopen } from "./reopening.js";
+import { reopen, takeNamesOf } from "./reopening.js";
 import { targetOf } from "./target.js";
 
 /** A command, or without one a request to go on with the run. */
@@ -133,7 +133,7 @@ export class Commands {
     run.rememberEnding();
     reopen(record, target, command);
     record.spentRetries.forget(edit.reset);
-    yield* this.#rewrite(steps);
+    yield* this.#rewrite(steps, takeNamesOf(record, target));
     return edit.result;
   }
 
@@ -182,8 +182,10 @@ export class Commands {
     }
   }
 
-  *#rewrite(steps: readonly EditStepRow[]): Routine {
+  /** Stores the steps and applies them. `first` begins in the commit that stores them. */
+  *#rewrite(steps: readonly EditStepRow[], first?: Routine): Routine {
     for (const step of steps) this.run.record.output.put("editSteps", step);
+    if (first) yield* first;
     yield* applySteps(this.run.record, steps);
   }
 

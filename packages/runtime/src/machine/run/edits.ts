@@ -131,7 +131,7 @@ const NOTHING = { total: 0, affected: [] };
 
 /** Whether a clear names a task that has yet to run, so that it has nothing to reset and must still move the run. */
 function isAhead({ row, plan }: NewRun, command: Exclude<EditCommand, { type: "resume" }>): boolean {
-  return !command.onlyState && (row.ended_at === null || !plan.find(command.taskId));
+  return !command.onlyState && !command.label && (row.ended_at === null || !plan.find(command.taskId));
 }
 
 function* changesOf(
@@ -146,7 +146,7 @@ function* changesOf(
   if (command.type === "resume") return { ...(yield* resetForResume(plan, lookup, past, refreshes)), marked: [] };
   const { taskId, mapIndex, onlyState } = command;
   const task = plan.task(taskId);
-  const filtered = onlyState && inState(task, selected, stored, onlyState);
+  const filtered = onlyState ? inState(task, selected, stored, onlyState) : command.label ? selected : undefined;
   if (command.type === "clear") {
     const others = (command.also ?? []).map((id) => wholeTask(plan.task(id).id));
     const chosen = [

@@ -33,6 +33,8 @@ export function* markedResult(
   if (manifest.kind === "approval" && manifest.form) return yield* answerOf(manifest, result);
   if (manifest.kind === "branch" || manifest.kind === "match" || manifest.kind === "shortCircuit")
     throw wrongResult(`"${taskId}" decides which tasks run, so it cannot be given a result. Mark those tasks instead.`);
+  for (const [input, reader, shape] of plan.dag.types?.taken ?? [])
+    if (input === taskId) result = yield* ask("fitResult", result, shape, reader);
   return result;
 }
 

@@ -1,4 +1,5 @@
 import { isFinal } from "@taskflow/sdk/states";
+import { operate, type Routine } from "../routines.js";
 import type { EditCommand } from "./edits.js";
 import type { RunRecord } from "./record.js";
 import type { Target } from "./target.js";
@@ -26,4 +27,17 @@ export function reopen(record: RunRecord, target: Target, command: EditCommand):
       logical_date: row.logical_date,
       stage: "started",
     });
+}
+
+/** Gives the run the DAG id and the params of its new build, in the commit of `reopen`. */
+export function* takeNamesOf({ row, info, id }: RunRecord, { plan, params = row.params }: Target): Routine {
+  if (plan.dag.id === row.dag_id && params === row.params) return;
+  const to = {
+    dag_id: plan.dag.id,
+    params,
+    given_params: row.given_params ?? (params === row.params ? null : row.params),
+  };
+  Object.assign(row, to);
+  Object.assign(info, { dagId: to.dag_id, params });
+  yield* operate("moveRun", id, to);
 }

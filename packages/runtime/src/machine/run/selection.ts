@@ -6,12 +6,13 @@ import type { DagPlan, TaskPlan } from "../../graph/plan.js";
 import { advance, offsetFrom, type Span, type StoredSpans, subtract } from "../../graph/spans.js";
 import type { InstanceId } from "../../graph/types.js";
 import { ask, type Routine } from "../routines.js";
-import type { Listed } from "../types.js";
+import type { Listed, Selection } from "../types.js";
 
 const MOST_LISTED = 1000;
 
 /** A task's instances at or below an index, with or without rows. Throws if there is no such task or item. */
-export function* select(runId: string, plan: DagPlan, { taskId, mapIndex }: InstanceId): Routine<Span[]> {
+export function* select(runId: string, plan: DagPlan, { taskId, mapIndex, label }: Selection): Routine<Span[]> {
+  if (label) return yield* ask("labelledSpans", runId, { taskId, mapIndex }, label);
   const all = yield* ask("expandedSpans", runId, plan.task(taskId));
   const selected = all.flatMap((span) => {
     if (span.mapIndex.length === mapIndex.length) return holds(span, mapIndex) ? [{ taskId, mapIndex, count: 1 }] : [];

@@ -1,7 +1,8 @@
 /** The build on which a run goes on after an edit. */
 import { decode } from "@taskflow/sdk/codec";
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
-import { paramsObstacle } from "../../graph/moving.js";
+import { mayAddDefaults, paramsObstacle } from "../../graph/moving.js";
+import type { StoredValue } from "../../graph/types.js";
 import type { RunRow } from "../../store/rows.js";
 import { requireRoom } from "../limits/index.js";
 import { ask, type Routine } from "../routines.js";
@@ -10,6 +11,8 @@ import type { EditCommand } from "./edits.js";
 
 export interface Target extends BuiltDag {
   build: string;
+  /** The run's params there, if that build adds to them. */
+  params?: StoredValue;
 }
 
 /** Whether a resume that does not say otherwise leaves the run on the build that a clear has just chosen for it. */
@@ -29,23 +32,27 @@ export function* targetOf({ row, plan, config }: NewRun, command: EditCommand, f
 }
 
 function* otherBuild({ row, plan }: NewRun, build: string, command: EditCommand, facts: Facts): Routine<Target> {
-  let built: BuiltDag;
-  try {
-    built = yield* ask("builtDag", build, row.dag_id);
-  } catch (error) {
-    throw isTaskflowError(error) && error.kind === "not_found"
-      ? cannotMove(row, build, `it has no DAG "${row.dag_id}"`)
-      : error;
-  }
+  const dagId = yield* ask("presentDagId", build, row.dag_id);
+  if (dagId === undefined) throw cannotMove(row, build, `it has no DAG "${row.dag_id}"`);
+  const built = yield* ask("builtDag", build, dagId);
   if (command.type !== "resume") {
     if (plan.find(command.taskId) && !built.plan.find(command.taskId))
       throw cannotMove(row, build, `it has no task "${command.taskId}"`);
     built.plan.task(command.taskId);
   }
-  const problem = paramsObstacle(plan, built.plan, decode(row.params) as object);
-  if (problem) throw cannotMove(row, build, problem);
+  let { params } = row;
+  let misfit = "";
+  try {
+    if (mayAddDefaults(plan, built.plan)) params = yield* ask("withDefaults", row, build, dagId);
+  } catch (error) {
+    if (!isTaskflowError(error) || error.kind !== "invalid") throw error;
+    // The run may still have all that the build needs.
+    misfit = error.issues.map(({ field, message }) => ` (${field}: ${message})`).join("");
+  }
+  const problem = paramsObstacle(plan, built.plan, decode(params) as object);
+  if (problem) throw cannotMove(row, build, problem + misfit);
   yield* requireRoom(built.plan, facts);
-  return { build, ...built };
+  return { build, ...built, ...(params !== row.params && { params }) };
 }
 
 /** `first` is a way out that comes before the two which always exist. */

@@ -44,3 +44,8 @@ export function pageOf<Item>(item: z.ZodType<Item>): z.ZodType<Page<Item>> {
     next: z.string().nullable().describe("The `cursor` of the following page, or null on the last."),
   });
 }
+
+export const Unbuilt = z
+  .literal(true)
+  .optional()
+  .describe("Set if the project's sources have edits that the current build lacks, and which therefore do not run.");

@@ -48,6 +48,7 @@ export const Dag = z
           startedAt: Time.nullable(),
           endedAt: Time.nullable(),
           repairedBy: z.string().optional(),
+          stale: z.literal(true).optional(),
         }),
       )
       .describe("Up to 14, latest logical date first."),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { RunState, Time } from "./common.js";
+import { RunState, Time, Unbuilt } from "./common.js";
 
 export const Rerun = z
   .object({
@@ -46,6 +46,7 @@ export const RerunPreview = z.object({
   moves: z
     .array(z.object({ from: z.string(), to: z.string(), changes: z.array(z.string()) }))
     .describe("The builds that runs would leave, and what differs in the current one."),
+  unbuilt: Unbuilt,
 });
 /** What a rerun would do. */
 export type RerunPreview = z.infer<typeof RerunPreview>;

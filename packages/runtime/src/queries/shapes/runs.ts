@@ -1,5 +1,16 @@
 import { z } from "zod";
-import { ErrorInfo, InstanceRef, Json, MapIndex, Reason, RunState, StateCounts, TaskState, Time } from "./common.js";
+import {
+  ErrorInfo,
+  InstanceRef,
+  Json,
+  MapIndex,
+  Reason,
+  RunState,
+  StateCounts,
+  TaskState,
+  Time,
+  Unbuilt,
+} from "./common.js";
 
 /** What started a run. */
 export const RunKind = z.enum(["manual", "scheduled", "backfill", "asset", "triggered"]);
@@ -38,6 +49,10 @@ export type Run = z.infer<typeof Run>;
 export const RunsChanged = z.object({
   total: z.int(),
   runIds: z.array(z.string()).describe("The runs that were changed or, in a preview, would be."),
+  runs: z
+    .array(Run.pick({ runId: true, dagId: true, logicalDate: true, state: true }))
+    .describe("The first 1,000 of them, in the state that they had."),
+  unbuilt: Unbuilt,
   refused: z.array(z.object({ runId: z.string(), message: z.string() })).describe("The runs that were left alone."),
   moves: z
     .array(
@@ -159,6 +174,7 @@ export type Timeline = z.infer<typeof Timeline>;
 export const GridRun = Run.extend({
   states: z.record(z.string(), TaskState).describe("By task id. A task that the run's build lacks is left out."),
   counts: z.record(z.string(), StateCounts).describe("By task id, for mapped tasks."),
+  staleTasks: z.array(z.string()).optional().describe("The ids of the tasks that have a stale instance."),
   formerIds: z
     .record(z.string(), z.string())
     .optional()
