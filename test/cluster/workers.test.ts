@@ -49,6 +49,7 @@ describeWith(["postgres", "redis"], "a cluster", () => {
       TASKFLOW_DATABASE_URL: url,
       TASKFLOW_BROKER_URL: broker === "redis" ? redis.url : url,
       TASKFLOW_LEASE: "5s",
+      TASKFLOW_SECRET_KEY: "one key for all machines",
     };
     const project = tracedProject(dags, { env, config: CONFIG });
     expect((await project.taskflow("build")).exitCode).toBe(0);
@@ -101,6 +102,23 @@ describeWith(["postgres", "redis"], "a cluster", () => {
     expect(await project.json("run", "killer")).toMatchObject({ state: "failed" });
     expect(project.names("onFailure")).toEqual(["item/300"]);
     expect(project.steps("ran")).toHaveLength(800);
+  });
+
+  it("takes from the cache what a worker on another machine has computed", async () => {
+    const dags = `
+      @dag({ id: "cached" })
+      export class Cached {
+        @task({ cache: "1h" }) async big() { await context().xcom.push("seen", 1); return String(Math.random()).padEnd(50_000); }
+        @task() head(text: string) { return text.trim(); }
+        flow(this: Flow<Cached>) { return this.head(this.big()); }
+      }`;
+    const { project, worker } = await cluster("postgres", dags);
+    const { child } = await worker();
+    const first = await project.json("run", "cached");
+    child.kill();
+    await Promise.all([child, worker()]);
+    const second = await project.json("run", "cached");
+    expect(second).toMatchObject({ result: first.result, tasks: [{ id: "big", cached: true }, { state: "success" }] });
   });
 
   it.each(["postgres", "redis"] as const)("runs tasks on the worker of their queue, over %s", async (broker) => {

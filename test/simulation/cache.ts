@@ -36,10 +36,11 @@ export class Cache {
   async began(attempt: Attempt) {
     if (!attempt.task.manifest.options.cache) return;
     const mustCompute = attempt.number > 1 || this.cleared.has(attempt.runId);
-    const { isBypassed } = await this.#store.searchCache(idOf(attempt), keyOf(attempt));
-    if (isBypassed) return this.#store.dropCache(keyOf(attempt), DIGEST);
-    const found = await this.#store.readCache(keyOf(attempt), DIGEST);
-    if (!found || found === "replaced") return;
+    const found = await this.#store.readCache(idOf(attempt), keyOf(attempt), DIGEST);
+    if (!found || found === "replaced") {
+      const { isBypassed } = await this.#store.searchCache(idOf(attempt), keyOf(attempt));
+      return isBypassed ? this.#store.dropCache(keyOf(attempt), DIGEST) : undefined;
+    }
     const { source, value, stops } = found;
     const name = `${source.runId} ${source.taskId} ${mapKey(source.mapIndex)}`;
     const row = this.#stored.get(name);

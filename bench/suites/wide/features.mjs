@@ -74,6 +74,9 @@ const dag =
   (n, { project, env }) =>
     timeRun(project, id, { n }, n, env);
 
+/** Times the second of two runs. */
+const again = (measure) => async (n, setup) => (await measure(n, setup), measure(n, setup));
+
 const dense = (n, { project, env }) => timeRun(project, "layered_0", {}, n / 10 + 1, env);
 
 const chain = (n, { project, env }) => timeRun(project, "chained", {}, n, env);
@@ -113,6 +116,10 @@ export async function features(bench) {
   const postgres = onNewStore(bench, { postgres: true });
   const listener = onNewStore(bench, { settings: "listeners: [{ onTaskSuccess() {} }]" });
   const policy = onNewStore(bench, { settings: "policies: { taskInstance(ti) { ti.priority = 1; } }" });
+  // In a build with `cache`, every task's reads are watched, so this DAG stays out of the other rows' builds.
+  const caching = onNewStore(bench, {
+    dags: () => 'import { each } from "../each.js"; export const cached = each("cached", { cache: "1d" }, () => {});',
+  });
   const deep = onNewStore(bench, { dags: (n) => layered(1, n / 10, 10) });
   const crowded = onNewStore(bench, { dags: (n) => layered(n, 10, 2) });
   const groups = {
@@ -125,6 +132,8 @@ export async function features(bench) {
       ["# that fail once and are retried", 1000, sqlite(dag("retries"))],
       ["# sensors that wait half a second", 1000, sqlite(dag("sensors"))],
       ["# that update an asset", 1000, sqlite(dag("outlets"))],
+      ["# that miss the cache", 1000, caching(dag("cached"))],
+      ["# that hit the cache", 1000, caching(again(dag("cached")))],
       ["# in a pool of two slots", 1000, sqlite(dag("pool"))],
       ["# light and as many heavy in that pool", 1000, sqlite(dag("contended"))],
       ["# with `maxActive: 2`", 1000, sqlite(dag("max_active"))],

@@ -48,8 +48,8 @@ export interface CacheSearch {
 
 export interface CacheStore {
   searchCache(attempt: AttemptId, key: CacheKey): Promise<CacheSearch>;
-  /** Gives "replaced" if there is such an entry, but its attempt is not its instance's success. */
-  readCache(key: CacheKey, digest: string): Promise<CachedResult | "replaced" | null>;
+  /** Gives null to an attempt that `isBypassed`, and "replaced" if the entry's attempt is not its instance's success. */
+  readCache(attempt: AttemptId, key: CacheKey, digest: string): Promise<CachedResult | "replaced" | null>;
   /** Keeps an entry of the same digest if its attempt started later. */
   saveCache(attempt: AttemptId, key: CacheKey, entry: CacheEntry): Promise<void>;
   dropCache(key: CacheKey, digest: string): Promise<void>;
@@ -60,6 +60,7 @@ const LATEST = 20;
 const OF_KEY = "task = ? AND code = ? AND args = ?";
 const partsOf = ({ task, code, args }: CacheKey): SqlValue[] => [task, code, args];
 
+const CLEARED = "SELECT 1 FROM cache_bypasses WHERE cache_bypasses.run_id = ?";
 const READ = `SELECT entry.run_id, entry.task_id, entry.map_key, entry.attempt, entry.started_at, pushes,
     source.state, source.value, source.progress, source.notes, xcoms.key AS pushed_key, xcoms.value AS pushed
   FROM cache_entries entry
@@ -67,7 +68,7 @@ const READ = `SELECT entry.run_id, entry.task_id, entry.map_key, entry.attempt, 
   LEFT JOIN instances source ON source.run_id = entry.run_id AND source.task_id = entry.task_id
     AND source.map_key = entry.map_key AND source.attempt = entry.attempt AND source.reason IS NULL AND source.stale IS NULL
   LEFT JOIN xcoms ON xcoms.run_id = entry.run_id AND xcoms.task_id = entry.task_id AND xcoms.map_key = entry.map_key
-  WHERE ${OF_KEY} AND digest = ?`;
+  WHERE ${OF_KEY} AND digest = ? AND NOT EXISTS (${CLEARED})`;
 type ReadRow = InstanceRow & { pushes: number; pushed_key: string | null; pushed: StoredValue };
 
 const SAVE = `INSERT INTO cache_entries (task, code, args, digest, run_id, task_id, map_key, attempt, started_at, pushes, reads)
@@ -86,18 +87,15 @@ export function cacheStore(
   return {
     async searchCache({ runId, attempt }, key) {
       const sql = `SELECT reads FROM cache_entries WHERE ${OF_KEY} ORDER BY started_at DESC LIMIT ${LATEST}`;
-      const [rows, wasCleared] = await Promise.all([
-        db.all<CacheEntry>(sql, partsOf(key)),
-        db.get("SELECT 1 FROM cache_bypasses WHERE run_id = ?", [runId]),
-      ]);
+      const [rows, wasCleared] = await Promise.all([db.all<CacheEntry>(sql, partsOf(key)), db.get(CLEARED, [runId])]);
       const search = { isBypassed: attempt > 1 || Boolean(wasCleared), reads: rows.map(({ reads }) => reads) };
       if (rows.length > 0) return search;
       if (await has("task = ? AND code = ?", [key.task, key.code])) return { ...search, lacks: "args" };
       return { ...search, lacks: (await has("task = ?", [key.task])) ? "code" : "task" };
     },
 
-    async readCache(key, digest) {
-      const rows = await db.all<ReadRow>(READ, [...partsOf(key), digest]);
+    async readCache({ runId, attempt }, key, digest) {
+      const rows = attempt > 1 ? [] : await db.all<ReadRow>(READ, [...partsOf(key), digest, runId]);
       const [row] = rows;
       if (!row) return null;
       const xcoms = rows.flatMap(({ pushed_key, pushed }): CachedResult["xcoms"] =>

@@ -32,7 +32,7 @@ export async function withCache(
   if (earlier && !dumps.has(earlier))
     throw new TaskflowError("invalid", "cacheFrom takes what runDag gave for a DAG in which a task has `cache`.");
   if (earlier) await restoreCache(db, dumps.get(earlier)!);
-  const mine = (shared ??= { watch: new ReadWatch(), real: process.env, users: 0 });
+  const mine = (shared ??= { watch: new ReadWatch(process.env), real: process.env, users: 0 });
   if (mine.users++ === 0)
     setEnvironment(
       new Proxy(mine.real, { ...mine.watch.traps, set: (env, name, value) => Reflect.set(env, name, value) }),

@@ -53,8 +53,9 @@ export class NoteTaker {
     this.taken = { ...this.taken, pulled: [...pulled, { taskId, mapIndex }] };
   }
 
+  /** Nobody hears of it before the attempt ends. */
   cache(cache: NonNullable<Notes["cache"]>): void {
-    this.change({ cache });
+    this.taken = { ...this.taken, cache };
   }
 
   callbackError(error: ErrorInfo): void {

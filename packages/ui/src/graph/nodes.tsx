@@ -2,7 +2,7 @@ import type { TaskSummary } from "@taskflow/server/api/types";
 import type { Node, NodeProps } from "@xyflow/react";
 import { createContext, use, type ReactNode } from "react";
 import { Link } from "wouter";
-import { CachedTag, StaleTag, StateBar, StateIcon } from "../components/state.js";
+import { StaleTag, StateBar, StateIcon } from "../components/state.js";
 import { WorkTime } from "../components/time.js";
 import { formatNumber, plural } from "../lib/format.js";
 import { leadingState, STATE_LABELS, sumCounts } from "../lib/states.js";
@@ -32,9 +32,8 @@ function Progress({ summary }: { summary: TaskSummary }): ReactNode {
   }
   return (
     <>
-      <span className="clip">{STATE_LABELS[state]}</span>
+      <span className="clip">{summary.cached ? "Cached" : STATE_LABELS[state]}</span>
       <StaleTag stale={summary.stale} />
-      <CachedTag cached={summary.cached} />
       {startedAt && (
         <span className="push">
           <WorkTime task={summary} />

@@ -9,7 +9,7 @@ import { BACKEND_PREFIX, isHandle } from "../../blobs/handles.js";
 import type { DagPlan, TaskPlan } from "../../graph/plan.js";
 import type { StoredValue } from "../../graph/types.js";
 import type { Outcome } from "../../runners/types.js";
-import type { CachedResult, CacheKey } from "../../store/cache.js";
+import type { CachedResult, CacheKey, CacheSearch } from "../../store/cache.js";
 import type { Attempt } from "../attempt.js";
 import { createContext } from "../context.js";
 import type { Surroundings } from "../surroundings.js";
@@ -34,6 +34,8 @@ const LACKS: Record<keyof CacheKey, string> = {
 type Tags = [name: string, tag: string][];
 
 const secrets = new WeakMap<Surroundings, string>();
+/** What the source of each task's last hit had read. */
+const lastHits = new WeakMap<TaskPlan, string[]>();
 const codeDigests = new WeakMap<TaskPlan, string>();
 
 export class AttemptCache {
@@ -145,24 +147,50 @@ export class AttemptCache {
     this.secret = secrets.get(around)!;
     const ids = [plan.dag.id, task.id];
     const key = { task: this.hash(ids), code: this.hash(this.codeDigest()), args: this.hash([ids, argsDigest]) };
-    const { isBypassed, reads, lacks } = await around.host.searchCache(attempt.id, (this.key = key));
+    this.key = key;
+    // The items of a map mostly read the same things, so most hits need only this one question to the store.
+    const likely = lastHits.get(task);
+    const guessed = likely && (await around.host.readCache(attempt.id, key, this.hash(await this.presentTags(likely))));
+    if (guessed && guessed !== "replaced" && this.isFresh(guessed)) return guessed;
+    lastHits.delete(task);
+    return this.compare(key, await around.host.searchCache(attempt.id, key));
+  }
+
+  /** Reads again what each of the entries read, and looks for one that got the same values. */
+  private async compare(key: CacheKey, { isBypassed, reads, lacks }: CacheSearch): Promise<CachedResult | string> {
+    const { around, id } = this.attempt;
     let miss = lacks && LACKS[lacks];
     const tried = new Set<string>();
     for (const earlier of reads.map((text) => JSON.parse(text) as Tags)) {
       const names = earlier.map(([name]) => name);
       if (tried.size === tried.add(names.join()).size) continue;
-      const tags: Tags = [];
-      for (const name of names) tags.push([name, this.tag(name, await presentDigest(this.view, name))]);
+      const tags = await this.presentTags(names);
       // The entry goes now, so that it is not taken again even if this attempt fails.
       if (isBypassed) await around.host.dropCache(key, this.hash(tags));
-      const found = isBypassed ? null : await around.host.readCache(key, this.hash(tags));
-      const lifetime = task.manifest.options.cache!;
+      const found = await around.host.readCache(id, key, this.hash(tags));
       if (found === "replaced") miss ??= "the earlier result was cleared, marked or is not recorded";
-      else if (found && this.startedAt - found.startedAt < lifetime) return found;
-      else if (found) miss ??= `the earlier result is older than ${formatDuration(lifetime)}`;
-      else miss ??= describeChanges(names.filter((_, at) => tags[at]![1] !== earlier[at]![1]));
+      else if (!found) miss ??= describeChanges(names.filter((_, at) => tags[at]![1] !== earlier[at]![1]));
+      else if (!this.isFresh(found)) miss ??= `the earlier result is older than ${formatDuration(this.lifetime)}`;
+      else {
+        lastHits.set(this.task, names);
+        return found;
+      }
     }
     return isBypassed ? "a clear, a rerun or a retry bypasses it" : (miss ?? LACKS.task);
+  }
+
+  private async presentTags(names: readonly string[]): Promise<Tags> {
+    const tags: Tags = [];
+    for (const name of names) tags.push([name, this.tag(name, await presentDigest(this.view, name))]);
+    return tags;
+  }
+
+  private get lifetime(): number {
+    return this.task.manifest.options.cache!;
+  }
+
+  private isFresh({ startedAt }: CachedResult): boolean {
+    return this.startedAt - startedAt < this.lifetime;
   }
 
   /** Covers the code, and the options that decide what becomes of its result. */
@@ -200,9 +228,6 @@ export class AttemptCache {
     for (const { title, url } of notes.links ?? []) attempt.notes.link(title, url);
     for (const { asset, metadata } of notes.attached ?? []) attempt.notes.attach(asset, metadata);
     attempt.notes.cache({ hit: source, at: startedAt });
-    attempt.write(
-      `The result is from the cache. The run ${source.runId} computed it at ${new Date(startedAt).toISOString()}.\n`,
-    );
     return { type: "success", value: value ?? undefined, stops };
   }
 

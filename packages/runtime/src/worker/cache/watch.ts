@@ -6,13 +6,12 @@ import { addRead, type Read, type Reads, whenRead } from "./reads.js";
 
 /** Watches all the user code of one process, from before any of it loads. */
 export class ReadWatch {
-  readonly firstEnvironment: NodeJS.ProcessEnv = { ...process.env };
+  readonly firstEnvironment: NodeJS.ProcessEnv;
   /** What each attempt with `cache` has read. It is null while the attempt only compares an entry's reads, which then count for nobody. */
   readonly recordings: WeakMap<WorkScope, Reads | null> = new WeakMap();
   private readonly whileLoading: Reads = new Map();
   private readonly byAnyCode: Reads = new Map();
   private readonly byTask = new Map<string, Reads>();
-  private isMuted = false;
   /** How many loads of user code are under way. */
   private loading = 0;
 
@@ -24,7 +23,9 @@ export class ReadWatch {
     ownKeys: (env) => (this.note(runningScope(), ["envNames"]), Reflect.ownKeys(env)),
   };
 
-  constructor() {
+  /** @param real The environment itself, behind the proxy. */
+  constructor(private readonly real: NodeJS.ProcessEnv) {
+    this.firstEnvironment = this.environment();
     // This gives `import { env } from "node:process"` the proxy too.
     syncBuiltinESMExports();
   }
@@ -37,10 +38,7 @@ export class ReadWatch {
 
   /** A copy of the environment, which counts as no read. */
   environment(): NodeJS.ProcessEnv {
-    this.isMuted = true;
-    const copy = { ...process.env };
-    this.isMuted = false;
-    return copy;
+    return { ...this.real };
   }
 
   /** The earlier reads whose values a task's code may have kept. */
@@ -65,7 +63,7 @@ export class ReadWatch {
 
   note(scope: WorkScope | undefined, read: Read, digest: string | null = null): void {
     const recording = scope && this.recordings.get(scope);
-    if (this.isMuted || (recording === null && this.loading === 0)) return;
+    if (recording === null && this.loading === 0) return;
     const name = JSON.stringify(read);
     if (this.loading > 0) addRead(this.whileLoading, name, digest);
     if (recording) addRead(recording, name, digest);

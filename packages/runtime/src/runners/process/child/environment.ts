@@ -27,7 +27,7 @@ export class Environment {
   /** Starts to record what user code reads, for `cache`. It must come before any of that code loads. */
   async watchReads(): Promise<void> {
     const { ReadWatch } = await import("../../../worker/cache/watch.js");
-    Object.assign(this.traps, (this.readWatch ??= new ReadWatch()).traps);
+    Object.assign(this.traps, (this.readWatch ??= new ReadWatch(this.real)).traps);
   }
 
   /** Keeps what `load` sets for good, because a module such as `dotenv/config` runs only once. */
