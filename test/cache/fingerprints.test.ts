@@ -314,6 +314,11 @@ const KEEPS: Record<string, Case> = {
   "comments and layout": { work: "«return 'a'¦/* why */\n  return \"a\"; // so\n»" },
   "an interface": { top: "interface Row { a: «string¦number» }", work: "return [] as Row[]" },
   "a file, for a task that opens none": { carried: { "a.sql": "«1¦2»" } },
+  "a Python file, for a task that runs SQL": {
+    top: `import { sql } from "taskflow-ts/operators";`,
+    work: "return sql('db')`select 1`",
+    carried: { "two.py": "«1¦2»" },
+  },
   "another task's Python file": { ...python("'one.py'"), carried: { "one.py": "", "two.py": "«1¦2»" } },
 };
 

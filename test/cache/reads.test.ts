@@ -4,8 +4,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { format } from "node:util";
 import { template } from "@taskflow/operators/entries/operators";
 import { runDag } from "@taskflow/runtime/entries/testing";
+import { openDatabase } from "@taskflow/runtime/store/open";
+import { runDagOn } from "@taskflow/runtime/testing/run-dag";
+import { encode } from "@taskflow/sdk/codec";
 import { chain, connection, context, dag, type Flow, notYet, skip, task, variable } from "@taskflow/sdk/entries/index";
-import { afterEach, expect, test, vi } from "vitest";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -100,6 +103,22 @@ test("a hit has the keys and the label of its source, and fires onSuccess", asyn
   const [first, second] = await twice(dagOf(body, { onSuccess }));
   expect(second).toMatchObject({ cached: true, result: first.result, xcoms: first.xcoms, label: "mine" });
   expect(onSuccess).toHaveBeenCalledTimes(2);
+});
+
+test("a hit updates its outlets with its source's metadata, and has its links", async () => {
+  const body = () => (context().attach("rows", { count: 3 }), context().link("Report", "https://example.com/"));
+  const Cached = dagOf(body, { outlets: ["rows"] });
+  const db = await openDatabase(":memory:");
+  onTestFinished(() => db.close());
+  const { runId, task } = await runDagOn(db, Cached, { ...FIRST, cacheFrom: await runDag(Cached, FIRST) });
+  expect(task("work").cached).toBe(true);
+  expect(await db.all("SELECT run_id, metadata FROM asset_events")).toEqual([
+    { run_id: runId, metadata: encode({ count: 3 }) },
+  ]);
+  const row = await db.get<{ notes: string }>("SELECT notes FROM instances WHERE run_id = ? AND task_id = 'work'", [
+    runId,
+  ]);
+  expect(JSON.parse(row!.notes).links).toEqual([{ title: "Report", url: "https://example.com/" }]);
 });
 
 test("what cannot be repeated is not taken", async () => {

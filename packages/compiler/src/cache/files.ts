@@ -16,6 +16,8 @@ const FINDS_MODULES =
 
 export const isPython = ({ from, name }: Imported): boolean => from === "taskflow-ts/operators" && name === "python";
 
+const isSql = ({ from, name }: Imported): boolean => from === "taskflow-ts/operators" && name === "sql";
+
 function opensFiles({ from, name }: Imported): boolean {
   if (from === "taskflow-ts") return name === "projectFile" || name === "secretsFolder" || name === "*";
   return from === "taskflow-ts/operators" ? !HARMLESS_OPERATOR.test(name) : !OPENS_NOTHING.test(from);
@@ -38,7 +40,10 @@ export class FileHashes {
     const openers = outside.filter(opensFiles);
     const isOpaque = [...pieces].some((piece) => piece.opensFiles || piece.isDynamic);
     if (openers.length === 0 && !isOpaque) return [];
-    const unused = !isOpaque && openers.every(isPython) ? this.unusedModules([...pieces]) : new Set();
+    const unused =
+      !isOpaque && openers.every((each) => isPython(each) || isSql(each))
+        ? this.unusedModules([...pieces], openers.some(isPython))
+        : new Set();
     const names = [...this.files.keys()].filter((name) => !unused.has(name));
     return [this.carried.manifest, names.map((name) => [name, this.digest(name)])];
   }
@@ -50,9 +55,10 @@ export class FileHashes {
   }
 
   /** The Python modules whose name is not written in this code, nor in any module whose name is. */
-  private unusedModules(pieces: readonly Piece[]): Set<string> {
+  private unusedModules(pieces: readonly Piece[], usesPython: boolean): Set<string> {
     const unused = new Set([...this.files.keys()].filter((name) => name.endsWith(".py")));
     const named = pieces.flatMap(pythonFiles);
+    if (!usesPython) return unused;
     if (named.length === 0 || named.includes(undefined)) return new Set();
     const texts = [`__init__ ${named.join(" ")}`];
     for (const text of texts) {
