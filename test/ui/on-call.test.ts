@@ -297,6 +297,15 @@ describeWith(BROWSER, "the web app, on call", () => {
     await confirm(page, "Delete the run");
     await expect(app.server.call("getRun", { runId })).rejects.toMatchObject({ status: 404 });
   });
+
+  it("marks a result from the cache, and leads to its source", async () => {
+    const source = await app.finished("summary");
+    const page = await app.open(`/runs/${await app.finished("summary")}/tasks/summarise`);
+    await textOf(panel(page)).toMatch(/Cached[^]*Its result is from the cache/);
+    await link(panel(page).locator(".why-step"), "summarise").click();
+    await textOf(panel(page)).toContain("It missed the cache");
+    expect(page.url()).toContain(source);
+  });
 });
 
 describeWith([BROWSER, "postgres"], "the web app, with a broker", () => {
