@@ -223,6 +223,23 @@ test("obeys rates, keys, groups and parallelism, and counts a wait only against 
   expect([...pools, processes].map(({ waited }) => waited)).toEqual([3, 0, 2]);
 });
 
+test("does not count a wait for a full pool against the processes, though others wait for those", async () => {
+  const tasks = [task("a", { options: { pool: "db" } }), task("b", { options: { pool: "db" } }), task("c"), task("d")];
+  const { record, forecast } = await site([{ id: "dag", ...daily, tasks }], {
+    parallelism: 2,
+    pools: { db: { slots: 1 } },
+  });
+  await record("dag", [
+    ["a", 60],
+    ["b", 1],
+    ["c", 10],
+    ["d", 1],
+  ]);
+  const { pools, processes } = (await forecast({ days: 0.5 })).baseline;
+  expect(pools[0]).toMatchObject({ waited: 1, longestWait: HOUR });
+  expect(processes).toMatchObject({ waited: 1, longestWait: 10 * MINUTE });
+});
+
 test("refuses at once a forecast that is too large", async () => {
   const { forecast } = await site([{ id: "often", schedule: { every: 100 }, tasks: [task("a")] }]);
   await expect(forecast()).rejects.toThrow("Ask for fewer days");

@@ -9,7 +9,24 @@ import type { Held, Job } from "../runners/types.js";
 
 const POOL = "pool:";
 
-/** One pool, or the processes. An attempt's wait for it is the time for which it held back any line while the attempt was queued. */
+/** Names the pools among these needs. Attempts that take the same pools wait for the same things. */
+function poolsIn(needs: readonly Held[]): string {
+  return needs.reduce((names, { resource }) => (resource.startsWith(POOL) ? `${names}\0${resource}` : names), "");
+}
+
+/** `before` is the length of the earlier periods. */
+interface Period {
+  from: number;
+  to: number;
+  before: number;
+}
+
+function lengthUntil(periods: readonly Period[], time: number): number {
+  const period = periods.findLast(({ from }) => from <= time);
+  return period ? period.before + Math.min(time, period.to) - period.from : 0;
+}
+
+/** One pool, or the processes. An attempt's wait for it is the part of its time in line in which this held the line back. */
 class Meter {
   used = 0;
   peak = 0;
@@ -18,21 +35,26 @@ class Meter {
   usedTime = 0;
   readonly waits = { attempts: 0, waited: 0, stillWaiting: 0, longestWait: 0 };
   #waitTime = 0;
-  /** When it held back a line, in order. `before` is the length of the earlier periods. */
-  readonly #periods: { from: number; to: number; before: number }[] = [];
+  /** When it held back a line, in order, by that line's `poolsIn`. */
+  readonly #periods = new Map<string, Period[]>();
 
-  pass(from: number, to: number, holdsBack: boolean): void {
+  pass(from: number, to: number): void {
     if (this.used > this.peak) [this.peak, this.peakAt] = [this.used, from];
     this.usedTime += this.used * (to - from);
-    if (!holdsBack) return;
-    const last = this.#periods.at(-1);
-    if (last?.to === from) last.to = to;
-    else this.#periods.push({ from, to, before: this.#heldUntil(from) });
+  }
+
+  holdBack(pools: string, from: number, to: number): void {
+    const periods = this.#periods.get(pools) ?? [];
+    const last = periods.at(-1);
+    if (last && last.to >= from) last.to = to;
+    else periods.push({ from, to, before: lengthUntil(periods, from) });
+    this.#periods.set(pools, periods);
   }
 
   /** Counts attempts that were queued at that time, and gives their wait. */
-  count(attempts: number, queuedAt: number): number {
-    const wait = this.#heldUntil(Infinity) - this.#heldUntil(queuedAt);
+  count(pools: string, attempts: number, queuedAt: number): number {
+    const periods = this.#periods.get(pools) ?? [];
+    const wait = lengthUntil(periods, Infinity) - lengthUntil(periods, queuedAt);
     this.waits.attempts += attempts;
     if (wait > 0) this.waits.waited += attempts;
     this.waits.longestWait = Math.max(this.waits.longestWait, wait);
@@ -42,11 +64,6 @@ class Meter {
 
   report(): Outlook["processes"] {
     return { peak: this.peak, ...this.waits, meanWait: Math.round(this.#waitTime / (this.waits.waited || 1)) };
-  }
-
-  #heldUntil(time: number): number {
-    const period = this.#periods.findLast(({ from }) => from <= time);
-    return period ? period.before + Math.min(time, period.to) - period.from : 0;
   }
 }
 
@@ -79,24 +96,24 @@ export class Tally {
       const time = queuedAt.get(`${runs[0]!.runId} ${mapKey(attempts[0]!.mapIndex)} ${attempts[0]!.taskId}`);
       if (time === undefined) continue;
       this.attempts++;
-      for (const meter of this.#metersOf(needs)) meter.count(1, time);
+      for (const meter of this.#metersOf(needs)) meter.count(poolsIn(needs), 1, time);
     }
   }
 
   /** Time passes, in which nothing changes. */
   pass(from: number, to: number, lines: readonly Line[]): void {
     if (to === from) return;
-    const full = new Set(lines.map(({ first, reason }) => first && this.#meterOf(reason)));
-    this.#processes.pass(from, to, full.has(this.#processes));
-    for (const meter of this.#pools.values()) meter.pass(from, to, full.has(meter));
+    this.#processes.pass(from, to);
+    for (const meter of this.#pools.values()) meter.pass(from, to);
+    for (const { first, reason, needs } of lines) if (first) this.#meterOf(reason)?.holdBack(poolsIn(needs), from, to);
   }
 
   /** `lines` are those that still wait at the end, after this long. */
   report(length: number, lines: readonly Line[]): Pick<Outlook, "attempts" | "peakAt" | "processes" | "pools"> {
-    for (const { reason, ranges } of lines) {
+    for (const { reason, ranges, needs } of lines) {
       const meter = this.#meterOf(reason);
       for (const { count, queuedAt } of ranges.data)
-        if (count > 0 && meter?.count(count, queuedAt)) meter.waits.stillWaiting += count;
+        if (count > 0 && meter?.count(poolsIn(needs), count, queuedAt)) meter.waits.stillWaiting += count;
     }
     const pools = [...this.#pools].map(([resource, meter]) => {
       const name = resource.slice(POOL.length);
