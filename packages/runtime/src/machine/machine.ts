@@ -2,7 +2,7 @@
  * The scheduler's decisions, with no I/O, no clock and no promise. The shell drives it in turns:
  *
  * 1. `step` with the events that have arrived.
- * 2. If it `needsCommit`: open a transaction, `step` with the claims that this reads, and write what `ready` gives.
+ * 2. If it `needsCommit`: `step` with the claims that the store has read, and write what `ready` gives.
  * 3. `advance` with the outcome, and carry out the effects that this gives.
  *
  * No event comes between `ready` and `advance`. So nothing is started and nobody is told before its cause is on disk.

@@ -109,7 +109,7 @@ export type Event =
   | { type: "ended"; job: number; index: number; result: AttemptResult }
   | { type: "noted"; job: number; index: number; notes: Notes }
   | { type: "answer"; question: number; reply: Reply }
-  /** The pools and the other owners' claims and starts, as the commit that is under way has read them. */
+  /** The pools and the other owners' claims and starts, as the store has last read them. */
   | { type: "claims"; pools: Map<string, number>; rates: Map<string, Rate>; claims: ClaimRow[]; starts: StartRow[] }
   | { type: "settings"; baseUrl: string; current: Manifest | undefined }
   /** Another process has written to the store. `runs` are those that it changed, or undefined if any may have. */
@@ -166,6 +166,8 @@ export type CommitOutcome =
   | { type: "ok"; results: readonly unknown[] }
   /** The commit may or may not have happened. */
   | { type: "unavailable"; error: unknown }
+  /** It was decided on claims that have changed since. Nothing was written. */
+  | { type: "outdated" }
   /** The store will never take this run's part of the batch. Nothing was written. */
   | { type: "refused"; runId: string; error: unknown };
 

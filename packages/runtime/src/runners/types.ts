@@ -58,7 +58,7 @@ export interface Job {
   /** The web app's address, for `logUrl`. */
   baseUrl: string;
   /** What it holds of each limit. */
-  needs?: readonly Held[] | undefined;
+  needs?: readonly (Held & { size: number; shared: boolean })[] | undefined;
 }
 
 export interface Held {

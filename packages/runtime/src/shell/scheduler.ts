@@ -133,7 +133,7 @@ export class Scheduler {
 
     const machine = (this.#machine = new Machine(settings, facts));
     const loop = (this.#loop = new Loop(
-      { machine, store: new RunStore(db, owner.id), runner, clock, timers, patience },
+      { machine, store: new RunStore(db, owner.id, persist), runner, clock, timers, patience },
       {
         answer: ({ name, args }) => persist(() => Reflect.apply(answers[name], undefined, args) as Promise<unknown>),
         reserving: (ready) => this.onReserving?.(ready),

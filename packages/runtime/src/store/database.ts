@@ -29,6 +29,27 @@ export interface Transaction extends Queries {
   send(sql: string, params: readonly SqlValue[]): void;
   /** Runs several statements that have no parameters. */
   script(sql: string): Promise<void>;
+  /** Makes the statements after it wait for these locks, which are held to the end. Kinds are taken in `Lock`'s order. */
+  lock(locks: readonly Lock[]): void;
+  /** Sends the commit behind the statements that are under way, without waiting for their answers. None may follow. */
+  end(): void;
+}
+
+/** What keeps `concurrent` transactions apart. Several may hold a lock together if it `isShared` for all of them. */
+export interface Lock {
+  kind: "run" | "dag" | "resource";
+  name: string;
+  isShared?: boolean;
+}
+
+export interface TransactionOptions {
+  /** Its commit does not move this process's `foreignVersion`. If it fails, it cannot commit after a later one. */
+  quiet: boolean;
+  /**
+   * On PostgreSQL it may run beside other such transactions, though never beside an ordinary one. It must `lock`
+   * whatever they could change under it, and add no row with a serial id that a reader's cursor follows.
+   */
+  concurrent?: boolean;
 }
 
 /** The column types and table options that differ between the databases. */
@@ -49,9 +70,9 @@ export interface Database extends Queries {
   readonly dialect: Dialect;
   /**
    * Runs `work` as the store's only writer, and resolves once its changes are synced to disk. A throw rolls back.
-   * `work` must use `tx`, and wait for nothing else. A `quiet` commit does not move this process's `foreignVersion`.
+   * `work` must use `tx`, and wait for nothing else.
    */
-  transaction<T>(work: (tx: Transaction) => Promise<T>, options?: { quiet: boolean }): Promise<T>;
+  transaction<T>(work: (tx: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T>;
   /** A number that stays the same only while nothing but this process's quiet transactions commits. */
   foreignVersion(): number;
   close(): Promise<void>;

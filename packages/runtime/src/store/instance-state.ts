@@ -46,7 +46,7 @@ export function stateStore(db: Database): StateStore {
       const instance = [runId, taskId, mapKey(mapIndex)];
       const sql = `UPDATE instance_state SET cleared = 1 WHERE ${INSTANCE} AND kind = 'job'
         AND EXISTS (SELECT 1 FROM instances WHERE ${INSTANCE} AND attempt = ? AND state = 'failed')`;
-      return (await write((tx) => tx.run(sql, [...instance, ...instance, attempt]))) > 0;
+      return (await write((tx) => tx.run(sql, [...instance, ...instance, attempt]), runId)) > 0;
     },
     async writeState({ runId, taskId, mapIndex, attempt }, kind, key, value) {
       const instance = [runId, taskId, mapKey(mapIndex)];
@@ -61,9 +61,9 @@ export function stateStore(db: Database): StateStore {
           );
         }
         const sql = `DELETE FROM instance_state WHERE ${INSTANCE} AND kind = ? AND key = ? AND EXISTS (SELECT 1 ${RUNNING})`;
-        await tx.run(sql, [...instance, kind, key, ...running]);
+        tx.send(sql, [...instance, kind, key, ...running]);
         return (await tx.all(`SELECT 1 ${RUNNING}`, running)).length;
-      });
+      }, runId);
       if (accepted > 0) return;
       throw new TaskflowError(
         "conflict",

@@ -4,11 +4,11 @@
  * A row is written in the commit that reserves its attempts and deleted in the one that records its last result.
  * Setting `worker` is the claim, and only one claim can win: a worker's, or the scheduler's own (`REVOKED`), which
  * proves that nothing started. Every later write names the worker and needs its lease, so a late result matches no row.
+ * A commit may claim a job for a worker that has just made room. A worker that does not start such a job revokes it.
  * A job that outlives its scheduler becomes its own `owner`; `recovery.ts` explains that.
  */
 import type { AttemptResult, Job, Notes } from "../runners/types.js";
-import type { Database } from "./database.js";
-import type { Ticket } from "../runners/remote/broker.js";
+import type { Database, Queries, Transaction } from "./database.js";
 import type { JobRow } from "./rows.js";
 import { SECRETS_VERSION } from "./secret-rows.js";
 import { channelOf } from "./signals.js";
@@ -24,6 +24,12 @@ export interface Report {
   noted: Record<number, Notes>;
 }
 
+/** A worker's job, with the `SECRETS_VERSION` that covers its inputs. */
+export interface Claim {
+  job: Job;
+  secrets: string;
+}
+
 export interface JobStatus {
   id: string;
   worker: string | null;
@@ -34,6 +40,33 @@ export interface JobStatus {
 }
 
 const STATUS = `id, worker, done, report, (worker IS NOT NULL AND worker <> '${REVOKED}' AND NOT ${isOwner("jobs.worker")}) AS lost`;
+
+const HAND_OVER = `UPDATE jobs SET worker = coalesce(workers.id, '${REVOKED}'), done = CAST(workers.id IS NULL AS INTEGER),
+    claimed_at = extract(epoch FROM clock_timestamp()) * 1000
+  FROM json_to_recordset(?) AS given (id TEXT, worker TEXT, signal TEXT)
+  LEFT JOIN workers ON workers.id = given.worker AND draining = 0 WHERE jobs.id = given.id
+  RETURNING pg_notify('${channelOf("")}' || coalesce(workers.id, owner),
+    CASE done WHEN 0 THEN (${SECRETS_VERSION}) || chr(10) || signal ELSE jobs.id END)`;
+
+/**
+ * Claims each job for the worker of its `handover`, and signals a line each to it: the `SECRETS_VERSION`, the ticket,
+ * and the job if that fits. If the worker has left or drains, the job is revoked, and its owner gets the signal.
+ */
+export function handOver(tx: Transaction, rows: readonly JobRow[]): void {
+  const given = rows.map(({ id, job, handover }) => {
+    const whole = `${handover!.ticket}\n${job}`;
+    return {
+      id,
+      worker: handover!.worker,
+      signal: Buffer.byteLength(whole) < LONGEST_SIGNAL ? whole : handover!.ticket,
+    };
+  });
+  if (given.length > 0) tx.send(HAND_OVER, [JSON.stringify(given)]);
+}
+
+export async function hasJob(db: Queries, id: string): Promise<boolean> {
+  return (await db.get("SELECT 1 FROM jobs WHERE id = ?", [id])) !== undefined;
+}
 
 /** The scheduler's side. */
 export class OwnerJobs {
@@ -76,11 +109,6 @@ export class OwnerJobs {
     return this.db.all(`SELECT ${STATUS} FROM jobs WHERE owner = id`);
   }
 
-  /** Gives a ticket to one worker, without the broker. */
-  async handOver(worker: string, ticket: Ticket): Promise<void> {
-    await this.db.run("SELECT pg_notify(?, ?)", [channelOf(worker), JSON.stringify(ticket)]);
-  }
-
   /** The jobs of other schedulers that workers have had for over `age` milliseconds. */
   othersOlderThan(age: number): Promise<{ queue: string; worker: string }[]> {
     const sql = `SELECT queue, worker FROM jobs WHERE owner <> ? AND done = 0 AND claimed_at < ${this.db.dialect.now} - ${age}`;
@@ -93,15 +121,12 @@ export class WorkerJobs {
   constructor(
     private readonly db: Database,
     private readonly worker: string,
-    /** Whether a ticket that is handed over to it would arrive. */
+    /** Whether a job that is handed over to it would arrive. */
     private readonly hears: () => boolean = () => false,
   ) {}
 
-  /**
-   * Gives the job if this worker now has it, with the `SECRETS_VERSION` that covers its inputs. If the answer was lost, a
-   * repeat gives it even once its owner is dead.
-   */
-  async claim(id: string): Promise<{ job: Job; secrets: string } | undefined> {
+  /** Gives the job if this worker now has it. If the answer was lost, a repeat gives it even once its owner is dead. */
+  async claim(id: string): Promise<Claim | undefined> {
     const row = await this.db.get<{ job: string; secrets: string }>(
       `UPDATE jobs SET worker = ?, claimed_at = ${this.db.dialect.now}
        WHERE id = ? AND done = 0 AND (worker = ? OR (worker IS NULL AND ${isOwner("jobs.owner")})) AND ${isOwner("?")}
@@ -116,10 +141,17 @@ export class WorkerJobs {
     const text = JSON.stringify(report);
     const signal = `${id} ${this.hears() ? this.worker : ""} ${Buffer.byteLength(text) < LONGEST_SIGNAL ? text : ""}`;
     await this.db.run(
-      `UPDATE jobs SET report = ?, done = ? WHERE id = ? AND worker = ? AND ${isOwner("jobs.worker")}
+      `UPDATE jobs SET report = ?, done = ? WHERE id = ? AND worker = ? AND done = 0 AND ${isOwner("jobs.worker")}
        RETURNING pg_notify('${channelOf("")}' || owner, ?)`,
       [text, Number(done), id, this.worker, signal],
     );
+  }
+
+  /** Revokes a job that was handed over to this worker, which has not started it and never will. */
+  async giveBack(id: string): Promise<void> {
+    const sql = `UPDATE jobs SET worker = '${REVOKED}', done = 1
+      WHERE id = ? AND worker = ? AND done = 0 AND ${isOwner("jobs.worker")} RETURNING pg_notify('${channelOf("")}' || owner, id)`;
+    await this.db.run(sql, [id, this.worker]);
   }
 
   async unfinished(): Promise<{ id: string; attempts: Job["attempts"] }[]> {

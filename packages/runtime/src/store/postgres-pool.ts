@@ -30,6 +30,11 @@ export class ConnectionPool {
     readonly most: number,
   ) {}
 
+  /** Whether all the connections that it may have are in use. */
+  get isFull(): boolean {
+    return this.#idle.length === 0 && this.#open.size >= this.most;
+  }
+
   /** Waits up to `timeout` milliseconds for a connection, which must be given to `release` or `discard`. */
   acquire(timeout: number): pg.Client | Promise<pg.Client> {
     if (this.#isClosed) throw closed();

@@ -1,6 +1,8 @@
+import { crc32 } from "node:zlib";
 import { durationFromEnvironment } from "@taskflow/sdk/duration";
 import pg from "pg";
-import type { Database, Dialect, SqlValue, Table, Transaction } from "./database.js";
+import { newId } from "../ids.js";
+import type { Database, Dialect, Lock, SqlValue, Table, Transaction, TransactionOptions } from "./database.js";
 import { isOutage } from "./patience.js";
 import { socketOf, withTimeout } from "./postgres-client.js";
 import { ConnectionPool } from "./postgres-pool.js";
@@ -15,14 +17,27 @@ const POSTGRES: Dialect = {
   now: "(extract(epoch FROM clock_timestamp())::float8 * 1000)",
 };
 
-/** Every transaction takes this advisory lock, so the store's logic may assume one writer, as on SQLite. */
+/** A transaction has this advisory lock alone, so it may assume one writer, as on SQLite. `concurrent` ones share it. */
 const WRITER_LOCK = 0x7461736b;
+const LOCK_KINDS: Lock["kind"][] = ["run", "dag", "resource"];
+/** Names are hashed to this many locks of each kind, since the server has room for only a few thousand. */
+const LOCKS_PER_KIND = 128;
+/**
+ * A transaction that leaves in one write may reach the server after its sender has given it up and gone on. So the
+ * sender stores the id of each that got no answer, for a day, and a quiet transaction fails if it finds its own.
+ */
+const GIVEN_UP = "given up:";
+const GIVE_UP = `WITH old AS (DELETE FROM settings WHERE name LIKE '${GIVEN_UP}%' AND value < CAST(current_date - 1 AS TEXT))
+  INSERT INTO settings (name, value) VALUES (?, CAST(current_date AS TEXT)) ON CONFLICT DO NOTHING`;
+const REFUSE_GIVEN_UP = "SELECT CAST(name AS INTEGER) FROM settings WHERE name = ?";
 /** The server ends a transaction whose process froze, since it holds the lock. */
 const IDLE_IN_TRANSACTION_TIMEOUT = 10_000;
 /** About how many characters of rows one statement carries. */
 const CHUNK_LENGTH = 500_000;
 const MOST_STATEMENTS = 500;
 const MOST_CONNECTIONS = 10;
+/** While no connection is free, a query follows those on the one that was last asked for, within these limits. */
+const SHARING = { queries: 64, milliseconds: 250 };
 /** How long the server may be silent, in milliseconds, unless `TASKFLOW_QUERY_TIMEOUT` says otherwise. */
 const QUERY_TIMEOUT = 30_000;
 /** A scheduler's commits are small, and one on a silent connection must be repeated before the lease is given up. */
@@ -53,6 +68,18 @@ function recordsOf(table: string): string {
   return `json_populate_recordset(NULL::${table}, ?)`;
 }
 
+function lockCall(key: string | number, isShared: boolean | undefined): string {
+  return `pg_advisory_xact_lock${isShared ? "_shared" : ""}(${key})`;
+}
+
+/** The statements of one turn leave in one write, and wake the server once. */
+function gather(client: pg.Client): void {
+  const socket = socketOf(client);
+  if (socket.writableCorked) return;
+  socket.cork();
+  process.nextTick(() => socket.uncork());
+}
+
 abstract class PostgresQueries {
   constructor(protected readonly pool: ConnectionPool) {}
 
@@ -61,6 +88,7 @@ abstract class PostgresQueries {
   /** A pooler may give the next statement to a server process that has not prepared it, so there it has no name. */
   protected queryOn(client: pg.Client, sql: string, params: readonly SqlValue[] = []): Promise<pg.QueryResult> {
     const { name, text } = statement(sql);
+    gather(client);
     return client.query({ ...(name && !this.pool.isPooled && { name }), text, values: [...params] });
   }
 
@@ -82,28 +110,26 @@ class PostgresTransaction extends PostgresQueries implements Transaction {
   #answered: Promise<unknown> = Promise.resolve();
   /** The first error. The server refuses all that follows it, and answers the `COMMIT` with a rollback. */
   failure: { error: unknown } | undefined;
+  /** The answer to the `COMMIT`, once that has been sent. */
+  ending: Promise<pg.QueryResult> | undefined;
 
   constructor(
     pool: ConnectionPool,
     private readonly client: pg.Client,
     timeout: number,
+    private readonly isConcurrent: boolean | undefined,
   ) {
     super(pool);
-    this.#gather();
     const limits = `SET LOCAL idle_in_transaction_session_timeout = ${IDLE_IN_TRANSACTION_TIMEOUT}; SET LOCAL lock_timeout = ${timeout}`;
-    this.#track(client.query(`BEGIN; ${limits}; SELECT pg_advisory_xact_lock(${WRITER_LOCK})`));
+    gather(client);
+    this.#track(
+      client.query(`BEGIN ISOLATION LEVEL READ COMMITTED; ${limits}; SELECT ${lockCall(WRITER_LOCK, isConcurrent)}`),
+    );
   }
 
   protected query(sql: string, params?: readonly SqlValue[]): Promise<pg.QueryResult> {
+    if (this.ending) throw new Error("The transaction has ended.");
     return this.queryOn(this.client, sql, params);
-  }
-
-  /** The statements of one turn leave in one write, and wake the server once. */
-  #gather(): void {
-    const socket = socketOf(this.client);
-    if (socket.writableCorked) return;
-    socket.cork();
-    process.nextTick(() => socket.uncork());
   }
 
   #track(answer: Promise<unknown>): void {
@@ -111,8 +137,21 @@ class PostgresTransaction extends PostgresQueries implements Transaction {
   }
 
   send(sql: string, params: readonly SqlValue[]): void {
-    this.#gather();
     this.#track(this.query(sql, params));
+  }
+
+  /** Every transaction takes its locks in the order of their keys, so none wait for each other in a circle. */
+  lock(locks: readonly Lock[]): void {
+    if (!this.isConcurrent || locks.length === 0) return;
+    const keys = new Map<number, boolean>();
+    for (const { kind, name, isShared = false } of locks) {
+      const key = LOCK_KINDS.indexOf(kind) * LOCKS_PER_KIND + (crc32(name) % LOCKS_PER_KIND);
+      keys.set(key, isShared && keys.get(key) !== false);
+    }
+    const calls = [...keys]
+      .sort(([a], [b]) => a - b)
+      .map(([key, shared]) => lockCall(`${WRITER_LOCK}, ${key}`, shared));
+    this.#track(this.client.query(`SELECT ${calls.join()}`));
   }
 
   upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
@@ -145,10 +184,23 @@ class PostgresTransaction extends PostgresQueries implements Transaction {
     await withTimeout(this.client, SCRIPT_TIMEOUT, () => this.client.query(sql));
   }
 
+  end(): void {
+    (this.ending ??= this.client.query("COMMIT")).catch(() => {});
+  }
+
   async commit(): Promise<void> {
-    const { command } = await this.client.query("COMMIT");
+    this.end();
+    const { command } = await this.ending!;
     if (command !== "COMMIT") throw new Error("The transaction was rolled back.");
   }
+}
+
+/** A connection that is lent to some queries, each of which is a transaction of its own. `open` counts the unanswered. */
+interface Loan {
+  client: pg.Client | Promise<pg.Client>;
+  queries: number;
+  open: number;
+  until: number;
 }
 
 class PostgresDatabase extends PostgresQueries implements Database {
@@ -157,17 +209,35 @@ class PostgresDatabase extends PostgresQueries implements Database {
 
   readonly #timeout = Math.ceil(durationFromEnvironment("TASKFLOW_QUERY_TIMEOUT") || QUERY_TIMEOUT);
   #lastTransaction: Promise<unknown> = Promise.resolve();
+  /** The ids of the transactions that it has given up, and not yet stored as such. */
+  readonly #givenUp = new Set<string>();
+  #latest: Loan | undefined;
+
+  /** A pooler may give the server's connection to another client after each query, so there none follows another. */
+  #borrow(): Loan {
+    const loan = this.#latest;
+    const hasRoom = loan && loan.open > 0 && loan.queries < SHARING.queries && performance.now() < loan.until;
+    if (hasRoom && this.pool.isFull && !this.pool.isPooled) return loan;
+    const client = this.pool.acquire(this.#timeout);
+    return (this.#latest = { client, queries: 0, open: 0, until: performance.now() + SHARING.milliseconds });
+  }
 
   protected async query(sql: string, params?: readonly SqlValue[]): Promise<pg.QueryResult> {
-    const client = await this.pool.acquire(this.#timeout);
+    const loan = this.#borrow();
+    loan.queries++;
+    loan.open++;
+    const client = await loan.client;
+    socketOf(client).setTimeout(this.#timeout);
     try {
-      return await withTimeout(client, this.#timeout, () => this.queryOn(client, sql, params));
+      return await this.queryOn(client, sql, params);
     } catch (error) {
-      // After a failover, only a new connection reaches the server that takes writes.
-      if (!(error instanceof pg.DatabaseError) || isOutage(error)) this.pool.discard(client);
+      if (breaksConnection(error)) this.pool.discard(client);
       throw error;
     } finally {
-      this.pool.release(client);
+      if (--loan.open === 0) {
+        socketOf(client).setTimeout(0);
+        this.pool.release(client);
+      }
     }
   }
 
@@ -175,26 +245,37 @@ class PostgresDatabase extends PostgresQueries implements Database {
     return this.transaction((tx) => tx.upsert(table, rows));
   }
 
-  transaction<T>(work: (tx: Transaction) => Promise<T>, options?: { quiet: boolean }): Promise<T> {
-    const transact = (): Promise<T> =>
-      this.#transact(work, Math.ceil(this.#timeout * (options?.quiet ? QUIET_SHARE : 1)));
+  transaction<T>(work: (tx: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T> {
+    const transact = async (): Promise<T> => {
+      const timeout = Math.ceil(this.#timeout * (options?.quiet ? QUIET_SHARE : 1));
+      for (const id of this.#givenUp) {
+        await this.#transact(async (tx) => tx.send(GIVE_UP, [id]), timeout);
+        this.#givenUp.delete(id);
+      }
+      return this.#transact(work, timeout, options);
+    };
     // Transactions that wait for the writer lock must not take every connection of a small pool from the lease.
     if (this.pool.most >= MOST_CONNECTIONS) return transact();
     return (this.#lastTransaction = this.#lastTransaction.then(transact, transact));
   }
 
-  async #transact<T>(work: (tx: Transaction) => Promise<T>, timeout: number): Promise<T> {
+  async #transact<T>(work: (tx: Transaction) => Promise<T>, timeout: number, options?: TransactionOptions): Promise<T> {
     const client = await this.pool.acquire(timeout);
-    const tx = new PostgresTransaction(this.pool, client, timeout);
+    const tx = new PostgresTransaction(this.pool, client, timeout, options?.concurrent);
+    const id = options?.quiet && GIVEN_UP + newId();
+    if (id) tx.send(REFUSE_GIVEN_UP, [id]);
     try {
       return await withTimeout(client, timeout, async () => {
         const result = await work(tx);
         await tx.commit();
         return result;
       });
-    } catch (error) {
-      this.pool.discard(client);
-      throw tx.failure?.error ?? error;
+    } catch (thrown) {
+      const isAnswered = await withTimeout(client, timeout, async () => tx.ending).then(Boolean, () => false);
+      const error = tx.failure?.error ?? thrown;
+      if (!isAnswered || breaksConnection(error)) this.pool.discard(client);
+      if (id && tx.ending && !isAnswered) this.#givenUp.add(id);
+      throw error;
     } finally {
       this.pool.release(client);
     }
@@ -207,6 +288,11 @@ class PostgresDatabase extends PostgresQueries implements Database {
   close(): Promise<void> {
     return this.pool.close();
   }
+}
+
+/** After a failover, only a new connection reaches the server that takes writes. */
+function breaksConnection(error: unknown): boolean {
+  return !(error instanceof pg.DatabaseError) || isOutage(error);
 }
 
 /** Connects on first use, and again after a lost connection. */

@@ -1,20 +1,32 @@
 /** The one way in which a scheduler changes its runs: a commit that first proves that its owner is not fenced off. */
-import type { Batch, CommitOutcome, Event, Write } from "../machine/types.js";
+import type { Batch, CommitOutcome, Committed, Event, Ready, Write } from "../machine/types.js";
+import {
+  checkDecision,
+  isAboutResource,
+  isConcurrent,
+  isOutdated,
+  locksOf,
+  POOLS_VERSION,
+} from "./concurrent-commits.js";
 import type { Database, Queries, Table, Transaction } from "./database.js";
+import { handOver, hasJob } from "./jobs.js";
 import { operations } from "./operations.js";
 import { isRefusal } from "./patience.js";
-import { type ClaimRow, INSTANCES, RUNS, TABLES } from "./rows.js";
+import { type ClaimRow, INSTANCES, type JobRow, RUNS, TABLES } from "./rows.js";
 
-type Claims = Extract<Event, { type: "claims" }>;
+type Claims = Extract<Event, { type: "claims" }> & { poolsVersion: string };
+type Outcome = CommitOutcome | { type: "fenced" };
 
 /** The owner, the pools, and the others' claims and starts in one round trip. `kind` says which a row is. */
-const SNAPSHOT = `
+const snapshotSql = (poolsVersion: string): string => `
   SELECT 'claim' AS kind, owner, resource, held, wanted, wanted_priority, wanted_since FROM claims WHERE owner <> ?
   UNION ALL SELECT 'pool', '', name, slots, coalesce(rate_limit, 0), 0, coalesce(rate_per, 0) FROM pools
   UNION ALL SELECT 'start', owner, resource, attempts, 0, 0, started_by FROM starts WHERE owner <> ?
-  UNION ALL SELECT 'owner', id, '', 0, 0, 0, 0 FROM owners WHERE id = ?`;
+  UNION ALL SELECT 'owner', id, ${poolsVersion}, 0, 0, 0, 0 FROM owners WHERE id = ?`;
 
 const QUIET = { quiet: true };
+/** After this many outdated commits in a row, the next is made as the only writer, which always gets through. */
+const MOST_OUTDATED = 3;
 /** Thrown inside a transaction to roll it back. */
 const FENCED = Symbol("fenced");
 const PROBED = Symbol("probed");
@@ -22,11 +34,19 @@ const PROBED = Symbol("probed");
 export class RunStore {
   /** The store's `foreignVersion` when the claims were last read. */
   #version: number | undefined;
+  readonly #snapshot: string;
+  /** On PostgreSQL, the claims as the last commit read them, unless that failed. */
+  #seen: Claims | undefined;
+  #outdated = 0;
 
+  /** @param persist Repeats work while the store is away. */
   constructor(
     private readonly db: Database,
     private readonly owner: string,
-  ) {}
+    private readonly persist: <T>(work: () => Promise<T>) => Promise<T>,
+  ) {
+    this.#snapshot = snapshotSql(db.dialect.name === "postgres" ? POOLS_VERSION : "''");
+  }
 
   /** Whether another process may have changed its claims since they were read. */
   get isBehind(): boolean {
@@ -34,32 +54,57 @@ export class RunStore {
   }
 
   /**
-   * Writes the batch that `decide` gives while this is the store's only writer. `decide` gets the claims, unless nobody
-   * else has written since it last did. Rejects only with what `decide` throws.
+   * Writes the batch that `decide` gives. `decide` gets the claims, unless nobody else has written since it last did.
+   * Rejects only with what `decide` or `persist` throws.
    */
-  async commit(decide: (claims: Claims | undefined) => Batch): Promise<CommitOutcome | { type: "fenced" }> {
-    let batch: Batch | "deciding" | undefined;
-    try {
-      const results = await this.db.transaction(async (tx) => {
+  async commit(decide: (claims: Claims | undefined) => Ready): Promise<Outcome> {
+    const seen = this.#outdated < MOST_OUTDATED ? this.#seen : undefined;
+    let batch = (seen && decide(seen)) as Ready | "deciding" | undefined;
+    let results: unknown[] | undefined;
+    let read: Promise<Claims | undefined> | undefined;
+    const work = async (tx: Transaction): Promise<void> => {
+      if (!seen) {
         const version = this.db.foreignVersion();
-        const claims = version === this.#version ? undefined : await this.#readClaims(tx);
+        const claims = version === this.#version ? undefined : await (read = this.#readClaims(tx));
         this.#version = version;
         batch = "deciding";
-        return this.#write(tx, (batch = decide(claims)));
-      }, QUIET);
-      return { type: "ok", results };
+        batch = decide(claims);
+      }
+      results = await this.#write(tx, batch as Ready);
+      if (!seen) return;
+      // This comes before the check, so that an outdated commit learns why.
+      (read = this.#readClaims(tx)).catch(() => {});
+      checkDecision(tx, this.owner, batch as Ready, seen);
+    };
+    this.#seen = undefined;
+    try {
+      await this.db.transaction(work, seen ? { quiet: true, concurrent: isConcurrent(batch as Ready) } : QUIET);
+      if (this.db.dialect.name === "postgres") [this.#seen, this.#outdated] = [await read, 0];
+      return { type: "ok", results: results! };
     } catch (error) {
       if (error === FENCED) return { type: "fenced" };
       if (batch === "deciding") throw error;
-      const runId = batch && isRefusal(error) ? await this.#findRefused(batch) : undefined;
-      return runId === undefined ? { type: "unavailable", error } : { type: "refused", runId, error };
+      if (!isOutdated(error)) return this.#afterFailure(error, batch, results);
+      this.#seen = await read!.catch(() => undefined);
+      this.#outdated++;
+      return { type: "outdated" };
     }
   }
 
+  async #afterFailure(error: unknown, batch: Batch | undefined, results: unknown[] | undefined): Promise<Outcome> {
+    const runId = batch && isRefusal(error) ? await this.#findRefused(batch) : undefined;
+    if (runId !== undefined) return { type: "refused", runId, error };
+    // If only the answer was lost, a worker is running this job, and its attempts must not be reserved again.
+    const [job] = batch && results ? handedOver(batch) : [];
+    const isStored = job && (await this.persist(() => this.db.transaction((tx) => hasJob(tx, job.id), QUIET)));
+    return isStored ? { type: "ok", results: results! } : { type: "unavailable", error };
+  }
+
   async #readClaims(tx: Queries): Promise<Claims> {
-    const rows = await tx.all<ClaimRow & { kind: string }>(SNAPSHOT, [this.owner, this.owner, this.owner]);
-    if (!rows.some(({ kind }) => kind === "owner")) throw FENCED;
-    const read: Claims = { type: "claims", pools: new Map(), rates: new Map(), claims: [], starts: [] };
+    const rows = await tx.all<ClaimRow & { kind: string }>(this.#snapshot, [this.owner, this.owner, this.owner]);
+    const poolsVersion = rows.find(({ kind }) => kind === "owner")?.resource;
+    if (poolsVersion === undefined) throw FENCED;
+    const read: Claims = { type: "claims", poolsVersion, pools: new Map(), rates: new Map(), claims: [], starts: [] };
     for (const row of rows) {
       const { kind, owner, resource, held, wanted, wanted_since: time } = row;
       if (kind === "claim") read.claims.push(row);
@@ -73,14 +118,21 @@ export class RunStore {
   }
 
   async #write(tx: Transaction, batch: Batch): Promise<unknown[]> {
-    const tables = byTable(batch.writes);
-    for (const [table, { removed }] of tables) if (removed.size > 0) await tx.remove(table, [...removed.values()]);
-    if (batch.runs.length > 0) await tx.upsert(RUNS, batch.runs);
-    if (batch.instances.length > 0) await tx.upsert(INSTANCES, batch.instances);
-    for (const [table, { put }] of tables) if (put.size > 0) await tx.upsert(table, [...put.values()]);
+    const isPostgres = this.db.dialect.name === "postgres";
+    // Other owners need the locks of the resources, so those are taken after the operations, which may wait for answers.
+    const last = isPostgres ? batch.writes.filter(isAboutResource) : [];
+    if (isPostgres) tx.lock(locksOf(batch));
+    await writeRows(
+      tx,
+      last.length > 0 ? { ...batch, writes: batch.writes.filter((write) => !isAboutResource(write)) } : batch,
+    );
     const results: unknown[] = [];
     for (const { name, args } of batch.operations)
       results.push(await Reflect.apply(operations[name], undefined, [tx, this.owner, ...args]));
+    if (!isPostgres) return results;
+    handOver(tx, handedOver(batch));
+    tx.lock(last.map(({ row }) => ({ kind: "resource", name: row.resource })));
+    await writeRows(tx, { runs: [], instances: [], writes: last });
     return results;
   }
 
@@ -116,6 +168,18 @@ export class RunStore {
     }
     return (await isRefused(suspects)) ? suspects[0] : undefined;
   }
+}
+
+async function writeRows(tx: Transaction, batch: Committed): Promise<void> {
+  const tables = byTable(batch.writes);
+  for (const [table, { removed }] of tables) if (removed.size > 0) await tx.remove(table, [...removed.values()]);
+  if (batch.runs.length > 0) await tx.upsert(RUNS, batch.runs);
+  if (batch.instances.length > 0) await tx.upsert(INSTANCES, batch.instances);
+  for (const [table, { put }] of tables) if (put.size > 0) await tx.upsert(table, [...put.values()]);
+}
+
+function handedOver({ writes }: Batch): JobRow[] {
+  return writes.flatMap((write) => (write.table === "jobs" && !write.remove && write.row.handover ? write.row : []));
 }
 
 type Row = Record<string, unknown>;

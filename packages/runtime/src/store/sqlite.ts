@@ -85,6 +85,10 @@ class SqliteQueries implements Transaction {
   async script(sql: string): Promise<void> {
     this.connection.exec(sql);
   }
+
+  /** SQLite has one writer at a time, and no round trip to save. */
+  lock(): void {}
+  end(): void {}
 }
 
 /** One connection serves the whole process, so whatever arrives during a transaction waits for its end. */

@@ -9,9 +9,10 @@ export async function putTicket(db: Database, ticket: Ticket, channel: string): 
   await db.run(sql, [ticket.id, ticket.queue, JSON.stringify(ticket), channel]);
 }
 
-/** Removes and gives the queue's oldest ticket. */
-export async function takeTicket(db: Database, queue: string): Promise<Ticket | undefined> {
-  const oldest = "SELECT id FROM tickets WHERE queue = ? ORDER BY sent_at LIMIT 1 FOR UPDATE SKIP LOCKED";
-  const row = await db.get<{ ticket: string }>(`DELETE FROM tickets WHERE id = (${oldest}) RETURNING ticket`, [queue]);
-  return row && (JSON.parse(row.ticket) as Ticket);
+/** Removes and gives the queue's oldest tickets. */
+export async function takeTickets(db: Database, queue: string, most: number): Promise<Ticket[]> {
+  const oldest = "SELECT id FROM tickets WHERE queue = ? ORDER BY sent_at LIMIT ? FOR UPDATE SKIP LOCKED";
+  const sql = `WITH taken AS (DELETE FROM tickets WHERE id = ANY (ARRAY(${oldest})) RETURNING ticket, sent_at)
+    SELECT ticket FROM taken ORDER BY sent_at`;
+  return (await db.all<{ ticket: string }>(sql, [queue, most])).map(({ ticket }) => JSON.parse(ticket) as Ticket);
 }

@@ -11,14 +11,16 @@ export function valueStore(db: Database): Pick<Host, "pushXCom" | "readResults" 
   const write = sharedCommits(db);
   return {
     async pushXCom({ runId, taskId, mapIndex, attempt }, key, value) {
-      const written = await write((tx) =>
-        tx.run(
-          `INSERT INTO xcoms (run_id, task_id, map_key, key, value, created_at)
+      const written = await write(
+        (tx) =>
+          tx.run(
+            `INSERT INTO xcoms (run_id, task_id, map_key, key, value, created_at)
            SELECT run_id, task_id, map_key, ?, ?, ? FROM instances
            WHERE run_id = ? AND task_id = ? AND map_key = ? AND attempt = ? AND state = 'running'
            ON CONFLICT (run_id, task_id, map_key, key) DO UPDATE SET value = excluded.value, created_at = excluded.created_at`,
-          [key, value, Date.now(), runId, taskId, mapKey(mapIndex), attempt],
-        ),
+            [key, value, Date.now(), runId, taskId, mapKey(mapIndex), attempt],
+          ),
+        runId,
       );
       if (written > 0) return;
       const message = `Attempt ${attempt} of "${taskId}" has ended, so "${key}" was not stored. Await each push.`;
@@ -36,7 +38,7 @@ export function valueStore(db: Database): Pick<Host, "pushXCom" | "readResults" 
     },
 
     async noteBackendValue(runId, handle) {
-      await write((tx) => tx.run("INSERT INTO backend_values (run_id, handle) VALUES (?, ?)", [runId, handle]));
+      await write((tx) => tx.run("INSERT INTO backend_values (run_id, handle) VALUES (?, ?)", [runId, handle]), runId);
     },
   };
 }

@@ -46,6 +46,7 @@ export async function registerWorker(
   await db.run(sql, [id, settings.name, JSON.stringify(settings.queues), settings.concurrency]);
 }
 
-export async function markDraining(db: Database, id: string): Promise<void> {
-  await db.run("UPDATE workers SET draining = 1 WHERE id = ?", [id]);
+/** As the only writer, it waits for the commits that are under way. So once it resolves, the worker is handed no job. */
+export function markDraining(db: Database, id: string): Promise<void> {
+  return db.transaction(async (tx) => tx.send("UPDATE workers SET draining = 1 WHERE id = ?", [id]));
 }

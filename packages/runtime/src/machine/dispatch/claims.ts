@@ -1,6 +1,6 @@
 /**
  * What this owner holds and wants of each resource, beside what the others do. A claim grows only in a commit that has
- * read the others', and the stored claims are derived anew in every commit, so none can leak.
+ * checked the others', and the stored claims are derived anew in every commit, so none can leak.
  *
  * Room is saved for a refused range in all its pools at once, so it cannot starve. Other owners hear of that only if the
  * range is this owner's first in each of those pools. The oldest such wish of all then waits for running jobs alone, so

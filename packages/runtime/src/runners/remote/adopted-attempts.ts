@@ -1,6 +1,6 @@
 import type { Database } from "../../store/database.js";
-import { OwnerJobs, type Report } from "../../store/jobs.js";
-import { interrupted } from "../recovered.js";
+import { OwnerJobs, REVOKED, type Report } from "../../store/jobs.js";
+import { interrupted, unstarted } from "../recovered.js";
 import type { JobListener, JobPlace } from "../types.js";
 import { WORKER_LOST } from "./remote-lane.js";
 
@@ -51,11 +51,12 @@ export class AdoptedAttempts {
     for (const { job, place, isAborted } of open) if (isAborted) await this.#jobs.abort(job, [place]);
     const statuses = new Map((await this.#jobs.left()).map((status) => [status.id, status]));
     for (const adopted of open) {
-      const { report = null, lost = true } = statuses.get(adopted.job) ?? {};
-      if (!lost && report === adopted.report) continue;
+      const { report = null, lost = true, worker } = statuses.get(adopted.job) ?? {};
+      const left = lost ? interrupted(WORKER_LOST) : worker === REVOKED ? unstarted() : undefined;
+      if (!left && report === adopted.report) continue;
       adopted.report = report;
       const { ended, noted } = JSON.parse(report ?? "{}") as Partial<Report>;
-      const result = ended?.[adopted.place] ?? (lost ? interrupted(WORKER_LOST) : undefined);
+      const result = ended?.[adopted.place] ?? left;
       const notes = noted?.[adopted.place];
       if (result && this.#open.delete(adopted)) adopted.listener.ended(0, result);
       else if (notes) adopted.listener.noted(0, notes);

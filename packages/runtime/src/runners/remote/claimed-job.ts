@@ -12,7 +12,7 @@ export class ClaimedJob implements JobListener {
   readonly #report: Report = { ended: {}, noted: {} };
   #left: number;
   #timer: NodeJS.Timeout | undefined;
-  #sending: Promise<void> = Promise.resolve();
+  #sending: Promise<unknown> = Promise.resolve();
   #finish!: (sent: Promise<void>) => void;
 
   constructor(
@@ -37,6 +37,7 @@ export class ClaimedJob implements JobListener {
     delete this.#report.noted[index];
     this.#report.ended[index] = { ...result, notes: { ...result.notes, worker: this.worker.name } };
     if (--this.#left > 0) return this.#sendSoon();
+    // The last report need not wait its turn, since the store takes none after it.
     this.#finish(this.#send());
   }
 
@@ -46,13 +47,13 @@ export class ClaimedJob implements JobListener {
   }
 
   #sendSoon(): void {
-    this.#timer ??= setTimeout(() => void this.#send().catch(() => {}), REPORT_DELAY);
+    const send = (): unknown => this.#left > 0 && this.#send().catch(() => {});
+    this.#timer ??= setTimeout(() => (this.#sending = this.#sending.then(send)), REPORT_DELAY);
   }
 
   #send(): Promise<void> {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    const send = (): Promise<void> => patiently(() => this.worker.jobs.report(this.id, this.#report, this.#left === 0));
-    return (this.#sending = this.#sending.then(send, send));
+    return patiently(() => this.worker.jobs.report(this.id, this.#report, this.#left === 0));
   }
 }

@@ -6,7 +6,10 @@ import type { AttemptResult, Job, JobListener, Lane, Placement } from "../types.
 export const WORKER_LOST = "worker died or stopped answering";
 
 export interface LaneEvents {
+  /** Takes a place that a worker has just freed, and gives that worker. */
+  takeVacancy(queue: string): string | undefined;
   started(lane: RemoteLane): void;
+  recorded(lane: RemoteLane): void;
   aborted(lane: RemoteLane): void;
   freed(lane: RemoteLane): void;
 }
@@ -15,8 +18,10 @@ export interface LaneEvents {
 export class RemoteLane implements Lane {
   /** When its ticket was sent. */
   sentAt: number | undefined;
-  /** The worker that had claimed it at the last look. */
+  /** The worker that it was handed over to, or that had claimed it at the last look. */
   worker: string | null = null;
+  /** The last signal about it, if that has overtaken the answer to its commit. */
+  earlySignal: string | undefined;
   readonly aborts = new Set<number>();
   readonly #open = new Set<number>();
   #listener: JobListener | undefined;
@@ -29,10 +34,15 @@ export class RemoteLane implements Lane {
   ) {}
 
   prepare(job: Job): JobRow {
-    return { id: this.id, owner: this.owner, queue: this.placement.queue, job: JSON.stringify(job) };
+    const { id, owner, placement } = this;
+    const worker = (this.worker = this.events.takeVacancy(placement.queue) ?? null);
+    const handover = worker === null ? undefined : { worker, ticket: JSON.stringify({ id, ...placement }) };
+    return { id, owner, queue: placement.queue, job: JSON.stringify(job), handover };
   }
 
-  recorded(): void {}
+  recorded(): void {
+    this.events.recorded(this);
+  }
 
   run(job: Job, listener: JobListener): void {
     for (const index of job.attempts.keys()) this.#open.add(index);
@@ -64,6 +74,7 @@ export class RemoteLane implements Lane {
 
   /** Takes in what the store says about the job. */
   update({ worker, lost, report }: JobStatus): void {
+    if (!this.#listener) return;
     this.worker = worker;
     if (report !== null && report !== this.#lastReport) this.reported(JSON.parse(report) as Report);
     this.#lastReport = report;

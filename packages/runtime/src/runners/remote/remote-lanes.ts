@@ -16,10 +16,10 @@ const CLAIM_TIMEOUT = 2000;
 /** Another scheduler's shorter jobs are not counted against the workers' room: the broker's order shares it out. */
 const LONG_JOB = 1000;
 /**
- * A job that follows the end of another within this time goes straight to that worker, which has room and warm code.
- * That spares the broker's round trips.
+ * A job that follows the end of another is handed over to that worker, which has room and warm code. That spares the
+ * round trips of the broker and of the claim. The place is kept this long after the end is heard, and after it is recorded.
  */
-const HANDOVER_WITHIN = 20;
+const HANDOVER_WITHIN = { heard: 500, recorded: 20 };
 const CLOSE_TIMEOUT = 10_000;
 
 export class RemoteLanes implements LaneEvents {
@@ -28,8 +28,8 @@ export class RemoteLanes implements LaneEvents {
   #workers: WorkerInfo[] = [];
   /** The jobs that take up room, by queue. */
   #out = new Map<string, number>();
-  /** The places that workers have just freed, oldest first. */
-  #vacancies: { worker: string; queue: string; at: number }[] = [];
+  /** The places that workers have just freed, by the job that had each. */
+  readonly #vacancies = new Map<RemoteLane, { worker: string; until: number }>();
   #refused = false;
   #lastJob = 0;
   #looking = false;
@@ -65,16 +65,23 @@ export class RemoteLanes implements LaneEvents {
     this.#out.set(queue, Math.max(0, (this.#out.get(queue) ?? 0) + change));
   }
 
-  started({ id, placement }: RemoteLane): void {
-    const ticket = { id, ...placement };
-    const position = this.#recentVacancies().findLastIndex(({ queue }) => queue === placement.queue);
-    if (position < 0) return this.broker.send(ticket);
-    const { worker } = this.#vacancies.splice(position, 1)[0]!;
-    this.#jobs.handOver(worker, ticket).catch(() => this.broker.send(ticket));
+  takeVacancy(queue: string): string | undefined {
+    for (const [lane, { worker, until }] of this.#vacancies) {
+      const isFresh = Date.now() <= until;
+      if (!isFresh || lane.placement.queue === queue) this.#vacancies.delete(lane);
+      if (isFresh && lane.placement.queue === queue) return worker;
+    }
+    return undefined;
   }
 
-  #recentVacancies(): { worker: string; queue: string; at: number }[] {
-    return (this.#vacancies = this.#vacancies.filter(({ at }) => Date.now() - at <= HANDOVER_WITHIN));
+  recorded(lane: RemoteLane): void {
+    const vacancy = this.#vacancies.get(lane);
+    if (vacancy) vacancy.until = Math.min(vacancy.until, Date.now() + HANDOVER_WITHIN.recorded);
+  }
+
+  started({ id, placement, worker, earlySignal }: RemoteLane): void {
+    if (worker === null) this.broker.send({ id, ...placement });
+    if (earlySignal !== undefined) this.hear(earlySignal);
   }
 
   aborted(): void {
@@ -86,16 +93,17 @@ export class RemoteLanes implements LaneEvents {
     this.#count(lane.placement.queue, -1);
   }
 
-  /** A worker's signal: a job's id, its own if it takes tickets directly, then the job's report if that fitted. */
+  /** A worker's signal: a job's id, its own if it can be handed a job, then the job's report if that fitted. */
   hear(signal: string): void {
     const [id = "", worker = ""] = signal.split(" ", 2);
     const report = signal.slice(id.length + worker.length + 2);
     const lane = this.#lanes.get(id);
     if (!lane) return;
+    if (lane.sentAt === undefined) return void (lane.earlySignal = signal);
     if (report === "") return void this.#jobs.status(id).then((status) => status && lane.update(status), ignore);
     lane.reported(JSON.parse(report) as Report);
     if (worker !== "" && !this.#lanes.has(id))
-      this.#recentVacancies().push({ worker, queue: lane.placement.queue, at: Date.now() });
+      this.#vacancies.set(lane, { worker, until: Date.now() + HANDOVER_WITHIN.heard });
   }
 
   #pollIfDue(): void {

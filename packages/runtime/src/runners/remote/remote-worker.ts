@@ -4,7 +4,7 @@ import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { Store } from "../../store.js";
 import { LEASE_LAPSED } from "../../store/lease.js";
 import { type Broker, openBroker, type Ticket } from "./broker.js";
-import { WorkerTerm, type WorkerSettings } from "./worker-term.js";
+import { type Handover, WorkerTerm, type WorkerSettings } from "./worker-term.js";
 
 const CHECK_INTERVAL = 500;
 /** A worker that has not heard from the store for this long, in milliseconds, is unhealthy. */
@@ -58,7 +58,7 @@ export class RemoteWorker {
         const term: WorkerTerm = await WorkerTerm.begin(this.store, this.settings, this.broker, {
           onLost: () => this.#replace(term, "This worker was unresponsive for longer than its lease"),
           onLapsed: () => this.warn(LEASE_LAPSED),
-          onTicket: (ticket) => void this.#take(ticket),
+          onTicket: (ticket, handover) => void this.#take(ticket, handover),
         });
         return term;
       } catch (error) {
@@ -77,16 +77,18 @@ export class RemoteWorker {
     });
   }
 
-  async #take(ticket: Ticket): Promise<void> {
+  async #take(ticket: Ticket, handover?: Handover): Promise<void> {
     if (this.#busy >= this.settings.concurrency || this.#state !== "serving") {
+      // If this fails, a later check gives the job back.
+      if (handover) return handover.term.giveBack(ticket.id).catch(() => {});
       // Its other queues have filled this worker. Another may have room; this one takes no ticket in its place until it has.
       this.broker.send(ticket);
       return new Promise((resolve) => this.#waitingForRoom.push(resolve));
     }
     this.#busy++;
-    const term = await this.#term;
+    const term = handover?.term ?? (await this.#term);
     await term
-      .take(ticket)
+      .take(ticket, handover?.claim)
       .catch((error: unknown) =>
         this.#replace(term, `The store refused a job's claim or report (${messageOf(error)})`),
       );

@@ -9,6 +9,7 @@ import { ifMissing } from "../../blobs/disk.js";
 import type { Database } from "../../store/database.js";
 import { type Report, WorkerJobs } from "../../store/jobs.js";
 import { keepRecovered } from "../../store/recovery.js";
+import { markDraining } from "../../store/workers.js";
 import { journalFolder, readJournals, removeJournals } from "../process/journal.js";
 import { recoveredFrom } from "../recovered.js";
 
@@ -20,10 +21,13 @@ export async function salvageJournals(db: Database, home: string): Promise<void>
     const jobs = (await readJournals(folder)).sort((a, b) => a.order - b.order);
     const byTicket = new Map(jobs.map((job) => [job.ticket, job]));
     const claimed = new WorkerJobs(db, owner);
+    await markDraining(db, owner);
     for (const { id, attempts } of await claimed.unfinished()) {
       const job = byTicket.get(id);
       const ended: Report["ended"] = job ? attempts.map((_, index) => job.resultOf(index)) : {};
       if (job) await claimed.reportForDead(id, { ended, noted: {} });
+      // Journals of this boot have every job that the worker began.
+      else if (jobs.length > 0) await claimed.giveBack(id);
     }
     await db.transaction(async (tx) => keepRecovered(tx, owner, recoveredFrom(jobs)));
     await removeJournals(folder);

@@ -1,7 +1,7 @@
 /** The broker on PostgreSQL: a table of the store, reached through the store's own connections. */
 import type { Database } from "../../store/database.js";
 import { channelOf } from "../../store/signals.js";
-import { putTicket, takeTicket } from "../../store/tickets.js";
+import { putTicket, takeTickets } from "../../store/tickets.js";
 import type { Broker, Ticket } from "./broker.js";
 
 /** How often an idle queue is looked at, in milliseconds, with signals and without. */
@@ -32,16 +32,16 @@ export class StoreBroker implements Broker {
 
   async #keepTaking(queue: string, concurrency: number, take: (ticket: Ticket) => Promise<void>): Promise<void> {
     let taken = 0;
-    while (!this.#isPaused) {
+    // It asks for few at first, so that idle workers share a burst, and for more while there are more.
+    for (let tickets: Ticket[] = []; !this.#isPaused;) {
       // A signal that comes during the query counts too.
       const woken = new Promise<void>((resolve) => this.#wakers.set(queue, resolve));
       const wake = (): void => this.#wakers.get(queue)!();
-      const ticket = taken < concurrency && (await takeTicket(this.db, queue).catch(() => undefined));
-      if (ticket) {
-        taken++;
-        void take(ticket).finally(() => taken-- === concurrency && wake());
-        continue;
-      }
+      const most = Math.min(concurrency - taken, 2 + 2 * tickets.length);
+      tickets = most > 0 ? await takeTickets(this.db, queue, most).catch(() => []) : [];
+      taken += tickets.length;
+      for (const ticket of tickets) void take(ticket).finally(() => taken-- === concurrency && wake());
+      if (most > 0 && tickets.length === most) continue;
       const timer = setTimeout(wake, POLL_INTERVAL[this.signals.areHeard() ? "heard" : "unheard"]);
       await woken;
       clearTimeout(timer);
