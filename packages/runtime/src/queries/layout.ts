@@ -31,10 +31,13 @@ export class Layout {
   static async of(db: Queries, runId: string): Promise<Layout> {
     const lengths = new Map<string, Map<string, number>>();
     const sql = "SELECT id, map_key, length FROM expansions WHERE run_id = ?";
-    for (const { id, map_key, length } of await db.all<ExpansionRow>(sql, [runId])) {
+    const [expansions, waits] = await Promise.all([
+      db.all<ExpansionRow>(sql, [runId]),
+      db.all<WaitRow>("SELECT task_id, reason FROM waits WHERE run_id = ?", [runId]),
+    ]);
+    for (const { id, map_key, length } of expansions) {
       lengths.set(id, (lengths.get(id) ?? new Map<string, number>()).set(map_key, length));
     }
-    const waits = await db.all<WaitRow>("SELECT task_id, reason FROM waits WHERE run_id = ?", [runId]);
     return new Layout(db, runId, lengths, new Map(waits.map((row) => [row.task_id, JSON.parse(row.reason)])));
   }
 

@@ -1,5 +1,5 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { Database, Queries } from "../store/database.js";
+import { type Database, type Lock, type Queries, withLock } from "../store/database.js";
 import { checkExpected, type Expected } from "../store/expected.js";
 import { changeSealedValues } from "../store/sealed-values.js";
 import {
@@ -17,6 +17,8 @@ import type { Key, KeySource } from "./key.js";
 
 const LONGEST_NAME = 250;
 const PARAMS = "params";
+/** The writes of tasks take this lock, so that they hold up no scheduler. */
+const SECRETS: Lock = { kind: "table", name: "secrets" };
 
 /** What a rotation of the key did. */
 export interface Rotation {
@@ -88,18 +90,20 @@ export class Vault {
   async put(kind: SecretKind, values: ReadonlyMap<string, unknown>): Promise<void> {
     for (const name of values.keys()) checkName(kind, name);
     if (values.size === 0) return;
-    await this.db.transaction((tx) => this.write(tx, kind, values));
+    await withLock(this.db, SECRETS, (tx) => this.write(tx, kind, values));
     this.#writes++;
   }
 
   /** Adds an `Outside` row for each text that has none. */
   async keepOutside(texts: readonly string[]): Promise<void> {
-    await this.db.transaction(async (tx) => {
+    await withLock(this.db, SECRETS, async (tx) => {
       const key = await this.writingKey(tx);
-      for (const text of texts) {
-        const row = sealOutside(key, text);
-        if (!(await findSecretRow(tx, row.kind, row.name))) await saveSecretRows(tx, [row]);
-      }
+      const rows = [...new Set(texts)].map((text) => sealOutside(key, text));
+      const stored = await Promise.all(rows.map((row) => findSecretRow(tx, row.kind, row.name)));
+      await saveSecretRows(
+        tx,
+        rows.filter((_, at) => !stored[at]),
+      );
     });
   }
 

@@ -12,7 +12,7 @@ import { FileLogStore } from "../logs/files.js";
 import { listLogs } from "../queries/logs.js";
 import type { Store } from "../store.js";
 import { DatabaseBlobStore } from "../store/blobs.js";
-import type { Queries } from "../store/database.js";
+import { type Queries, withLock } from "../store/database.js";
 import { DatabaseLogStore } from "../store/logs.js";
 import { isSettled, type OffloadedRow, readOffloaded, readSettledRuns, saveOffloaded } from "../store/offloaded.js";
 import { readSetting, saveSetting } from "../store/settings.js";
@@ -81,14 +81,14 @@ async function move({ db }: Store, storage: string, runId: string, item: Item): 
       hash,
       is_local: 1,
     } as const;
-    row = await db.transaction(async (tx) => {
+    row = await withLock(db, { kind: "run", name: runId }, async (tx) => {
       if ((await isSettled(tx, runId)) === undefined) return undefined;
       return (await readOffloaded(tx, name)) ?? (await saveOffloaded(tx, [fresh]), fresh);
     });
     if (row?.url !== url) await deleteObject(url);
   }
   // Nobody can take the run over, and so append to its logs, during a transaction.
-  await db.transaction(async (tx) => {
+  await withLock(db, { kind: "run", name: runId }, async (tx) => {
     const current = await readOffloaded(tx, name);
     if (current?.is_local && (await isSettled(tx, runId)) && (await item.remove(tx, current.size)))
       await saveOffloaded(tx, [{ ...current, is_local: 0 }]);

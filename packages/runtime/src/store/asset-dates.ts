@@ -106,7 +106,7 @@ export async function setStages(
 ): Promise<void> {
   if (dates.length === 0) return;
   await db.transaction(async (tx) => {
-    for (const date of dates) await change(tx, uris, date, { stage: date.stage });
+    await Promise.all(dates.map((date) => change(tx, uris, date, { stage: date.stage })));
   });
 }
 

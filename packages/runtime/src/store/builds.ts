@@ -9,9 +9,9 @@ export async function saveBuild(db: Database, { manifest, files }: Build, { curr
   await db.transaction(async (tx) => {
     if (!(await tx.get("SELECT 1 AS found FROM builds WHERE hash = ?", [hash]))) {
       const row = [hash, JSON.stringify(manifest), Date.now()];
-      await tx.run("INSERT INTO builds (hash, manifest, created_at) VALUES (?, ?, ?)", row);
+      tx.send("INSERT INTO builds (hash, manifest, created_at) VALUES (?, ?, ?)", row);
       for (const [name, content] of files) {
-        await tx.run("INSERT INTO build_files (hash, path, content) VALUES (?, ?, ?)", [hash, name, content]);
+        tx.send("INSERT INTO build_files (hash, path, content) VALUES (?, ?, ?)", [hash, name, content]);
       }
     }
     if (current || manifest.dags.some((dag) => dag.formerly)) await saveFormerDags(tx, manifest, current);

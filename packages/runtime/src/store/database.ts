@@ -37,14 +37,14 @@ export interface Transaction extends Queries {
 
 /** What keeps `concurrent` transactions apart. Several may hold a lock together if it `isShared` for all of them. */
 export interface Lock {
-  kind: "run" | "dag" | "resource";
+  kind: "run" | "dag" | "resource" | "table";
   name: string;
   isShared?: boolean;
 }
 
 export interface TransactionOptions {
   /** Its commit does not move this process's `foreignVersion`. If it fails, it cannot commit after a later one. */
-  quiet: boolean;
+  quiet?: boolean;
   /**
    * On PostgreSQL it may run beside other such transactions, though never beside an ordinary one. It must `lock`
    * whatever they could change under it, and add no row with a serial id that a reader's cursor follows.
@@ -76,4 +76,9 @@ export interface Database extends Queries {
   /** A number that stays the same only while nothing but this process's quiet transactions commits. */
   foreignVersion(): number;
   close(): Promise<void>;
+}
+
+/** A `concurrent` transaction that holds one lock throughout. */
+export function withLock<T>(db: Database, lock: Lock, work: (tx: Transaction) => Promise<T>): Promise<T> {
+  return db.transaction((tx) => (tx.lock([lock]), work(tx)), { concurrent: true });
 }

@@ -6,6 +6,7 @@ import type { LogId, LogPiece, LogStore } from "../logs/types.js";
 const CHUNK_BYTES = 1 << 20;
 /** Each number of rows is a statement of its own to prepare. */
 const ROWS_PER_INSERT = 64;
+const MOST_BEGUN = 1000;
 const INSERT = "INSERT INTO log_chunks (run_id, task_id, map_key, attempt, start_offset, end_offset, content)";
 const KEEP_IF_SAME = `(run_id, task_id, map_key, attempt, start_offset)
   DO UPDATE SET attempt = excluded.attempt WHERE log_chunks.content = excluded.content`;
@@ -30,6 +31,11 @@ function byLog(pieces: readonly LogPiece[]): Map<string, LogPiece> {
 
 /** Keeps each log as rows of consecutive bytes, for machines that share no folder. */
 export class DatabaseLogStore implements LogStore {
+  /** Where each writer's last piece ended. The next is tried there, which spares asking for the size. */
+  private readonly ends = new WeakMap<LogId, number>();
+  /** The logs that it has lately appended to. A piece for any other is first tried at 0. */
+  private readonly begun = new Set<string>();
+
   /** @param persist Makes each query of a write, and may repeat one whose answer was lost. */
   constructor(
     private readonly db: Queries,
@@ -37,10 +43,16 @@ export class DatabaseLogStore implements LogStore {
   ) {}
 
   async append(id: LogId, bytes: Uint8Array): Promise<void> {
+    const size = (): Promise<number> => this.persist(() => this.size(id));
+    const name = keyOf(id).join("\0");
+    const isNew = !this.begun.has(name);
+    if (this.begun.add(name).size > MOST_BEGUN) this.begun.delete(this.begun.values().next().value!);
     for (let start = 0; start < bytes.length;) {
       const chunk = { id, bytes: bytes.subarray(start, start + CHUNK_BYTES) };
-      const stored = await this.insert([chunk], await this.persist(() => this.size(id)));
-      if (stored.size > 0) start += chunk.bytes.length;
+      let offset = this.ends.get(id) ?? (isNew ? 0 : await size());
+      while ((await this.insert([chunk], offset)).size === 0) offset = await size();
+      this.ends.set(id, offset + chunk.bytes.length);
+      start += chunk.bytes.length;
     }
   }
 

@@ -19,7 +19,7 @@ const POSTGRES: Dialect = {
 
 /** A transaction has this advisory lock alone, so it may assume one writer, as on SQLite. `concurrent` ones share it. */
 const WRITER_LOCK = 0x7461736b;
-const LOCK_KINDS: Lock["kind"][] = ["run", "dag", "resource"];
+const LOCK_KINDS: Lock["kind"][] = ["run", "dag", "resource", "table"];
 /** Names are hashed to this many locks of each kind, since the server has room for only a few thousand. */
 const LOCKS_PER_KIND = 128;
 /**

@@ -1,7 +1,7 @@
 /** The deletions behind `retention/retention.ts`, which explains the marks. */
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { OF_RUN } from "./asset-cursor.js";
-import type { Database, Queries } from "./database.js";
+import type { Database, Transaction } from "./database.js";
 import type { RunRow } from "./rows.js";
 import { perDateUris } from "./schedules.js";
 
@@ -58,15 +58,15 @@ export async function markExpired(db: Database, after: string, before: number): 
   if (!(await db.get(EXPIRED, [after, before, before]))) return [];
   return db.transaction(async (tx) => {
     const runs = await tx.all<Marked>(EXPIRED, [after, before, before]);
-    for (const run of runs) await mark(tx, run);
+    for (const run of runs) mark(tx, run);
     return runs;
   });
 }
 
-async function mark(tx: Queries, { run_id, build }: Marked): Promise<void> {
-  await tx.run(`DELETE FROM asset_triggers WHERE ${OF_RUN}`, [run_id]);
-  await tx.run("DELETE FROM runs WHERE run_id = ?", [run_id]);
-  await tx.run("INSERT INTO settings (name, value) VALUES (?, ?)", [MARK + run_id, JSON.stringify({ run_id, build })]);
+function mark(tx: Transaction, { run_id, build }: Marked): void {
+  tx.send(`DELETE FROM asset_triggers WHERE ${OF_RUN}`, [run_id]);
+  tx.send("DELETE FROM runs WHERE run_id = ?", [run_id]);
+  tx.send("INSERT INTO settings (name, value) VALUES (?, ?)", [MARK + run_id, JSON.stringify({ run_id, build })]);
 }
 
 /** Deletes and marks a run that a person has chosen. Refuses while anything still needs it. */
@@ -96,7 +96,7 @@ export function markChosen(db: Database, runId: string): Promise<Marked[]> {
       refuse(
         `a resume of the run ${resumable.run_id}, which started it, would then do its work again. Resume or delete that run first.`,
       );
-    await mark(tx, run);
+    mark(tx, run);
     await tx.run("DELETE FROM run_links WHERE other_run_id = ?", [runId]);
     await tx.run("UPDATE backfills SET total = total - 1 WHERE id = ?", [run.backfill_id]);
     // This wakes the runs whose `dependsOnPast` it held back.
@@ -117,8 +117,8 @@ export async function backendHandles(db: Database, { run_id }: Marked): Promise<
 export function deleteMarked(db: Database, runs: Marked[]): Promise<void> {
   return db.transaction(async (tx) => {
     for (const { run_id } of runs) {
-      for (const table of RUN_TABLES) await tx.run(`DELETE FROM ${table} WHERE run_id = ?`, [run_id]);
-      await tx.run("DELETE FROM settings WHERE name = ?", [MARK + run_id]);
+      for (const table of RUN_TABLES) tx.send(`DELETE FROM ${table} WHERE run_id = ?`, [run_id]);
+      tx.send("DELETE FROM settings WHERE name = ?", [MARK + run_id]);
     }
   });
 }
@@ -152,8 +152,8 @@ export async function deleteUnused(db: Database, before: number): Promise<string
     );
     const hashes = unused.map(({ hash }) => hash).filter((hash) => !needed.has(hash));
     for (const hash of hashes) {
-      await tx.run("DELETE FROM build_files WHERE hash = ?", [hash]);
-      await tx.run("DELETE FROM builds WHERE hash = ?", [hash]);
+      tx.send("DELETE FROM build_files WHERE hash = ?", [hash]);
+      tx.send("DELETE FROM builds WHERE hash = ?", [hash]);
     }
     return hashes;
   });

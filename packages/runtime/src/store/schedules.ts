@@ -166,7 +166,7 @@ export async function saveMissedTicks(db: Queries, dagId: string, { count, from,
 export function saveLastTicks(db: Database, ticks: [dagId: string, tick: number][]): Promise<void> {
   return db.transaction(async (tx) => {
     const sql = "UPDATE schedules SET last_tick = ? WHERE dag_id = ? AND (last_tick IS NULL OR last_tick < ?)";
-    for (const [dagId, tick] of ticks) await tx.run(sql, [tick, dagId, tick]);
+    for (const [dagId, tick] of ticks) tx.send(sql, [tick, dagId, tick]);
   });
 }
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
-import type { Database, Dialect, SqlValue, Table, Transaction } from "./database.js";
+import type { Database, Dialect, SqlValue, Table, Transaction, TransactionOptions } from "./database.js";
 import { SqliteUpserts } from "./sqlite-upsert.js";
 
 const SQLITE: Dialect = {
@@ -124,7 +124,7 @@ class SqliteDatabase implements Database {
     return this.transaction((tx) => tx.upsert(table, rows));
   }
 
-  transaction<T>(work: (tx: Transaction) => Promise<T>, options?: { quiet: boolean }): Promise<T> {
+  transaction<T>(work: (tx: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T> {
     const queries = this.#queries;
     return this.#inTurn(async () => {
       queries.statement("BEGIN IMMEDIATE").run();

@@ -12,8 +12,10 @@ const MOST_KEYS = 1000;
 /** One kind of an instance's entries. Only its running attempt can change them, so they are read once. */
 export class StateEntries implements InstanceState {
   private loaded: Promise<Map<string, Pick<StateEntry, "value" | "cleared">>> | undefined;
-  /** Changes are made one at a time, in the order of the calls, and a read waits for those before it. */
-  private lastChange: Promise<unknown> = Promise.resolve();
+  /** The last change under way to each key. A key's changes are made in the order of the calls, and a read waits for them. */
+  private readonly changes = new Map<string, Promise<unknown>>();
+  /** How many new keys are being written. */
+  private adding = 0;
 
   constructor(
     private readonly attempt: Attempt,
@@ -22,7 +24,7 @@ export class StateEntries implements InstanceState {
 
   readonly get = async <T>(key: string): Promise<T | undefined> => {
     checkKey(key, "A key of the state");
-    await this.lastChange;
+    await this.changes.get(key);
     const entry = (await this.entries()).get(key);
     return entry && (decode(entry.value) as T);
   };
@@ -48,7 +50,7 @@ export class StateEntries implements InstanceState {
   };
 
   async list(): Promise<{ key: string; value: unknown; cleared: boolean }[]> {
-    await this.lastChange;
+    await Promise.all(this.changes.values());
     return [...(await this.entries())].map(([key, { value, cleared }]) => ({
       key,
       value: decode(value),
@@ -74,17 +76,26 @@ export class StateEntries implements InstanceState {
         );
       }
       const entries = await this.entries();
-      if (value !== null && !entries.has(key) && entries.size >= MOST_KEYS) {
+      const added = Number(value !== null && !entries.has(key));
+      if (added && entries.size + this.adding >= MOST_KEYS) {
         const what = this.kind === "job" ? "outside jobs" : "keys in its state";
         throw new TaskflowError("invalid", `An instance may have ${MOST_KEYS} ${what}. For more, map the task.`);
       }
-      await around.host.writeState(id, this.kind, key, value);
+      this.adding += added;
+      try {
+        await around.host.writeState(id, this.kind, key, value);
+      } finally {
+        this.adding -= added;
+      }
       if (value === null) entries.delete(key);
       else entries.set(key, { value, cleared: 0 });
     };
-    const written = this.lastChange.then(write);
+    const written = Promise.resolve(this.changes.get(key)).then(write);
     // The caller hears of a failure. The next change only waits its turn.
-    this.lastChange = written.catch(() => {});
+    const settled: Promise<unknown> = written
+      .catch(() => {})
+      .then(() => this.changes.get(key) === settled && this.changes.delete(key));
+    this.changes.set(key, settled);
     return this.attempt.track(written);
   }
 }
