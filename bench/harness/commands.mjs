@@ -27,9 +27,9 @@ export async function timeRun(project, dagId, params, expected, env) {
 }
 
 /** Starts `taskflow serve` on a free port. `call` gives the JSON of an API path, with a body by POST. */
-export async function serve(project, defer) {
+export async function serve(project, defer, env) {
   const token = randomUUID();
-  const server = project.taskflow(["serve", "--manifest=build", "--port=0"], { TASKFLOW_TOKEN: token });
+  const server = project.taskflow(["serve", "--manifest=build", "--port=0"], { ...env, TASKFLOW_TOKEN: token });
   defer(() => server.stop());
   const [, url] = await server.prints(/Taskflow is at (\S+)\n/);
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };

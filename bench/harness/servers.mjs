@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { chownSync, existsSync, readdirSync } from "node:fs";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
 import path from "node:path";
 import { exec, start } from "./processes.mjs";
 import { newFolder, remove } from "./scratch.mjs";
@@ -54,6 +54,19 @@ export async function startPostgres(wrap = (command) => command) {
       await server.stop("SIGINT");
     },
   };
+}
+
+/** A proxy in front of the server at `url`, which adds this many milliseconds to each round trip. */
+export async function startDelay(url, milliseconds) {
+  const { port } = new URL(url);
+  const later = (work) => setTimeout(work, milliseconds);
+  const proxy = createServer({ noDelay: true }, (near) => {
+    const far = connect({ host: "127.0.0.1", port, noDelay: true });
+    near.on("data", (bytes) => later(() => far.write(bytes))).on("close", () => later(() => far.end()));
+    far.on("error", () => near.destroy()).pipe(near.on("error", () => far.destroy()));
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  return { url: url.replace(`:${port}/`, `:${proxy.address().port}/`), stop: () => void proxy.close() };
 }
 
 export async function startRedis(wrap = (command) => command) {
