@@ -59,7 +59,7 @@ export async function startPostgres(wrap = (command) => command) {
 /** A proxy in front of the server at `url`, which adds this many milliseconds to each round trip. */
 export async function startDelay(url, milliseconds) {
   const { port } = new URL(url);
-  const later = (work) => setTimeout(work, milliseconds);
+  const later = (work) => setTimeout(() => work(), milliseconds);
   const proxy = createServer({ noDelay: true }, (near) => {
     const far = connect({ host: "127.0.0.1", port, noDelay: true });
     near.on("data", (bytes) => later(() => far.write(bytes))).on("close", () => later(() => far.end()));

@@ -211,7 +211,7 @@ describeWith("postgres", "schedulers on one PostgreSQL", () => {
       seen.push(stage.running);
       setTimeout(() => attempt.end({ type: "success" }), seen.length % 7);
     };
-    const requests = dags.flatMap(({ id }) => [..."12345678"].map((key) => ({ dagId: id, idempotencyKey: key })));
+    const requests = dags.flatMap(({ id }) => "12345678".split("").map((key) => ({ dagId: id, idempotencyKey: key })));
     const created = await Promise.all(
       requests.map((request, at) => Promise.all([at, at + 1].map((n) => servers[n % 4]!.scheduler.trigger(request)))),
     );

@@ -12,7 +12,7 @@ export async function startLink(url: string) {
     /** What happens to the next `COMMIT`: it is `delayed` until `deliver`, or `unanswered`. Either resets the client. */
     fault: undefined as "delayed" | "unanswered" | undefined,
     /** Resolves once the server has dealt with what was delayed. */
-    deliver: async () => {},
+    deliver: async (): Promise<unknown> => undefined,
   };
   const server = createServer({ noDelay: true }, (near) => {
     const far = connect({ port: Number(port), host: "127.0.0.1", noDelay: true });
@@ -27,7 +27,7 @@ export async function startLink(url: string) {
       if (!fault) return void far.write(bytes);
       link.fault = undefined;
       far.unpipe().resume();
-      link.deliver = async () => void (await once(far.end(bytes), "close"));
+      link.deliver = () => once(far.end(bytes), "close");
       const reset = () => near.off("close", end).destroy();
       if (fault === "delayed") reset();
       else void link.deliver().then(reset);

@@ -48,7 +48,7 @@ export class ClaimedJob implements JobListener {
 
   #sendSoon(): void {
     const send = (): unknown => this.#left > 0 && this.#send().catch(() => {});
-    this.#timer ??= setTimeout(() => (this.#sending = this.#sending.then(send)), REPORT_DELAY);
+    this.#timer ??= setTimeout(() => void (this.#sending = this.#sending.then(send)), REPORT_DELAY);
   }
 
   #send(): Promise<void> {
