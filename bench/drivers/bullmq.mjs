@@ -1,7 +1,8 @@
 // BullMQ flows on Redis or PostgreSQL, with the producer and one worker in this process.
 // Finished jobs are kept, so every result stays recorded.
 import { FlowProducer, Worker, createPostgresBackend } from "bullmq";
-import { measure, range, sum, workload } from "./protocol.mjs";
+import { AT_ONCE, measure, WAIT, workload } from "./protocol.mjs";
+import { call, pause, range, step, sum } from "./work.mjs";
 
 const { PG_URL, REDIS_PORT } = process.env;
 const backend = PG_URL ? createPostgresBackend : undefined;
@@ -28,13 +29,40 @@ const handlers = {
     );
     return items;
   },
-  double: (job) => 2 * job.data.x,
+  async step(job) {
+    const [sofar = [0, 0]] = await inputs(job);
+    if (workload === "logged") await job.log(`Step ${sofar[0]}`);
+    return step(sofar);
+  },
+  double: (job) => (workload in WAIT ? pause(WAIT[workload], job.data.x) : 2 * job.data.x),
   total: async (job) => sum(await inputs(job)),
   extract: (job) => job.data.x,
   transform: async (job) => 2 * (await inputs(job))[0],
   load: async (job) => (await inputs(job))[0] + 1,
+  async pipelineExtract(job) {
+    const { x } = job.data;
+    await job.log(`Listing ${x}`);
+    const ids = await call(`/list/${x}`);
+    const items = ids.map((id) => node("pipelineItem", { id }));
+    await flows.add(node("pipelineCallback", { slot: x }, [node("pipelineLoad", {}, items)]));
+    return ids;
+  },
+  async pipelineItem(job) {
+    await job.log(`Fetching ${job.data.id}`);
+    return call(`/item/${job.data.id}`);
+  },
+  async pipelineLoad(job) {
+    const items = await inputs(job);
+    await job.log(`Loading ${items.length}`);
+    return call(`/load/${sum(items)}`);
+  },
+  async pipelineCallback(job) {
+    await call(`/done/${job.id}`);
+    return (await inputs(job))[0];
+  },
 };
-const concurrency = workload === "chain" ? 1 : PG_URL ? 10 : 100;
+const isChain = ["chain", "steps", "logged"].includes(workload);
+const concurrency = AT_ONCE[workload] ?? (isChain ? 1 : PG_URL ? 10 : 100);
 const worker = new Worker(queueName, async (job) => handlers[job.name](job), { connection, concurrency }, backend);
 worker.on("failed", (_job, error) => {
   throw error;
@@ -55,14 +83,23 @@ async function submit(trees) {
   return finished;
 }
 
+async function chainOf(n, first, next) {
+  let tree = node(first, {});
+  for (let i = 1; i < n; i++) tree = node(next, {}, [tree]);
+  tree.data.slot = 0;
+  return (await submit([tree]))[0];
+}
+const steps = (n) => chainOf(n, "step", "step");
+const fanout = async (n) => (await submit([node("list", { n })]))[0];
+
 await measure({
-  async chain(n) {
-    let tree = node("first", {});
-    for (let i = 1; i < n; i++) tree = node("increment", {}, [tree]);
-    tree.data.slot = 0;
-    return (await submit([tree]))[0];
-  },
-  fanout: async (n) => (await submit([node("list", { n })]))[0],
+  chain: (n) => chainOf(n, "first", "increment"),
+  steps,
+  logged: steps,
+  fanout,
+  waits: fanout,
+  sharedWaits: fanout,
+  pipeline: (n) => submit(range(n).map((x) => node("pipelineExtract", { x }))),
   runs: (n) =>
     submit(range(n).map((x) => node("load", { slot: x }, [node("transform", {}, [node("extract", { x })])]))),
 });

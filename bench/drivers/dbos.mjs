@@ -2,7 +2,9 @@
 //   by default  a task is a checkpointed step inside one process: DBOS's fastest form
 //   if QUEUED   chain and fan-out tasks, and whole ETL runs, go through a queue that any worker could serve
 import { DBOS } from "@dbos-inc/dbos-sdk";
-import { measure, range, sum, workload } from "./protocol.mjs";
+import { measure, workload } from "./protocol.mjs";
+import { range, sum } from "./work.mjs";
+import * as work from "./workflows.mjs";
 
 const queued = Boolean(process.env.QUEUED);
 const pollingIntervalMs = workload === "fanout" || workload === "runs" ? 50 : 1; // DBOS's default is 1000
@@ -48,6 +50,9 @@ const chain = workflow("chain", async (n) => {
 });
 const fanout = workflow("fanout", async (n) => total(await double(await list(n))));
 const etl = workflow("etl", async (x) => load(await transform(await extract(x))));
+const [steps, waits, pipeline] = ["steps", "waits", "pipeline"].map((name) =>
+  workflow(name, (input) => work[name](input, (name, body) => DBOS.runStep(async () => body(), { name }))),
+);
 
 DBOS.setConfig({
   name: "bench",
@@ -58,5 +63,14 @@ DBOS.setConfig({
 });
 await DBOS.launch();
 if (queued) await DBOS.registerQueue(queueName, { minPollingIntervalMs: pollingIntervalMs });
-await measure({ chain: (n) => chain(n), fanout: (n) => fanout(n), runs: (n) => startAll(etl, range(n)) });
+await measure({
+  chain: (n) => chain(n),
+  fanout: (n) => fanout(n),
+  runs: (n) => startAll(etl, range(n)),
+  steps,
+  logged: steps,
+  waits,
+  sharedWaits: waits,
+  pipeline: (n) => startAll(pipeline, range(n)),
+});
 await DBOS.shutdown();

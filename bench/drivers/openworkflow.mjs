@@ -3,7 +3,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { OpenWorkflow } from "openworkflow";
 import { BackendSqlite } from "openworkflow/sqlite";
-import { measure, range, sum } from "./protocol.mjs";
+import { measure } from "./protocol.mjs";
+import * as work from "./workflows.mjs";
+import { range, sum } from "./work.mjs";
 
 const backend = BackendSqlite.connect("state.db");
 const ow = new OpenWorkflow({ backend });
@@ -25,6 +27,7 @@ const etl = define("etl", async (x, task) => {
   const clean = await task("transform", () => 2 * raw);
   return task("load", () => clean + 1);
 });
+const [steps, waits, pipeline] = ["steps", "waits", "pipeline"].map((name) => define(name, work[name]));
 
 // handle.result() polls once a second and an idle worker backs off to a second, neither of them
 // adjustable. So the worker starts after the submission, and the runs are read from the backend.
@@ -47,6 +50,11 @@ async function submit(workflow, inputs) {
 await measure({
   chain: async (n) => (await submit(chain, [n]))[0],
   fanout: async (n) => (await submit(fanout, [n]))[0],
+  steps: async (n) => (await submit(steps, [n]))[0],
+  logged: async (n) => (await submit(steps, [n]))[0],
+  waits: async (n) => (await submit(waits, [n]))[0],
+  sharedWaits: async (n) => (await submit(waits, [n]))[0],
+  pipeline: (n) => submit(pipeline, range(n)),
   runs: (n) => submit(etl, range(n)),
 });
 await Promise.all(workers);

@@ -1,6 +1,7 @@
-// Taskflow under its default settings, through its public runtime. The DAGs are in projects/peers.
+// Taskflow through its public runtime. The DAGs are in projects/peers and projects/work.
 import { openRuntime } from "taskflow-ts/runtime";
-import { measure, range } from "./protocol.mjs";
+import { measure } from "./protocol.mjs";
+import { range } from "./work.mjs";
 
 const runtime = await openRuntime({ manifest: "build" });
 
@@ -12,6 +13,11 @@ async function run(dagId, params) {
 
 await measure({
   chain: (n) => run(`chain_${n}`),
+  steps: (n) => run(`steps_${n}`),
+  logged: (n) => run(`logged_${n}`),
+  waits: (n) => run("waits", { n }),
+  sharedWaits: (n) => run("sharedWaits", { n }),
+  pipeline: (n) => Promise.all(range(n).map((x) => run("pipeline", { x }))),
   fanout: (n) => run("fanout", { n }),
   runs: (n) => Promise.all(range(n).map((x) => run("etl", { x }))),
 });

@@ -2,6 +2,7 @@
 // A row has a `name`, the `lines` that it adds to the table, and `measure(contender)`, which gives a figure for each.
 import assert from "node:assert/strict";
 import { exec, start, withCleanup } from "./processes.mjs";
+import { startService } from "./servers.mjs";
 import { syncCounter } from "./syncs.mjs";
 import { count, figure, median, medians, progress, table } from "./table.mjs";
 import { peakMemory, treeOf } from "./usage.mjs";
@@ -11,7 +12,8 @@ const COLD_STARTS = 5;
 /** Runs a workload once, on empty state. Gives the driver's report, with what `observe` adds to it. */
 function drive(contender, workload, size, { wrap = (command) => command, observe } = {}) {
   return withCleanup(async (defer) => {
-    const { command, options, pids } = await contender.open(defer, wrap);
+    const { command, options, pids } = await contender.open(defer, wrap, workload);
+    if (workload === "pipeline") options.env.SERVICE_URL = await startService(defer);
     const fitting = Math.min(size, contender.largest?.[workload] ?? size);
     const driver = start(wrap([...command, workload, String(fitting)]), options);
     const observed = await observe?.(() => [driver.pid, ...pids].flatMap(treeOf), driver.ended());
@@ -28,6 +30,15 @@ const timed = (workload, size, name, line, figureOf) => ({
   },
 });
 
+export const pipeline = (size) =>
+  timed("pipeline", size, `${count(size)} runs of a whole pipeline`, "runs/s", (rate) => rate);
+export const steps = (size) => timed("steps", size, "Chain of 5 ms tasks", "ms added to a hop", (rate) => 1000 / rate);
+export const logged = (size) =>
+  timed("logged", size, "Chain of 5 ms tasks that log", "ms added to a hop", (rate) => 1000 / rate);
+export const waits = (size) =>
+  timed("waits", size, `${count(size)} waits of 50 ms, 100 at once, a process each`, "tasks/s", (rate) => rate);
+export const sharedWaits = (size) =>
+  timed("sharedWaits", size, `${count(size)} waits of 20 ms, 1,000 at once, shared`, "tasks/s", (rate) => rate);
 export const chain = (size) => timed("chain", size, `Chain of ${count(size)}`, "ms a hop", (rate) => 1000 / rate);
 export const fanout = (size) => timed("fanout", size, `Fan-out of ${count(size)}`, "tasks/s", (rate) => rate);
 export const runs = (size) => timed("runs", size, `${count(size)} three-task runs at once`, "runs/s", (rate) => rate);

@@ -51,16 +51,17 @@ export const dbosQueued = peer("DBOS, queued", "dbos", { server: startPostgres, 
 // It needs node:sqlite, so Node 24, and a run may hold at most 1,000 steps.
 export const openWorkflow = peer("OpenWorkflow", "openworkflow", {
   node: "node_modules/node/bin/node",
-  largest: { fanout: 998 },
+  largest: { fanout: 998, waits: 998, sharedWaits: 998 },
 });
 
-/** Taskflow with its default settings or, given `workers`, with PostgreSQL as its store and its broker. */
+/** Taskflow on SQLite or, given `workers`, with PostgreSQL as its store and its broker. */
 export async function taskflow(product, { workers = 0 } = {}) {
-  const project = product.project("peers");
-  await project.build();
+  const [empty, work] = [product.project("peers"), product.project("work")];
+  await Promise.all([empty.build(), work.build()]);
   return {
     name: "Taskflow",
-    async open(defer, wrap) {
+    async open(defer, wrap, workload) {
+      const project = ["steps", "logged", "waits", "sharedWaits", "pipeline"].includes(workload) ? work : empty;
       defer(project.reset);
       const [env, pids] = [{}, []];
       if (workers > 0) {

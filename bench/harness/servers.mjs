@@ -69,6 +69,13 @@ export async function startDelay(url, milliseconds) {
   return { url: url.replace(`:${port}/`, `:${proxy.address().port}/`), stop: () => void proxy.close() };
 }
 
+/** The HTTP service that the pipeline calls. Gives its address. */
+export async function startService(defer) {
+  const service = start([process.execPath, path.join(import.meta.dirname, "../drivers/service.mjs")]);
+  defer(() => service.stop());
+  return (await service.prints(/http:\S+/))[0];
+}
+
 export async function startRedis(wrap = (command) => command) {
   const [cwd, port] = [newFolder("redis"), await freePort()];
   const storage = ["--save", "", "--appendonly", "yes", "--appendfsync", "always"];

@@ -1,5 +1,18 @@
-// One machine, default settings: Taskflow beside the TypeScript engines that also record every result durably.
-import { chain, cold, compare, fanout, memory, runs, syncs } from "../harness/comparison.mjs";
+// One machine: Taskflow beside the TypeScript engines that also record every result durably.
+import {
+  chain,
+  cold,
+  compare,
+  fanout,
+  logged,
+  memory,
+  pipeline,
+  runs,
+  sharedWaits,
+  steps,
+  syncs,
+  waits,
+} from "../harness/comparison.mjs";
 import { bullmq, dbos, openWorkflow, taskflow } from "../harness/contenders.mjs";
 import { exec } from "../harness/processes.mjs";
 import { canTrace } from "../harness/syncs.mjs";
@@ -19,7 +32,18 @@ async function helpAgainstNode({ product, repeat }) {
 
 export async function run(bench) {
   const [hops, items] = [bench.size(1000), bench.size(10_000)];
-  const rows = [chain(hops), fanout(items), runs(bench.size(1000)), cold, memory(items)];
+  const rows = [
+    pipeline(bench.size(300)),
+    steps(bench.size(500)),
+    logged(bench.size(500)),
+    waits(bench.size(2000)),
+    sharedWaits(bench.size(20_000)),
+    chain(hops),
+    fanout(items),
+    runs(bench.size(1000)),
+    cold,
+    memory(items),
+  ];
   const notes = [];
   if (canTrace()) rows.push(syncs("chain", hops, "per hop of the chain"), syncs("fanout", items, "per fan-out task"));
   else notes.push("Counting syncs needs strace.");
