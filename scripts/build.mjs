@@ -39,6 +39,21 @@ const SINGLE_FILES = {
   banner: { js: '"use strict"; const moduleUrl = require("node:url").pathToFileURL(__filename).href;' },
 };
 
+/** The command line's parser, which every command loads. It is one file, and `actions` gets what it imports later. */
+const PARSER = "packages/cli/src/entries/taskflow.ts";
+function parser(actions) {
+  const resolve = async (bundler, { kind, path: name, resolveDir }) => {
+    if (kind !== "dynamic-import") return undefined;
+    const { path: file, external } = await bundler.resolve(name, { kind: "import-statement", resolveDir });
+    if (external || name.endsWith("/head-start.js")) return undefined;
+    const out = path.relative("packages", file).replace(/\.ts$/, "").replace("/src", "").replaceAll("/", "-");
+    actions.set(out, file);
+    return { path: `./${out}.js`, external: true };
+  };
+  const setup = (bundler) => bundler.onResolve({ filter: /./ }, (args) => resolve(bundler, args));
+  return { ...modules([PARSER]), splitting: false, plugins: [{ name: "actions", setup }, directImportsPlugin] };
+}
+
 function modules(entryPoints) {
   // Inlined CommonJS requires only Node's own modules.
   const banner = { js: "const require = process.getBuiltinModule;" };
@@ -48,13 +63,8 @@ function modules(entryPoints) {
 async function code() {
   await Promise.all((await glob("dist/*.{js,cjs}")).map((file) => rm(file)));
   const entries = await glob("packages/*/src/entries/*.ts");
-  for (const part of [
-    modules([SDK]),
-    { ...modules([OPERATORS]), plugins: [sharedNotifier] },
-    SINGLE_FILES,
-    modules(entries.filter((entry) => entry !== SDK && entry !== OPERATORS)),
-  ]) {
-    await build({
+  const bundle = (part) =>
+    build({
       plugins: [directImportsPlugin],
       ...part,
       bundle: true,
@@ -64,7 +74,16 @@ async function code() {
       alias: { "ts-morph": "./packages/compiler/src/evaluator/require-ts-morph.ts" },
       logLevel: "warning",
     });
-  }
+  const others = new Map(
+    entries
+      .filter((entry) => ![SDK, OPERATORS, PARSER].includes(entry))
+      .map((entry) => [path.parse(entry).name, entry]),
+  );
+  await bundle(parser(others));
+  await bundle({ ...modules(Object.fromEntries(others)), entryNames: undefined });
+  await bundle(modules([SDK]));
+  await bundle({ ...modules([OPERATORS]), plugins: [sharedNotifier] });
+  await bundle(SINGLE_FILES);
   await chmod("dist/taskflow.js", 0o755);
   await rm("dist/python", { recursive: true, force: true });
   await cp("packages/operators/src/python/bridge", "dist/python", { recursive: true });

@@ -50,8 +50,8 @@ const chain = workflow("chain", async (n) => {
 });
 const fanout = workflow("fanout", async (n) => total(await double(await list(n))));
 const etl = workflow("etl", async (x) => load(await transform(await extract(x))));
-const [steps, waits, pipeline] = ["steps", "waits", "pipeline"].map((name) =>
-  workflow(name, (input) => work[name](input, (name, body) => DBOS.runStep(async () => body(), { name }))),
+const [steps, waits, pipeline] = [work.steps, work.waits, work.pipeline].map((fn) =>
+  workflow(fn.name, (input) => fn(input, (name, body) => DBOS.runStep(async () => body(), { name }))),
 );
 
 DBOS.setConfig({

@@ -27,7 +27,7 @@ const etl = define("etl", async (x, task) => {
   const clean = await task("transform", () => 2 * raw);
   return task("load", () => clean + 1);
 });
-const [steps, waits, pipeline] = ["steps", "waits", "pipeline"].map((name) => define(name, work[name]));
+const [steps, waits, pipeline] = [work.steps, work.waits, work.pipeline].map((fn) => define(fn.name, fn));
 
 // handle.result() polls once a second and an idle worker backs off to a second, neither of them
 // adjustable. So the worker starts after the submission, and the runs are read from the backend.
