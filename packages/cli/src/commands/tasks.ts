@@ -1,7 +1,7 @@
 import { Argument, type Command, Option } from "commander";
 import { TASK_STATES } from "@taskflow/sdk/states";
 import { examples, integer, jsonOption, mapIndexOption, originalOption, withParams } from "../arguments.js";
-import { withInspection } from "../inspection.js";
+import { type InspectFlags, inspectionOf, withInspection } from "../inspection.js";
 import type { TrialFlags } from "../running/trial.js";
 import { loadActions } from "../load-actions.js";
 import type { ApproveFlags, ClearFlags, MarkedState, MarkFlags, TaskFlags } from "../operating/edits.js";
@@ -58,8 +58,8 @@ export function addTasksCommand(program: Command): void {
     .addOption(mapIndexOption())
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow tasks run captions caption --run RUN --map-index 3 --inspect-brk"))
-    .action(async (dagId: string, taskId: string, flags: TrialFlags) =>
-      (await import("../running/trial.js")).tryTask(dagId, taskId, flags),
+    .action(async (dagId: string, taskId: string, flags: TrialFlags & InspectFlags) =>
+      (await import("../running/trial.js")).tryTask(dagId, taskId, { ...flags, inspection: inspectionOf(flags) }),
     );
 
   subcommand("note", "write a note on a task or an instance; an empty text removes it", 'RUN upload "Sent by hand"')

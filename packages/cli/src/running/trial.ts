@@ -1,13 +1,13 @@
 /** `taskflow tasks run`. */
-import { instanceName, parseMapIndex, runTrial } from "@taskflow/runtime/api";
+import { type SchedulerOptions, instanceName, parseMapIndex, runTrial } from "@taskflow/runtime/api";
 import type { JsonOption, MapIndexOption, ParamOptions } from "../arguments.js";
 import { dagOf, latestBuild } from "../current-build.js";
-import { type InspectFlags, inspectionOf, needsLocal } from "../inspection.js";
+import { needsLocal } from "../inspection.js";
 import { note, plainText, printJson } from "../output.js";
 import { readParams } from "../params.js";
 import { withStore } from "../with-store.js";
 
-export interface TrialFlags extends JsonOption, MapIndexOption, ParamOptions, InspectFlags {
+export interface TrialFlags extends JsonOption, MapIndexOption, ParamOptions, Pick<SchedulerOptions, "inspection"> {
   run?: string;
 }
 
@@ -35,7 +35,7 @@ export function tryTask(dagId: string, taskId: string, flags: TrialFlags): Promi
       mapIndex,
       runId: flags.run,
       params: Object.keys(given).length > 0 ? given : undefined,
-      inspection: inspectionOf(flags),
+      inspection: flags.inspection,
       signal: cancelled.signal,
       onStart: (runId) => note(plainText(`Running ${name}${runId ? ` with the inputs of the run ${runId}` : ""}.`)),
       onOutput: (bytes) => process.stderr.write(bytes),
