@@ -55,6 +55,7 @@ describeOnBothDatabases("retention", (newStore) => {
       "outbox",
       "sla_misses",
       "notes",
+      "short_logs",
       "asset_events",
     ]) {
       expect(await store.db.all(`SELECT 1 FROM ${table} WHERE run_id <> ?`, [unfinished]), table).toEqual([]);

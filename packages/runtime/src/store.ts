@@ -4,13 +4,13 @@ import { FileBlobStore } from "./blobs/files.js";
 import type { BlobStore } from "./blobs/types.js";
 import { Builds } from "./builds/builds.js";
 import { createHome } from "./home.js";
-import { FileLogStore } from "./logs/files.js";
 import type { LogStore } from "./logs/types.js";
 import type { Project } from "./project.js";
 import { createSecrets, type Secrets } from "./secrets/secrets.js";
 import { overlay } from "./storage/overlay.js";
 import type { Database } from "./store/database.js";
 import { isPostgresUrl, openDatabase } from "./store/open.js";
+import { SqliteLogStore } from "./store/sqlite-logs.js";
 
 /** Everything that a project keeps. */
 export interface Store {
@@ -47,7 +47,7 @@ function checkServers({ database, broker }: Project): void {
 /** Machines that share a PostgreSQL store share no folder, so it holds the logs and blobs too. */
 async function openContent({ home, database }: Project, db: Database): Promise<Pick<Store, "logs" | "blobs">> {
   if (database === undefined) {
-    return { logs: new FileLogStore(path.join(home, "logs")), blobs: new FileBlobStore(path.join(home, "blobs")) };
+    return { logs: new SqliteLogStore(db, home), blobs: new FileBlobStore(path.join(home, "blobs")) };
   }
   return (await import("./store/content.js")).databaseContent(db);
 }
@@ -59,12 +59,16 @@ export async function openStore(project: Project): Promise<Store> {
   createHome(home);
   const db = await openDatabase(project.database ?? sqliteFile(project), project.connections);
   const builds = new Builds(db, project);
+  const content = await openContent(project, db);
   return {
     project,
     db,
     builds,
-    ...overlay(db, await openContent(project, db)),
+    ...overlay(db, content),
     secrets: createSecrets(db, home),
-    close: () => db.close(),
+    async close() {
+      if (content.logs instanceof SqliteLogStore) await content.logs.flush();
+      await db.close();
+    },
   };
 }

@@ -1,9 +1,10 @@
-import { closeSync, fstatSync, ftruncateSync, mkdirSync, openSync, writeSync } from "node:fs";
-import { open, readdir, rm, rmdir, stat } from "node:fs/promises";
+import { closeSync, fstatSync, ftruncateSync, mkdirSync, openSync, statSync, writeSync } from "node:fs";
+import { open, readdir, rm, rmdir } from "node:fs/promises";
 import path from "node:path";
 import { codeOf, ifMissing, writeFailure } from "../blobs/disk.js";
 import { fileName } from "../blobs/file-name.js";
 import { mapKey, parseMapKey } from "../graph/map-key.js";
+import { inOrder } from "./order.js";
 import type { LogId, LogStore } from "./types.js";
 
 const LOG_FILE = /^(?:([a-z0-9]+)-)?(\d+)\.log$/;
@@ -12,8 +13,12 @@ const LOG_FILE = /^(?:([a-z0-9]+)-)?(\d+)\.log$/;
 export class FileLogStore implements LogStore {
   constructor(private readonly folder: string) {}
 
-  /** Synchronous inside: three trips through the thread pool cost more than the write. */
   async append(id: LogId, bytes: Uint8Array): Promise<void> {
+    this.appendNow(id, bytes);
+  }
+
+  /** Three trips through the thread pool would cost more than the write. */
+  appendNow(id: LogId, bytes: Uint8Array): void {
     try {
       appendCreating(this.file(id), bytes);
     } catch (error) {
@@ -22,7 +27,11 @@ export class FileLogStore implements LogStore {
   }
 
   async size(id: LogId): Promise<number> {
-    return (await ifMissing(stat(this.file(id)), undefined))?.size ?? 0;
+    return this.sizeNow(id);
+  }
+
+  sizeNow(id: LogId): number {
+    return statSync(this.file(id), { throwIfNoEntry: false })?.size ?? 0;
   }
 
   async read(id: LogId, start: number, end: number): Promise<Uint8Array> {
@@ -39,12 +48,10 @@ export class FileLogStore implements LogStore {
 
   async list(runId: string, taskId: string): Promise<LogId[]> {
     const names = await ifMissing(readdir(this.taskFolder(runId, taskId)), []);
-    return names
-      .map((name) => LOG_FILE.exec(name))
-      .filter((match) => match !== null)
-      .map(([, key = "", attempt]) => ({ key, attempt: Number(attempt) }))
-      .sort((a, b) => (a.key === b.key ? a.attempt - b.attempt : a.key < b.key ? -1 : 1))
-      .map(({ key, attempt }) => ({ runId, taskId, mapIndex: parseMapKey(key), attempt }));
+    const matches = names.map((name) => LOG_FILE.exec(name)).filter((match) => match !== null);
+    return inOrder(
+      matches.map(([, key = "", attempt]) => ({ runId, taskId, mapIndex: parseMapKey(key), attempt: Number(attempt) })),
+    );
   }
 
   /** Removes the log, and the folders that this leaves empty. */

@@ -8,7 +8,6 @@ import { ifMissing } from "../blobs/disk.js";
 import { fileName } from "../blobs/file-name.js";
 import { blobHandle } from "../blobs/handles.js";
 import { mapKey } from "../graph/map-key.js";
-import { FileLogStore } from "../logs/files.js";
 import { listLogs } from "../queries/logs.js";
 import type { Store } from "../store.js";
 import { DatabaseBlobStore } from "../store/blobs.js";
@@ -16,6 +15,7 @@ import { type Queries, withLock } from "../store/database.js";
 import { DatabaseLogStore } from "../store/logs.js";
 import { isSettled, type OffloadedRow, readOffloaded, readSettledRuns, saveOffloaded } from "../store/offloaded.js";
 import { readSetting, saveSetting } from "../store/settings.js";
+import { SqliteLogs } from "../store/sqlite-logs.js";
 import { hashOf, logName } from "./overlay.js";
 import { deleteObject, putObject } from "./s3.js";
 
@@ -99,8 +99,8 @@ async function move({ db }: Store, storage: string, runId: string, item: Item): 
 async function itemsOf(store: Store, runId: string): Promise<Item[]> {
   const { db, blobs, project } = store;
   const { folder } = blobs;
-  const logsIn = (queries: Queries): FileLogStore | DatabaseLogStore =>
-    folder === undefined ? new DatabaseLogStore(queries) : new FileLogStore(path.join(project.home, "logs"));
+  const logsIn = (queries: Queries): SqliteLogs | DatabaseLogStore =>
+    folder === undefined ? new DatabaseLogStore(queries) : new SqliteLogs(queries, project.home);
   const logItems = (await listLogs(store, runId)).map((id): Item => ({
     name: logName(id),
     task_id: id.taskId,

@@ -2,6 +2,7 @@
 import { parseBlobHandle } from "../blobs/handles.js";
 import type { BlobStore } from "../blobs/types.js";
 import { mapKey, parseMapKey } from "../graph/map-key.js";
+import { inOrder } from "../logs/order.js";
 import type { LogId, LogStore } from "../logs/types.js";
 import type { Queries } from "../store/database.js";
 import * as index from "../store/offloaded.js";
@@ -57,11 +58,8 @@ function overlayLogs(db: Queries, local: LogStore): LogStore {
       const ids = await local.list(runId, taskId);
       const rows = await index.readOffloadedOfTask(db, runId, taskId);
       if (rows.length === 0) return ids;
-      const all = new Map(ids.map((id) => [logName(id), { key: mapKey(id.mapIndex), attempt: id.attempt }]));
-      for (const { name, map_key, attempt } of rows) all.set(name, { key: map_key!, attempt: attempt! });
-      return [...all.values()]
-        .sort((a, b) => (a.key === b.key ? a.attempt - b.attempt : a.key < b.key ? -1 : 1))
-        .map(({ key, attempt }) => ({ runId, taskId, mapIndex: parseMapKey(key), attempt }));
+      const moved = rows.map((row) => ({ runId, taskId, mapIndex: parseMapKey(row.map_key!), attempt: row.attempt! }));
+      return inOrder([...ids, ...moved]);
     },
     removeRun: (runId) => local.removeRun(runId),
   };

@@ -6,7 +6,7 @@ import { glob } from "tinyglobby";
 import { DatabaseBlobStore } from "./blobs.js";
 import { journalFolder, readJournals } from "../runners/process/journal.js";
 import { DatabaseLogStore } from "./logs.js";
-import { FileLogStore } from "../logs/files.js";
+import { SqliteLogs } from "./sqlite-logs.js";
 import { runLog, type LogId, type LogPiece } from "../logs/types.js";
 import { liveOwners } from "./owners.js";
 import { recoveredFrom } from "../runners/recovered.js";
@@ -14,7 +14,7 @@ import { readDeadOwners, releaseOwner } from "./recovery.js";
 import type { Store } from "../store.js";
 import type { Database, Queries, SqlValue, Table, Transaction } from "./database.js";
 
-/** These describe live processes or the database itself. */
+/** These describe live processes or the database itself, except `short_logs`, which `copyLogs` reads. */
 const LEFT_BEHIND = new Set([
   "migrations",
   "owners",
@@ -25,6 +25,7 @@ const LEFT_BEHIND = new Set([
   "tickets",
   "left_attempts",
   "paces",
+  "short_logs",
 ]);
 const PAGE_ROWS = 2000;
 /** Rows of these may be megabytes each. */
@@ -123,7 +124,7 @@ async function copyTable(source: Queries, tx: Transaction, name: string): Promis
 
 /** What is in the config's `storage` stays there. */
 async function copyLogs({ db, builds }: Store, content: string, tx: Transaction): Promise<number> {
-  const logs = new FileLogStore(path.join(content, "logs"));
+  const logs = new SqliteLogs(db, content);
   const target = new DatabaseLogStore(tx);
   let copied = 0;
   for (const run of await db.all<{ run_id: string; build: string; dag_id: string }>(

@@ -66,6 +66,21 @@ export interface Dialect {
   now: string;
 }
 
+/** Writes that join each commit of this process. Nothing else runs from `write` to `committed`, or to the rollback. */
+export interface Cargo {
+  write(): void;
+  committed(): void;
+}
+
+/** Statements that do not wait for their turn, for the owner of a `Cargo`. */
+export interface Carrier {
+  get<Row>(sql: string, params: readonly SqlValue[]): Row | undefined;
+  /** Only for `Cargo.write`. */
+  run(sql: string, params: readonly SqlValue[]): void;
+  /** Commits the cargo alone, with no sync: it then outlives this process, but not a power cut. */
+  commit(): Promise<void>;
+}
+
 export interface Database extends Queries {
   readonly dialect: Dialect;
   /**
@@ -75,6 +90,8 @@ export interface Database extends Queries {
   transaction<T>(work: (tx: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T>;
   /** A number that stays the same only while nothing but this process's quiet transactions commits. */
   foreignVersion(): number;
+  /** Only SQLite has it, and for one cargo. */
+  carry?(cargo: Cargo): Carrier;
   close(): Promise<void>;
 }
 

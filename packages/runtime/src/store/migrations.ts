@@ -20,6 +20,7 @@ import { keepsBuildColumn, repairColumns } from "./schema/repair.js";
 import { runTables } from "./schema/runs.js";
 import { scheduleTables } from "./schema/schedules.js";
 import { secretTables } from "./schema/secrets.js";
+import { shortLogTable } from "./schema/short-logs.js";
 import { teamTables } from "./schema/team.js";
 
 /** SQL, or a step that needs the files beside the database. `home` is their folder, if the database is a file. */
@@ -49,6 +50,7 @@ const MIGRATIONS: readonly Migration[] = [
   assetDateTables,
   readerTables,
   paceTable,
+  shortLogTable,
 ];
 
 /** The store format that this release writes. */

@@ -33,6 +33,7 @@ const RUN_TABLES = [
   "answers",
   "cache_entries",
   "cache_bypasses",
+  "short_logs",
 ];
 
 /** A run stays while its backfill is under way, as the backfill would start it again, while a rerun waits to open it, and while a run that stays links to it. */

@@ -1,6 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
-import type { Database, Dialect, SqlValue, Table, Transaction, TransactionOptions } from "./database.js";
+import type {
+  Cargo,
+  Carrier,
+  Database,
+  Dialect,
+  SqlValue,
+  Table,
+  Transaction,
+  TransactionOptions,
+} from "./database.js";
 import { SqliteUpserts } from "./sqlite-upsert.js";
 
 const SQLITE: Dialect = {
@@ -97,6 +106,7 @@ class SqliteDatabase implements Database {
   readonly #queries: SqliteQueries;
   #turn: Promise<unknown> = Promise.resolve();
   #commits = 0;
+  #cargo: Cargo | undefined;
 
   constructor(connection: DatabaseSyncInstance) {
     this.#queries = new SqliteQueries(connection);
@@ -125,20 +135,38 @@ class SqliteDatabase implements Database {
   }
 
   transaction<T>(work: (tx: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T> {
+    return this.#inTurn(() => this.#commit(work, options?.quiet));
+  }
+
+  async #commit<T>(work: (tx: Transaction) => Promise<T>, isQuiet: boolean | undefined): Promise<T> {
     const queries = this.#queries;
-    return this.#inTurn(async () => {
-      queries.statement("BEGIN IMMEDIATE").run();
-      try {
-        const result = await work(queries);
-        queries.statement("COMMIT").run();
-        if (!options?.quiet) this.#commits++;
-        return result;
-      } catch (error) {
-        // A full disk may have rolled the transaction back already.
-        if (queries.connection.isTransaction) queries.connection.exec("ROLLBACK");
-        throw error;
-      }
-    });
+    queries.statement("BEGIN IMMEDIATE").run();
+    try {
+      const result = await work(queries);
+      this.#cargo?.write();
+      queries.statement("COMMIT").run();
+      this.#cargo?.committed();
+      if (!isQuiet) this.#commits++;
+      return result;
+    } catch (error) {
+      // A full disk may have rolled the transaction back already.
+      if (queries.connection.isTransaction) queries.connection.exec("ROLLBACK");
+      throw error;
+    }
+  }
+
+  carry(cargo: Cargo): Carrier {
+    const queries = this.#queries;
+    const commitUnsynced = (): Promise<void> => {
+      queries.connection.exec("PRAGMA synchronous = NORMAL");
+      return this.#commit(async () => {}, true).finally(() => queries.connection.exec("PRAGMA synchronous = FULL"));
+    };
+    this.#cargo = cargo;
+    return {
+      get: (sql, params) => queries.statement(sql).get(...params) as never,
+      run: (sql, params) => queries.send(sql, params),
+      commit: () => this.#inTurn(commitUnsynced),
+    };
   }
 
   foreignVersion(): number {
