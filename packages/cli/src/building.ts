@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import path from "node:path";
 import type { Diagnostic } from "@taskflow/compiler/diagnostics/diagnostic";
-import { isFresh, readStamp } from "@taskflow/compiler/freshness";
+import { isFresh, readStamp, sourcesHold } from "@taskflow/compiler/freshness";
 import type { BuildOptions, Rest } from "@taskflow/compiler/types";
 import { counted, createHome, type Project } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
@@ -57,9 +57,10 @@ export async function ensureBuild(project: Project, dagId?: string): Promise<str
 /** Whether the sources, as they now stand, are those of this build. That is unknown if they were never built here. */
 export function isBuiltAs(project: Project, hash: string | undefined): boolean | undefined {
   const options = buildOptions(project);
-  if (!readStamp(options)) return undefined;
+  const stamp = readStamp(options);
+  if (!stamp) return undefined;
   return (
-    isFresh(options) &&
+    sourcesHold(stamp, options) &&
     (JSON.parse(readFileSync(path.join(options.outDir, "manifest.json"), "utf8")) as Manifest).hash === hash
   );
 }

@@ -4,7 +4,7 @@ import { afterAll, expect, test, vi } from "vitest";
 import { dagFile } from "../../../test/build/support.js";
 import { createProject } from "../../../test/support/project.js";
 import { Builder } from "./build.js";
-import { fileState, isFresh } from "./freshness.js";
+import { fileState, isFresh, readStamp, sourcesHold } from "./freshness.js";
 
 const project = createProject({
   "dags/a.ts": dagFile(
@@ -80,4 +80,13 @@ test("files and variables that the build did not read do not", async () => {
 test("a file that changed while the build ran is never taken as read", () => {
   const file = at("lib/n.ts");
   expect(fileState(file, statSync(file).ctimeMs - 1)).not.toBe(fileState(file));
+});
+
+test("only a change to the project's own files is an edit of the sources", async () => {
+  await makeFresh();
+  vi.stubEnv("GPU_SLOTS", "3");
+  edit("node_modules/extra/package.json")();
+  expect(sourcesHold(readStamp(options)!, options)).toBe(true);
+  edit("lib/n.ts")();
+  expect(sourcesHold(readStamp(options)!, options)).toBe(false);
 });

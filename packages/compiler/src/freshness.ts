@@ -123,6 +123,19 @@ export function stampHolds(stamp: Stamp, { root, outDir }: BuildOptions): boolea
   );
 }
 
+/** As `stampHolds`, for the project's own files alone. Another environment or a reinstalled package is no edit. */
+export function sourcesHold(stamp: Stamp, options: BuildOptions): boolean {
+  const { root, files, stems, variables } = stamp;
+  const own: Stamp = {
+    ...stamp,
+    installation: installationRoot,
+    environment: digest(variables),
+    files: Object.fromEntries(Object.entries(files).filter(([file]) => !isInstalled(root, file))),
+    stems: stems.filter((stem) => !isInstalled(root, stem)),
+  };
+  return stampHolds(own, { ...options, root });
+}
+
 /** Whether the config file would give what it gave when the stamp was taken. */
 export function configHolds({ root, config, files, environment, variables }: Stamp): boolean {
   return (
