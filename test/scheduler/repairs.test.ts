@@ -136,7 +136,7 @@ describeOnBothDatabases("readers by xcom.pull", (newStore) => {
   });
 });
 
-it("a setup that runs again makes stale what read its result, and a resume runs that again", async () => {
+it("a setup that runs again makes stale what read its result, and only a resume of the succeeded run repeats that", async () => {
   const run = await start(
     [
       node("open", { role: "setup" }),
@@ -148,6 +148,9 @@ it("a setup that runs again makes stale what read its result, and a resume runs 
   );
   await run.ended();
   run.failing.length = run.started.length = 0;
+  await run.send({ type: "resume" });
+  expect([await run.ended(), run.started.sort(), await run.stale()]).toEqual(["success", ["a", "open"], ["b"]]);
+  run.started.length = 0;
   await run.send({ type: "resume" });
   expect([await run.ended(), run.started.sort(), await run.stale()]).toEqual(["success", ["a", "b", "open"], []]);
   await run.send(clear("a"));

@@ -12,6 +12,7 @@ import { type SetupScope, setupScopes } from "./setups.js";
 import {
   compareIndexes,
   cutTo,
+  gather,
   type Indexes,
   offsetFrom,
   sliceSpan,
@@ -38,6 +39,8 @@ export interface Past {
   pulls?: Pulls;
   /** Whether the run stays ended, so that no approval needs to ask again. */
   hasEnded?: boolean;
+  /** Whether the run has succeeded, so that a resume is there to replace what is stale. */
+  hasSucceeded?: boolean;
 }
 
 /** Yields after each step, so that its caller can do other work. */
@@ -47,7 +50,7 @@ export type Resets = Generator<void, Cleared>;
 export const wholeTask = (taskId: string): Span => ({ taskId, mapIndex: [], count: 1 });
 
 /** Clears the instances at or below `chosen`, and with `downstream` all that follows from them. */
-export function resetForClear(
+export function* resetForClear(
   plan: DagPlan,
   stored: Lookup,
   chosen: readonly Span[],
@@ -55,8 +58,8 @@ export function resetForClear(
   past: Past = {},
 ): Resets {
   const clearing = new Clearing(plan, stored, "stale", past);
-  for (const span of chosen) clearing.add(downstream ? "tree" : "all", plan.task(span.taskId), span);
-  return clearing.result();
+  for (const span of chosen) yield clearing.add(downstream ? "tree" : "all", plan.task(span.taskId), span);
+  return yield* clearing.result();
 }
 
 /**
@@ -72,7 +75,9 @@ export function* resetForResume(
   const clearing = new Clearing(plan, stored, "reader", past);
   for (const task of plan.tasks) {
     for (const span of stored(wholeTask(task.id)))
-      if (RESUMED.includes(span.state) || (span.isStale && refreshes?.(task))) yield clearing.reset(task, span);
+      yield RESUMED.includes(span.state) || (span.isStale && refreshes?.(task))
+        ? clearing.reset(task, span)
+        : undefined;
   }
   return yield* clearing.result();
 }
@@ -103,7 +108,7 @@ export function* resetForMark(
     yield clearing.followReaders(task, span);
   }
   const { reset, stale } = yield* clearing.result();
-  return { reset: [...subtract(reset, marked)], stale };
+  return { reset: yield* gather(subtract(reset, marked)), stale };
 }
 
 /** Makes stale all that read the stale instances of these tasks. Only approvals are cleared, so that they ask again. */
@@ -159,16 +164,18 @@ class Clearing {
     yield* this.drain();
     // Only now is it known which tasks run again, and an approval that asks again may add to those.
     while (!this.past.hasEnded && (yield* this.askAgain())) yield* this.drain();
-    const reset = this.chosen.flatMap(union);
-    return { reset, stale: [...subtract(this.stale.flatMap(union), reset)] };
+    const reset = yield* gather(unions(this.chosen));
+    return { reset, stale: yield* gather(subtract(unions(this.stale), reset)) };
   }
 
   reset(task: TaskPlan, span: StoredSpan, mode: Mode = "all"): void {
     (this.chosen[task.index] ??= []).push(span);
     this.followLists(task, span, "all");
     // A setup or teardown that succeeded is expected to again. What it skipped would drag further setups along.
-    if (mode !== "around" || span.state !== "success") this.follow(task, span, "decided");
-    this.followReaders(task, span);
+    const isRepeat = mode === "around" && span.state === "success";
+    if (!isRepeat) this.follow(task, span, "decided");
+    // One failed item must not make all the others that read the setup do their work twice.
+    this.followReaders(task, span, isRepeat && !this.past.hasSucceeded ? "stale" : this.readers);
     if (span.state === "pending") return;
     for (const { setup, teardowns } of this.scopes.get(task)!) {
       for (const other of [setup, ...teardowns]) {
@@ -203,12 +210,12 @@ class Clearing {
     }
   }
 
-  followReaders(task: TaskPlan, indexes: Indexes): void {
+  followReaders(task: TaskPlan, indexes: Indexes, mode: "reader" | "stale" = this.readers): void {
     for (const reader of readersOf(this.plan, task.id))
-      this.add(this.readers, reader, cutTo(indexes, sharedDepth(task, reader)));
+      this.add(mode, reader, cutTo(indexes, sharedDepth(task, reader)));
     for (const span of this.past.pulls?.readersOf({ ...indexes, taskId: task.id }) ?? []) {
       const reader = this.plan.find(span.taskId);
-      if (reader) this.add(this.readers, reader, span);
+      if (reader) this.add(mode, reader, span);
     }
   }
 
@@ -222,12 +229,12 @@ class Clearing {
     for (const task of this.plan.tasks) {
       if (task.manifest.kind !== "approval") continue;
       const earlier = [...this.stored(wholeTask(task.id))].filter(({ isStale }) => isStale);
-      const stale = union([...earlier, ...(this.stale[task.index] ?? [])]);
+      const stale = [...unions([[...earlier, ...(this.stale[task.index] ?? [])]])];
       if (stale.length === 0) continue;
       const later = [...reach([task], "downstream")];
       const resets = new StoredSpans();
-      for (const other of later) resets.set(other.id, union(this.chosen[other.index] ?? []));
-      for (const span of subtract(stale, union(this.chosen[task.index] ?? []))) {
+      for (const other of later) resets.set(other.id, [...unions([this.chosen[other.index]])]);
+      for (const span of subtract(stale, [...unions([this.chosen[task.index]])])) {
         for (let offset = 0; offset < span.count; offset++) {
           const one = sliceSpan(span, offset, 1);
           if (later.some((other) => this.isToRun(other, cutTo(one, sharedDepth(task, other)), resets))) {
@@ -254,7 +261,7 @@ class Clearing {
     if (span.state === "waiting" && task.manifest.kind === "approval") return this.reset(task, span);
     (this.stale[task.index] ??= []).push(span);
     this.followLists(task, span, "stale");
-    this.followReaders(task, span);
+    this.followReaders(task, span, "stale");
   }
 
   private *visit(mode: Mode, task: TaskPlan, indexes: Indexes): Generator<void> {
@@ -268,7 +275,7 @@ class Clearing {
       if (mode !== "stale") this.follow(task, gap, "decided");
       if (mode === "decided") return;
       this.followLists(task, gap, mode === "stale" ? mode : "all");
-      this.followReaders(task, gap);
+      this.followReaders(task, gap, mode === "stale" ? mode : this.readers);
     };
     for (const span of this.stored({ taskId: task.id, mapIndex, count })) {
       const found = cutTo(span, mapIndex.length);
@@ -291,15 +298,15 @@ class Clearing {
   }
 }
 
-/** One task's spans in order, with each instance once. */
-function union(spans: StoredSpan[]): StoredSpan[] {
-  const distinct: StoredSpan[] = [];
-  for (const span of spans.sort((a, b) => compareIndexes(a.mapIndex, b.mapIndex))) {
-    const last = distinct.at(-1);
-    const overlap = last ? last.count - (offsetFrom(last.mapIndex, span.mapIndex) ?? Infinity) : 0;
-    if (overlap < span.count) distinct.push(sliceSpan(span, Math.max(0, overlap)));
+/** The spans of each task in order, with each instance once. */
+function* unions(byTask: (StoredSpan[] | undefined)[]): Generator<StoredSpan> {
+  for (const spans of byTask) {
+    let last: StoredSpan | undefined;
+    for (const span of spans?.sort((a, b) => compareIndexes(a.mapIndex, b.mapIndex)) ?? []) {
+      const overlap: number = last ? last.count - (offsetFrom(last.mapIndex, span.mapIndex) ?? Infinity) : 0;
+      if (overlap < span.count) yield (last = sliceSpan(span, Math.max(0, overlap)));
+    }
   }
-  return distinct;
 }
 
 /** Whether the instances' outcome, present or to come, rests on inputs that they have been given already. */

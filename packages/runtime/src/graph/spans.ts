@@ -127,6 +127,20 @@ function search(spans: readonly Span[], mapIndex: MapIndex): number {
   return low;
 }
 
+/** The tasks of these spans, each once. */
+export function taskIdsOf(...lists: (readonly Span[])[]): string[] {
+  const ids = new Set<string>();
+  for (const spans of lists) for (const { taskId } of spans) ids.add(taskId);
+  return [...ids];
+}
+
+/** Collects items, and yields after each, so that its caller can do other work. */
+export function* gather<T>(items: Iterable<T>, test?: (item: T) => unknown): Generator<void, T[]> {
+  const gathered: T[] = [];
+  for (const item of items) yield void ((!test || test(item)) && gathered.push(item));
+  return gathered;
+}
+
 /** What a span costs beyond its instances, counted in instances: each takes statements of its own. */
 const SPAN_WEIGHT = 8;
 

@@ -5,14 +5,15 @@ import type { EditStepRow } from "../../store/rows.js";
 import { ask, type Group, nextCommit, operate, type Routine } from "../routines.js";
 import type { Command, CommandResult, Reply } from "../types.js";
 import { approve } from "./approvals.js";
-import { applySteps, type Changes, type EditCommand, includes, planEdit, planSpread, stepsOf } from "./edits.js";
+import { applySteps, type Changes, type EditCommand, planEdit, planSpread, stepsOf } from "./edits.js";
 import type { Execution } from "./execution.js";
 import type { FailedItem } from "./group-items.js";
 import { countRetry, planRetry } from "./group-retries.js";
-import type { Instance } from "./instance.js";
+import { type Instance, outline } from "./instance.js";
 import type { Mailbox } from "./mailbox.js";
 import type { RunRecord } from "./record.js";
 import { reopen, takeNamesOf } from "./reopening.js";
+import { among } from "./selection.js";
 import { targetOf } from "./target.js";
 
 /** A command, or without one a request to go on with the run. */
@@ -173,16 +174,14 @@ export class Commands {
 
   /** Aborts the attempts whose instances are reset or marked. The rows of the others are written from memory when they end. */
   *#stopAttempts({ reset, marked, stale }: Changes): Routine {
-    const ended = [...reset, ...marked];
-    yield* this.run.abandon(({ task, mapIndex }) => includes(ended, task.id, mapIndex));
-    const replaced = [...ended, ...stale];
-    for (const instance of this.run.running) {
-      if (includes(stale, instance.task.id, instance.mapIndex)) instance.row.stale = 1;
-      instance.outlive(replaced);
-    }
+    const { run } = this;
+    const ended = among(run.running, [...reset, ...marked]);
+    yield* run.abandon((instance) => ended.has(instance));
+    for (const instance of among(run.running, stale)) instance.row.stale = 1;
+    const replaced = run.running.size > 0 ? outline([...reset, ...marked, ...stale]) : [];
+    for (const instance of run.running) instance.outlive(replaced);
   }
 
-  /** Stores the steps and applies them. `first` begins in the commit that stores them. */
   *#rewrite(steps: readonly EditStepRow[], first?: Routine): Routine {
     for (const step of steps) this.run.record.output.put("editSteps", step);
     if (first) yield* first;

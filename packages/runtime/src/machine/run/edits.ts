@@ -18,8 +18,16 @@ import { mapKey } from "../../graph/map-key.js";
 import { resultObstacle, rewiredTasks } from "../../graph/moving.js";
 import { type DagPlan, reach, type TaskPlan } from "../../graph/plan.js";
 import { idsOf } from "../../graph/renames.js";
-import { advance, chunksOf, type Span, type StoredSpan, type StoredSpans, subtract } from "../../graph/spans.js";
-import type { InstanceId } from "../../graph/types.js";
+import {
+  advance,
+  chunksOf,
+  gather,
+  type Span,
+  type StoredSpan,
+  type StoredSpans,
+  subtract,
+  taskIdsOf,
+} from "../../graph/spans.js";
 import type { EditStepRow } from "../../store/rows.js";
 import { ask, nextCommit, operate, type Routine } from "../routines.js";
 import type { Command, CommandResult, NewRun } from "../types.js";
@@ -29,7 +37,7 @@ import { blankRow } from "./instance.js";
 import { markedResult } from "./marks.js";
 import type { Ending } from "./next-step.js";
 import type { RunRecord } from "./record.js";
-import { holds, inState, listed, select } from "./selection.js";
+import { inState, listed, select } from "./selection.js";
 import { cannotMove, type Target } from "./target.js";
 import { storeValue } from "./values.js";
 
@@ -63,7 +71,11 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
   const { plan } = target;
   const moves = target.build !== row.build;
   const selected = command.type === "resume" ? [] : yield* select(row.run_id, plan, command);
-  const past = { rewired: moves ? rewiredTasks(run.plan, plan) : [], pulls: yield* ask("pulls", row.run_id) };
+  const past = {
+    rewired: moves ? rewiredTasks(run.plan, plan) : [],
+    pulls: yield* ask("pulls", row.run_id),
+    hasSucceeded: row.state === "success",
+  };
   const refreshes = command.type === "resume" ? yield* refreshedBy(run) : undefined;
   // Most clears and marks stay within their item, so of the large tasks only that is read at first.
   const isWide = command.type === "resume" || moves || (command.type === "clear" && command.also !== undefined);
@@ -79,7 +91,8 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
       const result = { ...NOTHING, stale: NOTHING, build: row.build };
       return { reset, stale: [], removed: [], marked, value: undefined, isEmpty: true, result };
     }
-    if (moves) reset = [...reset, ...misfits(run, target, command, [...subtract(stored.all(), reset)])];
+    const kept = moves ? yield* inSlices(gather(subtract(stored.all(), reset)), slice) : [];
+    if (moves) reset = [...reset, ...misfits(run, target, command, kept)];
     const value = command.type === "mark" ? yield* markedResult(plan, command, marked) : undefined;
     const result: CommandResult = {
       ...listed(plan, [...marked, ...reset]),
@@ -146,7 +159,7 @@ function* changesOf(
   if (command.type === "resume") return { ...(yield* resetForResume(plan, lookup, past, refreshes)), marked: [] };
   const { taskId, mapIndex, onlyState } = command;
   const task = plan.task(taskId);
-  const filtered = onlyState ? inState(task, selected, stored, onlyState) : command.label ? selected : undefined;
+  const filtered = onlyState ? yield* inState(task, selected, stored, onlyState) : command.label ? selected : undefined;
   if (command.type === "clear") {
     const others = (command.also ?? []).map((id) => wholeTask(plan.task(id).id));
     const chosen = [
@@ -155,7 +168,8 @@ function* changesOf(
     ];
     return { ...(yield* resetForClear(plan, lookup, chosen, command.downstream, past)), marked: [] };
   }
-  const marked = [...subtract(filtered ?? selected, inState(task, selected, stored, command.state))];
+  const alike = yield* inState(task, selected, stored, command.state);
+  const marked = yield* gather(subtract(filtered ?? selected, alike));
   return { ...(yield* resetForMark(plan, lookup, marked, command.state, past)), marked };
 }
 
@@ -186,10 +200,6 @@ function misfits(
   });
 }
 
-export function includes(spans: readonly Span[], taskId: string, mapIndex: InstanceId["mapIndex"]): boolean {
-  return spans.some((span) => span.taskId === taskId && holds(span, mapIndex));
-}
-
 /**
  * Resuming a run that has not ended only continues an instance that was interrupted or waits for a retry. So the tasks
  * that follow no other reset task are `continued`.
@@ -200,27 +210,35 @@ export function* stepsOf(
   edit: Changes,
   slice: number,
 ): Routine<EditStepRow[]> {
-  const resetTasks = new Set(edit.reset.map(({ taskId }) => taskId));
+  const resetTasks = new Set(taskIdsOf(edit.reset));
   const continues = (taskId: string): boolean =>
     command.type === "resume" &&
     row.ended_at === null &&
     !plan.find(taskId)?.upstream.some(({ id }) => resetTasks.has(id));
   const children = childrenStep(plan, edit.reset, command);
-  const steps: Step[] = children ? [children] : [];
-  for (const reset of chunksOf(edit.reset, slice))
-    steps.push({ reset, continued: reset.map(({ taskId }) => taskId).filter(continues) });
-  for (const stale of chunksOf(edit.stale, slice)) steps.push({ stale, isStale: true });
-  for (const stale of chunksOf(edit.removed, slice)) steps.push({ stale, isStale: false });
+  const rows: EditStepRow[] = [];
+  const add = (step: Step): unknown => rows.push({ run_id: row.run_id, seq: rows.length, step: JSON.stringify(step) });
+  function* addChunks(spans: Span[], stepOf: (chunk: Span[]) => Step): Routine {
+    for (const chunk of chunksOf(spans, slice)) {
+      add(stepOf(chunk));
+      if (rows.length % STEPS_PER_TURN === 0) yield* nextCommit();
+    }
+  }
+  if (children) add(children);
+  yield* addChunks(edit.reset, (reset) => ({ reset, continued: taskIdsOf(reset).filter(continues) }));
+  yield* addChunks(edit.stale, (stale) => ({ stale, isStale: true }));
+  yield* addChunks(edit.removed, (stale) => ({ stale, isStale: false }));
   // Another run that takes a result from now on takes the new one, which a mark may give at once.
-  const changed = new Set([...edit.reset, ...edit.marked, ...edit.stale].map(({ taskId }) => taskId));
-  steps.push({ replaced: [...changed].flatMap((id) => idsOf(plan, id)) });
+  add({ replaced: taskIdsOf(edit.reset, edit.marked, edit.stale).flatMap((id) => idsOf(plan, id)) });
   if (command.type === "mark") {
     const value = yield* storeValue(row, edit.value);
     const ending = { state: command.state, value, reason: { type: "marked", by: command.by } } as const;
-    for (const marked of chunksOf(edit.marked, slice)) steps.push({ marked, ending });
+    yield* addChunks(edit.marked, (marked) => ({ marked, ending }));
   }
-  return steps.map((step, seq) => ({ run_id: row.run_id, seq, step: JSON.stringify(step) }));
+  return rows;
 }
+
+const STEPS_PER_TURN = 50;
 
 /** Applies stored steps. Each is removed in the commit that does it. */
 export function* applySteps(record: RunRecord, rows: readonly EditStepRow[]): Routine {

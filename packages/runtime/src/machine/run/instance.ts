@@ -5,7 +5,7 @@ import { wholeTask } from "../../graph/clearing.js";
 import { mapKey } from "../../graph/map-key.js";
 import type { TaskPlan } from "../../graph/plan.js";
 import { touches } from "../../graph/pulls.js";
-import type { Span } from "../../graph/spans.js";
+import { type Span, taskIdsOf } from "../../graph/spans.js";
 import type { InstanceId, Reason, Settled } from "../../graph/types.js";
 import type { AttemptResult, Notes } from "../../runners/types.js";
 import type { InstanceRow, Progress } from "../../store/rows.js";
@@ -43,6 +43,12 @@ export function blankRow(runId: string, taskId: string, key: string, attempt: nu
     progress: null,
     stale: null,
   };
+}
+
+/** The spans themselves or, if they are too many to store with an attempt, all of their tasks. */
+export function outline(spans: readonly Span[]): Span[] {
+  if (spans.length > MOST_REPLACED) return taskIdsOf(spans).map(wholeTask);
+  return spans.map(({ taskId, mapIndex, count }) => ({ taskId, mapIndex, count }));
 }
 
 /** An attempt that a runner has. */
@@ -136,11 +142,7 @@ export class Instance {
 
   /** Tells a running attempt what a command has replaced or made stale, since it may have pulled from that. */
   outlive(spans: readonly Span[]): void {
-    const all = [...(this.progress.replaced ?? []), ...spans];
-    this.progress.replaced =
-      all.length > MOST_REPLACED
-        ? [...new Set(all.map(({ taskId }) => taskId))].map(wholeTask)
-        : all.map(({ taskId, mapIndex, count }) => ({ taskId, mapIndex, count }));
+    this.progress.replaced = outline([...(this.progress.replaced ?? []), ...spans]);
     this.row.progress = JSON.stringify(this.progress);
     this.record.saveInstance(this.row);
   }

@@ -3,10 +3,19 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import type { TaskState } from "@taskflow/sdk/states";
 import { instanceName } from "../../graph/map-key.js";
 import type { DagPlan, TaskPlan } from "../../graph/plan.js";
-import { advance, offsetFrom, type Span, type StoredSpans, subtract } from "../../graph/spans.js";
+import {
+  advance,
+  gather,
+  offsetFrom,
+  type Span,
+  type StoredSpan,
+  type StoredSpans,
+  subtract,
+} from "../../graph/spans.js";
 import type { InstanceId } from "../../graph/types.js";
 import { ask, type Routine } from "../routines.js";
 import type { Listed, Selection } from "../types.js";
+import type { Instance } from "./instance.js";
 
 const MOST_LISTED = 1000;
 
@@ -26,32 +35,47 @@ export function* select(runId: string, plan: DagPlan, { taskId, mapIndex, label 
   throw new TaskflowError("not_found", `Task "${taskId}" has no instance ${instanceName(taskId, mapIndex)}. ${has}`);
 }
 
-export function holds(span: Span, mapIndex: InstanceId["mapIndex"]): boolean {
+function holds(span: Span, mapIndex: InstanceId["mapIndex"]): boolean {
   const offset = offsetFrom(span.mapIndex, mapIndex) ?? -1;
   return offset >= 0 && offset < span.count;
 }
 
 /** The selected instances that are in a state. One that has not started counts as its run's pages show it. */
-export function inState(task: TaskPlan, selected: Span[], stored: StoredSpans, state: TaskState): Span[] {
-  const rows = selected.flatMap((span) =>
-    [...stored.overlapping(span)].filter(({ mapIndex }) => mapIndex.length === span.mapIndex.length),
-  );
+export function* inState(
+  task: TaskPlan,
+  selected: Span[],
+  stored: StoredSpans,
+  state: TaskState,
+): Generator<void, Span[]> {
+  function* rows(): Generator<StoredSpan> {
+    for (const span of selected)
+      for (const row of stored.overlapping(span)) if (row.mapIndex.length === span.mapIndex.length) yield row;
+  }
   const takesUnstarted = state === "pending" || (state === "queued" && !task.inMappedGroup);
-  if (!takesUnstarted) return rows.filter((row) => row.state === state);
-  return [
-    ...subtract(
-      selected,
-      rows.filter((row) => row.state !== state && row.state !== "pending"),
-    ),
-  ];
+  if (!takesUnstarted) return yield* gather(rows(), (row) => row.state === state);
+  const others = yield* gather(rows(), (row) => row.state !== state && row.state !== "pending");
+  return yield* gather(subtract(selected, others));
+}
+
+/** The instances that one of the spans holds. */
+export function among(instances: Iterable<Instance>, spans: readonly Span[]): Set<Instance> {
+  const own = [...instances].map((one) => ({ taskId: one.task.id, mapIndex: one.mapIndex, count: 1, one }));
+  const found = new Set(own.map(({ one }) => one));
+  if (own.length > 0) for (const { one } of subtract(own, spans)) found.delete(one);
+  return found;
 }
 
 /** Counts the instances, and lists the first in the order of the plan's tasks. */
 export function listed(plan: DagPlan, spans: readonly Span[]): Listed {
   const position = ({ taskId }: Span): number => plan.find(taskId)?.index ?? plan.tasks.length;
   const result: Listed = { total: 0, affected: [] };
-  for (const { taskId, mapIndex, count } of spans.toSorted((a, b) => position(a) - position(b))) {
-    result.total += count;
+  const byTask: Span[][] = [];
+  for (const span of spans) {
+    result.total += span.count;
+    const own = (byTask[position(span)] ??= []);
+    if (own.length < MOST_LISTED) own.push(span);
+  }
+  for (const { taskId, mapIndex, count } of byTask.flat()) {
     for (let offset = 0; offset < count && result.affected.length < MOST_LISTED; offset++)
       result.affected.push({ taskId, mapIndex: advance(mapIndex, offset) });
   }
