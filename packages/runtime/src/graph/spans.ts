@@ -137,7 +137,10 @@ export function taskIdsOf(...lists: (readonly Span[])[]): string[] {
 /** Collects items, and yields after each, so that its caller can do other work. */
 export function* gather<T>(items: Iterable<T>, test?: (item: T) => unknown): Generator<void, T[]> {
   const gathered: T[] = [];
-  for (const item of items) yield void ((!test || test(item)) && gathered.push(item));
+  for (const item of items) {
+    if (!test || test(item)) gathered.push(item);
+    yield;
+  }
   return gathered;
 }
 
