@@ -72,3 +72,20 @@ it.each([
   [{ status: 500, headers: {} }, undefined],
   [null, undefined],
 ])("reads the wait that %j asks for", (thrown, wait) => expect(retryAfterOf(thrown, 0)).toBe(wait));
+
+it("marks a delivery with the next result, or at the slow tick, and not in a commit of its own", async () => {
+  const { stage, rows } = await open(3);
+  stage.onStart = () => {};
+  const server = await stage.start();
+  const { runId } = await server.scheduler.trigger({ dagId: "d" });
+  const commits: string[] = [];
+  server.scheduler.onCommit(({ runs, instances, writes }) => {
+    if (writes.some(({ table }) => table === "outbox")) commits.push(runs.length + instances.length ? "shared" : "own");
+  });
+  for (const [index, taskId] of ["t0", "t1"].entries()) {
+    (await stage.attempt(runId, taskId)).end({ type: "success" });
+    await stage.until(() => stage.events.length > index);
+  }
+  await stage.until(async () => (await rows()).every(({ state }) => state === "delivered"));
+  expect(new Set(commits)).toEqual(new Set(["shared"]));
+});

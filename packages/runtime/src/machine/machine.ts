@@ -112,7 +112,15 @@ export class Machine {
   get needsCommit(): boolean {
     const { output, routines, dispatcher } = this.#services;
     if (output.hasWrites || routines.hasOperations || dispatcher.concluded.length > 0) return true;
+    if (this.#isOverdue) return true;
     return this.#hasNews && (dispatcher.claims.mayBeOutdated || (!this.#isDraining && !dispatcher.lines.isEmpty));
+  }
+
+  /** Whether rows of `putLater` must be written now: no job will bring a commit, or something waits for them. */
+  get #isOverdue(): boolean {
+    const { output, routines, dispatcher } = this.#services;
+    if (!output.hasLaterWrites) return false;
+    return !dispatcher.hasJobs || this.#isDraining || routines.awaitsCommit || output.hasEffects;
   }
 
   /** Whether it needs another turn, even with no event. */
@@ -132,6 +140,7 @@ export class Machine {
     const { output, routines, dispatcher } = this.#services;
     dispatcher.dispatch(output, this.#isDraining ? undefined : acquire);
     this.#hasNews = routines.run(this.#facts.now);
+    if (output.hasWrites || this.#isOverdue) output.hasten();
     const { reserved, concluded } = dispatcher;
     return { ...output.rows(), operations: routines.operations(), reserved, concluded };
   }

@@ -10,9 +10,15 @@ export class Output {
   readonly instances = new Set<InstanceRow>();
   #writes: Write[] = [];
   #effects: Effect[] = [];
+  /** See `putLater`. */
+  #later: Write[] = [];
 
   get hasWrites(): boolean {
     return this.runs.size + this.instances.size + this.#writes.length > 0;
+  }
+
+  get hasLaterWrites(): boolean {
+    return this.#later.length > 0;
   }
 
   get hasEffects(): boolean {
@@ -21,6 +27,16 @@ export class Output {
 
   put<Table extends keyof Written>(table: Table, row: Written[Table]): void {
     this.#writes.push({ table, row, remove: false } as Write);
+  }
+
+  /** Puts a row that is no reason for a commit of its own. It waits for `hasten`. */
+  putLater<Table extends keyof Written>(table: Table, row: Written[Table]): void {
+    this.#later.push({ table, row, remove: false } as Write);
+  }
+
+  /** Has the next commit write the rows of `putLater`. */
+  hasten(): void {
+    if (this.hasLaterWrites) this.#writes = [...this.#later.splice(0), ...this.#writes];
   }
 
   remove<Table extends keyof Written>(table: Table, row: Written[Table]): void {
@@ -38,6 +54,7 @@ export class Output {
 
   /** Drops the rows of a run that the store has refused. */
   discard(runId: string): void {
+    this.hasten();
     for (const rows of [this.runs, this.instances] as Set<{ run_id: string }>[])
       for (const row of rows) if (row.run_id === runId) rows.delete(row);
     this.#writes = this.#writes.filter(({ row }) => !("run_id" in row) || row.run_id !== runId);

@@ -149,8 +149,9 @@ export class Delivery {
     this.#holdsOrder = false;
   }
 
+  /** The row joins a commit that is made anyway, at the latest that of `catchUp`. A crash before then repeats the try. */
   #save(): void {
-    this.record.output.put("outbox", this.event);
+    this.record.output.putLater("outbox", this.event);
     this.record.touched = true;
   }
 
