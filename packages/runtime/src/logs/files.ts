@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, ftruncateSync, mkdirSync, openSync, statSync, writeSync } from "node:fs";
+import { closeSync, existsSync, fstatSync, ftruncateSync, mkdirSync, openSync, statSync, writeSync } from "node:fs";
 import { open, readdir, rm, rmdir } from "node:fs/promises";
 import path from "node:path";
 import { codeOf, ifMissing, writeFailure } from "../blobs/disk.js";
@@ -32,6 +32,11 @@ export class FileLogStore implements LogStore {
 
   sizeNow(id: LogId): number {
     return statSync(this.file(id), { throwIfNoEntry: false })?.size ?? 0;
+  }
+
+  /** If not, no log of the task has a file. */
+  hasFolder(runId: string, taskId: string): boolean {
+    return existsSync(this.taskFolder(runId, taskId));
   }
 
   async read(id: LogId, start: number, end: number): Promise<Uint8Array> {

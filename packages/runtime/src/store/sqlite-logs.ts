@@ -20,11 +20,18 @@ const NOTHING = new Uint8Array();
 const ONE_LOG = "run_id = ? AND task_id = ? AND map_key = ? AND attempt = ?";
 const READ = `SELECT content FROM short_logs WHERE ${ONE_LOG}`;
 const WRITE = "INSERT OR REPLACE INTO short_logs (run_id, task_id, map_key, attempt, content) VALUES (?, ?, ?, ?, ?)";
+const LAST_KEY = "SELECT max(map_key) AS key FROM short_logs WHERE run_id = ? AND task_id = ?";
 const DELETE = `DELETE FROM short_logs WHERE ${ONE_LOG}`;
 
 type Row = { content: Uint8Array };
 
-function keyOf({ runId, taskId, mapIndex, attempt }: LogId): SqlValue[] {
+/** The logs of a task: whether any has a file, and the highest map key of those that have rows. */
+interface Stored {
+  hasFiles: boolean;
+  lastKey: string | null;
+}
+
+function keyOf({ runId, taskId, mapIndex, attempt }: LogId): [string, string, string, number] {
   return [runId, taskId, mapKey(mapIndex), attempt];
 }
 
@@ -71,6 +78,8 @@ export class SqliteLogs {
 export class SqliteLogStore extends SqliteLogs implements LogStore {
   /** The rows for the next commit, by their keys as text. One with no content is to be deleted. */
   readonly #waiting = new Map<string, { key: SqlValue[] } & Row>();
+  /** What each task had when it was first looked up since the last commit. This spares most items a lookup of their own. */
+  readonly #stored = new Map<string, Stored>();
   readonly #carrier: Carrier;
   #timer: NodeJS.Timeout | undefined;
 
@@ -83,12 +92,15 @@ export class SqliteLogStore extends SqliteLogs implements LogStore {
   async append(id: LogId, bytes: Uint8Array): Promise<void> {
     if (this.#waiting.size >= MOST_WAITING) await this.#carrier.commit();
     if (bytes.length === 0) return;
-    if (this.files.sizeNow(id) > 0) return this.files.appendNow(id, bytes);
+    const stored = this.#storedOf(id);
+    if (stored.hasFiles && this.files.sizeNow(id) > 0) return this.files.appendNow(id, bytes);
     const key = keyOf(id);
     const name = key.join("\0");
-    const earlier = this.#waiting.get(name) ?? this.#carrier.get<Row>(READ, key);
+    const mayHaveRow = stored.lastKey !== null && key[2] <= stored.lastKey;
+    const earlier = this.#waiting.get(name) ?? (mayHaveRow ? this.#carrier.get<Row>(READ, key) : undefined);
     const content = Buffer.concat([earlier?.content ?? NOTHING, bytes]);
     const isLong = content.length > LONGEST_ROW;
+    stored.hasFiles ||= isLong;
     if (isLong) this.files.appendNow(id, content);
     if (isLong && !earlier) return;
     this.#waiting.set(name, { key, content: isLong ? NOTHING : content });
@@ -104,6 +116,16 @@ export class SqliteLogStore extends SqliteLogs implements LogStore {
     });
   }
 
+  #storedOf({ runId, taskId }: LogId): Stored {
+    const name = `${runId}\0${taskId}`;
+    const stored = this.#stored.get(name) ?? {
+      hasFiles: this.files.hasFolder(runId, taskId),
+      lastKey: this.#carrier.get<{ key: string | null }>(LAST_KEY, [runId, taskId])!.key,
+    };
+    this.#stored.set(name, stored);
+    return stored;
+  }
+
   #write(): void {
     for (const { key, content } of this.#waiting.values()) {
       if (content.length > 0) this.#carrier.run(WRITE, [...key, content]);
@@ -112,6 +134,7 @@ export class SqliteLogStore extends SqliteLogs implements LogStore {
   }
 
   #forget(): void {
+    if (this.#stored.size > 0) this.#stored.clear();
     if (this.#waiting.size === 0) return;
     this.#waiting.clear();
     clearTimeout(this.#timer);
