@@ -7,6 +7,8 @@ import { plainView } from "./plain-view.js";
 import { type ProgressView, readProgress } from "./progress.js";
 import { describeTroubles } from "./troubles.js";
 
+const MOST_HINTS = 3;
+
 const streamFor = (json: boolean | undefined): NodeJS.WriteStream => (json ? process.stderr : process.stdout);
 
 export async function openView(dag: Outline, json: boolean | undefined, isPlain = false): Promise<ProgressView> {
@@ -31,6 +33,8 @@ export async function showOutcome(
   const counts = describeCounts(addCounts(tasks)) || "no tasks";
   view.say(`\nRun ${runId}: ${state} after ${elapsed(ended) ?? "0ms"} (${counts}).`);
   if (ended.stale) view.say(describeStale(ended, tasks));
+  for (const { sharing } of tasks.filter((task) => task.sharing).slice(0, MOST_HINTS))
+    view.say(oneLine(sharing!.text, 1000));
   if (json) printJson(ended);
   else if (ended.resultOmitted) view.say(`Result: large; see taskflow runs show ${runId} --json`);
   else if (ended.result !== null) view.say(`Result: ${oneLine(JSON.stringify(ended.result), 2000)}`);

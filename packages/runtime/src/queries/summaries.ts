@@ -13,6 +13,7 @@ import { toReason } from "./reasons.js";
 import { findRun, listRunRows, openRun, type RunFilter, toRun } from "./runs.js";
 import type { Page, StateCounts } from "./shapes/common.js";
 import type { GridRun, TaskSummary, Timeline } from "./shapes/runs.js";
+import { estimateSharing } from "./sharing.js";
 import { COUNT, isoTime, parsed } from "./sql.js";
 import { readStretches } from "./stretches.js";
 
@@ -122,10 +123,13 @@ export async function summariseTasks(db: Queries, plan: DagPlan, runId: string):
 }
 
 const summariesOf = keptAtRest(MOST_KEPT_SUMMARIES, async (store, run) => {
-  const tasks = await summariseTasks(store.db, await store.builds.plan(run.build, run.dag_id), run.run_id);
+  const plan = await store.builds.plan(run.build, run.dag_id);
+  const tasks = await summariseTasks(store.db, plan, run.run_id);
   for (const task of tasks) {
     const stretches = await readStretches(store.db, run.run_id, task);
     if (stretches) task.stretches = stretches;
+    const sharing = run.ended_at === null ? undefined : await estimateSharing(store, run, plan, task);
+    if (sharing) task.sharing = sharing;
   }
   return tasks;
 });

@@ -83,6 +83,8 @@ export interface Usage {
   peakMemory: number;
   /** In milliseconds. Unknown if the process was killed. */
   cpuTime?: number;
+  /** For how many milliseconds it held up its process without using the CPU, as `execSync` does, if that was a quarter of its time. */
+  blockedTime?: number;
 }
 
 /** What an attempt said about itself. */

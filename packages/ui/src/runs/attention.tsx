@@ -45,6 +45,7 @@ export function Attention({ run, tasks, selector }: { run: Run; tasks: TaskSumma
   if (state === "queued") return <Why place={{ runId, taskId: null }} />;
   const failed = tasks.filter(({ counts }) => counts.failed);
   const stale = tasks.find((task) => task.stale);
+  const sharing = tasks.find((task) => task.sharing)?.sharing;
   const blamed = state === "success" ? [] : failed.filter(({ allowFailure }) => !allowFailure);
   return (
     <>
@@ -65,6 +66,7 @@ export function Attention({ run, tasks, selector }: { run: Run; tasks: TaskSumma
           {state !== "success" && ", once the run has succeeded"}.
         </Notice>
       )}
+      {sharing && <Notice>{sharing.text}</Notice>}
     </>
   );
 }

@@ -115,6 +115,10 @@ export const TaskSummary = z
       .array(z.object({ startedAt: Time, endedAt: Time.nullable() }))
       .optional()
       .describe("When its instances ran, if there were pauses between them, as before a resume."),
+    sharing: z
+      .object({ estimate: z.number(), text: z.string() })
+      .optional()
+      .describe('Once the run has ended: how many milliseconds `isolation: "shared"` would take, if far fewer.'),
     error: ErrorInfo.nullable().describe("That of the first failed instance."),
     wait: Reason.nullable().describe("Why its ready instances have not started."),
   })

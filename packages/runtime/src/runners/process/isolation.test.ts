@@ -158,6 +158,12 @@ describe("what an attempt leaves behind", () => {
   });
 });
 
+test("tells a wait that blocks the process from one that does not", async () => {
+  const { run } = setUp();
+  expect((await run(["rests", true])).usage!.blockedTime).toBeGreaterThan(150);
+  expect((await run(["rests", false])).usage!.blockedTime ?? 0).toBeLessThan(150);
+});
+
 test("`memory` limits buffers and children, and each attempt has a peak of its own", async () => {
   const { run } = setUp();
   const memory = 200 << 20;

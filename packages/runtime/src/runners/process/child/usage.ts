@@ -21,18 +21,23 @@ export class Meter {
   #readAt = -Infinity;
   #start = process.cpuUsage();
   #childrenAtStart = 0;
+  #began = { at: 0, idle: 0 };
 
   begin(): void {
     this.#readIfStale();
     this.#childrenAtStart = this.#reading.children;
     this.#start = process.cpuUsage();
+    this.#began = { at: performance.now(), idle: performance.nodeTiming.idleTime };
   }
 
   end(): Usage {
     const { user, system } = process.cpuUsage(this.#start);
+    const elapsed = performance.now() - this.#began.at;
+    const blocked = elapsed - (performance.nodeTiming.idleTime - this.#began.idle) - (user + system) / 1000;
     const peakMemory = this.#readIfStale() ? this.#reading.peak : this.#reading.memory;
     const cpuTime = Math.round((user + system) / 100) / 10 + this.#reading.children - this.#childrenAtStart;
-    return { peakMemory, cpuTime };
+    if (blocked < Math.max(1, elapsed / 4)) return { peakMemory, cpuTime };
+    return { peakMemory, cpuTime, blockedTime: Math.round(blocked) };
   }
 
   #readIfStale(): boolean {
