@@ -180,9 +180,9 @@ describe("XCom", () => {
 
 describe("output", () => {
   test("is masked for a backend's secret that another machine has put in a value since the process began", async () => {
-    const { run, host } = setUp({ blobs: {} as never }, "{ secretsBackend: {} }");
+    const { run, secrets } = setUp({ blobs: {} as never }, "{ secretsBackend: {} }");
     const { value: pid } = await run(["pid"]);
-    host.knownSecrets = async () => ["from-a-vault"];
+    secrets.push("from-a-vault");
     expect(await (await run(["prints", "console", "from-a-vault"])).log()).toBe("***\n");
     expect((await run(["pid"])).value).toBe(pid);
   });

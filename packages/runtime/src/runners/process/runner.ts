@@ -75,22 +75,7 @@ export function createProcessRunner(options: ProcessRunnerOptions, context: Runn
 
 function servicesOf({ host, logs, blobs }: ProcessRunnerOptions, onSecrets: (secrets: string[]) => void): Services {
   return {
-    pushXCom: (...args) => host.pushXCom(...args),
-    pullXCom: (...args) => host.pullXCom(...args),
-    readState: (instance) => host.readState(instance),
-    giveUpJobs: (attempt) => host.giveUpJobs(attempt),
-    writeState: (...args) => host.writeState(...args),
-    readResults: (...args) => host.readResults(...args),
-    noteBackendValue: (...args) => host.noteBackendValue(...args),
-    searchCache: (...args) => host.searchCache(...args),
-    readCache: (...args) => host.readCache(...args),
-    saveCache: (...args) => host.saveCache(...args),
-    dropCache: (...args) => host.dropCache(...args),
-    readTriggers: (runId) => host.readTriggers(runId),
-    previousSuccess: (...args) => host.previousSuccess(...args),
-    taskStates: (runId) => host.taskStates(runId),
-    paramsKey: () => host.paramsKey(),
-    knownSecrets: () => host.knownSecrets(),
+    ...host,
     keepSecrets(texts) {
       onSecrets(texts);
       return host.keepSecrets(texts);
@@ -100,7 +85,6 @@ function servicesOf({ host, logs, blobs }: ProcessRunnerOptions, onSecrets: (sec
       if (value) onSecrets(variableSecrets(key, value));
       return value;
     },
-    setVariable: (key, value) => host.setVariable(key, value),
     async getConnection(id) {
       const url = await host.getConnection(id);
       if (url) onSecrets(connectionSecrets(url));

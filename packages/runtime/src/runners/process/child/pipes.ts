@@ -66,18 +66,20 @@ function noteAsking(): void {
   asking = { total: askedSoFar().time, since: performance.now() };
 }
 
-/** A function that asks the supervisor for this service. */
-export function service<Name extends keyof Services>(name: Name): Services[Name] {
-  const ask = (...args: unknown[]): Promise<unknown> =>
-    new Promise((resolve, reject) => {
-      noteAsking();
-      questions.set(++lastQuestion, { resolve, reject });
-      const question = { type: "ask", id: lastQuestion, service: name, args } as const;
-      const bulk = name === "writeBlob" ? (args.pop() as string) : undefined;
-      sendLines(bulk === undefined ? line(question) : lineWithBulk(question, bulk));
-    });
-  return ask as Services[Name];
+function ask(service: keyof Services, ...args: unknown[]): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    noteAsking();
+    questions.set(++lastQuestion, { resolve, reject });
+    const question = { type: "ask", id: lastQuestion, service, args } as const;
+    const bulk = service === "writeBlob" ? (args.pop() as string) : undefined;
+    sendLines(bulk === undefined ? line(question) : lineWithBulk(question, bulk));
+  });
 }
+
+/** Each method asks the supervisor for the service of its name. */
+export const services: Services = new Proxy({} as Services, {
+  get: (_, name: keyof Services) => ask.bind(undefined, name),
+});
 
 /** Hands on the supervisor's messages, except its answers. When the supervisor is gone, so is this process group. */
 export function listen(onMessage: (message: ToWorker) => void): void {

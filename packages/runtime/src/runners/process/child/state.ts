@@ -11,7 +11,7 @@ import { breakAtFirstMethod } from "./debugger.js";
 import { Environment } from "./environment.js";
 import { Leftovers } from "./leftovers.js";
 import { Output } from "./output.js";
-import { send, service } from "./pipes.js";
+import { send, services } from "./pipes.js";
 import { Program } from "./program.js";
 import { Threads } from "./threads.js";
 import { Meter } from "./usage.js";
@@ -46,28 +46,7 @@ export class WorkerState {
     // Any task can print its environment, so the secrets in it are known from the start.
     environmentSecrets().forEach(addSecret);
     this.around = {
-      host: {
-        pushXCom: service("pushXCom"),
-        pullXCom: service("pullXCom"),
-        readState: service("readState"),
-        giveUpJobs: service("giveUpJobs"),
-        writeState: service("writeState"),
-        readResults: service("readResults"),
-        noteBackendValue: service("noteBackendValue"),
-        searchCache: service("searchCache"),
-        readCache: service("readCache"),
-        saveCache: service("saveCache"),
-        dropCache: service("dropCache"),
-        readTriggers: service("readTriggers"),
-        previousSuccess: service("previousSuccess"),
-        taskStates: service("taskStates"),
-        paramsKey: service("paramsKey"),
-        knownSecrets: service("knownSecrets"),
-        keepSecrets: service("keepSecrets"),
-        getVariable: service("getVariable"),
-        setVariable: service("setVariable"),
-        getConnection: service("getConnection"),
-      },
+      host: services,
       blobs: blobsOf(setup),
       hasXComBackend: program.manifest.config.xcomBackend ?? false,
       hasSecretsBackend: program.manifest.config.secretsBackend,
@@ -86,7 +65,7 @@ export class WorkerState {
       addSecret,
       mask: (text) => this.masker.mask(text),
       write: (scope, data) => output.write(scope, data),
-      logTail: service("logTail"),
+      logTail: services.logTail,
       turn: turnstile(),
       printed: () => (sole.scope ? threads.settled() : undefined),
       ended: (scope) => {
@@ -151,16 +130,16 @@ function turnstile(): () => Promise<void> {
 
 function blobsOf({ blobFolder }: Setup): Surroundings["blobs"] {
   if (blobFolder === undefined) {
-    return { write: service("writeBlob"), read: service("readBlob"), remove: service("removeBlob") };
+    return { write: services.writeBlob, read: services.readBlob, remove: services.removeBlob };
   }
   // Most processes never meet a large value, and need not load node:crypto.
   const files = async (): Promise<BlobStore> => new (await import("../../../blobs/files.js")).FileBlobStore(blobFolder);
   return {
     // If the disk is full, the supervisor waits for room, and holds the attempt's timeout meanwhile.
     write: async (runId, encoded) =>
-      (await files()).write(runId, encoded).catch(() => service("writeBlob")(runId, encoded)),
+      (await files()).write(runId, encoded).catch(() => services.writeBlob(runId, encoded)),
     // Only the supervisor can read one that has moved to the config's `storage`.
-    read: async (handle) => (await files()).read(handle).catch(() => service("readBlob")(handle)),
+    read: async (handle) => (await files()).read(handle).catch(() => services.readBlob(handle)),
     remove: async (handle) => (await files()).remove(handle),
   };
 }
