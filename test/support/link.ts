@@ -9,7 +9,7 @@ export async function startLink(url: string) {
     url,
     /** How often a client has written after an answer. */
     trips: 0,
-    /** What happens to the next `COMMIT`: it is `delayed` until `deliver`, or `unanswered`. Either resets the client. */
+    /** What happens to the next write: it is `delayed` until `deliver`, or `unanswered`. Either resets the client. */
     fault: undefined as "delayed" | "unanswered" | undefined,
     /** Resolves once the server has dealt with what was delayed. */
     deliver: async (): Promise<unknown> => undefined,
@@ -23,7 +23,7 @@ export async function startLink(url: string) {
     near.on("close", end).on("data", (bytes: Buffer) => {
       if (isAnswered) link.trips++;
       isAnswered = false;
-      const fault = bytes.includes("COMMIT\0") && link.fault;
+      const { fault } = link;
       if (!fault) return void far.write(bytes);
       link.fault = undefined;
       far.unpipe().resume();

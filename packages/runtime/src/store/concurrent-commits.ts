@@ -1,6 +1,6 @@
 /**
  * What lets a scheduler on PostgreSQL commit in one round trip, beside other schedulers. It decides on the claims that
- * its previous commit read, and the server refuses the commit if the decision no longer holds.
+ * it last read, and the server refuses the commit if the decision no longer holds.
  */
 import type { Operations } from "../machine/ports.js";
 import type { Batch, Ready, Write } from "../machine/types.js";

@@ -41,27 +41,23 @@ export interface JobStatus {
 
 const STATUS = `id, worker, done, report, (worker IS NOT NULL AND worker <> '${REVOKED}' AND NOT ${isOwner("jobs.worker")}) AS lost`;
 
-const HAND_OVER = `UPDATE jobs SET worker = coalesce(workers.id, '${REVOKED}'), done = CAST(workers.id IS NULL AS INTEGER),
-    claimed_at = extract(epoch FROM clock_timestamp()) * 1000
-  FROM json_to_recordset(?) AS given (id TEXT, worker TEXT, signal TEXT)
-  LEFT JOIN workers ON workers.id = given.worker AND draining = 0 WHERE jobs.id = given.id
-  RETURNING pg_notify('${channelOf("")}' || coalesce(workers.id, owner),
-    CASE done WHEN 0 THEN (${SECRETS_VERSION}) || chr(10) || signal ELSE jobs.id END)`;
+const HAND_OVER = `INSERT INTO jobs (id, owner, queue, job, worker, done, claimed_at)
+  SELECT given.id, owner, queue, job, coalesce(workers.id, '${REVOKED}'), CAST(workers.id IS NULL AS INTEGER),
+    extract(epoch FROM clock_timestamp()) * 1000
+  FROM json_to_recordset(?) AS given (id TEXT, owner TEXT, queue TEXT, job TEXT, worker TEXT, ticket TEXT)
+  LEFT JOIN workers ON workers.id = given.worker AND draining = 0
+  CROSS JOIN LATERAL (SELECT concat_ws(chr(10), (${SECRETS_VERSION}), ticket,
+    CASE WHEN octet_length(ticket) + octet_length(job) < ${LONGEST_SIGNAL} THEN job END)) AS signal (text)
+  CROSS JOIN LATERAL pg_notify('${channelOf("")}' || coalesce(workers.id, owner),
+    CASE WHEN workers.id IS NULL THEN given.id ELSE signal.text END)`;
 
 /**
- * Claims each job for the worker of its `handover`, and signals a line each to it: the `SECRETS_VERSION`, the ticket,
- * and the job if that fits. If the worker has left or drains, the job is revoked, and its owner gets the signal.
+ * Stores each job as claimed by the worker of its `handover`, and signals a line each to it: the `SECRETS_VERSION`, the
+ * ticket, and the job if that fits. If the worker has left or drains, the job is revoked, and its owner gets the signal.
  */
 export function handOver(tx: Transaction, rows: readonly JobRow[]): void {
-  const given = rows.map(({ id, job, handover }) => {
-    const whole = `${handover!.ticket}\n${job}`;
-    return {
-      id,
-      worker: handover!.worker,
-      signal: Buffer.byteLength(whole) < LONGEST_SIGNAL ? whole : handover!.ticket,
-    };
-  });
-  if (given.length > 0) tx.send(HAND_OVER, [JSON.stringify(given)]);
+  if (rows.length > 0)
+    tx.send(HAND_OVER, [JSON.stringify(rows.map(({ handover, ...row }) => ({ ...row, ...handover })))]);
 }
 
 export async function hasJob(db: Queries, id: string): Promise<boolean> {

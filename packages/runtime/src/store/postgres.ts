@@ -5,6 +5,7 @@ import { newId } from "../ids.js";
 import type { Database, Dialect, Lock, SqlValue, Table, Transaction, TransactionOptions } from "./database.js";
 import { isOutage } from "./patience.js";
 import { socketOf, withTimeout } from "./postgres-client.js";
+import { type Answer, Flight } from "./postgres-flight.js";
 import { ConnectionPool } from "./postgres-pool.js";
 import { upsertSql } from "./upsert-sql.js";
 
@@ -30,11 +31,13 @@ const GIVEN_UP = "given up:";
 const GIVE_UP = `WITH old AS (DELETE FROM settings WHERE name LIKE '${GIVEN_UP}%' AND value < CAST(current_date - 1 AS TEXT))
   INSERT INTO settings (name, value) VALUES (?, CAST(current_date AS TEXT)) ON CONFLICT DO NOTHING`;
 const REFUSE_GIVEN_UP = "SELECT CAST(name AS INTEGER) FROM settings WHERE name = ?";
+/** A key below 0 stands for a lock that is shared. */
+const TAKE_LOCKS = `SELECT CASE WHEN key < 0 THEN pg_advisory_xact_lock_shared(${WRITER_LOCK}, -key)
+  ELSE pg_advisory_xact_lock(${WRITER_LOCK}, key) END FROM unnest(CAST(? AS INTEGER[])) AS key`;
 /** The server ends a transaction whose process froze, since it holds the lock. */
 const IDLE_IN_TRANSACTION_TIMEOUT = 10_000;
 /** About how many characters of rows one statement carries. */
 const CHUNK_LENGTH = 500_000;
-const MOST_STATEMENTS = 500;
 const MOST_CONNECTIONS = 10;
 /** While no connection is free, a query follows those on the one that was last asked for, within these limits. */
 const SHARING = { queries: 64, milliseconds: 250 };
@@ -45,20 +48,6 @@ const QUIET_SHARE = 1 / 3;
 /** A migration may rewrite every row. */
 const SCRIPT_TIMEOUT = 3_600_000;
 
-const statements = new Map<string, { name?: string; text: string }>();
-
-/** Numbers the placeholders, and names the statement so that each connection prepares it once. */
-function statement(sql: string): { name?: string; text: string } {
-  const known = statements.get(sql);
-  if (known) return known;
-  let count = 0;
-  const text = sql.replaceAll(/'[^']*'|\?/g, (token) => (token === "?" ? `$${++count}` : token));
-  if (statements.size >= MOST_STATEMENTS) return { text };
-  const named = { name: `taskflow_${statements.size}`, text };
-  statements.set(sql, named);
-  return named;
-}
-
 function asJson(value: unknown): unknown {
   return value instanceof Uint8Array ? `\\x${Buffer.from(value).toString("hex")}` : value;
 }
@@ -68,50 +57,32 @@ function recordsOf(table: string): string {
   return `json_populate_recordset(NULL::${table}, ?)`;
 }
 
-function lockCall(key: string | number, isShared: boolean | undefined): string {
-  return `pg_advisory_xact_lock${isShared ? "_shared" : ""}(${key})`;
-}
-
-/** The statements of one turn leave in one write, and wake the server once. */
-function gather(client: pg.Client): void {
-  const socket = socketOf(client);
-  if (socket.writableCorked) return;
-  socket.cork();
-  process.nextTick(() => socket.uncork());
-}
-
 abstract class PostgresQueries {
   constructor(protected readonly pool: ConnectionPool) {}
 
-  protected abstract query(sql: string, params?: readonly SqlValue[]): Promise<pg.QueryResult>;
+  protected abstract query(sql: string, params: readonly SqlValue[], wantsRows: boolean): Promise<Answer>;
 
-  /** A pooler may give the next statement to a server process that has not prepared it, so there it has no name. */
-  protected queryOn(client: pg.Client, sql: string, params: readonly SqlValue[] = []): Promise<pg.QueryResult> {
-    const { name, text } = statement(sql);
-    gather(client);
-    return client.query({ ...(name && !this.pool.isPooled && { name }), text, values: [...params] });
-  }
-
-  async all<Row>(sql: string, params?: readonly SqlValue[]): Promise<Row[]> {
-    return (await this.query(sql, params)).rows as Row[];
+  async all<Row>(sql: string, params: readonly SqlValue[] = []): Promise<Row[]> {
+    return (await this.query(sql, params, true)).rows as Row[];
   }
 
   async get<Row>(sql: string, params?: readonly SqlValue[]): Promise<Row | undefined> {
     return (await this.all<Row>(sql, params))[0];
   }
 
-  async run(sql: string, params?: readonly SqlValue[]): Promise<number> {
-    return (await this.query(sql, params)).rowCount ?? 0;
+  async run(sql: string, params: readonly SqlValue[] = []): Promise<number> {
+    return Number(/\d*$/.exec((await this.query(sql, params, false)).tag)![0]);
   }
 }
 
-/** Statements are pipelined, so the writes and the `COMMIT` behind them take one round trip. */
+/** The statements of one turn share a flight, so the writes and the `COMMIT` behind them take one round trip. */
 class PostgresTransaction extends PostgresQueries implements Transaction {
+  #boarding: Flight | undefined;
   #answered: Promise<unknown> = Promise.resolve();
-  /** The first error. The server refuses all that follows it, and answers the `COMMIT` with a rollback. */
+  /** The first error. The server refuses all that follows it, and answers a later `COMMIT` with a rollback. */
   failure: { error: unknown } | undefined;
   /** The answer to the `COMMIT`, once that has been sent. */
-  ending: Promise<pg.QueryResult> | undefined;
+  ending: Promise<Answer> | undefined;
 
   constructor(
     pool: ConnectionPool,
@@ -120,24 +91,36 @@ class PostgresTransaction extends PostgresQueries implements Transaction {
     private readonly isConcurrent: boolean | undefined,
   ) {
     super(pool);
-    const limits = `SET LOCAL idle_in_transaction_session_timeout = ${IDLE_IN_TRANSACTION_TIMEOUT}; SET LOCAL lock_timeout = ${timeout}`;
-    gather(client);
-    this.#track(
-      client.query(`BEGIN ISOLATION LEVEL READ COMMITTED; ${limits}; SELECT ${lockCall(WRITER_LOCK, isConcurrent)}`),
+    this.send("BEGIN ISOLATION LEVEL READ COMMITTED", []);
+    this.send(
+      `SELECT set_config('idle_in_transaction_session_timeout', '${IDLE_IN_TRANSACTION_TIMEOUT}', true),
+       set_config('lock_timeout', ?, true), pg_advisory_xact_lock${isConcurrent ? "_shared" : ""}(${WRITER_LOCK})`,
+      [timeout],
     );
   }
 
-  protected query(sql: string, params?: readonly SqlValue[]): Promise<pg.QueryResult> {
+  #flight(): Flight {
     if (this.ending) throw new Error("The transaction has ended.");
-    return this.queryOn(this.client, sql, params);
+    if (this.#boarding) return this.#boarding;
+    const flight = (this.#boarding = new Flight(this.pool.isPooled));
+    this.#answered = flight.landed.catch((error: unknown) => (this.failure ??= { error }));
+    process.nextTick(() => this.#depart());
+    return flight;
   }
 
-  #track(answer: Promise<unknown>): void {
-    this.#answered = answer.catch((error: unknown) => (this.failure ??= { error }));
+  #depart(): void {
+    if (this.#boarding) this.client.query(this.#boarding);
+    this.#boarding = undefined;
+  }
+
+  protected query(sql: string, params: readonly SqlValue[], wantsRows: boolean): Promise<Answer> {
+    const flight = this.#flight();
+    const answer = flight.add(sql, params, wantsRows);
+    return flight.landed.then(() => answer);
   }
 
   send(sql: string, params: readonly SqlValue[]): void {
-    this.#track(this.query(sql, params));
+    this.#flight().add(sql, params, false);
   }
 
   /** Every transaction takes its locks in the order of their keys, so none wait for each other in a circle. */
@@ -145,13 +128,11 @@ class PostgresTransaction extends PostgresQueries implements Transaction {
     if (!this.isConcurrent || locks.length === 0) return;
     const keys = new Map<number, boolean>();
     for (const { kind, name, isShared = false } of locks) {
-      const key = LOCK_KINDS.indexOf(kind) * LOCKS_PER_KIND + (crc32(name) % LOCKS_PER_KIND);
+      const key = 1 + LOCK_KINDS.indexOf(kind) * LOCKS_PER_KIND + (crc32(name) % LOCKS_PER_KIND);
       keys.set(key, isShared && keys.get(key) !== false);
     }
-    const calls = [...keys]
-      .sort(([a], [b]) => a - b)
-      .map(([key, shared]) => lockCall(`${WRITER_LOCK}, ${key}`, shared));
-    this.#track(this.client.query(`SELECT ${calls.join()}`));
+    const sorted = [...keys].sort(([a], [b]) => a - b).map(([key, isShared]) => (isShared ? -key : key));
+    this.send(TAKE_LOCKS, [`{${sorted.join()}}`]);
   }
 
   upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
@@ -181,17 +162,23 @@ class PostgresTransaction extends PostgresQueries implements Transaction {
   }
 
   async script(sql: string): Promise<void> {
+    this.#depart();
     await withTimeout(this.client, SCRIPT_TIMEOUT, () => this.client.query(sql));
   }
 
   end(): void {
-    (this.ending ??= this.client.query("COMMIT")).catch(() => {});
+    (this.ending ??= this.query("COMMIT", [], false)).catch(() => {});
   }
 
   async commit(): Promise<void> {
     this.end();
-    const { command } = await this.ending!;
-    if (command !== "COMMIT") throw new Error("The transaction was rolled back.");
+    if ((await this.ending!).tag !== "COMMIT") throw new Error("The transaction was rolled back.");
+  }
+
+  /** Resolves with whether the server has answered. If so, the transaction is over and the connection is clean. */
+  async rollBack(): Promise<boolean> {
+    this.#depart();
+    return this.client.query("ROLLBACK").then(Boolean, () => false);
   }
 }
 
@@ -222,16 +209,20 @@ class PostgresDatabase extends PostgresQueries implements Database {
     return (this.#latest = { client, queries: 0, open: 0, until: performance.now() + SHARING.milliseconds });
   }
 
-  protected async query(sql: string, params?: readonly SqlValue[]): Promise<pg.QueryResult> {
+  protected async query(sql: string, params: readonly SqlValue[], wantsRows: boolean): Promise<Answer> {
     const loan = this.#borrow();
     loan.queries++;
     loan.open++;
     const client = await loan.client;
     socketOf(client).setTimeout(this.#timeout);
     try {
-      return await this.queryOn(client, sql, params);
+      const flight = new Flight(this.pool.isPooled);
+      const answer = flight.add(sql, params, wantsRows);
+      await client.query(flight).landed;
+      return answer;
     } catch (error) {
-      if (breaksConnection(error)) this.pool.discard(client);
+      // After a failover, only a new connection reaches the server that takes writes.
+      if (!(error instanceof pg.DatabaseError) || isOutage(error)) this.pool.discard(client);
       throw error;
     } finally {
       if (--loan.open === 0) {
@@ -271,9 +262,9 @@ class PostgresDatabase extends PostgresQueries implements Database {
         return result;
       });
     } catch (thrown) {
-      const isAnswered = await withTimeout(client, timeout, async () => tx.ending).then(Boolean, () => false);
+      const isAnswered = await withTimeout(client, timeout, () => tx.rollBack());
       const error = tx.failure?.error ?? thrown;
-      if (!isAnswered || breaksConnection(error)) this.pool.discard(client);
+      if (!isAnswered || isOutage(error)) this.pool.discard(client);
       if (id && tx.ending && !isAnswered) this.#givenUp.add(id);
       throw error;
     } finally {
@@ -288,11 +279,6 @@ class PostgresDatabase extends PostgresQueries implements Database {
   close(): Promise<void> {
     return this.pool.close();
   }
-}
-
-/** After a failover, only a new connection reaches the server that takes writes. */
-function breaksConnection(error: unknown): boolean {
-  return !(error instanceof pg.DatabaseError) || isOutage(error);
 }
 
 /** Connects on first use, and again after a lost connection. */

@@ -35,7 +35,7 @@ export class RunStore {
   /** The store's `foreignVersion` when the claims were last read. */
   #version: number | undefined;
   readonly #snapshot: string;
-  /** On PostgreSQL, the claims as the last commit read them, unless that failed. */
+  /** On PostgreSQL, the claims as they were last read, unless the last commit failed. */
   #seen: Claims | undefined;
   #outdated = 0;
 
@@ -72,20 +72,20 @@ export class RunStore {
       }
       results = await this.#write(tx, batch as Ready);
       if (!seen) return;
-      // This comes before the check, so that an outdated commit learns why.
-      (read = this.#readClaims(tx)).catch(() => {});
       checkDecision(tx, this.owner, batch as Ready, seen);
+      // The check tells of all that others take. Only a read tells of what they give back.
+      if (seen.claims.length + seen.starts.length > 0) (read = this.#readClaims(tx)).catch(() => {});
     };
     this.#seen = undefined;
     try {
       await this.db.transaction(work, seen ? { quiet: true, concurrent: isConcurrent(batch as Ready) } : QUIET);
-      if (this.db.dialect.name === "postgres") [this.#seen, this.#outdated] = [await read, 0];
+      if (this.db.dialect.name === "postgres") [this.#seen, this.#outdated] = [(await read) ?? seen, 0];
       return { type: "ok", results: results! };
     } catch (error) {
       if (error === FENCED) return { type: "fenced" };
       if (batch === "deciding") throw error;
       if (!isOutdated(error)) return this.#afterFailure(error, batch, results);
-      this.#seen = await read!.catch(() => undefined);
+      this.#seen = await this.#readClaims(this.db).catch(() => undefined);
       this.#outdated++;
       return { type: "outdated" };
     }
@@ -121,18 +121,18 @@ export class RunStore {
     const isPostgres = this.db.dialect.name === "postgres";
     // Other owners need the locks of the resources, so those are taken after the operations, which may wait for answers.
     const last = isPostgres ? batch.writes.filter(isAboutResource) : [];
+    const first = isPostgres
+      ? batch.writes.filter((write) => !isAboutResource(write) && !isHandover(write))
+      : batch.writes;
     if (isPostgres) tx.lock(locksOf(batch));
-    await writeRows(
-      tx,
-      last.length > 0 ? { ...batch, writes: batch.writes.filter((write) => !isAboutResource(write)) } : batch,
-    );
+    await writeRows(tx, batch, first);
     const results: unknown[] = [];
     for (const { name, args } of batch.operations)
       results.push(await Reflect.apply(operations[name], undefined, [tx, this.owner, ...args]));
     if (!isPostgres) return results;
     handOver(tx, handedOver(batch));
     tx.lock(last.map(({ row }) => ({ kind: "resource", name: row.resource })));
-    await writeRows(tx, { runs: [], instances: [], writes: last });
+    await writeRows(tx, { runs: [], instances: [] }, last);
     return results;
   }
 
@@ -170,16 +170,20 @@ export class RunStore {
   }
 }
 
-async function writeRows(tx: Transaction, batch: Committed): Promise<void> {
-  const tables = byTable(batch.writes);
+async function writeRows(tx: Transaction, batch: Omit<Committed, "writes">, writes: readonly Write[]): Promise<void> {
+  const tables = byTable(writes);
   for (const [table, { removed }] of tables) if (removed.size > 0) await tx.remove(table, [...removed.values()]);
   if (batch.runs.length > 0) await tx.upsert(RUNS, batch.runs);
   if (batch.instances.length > 0) await tx.upsert(INSTANCES, batch.instances);
   for (const [table, { put }] of tables) if (put.size > 0) await tx.upsert(table, [...put.values()]);
 }
 
+function isHandover(write: Write): write is Extract<Write, { table: "jobs" }> {
+  return write.table === "jobs" && !write.remove && write.row.handover !== undefined;
+}
+
 function handedOver({ writes }: Batch): JobRow[] {
-  return writes.flatMap((write) => (write.table === "jobs" && !write.remove && write.row.handover ? write.row : []));
+  return writes.filter(isHandover).map(({ row }) => row);
 }
 
 type Row = Record<string, unknown>;
