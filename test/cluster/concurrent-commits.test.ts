@@ -1,9 +1,13 @@
 import type { Need } from "@taskflow/runtime/machine/limits/limit";
 import type { Ready, Write } from "@taskflow/runtime/machine/types";
+import { RemoteWorker } from "@taskflow/runtime/runners/remote/remote-worker";
+import { openStore } from "@taskflow/runtime/store";
 import type { Database, Lock } from "@taskflow/runtime/store/database";
 import { WorkerJobs } from "@taskflow/runtime/store/jobs";
+import { DatabaseLogStore } from "@taskflow/runtime/store/logs";
 import { openDatabase } from "@taskflow/runtime/store/open";
 import { registerOwner } from "@taskflow/runtime/store/owners";
+import { deleteMarked } from "@taskflow/runtime/store/retention";
 import { INSTANCES, type InstanceRow } from "@taskflow/runtime/store/rows";
 import { RunStore } from "@taskflow/runtime/store/run-store";
 import { valueStore } from "@taskflow/runtime/store/values";
@@ -12,6 +16,7 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { dagOf, node } from "../scheduler/support/manifests.js";
 import { Stage } from "../scheduler/support/stage.js";
 import { startLink } from "../support/link.js";
+import { temporaryFolder } from "../support/project.js";
 import { describeWith, startPgbouncer, startPostgres } from "../support/servers.js";
 
 const EMPTY: Ready = { runs: [], instances: [], writes: [], operations: [], reserved: [], concluded: [] };
@@ -79,13 +84,22 @@ describeWith("postgres", "schedulers on one PostgreSQL", () => {
   const push = (host: ReturnType<typeof valueStore>, runId: string, value: string) =>
     host.pushXCom({ runId, taskId: "t", mapIndex: [], attempt: 1 }, "key", value);
 
-  it("take one round trip for a commit, a push, or the queries that wait for a connection", async () => {
+  it("take as few round trips for many rows as for one", async () => {
     const { link, far } = await linked(1);
     const { take, commit } = await scheduler(far);
     const trips = async (work: () => Promise<unknown>) => ((link.trips = 0), await work(), link.trips);
     expect(await trips(() => take("pool:trips", 1))).toBe(1);
     expect(await trips(() => commit({ instances: [instance("trips", "running")] }))).toBe(1);
     expect(await trips(() => push(valueStore(far), "trips", "1"))).toBe(1);
+    const [logs, log] = [new DatabaseLogStore(far), { runId: "trips", taskId: "t", mapIndex: [], attempt: 1 }];
+    for (const line of ["one", "two"]) expect(await trips(() => logs.append(log, Buffer.from(line)))).toBe(1);
+    expect(await trips(() => deleteMarked(far, [{ run_id: "trips", build: "" }]))).toBe(1);
+    const group = { backfillId: null, countsOrphans: true, waits: () => true, room: () => ({ count: 1, before: 0 }) };
+    const ids = ["a", "b", "c", "d"];
+    const adoptions = ids.map((runId) => ({ name: "takeOver" as const, args: [runId, ""], runId }));
+    const admission = { name: "admitRuns" as const, args: [ids.map((id) => ({ ...group, dagIds: [id] }))], runId: "" };
+    expect(await trips(() => commit({ operations: adoptions }))).toBe(2);
+    expect(await trips(() => commit({ operations: [admission] }))).toBe(3);
     const quotients = [1, 2, 0, 3].map((n) => () => far.get("SELECT 6 / ? AS n", [n]).catch(() => "failed"));
     link.trips = 0;
     expect(await Promise.all(quotients.map((ask) => ask()))).toEqual([{ n: 6 }, { n: 3 }, "failed", { n: 2 }]);
@@ -192,6 +206,21 @@ describeWith("postgres", "schedulers on one PostgreSQL", () => {
       { id: "refused", worker: "", done: 1 },
       { id: "returned", worker: "", done: 1 },
     ]);
+  });
+
+  it("get back a job whose signal never reached its worker, or that the worker leaves behind", async () => {
+    const [home, url] = [temporaryFolder(), await postgres.createDatabase()];
+    const store = await openStore({ root: home, home, configFile: undefined, database: url, broker: url });
+    onTestFinished(() => store.close());
+    const worker = await RemoteWorker.start(store, { name: "w", queues: ["q"], concurrency: 1 }, () => {});
+    const hand = (id: string) =>
+      store.db.run("INSERT INTO jobs (id, owner, queue, job, worker) SELECT ?, '', 'q', '{}', id FROM workers", [id]);
+    const revoked = () => store.db.all("SELECT id FROM jobs WHERE worker = '' AND done = 1 ORDER BY id");
+    await hand("lost");
+    await expect.poll(revoked).toEqual([{ id: "lost" }]);
+    await hand("left");
+    await worker.stop({ drain: false });
+    expect(await revoked()).toEqual([{ id: "left" }, { id: "lost" }]);
   });
 
   async function race(url: string) {

@@ -86,7 +86,8 @@ it("refuses a bad key, a large value and too many keys, and keeps what it had", 
     async fill() {
       const { state } = context();
       const refusal = (key: string, value: unknown) => state.set(key, value).catch((error: Error) => error.message);
-      for (let n = 0; n < 1000; n++) await state.set(`${n}`, n);
+      // These overlap, and the last key's refusal must count them all.
+      for (let n = 0; n < 1000; n++) void state.set(`${n}`, n);
       const refusals = [refusal("", 1), refusal("1", "é".repeat(40_000)), refusal("1", () => 1), refusal("more", 1)];
       return [...(await Promise.all(refusals)), await state.get("1")];
     }

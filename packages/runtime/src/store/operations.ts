@@ -83,9 +83,14 @@ export const operations: InCommit = {
   },
 
   async admitRuns(tx, owner, groups) {
-    const admitted: string[] = [];
-    for (const group of groups) admitted.push(...(await admit(tx, owner, group)));
-    return admitted;
+    // The groups of one DAG take turns. Those of different DAGs share their round trips.
+    const turns = new Map<string, Promise<string[]>>();
+    const admitted = groups.map((group) => {
+      const turn = Promise.all(group.dagIds.flatMap((id) => turns.get(id) ?? [])).then(() => admit(tx, owner, group));
+      for (const id of group.dagIds) turns.set(id, turn);
+      return turn;
+    });
+    return (await Promise.all(admitted)).flat();
   },
 
   takePlaces,

@@ -126,9 +126,15 @@ export class RunStore {
       : batch.writes;
     if (isPostgres) tx.lock(locksOf(batch));
     await writeRows(tx, batch, first);
-    const results: unknown[] = [];
-    for (const { name, args } of batch.operations)
-      results.push(await Reflect.apply(operations[name], undefined, [tx, this.owner, ...args]));
+    const answers: Promise<unknown>[] = [];
+    for (const { name, args } of batch.operations) {
+      const answer = Reflect.apply(operations[name], undefined, [tx, this.owner, ...args]) as Promise<unknown>;
+      answers.push(answer);
+      // A `takeOver` has sent all its statements, so the adoption of many runs takes one round trip.
+      if (name === "takeOver") answer.catch(() => {});
+      else await answer;
+    }
+    const results = answers.length > 0 ? await Promise.all(answers) : [];
     if (!isPostgres) return results;
     handOver(tx, handedOver(batch));
     tx.lock(last.map(({ row }) => ({ kind: "resource", name: row.resource })));
