@@ -231,6 +231,7 @@ describeWith("postgres", "schedulers on one PostgreSQL", () => {
       dagOf("admitted", tasks({}), { maxActiveRuns: 2 }),
       dagOf("rated", [node("a", { options: { pool: "rated" } })]),
       dagOf("free", tasks({})),
+      dagOf("grouped", [node("a", { group: "g" })], { groups: [{ id: "g", maxActive: 1 }] }),
     ];
     const pools = { default_pool: { slots: 9 }, two: { slots: 2 }, rated: { slots: 99, rate: { limit: 5, per: 6e4 } } };
     const stage = await Stage.open(dags, { pools }, url);
@@ -248,16 +249,16 @@ describeWith("postgres", "schedulers on one PostgreSQL", () => {
     const left = () =>
       stage.db.all("SELECT DISTINCT dag_id, count(*) FROM runs WHERE ended_at IS NULL GROUP BY dag_id");
     await expect.poll(left).toEqual([{ dag_id: "rated", count: 3 }]);
-    expect(seen).toHaveLength(8 * 10 + 5);
+    expect(seen).toHaveLength(8 * 11 + 5);
 
     const dagIds = new Map(created.map(([run], at) => [run!.runId, requests[at]!.dagId]));
     const runsOf = (attempts: typeof stage.running, ...ids: string[]) =>
       attempts.map(({ runId }) => runId).filter((runId) => ids.includes(dagIds.get(runId)!));
     const most = (count: (attempts: typeof stage.running) => number) => Math.max(...seen.map(count));
     expect(most((attempts) => runsOf(attempts, "pooled").length)).toBeLessThanOrEqual(2);
-    expect(most((attempts) => runsOf(attempts, "capped").length)).toBe(1);
+    for (const id of ["capped", "grouped"]) expect(most((attempts) => runsOf(attempts, id).length)).toBe(1);
     expect(most((attempts) => new Set(runsOf(attempts, "admitted")).size)).toBeLessThanOrEqual(2);
-    expect(most((attempts) => runsOf(attempts, "capped", "admitted", "free").length)).toBeLessThanOrEqual(9);
+    expect(most((attempts) => runsOf(attempts, "capped", "admitted", "free", "grouped").length)).toBeLessThanOrEqual(9);
   }
 
   it("keep to every limit, and create each run once, when four race", async () =>

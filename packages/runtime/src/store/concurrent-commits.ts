@@ -40,6 +40,7 @@ const DAGS_OF: { [Name in keyof Operations]?: (...args: Parameters<Operations[Na
   letGo: () => [],
   createRuns: (runs) => runs.flatMap(({ row }) => (row.idempotency_key === null ? [] : row.dag_id)),
   admitRuns: (groups) => groups.flatMap(({ dagIds }) => dagIds),
+  takePlaces: ({ dagIds }) => dagIds,
 };
 
 export function isConcurrent({ writes, operations }: Batch): boolean {
