@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { datasetOf, type RunEvent } from "@taskflow/operators/openlineage/events";
+import { datasetOf, type RunEvent, runEvents } from "@taskflow/operators/openlineage/events";
 import { openLineage } from "@taskflow/operators/openlineage/listener";
 import { runDag } from "@taskflow/runtime/testing/run-dag";
 import { context, dag, empty, type Flow, notYet, skip, task, variable } from "@taskflow/sdk/entries/index";
@@ -105,6 +105,24 @@ test("a config's listener sends from real workers, through a connection", async 
     "A COMPLETE",
   ]);
   expect([requests[0]!.url, events.flatMap(problemsOf)]).toEqual(["/api/v1/lineage", []]);
+});
+
+test("a run that is opened again is a new run, which starts before it ends", () => {
+  const time = new Date(0);
+  const eventsOf = (fields: object) =>
+    runEvents({ dagId: "d", runId: "r", time, dataInterval: { start: time, end: time }, ...fields } as never, "n");
+  const events = [
+    { state: "running", reopenings: 0, startedAt: time },
+    { state: "success", reopenings: 0, startedAt: time },
+    { state: "failed", reopenings: 1 },
+    { state: "cancelled", reopenings: 2 },
+  ].flatMap(eventsOf);
+  const ids = [...new Set(events.map(({ run }) => run.runId))];
+  expect(events.map(({ run, eventType }) => `${ids.indexOf(run.runId)} ${eventType}`).join()).toBe(
+    "0 START,0 COMPLETE,1 START,1 FAIL",
+  );
+  const [task] = eventsOf({ state: "running", reopenings: 1, taskId: "t", startedAt: time });
+  expect(task!.run.facets).toMatchObject({ parent: { run: { runId: ids[1] } } });
 });
 
 test.each([

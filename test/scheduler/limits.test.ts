@@ -56,6 +56,60 @@ describeOnBothDatabases("limits", (newStore) => {
     expect(await stage.ended(early)).toBe("failed");
     await stage.attempt(late, "a");
   });
+
+  it("update an item's outlets once, from its last try, across a crash and before the other items end", async () => {
+    const tasks = [
+      node("write", { group: "g", options: { outlets: ["table"] } }),
+      node("check", { group: "g", upstream: ["write"], options: { retryDelay: 0, retries: 1 } }),
+    ];
+    const stage = await open([
+      dagOf("d", tasks, { groups: [{ id: "g", retries: 1, maxActive: 1, map: listOf([0, 1]) }] }),
+    ]);
+    const first = await stage.start();
+    const runId = await trigger(first, "d");
+    const write = async (metadata: string) =>
+      (await stage.attempt(runId, "write")).end(SUCCESS, { attached: [{ asset: "table", metadata }] });
+    const updates = async () =>
+      (await stage.db.all<{ metadata: string }>("SELECT metadata FROM asset_events ORDER BY id")).map(
+        (row) => row.metadata,
+      );
+    await write("corrupt");
+    (await stage.attempt(runId, "check")).end(FAILURE);
+    (await stage.attempt(runId, "check")).end(FAILURE);
+    await write("good");
+    await stage.attempt(runId, "check");
+    await first.kill();
+    expect(await updates()).toEqual([]);
+    await stage.start();
+    (await stage.attempt(runId, "check")).end(SUCCESS);
+    await expect.poll(updates).toEqual(["good"]);
+    await write("next");
+    (await stage.attempt(runId, "check")).end(SUCCESS);
+    expect([await stage.ended(runId), await updates()]).toEqual(["success", ["good", "next"]]);
+  });
+});
+
+it("tells listeners how often a run was opened again, and whether it then ran", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a")])], {
+    listeners: ["onRunRunning", "onRunSuccess", "onRunFailed"],
+  });
+  const server = await stage.start();
+  stage.onStart = ({ end }) => void setImmediate(end, SUCCESS);
+  const runId = await trigger(server, "d");
+  const a = { taskId: "a", mapIndex: [] };
+  const clear = () => server.scheduler.command(runId, { type: "clear", ...a, downstream: false });
+  await stage.ended(runId);
+  await clear();
+  await stage.ended(runId);
+  await server.scheduler.command(runId, { type: "mark", ...a, state: "failed", by: "test" });
+  await stage.ended(runId);
+  expect(stage.events.map(({ state, reopenings, startedAt }) => [state, reopenings, startedAt !== undefined])).toEqual([
+    ["running", undefined, true],
+    ["success", undefined, true],
+    ["running", 1, true],
+    ["success", 1, true],
+    ["failed", 2, false],
+  ]);
 });
 
 it("saves room in all of a task's pools, so that another scheduler's streams cannot starve it", async () => {

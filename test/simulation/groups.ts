@@ -2,6 +2,8 @@
 import { limitedGroupsOf } from "@taskflow/runtime/graph/limited-groups";
 import { mapKey } from "@taskflow/runtime/graph/map-key";
 import type { DagPlan } from "@taskflow/runtime/graph/plan";
+import type { Queries } from "@taskflow/runtime/store/database";
+import type { InstanceRow } from "@taskflow/runtime/store/rows";
 import { checkGroupLimits } from "@taskflow/sdk/graph/group-limits";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { Attempt } from "./invariants.js";
@@ -65,6 +67,20 @@ export class Groups {
         from: this.#flights.get(name)?.from ?? ++this.#serial,
         to: ++this.#serial,
       });
+    }
+  }
+
+  /** No update stays held, and in a run that nobody has edited each success has updated its outlet once. */
+  async checkUpdates(db: Queries, edited: ReadonlySet<string>) {
+    const same = "run_id = i.run_id AND task_id = i.task_id AND map_key = i.map_key";
+    const rows = await db.all<InstanceRow & { updates: number; held: number }>(
+      `SELECT i.*, (SELECT count(*) FROM asset_events WHERE ${same}) AS updates, (SELECT count(*) FROM held_updates WHERE ${same}) AS held
+       FROM instances i JOIN runs USING (run_id) WHERE coalesce(runs.error, '') NOT LIKE '%SchedulerError%'`,
+    );
+    for (const { run_id, task_id, map_key, state, updates, held } of rows) {
+      const owed = Number(state === "success" && this.plan.find(task_id)?.manifest.options.outlets !== undefined);
+      if (held > 0 || (updates !== owed && !edited.has(run_id)))
+        this.world.fault(`${run_id} ${task_id} ${map_key} has made ${updates} updates and holds ${held}`);
     }
   }
 

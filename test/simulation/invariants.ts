@@ -234,6 +234,7 @@ export class Invariants {
     for (const table of ["claims", "waits", "jobs", "left_attempts", "group_places"]) {
       for (const row of await db.all(`SELECT * FROM ${table}`)) world.fault(`Left in ${table}: ${JSON.stringify(row)}`);
     }
+    await this.#groups.checkUpdates(db, this.edited);
     const heard = new Set<string>();
     const bySeq = new Map<string, Set<number>>();
     for (const { eventId, type, runId, taskId, mapIndex, attempt } of this.#deliveries) {

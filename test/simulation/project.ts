@@ -37,6 +37,7 @@ export function randomProject(seed: number, world: World): Project {
       ...(chance(0.2) && { priority: below(3) }),
       ...(chance(0.1) && { sla: 150 }),
       ...(chance(0.03) && { dependsOnPast: true }),
+      ...(seed % 3 === 1 && task.group !== undefined && { outlets: ["asset"] }),
       ...(chance(0.03) && { outlets: [chance(0.2) ? POISONED_ASSET : "asset"] }),
     };
     if (task.kind !== "task" || task.code.method !== "work" || chance(0.85)) return { ...task, options };

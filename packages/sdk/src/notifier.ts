@@ -31,7 +31,9 @@ export interface ListenerEvent extends CallbackEvent {
   /** When it happened, which may be long before it is delivered. */
   time: Date;
   dataInterval: { start: Date; end: Date };
-  /** When the task's attempt started. Absent if it has not, or if the task ended with none. */
+  /** How often a clear, a resume or a mark had opened the run again after it had ended. */
+  reopenings: number;
+  /** When the task's attempt, or the run, started. Absent if it has not, or if it ended without running. */
   startedAt?: Date;
   /** The task's options of these names. */
   inlets?: readonly string[];

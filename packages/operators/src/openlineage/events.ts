@@ -52,18 +52,17 @@ function facet(name: string, version: string, fields: object): object {
 
 function typesOf({ taskId, state, time, startedAt }: ListenerEvent): EventType[] {
   const ending = ENDINGS[state];
-  if (taskId === undefined) return [ending ?? "START"];
   // A sensor runs and waits many times within one attempt.
-  if (!ending) return [startedAt && time > startedAt ? "RUNNING" : "START"];
+  if (!ending) return [taskId !== undefined && startedAt && time > startedAt ? "RUNNING" : "START"];
   if (startedAt) return [ending];
-  // It ended with no attempt, as by a mark.
+  // It ended without running, as by a mark.
   return ending === "ABORT" ? [] : ["START", ending];
 }
 
-/** A DAG is a job whose runs are its runs. A task is a job whose runs are its instances' attempts. */
+/** A DAG is a job with a run for each time that one of its runs is opened. A task is a job whose runs are its instances' attempts. */
 export function runEvents(event: ListenerEvent, namespace: string): RunEvent[] {
   const { dagId, runId, taskId, mapIndex, attempt, dataInterval, error, inlets = [], outlets = [] } = event;
-  const dag = { run: { runId: uuidOf(runId) }, job: { namespace, name: dagId } };
+  const dag = { run: { runId: uuidOf(runId, event.reopenings) }, job: { namespace, name: dagId } };
   const isTask = taskId !== undefined;
   const run = {
     runId: isTask ? uuidOf(runId, taskId, mapIndex, event.startedAt ? attempt : event.eventId) : dag.run.runId,

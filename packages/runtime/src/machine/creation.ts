@@ -79,8 +79,11 @@ export class Creator {
     const { facts, admission } = this.services;
     const starts = run.row.owner !== null && admission.isOpen && !isLimited(run, facts);
     const row = starts ? startedRow(run.row, run.plan, facts.now) : run.row;
-    const notices = [...runNotices(run, "queued"), ...(starts ? runNotices(run, "running") : [])];
-    return { row, plan: run.plan, config: run.config, events: outboxRows(row.run_id, 0, notices, facts.now) };
+    const notices = [
+      ...runNotices(run, "queued"),
+      ...(starts ? runNotices(run, "running", undefined, row.started_at) : []),
+    ];
+    return { row, plan: run.plan, config: run.config, events: outboxRows(row, 0, notices, facts.now) };
   }
 
   #reply({ request }: Creation, reply: Reply): void {

@@ -12,6 +12,7 @@ import type {
   EditStepRow,
   ExpansionRow,
   GroupRetryRow,
+  HeldUpdateRow,
   InstanceRow,
   LeftRow,
   OutboxRow,
@@ -100,6 +101,7 @@ export interface Reads {
   rows(runId: string, spans: readonly Span[]): InstanceRow[];
   page(runId: string, from: Cursor, size: number): InstancePage;
   groupRetries(runId: string): GroupRetryRow[];
+  heldUpdates(runId: string): HeldUpdateRow[];
   expansions(runId: string): ExpansionRow[];
 }
 

@@ -30,6 +30,7 @@ export interface DateStanding {
 
 const RUNNING =
   "SELECT 1 FROM instances WHERE run_id = ? AND task_id = ? AND state = 'running' ORDER BY map_key DESC LIMIT 1";
+const HELD = "SELECT 1 FROM held_updates WHERE run_id = ? AND task_id = ? LIMIT 1";
 
 export async function readDate(
   { db, builds }: DateStore,
@@ -50,8 +51,9 @@ export async function readDate(
       const outlets = task.manifest.options.outlets?.filter((uri) => uris.includes(uri));
       if (!outlets?.length) continue;
       // A task that is under way has a running instance near its last, which spares counting them all at each update.
-      const isRunning = run.ended_at === null && (await db.get(RUNNING, [runId, task.id]));
-      const state = isRunning ? "running" : (await taskState(db, runId, task)).state;
+      const isUnderWay =
+        run.ended_at === null && ((await db.get(RUNNING, [runId, task.id])) ?? (await db.get(HELD, [runId, task.id])));
+      const state = isUnderWay ? "running" : (await taskState(db, runId, task)).state;
       if (!isFinal(state)) for (const uri of outlets) updating.add(uri);
       else if (state !== "success")
         failed.push(

@@ -170,10 +170,11 @@ export type StoredEvent = Omit<CallbackEvent, "params" | "logicalDate" | "logTai
   logicalDate: number;
   /** Set on a listener's event if the instance has ended and may have left an outside job running. */
   leavesJobs?: true;
-  /** These three are for a `ListenerEvent`. */
+  /** These four are for a `ListenerEvent`. */
   time?: number;
   intervalStart?: number;
   startedAt?: number;
+  reopenings?: number;
 };
 
 /** The options that `policies.taskInstance` may change. */

@@ -84,6 +84,7 @@ export function createAnswers(
     expandedSpans: (runId, task) => reading(() => expandedSpans(db, runId, task)),
     rows: (runId, spans) => reading(() => readRows(db, runId, spans)),
     page: (runId, from, size) => reading(() => readPage(db, runId, from, size)),
+    heldUpdates: (runId) => reading(() => reads.readHeldUpdates(db, runId)),
     groupRetries: (runId) => reading(() => reads.readGroupRetries(db, runId)),
     expansions: (runId) => reading(() => reads.readExpansions(db, runId)),
   };

@@ -102,6 +102,7 @@ export class Triggers {
       deadline: null,
       slas_from: null,
       keeps_build: null,
+      reopenings: null,
       changed_at: now,
     };
   }

@@ -28,6 +28,7 @@ const CONCURRENT_TABLES = new Set<keyof Written>([
   "groupPlaces",
   "groupPlacesOfRun",
   "groupRetries",
+  "heldUpdates",
   "cacheBypasses",
   "claims",
   "starts",

@@ -6,6 +6,7 @@ import { assetDateTables } from "./schema/asset-dates.js";
 import { assetTriggerTables } from "./schema/asset-triggers.js";
 import { cacheTables } from "./schema/cache.js";
 import { clusterTables } from "./schema/cluster.js";
+import { heldUpdateTable } from "./schema/held-updates.js";
 import { historyTables } from "./schema/history.js";
 import { deliveryColumns } from "./schema/deliveries.js";
 import { handoverTables } from "./schema/handover.js";
@@ -51,6 +52,7 @@ const MIGRATIONS: readonly Migration[] = [
   readerTables,
   paceTable,
   shortLogTable,
+  heldUpdateTable,
 ];
 
 /** The store format that this release writes. */

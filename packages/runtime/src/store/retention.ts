@@ -18,6 +18,7 @@ const RUN_TABLES = [
   "instance_state",
   "group_places",
   "group_retries",
+  "held_updates",
   "outbox",
   "commands",
   "sla_misses",

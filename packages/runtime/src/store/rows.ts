@@ -54,6 +54,8 @@ export interface RunRow {
   slas_from: number | null;
   /** Set from a clear with `original` until the run ends, so that a resume which only takes it up does not move it. */
   keeps_build: 1 | null;
+  /** How often a command has opened the run again after it had ended. Null until the first. */
+  reopenings: number | null;
   /** Moves on the slow tick after any change to the run or its instances, for readers in other processes. */
   changed_at: number;
 }
@@ -61,7 +63,7 @@ export interface RunRow {
 const RUN_FIXED =
   "dag_id kind logical_date interval_start is_latest latest_until params given_params idempotency_key backfill_id created_at";
 const RUN_CHANGING =
-  "build state result error owner stopping started_at ended_at deadline slas_from keeps_build changed_at";
+  "build state result error owner stopping started_at ended_at deadline slas_from keeps_build reopenings changed_at";
 
 export const RUNS: Table<RunRow> = {
   ...table("runs", "run_id", `${RUN_FIXED} ${RUN_CHANGING}`),
@@ -247,6 +249,9 @@ export interface GroupRetryRow extends GroupPlaceRow {
   spent: number;
 }
 
+/** An instance that has succeeded inside a group with `retries`, and has yet to update its `outlets`. */
+export type HeldUpdateRow = Pick<InstanceRow, "run_id" | "task_id" | "map_key">;
+
 /** The `dag_id` and `task_id` of an update through the API. Its `run_id` is `update:` and its idempotency key. */
 export const NO_PRODUCER = "";
 
@@ -330,6 +335,7 @@ export interface Written {
   groupPlaces: GroupPlaceRow;
   groupPlacesOfRun: { run_id: string };
   groupRetries: GroupRetryRow;
+  heldUpdates: HeldUpdateRow;
   /** A run in which no task takes its result from the cache. */
   cacheBypasses: { run_id: string };
   claims: ClaimRow;
@@ -360,6 +366,7 @@ export const TABLES: { [Name in keyof Written]: Table<Written[Name]> } = {
   recoveredOfRun: table("recovered", "run_id"),
   groupPlaces: table("group_places", "run_id group_id map_key"),
   groupPlacesOfRun: table("group_places", "run_id"),
+  heldUpdates: table("held_updates", INSTANCE_KEY),
   groupRetries: table("group_retries", "run_id group_id map_key", "spent"),
   cacheBypasses: table("cache_bypasses", "run_id"),
   claims: table("claims", "owner resource", "held wanted wanted_priority wanted_since"),

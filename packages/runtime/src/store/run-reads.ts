@@ -11,6 +11,7 @@ import {
   type EditStepRow,
   type ExpansionRow,
   type GroupRetryRow,
+  type HeldUpdateRow,
   type LeftRow,
   type OutboxRow,
   type PoolRow,
@@ -78,6 +79,10 @@ export function readExpansions(db: Queries, runId: string): Promise<ExpansionRow
 
 export function readGroupRetries(db: Queries, runId: string): Promise<GroupRetryRow[]> {
   return db.all("SELECT * FROM group_retries WHERE run_id = ?", [runId]);
+}
+
+export function readHeldUpdates(db: Queries, runId: string): Promise<HeldUpdateRow[]> {
+  return db.all("SELECT * FROM held_updates WHERE run_id = ?", [runId]);
 }
 
 export async function hasMissedSla(db: Queries, runId: string, taskId: string): Promise<boolean> {

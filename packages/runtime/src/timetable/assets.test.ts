@@ -71,6 +71,23 @@ describe("perDate", () => {
     expect(await produce("a")).toEqual([2, 1]);
   });
 
+  test("waits for an update that a group with retries still holds", async () => {
+    const tasks = [
+      emptyTask({ outlets: ["a"] }),
+      { ...emptyTask({ outlets: ["a"] }), id: "held", group: "g" },
+      { ...GATE, group: "g" },
+    ];
+    const { site, produce } = await serving(
+      { id: "slow", tasks, groups: [{ id: "g", retries: 1 }] },
+      producer("b"),
+      consumer,
+    );
+    await produce("b", 1);
+    expect(await produce("slow", 1)).toEqual([]);
+    await site.release("slow");
+    expect(await produce("b")).toEqual([1]);
+  });
+
   test("an asset lacks a date while the task that updated it is no success", async () => {
     const { site, produce, waits } = await serving(producer("a"), producer("b"), consumer);
     await produce("a", 1);

@@ -71,7 +71,7 @@ export async function deliver(
 
 async function prepare(
   around: Surroundings,
-  { to, event: { leavesJobs, time, intervalStart, startedAt, ...event } }: Request,
+  { to, event: { leavesJobs, time, intervalStart, startedAt, reopenings = 0, ...event } }: Request,
 ): Promise<{ receivers: (CallbackTarget | undefined)[]; createEvent(): CallbackEvent }> {
   const plan = around.plan(event.dagId);
   const task = event.taskId === undefined ? undefined : plan.find(event.taskId)?.manifest;
@@ -94,6 +94,7 @@ async function prepare(
   const { inlets, outlets } = task?.options ?? {};
   const forListeners = (time: number): Omit<ListenerEvent, keyof CallbackEvent> => ({
     time: new Date(time),
+    reopenings,
     dataInterval: { start: new Date(intervalStart!), end: new Date(event.logicalDate) },
     ...(startedAt !== undefined && { startedAt: new Date(startedAt) }),
     ...(inlets && { inlets: [...inlets] }),

@@ -6,6 +6,7 @@ import type { RunGraph, Settled } from "../../graph/types.js";
 import type { ReadyRange } from "../dispatch/range.js";
 import { GroupPlaces, type PlacesHost } from "../limits/group-max-active.js";
 import { type Group, type Routine, Signal, sleepUntil } from "../routines.js";
+import { instanceOf } from "./history.js";
 import type { Instance } from "./instance.js";
 import type { RunRecord } from "./record.js";
 import { itemKey } from "./spent-retries.js";
@@ -30,6 +31,11 @@ export interface ItemsHost extends Pick<PlacesHost, "record" | "pass"> {
 /** How soon a retry that met a command is tried again, in milliseconds. */
 const COMMAND_POLL = 10;
 
+/** Makes the run's held updates that are due. */
+export function releaseUpdates(record: RunRecord): Routine {
+  return record.heldUpdates!.release((row) => instanceOf(record, row)?.updateOutlets(record.facts.now));
+}
+
 export class GroupItems implements PlacesHost {
   readonly record: RunRecord;
   readonly #places = new Map<LimitedGroup, GroupPlaces>();
@@ -38,6 +44,7 @@ export class GroupItems implements PlacesHost {
   /** The `itemKey`s of the failed items, and of those around them. */
   readonly #unfinished = new Set<string>();
   readonly #changed = new Signal();
+  #isReleasing = false;
 
   constructor(
     private readonly host: ItemsHost,
@@ -71,6 +78,14 @@ export class GroupItems implements PlacesHost {
   rested(): void {
     for (const places of this.#places.values()) places.changed.raise();
     this.#changed.raise();
+    if (!this.host.isAtRest() || !this.record.heldUpdates?.collect((group, item) => this.isOver(group, item))) return;
+    if (!this.#isReleasing) this.host.routines.start(this.#release());
+    this.#isReleasing = true;
+  }
+
+  *#release(): Routine {
+    yield* releaseUpdates(this.record);
+    this.#isReleasing = false;
   }
 
   /** Hears that the graph has finished, and gives whether the run has. */

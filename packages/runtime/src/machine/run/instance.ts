@@ -10,6 +10,7 @@ import type { InstanceId, Reason, Settled } from "../../graph/types.js";
 import type { AttemptResult, Notes } from "../../runners/types.js";
 import type { InstanceRow, Progress } from "../../store/rows.js";
 import type { Started } from "../routines.js";
+import { HeldUpdates, retriedGroupOf } from "./held-updates.js";
 import { type Ending, nextStep, type Rest } from "./next-step.js";
 import { forListeners, type Happening, isHeard, taskNotices } from "./notices.js";
 import type { RunRecord } from "./record.js";
@@ -211,19 +212,27 @@ export class Instance {
     row.reason = reason ? JSON.stringify(reason) : null;
     this.#announce(error, reason);
 
-    const { outlets } = task.manifest.options;
-    if (state !== "success" || !outlets) return;
+    record.heldUpdates?.ended(row);
+    if (state !== "success" || !task.manifest.options.outlets) return;
+    if (retriedGroupOf(record.plan, task)) (record.heldUpdates ??= new HeldUpdates(record)).hold(row);
+    else this.updateOutlets(endedAt);
+  }
+
+  /** Writes the updates of a success, and their events. */
+  updateOutlets(at: number): void {
+    const { row, record } = this;
+    const reason = JSON.parse(row.reason ?? "null") as Reason | null;
     const { run_id, task_id, map_key } = row;
     const { logical_date, interval_start } = record.row;
     const notes = row.notes !== null && reason?.type !== "marked" ? (JSON.parse(row.notes) as Notes) : {};
-    for (const uri of outlets) {
+    for (const uri of this.task.manifest.options.outlets ?? []) {
       record.output.put("assetEvents", {
         uri,
         dag_id: record.row.dag_id,
         run_id,
         task_id,
         map_key,
-        created_at: endedAt,
+        created_at: at,
         logical_date,
         interval_start,
         metadata: notes.attached?.find(({ asset }) => asset === uri)?.metadata ?? null,

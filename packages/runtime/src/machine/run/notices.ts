@@ -6,13 +6,13 @@ import { mapKey } from "../../graph/map-key.js";
 import type { TaskPlan } from "../../graph/plan.js";
 import type { Reason } from "../../graph/types.js";
 import type { StoredEvent } from "../../runners/types.js";
-import type { OutboxRow } from "../../store/rows.js";
+import type { OutboxRow, RunRow } from "../../store/rows.js";
 import type { BuiltDag } from "../types.js";
 
 /** What an event says beyond what its run does. */
 export type Happening = Pick<
   StoredEvent,
-  "taskId" | "mapIndex" | "attempt" | "state" | "error" | "asset" | "leavesJobs" | "startedAt"
+  "taskId" | "mapIndex" | "attempt" | "state" | "error" | "asset" | "leavesJobs" | "startedAt" | "reopenings"
 >;
 
 export interface Notice {
@@ -110,11 +110,16 @@ export function taskNotices(
   ];
 }
 
-export function runNotices(built: BuiltDag, state: RunState, error?: ErrorInfo): Notice[] {
+export function runNotices(
+  built: BuiltDag,
+  state: RunState,
+  error?: ErrorInfo,
+  startedAt: number | null = null,
+): Notice[] {
   const happening = { state, ...(error && { error }) };
   return [
     ...forDag(built, CALLBACKS[state], happening),
-    ...forListeners(built.config, RUN_LISTENERS[state], happening),
+    ...forListeners(built.config, RUN_LISTENERS[state], startedAt === null ? happening : { ...happening, startedAt }),
   ];
 }
 
@@ -128,7 +133,12 @@ export function slaNotices(built: BuiltDag, task: TaskPlan | undefined, happenin
 }
 
 /** The rows for a run's notices, numbered after `lastSeq`. */
-export function outboxRows(runId: string, lastSeq: number, notices: readonly Notice[], now: number): OutboxRow[] {
+export function outboxRows(
+  { run_id: runId, reopenings }: RunRow,
+  lastSeq: number,
+  notices: readonly Notice[],
+  now: number,
+): OutboxRow[] {
   return notices.map(({ receiver, type, happening }, position) => {
     const seq = lastSeq + position + 1;
     return {
@@ -137,7 +147,12 @@ export function outboxRows(runId: string, lastSeq: number, notices: readonly Not
       task_id: happening.taskId ?? null,
       map_key: happening.mapIndex ? mapKey(happening.mapIndex) : null,
       receiver,
-      event: JSON.stringify({ eventId: `${runId}-${seq}`, type, ...happening }),
+      event: JSON.stringify({
+        eventId: `${runId}-${seq}`,
+        type,
+        ...happening,
+        ...(receiver === "listener" && reopenings && { reopenings }),
+      }),
       state: "pending",
       tries: 0,
       done: "[]",

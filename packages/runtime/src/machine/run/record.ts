@@ -9,6 +9,7 @@ import type { InstanceRow, OutboxRow, RunRow } from "../../store/rows.js";
 import type { Output } from "../output.js";
 import { ask, type Routine } from "../routines.js";
 import type { BuiltDag, Facts, NewRun } from "../types.js";
+import { HeldUpdates } from "./held-updates.js";
 import { type Notice, outboxRows, runNotices } from "./notices.js";
 import { SpentRetries } from "./spent-retries.js";
 
@@ -29,6 +30,8 @@ export class RunRecord implements BuiltDag {
   seq = 0;
   /** Whether something of the run has changed since `changed_at` was written. */
   touched = false;
+  /** Set once the run has held an update. */
+  heldUpdates: HeldUpdates | undefined;
   #spentRetries: SpentRetries | undefined;
 
   /** @param onEvent Hears of each new row of the outbox. */
@@ -59,7 +62,11 @@ export class RunRecord implements BuiltDag {
   }
 
   /** For a run that is taken over. */
-  *readSpentRetries(): Routine {
+  *readGroupRows(): Routine {
+    if (this.plan.tasks.some(({ manifest }) => manifest.options.outlets)) {
+      const rows = yield* ask("heldUpdates", this.id);
+      this.heldUpdates = rows.length > 0 ? new HeldUpdates(this, rows) : undefined;
+    }
     if (limitedGroupsOf(this.plan).all.some(({ retries }) => retries))
       this.#spentRetries = new SpentRetries(this, yield* ask("groupRetries", this.id));
   }
@@ -76,17 +83,17 @@ export class RunRecord implements BuiltDag {
   }
 
   emit(notices: readonly Notice[]): void {
-    for (const event of outboxRows(this.id, this.seq, notices, this.facts.now)) {
+    for (const event of outboxRows(this.row, this.seq, notices, this.facts.now)) {
       this.seq = event.seq;
       this.output.put("outbox", event);
       this.onEvent(event);
     }
   }
 
-  /** Saves the row, and tells of its new state. */
-  announce(error?: ErrorInfo): void {
+  /** Saves the row, and tells of its new state. `hasRun` is false for a run that ends while it is queued. */
+  announce(error?: ErrorInfo, hasRun: boolean = true): void {
     this.save();
-    this.emit(runNotices(this, this.row.state, error));
+    this.emit(runNotices(this, this.row.state, error, hasRun ? this.row.started_at : null));
   }
 
   /** Whether the run is winding down without this task. */

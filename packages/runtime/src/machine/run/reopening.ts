@@ -13,6 +13,7 @@ export function reopen(record: RunRecord, target: Target, command: EditCommand):
   row.build = target.build;
   if (isFinal(row.state) || command.type === "clear") row.slas_from = record.facts.now;
   if (isFinal(row.state)) {
+    row.reopenings = (row.reopenings ?? 0) + 1;
     Object.assign(row, { state: "queued", ended_at: null, result: null, error: null, deadline: null });
   }
   if (command.type !== "mark") row.stopping = null;

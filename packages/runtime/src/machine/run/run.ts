@@ -17,7 +17,7 @@ import { deadlines } from "./deadlines.js";
 import { applySteps } from "./edits.js";
 import { endingOf } from "./ending.js";
 import { Execution, type ExecutionServices, type Finished } from "./execution.js";
-import type { FailedItem } from "./group-items.js";
+import { type FailedItem, releaseUpdates } from "./group-items.js";
 import { History } from "./history.js";
 import type { Instance } from "./instance.js";
 import { concludeInterrupted } from "./interruptions.js";
@@ -182,7 +182,8 @@ export class Run implements Commanded {
     const { now } = record.facts;
     yield* this.abandon(() => true);
     const error = { name: "SchedulerError", message: cause.message };
-    const events = (seq: number): OutboxRow[] => outboxRows(record.id, seq, runNotices(record, "failed", error), now);
+    const notices = runNotices(record, "failed", error, record.row.state === "running" ? record.row.started_at : null);
+    const events = (seq: number): OutboxRow[] => outboxRows(record.row, seq, notices, now);
     const row = yield* operate("failRun", record.id, error, now, this.#faults < 3 ? events : undefined);
     Object.assign(record, yield* ask("builtDag", row.build, row.dag_id));
     Object.assign(record.row, row);
@@ -197,7 +198,7 @@ export class Run implements Commanded {
     const { row } = record;
     const { events, seq, steps, recovered, left, isOutdated } = yield* ask("handover", record.id);
     record.seq = seq;
-    yield* record.readSpentRetries();
+    yield* record.readGroupRows();
     this.#steps = steps;
     for (const event of events) this.#send(event);
     if (isFinal(row.state)) return left.forEach((each) => record.output.remove("leftOfInstance", each));
@@ -272,6 +273,7 @@ export class Run implements Commanded {
   #execute(graph: RunGraph, history: History): void {
     const { record, services } = this;
     const { row } = record;
+    record.heldUpdates?.regroup();
     const execution: Execution = new Execution(
       record,
       graph,
@@ -315,6 +317,7 @@ export class Run implements Commanded {
     yield* this.abandon(() => true);
     // The owner that began to wind the run down may have died before it could do this.
     if (record.row.stopping !== null) yield* cancelChildren(record);
+    if (record.heldUpdates?.collect()) yield* releaseUpdates(record);
     yield* execution.history.dropUnreported(this.services.options.slice);
     const { state, result, error } = yield* endingOf(record, execution.graph, finished);
     const unchanged = !execution.hadWork && this.#endedAs?.state === state ? this.#endedAs : undefined;
@@ -322,13 +325,14 @@ export class Run implements Commanded {
     this.#freeze();
     this.#deadlines.stop();
     const { row } = record;
+    const hasRun = row.state === "running";
     row.state = state;
     row.result = result ?? null;
     row.error = error ? JSON.stringify(error) : null;
     row.ended_at = unchanged?.ended_at ?? record.facts.now;
     row.stopping = null;
     if (unchanged) record.save();
-    else record.announce(error);
+    else record.announce(error, hasRun);
     this.releaseIfDone();
   }
 
