@@ -11,7 +11,7 @@ import type { AttemptResult, Job, Notes } from "../runners/types.js";
 import type { Database, Queries, Transaction } from "./database.js";
 import type { JobRow } from "./rows.js";
 import { SECRETS_VERSION } from "./secret-rows.js";
-import { channelOf } from "./signals.js";
+import { channelOf } from "./channel.js";
 
 export const REVOKED = "";
 /** PostgreSQL refuses a signal of 8,000 bytes or more. */

@@ -15,11 +15,6 @@ import {
 const RECONNECT_DELAY = 500;
 const PING_INTERVAL = 10_000;
 
-/** The channel of one scheduler or worker, or of the store's tickets. */
-export function channelOf(id: string): string {
-  return `taskflow_${id}`;
-}
-
 /** Whether the client keeps one server process to itself, as it does not behind a pooler in transaction mode. */
 async function hasSession(client: pg.Client, db: Queries): Promise<boolean> {
   if (!(await isPooled(client))) return true;

@@ -1,7 +1,8 @@
 import type { Store } from "../../store.js";
 import type { Database } from "../../store/database.js";
 import { OwnerJobs, REVOKED, type Report } from "../../store/jobs.js";
-import { channelOf, Listener } from "../../store/signals.js";
+import { channelOf } from "../../store/channel.js";
+import { Listener } from "../../store/signals.js";
 import { interrupted, type LeftJob, recoveredFrom, unstarted } from "../recovered.js";
 import type { Job, Recovered, Runner, RunnerContext } from "../types.js";
 import { AdoptedAttempts } from "./adopted-attempts.js";

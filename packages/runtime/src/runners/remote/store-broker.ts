@@ -1,6 +1,6 @@
 /** The broker on PostgreSQL: a table of the store, reached through the store's own connections. */
 import type { Database } from "../../store/database.js";
-import { channelOf } from "../../store/signals.js";
+import { channelOf } from "../../store/channel.js";
 import { putTicket, takeTickets } from "../../store/tickets.js";
 import type { Broker, Ticket } from "./broker.js";
 

@@ -13,7 +13,8 @@ import { patient, patiently } from "../../store/patience.js";
 import type { Broker, Ticket } from "./broker.js";
 import { ClaimedJob } from "./claimed-job.js";
 import { type Claim, WorkerJobs } from "../../store/jobs.js";
-import { channelOf, Listener } from "../../store/signals.js";
+import { channelOf } from "../../store/channel.js";
+import { Listener } from "../../store/signals.js";
 
 const LAST_REPORT_TIMEOUT = 5000;
 
