@@ -236,3 +236,21 @@ test("an import that cannot be resolved is reported once", async () => {
   });
   expect(await diagnosed(project)).toMatchObject([{ at: '"not-installed"' }, { code: "TF7004", at: '"./absent.js"' }]);
 });
+
+test("a copied library follows its upgrades, and need not be installed where the build runs", async () => {
+  const parts = Array.from({ length: 12 }, (_, n) => `./p${n}.js`);
+  const library = (version: string) => ({
+    "node_modules/many/package.json": JSON.stringify({ name: "many", version, type: "module", sideEffects: false }),
+    "node_modules/many/index.js": `${parts.map((name) => `import "${name}";`).join("")} export const version = "${version}";`,
+    ...Object.fromEntries(parts.map((name) => [path.join("node_modules/many", name), "export {};"])),
+  });
+  const project = createProject({
+    ...library("1.0.0"),
+    "dags/a.ts": dagFile("a", "return version;", 'import { version } from "many";'),
+  });
+  expect((await built(project)).copiedPackages).toEqual(["many"]);
+  project.write(library("2.0.0"));
+  await built(project);
+  rmSync(path.join(project.root, "node_modules/many"), { recursive: true });
+  expect((await project.json("run", "a", "--manifest", `${OUT}/manifest.json`)).result).toBe("2.0.0");
+});

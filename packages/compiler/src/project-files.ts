@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
+import { COPIES_FOLDER } from "@taskflow/sdk/bundle";
 import { CARRIED_FOLDER } from "@taskflow/sdk/project-file";
 
 /** The config's `dags` when it has none. */
@@ -10,7 +11,7 @@ export const MANIFEST_FILE = "manifest.json";
 export const TYPES_FILE = "types.d.ts";
 const BUILD_FILES = [MANIFEST_FILE, TYPES_FILE];
 /** The folders that a build writes. */
-export const BUILD_FOLDERS: readonly string[] = ["bundle", "sources", "templates", CARRIED_FOLDER];
+export const BUILD_FOLDERS: readonly string[] = ["bundle", "sources", "templates", CARRIED_FOLDER, COPIES_FOLDER];
 
 const NEVER_INCLUDED = ["**/node_modules/**", "**/__pycache__/**"];
 /** Packages, declarations and tests. */

@@ -1,4 +1,5 @@
 import { readFile } from "node:fs/promises";
+import module from "node:module";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { BUNDLE_ENTRY, type Bundle } from "@taskflow/sdk/bundle";
@@ -15,6 +16,12 @@ import { planDag, type DagPlan } from "../../../graph/plan.js";
 import type { LoadedDag } from "../../../worker/surroundings.js";
 import type { Environment } from "./environment.js";
 
+/** Node has these from version 22.10 on. They keep compiled code for the next process, which then starts sooner. */
+const { enableCompileCache, flushCompileCache } = module as {
+  enableCompileCache?(this: void, folder: string): unknown;
+  flushCompileCache?(this: void): void;
+};
+
 /** The user's code in an unpacked build. Each part loads when it is first needed. */
 export class Program {
   private readonly plans = new Map<string, DagPlan>();
@@ -26,7 +33,9 @@ export class Program {
     private readonly folder: string,
     private readonly environment: Environment,
     private readonly addSecret: (secret: string) => void,
-  ) {}
+  ) {
+    enableCompileCache?.(path.join(folder, "compiled"));
+  }
 
   plan(dagId: string): DagPlan {
     let plan = this.plans.get(dagId);
@@ -91,6 +100,8 @@ export class Program {
     for (const ref of plan.dag.classes) classes.push(await this.loadClass(ref));
     const dag = { plan, classes };
     this.dags.set(dagId, dag);
+    // Node would write it on exit, and this process is killed.
+    flushCompileCache?.();
     return dag;
   }
 
