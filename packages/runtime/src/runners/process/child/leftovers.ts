@@ -114,7 +114,8 @@ function leftoverReporter(): { enable(): void } {
   let running: number | undefined;
   return createHook({
     before(id) {
-      if (running !== undefined || !sole.scope || !runningScope()?.ended) return;
+      // Between its end and its report, the attempt that has the process is no leftover of its own.
+      if (running !== undefined || !sole.scope || sole.scope.ended || !runningScope()?.ended) return;
       // A pooled socket's events may be the running attempt's own.
       const resource = executionAsyncResource();
       if (!(resource instanceof Promise || ("hasRef" in resource && "_destroyed" in resource))) return;
