@@ -123,6 +123,14 @@ const CHANGES: Record<string, Case> = {
   "a namespace": { top: "namespace N { export const a = «1¦2» }", work: "return N.a" },
   "a helper class": { top: "class H { n() { return «1¦2» } }", work: "return new H().n()" },
   "a global that a constant now hides": { top: "«¦const Number = () => 2;»", work: "return Number('1')" },
+  "an effect in a map over a constant": {
+    top: "const a = [], b = [1]; const c = b.map(() => a.push(«1¦2»));",
+    work: "return a",
+  },
+  "an effect in a method that is named like an array's": {
+    top: "const a = [], b = { join: (x) => a.push(x) }; const c = b.join(«1¦2»);",
+    work: "return a",
+  },
   "a later assignment": { top: "let a = 1;", after: "a = «1¦2»;", work: "return a" },
   "a push through an alias": { top: "const a = []; const b = a; b.push(«1¦2»);", work: "return a" },
   "an effect in an unused constant": { top: "const a = []; const unused = a.push(«1¦2»);", work: "return a" },
@@ -285,6 +293,10 @@ const KEEPS: Record<string, Case> = {
     top: "const A = «1¦2»;",
     members: "n = «1¦2»; help() { return «1¦2» } @task() other() { return this.help() + this.n + A }",
   },
+  "another task's derived constants": {
+    top: `const A = ["«a¦b»"] as const, B = A.map((a) => \`t.\${a}\`).join("«,¦;»"); const C = Object.freeze({ a: «1¦2» });`,
+    members: "@task() other() { return [B, Object.keys(C)] }",
+  },
   "another task's schema and template": {
     top: `import { z } from "zod"; import { template } from "taskflow-ts/operators"; const S = z.object({ «a¦b»: z.string() }), T = template("«a¦b»");`,
     members: "@task() other() { return [S, T] }",
@@ -352,7 +364,7 @@ async function build(side: number, cases: Record<string, Case>) {
   expect(bundle.diagnostics).toEqual([]);
   for (const [name, content] of bundle.files) write(root, name, content);
   return {
-    fingerprint(name: string) {
+    fingerprint(name: string, others: string[] = []) {
       const files = new Map(
         Object.entries(cases[name]!.carried ?? {}).map(([file, text]) => [`files/${file}`, version(text, side)]),
       );
@@ -360,7 +372,10 @@ async function build(side: number, cases: Record<string, Case>) {
         [...bundle.files].filter(([file]) => name === "a thread" || !file.includes("thread-")),
       );
       const task = { code: { class: 0, method: "work" }, options: { cache: 1 } };
-      const dag = { classes: [{ module: name, path: ["P"] }], tasks: [task] };
+      const dag = {
+        classes: [{ module: name, path: ["P"] }],
+        tasks: [task, ...others.map((method) => ({ code: { class: 0, method }, options: {} }))],
+      };
       const built = {
         root,
         configFile: undefined,
@@ -415,10 +430,25 @@ test("code that can keep a value in a module is told from code that cannot", asy
     static: { members: "static a;", work: "return P.a" },
     global: { work: "return globalThis.a ??= 1" },
   };
+  const factory = (top: string, work: string, other = "") => ({
+    whole: `const make = (spec) => { ${top} @dag() class D { @task() work() { return ${work} } @task() other() { ${other} } } return D }; export const P = make({ n: 1 });`,
+  });
+  const shared = {
+    memo: { top: "let a; const get = () => (a ??= 1);", work: "return get()", members: "@task() other() { get() }" },
+    written: { top: "const a = { n: 0 };", work: "return a.n", members: "@task() other(n) { a.n = n }" },
+    onGlobal: { work: "return globalThis.a", members: "@task() other(n) { globalThis.a = n }" },
+    inFactory: factory("let a;", "a", "a = 1"),
+    inSpec: factory("", "spec.n", "spec.n++"),
+  };
   const plain = {
+    factory: factory("const n = spec.n;", "n"),
+    builtIn: { work: "return globalThis.Math.PI" },
     constants: { top: "const A = { n: 1 }, B = new Set([1]);", work: "const seen = []; seen.push(A, B); return seen" },
     unrelated: { top: "let a; console.log(a);", members: "@task() other() { a = 1 }" },
   };
-  const { fingerprint } = await build(0, { ...keeping, ...plain });
-  expect(Object.keys({ ...keeping, ...plain }).filter((name) => fingerprint(name).keeps)).toEqual(Object.keys(keeping));
+  const { fingerprint } = await build(0, { ...keeping, ...shared, ...plain });
+  const names = Object.keys({ ...keeping, ...shared, ...plain });
+  expect(names.filter((name) => fingerprint(name).keeps)).toEqual(Object.keys({ ...keeping, ...shared }));
+  // Any task of the class counts as reaching its static fields.
+  expect(names.filter((name) => fingerprint(name, ["other"]).sharesState)).toEqual(["static", ...Object.keys(shared)]);
 });

@@ -136,6 +136,31 @@ test("a result is taken until something that it depends on changes", async () =>
   expect((await run()).computed).toHaveLength(13);
 }, 120_000);
 
+test("what another task left in a module does not get into a result", async () => {
+  project.write({
+    "dags/p.ts": `
+      import { chain, context, dag, task, type Flow } from "taskflow-ts";
+      let day: string | undefined;
+      const today = () => (day ??= context().logicalDate.toISOString().slice(0, 10));
+      @dag({ id: "p", schedule: "@daily" })
+      export class P {
+        @task() announce() { return today(); }
+        @task({ cache: "7d" }) report() { return today(); }
+        flow(this: Flow<P>) { const report = this.report(); chain(this.announce(), report); return report; }
+      }`,
+  });
+  const seen = [];
+  for (const day of ["2026-01-01", "2026-01-02", "2026-01-01"]) {
+    const { result, tasks } = await json("run", "p", "--logical-date", day);
+    seen.push([result, tasks.some((each: RunTask) => each.cached)]);
+  }
+  expect(seen).toEqual([
+    ["2026-01-01", false],
+    ["2026-01-02", false],
+    ["2026-01-01", true],
+  ]);
+});
+
 test("a setup with a cache does not build", async () => {
   project.write({
     "dags/p.ts": pipeline(1, 1)

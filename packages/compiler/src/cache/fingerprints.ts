@@ -26,7 +26,7 @@ const EMIT_OPTIONS = /^(?:target|experimentalDecorators|useDefineForClassFields|
 const STARTS_THREADS = /^(?:(?:node:)?worker_threads|piscina|tinypool)$/;
 
 export function withFingerprints(dags: readonly DagManifest[], built: Built): DagManifest[] {
-  const hasher = new Hasher(built);
+  const hasher = new Hasher(built, dags);
   return dags.map((dag) => {
     const known = new Map<string, Fingerprint>();
     const tasks = dag.tasks.map((task) => {
@@ -40,13 +40,22 @@ export function withFingerprints(dags: readonly DagManifest[], built: Built): Da
   });
 }
 
+/** A Python interpreter serves many attempts, and its modules are not analysed. */
+const stateOf = ({ state, outside }: Reach): unknown[] => [...state, ...(outside.some(isPython) ? ["python"] : [])];
+
 class Hasher {
   private readonly pieces: Pieces;
   private readonly files: FileHashes;
   private readonly tsconfigs: Tsconfigs;
   private readonly config: string | undefined;
 
-  constructor(private readonly built: Built) {
+  /** For each piece of code and each place of state, the methods that reach it. */
+  private users: Map<unknown, Set<string>> | undefined;
+
+  constructor(
+    private readonly built: Built,
+    private readonly dags: readonly DagManifest[],
+  ) {
     const { root, bundle, carried, configFile } = built;
     this.pieces = new Pieces(new ModuleGraph(root, bundle));
     this.files = new FileHashes(carried, bundle.files);
@@ -59,26 +68,47 @@ class Hasher {
   }
 
   /** A worker loads all of a DAG's `classes` before it calls a method of one. */
-  fingerprint(classes: readonly ClassRef[], { module, path }: ClassRef, method: string): Fingerprint {
-    const moduleOf = (name: string): Module => this.moduleAt(this.built.modules.get(name)!.file);
-    const reach = new Reach(this.pieces);
-    reach.addExport(moduleOf(module), path[0]!, method);
-    reach.addEffects(classes.map((ref) => moduleOf(ref.module)));
+  fingerprint(classes: readonly ClassRef[], taskClass: ClassRef, method: string): Fingerprint {
+    const reach = this.reachOf(taskClass, method);
+    reach.addEffects(classes.map((ref) => this.moduleOf(ref)));
     const imported = reach.outside.map(({ from }) => from);
     const names = imported.filter((from) => !isBuiltin(from) && !from.startsWith(".")).map(packageNameOf);
     const packages = [...new Set(names)].filter((name) => name !== "taskflow-ts").sort();
-    // A Python interpreter serves many attempts, and its modules are not analysed.
-    const keeps =
-      reach.remembers || reach.outside.some(isPython)
-        ? "anything"
-        : packages.some((name) => name !== "zod") && "environment";
+    const state = stateOf(reach);
+    const keeps = state.length > 0 ? "anything" : packages.some((name) => name !== "zod") && "environment";
     return {
-      code: this.hash(reach, [path, method]),
+      code: this.hash(reach, [taskClass.path, method]),
       ...(this.config && { config: this.config }),
       packages,
       ...(keeps && { keeps }),
+      ...(state.some((place) => (this.users ??= this.findUsers()).get(place)?.size !== 1) && { sharesState: true }),
       ...(imported.some((from) => STARTS_THREADS.test(from)) && { threads: true }),
     };
+  }
+
+  private reachOf(taskClass: ClassRef, method: string): Reach {
+    const reach = new Reach(this.pieces);
+    reach.addExport(this.moduleOf(taskClass), taskClass.path[0]!, method);
+    return reach;
+  }
+
+  private findUsers(): Map<unknown, Set<string>> {
+    const users = new Map<unknown, Set<string>>();
+    const seen = new Set<string>();
+    for (const { classes, tasks } of this.dags) {
+      for (const { code, options } of tasks.filter((task) => "code" in task)) {
+        const user = JSON.stringify([classes[code.class], code.method, Boolean(options.cache)]);
+        if (seen.size === seen.add(user).size) continue;
+        const reach = this.reachOf(classes[code.class]!, code.method);
+        for (const place of [...stateOf(reach), ...[...reach.pieces].map(({ node }) => node)])
+          users.set(place, (users.get(place) ?? new Set<string>()).add(user));
+      }
+    }
+    return users;
+  }
+
+  private moduleOf({ module }: ClassRef): Module {
+    return this.moduleAt(this.built.modules.get(module)!.file);
   }
 
   private moduleAt(file: string): Module {

@@ -27,6 +27,14 @@ export class ModuleGraph {
     return this.modules.get(name)!;
   }
 
+  /** The modules that are scripts. */
+  scripts(): Module[] {
+    const names = Object.keys(this.bundle.graph);
+    return names
+      .filter((name) => this.bundle.texts.has(path.resolve(this.root, name)))
+      .map((name) => this.module(name));
+  }
+
   /** The content of a module that is a file and no script. */
   data({ name }: Module): Buffer | undefined {
     const file = path.resolve(this.root, name.replace(/ with \{.*\}$/, ""));

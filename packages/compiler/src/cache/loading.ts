@@ -1,13 +1,16 @@
 /** What a module's top level does when it loads, and which parts of a class can wait until they are named. */
 import { ts } from "ts-morph";
 import type { ModuleGraph } from "./graph.js";
-import { hasModifier, type Module } from "./module.js";
+import { declaredNames, hasModifier, type Module } from "./module.js";
 
 const { SyntaxKind } = ts;
 /** A call of these packages' exports only makes a value. */
 const INERT_PACKAGE = /^(?:taskflow-ts|zod|(?:node:)?(?:path|url))(?:\/|$)/;
 const INERT_GLOBAL =
   /^(?:(?:Weak)?(?:Map|Set)|Date|RegExp|URL|Number|String|Boolean|BigInt|Symbol|Math|Intl|parseInt|parseFloat)$/;
+const INERT_STATIC = /^(?:Object\.(?:freeze|keys|values|entries|fromEntries)|JSON\.(?:parse|stringify))$/;
+/** Methods of strings and arrays that change nothing, unless a function among their arguments does. */
+const INERT_METHOD = /^(?:join|split|concat|slice|flat|flatMap|map|filter|trim|replace(?:All)?|to(?:Upper|Lower)Case)$/;
 
 /** The name that a chain of calls and properties starts with. */
 export function rootOf(node: ts.Node): ts.Node {
@@ -120,10 +123,40 @@ export class Loading {
     return (parts && parts.length === 0) || (node.forEachChild((child) => this.mayRemember(child)) ?? false);
   }
 
+  /** Whether the functions around a class's member have a variable that `mayRemember`, or a parameter or constant that is changed. */
+  closesOverState(member: ts.Node, isChanged: (name: string) => boolean): boolean {
+    const holds = (node: ts.Node): boolean =>
+      (ts.isVariableStatement(node) && this.mayRemember(node)) || declaredNames(node).some(isChanged);
+    const hasState = (node: ts.Node): boolean =>
+      ts.isBlock(node) ? node.statements.some(holds) : ts.isFunctionLike(node) && node.parameters.some(holds);
+    return ts.findAncestor(member.parent, hasState) !== undefined;
+  }
+
+  /** Whether this is a string or an array for certain, made by literals, constants and `INERT_METHOD`s. */
+  private isPlain(node: ts.Node, before = node.pos): boolean {
+    if (ts.isStringLiteralLike(node) || ts.isTemplateExpression(node) || ts.isArrayLiteralExpression(node)) return true;
+    if (ts.isAsExpression(node) || ts.isParenthesizedExpression(node)) return this.isPlain(node.expression, before);
+    if (ts.isIdentifier(node)) {
+      const [statement] = this.module.declarations.get(node.text) ?? [];
+      const list = statement && ts.isVariableStatement(statement) ? statement.declarationList : undefined;
+      const value = list?.declarations.find(({ name }) => name.getText() === node.text)?.initializer;
+      return Boolean(value && list!.flags & ts.NodeFlags.Const && value.pos < before && this.isPlain(value));
+    }
+    if (!ts.isCallExpression(node) || !ts.isPropertyAccessExpression(node.expression)) return false;
+    const isHarmless = (arg: ts.Node): boolean =>
+      ts.isArrowFunction(arg) ? !this.acts(arg.body) : ts.isLiteralExpression(arg) || this.isPlain(arg);
+    const { name, expression } = node.expression;
+    return INERT_METHOD.test(name.text) && this.isPlain(expression, before) && node.arguments.every(isHarmless);
+  }
+
   private isInert(call: ts.CallExpression | ts.NewExpression): boolean {
+    if (this.isPlain(call)) return true;
     const root = rootOf(call);
     if (!ts.isIdentifier(root)) return false;
-    if (this.graph.local(this.module, root.text).length === 0) return INERT_GLOBAL.test(root.text);
+    if (this.graph.local(this.module, root.text).length === 0)
+      return (
+        INERT_GLOBAL.test(root.text) || (INERT_STATIC.test(call.expression.getText()) && call.arguments?.length === 1)
+      );
     const { from = "", name } = this.outsideOf(call) ?? {};
     // These change a class, or the settings of all schemas.
     const changes =

@@ -78,7 +78,7 @@ export function hasModifier(node: ts.Node, kind: ts.SyntaxKind): boolean {
   return ts.canHaveModifiers(node) && (ts.getModifiers(node)?.some((modifier) => modifier.kind === kind) ?? false);
 }
 
-function declaredNames(node: ts.Node): string[] {
+export function declaredNames(node: ts.Node): string[] {
   if (ts.isVariableStatement(node)) return node.declarationList.declarations.flatMap(declaredNames);
   if (ts.isObjectBindingPattern(node) || ts.isArrayBindingPattern(node))
     return [...node.elements].flatMap(declaredNames);

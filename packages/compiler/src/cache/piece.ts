@@ -4,7 +4,7 @@ import { ts } from "ts-morph";
 import { decoratorsOf, isAssignment, isIncrement, type Loading, rootOf } from "./loading.js";
 
 const { SyntaxKind } = ts;
-const CHANGING_METHOD = /^(?:push|unshift|splice|set|add|fill)$/;
+const CHANGING_METHOD = /^(?:push|pop|shift|unshift|splice|sort|reverse|set|add|delete|clear|fill)$/;
 const FILLS_ONCE = new Set([SyntaxKind.QuestionQuestionEqualsToken, SyntaxKind.BarBarEqualsToken]);
 const PASSES_THIS = /^(?:call|apply|bind)$/;
 /** Globals through which code can open files or load code without an import. */
@@ -95,9 +95,9 @@ export class Piece {
     else if (node.kind === SyntaxKind.ThisKeyword || node.kind === SyntaxKind.SuperKeyword) this.noteThis(node);
     else if (ts.isDecorator(node)) this.losesThis ||= this.loading.holdsTasks(parent) && !this.loading.kindOf(node);
     else if (ts.isExternalModuleReference(node)) this.noteLoad(node.expression);
-    else if (isAssignment(node)) this.noteChange(node.left);
-    else if (isIncrement(node)) this.noteChange(node.operand);
     else if (ts.isJsxOpeningLikeElement(node) || ts.isJsxFragment(node)) this.isDynamic = true;
+    const changed = changedBy(node);
+    if (changed) this.noteChange(changed);
     const isPrototype = ts.isPropertyAccessExpression(node) && node.name.text === "prototype";
     if (isPrototype || (ts.isNewExpression(node) && !ts.isIdentifier(node.expression))) {
       const root = rootOf(node);
@@ -107,9 +107,6 @@ export class Piece {
     const { expression: callee, arguments: args } = node;
     if (callee.kind === SyntaxKind.ImportKeyword || (ts.isIdentifier(callee) && callee.text === "require"))
       this.noteLoad(args[0]);
-    if (!ts.isPropertyAccessExpression(callee)) return;
-    if (CHANGING_METHOD.test(callee.name.text)) this.noteChange(callee);
-    if (callee.name.text === "assign" && args[0]) this.noteChange(args[0]);
   }
 
   private noteLoad(specifier: ts.Node | undefined): void {
@@ -165,6 +162,16 @@ export class Piece {
           PASSES_THIS.test(parent.expression.name.text)));
     this.losesThis ||= !isPassedOn;
   }
+}
+
+/** The expression whose value this one changes, if any. */
+export function changedBy(node: ts.Node): ts.Node | undefined {
+  if (isAssignment(node)) return node.left;
+  if (isIncrement(node)) return node.operand;
+  if (ts.isDeleteExpression(node)) return node.expression;
+  if (!ts.isCallExpression(node) || !ts.isPropertyAccessExpression(node.expression)) return undefined;
+  const { text } = node.expression.name;
+  return text === "assign" ? node.arguments[0] : CHANGING_METHOD.test(text) ? node.expression : undefined;
 }
 
 /** The member that is read from this expression, unless that one leads to all the others. */

@@ -4,14 +4,15 @@
  */
 import { ts } from "ts-morph";
 import type { ModuleGraph, Target } from "./graph.js";
-import { Loading } from "./loading.js";
+import { Loading, rootOf } from "./loading.js";
 import type { Imported, Module } from "./module.js";
-import { type Member, Piece, type Use } from "./piece.js";
+import { changedBy, type Member, Piece, type Use } from "./piece.js";
 
 /** Reads each piece of a bundle once, for all its tasks. */
 export class Pieces {
   private readonly pieces = new Map<ts.Node, Piece>();
   private readonly loadings = new Map<Module, Loading & { effects?: ts.Statement[] }>();
+  private changed: Set<ts.Node> | undefined;
 
   constructor(readonly graph: ModuleGraph) {}
 
@@ -22,6 +23,25 @@ export class Pieces {
   effectsOf(module: Module): ts.Statement[] {
     const loading = this.loading(module);
     return (loading.effects ??= module.statements.filter((statement) => loading.hasEffects(statement)));
+  }
+
+  /** Whether some function of the bundle, which may be another task's, changes what this top-level statement declares. */
+  isChanged(statement: ts.Node): boolean {
+    return (this.changed ??= this.findChanged()).has(statement);
+  }
+
+  private findChanged(): Set<ts.Node> {
+    const changed = new Set<ts.Node>();
+    const visit = (module: Module, node: ts.Node): void => {
+      const target = changedBy(node);
+      const root = target && ts.findAncestor(node, ts.isFunctionLike) && rootOf(target);
+      if (root && ts.isIdentifier(root))
+        for (const { statements = [] } of this.graph.local(module, root.text))
+          for (const statement of statements) changed.add(statement);
+      node.forEachChild((child) => visit(module, child));
+    };
+    for (const module of this.graph.scripts()) for (const statement of module.statements) visit(module, statement);
+    return changed;
   }
 
   private loading(module: Module): Loading & { effects?: ts.Statement[] } {
@@ -38,8 +58,11 @@ export class Reach {
   readonly outside: Imported[] = [];
   /** Says where each name led, so that pointing an import or an export elsewhere shows. */
   readonly links: Set<string> = new Set();
-  /** Whether the code can keep something in a module. */
-  remembers = false;
+  /** The places in which the code can keep something for a later attempt. */
+  readonly state: Set<ts.Node | "globalThis"> = new Set();
+  /** The statements that the task's class is exported from. */
+  private readonly roots = new Set<ts.Node>();
+  private isLoading = false;
   private readonly entered = new Set<Module>();
   private readonly unread: Piece[] = [];
   private waiting: (Member & { module: Module })[] = [];
@@ -58,16 +81,16 @@ export class Reach {
     for (const names of [this.properties, this.ownProperties]) if (method !== undefined) names.add(method);
     for (const target of this.all.graph.exported(module, name))
       this.add(target, `${module.name} export ${name}`, "extends");
+    for (const { node } of this.pieces) this.roots.add(node);
     if (this.pieces.size === 0) this.addWhole(module, module.name);
     this.settle();
   }
 
   /** Adds what loading these modules does. Call it last: state that only this code reaches is none of the task's. */
   addEffects(modules: readonly Module[]): void {
-    const { remembers } = this;
+    this.isLoading = true;
     for (const module of modules) this.load(module);
     this.settle();
-    this.remembers = remembers;
   }
 
   private load(module: Module): void {
@@ -159,9 +182,24 @@ export class Reach {
       for (const target of graph.imported(module, { from, name: "*" }))
         this.add(target, `${module.name} ${from}`, "value");
     if (piece.isDynamic) this.addWhole(module, module.name);
-    const isShared = (name: string): boolean =>
-      /^global(?:This)?$/.test(name) || graph.local(module, name).some((target) => target.module);
-    this.remembers ||=
-      piece.keepsInObject || piece.loads.length > 0 || [...piece.changed].some(isShared) || loading.mayRemember(node);
+    if (!this.isLoading) this.noteState(piece);
+  }
+
+  private noteState({ loading, node, identifiers, changed, loads, waiting, keepsInObject }: Piece): void {
+    const { graph } = this.all;
+    if (identifiers.some(([{ text }, , member = ""]) => /^global(?:This)?$/.test(text) && !(member in globalThis)))
+      this.state.add("globalThis");
+    const isChangedByMember = (name: string): boolean =>
+      waiting.some((member) => this.all.of(loading.module, member.node).changed.has(name));
+    // The call that makes a factory's DAGs keeps only the variables around their classes.
+    const isFactoryCall = this.roots.has(node) && !ts.isClassDeclaration(node);
+    const remembers =
+      keepsInObject ||
+      loads.length > 0 ||
+      [...changed].some((name) => graph.local(loading.module, name).some((target) => target.module)) ||
+      (!isFactoryCall && loading.mayRemember(node)) ||
+      (waiting.length > 0 && loading.closesOverState(waiting[0]!.node, isChangedByMember)) ||
+      this.all.isChanged(node);
+    if (remembers) this.state.add(node);
   }
 }

@@ -162,6 +162,8 @@ export interface Placement {
   build: string;
   queue: string;
   isolation: "process" | "shared";
+  /** Asks for a process that runs only the tasks with this same text. */
+  onlyFor?: string | undefined;
 }
 
 /** An event before a worker adds what it reads and decodes itself. */

@@ -48,14 +48,17 @@ export class Lines {
   push(range: ReadyRange): void {
     const { build } = range.record.row;
     const { queue = DEFAULT_QUEUE } = range.settings;
-    const { options } = range.task.manifest;
+    const { options, fingerprint } = range.task.manifest;
     // Memory can be limited only for a whole process.
     const isolation = (options.memory === undefined && options.isolation) || "process";
+    // What another task left in a module would go into a cached result, and could not be compared.
+    const onlyFor = fingerprint?.sharesState ? fingerprint.code : undefined;
     const needs = needsOf(range, this.facts);
     let key = `${build}\0${queue}\0${isolation}`;
+    if (onlyFor) key += `\0${onlyFor}`;
     for (const { resource, amount, size } of needs) key += `\0${resource}\0${amount}\0${size}`;
     let line = this.#lines.get(key);
-    if (!line) this.#lines.set(key, (line = new Line({ build, queue, isolation }, needs)));
+    if (!line) this.#lines.set(key, (line = new Line({ build, queue, isolation, onlyFor }, needs)));
     range.holder = line;
     line.ranges.push(range);
   }

@@ -71,7 +71,9 @@ export class Lanes {
     private readonly onFree: () => void,
   ) {}
 
-  acquire({ build, isolation }: Placement): ProcessLane | undefined {
+  acquire({ build: hash, isolation, onlyFor }: Placement): ProcessLane | undefined {
+    // The pool keeps builds apart, so processes that are only for some tasks count as a build of their own.
+    const build = onlyFor ? `${hash} ${onlyFor}` : hash;
     if (this.pool.closed) return undefined;
     const host = isolation === "shared" ? this.sharedProcess(build) : this.exclusiveProcess(build);
     if (host) return this.laneOn(host);

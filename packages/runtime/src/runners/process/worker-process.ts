@@ -76,6 +76,7 @@ export class WorkerProcess {
   private onReady!: (failure: ErrorInfo | undefined) => void;
 
   constructor(
+    /** The build's hash, followed by a space and the `onlyFor` of its `Placement`, if any. */
     readonly build: string,
     private readonly launched: Launched,
     serial: number,
@@ -136,7 +137,7 @@ export class WorkerProcess {
 
   private async setUp(serial: number): Promise<void> {
     const { builds, blobs, callTimeout, killGrace, inspection, isTrial, project } = this.shared.settings;
-    const folder = await builds.folder(this.build);
+    const folder = await builds.folder(this.build.split(" ")[0]!);
     if (inspection) await (await import("../../builds/debug-maps.js")).pointMapsAt(project.root, folder);
     const { pid } = this.launched.child;
     if (pid === undefined || this.exited) return;

@@ -62,7 +62,7 @@ export class AttemptCache {
     const environments = [watch.firstEnvironment, watch.environment()];
     this.view = { attempt, context: createContext(attempt, plan, task), fingerprint, environments };
     this.startedAt = attempt.now();
-    if (fingerprint.keeps === "anything") this.readsOfTask = watch.readsOfTask(`${plan.dag.id} ${task.id}`);
+    if (fingerprint.keeps === "anything") this.readsOfTask = watch.readsOfTask(fingerprint.code);
   }
 
   /** Gives the outcome of a hit. After a miss, what the attempt reads is recorded. */

@@ -11,7 +11,7 @@ export class ReadWatch {
   readonly recordings: WeakMap<WorkScope, Reads | null> = new WeakMap();
   private readonly whileLoading: Reads = new Map();
   private readonly byAnyCode: Reads = new Map();
-  private readonly byTask = new Map<string, Reads>();
+  private readonly byCode = new Map<string, Reads>();
   /** How many loads of user code are under way. */
   private loading = 0;
 
@@ -47,9 +47,9 @@ export class ReadWatch {
     return new Map([...this.whileLoading, ...kept]);
   }
 
-  /** What the attempts of one task have read of their runs, for a task that `keeps` anything. */
-  readsOfTask(task: string): Reads {
-    return this.byTask.get(task) ?? this.byTask.set(task, new Map()).get(task)!;
+  /** What the attempts of the tasks with this `code` have read of their runs, if it `keeps` anything. */
+  readsOfTask(code: string): Reads {
+    return this.byCode.get(code) ?? this.byCode.set(code, new Map()).get(code)!;
   }
 
   private noteEnv(name: string | symbol): void {
