@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { expect, it, onTestFinished } from "vitest";
+import { startProxy } from "../support/loopback.js";
 import { createProject } from "../support/project.js";
 import { startServe, WITH_TOKEN } from "../support/serve.js";
 
@@ -32,22 +33,26 @@ it("waits for a DAG on another server, through its outage and a restart, and sho
   let hung: unknown[] | undefined;
   const proxy = createServer(({ url, headers: { authorization = "" } }, response) => {
     if (hung) return void hung.push(response);
-    void fetch(target + url!.replace("/prefix", ""), { headers: { authorization } })
+    void fetch(target + url!.replace(/^.*?\/prefix/, ""), { headers: { authorization } })
       .then(async (answer) => response.writeHead(answer.status).end(await answer.text()))
       .catch(() => response.writeHead(404).end(`No backend for ${authorization}`));
   }).listen(0, "127.0.0.1");
   onTestFinished(() => void proxy.close());
   await once(proxy, "listening");
-  const urlWith = (token: string) => `http://:${token}@127.0.0.1:${(proxy.address() as AddressInfo).port}/prefix`;
+  const host = `127.0.0.1:${(proxy.address() as AddressInfo).port}`;
+  const urlWith = (token: string) => `http://:${token}@${host}/prefix`;
+  const forward = await startProxy(host, "me:pass");
+  const proxyEnv = { http_proxy: `http://me:pass@${forward.host}`, no_proxy: "other.example" };
   const project = createProject(
     { "dags/both.ts": DAGS },
-    { ...WITH_TOKEN, TASKFLOW_CONN_REVOKED: urlWith("revoked-token") },
+    { ...WITH_TOKEN, ...proxyEnv, TASKFLOW_CONN_REVOKED: urlWith("revoked-token") },
   );
   let server = await startServe(project);
   await server.call("setConnection", { id: "far", url: urlWith(server.token) });
   const { runId } = await server.call("triggerRun", { dagId: "report", logicalDate: "2026-03-29T04:00:00Z" });
   const why = async () => JSON.stringify(await server.call("why", { runId }));
   await expect.poll(why).toContain("That server cannot be asked now, and will be again: it answered with status 404.");
+  expect(forward.seen.join()).toContain(`GET http://${host}/prefix/api/v1/dags/orders/awaited`);
   const duringOutage = await why();
   expect((await server.call("getPool", { name: "default_pool" })).used).toBe(0);
 

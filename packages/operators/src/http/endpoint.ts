@@ -1,19 +1,15 @@
 /** What an HTTP connection means: a plain URL, or the form in which Airflow writes one. */
 import { readFileSync } from "node:fs";
-import type { RequestOptions } from "node:https";
+import type { Route } from "@taskflow/sdk/http/send";
 import { isIPv6 } from "node:net";
 import type { Connection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { valueText } from "../fragment.js";
 
 /** How requests are sent, as far as a connection says. */
-export interface Settings {
+export interface Settings extends Route {
   /** In milliseconds. */
   timeout?: number;
-  tls?: Pick<RequestOptions, "ca" | "cert" | "key" | "rejectUnauthorized">;
-  /** By protocol, without its colon. */
-  proxies?: Record<string, string>;
-  ignoresEnvironment?: boolean;
   /** `"none"` gives a redirect back as the answer. */
   redirects?: number | "none";
   allowsAnyStatus?: boolean;

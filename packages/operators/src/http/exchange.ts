@@ -5,7 +5,7 @@ import { brotliDecompress, unzip } from "node:zlib";
 import { LONGEST_TIMEOUT } from "@taskflow/sdk/duration";
 import type { HttpResponse } from "./http.js";
 import type { Request } from "./request.js";
-import { send } from "./send.js";
+import { send } from "@taskflow/sdk/http/send";
 
 const MOST_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);

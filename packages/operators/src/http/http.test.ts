@@ -9,7 +9,7 @@ import { describeWith } from "../../../../test/support/servers.js";
 import { enterTask } from "../../../../test/support/task-scope.js";
 import { template } from "../template/template.js";
 import { http, HttpError } from "./http.js";
-import { proxyFromEnvironment } from "./proxy.js";
+import { proxyFromEnvironment } from "@taskflow/sdk/http/proxy";
 
 const TEXT = "你好, привет & ?#/ 100%";
 

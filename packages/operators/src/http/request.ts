@@ -2,22 +2,16 @@
 import { validateHeaderName } from "node:http";
 import { connection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
+import type { Request as AnyRequest } from "@taskflow/sdk/http/send";
 import { Escaped, escapeUrl } from "../escape.js";
 import { toJson, type Hole } from "../fragment.js";
 import { renderData, renderText, renderValue, toFragment, type Text } from "../template/template.js";
-import { basicAuthorization } from "./credentials.js";
+import { basicAuthorization } from "@taskflow/sdk/http/credentials";
 import { endpointOf, type Endpoint, type Settings } from "./endpoint.js";
 import type { HttpOptions } from "./http.js";
 import { renderBody } from "./text-body.js";
 
-export interface Request {
-  method: string;
-  url: URL;
-  /** By name, in lower case. */
-  headers: Record<string, string>;
-  body: Uint8Array | undefined;
-  settings: Settings;
-}
+export type Request = AnyRequest<Settings>;
 
 const invalid = (message: string): TaskflowError => new TaskflowError("invalid", message);
 

@@ -1,6 +1,9 @@
 /** Asks another Taskflow server about a run. The token goes into one header, and into no text that leaves this file. */
+import type { IncomingMessage } from "node:http";
+import { json } from "node:stream/consumers";
 import { connectionFailure, TaskflowError } from "@taskflow/sdk/errors";
 import { parseConnection } from "@taskflow/sdk/connection";
+import { send } from "@taskflow/sdk/http/send";
 import { connectionOverride, MASK, overrideName } from "@taskflow/sdk/secret-rules";
 import type { ServerAnswer, ServerQuestion } from "../machine/ports.js";
 import { AwaitedRun } from "../queries/shapes/awaited.js";
@@ -8,6 +11,7 @@ import type { Caller } from "../runners/types.js";
 import type { SchedulerStore } from "./types.js";
 
 const TIMEOUT = 10_000;
+const TOO_SLOW = `it did not answer within ${TIMEOUT / 1000} seconds`;
 /** The codes of the API's refusals that asking again cannot mend. */
 const FINAL_CODES: unknown[] = ["invalid", "unauthorized", "forbidden", "not_found"];
 const LONGEST_MESSAGE = 500;
@@ -33,22 +37,29 @@ export async function askServer(
     fields.flatMap(([name, value]): [string, string][] => (value ? [[name, String(value)]] : [])),
   );
 
-  let response: Response;
+  const request = {
+    method: "GET",
+    url: new URL(`${address}/api/v1/dags/${encodeURIComponent(dagId)}/awaited?${query.toString()}`),
+    headers: { authorization: `Bearer ${token}`, "accept-encoding": "identity" },
+    body: undefined,
+    settings: {},
+  };
+  const deadline = AbortSignal.timeout(TIMEOUT);
+  let response: IncomingMessage;
   try {
-    response = await fetch(`${address}/api/v1/dags/${encodeURIComponent(dagId)}/awaited?${query.toString()}`, {
-      headers: { authorization: `Bearer ${token}` },
-      redirect: "manual",
-      signal: AbortSignal.timeout(TIMEOUT),
-    });
+    response = await send(request, (sent) =>
+      deadline.addEventListener("abort", () => sent.destroy(new Error(TOO_SLOW))),
+    );
   } catch (error) {
-    return { problem: quote(connectionFailure((error as Error).cause ?? error)) };
+    return { problem: quote(connectionFailure(error)) };
   }
-  const body = (await response.json().catch(() => null)) as { error?: { code?: unknown; message?: unknown } } | null;
+  const isOk = response.statusCode === 200;
+  const body = (await json(response).catch(() => null)) as { error?: { code?: unknown; message?: unknown } } | null;
   const answer = AwaitedRun.safeParse(body);
-  if (response.ok && answer.success) return { ...answer.data, logicalDate: Date.parse(answer.data.logicalDate) };
+  if (isOk && answer.success) return { ...answer.data, logicalDate: Date.parse(answer.data.logicalDate) };
   // A proxy answers in its own way while the server behind it is down.
   if (!FINAL_CODES.includes(body?.error?.code))
-    return { problem: `it answered with status ${response.status}${response.ok ? ", but not as Taskflow does" : ""}` };
+    return { problem: `it answered with status ${response.statusCode}${isOk ? ", but not as Taskflow does" : ""}` };
   const message = `The server of connection "${id}" refused: ${quote(String(body!.error!.message))}`;
   throw new TaskflowError("failed", `${message} Check the ids, and that the connection's token may view "${dagId}".`);
 }

@@ -3,11 +3,26 @@ import http, { type ClientRequest, type IncomingMessage } from "node:http";
 import https from "node:https";
 import { isIP } from "node:net";
 import { urlToHttpOptions } from "node:url";
-import { messageOf } from "@taskflow/sdk/errors";
-import { lazy } from "../lazy.js";
+import { messageOf } from "../errors.js";
 import { basicAuthorization } from "./credentials.js";
 import { parseProxy, proxyFromEnvironment } from "./proxy.js";
-import type { Request } from "./request.js";
+
+/** How a request reaches its server. */
+export interface Route {
+  tls?: Pick<https.RequestOptions, "ca" | "cert" | "key" | "rejectUnauthorized">;
+  /** By protocol, without its colon. */
+  proxies?: Record<string, string>;
+  ignoresEnvironment?: boolean;
+}
+
+export interface Request<Settings extends Route = Route> {
+  method: string;
+  url: URL;
+  /** By name, in lower case. */
+  headers: Record<string, string>;
+  body: Uint8Array | undefined;
+  settings: Settings;
+}
 
 const DEFAULT_HEADERS = {
   "user-agent": "taskflow",
@@ -19,7 +34,6 @@ const SAFE = /^(GET|HEAD|OPTIONS)$/;
 /** Milliseconds for which an unused connection is kept, and for which a proxy may leave a tunnel unanswered. */
 const IDLE = 30_000;
 
-const tunnels = lazy(() => import("https-proxy-agent"));
 const agents = new Map<string, http.Agent>();
 
 const clientFor = (protocol: string): typeof http | typeof https => (protocol === "https:" ? https : http);
@@ -31,7 +45,7 @@ async function agentFor(route: string | URL, keepAlive: boolean): Promise<http.A
   const agent =
     agents.get(key) ??
     (route instanceof URL
-      ? new (await tunnels()).HttpsProxyAgent(route, options)
+      ? new (await import("https-proxy-agent")).HttpsProxyAgent(route, options)
       : new (clientFor(route).Agent)(options));
   agents.set(key, agent);
   return agent;

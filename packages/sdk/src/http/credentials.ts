@@ -1,5 +1,5 @@
-import { findScope } from "@taskflow/sdk/scope";
-import { decodeUrlPart } from "@taskflow/sdk/secret-rules";
+import { findScope } from "../scope.js";
+import { decodeUrlPart } from "../secret-rules.js";
 
 /** The header for Basic authentication with a URL's user and password, if it has any. It is masked from here on. */
 export function basicAuthorization({ username, password }: URL): string | undefined {

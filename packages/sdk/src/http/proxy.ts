@@ -1,8 +1,8 @@
 /** Chooses the proxy for a URL from the environment, as curl and Python's requests do. */
 import { BlockList, isIP } from "node:net";
-import { TaskflowError } from "@taskflow/sdk/errors";
-import { findScope } from "@taskflow/sdk/scope";
-import { decodeUrlPart } from "@taskflow/sdk/secret-rules";
+import { TaskflowError } from "../errors.js";
+import { findScope } from "../scope.js";
+import { decodeUrlPart } from "../secret-rules.js";
 
 const variable = (name: string): string => process.env[name] || process.env[name.toUpperCase()] || "";
 
