@@ -26,7 +26,7 @@ const FILES = {
 
 it("forecasts what a server then does, and changes nothing", async () => {
   const project = createProject(FILES, WITH_TOKEN);
-  expect((await project.taskflow("run", "etl")).exitCode).toBe(0);
+  const recorded = await project.json("run", "etl");
   const { baseline, changed }: Forecast = await project.json("simulate", "--days", "1", "--pool", "db=3");
   expect(changed!.pools[0]).toMatchObject({ name: "db", peak: 3, waited: 0 });
   expect(baseline.dags.map(({ noHistory }) => noHistory)).toEqual([[], ["render"]]);
@@ -45,14 +45,23 @@ it("forecasts what a server then does, and changes nothing", async () => {
   const misses = (await server.call("listSlaMisses", {})).items.filter((miss) => miss.runId === runId);
   expect(baseline.slaMisses).toMatchObject([{ dagId: "etl", taskId: "load", count: 1 }]);
   expect(misses.map(({ taskId }) => taskId)).toEqual(["load"]);
-  const loads = await Promise.all(
-    ["0", "1", "2"].map((map) => server.call("getInstance", { runId, taskId: "load", map })),
-  );
-  const longestWait = Date.parse(loads[2]!.startedAt!) - Date.parse(loads[0]!.startedAt!);
+  const timesOf = async (runId: string) => {
+    const loads = await Promise.all(
+      ["0", "1", "2"].map((map) => server.call("getInstance", { runId, taskId: "load", map })),
+    );
+    const [starts, ends] = [
+      loads.map((each) => Date.parse(each.startedAt!)),
+      loads.map((each) => Date.parse(each.endedAt!)),
+    ];
+    return { work: ends[0]! - starts[0]! + ends[1]! - starts[1]!, wait: starts[2]! - starts[0]! };
+  };
+  const [before, real] = [await timesOf(recorded.runId), await timesOf(runId)];
   expect(baseline.pools[0]).toMatchObject({ peak: 1, attempts: 3, waited: 2 });
-  // Both are the first two sleeps, and whatever a busy machine adds.
-  for (const wait of [longestWait, baseline.pools[0]!.longestWait]) expect(wait).toBeGreaterThanOrEqual(295);
-  expect(Math.abs(Math.log2(longestWait / baseline.pools[0]!.longestWait))).toBeLessThan(2);
+  // The third item waits for the work of the first two. A busy machine stretches that work, so each side has its own.
+  expect(baseline.pools[0]!.longestWait).toBe(before.work);
+  for (const { work } of [before, real]) expect(work).toBeGreaterThanOrEqual(295);
+  expect(real.wait).toBeGreaterThanOrEqual(real.work);
+  expect(real.wait - real.work).toBeLessThan(2 * real.work);
 
   const audit = await server.call("listAudit", {});
   const { stdout } = await project.taskflow("simulate", "--server", server.url, "--pool", "db=2");
