@@ -2,6 +2,8 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import path from "node:path";
 import type { RunTask } from "@taskflow/runtime/queries/shapes/runs";
+import { applyRetention } from "@taskflow/runtime/retention/retention";
+import { openStore } from "@taskflow/runtime/store";
 import { expect, test } from "vitest";
 import { createProject } from "../support/project.js";
 
@@ -55,7 +57,7 @@ const env = {
 };
 const project = createProject(
   {
-    "taskflow.config.ts": "export default { parallelism: 1 };",
+    "taskflow.config.ts": "export default { parallelism: 1, retention: '1d' };",
     "dags/p.ts": pipeline(1, 1),
     "sql/a.sql": "select 1",
     "sql/b.sql": "select 1",
@@ -149,9 +151,10 @@ test("what another task left in a module does not get into a result", async () =
         flow(this: Flow<P>) { const report = this.report(); chain(this.announce(), report); return report; }
       }`,
   });
-  const seen = [];
+  const [seen, runIds] = [[] as unknown[], [] as string[]];
   for (const day of ["2026-01-01", "2026-01-02", "2026-01-01"]) {
-    const { result, tasks } = await json("run", "p", "--logical-date", day);
+    const { runId, result, tasks } = await json("run", "p", "--logical-date", day);
+    runIds.push(runId);
     seen.push([result, tasks.some((each: RunTask) => each.cached)]);
   }
   expect(seen).toEqual([
@@ -159,6 +162,22 @@ test("what another task left in a module does not get into a result", async () =
     ["2026-01-02", false],
     ["2026-01-01", true],
   ]);
+
+  // A hit says that its source was replaced, and a rerun computes it again.
+  const [source, , hit] = runIds as [string, string, string];
+  await taskflow("tasks", "mark", source, "report", "failed");
+  expect((await why(hit, "report"))[0].text).toContain("That result has since been cleared, marked or made stale");
+  await taskflow("rerun", "p", "--from", "2026-01-01", "--to", "2026-01-01");
+  expect((await why(hit, "report"))[0].text).toContain("a clear, a rerun or a retry bypasses it");
+
+  // Retention takes the entries with their runs.
+  const { root } = project;
+  const store = await openStore({ root, home: path.join(root, ".taskflow"), configFile: undefined });
+  await applyRetention(store, { now: Date.now() + 2 * 86_400_000 });
+  const entries = await store.db.all("SELECT 1 FROM cache_entries").finally(() => store.close());
+  expect(entries).toEqual([]);
+  const { runId } = await json("run", "p", "--logical-date", "2026-01-01");
+  expect((await why(runId, "report"))[0].text).toContain("it has no earlier result");
 });
 
 test("a setup with a cache does not build", async () => {

@@ -49,7 +49,7 @@ export type Reason =
     }
   | { type: "approval"; prompt: string }
   /** These two are not stored, but made from an attempt's notes. `source` is absent once its run has been removed. */
-  | { type: "cached"; at: number; source?: InstanceId & { runId: string; attempt: number } }
+  | { type: "cached"; at: number; isReplaced?: true; source?: InstanceId & { runId: string; attempt: number } }
   | { type: "cache_miss"; miss: string; notKept?: string }
   | { type: "marked"; by: string }
   | { type: "cancelled" }

@@ -1,11 +1,11 @@
 /** How hits and misses of `cache` are shown. An attempt tells of them in its notes. */
+import { mapKey } from "../graph/map-key.js";
 import type { DagPlan } from "../graph/plan.js";
 import type { Reason } from "../graph/types.js";
 import type { Notes } from "../runners/types.js";
 import type { Queries } from "../store/database.js";
 import type { AttemptRow } from "../store/rows.js";
 import { toReason } from "./reasons.js";
-import { dagOfRun } from "./scope.js";
 import type { Instance } from "./shapes/runs.js";
 import { COUNT, parsed } from "./sql.js";
 
@@ -19,15 +19,24 @@ export function reasonOf(row: Pick<AttemptRow, "state" | "reason" | "notes"> | u
   return "hit" in cache ? { type: "cached", at: cache.at, source: cache.hit } : { type: "cache_miss", ...cache };
 }
 
-/** Takes the source out of each hit whose source run has been removed. */
-export async function dropRemovedSources(db: Queries, instances: Pick<Instance, "reason">[]): Promise<void> {
-  const exists = new Map<string, boolean>();
+/** Gives no row if the run has been removed, and a null `attempt` if that attempt is no longer its instance's result. */
+const SOURCE = `SELECT attempt FROM runs LEFT JOIN instances ON instances.run_id = runs.run_id AND task_id = ? AND map_key = ?
+  AND attempt = ? AND instances.state = 'success' AND instances.reason IS NULL AND instances.stale IS NULL WHERE runs.run_id = ?`;
+
+/** Adds to each hit what has since become of its source. */
+export async function checkSources(db: Queries, instances: Pick<Instance, "reason">[]): Promise<void> {
   for (const instance of instances) {
     const reason = instance.reason as Reason | null;
     if (reason?.type !== "cached" || !reason.source) continue;
-    const { runId } = reason.source;
-    if (!exists.has(runId)) exists.set(runId, (await dagOfRun(db, runId)) !== undefined);
-    if (!exists.get(runId)) instance.reason = toReason({ type: "cached", at: reason.at });
+    const { at, source } = reason;
+    const found = await db.get<AttemptRow>(SOURCE, [
+      source.taskId,
+      mapKey(source.mapIndex),
+      source.attempt,
+      source.runId,
+    ]);
+    if (!found) instance.reason = toReason({ type: "cached", at });
+    else if (found.attempt === null) instance.reason = toReason({ type: "cached", at, source, isReplaced: true });
   }
 }
 

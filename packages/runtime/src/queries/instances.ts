@@ -7,7 +7,7 @@ import type { Notes } from "../runners/types.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import { ATTEMPTS, type AttemptRow } from "../store/rows.js";
-import { dropRemovedSources, reasonOf } from "./cache.js";
+import { checkSources, reasonOf } from "./cache.js";
 import { labelledRows } from "./labels.js";
 import { countUpTo, instanceKeys, Layout } from "./layout.js";
 import { poolsOfRow } from "./pools.js";
@@ -195,7 +195,7 @@ async function openTask(store: Store, runId: string, taskId: string): Promise<[I
 
 /** Makes reasons fit to show. An approval's prompt can be a task's result, so its secrets are masked like those of any value. */
 export async function finishReasons(store: Store, runId: string, instances: Pick<Instance, "reason">[]): Promise<void> {
-  await dropRemovedSources(store.db, instances);
+  await checkSources(store.db, instances);
   const asking = instances.filter(({ reason }) => reason?.type === "approval");
   if (asking.length === 0) return;
   const [hide, { params }] = await Promise.all([store.secrets.hider(), findRun(store.db, runId)]);

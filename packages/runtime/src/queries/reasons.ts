@@ -106,7 +106,9 @@ export function describeReason(reason: Reason): string {
       return `It waits for a person's approval: ${reason.prompt}`;
     case "cached": {
       const source = reason.source ? `the run ${reason.source.runId}` : "a run that has since been removed";
-      return `Its result is from the cache: ${source} computed it at ${isoTime(reason.at)}.`;
+      const replaced =
+        " That result has since been cleared, marked or made stale there. Clear this task to compute it again.";
+      return `Its result is from the cache: ${source} computed it at ${isoTime(reason.at)}.${reason.isReplaced ? replaced : ""}`;
     }
     case "cache_miss": {
       const notKept = reason.notKept === undefined ? "" : ` The result is not kept, because ${reason.notKept}.`;
