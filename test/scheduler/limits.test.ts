@@ -1,4 +1,5 @@
 /** Rates, `pools`, keys and groups' limits between schedulers, across restarts and across renames. */
+import { why } from "@taskflow/runtime/queries/why";
 import { encode } from "@taskflow/sdk/codec";
 import { expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
@@ -87,6 +88,30 @@ describeOnBothDatabases("limits", (newStore) => {
     (await stage.attempt(runId, "check")).end(SUCCESS);
     expect([await stage.ended(runId), await updates()]).toEqual(["success", ["good", "next"]]);
   });
+});
+
+it.each([
+  [false, ['The busy values of "tenant" include "***", "north".']],
+  [true, []],
+])("claims hold no key, and why names the busy ones masked, with an xcomBackend: %s", async (xcomBackend, named) => {
+  const map = listOf(["north", "hunter2", "south", "north", "hunter2"].map((tenant) => ({ tenant })));
+  const options = { maxActiveBy: { field: "tenant", limit: 1 } };
+  const stage = await Stage.open([dagOf("d", [node("a", { map, args: [{ kind: "item", of: "a" }], options })])], {
+    xcomBackend,
+  });
+  const runId = await trigger(await stage.start(), "d");
+  await waitsFor(stage, runId, "max_active_by");
+  const claims = await stage.db.all("SELECT * FROM claims WHERE resource LIKE 'key:%'");
+  expect(claims).toHaveLength(3);
+  expect(JSON.stringify([claims, xcomBackend && (await stage.db.all("SELECT * FROM waits"))])).not.toMatch(
+    /north|hunter2/,
+  );
+
+  const { manifest, plans } = stage.builds.get(stage.manifest.hash)!;
+  const builds = { current: async () => manifest, manifest: async () => manifest, plan: async () => plans.get("d") };
+  const secrets = { hider: async () => (text: string) => text.replace("hunter2", "***") };
+  const { steps } = await why({ db: stage.db, builds, secrets, project: { home: "" } } as never, runId, "a", [3]);
+  expect(steps.map(({ text }) => text).filter((text) => /north|hunter2/.test(text))).toEqual(named);
 });
 
 it("tells listeners how often a run was opened again, and whether it then ran", async () => {

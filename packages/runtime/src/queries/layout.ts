@@ -25,7 +25,7 @@ export class Layout {
     private readonly db: Queries,
     readonly runId: string,
     private readonly lengths: ReadonlyMap<string, ReadonlyMap<string, number>>,
-    private readonly waits: ReadonlyMap<string, Reason & { unplaced?: Reason }>,
+    private readonly waits: ReadonlyMap<string, Reason & { unplaced?: Reason; busyKeys?: string[] }>,
   ) {}
 
   static async of(db: Queries, runId: string): Promise<Layout> {
@@ -50,9 +50,14 @@ export class Layout {
   wait(task: TaskPlan, stored: TaskState = "pending"): Reason | undefined {
     const wait = this.waits.get(task.id);
     if (!wait) return undefined;
-    const { unplaced, ...reason } = wait;
+    const { unplaced, busyKeys: _unmasked, ...reason } = wait;
     if (stored === "pending" && unplaced) return unplaced;
     return this.state(task, stored) === "queued" ? reason : undefined;
+  }
+
+  /** The first keys of `maxActiveBy` for which the task's instances wait. They may hold secrets. */
+  busyKeys(taskId: string): string[] {
+    return this.waits.get(taskId)?.busyKeys ?? [];
   }
 
   /** The state of an instance whose row has this state, or that has no row. */

@@ -211,6 +211,7 @@ class Explanation {
       }
       case "max_active":
       case "max_active_by": {
+        if (reason.type === "max_active_by") await this.busyKeys(open, instance, reason.field, depth);
         const current = await this.store.builds.current();
         const present = findDag(current, dagId)?.tasks.find(({ options }) => options.formerly?.includes(instance.id));
         const taskIds = [...idsOf(open.plan, instance.id), ...(present ? [present.id] : [])];
@@ -255,6 +256,24 @@ class Explanation {
       const text = `${name} ${holds}, in run ${holder.runId} of DAG "${holder.dagId}".`;
       this.add(depth, { ...holder, state: "running" }, text);
     }
+  }
+
+  private async busyKeys(
+    { run }: OpenRun,
+    { id, mapIndex, state }: Instance,
+    field: string,
+    depth: number,
+  ): Promise<void> {
+    const keys = (await Layout.of(this.store.db, run.run_id)).busyKeys(id);
+    if (keys.length === 0) return;
+    const hide = await this.store.secrets.hider();
+    const shown = keys
+      .map((key) => JSON.stringify(hide(key, run.params)))
+      .sort()
+      .join(", ");
+    const text =
+      keys.length === 1 ? `The busy "${field}" is ${shown}.` : `The busy values of "${field}" include ${shown}.`;
+    this.add(depth, { runId: run.run_id, taskId: id, mapIndex, state }, text);
   }
 
   private async places({ plan }: OpenRun, groupId: string, depth: number): Promise<void> {

@@ -151,7 +151,7 @@ export interface ExpansionRow {
 export interface WaitRow {
   run_id: string;
   task_id: string;
-  /** A `Reason` as JSON. Its field `unplaced` is the reason of the instances whose items wait for a place in a group. */
+  /** A `Reason` as JSON. Its field `unplaced` is the reason of the instances whose items wait for a place in a group, and `busyKeys` has the first keys of `maxActiveBy` for which instances wait. */
   reason: string;
 }
 

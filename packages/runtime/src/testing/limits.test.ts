@@ -28,6 +28,23 @@ test("a rate counts retries, and its waits take no real time", async () => {
   expect([run.state, Math.floor(run.duration / 3_600_000)]).toEqual(["success", 3]);
 });
 
+test("a hit in the cache does not count against a rate", async () => {
+  @dag()
+  class Calls {
+    @task({ pool: "api", cache: "7d" })
+    call(n: number) {
+      return n;
+    }
+    flow(this: Flow<Calls>) {
+      this.call.expand([0, 1, 2]);
+    }
+  }
+  const config = { pools: { api: { slots: 8, rate: { limit: 1, per: "1h" } } } } as const;
+  const first = await runDag(Calls, { config });
+  const second = await runDag(Calls, { config, cacheFrom: first });
+  expect([first, second].map(({ duration }) => Math.floor(duration / 3_600_000))).toEqual([2, 0]);
+});
+
 test("a busy key holds up no other, and an instance without a key fails alone", async () => {
   const order: unknown[] = [];
   const pad = "x".repeat(200_000);
@@ -156,6 +173,7 @@ test("the build refuses limits that cannot hold", async () => {
       const work = (id: string, options = {}) => this.work.override({ id, ...options });
       work("both", { pool: "a", pools: { b: 1 } })();
       work("none", { pools: {} })();
+      work("nothing", { pools: { db: 0 }, outlets: ["a", ""] })();
       work("typo", { maxActiveBy: { field: "tennant", limit: 1 } }).expand([{ tenant: "a" }]);
       const [a, b] = group("loop", () => [work("a")(), work("b")()], { retries: 1 });
       chain(a, work("between")(), b);
@@ -174,6 +192,8 @@ test("the build refuses limits that cannot hold", async () => {
   for (const part of [
     "both pools and pool",
     '"pools" must be',
+    "not { db: 0 }.",
+    'not ["a", ""].',
     'Did you mean "tenant"',
     '"loop.b" waits for "between"',
     'only one of the setup "half.open"',

@@ -18,6 +18,18 @@ export interface Rule<T> {
 
 export type Rules<T> = { [K in keyof T]-?: Rule<NonNullable<T[K]>> };
 
+/** As `describe`, but a short array or object is written out, since what is wrong may lie inside it. */
+function spell(value: unknown): string {
+  let text = "";
+  if (isReference(value)) return describe(value);
+  if (Array.isArray(value) && value.length > 0) text = `[${value.map(describe).join(", ")}]`;
+  else if (isPlainObject(value))
+    text = `{ ${Object.entries(value)
+      .map(([key, each]) => `${key}: ${describe(each)}`)
+      .join(", ")} }`.replace("{  }", "{}");
+  return text !== "" && text.length <= 80 ? text : describe(value);
+}
+
 /** A rule that keeps the values that pass `test` as they are. */
 export function accept<T>(expected: string, test: (value: unknown) => boolean): Rule<T> {
   return { expected, parse: (value) => (test(value) ? (value as T) : undefined) };
@@ -86,7 +98,7 @@ export function checkOptions<T>(options: unknown, rules: Rules<T>, report: Repor
     const parsed = isReference(value) && rule !== anything ? undefined : rule.parse(value, field, report);
     if (parsed !== undefined) checked[key] = parsed;
     else {
-      const message = `The option "${field}" must be ${rule.expected}, not ${describe(value)}.`;
+      const message = `The option "${field}" must be ${rule.expected}, not ${spell(value)}.`;
       report({ code: "invalid-option", message, fix: fixFor(rule, value), field });
     }
   }

@@ -189,7 +189,9 @@ export class Dispatcher {
     if (adopted && this.#adopted.delete(job)) return this.observer.ended(adopted, result);
     const open = this.#jobs.get(job)!;
     const instance = open.instances[index]!;
-    if (open.holdsRates && result.outcome.type !== "unstarted") this.#started(open);
+    // A hit in the cache has not called its method, so it gives its claim on a rate back unused.
+    const isHit = result.notes?.cache !== undefined && "hit" in result.notes.cache;
+    if (open.holdsRates && result.outcome.type !== "unstarted" && !isHit) this.#started(open);
     const key = open.keys?.held.get(open.keys.list[index]!);
     if (key && --key.left === 0) this.claims.giveBack(key.needs);
     if (--open.left === 0) {

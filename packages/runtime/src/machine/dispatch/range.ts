@@ -24,8 +24,8 @@ export class ReadyRange {
   queuedAt: number;
   /** The task's options, or what a gate made of them. */
   settings: InstanceSettings;
-  /** For `maxActiveBy`: the key of each instance, of which the first has the last index `from`. */
-  keys: { from: number; list: readonly string[] } | undefined;
+  /** For `maxActiveBy`: the hash of each instance's key, from the last index `from` on, and by hash the keys that `why` may name. */
+  keys: { from: number; list: readonly string[]; names: ReadonlyMap<string, string> } | undefined;
   /** What holds it back: a gate, or its line. */
   holder: { reason: Reason | undefined } | undefined;
 

@@ -8,14 +8,21 @@ import type { Routine } from "../routines.js";
 import { computeValue } from "../run/values.js";
 import type { Gate, Verdict } from "./gate.js";
 
-/** A key is part of a claim's name, which the store indexes. */
 const LONGEST_KEY = 256;
 
-/** A value as the end of a resource's name, if it can be a key. The number 1 and the text "1" are one key. */
+/** A value as text, if it can be a key. The number 1 and the text "1" are one key. */
 function keyOf(value: unknown): string | undefined {
   if (!["string", "number", "bigint", "boolean"].includes(typeof value)) return undefined;
   const text = String(value);
-  return text.length <= LONGEST_KEY ? JSON.stringify(text) : undefined;
+  return text.length <= LONGEST_KEY ? text : undefined;
+}
+
+/** What stands for a key in the store's claims: its 64-bit FNV-1a hash. Two keys with one hash would share a limit. */
+function hashOf(key: string): string {
+  let hash = 0xcbf29ce484222325n;
+  for (let at = 0; at < key.length; at++)
+    hash = BigInt.asUintN(64, (hash ^ BigInt(key.charCodeAt(at))) * 0x100000001b3n);
+  return hash.toString(36);
 }
 
 /** The key, unless it lies in a value that is kept elsewhere. */
@@ -37,14 +44,21 @@ export const keys: Gate = {
     const { field } = task.manifest.options.maxActiveBy!;
     const expr: Expr = { kind: "field", of: task.manifest.args[0] ?? { kind: "array", items: [] }, key: field };
     const params = decode(record.row.params);
+    const names = new Map<string, string>();
     function* find(inputs: Inputs): Routine<string> {
       let key = inlineKey(expr, inputs, params);
+      // Only a key that the store has as plain text already may be stored with a reason.
+      const isPlain = key !== undefined && !record.config.xcomBackend;
       if (key === undefined && inputHandles(inputs).length > 0) {
         const stored = yield* computeValue(record.row, expr, inputs);
         if (stored !== undefined && !isHandle(stored)) key = keyOf(decode(stored));
       }
-      if (key !== undefined) return key;
-      const kinds = `a number, a boolean or a string of up to ${LONGEST_KEY} characters`;
+      if (key !== undefined) {
+        const hash = hashOf(key);
+        if (isPlain) names.set(hash, key);
+        return hash;
+      }
+      const kinds = `a number, a boolean or a string of up to ${LONGEST_KEY} characters, and no secret param`;
       throw new TaskflowError(
         "failed",
         `maxActiveBy needs the field "${field}" of the first argument to be ${kinds}. Give every instance one.`,
@@ -60,7 +74,7 @@ export const keys: Gate = {
         errors.set(offset, errorInfo(error));
       }
     }
-    range.keys = { from: mapIndex.at(-1) ?? 0, list };
+    range.keys = { from: mapIndex.at(-1) ?? 0, list, names };
     if (errors.size === 0) return "pass";
     return Array.from({ length: count }, (_, offset): Verdict => {
       const error = errors.get(offset);

@@ -3,6 +3,8 @@ import type { WaitRow } from "../../store/rows.js";
 import type { ReadyRange } from "../dispatch/range.js";
 import type { RunRecord } from "./record.js";
 
+const MOST_BUSY_KEYS = 10;
+
 /** Stores why a run's ready instances have not started. That is done on the slow tick, so a short wait costs no write. */
 export class WaitReasons {
   /** By task. */
@@ -15,6 +17,7 @@ export class WaitReasons {
     const { record } = this;
     const reasons = new Map<string, Reason>();
     const unplaced = new Map<string, Reason>();
+    const busyKeys = new Map<string, Set<string>>();
     for (const range of ranges) {
       const reason = range.holder?.reason;
       if (!reason) continue;
@@ -23,6 +26,10 @@ export class WaitReasons {
         continue;
       }
       if (!reasons.has(range.task.id)) reasons.set(range.task.id, reason);
+      if (reason.type === "max_active_by") {
+        const [keys, name] = [busyKeys.get(range.task.id) ?? new Set<string>(), range.keys!.names.get(range.keyAt(0))];
+        if (name !== undefined && keys.size < MOST_BUSY_KEYS) busyKeys.set(range.task.id, keys.add(name));
+      }
       // The row in `waits` does not imply that an instance which has a row, or is inside a mapped group, is queued.
       if (range.instance || (range.task.inMappedGroup && range.count === 1))
         (range.instance ??= range.source.activate(range.task, range.mapIndex)).show("queued");
@@ -33,7 +40,8 @@ export class WaitReasons {
     }
     let hasNews = false;
     for (const [taskId, first] of reasons) {
-      const reason = JSON.stringify({ ...first, unplaced: unplaced.get(taskId) });
+      const keys = busyKeys.get(taskId);
+      const reason = JSON.stringify({ ...first, unplaced: unplaced.get(taskId), busyKeys: keys && [...keys] });
       if (this.#stored.get(taskId)?.reason === reason) continue;
       const row = { run_id: record.id, task_id: taskId, reason };
       this.#stored.set(taskId, row);
