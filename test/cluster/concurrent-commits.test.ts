@@ -6,7 +6,6 @@ import type { Database, Lock } from "@taskflow/runtime/store/database";
 import { WorkerJobs } from "@taskflow/runtime/store/jobs";
 import { DatabaseLogStore } from "@taskflow/runtime/store/logs";
 import { openDatabase } from "@taskflow/runtime/store/open";
-import { registerOwner } from "@taskflow/runtime/store/owners";
 import { deleteMarked } from "@taskflow/runtime/store/retention";
 import { INSTANCES, type InstanceRow } from "@taskflow/runtime/store/rows";
 import { RunStore } from "@taskflow/runtime/store/run-store";
@@ -17,6 +16,7 @@ import { dagOf, node } from "../scheduler/support/manifests.js";
 import { Stage } from "../scheduler/support/stage.js";
 import { startLink } from "../support/link.js";
 import { temporaryFolder } from "../support/project.js";
+import { register } from "../support/owners.js";
 import { describeWith, startPgbouncer, startPostgres } from "../support/servers.js";
 
 const EMPTY: Ready = { runs: [], instances: [], writes: [], operations: [], reserved: [], concluded: [] };
@@ -33,15 +33,9 @@ describeWith("postgres", "schedulers on one PostgreSQL", () => {
   beforeAll(async () => void (db = await openDatabase((postgres = await startPostgres()).url)));
   afterAll(() => db.close().finally(() => postgres.close()));
 
-  async function register(kind: "serve" | "worker") {
-    const owner = await registerOwner(db, undefined, kind, () => {});
-    onTestFinished(() => owner.leave(true));
-    return owner.id;
-  }
-
   /** An owner that has made its first commit, and so has read the claims. */
   async function scheduler(through = db) {
-    const id = await register("serve");
+    const id = (await register(db, "serve")).id;
     const store = new RunStore(through, id, (work) => work());
     const commit = async (batch: Partial<Ready>) => (await store.commit(() => ({ ...EMPTY, ...batch }))).type;
     const claim = (resource: string, held: number, wanted = 0) =>
@@ -184,7 +178,7 @@ describeWith("postgres", "schedulers on one PostgreSQL", () => {
 
   it("find out whether a commit that got no answer has handed a job over, and hand none to a worker that drains", async () => {
     const { link, far } = await linked();
-    const [{ id: owner, commit }, worker] = [await scheduler(far), await register("worker")];
+    const [{ id: owner, commit }, worker] = [await scheduler(far), (await register(db, "worker")).id];
     await registerWorker(db, worker, { name: "w", queues: ["q"], concurrency: 1 });
     const hand = (id: string) =>
       commit({ writes: [put("jobs", { id, owner, queue: "q", job: "{}", handover: { worker, ticket: "{}" } })] });

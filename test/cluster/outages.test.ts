@@ -4,7 +4,6 @@ import { chownSync, statSync } from "node:fs";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { openBroker } from "@taskflow/runtime/runners/remote/broker";
 import { WorkerJobs } from "@taskflow/runtime/store/jobs";
-import { registerOwner } from "@taskflow/runtime/store/owners";
 import type { Database } from "@taskflow/runtime/store/database";
 import { openPostgres } from "@taskflow/runtime/store/postgres";
 import { openDatabase } from "@taskflow/runtime/store/open";
@@ -12,6 +11,7 @@ import { TABLES } from "@taskflow/runtime/store/rows";
 import { Listener } from "@taskflow/runtime/store/signals";
 import pg from "pg";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
+import { register } from "../support/owners.js";
 import { describeWith, startPgbouncer, startPostgres, startRedis } from "../support/servers.js";
 
 describeWith(["postgres", "redis"], "around an outage", () => {
@@ -20,23 +20,17 @@ describeWith(["postgres", "redis"], "around an outage", () => {
   beforeAll(async () => void (db = await openDatabase((postgres = await startPostgres()).url)));
   afterAll(() => db.close().finally(() => postgres.close()));
 
-  async function register(kind: "serve" | "worker") {
-    const owner = await registerOwner(db, undefined, kind, () => {});
-    onTestFinished(() => owner.leave(true));
-    return owner;
-  }
-
   it("a newcomer fences nobody off until PostgreSQL has been up for a lease", async () => {
     vi.stubEnv("TASKFLOW_LEASE", "1h");
     onTestFinished(() => void vi.unstubAllEnvs());
-    const [old, newcomer] = [await register("serve"), await register("serve")];
+    const [old, newcomer] = [await register(db, "serve"), await register(db, "serve")];
     await db.run("UPDATE owners SET expires_at = 0 WHERE id = ?", [old.id]);
     await newcomer.fenceDead();
     expect(await db.all("SELECT id FROM owners ORDER BY id")).toEqual([{ id: old.id }, { id: newcomer.id }]);
   });
 
   it("a worker that repeats its claim gets the job, so that it reports on it to whoever adopts the run", async () => {
-    const [scheduler, worker] = [await register("serve"), await register("worker")];
+    const [scheduler, worker] = [await register(db, "serve"), await register(db, "worker")];
     const job = { id: 1, build: "", runs: [], attempts: [], baseUrl: "" };
     for (const id of ["claimed", "free"])
       await db.upsert(TABLES.jobs, [{ id, owner: scheduler.id, queue: "default", job: JSON.stringify(job) }]);
@@ -55,7 +49,7 @@ describeWith(["postgres", "redis"], "around an outage", () => {
   it("a lease is renewed only while it is deserved", async () => {
     vi.stubEnv("TASKFLOW_LEASE", "200ms");
     onTestFinished(() => void vi.unstubAllEnvs());
-    const { id, lease } = await register("serve");
+    const { id, lease } = await register(db, "serve");
     const isExpired = () => db.get(`SELECT 1 FROM owners WHERE id = ? AND expires_at < ${db.dialect.now}`, [id]);
     const lapsed = (lease!.onLapsed = vi.fn());
     lease!.isDeserved = () => false;

@@ -4,6 +4,8 @@ import type { Report, WorkerJobs } from "../../store/jobs.js";
 
 /** A job that ends sooner than this, in milliseconds, is reported once. */
 const REPORT_DELAY = 15;
+/** A job that has had nothing to report for this long names its worker, so that the web app can say where it runs. */
+const NAMING_DELAY = 250;
 
 /** Runs a job that this worker has claimed, and reports on it until the store has the last word. */
 export class ClaimedJob implements JobListener {
@@ -12,6 +14,7 @@ export class ClaimedJob implements JobListener {
   readonly #report: Report = { ended: {}, noted: {} };
   #left: number;
   #timer: NodeJS.Timeout | undefined;
+  readonly #naming = setTimeout(() => this.noted(0, {}), NAMING_DELAY);
   #sending: Promise<unknown> = Promise.resolve();
   #finish!: (sent: Promise<void>) => void;
 
@@ -24,8 +27,6 @@ export class ClaimedJob implements JobListener {
     this.#left = job.attempts.length;
     this.finished = new Promise((resolve) => (this.#finish = resolve));
     lane.run(job, this);
-    // So that the web app can say where a long attempt is running.
-    this.noted(0, {});
   }
 
   /** Aborts these attempts, or all. */
@@ -34,6 +35,7 @@ export class ClaimedJob implements JobListener {
   }
 
   ended(index: number, result: AttemptResult): void {
+    clearTimeout(this.#naming);
     delete this.#report.noted[index];
     this.#report.ended[index] = { ...result, notes: { ...result.notes, worker: this.worker.name } };
     if (--this.#left > 0) return this.#sendSoon();
@@ -42,6 +44,7 @@ export class ClaimedJob implements JobListener {
   }
 
   noted(index: number, notes: Notes): void {
+    clearTimeout(this.#naming);
     this.#report.noted[index] = { ...notes, worker: this.worker.name };
     this.#sendSoon();
   }
