@@ -58,7 +58,7 @@ describeOnBothDatabases("limits", (newStore) => {
     await stage.attempt(late, "a");
   });
 
-  it("update an item's outlets once, from its last try, across a crash and before the other items end", async () => {
+  it("update an item's outlets once, from its last try, before the other items end, across a crash and a cancel", async () => {
     const tasks = [
       node("write", { group: "g", options: { outlets: ["table"] } }),
       node("check", { group: "g", upstream: ["write"], options: { retryDelay: 0, retries: 1 } }),
@@ -81,10 +81,15 @@ describeOnBothDatabases("limits", (newStore) => {
     await stage.attempt(runId, "check");
     await first.kill();
     expect(await updates()).toEqual([]);
-    await stage.start();
+    const { scheduler } = await stage.start();
     (await stage.attempt(runId, "check")).end(SUCCESS);
     await expect.poll(updates).toEqual(["good"]);
     await write("next");
+    const cutOff = await stage.attempt(runId, "check");
+    await scheduler.command(runId, { type: "cancel" });
+    cutOff.end({ type: "aborted" });
+    expect([await stage.ended(runId), await updates()]).toEqual(["cancelled", ["good"]]);
+    await scheduler.command(runId, { type: "resume" });
     (await stage.attempt(runId, "check")).end(SUCCESS);
     expect([await stage.ended(runId), await updates()]).toEqual(["success", ["good", "next"]]);
   });

@@ -70,12 +70,12 @@ export class Groups {
     }
   }
 
-  /** No update stays held, and in a run that nobody has edited each success has updated its outlet once. */
+  /** Only a run that was cut off holds updates. In another that nobody has edited each success has updated its outlet once. */
   async checkUpdates(db: Queries, edited: ReadonlySet<string>) {
     const same = "run_id = i.run_id AND task_id = i.task_id AND map_key = i.map_key";
     const rows = await db.all<InstanceRow & { updates: number; held: number }>(
       `SELECT i.*, (SELECT count(*) FROM asset_events WHERE ${same}) AS updates, (SELECT count(*) FROM held_updates WHERE ${same}) AS held
-       FROM instances i JOIN runs USING (run_id) WHERE coalesce(runs.error, '') NOT LIKE '%SchedulerError%'`,
+       FROM instances i JOIN runs USING (run_id) WHERE runs.state <> 'cancelled' AND coalesce(runs.error, '') NOT LIKE '%SchedulerError%' AND coalesce(runs.error, '') NOT LIKE '%RunTimeout%'`,
     );
     for (const { run_id, task_id, map_key, state, updates, held } of rows) {
       const owed = Number(state === "success" && this.plan.find(task_id)?.manifest.options.outlets !== undefined);

@@ -51,9 +51,11 @@ export async function readDate(
       const outlets = task.manifest.options.outlets?.filter((uri) => uris.includes(uri));
       if (!outlets?.length) continue;
       // A task that is under way has a running instance near its last, which spares counting them all at each update.
-      const isUnderWay =
-        run.ended_at === null && ((await db.get(RUNNING, [runId, task.id])) ?? (await db.get(HELD, [runId, task.id])));
-      const state = isUnderWay ? "running" : (await taskState(db, runId, task)).state;
+      const isRunning = run.ended_at === null && (await db.get(RUNNING, [runId, task.id]));
+      let state = isRunning ? "running" : (await taskState(db, runId, task)).state;
+      // A run that has ended holds updates only if it was stopped.
+      if (state === "success" && (await db.get(HELD, [runId, task.id])))
+        state = run.ended_at === null ? "running" : "cancelled";
       if (!isFinal(state)) for (const uri of outlets) updating.add(uri);
       else if (state !== "success")
         failed.push(

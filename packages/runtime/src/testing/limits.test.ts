@@ -174,6 +174,7 @@ test("the build refuses limits that cannot hold", async () => {
       work("both", { pool: "a", pools: { b: 1 } })();
       work("none", { pools: {} })();
       work("nothing", { pools: { db: 0 }, outlets: ["a", ""] })();
+      work("cut", { outlets: ["a\0b"], inlets: ["\ud800"] })();
       work("typo", { maxActiveBy: { field: "tennant", limit: 1 } }).expand([{ tenant: "a" }]);
       const [a, b] = group("loop", () => [work("a")(), work("b")()], { retries: 1 });
       chain(a, work("between")(), b);
@@ -194,6 +195,8 @@ test("the build refuses limits that cannot hold", async () => {
     '"pools" must be',
     "not { db: 0 }.",
     'not ["a", ""].',
+    'not ["a\\u0000b"].',
+    'not ["\\ud800"].',
     'Did you mean "tenant"',
     '"loop.b" waits for "between"',
     'only one of the setup "half.open"',

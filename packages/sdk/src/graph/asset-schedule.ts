@@ -1,7 +1,7 @@
 /** Checks the part of a `schedule` that is about assets. */
 import { type AssetCondition, type AssetTerm, urisOf } from "../assets.js";
 import type { AssetSchedule } from "../manifest.js";
-import { isName } from "./rules.js";
+import { isAssetName } from "./rules.js";
 import { describe, isPlainObject } from "./values.js";
 
 const MOST_LEVELS = 16;
@@ -28,7 +28,12 @@ function checkCondition(value: unknown, path: string, level: number, refuse: Ref
   if (!Array.isArray(list) || list.length === 0) return refuse(`${at} cannot be ${describe(list)}.`, FORMS);
   const terms = new Set<AssetTerm>();
   for (const [index, each] of list.entries()) {
-    const term = isName(each) ? each : checkCondition(each, `${at}[${index}]`, level + 1, refuse);
+    if (typeof each === "string" && each.trim() !== "" && !isAssetName(each))
+      return refuse(
+        `${at}[${index}] cannot be ${describe(each)}.`,
+        "Leave control characters and broken Unicode out of an asset's name.",
+      );
+    const term = isAssetName(each) ? each : checkCondition(each, `${at}[${index}]`, level + 1, refuse);
     if (!term) return undefined;
     terms.add(term);
   }

@@ -44,6 +44,8 @@ export function integerFrom(least: number): Rule<number> {
 }
 
 export const isName = (value: unknown): value is string => typeof value === "string" && value.trim() !== "";
+/** A store would cut off a name at a NUL, or replace half of a surrogate pair, and so take it for another. */
+export const isAssetName = (value: unknown): value is string => isName(value) && !/[\p{Cc}\p{Cs}]/u.test(value);
 export const flag = accept<boolean>("true or false", (value) => typeof value === "boolean");
 export const text = accept<string>("a string", (value) => typeof value === "string");
 export const name = accept<string>("a string that is not empty", isName);
@@ -56,6 +58,10 @@ export const deadline: Rule<number> = {
 export const names: Rule<string[]> = {
   expected: "an array of strings that are not empty",
   parse: (value) => (Array.isArray(value) && value.every(isName) ? [...new Set(value)] : undefined),
+};
+export const assetNames: Rule<string[]> = {
+  expected: "an array of strings that are not empty and have no control characters or broken Unicode",
+  parse: (value) => (Array.isArray(value) && value.every(isAssetName) ? [...new Set(value)] : undefined),
 };
 
 /** A rule for an object of options within another. */

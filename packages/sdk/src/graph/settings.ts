@@ -10,6 +10,7 @@ import { limitByField, slotsByPool } from "./limits.js";
 import type { Report } from "./problems.js";
 import { isReference } from "./reference.js";
 import {
+  assetNames,
   accept,
   checkOptions,
   deadline,
@@ -75,8 +76,8 @@ export const SETTING_RULES: Rules<TaskSettings> = {
     expected: "an object of JSON values",
     parse: (value) => (isPlainObject(value) && isJson(value) ? JSON.parse(JSON.stringify(value)) : undefined),
   },
-  inlets: names,
-  outlets: names,
+  inlets: assetNames,
+  outlets: assetNames,
   cache: {
     expected: `false, or ${deadline.expected}`,
     parse: (value, field, report) => (value === false ? 0 : deadline.parse(value, field, report)),

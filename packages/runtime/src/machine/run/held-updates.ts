@@ -1,12 +1,12 @@
 /**
  * Inside a group with `retries`, a success may belong to a try that is thrown away. So its task's `outlets` are updated
- * only once its item has ended for good, and only if the instance is then a success.
+ * only once its item has ended for good, and only if the instance is then a success. A run that is stopped keeps them for its resume.
  */
 import type { MapIndex } from "@taskflow/sdk/states";
 import { type LimitedGroup, limitedGroupsOf } from "../../graph/limited-groups.js";
 import { parseMapKey } from "../../graph/map-key.js";
 import type { DagPlan, TaskPlan } from "../../graph/plan.js";
-import type { HeldUpdateRow, InstanceRow } from "../../store/rows.js";
+import type { HeldUpdateRow, InstanceRow, RunRow } from "../../store/rows.js";
 import type { Output } from "../output.js";
 import { ask, type Routine } from "../routines.js";
 import { itemKey } from "./spent-retries.js";
@@ -39,7 +39,7 @@ export class HeldUpdates {
   readonly #due = new Map<string, HeldUpdateRow>();
 
   constructor(
-    private readonly run: { id: string; plan: DagPlan; output: Output },
+    private readonly run: { id: string; row: RunRow; plan: DagPlan; output: Output },
     rows: readonly HeldUpdateRow[] = [],
   ) {
     for (const row of rows) this.#add(row);
@@ -66,8 +66,9 @@ export class HeldUpdates {
     for (const row of rows) this.#add(row);
   }
 
-  /** Makes due the updates of the items that are over. Without `isOver`, all are. Gives whether any is due. */
+  /** Unless the run is stopping, makes due the updates of the items that are over: without `isOver`, all. Gives whether any is due. */
   collect(isOver?: (group: LimitedGroup, item: MapIndex) => boolean): boolean {
+    if (this.run.row.stopping !== null) return this.#due.size > 0;
     for (const { group, item, rows } of isOver ? this.#changed : this.#items.values()) {
       if (group && isOver?.(group, item) === false) continue;
       this.#items.delete(itemKey(group?.id ?? "", item));
