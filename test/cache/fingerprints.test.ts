@@ -255,6 +255,11 @@ const CHANGED_FILES: Record<string, Case> = {
     work: "return op.bash`./a.sh`",
     carried: { "a.sh": "«1¦2»" },
   },
+  "data that a query may read": {
+    top: `import { sql } from "taskflow-ts/operators";`,
+    work: "return sql('db')`from 'a.csv'`",
+    carried: { "a.csv": "«1¦2»" },
+  },
   "a Python file": { ...python("'one.py'"), carried: { "one.py": "«1¦2»" } },
   "a module that Python imports": { ...python("'one.py'"), carried: { "one.py": "import two", "two.py": "«1¦2»" } },
   "a module that Python finds": { ...python("'one.py'"), carried: { "one.py": "import importlib", "two.py": "«1¦2»" } },
@@ -326,10 +331,10 @@ const KEEPS: Record<string, Case> = {
   "comments and layout": { work: "«return 'a'¦/* why */\n  return \"a\"; // so\n»" },
   "an interface": { top: "interface Row { a: «string¦number» }", work: "return [] as Row[]" },
   "a file, for a task that opens none": { carried: { "a.sql": "«1¦2»" } },
-  "a Python file, for a task that runs SQL": {
+  "another task's scripts, for a task that runs SQL": {
     top: `import { sql } from "taskflow-ts/operators";`,
     work: "return sql('db')`select 1`",
-    carried: { "two.py": "«1¦2»" },
+    carried: { "two.py": "«1¦2»", "other.sql": "«1¦2»", "other.sh": "«1¦2»" },
   },
   "another task's Python file": { ...python("'one.py'"), carried: { "one.py": "", "two.py": "«1¦2»" } },
 };

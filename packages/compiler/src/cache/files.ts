@@ -40,11 +40,13 @@ export class FileHashes {
     const openers = outside.filter(opensFiles);
     const isOpaque = [...pieces].some((piece) => piece.opensFiles || piece.isDynamic);
     if (openers.length === 0 && !isOpaque) return [];
-    const unused =
-      !isOpaque && openers.every((each) => isPython(each) || isSql(each))
-        ? this.unusedModules([...pieces], openers.some(isPython))
-        : new Set();
-    const names = [...this.files.keys()].filter((name) => !unused.has(name));
+    let names = [...this.files.keys()];
+    // `sql` gets a script only as a template, but a query may read a file of data.
+    if (!isOpaque && openers.every(isSql)) names = names.filter((name) => !/\.(?:sql|py|sh)$/.test(name));
+    else if (!isOpaque && openers.every((each) => isPython(each) || isSql(each))) {
+      const unused = this.unusedModules([...pieces]);
+      names = names.filter((name) => !unused.has(name));
+    }
     return [this.carried.manifest, names.map((name) => [name, this.digest(name)])];
   }
 
@@ -55,10 +57,9 @@ export class FileHashes {
   }
 
   /** The Python modules whose name is not written in this code, nor in any module whose name is. */
-  private unusedModules(pieces: readonly Piece[], usesPython: boolean): Set<string> {
+  private unusedModules(pieces: readonly Piece[]): Set<string> {
     const unused = new Set([...this.files.keys()].filter((name) => name.endsWith(".py")));
     const named = pieces.flatMap(pythonFiles);
-    if (!usesPython) return unused;
     if (named.length === 0 || named.includes(undefined)) return new Set();
     const texts = [`__init__ ${named.join(" ")}`];
     for (const text of texts) {
