@@ -432,6 +432,7 @@ test("code that can keep a value in a module is told from code that cannot", asy
     method: { top: "const a = { n: 0, get() { return this.n++ } };", work: "return a.get()" },
     helper: { top: "const a = { n: 0 }, fill = (to) => to.n ||= 1;", work: "return fill(a)" },
     python: python("'one.py'"),
+    filled: { top: "const a = new Map(); a.set(1, 2);", work: "return a.get(1)" },
     static: { members: "static a;", work: "return P.a" },
     global: { work: "return globalThis.a ??= 1" },
   };
@@ -442,6 +443,12 @@ test("code that can keep a value in a module is told from code that cannot", asy
     memo: { top: "let a; const get = () => (a ??= 1);", work: "return get()", members: "@task() other() { get() }" },
     written: { top: "const a = { n: 0 };", work: "return a.n", members: "@task() other(n) { a.n = n }" },
     onGlobal: { work: "return globalThis.a", members: "@task() other(n) { globalThis.a = n }" },
+    registry: {
+      top: X,
+      work: "return x.get(1)",
+      members: `@task() never() { return import("./plugin.js") }`,
+      files: { ...lib("export const x = new Map();"), "plugin.ts": `${X} x.set(1, 2);` },
+    },
     inFactory: factory("let a;", "a", "a = 1"),
     inSpec: factory("", "spec.n", "spec.n++"),
   };

@@ -127,7 +127,7 @@ export const Fingerprint = z.object({
   packages: z.array(Id),
   /** What the code could keep in a module from one attempt to the next: what it read of the environment, or anything. */
   keeps: z.enum(["environment", "anything"]).optional(),
-  /** Whether another task can reach a place in which it keeps something. It then gets processes of its own. */
+  /** Whether another task, or a file that it does not load, can reach a place in which it keeps something. It then gets processes of its own. */
   sharesState: z.literal(true).optional(),
   /** Whether it can start a thread. */
   threads: z.literal(true).optional(),

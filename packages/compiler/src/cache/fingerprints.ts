@@ -43,14 +43,17 @@ export function withFingerprints(dags: readonly DagManifest[], built: Built): Da
 /** A Python interpreter serves many attempts, and its modules are not analysed. */
 const stateOf = ({ state, outside }: Reach): unknown[] => [...state, ...(outside.some(isPython) ? ["python"] : [])];
 
+/** A task's method, or a module's top level. */
+type User = string | Module;
+
 class Hasher {
   private readonly pieces: Pieces;
   private readonly files: FileHashes;
   private readonly tsconfigs: Tsconfigs;
   private readonly config: string | undefined;
 
-  /** For each piece of code and each place of state, the methods that reach it. */
-  private users: Map<unknown, Set<string>> | undefined;
+  /** For each piece of code and each place of state, the methods and the modules' top levels that reach it. */
+  private users: Map<unknown, Set<User>> | undefined;
 
   constructor(
     private readonly built: Built,
@@ -81,7 +84,7 @@ class Hasher {
       ...(this.config && { config: this.config }),
       packages,
       ...(keeps && { keeps }),
-      ...(state.some((place) => (this.users ??= this.findUsers()).get(place)?.size !== 1) && { sharesState: true }),
+      ...(state.some((place) => this.isShared(place, reach)) && { sharesState: true }),
       ...(imported.some((from) => STARTS_THREADS.test(from)) && { threads: true }),
     };
   }
@@ -92,16 +95,28 @@ class Hasher {
     return reach;
   }
 
-  private findUsers(): Map<unknown, Set<string>> {
-    const users = new Map<unknown, Set<string>>();
+  /** The top levels of the task's own modules are in its hash, and so do not count. */
+  private isShared(place: unknown, { loaded }: Reach): boolean {
+    const users = [...((this.users ??= this.findUsers()).get(place) ?? [])];
+    return users.filter((user) => typeof user === "string" || !loaded.includes(user)).length > 1;
+  }
+
+  private findUsers(): Map<unknown, Set<User>> {
+    const users = new Map<unknown, Set<User>>();
+    const add = (user: User, reach: Reach): void => {
+      for (const place of [...stateOf(reach), ...[...reach.pieces].map(({ node }) => node)])
+        users.set(place, (users.get(place) ?? new Set<User>()).add(user));
+    };
+    for (const module of this.pieces.graph.scripts()) {
+      const reach = new Reach(this.pieces);
+      reach.addOwnEffects(module);
+      add(module, reach);
+    }
     const seen = new Set<string>();
     for (const { classes, tasks } of this.dags) {
       for (const { code, options } of tasks.filter((task) => "code" in task)) {
         const user = JSON.stringify([classes[code.class], code.method, Boolean(options.cache)]);
-        if (seen.size === seen.add(user).size) continue;
-        const reach = this.reachOf(classes[code.class]!, code.method);
-        for (const place of [...stateOf(reach), ...[...reach.pieces].map(({ node }) => node)])
-          users.set(place, (users.get(place) ?? new Set<string>()).add(user));
+        if (seen.size < seen.add(user).size) add(user, this.reachOf(classes[code.class]!, code.method));
       }
     }
     return users;

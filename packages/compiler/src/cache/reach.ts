@@ -93,6 +93,12 @@ export class Reach {
     this.settle();
   }
 
+  /** Adds what this module's own top level does, without that of its imports. */
+  addOwnEffects(module: Module): void {
+    for (const statement of this.all.effectsOf(module)) this.take(module, statement);
+    this.settle();
+  }
+
   private load(module: Module): void {
     if (this.entered.size === this.entered.add(module).size) return;
     const { graph } = this.all;
