@@ -2,7 +2,7 @@ import type { TaskSummary } from "@taskflow/server/api/types";
 import type { Node, NodeProps } from "@xyflow/react";
 import { createContext, use, type ReactNode } from "react";
 import { Link } from "wouter";
-import { CachedTag, StaleTag, StateBar, StateIcon } from "../components/state.js";
+import { StaleTag, StateBar, StateIcon } from "../components/state.js";
 import { WorkTime } from "../components/time.js";
 import { formatNumber, plural } from "../lib/format.js";
 import { leadingState, STATE_LABELS, sumCounts } from "../lib/states.js";
@@ -26,7 +26,7 @@ function Progress({ summary }: { summary: TaskSummary }): ReactNode {
         <span className="number">
           {formatNumber(counts.success ?? 0)}/{formatNumber(total)}
         </span>
-        <CachedTag cached={summary.cached} />
+        {summary.cached && <span className="clip">{formatNumber(summary.cached)} cached</span>}
         <StateBar counts={counts} />
       </>
     );
