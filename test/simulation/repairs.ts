@@ -77,6 +77,7 @@ export class Repairs {
     for (const { run_id, task_id, map_key, state } of changes) {
       const task = plan.find(task_id ?? "");
       if (!task || state !== ("code" in task.manifest ? "running" : "waiting")) continue;
+      await this.#forgetDeleted(run_id, inputsOf(plan, task));
       const given = inputsOf(plan, task).flatMap((source) => {
         const [input, scope] = [
           `${run_id} ${source.id}`,
@@ -89,6 +90,17 @@ export class Repairs {
       this.#began.set(`${run_id} ${task_id} ${map_key}`, ++this.#serial);
     }
     for (const change of changes) await this.#followLinks(change, plan.find(change.task_id ?? ""));
+  }
+
+  /** A reset deletes the row of an instance that never ran, which is no change of state. */
+  async #forgetDeleted(runId: string, tasks: readonly TaskPlan[]) {
+    for (const { id } of tasks) {
+      const endings = this.#endings.get(`${runId} ${id}`);
+      if (!endings?.size) continue;
+      const sql = "SELECT map_key FROM instances WHERE run_id = ? AND task_id = ?";
+      const stored = new Set((await this.db.all<InstanceRow>(sql, [runId, id])).map((row) => row.map_key));
+      for (const key of endings.keys()) if (!stored.has(key)) endings.delete(key);
+    }
   }
 
   async #followLinks({ run_id, task_id, map_key, state, reason }: Change, task: TaskPlan | undefined) {

@@ -52,6 +52,8 @@ export class Execution implements RangeSource {
   readonly #backlog: (Change | { type: "cancel"; instance: Instance })[] = [];
   #done = 0;
   #isWorking = false;
+  /** The instances that the graph has ended, and whose attempts have yet to go. */
+  #aborting: Set<Instance> | undefined;
   /** How many values the graph waits for. */
   #fetching = 0;
   /** The work that waits for the run to be admitted, if it has not been. */
@@ -74,7 +76,7 @@ export class Execution implements RangeSource {
       ended: (instance, ending) => this.end(instance, ending),
     });
     if (limitedGroupsOf(record.plan).all.length === 0) return;
-    const isAtRest = (): boolean => !this.#isWorking && this.#fetching === 0;
+    const isAtRest = (): boolean => !this.#isWorking && this.#fetching === 0 && !this.#aborting?.size;
     const pass = (range: ReadyRange): void => this.#passed(range);
     this.#items = new GroupItems({ record, graph, routines: this.routines, isAtRest, pass, retry }, services);
   }
@@ -143,6 +145,7 @@ export class Execution implements RangeSource {
   /** Goes on from the state that an instance's row has. One that never started keeps its place in `range`. */
   proceedWith(instance: Instance, range?: ReadyRange): void {
     const { row, task, progress } = instance;
+    if (this.#aborting?.delete(instance)) this.#apply([]);
     if (this.active.get(instance.key) !== instance) return;
     const settled =
       instance.settled ?? (this.#held || this.record.row.stopping ? undefined : this.#items?.failureOf(instance));
@@ -225,6 +228,7 @@ export class Execution implements RangeSource {
     if (carried?.attempt) {
       carried.attempt.decided = ending;
       carried.abandon();
+      (this.#aborting ??= new Set()).add(carried);
     } else if (!carried?.settled) (carried ?? history.instance(record.plan.task(taskId), mapIndex)).end(ending);
   }
 

@@ -22,7 +22,7 @@ export interface FailedItem {
 export interface ItemsHost extends Pick<PlacesHost, "record" | "pass"> {
   readonly graph: RunGraph;
   readonly routines: Group;
-  /** Whether the graph has drawn every conclusion that it can. */
+  /** Whether the graph has drawn every conclusion that it can, and no attempt that it has ended is still running. */
   isAtRest(): boolean;
   /** Has the run drop this execution and retry these items. Returns false while the run serves a command. */
   retry(items: FailedItem[]): boolean;
