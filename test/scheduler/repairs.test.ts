@@ -88,6 +88,16 @@ describe("readers of a replaced result", () => {
     expect([await run.ended(), run.started, await run.stale()]).toEqual(["success", ["report", "send"], []]);
   });
 
+  it("are stale if they first run on a result that is stale already", async () => {
+    const run = await start(tasks, ["send"]);
+    await run.ended();
+    await run.send(clear("load"));
+    expect([await run.ended(), await run.stale()]).toEqual(["failed", ["report"]]);
+    run.failing.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["report", "send"]]);
+  });
+
   it("are stale if they were running", async () => {
     const run = await start(tasks);
     await run.ended();
@@ -132,7 +142,7 @@ describeOnBothDatabases("readers by xcom.pull", (newStore) => {
     const attempt = await run.stage.attempt(run.runId, "last");
     await run.send(clear("load", { mapIndex: [2] }));
     attempt.end({ type: "success" }, { pulled: load(2) });
-    expect([await run.ended(), await run.stale()]).toEqual(["success", ["last"]]);
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["last", "send"]]);
   });
 });
 
@@ -187,6 +197,14 @@ describeOnBothDatabases("readers in other runs", (newStore) => {
     };
     expect(await staleAfter(fired, clear("pay"))).toBe("");
     expect(await staleAfter(child, clear("pay"))).toBe("go use all end one");
+    // Resumed before the run that it waits for, it takes a stale result again.
+    expect(await staleAfter(down, { type: "resume" })).toBe("go use all end one");
+    const { runId: late } = await scheduler.trigger({
+      dagId: "down",
+      logicalDate: (await stage.run(run.runId)).logical_date,
+    });
+    await stage.ended(late);
+    expect((await stage.instances(late)).find(({ task_id }) => task_id === "end")!.stale).toBe(1);
     run.started.length = 0;
     expect(await staleAfter(run.runId, { type: "resume" })).toBe("all end one");
     expect(await staleAfter(down, { type: "resume" })).toBe("");

@@ -177,7 +177,7 @@ export class Commands {
     const { run } = this;
     const ended = among(run.running, [...reset, ...marked]);
     yield* run.abandon((instance) => ended.has(instance));
-    for (const instance of among(run.running, stale)) instance.row.stale = 1;
+    for (const instance of among(run.running, stale)) instance.makeStale();
     const replaced = run.running.size > 0 ? outline([...reset, ...marked, ...stale]) : [];
     for (const instance of run.running) instance.outlive(replaced);
   }

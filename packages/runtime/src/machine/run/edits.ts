@@ -110,15 +110,28 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
 }
 
 /** What a `spread` does. In a run that has ended, a stale approval asks again only once a command opens the run. */
-export function* planSpread({ row, plan }: NewRun, slice: number): Routine<Changes> {
-  const tasks = (yield* ask("outdatedTasks", row.run_id)).flatMap((id) => plan.find(id) ?? []);
-  const [pulls, stored] = [yield* ask("pulls", row.run_id), yield* ask("spans", row.run_id)];
-  const past = { pulls, hasEnded: isFinal(row.state) };
-  const { reset, stale } = yield* inSlices(
-    resetForStale(plan, (span) => stored.overlapping(span), tasks, past),
-    slice,
-  );
+export function* planSpread(run: NewRun, slice: number): Routine<Changes> {
+  const tasks = (yield* ask("outdatedTasks", run.row.run_id)).flatMap((id) => run.plan.find(id) ?? []);
+  const { reset, stale } = yield* followStale(run, tasks, isFinal(run.row.state), slice);
   return { reset: reset.filter(({ state }) => state !== "pending"), stale, marked: [], value: undefined, removed: [] };
+}
+
+/** For a run that is about to end: makes stale the instances that started after a result which they read had become so. */
+export function* staleLateReaders(record: RunRecord, slice: number): Routine {
+  yield* nextCommit();
+  const { stale } = yield* followStale(record, record.plan.tasks, true, slice);
+  for (const spans of chunksOf(stale, slice)) yield* operate("setStale", record.id, spans, true);
+}
+
+function* followStale(
+  { row, plan }: NewRun,
+  tasks: readonly TaskPlan[],
+  hasEnded: boolean,
+  slice: number,
+): Routine<Cleared> {
+  const [pulls, stored] = [yield* ask("pulls", row.run_id), yield* ask("spans", row.run_id)];
+  const lookup: Lookup = (span) => stored.overlapping(span);
+  return yield* inSlices(resetForStale(plan, lookup, tasks, { pulls, hasEnded }), slice);
 }
 
 export function* inSlices<T>(steps: Generator<void, T>, slice: number): Routine<T> {

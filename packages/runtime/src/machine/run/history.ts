@@ -49,6 +49,7 @@ export class History {
         else if (brief.state === "pending") pending.append(brief, brief.state, brief.attempt);
       }
       graph.restore(ended);
+      record.sawStale ||= briefs.some(({ isStale }) => isStale);
       for (const row of unsettled) {
         const instance = instanceOf(record, row);
         if (instance && !carried.has(instance.key)) carried.set(instance.key, instance);

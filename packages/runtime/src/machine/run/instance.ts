@@ -148,6 +148,12 @@ export class Instance {
     this.record.saveInstance(this.row);
   }
 
+  /** The caller saves the row, or the instance's end does. */
+  makeStale(): void {
+    this.row.stale = 1;
+    this.record.sawStale = true;
+  }
+
   /** Aborts the running attempt. */
   abandon(): void {
     const { attempt, record } = this;
@@ -194,7 +200,7 @@ export class Instance {
     const { run_id, task_id, map_key } = this.row;
     for (const { taskId, mapIndex } of pulled) {
       this.record.output.put("pulls", { run_id, task_id, map_key, source_id: taskId, source_key: mapKey(mapIndex) });
-      if (replaced.some((span) => span.taskId === taskId && touches(span, mapIndex))) this.row.stale = 1;
+      if (replaced.some((span) => span.taskId === taskId && touches(span, mapIndex))) this.makeStale();
     }
   }
 

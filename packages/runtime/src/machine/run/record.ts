@@ -30,6 +30,8 @@ export class RunRecord implements BuiltDag {
   seq = 0;
   /** Whether something of the run has changed since `changed_at` was written. */
   touched = false;
+  /** Whether this machine has seen a stale instance of the run. */
+  sawStale = false;
   /** Set once the run has held an update. */
   heldUpdates: HeldUpdates | undefined;
   #spentRetries: SpentRetries | undefined;

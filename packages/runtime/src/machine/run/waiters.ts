@@ -152,7 +152,7 @@ function* waitForServer(instance: Instance, node: Node<"waitFor">, connection: s
       const { run, noTick } = answer;
       if (!run && noTick) return noSuchTick(noTick);
       if (run?.state && endedWell(run.state)) {
-        if (run.isStale) instance.row.stale = 1;
+        if (run.isStale) instance.makeStale();
         return yield* succeed(instance, run.runId);
       }
       if (run && node.failWithIt && isFinal(run.state ?? run.runState)) return failedWithIt(node, run.runId, run.state);
@@ -209,7 +209,7 @@ function* take(instance: Instance, runId: string, taken: string): Routine<RunRow
 /** Makes the instance stale if what it takes from another run is. */
 function* inheritStale(instance: Instance, runId: string, among: InstanceId[] | undefined): Routine {
   if ((yield* ask("staleTask", runId, among)) === undefined) return;
-  instance.row.stale = 1;
+  instance.makeStale();
   link(instance, runId, { outdated: "spread" });
 }
 
