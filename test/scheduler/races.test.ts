@@ -62,6 +62,24 @@ it("admits a run after the store failed to", async () => {
   expect(await stage.ended(second)).toBe("success");
 });
 
+it("keeps a clear that came between a run's last commit, whose answer was lost, and its repeat", async () => {
+  const stage = await Stage.open([dagOf("d", [node("a")])]);
+  const [server, editor] = [await stage.start(), await stage.start("edit")];
+  const runId = await trigger(server, "d");
+  const attempt = await stage.attempt(runId, "a");
+  let isAway = false;
+  server.fault = (step) => {
+    if ((isAway ||= step === "commit")) throw new Error("The store is away.");
+  };
+  attempt.end(SUCCESS);
+  await stage.until(async () => (await stage.run(runId)).owner === null);
+  await editor.scheduler.command(runId, clear("a"));
+  server.fault = () => {};
+  await trigger(server, "d");
+  expect(await stage.run(runId)).toMatchObject({ state: "queued", ended_at: null });
+  expect(await stage.instances(runId)).toMatchObject([{ state: "pending" }]);
+});
+
 it("cancels a cleared run that waits for room", async () => {
   const stage = await Stage.open([dagOf("d", [node("a")], { maxActiveRuns: 1 })]);
   const server = await stage.start();

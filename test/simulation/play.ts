@@ -243,7 +243,7 @@ class Play {
     world.note(`command for ${runId}: ${JSON.stringify(command)}`);
     this.call(command.type === "resume" ? "run" : "edit", async (scheduler) => {
       const { total } = await scheduler.command(runId, command);
-      if (command.type === "clear" && total > 0) this.invariants.cache.cleared.add(runId);
+      if (command.type === "clear" && !command.preview && total > 0) this.invariants.cache.cleared.add(runId);
     });
   }
 

@@ -38,6 +38,8 @@ export class RunStore {
   /** On PostgreSQL, the claims as they were last read, unless the last commit failed. */
   #seen: Claims | undefined;
   #outdated = 0;
+  /** Set while a commit that got no answer may have happened, so that the next repeats it. */
+  #mayRepeat = false;
 
   /** @param persist Repeats work while the store is away. */
   constructor(
@@ -70,6 +72,7 @@ export class RunStore {
         batch = "deciding";
         batch = decide(claims);
       }
+      if (this.#mayRepeat) batch = await this.#withoutReleased(tx, batch as Ready);
       results = await this.#write(tx, batch as Ready);
       if (!seen) return;
       checkDecision(tx, this.owner, batch as Ready, seen);
@@ -80,6 +83,7 @@ export class RunStore {
     try {
       await this.db.transaction(work, seen ? { quiet: true, concurrent: isConcurrent(batch as Ready) } : QUIET);
       if (this.db.dialect.name === "postgres") [this.#seen, this.#outdated] = [(await read) ?? seen, 0];
+      this.#mayRepeat = false;
       return { type: "ok", results: results! };
     } catch (error) {
       if (error === FENCED) return { type: "fenced" };
@@ -92,12 +96,23 @@ export class RunStore {
   }
 
   async #afterFailure(error: unknown, batch: Batch | undefined, results: unknown[] | undefined): Promise<Outcome> {
+    this.#mayRepeat ||= results !== undefined;
     const runId = batch && isRefusal(error) ? await this.#findRefused(batch) : undefined;
     if (runId !== undefined) return { type: "refused", runId, error };
     // If only the answer was lost, a worker is running this job, and its attempts must not be reserved again.
     const [job] = batch && results ? handedOver(batch) : [];
     const isStored = job && (await this.persist(() => this.db.transaction((tx) => hasJob(tx, job.id), QUIET)));
     return isStored ? { type: "ok", results: results! } : { type: "unavailable", error };
+  }
+
+  /** Leaves out the runs that an unanswered commit has let go. Their rows are stored, and may be another owner's by now. */
+  async #withoutReleased(tx: Queries, batch: Ready): Promise<Ready> {
+    const owned = await tx.all<{ run_id: string }>("SELECT run_id FROM runs WHERE owner = ?", [this.owner]);
+    const released = new Set(batch.runs.filter(({ owner }) => owner === null).map((row) => row.run_id));
+    for (const { run_id } of owned) released.delete(run_id);
+    const isKept = (row: object): boolean => !("run_id" in row && released.has(row.run_id as string));
+    const writes = batch.writes.filter(({ row }) => isKept(row));
+    return { ...batch, runs: batch.runs.filter(isKept), instances: batch.instances.filter(isKept), writes };
   }
 
   async #readClaims(tx: Queries): Promise<Claims> {

@@ -5,7 +5,7 @@ import type { Handover } from "../ports.js";
 import { ask, type Routine } from "../routines.js";
 import type { ExecutionServices } from "./execution.js";
 import { instanceOf } from "./history.js";
-import { instanceKey } from "./instance.js";
+import { blankRow, type Instance, instanceKey } from "./instance.js";
 import type { RunRecord } from "./record.js";
 
 const UNKNOWN_FATE = {
@@ -53,4 +53,18 @@ export function* concludeInterrupted(
   const cause = "as after a power cut, or if .taskflow/journals was removed";
   const message = `No journal says what became of ${unknown} of the attempts of the run ${record.id}, ${cause}. They count as interrupted.`;
   record.output.afterCommit({ type: "warn", message });
+}
+
+/** Adopts the remote attempts that `concludeInterrupted` had not reached when the run broke, so that they can be aborted. */
+export function* adoptRemaining(
+  record: RunRecord,
+  running: ReadonlySet<Instance>,
+  { dispatcher }: ExecutionServices,
+): Routine {
+  const adopted = new Set([...running].map(({ row }) => attemptKey(row)));
+  for (const where of (yield* ask("handover", record.id)).left) {
+    const instance = instanceOf(record, blankRow(record.id, where.task_id, where.map_key, where.attempt));
+    if (instance && !adopted.has(attemptKey(where)))
+      record.output.afterCommit({ type: "adopt", job: dispatcher.adopt(instance), where });
+  }
 }

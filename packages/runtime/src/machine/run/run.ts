@@ -20,7 +20,7 @@ import { Execution, type ExecutionServices, type Finished } from "./execution.js
 import { type FailedItem, releaseUpdates } from "./group-items.js";
 import { History } from "./history.js";
 import type { Instance } from "./instance.js";
-import { concludeInterrupted } from "./interruptions.js";
+import { adoptRemaining, concludeInterrupted } from "./interruptions.js";
 import { Mailbox } from "./mailbox.js";
 import { outboxRows, runNotices } from "./notices.js";
 import { RunRecord, startedRow } from "./record.js";
@@ -180,6 +180,7 @@ export class Run implements Commanded {
   *#recordFailure(cause: TaskflowError): Routine {
     const { record } = this;
     const { now } = record.facts;
+    if (this.#faults === 1) yield* adoptRemaining(record, this.running, this.services);
     yield* this.abandon(() => true);
     const error = { name: "SchedulerError", message: cause.message };
     const notices = runNotices(record, "failed", error, record.row.state === "running" ? record.row.started_at : null);
