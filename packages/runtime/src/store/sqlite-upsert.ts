@@ -17,27 +17,42 @@ export class SqliteUpserts {
   constructor(private readonly connection: DatabaseSyncInstance) {}
 
   run<Row>(table: Table<Row>, rows: readonly Row[]): void {
+    let from = 0;
+    for (const size of SIZES) while (from + size <= rows.length) this.#runOne(table, rows.slice(from, (from += size)));
+  }
+
+  #runOne<Row>(table: Table<Row>, rows: readonly Row[]): void {
+    const values: unknown[] = [];
+    const varying: (keyof Row)[] = [];
+    let key = rows.length;
+    for (const column of table.columns) {
+      const isShared = agreeIn(rows, column);
+      key = 2 * key + Number(isShared);
+      if (isShared) values.push(rows[0]![column]);
+      else varying.push(column);
+    }
+    addValues(values, rows, varying);
+    (this.#statements.get(table)?.get(key) ?? this.#prepare(table, varying, rows.length, key)).run(...values);
+  }
+
+  #prepare<Row>(table: Table<Row>, varying: (keyof Row)[], size: number, key: number): StatementSyncInstance {
     let statements = this.#statements.get(table);
     if (!statements || statements.size > MOST_STATEMENTS) this.#statements.set(table, (statements = new Map()));
-    for (let from = 0, end = 0; from < rows.length; from = end) {
-      const size = SIZES.find((each) => from + each <= rows.length)!;
-      end = from + size;
-      const values: unknown[] = [];
-      const varying: (keyof Row)[] = [];
-      let key = size;
-      for (const column of table.columns) {
-        const first = rows[from]![column];
-        let row = from + 1;
-        while (row < end && rows[row]![column] === first) row++;
-        key = 2 * key + Number(row < end);
-        if (row < end) varying.push(column);
-        else values.push(first);
-      }
-      for (let row = from; row < end; row++) for (const column of varying) values.push(rows[row]![column]);
-      if (!statements.has(key))
-        statements.set(key, this.connection.prepare(upsertSql(table, sourceSql(table, varying, size))));
-      statements.get(key)!.run(...values);
-    }
+    const statement = this.connection.prepare(upsertSql(table, sourceSql(table, varying, size)));
+    statements.set(key, statement);
+    return statement;
+  }
+}
+
+function agreeIn<Row>(rows: readonly Row[], column: keyof Row): boolean {
+  const first = rows[0]![column];
+  for (let at = 1; at < rows.length; at++) if (rows[at]![column] !== first) return false;
+  return true;
+}
+
+function addValues<Row>(values: unknown[], rows: readonly Row[], columns: readonly (keyof Row)[]): void {
+  for (let at = 0; at < rows.length; at++) {
+    for (let column = 0; column < columns.length; column++) values.push(rows[at]![columns[column]!]);
   }
 }
 
