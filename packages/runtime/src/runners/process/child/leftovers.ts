@@ -18,7 +18,7 @@ import { send } from "./pipes.js";
 const MOST_INHERITED = 1 / 8;
 /** The same for a task's `memory`, beyond what a process holds once it has loaded its code. */
 const MOST_OF_LIMIT = 1 / 20;
-const BUILT_INS = ["fetch", "Date", "Promise", "JSON", "console", "setTimeout", "setInterval"] as const;
+const builtIns = (): unknown[] => [globalThis.fetch, Date, Promise, JSON, console, setTimeout, setInterval];
 
 /** Something that a task started. `origin` has the stack of who did, unless that does not matter. */
 interface Started {
@@ -32,6 +32,7 @@ export class Leftovers {
   #started: Started[] = [];
   #pruneAt = 64;
   #isRecording = false;
+  #isReporting = false;
   #builtIns: unknown[] = [];
   #hasReplacedBuiltIn = false;
   #loadedMemory = Infinity;
@@ -76,15 +77,17 @@ export class Leftovers {
     if (this.#task === undefined) this.#loadedMemory = process.memoryUsage.rss();
     this.#task = task;
     this.#isRecording = true;
-    this.#builtIns = BUILT_INS.map((name) => globalThis[name]);
+    this.#builtIns = builtIns();
   }
 
   end(): void {
     if (!this.#isRecording) return;
     this.#isRecording = false;
-    this.#hasReplacedBuiltIn ||= BUILT_INS.some((name, at) => globalThis[name] !== this.#builtIns[at]);
+    this.#hasReplacedBuiltIn ||= builtIns().some((each, at) => each !== this.#builtIns[at]);
     // A process whose tasks have waited for something may hold code that runs later. The others are spared the hook.
-    if (this.#started.length > 0 || process.getActiveResourcesInfo().includes("Timeout")) this.#reporter.enable();
+    if (this.#isReporting) return;
+    this.#isReporting = this.#started.length > 0 || process.getActiveResourcesInfo().includes("Timeout");
+    if (this.#isReporting) this.#reporter.enable();
   }
 
   /** `wrapper` is the function that the starter called. */

@@ -4,6 +4,8 @@ import type { Usage } from "../../types.js";
 
 /** Reading /proc costs as much as a quick attempt, so attempts that follow within this many milliseconds share a reading. */
 const READ_EVERY_MS = 5;
+/** So does asking for the CPU time. An attempt that takes less than this has worked throughout. */
+const QUICK_MS = 0.2;
 /** A peak that is no further above the present memory than this is not worth resetting. */
 const NEGLIGIBLE_BYTES = 1 << 20;
 
@@ -19,29 +21,30 @@ export class Meter {
   readonly #take = process.platform === "linux" ? procReader() : portableReader();
   #reading: Reading = { memory: 0, peak: 0, children: 0 };
   #readAt = -Infinity;
-  #start = process.cpuUsage();
-  #childrenAtStart = 0;
-  #began = { at: 0, idle: 0 };
+  #cpu = { at: -Infinity, usage: process.cpuUsage() };
+  #began = { at: 0, idle: 0, children: 0 };
 
   begin(): void {
-    this.#readIfStale();
-    this.#childrenAtStart = this.#reading.children;
-    this.#start = process.cpuUsage();
-    this.#began = { at: performance.now(), idle: performance.nodeTiming.idleTime };
+    const at = performance.now();
+    this.#readIfStale(at);
+    if (at - this.#cpu.at > 2 * QUICK_MS) this.#cpu = { at, usage: process.cpuUsage() };
+    this.#began = { at, idle: performance.nodeTiming.idleTime, children: this.#reading.children };
   }
 
   end(): Usage {
-    const { user, system } = process.cpuUsage(this.#start);
-    const elapsed = performance.now() - this.#began.at;
+    const now = performance.now();
+    const elapsed = now - this.#began.at;
+    if (elapsed < QUICK_MS) return { peakMemory: this.#reading.memory, cpuTime: Math.round(elapsed * 10) / 10 };
+    const { user, system } = process.cpuUsage(this.#cpu.usage);
     const blocked = elapsed - (performance.nodeTiming.idleTime - this.#began.idle) - (user + system) / 1000;
-    const peakMemory = this.#readIfStale() ? this.#reading.peak : this.#reading.memory;
-    const cpuTime = Math.round((user + system) / 100) / 10 + this.#reading.children - this.#childrenAtStart;
+    const peakMemory = this.#readIfStale(now) ? this.#reading.peak : this.#reading.memory;
+    const cpuTime = Math.round((user + system) / 100) / 10 + this.#reading.children - this.#began.children;
+    this.#cpu.at = -Infinity;
     if (blocked < Math.max(1, elapsed / 4)) return { peakMemory, cpuTime };
     return { peakMemory, cpuTime, blockedTime: Math.round(blocked) };
   }
 
-  #readIfStale(): boolean {
-    const now = performance.now();
+  #readIfStale(now: number): boolean {
     if (now - this.#readAt <= READ_EVERY_MS) return false;
     this.#readAt = now;
     this.#reading = this.#take();
