@@ -17,7 +17,7 @@ await measure({
   logged: (n) => run(`logged_${n}`),
   waits: (n) => run("waits", { n }),
   sharedWaits: (n) => run("sharedWaits", { n }),
-  pipeline: (n) => Promise.all(range(n).map((x) => run("pipeline", { x }))),
+  pipeline: (n) => Promise.all(range(n).map((x) => run(`pipeline_${process.env.ISOLATION}`, { x }))),
   fanout: (n) => run("fanout", { n }),
   runs: (n) => Promise.all(range(n).map((x) => run("etl", { x }))),
 });

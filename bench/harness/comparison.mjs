@@ -10,10 +10,11 @@ import { peakMemory, treeOf } from "./usage.mjs";
 const COLD_STARTS = 5;
 
 /** Runs a workload once, on empty state. Gives the driver's report, with what `observe` adds to it. */
-function drive(contender, workload, size, { wrap = (command) => command, observe } = {}) {
+function drive(contender, workload, size, { wrap = (command) => command, observe, env } = {}) {
   return withCleanup(async (defer) => {
     const { command, options, pids } = await contender.open(defer, wrap, workload);
     if (workload === "pipeline") options.env.SERVICE_URL = await startService(defer);
+    Object.assign(options.env, env);
     const fitting = Math.min(size, contender.largest?.[workload] ?? size);
     const driver = start(wrap([...command, workload, String(fitting)]), options);
     const observed = await observe?.(() => [driver.pid, ...pids].flatMap(treeOf), driver.ended());
@@ -21,17 +22,19 @@ function drive(contender, workload, size, { wrap = (command) => command, observe
   });
 }
 
-const timed = (workload, size, name, line, figureOf) => ({
+const timed = (workload, size, name, line, figureOf, env) => ({
   name,
   lines: { [line]: line.endsWith("/s") ? "higher" : "lower" },
   async measure(contender) {
-    const report = await drive(contender, workload, size);
+    const report = await drive(contender, workload, size, { env });
     return { [line]: figureOf(report.size / report.seconds) };
   },
 });
 
-export const pipeline = (size) =>
-  timed("pipeline", size, `${count(size)} runs of a whole pipeline`, "runs/s", (rate) => rate);
+export function pipeline(size, isolation) {
+  const name = `${count(size)} runs of a whole pipeline, ${isolation === "shared" ? "shared" : "a process each"}`;
+  return timed("pipeline", size, name, "runs/s", (rate) => rate, { ISOLATION: isolation });
+}
 export const steps = (size) => timed("steps", size, "Chain of 5 ms tasks", "ms added to a hop", (rate) => 1000 / rate);
 export const logged = (size) =>
   timed("logged", size, "Chain of 5 ms tasks that log", "ms added to a hop", (rate) => 1000 / rate);

@@ -33,7 +33,8 @@ async function helpAgainstNode({ product, repeat }) {
 export async function run(bench) {
   const [hops, items] = [bench.size(1000), bench.size(10_000)];
   const rows = [
-    pipeline(bench.size(300)),
+    pipeline(bench.size(300), "process"),
+    pipeline(bench.size(300), "shared"),
     steps(bench.size(500)),
     logged(bench.size(500)),
     waits(bench.size(2000)),

@@ -63,27 +63,37 @@ export class SharedWaits extends Lists {
 
 const Input = z.object({ x: z.number() });
 
-@dag({ id: "pipeline", params: Input, onSuccess: (event: CallbackEvent) => call(`/done/${event.runId}`) })
-export class Pipeline {
-  @task()
-  extract(x: number): Promise<number[]> {
-    context().log.info(`Listing ${x}`);
-    return call(`/list/${x}`);
-  }
+function pipelineWith(isolation: "process" | "shared") {
+  @dag({
+    id: `pipeline_${isolation}`,
+    params: Input,
+    defaults: { isolation },
+    onSuccess: (event: CallbackEvent) => call(`/done/${event.runId}`),
+  })
+  class Pipeline {
+    @task()
+    extract(x: number): Promise<number[]> {
+      context().log.info(`Listing ${x}`);
+      return call(`/list/${x}`);
+    }
 
-  @task()
-  item(id: number): Promise<number> {
-    context().log.info(`Fetching ${id}`);
-    return call(`/item/${id}`);
-  }
+    @task()
+    item(id: number): Promise<number> {
+      context().log.info(`Fetching ${id}`);
+      return call(`/item/${id}`);
+    }
 
-  @task()
-  load(items: number[]): Promise<number> {
-    context().log.info(`Loading ${items.length}`);
-    return call(`/load/${sum(items)}`);
-  }
+    @task()
+    load(items: number[]): Promise<number> {
+      context().log.info(`Loading ${items.length}`);
+      return call(`/load/${sum(items)}`);
+    }
 
-  flow(this: Flow<Pipeline>, { x }: Params<typeof Input>) {
-    return this.load(this.item.expand(this.extract(x)));
+    flow(this: Flow<Pipeline>, { x }: Params<typeof Input>) {
+      return this.load(this.item.expand(this.extract(x)));
+    }
   }
+  return Pipeline;
 }
+
+export const pipelines = [pipelineWith("process"), pipelineWith("shared")];

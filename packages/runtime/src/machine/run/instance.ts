@@ -175,8 +175,10 @@ export class Instance {
     if (outcome.type !== "unstarted") {
       if (!progress.sensing && startedAt > 0) row.started_at = startedAt;
       const lastCheck = progress.sensing && startedAt > 0 ? endedAt - startedAt : undefined;
-      if (notes ?? usage ?? progress.sensing)
-        row.notes = JSON.stringify({ ...(notes ?? JSON.parse(row.notes ?? "{}")), usage, lastCheck });
+      if (notes ?? usage ?? progress.sensing) {
+        const noted = notes ?? (row.notes && (JSON.parse(row.notes) as Notes));
+        row.notes = JSON.stringify(noted ? { ...noted, usage, lastCheck } : { usage, lastCheck });
+      }
     } else if (!progress.sensing) {
       row.attempt--;
       row.started_at = null;
