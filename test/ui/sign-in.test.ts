@@ -80,7 +80,8 @@ describe.skipIf(!findProgram(BROWSER))("sign-in through a provider, behind a pro
 
     await link(page, "DAGs").first().click();
     await link(page, "sales").first().waitFor();
-    await countOf(button(page, /^Trigger /)).toBe(1);
+    await countOf(button(page, /^Trigger /)).toBe(2);
+    await countOf(button(page, "Trigger sales")).toBe(0);
     await link(page, "payroll_hidden").click();
     await page.locator(`a[href^="/tools/flow/runs/${runId}"]`).first().click();
     await page.waitForURL(`${site}/runs/${runId}*`);

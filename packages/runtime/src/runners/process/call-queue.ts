@@ -50,7 +50,8 @@ class CallProcess implements Tenant {
   private silence = 0;
   /** The calls of one turn leave in one write. */
   private readonly unsent: Call[] = [];
-  private readonly pinger = setInterval(() => this.ping(), PING_EVERY_MS);
+  /** The pipe is read first, since a write to a dead process discards the replies that wait there. */
+  private readonly pinger = setInterval(() => setImmediate(() => this.calls.size > 0 && this.ping()), PING_EVERY_MS);
 
   constructor(
     readonly worker: WorkerProcess,
