@@ -1,23 +1,44 @@
-import { readFileSync } from "node:fs";
 import { datasetOf, type RunEvent, runEvents } from "@taskflow/operators/openlineage/events";
 import { openLineage } from "@taskflow/operators/openlineage/listener";
 import { runDag } from "@taskflow/runtime/testing/run-dag";
 import { context, dag, empty, type Flow, notYet, skip, task, variable } from "@taskflow/sdk/entries/index";
-import { Ajv2020 } from "ajv/dist/2020.js";
-import formats from "ajv-formats";
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { startHttp } from "../support/loopback.js";
 import { createProject } from "../support/project.js";
 
-const { schemas } = JSON.parse(readFileSync(new URL("fixtures/openlineage.json", import.meta.url), "utf8"));
-const ajv = formats.default(new Ajv2020({ schemas }));
+// What the OpenLineage specification 2-0-2 requires of a run event, and of the facets that Taskflow sends.
+const SPEC = "https://openlineage.io/spec";
+const time = z.iso.datetime({ offset: true });
+const named = z.object({ namespace: z.string(), name: z.string() });
+const facet = (version: string, name: string, fields: z.ZodRawShape) =>
+  z.object({
+    _producer: z.url(),
+    _schemaURL: z.literal(`${SPEC}/facets/${version}/${name}.json#/$defs/${name}`),
+    ...fields,
+  });
+const runFacets = z.strictObject({
+  nominalTime: facet("1-0-1", "NominalTimeRunFacet", { nominalStartTime: time, nominalEndTime: time.optional() }),
+  parent: facet("1-0-1", "ParentRunFacet", { run: z.object({ runId: z.uuid() }), job: named }),
+  errorMessage: facet("1-0-1", "ErrorMessageRunFacet", {
+    message: z.string(),
+    programmingLanguage: z.string(),
+    stackTrace: z.string().optional(),
+  }),
+});
+const jobType = facet("2-0-2", "JobTypeJobFacet", { processingType: z.string(), integration: z.string() });
+const ValidEvent = z.object({
+  eventTime: time,
+  eventType: z.enum(["START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"]),
+  producer: z.url(),
+  schemaURL: z.literal(`${SPEC}/2-0-2/OpenLineage.json#/$defs/RunEvent`),
+  run: z.object({ runId: z.uuid(), facets: runFacets.partial() }),
+  job: named.extend({ facets: z.strictObject({ jobType }) }),
+  inputs: z.array(named).optional(),
+  outputs: z.array(named).optional(),
+});
 
-/** Checks an event, and each of its facets, against the schema that it names. */
-function problemsOf(event: RunEvent) {
-  const facets = Object.values({ ...event.run.facets, ...event.job.facets }) as { _schemaURL: string }[];
-  const parts = [[event.schemaURL, event] as const, ...facets.map((facet) => [facet._schemaURL, facet] as const)];
-  return parts.flatMap(([url, value]) => (ajv.validate(url, value) ? [] : ajv.errorsText()));
-}
+const problemsOf = (event: RunEvent) => ValidEvent.safeParse(event).error?.issues ?? [];
 
 test("each run and attempt gives valid events, in order, though the endpoint fails at first", async () => {
   let checks = 0;
