@@ -40,7 +40,7 @@ const SYSTEM: Environment = {
   timers: systemTimers,
   newId,
   register: ({ db, project }, kind, onLost) => registerOwner(db, project?.home, kind, onLost),
-  slice: 2000,
+  slice: 1000,
   keptCharacters: 16 << 20,
 };
 
