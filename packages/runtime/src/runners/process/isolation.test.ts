@@ -165,7 +165,9 @@ test("tells a wait that blocks the process from one that does not", async () => 
 });
 
 test("`memory` limits buffers and children, and each attempt has a peak of its own", async () => {
-  const { run } = setUp();
+  // A process that still holds an earlier attempt's buffer gives the job back.
+  const { runBatch } = setUp();
+  const run = async (step: Step) => (await runBatch([step]))[0]!;
   const memory = 200 << 20;
   const large = await run(["fills", 150, false]);
   expect(large.usage!.peakMemory).toBeGreaterThan(150 << 20);
@@ -248,7 +250,8 @@ describe("shared isolation", () => {
   });
 
   test("interrupts the others when a busy loop must be killed", async () => {
-    const { run } = setUp({ killGrace: 1 });
+    // The attempt's own timeout must count from the end of its load, in place of `callTimeout`.
+    const { run } = setUp({ killGrace: 1, callTimeout: 3_600_000 });
     const results = await Promise.all([run(["waits", "go"], "shared"), run({ task: "spins", timeout: 20 }, "shared")]);
     expect(results).toMatchObject([
       { outcome: { type: "interrupted", message: expect.stringContaining('blocked when "spins" had to stop') } },

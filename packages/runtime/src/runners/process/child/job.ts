@@ -100,7 +100,7 @@ export class Job {
       if (!shared) state.leftovers.begin(this.taskOf(request));
       const started = line({ type: "started", job, index, at: Date.now(), loading: false });
       this.record(started);
-      if (!shared) sendLines(started);
+      sendLines(shared ? "" : started);
     };
     state.begin(attempt);
     if (shared) return attempt;
