@@ -191,6 +191,19 @@ it("slows an address that keeps sending wrong tokens, and no other", async () =>
   expect(answers[0].headers.get("retry-after")).toBe("1");
 });
 
+it("shows no password of an asset's URI, and takes each spelling for the same asset", async () => {
+  const uri = "s3://anyone:hush@open/sales";
+  expect((await server.call("listAssetEvents", { uri })).items.at(-1)).toMatchObject({ taskId: "count", metadata: 3 });
+  const shown = [
+    await server.call("updateAsset", { uri, logicalDate: "2019-01-01" }),
+    await server.call("getLineage", { uri }),
+    await tryAll(server.token, ids.sales, ({ method }) => method === "get"),
+    await server.call("getDag", { dagId: "audit_hidden" }),
+  ];
+  expect(shown[1]).toMatchObject({ nodes: expect.arrayContaining([expect.objectContaining({ name: "audit_hidden" })]) });
+  expect(JSON.stringify(shown)).not.toContain("hush");
+});
+
 it("lets an asset be updated only by an operator of every DAG that it can start", async () => {
   const sales = as(await tokenFor({ role: "operator", tags: ["sales"] }));
   const finance = as(await tokenFor({ role: "operator", tags: ["finance"] }, "loader"));

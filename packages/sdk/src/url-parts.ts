@@ -15,6 +15,9 @@ const STORAGE = oneOf(
   String.raw`(postgres|postgresql|mysql|mariadb|mssql|sqlserver|oracle|sqlite|duckdb|mongodb)(\+\w+)?`,
   "cockroachdb redshift snowflake bigquery clickhouse trino presto hive cassandra file s?ftps? ssh smtps? s3 gs amqps?",
 );
+/** Whether this scheme has a login before `@`. Others may have a container there, as `abfss` does. */
+export const takesLogin = (scheme: string): boolean => WEB.test(scheme) || STORAGE.test(scheme);
+
 const HARMLESS_SEGMENT = oneOf(String.raw`v?\d{1,2}(\.\d{1,2})* api rest graphql services (web)?hooks?`);
 /** Compared without `_`, `-` and `.`, and without the prefix that Airflow or the `http` operator gives to an extra. */
 const HARMLESS_EXTRA = oneOf(

@@ -1,4 +1,5 @@
 /** Carries out an operation and records it in the audit log, for the server and for a local command alike. */
+import { assetName } from "@taskflow/sdk/asset-names";
 import { auditName, recordChange } from "./access/audit.js";
 import type { Operation, RunsChanged } from "./api/types.js";
 import { ENDPOINTS } from "./client/endpoints.js";
@@ -60,7 +61,9 @@ export async function recordCall(
 }
 
 /** Gives what the operation's handler gives. The caller's permission must have been checked. */
-export async function perform(name: Operation, input: Fields, call: Call): Promise<unknown> {
+export async function perform(name: Operation, given: Fields, call: Call): Promise<unknown> {
+  // In every operation, `uri` names an asset.
+  const input = typeof given.uri === "string" ? { ...given, uri: assetName(given.uri) } : given;
   const output = await (await handlerOf(name))(input, call);
   if (isChange(name, input)) await recordCall(name, input, output, call);
   return output;

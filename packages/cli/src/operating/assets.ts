@@ -54,7 +54,7 @@ export function update(uri: string, flags: UpdateFlags): Promise<void> {
   const metadata = flags.metadata === undefined ? undefined : parseJson(flags.metadata, "--metadata", `'{"rows":120}'`);
   return withBuild(flags, async ({ call }) => {
     const answer = await call("updateAsset", { uri, logicalDate, intervalStart, metadata, idempotencyKey });
-    const what = `${uri} for ${answer.event.logicalDate}`;
+    const what = `${answer.event.uri} for ${answer.event.logicalDate}`;
     report(flags, answer, answer.created ? `Updated ${what}.` : `That key has updated ${what} already.`);
   });
 }

@@ -39,9 +39,9 @@ function uuidOf(...parts: unknown[]): string {
   return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
 }
 
-/** A URI's scheme and authority, without any login, are the dataset's namespace, and its path is the name. */
+/** A URI's scheme and authority are the dataset's namespace, and its path is the name. */
 export function datasetOf(uri: string, namespace: string): Named {
-  const [, scheme, host, path = ""] = /^([a-z][a-z\d+.-]*):\/\/(?:[^/]*@)?([^/]*)(.*)$/is.exec(uri) ?? [];
+  const [, scheme, host, path = ""] = /^([a-z][a-z\d+.-]*):\/\/([^/]*)(.*)$/is.exec(uri) ?? [];
   if (scheme === undefined) return { namespace, name: uri };
   return host ? { namespace: `${scheme}://${host}`, name: path.slice(1) || "/" } : { namespace: scheme, name: path };
 }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import path from "node:path";
+import { withAssetNames } from "@taskflow/sdk/asset-names";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
 import { suggest } from "@taskflow/sdk/suggest";
@@ -107,6 +108,7 @@ export class Builds {
   }
 }
 
-function indexed(manifest: Manifest): Cached {
+function indexed(stored: Manifest): Cached {
+  const manifest = withAssetNames(stored);
   return { manifest, dags: new Map(manifest.dags.map((dag) => [dag.id, dag])), plans: new Map() };
 }

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, statSync, type Stats } from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { withAssetNames } from "@taskflow/sdk/asset-names";
 import { buildHash, setAsideFolder } from "@taskflow/sdk/build-hash";
 import { messageOf, TaskflowError, type FieldIssue } from "@taskflow/sdk/errors";
 import type { Manifest } from "@taskflow/sdk/manifest";
@@ -36,7 +37,7 @@ export async function readBuild(manifestPath: string): Promise<Build> {
 /** Reads and checks a manifest whose files need not be there. */
 export async function readManifestOnly(manifestPath: string): Promise<Manifest> {
   const file = manifestFileOf(manifestPath);
-  return checked(readManifest(file), file);
+  return withAssetNames(await checked(readManifest(file), file));
 }
 
 const UPLOADED = "that was uploaded";

@@ -1,4 +1,5 @@
 /** A DAG's structure and source code, from its build. */
+import { maskCredentials } from "@taskflow/sdk/asset-names";
 import type { Expr, SourcePosition } from "@taskflow/sdk/manifest";
 import { nameInBuild } from "@taskflow/sdk/project-file";
 import type { DagPlan, TaskPlan } from "../graph/plan.js";
@@ -71,7 +72,7 @@ export async function readSource(store: Store, build: string, at: SourcePosition
   const content = await store.builds.file(build, nameInBuild("sources", file));
   if (!content) return null;
   const lines = new TextDecoder().decode(content).split(/\r?\n/);
-  return { file, line, code: lines.slice(line - 1, endLine).join("\n") };
+  return { file, line, code: maskCredentials(lines.slice(line - 1, endLine).join("\n")) };
 }
 
 /** A task's options and source code in a build: by default the current one. */

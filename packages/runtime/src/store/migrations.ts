@@ -24,8 +24,8 @@ import { secretTables } from "./schema/secrets.js";
 import { shortLogTable } from "./schema/short-logs.js";
 import { teamTables } from "./schema/team.js";
 
-/** SQL, or a step that needs the files beside the database. `home` is their folder, if the database is a file. */
-type Migration = ((dialect: Dialect) => string) | { withFiles(tx: Transaction, home: string): Promise<void> };
+/** SQL, or a step that changes the rows of a store that has some. `home` is the database's folder, if that is a file. */
+type Migration = ((dialect: Dialect) => string) | { change(tx: Transaction, home: string | undefined): Promise<unknown> };
 
 /** Migration N is at position N - 1. One that has been released never changes. */
 const MIGRATIONS: readonly Migration[] = [
@@ -37,7 +37,7 @@ const MIGRATIONS: readonly Migration[] = [
   instanceStateTable,
   noteTables,
   recoveryTables,
-  { withFiles: async (tx, home) => (await import("./schema/relay-logs.js")).takeInRelayLogs(tx, home) },
+  { change: async (tx, home) => home !== undefined && (await import("./schema/relay-logs.js")).takeInRelayLogs(tx, home) },
   teamTables,
   historyTables,
   repairColumns,
@@ -53,6 +53,7 @@ const MIGRATIONS: readonly Migration[] = [
   paceTable,
   shortLogTable,
   heldUpdateTable,
+  { change: async (tx) => (await import("./schema/asset-names.js")).nameAssets(tx) },
 ];
 
 /** The store format that this release writes. */
@@ -98,7 +99,7 @@ export async function migrate(db: Database, home?: string): Promise<void> {
     const isNew = version === 0;
     for (const migration of MIGRATIONS.slice(version)) {
       if (typeof migration === "function") await tx.script(migration(db.dialect));
-      else if (home !== undefined && !isNew) await migration.withFiles(tx, home);
+      else if (!isNew) await migration.change(tx, home);
       await tx.run("INSERT INTO migrations (version) VALUES (?)", [++version]);
     }
   });

@@ -1,6 +1,7 @@
 /** A project that exists only in memory: its build, its secrets, and a record of what its code does. */
 import { readFile } from "node:fs/promises";
 import { StringDecoder } from "node:string_decoder";
+import { assetName } from "@taskflow/sdk/asset-names";
 import { encode } from "@taskflow/sdk/codec";
 import type { Config } from "@taskflow/sdk/config";
 import { parseConnection } from "@taskflow/sdk/connection";
@@ -183,7 +184,7 @@ function toTriggerRow(trigger: NonNullable<RunDagOptions<WithFlow>["triggers"]>[
   const { asset, dagId = "producer", runId = "producing-run", taskId = "produce", metadata } = trigger;
   const date = (trigger.logicalDate ?? trigger.dataInterval?.end)?.getTime() ?? runDate;
   return {
-    uri: asset,
+    uri: assetName(asset),
     dag_id: dagId,
     run_id: runId,
     task_id: taskId,

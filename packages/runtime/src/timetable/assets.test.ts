@@ -7,6 +7,7 @@ import { readTriggers } from "../store/asset-cursor.js";
 import { saveUpdate } from "../store/asset-updates.js";
 import type { Database } from "../store/database.js";
 import { deleteUnused } from "../store/retention.js";
+import { nameAssets } from "../store/schema/asset-names.js";
 import { setPaused } from "../store/schedules.js";
 import { emptyTask, GATE, january, Site, type TestDag } from "./test-support.js";
 
@@ -33,6 +34,18 @@ async function serving(...dags: TestDag[]) {
   const waits = async () => (await listAssetWaits(site.store as Store, "consumer")).items;
   return { site, produce, waits };
 }
+
+test("an update and a build that 0.1.0 stored with a password in the URI still count", async () => {
+  const [old, name] = ["postgres://etl:hush@db/shop", "postgres://db/shop"];
+  const { site, produce } = await serving(producer("b"), { id: "consumer", schedule: { assets: [old, "b"] } });
+  const { db } = site.store;
+  for (const uri of [old, old.replace("etl", "other")])
+    await saveUpdate(db, "once", { uri, logical_date: 0, interval_start: 0, metadata: null, created_at: Date.now() });
+  await db.transaction(nameAssets);
+  expect(await produce("b", 1)).toHaveLength(1);
+  const triggers = await readTriggers(db, (await site.runs("consumer"))[0]!.run_id);
+  expect(triggers.map(({ uri }) => uri)).toEqual([name, "b"]);
+});
 
 describe("perDate", () => {
   test("runs a date once all assets have it, with its interval, and again after a repair", async () => {

@@ -1,3 +1,4 @@
+import { assetName } from "@taskflow/sdk/asset-names";
 import { encodeMetadata } from "@taskflow/sdk/asset-metadata";
 import { format } from "node:util";
 import { TaskflowError } from "@taskflow/sdk/errors";
@@ -40,7 +41,7 @@ export function createContext(attempt: Attempt, plan: DagPlan, task: TaskPlan): 
     get triggers() {
       return (triggers ??= attempt.triggers.map(toTrigger));
     },
-    attach: (asset, metadata) => attach(attempt, task, asset, metadata),
+    attach: (asset, metadata) => attach(attempt, task, assetName(asset), metadata),
     get signal() {
       return attempt.signal;
     },

@@ -1,4 +1,5 @@
 /** The small language in which options are checked. Zod would do it, but costs more to load than a build may spend. */
+import { assetNames } from "../asset-names.js";
 import { DURATION_FORMS, parseDuration } from "../duration.js";
 import { suggest } from "../suggest.js";
 import type { Report } from "./problems.js";
@@ -59,9 +60,9 @@ export const names: Rule<string[]> = {
   expected: "an array of strings that are not empty",
   parse: (value) => (Array.isArray(value) && value.every(isName) ? [...new Set(value)] : undefined),
 };
-export const assetNames: Rule<string[]> = {
+export const assets: Rule<string[]> = {
   expected: "an array of strings that are not empty and have no control characters or broken Unicode",
-  parse: (value) => (Array.isArray(value) && value.every(isAssetName) ? [...new Set(value)] : undefined),
+  parse: (value) => (Array.isArray(value) && value.every(isAssetName) ? assetNames(value) : undefined),
 };
 
 /** A rule for an object of options within another. */

@@ -10,8 +10,8 @@ import { limitByField, slotsByPool } from "./limits.js";
 import type { Report } from "./problems.js";
 import { isReference } from "./reference.js";
 import {
-  assetNames,
   accept,
+  assets,
   checkOptions,
   deadline,
   duration,
@@ -76,8 +76,8 @@ export const SETTING_RULES: Rules<TaskSettings> = {
     expected: "an object of JSON values",
     parse: (value) => (isPlainObject(value) && isJson(value) ? JSON.parse(JSON.stringify(value)) : undefined),
   },
-  inlets: assetNames,
-  outlets: assetNames,
+  inlets: assets,
+  outlets: assets,
   cache: {
     expected: `false, or ${deadline.expected}`,
     parse: (value, field, report) => (value === false ? 0 : deadline.parse(value, field, report)),

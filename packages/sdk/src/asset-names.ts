@@ -1,0 +1,57 @@
+/** An asset's name, which is its URI without credentials. So it is safe to show, and outlasts a change of a password. */
+import type { AssetCondition, AssetTerm } from "./assets.js";
+import type { Manifest } from "./manifest.js";
+import { takesLogin } from "./url-parts.js";
+
+/** All up to the `@` before the host. A password may hold a `/`, unless it starts like a port. */
+const LOGIN = /^((?:\w+:)*([a-z][a-z\d+.-]*):\/\/)([^/?#]*|[^/?#:@[]*:(?!\d*[/?#])[^@]*)@/i;
+/** A setting in a query, or after a `;` as in SQL Server's URLs. */
+const SECRET_SETTING =
+  /(?<=[?&;])([\w.-]*(?:passw(?:or)?d|secret|(?:access|account|api|auth)[-_]?(?:key|token))|pwd|sig)=(?:\{[^}]*\}|[^&;#]*)([&;]?)/gi;
+
+function replaceLogin(uri: string, replacement: string): string {
+  return uri.replace(LOGIN, (whole, start: string, scheme: string, login: string) =>
+    login.includes(":") || takesLogin(scheme) ? start + replacement : whole,
+  );
+}
+
+export function assetName(uri: string): string {
+  if (!uri.includes("://")) return uri;
+  const withSettings = replaceLogin(uri, "");
+  const name = withSettings.replaceAll(SECRET_SETTING, "");
+  return name === withSettings ? name : name.replace(/[?&;](?=#|$)/, "");
+}
+
+/** The names of these assets, each once. */
+export function assetNames(uris: readonly string[]): string[] {
+  return [...new Set(uris.map(assetName))];
+}
+
+/** Source code with `***` for the credentials of each URI that is written out in it. */
+export function maskCredentials(code: string): string {
+  return code.replaceAll(/(?<=["'`])[\w+.:-]+:\/\/[^\s"'`]+/g, (uri) =>
+    /^[^@]*\$\{[^@]*\}@|=\$\{/.test(uri) ? uri : replaceLogin(uri, "***@").replaceAll(SECRET_SETTING, "$1=***$2"),
+  );
+}
+
+function namedCondition(condition: AssetCondition): AssetCondition {
+  const named = (terms: readonly AssetTerm[]): AssetTerm[] => [
+    ...new Set(terms.map((term) => (typeof term === "string" ? assetName(term) : namedCondition(term)))),
+  ];
+  return "any" in condition ? { any: named(condition.any) } : named("all" in condition ? condition.all : condition);
+}
+
+/** A manifest of 0.1.0 has each URI as it was written. This gives it with names, under the same hash. */
+export function withAssetNames(manifest: Manifest): Manifest {
+  const dags = manifest.dags.map(({ ...dag }) => {
+    if (dag.schedule && "assets" in dag.schedule)
+      dag.schedule = { ...dag.schedule, assets: namedCondition(dag.schedule.assets) };
+    dag.tasks = dag.tasks.map((task) => {
+      const { inlets, outlets } = task.options;
+      const named = { ...(inlets && { inlets: assetNames(inlets) }), ...(outlets && { outlets: assetNames(outlets) }) };
+      return (inlets ?? outlets) ? { ...task, options: { ...task.options, ...named } } : task;
+    });
+    return dag;
+  });
+  return { ...manifest, dags };
+}
