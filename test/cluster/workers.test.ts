@@ -167,7 +167,9 @@ describeWith(["postgres", "redis"], "a cluster", () => {
       import { variable } from "taskflow-ts";
       @dag({ id: "passing" }) export class Passing {
         @task({ queue: "plain" }) warm() {}
-        @task() async read(_: void) { return [await variable.get("api_token"), process.env.TASKFLOW_VAR_PASSWORD]; }
+        @task() async read(_: void) { 
+          return [await variable.get("api_token"), await variable.get("pin"), process.env.TASKFLOW_VAR_PASSWORD, process.env.TASKFLOW_TOKEN];
+        }
         @task({ queue: "plain" }) show(secrets: unknown[]) { console.log(secrets.join()); }
         flow(this: Flow<Passing>) { this.show(this.read(this.warm())); }
       }`;
@@ -175,9 +177,11 @@ describeWith(["postgres", "redis"], "a cluster", () => {
     Object.assign(project.environment, { TASKFLOW_SECRET_KEY: "the key of the tests" });
     await worker("--queues", "plain");
     Object.assign(project.environment, { TASKFLOW_VAR_API_TOKEN: "first-hush", TASKFLOW_VAR_PASSWORD: "second-hush" });
+    Object.assign(project.environment, { TASKFLOW_VAR_PIN: "third-hush", TASKFLOW_TOKEN: "fourth-hush" });
+    await project.taskflow("variables", "set", "pin", "stored", "--secret");
     await worker();
     const { runId } = await project.json("run", "passing");
-    expect((await project.taskflow("logs", runId, "show")).stdout.trim()).toBe("***,***");
+    expect((await project.taskflow("logs", runId, "show")).stdout.trim()).toBe("***,***,***,***");
   });
 
   it("cancels an attempt on its worker", async () => {

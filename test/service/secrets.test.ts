@@ -9,7 +9,7 @@ import { startServe, WITH_TOKEN } from "../support/serve.js";
 
 const DAGS = `
 import { appendFileSync } from "node:fs";
-import { approval, context, dag, task, triggerDag, variable, type Flow, type Params } from "taskflow-ts";
+import { approval, context, dag, task, triggerDag, variable, waitFor, type Flow, type Params } from "taskflow-ts";
 import { z } from "zod";
 
 const reversed = (text: string) => [...text].reverse().join("");
@@ -63,6 +63,35 @@ export class Echo {
 export class Ask {
   @task() text() { return variable.get("v1"); }
   flow(this: Flow<Ask>) { approval("approval", { prompt: this.text() }); }
+}
+
+@dag({ id: "source" })
+export class Source {
+  @task({ outlets: ["rows"] }) async read() {
+    const { TASKFLOW_VAR_TOKEN, TASKFLOW_CONN_DB, TASKFLOW_VAR_PASSWORD } = process.env;
+    if (TASKFLOW_CONN_DB) context().attach("rows", TASKFLOW_CONN_DB);
+    if (TASKFLOW_VAR_PASSWORD) await variable.set("plain", TASKFLOW_VAR_PASSWORD);
+    return TASKFLOW_VAR_TOKEN;
+  }
+  flow(this: Flow<Source>) { return this.read(); }
+}
+
+@dag({ id: "waiter" })
+export class Waiter {
+  @task() show(value: unknown) { console.log(value); }
+  flow(this: Flow<Waiter>) { this.show(waitFor(Source).result); }
+}
+
+@dag({ id: "consumer", schedule: { assets: ["rows"] } })
+export class Consumer {
+  @task() show() { console.log(context().triggers[0]?.metadata); }
+  flow(this: Flow<Consumer>) { this.show(); }
+}
+
+@dag({ id: "printer", params: Passed.partial() })
+export class Printer {
+  @task() async show() { console.log(context().params.plain ?? (await variable.get("plain"))); }
+  flow(this: Flow<Printer>) { this.show(); }
 }`;
 
 it("gives secret params to tasks and to nobody else, and masks known secrets in values", async () => {
@@ -138,6 +167,28 @@ it("gives secret params to tasks and to nobody else, and masks known secrets in 
       expect.not.stringMatching(/HUSH|SFVTSC/),
     ]);
   }
+
+  // Each secret is stored by another process, after the server's own have learnt those of the store.
+  const printed = async (runId: string) => {
+    await server.ended(runId);
+    return (await (await server.request(`/api/v1/runs/${runId}/tasks/show/log/text`)).text()).trim();
+  };
+  const produce = async (setting: string): Promise<string> => {
+    project.write({ ".env": setting });
+    return (await project.json("run", "source")).runId;
+  };
+  await produce("TASKFLOW_CONN_DB=mysql://me:HUSH-5@db");
+  await expect.poll(() => server.runsOf("consumer")).toHaveLength(1);
+  expect.soft(await printed((await server.runsOf("consumer"))[0]!.runId)).toBe("mysql://me:***@db");
+  expect.soft((await server.call("listAssetEvents", {})).items).toMatchObject([{ metadata: "mysql://me:***@db" }]);
+  await server.call("pauseDag", { dagId: "consumer" });
+  const { logicalDate } = await server.call("getRun", { runId: await produce("TASKFLOW_VAR_TOKEN=HUSH-6") });
+  expect.soft(await printed((await server.call("triggerRun", { dagId: "waiter", logicalDate })).runId)).toBe("***");
+  await produce("TASKFLOW_VAR_PASSWORD=HUSH-7");
+  expect.soft(await printed(await server.trigger("printer"))).toBe("***");
+  await server.call("setVariable", { key: "new_token", value: "HUSH-8" });
+  expect.soft(await printed(await server.trigger("printer", { plain: "HUSH-8" }))).toBe("***");
+
   expect(server.output.stdout + server.output.stderr).not.toContain("HUSH");
   await server.stop();
 });

@@ -56,7 +56,13 @@ export function createAnswers(
     hasChangedPrompt: (runId, approval) => reading(() => reads.hasChangedPrompt(db, runId, approval)),
     staleTask: (runId, among) => reading(() => reads.readStaleTask(db, runId, among)),
     pools: () => reads.readPoolSizes(db),
-    run: (runId) => reading(() => reads.readRun(db, runId)),
+    run: (runId) =>
+      reading(async () => {
+        const run = await reads.readRun(db, runId);
+        // `waitFor` and `triggerDag` pass on the result, which another server may have computed.
+        if (run?.result) await caller.learnSecrets?.();
+        return run;
+      }),
     async awaitedDate(build, dagId, waiter) {
       return awaitedDate(
         waiter,

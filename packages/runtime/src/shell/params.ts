@@ -12,6 +12,7 @@ import type { RunRequest, SchedulerStore } from "./types.js";
 
 /** The longest encoding of a run's params, in characters. They travel with every job. */
 const PARAMS_LIMIT = 1024 * 1024;
+const NO_PARAMS = encode({});
 
 export interface Resolved {
   manifest: Manifest;
@@ -66,6 +67,7 @@ export class ParamsParser {
     const manifest = await (build === undefined ? store.builds.current() : store.builds.manifest(build));
     if (!manifest) throw new TaskflowError("not_found", "Nothing has been built yet. Run `taskflow build` first.");
     const plan = await store.builds.plan(manifest.hash, dagId);
+    if (params.some((each) => each !== NO_PARAMS)) await caller.learnSecrets?.();
     const parsed = plan.dag.params
       ? await caller.call(manifest.hash, "parseParams", { dagId, params })
       : params.map(withoutSchema);
@@ -97,7 +99,7 @@ function withoutSchema(params: StoredValue): ParsedParams {
   const message = "is not expected: the DAG declares no params. Add a zod schema with `@dag({ params })`.";
   if (Object.prototype.toString.call(given) !== "[object Object]") return { issues: [{ field: "params", message }] };
   const issues = Object.keys(given as object).map((key) => ({ field: `params.${key}`, message }));
-  return issues.length > 0 ? { issues } : { params: encode({}) };
+  return issues.length > 0 ? { issues } : { params: NO_PARAMS };
 }
 
 function misfit({ dag }: DagPlan, issues: FieldIssue[]): TaskflowError {

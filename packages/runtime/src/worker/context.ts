@@ -11,6 +11,7 @@ import type { Attempt } from "./attempt.js";
 import { StateEntries } from "./instance-state.js";
 import { checkKey } from "./keys.js";
 import { candidateIds } from "./outcome.js";
+import { keepSecretsIn } from "./outside-secrets.js";
 import { paramsOf } from "./params.js";
 import { openSealed } from "./secret-params.js";
 import { toTrigger } from "./triggers.js";
@@ -65,6 +66,8 @@ function attach(attempt: Attempt, { id, manifest }: TaskPlan, asset: string, met
       `"${asset}" is not among the outlets of "${id}". Add it to the task's \`outlets\`.`,
     );
   attempt.notes.attach(asset, encodeMetadata(asset, metadata));
+  const kept = keepSecretsIn(attempt.around, metadata);
+  if (kept) void attempt.track(kept);
 }
 
 async function push({ around, id, runInfo }: Attempt, key: string, value: unknown): Promise<void> {

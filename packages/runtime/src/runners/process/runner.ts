@@ -29,7 +29,10 @@ export function createProcessRunner(options: ProcessRunnerOptions, context: Runn
   const settings = withDefaults(options);
   const journals = (ownerId: string): string => journalFolder(settings.project.home, ownerId);
   const reaper = new Reaper(settings.project, context.lease);
-  const services = servicesOf(options, (secrets) => pool.shareSecrets(secrets));
+  const learnSecrets = async (): Promise<void> => {
+    if (!pool.isEmpty) pool.shareSecrets(await options.host.knownSecrets());
+  };
+  const services = servicesOf(options, (secrets) => pool.shareSecrets(secrets), learnSecrets);
   const incomplete = new Set<Journal>();
   const shared = {
     settings,
@@ -59,9 +62,7 @@ export function createProcessRunner(options: ProcessRunnerOptions, context: Runn
     },
     call: (build, name, request) => calls.call(build, name, request),
     holdsOnlyCopy: () => [...incomplete].some(({ isHeld }) => isHeld),
-    async learnSecrets() {
-      if (!pool.isEmpty) pool.shareSecrets(await options.host.knownSecrets());
-    },
+    learnSecrets,
     recover: async (ownerId) => recoveredFrom(await readJournals(journals(ownerId))),
     forget: (ownerId) => removeJournals(journals(ownerId)),
     async close() {
@@ -73,15 +74,28 @@ export function createProcessRunner(options: ProcessRunnerOptions, context: Runn
   };
 }
 
-function servicesOf({ host, logs, blobs }: ProcessRunnerOptions, onSecrets: (secrets: string[]) => void): Services {
+function servicesOf(
+  { host, logs, blobs }: ProcessRunnerOptions,
+  onSecrets: (secrets: string[]) => void,
+  learnSecrets: () => Promise<void>,
+): Services {
+  /** Another machine may have just stored the value, and with it a secret that no process here knows. */
+  const fromAnywhere = async <T>(reading: Promise<T>): Promise<T> => {
+    const value = await reading;
+    if (value !== null) await learnSecrets();
+    return value;
+  };
   return {
     ...host,
+    pullXCom: (...args) => fromAnywhere(host.pullXCom(...args)),
+    readTriggers: (runId) => fromAnywhere(host.readTriggers(runId)),
+    readCache: (...args) => fromAnywhere(host.readCache(...args)),
     keepSecrets(texts) {
       onSecrets(texts);
       return host.keepSecrets(texts);
     },
     async getVariable(key) {
-      const value = await host.getVariable(key);
+      const value = await fromAnywhere(host.getVariable(key));
       if (value) onSecrets(variableSecrets(key, value));
       return value;
     },

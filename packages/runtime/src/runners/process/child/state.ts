@@ -19,6 +19,8 @@ import type { Setup } from "../protocol.js";
 
 /** A process never forgets a secret, so one that has learnt this many beyond the store's makes way for a new one. */
 const MOST_SECRETS = 50_000;
+/** Every machine has the store's URLs and its key. */
+const OF_THIS_MACHINE = /^TASKFLOW_(?!(DATABASE_URL|BROKER_URL|SECRET_KEY)$)/;
 
 /** What the attempts and calls of one worker process share, and whether the process is still fit for more. */
 export class WorkerState {
@@ -74,7 +76,7 @@ export class WorkerState {
       },
     };
     // A task may read these from `process.env` and pass one on, to a machine whose environment lacks it.
-    for (const secret of environmentSecrets(/^TASKFLOW_(?:VAR|CONN)_/)) addOutsideSecret(this.around, secret);
+    for (const secret of environmentSecrets(OF_THIS_MACHINE)) addOutsideSecret(this.around, secret);
   }
 
   /** Comes before an attempt or a call. */
@@ -104,7 +106,12 @@ export class WorkerState {
     if (this.knownSecrets === "learnt") return loaded;
     this.knownSecrets ??= this.around.host.knownSecrets().then(
       (known) => {
-        for (const secret of known) this.addSecret(secret);
+        // Only the store says that a Variable with an ordinary name is secret, and so is its override.
+        const overrides = Object.keys(process.env).filter((name) => name.startsWith("TASKFLOW_VAR_"));
+        for (const secret of known) {
+          this.addSecret(secret);
+          if (overrides.some((name) => process.env[name]!.includes(secret))) addOutsideSecret(this.around, secret);
+        }
         this.knownSecrets = "learnt";
         this.secretLimit = Math.min(this.secretLimit, this.masker.size + MOST_SECRETS);
       },
