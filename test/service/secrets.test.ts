@@ -197,7 +197,7 @@ describeOnBothDatabases("a change of the key", (newStore) => {
   it("leaves no secret param under the old one, and a resumed run keeps its child", async () => {
     const dags = `
       import { existsSync } from "node:fs";
-      import { dag, task, triggerDag, type Flow, type Params } from "taskflow-ts";
+      import { approval, chain, dag, task, triggerDag, type Flow, type Params } from "taskflow-ts";
       import { z } from "zod";
       const Given = z.object({ token: z.string().meta({ secret: true }) });
       @dag({ id: "child", params: Given }) export class Child {
@@ -206,6 +206,13 @@ describeOnBothDatabases("a change of the key", (newStore) => {
       }
       @dag({ id: "parent", params: Given }) export class Parent {
         flow({ token }: Params<typeof Given>) { return triggerDag("child", { params: { token }, wait: true }); }
+      }
+      @dag({ id: "held", params: Given }) export class Held {
+        flow({ token }: Params<typeof Given>) {
+          const child = triggerDag("child", { params: { token }, wait: true });
+          chain(approval("go", { prompt: "Go?" }), child);
+          return child;
+        }
       }`;
     const env: Record<string, string> = { ...(await newStore()), ...WITH_TOKEN };
     const project = createProject({ "dags/dags.ts": dags }, env);
@@ -222,10 +229,14 @@ describeOnBothDatabases("a change of the key", (newStore) => {
     project.write({ fixed: "" });
     await run();
     const [old] = await keyIds();
+    const held = await server.trigger("held", { token: "hush" });
+    await server.reaches(held, "go", "waiting");
     await project.json("store", "rotate-key");
+    await server.call("approveTask", { runId: held, taskId: "go" });
+    expect(await server.ended(held)).toMatchObject({ result: { result: { size: 4, token: "***" } } });
     await run();
-    expect(await keyIds()).toEqual([expect.not.stringMatching(old!)]);
+    await expect.poll(keyIds).toEqual([expect.not.stringMatching(old!)]);
     expect(await project.json("resume", failed.runId)).toMatchObject({ result: { result: { size: 4 } } });
-    expect(await server.runsOf("child")).toHaveLength(3);
+    expect(await server.runsOf("child")).toHaveLength(4);
   });
 });

@@ -245,9 +245,15 @@ export class Secrets {
   /** Encrypts everything with a new key. */
   async rotateKey(): Promise<Rotation> {
     const rotation = await this.vault.rotate();
-    const key = paramsKeyOf(await this.paramsKeyText());
-    await this.vault.changeParams((encoded) => reseal(encoded, key));
+    await this.resealParams();
     return rotation;
+  }
+
+  /** Puts the secret params of one run, or all that are stored, under the present key. */
+  async resealParams(runId?: string): Promise<void> {
+    if ((await this.vault.formerParamsKeys()).length === 0) return;
+    const key = paramsKeyOf(await this.paramsKeyText());
+    await this.vault.changeParams((encoded) => reseal(encoded, key), runId);
   }
 
   async listConnections(): Promise<ConnectionListing[]> {

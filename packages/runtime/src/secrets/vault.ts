@@ -174,8 +174,8 @@ export class Vault {
   }
 
   /** Rewrites the stored values that hold secret params. The former keys stay, for those that a process has in memory. */
-  changeParams(change: (encoded: string) => string): Promise<void> {
-    return changeSealedValues(this.db, change);
+  changeParams(change: (encoded: string) => string, runId?: string): Promise<void> {
+    return changeSealedValues(this.db, change, runId);
   }
 
   /** Needs no key, so that a store whose key is lost can be emptied. */

@@ -1,5 +1,6 @@
 /** Puts a machine and its shell together, and takes them apart in order. */
 import { isTaskflowError, messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { Sealed } from "@taskflow/sdk/sealed";
 import { isFinal } from "@taskflow/sdk/states";
 import { sleep, systemClock, systemTimers } from "../clock.js";
 import { newId } from "../ids.js";
@@ -62,6 +63,7 @@ export class Scheduler {
   readonly #readers: Readers;
   readonly #upkeep: Upkeep;
   readonly #endings: Endings;
+  #resealing: Promise<unknown> = Promise.resolve();
   readonly #patience: number;
   readonly #listeners = new Set<(rows: Committed) => void>();
   /** The warnings of the last `WARNING_INTERVAL`, which are not repeated. */
@@ -328,6 +330,7 @@ export class Scheduler {
         .leave(isRecorded)
         .then(() => (isRecorded ? this.runner.forget(this.owner.id) : undefined));
       await left.catch(() => {});
+      await this.#resealing;
       this.#endings.fail(reason);
       this.#resolveStopped(failure);
     };
@@ -342,7 +345,17 @@ export class Scheduler {
         this.#warn(messageOf(error));
       }
     }
-    for (const row of rows.runs) this.#endings.tell(row);
+    for (const row of rows.runs) {
+      this.#endings.tell(row);
+      if (row.ended_at !== null && Sealed.isIn(row.params + (row.result ?? ""))) this.#reseal(row.run_id);
+    }
+  }
+
+  /** A run that was under way during `rotateKey` has gone on storing the secret params that it had in memory. */
+  #reseal(runId: string): void {
+    this.#resealing = this.#resealing
+      .then(() => this.store.secrets?.resealParams(runId))
+      .catch((error: unknown) => this.#warn(`The run ${runId} may keep secret params under a former key: ${messageOf(error)}`));
   }
 
   /** Repeats work that is safe to repeat while the store is away. If that lasts too long, the scheduler stops. */

@@ -44,7 +44,7 @@ export interface SchedulerStore {
   db: Database;
   builds: Pick<Builds, "current" | "manifest" | "plan" | "file">;
   project?: { home: string };
-  secrets?: Pick<Secrets, "getConnection">;
+  secrets?: Pick<Secrets, "getConnection" | "resealParams">;
 }
 
 /** All by which a scheduler depends on chance or on real time. The simulation replaces it whole. */

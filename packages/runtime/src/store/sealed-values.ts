@@ -13,11 +13,14 @@ const RUNS: Place = { table: "runs", key: ["run_id"], columns: ["params", "given
 const BACKFILLS: Place = { table: "backfills", key: ["id"], columns: ["params"] };
 const INSTANCES: Place = { table: "instances", key: ["run_id", "task_id", "map_key"], columns: ["value"] };
 
-/** Replaces each by what `change` makes of its encoding, a page at a time. One that is written meanwhile stays. */
-export async function changeSealedValues(db: Database, change: (encoded: string) => string): Promise<void> {
-  await changeIn(db, BACKFILLS, change);
+/**
+ * Replaces each, or each of one run, by what `change` makes of its encoding, a page at a time. One that is written
+ * meanwhile stays.
+ */
+export async function changeSealedValues(db: Database, change: (encoded: string) => string, only?: string): Promise<void> {
+  if (only === undefined) await changeIn(db, BACKFILLS, change);
   // Instances are many, and only a run with secret params has such values of its own.
-  for (const [runId] of await changeIn(db, RUNS, change)) await changeIn(db, INSTANCES, change, runId);
+  for (const [runId] of await changeIn(db, RUNS, change, only)) await changeIn(db, INSTANCES, change, runId);
 }
 
 /** Gives the keys of the rows that hold one. */
@@ -34,18 +37,19 @@ async function changeIn(
     AND (${columns.map(holds).join(" OR ")}) ${runId ? "AND run_id = ?" : ""} ORDER BY ${key.join()} LIMIT ${PAGE}`;
   const found: SqlValue[][] = [];
   for (;;) {
-    const after = found.at(-1) ?? key.map((_, at) => (at === 0 && runId) || "");
+    const after = found.at(-1) ?? key.map((_, at) => (at === 0 && key.length > 1 && runId) || "");
     const rows = await db.all<Record<string, string | null>>(page, runId ? [...after, runId] : after);
     if (rows.length === 0) return found;
-    await db.transaction(async (tx) => {
-      for (const row of rows) {
-        const id = key.map((column) => row[column]!);
-        found.push(id);
-        for (const column of columns.filter((each) => row[each] !== null)) {
-          const sql = `UPDATE ${table} SET ${column} = ? WHERE ${keyColumns} = ${marks} AND ${column} = ?`;
-          tx.send(sql, [change(row[column]!), ...id, row[column]!]);
-        }
+    const updates: [string, SqlValue[]][] = [];
+    for (const row of rows) {
+      const id = key.map((column) => row[column]!);
+      found.push(id);
+      for (const column of columns.filter((each) => row[each] !== null)) {
+        const sql = `UPDATE ${table} SET ${column} = ? WHERE ${keyColumns} = ${marks} AND ${column} = ?`;
+        const changed = change(row[column]!);
+        if (changed !== row[column]) updates.push([sql, [changed, ...id, row[column]!]]);
       }
-    });
+    }
+    if (updates.length > 0) await db.transaction(async (tx) => updates.forEach((update) => tx.send(...update)));
   }
 }
