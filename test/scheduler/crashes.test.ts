@@ -7,6 +7,7 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
 import { isRunning } from "../support/running.js";
+import { startServe, WITH_TOKEN } from "../support/serve.js";
 import { statesOf } from "../support/states.js";
 import { tracedProject } from "../support/traced.js";
 
@@ -153,5 +154,50 @@ describeOnBothDatabases("a new store", (newStore) => {
     const results = await Promise.all([1, 2, 3, 4].map((n) => project.taskflow("pools", "set", `p${n}`, `${n}`)));
     expect(results.map(({ stderr, exitCode }) => exitCode && stderr)).toEqual([0, 0, 0, 0]);
     expect(await project.json("pools", "list")).toHaveLength(5);
+  });
+});
+
+describeOnBothDatabases("a backup that is taken during a wide map", (newStore) => {
+  const WIDE = `
+    @dag({ id: "wide" }) export class Wide {
+      @task() held() { return hold("go"); }
+      @task() item(n: number) {
+        trace("ran");
+        if (!isOpen("go")) for (const until = performance.now() + 0.5; performance.now() < until; );
+        return n;
+      }
+      flow(this: Flow<Wide>) { this.held(); this.item.expand(range(6000)); }
+    }`;
+
+  it.each(["goes on", "is dead"])("fails only what was under way, if its scheduler %s", async (fate) => {
+    const project = tracedProject(WIDE, { env: await newStore() });
+    const child = project.start("run", "wide");
+    const { runId } = await project.reached("start", "held");
+    await project.reached("ran", "item/200");
+    if (fate === "is dead") child.kill("SIGKILL");
+    await project.json("store", "backup", "saved");
+    child.kill("SIGKILL");
+    await child;
+    const saved = await openDatabase(path.join(project.root, "saved/taskflow.db"));
+    const rows = await saved.all<Record<string, string>>("SELECT * FROM instances WHERE task_id = 'item'");
+    await saved.close();
+    const nameOf = (row: Record<string, string>) => `item/${parseMapKey(row.map_key!)[0]}`;
+    const recorded = new Set(rows.filter(({ state }) => state === "success").map(nameOf));
+    const before = project.names("ran");
+
+    project.open("go");
+    Object.assign(project.environment, WITH_TOKEN, { TASKFLOW_HOME: "restored", TASKFLOW_DATABASE_URL: "" });
+    await project.json("store", "restore", "saved");
+    const server = await startServe(project);
+    await server.ended(runId);
+    const { error } = await server.call("getInstance", { runId, taskId: "held" });
+    expect(error?.message).toContain("a backup that was taken while it ran");
+    const { items } = await server.call("listInstances", { runId, taskId: "item", state: "failed" });
+    const mayFail = new Set(fate === "is dead" ? project.steps("ran").slice(0, before.length).map(({ pid }) => pid) : []);
+    expect(items.length).toBeLessThanOrEqual(mayFail.size);
+    const kept = fate === "is dead" ? new Set(before) : recorded;
+    expect(project.names("ran").slice(before.length).filter((name) => kept.has(name))).toEqual([]);
+    expect(new Set(project.names("ran")).size).toBeGreaterThanOrEqual(6000 - items.length);
+    await server.stop();
   });
 });

@@ -11,6 +11,7 @@ import { fileName } from "../blobs/file-name.js";
 import { createHome } from "../home.js";
 import type { Project } from "../project.js";
 import { openStore, sqliteFile, type Store } from "../store.js";
+import { accountForRunning } from "./backup-attempts.js";
 import { copyStore, count } from "./copy.js";
 import type { Database } from "./database.js";
 import { STORE_VERSION } from "./migrations.js";
@@ -37,11 +38,13 @@ export async function backUp(store: Store, folder: string): Promise<BackupConten
   createHome(folder);
   const { database } = store.project;
   const file = sqliteFile({ ...store.project, home: folder });
+  const takenAt = Date.now();
   if (database === undefined) await store.db.all("VACUUM INTO ?", [file]);
   const copy = await openDatabase(file);
   try {
     if (database === undefined) await copyContent(store, copy, folder);
     else await (await import("./postgres-snapshot.js")).copySnapshot(database, copy, folder);
+    await accountForRunning(store, copy, takenAt);
     await forgetProcesses(copy);
     const contents = await contentsOf(copy);
     await copy.all("PRAGMA wal_checkpoint(TRUNCATE)");

@@ -154,10 +154,13 @@ async function writerGone(journalName: string): Promise<void> {
   if (leader === started || leader === undefined) await groupGone(Number(id));
 }
 
-/** The jobs of a dead owner, once its processes are gone. After a reboot any part may be missing, so there are none. */
-export async function readJournals(folder: string): Promise<(LeftJob & Announcement)[]> {
+/**
+ * The jobs of a dead owner, once its processes are gone. After a reboot any part may be missing, so there are none.
+ * With `peek` it ends no process, so the owner may be alive.
+ */
+export async function readJournals(folder: string, { peek = false } = {}): Promise<(LeftJob & Announcement)[]> {
   const names = (await ifMissing(readdir(folder), [])).filter((name) => name.endsWith(`.${boot()}`));
-  await Promise.all(names.map(writerGone));
+  if (!peek) await Promise.all(names.map(writerGone));
   const texts = await Promise.all(names.map((name) => ifMissing(readFile(path.join(folder, name), "utf8"), "")));
   return jobsIn(texts.flatMap(entries));
 }
