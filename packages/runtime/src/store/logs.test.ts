@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { describeWith, startPostgres } from "../../../../test/support/servers.js";
 import { openDatabase } from "./open.js";
 import { DatabaseLogStore } from "./logs.js";
@@ -24,5 +24,17 @@ describeWith("postgres", "logs in PostgreSQL", () => {
       const stored = await Promise.all(expected.map((_, index) => readLog(logs, logOf(index), 0, 1 << 22)));
       expect(stored.map(({ text }) => text)).toEqual(expected);
     }
+
+    // As the checks of a sensor do, several writers begin with the same bytes. The first try of each query is refused.
+    const refused = new Error("Connection terminated");
+    const all = vi.spyOn(db, "all");
+    const writer = () => new DatabaseLogStore(db, (query) => query().catch(query));
+    for (const _ of [1, 2]) {
+      all.mockRejectedValueOnce(refused);
+      await writer().append(logOf(200), Buffer.from("poll "));
+      all.mockRejectedValueOnce(refused);
+      await writer().appendAll([piece(201, "poll "), piece(202, "poll ")]);
+    }
+    for (const index of [200, 201, 202]) expect((await readLog(writer(), logOf(index), 0, 100)).text).toBe("poll poll ");
   });
 });

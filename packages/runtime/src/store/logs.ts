@@ -7,9 +7,9 @@ const CHUNK_BYTES = 1 << 20;
 /** Each number of rows is a statement of its own to prepare. */
 const ROWS_PER_INSERT = 64;
 const MOST_BEGUN = 1000;
-const INSERT = "INSERT INTO log_chunks (run_id, task_id, map_key, attempt, start_offset, end_offset, content)";
-const KEEP_IF_SAME = `(run_id, task_id, map_key, attempt, start_offset)
-  DO UPDATE SET attempt = excluded.attempt WHERE log_chunks.content = excluded.content`;
+const INSERT = "INSERT INTO log_chunks (run_id, task_id, map_key, attempt, start_offset, end_offset, content, write_id)";
+const KEEP_IF_OWN = `(run_id, task_id, map_key, attempt, start_offset)
+  DO UPDATE SET attempt = excluded.attempt WHERE log_chunks.write_id = excluded.write_id`;
 const ONE_LOG = "run_id = ? AND task_id = ? AND map_key = ? AND attempt = ?";
 const SIZE = `SELECT coalesce(max(end_offset), 0) AS size FROM log_chunks WHERE ${ONE_LOG}`;
 
@@ -73,14 +73,15 @@ export class DatabaseLogStore implements LogStore {
 
   /** Stores each piece at this offset of its log, unless another write got there first. Names the logs that have theirs. */
   private async insert(pieces: LogPiece[], offset: number): Promise<Set<string>> {
+    const writeId = Math.floor(Math.random() * Number.MAX_SAFE_INTEGER);
     let tries = 0;
     const rows = await this.persist(() => {
-      // After a lost answer, a row with the same bytes at the same offset is that of the earlier try.
-      const onConflict = tries++ === 0 ? "DO NOTHING" : KEEP_IF_SAME;
+      // After a lost answer, only `write_id` tells the row of the earlier try from another with the same bytes.
+      const onConflict = tries++ === 0 ? "DO NOTHING" : KEEP_IF_OWN;
       return this.db.all<{ run_id: string; task_id: string; map_key: string; attempt: number }>(
-        `${INSERT} VALUES ${pieces.map(() => "(?, ?, ?, ?, ?, ?, ?)").join()}
+        `${INSERT} VALUES ${pieces.map(() => "(?, ?, ?, ?, ?, ?, ?, ?)").join()}
          ON CONFLICT ${onConflict} RETURNING run_id, task_id, map_key, attempt`,
-        pieces.flatMap(({ id, bytes }) => [...keyOf(id), offset, offset + bytes.length, bytes]),
+        pieces.flatMap(({ id, bytes }) => [...keyOf(id), offset, offset + bytes.length, bytes, writeId]),
       );
     });
     return new Set(rows.map((row) => [row.run_id, row.task_id, row.map_key, row.attempt].join("\0")));

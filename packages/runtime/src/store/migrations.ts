@@ -54,6 +54,7 @@ const MIGRATIONS: readonly Migration[] = [
   shortLogTable,
   heldUpdateTable,
   { change: async (tx) => (await import("./schema/asset-names.js")).nameAssets(tx) },
+  () => "ALTER TABLE log_chunks ADD COLUMN write_id BIGINT;",
 ];
 
 /** The store format that this release writes. */
