@@ -73,8 +73,9 @@ function resultOf(
   if (proof && proof.endedAt < takenAt) return proof;
   if (!now || now.attempt > row.attempt) return cutShort;
   if (isUnchanged(row, now)) return proof?.outcome.type === "unstarted" ? proof : cutShort;
-  const wasGivenBack = now.attempt < row.attempt || now.state === "running";
+  // It was given back, began later, or is a sensor that checks again anyway.
+  if (now.attempt < row.attempt || now.started_at! > takenAt || ["running", "queued", "waiting"].includes(now.state))
+    return unstarted();
   const endedWell = now.state === "success" || now.state === "skipped";
-  const wasQuick = endedWell && now.ended_at! - now.started_at! < LONGEST_QUICK_ATTEMPT;
-  return wasGivenBack || wasQuick ? unstarted() : cutShort;
+  return endedWell && now.ended_at! - now.started_at! < LONGEST_QUICK_ATTEMPT ? unstarted() : cutShort;
 }
