@@ -150,6 +150,7 @@ test.each([
   ["file:///data/a.csv", "file", "/data/a.csv"],
   ["s3://lake", "s3://lake", "/"],
   ["s3://lake/a@b/c", "s3://lake", "a@b/c"],
+  ["abfss://raw@account/orders", "abfss://raw@account", "orders"],
   ["orders", "own", "orders"],
 ])("the asset %s is a dataset", (uri, namespace, name) => {
   expect(datasetOf(uri, "own")).toEqual({ namespace, name });
