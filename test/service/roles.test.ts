@@ -4,6 +4,7 @@ import { routes } from "@taskflow/server/api/routes";
 import type { Input } from "@taskflow/server/api/types";
 import { createTransport } from "@taskflow/server/client/transport";
 import { beforeAll, expect, it, vi } from "vitest";
+import type { Project } from "../support/project.js";
 import { type Serve, startServe } from "../support/serve.js";
 import { serviceProject } from "./projects.js";
 
@@ -17,6 +18,7 @@ const NEEDS_ALL_DAGS = words("listVariables getVariable exportVariables listConn
 
 const PATIENT = { timeout: 60_000 };
 
+let project: Project;
 let server: Serve;
 const ids = { sales: {} as Record<string, string>, payroll: {} as Record<string, string> };
 let closingRun: string;
@@ -59,7 +61,8 @@ const isChange = (name: string, { method }: Route) =>
 const isAboutOneDag = ({ path }: Route) => /\{(dagId|runId|backfillId)\}/.test(path);
 
 beforeAll(async () => {
-  server = await startServe(serviceProject("teams", { config: 'newDags: "paused"' }), "serve", "--trust-proxy");
+  project = serviceProject("teams", { config: 'newDags: "paused"' });
+  server = await startServe(project, "serve", "--trust-proxy");
   for (const [team, dagId, taskId, state] of [
     ["sales", "sales", "count", "success"],
     ["payroll", "payroll_hidden", "sign", "waiting"],
@@ -163,6 +166,17 @@ it("lets only its approvers answer or mark an approval, and shows who did", asyn
   await server.ended(place.runId);
   await server.call("clearTask", place);
   expect((await server.call("listAnswers", place)).items).toEqual([]);
+
+  const by = expect.stringContaining(" (command line, bypassing the approvers)");
+  const audited = async () => (await server.call("listAudit", {})).items[0];
+  const detail = { bypassedApprovers: ["cfo", "group:finance"] };
+  await server.reaches(place.runId, "sign", "waiting");
+  await project.json("tasks", "approve", place.runId, "sign");
+  expect((await server.call("listAnswers", place)).items).toMatchObject([{ by }]);
+  expect(await audited()).toMatchObject({ action: "approveTask", detail });
+  await project.json("tasks", "mark", place.runId, "sign", "failed");
+  expect(JSON.stringify(await server.call("why", place))).toEqual(by);
+  expect(await audited()).toMatchObject({ action: "markTask", detail });
 });
 
 it("ends a token at its expiry, and refuses grants that make no sense", async () => {

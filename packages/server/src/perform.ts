@@ -44,11 +44,11 @@ export async function recordCall(
   output: unknown,
   { caller, commit }: Pick<Call, "caller" | "commit">,
 ): Promise<void> {
-  const { runId, keys, build, runIds, total } = output as Record<"runId" | "keys" | "build", unknown> &
-    Partial<RunsChanged>;
+  const { runId, keys, build, runIds, total, bypassedApprovers } = output as Fields & Partial<RunsChanged>;
   const detail = {
     runId,
     keys,
+    bypassedApprovers,
     ...input,
     ...(runIds && { runIds: runIds.slice(0, MOST_AUDITED_RUNS), total }),
     ...(ENDPOINTS[name].includes(" /deploys") && { build }),

@@ -12,6 +12,7 @@ const RECORDED = [
   "state",
   "downstream",
   "approved",
+  "bypassedApprovers",
   "latest",
   "original",
   "onlyState",

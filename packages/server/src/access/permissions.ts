@@ -55,17 +55,20 @@ export async function checkInput(store: Store, caller: Caller, role: Role, input
   return scope;
 }
 
-/** Throws if an approval names who may answer it, and the caller is not among them. */
+/**
+ * Throws if an approval names who may answer it, and the caller is not among them. Nothing can hold back a `local`
+ * caller, whose name proves nothing either, so it gives what that one has bypassed.
+ */
 export function checkApprover(
   { name, session, local }: Caller,
   taskId: string,
   approvers: readonly string[] | undefined,
-): void {
-  if (local || !approvers) return;
+): string[] | undefined {
+  if (local || !approvers) return approvers && [...approvers];
   const isCaller = (approver: string): boolean =>
     approver.startsWith("group:")
       ? (session?.groups.includes(approver.slice("group:".length)) ?? false)
       : approver === name;
-  if (approvers.some(isCaller)) return;
+  if (approvers.some(isCaller)) return undefined;
   throw new TaskflowError("forbidden", `Only ${approvers.join(" or ")} may answer "${taskId}", and you are "${name}".`);
 }

@@ -104,12 +104,19 @@ async function changeRun(runId: string, command: Command, call: Call): Promise<R
   return getRun(call.store, runId);
 }
 
-/** A mark decides an approval as an answer does, so both need an approver. Gives `given` with the form's dates. */
-async function asAnswer(runId: string, taskId: string, given: unknown, { store, caller }: Call): Promise<unknown> {
+/** A mark decides an approval as an answer does, so both need an approver. `value` is `given` with the form's dates. */
+async function asAnswer(
+  runId: string,
+  taskId: string,
+  given: unknown,
+  { store, caller }: Call,
+): Promise<{ value: unknown; by: string } & Pick<Affected, "bypassedApprovers">> {
   const { manifest } = (await openRun(store, runId)).plan.task(taskId);
-  if (manifest.kind !== "approval") return given;
-  checkApprover(caller, taskId, manifest.approvers);
-  return reviveDates(given, manifest.form ?? {});
+  if (manifest.kind !== "approval") return { value: given, by: caller.name };
+  const bypassedApprovers = checkApprover(caller, taskId, manifest.approvers);
+  const value = reviveDates(given, manifest.form ?? {});
+  if (!bypassedApprovers) return { value, by: caller.name };
+  return { value, by: `${caller.name} (command line, bypassing the approvers)`, bypassedApprovers };
 }
 
 export const runHandlers: Handlers<typeof runRoutes> = {
@@ -176,12 +183,12 @@ export const runHandlers: Handlers<typeof runRoutes> = {
   clearTask: ({ runId, mapIndex = [], downstream = false, ...rest }, call) =>
     send(runId, { ...rest, type: "clear", mapIndex, downstream }, call),
   async markTask({ runId, mapIndex = [], ...rest }, call) {
-    const result = await asAnswer(runId, rest.taskId, rest.result, call);
-    return send(runId, { ...rest, type: "mark", mapIndex, result, by: call.caller.name }, call);
+    const { value: result, by, ...bypass } = await asAnswer(runId, rest.taskId, rest.result, call);
+    return { ...(await send(runId, { ...rest, type: "mark", mapIndex, result, by }, call)), ...bypass };
   },
   async approveTask({ runId, mapIndex = [], approved = true, ...rest }, call) {
-    const values = await asAnswer(runId, rest.taskId, rest.values, call);
-    const [since, by] = [Date.now(), call.caller.name];
+    const { value: values, by, ...bypass } = await asAnswer(runId, rest.taskId, rest.values, call);
+    const since = Date.now();
     const changed = await send(runId, { ...rest, type: "approve", mapIndex, approved, values, by }, call);
     const { total, affected } = changed;
     const answered =
@@ -189,7 +196,7 @@ export const runHandlers: Handlers<typeof runRoutes> = {
         ? { places: affected, since: 0 }
         : { places: [{ taskId: rest.taskId, mapIndex }], since };
     await saveAnswers(call.store.db, runId, answered, { author: by, approved });
-    return changed;
+    return { ...changed, ...bypass };
   },
   listApprovals: async (_, { store, scope }) => ({ items: await listApprovals(store, scope) }),
   listAnswers: async (filter, { store }) => ({ items: await listAnswers(store, filter.runId, withMapIndex(filter)) }),
