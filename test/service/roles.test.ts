@@ -214,7 +214,9 @@ it("shows no password of an asset's URI, and takes each spelling for the same as
     await tryAll(server.token, ids.sales, ({ method }) => method === "get"),
     await server.call("getDag", { dagId: "audit_hidden" }),
   ];
-  expect(shown[1]).toMatchObject({ nodes: expect.arrayContaining([expect.objectContaining({ name: "audit_hidden" })]) });
+  expect(shown[1]).toMatchObject({
+    nodes: expect.arrayContaining([expect.objectContaining({ name: "audit_hidden" })]),
+  });
   expect(JSON.stringify(shown)).not.toContain("hush");
 });
 

@@ -355,7 +355,9 @@ export class Scheduler {
   #reseal(runId: string): void {
     this.#resealing = this.#resealing
       .then(() => this.store.secrets?.resealParams(runId))
-      .catch((error: unknown) => this.#warn(`The run ${runId} may keep secret params under a former key: ${messageOf(error)}`));
+      .catch((error: unknown) =>
+        this.#warn(`The run ${runId} may keep secret params under a former key: ${messageOf(error)}`),
+      );
   }
 
   /** Repeats work that is safe to repeat while the store is away. If that lasts too long, the scheduler stops. */

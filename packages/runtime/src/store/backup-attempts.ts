@@ -32,6 +32,11 @@ export async function accountForRunning({ db, project }: Store, copy: Database, 
   const running = await copy.all<InstanceRow & { owner: string }>(RUNNING);
   const presentOf = (row: InstanceRow): Promise<InstanceRow | undefined> =>
     db.get(`SELECT * FROM instances WHERE ${INSTANCE}`, keyOf(row));
+  const salvagedOf = async (row: InstanceRow): Promise<AttemptResult | undefined> => {
+    const sql = `SELECT result FROM recovered WHERE ${INSTANCE} AND attempt = ?`;
+    const found = await db.get<{ result: string }>(sql, [...keyOf(row), row.attempt]);
+    return found && (JSON.parse(found.result) as AttemptResult);
+  };
   const alive = await liveOwnerIds(db, project.home);
   const deadline = Date.now() + LONGEST_WAIT;
   for (const row of running.filter(({ owner }) => alive.includes(owner)))
@@ -45,12 +50,13 @@ export async function accountForRunning({ db, project }: Store, copy: Database, 
     const recovered: Recovered[] = [];
     const repeated: InstanceRow[] = [];
     for (const row of running.filter((each) => each.owner === owner)) {
-      const proof = journaled.get(JSON.stringify([...keyOf(row), row.attempt]));
+      const proof = journaled.get(JSON.stringify([...keyOf(row), row.attempt])) ?? (await salvagedOf(row));
       const result = resultOf(row, await presentOf(row), proof, takenAt);
       const { run_id: runId, task_id: taskId, attempt } = row;
       recovered.push({ runId, taskId, mapIndex: parseMapKey(row.map_key), attempt, result });
       // A sensor's pushes may be those of its earlier checks.
-      if (result.outcome.type === "unstarted" && !(JSON.parse(row.progress ?? "{}") as Progress).sensing) repeated.push(row);
+      if (result.outcome.type === "unstarted" && !(JSON.parse(row.progress ?? "{}") as Progress).sensing)
+        repeated.push(row);
     }
     await copy.transaction(async (tx) => {
       keepRecovered(tx, owner, recovered);

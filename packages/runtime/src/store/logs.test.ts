@@ -35,6 +35,7 @@ describeWith("postgres", "logs in PostgreSQL", () => {
       all.mockRejectedValueOnce(refused);
       await writer().appendAll([piece(201, "poll "), piece(202, "poll ")]);
     }
-    for (const index of [200, 201, 202]) expect((await readLog(writer(), logOf(index), 0, 100)).text).toBe("poll poll ");
+    for (const index of [200, 201, 202])
+      expect((await readLog(writer(), logOf(index), 0, 100)).text).toBe("poll poll ");
   });
 });

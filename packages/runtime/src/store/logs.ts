@@ -7,7 +7,8 @@ const CHUNK_BYTES = 1 << 20;
 /** Each number of rows is a statement of its own to prepare. */
 const ROWS_PER_INSERT = 64;
 const MOST_BEGUN = 1000;
-const INSERT = "INSERT INTO log_chunks (run_id, task_id, map_key, attempt, start_offset, end_offset, content, write_id)";
+const INSERT =
+  "INSERT INTO log_chunks (run_id, task_id, map_key, attempt, start_offset, end_offset, content, write_id)";
 const KEEP_IF_OWN = `(run_id, task_id, map_key, attempt, start_offset)
   DO UPDATE SET attempt = excluded.attempt WHERE log_chunks.write_id = excluded.write_id`;
 const ONE_LOG = "run_id = ? AND task_id = ? AND map_key = ? AND attempt = ?";

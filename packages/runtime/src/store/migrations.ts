@@ -25,7 +25,9 @@ import { shortLogTable } from "./schema/short-logs.js";
 import { teamTables } from "./schema/team.js";
 
 /** SQL, or a step that changes the rows of a store that has some. `home` is the database's folder, if that is a file. */
-type Migration = ((dialect: Dialect) => string) | { change(tx: Transaction, home: string | undefined): Promise<unknown> };
+type Migration =
+  | ((dialect: Dialect) => string)
+  | { change(tx: Transaction, home: string | undefined): Promise<unknown> };
 
 /** Migration N is at position N - 1. One that has been released never changes. */
 const MIGRATIONS: readonly Migration[] = [
@@ -37,7 +39,10 @@ const MIGRATIONS: readonly Migration[] = [
   instanceStateTable,
   noteTables,
   recoveryTables,
-  { change: async (tx, home) => home !== undefined && (await import("./schema/relay-logs.js")).takeInRelayLogs(tx, home) },
+  {
+    change: async (tx, home) =>
+      home !== undefined && (await import("./schema/relay-logs.js")).takeInRelayLogs(tx, home),
+  },
   teamTables,
   historyTables,
   repairColumns,

@@ -17,7 +17,11 @@ const INSTANCES: Place = { table: "instances", key: ["run_id", "task_id", "map_k
  * Replaces each, or each of one run, by what `change` makes of its encoding, a page at a time. One that is written
  * meanwhile stays.
  */
-export async function changeSealedValues(db: Database, change: (encoded: string) => string, only?: string): Promise<void> {
+export async function changeSealedValues(
+  db: Database,
+  change: (encoded: string) => string,
+  only?: string,
+): Promise<void> {
   if (only === undefined) await changeIn(db, BACKFILLS, change);
   // Instances are many, and only a run with secret params has such values of its own.
   for (const [runId] of await changeIn(db, RUNS, change, only)) await changeIn(db, INSTANCES, change, runId);

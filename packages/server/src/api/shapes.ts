@@ -61,7 +61,10 @@ export const Affected = Listed.extend({
   previousBuild: z.string().optional().describe("The build that the run leaves, if it moves."),
   changes: z.array(z.string()).optional().describe("What differs between the two."),
   unbuilt: Unbuilt,
-  bypassedApprovers: z.array(z.string()).optional().describe("An approval's `approvers`, if a command that opened the store decided it."),
+  bypassedApprovers: z
+    .array(z.string())
+    .optional()
+    .describe("An approval's `approvers`, if a command that opened the store decided it."),
 });
 /** The instances that a command changed. */
 export type Affected = z.infer<typeof Affected>;

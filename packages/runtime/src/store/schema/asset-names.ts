@@ -19,6 +19,7 @@ export async function nameAssets(tx: Transaction): Promise<void> {
   }
   for (const { used_uris } of await tx.all<{ used_uris: string }>("SELECT DISTINCT used_uris FROM asset_dates")) {
     const names = JSON.stringify(assetNames(JSON.parse(used_uris) as string[]));
-    if (names !== used_uris) await tx.run("UPDATE asset_dates SET used_uris = ? WHERE used_uris = ?", [names, used_uris]);
+    if (names !== used_uris)
+      await tx.run("UPDATE asset_dates SET used_uris = ? WHERE used_uris = ?", [names, used_uris]);
   }
 }
