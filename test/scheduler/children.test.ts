@@ -1,0 +1,88 @@
+/** What a repair does with the runs that `triggerDag` started. */
+import type { Command } from "@taskflow/runtime/machine/types";
+import { saveFormerDags } from "@taskflow/runtime/store/dag-history";
+import { markChosen } from "@taskflow/runtime/store/retention";
+import { expect, it } from "vitest";
+import { describeOnBothDatabases } from "../support/databases.js";
+import { dagOf, node } from "./support/manifests.js";
+import { clear, start } from "./support/repairs.js";
+
+describeOnBothDatabases("the child of triggerDag", (newStore) => {
+  const tasks = [node("go", { kind: "triggerDag", dagId: "child", wait: true })];
+  const states = async (run: Awaited<ReturnType<typeof start>>) => (await run.children()).map(({ state }) => state);
+
+  it.each([false, true])(
+    "is taken up by a resume, and replaced only by a clear (resumed by itself first: %s)",
+    async (first) => {
+      const run = await start(tasks, ["mail"], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+      expect(await run.ended()).toBe("failed");
+      run.failing.length = 0;
+      if (first) await run.scheduler.command((await run.children())[0]!.run_id, { type: "resume" });
+      await run.send({ type: "resume" });
+      expect([await run.ended(), run.started, await states(run)]).toEqual([
+        "success",
+        ["pay", "mail", "mail"],
+        ["success"],
+      ]);
+      await run.send(clear("go"));
+      expect([await run.ended(), await states(run)]).toEqual(["success", ["success", "success"]]);
+    },
+  );
+
+  it("is taken up by a rerun of the failures, and cannot be deleted before", async () => {
+    const run = await start(tasks, ["mail"], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    const { db } = run.stage;
+    await run.stage.until(async () => (await run.children())[0]!.owner === null);
+    await expect(markChosen(db, (await run.children())[0]!.run_id)).rejects.toThrow("would then do its work again");
+    run.failing.length = 0;
+    await db.run(
+      "INSERT INTO rerun_runs (rerun_id, run_id, logical_date, stage, error) VALUES ('r', ?, 0, 'waiting', NULL)",
+      [run.runId],
+    );
+    await run.send(clear("go", { onlyState: "failed", rerunId: "r" }));
+    expect([await run.ended(), run.started]).toEqual(["success", ["pay", "mail", "mail"]]);
+  });
+
+  it("is taken up after its DAG was renamed", async () => {
+    const run = await start(tasks, ["mail"], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    run.failing.length = 0;
+    const renamed = { ...run.stage.manifest.dags[1]!, id: "payout", formerly: ["child"] };
+    run.stage.deploy([dagOf("d", [node("go", { kind: "triggerDag", dagId: "payout", wait: true })]), renamed]);
+    await saveFormerDags(run.stage.db, run.stage.manifest, true);
+    await run.send({ type: "resume" });
+    expect([await run.ended(), run.started]).toEqual(["success", ["pay", "mail", "mail"]]);
+  });
+
+  it("is taken up if release 0.1.0 started it", async () => {
+    const run = await start(tasks, ["mail"], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    await run.stage.db.run("UPDATE runs SET idempotency_key = ? WHERE dag_id = 'child'", [
+      `triggered:${run.runId}:1::go`,
+    ]);
+    run.failing.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), await states(run)]).toEqual(["success", ["success"]]);
+  });
+
+  it("is cancelled with its parent, and when its node is cleared", async () => {
+    const run = await start(tasks, [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    run.hanging.push("mail");
+    const stop = async (command: Command) => {
+      const attempt = await run.stage.until(() => run.stage.running[0]);
+      const sent = run.send(command);
+      await run.stage.until(() => attempt.aborted);
+      attempt.end({ type: "aborted" });
+      await Promise.all([sent, run.stage.ended(attempt.runId)]);
+    };
+    await run.send(clear("go"));
+    await stop(clear("go"));
+    await stop({ type: "cancel" });
+    expect([await run.ended(), await states(run)]).toEqual(["cancelled", ["success", "cancelled", "cancelled"]]);
+    run.hanging.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), await states(run)]).toEqual(["success", ["success", "cancelled", "success"]]);
+  });
+});

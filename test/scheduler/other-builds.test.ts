@@ -1,0 +1,69 @@
+/** A repair that moves its run to another build. */
+import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
+import { describe, expect, it } from "vitest";
+import { node } from "./support/manifests.js";
+import { clear, over, reads, start } from "./support/repairs.js";
+
+describe("another build", () => {
+  const tasks = [node("a", over("x", "y")), node("b", reads("a"))];
+  const typed = (hash: string): Partial<DagManifest> => ({ types: { results: [["a", hash]], optional: [] } });
+
+  it("is what a clear runs, unless it keeps the original, and each attempt records its own", async () => {
+    const run = await start(tasks);
+    await run.ended();
+    const first = run.stage.manifest.hash;
+    const second = run.deploy([tasks[0]!, node("b", { ...reads("a"), options: { queue: "gpu" } })]);
+    const changes = ['Task b: queue is now "gpu".'];
+    expect(await run.send(clear("b", { preview: true }))).toMatchObject({
+      build: second,
+      previousBuild: first,
+      changes,
+    });
+    run.hanging.push("b");
+    await run.send(clear("b", { original: true }));
+    expect(await run.send({ type: "resume" })).toMatchObject({ build: first });
+    (await run.stage.attempt(run.runId, run.hanging.pop()!)).end({ type: "success" });
+    await run.ended();
+    expect((await run.rows()).b).toMatchObject({ attempt: 2, build: first, queue: "default" });
+    await run.send(clear("b"));
+    await run.ended();
+    expect(await run.rows()).toMatchObject({ aa0: { build: first }, b: { attempt: 3, build: second, queue: "gpu" } });
+    expect(await run.stage.db.all("SELECT DISTINCT build FROM attempts")).toEqual([{ build: first }]);
+  });
+
+  it("is refused, also in a preview, if what the run keeps cannot serve it", async () => {
+    const run = await start(tasks, ["a/1"], typed("old"));
+    await run.ended();
+    const before = [await run.rows(), (await run.stage.run(run.runId)).build];
+    const params = { type: "object", properties: { day: { type: "string" } }, required: ["day"] };
+    const cases: [string, TaskManifest[], Partial<DagManifest>?][] = [
+      ["it is mapped differently", [node("a"), tasks[1]!]],
+      ["it is mapped over another list", [node("a", over("z", "y")), tasks[1]!]],
+      ['it is named "c"', [node("c", { ...over("x", "y"), options: { formerly: ["a"] } }), node("b", reads("c"))]],
+      ['"b" reads its result, which has another type', tasks, typed("new")],
+      ['the run has no value for the param "day"', tasks, { params }],
+    ];
+    for (const [problem, next, more] of cases) {
+      run.deploy(next, more);
+      for (const preview of [true, false]) await expect(run.send({ type: "resume", preview })).rejects.toThrow(problem);
+    }
+    expect([await run.rows(), (await run.stage.run(run.runId)).build]).toEqual(before);
+
+    run.deploy([node("a", over("x", "mended", "more")), tasks[1]!]);
+    run.failing.length = run.started.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), run.started]).toEqual(["success", ["a/1", "a/2", "b"]]);
+  });
+
+  it("leaves stale a kept task that now reads another, for as long as the build has it", async () => {
+    const run = await start([node("a"), node("b", reads("a")), node("other")]);
+    await run.ended();
+    run.deploy([node("a"), node("clean", reads("a")), node("b", reads("clean")), node("other")]);
+    await run.send(clear("other"));
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["b"]]);
+    run.deploy([node("a"), node("other")]);
+    await run.send(clear("other"));
+    expect([await run.ended(), await run.stale()]).toEqual(["success", []]);
+  });
+});
+

@@ -1,0 +1,176 @@
+/** What becomes of the instances that read a result which is replaced. */
+import { mapKey } from "@taskflow/runtime/graph/map-key";
+import type { Command } from "@taskflow/runtime/machine/types";
+import { describe, expect, it } from "vitest";
+import { describeOnBothDatabases } from "../support/databases.js";
+import { dagOf, node } from "./support/manifests.js";
+import { clear, mark, over, reads, start } from "./support/repairs.js";
+
+describe("readers of a replaced result", () => {
+  const tasks = [
+    node("load"),
+    node("report", { ...reads("load"), options: { triggerRule: "all_done" } }),
+    node("send", reads("report")),
+  ];
+
+  it("run again after a resume, and are stale after a clear until they are cleared", async () => {
+    const run = await start(tasks, ["load"]);
+    await run.ended();
+    run.failing.length = run.started.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), run.started, await run.stale()]).toEqual(["success", ["load", "report", "send"], []]);
+
+    expect(await run.send(clear("load"))).toMatchObject({ total: 1, stale: { total: 2 } });
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["report", "send"]]);
+    await run.send(clear("report", { downstream: true }));
+    expect([await run.ended(), await run.stale()]).toEqual(["success", []]);
+
+    await run.send(clear("load"));
+    await run.ended();
+    run.started.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), run.started, await run.stale()]).toEqual(["success", ["report", "send"], []]);
+  });
+
+  it("are stale if they first run on a result that is stale already", async () => {
+    const run = await start(tasks, ["send"]);
+    await run.ended();
+    await run.send(clear("load"));
+    expect([await run.ended(), await run.stale()]).toEqual(["failed", ["report"]]);
+    run.failing.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["report", "send"]]);
+  });
+
+  it("are stale if they were running", async () => {
+    const run = await start(tasks);
+    await run.ended();
+    run.hanging.push("send");
+    await run.send(clear("send"));
+    const attempt = await run.stage.attempt(run.runId, "send");
+    await run.send(clear("report"));
+    attempt.end({ type: "success" });
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["send"]]);
+  });
+});
+
+describeOnBothDatabases("readers by xcom.pull", (newStore) => {
+  const after = { upstream: ["load"], options: { triggerRule: "all_done" } };
+  const tasks = [
+    node("load", over(0, 1, 2)),
+    node("each", { ...over(0, 1, 2), ...after }),
+    node("last", after),
+    node("send", reads("last")),
+  ];
+
+  it("are stale or run again, item by item, also if they were running", async () => {
+    const run = await start(tasks, [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    const load = (index: number) => [{ taskId: "load", mapIndex: [index] }];
+    Object.assign(run.pulls, { "each/0": load(0), "each/1": load(1), last: load(2) });
+    const after = async (command: Command) => {
+      run.started.length = 0;
+      await run.send(command);
+      await run.ended();
+      return [run.started.join(" "), (await run.stale()).join(" ")];
+    };
+    run.failing.push("load/2");
+    await after(clear("load", { downstream: true }));
+    run.failing.length = 0;
+    expect(await after({ type: "resume" })).toEqual(["load/2 last send", ""]);
+    expect(await after(clear("load", { mapIndex: [1] }))).toEqual(["load/1", `each${mapKey([1])}`]);
+    expect(await after({ type: "resume" })).toEqual(["each/1", ""]);
+
+    run.hanging.push("last");
+    await run.send(clear("last", { downstream: true }));
+    const attempt = await run.stage.attempt(run.runId, "last");
+    await run.send(clear("load", { mapIndex: [2] }));
+    attempt.end({ type: "success" }, { pulled: load(2) });
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["last", "send"]]);
+  });
+});
+
+it("a setup that runs again makes stale what read its result, and only a resume of the succeeded run repeats that", async () => {
+  const run = await start(
+    [
+      node("open", { role: "setup" }),
+      node("a", reads("open")),
+      node("b", reads("open")),
+      node("c", { upstream: ["open"] }),
+    ],
+    ["a"],
+  );
+  await run.ended();
+  run.failing.length = run.started.length = 0;
+  await run.send({ type: "resume" });
+  expect([await run.ended(), run.started.sort(), await run.stale()]).toEqual(["success", ["a", "open"], ["b"]]);
+  run.started.length = 0;
+  await run.send({ type: "resume" });
+  expect([await run.ended(), run.started.sort(), await run.stale()]).toEqual(["success", ["a", "b", "open"], []]);
+  await run.send(clear("a"));
+  expect([await run.ended(), await run.stale()]).toEqual(["success", ["b"]]);
+});
+
+describeOnBothDatabases("readers in other runs", (newStore) => {
+  it("are stale once the run that they read is repaired, and a resume runs them again", async () => {
+    const tasks = [
+      node("go", { kind: "triggerDag", dagId: "child", wait: true }),
+      node("use", reads("go")),
+      node("fire", { kind: "triggerDag", dagId: "child", upstream: ["use"] }),
+    ];
+    const run = await start(tasks, [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    const { stage, scheduler } = run;
+    await run.ended();
+    const waits = (id: string, task?: string) => node(id, { kind: "waitFor", dagId: "d", task });
+    stage.deploy([
+      ...stage.manifest.dags,
+      dagOf("down", [waits("all"), waits("one", "use"), waits("other", "fire"), node("end", reads("one"))]),
+    ]);
+    const { runId: down } = await scheduler.trigger({
+      dagId: "down",
+      logicalDate: (await stage.run(run.runId)).logical_date,
+    });
+    await stage.ended(down);
+    const [child, fired] = (await run.children()).map(({ run_id }) => run_id) as [string, string];
+    const staleAfter = async (runId: string, command: Command) => {
+      await scheduler.command(runId, command);
+      await stage.ended(runId);
+      await stage.until(() => scheduler.idle);
+      const inDown = (await stage.instances(down)).filter(({ stale }) => stale).map(({ task_id }) => task_id);
+      return [...(await run.stale()), ...inDown].join(" ");
+    };
+    expect(await staleAfter(fired, clear("pay"))).toBe("");
+    expect(await staleAfter(child, clear("pay"))).toBe("go use all end one");
+    // Resumed before the run that it waits for, it takes a stale result again.
+    expect(await staleAfter(down, { type: "resume" })).toBe("go use all end one");
+    const { runId: late } = await scheduler.trigger({
+      dagId: "down",
+      logicalDate: (await stage.run(run.runId)).logical_date,
+    });
+    await stage.ended(late);
+    expect((await stage.instances(late)).find(({ task_id }) => task_id === "end")!.stale).toBe(1);
+    run.started.length = 0;
+    expect(await staleAfter(run.runId, { type: "resume" })).toBe("all end one");
+    expect(await staleAfter(down, { type: "resume" })).toBe("");
+    expect([run.started, (await run.children()).length]).toEqual([["use", "end"], 2]);
+    expect(await staleAfter(child, mark("pay", { state: "failed" }))).toBe("go use all end one");
+  });
+});
+
+it("waitFor is stale if what it waited for is", async () => {
+  const tasks = [node("a"), node("b", reads("a"))];
+  const run = await start(tasks);
+  await run.ended();
+  await run.send(clear("a"));
+  await run.ended();
+  const waiters = [undefined, "a", "b"].map((task) => node(task ?? "all", { kind: "waitFor", dagId: "d", task }));
+  run.stage.deploy([dagOf("d", tasks), dagOf("down", waiters)]);
+  const { runId } = await run.scheduler.trigger({
+    dagId: "down",
+    logicalDate: (await run.stage.run(run.runId)).logical_date,
+  });
+  await run.stage.ended(runId);
+  const stale = (await run.stage.instances(runId)).filter((row) => row.stale);
+  expect(stale.map((row) => row.task_id).sort()).toEqual(["all", "b"]);
+});
+
