@@ -5,10 +5,10 @@
 import path from "node:path";
 import { pathToFileURL } from "node:url";
 
-/** Starts each folder name of the stand-in. */
-export const STAND_IN_MARK = "@taskflow.";
+/** Starts each level of the stand-in. */
+export const STAND_IN_MARK = "/@taskflow.";
 /** Each name counts the levels down to the root, so a path may lead out of the project. */
-export const STAND_IN_ROOT: string = [6, 5, 4, 3, 2, 1, 0].map((up) => `/${STAND_IN_MARK}${up}@`).join("");
+export const STAND_IN_ROOT: string = [6, 5, 4, 3, 2, 1, 0].map((up) => `${STAND_IN_MARK}${up}@`).join("");
 /** The stand-in root or a folder above it, as a path or a URL. */
 export const STAND_IN: RegExp = /(file:\/\/)?\/@taskflow\.6@(?:\/@taskflow\.(\d)@)*/g;
 

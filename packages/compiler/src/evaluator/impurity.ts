@@ -1,7 +1,8 @@
-/** Built-ins that are pure with some arguments, and with others read the clock, the time zone or the locale. */
+/** Built-ins that are pure with some arguments, and with others read the clock, the time zone, the locale or the project's folder. */
 import { types } from "node:util";
 import { isIntrinsic } from "./members.js";
 import type { BuiltinCall } from "./natives.js";
+import { dependsOnRoot, readsRoot } from "./project/root-reads.js";
 import { isObject, Unknown, unknownAt } from "./unknown.js";
 
 const DATE_WITH_ZONE = /^\d{4}(-\d\d){0,2}$|\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|GMT|UTC|(GMT|UTC)?[+-]\d\d:?\d\d)$/;
@@ -16,6 +17,8 @@ let collators: Intl.Collator[] | undefined;
 /** The result of the call, if with these arguments it depends on the machine. */
 export function impurityOf(call: BuiltinCall): Unknown | undefined {
   const { fn, self, args, machine, node, newTarget } = call;
+  // A `Stop` makes the caller allow for the callback or the write that is left out.
+  if (readsRoot(call)) return machine.need(dependsOnRoot(node), node, "This call");
   if (fn === Date && (!newTarget || args.length === 0)) return unknownAt("clock", node, "reads the clock");
   if ((fn === Date && args.length > 1) || ((fn === Date || fn === Date.parse) && mayBeLocalTime(args[0]))) {
     const fix = 'Name the zone: new Date("2030-01-31T06:00:00Z").';

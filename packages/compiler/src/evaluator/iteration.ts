@@ -5,6 +5,7 @@ import { callValue } from "./calls.js";
 import { ITEMS_PER_STEP } from "./inspect.js";
 import { asThrown, natively, type Machine } from "./machine.js";
 import { getMember, mayWrite } from "./members.js";
+import { dependsOnRoot, holdsRoot } from "./project/root-reads.js";
 import { fault, isObject, Thrown } from "./unknown.js";
 
 /** An open iterator. It gives one item at a time, so that a loop sees what its body adds. */
@@ -63,6 +64,7 @@ export function toList(value: unknown, machine: Machine, node: ts.Node, needer: 
 
 function open(value: unknown, machine: Machine, node: ts.Node, needer: string): Items {
   const known = (result: unknown): unknown => machine.need(result, node, needer);
+  if (holdsRoot(value)) known(dependsOnRoot(node));
   const method =
     known(value) === undefined || value === null ? undefined : known(getMember(value, Symbol.iterator, machine, node));
   if (typeof method !== "function")

@@ -9,6 +9,7 @@ import { inspect } from "./inspect.js";
 import { fillsMemo, initializesLazily } from "./memos.js";
 import { asThrown, natively, type Machine } from "./machine.js";
 import { isSloppy, packageOf } from "./packages/code.js";
+import { dependsOnRoot, holdsRoot, mayFindOther } from "./project/root-reads.js";
 import { isReference, misuse } from "./references.js";
 import { isAccess, unwrap } from "./syntax.js";
 import { fault, isObject, refuse, Stop, Unknown, unknownAt } from "./unknown.js";
@@ -41,6 +42,11 @@ export function getMember(
     );
   }
   if (key instanceof Unknown) return skipHooks(target, "getters", node, machine.doubt(key.with([target])), machine);
+  const readsRoot =
+    typeof target === "string"
+      ? (key === "length" || !(key in String.prototype)) && holdsRoot(target)
+      : !isReference(target) && mayFindOther(key, () => Object.keys(target));
+  if (readsRoot) return machine.doubt(dependsOnRoot(node).with([target]));
   const { heap } = machine;
   const isPrivate = isPrivateName(key);
   const holder = isPrivate ? privatesOf(target, key, machine, node) : (Object(target) as object);

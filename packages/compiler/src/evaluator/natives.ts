@@ -67,7 +67,7 @@ export function callBuiltin(call: BuiltinCall): unknown {
       return apply(call, prepared);
     });
     account(call, target, result);
-    return result;
+    return result instanceof Unknown && !result.cause.node ? machine.doubt(heap.see(result, node) as Unknown) : result;
   } catch (error) {
     if (!(error instanceof Stop) || isFatal(error)) throw error;
     const isCallback = (arg: unknown, index: number): boolean =>

@@ -8,6 +8,7 @@ import { natively, type Machine } from "./machine.js";
 import { toKey } from "./members.js";
 import { packageOf } from "./packages/code.js";
 import { bind, elementsOf } from "./patterns.js";
+import { comparesRoot, dependsOnRoot, mayFindOther } from "./project/root-reads.js";
 import { isCarried, isOptional, isReference, misuse } from "./references.js";
 import type { Scope } from "./scope.js";
 import { isAccess, isAssignment, Kind, unwrap } from "./syntax.js";
@@ -106,6 +107,7 @@ function apply(token: string, a: unknown, b: unknown, node: ts.BinaryExpression,
     checkOperand(token, a, b, node.left, machine);
     checkOperand(token, b, a, node.right, machine);
   }
+  if (comparesRoot(token, a, b)) return machine.doubt(dependsOnRoot(node));
   if (token === "in" && isObject(b)) return hasMember(b, toKey(a, machine, node.left) as PropertyKey, machine, node);
   if (token === "instanceof" && isObject(b))
     machine.need(findProperty(b, Symbol.hasInstance)?.value, node.right, "This comparison");
@@ -116,6 +118,7 @@ function apply(token: string, a: unknown, b: unknown, node: ts.BinaryExpression,
 }
 
 function hasMember(target: object, key: PropertyKey, machine: Machine, node: ts.Node): boolean | Unknown {
+  if (mayFindOther(key, () => Object.keys(target))) return machine.doubt(dependsOnRoot(node));
   // Code that can assign a property can also delete it.
   const { value } = findProperty(target, key) ?? {};
   const unknown = machine.heap.isLost(value) ? value : machine.heap.additions.find(target, key);

@@ -8,6 +8,7 @@ import { executeLoop } from "./loops.js";
 import { STEPS_PER_THROW } from "./machine.js";
 import { isTruthy } from "./operators.js";
 import { bind } from "./patterns.js";
+import { dependsOnRoot, mayBeEqual } from "./project/root-reads.js";
 import { UNINITIALIZED, type Scope } from "./scope.js";
 import { boundNames, isErased, isVar, jumpsOut, Kind, lexicalNames, varNames } from "./syntax.js";
 import { refuse, Stop, Thrown, Unknown } from "./unknown.js";
@@ -134,7 +135,11 @@ function executeSwitch({ expression, caseBlock }: ts.SwitchStatement, outer: Sco
   const value = known(expression, outer);
   const scope = enter(caseBlock, outer);
   const { clauses } = caseBlock;
-  let start = clauses.findIndex((clause) => ts.isCaseClause(clause) && known(clause.expression, scope) === value);
+  const matches = (label: unknown): boolean => {
+    if (mayBeEqual(label, value)) throw new Stop(dependsOnRoot(expression), expression, "This `switch`");
+    return label === value;
+  };
+  let start = clauses.findIndex((clause) => ts.isCaseClause(clause) && matches(known(clause.expression, scope)));
   if (start < 0) start = clauses.findIndex(ts.isDefaultClause);
   if (start < 0) return undefined;
   const completion = executeAll(

@@ -42,6 +42,16 @@ describe("files", () => {
     ['["conf", "none"].filter((name) => existsSync(name))', ["conf"]],
     ['(() => { try { return readFileSync("none", "utf8"); } catch (error) { return [error.code]; } })()', ["ENOENT"]],
     ["[path.basename(import.meta.filename), path.relative(process.cwd(), __dirname)]", ["main.ts", "dags"]],
+    [
+      '[__filename.split("/").pop(), __filename.replace(/\\.[cm]?ts$/, "").replace(`${__dirname}/`, ""), __dirname.slice(-4)]',
+      ["main.ts", "main", "dags"],
+    ],
+    [
+      '[__filename.endsWith(".ts"), __dirname === "dags", __dirname.startsWith(process.cwd()), __dirname === process.cwd()].map((is, at) => `${is}${at}`)',
+      ["true0", "false1", "true2", "false3"],
+    ],
+    ['["b", "a"].map((name) => path.resolve(name)).sort().map((file) => path.parse(file).name)', ["a", "b"]],
+    ['(process.cwd().includes("prod"), ["unused"])', ["unused"]],
   ])("wiring may use %s", async ([ids, expected]) => {
     expect(await taskIds(naming(ids))).toEqual(expected);
   });
@@ -73,6 +83,29 @@ describe("files", () => {
     ['[readFileSync("none.yaml", "utf8")]', "ENOENT"],
   ])("refuses %s", async ([ids, message]) => {
     expect((await mistake(naming(ids))).message).toContain(message);
+  });
+
+  it.for([
+    'import.meta.dirname.includes("prod")',
+    'process.cwd().startsWith("/srv")',
+    '__dirname.endsWith("prod/dags")',
+    "/prod/.test(import.meta.url)",
+    '__dirname.split("/").includes("prod")',
+    '__dirname.toUpperCase() === "A"',
+    'process.cwd() === "/srv/prod"',
+    'process.cwd() < "/m"',
+    "__dirname.length > 20",
+    '[...__dirname][1] === "s"',
+    '["/srv/prod"].includes(process.cwd())',
+    'new Set([process.cwd()]).has("/srv/prod")',
+    '({ "/srv/prod": true })[process.cwd()]',
+    '(() => { switch (process.cwd()) { case "/srv/prod": return true; } })()',
+    'path.basename(process.cwd()) === "prod"',
+    'path.parse(path.dirname(__dirname)).name === "prod"',
+    'path.relative("/srv", __dirname).startsWith("..")',
+    'btoa(__dirname) > "M"',
+  ])("refuses a graph that depends on %s", async (test) => {
+    expect((await mistake(naming(`${test} ? ["x"] : ["y"]`))).message).toContain("the folder that the project is in");
   });
 
   it.for(["prod.env", "settings"])("refuses the secrets in %s", async (name) => {

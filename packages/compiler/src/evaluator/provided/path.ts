@@ -2,12 +2,21 @@
 import path from "node:path";
 import { STAND_IN_ROOT } from "@taskflow/sdk/stand-in-root";
 import { impure } from "../builtins.js";
+import { dependsOnRoot, endsInRoot, isKnownWay } from "../project/root-reads.js";
 import { provideModule } from "./provide.js";
 
 function purePart(real: path.PlatformPath, more: object = {}): Record<string, unknown> {
-  const { basename, dirname, extname, format, isAbsolute, join, normalize, parse, sep, delimiter } = real;
+  const { dirname, format, isAbsolute, join, normalize, sep, delimiter } = real;
+  const [basename, extname, parse] = [real.basename, real.extname, real.parse].map(
+    (read) =>
+      (file: string, suffix?: string): unknown =>
+        endsInRoot(file) ? dependsOnRoot() : read(file, suffix),
+  );
   const resolve = (...parts: string[]): string => real.resolve(STAND_IN_ROOT, ...parts);
-  const relative = (from: string, to: string): string => real.relative(resolve(from), resolve(to));
+  const relative = (from: string, to: string): unknown => {
+    const way = real.relative(resolve(from), resolve(to));
+    return isKnownWay(resolve(from), resolve(to), way) ? way : dependsOnRoot();
+  };
   return provideModule(
     real,
     {
