@@ -3,13 +3,13 @@ import type { GLOBAL_NAMES } from "@taskflow/sdk/jinja/names";
 import { callable, Fields, Namespace } from "./python/callable.js";
 import { Dict, Range } from "./python/containers.js";
 import { update } from "./python/members.js";
-import { expected, itemsOf, textOf, type Value } from "./python/values.js";
+import { expected, itemsOf, textOf, unnamed, type Value } from "./python/values.js";
 
 function range(first: Value, second?: Value, step: Value = 1n): Range {
   const bounds = second === undefined ? [0n, first, step] : [first, second, step];
   const whole = (bound: Value): bigint =>
     typeof bound === "bigint" ? bound : expected("a whole number", bound, "`| int` makes one.");
-  return new Range(...(bounds.map(whole) as [bigint, bigint, bigint]));
+  return new Range(...(bounds.map(unnamed).map(whole) as [bigint, bigint, bigint]));
 }
 
 const dict = (sources: Value, keywords: Value): Dict => update(new Dict(), itemsOf(sources)[0], keywords);

@@ -5,7 +5,7 @@ import { Timedelta } from "./dates/timedelta.js";
 import { refuse } from "./error.js";
 import { Callable } from "./python/callable.js";
 import { Dict } from "./python/containers.js";
-import { Instance, Marked, Missing, print, type Value } from "./python/values.js";
+import { Instance, Marked, Missing, print, unnamed, type Value } from "./python/values.js";
 
 const isIndex = (key: string): boolean => /^(0|[1-9]\d{0,9})$/.test(key) && Number(key) < 2 ** 32 - 1;
 
@@ -55,7 +55,8 @@ export function fromJs(root: unknown): Value {
 }
 
 /** The value for an operator to bind. What JavaScript has no type for is given as its text. */
-function toJs(value: Value): unknown {
+function toJs(given: Value): unknown {
+  const value = unnamed(given);
   if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : value;
   if (Array.isArray(value)) return value.map(toJs);
   if (!(value instanceof Instance)) return value;

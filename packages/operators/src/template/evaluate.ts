@@ -21,7 +21,6 @@ import {
   numberOf,
   textOf,
   type Value,
-  withWeekday,
 } from "./python/values.js";
 
 type Of<Type> = Expression & { type: Type };
@@ -32,11 +31,6 @@ async function evaluateAll(nodes: readonly Expression[], frame: Frame): Promise<
   const values: Value[] = [];
   for (const node of nodes) values.push(await evaluate(node, frame));
   return values;
-}
-
-function noteWeekday(container: Value & object, items: readonly Expression[]): Value {
-  if (items.some((item) => item.type === "attribute" && item.name === "day_of_week")) withWeekday.add(container);
-  return container;
 }
 
 async function evaluateArguments(
@@ -106,13 +100,13 @@ export async function evaluate(node: Expression, frame: Frame): Promise<Value> {
     case "name":
       return frame.find(node.name);
     case "list":
-      return noteWeekday(await evaluateAll(node.items, frame), node.items);
+      return evaluateAll(node.items, frame);
     case "tuple":
-      return noteWeekday(new Tuple(await evaluateAll(node.items, frame)), node.items);
+      return new Tuple(await evaluateAll(node.items, frame));
     case "dict": {
       const dict = new Dict();
       for (const [key, value] of node.entries) dict.set(await evaluate(key, frame), await evaluate(value, frame));
-      return noteWeekday(dict, node.entries.flat());
+      return dict;
     }
     case "attribute":
     case "item":

@@ -45,6 +45,14 @@ describe("a template", () => {
     ],
     ["{{ ti.xcom_pull('no') | default('a', true) }} {{ ti.xcom_pull('no').x | default('b') }}", "a b"],
     ["{{ [logical_date.day_of_week | int] }} {{ '%d' % (logical_date.day_of_week,) }}", "[6] 6"],
+    [
+      "{% set d = logical_date.day_of_week %}{{ {'a': [d]} }} {{ [logical_date] | map(attribute='day_of_week') | list }}",
+      "{'a': [<WeekDay.SUNDAY: 6>]} [<WeekDay.SUNDAY: 6>]",
+    ],
+    [
+      "{% set d = logical_date.day_of_week %}{{ [d + 1, d in [5, 6], d is integer, 'MTWTFSS'[d], range(d) | length] }} {{ {d: d} | tojson }}",
+      `[7, True, True, 'S', 6] {"6": 6}`,
+    ],
     ["{{ params.user_id }} {{ dag_run.conf['user_id'] }} {{ dag_run.conf.get('no', 1) }}", "007 007 1"],
     [
       "{{ dag.dag_id }} {{ task.task_id }} {{ run_id }} {{ ti.try_number }} {{ ti.map_index }}",
@@ -93,8 +101,6 @@ describe("a template", () => {
     ["{{ ti.xcom_pull(task_id='foo') }}", 'not "task_id"'],
     ["{{ ti.xcom_pull('no') | default('a') }}", "default(..., true)"],
     ["{{ ti.xcom_pull('no') is defined }}", "is none"],
-    ["{{ [logical_date.day_of_week] }}", "<WeekDay.MONDAY: 0>"],
-    ["{{ {'a': logical_date.day_of_week} }}", "<WeekDay.MONDAY: 0>"],
     ["{{ ti.xcom_pull }}", "parentheses"],
     ["{{ 'abc' | int }}", "does not read as a number"],
     ["{{ ds + 1 }}", "cannot work out a string + a whole number"],

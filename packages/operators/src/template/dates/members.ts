@@ -3,7 +3,7 @@ import { refuse } from "../error.js";
 import { method, own, type Members } from "../python/callable.js";
 import { Tuple } from "../python/containers.js";
 import { divide, floorDivide, modulo } from "../python/numbers.js";
-import { Instance, isTruthy, textOf, type Value } from "../python/values.js";
+import { Instance, isTruthy, textOf, type Value, Weekday } from "../python/values.js";
 import { difference } from "./arithmetic.js";
 import { dayOf, edgeOf, lastDayOf, nextWeekday, nthOf, step, STEP_UNITS } from "./calendar.js";
 import { daysInMonth, FIELDS, fieldsFrom, Moment, momentOf } from "./moment.js";
@@ -137,7 +137,7 @@ const DATETIME: Members<Moment> = {
 
 /** What pendulum adds to both dates and times. */
 const PENDULUM: Members<Moment> = {
-  day_of_week: (date) => BigInt(date.weekday),
+  day_of_week: (date) => new Weekday(BigInt(date.weekday)),
   day_of_year: (date) => BigInt(date.dayOfYear),
   week_of_year: (date) => BigInt(date.isoWeek.week),
   week_of_month: ({ fields, weekday }) => BigInt(Math.ceil((fields.day + ((weekday - fields.day + 36) % 7)) / 7)),

@@ -7,9 +7,9 @@ import { Dict, isCollection, Range, Tuple } from "../python/containers.js";
 import { Markup } from "../python/markup.js";
 import { operate } from "../python/operators.js";
 import { isLower, isUpper } from "../python/strings.js";
-import { isNumeric, Marked, isUndefined, Missing, print, type Value } from "../python/values.js";
+import { isNumeric, Marked, isUndefined, Missing, print, unnamed, type Value } from "../python/values.js";
 
-const test = (passes: (value: Value) => boolean): Callable => callable("value", passes);
+const test = (passes: (value: Value) => boolean): Callable => callable("value", (value) => passes(unnamed(value)));
 const comparison = (operator: keyof typeof COMPARISONS): Callable => callable("value other", COMPARISONS[operator]);
 const isString = (value: Value): boolean => typeof value === "string" || value instanceof Marked;
 const isBlank = (value: Value): boolean => value instanceof Missing && value.actsAs === "blank";

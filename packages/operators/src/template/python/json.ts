@@ -4,7 +4,18 @@ import { Moment } from "../dates/moment.js";
 import { refuse } from "../error.js";
 import { sorted } from "./compare.js";
 import { Dict, Tuple } from "./containers.js";
-import { checkedLength, countOf, isNumeric, itemsOf, kindOf, plain, represent, textOf, type Value } from "./values.js";
+import {
+  checkedLength,
+  countOf,
+  isNumeric,
+  itemsOf,
+  kindOf,
+  plain,
+  represent,
+  textOf,
+  unnamed,
+  type Value,
+} from "./values.js";
 
 const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[^\s,:[\]{}"]+/g;
 
@@ -81,7 +92,7 @@ export function writeJson(root: Value, { indent = null, sortsKeys, escaped, sepa
     const name = (key: Value): string => (key === null || isNumeric(key) ? quote(scalar(key)) : quote(textOf(key)));
     return wrap(
       "{",
-      entries.map(([key, field]) => name(key) + colon + write(field, inner)),
+      entries.map(([key, field]) => name(unnamed(key)) + colon + write(field, inner)),
       "}",
     );
   };

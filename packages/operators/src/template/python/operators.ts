@@ -7,7 +7,7 @@ import { Tuple } from "./containers.js";
 import { percentFormat } from "./format.js";
 import { escape, markedLike, Markup } from "./markup.js";
 import { calculate } from "./numbers.js";
-import { checkedLength, isNumeric, itemsOf, kindOf, numberOf, plain, print, type Value } from "./values.js";
+import { checkedLength, isNumeric, itemsOf, kindOf, numberOf, plain, print, unnamed, type Value } from "./values.js";
 
 function repeat(repeated: Value, times: Value): Value | undefined {
   if (typeof times !== "bigint" && typeof times !== "boolean") return undefined;
@@ -35,7 +35,8 @@ function join(left: Value, right: Value): Value | undefined {
 
 export function operate(operator: string, left: Value, right: Value): Value {
   if (operator === "~") return print(left) + print(right);
-  if (isNumeric(left) && isNumeric(right)) return calculate(operator, numberOf(left), numberOf(right));
+  if (isNumeric(unnamed(left)) && isNumeric(unnamed(right)))
+    return calculate(operator, numberOf(left), numberOf(right));
   const a = plain(left);
   if (operator === "%" && typeof a === "string") {
     return left instanceof Markup ? refuse("escaped text cannot be a format. Format first.") : percentFormat(a, right);

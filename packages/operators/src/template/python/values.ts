@@ -102,6 +102,34 @@ export class Marked extends Instance {
   }
 }
 
+const WEEKDAYS = "MONDAY TUESDAY WEDNESDAY THURSDAY FRIDAY SATURDAY SUNDAY".split(" ");
+
+/** Pendulum's `day_of_week`. It is an int in all but its `repr()`, which a list prints. */
+export class Weekday extends Instance {
+  readonly kind = "a whole number";
+
+  constructor(readonly number: bigint) {
+    super();
+  }
+
+  override isTruthy(): boolean {
+    return this.number !== 0n;
+  }
+
+  override print(): string {
+    return String(this.number);
+  }
+
+  override represent(): string {
+    return `<WeekDay.${WEEKDAYS[Number(this.number)]}: ${this.number}>`;
+  }
+}
+
+/** The value, with a `Weekday` as its int. */
+export function unnamed(value: Value): Value {
+  return value instanceof Weekday ? value.number : value;
+}
+
 /** The value, unless it is missing. */
 export function defined(value: Value): Value {
   return value instanceof Missing ? refuse(value.reason) : value;
@@ -116,9 +144,9 @@ export function isUndefined(value: Value): boolean {
   );
 }
 
-/** The value as an operand: a marked string is a string, and a missing value is an error. */
+/** The value as an operand: a marked string is a string, a `Weekday` is an int, and a missing value is an error. */
 export function plain(value: Value): Value {
-  return value instanceof Marked ? value.print() : defined(value);
+  return value instanceof Marked ? value.print() : defined(unnamed(value));
 }
 
 export function kindOf(value: Value): string {
@@ -139,12 +167,14 @@ export function isNumeric(value: Value): value is boolean | bigint | number {
 }
 
 export function numberOf(value: Value): bigint | number {
+  if (value instanceof Weekday) return value.number;
   if (!isNumeric(value)) return expected("a number", value, "`| int` or `| float` converts text.");
   return typeof value === "boolean" ? BigInt(value) : value;
 }
 
 /** A whole number that counts or indexes something. */
-export function countOf(value: Value): number {
+export function countOf(given: Value): number {
+  const value = unnamed(given);
   if (typeof value === "bigint" || typeof value === "boolean") return Number(value);
   return expected("a whole number", value, "`| int` makes one.");
 }
@@ -179,13 +209,10 @@ export function isTruthy(value: Value): boolean {
   return Array.isArray(value) ? value.length > 0 : Boolean(value) || Number.isNaN(value);
 }
 
-/** The lists, tuples and dictionaries that were written with a `day_of_week` in them, which is an int only outside one. */
-export const withWeekday: WeakSet<object> = new WeakSet();
-
 /** Python's `str()`. */
 export function print(value: Value): string {
   if (typeof value === "string") return value;
-  return value instanceof Instance && !withWeekday.has(value) ? value.print() : represent(value);
+  return value instanceof Instance ? value.print() : represent(value);
 }
 
 /** Python's `repr()`. */
@@ -195,7 +222,6 @@ export function represent(value: Value): string {
   if (typeof value === "bigint") return String(value);
   if (typeof value === "number") return representFloat(value);
   if (typeof value === "string") return representText(value);
-  if (withWeekday.has(value)) refuse("Jinja prints day_of_week in a list as <WeekDay.MONDAY: 0>. Add `| int` to it.");
   if (Array.isArray(value)) return `[${value.map(represent).join(", ")}]`;
   return value instanceof Marked && value.constructor === Marked ? representText(value.print()) : value.represent();
 }
