@@ -128,7 +128,7 @@ class Binder {
     if (spellsColumns(hole) && place.isUsuallyColumn) {
       this.refuse(
         token,
-        'This would be a string, where Airflow reads a column. For a column add "| ident"; for a string, put it in quotes.',
+        'This would be a string, where Airflow reads a column. For a column add "| ident", and for trusted SQL "| raw". For a string, put it in quotes.',
       );
     }
 

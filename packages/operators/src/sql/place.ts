@@ -4,6 +4,9 @@ const AFTER_SORT_KEY = /^(|,|\)|ASC|DESC|NULLS|LIMIT|OFFSET|HAVING|ORDER)$/;
 const AFTER_CONDITION = /^(|\)|AND|OR|GROUP|ORDER|LIMIT|UNION|RETURNING)$/;
 const AGGREGATE = /^(COUNT|SUM|AVG|MIN|MAX)$/;
 const BEFORE_CONDITION = /^(WHERE|HAVING|AND|OR|NOT|ON)$/;
+const BEFORE_CONSTANT = /^([<>=]|I?LIKE|GLOB|IN|BETWEEN|ZONE|INTERVAL|DATE|TIMESTAMP|SEPARATOR)$/;
+const CLAUSE = /^(SELECT|FROM|WHERE|BY|HAVING|RETURNING|LIMIT|OFFSET|VALUES|SET|CONFLICT|DUPLICATE)$/;
+const TAKES_FROM = /^(EXTRACT|SUBSTR(ING)?|TRIM|OVERLAY)$/;
 /** A comparison with a constant, in tokens with spaces between them. */
 const WITH_CONSTANT =
   /^(IS NOT NULL\b|([<>=!]( [>=])?|(NOT )?(BETWEEN|I?LIKE|IN( \()?)) (DATE |TIMESTAMP(TZ)? |- )?(['\d\0]|CURRENT_|NOW \())/;
@@ -12,6 +15,8 @@ const WITH_CONSTANT =
 export class Place {
   private readonly code: string[];
   private readonly brackets: string[] = [];
+  /** For the statement and each open bracket, the position of the word that began its present clause. */
+  private readonly clauses = [-1];
   private position = 0;
   private inBetween = false;
   private endsBetween = -1;
@@ -23,6 +28,12 @@ export class Place {
   /** Moves to the next token. */
   advance(): void {
     const token = this.near(0);
+    const { clauses } = this;
+    // The FROM of `EXTRACT(day FROM x)` and of `IS DISTINCT FROM` begins no clause.
+    const isInExpression = token === "FROM" && (TAKES_FROM.test(this.opener) || this.near(-1) === "DISTINCT");
+    if (token === "(") clauses.push(clauses.at(-1)!);
+    else if (token === ")" && clauses.length > 1) clauses.pop();
+    else if (CLAUSE.test(token) && !isInExpression) clauses.splice(-1, 1, this.position);
     if (token === "(" || token === "[") this.brackets.push(this.near(-1));
     else if (token === ")" || token === "]") this.brackets.pop();
     else if (token === "SELECT") this.brackets.splice(-1, 1, "SELECT");
@@ -76,29 +87,39 @@ export class Place {
 
   /** Whether people put a column here far more often than a constant, which the database would take all the same. */
   get isUsuallyColumn(): boolean {
+    if (BEFORE_CONSTANT.test(this.near(-1)) || this.opener === "IN") return false;
+    const start = this.clauses.at(-1)!;
+    if (/^(BY|RETURNING)$/.test(this.code[start] ?? "")) return true;
+    if (this.code[start] === "SELECT") return this.code[this.find(start, /^(FROM|WHERE|SELECT)$/)] === "FROM";
     const bracket = this.near(-1) === "DISTINCT" ? -2 : -1;
-    if (this.near(bracket) === "(" && this.near(1) === ")") return AGGREGATE.test(this.near(bracket - 1));
-    if (BEFORE_CONDITION.test(this.near(this.near(-1) === "(" ? -2 : -1)) && this.position !== this.endsBetween)
-      return WITH_CONSTANT.test(this.code.slice(this.position + 1, this.position + 7).join(" "));
-    const isItem = /^(SELECT|DISTINCT|,)$/.test(this.near(-1)) && /^(,|FROM)$/.test(this.near(1));
-    return isItem && this.opener === "SELECT" && this.precedesFrom;
+    if (this.near(bracket) === "(" && AGGREGATE.test(this.near(bracket - 1))) return true;
+    // It may be the first argument of functions, as in `lower(here) = 'a'`.
+    let [first, last] = [this.position, this.position];
+    while (
+      this.code[first - 1] === "(" &&
+      /^\w+$/.test(this.code[first - 2] ?? "") &&
+      !BEFORE_CONDITION.test(this.code[first - 2]!)
+    )
+      [first, last] = [first - 2, this.find(last, /^\)$/)];
+    const before = this.code[first - (this.code[first - 1] === "(" ? 2 : 1)] ?? "";
+    if (!BEFORE_CONDITION.test(before) || first === this.endsBetween) return false;
+    return WITH_CONSTANT.test(this.code.slice(last + 1, last + 7).join(" "));
   }
 
-  /** Whether the `SELECT` that it is in goes on to a `FROM`. */
-  private get precedesFrom(): boolean {
-    for (let distance = 1, depth = 0; depth >= 0; distance++) {
-      const token = this.near(distance);
-      if (token === "" || (depth === 0 && /^(FROM|WHERE|SELECT)$/.test(token))) return token === "FROM";
+  /** The position of the first token after `from` that is `wanted` or closes its brackets. Inner brackets are passed over. */
+  private find(from: number, wanted: RegExp): number {
+    for (let at = from + 1, depth = 0; ; at++) {
+      const token = this.code[at];
+      if (token === undefined || (depth === 0 && (token === ")" || wanted.test(token)))) return at;
       depth += Number(token === "(") - Number(token === ")");
     }
-    return false;
   }
 
   /** Whether a table's name belongs here. */
   get isTable(): boolean {
     if (/^(COPY|VACUUM|LOAD)$/.test(this.command) && this.brackets.length === 0) return false;
     if (this.near(-1) !== "FROM") return /^(JOIN|INTO|UPDATE|TABLE|VIEW)$/.test(this.near(-1));
-    return this.near(-2) !== "DISTINCT" && !/^(EXTRACT|SUBSTR(ING)?|TRIM|OVERLAY)$/.test(this.opener);
+    return this.near(-2) !== "DISTINCT" && !TAKES_FROM.test(this.opener);
   }
 
   /** Whether the database would run a string that stands here, as SQL or as a shell command. */

@@ -77,6 +77,13 @@ function sharedBehaviour(newDatabase: () => Promise<string>, contexts: Context[]
     for (const query of [
       "SELECT id, § FROM t",
       "SELECT DISTINCT §, (SELECT 1) FROM t",
+      "SELECT § AS x FROM t",
+      "SELECT id, § x FROM t",
+      "SELECT coalesce(upper(§), '') FROM t",
+      "SELECT (SELECT 1 FROM t), CASE WHEN id = 1 THEN § END FROM t",
+      "SELECT id FROM t ORDER BY lower(§)",
+      "DELETE FROM t WHERE id > 0 AND lower(substr(§, 1, 1)) = 'n'",
+      "DELETE FROM t RETURNING §",
       "SELECT max(§) FROM t",
       "SELECT count(DISTINCT §) FROM t",
       "DELETE FROM t WHERE § >= 'b'",
@@ -87,6 +94,8 @@ function sharedBehaviour(newDatabase: () => Promise<string>, contexts: Context[]
     }
     const named = "SELECT {{ columns | ident }} FROM t WHERE {{ v }} = name AND '{{ v }}' = 'a'";
     expect(await db(template(named, { columns: ["id", "name"], v: "a" }))).toEqual([{ id: 1, name: "a" }]);
+    const compared = "SELECT CASE WHEN name = § THEN 'yes' END AS x FROM t WHERE name = lower(§)";
+    expect(await db(fill(compared, "a"))).toEqual([{ x: "yes" }]);
     expect(await db.run(fill("INSERT INTO t (name, id) SELECT §, 4", "d"))).toBe(1);
     expect(await db.run(fill("INSERT INTO t SELECT id + 4, § FROM t", "2024-03-31"))).toBe(4);
   });
