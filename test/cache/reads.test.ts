@@ -1,5 +1,6 @@
 /** What a task reads and does while it runs, through `runDag`. */
 import { randomUUID } from "node:crypto";
+import { homedir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { format } from "node:util";
 import { template } from "@taskflow/operators/entries/operators";
@@ -33,6 +34,7 @@ function dagOf(body: () => unknown, options = {}) {
   return Cached;
 }
 
+const { HOME } = process.env;
 const FIRST = {
   logicalDate: "2024-01-01",
   variables: { v: "1", other: "1", pulled: "1" },
@@ -50,6 +52,7 @@ const EDITS = {
   db: { connections: { db: "postgres://a:two@db/x" } },
   triggers: { triggers: [{ ...FIRST.triggers[0]!, metadata: 2 }] },
   env: {},
+  home: {},
 };
 
 test.each<[string, () => unknown, string[]]>([
@@ -64,6 +67,7 @@ test.each<[string, () => unknown, string[]]>([
   ["a connection", async () => (await connection("db")).host, ["db"]],
   ["an XCom", () => context().xcom.pull({ task: "before" }), ["pulled"]],
   ["the environment", () => process.env.CACHE_TEST, ["env"]],
+  ["the home folder", () => homedir(), ["home"]],
   ["a template's names", () => template("{{ ds }} {{ var.value.v }}").render(), ["date", "v"]],
   ["a template's pull", () => template("{{ ti.xcom_pull('before') }}").render(), ["pulled"]],
   ["its state", async () => (await context().state.set("k", 1), context().state.get("k")), []],
@@ -78,6 +82,7 @@ test.each<[string, () => unknown, string[]]>([
   const others = Object.keys(EDITS).filter((name) => !expected.includes(name));
   for (const names of [others, ...expected.map((name) => [name])]) {
     vi.stubEnv("CACHE_TEST", names.includes("env") ? "set" : undefined);
+    vi.stubEnv("HOME", names.includes("home") ? "/home/another" : HOME);
     const run = await runDag(
       Cached,
       Object.assign({ ...FIRST, cacheFrom }, ...names.map((name) => EDITS[name as "a"])),

@@ -131,6 +131,8 @@ export const Fingerprint = z.object({
   sharesState: z.literal(true).optional(),
   /** Whether it can start a thread. */
   threads: z.literal(true).optional(),
+  /** Whether it can ask where its files are, as by `import.meta.dirname`. */
+  usesRoot: z.literal(true).optional(),
 });
 export type Fingerprint = z.infer<typeof Fingerprint>;
 

@@ -88,4 +88,3 @@ export async function build(side: number, cases: Record<string, Case>) {
     },
   };
 }
-

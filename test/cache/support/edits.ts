@@ -111,6 +111,34 @@ export const CHANGES: Record<string, Case> = {
   "a later assignment": { top: "let a = 1;", after: "a = «1¦2»;", work: "return a" },
   "a push through an alias": { top: "const a = []; const b = a; b.push(«1¦2»);", work: "return a" },
   "an effect in an unused constant": { top: "const a = []; const unused = a.push(«1¦2»);", work: "return a" },
+  ...Object.fromEntries(
+    Object.entries({
+      "a getter": "const o = { get n() { return go() } }; const u = «0¦o.n»;",
+      "a getter that is taken apart": "const o = { get n() { return go() } }; const { «m¦n» } = o;",
+      "a getter that is spread": "const o = { get n() { return go() } }, p = { o }; const u = { ...«p¦p.o» };",
+      "a static getter": "class H { static get n() { return go() } } const u = «0¦H.n»;",
+      "an instance's getter": "class H { get n() { return go() } } const h = new H(); const u = «0¦h.n»;",
+      "a defined getter": "const o = {}; Object.defineProperty(o, 'n', { get: go }); const u = «0¦o.n»;",
+      "a proxy": "const o = new Proxy({}, { has: go }); const u = «0¦'n' in o»;",
+      "a conversion": "const o = { toString: go }; const u = `${«0¦o»}`;",
+      "a generator": "function* all() { yield go() } const o = all(); const u = [...«[]¦o»];",
+      "an edited getter": "const o = { get n() { return a.push(«1¦2») } }; const u = o.n;",
+    }).map(([name, top]) => [
+      `an effect of ${name} at the top level`,
+      { top: `const a = [], go = () => a.push(1);\n${top}`, work: "return a" },
+    ]),
+  ),
+  "an effect of an imported getter in another task's options": {
+    top: `import * as all from "./lib.js";`,
+    members: "@task({ retries: «0¦all.o.n» }) other() {}",
+    work: "return all.a",
+    files: lib("export const a = []; export const o = { get n() { return a.push(1) } };"),
+  },
+  "an effect of a getter in a field": {
+    top: "const a = [];",
+    members: "get n() { return a.push(1) } unused = «0¦this.n»;",
+    work: "return a",
+  },
   "an effect in another class": { top: "const a = []; class Z { static z = a.push(«1¦2») }", work: "return a" },
   "an effect in another task's options": {
     top: "const a = [];",
@@ -274,6 +302,10 @@ export const KEEPS: Record<string, Case> = {
     top: `const A = ["«a¦b»"] as const, B = A.map((a) => \`t.\${a}\`).join("«,¦;»"); const C = Object.freeze({ a: «1¦2» });`,
     members: "@task() other() { return [B, Object.keys(C)] }",
   },
+  "another task's getter, and a constant that reads a plain object": {
+    top: "const o = { get n() { return «1¦2» } }; const p = { a: 1, b: 2 }; const A = p.«a¦b»; const B = { o };",
+    members: "@task() other() { return [o.n, A, B] }",
+  },
   "another task's schema and template": {
     top: `import { z } from "zod"; import { template } from "taskflow-ts/operators"; const S = z.object({ «a¦b»: z.string() }), T = template("«a¦b»");`,
     members: "@task() other() { return [S, T] }",
@@ -310,4 +342,3 @@ export const KEEPS: Record<string, Case> = {
   },
   "another task's Python file": { ...python("'one.py'"), carried: { "one.py": "", "two.py": "«1¦2»" } },
 };
-

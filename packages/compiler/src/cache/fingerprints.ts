@@ -86,6 +86,7 @@ class Hasher {
       ...(keeps && { keeps }),
       ...(state.some((place) => this.isShared(place, reach)) && { sharesState: true }),
       ...(imported.some((from) => STARTS_THREADS.test(from)) && { threads: true }),
+      ...([...reach.pieces].some((piece) => piece.usesRoot) && { usesRoot: true }),
     };
   }
 

@@ -1,6 +1,7 @@
 /** What a module's top level does when it loads, and which parts of a class can wait until they are named. */
 import { ts } from "ts-morph";
 import type { ModuleGraph } from "./graph.js";
+import type { Hooks } from "./hooks.js";
 import { declaredNames, hasModifier, type Module } from "./module.js";
 
 const { SyntaxKind } = ts;
@@ -35,6 +36,7 @@ export const decoratorsOf = (node: ts.Node): readonly ts.Decorator[] =>
 export class Loading {
   constructor(
     private readonly graph: ModuleGraph,
+    private readonly hooks: Hooks,
     readonly module: Module,
   ) {}
 
@@ -98,7 +100,7 @@ export class Loading {
     }
     if (isAssignment(node) || isIncrement(node) || ts.isDeleteExpression(node) || ts.isAwaitExpression(node))
       return true;
-    if (ts.isTaggedTemplateExpression(node)) return true;
+    if (ts.isTaggedTemplateExpression(node) || this.hooks.mayRun(this.module, node)) return true;
     if ((ts.isCallExpression(node) || ts.isNewExpression(node)) && !this.isInert(node)) return true;
     return node.forEachChild((child) => this.acts(child)) ?? false;
   }

@@ -41,6 +41,8 @@ export class Piece {
   /** Whether it can reach code by a name that is computed. */
   isDynamic = false;
   opensFiles = false;
+  /** Whether it asks where its own file is. */
+  usesRoot = false;
   /** Whether it writes to an object that may outlive the attempt, and that it does not name. */
   keepsInObject = false;
   private readonly source: ts.SourceFile;
@@ -96,6 +98,7 @@ export class Piece {
     else if (ts.isDecorator(node)) this.losesThis ||= this.loading.holdsTasks(parent) && !this.loading.kindOf(node);
     else if (ts.isExternalModuleReference(node)) this.noteLoad(node.expression);
     else if (ts.isJsxOpeningLikeElement(node) || ts.isJsxFragment(node)) this.isDynamic = true;
+    this.usesRoot ||= ts.isMetaProperty(node) || (ts.isIdentifier(node) && /^__(?:dir|file)name$/.test(node.text));
     const changed = changedBy(node);
     if (changed) this.noteChange(changed);
     const isPrototype = ts.isPropertyAccessExpression(node) && node.name.text === "prototype";

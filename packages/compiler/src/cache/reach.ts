@@ -4,6 +4,7 @@
  */
 import { ts } from "ts-morph";
 import type { ModuleGraph, Target } from "./graph.js";
+import { Hooks } from "./hooks.js";
 import { Loading, rootOf } from "./loading.js";
 import type { Imported, Module } from "./module.js";
 import { changedBy, type Member, Piece, type Use } from "./piece.js";
@@ -13,8 +14,11 @@ export class Pieces {
   private readonly pieces = new Map<ts.Node, Piece>();
   private readonly loadings = new Map<Module, Loading & { effects?: ts.Statement[] }>();
   private changed: Set<ts.Node> | undefined;
+  private readonly hooks: Hooks;
 
-  constructor(readonly graph: ModuleGraph) {}
+  constructor(readonly graph: ModuleGraph) {
+    this.hooks = new Hooks(graph);
+  }
 
   of(module: Module, node: ts.Node): Piece {
     return this.pieces.get(node) ?? this.pieces.set(node, new Piece(this.loading(module), node)).get(node)!;
@@ -45,7 +49,9 @@ export class Pieces {
   }
 
   private loading(module: Module): Loading & { effects?: ts.Statement[] } {
-    return this.loadings.get(module) ?? this.loadings.set(module, new Loading(this.graph, module)).get(module)!;
+    return (
+      this.loadings.get(module) ?? this.loadings.set(module, new Loading(this.graph, this.hooks, module)).get(module)!
+    );
   }
 }
 

@@ -18,6 +18,8 @@ export function enterBuild(folder: string): Catalog {
     else process.env[name] = value;
   }
   relocateTo(root);
+  // Otherwise the bundle would ask for the folder as it loads, and `cache` would count that for every task.
+  Reflect.set(globalThis, Symbol.for("taskflow.root"), root);
   const carried = new CarriedFiles(manifest, root, folder);
   provideProjectFiles({
     locate: (name) => carried.locate(path.resolve(root, name)) ?? path.resolve(root, name),

@@ -45,6 +45,7 @@ export async function withCache(
   } finally {
     if (--mine.users === 0) {
       setEnvironment(mine.real);
+      mine.watch.stop();
       shared = undefined;
     }
   }

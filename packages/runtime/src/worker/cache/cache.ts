@@ -77,6 +77,7 @@ export class AttemptCache {
     watch.recordings.set(attempt, this.reads);
     // A thread gets a copy of the environment without reading `process.env`.
     if (this.view.fingerprint.threads) Object.entries(process.env);
+    if (this.view.fingerprint.usesRoot) watch.note(attempt, ["fact", "process.cwd"]);
     return undefined;
   }
 

@@ -17,11 +17,11 @@ function findPackage(from: string, name: string): string | undefined {
   return path.dirname(from) === from ? undefined : findPackage(path.dirname(from), name);
 }
 
-/** The versions of Taskflow and Node, the zone and the locale, and the version of each package that `names` lead to. */
+/** The versions of Taskflow and Node, the platform, the zone and the locale, and the version of each package that `names` lead to. */
 export function describeInstalled(buildFolder: string, names: readonly string[]): string[] {
   const { timeZone, locale } = new Intl.DateTimeFormat().resolvedOptions();
   const lines = [
-    `${readPackage(installationRoot).version} ${process.versions.node.split(".")[0]} ${timeZone} ${locale}`,
+    `${readPackage(installationRoot).version} ${process.version} ${process.platform} ${process.arch} ${timeZone} ${locale}`,
   ];
   const folders = new Set(names.flatMap((name) => findPackage(buildFolder, name) ?? []));
   for (const folder of folders) {

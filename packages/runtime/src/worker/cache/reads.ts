@@ -5,6 +5,7 @@ import { isTaskflowError } from "@taskflow/sdk/errors";
 import type { Fingerprint } from "@taskflow/sdk/manifest";
 import type { TaskContext } from "@taskflow/sdk/scope";
 import type { Attempt } from "../attempt.js";
+import { readFact } from "./facts.js";
 
 export const RUN_FIELDS = [
   "runId",
@@ -58,6 +59,7 @@ const KINDS = {
         .filter((name) => !SHELL_NAMES.has(name))
         .sort(),
   },
+  fact: { words: (fact: string) => `${fact}()`, value: (_: View, fact: string) => readFact(fact) },
   previousSuccess: {
     words: () => "the previous successful run",
     value: ({ attempt }: View, dagId: string, date: number) => attempt.previousSuccess(dagId, date),

@@ -1,7 +1,7 @@
 /** Records what user code reads. A module outlives an attempt, so the process also remembers what earlier code has read. */
-import { syncBuiltinESMExports } from "node:module";
 import type { Fingerprint } from "@taskflow/sdk/manifest";
 import { runningScope, type WorkScope } from "../scope.js";
+import { watchFacts } from "./facts.js";
 import { addRead, type Read, type Reads, whenRead } from "./reads.js";
 
 /** Watches all the user code of one process, from before any of it loads. */
@@ -9,6 +9,8 @@ export class ReadWatch {
   readonly firstEnvironment: NodeJS.ProcessEnv;
   /** What each attempt with `cache` has read. It is null while the attempt only compares an entry's reads, which then count for nobody. */
   readonly recordings: WeakMap<WorkScope, Reads | null> = new WeakMap();
+  /** Gives `node:os` and `process` their own functions back. */
+  readonly stop: () => void;
   private readonly whileLoading: Reads = new Map();
   private readonly byAnyCode: Reads = new Map();
   private readonly byCode = new Map<string, Reads>();
@@ -26,8 +28,8 @@ export class ReadWatch {
   /** @param real The environment itself, behind the proxy. */
   constructor(private readonly real: NodeJS.ProcessEnv) {
     this.firstEnvironment = this.environment();
-    // This gives `import { env } from "node:process"` the proxy too.
-    syncBuiltinESMExports();
+    // This also gives `import { env } from "node:process"` the proxy.
+    this.stop = watchFacts((fact) => this.note(runningScope(), ["fact", fact]));
   }
 
   /** What is read until `load` has settled counts for every task, since a module loads only once. */
@@ -43,7 +45,9 @@ export class ReadWatch {
 
   /** The earlier reads whose values a task's code may have kept. */
   inherited({ keeps }: Fingerprint): Reads {
-    const kept = [...this.byAnyCode].filter(([name]) => keeps === "anything" || (keeps && name.startsWith('["env')));
+    const kept = [...this.byAnyCode].filter(
+      ([name]) => keeps === "anything" || (keeps && /^\["(?:env|fact)/.test(name)),
+    );
     return new Map([...this.whileLoading, ...kept]);
   }
 
