@@ -1,7 +1,7 @@
 /** `cache` through the command line, where each run is a new scheduler with new task processes. */
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import path from "node:path";
-import type { RunTask } from "@taskflow/runtime/queries/shapes/runs";
+import type { Run, RunTask } from "@taskflow/runtime/queries/shapes/runs";
 import { applyRetention } from "@taskflow/runtime/retention/retention";
 import { openStore } from "@taskflow/runtime/store";
 import { expect, test } from "vitest";
@@ -11,6 +11,7 @@ const PASSWORD = "correct-horse-battery";
 
 const pipeline = (other: number, helper: number) => `
 import { randomUUID as fresh } from "node:crypto";
+import { homedir } from "node:os";
 import { env } from "node:process";
 import { chain, connection, context, dag, task, variable, type Flow } from "taskflow-ts";
 import { bash, template } from "taskflow-ts/operators";
@@ -38,13 +39,15 @@ export class P {
   @task() templated() { return template.file("sql/a.sql").render().then((text) => fresh() + text); }
   @task() async otherTemplate() { return fresh() + (await template.file("sql/b.sql").render()); }
   @task() packaged() { return fresh() + one; }
+  @task() homed() { return fresh() + homedir(); }
+  @task() placed() { return fresh() + import.meta.dirname; }
   @task() zoned() { return fresh() + ZONE; }
   @task() async shell() { return fresh() + (await bash\`echo $COLOUR\`); }
   flow(this: Flow<P>) {
     const list = this.list();
     this.item.partial({ n: 1 }).expand({ text: list });
     chain(list, this.kept());
-    this.large(), this.helped(), this.secret(), this.templated(), this.otherTemplate(), this.packaged(), this.zoned(), this.shell();
+    this.large(), this.helped(), this.secret(), this.templated(), this.otherTemplate(), this.packaged(), this.zoned(), this.homed(), this.placed(), this.shell();
   }
 }`;
 
@@ -83,7 +86,7 @@ const result = async (runId: string, id: string, ...more: string[]) =>
 
 test("a result is taken until something that it depends on changes", async () => {
   const first = await run();
-  expect(first.computed).toHaveLength(13);
+  expect(first.computed).toHaveLength(15);
   const shown = await taskflow("run", "p");
   expect(shown.stdout + shown.stderr).toMatch(/item .*3\/3, 3 cached/);
   expect(shown.stdout + shown.stderr).toMatch(/large +cached/);
@@ -93,12 +96,24 @@ test("a result is taken until something that it depends on changes", async () =>
     TASKFLOW_CONN_DB: "postgres://app:another-one@db/main",
     TASKFLOW_VAR_RATE: "2",
     COLOUR: "blue",
+    HOME: path.join(project.root, "home"),
   });
   const second = await run();
-  expect(second.computed).toEqual(["helped", "item2", "kept", "list", "packaged", "secret", "shell", "templated"]);
+  expect(second.computed).toEqual([
+    "helped",
+    "homed",
+    "item2",
+    "kept",
+    "list",
+    "packaged",
+    "secret",
+    "shell",
+    "templated",
+  ]);
   expect((await why(second.runId, "templated"))[0].text).toContain(
     "It missed the cache: the template sql/a.sql changed.",
   );
+  expect((await why(second.runId, "homed"))[0].text).toContain("os.homedir() changed");
   expect(await why(second.runId, "large")).toMatchObject([
     { text: expect.stringContaining(`from the cache: the run ${first.runId}`) },
     { runId: first.runId, taskId: "large" },
@@ -120,7 +135,7 @@ test("a result is taken until something that it depends on changes", async () =>
   expect(await result(second.runId, "large", "--key", "more")).toHaveLength(large.length);
   expect(await why(second.runId, "large")).toMatchObject([{ text: expect.stringContaining("has since been removed") }]);
   const third = await run();
-  expect(third.computed).toEqual(["helped", "item0", "item1", "large", "list", "otherTemplate"]);
+  expect(third.computed).toEqual(["helped", "item0", "item1", "large", "list", "otherTemplate", "placed"]);
   expect(await result(third.runId, "zoned")).toBe(replacement);
 
   env.ZONE = "b";
@@ -133,9 +148,12 @@ test("a result is taken until something that it depends on changes", async () =>
     .join();
   expect(stored).toContain("TASKFLOW_CONN_DB");
   expect(stored).not.toContain(PASSWORD);
+  const store = await openStore({ root: project.root, home, configFile: undefined });
+  const sql = "SELECT DISTINCT task_id FROM cache_entries WHERE reads LIKE '%process.cwd%' ORDER BY task_id";
+  expect(await store.db.all(sql).finally(() => store.close())).toEqual([{ task_id: "placed" }, { task_id: "shell" }]);
   // The hashes are keyed: under another key the same secrets match nothing.
   rmSync(path.join(home, "secret.key"));
-  expect((await run()).computed).toHaveLength(13);
+  expect((await run()).computed).toHaveLength(15);
 }, 120_000);
 
 test("what another task left in a module does not get into a result", async () => {
@@ -169,6 +187,9 @@ test("what another task left in a module does not get into a result", async () =
   expect((await why(hit, "report"))[0].text).toContain("That result has since been cleared, marked or made stale");
   await taskflow("rerun", "p", "--from", "2026-01-01", "--to", "2026-01-01");
   expect((await why(hit, "report"))[0].text).toContain("a clear, a rerun or a retry bypasses it");
+  await taskflow("backfill", "p", "--from", "2026-01-02", "--to", "2026-01-02", "--rerun");
+  const again = (await json("runs", "list", "p")).find((each: Run) => each.kind === "backfill");
+  expect((await why(again.runId, "report"))[0].text).toContain("bypasses it");
 
   // Retention takes the entries with their runs.
   const { root } = project;

@@ -81,4 +81,7 @@ it("repairs a run beside a server and through it, and says what is stale and wha
   const moved = await server.ended(runId);
   expect(moved).toMatchObject({ dagId: "orders", params: { cents: 500, rate: 20 }, result: [2001, 500, 20] });
   expect(moved.stale).toBeUndefined();
+
+  project.write(source(`id: "orders", ${params}`, "0"));
+  expect((await server.call("resumeRun", { runId })).unbuilt).toBe(true);
 });

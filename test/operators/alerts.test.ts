@@ -230,6 +230,10 @@ describe("listeners", () => {
     ]);
     expect(events.at(-1)?.[0]).toBe("onRunFailed");
     expect((await taskflow("logs", runId)).stdout).toMatch(/^(?=[^]*heard the task)(?=[^]*heard the run)/);
+
+    const update = () => taskflow("assets", "update", "s3://orders", "--idempotency-key", "once");
+    expect([(await update()).exitCode, (await update()).exitCode]).toEqual([0, 0]);
+    expect(recorded(root).slice(events.length)).toEqual([" onAssetUpdated s3://orders success"]);
   });
 
   it("may not have a misspelt method", async () => {

@@ -1,5 +1,6 @@
 /** What a repair does with the runs that `triggerDag` started. */
 import type { Command } from "@taskflow/runtime/machine/types";
+import { bypassesCache } from "@taskflow/runtime/store/cache";
 import { saveFormerDags } from "@taskflow/runtime/store/dag-history";
 import { markChosen } from "@taskflow/runtime/store/retention";
 import { expect, it } from "vitest";
@@ -42,6 +43,16 @@ describeOnBothDatabases("the child of triggerDag", (newStore) => {
     );
     await run.send(clear("go", { onlyState: "failed", rerunId: "r" }));
     expect([await run.ended(), run.started]).toEqual(["success", ["pay", "mail", "mail"]]);
+  });
+
+  it("bypasses the cache if its parent does", async () => {
+    const run = await start(tasks, [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    await run.send(clear("go"));
+    await run.ended();
+    await run.stage.ended((await run.scheduler.trigger({ dagId: "d", bypassesCache: true })).runId);
+    const bypasses = (await run.children()).map(({ run_id }) => bypassesCache(run.stage.db, run_id));
+    expect(await Promise.all(bypasses)).toEqual([false, true, true]);
   });
 
   it("is taken up after its DAG was renamed", async () => {

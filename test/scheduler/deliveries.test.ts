@@ -1,8 +1,10 @@
 /** Receivers that are down or limit their rate, on a virtual clock. */
 import { setImmediate } from "node:timers/promises";
+import { saveUpdate } from "@taskflow/runtime/store/asset-updates";
 import type { OutboxRow } from "@taskflow/runtime/store/rows";
 import { retryAfterOf } from "@taskflow/runtime/worker/retry-after";
 import { expect, it } from "vitest";
+import { describeOnBothDatabases } from "../support/databases.js";
 import { dagOf, node } from "./support/manifests.js";
 import { type Actor, Stage } from "./support/stage.js";
 
@@ -88,4 +90,33 @@ it("marks a delivery with the next result, or at the slow tick, and not in a com
   }
   await stage.until(async () => (await rows()).every(({ state }) => state === "delivered"));
   expect(new Set(commits)).toEqual(new Set(["shared"]));
+});
+
+describeOnBothDatabases("an update from outside", (newStore) => {
+  it("is delivered by one server, and by another if that one dies first", async () => {
+    const stage = await Stage.open([], { listeners: ["onAssetUpdated"] }, (await newStore()).TASKFLOW_DATABASE_URL);
+    const update = (uri: string) =>
+      saveUpdate(stage.db, uri, { uri, logical_date: 2, interval_start: 1, metadata: null, created_at: 3 }, true);
+    const heard = (count: number) => stage.until(() => stage.events.length >= count);
+    stage.receive = ({ event }) => (event.asset === "a" ? DOWN : { done: [0] });
+    const first = await stage.start();
+    const { id } = await update("a");
+    await heard(1);
+    await stage.start();
+    await update("b");
+    await heard(2);
+    await stage.until(async () => !(await stage.db.get("SELECT 1 FROM outbox WHERE tries = 0")));
+
+    stage.receive = () => ({ done: [0] });
+    await first.kill();
+    await heard(3);
+    expect(stage.events.map(({ asset }) => asset)).toEqual(["a", "b", "a"]);
+    expect(stage.events[2]).toMatchObject({
+      eventId: `update-${id}`,
+      runId: "",
+      logicalDate: 2,
+      intervalStart: 1,
+      time: 3,
+    });
+  });
 });

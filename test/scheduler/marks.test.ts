@@ -134,4 +134,3 @@ describe("an approval whose prompt another task makes", () => {
     await expect(run.send(yes(2))).rejects.toThrow(`taskflow resume ${run.runId}`);
   });
 });
-

@@ -1,7 +1,7 @@
 /** A repair that moves its run to another build. */
 import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { describe, expect, it } from "vitest";
-import { node } from "./support/manifests.js";
+import { dagOf, node } from "./support/manifests.js";
 import { clear, over, reads, start } from "./support/repairs.js";
 
 describe("another build", () => {
@@ -55,6 +55,23 @@ describe("another build", () => {
     expect([await run.ended(), run.started]).toEqual(["success", ["a/1", "a/2", "b"]]);
   });
 
+  it("keeps what triggerDag and waitFor took from a DAG that was renamed, but not from another DAG", async () => {
+    const using = (dagId: string) => [
+      node("go", { kind: "triggerDag", dagId, wait: true }),
+      node("wait", { kind: "waitFor", dagId, upstream: ["go"] }),
+      node("use", reads("wait")),
+    ];
+    const run = await start(using("child"), ["use"]);
+    await run.ended();
+    const payout = { ...run.stage.manifest.dags[1]!, id: "payout" };
+    run.stage.deploy([dagOf("d", using("payout")), payout]);
+    await expect(run.send({ type: "resume" })).rejects.toThrow("cannot move");
+    const build = run.stage.deploy([dagOf("d", using("payout")), { ...payout, formerly: ["child"] }]);
+    run.failing.length = run.started.length = 0;
+    expect(await run.send({ type: "resume" })).toMatchObject({ build });
+    expect([await run.ended(), run.started]).toEqual(["success", ["use"]]);
+  });
+
   it("leaves stale a kept task that now reads another, for as long as the build has it", async () => {
     const run = await start([node("a"), node("b", reads("a")), node("other")]);
     await run.ended();
@@ -66,4 +83,3 @@ describe("another build", () => {
     expect([await run.ended(), await run.stale()]).toEqual(["success", []]);
   });
 });
-

@@ -1,6 +1,10 @@
 /** What becomes of the instances that read a result which is replaced. */
+import { describeStale } from "@taskflow/cli/states";
 import { mapKey } from "@taskflow/runtime/graph/map-key";
 import type { Command } from "@taskflow/runtime/machine/types";
+import { findRun, toRun } from "@taskflow/runtime/queries/runs";
+import { saveFormerDags } from "@taskflow/runtime/store/dag-history";
+import type { SqlValue } from "@taskflow/runtime/store/database";
 import { describe, expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
 import { dagOf, node } from "./support/manifests.js";
@@ -150,10 +154,47 @@ describeOnBothDatabases("readers in other runs", (newStore) => {
     await stage.ended(late);
     expect((await stage.instances(late)).find(({ task_id }) => task_id === "end")!.stale).toBe(1);
     run.started.length = 0;
+    const hint = async () =>
+      describeStale(
+        toRun(await findRun(stage.db, down), (value) => value),
+        [],
+      )
+        .split(": ")
+        .at(-1);
+    expect(await hint()).toBe(`taskflow resume ${run.runId} && taskflow resume ${down}`);
     expect(await staleAfter(run.runId, { type: "resume" })).toBe("all end one");
+    expect(await hint()).toBe(`taskflow resume ${down}`);
     expect(await staleAfter(down, { type: "resume" })).toBe("");
     expect([run.started, (await run.children()).length]).toEqual([["use", "end"], 2]);
     expect(await staleAfter(child, mark("pay", { state: "failed" }))).toBe("go use all end one");
+  });
+
+  it("are stale once the date that they waited for has a newer run, also under a new id", async () => {
+    const tasks = [
+      node("go", { kind: "triggerDag", dagId: "child", wait: true }),
+      node("wait", { kind: "waitFor", dagId: "child", task: "pay", upstream: ["go"] }),
+      node("use", reads("wait")),
+    ];
+    const run = await start(tasks, [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    const { stage, scheduler } = run;
+    await run.ended();
+    const { logical_date: logicalDate } = await stage.run(run.runId);
+    stage.clock.advanceTo(stage.clock.now() + 1000);
+    const staleAfter = async (dagId: string, more: object = {}) => {
+      await stage.ended((await scheduler.trigger({ dagId, logicalDate, ...more })).runId);
+      await stage.until(() => scheduler.idle);
+      return run.stale();
+    };
+    expect(await staleAfter("child", { logicalDate: logicalDate - 1 })).toEqual([]);
+    expect(await staleAfter("child", { idempotencyKey: "again" })).toEqual(["use", "wait"]);
+    await run.send({ type: "resume" });
+    expect([await run.ended(), await run.stale()]).toEqual(["success", []]);
+    expect((await run.rows()).wait!.value).toContain((await run.children()).at(-1)!.run_id);
+    expect(await staleAfter("child", { idempotencyKey: "again" })).toEqual([]);
+
+    stage.deploy([{ ...stage.manifest.dags[1]!, id: "payout", formerly: ["child"] }]);
+    await saveFormerDags(stage.db, stage.manifest, true);
+    expect(await staleAfter("payout")).toEqual(["use", "wait"]);
   });
 });
 
@@ -174,3 +215,23 @@ it("waitFor is stale if what it waited for is", async () => {
   expect(stale.map((row) => row.task_id).sort()).toEqual(["all", "b"]);
 });
 
+it("waitFor goes on waiting if its date gets a newer run just as it takes the older one", async () => {
+  const run = await start([node("a")]);
+  const { stage, scheduler } = run;
+  await run.ended();
+  stage.deploy([...stage.manifest.dags, dagOf("down", [node("wait", { kind: "waitFor", dagId: "d" })])]);
+  const { logical_date: logicalDate } = await stage.run(run.runId);
+  let newer = "";
+  const get = stage.db.get.bind(stage.db);
+  stage.db.get = async <Row>(sql: string, params?: readonly SqlValue[]) => {
+    const row = await get<Row>(sql, params);
+    if (sql.includes("logical_date = ? ORDER BY run_id DESC")) {
+      stage.db.get = get;
+      newer = (await scheduler.trigger({ dagId: "d", logicalDate })).runId;
+    }
+    return row;
+  };
+  const { runId } = await scheduler.trigger({ dagId: "down", logicalDate });
+  await stage.ended(runId);
+  expect(await stage.instances(runId)).toMatchObject([{ stale: null, value: expect.stringContaining(`"${newer}"`) }]);
+});

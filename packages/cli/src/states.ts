@@ -70,9 +70,14 @@ export function runCell({
 }
 
 /** What to do about a run's stale results. */
-export function describeStale({ runId, state }: Pick<Run, "runId" | "state">, tasks: readonly TaskSummary[]): string {
+export function describeStale(
+  { runId, state, resumeFirst = [] }: Pick<Run, "runId" | "state" | "resumeFirst">,
+  tasks: readonly TaskSummary[],
+): string {
   const ids = tasks.filter(({ stale }) => stale).map(({ id }) => id);
-  return `Stale, for having read a result that was replaced since: ${ids.join(", ")}. To compute them again${state === "success" ? "" : ", once the run has succeeded"}: taskflow resume ${runId}`;
+  const cause = resumeFirst.length > 0 ? " What it waits for is stale too." : "";
+  const commands = [...resumeFirst, runId].map((id) => `taskflow resume ${id}`).join(" && ");
+  return `Stale, for having read a result that was replaced since: ${ids.join(", ")}.${cause} To compute them again${state === "success" ? "" : ", once the run has succeeded"}: ${commands}`;
 }
 
 /** An ISO time to the second, for tables. */

@@ -7,6 +7,7 @@ export interface CallbackEvent {
   eventId: string;
   /** The callback option or listener method that is being called. */
   type: CallbackName | ListenerMethod;
+  /** This and `runId` are empty for an update of an asset that no task made. */
   dagId: string;
   runId: string;
   taskId?: string;

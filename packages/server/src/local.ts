@@ -8,8 +8,9 @@ import { ENDPOINTS } from "./client/endpoints.js";
 import { perform, recordCall } from "./perform.js";
 import type { Call } from "./service.js";
 
-/** The operations that create or change runs, or preview a change. */
-const NEEDS_SCHEDULER = /^POST (\/runs\/|\/backfills\/|\/dags\/.*\/(runs|backfills|preview|cancel)$)|\/resume$/;
+/** The operations that create or change runs, preview a change, or have listeners to tell. */
+const NEEDS_SCHEDULER =
+  /^POST (\/runs\/|\/asset-events$|\/backfills\/|\/dags\/.*\/(runs|backfills|preview|cancel)$)|\/resume$/;
 
 function userName(): string {
   try {

@@ -26,7 +26,12 @@ export const mark = (taskId: string, rest: object = {}): Command => ({
 });
 
 /** Runs the DAG `d`. An attempt fails while its name is in `failing`, hangs while it is in `hanging`, and otherwise gives its number. */
-export async function start(tasks: TaskManifest[], failing: string[] = [], rest: Partial<DagManifest> = {}, url?: string) {
+export async function start(
+  tasks: TaskManifest[],
+  failing: string[] = [],
+  rest: Partial<DagManifest> = {},
+  url?: string,
+) {
   const child = dagOf("child", [node("pay"), node("mail", { upstream: ["pay"] })]);
   const stage = await Stage.open([dagOf("d", tasks, rest), child], {}, url);
   const [started, hanging]: [string[], string[]] = [[], []];
@@ -57,4 +62,3 @@ export async function start(tasks: TaskManifest[], failing: string[] = [], rest:
     children: () => stage.db.all<RunRow>("SELECT * FROM runs WHERE dag_id = 'child' ORDER BY run_id"),
   };
 }
-

@@ -41,19 +41,21 @@ export function paramsObstacle(from: DagPlan, to: DagPlan, params: object): stri
 
 /**
  * Why the first of the kept successes that cannot serve `to` cannot. A task that was renamed would run a second time
- * under its new id, which it may only if it is among those that a person `cleared`.
+ * under its new id, which it may only if it is among those that a person `cleared`. `dagIds` gives each DAG that
+ * either plan names its id in the build of `to`.
  */
 export function resultObstacle(
   from: DagPlan,
   to: DagPlan,
   kept: Iterable<StoredSpan>,
   cleared: ReadonlySet<TaskPlan>,
+  dagIds: ReadonlyMap<string, string | undefined>,
 ): { taskId: string; presentId: string; problem: string } | undefined {
   const [typesBefore, typesAfter] = [from, to].map(({ dag }) => new Map(dag.types?.results));
   const checks = new Map<string, (span: StoredSpan) => string | undefined>();
   const checkOf = (before: TaskPlan, after: TaskPlan): ((span: StoredSpan) => string | undefined) => {
     if (before.id !== after.id) return () => (cleared.has(after) ? undefined : `it is named "${after.id}"`);
-    if (kindOf(before.manifest) !== kindOf(after.manifest)) return () => "it is another kind of task";
+    if (kindOf(before.manifest, dagIds) !== kindOf(after.manifest, dagIds)) return () => "it is another kind of task";
     if (!isSame(before.levels, after.levels)) return () => "it is mapped differently";
     const types = [typesBefore!.get(after.id), typesAfter!.get(after.id)];
     const hasOtherType = types[0] && types[1] && types[0] !== types[1];
@@ -79,10 +81,15 @@ export function resultObstacle(
   return undefined;
 }
 
-function kindOf(task: TaskManifest): string {
+/** The DAG of this store that a `waitFor` or a `triggerDag` names. */
+export function dagNamedBy(task: TaskManifest): string | undefined {
+  return "dagId" in task && !("connection" in task && task.connection) ? task.dagId : undefined;
+}
+
+function kindOf(task: TaskManifest, dagIds?: ReadonlyMap<string, string | undefined>): string {
   return [
     task.kind,
-    "dagId" in task && task.dagId,
+    "dagId" in task && (dagIds?.get(dagNamedBy(task)!) ?? task.dagId),
     "wait" in task && task.wait,
     "connection" in task && task.connection,
   ].join();

@@ -3,7 +3,7 @@ import type { OutboxRow, RunRow } from "../store/rows.js";
 import { isLimited } from "./admission.js";
 import { requireRoom } from "./limits/index.js";
 import type { Operations } from "./ports.js";
-import { operate, type Routine, Signal } from "./routines.js";
+import { ask, operate, type Routine, Signal } from "./routines.js";
 import { outboxRows, runNotices } from "./run/notices.js";
 import { startedRow } from "./run/record.js";
 import type { RunServices } from "./run/run.js";
@@ -19,7 +19,8 @@ export function createdRows({ operations }: Batch, results: readonly unknown[]):
   return operations.flatMap(({ name, args }, position) => {
     if (name !== "createRuns") return [];
     const [runs] = args as Parameters<Operations["createRuns"]>;
-    return runs.map(({ row }) => row).filter(({ run_id }, at) => run_id === (results[position] as string[])[at]);
+    const { ids } = results[position] as ReturnType<Operations["createRuns"]>;
+    return runs.map(({ row }) => row).filter(({ run_id }, at) => run_id === ids[at]);
   });
 }
 
@@ -53,9 +54,9 @@ export class Creator {
 
   *#create(creations: Creation[]): Routine {
     const drafts = creations.flatMap(({ runs }) => runs.map((run) => this.#draft(run)));
-    let ids: string[];
+    let ids: string[], hasReaders: boolean;
     try {
-      ids = yield* operate("createRuns", drafts);
+      ({ ids, hasReaders } = yield* operate("createRuns", drafts));
     } catch (error) {
       // The store has refused a row, which must fail no other request.
       if (creations.length === 1) this.#reply(creations[0]!, { error });
@@ -72,6 +73,7 @@ export class Creator {
       });
       this.#reply(creation, { value });
     }
+    if (hasReaders) yield* ask("tellReaders");
   }
 
   /** A run that need not wait for room is created as running. */
@@ -83,7 +85,7 @@ export class Creator {
       ...runNotices(run, "queued"),
       ...(starts ? runNotices(run, "running", undefined, row.started_at) : []),
     ];
-    return { row, plan: run.plan, config: run.config, events: outboxRows(row, 0, notices, facts.now) };
+    return { ...run, row, events: outboxRows(row, 0, notices, facts.now) };
   }
 
   #reply({ request }: Creation, reply: Reply): void {

@@ -17,6 +17,7 @@ import { type Acquire, Dispatcher } from "./dispatch/dispatcher.js";
 import type { Line } from "./dispatch/lines.js";
 import { PlaceWaiters } from "./limits/group-max-active.js";
 import { Output } from "./output.js";
+import { OutsideUpdates } from "./outside-updates.js";
 import { Pacer } from "./pacer.js";
 import { ask, operate, type Routine, Routines } from "./routines.js";
 import type { Request } from "./run/commands.js";
@@ -43,6 +44,7 @@ export class Machine {
   readonly #takingOver = new Map<string, Request[]>();
   readonly #services: RunServices;
   readonly #creator: Creator;
+  readonly #updates: OutsideUpdates;
   /** Whether anything has happened since the last dispatch. */
   #hasNews = false;
   #isDraining = false;
@@ -78,12 +80,18 @@ export class Machine {
       this.#runs.set(run.record.id, run);
       guard(run.record.id, () => run.created(events));
     });
+    this.#updates = new OutsideUpdates(this.#services, routines.group(NO_RUN));
     for (const routine of [this.#services.admission.run(), this.#creator.run()]) routines.group(NO_RUN).start(routine);
   }
 
   /** The runs that it owns, by id. */
   get runs(): ReadonlyMap<string, { readonly record: { row: Readonly<RunRow> }; readonly isOccupied: boolean }> {
     return this.#runs;
+  }
+
+  /** Whether it has a delivery that belongs to no run and is worth waiting for. */
+  get isOccupied(): boolean {
+    return this.#updates.mailbox.isBusy(!this.#services.options.adopts);
   }
 
   get lines(): readonly Line[] {
@@ -186,6 +194,8 @@ export class Machine {
       case "command":
         if (!("preview" in event.command) || !event.command.preview) return this.#request(event.runId, event);
         return void routines.group(NO_RUN).start(this.#preview(event.runId, event.command, event.request));
+      case "updates":
+        return void routines.group(NO_RUN).start(this.#updates.take());
       case "claims": {
         const before = JSON.stringify([...this.#facts.pools, ...(this.#facts.rates ?? [])]);
         dispatcher.claims.setOthers(event.claims);

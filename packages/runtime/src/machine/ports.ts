@@ -193,10 +193,18 @@ export interface RunLoad {
  * commit that did happen, and must then have the same effect.
  */
 export interface Operations {
-  /** Gives, for each run, the id of the run that has its idempotency key: its own if it was created. */
-  createRuns(runs: { row: RunRow; events: OutboxRow[] }[]): string[];
+  /**
+   * Gives, for each run, the id of the run that has its idempotency key: its own if it was created. A `waitFor` that took
+   * an older run of a new one's date becomes stale, and `hasReaders` says whether there is one.
+   */
+  createRuns(runs: { row: RunRow; events: OutboxRow[]; bypassesCache?: boolean | undefined }[]): {
+    ids: string[];
+    hasReaders: boolean;
+  };
   /** Gives the run's row, unless it has another owner or is no longer on this build. */
   takeOver(runId: string, build: string): RunRow | undefined;
+  /** Takes the events of updates from outside that have no owner, and gives all those that this one has yet to deliver. */
+  takeUpdateEvents(): OutboxRow[];
   /** Leaves the run without an owner, unless another has it by now. */
   letGo(runId: string): void;
   /** Gives the ids of the runs that now have room. */

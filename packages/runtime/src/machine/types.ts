@@ -82,6 +82,7 @@ export interface BuiltDag {
 /** A run to create. If `row.owner` is null, it is left for a server. */
 export interface NewRun extends BuiltDag {
   row: RunRow;
+  bypassesCache?: boolean | undefined;
 }
 
 export interface Created {
@@ -114,6 +115,8 @@ export type Event =
   | { type: "settings"; baseUrl: string; current: Manifest | undefined }
   /** Another process has written to the store. `runs` are those that it changed, or undefined if any may have. */
   | { type: "elsewhere"; runs: readonly ChangedRun[] | undefined }
+  /** The outbox has events of updates from outside that no scheduler delivers. */
+  | { type: "updates" }
   /** It is time to store what may lag: why instances wait, and each run's `changed_at`. */
   | { type: "lag" }
   /** A timer may be due, or a lane or another owner's claim free. */

@@ -29,11 +29,12 @@ export interface RunFilter extends Paging, Scope {
   to?: string | undefined;
 }
 
-type NotedRow = RunRow & {
+export type NotedRow = RunRow & {
   note?: string | null;
   repaired_by?: string | null;
   current_build?: string | null;
   stale?: 1 | null;
+  resumeFirst?: string[];
 };
 
 const SELECT = `SELECT *, (SELECT text FROM notes WHERE notes.run_id = runs.run_id AND task_id = '') AS note,
@@ -41,9 +42,18 @@ const SELECT = `SELECT *, (SELECT text FROM notes WHERE notes.run_id = runs.run_
   (SELECT value FROM settings WHERE name = 'current_build') AS current_build,
   ${IS_STALE} AS stale FROM runs`;
 
+/** The stale runs that a run's outdated nodes would take again: their children, and the newest runs of the awaited dates. */
+const RESUME_FIRST = `SELECT run_id FROM runs WHERE ${IS_STALE} = 1 AND run_id IN (
+    SELECT CASE WHEN link.kind = 'triggered' THEN other.run_id ELSE (
+      SELECT max(run_id) FROM runs newest WHERE newest.logical_date = other.logical_date
+        AND newest.dag_id IN (other.dag_id, (SELECT dag_id FROM former_dags WHERE former_id = other.dag_id))) END
+    FROM run_links link JOIN runs other ON other.run_id = link.other_run_id WHERE link.run_id = ? AND link.outdated IS NOT NULL)
+  ORDER BY run_id LIMIT 5`;
+
 /** Rejects with `not_found`, naming the nearest id. */
-export async function findRun(db: Queries, runId: string): Promise<RunRow> {
-  const row = await db.get<RunRow>(`${SELECT} WHERE run_id = ?`, [runId]);
+export async function findRun(db: Queries, runId: string): Promise<NotedRow> {
+  const row = await db.get<NotedRow>(`${SELECT} WHERE run_id = ?`, [runId]);
+  if (row?.stale) row.resumeFirst = (await db.all<RunRow>(RESUME_FIRST, [runId])).map((other) => other.run_id);
   if (row) return row;
   throw new TaskflowError("not_found", `There is no run "${runId}". ${await hintFor(db, runId)}`);
 }
@@ -70,7 +80,7 @@ async function hintFor(db: Queries, runId: string): Promise<string> {
 }
 
 /** A run, and its DAG as it is in the run's build. */
-export async function openRun(store: Store, runId: string): Promise<{ run: RunRow; plan: DagPlan }> {
+export async function openRun(store: Store, runId: string): Promise<{ run: NotedRow; plan: DagPlan }> {
   const run = await findRun(store.db, runId);
   return { run, plan: await store.builds.plan(run.build, run.dag_id) };
 }
@@ -98,6 +108,7 @@ export function toRun(row: NotedRow, hide: Hide): Run {
     build: row.build,
     ...(row.current_build && row.current_build !== row.build && { currentBuild: row.current_build }),
     ...(row.stale && { stale: true }),
+    ...(row.resumeFirst?.[0] && { resumeFirst: row.resumeFirst }),
     backfillId: row.backfill_id,
     ...(row.repaired_by && { repairedBy: row.repaired_by }),
     ...(row.note && { note: row.note }),

@@ -17,7 +17,7 @@ import { finishReasons, InstanceReader } from "./instances.js";
 import { Layout } from "./layout.js";
 import { listHolders, listPoolUsage } from "./pools.js";
 import { counted, instanceName, STATE_WORDS } from "./reasons.js";
-import { openRun } from "./runs.js";
+import { type NotedRow, openRun } from "./runs.js";
 import { dagOfRun, type Scope } from "./scope.js";
 import type { Instance, TaskSummary, Why, WhyStep } from "./shapes/runs.js";
 import { parsed } from "./sql.js";
@@ -31,7 +31,7 @@ const DEEPEST_LINK = 4;
 const ACTIVE: readonly TaskState[] = ["failed", "queued", "waiting", "up_for_retry", "running"];
 
 interface OpenRun {
-  run: RunRow;
+  run: NotedRow;
   plan: DagPlan;
   reader: InstanceReader;
   summaries: TaskSummary[];
@@ -57,14 +57,24 @@ function causeOf(instance: Instance): InstanceId | undefined {
   return reason && "cause" in reason ? reason.cause : undefined;
 }
 
-const STALE =
-  "It is stale: it read a result that has been replaced since. A resume computes it again, once the run has succeeded.";
+function describeStale({ resumeFirst = [] }: NotedRow): string {
+  const first =
+    resumeFirst.length > 0
+      ? ` First resume what the run waits for, which is stale too: ${resumeFirst.join(", ")}.`
+      : "";
+  return `It is stale: it read a result that has been replaced since. A resume computes it again, once the run has succeeded.${first}`;
+}
 
-function describeInstance({ id, mapIndex, label, state, attempts, error, reason, stale }: Instance): string {
+function describeInstance(
+  { id, mapIndex, label, state, attempts, error, reason, stale }: Instance,
+  run: NotedRow,
+): string {
   const name = instanceName(id, mapIndex) + (label === null ? "" : ` (${label})`);
   const attempt = attempts > 1 && (state === "failed" || state === "running") ? ` on attempt ${attempts}` : "";
   const thrown = error && state !== "success" && state !== "running" ? `${error.name}: ${error.message}` : undefined;
-  return [`${name} ${STATE_WORDS[state]}${attempt}.`, reason?.text, thrown, stale && STALE].filter(Boolean).join(" ");
+  return [`${name} ${STATE_WORDS[state]}${attempt}.`, reason?.text, thrown, stale && describeStale(run)]
+    .filter(Boolean)
+    .join(" ");
 }
 
 class Explanation {
@@ -169,7 +179,7 @@ class Explanation {
     const hold = state === "pending" || state === "queued" ? await this.hold(open) : undefined;
     const upstream = state === "pending" && open.run.state === "running" ? "It waits for what precedes it." : undefined;
     const allowed = state === "failed" && open.plan.task(id).manifest.options.allowFailure;
-    const text = [describeInstance(instance), hold ?? upstream, allowed && "(It has allowFailure.)"]
+    const text = [describeInstance(instance, open.run), hold ?? upstream, allowed && "(It has allowFailure.)"]
       .filter(Boolean)
       .join(" ");
     this.add(depth, { runId, taskId: id, mapIndex, state }, text);

@@ -8,6 +8,7 @@ import type { Line } from "../machine/dispatch/lines.js";
 import { Machine } from "../machine/machine.js";
 import type { Command, CommandResult, Committed, Created, Facts, Ready } from "../machine/types.js";
 import type { Caller, Runner } from "../runners/types.js";
+import { hasUpdateEventsToTake } from "../store/asset-updates.js";
 import { LEASE_LAPSED } from "../store/lease.js";
 import { hasServer, type Owner, registerOwner } from "../store/owners.js";
 import { isRefusal } from "../store/patience.js";
@@ -164,7 +165,7 @@ export class Scheduler {
       async () => options.storeChanged?.(),
       () => this.#router.serveOthers(),
       () => this.#endings.look(),
-      ...(settings.adopts ? [() => this.#adopter.adoptAll(), tellReaders] : []),
+      ...(settings.adopts ? [() => this.#adopter.adoptAll(), tellReaders, () => this.deliverUpdates()] : []),
     ];
     const parts = { db, machine, loop, clock, timers, warn, releaseDeadOwners: release, onStoreChange };
     this.#upkeep = new Upkeep(parts, settings.adopts ? 0 : undefined);
@@ -200,6 +201,11 @@ export class Scheduler {
     await this.#loop.request("adopt", { runId });
   }
 
+  /** Begins to tell the listeners of the updates from outside that no other scheduler has taken. A server does so by itself. */
+  async deliverUpdates(): Promise<void> {
+    if (!this.#adopter.isStopped && (await hasUpdateEventsToTake(this.store.db))) this.#loop.post({ type: "updates" });
+  }
+
   /** Resolves once the run's end is on disk, whoever owns it. Rejects if this scheduler stops first. */
   finished(runId: string): Promise<RunRow> {
     return this.#endings.of(runId);
@@ -218,7 +224,7 @@ export class Scheduler {
       const { state, stopping } = record.row;
       if (isOccupied || (!adopts && !isFinal(state) && (executes || stopping !== null))) return true;
     }
-    return false;
+    return this.#machine.isOccupied;
   }
 
   /** The unfinished runs that this scheduler owns. Under `run`, these include the runs that its own has triggered. */

@@ -2,6 +2,7 @@
 import { decode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Created, MachineOptions, NewRun } from "../machine/types.js";
+import { bypassesCache } from "../store/cache.js";
 import { hasServer } from "../store/owners.js";
 import type { RunRow } from "../store/rows.js";
 import type { Loop } from "./loop.js";
@@ -37,7 +38,7 @@ export class Triggers {
       const runs = resolved.map((each, at): NewRun => {
         const { manifest, plan } = each;
         const row = this.#rowOf(requests[at]!, each, executesThem ? this.options.owner : null);
-        return { row, plan, config: manifest.config };
+        return { row, plan, config: manifest.config, bypassesCache: requests[at]!.bypassesCache };
       });
       return await this.loop.request("create", { runs });
     } finally {
@@ -64,6 +65,7 @@ export class Triggers {
       intervalStart: parent.interval_start,
       latestUntil: parent.is_latest === 1 ? (parent.latest_until ?? undefined) : 0,
       idempotencyKey,
+      bypassesCache: !known && (await bypassesCache(this.store.db, parent.run_id)),
     };
     // A command that executes one run starts the runs that it triggers only if no server would.
     const executesIt = adopts || (executes && !(await hasServer(this.store.db)));

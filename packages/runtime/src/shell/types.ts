@@ -26,6 +26,8 @@ export interface RunRequest {
   /** A second request with the same DAG and key gives the first run. */
   idempotencyKey?: string | undefined;
   backfillId?: string | undefined;
+  /** Whether its tasks with `cache` compute their results again, as after a clear. */
+  bypassesCache?: boolean | undefined;
 }
 
 /** What each kind of scheduler does. `MachineOptions` explains the two switches. */

@@ -38,7 +38,7 @@ export interface CachedResult {
 }
 
 export interface CacheSearch {
-  /** Whether the attempt must compute its result, because it is not the first or its run was cleared. */
+  /** Whether the attempt must compute its result, because it is not the first or its run `bypassesCache`. */
   isBypassed: boolean;
   /** The `reads` of the latest entries that have the key, newest first. */
   reads: string[];
@@ -78,6 +78,11 @@ const SAVE = `INSERT INTO cache_entries (task, code, args, digest, run_id, task_
     map_key = excluded.map_key, attempt = excluded.attempt, started_at = excluded.started_at, pushes = excluded.pushes
   WHERE excluded.started_at >= cache_entries.started_at`;
 
+/** Whether no task of the run takes from the cache. */
+export async function bypassesCache(db: Queries, runId: string): Promise<boolean> {
+  return (await db.get(CLEARED, [runId])) !== undefined;
+}
+
 export function cacheStore(
   db: Database,
   write: (statement: (tx: Queries) => Promise<number>) => Promise<number> = sharedCommits(db),
@@ -87,8 +92,8 @@ export function cacheStore(
   return {
     async searchCache({ runId, attempt }, key) {
       const sql = `SELECT reads FROM cache_entries WHERE ${OF_KEY} ORDER BY started_at DESC LIMIT ${LATEST}`;
-      const [rows, wasCleared] = await Promise.all([db.all<CacheEntry>(sql, partsOf(key)), db.get(CLEARED, [runId])]);
-      const search = { isBypassed: attempt > 1 || Boolean(wasCleared), reads: rows.map(({ reads }) => reads) };
+      const [rows, wasCleared] = await Promise.all([db.all<CacheEntry>(sql, partsOf(key)), bypassesCache(db, runId)]);
+      const search = { isBypassed: attempt > 1 || wasCleared, reads: rows.map(({ reads }) => reads) };
       if (rows.length > 0) return search;
       if (await has("task = ? AND code = ?", [key.task, key.code])) return { ...search, lacks: "args" };
       return { ...search, lacks: (await has("task = ?", [key.task])) ? "code" : "task" };

@@ -45,7 +45,13 @@ const DAGS_OF: { [Name in keyof Operations]?: (...args: Parameters<Operations[Na
 };
 
 export function isConcurrent({ writes, operations }: Batch): boolean {
-  return writes.every(({ table }) => CONCURRENT_TABLES.has(table)) && operations.every(({ name }) => name in DAGS_OF);
+  const mayShare = (write: Write): boolean => CONCURRENT_TABLES.has(write.table) && !takesAwaited(write);
+  return writes.every(mayShare) && operations.every(({ name }) => name in DAGS_OF);
+}
+
+/** Beside such a write, a `createRuns` could miss the link while the `waitFor` misses the new run. */
+function takesAwaited({ table, row }: Write): boolean {
+  return table === "runLinks" && row.kind === "awaited" && row.taken !== null;
 }
 
 /** The lock of a run keeps an attempt's end apart from what that attempt pushes. */

@@ -2,12 +2,20 @@
 import type { Reason } from "../graph/types.js";
 import type { AdmissionGroup, Operations } from "../machine/ports.js";
 import { OF_RUN } from "./asset-cursor.js";
+import { takeUpdateEvents } from "./asset-updates.js";
 import { releaseChildren } from "./children.js";
 import type { Transaction } from "./database.js";
 import { takePlaces } from "./group-places.js";
 import { IN_SPAN, spanParams } from "./instance-pages.js";
 import { dropState } from "./instance-state.js";
-import { beginSpreading, endSpreading, forgetReads, outdateReaders } from "./readers.js";
+import {
+  beginSpreading,
+  endSpreading,
+  forgetReads,
+  outdateReaders,
+  outdateWaiters,
+  readAwaitedBefore,
+} from "./readers.js";
 import { keepOutcome } from "./reruns.js";
 import { changePace } from "./paces.js";
 import { ATTEMPTS, AWAITS_OWNER, RUNS, type RunRow, TABLES, type WaitRow } from "./rows.js";
@@ -54,7 +62,12 @@ export const operations: InCommit = {
     const sql = "SELECT run_id FROM runs WHERE dag_id = ? AND idempotency_key = ?";
     const keyed = runs.filter(({ row }) => row.idempotency_key !== null);
     const keyOf = ({ dag_id, idempotency_key }: RunRow): string => `${dag_id}\0${idempotency_key}`;
-    const stored = await Promise.all(keyed.map(({ row }) => tx.get<RunRow>(sql, [row.dag_id, row.idempotency_key])));
+    // A run that is dated by the moment of its creation has no older one for its date.
+    const dated = runs.filter(({ row }) => row.idempotency_key !== null || row.logical_date !== row.created_at);
+    const [stored, awaited] = await Promise.all([
+      Promise.all(keyed.map(({ row }) => tx.get<RunRow>(sql, [row.dag_id, row.idempotency_key]))),
+      Promise.all(dated.map(({ row }) => readAwaitedBefore(tx, row))),
+    ]);
     const first = new Map<string, string>();
     for (const [at, { row }] of keyed.entries())
       if (!first.has(keyOf(row))) first.set(keyOf(row), (stored[at] ?? row).run_id);
@@ -68,7 +81,13 @@ export const operations: InCommit = {
       NEW_EVENTS,
       fresh.flatMap(({ events }) => events),
     );
-    return ids;
+    await tx.upsert(
+      TABLES.cacheBypasses,
+      fresh.flatMap(({ row, bypassesCache }) => (bypassesCache ? { run_id: row.run_id } : [])),
+    );
+    const replaced = new Set(dated.flatMap((run, at) => (awaited[at] && fresh.includes(run) ? awaited[at] : [])));
+    for (const runId of replaced) outdateWaiters(tx, runId);
+    return { ids, hasReaders: replaced.size > 0 };
   },
 
   async takeOver(tx, owner, runId, build) {
@@ -94,6 +113,7 @@ export const operations: InCommit = {
   },
 
   takePlaces,
+  takeUpdateEvents,
 
   async resetInstances(tx, _owner, runId, spans, continued) {
     for (const span of spans) {

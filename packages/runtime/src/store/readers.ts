@@ -3,7 +3,7 @@ import { parseMapKey } from "../graph/map-key.js";
 import { Pulls } from "../graph/pulls.js";
 import type { Queries, SqlValue, Transaction } from "./database.js";
 import { IN_SPAN, type Paging } from "./instance-pages.js";
-import { type PullRow, type RunLinkRow, TABLES } from "./rows.js";
+import { type PullRow, type RunLinkRow, type RunRow, TABLES } from "./rows.js";
 
 const TO_SPREAD = "outdated <> 'spread'";
 const PULL_KEY = TABLES.pulls.key.slice(1);
@@ -49,6 +49,29 @@ export async function outdateReaders(tx: Transaction, runId: string, taskIds: re
   return (
     (await tx.get(`SELECT 1 FROM run_links WHERE other_run_id = ? AND ${TO_SPREAD} LIMIT 1`, [runId])) !== undefined
   );
+}
+
+const PRESENT_ID = "coalesce((SELECT dag_id FROM former_dags WHERE former_id = ?), ?)";
+const AWAITED_BEFORE = `SELECT other_run_id FROM run_links WHERE kind = 'awaited' AND (taken IS NOT NULL OR ${TO_SPREAD})
+  AND other_run_id = (
+    SELECT max((SELECT max(run_id) FROM runs WHERE dag_id = ids.id AND logical_date = ? AND run_id <> ?))
+    FROM (SELECT ${PRESENT_ID} AS id UNION ALL SELECT former_id FROM former_dags WHERE dag_id = ${PRESENT_ID}) ids)
+  LIMIT 1`;
+
+/** The id of the run that has stood for a new run's date until now, if a `waitFor` has taken it. */
+export async function readAwaitedBefore(
+  db: Queries,
+  { run_id, dag_id, logical_date }: RunRow,
+): Promise<string | undefined> {
+  return (await db.get<RunLinkRow>(AWAITED_BEFORE, [logical_date, run_id, dag_id, dag_id, dag_id, dag_id]))
+    ?.other_run_id;
+}
+
+/** Makes stale each `waitFor` that took this run. A `triggerDag` reads its own child, whichever run stands for the date. */
+export function outdateWaiters(tx: Transaction, runId: string): void {
+  const waiters = "other_run_id = ? AND kind = 'awaited'";
+  tx.send(`UPDATE run_links SET taken = NULL, outdated = 'new' WHERE ${waiters} AND taken IS NOT NULL`, [runId]);
+  staleNodes(tx, waiters, runId);
 }
 
 /** As `Operations.beginSpreading`. An instance that was just taking its value had no row that `outdateReaders` could change. */

@@ -29,6 +29,7 @@ export function backfillSource({ db, scheduler }: Starter, row: BackfillRow, tic
           dagId,
           kind: "backfill",
           backfillId: id,
+          bypassesCache: row.rerun === 1,
           params: decode(params),
           logicalDate,
           intervalStart,

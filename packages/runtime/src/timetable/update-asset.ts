@@ -4,6 +4,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { parseDate } from "@taskflow/sdk/graph/timing";
 import { suggest } from "@taskflow/sdk/suggest";
 import { newId } from "../ids.js";
+import { hasListener } from "../machine/run/notices.js";
 import { listAssetEvents, readAssets } from "../queries/assets.js";
 import { currentBuild } from "../queries/current.js";
 import type { Scope } from "../queries/scope.js";
@@ -61,12 +62,18 @@ export async function updateAsset(
     build.dags.some(({ id, schedule = {} }) => "perDate" in schedule && consumers.includes(id))
   )
     refuse("logicalDate", `A DAG runs on "${uri}" once for each logical date. Give the date that was updated.`);
-  const { id, created } = await saveUpdate(store.db, idempotencyKey, {
+  const update = {
     uri,
     logical_date: end,
     interval_start: start,
     metadata: metadata === undefined ? null : encodeMetadata(uri, metadata),
     created_at: now,
-  });
+  };
+  const { id, created } = await saveUpdate(
+    store.db,
+    idempotencyKey,
+    update,
+    hasListener(build.config, "onAssetUpdated"),
+  );
   return { event: (await listAssetEvents(store, { id, ...scope })).items[0]!, created };
 }

@@ -15,8 +15,9 @@ type Request = Parameters<Calls["deliver"]>[0];
 /** How far a delivery has come: `current` is about to be called. */
 export type Progress = Delivered & { current: number };
 
-/** The log that an event's receivers write to. */
-export function logOf({ runId, taskId, mapIndex = [], attempt = 0 }: StoredEvent): LogId {
+/** The log that an event's receivers write to. An update from outside has none. */
+export function logOf({ runId, taskId, mapIndex = [], attempt = 0 }: StoredEvent): LogId | undefined {
+  if (runId === "") return undefined;
   return taskId === undefined ? runLog(runId) : { runId, taskId, mapIndex, attempt };
 }
 
@@ -73,8 +74,7 @@ async function prepare(
   around: Surroundings,
   { to, event: { leavesJobs, time, intervalStart, startedAt, reopenings = 0, ...event } }: Request,
 ): Promise<{ receivers: (CallbackTarget | undefined)[]; createEvent(): CallbackEvent }> {
-  const plan = around.plan(event.dagId);
-  const task = event.taskId === undefined ? undefined : plan.find(event.taskId)?.manifest;
+  const task = event.taskId === undefined ? undefined : around.plan(event.dagId).find(event.taskId)?.manifest;
   let receivers: (CallbackTarget | undefined)[];
   if (to === "listener") {
     const { listeners = [] } = await around.config();
@@ -90,7 +90,7 @@ async function prepare(
     const name = event.type as CallbackName;
     receivers = to === "dag" ? resolveCallbacks(classes, name) : task ? resolveCallbacks(classes, name, task) : [];
   }
-  const logTail = task && event.error ? await around.logTail(logOf(event)) : "";
+  const logTail = task && event.error ? await around.logTail(logOf(event)!) : "";
   const { inlets, outlets } = task?.options ?? {};
   const forListeners = (time: number): Omit<ListenerEvent, keyof CallbackEvent> => ({
     time: new Date(time),

@@ -137,7 +137,7 @@ export const runRoutes = {
     summary: "Run again what did not succeed",
     permission: "operator",
     body: z.strictObject({ original, latest: z.boolean().optional().describe("The opposite of `original`.") }),
-    response: Run,
+    response: Run.extend({ unbuilt: Affected.shape.unbuilt }),
   },
   previewResume: {
     method: "get",

@@ -12,9 +12,9 @@ import type { Handlers } from "../service.js";
 export const assetHandlers: Handlers<typeof assetRoutes> = {
   listAssets: async (_, { store, scope }) => ({ items: await listAssets(store, scope) }),
   listAssetEvents: (filter, { store, scope }) => listAssetEvents(store, { ...filter, ...scope }),
-  async updateAsset(request, { store, scope, refresh }) {
+  async updateAsset(request, { store, scope, refresh, scheduler }) {
     const updated = await updateAsset(store, request, scope);
-    await refresh();
+    await Promise.all([refresh(), scheduler.deliverUpdates()]);
     return updated;
   },
   getLineage: ({ uri }, { store, scope }) => getLineage(store, { uri, ...scope }),

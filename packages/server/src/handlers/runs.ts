@@ -99,9 +99,9 @@ async function send(runId: string, command: Command, call: Call): Promise<Affect
   return command.type === "clear" || command.type === "resume" ? withUnbuilt(call, command.original, result) : result;
 }
 
-async function changeRun(runId: string, command: Command, call: Call): Promise<Run> {
-  await send(runId, command, call);
-  return getRun(call.store, runId);
+async function changeRun(runId: string, command: Command, call: Call): Promise<Run & Pick<Affected, "unbuilt">> {
+  const { unbuilt } = await send(runId, command, call);
+  return { ...(await getRun(call.store, runId)), ...(unbuilt && { unbuilt }) };
 }
 
 /** A mark decides an approval as an answer does, so both need an approver. `value` is `given` with the form's dates. */

@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { ErrorNotice } from "../components/code.js";
 import { Notice } from "../components/feedback.js";
+import { RunLink } from "../components/links.js";
 import { Clipped } from "../components/table.js";
 import { formatNumber } from "../lib/format.js";
 import type { Selector } from "../tasks/selection.js";
@@ -64,6 +65,12 @@ export function Attention({ run, tasks, selector }: { run: Run; tasks: TaskSumma
           </Link>{" "}
           is stale: it read a result that has been replaced since. Resume computes it again
           {state !== "success" && ", once the run has succeeded"}.
+          {run.resumeFirst?.map((other) => (
+            <span key={other}>
+              {" "}
+              First resume <RunLink runId={other} />, which it waits for and which is stale too.
+            </span>
+          ))}
         </Notice>
       )}
       {sharing && <Notice>{sharing.text}</Notice>}

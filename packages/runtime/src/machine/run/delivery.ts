@@ -1,12 +1,12 @@
 /** The tries of one event that follow each other closely. `Mailbox` starts a new `Delivery` for each later try. */
 import type { Destination } from "@taskflow/sdk/delivery";
 import { errorInfo } from "@taskflow/sdk/errors";
-import { logUrl } from "../../logs/url.js";
 import type { Delivered, StoredEvent } from "../../runners/types.js";
 import type { OutboxRow } from "../../store/rows.js";
+import type { Output } from "../output.js";
 import type { Pace, Pacer } from "../pacer.js";
 import { ask, operate, type Routine, sleepUntil } from "../routines.js";
-import type { RunRecord } from "./record.js";
+import type { Facts } from "../types.js";
 
 export const QUICK_TRIES = 5;
 /** All in milliseconds. This one doubles after each quick try. */
@@ -20,6 +20,18 @@ const PATIENCE = 10_000;
 export function retryDelay(tries: number): number {
   const doublings = Math.min(tries, QUICK_TRIES - 1) - 1;
   return Math.min(Math.round(FIRST_DELAY * 2 ** doublings * 1.25 ** (tries - 1 - doublings)), LONGEST_DELAY);
+}
+
+/** Whose events they are: a run's, or those of `OutsideUpdates`. */
+export interface Sender {
+  readonly facts: Facts;
+  readonly output: Output;
+  /** The build whose receivers are called. */
+  readonly build: string;
+  /** Set when one of its rows has changed. */
+  touched: boolean;
+  /** Adds to an event's row what the sender tells. */
+  complete(row: OutboxRow): StoredEvent;
 }
 
 export interface DeliveryHooks {
@@ -38,7 +50,7 @@ export class Delivery {
 
   constructor(
     readonly event: OutboxRow,
-    private readonly record: RunRecord,
+    private readonly sender: Sender,
     private readonly pacer: Pacer,
     private readonly hooks: DeliveryHooks,
   ) {
@@ -50,13 +62,13 @@ export class Delivery {
     const pace = this.#waitsFor;
     if (!pace || this.#holdsOrder) return true;
     if (!awaitsTurns || this.pacer.isLeaving) return false;
-    return !pace.isDown && pace.pausedUntil <= this.record.facts.now + PATIENCE;
+    return !pace.isDown && pace.pausedUntil <= this.sender.facts.now + PATIENCE;
   }
 
   /** Ends once the event is delivered or given up, or its next try is a while off. */
   *run(): Routine {
     const { event } = this;
-    const { facts } = this.record;
+    const { facts } = this.sender;
     for (;;) {
       const { error } = yield* this.#try();
       const at = Math.max(facts.now + retryDelay(event.tries), event.not_before ?? 0);
@@ -70,8 +82,8 @@ export class Delivery {
 
   /** Calls the receivers that have no destination, and then each of the others at its turn. */
   *#try(): Routine<Delivered> {
-    const { event, record, pacer } = this;
-    const { facts } = record;
+    const { event, sender, pacer } = this;
+    const { facts } = sender;
     const results = [yield* this.#call(undefined)];
     const destinations = new Map(results[0]!.destinations?.map((each) => [each.key, each]));
     const turns = [...destinations.values()].map((to) => ({ to, at: pacer.of(to).reserve(to, facts.now) }));
@@ -106,7 +118,7 @@ export class Delivery {
 
   /** Waits behind the deliveries of other schedulers, and learns of a pause that one of them was asked for. */
   *#takeSharedTurn({ key, every }: Destination, pace: Pace): Routine {
-    const { facts } = this.record;
+    const { facts } = this.sender;
     let turn = yield* operate("changePace", key, facts.now, { takes: every });
     if (turn.at > facts.now) {
       yield* this.#wait(turn.at);
@@ -117,11 +129,11 @@ export class Delivery {
 
   /** `until` is when the result's `retryAfter` ends. */
   *#call(turn: string | undefined): Routine<Delivered & { until?: number }> {
-    const { event, record } = this;
+    const { event, sender } = this;
     const done = JSON.parse(event.done) as Delivered["done"];
     let result: Delivered;
     try {
-      result = yield* ask("deliver", record.row.build, { to: event.receiver, event: this.#stored(), done, turn });
+      result = yield* ask("deliver", sender.build, { to: event.receiver, event: sender.complete(event), done, turn });
     } catch (error) {
       return { done, error: errorInfo(error) };
     }
@@ -130,7 +142,7 @@ export class Delivery {
       this.#save();
     }
     const { retryAfter } = result;
-    return retryAfter ? { ...result, until: record.facts.now + Math.min(retryAfter, GIVE_UP_AFTER) } : result;
+    return retryAfter ? { ...result, until: sender.facts.now + Math.min(retryAfter, GIVE_UP_AFTER) } : result;
   }
 
   *#wait(until: number): Routine {
@@ -151,17 +163,7 @@ export class Delivery {
 
   /** The row joins a commit that is made anyway, at the latest that of `catchUp`. A crash before then repeats the try. */
   #save(): void {
-    this.record.output.putLater("outbox", this.event);
-    this.record.touched = true;
-  }
-
-  /** Adds what the run tells to the event's row. */
-  #stored(): StoredEvent {
-    const event = JSON.parse(this.event.event) as StoredEvent;
-    const { dagId, runId, params, logicalDate, intervalStart } = this.record.info;
-    const { taskId, mapIndex, attempt } = event;
-    const url = logUrl(this.record.facts.baseUrl, { runId, taskId, mapIndex, attempt });
-    if (this.event.receiver === "listener") Object.assign(event, { time: this.event.created_at, intervalStart });
-    return Object.assign(event, { dagId, runId, params, logicalDate, logUrl: url });
+    this.sender.output.putLater("outbox", this.event);
+    this.sender.touched = true;
   }
 }

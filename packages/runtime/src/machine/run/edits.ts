@@ -15,7 +15,7 @@ import {
   wholeTask,
 } from "../../graph/clearing.js";
 import { mapKey } from "../../graph/map-key.js";
-import { resultObstacle, rewiredTasks } from "../../graph/moving.js";
+import { dagNamedBy, resultObstacle, rewiredTasks } from "../../graph/moving.js";
 import { type DagPlan, reach, type TaskPlan } from "../../graph/plan.js";
 import { idsOf } from "../../graph/renames.js";
 import {
@@ -92,7 +92,7 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
       return { reset, stale: [], removed: [], marked, value: undefined, isEmpty: true, result };
     }
     const kept = moves ? yield* inSlices(gather(subtract(stored.all(), reset)), slice) : [];
-    if (moves) reset = [...reset, ...misfits(run, target, command, kept)];
+    if (moves) reset = [...reset, ...(yield* misfits(run, target, command, kept))];
     const value = command.type === "mark" ? yield* markedResult(plan, command, marked) : undefined;
     const result: CommandResult = {
       ...listed(plan, [...marked, ...reset]),
@@ -187,18 +187,21 @@ function* changesOf(
 }
 
 /** The kept rows that stand for nothing in the target, whose task is mapped differently. Throws if a result would be lost. */
-function misfits(
+function* misfits(
   { row, plan: before }: NewRun,
   { build, plan }: Target,
   command: EditCommand,
   kept: StoredSpan[],
-): StoredSpan[] {
+): Routine<StoredSpan[]> {
   const named = command.type === "clear" ? [command.taskId, ...(command.also ?? [])].map((id) => plan.task(id)) : [];
   const cleared = new Set([
     ...named,
     ...(command.type === "clear" && command.downstream ? reach(named, "downstream") : []),
   ]);
-  const obstacle = resultObstacle(before, plan, kept, cleared);
+  const dagIds = new Map<string, string | undefined>();
+  for (const id of new Set([...before.tasks, ...plan.tasks].flatMap(({ manifest }) => dagNamedBy(manifest) ?? [])))
+    dagIds.set(id, yield* ask("presentDagId", build, id));
+  const obstacle = resultObstacle(before, plan, kept, cleared, dagIds);
   if (obstacle) {
     const { taskId, presentId, problem } = obstacle;
     const cause = `it keeps what "${taskId}" gave, and in that build ${problem}`;

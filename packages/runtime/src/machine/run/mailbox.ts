@@ -1,14 +1,13 @@
 /**
- * Delivers one run's events at least once. An event is marked only after its delivery, so a crash in between repeats it
+ * Delivers one sender's events at least once. An event is marked only after its delivery, so a crash in between repeats it
  * under the same `eventId`. An event that keeps failing is set aside, so that one broken receiver delays no other alert.
  * Those that are set aside are tried again together, in rounds, and so keep their order among themselves.
  */
 import type { OutboxRow } from "../../store/rows.js";
 import type { Pacer } from "../pacer.js";
 import { type Group, type Routine, sleepUntil } from "../routines.js";
-import { Delivery, QUICK_TRIES, retryDelay } from "./delivery.js";
+import { Delivery, QUICK_TRIES, retryDelay, type Sender } from "./delivery.js";
 import { EventOrder } from "./event-order.js";
-import type { RunRecord } from "./record.js";
 
 const MOST_IN_FLIGHT = 256;
 
@@ -26,7 +25,7 @@ export class Mailbox {
 
   /** @param onEmpty Hears that the last event has been delivered or given up. */
   constructor(
-    private readonly record: RunRecord,
+    private readonly sender: Sender,
     private readonly routines: Group,
     private readonly pacer: Pacer,
     private readonly onEmpty: () => void,
@@ -45,7 +44,7 @@ export class Mailbox {
   /** Takes a new event, or one that an earlier owner left. */
   send(event: OutboxRow): void {
     this.#size++;
-    if ((event.not_before ?? 0) > this.record.facts.now) this.#addToRound(event, event.not_before!);
+    if ((event.not_before ?? 0) > this.sender.facts.now) this.#addToRound(event, event.not_before!);
     else this.#order.add(event);
   }
 
@@ -55,7 +54,7 @@ export class Mailbox {
     for (const event of events) {
       this.#size++;
       Object.assign(event, { state: "pending", tries: 0, give_up_at: null, not_before: null });
-      this.record.output.put("outbox", event);
+      this.sender.output.put("outbox", event);
       order.add(event);
     }
   }
@@ -75,7 +74,7 @@ export class Mailbox {
         this.#inFlight--;
         this.#startDue();
       };
-      const delivery = new Delivery(event, this.record, this.pacer, { rests, passes: () => order.pass(event) });
+      const delivery = new Delivery(event, this.sender, this.pacer, { rests, passes: () => order.pass(event) });
       this.#inFlight++;
       this.#deliveries.add(delivery);
       this.routines.start(this.#deliver(delivery));
@@ -90,7 +89,7 @@ export class Mailbox {
       if (--this.#size === 0) this.onEmpty();
       return;
     }
-    const { now } = this.record.facts;
+    const { now } = this.sender.facts;
     const own = now + retryDelay(Math.max(event.tries, QUICK_TRIES));
     if (this.#nextRound <= now || own < this.#nextRound) this.#nextRound = own;
     this.#addToRound(event, Math.max(this.#nextRound, event.not_before ?? 0));

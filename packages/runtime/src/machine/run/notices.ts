@@ -132,6 +132,16 @@ export function slaNotices(built: BuiltDag, task: TaskPlan | undefined, happenin
   ];
 }
 
+/** The columns of an event that nobody has tried to deliver. */
+export const UNTRIED = {
+  state: "pending",
+  tries: 0,
+  done: "[]",
+  error: null,
+  give_up_at: null,
+  not_before: null,
+} as const;
+
 /** The rows for a run's notices, numbered after `lastSeq`. */
 export function outboxRows(
   { run_id: runId, reopenings }: RunRow,
@@ -153,12 +163,7 @@ export function outboxRows(
         ...happening,
         ...(receiver === "listener" && reopenings && { reopenings }),
       }),
-      state: "pending",
-      tries: 0,
-      done: "[]",
-      error: null,
-      give_up_at: null,
-      not_before: null,
+      ...UNTRIED,
       created_at: now,
     };
   });

@@ -4,11 +4,13 @@ import { limitedGroupsOf } from "../../graph/limited-groups.js";
 import type { DagPlan, TaskPlan } from "../../graph/plan.js";
 import { mayHaveTriggers } from "../../graph/triggers.js";
 import type { Reason } from "../../graph/types.js";
-import type { RunInfo } from "../../runners/types.js";
+import { logUrl } from "../../logs/url.js";
+import type { RunInfo, StoredEvent } from "../../runners/types.js";
 import type { InstanceRow, OutboxRow, RunRow } from "../../store/rows.js";
 import type { Output } from "../output.js";
 import { ask, type Routine } from "../routines.js";
 import type { BuiltDag, Facts, NewRun } from "../types.js";
+import type { Sender } from "./delivery.js";
 import { HeldUpdates } from "./held-updates.js";
 import { type Notice, outboxRows, runNotices } from "./notices.js";
 import { SpentRetries } from "./spent-retries.js";
@@ -20,7 +22,7 @@ export function startedRow(row: RunRow, { dag }: DagPlan, now: number): RunRow {
 }
 
 /** A run's row and its build, and the way by which all its writes and events reach the next commit. */
-export class RunRecord implements BuiltDag {
+export class RunRecord implements BuiltDag, Sender {
   readonly id: string;
   readonly row: RunRow;
   plan: DagPlan;
@@ -59,6 +61,10 @@ export class RunRecord implements BuiltDag {
     };
   }
 
+  get build(): string {
+    return this.row.build;
+  }
+
   get spentRetries(): SpentRetries {
     return (this.#spentRetries ??= new SpentRetries(this));
   }
@@ -90,6 +96,15 @@ export class RunRecord implements BuiltDag {
       this.output.put("outbox", event);
       this.onEvent(event);
     }
+  }
+
+  complete(row: OutboxRow): StoredEvent {
+    const event = JSON.parse(row.event) as StoredEvent;
+    const { dagId, runId, params, logicalDate, intervalStart } = this.info;
+    const { taskId, mapIndex, attempt } = event;
+    const url = logUrl(this.facts.baseUrl, { runId, taskId, mapIndex, attempt });
+    if (row.receiver === "listener") Object.assign(event, { time: row.created_at, intervalStart });
+    return Object.assign(event, { dagId, runId, params, logicalDate, logUrl: url });
   }
 
   /** Saves the row, and tells of its new state. `hasRun` is false for a run that ends while it is queued. */

@@ -19,8 +19,7 @@ export function reopen(record: RunRecord, target: Target, command: EditCommand):
   if (command.type !== "mark") row.stopping = null;
   record.save();
   const computesAgain = command.type === "clear" || (command.type === "resume" && command.rerunId !== undefined);
-  if (computesAgain && target.plan.tasks.some(({ manifest }) => manifest.options.cache))
-    record.output.put("cacheBypasses", { run_id: record.id });
+  if (computesAgain) record.output.put("cacheBypasses", { run_id: record.id });
   if (command.type !== "mark" && command.rerunId !== undefined)
     record.output.put("rerunRuns", {
       rerun_id: command.rerunId,

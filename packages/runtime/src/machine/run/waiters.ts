@@ -101,7 +101,7 @@ function* triggerDag(
   instance.show("waiting", { type: "triggered_run", dagId, runId });
   const child = yield* watches.until({ runId }, function* () {
     let found = yield* ask("run", runId);
-    if (found?.state === "success") found = yield* take(instance, runId, "");
+    if (found?.state === "success") found = yield* take(instance, runId);
     if (found?.state !== "success") link(instance, runId);
     return found && !isFinal(found.state) ? undefined : (found ?? null);
   });
@@ -120,10 +120,17 @@ function* waitFor(instance: Instance, node: Node<"waitFor">, watches: Watches): 
   return yield* watches.until({ dagId, logicalDate }, function* (): Routine<Outcome | undefined> {
     let other = yield* ask("runOn", dagId, logicalDate);
     if (!other && noTick) return noSuchTick(noTick);
-    if (other) {
+    while (other) {
       let { state, sources } = yield* awaited(other, task, instance.record);
       if (state && endedWell(state)) {
-        other = (yield* take(instance, other.run_id, sources?.[0]!.taskId ?? "")) ?? other;
+        const taken: RunRow = other;
+        // From now on, a repair or a newer run for the date either finds the link, or is seen in what is read next.
+        link(instance, taken.run_id, { taken: sources?.[0]!.taskId ?? "" });
+        other = (yield* ask("runOn", dagId, logicalDate)) ?? taken;
+        if (other.run_id !== taken.run_id) {
+          link(instance, taken.run_id);
+          continue;
+        }
         ({ state, sources } = yield* awaited(other, task, instance.record));
       }
       if (state && endedWell(state)) {
@@ -132,6 +139,7 @@ function* waitFor(instance: Instance, node: Node<"waitFor">, watches: Watches): 
       }
       link(instance, other.run_id);
       if (node.failWithIt && isFinal(state ?? other.state)) return failedWithIt(node, other.run_id, state);
+      break;
     }
     const details = { ...(task && { task }), ...(other && { runId: other.run_id }) };
     instance.show("waiting", { type: "other_dag", dagId, logicalDate, ...details });
@@ -198,11 +206,11 @@ function* awaited(
 }
 
 /**
- * Stores that the instance takes a task of the other run, or all of it, and reads that run again. So a repair of it either
+ * Stores that the instance takes all of the other run, and reads that run again. So a repair of it either
  * finds the link, or is seen in what is read from now on.
  */
-function* take(instance: Instance, runId: string, taken: string): Routine<RunRow | undefined> {
-  link(instance, runId, { taken });
+function* take(instance: Instance, runId: string): Routine<RunRow | undefined> {
+  link(instance, runId, { taken: "" });
   return yield* ask("run", runId);
 }
 

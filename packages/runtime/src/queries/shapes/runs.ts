@@ -35,6 +35,10 @@ export const Run = z
     build: z.string(),
     currentBuild: z.string().optional().describe("The build that new runs use, if that is another."),
     stale: z.literal(true).optional().describe("Some of its results were computed from ones that were replaced."),
+    resumeFirst: z
+      .array(z.string())
+      .optional()
+      .describe("Up to five stale runs that it waits for. Until they are resumed, a resume leaves it stale."),
     backfillId: z.string().nullable(),
     repairedBy: z
       .string()

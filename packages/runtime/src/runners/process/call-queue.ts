@@ -206,10 +206,10 @@ export class CallQueue {
   private fail(call: Call, error: ErrorInfo, { collector }: WorkerProcess): void {
     if (call.name !== "deliver") return call.settle({ error });
     const request = call.request as CallRequest<"deliver">;
-    const logged = collector.append(
-      logOf(request.event),
-      Buffer.from(`${subjectOf(call)} failed: ${errorText(error)}`),
-    );
+    const log = logOf(request.event);
+    const logged = log
+      ? collector.append(log, Buffer.from(`${subjectOf(call)} failed: ${errorText(error)}`))
+      : Promise.resolve();
     const { done, current } = call.progress ?? { done: request.done, current: undefined };
     const settle = (reply: CallReply): void => {
       const rest = "value" in reply ? (reply.value as CallResult<"deliver">) : { done };
