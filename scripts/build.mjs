@@ -15,29 +15,37 @@ const { dependencies, peerDependencies } = JSON.parse(await readFile("package.js
 const INLINED = ["commander", "devalue", "fastest-levenshtein", "reflect-metadata", "tinyqueue"];
 /** What users' DAG files import. Each is built by itself, which gives it fewer and larger chunks. */
 const [SDK, OPERATORS] = ["packages/sdk/src/entries/index.ts", "packages/operators/src/entries/operators.ts"];
-/** Makes the built-in notifiers extend the very class that `taskflow-ts` exports. */
-const sharedNotifier = {
-  name: "shared-notifier",
-  setup: (bundler) =>
-    bundler.onResolve({ filter: /^@taskflow\/sdk\/notifier$/ }, () => ({ path: "./index.js", external: true })),
-};
-/**
- * A task's process is one file, `run` and `resume` another, and the short commands a third, as each chunk takes over a
- * millisecond to load. They are CommonJS, in which a library that is only imported behind an `await import()` stays
- * unloaded until then.
- */
-const SINGLE_FILES = {
-  entryPoints: {
-    worker: "packages/runtime/src/runners/process/child/main.ts",
-    run: "packages/cli/src/running/run.ts",
-    "short-actions": "packages/cli/src/short-actions.ts",
-  },
+/** Leaves the module `name` out of a bundle, which takes it from `file` instead. */
+const sharedFile = (name, file) => ({
+  name,
+  setup: (bundler) => bundler.onResolve({ filter: new RegExp(`^${name}$`) }, () => ({ path: file, external: true })),
+});
+const commonJs = (entryPoints) => ({
+  entryPoints,
   outdir: "dist",
   outExtension: { ".js": ".cjs" },
   format: "cjs",
   define: { "import.meta.url": "moduleUrl" },
   banner: { js: '"use strict"; const moduleUrl = require("node:url").pathToFileURL(__filename).href;' },
+});
+/**
+ * What `loadCompiled` loads. A task's process is one file, `run` and `resume` another, and the short commands a third,
+ * as each chunk takes over a millisecond to load. A library that is only imported behind an `await import()` stays
+ * unloaded until then.
+ */
+const SINGLE_FILES = {
+  ...commonJs({
+    "worker-main": "packages/runtime/src/runners/process/child/main.ts",
+    run: "packages/cli/src/running/run.ts",
+    "short-actions": "packages/cli/src/short-actions.ts",
+  }),
+  supported: { "dynamic-import": false },
+  plugins: [sharedFile("@taskflow/sdk/import-file", "./import-file.cjs"), directImportsPlugin],
 };
+const LOADERS = commonJs({
+  worker: "packages/runtime/src/runners/process/child/start.ts",
+  "import-file": "packages/sdk/src/import-file.ts",
+});
 
 /** The command line's parser, which every command loads. It is one file, and `actions` gets what it imports later. */
 const PARSER = "packages/cli/src/entries/taskflow.ts";
@@ -61,7 +69,7 @@ function modules(entryPoints) {
 }
 
 async function code() {
-  await Promise.all((await glob("dist/*.{js,cjs}")).map((file) => rm(file)));
+  await Promise.all((await glob(["dist/*.{js,cjs}", "dist/compiled/*"])).map((file) => rm(file)));
   const entries = await glob("packages/*/src/entries/*.ts");
   const bundle = (part) =>
     build({
@@ -82,8 +90,10 @@ async function code() {
   await bundle(parser(others));
   await bundle({ ...modules(Object.fromEntries(others)), entryNames: undefined });
   await bundle(modules([SDK]));
-  await bundle({ ...modules([OPERATORS]), plugins: [sharedNotifier] });
+  // The built-in notifiers extend the very class that `taskflow-ts` exports.
+  await bundle({ ...modules([OPERATORS]), plugins: [sharedFile("@taskflow/sdk/notifier", "./index.js")] });
   await bundle(SINGLE_FILES);
+  await bundle(LOADERS);
   await chmod("dist/taskflow.js", 0o755);
   await rm("dist/python", { recursive: true, force: true });
   await cp("packages/operators/src/python/bridge", "dist/python", { recursive: true });

@@ -1,15 +1,19 @@
-/** Loads the commands' work that is built as CommonJS, which `import()` would first scan for its exports. */
-import { createRequire } from "node:module";
+/** Loads the commands' work that is built as CommonJS. */
+import { loadCompiled } from "@taskflow/sdk/compiled-code";
 
-const load = (file: string): unknown => createRequire(import.meta.url)(file);
+function load(file: string): unknown {
+  const { exports, keepCode } = loadCompiled(file);
+  process.once("exit", keepCode);
+  return exports;
+}
 
 type ShortActions = typeof import("./short-actions.js");
 export type RunActions = typeof import("./running/run.js");
 
 export function loadActions(): ShortActions["actions"] {
-  return (load("./short-actions.cjs") as ShortActions).actions;
+  return (load("short-actions.cjs") as ShortActions).actions;
 }
 
 export function loadRunActions(): RunActions {
-  return load("./run.cjs") as RunActions;
+  return load("run.cjs") as RunActions;
 }

@@ -5,6 +5,7 @@ import path from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Config } from "@taskflow/sdk/config";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { importFile } from "@taskflow/sdk/import-file";
 import type { ConfigManifest } from "@taskflow/sdk/manifest";
 import { bundleDiagnostics, callEsbuild, esbuildOptions, inputsOf } from "../bundle/esbuild.js";
 import { BUILD_CODES } from "../codes.js";
@@ -49,7 +50,7 @@ export async function loadConfig(root: string, file: string | undefined, tsconfi
   let exported: unknown;
   try {
     writeFileSync(script, compiled.code, { mode: 0o600 });
-    exported = await runConfigCode(loaded, async () => ((await import(url)) as { default?: unknown }).default);
+    exported = await runConfigCode(loaded, async () => ((await importFile(url)) as { default?: unknown }).default);
   } catch (error) {
     return failed([
       diagnose(BUILD_CODES.configFailed, {

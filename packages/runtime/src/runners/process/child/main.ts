@@ -13,12 +13,13 @@ import { mapStacks } from "./source-maps.js";
 import { WorkerState } from "./state.js";
 
 /** Makes this process a worker, which serves the supervisor at the other end of its channel. */
-function serveSupervisor(): void {
+export function serveSupervisor(onSetUp: () => void): void {
   // A service manager may send SIGTERM to every process. The supervisor gets it too, and lets running tasks finish.
   process.on("SIGTERM", noteSigterm);
   let handle = (first: ToWorker): void => {
     try {
       handle = setUp(first as Setup);
+      onSetUp();
       send({ type: "ready" });
     } catch (error) {
       send({ type: "dying", error: { name: "Error", message: `A task process could not start: ${messageOf(error)}` } });
@@ -69,5 +70,3 @@ function setUp(setup: Setup): (message: ToWorker) => void {
     else if (message.type === "ping") send({ type: "pong" });
   };
 }
-
-serveSupervisor();

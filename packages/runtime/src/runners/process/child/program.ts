@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import { BUNDLE_ENTRY, type Bundle } from "@taskflow/sdk/bundle";
 import type { Config } from "@taskflow/sdk/config";
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { importFile } from "@taskflow/sdk/import-file";
 import type { ClassRef } from "@taskflow/sdk/manifest";
 import { whileLoading } from "../../../builds/carried/rewrites.js";
 import type { TaskClass } from "@taskflow/sdk/metadata";
@@ -83,7 +84,7 @@ export class Program {
   }
 
   private bundle(): Promise<Bundle> {
-    return import(pathToFileURL(path.join(this.folder, BUNDLE_ENTRY)).href);
+    return importFile(pathToFileURL(path.join(this.folder, BUNDLE_ENTRY)).href) as Promise<Bundle>;
   }
 
   private async loadConfig(): Promise<Config> {
