@@ -109,11 +109,9 @@ async function execute(store: Store, execution: Execution): Promise<void> {
   const { dag, build, spare, json, inspection } = execution;
   const view = await openView(dag, json, inspection !== undefined);
   const warn = (message: string): void => view.say(plainText(message));
-  const runId = await withScheduler(store, { kind: "run", build, spare, inspection, warn }, (scheduler) =>
-    follow(store, scheduler, view, execution),
+  await withScheduler(store, { kind: "run", build, spare, inspection, warn }, async (scheduler) =>
+    showOutcome(localApi(store), await follow(store, scheduler, view, execution), view, json),
   );
-
-  await showOutcome(localApi(store), runId, view, json);
   await applyStorage(store).catch((error: unknown) => warn(`Logs and values stay local for now: ${messageOf(error)}`));
   await applyRetention(store).catch((error: unknown) => warn(`Old runs were not removed: ${messageOf(error)}`));
 }
@@ -151,7 +149,7 @@ async function follow(
     await scheduler.finished(runId);
     const others = scheduler.runIds.filter((id) => id !== runId);
     if (others.length > 0) view.say(`Finishing ${counted(others.length, "run")} that it triggered.`);
-    await scheduler.stop({ drain: true });
+    await scheduler.drain();
     return runId;
   } finally {
     stopListening();

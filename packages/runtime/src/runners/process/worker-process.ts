@@ -85,7 +85,6 @@ export class WorkerProcess {
     const { child, channel, output } = launched;
     const { logs, logLimit } = shared.settings;
     for (const handle of [child, channel, output]) handle.ref();
-    if (child.pid !== undefined) shared.reaper.watch(child.pid);
     this.collector = new Collector(output, logs, logLimit);
     this.ready = new Promise((resolve) => (this.onReady = resolve));
     const read = messageReader<FromWorker>((message) => this.receive(message));
@@ -156,6 +155,8 @@ export class WorkerProcess {
       killGrace,
     });
     this.tellSecrets([...this.shared.secrets]);
+    // The first call starts the reaper, which thus overlaps with the set-up. No user code runs before `ready`.
+    this.shared.reaper.watch(pid);
   }
 
   private receive(message: FromWorker): void {
