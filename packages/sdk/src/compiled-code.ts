@@ -27,10 +27,11 @@ export function loadCompiled<Exports>(name: string): Loaded<Exports> {
   const script = new Script(source, { filename, cachedData });
   const module = { exports: {} as Exports };
   (script.runInThisContext() as (...args: unknown[]) => void)(module, createRequire(filename), filename);
-  return { exports: module.exports, keepCode: () => void (script.cachedDataRejected === false || keep(script, kept)) };
+  return { exports: module.exports, keepCode: () => keep(script, kept) };
 }
 
 function keep(script: Script, file: string): void {
+  if (script.cachedDataRejected === false) return;
   const draft = `${file}.${process.pid}`;
   try {
     fs.mkdirSync(path.dirname(file), { recursive: true });
