@@ -2,6 +2,7 @@ import { availableParallelism } from "node:os";
 import { errorInfo, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { FromWorker } from "./protocol.js";
 import { Backlog } from "./backlog.js";
+import { CoreUse } from "./core-use.js";
 import type { Announcement } from "./journal.js";
 import type { Settings } from "./options.js";
 import type { ProcessPool } from "./process-pool.js";
@@ -12,6 +13,8 @@ import type { Tenant, WorkerProcess } from "./worker-process.js";
 
 /** How often the pool's size is reconsidered while tasks wait. */
 const GROW_EVERY_MS = 10;
+/** Once attempts use this share of the cores, the pool grows only while a core is idle. */
+const CROWDING_SHARE = 0.25;
 
 export interface ProcessLane extends Lane {
   prepare(job: Announcement): undefined;
@@ -61,6 +64,7 @@ export class Lanes {
   private readonly cores = availableParallelism();
   private readonly hasSpareCore = spareCoreGauge();
   private readonly backlog = new Backlog();
+  private readonly coreUse = new CoreUse();
   private isGrowing = false;
   private lastJob = 0;
 
@@ -138,7 +142,10 @@ export class Lanes {
     };
     const release = (): void => {
       if (running) host.jobs.delete(running.serial);
-      if (since !== undefined) this.backlog.record(host.task, worker.pace, performance.now() - since);
+      if (since !== undefined) {
+        this.backlog.record(host.task, worker.pace, performance.now() - since);
+        this.coreUse.add(running!.cpuTime);
+      }
       if (--host.lanes > 0) return;
       this.exclusive.delete(host);
       this.sharing.delete(host);
@@ -166,6 +173,8 @@ export class Lanes {
 
   /** How many of these need a core, for quick work or to load code. */
   private countWorking(busy: TaskProcess[]): number {
+    // Tasks that mostly wait can still fill the cores. Each new process would then only add the cost of its start.
+    if (!this.hasSpareCore() && this.coreUse.cores > this.cores * CROWDING_SHARE) return busy.length;
     const others = busy.filter(({ job }) => !job?.isSlow());
     return others.filter(({ job, task, worker }) => {
       // Beside slow jobs, a new process's first will be slow too.

@@ -29,6 +29,8 @@ interface Current {
 
 /** Follows one job on a worker process: its deadline, its timeouts and its end. */
 export class RunningJob implements Tenant {
+  /** Of the attempts that have ended, in milliseconds. */
+  cpuTime = 0;
   private readonly aborted = new Set<number>();
   private readonly reported: boolean[] = [];
   /** Results that wait for their process to be gone. */
@@ -151,6 +153,7 @@ export class RunningJob implements Tenant {
   private ended({ index, result, closes, spoiled }: Extract<FromWorker, { type: "ended" }>): void {
     const { worker, shared } = this.place;
     this.finished = index + 1;
+    this.cpuTime += result.usage?.cpuTime ?? 0;
     worker.proven = true;
     if (this.current && this.current.index <= index) this.current = undefined;
     if (this.overdue) clearTimeout(this.timer);
