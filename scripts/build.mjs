@@ -1,7 +1,7 @@
 // Builds dist/: one ES module per file in packages/*/src/entries, their declarations, the manifest's JSON Schema
 // and the web app. `node scripts/build.mjs code` builds the named parts only.
 import { execFileSync } from "node:child_process";
-import { chmod, cp, readFile, rm, writeFile } from "node:fs/promises";
+import { chmod, cp, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { build } from "esbuild";
@@ -15,6 +15,7 @@ const { dependencies, peerDependencies } = JSON.parse(await readFile("package.js
 const INLINED = ["commander", "devalue", "fastest-levenshtein", "reflect-metadata", "tinyqueue"];
 /** What users' DAG files import. Each is built by itself, which gives it fewer and larger chunks. */
 const [SDK, OPERATORS] = ["packages/sdk/src/entries/index.ts", "packages/operators/src/entries/operators.ts"];
+const COMMAND = "packages/cli/src/entries/taskflow.ts";
 /** Leaves the module `name` out of a bundle, which takes it from `file` instead. */
 const sharedFile = (name, file) => ({
   name,
@@ -47,8 +48,7 @@ const LOADERS = commonJs({
   "import-file": "packages/sdk/src/import-file.ts",
 });
 
-/** The command line's parser, which every command loads. It is one file, and `actions` gets what it imports later. */
-const PARSER = "packages/cli/src/entries/taskflow.ts";
+/** The command line's parser, which every command loads by `loadCompiled`. `actions` gets what it imports later. */
 function parser(actions) {
   const resolve = async (bundler, { kind, path: name, resolveDir }) => {
     if (kind !== "dynamic-import") return undefined;
@@ -59,7 +59,8 @@ function parser(actions) {
     return { path: `./${out}.js`, external: true };
   };
   const setup = (bundler) => bundler.onResolve({ filter: /./ }, (args) => resolve(bundler, args));
-  return { ...modules([PARSER]), splitting: false, plugins: [{ name: "actions", setup }, directImportsPlugin] };
+  const plugins = [{ name: "actions", setup }, directImportsPlugin];
+  return { ...commonJs({ parser: "packages/cli/src/main.ts" }), plugins, write: false };
 }
 
 function modules(entryPoints) {
@@ -70,6 +71,7 @@ function modules(entryPoints) {
 
 async function code() {
   await Promise.all((await glob(["dist/*.{js,cjs}", "dist/compiled/*"])).map((file) => rm(file)));
+  await mkdir("dist", { recursive: true });
   const entries = await glob("packages/*/src/entries/*.ts");
   const bundle = (part) =>
     build({
@@ -84,10 +86,13 @@ async function code() {
     });
   const others = new Map(
     entries
-      .filter((entry) => ![SDK, OPERATORS, PARSER].includes(entry))
+      .filter((entry) => ![SDK, OPERATORS, COMMAND].includes(entry))
       .map((entry) => [path.parse(entry).name, entry]),
   );
-  await bundle(parser(others));
+  const [{ text }] = (await bundle(parser(others))).outputFiles;
+  // Code that `loadCompiled` has kept cannot call `import()` itself.
+  await writeFile("dist/parser.cjs", text.replaceAll('import("./', 'require("./import-file.cjs").importFile("./'));
+  await bundle(modules([COMMAND]));
   await bundle({ ...modules(Object.fromEntries(others)), entryNames: undefined });
   await bundle(modules([SDK]));
   // The built-in notifiers extend the very class that `taskflow-ts` exports.

@@ -1,8 +1,8 @@
-/** Loads the commands' work that is built as CommonJS. */
+/** Loads the parts of the command line that are built as CommonJS. */
 import { loadCompiled } from "@taskflow/sdk/compiled-code";
 
-function load(file: string): unknown {
-  const { exports, keepCode } = loadCompiled(file);
+export function load<Exports>(file: string): Exports {
+  const { exports, keepCode } = loadCompiled<Exports>(file);
   process.once("exit", keepCode);
   return exports;
 }
@@ -11,9 +11,9 @@ type ShortActions = typeof import("./short-actions.js");
 export type RunActions = typeof import("./running/run.js");
 
 export function loadActions(): ShortActions["actions"] {
-  return (load("short-actions.cjs") as ShortActions).actions;
+  return load<ShortActions>("short-actions.cjs").actions;
 }
 
 export function loadRunActions(): RunActions {
-  return load("run.cjs") as RunActions;
+  return load<RunActions>("run.cjs");
 }

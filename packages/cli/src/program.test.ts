@@ -42,7 +42,7 @@ async function packagesLoadedBy(entry: string) {
 }
 
 test("--help loads only the argument parser, and the SDK no heavy library", async () => {
-  expect(await packagesLoadedBy("packages/cli/src/entries/taskflow.ts")).toEqual(["commander"]);
+  expect(await packagesLoadedBy("packages/cli/src/main.ts")).toEqual(["commander"]);
   expect(await packagesLoadedBy("packages/sdk/src/entries/index.ts")).toEqual(["reflect-metadata/no-conflict"]);
   expect(await packagesLoadedBy("packages/cli/src/running/run.ts")).not.toEqual(
     expect.arrayContaining([expect.stringMatching(/zod|ts-morph|esbuild|^pg$|log-update|croner/)]),

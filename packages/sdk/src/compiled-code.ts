@@ -19,19 +19,22 @@ export interface Loaded<Exports> {
 /** The file must use `importFile` in place of `import()`, which kept code cannot call. */
 export function loadCompiled<Exports>(name: string): Loaded<Exports> {
   const filename = path.join(installationRoot, "dist", name);
-  // V8 compares only the length of the source.
-  const version = `${fs.statSync(filename).mtimeMs}-${cachedDataVersionTag()}`;
-  const kept = path.join(installationRoot, "dist/compiled", `${name}-${version}`);
+  const { mtimeMs, uid } = fs.statSync(filename);
+  // V8 compares only the length of the source, so the name has the file's time.
+  const kept = path.join(installationRoot, "dist/compiled", `${name}-${mtimeMs}-${cachedDataVersionTag()}`);
   const cachedData = fs.existsSync(kept) ? fs.readFileSync(kept) : undefined;
   const source = `(function (module, require, __filename) {${fs.readFileSync(filename, "utf8")}\n})`;
   const script = new Script(source, { filename, cachedData });
   const module = { exports: {} as Exports };
   (script.runInThisContext() as (...args: unknown[]) => void)(module, createRequire(filename), filename);
-  return { exports: module.exports, keepCode: () => keep(script, kept) };
+  const keepCode = (): void => {
+    // The package's owner could not remove a folder that root has made.
+    if (script.cachedDataRejected !== false && uid === process.getuid?.()) keep(script, kept);
+  };
+  return { exports: module.exports, keepCode };
 }
 
 function keep(script: Script, file: string): void {
-  if (script.cachedDataRejected === false) return;
   const draft = `${file}.${process.pid}`;
   try {
     fs.mkdirSync(path.dirname(file), { recursive: true });

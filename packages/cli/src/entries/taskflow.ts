@@ -1,12 +1,12 @@
 #!/usr/bin/env node
 import module from "node:module";
-import { main } from "../main.js";
+import { load } from "../load-actions.js";
 
 const LINGER_MS = 500;
 
 // From version 22.8 on, Node keeps the compiled code of what a command loads for the next.
 (module as { enableCompileCache?(): unknown }).enableCompileCache?.();
-await main(process.argv);
+await load<typeof import("../main.js")>("parser.cjs").main(process.argv);
 
 // A config file runs in this process, and may have left a socket or a timer open.
 await Promise.all(

@@ -1,0 +1,32 @@
+import { cpSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { execa } from "execa";
+import { expect, test } from "vitest";
+import { installationRoot } from "../support/installation.js";
+import { temporaryFolder } from "../support/project.js";
+
+test("a command keeps its compiled code, and never depends on it", async () => {
+  const root = temporaryFolder();
+  for (const file of ["package.json", "dist/taskflow.js", "dist/parser.cjs"])
+    cpSync(path.join(installationRoot, file), path.join(root, file));
+  symlinkSync(path.join(installationRoot, "node_modules"), path.join(root, "node_modules"));
+  const [parser, folder] = [path.join(root, "dist/parser.cjs"), path.join(root, "dist/compiled")];
+  const help = async () => (await execa(process.execPath, [path.join(root, "dist/taskflow.js"), "--help"])).stdout;
+
+  const first = await help();
+  const kept = path.join(folder, readdirSync(folder)[0]!);
+  const { ino } = statSync(kept);
+  expect([await help(), statSync(kept).ino]).toEqual([first, ino]);
+
+  const whole = readFileSync(kept);
+  writeFileSync(kept, whole.subarray(0, whole.length >> 1));
+  expect(await help()).toBe(first);
+  expect(statSync(kept).size).toBeGreaterThan(whole.length >> 1);
+
+  writeFileSync(parser, readFileSync(parser, "utf8").replace("Builds and runs", "Builds AND runs"));
+  expect(await help()).toContain("Builds AND runs");
+
+  rmSync(folder, { recursive: true });
+  writeFileSync(folder, "");
+  expect(await help()).toContain("Builds AND runs");
+});
