@@ -285,7 +285,7 @@ export interface Host extends StateStore, CacheStore {
   /** The text of the key that seals secret params. */
   paramsKey(): Promise<string>;
   /** Every secret of the store, to be masked. */
-  knownSecrets(): Promise<string[]>;
+  knownSecrets(): Promise<readonly string[]>;
   /** Adds to those the secrets from outside the store that are in a value which is about to be stored. */
   keepSecrets(texts: string[]): Promise<void>;
   getVariable(key: string): Promise<VariableText | null>;

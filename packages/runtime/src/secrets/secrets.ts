@@ -100,9 +100,9 @@ export class Secrets {
     return [key.paramsKeyText(), ...(await this.vault.formerParamsKeys())].join(" ");
   }
 
-  /** Every secret of the store, for a worker to mask. */
-  async knownSecrets(): Promise<string[]> {
-    return [...(await this.known.read()).texts];
+  /** Every secret of the store, for a worker to mask. It is the same array until one changes. */
+  async knownSecrets(): Promise<readonly string[]> {
+    return (await this.known.read()).texts;
   }
 
   /** Adds secrets from outside the store to those that are masked. */

@@ -35,6 +35,7 @@ export type ExpectedSecret = Expected<{ updatedAt: string; description: string |
 export class Vault {
   #key: Key | undefined;
   #writes = 0;
+  #versions: { ofStore: number; ofRows: string } | undefined;
 
   constructor(
     private readonly db: Database,
@@ -69,7 +70,10 @@ export class Vault {
 
   /** A text that changes with every write. */
   async version(): Promise<string> {
-    return `${this.#writes} ${await secretRowsVersion(this.db)}`;
+    // `secretRowsVersion` reads every row. Only on SQLite does `foreignVersion` miss no write.
+    const ofStore = this.db.dialect.name === "sqlite" ? this.db.foreignVersion() : NaN;
+    if (this.#versions?.ofStore !== ofStore) this.#versions = { ofStore, ofRows: await secretRowsVersion(this.db) };
+    return `${this.#writes} ${this.#versions.ofRows}`;
   }
 
   /** The key of the stored rows. If there are none, it is the present key, which is made if need be. */

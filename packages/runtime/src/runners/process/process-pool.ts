@@ -93,7 +93,7 @@ export class ProcessPool {
   }
 
   /** Makes every process mask these from its next attempt on. */
-  shareSecrets(secrets: string[]): void {
+  shareSecrets(secrets: readonly string[]): void {
     const known = this.shared.secrets;
     const fresh = secrets.filter((secret) => !known.has(secret));
     for (const secret of fresh) known.add(secret);

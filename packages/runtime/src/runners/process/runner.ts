@@ -29,8 +29,10 @@ export function createProcessRunner(options: ProcessRunnerOptions, context: Runn
   const settings = withDefaults(options);
   const journals = (ownerId: string): string => journalFolder(settings.project.home, ownerId);
   const reaper = new Reaper(settings.project, context.lease);
+  let learnt: readonly string[] | undefined;
   const learnSecrets = async (): Promise<void> => {
-    if (!pool.isEmpty) pool.shareSecrets(await options.host.knownSecrets());
+    const known = pool.isEmpty ? learnt : await options.host.knownSecrets();
+    if (known && known !== learnt) pool.shareSecrets((learnt = known));
   };
   const services = servicesOf(options, (secrets) => pool.shareSecrets(secrets), learnSecrets);
   const incomplete = new Set<Journal>();
