@@ -9,6 +9,7 @@ import type { Caller } from "../runners/types.js";
 import { type Paging, readDeletedSpans, readPage, readRows, readSpans } from "../store/instance-pages.js";
 import { mustSpread, readOutdatedTasks, readPulls } from "../store/readers.js";
 import { awaitsRerun, readComingRerun } from "../store/reruns.js";
+import type { RunRow } from "../store/rows.js";
 import * as reads from "../store/run-reads.js";
 import { awaitedDate } from "../timetable/awaited-date.js";
 import type { ChildAnswers } from "./children.js";
@@ -56,20 +57,14 @@ export function createAnswers(
     hasChangedPrompt: (runId, approval) => reading(() => reads.hasChangedPrompt(db, runId, approval)),
     staleTask: (runId, among) => reading(() => reads.readStaleTask(db, runId, among)),
     pools: () => reads.readPoolSizes(db),
-    run: (runId) =>
-      reading(async () => {
-        const run = await reads.readRun(db, runId);
-        // `waitFor` and `triggerDag` pass on the result, which another server may have computed.
-        if (run?.result) await caller.learnSecrets?.();
-        return run;
-      }),
+    run: (runId) => reading(() => withSecrets(reads.readRun(db, runId))),
     async awaitedDate(build, dagId, waiter) {
       return awaitedDate(
         waiter,
         findDag(await builds.current(), dagId) ?? findDag(await builds.manifest(build), dagId),
       );
     },
-    runOn: (dagId, date) => reading(() => reads.readRunOn(db, dagId, date)),
+    runOn: (dagId, date) => reading(() => withSecrets(reads.readRunOn(db, dagId, date))),
     runBefore: (dagId, date, taskIds) => reading(() => reads.readRunBefore(db, dagId, date, taskIds)),
     awaitsRerun: (rerunId, runId) => reading(() => awaitsRerun(db, rerunId, runId)),
     comingRerun: (runId) => reading(() => readComingRerun(db, runId)),
@@ -93,6 +88,12 @@ export function createAnswers(
     heldUpdates: (runId) => reading(() => reads.readHeldUpdates(db, runId)),
     groupRetries: (runId) => reading(() => reads.readGroupRetries(db, runId)),
     expansions: (runId) => reading(() => reads.readExpansions(db, runId)),
+  };
+  /** `waitFor` and `triggerDag` pass on the run's result, which another server may have computed. */
+  const withSecrets = async (read: Promise<RunRow | undefined>): Promise<RunRow | undefined> => {
+    const run = await read;
+    if (run?.result) await caller.learnSecrets?.();
+    return run;
   };
   return {
     ...stored,
