@@ -2,6 +2,7 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Manifest } from "@taskflow/sdk/manifest";
 import type { Store } from "../store.js";
+import { saveFormerDags } from "../store/dag-history.js";
 import { applyDeclaredPools } from "../store/declared-pools.js";
 import { type DeployRow, insertDeploy, lastDeploy, readDeploys } from "../store/deploys.js";
 import { liveOwners } from "../store/owners.js";
@@ -48,13 +49,16 @@ export async function deploy(store: Store, build: Build, origin: Origin): Promis
   await makeCurrent(store, build.manifest, origin);
 }
 
-async function makeCurrent({ db, builds }: Store, { hash, config }: Manifest, origin: Origin): Promise<void> {
+async function makeCurrent({ db, builds }: Store, manifest: Manifest, origin: Origin): Promise<void> {
+  const { hash, config } = manifest;
   const before = await builds.current();
   await db.transaction(async (tx) => {
     await applyDeclaredPools(tx, config);
     // An address that did not come from the last build's config is a server's own, which that server keeps up to date.
     if (config.baseUrl && (await readSetting(tx, "base_url")) === before?.config.baseUrl)
       await saveSetting(tx, "base_url", config.baseUrl);
+    // After a rollback, the runs under a renamed DAG's later id must stay in its history.
+    if (origin.kind !== "rollback") await saveFormerDags(tx, manifest, true);
     await saveSetting(tx, "current_build", hash);
     const last = await lastDeploy(tx);
     if (last?.build !== hash || last.kind !== origin.kind) await insertDeploy(tx, { build: hash, ...origin });

@@ -1,5 +1,6 @@
 import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { expect, test } from "vitest";
+import { deploy } from "../builds/deploys.js";
 import { getCalendar } from "../queries/calendar.js";
 import { listDags } from "../queries/dags.js";
 import { listRuns } from "../queries/runs.js";
@@ -145,4 +146,24 @@ test("a run with no next tick is no longer the latest once it is cleared after a
       preview: false,
     });
   expect((await site.runs("dag")).map((run) => run.is_latest)).toEqual([0, 1]);
+});
+
+test("a deploy gives a renamed DAG its pause, and frees a former id that another DAG takes", async () => {
+  const { site, store, start } = await setUp(DAILY);
+  await start("01");
+  await setPaused(store.db, "dag", true);
+  const upload = async (hash: string, ...dags: TestDag[]) => {
+    const whole = dags.map((dag) => ({ classes: [], groups: [], tasks: [GATE], ...dag }));
+    const manifest = { ...(await store.builds.current())!, hash, dags: whole };
+    const project = { ...store.project, root: "." };
+    await deploy({ ...store, project }, { manifest, files: new Map() }, { kind: "upload", author: "test" });
+  };
+  const renamed = { ...DAILY, id: "new", formerly: ["dag"] };
+  await upload("renamed", renamed);
+  await site.serve();
+  await site.moveTo("11T06:30");
+  expect(await site.dates("new")).toEqual([]);
+  expect((await listRuns(store, { dagId: "new" })).items).toHaveLength(1);
+  await upload("reused", renamed, { id: "dag" });
+  expect((await listRuns(store, { dagId: "new" })).items).toEqual([]);
 });
