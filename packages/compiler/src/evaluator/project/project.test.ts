@@ -51,6 +51,15 @@ describe("files", () => {
       ["true0", "false1", "true2", "false3"],
     ],
     ['["b", "a"].map((name) => path.resolve(name)).sort().map((file) => path.parse(file).name)', ["a", "b"]],
+    ['[__filename.split("/").slice(-2).join("_"), __filename.split("/").at(-2)]', ["dags_main.ts", "dags"]],
+    [
+      String.raw`[__filename.replace(/\\/g, "/"), __dirname.replaceAll("\\", "/")].map((file) => path.basename(file))`,
+      ["main.ts", "dags"],
+    ],
+    [
+      '["a.SQL", "b.md"].map((name) => path.resolve(name)).filter((file) => file.toLowerCase().endsWith(".sql")).map((file) => path.basename(file))',
+      ["a.SQL"],
+    ],
     ['(process.cwd().includes("prod"), ["unused"])', ["unused"]],
   ])("wiring may use %s", async ([ids, expected]) => {
     expect(await taskIds(naming(ids))).toEqual(expected);
@@ -91,6 +100,10 @@ describe("files", () => {
     '__dirname.endsWith("prod/dags")',
     "/prod/.test(import.meta.url)",
     '__dirname.split("/").includes("prod")',
+    '__dirname.split("/").at(-2) === "prod"',
+    '__dirname.split("/").slice(-2)[0] === "prod"',
+    '__dirname.toLowerCase().endsWith("prod/dags")',
+    "__dirname.toLowerCase() === __dirname",
     '__dirname.toUpperCase() === "A"',
     'process.cwd() === "/srv/prod"',
     'process.cwd() < "/m"',

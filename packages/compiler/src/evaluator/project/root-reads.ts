@@ -93,7 +93,11 @@ function isSafeOnText(method: string, text: string, [first, second]: unknown[], 
   if (isReplace && !holdsRoot(text)) return !holdsRoot(first);
   if (method === "localeCompare") return orderIsKnown(text, first);
   const tail = tailOf(text);
-  if (types.isRegExp(first)) return isReplace && typeof second === "string" && staysInTail(first, text);
+  // Node loads no module from a folder that has a backslash in its name.
+  if (types.isRegExp(first))
+    return isReplace && typeof second === "string" && (first.source === "\\\\" || staysInTail(first, text));
+  const next = callOnResult(node);
+  if (method === "toLowerCase") return next.startsWith("endsWith(");
   const fromEnd = (index: unknown): boolean => typeof index === "number" && index < 0 && -index <= tail.length;
   if (method === "slice") return (first === 0 && fromEnd(second)) || (fromEnd(first) && second === undefined);
   if (method === "at") return fromEnd(first);
@@ -101,7 +105,7 @@ function isSafeOnText(method: string, text: string, [first, second]: unknown[], 
   if (method === "startsWith") return orderIsKnown(text, first);
   if (method === "endsWith") return !holdsRoot(first) && (first.length <= tail.length || !first.endsWith(tail));
   // No folder of a project has these in its name.
-  if (/[\n{}]/.test(first) && !holdsRoot(first)) return isReplace || method === "split" || method === "includes";
+  if (/[\n{}\\]/.test(first) && !holdsRoot(first)) return isReplace || method === "split" || method === "includes";
   if (method === "includes") return text.startsWith(first) || tail.includes(first) || headOf(text).includes(first);
   if (method === "replace")
     return (
@@ -109,9 +113,15 @@ function isSafeOnText(method: string, text: string, [first, second]: unknown[], 
       typeof second === "string" &&
       (first === "file://" || !holdsRoot(`/${text.slice(first.length)}`))
     );
-  const takesLast =
-    ts.isPropertyAccessExpression(node.parent) && /\.(?:pop\(\)|at\(-1\))$/.test(node.parent.parent.getText());
-  return method === "split" && first === "/" && tail.includes("/") && takesLast;
+  const taken = next === "pop()" ? 1 : Number(/^(?:at|slice)\(-([1-9])\)$/.exec(next)?.[1]);
+  return method === "split" && first === "/" && taken < tail.split("/").length;
+}
+
+/** The text of the method call that is made at once on the result of `node`, such as `pop()`, or else "". */
+function callOnResult({ parent }: ts.Node): string {
+  const isCalled =
+    ts.isPropertyAccessExpression(parent) && ts.isCallExpression(parent.parent) && parent.parent.expression === parent;
+  return isCalled ? parent.parent.getText().slice(parent.name.getStart() - parent.parent.getStart()) : "";
 }
 
 /** Whether the pattern ends with `$`, and is too short to reach the root from there. */
