@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { setUp } from "./fixtures/setup.js";
 
 describe("an attempt", () => {
@@ -41,6 +41,13 @@ describe("an attempt", () => {
     const source = fs.readFileSync(new URL("fixtures/tasks.ts", import.meta.url), "utf8");
     expect(source.split("\n")[line - 1]).toContain("throw new TypeError");
     expect(await log()).toBe(`${error.stack}\n`);
+  });
+
+  test("has the same stack under --enable-source-maps", async () => {
+    const { error } = await setUp().run(["throws"]);
+    vi.stubEnv("NODE_OPTIONS", "--enable-source-maps");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    expect((await setUp().run(["throws"])).error.stack).toBe(error.stack);
   });
 
   test("shows a thrown value that is no Error", async () => {

@@ -21,8 +21,15 @@ export function mapStacks(buildFolder: string): void {
   }
 
   const format = Error.prepareStackTrace!;
-  Error.prepareStackTrace = (error, frames) =>
-    (format(error, frames) as string).replaceAll(RENAMED_CLASS, "").replaceAll(POSITION, original);
+  Error.prepareStackTrace = (error, frames: (NodeJS.CallSite & { toString(): string })[]) => {
+    const lines = (format(error, frames) as string).split("\n");
+    // Under `--enable-source-maps`, Node has put a source inside the bundle's folder, where there is none.
+    if (process.sourceMapsEnabled)
+      for (const [at, frame] of frames.entries())
+        if (frame.getFileName()?.startsWith(bundle))
+          lines[lines.length - frames.length + at] = `    at ${frame.toString()}`;
+    return lines.join("\n").replaceAll(RENAMED_CLASS, "").replaceAll(POSITION, original);
+  };
 }
 
 function readMap(file: string): SourceMap | undefined {
