@@ -5,6 +5,7 @@ import type { Command } from "@taskflow/runtime/machine/types";
 import { findRun, toRun } from "@taskflow/runtime/queries/runs";
 import { saveFormerDags } from "@taskflow/runtime/store/dag-history";
 import type { SqlValue } from "@taskflow/runtime/store/database";
+import { markChosen } from "@taskflow/runtime/store/retention";
 import { describe, expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
 import { dagOf, node } from "./support/manifests.js";
@@ -195,6 +196,32 @@ describeOnBothDatabases("readers in other runs", (newStore) => {
     stage.deploy([{ ...stage.manifest.dags[1]!, id: "payout", formerly: ["child"] }]);
     await saveFormerDags(stage.db, stage.manifest, true);
     expect(await staleAfter("payout")).toEqual(["use", "wait"]);
+  });
+
+  it("are stale once the run that they waited for is deleted, and a resume takes the date's other run", async () => {
+    const run = await start([node("a")], [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    const { stage, scheduler } = run;
+    await run.ended();
+    const { logical_date: logicalDate } = await stage.run(run.runId);
+    const waiter = dagOf("down", [node("wait", { kind: "waitFor", dagId: "d" }), node("use", reads("wait"))]);
+    stage.deploy([...stage.manifest.dags, waiter]);
+    stage.clock.advanceTo(stage.clock.now() + 1000);
+    const runToEnd = async (dagId: string) => {
+      const { runId } = await scheduler.trigger({ dagId, logicalDate });
+      await stage.ended(runId);
+      await stage.until(() => scheduler.idle);
+      return runId;
+    };
+    const [trial, down] = [await runToEnd("d"), await runToEnd("down")];
+    await markChosen(stage.db, trial);
+    await scheduler.tellReaders();
+    await stage.until(() => scheduler.idle);
+    expect((await stage.instances(down)).map(({ stale }) => stale)).toEqual([1, 1]);
+    await scheduler.command(down, { type: "resume" });
+    await stage.ended(down);
+    const rows = await stage.instances(down);
+    expect(rows.map(({ stale }) => stale)).toEqual([null, null]);
+    expect(rows.find(({ task_id }) => task_id === "wait")!.value).toContain(run.runId);
   });
 });
 

@@ -10,7 +10,7 @@ import type { Call } from "./service.js";
 
 /** The operations that create or change runs, preview a change, or have listeners to tell. */
 const NEEDS_SCHEDULER =
-  /^POST (\/runs\/|\/asset-events$|\/backfills\/|\/dags\/.*\/(runs|backfills|preview|cancel)$)|\/resume$/;
+  /^POST (\/runs\/|\/asset-events$|\/backfills\/|\/dags\/.*\/(runs|backfills|preview|cancel)$)|\/resume$|^DELETE \/runs\//;
 
 function userName(): string {
   try {

@@ -47,7 +47,7 @@ export async function applyRetention(
   );
 }
 
-/** Removes one run that has ended, as retention would. */
+/** Removes one run that has ended, as retention would. A `waitFor` that took it turns stale: call `tellReaders` next. */
 export async function deleteRun(store: Store, runId: string): Promise<void> {
   await findRun(store.db, runId);
   const failures: unknown[] = [];

@@ -126,7 +126,7 @@ export class Scheduler {
     });
     const takesOrphans = settings.adopts || !settings.executes;
     this.#readers = new Readers({ db, send: (...args) => this.command(...args), takesOrphans, persist, warn });
-    const tellReaders = async (): Promise<void> => void this.#readers.tell();
+    const tellReaders = async (): Promise<void> => void this.tellReaders();
     const real = createAnswers(store, caller, paging, {
       ...children,
       tellReaders,
@@ -199,6 +199,11 @@ export class Scheduler {
   /** Goes on with a run, unless a live process owns it. */
   async adopt(runId: string): Promise<void> {
     await this.#loop.request("adopt", { runId });
+  }
+
+  /** Makes stale all that follows the instances which a change to another run has outdated. */
+  tellReaders(): Promise<void> {
+    return this.#readers.tell();
   }
 
   /** Begins to tell the listeners of the updates from outside that no other scheduler has taken. A server does so by itself. */

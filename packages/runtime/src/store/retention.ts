@@ -2,6 +2,7 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { OF_RUN } from "./asset-cursor.js";
 import type { Database, Transaction } from "./database.js";
+import { outdateWaiters } from "./readers.js";
 import type { RunRow } from "./rows.js";
 import { perDateUris } from "./schedules.js";
 
@@ -99,7 +100,9 @@ export function markChosen(db: Database, runId: string): Promise<Marked[]> {
         `a resume of the run ${resumable.run_id}, which started it, would then do its work again. Resume or delete that run first.`,
       );
     mark(tx, run);
-    await tx.run("DELETE FROM run_links WHERE other_run_id = ?", [runId]);
+    outdateWaiters(tx, runId);
+    // An outdated link stays, as it tells `spread` and a resume which `waitFor` is stale.
+    await tx.run("DELETE FROM run_links WHERE other_run_id = ? AND (kind <> 'awaited' OR outdated IS NULL)", [runId]);
     await tx.run("UPDATE backfills SET total = total - 1 WHERE id = ?", [run.backfill_id]);
     // This wakes the runs whose `dependsOnPast` it held back.
     await tx.run("UPDATE runs SET changed_at = ? WHERE dag_id = ? AND ended_at IS NULL", [Date.now(), run.dag_id]);

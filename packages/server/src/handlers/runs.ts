@@ -151,7 +151,10 @@ export const runHandlers: Handlers<typeof runRoutes> = {
       throw new TaskflowError("conflict", `Run ${runId} has no result yet: it is ${run.state}.`);
     return inFormat(await getResult(call.store, run, showing(format, call)), format);
   },
-  deleteRun: ({ runId }, { store }) => deleteRun(store, runId).then(() => ({ ok: true })),
+  async deleteRun({ runId }, { store, scheduler }) {
+    await deleteRun(store, runId).finally(() => scheduler.tellReaders());
+    return { ok: true };
+  },
   cancelRun: ({ runId }, call) => changeRun(runId, { type: "cancel" }, call),
   resumeRun: ({ runId, latest, original = latest === undefined ? undefined : !latest }, call) =>
     changeRun(runId, { type: "resume", original }, call),
