@@ -6,7 +6,8 @@ export class Environment {
   /** Set by `watchReads`. */
   readWatch: ReadWatch | undefined;
   private readonly traps: ProxyHandler<NodeJS.ProcessEnv>;
-  private readonly real = process.env;
+  /** The environment behind the proxy. A read of it counts for no `cache`. */
+  readonly real: NodeJS.ProcessEnv = process.env;
   private readonly folder = process.cwd();
   private readonly watched: NodeJS.ProcessEnv;
   private baseline: NodeJS.ProcessEnv | undefined;

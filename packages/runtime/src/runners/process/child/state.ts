@@ -107,10 +107,11 @@ export class WorkerState {
     this.knownSecrets ??= this.around.host.knownSecrets().then(
       (known) => {
         // Only the store says that a Variable with an ordinary name is secret, and so is its override.
-        const overrides = Object.keys(process.env).filter((name) => name.startsWith("TASKFLOW_VAR_"));
+        const { real } = this.environment;
+        const overrides = Object.keys(real).filter((name) => name.startsWith("TASKFLOW_VAR_"));
         for (const secret of known) {
           this.addSecret(secret);
-          if (overrides.some((name) => process.env[name]!.includes(secret))) addOutsideSecret(this.around, secret);
+          if (overrides.some((name) => real[name]!.includes(secret))) addOutsideSecret(this.around, secret);
         }
         this.knownSecrets = "learnt";
         this.secretLimit = Math.min(this.secretLimit, this.masker.size + MOST_SECRETS);
