@@ -1,5 +1,5 @@
 /** Checks a value that a person gave as JSON against the type of a task's parameter. */
-import { TaskflowError } from "@taskflow/sdk/errors";
+import { invalidField } from "@taskflow/sdk/errors";
 import { membersOf, printAccess, printShape, type Shape } from "@taskflow/sdk/shape";
 import { reviveDates } from "./json-schema.js";
 
@@ -13,7 +13,7 @@ export function fitResult(result: unknown, shape: Shape, reader: string): unknow
   const found = fit(result, shape, "result");
   if ("value" in found) return found.value;
   const message = `"${reader}" reads this result, and needs ${found.field} to be ${printShape(found.wanted)}. Nothing was marked.`;
-  throw new TaskflowError("invalid", message, [{ field: "result", message }]);
+  throw invalidField("result", message);
 }
 
 function fit(value: unknown, shape: Shape, field: string): Fit {

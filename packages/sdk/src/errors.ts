@@ -32,6 +32,11 @@ export class TaskflowError extends Error {
   }
 }
 
+/** The error for an input with one wrong field. */
+export function invalidField(field: string, message: string): TaskflowError {
+  return new TaskflowError("invalid", message, [{ field, message }]);
+}
+
 /** Recognises a `TaskflowError`, also one from another copy of the package. */
 export function isTaskflowError(error: unknown): error is TaskflowError {
   return typeof error === "object" && error !== null && BRAND in error;

@@ -33,13 +33,8 @@ async function sideOf(
     const { file, line, endLine = line } = task.source;
     if (!lines.has(file))
       lines.set(file, new TextDecoder().decode(await builds.file(hash, nameInBuild("sources", file))).split("\n"));
-    code.set(
-      task.id,
-      lines
-        .get(file)!
-        .slice(line - 1, endLine)
-        .join("\n"),
-    );
+    const own = lines.get(file)!.slice(line - 1, endLine);
+    code.set(task.id, own.join("\n"));
   }
   return { manifest: { ...(await builds.manifest(hash)), dags: [{ ...dag, id: presentId }] }, code };
 }

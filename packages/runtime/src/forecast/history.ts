@@ -11,7 +11,7 @@ import { parsed } from "../queries/sql.js";
 import type { Notes } from "../runners/types.js";
 import type { Store } from "../store.js";
 import type { InstanceRow, RunRow } from "../store/rows.js";
-import { readExpansions } from "../store/run-reads.js";
+import { rowsOfRun } from "../store/run-reads.js";
 import { decidingTasks } from "./stand-in.js";
 
 const DAY = 86_400_000;
@@ -70,7 +70,7 @@ export class History {
 
     const [first] = [...usual, ...runs];
     const isMapped = plan.tasks.some(({ depth }) => depth > 0);
-    const expansions = first && isMapped ? await readExpansions(store.db, first.run_id) : [];
+    const expansions = first && isMapped ? await rowsOfRun(store.db, "expansions", first.run_id) : [];
     const sums = new Map<string, [total: number, count: number]>();
     for (const { id, length } of expansions) {
       const [total, count] = sums.get(id) ?? [0, 0];

@@ -6,6 +6,7 @@ import { decode, encode } from "@taskflow/sdk/codec";
 import { partsOf } from "@taskflow/sdk/graph/values";
 import type { DagManifest, Expr, GroupManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import type { DagPlan } from "../graph/plan.js";
+import { listOf, readsOf } from "../graph/reads.js";
 
 /** What `standIn` needs of a DAG's history. */
 interface Known {
@@ -25,11 +26,9 @@ function decidingArgs({ kind, args, options }: TaskManifest): Expr[] {
 
 /** The ids of the tasks whose results the machine looks into. */
 export function decidingTasks({ dag }: DagPlan): Set<string> {
-  const ids = new Set(dag.tasks.filter(({ kind }) => kind === "branch" || kind === "match").map(({ id }) => id));
-  const visit = (expr: Expr): void => (expr.kind === "result" ? void ids.add(expr.task) : partsOf(expr).forEach(visit));
-  for (const { map } of [...dag.groups, ...dag.tasks]) if (map) visit(map);
-  for (const task of dag.tasks) decidingArgs(task).forEach(visit);
-  return ids;
+  const choosers = dag.tasks.filter(({ kind }) => kind === "branch" || kind === "match").map(({ id }) => id);
+  const lists = [...dag.groups, ...dag.tasks].flatMap(({ map }) => map ?? []);
+  return new Set([...choosers, ...readsOf([...lists, ...dag.tasks.flatMap(decidingArgs)]).tasks]);
 }
 
 /** The params of a forecast's runs: the schema's defaults and those of a recorded run. A schedule gives only defaults. */
@@ -45,7 +44,7 @@ export function paramsOf({ params, schedule }: DagManifest, recorded: string | u
 export function standIn(plan: DagPlan, known: Known): DagManifest {
   const isKnown = (expr: Expr): boolean => {
     if (expr.kind === "field" && expr.of.kind === "params") return expr.key in known.params;
-    if (expr.kind === "item") return isKnown((plan.group(expr.of) ?? plan.task(expr.of).manifest).map!);
+    if (expr.kind === "item") return isKnown(listOf(plan, expr.of)!);
     if (expr.kind !== "result") return partsOf(expr).every(isKnown);
     const { manifest } = plan.task(expr.task);
     return manifest.kind === "match" || ("code" in manifest && known.hasResults(expr.task));

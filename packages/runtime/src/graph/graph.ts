@@ -12,9 +12,9 @@ import { Replay } from "./replay.js";
 import { ABSENT, END_OF, SUCCESS } from "./rules.js";
 import { offsetFrom } from "./spans.js";
 import { DECIDED, DONE, GOES_ON, PLACEHOLDER, STOPS, Tables } from "./tables.js";
-import type { Change, GraphLimits, Inputs, InstanceId, RunGraph, Settled, StoredValue } from "./types.js";
+import type { Change, Ending, GraphLimits, Inputs, InstanceId, RunGraph, Settled, StoredValue } from "./types.js";
 import { Need, Values } from "./values.js";
-import { type Ending, NO_ITEMS, Verdicts } from "./verdicts.js";
+import { NO_ITEMS, Verdicts } from "./verdicts.js";
 
 /** How many mapped instances one run may have. Tasks that are not mapped do not count. */
 const MOST_MAPPED_INSTANCES = 1_000_000;

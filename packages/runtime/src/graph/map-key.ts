@@ -28,3 +28,8 @@ export function parseMapKey(key: string): number[] {
 export function instanceName(taskId: string, mapIndex: MapIndex): string {
   return mapIndex.length === 0 ? taskId : `${taskId}[${mapIndex.join(".")}]`;
 }
+
+/** The key of an instance in a `Map`, given its map key. It also serves a group's item or an expansion. */
+export function instanceKey(taskId: string, key: string): string {
+  return `${key} ${taskId}`;
+}

@@ -44,6 +44,12 @@ export function offsetFrom(first: MapIndex, mapIndex: MapIndex): number | undefi
   return (mapIndex.at(-1) ?? 0) - (first.at(-1) ?? 0);
 }
 
+/** Whether this is one of the indexes. */
+export function holds(indexes: Indexes, mapIndex: MapIndex): boolean {
+  const offset = offsetFrom(indexes.mapIndex, mapIndex) ?? -1;
+  return offset >= 0 && offset < indexes.count;
+}
+
 /** Orders map indexes as their map keys sort: an index comes before those below it. */
 export function compareIndexes(a: MapIndex, b: MapIndex): number {
   let depth = 0;

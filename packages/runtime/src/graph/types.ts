@@ -69,6 +69,9 @@ export interface Settled extends InstanceId {
   error?: ErrorInfo | undefined;
 }
 
+/** How an instance ends. */
+export type Ending = Omit<Settled, keyof InstanceId>;
+
 /** What the graph decided. The scheduler commits these before it acts on them. */
 export type Change =
   /** `count` instances may start: `mapIndex`, and those that follow it in the last level. */

@@ -4,11 +4,8 @@ import type { Link, Node, TaskNode } from "./layout.js";
 import { reach, type TaskPlan } from "./plan.js";
 import { ANY_END, type Ends, FAILURE, failsWithAnyUpstream, judge, SKIPPED, stateOf, SUCCESS } from "./rules.js";
 import { GOES_ON, STOPS, type Tables, WHOLE } from "./tables.js";
-import type { InstanceId, Settled, StoredValue } from "./types.js";
+import type { Ending, InstanceId, StoredValue } from "./types.js";
 import type { Values } from "./values.js";
-
-/** How an instance ends. */
-export type Ending = Omit<Settled, keyof InstanceId>;
 
 /** What a mapped task or group with no items amounts to. It has no instance to record that. */
 export const NO_ITEMS: Ending = { state: "success" };

@@ -34,7 +34,7 @@ export async function listDeliveries(
   );
   const sql = `SELECT * FROM outbox WHERE ${where.sql} ORDER BY seq LIMIT ?`;
   const rows = await store.db.all<OutboxRow>(sql, [...where.params, onePast(filter)]);
-  return toPage(rows, filter, (row) => [row.seq], toDelivery);
+  return toPage(rows, filter, ["seq"], toDelivery);
 }
 
 function toDelivery(row: OutboxRow): Delivery {
@@ -73,16 +73,11 @@ export async function listLinks(store: Store, runId: string, filter: TaskFilter 
      WHERE ${where.sql} ORDER BY ${order} LIMIT ?`,
     [...where.params, onePast(filter)],
   );
-  return toPage(
-    rows,
-    filter,
-    (row) => [row.run_id, row.task_id, row.map_key, row.other_run_id],
-    (row) => ({
-      kind: row.kind,
-      from: toInstanceRef(row),
-      to: { dagId: row.other_dag_id, runId: row.other_run_id, state: row.state },
-    }),
-  );
+  return toPage(rows, filter, ["run_id", "task_id", "map_key", "other_run_id"], (row) => ({
+    kind: row.kind,
+    from: toInstanceRef(row),
+    to: { dagId: row.other_dag_id, runId: row.other_run_id, state: row.state },
+  }));
 }
 
 /** For each approval task of the unfinished runs, the first `limit` instances that wait for an answer. */
@@ -139,16 +134,11 @@ export async function listSlaMisses(
     `SELECT * FROM sla_misses WHERE ${where.sql} ORDER BY deadline DESC, run_id DESC, task_id DESC LIMIT ?`,
     [...where.params, onePast(filter)],
   );
-  return toPage(
-    rows,
-    filter,
-    (row) => [row.deadline, row.run_id, row.task_id],
-    (row) => ({
-      dagId: row.dag_id,
-      runId: row.run_id,
-      taskId: row.task_id || null,
-      deadline: isoTime(row.deadline),
-      state: row.state,
-    }),
-  );
+  return toPage(rows, filter, ["deadline", "run_id", "task_id"], (row) => ({
+    dagId: row.dag_id,
+    runId: row.run_id,
+    taskId: row.task_id || null,
+    deadline: isoTime(row.deadline),
+    state: row.state,
+  }));
 }

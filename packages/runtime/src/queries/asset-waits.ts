@@ -4,6 +4,7 @@ import type { DagManifest } from "@taskflow/sdk/manifest";
 import type { Store } from "../store.js";
 import { nextEvents } from "../store/asset-cursor.js";
 import { type DateRow, unfinishedDates } from "../store/asset-dates.js";
+import { placeholders } from "../store/database.js";
 import { hasServer } from "../store/owners.js";
 import { firstCursor, hasRoom, type ScheduleRow } from "../store/schedules.js";
 import { readDate } from "./asset-date.js";
@@ -52,17 +53,12 @@ async function dateWaits(
   const rows = await store.db.all<Pick<DateRow, "logical_date" | "used_id" | "used_uris"> & { stage: string | null }>(
     `SELECT waiting.logical_date, stage, coalesce(used_id, 0) AS used_id, coalesce(used_uris, '[]') AS used_uris FROM (
        SELECT logical_date FROM asset_dates WHERE consumer_id = ? AND (stage <> 'settled' OR used_id = 0)
-       UNION SELECT logical_date FROM asset_events WHERE uri IN (${uris.map(() => "?").join()}) AND id > ?
+       UNION SELECT logical_date FROM asset_events WHERE uri IN (${placeholders(uris)}) AND id > ?
      ) waiting LEFT JOIN asset_dates known ON consumer_id = ? AND known.logical_date = waiting.logical_date
      WHERE waiting.logical_date < ? ORDER BY waiting.logical_date DESC LIMIT ?`,
     [dag.id, ...uris, cursor, dag.id, cursorKey(paging, "number")[0] ?? Number.MAX_SAFE_INTEGER, onePast(paging)],
   );
-  const page = toPage(
-    rows,
-    paging,
-    (row) => [row.logical_date],
-    (row) => row,
-  );
+  const page = await toPage(rows, paging, ["logical_date"], (row) => row);
   const unfinished = await unfinishedDates(store.db, dag.id);
   const items: AssetWait[] = [];
   for (const row of page.items) {

@@ -85,12 +85,7 @@ async function eventLister(
        WHERE id IN (SELECT id FROM asset_events WHERE ${where.sql} ORDER BY id DESC LIMIT ?) ORDER BY id DESC`,
       [...where.params, onePast(filter)],
     );
-    const page = toPage(
-      rows,
-      filter,
-      (row) => [row.id],
-      (row) => row,
-    );
+    const page = await toPage(rows, filter, ["id"], (row) => row);
     const items: AssetEvent[] = [];
     for (const row of page.items) {
       const started = await store.db.all<AssetEvent["started"][number]>(
@@ -137,12 +132,7 @@ export async function listTriggers(
     [...where.params, onePast(filter)],
   );
   const hide = await store.secrets.hider();
-  return toPage(
-    rows,
-    filter,
-    (row) => [row.id],
-    (row) => toTrigger(row, hide),
-  );
+  return toPage(rows, filter, ["id"], (row) => toTrigger(row, hide));
 }
 
 /** The lineage graph of the current build or, with `uri`, the part of it that leads to that asset or from it. */

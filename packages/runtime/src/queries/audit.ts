@@ -20,16 +20,11 @@ export async function listAudit(
     `SELECT * FROM audit WHERE ${where.sql} ORDER BY id DESC LIMIT ?`,
     [...where.params, onePast(filter)],
   );
-  return toPage(
-    rows,
-    filter,
-    (row) => [row.id],
-    ({ created_at, token, action, target, detail }) => ({
-      at: isoTime(created_at),
-      token,
-      action,
-      target,
-      detail: JSON.parse(detail),
-    }),
-  );
+  return toPage(rows, filter, ["id"], ({ created_at, token, action, target, detail }) => ({
+    at: isoTime(created_at),
+    token,
+    action,
+    target,
+    detail: JSON.parse(detail),
+  }));
 }

@@ -19,18 +19,10 @@ export async function listBackfills(
   db: Queries,
   query: Paging & Scope & { dagId?: string | undefined } = {},
 ): Promise<Page<Backfill>> {
-  const { sql, params } = allOf(["dag_id = ?", query.dagId], inScope(query), ["id < ?", cursorKey(query, "string")[0]]);
-  const rows = await db.all<BackfillRow>(`SELECT * FROM backfills WHERE ${sql} ORDER BY id DESC LIMIT ?`, [
-    ...params,
-    onePast(query),
-  ]);
-  const page = toPage(
-    rows,
-    query,
-    (row) => [row.id],
-    (row) => withProgress(db, row),
-  );
-  return { ...page, items: await Promise.all(page.items) };
+  const where = allOf(["dag_id = ?", query.dagId], inScope(query), ["id < ?", cursorKey(query, "string")[0]]);
+  const sql = `SELECT * FROM backfills WHERE ${where.sql} ORDER BY id DESC LIMIT ?`;
+  const rows = await db.all<BackfillRow>(sql, [...where.params, onePast(query)]);
+  return toPage(rows, query, ["id"], (row) => withProgress(db, row));
 }
 
 async function withProgress(db: Queries, row: BackfillRow): Promise<Backfill> {

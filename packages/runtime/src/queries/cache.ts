@@ -1,5 +1,5 @@
 /** How hits and misses of `cache` are shown. An attempt tells of them in its notes. */
-import { mapKey } from "../graph/map-key.js";
+import { instanceKey, mapKey } from "../graph/map-key.js";
 import type { DagPlan } from "../graph/plan.js";
 import type { Reason } from "../graph/types.js";
 import type { Notes } from "../runners/types.js";
@@ -49,9 +49,9 @@ export async function countHits(db: Queries, plan: DagPlan, runId: string): Prom
   return new Map(rows.map(({ task_id, count }) => [task_id, count]));
 }
 
-/** The hits of a run, each as its map key, a space and its task's id. */
+/** The hits of a run, by `instanceKey`. */
 export async function listHits(db: Queries, plan: DagPlan, runId: string): Promise<Set<string>> {
   const sql = `SELECT task_id, map_key FROM instances WHERE run_id = ? AND ${IS_HIT}`;
   const rows = usesCache(plan) ? await db.all<AttemptRow>(sql, [runId]) : [];
-  return new Set(rows.map((row) => `${row.map_key} ${row.task_id}`));
+  return new Set(rows.map((row) => instanceKey(row.task_id, row.map_key)));
 }

@@ -33,6 +33,8 @@ export interface DagFilter extends Paging, Scope {
   sort?: DagSort | undefined;
 }
 
+type DagSearch = Pick<DagFilter, "search" | "tag" | "dagIds">;
+
 const cronTexts = new WeakMap<ScheduleManifest, string>();
 
 async function describeSchedule(schedule: ScheduleManifest): Promise<string> {
@@ -43,18 +45,16 @@ async function describeSchedule(schedule: ScheduleManifest): Promise<string> {
 async function describeTicks(schedule: ScheduleManifest): Promise<string> {
   if ("every" in schedule) return `Every ${formatDuration(schedule.every)}${describeExcept(schedule.except)}`;
   if (!("cron" in schedule)) return "";
-  if (!cronTexts.has(schedule))
-    cronTexts.set(schedule, (await describeCrons(schedule.cron)) + describeExcept(schedule.except));
+  if (!cronTexts.has(schedule)) {
+    const texts = await Promise.all([schedule.cron].flat().map(describeCron));
+    cronTexts.set(schedule, texts.join("; ") + describeExcept(schedule.except));
+  }
   return cronTexts.get(schedule)!;
 }
 
 function describeExcept(days: readonly string[] = []): string {
   if (days.length === 0) return "";
   return `; except on ${days.length > MOST_NAMED_DAYS ? `${days.length} days` : days.join(", ")}`;
-}
-
-async function describeCrons(crons: string | string[]): Promise<string> {
-  return (await Promise.all([crons].flat().map(describeCron))).join("; ");
 }
 
 async function describeCron(cron: string): Promise<string> {
@@ -110,10 +110,7 @@ async function readStatuses(store: Store): Promise<(dag: DagManifest) => Schedul
   return scheduleStatuses(store.db, Date.now(), (await store.builds.current())?.config);
 }
 
-async function findDags(
-  store: Store,
-  { tag, search = "", dagIds }: Pick<DagFilter, "search" | "tag" | "dagIds">,
-): Promise<DagManifest[]> {
+async function findDags(store: Store, { tag, search = "", dagIds }: DagSearch): Promise<DagManifest[]> {
   const wanted = search.toLowerCase();
   return ((await store.builds.current())?.dags ?? []).filter(
     ({ id, description, owner, tags = [] }) =>
@@ -141,28 +138,16 @@ export async function listDags(store: Store, filter: DagFilter = {}): Promise<Pa
     .filter((dag) => paused === undefined || statusOf(dag).paused === paused)
     .filter((dag) => lastRun === undefined || (standingOf(dag).lastRun?.state ?? "none") === lastRun)
     .filter((dag) => attention === undefined || standingOf(dag).attention.includes(attention))
-    .map((dag) => ({ dag, rank: ranks[sort](dag) }))
-    .filter(({ dag, rank }) => afterRank === undefined || (rank === afterRank ? dag.id > afterId! : rank > afterRank))
-    .sort((a, b) => a.rank - b.rank || (a.dag.id < b.dag.id ? -1 : 1));
-  const { items, next } = toPage(
-    ranked,
-    filter,
-    ({ dag, rank }) => [rank, dag.id],
-    ({ dag }) => toDag(store, dag, statusOf(dag), standingOf(dag)),
-  );
-  return { items: await Promise.all(items), next };
+    .map((dag) => ({ dag, id: dag.id, rank: ranks[sort](dag) }))
+    .filter(({ id, rank }) => afterRank === undefined || (rank === afterRank ? id > afterId! : rank > afterRank))
+    .sort((a, b) => a.rank - b.rank || (a.id < b.id ? -1 : 1));
+  return toPage(ranked, filter, ["rank", "id"], ({ dag }) => toDag(store, dag, statusOf(dag), standingOf(dag)));
 }
 
 /** How many DAGs each filter of `listDags` would leave. */
-export async function countDags(
-  store: Store,
-  filter: Pick<DagFilter, "search" | "tag" | "dagIds">,
-): Promise<DagCounts> {
-  const [dags, standingOf, statusOf] = [
-    await findDags(store, filter),
-    await readStandings(store),
-    await readStatuses(store),
-  ];
+export async function countDags(store: Store, filter: DagSearch): Promise<DagCounts> {
+  const dags = await findDags(store, filter);
+  const [statusOf, standingOf] = [await readStatuses(store), await readStandings(store)];
   const counts: DagCounts = { total: dags.length, paused: 0, lastRun: {}, attention: {} };
   for (const dag of dags) {
     const { lastRun, attention } = standingOf(dag);

@@ -1,6 +1,6 @@
 /** What a forecast reads: the past from the real store, and its outcome from its own. */
 import { LATEST_FIRST, ofDag } from "../store/dag-history.js";
-import type { Queries } from "../store/database.js";
+import { placeholders, type Queries } from "../store/database.js";
 import type { AttemptRow, InstanceRow, RunRow } from "../store/rows.js";
 import type { Outlook } from "./shapes/forecast.js";
 import { isoTime } from "./sql.js";
@@ -18,8 +18,7 @@ export async function readRecentRuns(db: Queries, dagId: string, limit: number):
 
 /** A run's instances, in which only these tasks have their results. */
 export function readInstances(db: Queries, runId: string, withResults: readonly string[]): Promise<InstanceRow[]> {
-  const value =
-    withResults.length > 0 ? `CASE WHEN task_id IN (${withResults.map(() => "?").join()}) THEN value END` : "NULL";
+  const value = withResults.length > 0 ? `CASE WHEN task_id IN (${placeholders(withResults)}) THEN value END` : "NULL";
   const sql = `SELECT task_id, map_key, state, attempt, pool, slots, queue, started_at, ended_at, reason, progress, notes,
     ${value} AS value FROM instances WHERE run_id = ?`;
   return db.all(sql, [...withResults, runId]);

@@ -1,46 +1,15 @@
 /** A DAG's structure and source code, from its build. */
 import { maskCredentials } from "@taskflow/sdk/asset-names";
-import type { Expr, SourcePosition } from "@taskflow/sdk/manifest";
+import type { SourcePosition } from "@taskflow/sdk/manifest";
 import { nameInBuild } from "@taskflow/sdk/project-file";
 import type { DagPlan, TaskPlan } from "../graph/plan.js";
+import { listOf, readsOf } from "../graph/reads.js";
 import type { Store } from "../store.js";
 import { currentBuild } from "./current.js";
 import type { Graph, GraphTask, Source, TaskDefinition } from "./shapes/dags.js";
 
-function collectReads(expr: Expr | undefined, reads: Set<string>): void {
-  const visit = (...parts: (Expr | undefined)[]): void => parts.forEach((part) => collectReads(part, reads));
-  switch (expr?.kind) {
-    case "result":
-      return void reads.add(expr.task);
-    case "match":
-      reads.add(expr.task);
-      return expr.arms.forEach(([, arm]) => visit(arm));
-    case "field":
-    case "entries":
-      return visit(expr.of);
-    case "array":
-      return expr.items.forEach((item) => visit(item));
-    case "object":
-      return expr.fields.forEach(([, field]) => visit(field));
-    case "product":
-      return expr.lists.forEach(([, list]) => visit(list));
-    case "merge":
-      return visit(expr.fixed, expr.item);
-    case "collect":
-      return visit(expr.each);
-    case "zip":
-      return visit(...expr.lists, expr.fill);
-    case "concat":
-      return visit(...expr.lists);
-    default:
-      return undefined;
-  }
-}
-
 function toGraphTask(plan: DagPlan, { id, manifest, depth, levels }: TaskPlan): GraphTask {
-  const reads = new Set<string>();
-  const lists = levels.map((level) => (level === id ? manifest : plan.group(level))?.map);
-  for (const expr of [...manifest.args, ...lists]) collectReads(expr, reads);
+  const reads = readsOf([...manifest.args, ...levels.map((level) => listOf(plan, level)!)]).tasks;
   return {
     id,
     group: manifest.group ?? null,

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
-import { mapKey, parseMapKey } from "../graph/map-key.js";
+import { instanceName, mapKey, parseMapKey } from "../graph/map-key.js";
 import type { TaskPlan } from "../graph/plan.js";
 import type { Notes } from "../runners/types.js";
 import type { Store } from "../store.js";
@@ -11,7 +11,7 @@ import { checkSources, reasonOf } from "./cache.js";
 import { labelledRows } from "./labels.js";
 import { countUpTo, instanceKeys, Layout } from "./layout.js";
 import { poolsOfRow } from "./pools.js";
-import { instanceName, toReason } from "./reasons.js";
+import { toReason } from "./reasons.js";
 import { findRun, openRun } from "./runs.js";
 import type { Page } from "./shapes/common.js";
 import type { Attempt, Instance, InstanceDetail } from "./shapes/runs.js";
@@ -87,12 +87,7 @@ export class InstanceReader {
       : hasRow
         ? this.fromRows(task, filter)
         : this.fromLayout(task, filter));
-    return toPage(
-      found,
-      filter,
-      ([key]) => [key],
-      ([key, row]) => toInstance(this.layout, task, key, row),
-    );
+    return toPage(found, filter, [0], ([key, row]) => toInstance(this.layout, task, key, row));
   }
 
   private async fromRows(task: TaskPlan, filter: InstanceFilter): Promise<[string, AttemptRow?][]> {

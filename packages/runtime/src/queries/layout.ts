@@ -4,7 +4,7 @@
  */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
-import { mapKey, parseMapKey } from "../graph/map-key.js";
+import { instanceKey, mapKey, parseMapKey } from "../graph/map-key.js";
 import { type DagPlan, sharedDepth, type TaskPlan } from "../graph/plan.js";
 import type { Span } from "../graph/spans.js";
 import type { Reason } from "../graph/types.js";
@@ -127,7 +127,7 @@ export async function listRunInstances(db: Queries, plan: DagPlan, runId: string
   const layout = await Layout.of(db, runId);
   const stored = await readSpans(db, runId, { size: 2000, pause: nextTurn });
   const sql = "SELECT task_id, map_key FROM instances WHERE run_id = ? AND stale = 1";
-  const stale = new Set((await db.all<InstanceRow>(sql, [runId])).map((row) => `${row.map_key} ${row.task_id}`));
+  const stale = new Set((await db.all<InstanceRow>(sql, [runId])).map((row) => instanceKey(row.task_id, row.map_key)));
   const hits = await listHits(db, plan, runId);
   const instances: RunTask[] = [];
   for (const task of plan.tasks) {
@@ -135,8 +135,8 @@ export async function listRunInstances(db: Queries, plan: DagPlan, runId: string
       const mapIndex = parseMapKey(key);
       const { state, attempt = 0 } = stored.find(task.id, mapIndex) ?? {};
       instances.push({ id: task.id, mapIndex, state: layout.state(task, state), attempts: attempt });
-      if (stale.size > 0 && stale.has(`${key} ${task.id}`)) instances.at(-1)!.stale = true;
-      if (hits.size > 0 && hits.has(`${key} ${task.id}`)) instances.at(-1)!.cached = true;
+      if (stale.size > 0 && stale.has(instanceKey(task.id, key))) instances.at(-1)!.stale = true;
+      if (hits.size > 0 && hits.has(instanceKey(task.id, key))) instances.at(-1)!.cached = true;
     }
   }
   return instances;

@@ -1,7 +1,7 @@
 /** Which log is meant. `../logs/read.ts` reads it. */
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
-import { mapKey } from "../graph/map-key.js";
+import { instanceName, mapKey } from "../graph/map-key.js";
 import type { DagPlan } from "../graph/plan.js";
 import { findByAnyId, findDag } from "../graph/renames.js";
 import { type LogId, runLog } from "../logs/types.js";
@@ -10,7 +10,6 @@ import type { Queries } from "../store/database.js";
 import { QUICK_TRIES } from "../machine/run/delivery.js";
 import { AWAITS_OWNER, type InstanceRow } from "../store/rows.js";
 import { getInstance } from "./instances.js";
-import { instanceName } from "./reasons.js";
 import { openRun } from "./runs.js";
 
 const MOST_REMOVED_LOGS = 20;

@@ -1,5 +1,5 @@
 /** What people write about a run, a task of it or an instance. */
-import { TaskflowError } from "@taskflow/sdk/errors";
+import { invalidField, TaskflowError } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
 import { mapKey, parseMapKey } from "../graph/map-key.js";
 import type { Store } from "../store.js";
@@ -47,10 +47,8 @@ export interface NoteChange {
 /** Writes, replaces or removes a note. */
 export async function setNote(store: Store, change: NoteChange): Promise<void> {
   const { runId, taskId, mapIndex = [], text, author, expected } = change;
-  if (text.length > LONGEST_NOTE || text.includes("\0")) {
-    const message = "A note has up to 10,000 characters, and no NUL. Link to a longer text.";
-    throw new TaskflowError("invalid", message, [{ field: "text", message }]);
-  }
+  if (text.length > LONGEST_NOTE || text.includes("\0"))
+    throw invalidField("text", "A note has up to 10,000 characters, and no NUL. Link to a longer text.");
   const { plan } = await openRun(store, runId);
   if (taskId !== undefined) plan.task(taskId);
   if (mapIndex.length > 0) {

@@ -5,7 +5,7 @@ import { suggest } from "@taskflow/sdk/suggest";
 import { liveOwnerIds } from "../store/owners.js";
 import { readRunningJobs } from "../store/recovery.js";
 import type { Store } from "../store.js";
-import type { Queries } from "../store/database.js";
+import { placeholders, type Queries } from "../store/database.js";
 import { checkExpected, type Expected } from "../store/expected.js";
 import type { ClaimRow, InstanceRow, PoolRow } from "../store/rows.js";
 import type { Pool, PoolDetail, SlotHolder } from "./shapes/pools.js";
@@ -79,7 +79,7 @@ export async function listHolders(
   limit: number,
 ): Promise<SlotHolder[]> {
   const among = (column: string, ids: string[] | undefined): [string, ...string[]] =>
-    ids ? [`${column} IN (${ids.map(() => "?").join()})`, ...ids] : ["1 = 1"];
+    ids ? [`${column} IN (${placeholders(ids)})`, ...ids] : ["1 = 1"];
   const runs = allOf(among("dag_id", dagIds), ["run_id = ?", runId]);
   const inPool = "(pool = ? OR (slots IS NULL AND replace(pool, ?, '') <> pool))";
   const where = allOf(["state = 'running'"], [inPool, pool, `[${JSON.stringify(pool)},`], among("task_id", taskIds));

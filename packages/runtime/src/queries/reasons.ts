@@ -21,8 +21,6 @@ export const STATE_WORDS: Record<TaskState, string> = {
   cancelled: "was cancelled",
 };
 
-export { instanceName };
-
 /** Reads a map index as `instanceName` and `logUrl` write it: `3.1`. */
 export function parseMapIndex(text = ""): number[] {
   if (/^(\d{1,9}(\.\d{1,9})*)?$/.test(text)) return text === "" ? [] : text.split(".").map(Number);

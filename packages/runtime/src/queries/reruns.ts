@@ -22,18 +22,10 @@ export async function getRerun(db: Queries, id: string, dagId?: string): Promise
 
 /** Reruns with their progress, newest first. */
 export async function listReruns(db: Queries, query: Paging & { dagId?: string | undefined }): Promise<Page<Rerun>> {
-  const { sql, params } = allOf(["dag_id = ?", query.dagId], ["id < ?", cursorKey(query, "string")[0]]);
-  const rows = await db.all<RerunRow>(`SELECT * FROM reruns WHERE ${sql} ORDER BY id DESC LIMIT ?`, [
-    ...params,
-    onePast(query),
-  ]);
-  const { items, next } = toPage(
-    rows,
-    query,
-    ({ id }) => [id],
-    (row) => withProgress(db, row),
-  );
-  return { items: await Promise.all(items), next };
+  const where = allOf(["dag_id = ?", query.dagId], ["id < ?", cursorKey(query, "string")[0]]);
+  const sql = `SELECT * FROM reruns WHERE ${where.sql} ORDER BY id DESC LIMIT ?`;
+  const rows = await db.all<RerunRow>(sql, [...where.params, onePast(query)]);
+  return toPage(rows, query, ["id"], (row) => withProgress(db, row));
 }
 
 async function withProgress(db: Queries, row: RerunRow): Promise<Rerun> {

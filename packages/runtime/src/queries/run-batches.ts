@@ -1,7 +1,8 @@
 /** One command for many runs. */
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
-import type { BuildChoice, Command, CommandResult } from "../machine/types.js";
+import type { BuildChoice } from "../machine/types.js";
+import type { Scheduler } from "../shell/scheduler.js";
 import type { Store } from "../store.js";
 import type { RunRow } from "../store/rows.js";
 import { STATE_WORDS } from "./reasons.js";
@@ -31,11 +32,6 @@ export interface RunBatch extends Omit<RunFilter, keyof Paging>, BuildChoice {
   preview?: boolean | undefined;
 }
 
-/** What takes commands: a scheduler. */
-interface Commanded {
-  command(runId: string, command: Command): Promise<CommandResult>;
-}
-
 type Chosen = Pick<RunRow, "run_id" | "dag_id" | "state" | "logical_date">;
 
 async function choose(store: Store, batch: RunBatch): Promise<{ runs: Chosen[]; refused: RunsChanged["refused"] }> {
@@ -62,7 +58,11 @@ async function choose(store: Store, batch: RunBatch): Promise<{ runs: Chosen[]; 
 }
 
 /** Cancels or resumes several runs. A run that refuses is reported, and the others go ahead. */
-export async function changeRuns(store: Store, scheduler: Commanded, batch: RunBatch): Promise<RunsChanged> {
+export async function changeRuns(
+  store: Store,
+  scheduler: Pick<Scheduler, "command">,
+  batch: RunBatch,
+): Promise<RunsChanged> {
   const { type, original, preview } = batch;
   const { runs, refused } = await choose(store, batch);
   const command = type === "resume" ? { type, original, preview, build: batch.build } : { type };

@@ -1,5 +1,5 @@
 import { decode } from "@taskflow/sdk/codec";
-import { TaskflowError } from "@taskflow/sdk/errors";
+import { invalidField, TaskflowError } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
 import { distance } from "fastest-levenshtein";
 import { isHandle } from "../blobs/handles.js";
@@ -123,7 +123,7 @@ async function boundOf(store: Store, filter: RunFilter, field: "from" | "to"): P
   const date = parseDate(field === "to" && !text.includes("T") ? `${text}T23:59:59.999` : text, zone);
   if (date) return date.getTime();
   const message = `"${field}" must be an ISO date such as 2026-03-01 or 2026-03-01T06:00:00Z, not "${text}".`;
-  throw new TaskflowError("invalid", message, [{ field, message }]);
+  throw invalidField(field, message);
 }
 
 /** What a row of `runs` must meet to pass a filter. */
@@ -150,12 +150,7 @@ export async function listRunRows(store: Store, filter: RunFilter): Promise<Page
     ORDER BY ${order}`;
   const rows = await store.db.all<RunRow>(sql, [...where.params, onePast(filter)]);
   if (rows.length === 0 && filter.dagId !== undefined) await expectDag(store, filter.dagId);
-  return toPage(
-    rows,
-    filter,
-    (row) => [row.run_id, row.logical_date],
-    (row) => row,
-  );
+  return toPage(rows, filter, ["run_id", "logical_date"], (row) => row);
 }
 
 /** Rejects with `not_found` unless the DAG has runs or is in the current build. */

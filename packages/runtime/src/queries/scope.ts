@@ -1,5 +1,5 @@
 /** What limits a query to the DAGs that its caller may see. */
-import type { Queries } from "../store/database.js";
+import { placeholders, type Queries } from "../store/database.js";
 import type { Condition } from "./sql.js";
 
 export interface Scope {
@@ -10,7 +10,7 @@ export interface Scope {
 /** The rows whose `column` names a DAG of the scope. */
 export function inScope({ dagIds }: Scope, column = "dag_id"): Condition {
   if (dagIds === undefined) return ["1 = 1"];
-  return dagIds.size === 0 ? ["1 = 0"] : [`${column} IN (${Array.from(dagIds, () => "?").join()})`, ...dagIds];
+  return dagIds.size === 0 ? ["1 = 0"] : [`${column} IN (${placeholders([...dagIds])})`, ...dagIds];
 }
 
 export async function dagOfRun(db: Queries, runId: string): Promise<string | undefined> {

@@ -52,16 +52,16 @@ export function onePast({ limit = DEFAULT_LIMIT }: Paging): number {
   return Math.min(limit + 1, Number.MAX_SAFE_INTEGER);
 }
 
-/** A page of rows that were read with `onePast`. */
-export function toPage<Row, Item>(
+/** A page of rows that were read with `onePast`. Its cursor holds the fields `key` of its last row. */
+export async function toPage<Row, Item>(
   rows: readonly Row[],
   { limit = DEFAULT_LIMIT }: Paging,
-  keyOf: (row: Row) => (string | number)[],
-  toItem: (row: Row) => Item,
-): Page<Item> {
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
-  const next = last === undefined ? null : Buffer.from(JSON.stringify(keyOf(last))).toString("base64url");
-  return { items: rows.slice(0, limit).map(toItem), next };
+  key: readonly (keyof Row)[],
+  toItem: (row: Row) => Item | Promise<Item>,
+): Promise<Page<Item>> {
+  const last = rows.length > limit ? key.map((field) => rows[limit - 1]![field]) : null;
+  const next = last && Buffer.from(JSON.stringify(last)).toString("base64url");
+  return { items: await Promise.all(rows.slice(0, limit).map(async (row) => toItem(row))), next };
 }
 
 type Key<Types> = { [Index in keyof Types]?: Types[Index] extends "string" ? string : number };

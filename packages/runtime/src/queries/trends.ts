@@ -37,10 +37,8 @@ export async function getTrends(store: Store, dagId: string, limit = DEFAULT_RUN
   for (const run of runs) byRun.push(await figuresOf(store, run));
   const series = (taskId: string, figure: "duration" | "wait" | "retries"): (number | null)[] =>
     byRun.map((figures) => {
-      const value =
-        idsOf(plan, taskId)
-          .map((id) => figures.get(id))
-          .find(Boolean)?.[figure] ?? null;
+      const id = idsOf(plan, taskId).find((each) => figures.has(each)) ?? taskId;
+      const value = figures.get(id)?.[figure] ?? null;
       return value === null ? null : Math.max(0, Math.round(value));
     });
   return {

@@ -1,7 +1,7 @@
 /** The chain of reasons behind a wait, a skip or a failure. */
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
 import { awaitedBy } from "../graph/limited-groups.js";
-import { AWAITS_PLACE, parseMapKey } from "../graph/map-key.js";
+import { AWAITS_PLACE, instanceName, parseMapKey } from "../graph/map-key.js";
 import { maxActiveRunsOf } from "../graph/max-active-runs.js";
 import { type DagPlan, sharedDepth, type TaskPlan } from "../graph/plan.js";
 import { dagIdsOf, findDag, idsOf } from "../graph/renames.js";
@@ -16,7 +16,7 @@ import type { RunRow } from "../store/rows.js";
 import { finishReasons, InstanceReader } from "./instances.js";
 import { Layout } from "./layout.js";
 import { listHolders, listPoolUsage } from "./pools.js";
-import { counted, instanceName, STATE_WORDS } from "./reasons.js";
+import { counted, STATE_WORDS } from "./reasons.js";
 import { type NotedRow, openRun } from "./runs.js";
 import { dagOfRun, type Scope } from "./scope.js";
 import type { Instance, TaskSummary, Why, WhyStep } from "./shapes/runs.js";
@@ -269,12 +269,12 @@ class Explanation {
   }
 
   private async busyKeys(
-    { run }: OpenRun,
+    { run, reader }: OpenRun,
     { id, mapIndex, state }: Instance,
     field: string,
     depth: number,
   ): Promise<void> {
-    const keys = (await Layout.of(this.store.db, run.run_id)).busyKeys(id);
+    const keys = reader.layout.busyKeys(id);
     if (keys.length === 0) return;
     const hide = await this.store.secrets.hider();
     const shown = keys
@@ -289,9 +289,8 @@ class Explanation {
   private async places({ plan }: OpenRun, groupId: string, depth: number): Promise<void> {
     if (!this.isNew(plan.dag.id, groupId)) return;
     const rows = await readPlaces(this.store.db, dagIdsOf(plan.dag, await this.store.builds.current()), groupId);
-    for (const { run_id: runId, map_key } of rows
-      .filter((row) => row.map_key !== AWAITS_PLACE)
-      .slice(0, MOST_NAMED * 2)) {
+    const held = rows.filter((row) => row.map_key !== AWAITS_PLACE);
+    for (const { run_id: runId, map_key } of held.slice(0, MOST_NAMED * 2)) {
       const text = `${instanceName(groupId, parseMapKey(map_key))} is in flight, in run ${runId}.`;
       this.add(depth, { runId, taskId: null, mapIndex: [], state: "running" }, text);
     }

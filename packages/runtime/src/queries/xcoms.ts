@@ -3,13 +3,13 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { type MapIndex, RESULT_KEY } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
 import { isHandle, parseBlobHandle } from "../blobs/handles.js";
+import { instanceName } from "../graph/map-key.js";
 import type { StoredValue } from "../graph/types.js";
 import type { Hide } from "../secrets/hide.js";
 import type { Store } from "../store.js";
 import type { RunRow } from "../store/rows.js";
 import { getInstance } from "./instances.js";
 import { pullXCom } from "./pull-xcom.js";
-import { instanceName } from "./reasons.js";
 import { expectDag, openRun } from "./runs.js";
 import { inScope, type Scope } from "./scope.js";
 import type { Page } from "./shapes/common.js";
@@ -101,13 +101,7 @@ export async function listXComs(store: Store, filter: XComFilter = {}): Promise<
     for (const row of found) rows.push({ ...row, dag_id, params });
   }
   const hide = await store.secrets.hider();
-  const { items, next } = toPage(
-    rows,
-    filter,
-    (row) => [row.run_id, row.task_id, row.map_key, row.key],
-    (row) => toXCom(store, row, hide),
-  );
-  return { items: await Promise.all(items), next };
+  return toPage(rows, filter, ["run_id", "task_id", "map_key", "key"], (row) => toXCom(store, row, hide));
 }
 
 /** The start of a blob that holds a string. */

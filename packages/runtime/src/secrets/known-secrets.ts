@@ -29,15 +29,15 @@ export class KnownSecrets {
   async #collect(): Promise<Known> {
     const variables = await this.vault.readable<StoredVariable>("Variable");
     const connections = await this.vault.readable<{ url: string }>("Connection");
-    const ofVariables = variables.flatMap(({ name, value }) => {
+    const ofVariables = [...variables].flatMap(([name, value]) => {
       const override = variableOverride(name);
       return [...variableSecrets(name, value), ...(override ? variableSecrets(name, { ...value, ...override }) : [])];
     });
     const texts = [
       ...environmentSecrets(),
       ...ofVariables,
-      ...(await this.vault.readable<string>("Outside")).map(({ value }) => value),
-      ...connections.flatMap(({ value }) => connectionSecrets(value.url)),
+      ...(await this.vault.readable<string>("Outside")).values(),
+      ...[...connections.values()].flatMap(({ url }) => connectionSecrets(url)),
     ];
     const masker = new Masker();
     for (const text of texts) masker.add(text);

@@ -1,5 +1,5 @@
 import { checkConnection } from "@taskflow/sdk/connection";
-import { TaskflowError } from "@taskflow/sdk/errors";
+import { invalidField, TaskflowError } from "@taskflow/sdk/errors";
 import type { JsonSchema } from "@taskflow/sdk/json-schema";
 import type { VariableText } from "@taskflow/sdk/scope";
 import {
@@ -143,10 +143,8 @@ export class Secrets {
     if (value) return { text: value.text, json: value.json, secret, description };
     if (!stored) throw missingVariable(key);
     // Otherwise any token that may write could read a secret, by declaring that it is none.
-    if (secret === false && isSecretVariable(key, stored)) {
-      const message = `Variable "${key}" is secret. To make it visible, enter its value again.`;
-      throw new TaskflowError("invalid", message, [{ field: "value", message }]);
-    }
+    if (secret === false && isSecretVariable(key, stored))
+      throw invalidField("value", `Variable "${key}" is secret. To make it visible, enter its value again.`);
     const changed = { ...stored, json: edit.json ?? stored.json, secret, description };
     // Text that is no longer read as JSON must not give away the secret in one of its fields.
     const reveals = changed.json !== stored.json && shownText(key, changed, masker) !== shownText(key, stored, masker);
@@ -185,9 +183,7 @@ export class Secrets {
   /** Stores every Variable in the text of an exported file, or none, and returns their keys. */
   async importVariables(file: string, { preview = false } = {}): Promise<string[]> {
     const variables = parseVariablesFile(file);
-    const stored = new Map(
-      (await this.vault.readable<StoredVariable>("Variable")).map(({ name, value }) => [name, value]),
-    );
+    const stored = await this.vault.readable<StoredVariable>("Variable");
     const masker = await this.masker();
     for (const [key, { secret, description, ...value }] of variables) {
       variables.set(key, this.edited(key, stored.get(key), { value, secret, description }, masker));
@@ -225,9 +221,7 @@ export class Secrets {
   /** Stores every connection in the text of one of Airflow's files, or none, and returns their ids. */
   async importConnections(file: string): Promise<string[]> {
     const connections = await (await import("./connections-file.js")).parseConnectionsFile(file);
-    const stored = new Map(
-      (await this.vault.readable<StoredConnection>("Connection")).map(({ name, value }) => [name, value]),
-    );
+    const stored = await this.vault.readable<StoredConnection>("Connection");
     for (const [id, connection] of connections) {
       connection.url = unmaskUrl(id, connection.url, stored.get(id)?.url);
       connection.description ??= stored.get(id)?.description;

@@ -57,15 +57,17 @@ export class Vault {
     }));
   }
 
-  /** Like `list`, but leaves out a row that is damaged or under another key. */
-  async readable<T>(kind: SecretKind, db: Queries = this.db): Promise<{ name: string; value: T }[]> {
-    return (await listSecretRows(db, kind)).flatMap((row) => {
+  /** The values by name, without a row that is damaged or under another key. */
+  async readable<T>(kind: SecretKind, db: Queries = this.db): Promise<Map<string, T>> {
+    const values = new Map<string, T>();
+    for (const row of await listSecretRows(db, kind)) {
       try {
-        return [{ name: row.name, value: this.open<T>(row) }];
+        values.set(row.name, this.open<T>(row));
       } catch {
-        return [];
+        // Left out.
       }
-    });
+    }
+    return values;
   }
 
   /** A text that changes with every write. */
@@ -166,9 +168,9 @@ export class Vault {
       if (next.id === old.id) return rows.length;
       const former = [old.paramsKeyText(), ...(await this.formerParamsKeys(tx))];
       const outside = await this.readable<string>("Outside", tx);
-      for (const { name } of outside) await deleteSecretRow(tx, "Outside", name);
+      for (const name of outside.keys()) await deleteSecretRow(tx, "Outside", name);
       await saveSecretRows(tx, [
-        ...[...new Set(outside.map(({ value }) => value))].map((text) => sealOutside(next, text)),
+        ...[...new Set(outside.values())].map((text) => sealOutside(next, text)),
         ...rows.map((row) => ({ ...sealRow(next, row.kind, row.name, this.open(row)), updated_at: row.updated_at })),
         sealRow(next, "Key", PARAMS, former),
       ]);

@@ -85,9 +85,9 @@ export function createAnswers(
     expandedSpans: (runId, task) => reading(() => expandedSpans(db, runId, task)),
     rows: (runId, spans) => reading(() => readRows(db, runId, spans)),
     page: (runId, from, size) => reading(() => readPage(db, runId, from, size)),
-    heldUpdates: (runId) => reading(() => reads.readHeldUpdates(db, runId)),
-    groupRetries: (runId) => reading(() => reads.readGroupRetries(db, runId)),
-    expansions: (runId) => reading(() => reads.readExpansions(db, runId)),
+    heldUpdates: (runId) => reading(() => reads.rowsOfRun(db, "held_updates", runId)),
+    groupRetries: (runId) => reading(() => reads.rowsOfRun(db, "group_retries", runId)),
+    expansions: (runId) => reading(() => reads.rowsOfRun(db, "expansions", runId)),
   };
   /** `waitFor` and `triggerDag` pass on the run's result, which another server may have computed. */
   const withSecrets = async (read: Promise<RunRow | undefined>): Promise<RunRow | undefined> => {

@@ -1,7 +1,8 @@
 /** The work behind the machine's questions about the runs that `triggerDag` starts. */
 import { isTaskflowError } from "@taskflow/sdk/errors";
 import type { Questions } from "../machine/ports.js";
-import { childKey, readAwaitedChildren, readChild, readOldChildKey } from "../store/children.js";
+import { childKey, readAwaitedChildren, readOldChildKey } from "../store/children.js";
+import { runWithKey } from "../store/dag-history.js";
 import { readOutdatedTasks } from "../store/readers.js";
 import { readRun } from "../store/run-reads.js";
 import type { Router } from "./routing.js";
@@ -46,7 +47,7 @@ export function childAnswers({ db, builds }: SchedulerStore, { create, send, war
       inTurn("start", parent.run_id, async () => {
         const oldKey = node.isNew ? undefined : await readOldChildKey(db, parent.run_id, node);
         const key = oldKey ?? childKey(parent.run_id, node, params);
-        return create(parent, node.dagId, params, key, node.isNew ? undefined : await readChild(db, node.dagId, key));
+        return create(parent, node.dagId, params, key, node.isNew ? undefined : await runWithKey(db, node.dagId, key));
       }),
     repairChild: (parent, runId) =>
       inTurn("start", parent.run_id, async () => {

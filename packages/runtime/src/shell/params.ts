@@ -1,6 +1,6 @@
 /** Finds the DAG that a request for a run names, and has a worker parse its params with the DAG's real schema. */
 import { decode, encode } from "@taskflow/sdk/codec";
-import { TaskflowError, type FieldIssue } from "@taskflow/sdk/errors";
+import { type FieldIssue, invalidField, TaskflowError } from "@taskflow/sdk/errors";
 import type { JsonSchema } from "@taskflow/sdk/json-schema";
 import type { Manifest } from "@taskflow/sdk/manifest";
 import { sleep, type Timers } from "../clock.js";
@@ -90,7 +90,7 @@ function encodeParams(given: unknown): StoredValue {
   const params = encode(given, "params");
   if (params.length <= PARAMS_LIMIT) return params;
   const message = `The params take ${params.length} characters, and the limit is ${PARAMS_LIMIT}. Pass a path or an id, and read the data in a task.`;
-  throw new TaskflowError("invalid", message, [{ field: "params", message }]);
+  throw invalidField("params", message);
 }
 
 /** A DAG that has no schema takes only an empty object. */

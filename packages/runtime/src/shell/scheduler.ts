@@ -151,7 +151,7 @@ export class Scheduler {
       lease.isDeserved = () => loop.stalledFor < lease.length;
       lease.onLapsed = () => warn(LEASE_LAPSED);
     }
-    const owns = (runId: string): boolean => machine.runs.has(runId);
+    const owns = (runId: string): boolean => this.owns(runId);
     this.#triggers = new Triggers(store, loop, new ParamsParser(store, caller, timers), settings);
     this.#router = new Router({ db, loop, timers, owner: owner.id, owns, releaseDeadOwners: release, persist });
     this.#adopter = new Adopter(db, loop, warn);

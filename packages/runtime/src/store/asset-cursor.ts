@@ -1,6 +1,6 @@
 /** How far a DAG that is scheduled on assets has come through `asset_events`. */
 import { type AssetCondition, holdsFrom, urisOf } from "@taskflow/sdk/assets";
-import type { Database, Queries, SqlValue } from "./database.js";
+import { type Database, placeholders, type Queries, type SqlValue } from "./database.js";
 import type { TriggerRow } from "./rows.js";
 import type { ScheduleRow } from "./schedules.js";
 
@@ -28,7 +28,7 @@ export async function owedEvent(db: Queries, dagId: string, assets: AssetConditi
   const last = await db.get<{ id: number; run_id: string }>("SELECT id, run_id FROM asset_events WHERE id = ?", [id]);
   if (!last) return undefined;
   const eventId = async (id: string, where: string, ...values: (string | number)[]): Promise<number | undefined> => {
-    const sql = `SELECT ${id} AS id FROM asset_events WHERE uri IN (${uris.map(() => "?").join()}) AND ${where}`;
+    const sql = `SELECT ${id} AS id FROM asset_events WHERE uri IN (${placeholders(uris)}) AND ${where}`;
     return (await db.get<{ id: number | null }>(sql, [...uris, ...values]))?.id ?? undefined;
   };
   // Later events of the run that made `last`, such as a mapped task's other items, count too, up to another run's first.
@@ -67,7 +67,7 @@ export function advanceAssetCursor(
     const owed = await owedEvent(tx, dagId, assets);
     const uris = urisOf(assets);
     if (owed === undefined) return undefined;
-    const passed = `uri IN (${uris.map(() => "?").join()})
+    const passed = `uri IN (${placeholders(uris)})
       AND id > (SELECT asset_cursor FROM schedules WHERE dag_id = ?) AND id <= ?`;
     await saveTriggers(tx, dagId, keyOf(owed), passed, [...uris, dagId, owed]);
     await tx.run("UPDATE schedules SET asset_cursor = ?, asset_owed = 1 WHERE dag_id = ?", [owed, dagId]);

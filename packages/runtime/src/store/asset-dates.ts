@@ -1,6 +1,6 @@
 /** The logical dates for which the assets of a DAG with `perDate` have been updated. */
 import { nextEvents, saveTriggers } from "./asset-cursor.js";
-import type { Database, Queries } from "./database.js";
+import { type Database, placeholders, type Queries } from "./database.js";
 import type { AssetEventRow } from "./rows.js";
 
 export interface DateRow {
@@ -26,8 +26,6 @@ export type DatedEvent = AssetEventRow & { id: number };
 const EVENTS_AT_ONCE = 5000;
 export const DATES_AT_ONCE = 100;
 
-const marks = (uris: readonly string[]): string => uris.map(() => "?").join();
-
 /**
  * Opens the dates of the next events after the DAG's `asset_cursor`, and moves that past them. Returns whether there
  * were any, or `undefined` if the DAG is paused.
@@ -38,7 +36,7 @@ export async function openDates(db: Database, dagId: string, uris: readonly stri
   if (!cursor) return undefined;
   const first = Math.min(...(await nextEvents(db, uris, cursor.id)).values());
   if (first === Infinity) return false;
-  const events = `FROM asset_events WHERE uri IN (${marks(uris)}) AND id >= ? AND id < ?`;
+  const events = `FROM asset_events WHERE uri IN (${placeholders(uris)}) AND id >= ? AND id < ?`;
   const values = [...uris, first, first + EVENTS_AT_ONCE];
   await db.transaction(async (tx) => {
     const move = `UPDATE schedules SET asset_cursor = (SELECT max(id) ${events}), asset_owed = 0
@@ -81,7 +79,7 @@ export interface SeenDate {
 }
 
 const updatedSince = (uris: readonly string[]): string =>
-  `EXISTS (SELECT 1 FROM asset_events WHERE uri IN (${marks(uris)}) AND logical_date = ? AND id > ?)`;
+  `EXISTS (SELECT 1 FROM asset_events WHERE uri IN (${placeholders(uris)}) AND logical_date = ? AND id > ?)`;
 
 /** Changes a date's row, unless it or the date's events have changed since they were seen. */
 async function change(

@@ -1,9 +1,8 @@
-import type { Queries } from "./database.js";
+import { insertRow, type Queries } from "./database.js";
 
 /** A change that a person made. `token` is a token's name, and `detail` is JSON. */
 export type AuditRow = Record<"token" | "action" | "target" | "detail", string>;
 
 export function insertAudit(db: Queries, { token, action, target, detail }: AuditRow): Promise<number> {
-  const sql = "INSERT INTO audit (created_at, token, action, target, detail) VALUES (?, ?, ?, ?, ?)";
-  return db.run(sql, [Date.now(), token, action, target, detail]);
+  return insertRow(db, "audit", { created_at: Date.now(), token, action, target, detail });
 }

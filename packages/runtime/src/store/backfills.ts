@@ -1,7 +1,7 @@
 import { decode, encode } from "@taskflow/sdk/codec";
 import { withoutSealed } from "../secrets/params.js";
 import { ofDag, standsForDate } from "./dag-history.js";
-import type { Database, Queries, Table } from "./database.js";
+import { type Database, insertRow, type Queries, type Table } from "./database.js";
 import { announce } from "./schedules.js";
 
 export interface BackfillRow {
@@ -84,12 +84,7 @@ export function insertBackfill(db: Database, row: NewBackfill, ticks: Tick[]): P
     if (repeated) return { id: repeated.id, added: [] };
     const chosen = await ticksToRun(tx, row, ticks);
     if (chosen.length === 0) return { added: [] };
-    const stored = { ...row, total: chosen.length };
-    const columns = Object.keys(stored);
-    await tx.run(
-      `INSERT INTO backfills (${columns.join()}) VALUES (${columns.map(() => "?").join()})`,
-      Object.values(stored),
-    );
+    await insertRow(tx, "backfills", { ...row, total: chosen.length });
     await tx.upsert(
       BACKFILL_TICKS,
       chosen.map((tick) => ({

@@ -65,11 +65,8 @@ async function copyContent({ db, project }: Store, copy: Database, folder: strin
     // Files may have moved to the config's `storage` meanwhile, before or after they were copied.
     const moved = (await readOffloadedOfRun(db, run.run_id)).map((row): OffloadedRow => ({ ...row, is_local: 1 }));
     const known = new Set((await readOffloadedOfRun(copy, run.run_id)).map(({ name }) => name));
-    if (moved.length > known.size)
-      await saveOffloaded(
-        copy,
-        moved.filter(({ name }) => !known.has(name)),
-      );
+    const fresh = moved.filter(({ name }) => !known.has(name));
+    if (moved.length > known.size) await saveOffloaded(copy, fresh);
     if (await db.get("SELECT 1 FROM runs WHERE run_id = ?", [run.run_id])) continue;
     await copy.run("DELETE FROM runs WHERE run_id = ?", [run.run_id]);
     await deleteMarked(copy, [run]);

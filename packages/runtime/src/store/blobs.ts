@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { StoredValue } from "../graph/types.js";
-import type { Queries } from "./database.js";
+import { insertRow, type Queries } from "./database.js";
 import { blobHandle, parseBlobHandle } from "../blobs/handles.js";
 import type { BlobStore } from "../blobs/types.js";
 
@@ -19,12 +19,7 @@ export class DatabaseBlobStore implements BlobStore {
   async put(runId: string, key: string, bytes: Uint8Array): Promise<StoredValue> {
     for (let part = 0; part * PART_BYTES < bytes.length; part++) {
       const content = bytes.subarray(part * PART_BYTES, (part + 1) * PART_BYTES);
-      await this.db.run("INSERT INTO blob_parts (key, part, run_id, content) VALUES (?, ?, ?, ?)", [
-        key,
-        part,
-        runId,
-        content,
-      ]);
+      await insertRow(this.db, "blob_parts", { key, part, run_id: runId, content });
     }
     return blobHandle(key, bytes.length);
   }

@@ -8,7 +8,6 @@ import { advance } from "../graph/spans.js";
 import type { InstanceId } from "../graph/types.js";
 import type { TriggerSpan } from "../machine/ports.js";
 import { withoutKeys } from "../secrets/params.js";
-import { ofDag } from "./dag-history.js";
 import type { Queries, SqlValue, Transaction } from "./database.js";
 import { IN_SPAN } from "./instance-pages.js";
 import type { RunRow } from "./rows.js";
@@ -52,10 +51,4 @@ export async function readOldChildKey(db: Queries, runId: string, node: Instance
     WHERE l.run_id = ? AND task_id = ? AND map_key = ? AND l.kind = 'triggered' AND idempotency_key LIKE 'triggered:%'
     ORDER BY r.run_id DESC LIMIT 1`;
   return (await db.get<{ key: string }>(sql, [runId, node.taskId, mapKey(node.mapIndex)]))?.key;
-}
-
-/** The child that has this key, under whichever id its DAG has had. */
-export async function readChild(db: Queries, dagId: string, key: string): Promise<string | undefined> {
-  const [dag, ...ids] = await ofDag(db, dagId);
-  return (await db.get<RunRow>(`SELECT run_id FROM runs WHERE ${dag} AND idempotency_key = ?`, [...ids, key]))?.run_id;
 }

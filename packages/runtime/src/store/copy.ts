@@ -12,7 +12,7 @@ import { liveOwners } from "./owners.js";
 import { recoveredFrom } from "../runners/recovered.js";
 import { readDeadOwners, releaseOwner } from "./recovery.js";
 import type { Store } from "../store.js";
-import type { Database, Queries, SqlValue, Table, Transaction } from "./database.js";
+import { type Database, placeholders, type Queries, type SqlValue, type Table, type Transaction } from "./database.js";
 
 /** These describe live processes or the database itself, except `short_logs`, which `copyLogs` reads. */
 const LEFT_BEHIND = new Set([
@@ -107,7 +107,7 @@ async function copyTable(source: Queries, tx: Transaction, name: string): Promis
   const table = await describeTable(source, name);
   const { key } = table;
   for (let last: Row | undefined; ;) {
-    const after = last ? `WHERE (${key.join()}) > (${key.map(() => "?").join()})` : "";
+    const after = last ? `WHERE (${key.join()}) > (${placeholders(key)})` : "";
     const sql = `SELECT * FROM ${name} ${after} ORDER BY ${key.join()} LIMIT ${pageRows(name)}`;
     const rows: Row[] = await source.all<Row>(sql, last ? key.map((column) => last![column]!) : []);
     if (rows.length === 0) break;

@@ -1,6 +1,6 @@
 /** Which runs make up a DAG's history, also across a rename. A run keeps the id that its own build knows. */
 import type { Manifest } from "@taskflow/sdk/manifest";
-import type { Queries } from "./database.js";
+import { placeholders, type Queries } from "./database.js";
 
 /** Records what a build's `formerly` options say. An id that the build uses for a DAG is nobody's former id. */
 export async function saveFormerDags(tx: Queries, { dags }: Manifest, current: boolean): Promise<void> {
@@ -9,20 +9,7 @@ export async function saveFormerDags(tx: Queries, { dags }: Manifest, current: b
     if (current && present.has(formerId)) await tx.run("DELETE FROM former_dags WHERE former_id = ?", [formerId]);
   for (const { id, formerly = [] } of dags) {
     for (const formerId of formerly.filter((each) => !present.has(each))) {
-      // The new id takes over the pause and the place in the schedule, or a catch-up would run every tick again.
-      const carried = "paused, definition, deployed_at, active_since, last_tick, asset_cursor, asset_owed";
-      if (current)
-        await tx.run(
-          `INSERT INTO schedules (dag_id, ${carried}) SELECT ?, ${carried} FROM schedules WHERE dag_id = ? ON CONFLICT (dag_id) DO NOTHING`,
-          [id, formerId],
-        );
-      // It also takes over the dates of `perDate`, or those that are still open would get no run.
-      if (current)
-        await tx.run(
-          `UPDATE asset_dates SET consumer_id = ? WHERE consumer_id = ?
-           AND NOT EXISTS (SELECT 1 FROM asset_dates own WHERE own.consumer_id = ?)`,
-          [id, formerId, id],
-        );
+      if (current) await takeOverSchedule(tx, id, formerId);
       await tx.run("UPDATE former_dags SET dag_id = ? WHERE dag_id = ?", [id, formerId]);
       await tx.run(
         "INSERT INTO former_dags (former_id, dag_id) VALUES (?, ?) ON CONFLICT (former_id) DO UPDATE SET dag_id = excluded.dag_id",
@@ -30,6 +17,20 @@ export async function saveFormerDags(tx: Queries, { dags }: Manifest, current: b
       );
     }
   }
+}
+
+/**
+ * Gives a renamed DAG its pause and its place in the schedule, or a catch-up would run every tick again, and its dates
+ * of `perDate`, or those that are still open would get no run.
+ */
+async function takeOverSchedule(tx: Queries, id: string, formerId: string): Promise<void> {
+  const kept = "paused, definition, deployed_at, active_since, last_tick, asset_cursor, asset_owed";
+  const schedule = `INSERT INTO schedules (dag_id, ${kept}) SELECT ?, ${kept} FROM schedules WHERE dag_id = ?
+    ON CONFLICT (dag_id) DO NOTHING`;
+  const dates = `UPDATE asset_dates SET consumer_id = ? WHERE consumer_id = ?
+    AND NOT EXISTS (SELECT 1 FROM asset_dates own WHERE own.consumer_id = ?)`;
+  await tx.run(schedule, [id, formerId]);
+  await tx.run(dates, [id, formerId, id]);
 }
 
 /** The present id of each former one. */
@@ -43,7 +44,7 @@ export async function ofDag(db: Queries, dagId: string): Promise<[sql: string, .
   const renames = [...(await readFormerDags(db))];
   const present = renames.find(([formerId]) => formerId === dagId)?.[1] ?? dagId;
   const ids = [present, ...renames.filter(([, id]) => id === present).map(([formerId]) => formerId)];
-  return [`dag_id IN (${ids.map(() => "?").join()})`, ...ids];
+  return [`dag_id IN (${placeholders(ids)})`, ...ids];
 }
 
 /** The order of runs by logical date, latest first. Of two for one date, the newer comes first. */
@@ -53,9 +54,11 @@ export const LATEST_FIRST = "logical_date DESC, run_id DESC";
 export const standsForDate = (dag: string): string => `NOT EXISTS (
   SELECT 1 FROM runs newer WHERE newer.${dag} AND newer.logical_date = runs.logical_date AND newer.run_id > runs.run_id)`;
 
-export async function hasRunWithKey(db: Queries, dagId: string, key: string): Promise<boolean> {
+/** The id of the run that has this idempotency key, under whichever id its DAG has had. */
+export async function runWithKey(db: Queries, dagId: string, key: string): Promise<string | undefined> {
   const [dag, ...ids] = await ofDag(db, dagId);
-  return (await db.get(`SELECT 1 FROM runs WHERE ${dag} AND idempotency_key = ?`, [...ids, key])) !== undefined;
+  const sql = `SELECT run_id FROM runs WHERE ${dag} AND idempotency_key = ?`;
+  return (await db.get<{ run_id: string }>(sql, [...ids, key]))?.run_id;
 }
 
 /** For a row of `runs` that failed or was cancelled: the id of the newest run of its logical date, if that succeeded. */

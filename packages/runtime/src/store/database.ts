@@ -99,3 +99,14 @@ export interface Database extends Queries {
 export function withLock<T>(db: Database, lock: Lock, work: (tx: Transaction) => Promise<T>): Promise<T> {
   return db.transaction((tx) => (tx.lock([lock]), work(tx)), { concurrent: true });
 }
+
+/** A `?` for each of the values, with commas between. */
+export function placeholders(values: readonly unknown[]): string {
+  return values.map(() => "?").join();
+}
+
+/** Inserts a row whose fields are named as the table's columns. */
+export function insertRow(db: Queries, table: string, row: object): Promise<number> {
+  const columns = Object.keys(row);
+  return db.run(`INSERT INTO ${table} (${columns.join()}) VALUES (${placeholders(columns)})`, Object.values(row));
+}

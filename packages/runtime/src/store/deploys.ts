@@ -1,5 +1,5 @@
 /** The history of which build was made the current one, and by whom. */
-import type { Queries } from "./database.js";
+import { insertRow, type Queries } from "./database.js";
 
 export interface DeployRow {
   build: string;
@@ -12,8 +12,7 @@ export interface DeployRow {
 const MOST_READ = 100;
 
 export async function insertDeploy(db: Queries, { build, kind, author }: Omit<DeployRow, "created_at">): Promise<void> {
-  const sql = "INSERT INTO deploys (build, kind, author, created_at) VALUES (?, ?, ?, ?)";
-  await db.run(sql, [build, kind, author, Date.now()]);
+  await insertRow(db, "deploys", { build, kind, author, created_at: Date.now() });
 }
 
 /** The latest 100, newest first. */

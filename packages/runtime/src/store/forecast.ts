@@ -1,5 +1,5 @@
 /** Fills the store in memory on which a forecast plays. */
-import type { Database, Queries, SqlValue } from "./database.js";
+import { type Database, placeholders, type Queries, type SqlValue } from "./database.js";
 
 /** What decides which runs start, and what they may hold. */
 const COPIED = {
@@ -25,7 +25,7 @@ export function writeSnapshot(memory: Database, snapshot: Snapshot): Promise<voi
   return memory.transaction(async (tx) => {
     for (const [table, rows] of snapshot) {
       const columns = Object.keys(rows[0] ?? {});
-      const sql = `INSERT OR REPLACE INTO ${table} (${columns.join()}) VALUES (${columns.map(() => "?").join()})`;
+      const sql = `INSERT OR REPLACE INTO ${table} (${columns.join()}) VALUES (${placeholders(columns)})`;
       for (const row of rows) tx.send(sql, Object.values(row));
     }
     // Retention may have removed the last events, whose ids this store then gives out again.

@@ -1,7 +1,7 @@
 /** The places under a group's `maxActive`. They belong to runs and not to owners, so they outlast a restart. */
 import { AWAITS_PLACE } from "../graph/map-key.js";
 import type { PlaceRequest } from "../machine/ports.js";
-import type { Queries, Transaction } from "./database.js";
+import { placeholders, type Queries, type Transaction } from "./database.js";
 import { type GroupPlaceRow, TABLES } from "./rows.js";
 
 /** The places that unfinished runs hold or wait for, oldest run first. */
@@ -13,7 +13,7 @@ export function readPlaces(
   return db.all(
     `SELECT places.*, CASE WHEN owner IN (SELECT id FROM owners) THEN 1 ELSE 0 END AS is_owned
      FROM group_places places CROSS JOIN runs WHERE runs.run_id = places.run_id AND group_id = ?
-     AND dag_id IN (${dagIds.map(() => "?").join()}) AND ended_at IS NULL ORDER BY places.run_id, map_key`,
+     AND dag_id IN (${placeholders(dagIds)}) AND ended_at IS NULL ORDER BY places.run_id, map_key`,
     [groupId, ...dagIds],
   );
 }

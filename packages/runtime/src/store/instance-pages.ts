@@ -80,12 +80,8 @@ async function readBriefs(
 export async function readPage(db: Queries, runId: string, from: Cursor, size: number): Promise<InstancePage> {
   const briefs = await readBriefs(db, runId, from, size, true);
   const last = briefs.at(-1);
-  const failures = new Map(
-    briefs
-      .filter(({ state }) => state === "failed")
-      .toReversed()
-      .map((brief) => [brief.taskId, brief]),
-  );
+  const failed = briefs.filter(({ state }) => state === "failed");
+  const failures = new Map(failed.toReversed().map((brief) => [brief.taskId, brief]));
   for (const brief of failures.values()) {
     const [row] = await readRows(db, runId, [{ ...brief, count: 1 }]);
     if (row?.error) brief.error = JSON.parse(row.error) as ErrorInfo;

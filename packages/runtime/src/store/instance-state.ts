@@ -1,7 +1,7 @@
 /** What an instance keeps across its attempts: the values of `context().state`, and the records of its outside jobs. */
 import { TaskflowError } from "@taskflow/sdk/errors";
-import type { MapIndex } from "@taskflow/sdk/states";
 import { mapKey } from "../graph/map-key.js";
+import type { AttemptId } from "../runners/types.js";
 import type { Database, SqlValue, Transaction } from "./database.js";
 import { IN_SPAN } from "./instance-pages.js";
 import { sharedCommits } from "./shared-commits.js";
@@ -15,19 +15,12 @@ export interface StateEntry {
   cleared: 0 | 1;
 }
 
-interface Writer {
-  runId: string;
-  taskId: string;
-  mapIndex: MapIndex;
-  attempt: number;
-}
-
 export interface StateStore {
-  readState(instance: Omit<Writer, "attempt">): Promise<StateEntry[]>;
+  readState(instance: Omit<AttemptId, "attempt">): Promise<StateEntry[]>;
   /** A null `value` deletes the entry. Rejects if the attempt is no longer the instance's running one. */
-  writeState(attempt: Writer, kind: StateEntry["kind"], key: string, value: string | null): Promise<void>;
+  writeState(attempt: AttemptId, kind: StateEntry["kind"], key: string, value: string | null): Promise<void>;
   /** Marks the instance's jobs as `cleared`, if it is still `failed` by this attempt. Gives whether it marked any. */
-  giveUpJobs(attempt: Writer): Promise<boolean>;
+  giveUpJobs(attempt: AttemptId): Promise<boolean>;
 }
 
 const INSTANCE = "run_id = ? AND task_id = ? AND map_key = ?";

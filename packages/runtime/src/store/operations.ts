@@ -4,7 +4,7 @@ import type { AdmissionGroup, Operations } from "../machine/ports.js";
 import { OF_RUN } from "./asset-cursor.js";
 import { takeUpdateEvents } from "./asset-updates.js";
 import { releaseChildren } from "./children.js";
-import type { Transaction } from "./database.js";
+import { placeholders, type Transaction } from "./database.js";
 import { takePlaces } from "./group-places.js";
 import { IN_SPAN, spanParams } from "./instance-pages.js";
 import { dropState } from "./instance-state.js";
@@ -19,6 +19,7 @@ import {
 import { keepOutcome } from "./reruns.js";
 import { changePace } from "./paces.js";
 import { ATTEMPTS, AWAITS_OWNER, RUNS, type RunRow, TABLES, type WaitRow } from "./rows.js";
+import { lastEventSeq, readRun } from "./run-reads.js";
 import { upsertSql } from "./upsert-sql.js";
 
 type InCommit = {
@@ -176,14 +177,10 @@ export const operations: InCommit = {
     );
     tx.send("DELETE FROM waits WHERE run_id = ?", [runId]);
     tx.send("DELETE FROM group_places WHERE run_id = ?", [runId]);
-    const last = await tx.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM outbox WHERE run_id = ?", [runId]);
-    if (!events)
-      tx.send("UPDATE outbox SET state = 'failed', error = ? WHERE run_id = ? AND state = 'pending'", [
-        params[0]!,
-        runId,
-      ]);
-    else if (failed) await tx.upsert(TABLES.outbox, events(last?.seq ?? 0));
-    return (await tx.get<RunRow>("SELECT * FROM runs WHERE run_id = ?", [runId]))!;
+    const giveUp = "UPDATE outbox SET state = 'failed', error = ? WHERE run_id = ? AND state = 'pending'";
+    if (!events) tx.send(giveUp, [JSON.stringify(error), runId]);
+    else if (failed) await tx.upsert(TABLES.outbox, events(await lastEventSeq(tx, runId)));
+    return (await readRun(tx, runId))!;
   },
 };
 
@@ -192,7 +189,7 @@ async function admit(tx: Transaction, owner: string, group: AdmissionGroup): Pro
   // A server is about to adopt the runs that have no owner. Anyone else would wait for them for ever.
   const live = `ended_at IS NULL${group.countsOrphans ? "" : " AND owner IN (SELECT id FROM owners)"}`;
   const ofDag = (state: string): string =>
-    `FROM runs WHERE dag_id IN (${dagIds.map(() => "?").join()}) AND state = '${state}' AND ${live}`;
+    `FROM runs WHERE dag_id IN (${placeholders(dagIds)}) AND state = '${state}' AND ${live}`;
   const queued = `${ofDag("queued")} AND NOT (${HELD_BY_PAUSE})`;
   const [running, waits, backfill, ahead] = await Promise.all([
     tx.all<RunRow>(`SELECT run_id, owner, backfill_id, logical_date ${ofDag("running")}`, dagIds),

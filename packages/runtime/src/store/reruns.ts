@@ -1,6 +1,6 @@
 /** Reruns, and how far each of their runs has come. */
 import { IS_STALE, ofDag, standsForDate } from "./dag-history.js";
-import type { Database, Queries, Transaction } from "./database.js";
+import { type Database, insertRow, type Queries, type Transaction } from "./database.js";
 import { type RerunRunRow, type RunRow, TABLES } from "./rows.js";
 import { announce } from "./schedules.js";
 
@@ -62,11 +62,7 @@ export function insertRerun(db: Database, row: RerunRow, runs: readonly ChosenRu
     for (const { id } of alike)
       if ((await waitingRuns(tx, id, 1)).length + (await activeRuns(tx, id)).length > 0) return id;
     if (runs.length === 0) return undefined;
-    const columns = Object.keys(row);
-    await tx.run(
-      `INSERT INTO reruns (${columns.join()}) VALUES (${columns.map(() => "?").join()})`,
-      Object.values(row),
-    );
+    await insertRow(tx, "reruns", row);
     await tx.upsert(
       TABLES.rerunRuns,
       runs.map(({ run_id, logical_date }): RerunRunRow => ({

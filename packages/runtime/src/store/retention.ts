@@ -1,9 +1,10 @@
 /** The deletions behind `retention/retention.ts`, which explains the marks. */
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { OF_RUN } from "./asset-cursor.js";
-import type { Database, Transaction } from "./database.js";
+import { type Database, placeholders, type Transaction } from "./database.js";
 import { outdateWaiters } from "./readers.js";
 import type { RunRow } from "./rows.js";
+import { readRun } from "./run-reads.js";
 import { perDateUris } from "./schedules.js";
 
 const RUNS_AT_ONCE = 100;
@@ -75,7 +76,7 @@ function mark(tx: Transaction, { run_id, build }: Marked): void {
 /** Deletes and marks a run that a person has chosen. Refuses while anything still needs it. */
 export function markChosen(db: Database, runId: string): Promise<Marked[]> {
   return db.transaction(async (tx) => {
-    const run = await tx.get<RunRow>("SELECT * FROM runs WHERE run_id = ?", [runId]);
+    const run = await readRun(tx, runId);
     if (!run) return [];
     const refuse = (problem: string): never => {
       throw new TaskflowError("conflict", `The run ${runId} was not deleted: ${problem}`);
@@ -141,7 +142,7 @@ export async function deleteUnused(db: Database, before: number): Promise<string
     await tx.run("DELETE FROM reruns WHERE created_at < ? AND id NOT IN (SELECT rerun_id FROM rerun_runs)", [before]);
     // A DAG that runs `perDate` needs the last update of each date, since any date may be repaired.
     const dated = await perDateUris(tx);
-    const isReplaced = `AND (uri NOT IN (${dated.map(() => "?").join()}) OR EXISTS (SELECT 1 FROM asset_events later
+    const isReplaced = `AND (uri NOT IN (${placeholders(dated)}) OR EXISTS (SELECT 1 FROM asset_events later
       WHERE later.uri = asset_events.uri AND later.logical_date = asset_events.logical_date AND later.id > asset_events.id))`;
     await tx.run(
       `DELETE FROM asset_events WHERE created_at < ? AND id <= coalesce((SELECT min(asset_cursor) FROM schedules), id)

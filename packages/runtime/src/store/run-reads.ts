@@ -1,17 +1,19 @@
-/** What a scheduler reads of runs, apart from their instances. */
+/** The reads of runs that a scheduler needs. */
 import { mapKey } from "../graph/map-key.js";
 import type { InstanceId } from "../graph/types.js";
 import type { Handover } from "../machine/ports.js";
 import type { ChangedRun } from "../machine/types.js";
 import { LATEST_FIRST, ofDag, standsForDate } from "./dag-history.js";
-import type { Queries } from "./database.js";
+import { placeholders, type Queries } from "./database.js";
 import { mustSpread } from "./readers.js";
 import {
+  type AssetEventRow,
   AWAITS_OWNER,
   type EditStepRow,
   type ExpansionRow,
   type GroupRetryRow,
   type HeldUpdateRow,
+  type InstanceRow,
   type LeftRow,
   type OutboxRow,
   type PoolRow,
@@ -44,7 +46,7 @@ export async function readRunBefore(
   taskIds: readonly string[],
 ): Promise<RunRow | undefined> {
   const [dag, ...ids] = await ofDag(db, dagId);
-  const rows = `SELECT 1 FROM instances WHERE run_id = runs.run_id AND task_id IN (${taskIds.map(() => "?").join()})`;
+  const rows = `SELECT 1 FROM instances WHERE run_id = runs.run_id AND task_id IN (${placeholders(taskIds)})`;
   // Until its run ends, a mapped task may have items that have no row yet.
   const skipped = `EXISTS (${rows} AND (map_key = '' OR runs.ended_at IS NOT NULL))
     AND NOT EXISTS (${rows} AND state <> 'skipped') AND NOT EXISTS (SELECT 1 FROM edit_steps WHERE run_id = runs.run_id)`;
@@ -56,15 +58,15 @@ export async function readRunBefore(
 }
 
 export async function readHandover(db: Queries, runId: string): Promise<Handover> {
-  const [events, last, steps, recovered, left, isOutdated] = await Promise.all([
+  const [events, seq, steps, recovered, left, isOutdated] = await Promise.all([
     db.all<OutboxRow>("SELECT * FROM outbox WHERE run_id = ? AND state = 'pending' ORDER BY seq", [runId]),
-    db.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM outbox WHERE run_id = ?", [runId]),
+    lastEventSeq(db, runId),
     db.all<EditStepRow>("SELECT * FROM edit_steps WHERE run_id = ? ORDER BY seq", [runId]),
-    db.all<RecoveredRow>("SELECT * FROM recovered WHERE run_id = ?", [runId]),
-    db.all<LeftRow>("SELECT * FROM left_attempts WHERE run_id = ?", [runId]),
+    rowsOfRun(db, "recovered", runId),
+    rowsOfRun(db, "left_attempts", runId),
     mustSpread(db, runId),
   ]);
-  return { events, seq: last?.seq ?? 0, steps, recovered, left, isOutdated };
+  return { events, seq, steps, recovered, left, isOutdated };
 }
 
 export function readGivenUp(db: Queries, runId: string, eventId: string | undefined): Promise<OutboxRow[]> {
@@ -73,16 +75,30 @@ export function readGivenUp(db: Queries, runId: string, eventId: string | undefi
   return db.all(sql, eventId === undefined ? [runId] : [runId, eventId]);
 }
 
-export function readExpansions(db: Queries, runId: string): Promise<ExpansionRow[]> {
-  return db.all("SELECT * FROM expansions WHERE run_id = ?", [runId]);
+interface RunTables {
+  instances: InstanceRow;
+  expansions: ExpansionRow;
+  group_retries: GroupRetryRow;
+  held_updates: HeldUpdateRow;
+  recovered: RecoveredRow;
+  left_attempts: LeftRow;
+  xcoms: Pick<InstanceRow, "task_id" | "map_key" | "value"> & { key: string };
+  outbox: OutboxRow;
+  asset_events: AssetEventRow & { id: number };
 }
 
-export function readGroupRetries(db: Queries, runId: string): Promise<GroupRetryRow[]> {
-  return db.all("SELECT * FROM group_retries WHERE run_id = ?", [runId]);
+/** All that one table holds of a run. A large run's `instances` need `instance-pages.ts` instead. */
+export function rowsOfRun<Name extends keyof RunTables>(
+  db: Queries,
+  table: Name,
+  runId: string,
+): Promise<RunTables[Name][]> {
+  return db.all(`SELECT * FROM ${table} WHERE run_id = ?`, [runId]);
 }
 
-export function readHeldUpdates(db: Queries, runId: string): Promise<HeldUpdateRow[]> {
-  return db.all("SELECT * FROM held_updates WHERE run_id = ?", [runId]);
+/** The `seq` of the run's last event, or 0. */
+export async function lastEventSeq(db: Queries, runId: string): Promise<number> {
+  return (await db.get<OutboxRow>("SELECT max(seq) AS seq FROM outbox WHERE run_id = ?", [runId]))?.seq ?? 0;
 }
 
 export async function hasMissedSla(db: Queries, runId: string, taskId: string): Promise<boolean> {

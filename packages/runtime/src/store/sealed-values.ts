@@ -1,5 +1,5 @@
 /** The stored values that hold secret params. */
-import type { Database, SqlValue } from "./database.js";
+import { type Database, placeholders, type SqlValue } from "./database.js";
 
 const PAGE = 200;
 
@@ -35,7 +35,7 @@ async function changeIn(
   runId?: SqlValue,
 ): Promise<SqlValue[][]> {
   const holds = (column: string): string => `${column} LIKE '%["Sealed",%'`;
-  const [keyColumns, marks] = [`(${key.join()})`, `(${key.map(() => "?").join()})`];
+  const [keyColumns, marks] = [`(${key.join()})`, `(${placeholders(key)})`];
   const sealed = columns.map((column) => `CASE WHEN ${holds(column)} THEN ${column} END AS ${column}`);
   const page = `SELECT ${[...key, ...sealed].join()} FROM ${table} WHERE ${keyColumns} > ${marks}
     AND (${columns.map(holds).join(" OR ")}) ${runId ? "AND run_id = ?" : ""} ORDER BY ${key.join()} LIMIT ${PAGE}`;

@@ -3,7 +3,7 @@
  * in which those rows agree is bound once.
  */
 import type { DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
-import type { Table } from "./database.js";
+import { placeholders, type Table } from "./database.js";
 import { upsertSql } from "./upsert-sql.js";
 
 /** How many rows a statement may have. Each size needs statements of its own, and more rows gain nothing. */
@@ -59,6 +59,6 @@ function addValues<Row>(values: unknown[], rows: readonly Row[], columns: readon
 /** Takes the shared values, and then each row's own. SQLite needs the WHERE to parse the ON CONFLICT that follows. */
 function sourceSql<Row>({ columns }: Table<Row>, varying: readonly (keyof Row)[], size: number): string {
   const selected = columns.map((column) => (varying.includes(column) ? `column${varying.indexOf(column) + 1}` : "?"));
-  const rows = Array<string>(size).fill(`(${varying.map(() => "?").join()})`);
+  const rows = Array<string>(size).fill(`(${placeholders(varying)})`);
   return `SELECT ${selected.join()} ${varying.length > 0 ? `FROM (VALUES ${rows.join()})` : ""} WHERE true`;
 }

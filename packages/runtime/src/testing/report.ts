@@ -2,15 +2,15 @@
 import { type ErrorInfo, TaskflowError } from "@taskflow/sdk/errors";
 import type { FinalState, MapIndex } from "@taskflow/sdk/states";
 import { fromVariableText } from "@taskflow/sdk/variable";
-import { mapKey } from "../graph/map-key.js";
+import { instanceKey, mapKey } from "../graph/map-key.js";
 import type { TaskPlan } from "../graph/plan.js";
 import type { StoredValue } from "../graph/types.js";
 import type { Notes } from "../runners/types.js";
 import { reasonOf } from "../queries/cache.js";
 import { describeReason } from "../queries/reasons.js";
-import { rowsOfRun } from "../queries/run-rows.js";
 import { parsed } from "../queries/sql.js";
 import type { InstanceRow } from "../store/rows.js";
+import { readRun, rowsOfRun } from "../store/run-reads.js";
 import { openSealed } from "../worker/secret-params.js";
 import { toTrigger } from "../worker/triggers.js";
 import { loadValue } from "../worker/values.js";
@@ -25,23 +25,25 @@ export async function reportRun(world: World, runId: string): Promise<DagRun> {
   const load = async (value: StoredValue | null | undefined): Promise<unknown> =>
     value ? loadValue(world, value) : undefined;
 
-  const run = (await rowsOfRun(db, "runs", runId))[0]!;
-  const rows = new Map((await rowsOfRun(db, "instances", runId)).map((row) => [`${row.map_key} ${row.task_id}`, row]));
+  const run = (await readRun(db, runId))!;
+  const rows = new Map(
+    (await rowsOfRun(db, "instances", runId)).map((row) => [instanceKey(row.task_id, row.map_key), row]),
+  );
   const lengths = new Map(
-    (await rowsOfRun(db, "expansions", runId)).map((row) => [`${row.map_key} ${row.id}`, row.length]),
+    (await rowsOfRun(db, "expansions", runId)).map((row) => [instanceKey(row.id, row.map_key), row.length]),
   );
   const xcoms = new Map<string, [string, unknown][]>();
   for (const row of await rowsOfRun(db, "xcoms", runId)) {
-    const key = `${row.map_key} ${row.task_id}`;
+    const key = instanceKey(row.task_id, row.map_key);
     xcoms.set(key, [...(xcoms.get(key) ?? []), [row.key, await load(row.value)]]);
   }
 
   async function report(task: TaskPlan, mapIndex: MapIndex, around?: InstanceRow): Promise<TaskRun> {
     const { id, levels } = task;
-    const key = `${mapKey(mapIndex)} ${id}`;
+    const key = instanceKey(id, mapKey(mapIndex));
     const row = rows.get(key) ?? around;
     const level = levels[mapIndex.length];
-    const length = level === undefined ? 0 : (lengths.get(`${mapKey(mapIndex)} ${level}`) ?? 0);
+    const length = level === undefined ? 0 : (lengths.get(instanceKey(level, mapKey(mapIndex))) ?? 0);
     const items: TaskRun[] = [];
     for (let index = 0; index < length; index++) items.push(await report(task, [...mapIndex, index], row));
     const states = new Set(length > 0 ? items.map(({ state }) => state) : [row?.state]);

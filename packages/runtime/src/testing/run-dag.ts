@@ -1,11 +1,11 @@
-import { clearTimeout, setTimeout } from "node:timers";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { decode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { parseDate } from "@taskflow/sdk/graph/timing";
-import { parseMapKey } from "../graph/map-key.js";
+import { waitAtMost } from "../clock.js";
+import { instanceName, parseMapKey } from "../graph/map-key.js";
 import type { Reason } from "../graph/types.js";
-import { describeReason, instanceName } from "../queries/reasons.js";
+import { describeReason } from "../queries/reasons.js";
 import { parsed } from "../queries/sql.js";
 import { Scheduler } from "../shell/scheduler.js";
 import type { Database } from "../store/database.js";
@@ -80,7 +80,7 @@ class Director {
     const scheduler = (this.scheduler = await Scheduler.start(world.store, {
       kind: "run",
       environment: { clock },
-      connect: () => ({ runner: runner, caller: runner }),
+      connect: () => ({ runner, caller: runner }),
       // `attend` starts the run that a `waitFor` needs, whether or not its date is a tick.
       answers: (real) => ({
         awaitedDate: async (...args) => ({ ...(await real.awaitedDate(...args)), noTick: undefined }),
@@ -142,22 +142,12 @@ class Director {
     for (let jumps = 0; !stopped; await nextTurn()) {
       clock.advanceTo(0);
       if (await this.attend()) continue;
-      if (runner.busy > 0) await this.untilWorkEnds();
+      if (runner.busy > 0) await waitAtMost(LONGEST_WAIT, new Promise<void>((wake) => (this.wake = wake)));
       else if (!scheduler.idle) continue;
       else if (!scheduler.hasWork) return;
       else if (clock.next === undefined || ++jumps > MOST_JUMPS) throw this.stuck(clock.next !== undefined);
       else clock.advanceTo(clock.next);
     }
-  }
-
-  private untilWorkEnds(): Promise<void> {
-    return new Promise((resolve) => {
-      const timer = setTimeout(resolve, LONGEST_WAIT);
-      this.wake = () => {
-        clearTimeout(timer);
-        resolve();
-      };
-    });
   }
 
   /** Answers an approval, or starts the run that a `waitFor` needs. Returns whether there was one. */

@@ -1,6 +1,7 @@
 /** Creates backfills. `backfill-source.ts` starts their runs. */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { decode, encode } from "@taskflow/sdk/codec";
+import { invalidField } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import { getBackfill } from "../queries/backfills.js";
 import { currentPlan } from "../queries/current.js";
@@ -11,7 +12,7 @@ import type { RunRequest } from "../shell/types.js";
 import type { Store } from "../store.js";
 import { insertBackfill, readBackfill, ticksToRun } from "../store/backfills.js";
 import type { Database } from "../store/database.js";
-import { invalid, MOST_DATES, type PeriodRequest, readPeriod } from "./period.js";
+import { MOST_DATES, type PeriodRequest, readPeriod } from "./period.js";
 import { requireTicks, type Tick, tickJson, type TickJson } from "./ticks.js";
 
 const TICKS_PER_TURN = 500;
@@ -90,7 +91,7 @@ async function ticksBetween(dag: DagManifest, from: number, to: number): Promise
   for (let time = ticks.after(from - 1); time !== undefined && time <= to; time = ticks.after(time)) {
     if (found.length === MOST_DATES) {
       const limit = MOST_DATES.toLocaleString("en-US");
-      throw invalid(
+      throw invalidField(
         "to",
         `A backfill covers at most ${limit} ticks. End this one before ${isoTime(time)}, and start another there.`,
       );
@@ -101,7 +102,7 @@ async function ticksBetween(dag: DagManifest, from: number, to: number): Promise
   }
   if (found.length > 0) return found;
   const bounds = dag.startDate || dag.endDate ? " and within the DAG's startDate and endDate" : "";
-  throw invalid(
+  throw invalidField(
     "from",
     `DAG "${dag.id}" has no tick in that period. A backfill covers only ticks in the past${bounds}.`,
   );

@@ -1,5 +1,6 @@
 /** Takes a backfill or a rerun to its end in a command, which needs no server. */
 import { isTaskflowError } from "@taskflow/sdk/errors";
+import { waitAtMost } from "../clock.js";
 import type { Backfill } from "../queries/shapes/dags.js";
 import type { Scheduler } from "../shell/scheduler.js";
 import { POLL_INTERVAL, type RunStarter, type Source } from "./source.js";
@@ -53,9 +54,7 @@ export async function drive<Shown extends Progress>(
         countAt = Date.now() + POLL_INTERVAL;
       }
       if (wait === now) continue;
-      const timer = setTimeout(wake, POLL_INTERVAL);
-      await woken;
-      clearTimeout(timer);
+      await waitAtMost(POLL_INTERVAL, woken);
     }
   } finally {
     unsubscribe();

@@ -1,5 +1,5 @@
 /** What backfills and reruns share: a period of logical dates, and a limit on their active runs. */
-import { TaskflowError } from "@taskflow/sdk/errors";
+import { invalidField } from "@taskflow/sdk/errors";
 import { parseDate } from "@taskflow/sdk/graph/timing";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import { isoTime } from "../queries/sql.js";
@@ -20,24 +20,20 @@ export interface PeriodRequest {
 export function readPeriod(dag: DagManifest, request: PeriodRequest): Record<keyof PeriodRequest, number> {
   const { concurrency = dag.maxActiveRuns ?? BACKLOG_RUNS } = request;
   if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > MOST_DATES) {
-    throw invalid("concurrency", `The concurrency must be a whole number from 1 to ${MOST_DATES}.`);
+    throw invalidField("concurrency", `The concurrency must be a whole number from 1 to ${MOST_DATES}.`);
   }
   const from = timeOf("from", request.from, dag);
   const wholeDay = typeof request.to === "string" && /^\d{4}-\d\d-\d\d$/.test(request.to);
   const to = timeOf("to", request.to, dag, wholeDay ? "T23:59:59.999" : "");
-  if (to < from) throw invalid("to", `The period ends (${isoTime(to)}) before it starts (${isoTime(from)}).`);
+  if (to < from) throw invalidField("to", `The period ends (${isoTime(to)}) before it starts (${isoTime(from)}).`);
   return { from, to, concurrency };
 }
 
 function timeOf(field: string, date: string | Date, { timezone }: DagManifest, suffix = ""): number {
   const parsed = parseDate(typeof date === "string" ? date + suffix : date, timezone);
   if (parsed) return parsed.getTime();
-  throw invalid(
+  throw invalidField(
     field,
     `"${field}" must be an ISO date such as 2024-03-01 or 2024-03-01T06:00:00Z, not "${String(date)}".`,
   );
-}
-
-export function invalid(field: string, message: string): TaskflowError {
-  return new TaskflowError("invalid", message, [{ field, message }]);
 }

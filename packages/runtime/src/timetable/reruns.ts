@@ -1,5 +1,5 @@
 /** Previews and creates reruns. `rerun-source.ts` opens their runs. */
-import { isTaskflowError } from "@taskflow/sdk/errors";
+import { invalidField, isTaskflowError } from "@taskflow/sdk/errors";
 import { noMatch, tasksMatching } from "../graph/choosing.js";
 import type { DagPlan } from "../graph/plan.js";
 import { newId } from "../ids.js";
@@ -10,7 +10,7 @@ import { isoTime } from "../queries/sql.js";
 import type { Scheduler } from "../shell/scheduler.js";
 import type { Store } from "../store.js";
 import { type ChosenRun, insertRerun, type RerunChoice, type RerunRow, runsInPeriod } from "../store/reruns.js";
-import { invalid, MOST_DATES, type PeriodRequest, readPeriod } from "./period.js";
+import { MOST_DATES, type PeriodRequest, readPeriod } from "./period.js";
 import { commandFor, planFor } from "./rerun-source.js";
 
 /** More at once would hold the scheduler for too long. */
@@ -44,7 +44,7 @@ async function draft(store: Store, dagId: string, request: RerunRequest): Promis
   const runs = await runsInPeriod(store.db, row, onlyFailed, MOST_DATES + 1);
   if (runs.length > MOST_DATES) {
     const end = isoTime(runs.at(-1)!.logical_date);
-    throw invalid(
+    throw invalidField(
       "to",
       `A rerun covers at most ${MOST_DATES.toLocaleString("en-US")} runs. End this one before ${end}, and start another there.`,
     );

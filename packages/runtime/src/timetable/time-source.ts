@@ -1,5 +1,5 @@
 import type { DagManifest } from "@taskflow/sdk/manifest";
-import { hasRunWithKey } from "../store/dag-history.js";
+import { runWithKey } from "../store/dag-history.js";
 import { hasRoom, type MissedTicks, readLastTick, type ScheduleRow } from "../store/schedules.js";
 import { recordMissedTicks } from "./missed-ticks.js";
 import { keyOf, type Source, type Starter } from "./source.js";
@@ -52,7 +52,7 @@ export function timeSource(context: TimeContext, dag: DagManifest, ticks: Ticks,
     }
     const idempotencyKey = once && !dag.startDate ? keyOf("once") : keyOf("tick", new Date(tick).toISOString());
     // `last_tick` may have lagged when the DAG was renamed, and a key holds only within one id.
-    const hasRun = dag.formerly && (await hasRunWithKey(context.db, dag.id, idempotencyKey));
+    const hasRun = dag.formerly && (await runWithKey(context.db, dag.id, idempotencyKey));
     if (!hasRun)
       await context.scheduler.trigger({
         dagId: dag.id,

@@ -1,6 +1,6 @@
 /** Updates an asset for a writer outside Taskflow. */
 import { encodeMetadata } from "@taskflow/sdk/asset-metadata";
-import { TaskflowError } from "@taskflow/sdk/errors";
+import { invalidField, TaskflowError } from "@taskflow/sdk/errors";
 import { parseDate } from "@taskflow/sdk/graph/timing";
 import { suggest } from "@taskflow/sdk/suggest";
 import { newId } from "../ids.js";
@@ -20,18 +20,15 @@ export interface UpdateRequest {
   idempotencyKey?: string | undefined;
 }
 
-function refuse(field: string, message: string): never {
-  throw new TaskflowError("invalid", message, [{ field, message }]);
-}
-
 /** A date with no offset is in the time zone of the DAGs that are scheduled on the asset. */
 function readTime(field: string, text: string, zones: readonly string[]): number {
   const [time, ...others] = new Set(
     (zones.length > 0 ? zones : ["UTC"]).map((zone) => parseDate(text, zone)?.getTime()),
   );
-  if (time === undefined) refuse(field, `"${text}" is not a date. Write it as 2026-01-31 or 2026-01-31T06:00:00Z.`);
+  if (time === undefined)
+    throw invalidField(field, `"${text}" is not a date. Write it as 2026-01-31 or 2026-01-31T06:00:00Z.`);
   if (others.length > 0)
-    refuse(
+    throw invalidField(
       field,
       `The DAGs on this asset are in the time zones ${zones.join(" and ")}. Give "${text}" a time and an offset.`,
     );
@@ -56,12 +53,16 @@ export async function updateAsset(
   const now = Date.now();
   const end = logicalDate === undefined ? now : readTime("logicalDate", logicalDate, zones);
   const start = intervalStart === undefined ? end : readTime("intervalStart", intervalStart, zones);
-  if (start > end) refuse("intervalStart", "The interval cannot start after the logical date, which is its end.");
+  if (start > end)
+    throw invalidField("intervalStart", "The interval cannot start after the logical date, which is its end.");
   if (
     logicalDate === undefined &&
     build.dags.some(({ id, schedule = {} }) => "perDate" in schedule && consumers.includes(id))
   )
-    refuse("logicalDate", `A DAG runs on "${uri}" once for each logical date. Give the date that was updated.`);
+    throw invalidField(
+      "logicalDate",
+      `A DAG runs on "${uri}" once for each logical date. Give the date that was updated.`,
+    );
   const update = {
     uri,
     logical_date: end,

@@ -5,7 +5,7 @@ import { createRunGraph } from "../graph/graph.js";
 import { instanceName } from "../graph/map-key.js";
 import { type DagPlan, reach, type TaskPlan } from "../graph/plan.js";
 import { readsOf } from "../graph/reads.js";
-import { offsetFrom } from "../graph/spans.js";
+import { holds } from "../graph/spans.js";
 import type { Change, Inputs, RunGraph, Settled, StoredValue } from "../graph/types.js";
 import type { Cursor, InstancePage } from "../machine/ports.js";
 import type { Queries } from "../store/database.js";
@@ -43,11 +43,8 @@ export async function inputsOf(db: Queries, wanted: Wanted): Promise<Inputs> {
     if (change.type === "need")
       for (const next of graph.provide(change.handle, await wanted.read(change.handle))) changes.push(next);
 
-  const isReady = (change: Change): boolean => {
-    if (change.type !== "ready" || change.taskId !== task.id) return false;
-    const offset = offsetFrom(change.mapIndex, mapIndex) ?? -1;
-    return offset >= 0 && offset < change.count;
-  };
+  const isReady = (change: Change): boolean =>
+    change.type === "ready" && change.taskId === task.id && holds(change, mapIndex);
   // A task that the run would skip, or hold back for another, can still be tried if all that it reads is there.
   const { args, map } = task.manifest;
   const missing = [...readsOf(map ? [map, ...args] : args).tasks].find((id) => !isWhole.get(id));

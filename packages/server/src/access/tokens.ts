@@ -9,17 +9,13 @@ import {
   type TokenRow,
 } from "@taskflow/runtime/api";
 import { parseDuration } from "@taskflow/sdk/duration";
-import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
+import { invalidField, isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import type { Grant } from "@taskflow/sdk/roles";
 import { suggest } from "@taskflow/sdk/suggest";
 import type { Token } from "../api/shapes.js";
 import { ENVIRONMENT_TOKEN, hashOf, newToken } from "./callers.js";
 
 const LONGEST_LIFE_MS = 100 * 365 * 86_400_000;
-
-function invalid(field: string, message: string): TaskflowError {
-  return new TaskflowError("invalid", message, [{ field, message }]);
-}
 
 function toToken({ name, role, tags, created_at, expires_at }: TokenRow): Token {
   return { name, role, tags: parsed(tags), createdAt: isoTime(created_at), expiresAt: isoTime(expires_at) };
@@ -32,14 +28,18 @@ export async function createToken(
 ): Promise<Token & { token: string }> {
   if (!/^[\p{L}\p{N}][\p{L}\p{N}_.@-]{0,63}$/u.test(name) || name === ENVIRONMENT_TOKEN) {
     const expected = `Expected up to 64 letters, digits and _.@- that are not "${ENVIRONMENT_TOKEN}".`;
-    throw invalid("name", `"${name}" cannot name a token. ${expected}`);
+    throw invalidField("name", `"${name}" cannot name a token. ${expected}`);
   }
   if (tags && role === "admin")
-    throw invalid("tags", "An admin can make any token, so tags cannot limit one. Choose the role viewer or operator.");
-  if (tags?.length === 0 || tags?.includes("")) throw invalid("tags", "A tag is empty. For all DAGs, give no tags.");
+    throw invalidField(
+      "tags",
+      "An admin can make any token, so tags cannot limit one. Choose the role viewer or operator.",
+    );
+  if (tags?.length === 0 || tags?.includes(""))
+    throw invalidField("tags", "A tag is empty. For all DAGs, give no tags.");
   const life = parseDuration(expiresIn);
   if (expiresIn !== undefined && !(life && life <= LONGEST_LIFE_MS))
-    throw invalid(
+    throw invalidField(
       "expiresIn",
       `A token's life must be a duration with a unit, such as "12h" or "90d", above 0 and up to 100 years.`,
     );

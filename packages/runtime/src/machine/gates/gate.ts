@@ -1,8 +1,7 @@
-import type { Reason } from "../../graph/types.js";
+import type { Ending, Reason } from "../../graph/types.js";
 import type { InstanceSettings } from "../../runners/types.js";
 import type { ReadyRange } from "../dispatch/range.js";
 import type { Routine } from "../routines.js";
-import type { Ending } from "../run/next-step.js";
 import type { Watches } from "../watches.js";
 
 /** What becomes of one instance: it goes on with these settings, or it ends without an attempt. */

@@ -1,7 +1,7 @@
+import type { Ending } from "../../graph/types.js";
 import type { ReadyRange } from "../dispatch/range.js";
 import type { Group, Routine } from "../routines.js";
 import type { Instance } from "../run/instance.js";
-import type { Ending } from "../run/next-step.js";
 import type { Watches } from "../watches.js";
 import { dependsOnPast } from "./depends-on-past.js";
 import type { Gate, GateContext } from "./gate.js";

@@ -1,5 +1,5 @@
 import type { Limit } from "./limit.js";
-import { namesOf, presentOptions } from "./task-names.js";
+import { needsByName, presentOptions } from "./task-names.js";
 
 /** A task's `maxActiveBy`, across all runs. `gates/keys.ts` finds the keys, and `dispatch/busy-keys.ts` keeps them apart. */
 export const maxActiveBy: Limit = {
@@ -9,14 +9,7 @@ export const maxActiveBy: Limit = {
     const { field } = own;
     const deployed = presentOptions(range, current)?.maxActiveBy;
     const limit = Math.min(own.limit, deployed?.field === field ? deployed.limit : Infinity);
-    const reason = { type: "max_active_by", field, limit } as const;
-    return namesOf(range, current).map((name) => ({
-      resource: `key:${name}`,
-      amount: 1,
-      size: limit,
-      shared: true,
-      reason,
-      byKey: true,
-    }));
+    const needs = needsByName(range, current, "key:", { type: "max_active_by", field, limit });
+    return needs.map((need) => ({ ...need, byKey: true }));
   },
 };

@@ -1,5 +1,5 @@
 import type { Limit } from "./limit.js";
-import { namesOf, presentOptions } from "./task-names.js";
+import { needsByName, presentOptions } from "./task-names.js";
 
 /** A task's `maxActive`, across all runs. A run of an older build obeys the current build's too, if that is lower. */
 export const maxActive: Limit = {
@@ -7,13 +7,6 @@ export const maxActive: Limit = {
     const deployed = presentOptions(range, current)?.maxActive;
     const limit = Math.min(range.task.manifest.options.maxActive ?? Infinity, deployed ?? Infinity);
     if (limit === Infinity) return undefined;
-    const reason = { type: "max_active", limit } as const;
-    return namesOf(range, current).map((name) => ({
-      resource: `task:${name}`,
-      amount: 1,
-      size: limit,
-      shared: true,
-      reason,
-    }));
+    return needsByName(range, current, "task:", { type: "max_active", limit });
   },
 };

@@ -1,7 +1,9 @@
 /** How the runs of different builds find each other's share of a task's limit, also across a rename. */
 import type { DagManifest, Manifest, TaskSettings } from "@taskflow/sdk/manifest";
 import { dagIdsOf, findByAnyId, findDag } from "../../graph/renames.js";
+import type { Reason } from "../../graph/types.js";
 import type { ReadyRange } from "../dispatch/range.js";
+import type { Need } from "./limit.js";
 
 const optionsById = new WeakMap<DagManifest, Map<string, TaskSettings>>();
 
@@ -18,9 +20,15 @@ export function presentOptions({ record, task }: ReadyRange, current: Manifest |
   return byId.get(task.id);
 }
 
-/** The task's name, and those that it had before. It holds its limit under each, and so competes with older runs. */
-export function namesOf({ record: { plan }, task }: ReadyRange, current: Manifest | undefined): string[] {
+/** One need for each name that the task has or had, so that it competes with the runs of older builds too. */
+export function needsByName(
+  { record: { plan }, task }: ReadyRange,
+  current: Manifest | undefined,
+  prefix: string,
+  reason: Extract<Reason, { limit: number }>,
+): Need[] {
   const former = task.manifest.options.formerly?.filter((id) => findByAnyId(plan, [id]) === task) ?? [];
   const taskIds = [...new Set([task.id, ...former])];
-  return dagIdsOf(plan.dag, current).flatMap((dagId) => taskIds.map((taskId) => JSON.stringify([dagId, taskId])));
+  const names = dagIdsOf(plan.dag, current).flatMap((dagId) => taskIds.map((id) => JSON.stringify([dagId, id])));
+  return names.map((name) => ({ resource: prefix + name, amount: 1, size: reason.limit, shared: true, reason }));
 }

@@ -1,12 +1,12 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
-import { instanceName, mapKey } from "../../graph/map-key.js";
+import { instanceKey, instanceName, mapKey } from "../../graph/map-key.js";
 import { sourcesOf } from "../../graph/reads.js";
+import type { Ending } from "../../graph/types.js";
 import { ask, nextCommit, type Routine } from "../routines.js";
 import type { Command, CommandResult } from "../types.js";
 import type { Execution } from "./execution.js";
-import { type Instance, instanceKey } from "./instance.js";
-import type { Ending } from "./next-step.js";
+import type { Instance } from "./instance.js";
 import type { RunRecord } from "./record.js";
 import { listed, select } from "./selection.js";
 import { storeValue } from "./values.js";

@@ -5,7 +5,7 @@ import type { EditStepRow } from "../../store/rows.js";
 import { ask, type Group, nextCommit, operate, type Routine } from "../routines.js";
 import type { Command, CommandResult, Reply } from "../types.js";
 import { approve } from "./approvals.js";
-import { applySteps, type Changes, type EditCommand, planEdit, planSpread, stepsOf } from "./edits.js";
+import { applySteps, type Changes, type EditCommand, NO_CHANGE, planEdit, planSpread, stepsOf } from "./edits.js";
 import type { Execution } from "./execution.js";
 import type { FailedItem } from "./group-items.js";
 import { countRetry, planRetry } from "./group-retries.js";
@@ -36,8 +36,6 @@ export interface Commanded {
   openMailbox(): Mailbox;
   releaseIfDone(): void;
 }
-
-export const NO_CHANGE: CommandResult = { total: 0, affected: [] };
 
 export class Commands {
   /** The first is being served, if `isServing`. */
@@ -110,11 +108,11 @@ export class Commands {
       return yield* approve(record, run.execution, command, this.slice);
     }
     if (command.type !== "cancel") return yield* this.#edit(command);
-    if (!isFinal(record.row.state)) run.stop("cancelled");
-    else {
+    if (isFinal(record.row.state)) {
       const problem = `has already ended as ${record.row.state}, so there is nothing to cancel.`;
       throw new TaskflowError("conflict", `The run ${record.id} ${problem}`);
     }
+    run.stop("cancelled");
     return NO_CHANGE;
   }
 

@@ -12,11 +12,13 @@ import {
   resetForMark,
   resetForResume,
   resetForStale,
+  type Resets,
   wholeTask,
 } from "../../graph/clearing.js";
 import { mapKey } from "../../graph/map-key.js";
 import { dagNamedBy, resultObstacle, rewiredTasks } from "../../graph/moving.js";
 import { type DagPlan, reach, type TaskPlan } from "../../graph/plan.js";
+import type { Pulls } from "../../graph/pulls.js";
 import { idsOf } from "../../graph/renames.js";
 import {
   advance,
@@ -28,6 +30,7 @@ import {
   subtract,
   taskIdsOf,
 } from "../../graph/spans.js";
+import type { Ending } from "../../graph/types.js";
 import type { EditStepRow } from "../../store/rows.js";
 import { ask, nextCommit, operate, type Routine } from "../routines.js";
 import type { Command, CommandResult, NewRun } from "../types.js";
@@ -35,13 +38,14 @@ import { type ChildrenStep, childrenStep } from "./children.js";
 import { instanceOf } from "./history.js";
 import { blankRow } from "./instance.js";
 import { markedResult } from "./marks.js";
-import type { Ending } from "./next-step.js";
 import type { RunRecord } from "./record.js";
 import { inState, listed, select } from "./selection.js";
 import { cannotMove, type Target } from "./target.js";
 import { storeValue } from "./values.js";
 
 export type EditCommand = Extract<Command, { type: "resume" | "clear" | "mark" }>;
+
+export const NO_CHANGE: CommandResult = { total: 0, affected: [] };
 
 export interface Changes extends Cleared {
   /** The instances that a mark ends, and the result that it gives them. */
@@ -88,7 +92,7 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
     let reset = changes.reset.filter(({ state }) => state !== "pending");
     const goesOn = command.type === "resume" ? row.state !== "success" : moves && isAhead(run, command);
     if (marked.length + reset.length === 0 && !goesOn) {
-      const result = { ...NOTHING, stale: NOTHING, build: row.build };
+      const result = { ...NO_CHANGE, stale: NO_CHANGE, build: row.build };
       return { reset, stale: [], removed: [], marked, value: undefined, isEmpty: true, result };
     }
     const kept = moves ? yield* inSlices(gather(subtract(stored.all(), reset)), slice) : [];
@@ -112,29 +116,34 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
 /** What a `spread` does. In a run that has ended, a stale approval asks again only once a command opens the run. */
 export function* planSpread(run: NewRun, slice: number): Routine<Changes> {
   const tasks = (yield* ask("outdatedTasks", run.row.run_id)).flatMap((id) => run.plan.find(id) ?? []);
-  const { reset, stale } = yield* followStale(run, tasks, isFinal(run.row.state), slice);
-  return { reset: reset.filter(({ state }) => state !== "pending"), stale, marked: [], value: undefined, removed: [] };
+  const hasEnded = isFinal(run.row.state);
+  return yield* planResets(run.row.run_id, slice, (stored, pulls) =>
+    resetForStale(run.plan, stored, tasks, { pulls, hasEnded }),
+  );
 }
 
 /** For a run that is about to end: makes stale the instances that started after a result which they read had become so. */
-export function* staleLateReaders(record: RunRecord, slice: number): Routine {
+export function* staleLateReaders({ id, plan }: RunRecord, slice: number): Routine {
   yield* nextCommit();
-  const { stale } = yield* followStale(record, record.plan.tasks, true, slice);
-  for (const spans of chunksOf(stale, slice)) yield* operate("setStale", record.id, spans, true);
+  const { stale } = yield* planResets(id, slice, (stored, pulls) =>
+    resetForStale(plan, stored, plan.tasks, { pulls, hasEnded: true }),
+  );
+  for (const spans of chunksOf(stale, slice)) yield* operate("setStale", id, spans, true);
 }
 
-function* followStale(
-  { row, plan }: NewRun,
-  tasks: readonly TaskPlan[],
-  hasEnded: boolean,
+/** The changes that `resets` finds in all of a run's stored rows. It only reads. */
+export function* planResets(
+  runId: string,
   slice: number,
-): Routine<Cleared> {
-  const [pulls, stored] = [yield* ask("pulls", row.run_id), yield* ask("spans", row.run_id)];
+  resets: (stored: Lookup, pulls: Pulls) => Resets,
+): Routine<Changes> {
+  const [pulls, stored] = [yield* ask("pulls", runId), yield* ask("spans", runId)];
   const lookup: Lookup = (span) => stored.overlapping(span);
-  return yield* inSlices(resetForStale(plan, lookup, tasks, { pulls, hasEnded }), slice);
+  const { reset, stale } = yield* inSlices(resets(lookup, pulls), slice);
+  return { reset: reset.filter(({ state }) => state !== "pending"), stale, marked: [], value: undefined, removed: [] };
 }
 
-export function* inSlices<T>(steps: Generator<void, T>, slice: number): Routine<T> {
+function* inSlices<T>(steps: Generator<void, T>, slice: number): Routine<T> {
   for (let count = 1; ; count++) {
     const step = steps.next();
     if (step.done) return step.value;
@@ -152,8 +161,6 @@ function* refreshedBy({ row, plan }: NewRun): Routine<(task: TaskPlan) => boolea
   const outdated = readsOthers ? yield* ask("outdatedTasks", row.run_id) : [];
   return ({ id }) => outdated.includes(id);
 }
-
-const NOTHING = { total: 0, affected: [] };
 
 /** Whether a clear names a task that has yet to run, so that it has nothing to reset and must still move the run. */
 function isAhead({ row, plan }: NewRun, command: Exclude<EditCommand, { type: "resume" }>): boolean {

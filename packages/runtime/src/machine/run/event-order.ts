@@ -1,6 +1,6 @@
 /** Says when each of a run's events is due: those of one instance one after another, and the run's own after all before. */
+import { instanceKey } from "../../graph/map-key.js";
 import type { OutboxRow } from "../../store/rows.js";
-import { instanceKey } from "./instance.js";
 
 export class EventOrder {
   /** Each instance's events, of which the first is due. */

@@ -9,7 +9,7 @@ import { type Group, type Routine, Signal, sleepUntil } from "../routines.js";
 import { instanceOf } from "./history.js";
 import type { Instance } from "./instance.js";
 import type { RunRecord } from "./record.js";
-import { itemKey } from "./spent-retries.js";
+import { itemKey, itemKeysAround } from "./spent-retries.js";
 
 /** An item that runs again once it has ended, and `wakeAt` has come. */
 export interface FailedItem {
@@ -104,8 +104,7 @@ export class GroupItems implements PlacesHost {
     const item = mapIndex.slice(0, group.depth);
     const wakeAt = Math.max(progress.wakeAt!, this.#failed.get(itemKey(group.id, item))?.wakeAt ?? 0);
     this.#failed.set(itemKey(group.id, item), { group, item, wakeAt });
-    for (const { id, depth } of around.slice(0, around.indexOf(group) + 1))
-      this.#unfinished.add(itemKey(id, item.slice(0, depth)));
+    for (const key of itemKeysAround(this.record.plan, group, item)) this.#unfinished.add(key);
     const failure = { taskId: task.id, mapIndex, state: "failed", error: JSON.parse(row.error!) as ErrorInfo } as const;
     this.host.graph.withhold(failure, group.id);
     return failure;

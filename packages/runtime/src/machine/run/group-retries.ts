@@ -4,29 +4,19 @@
  * as by a clear, and the run gets a new graph.
  */
 import { resetForRetry } from "../../graph/clearing.js";
-import { limitedGroupsOf } from "../../graph/limited-groups.js";
 import type { StoredSpan } from "../../graph/spans.js";
-import { ask, type Routine } from "../routines.js";
-import { type Changes, inSlices } from "./edits.js";
+import type { Routine } from "../routines.js";
+import { type Changes, planResets } from "./edits.js";
 import type { FailedItem } from "./group-items.js";
 import type { RunRecord } from "./record.js";
-import { itemKey } from "./spent-retries.js";
+import { itemKey, itemKeysAround } from "./spent-retries.js";
 
 /** What must be reset for these items to run again. It only reads. */
-export function* planRetry(
-  { id: runId, plan }: RunRecord,
-  items: readonly FailedItem[],
-  slice: number,
-): Routine<Changes> {
-  const [pulls, stored] = [yield* ask("pulls", runId), yield* ask("spans", runId)];
+export function planRetry(run: RunRecord, items: readonly FailedItem[], slice: number): Routine<Changes> {
   const chosen = items.flatMap(({ group, item }) =>
     [...group.tasks].map(({ id }) => ({ taskId: id, mapIndex: item, count: 1 })),
   );
-  const { reset, stale } = yield* inSlices(
-    resetForRetry(plan, (span) => stored.overlapping(span), chosen, { pulls }),
-    slice,
-  );
-  return { reset: reset.filter(({ state }) => state !== "pending"), stale, removed: [], marked: [], value: undefined };
+  return planResets(run.id, slice, (stored, pulls) => resetForRetry(run.plan, stored, chosen, { pulls }));
 }
 
 /** Spends a retry of each item. The groups inside it start afresh, and those around it go on counting. */
@@ -35,12 +25,7 @@ export function countRetry(
   items: readonly FailedItem[],
   reset: readonly StoredSpan[],
 ): void {
-  const counting = new Set<string>();
-  for (const { group, item } of items) {
-    const around = limitedGroupsOf(plan).around.get([...group.tasks][0]!)!;
-    for (const { id, depth } of around.slice(0, around.indexOf(group) + 1))
-      counting.add(itemKey(id, item.slice(0, depth)));
-  }
+  const counting = new Set(items.flatMap(({ group, item }) => itemKeysAround(plan, group, item)));
   spentRetries.forget(reset, (group, item) => counting.has(itemKey(group.id, item)));
   for (const { group, item } of items) spentRetries.spend(group, item);
 }

@@ -4,7 +4,7 @@
  */
 import type { MapIndex } from "@taskflow/sdk/states";
 import { type LimitedGroup, limitedGroupsOf } from "../../graph/limited-groups.js";
-import { parseMapKey } from "../../graph/map-key.js";
+import { instanceKey, parseMapKey } from "../../graph/map-key.js";
 import type { DagPlan, TaskPlan } from "../../graph/plan.js";
 import type { HeldUpdateRow, InstanceRow, RunRow } from "../../store/rows.js";
 import type { Output } from "../output.js";
@@ -22,7 +22,7 @@ interface HeldItem {
   rows: Map<string, HeldUpdateRow>;
 }
 
-const keyOf = ({ task_id, map_key }: HeldUpdateRow): string => `${map_key} ${task_id}`;
+const keyOf = ({ task_id, map_key }: HeldUpdateRow): string => instanceKey(task_id, map_key);
 
 /** The outermost group around the task that has `retries`. */
 export function retriedGroupOf(plan: DagPlan, task: TaskPlan | undefined): LimitedGroup | undefined {

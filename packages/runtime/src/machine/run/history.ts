@@ -1,13 +1,13 @@
 /** What a run's stored rows mean for a new graph: when the run changes owner, and after a command rewrote them. */
 import { isFinal, type MapIndex } from "@taskflow/sdk/states";
-import { mapKey, parseMapKey } from "../../graph/map-key.js";
+import { instanceKey, mapKey, parseMapKey } from "../../graph/map-key.js";
 import type { TaskPlan } from "../../graph/plan.js";
 import { chunksOf, StoredSpans } from "../../graph/spans.js";
 import type { Change, RunGraph, Settled } from "../../graph/types.js";
 import type { ExpansionRow, InstanceRow } from "../../store/rows.js";
 import type { Cursor, InstancePage } from "../ports.js";
 import { ask, operate, type Routine } from "../routines.js";
-import { blankRow, Instance, instanceKey } from "./instance.js";
+import { blankRow, Instance } from "./instance.js";
 import type { RunRecord } from "./record.js";
 
 /** The live form of a row, unless the run's build has no such task. */

@@ -2,25 +2,21 @@
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
 import { wholeTask } from "../../graph/clearing.js";
-import { mapKey } from "../../graph/map-key.js";
+import { instanceKey, mapKey } from "../../graph/map-key.js";
 import type { TaskPlan } from "../../graph/plan.js";
 import { touches } from "../../graph/pulls.js";
 import { type Span, taskIdsOf } from "../../graph/spans.js";
-import type { InstanceId, Reason, Settled } from "../../graph/types.js";
+import type { Ending, InstanceId, Reason, Settled } from "../../graph/types.js";
 import type { AttemptResult, Notes } from "../../runners/types.js";
 import type { InstanceRow, Progress } from "../../store/rows.js";
 import type { Started } from "../routines.js";
 import { HeldUpdates, retriedGroupOf } from "./held-updates.js";
-import { type Ending, nextStep, type Rest } from "./next-step.js";
+import { nextStep, type Rest } from "./next-step.js";
 import { forListeners, type Happening, isHeard, taskNotices } from "./notices.js";
 import type { RunRecord } from "./record.js";
 
 /** Past this many, `Progress.replaced` names whole tasks. */
 const MOST_REPLACED = 20;
-
-export function instanceKey(taskId: string, key: string): string {
-  return `${key} ${taskId}`;
-}
 
 /** The row of a pending instance, which has had `attempt` attempts before a clear. */
 export function blankRow(runId: string, taskId: string, key: string, attempt: number = 0): InstanceRow {

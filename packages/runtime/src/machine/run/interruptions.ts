@@ -1,3 +1,4 @@
+import { instanceKey } from "../../graph/map-key.js";
 import { chunksOf } from "../../graph/spans.js";
 import type { AttemptResult } from "../../runners/types.js";
 import type { RecoveredRow } from "../../store/rows.js";
@@ -5,7 +6,7 @@ import type { Handover } from "../ports.js";
 import { ask, type Routine } from "../routines.js";
 import type { ExecutionServices } from "./execution.js";
 import { instanceOf } from "./history.js";
-import { blankRow, type Instance, instanceKey } from "./instance.js";
+import { blankRow, type Instance } from "./instance.js";
 import type { RunRecord } from "./record.js";
 
 const UNKNOWN_FATE = {

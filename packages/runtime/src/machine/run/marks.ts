@@ -1,5 +1,5 @@
 /** The result that a mark gives. */
-import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
+import { invalidField, isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import type { TaskManifest } from "@taskflow/sdk/manifest";
 import type { DagPlan } from "../../graph/plan.js";
 import { mappedOver, readersOf } from "../../graph/reads.js";
@@ -16,7 +16,8 @@ export function* markedResult(
   marked: readonly Span[],
 ): Routine<unknown> {
   const { manifest, depth } = plan.task(taskId);
-  if (result !== undefined && state !== "success") throw wrongResult(`A task that is marked ${state} has no result.`);
+  if (result !== undefined && state !== "success")
+    throw invalidField("result", `A task that is marked ${state} has no result.`);
   if (state !== "success" || marked.length === 0) return undefined;
   const reader = strictReader(plan, taskId);
   if ((reader || result !== undefined) && marked.some(({ mapIndex }) => mapIndex.length < depth)) {
@@ -25,14 +26,18 @@ export function* markedResult(
   }
   if (result === undefined && reader) {
     const each = depth > 0 ? " Each marked item gets it." : "";
-    throw wrongResult(
+    throw invalidField(
+      "result",
       `"${reader}" reads the result of "${taskId}", and cannot take undefined. Give one with --result JSON.${each}`,
     );
   }
   if (result === undefined) return undefined;
   if (manifest.kind === "approval" && manifest.form) return yield* answerOf(manifest, result);
   if (manifest.kind === "branch" || manifest.kind === "match" || manifest.kind === "shortCircuit")
-    throw wrongResult(`"${taskId}" decides which tasks run, so it cannot be given a result. Mark those tasks instead.`);
+    throw invalidField(
+      "result",
+      `"${taskId}" decides which tasks run, so it cannot be given a result. Mark those tasks instead.`,
+    );
   for (const [input, reader, shape] of plan.dag.types?.taken ?? [])
     if (input === taskId) result = yield* ask("fitResult", result, shape, reader);
   return result;
@@ -53,8 +58,4 @@ function* answerOf(approval: Extract<TaskManifest, { kind: "approval" }>, result
 function strictReader(plan: DagPlan, taskId: string): string | undefined {
   const lenient = new Set(plan.dag.types?.optional.flatMap(([input, reader]) => (input === taskId ? [reader] : [])));
   return [...readersOf(plan, taskId).map(({ id }) => id), ...mappedOver(plan, taskId)].find((id) => !lenient.has(id));
-}
-
-function wrongResult(message: string): TaskflowError {
-  return new TaskflowError("invalid", message, [{ field: "result", message }]);
 }

@@ -1,7 +1,7 @@
 /** What an attempt's outcome means for its instance. Pure: the time is an argument. */
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { TaskSettings } from "@taskflow/sdk/manifest";
-import type { Reason, Settled } from "../../graph/types.js";
+import type { Ending, Reason } from "../../graph/types.js";
 import type { Outcome } from "../../runners/types.js";
 import type { Progress } from "../../store/rows.js";
 
@@ -10,8 +10,6 @@ const DEFAULT_RETRY_DELAY = 10_000;
 const DEFAULT_MAX_RETRY_DELAY = 86_400_000;
 /** How often an instance with retries may be interrupted without spending one. */
 const FREE_INTERRUPTIONS = 3;
-
-export type Ending = Omit<Settled, "taskId" | "mapIndex">;
 
 /** The instance runs again at `progress.wakeAt`. */
 export interface Rest {

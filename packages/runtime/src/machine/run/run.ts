@@ -12,9 +12,9 @@ import type { Output } from "../output.js";
 import { ask, type Group, nextCommit, operate, type Routine, Signal } from "../routines.js";
 import type { Facts, NewRun } from "../types.js";
 import { cancelChildren } from "./children.js";
-import { type Commanded, Commands, NO_CHANGE, type Request } from "./commands.js";
+import { type Commanded, Commands, type Request } from "./commands.js";
 import { deadlines } from "./deadlines.js";
-import { applySteps, staleLateReaders } from "./edits.js";
+import { applySteps, NO_CHANGE, staleLateReaders } from "./edits.js";
 import { endingOf } from "./ending.js";
 import { Execution, type ExecutionServices, type Finished } from "./execution.js";
 import { type FailedItem, releaseUpdates } from "./group-items.js";
@@ -89,7 +89,7 @@ export class Run implements Commanded {
   created(events: readonly OutboxRow[]): void {
     this.record.seq = events.length;
     for (const event of events) this.#send(event);
-    if (this.record.row.state === "running") this.#execute(this.#newGraph(), new History(this.record));
+    if (this.record.row.state === "running") this.#execute();
     else this.#awaitAdmission();
   }
 
@@ -110,7 +110,7 @@ export class Run implements Commanded {
     Object.assign(record.row, startedRow(record.row, record.plan, record.facts.now));
     record.announce();
     this.#endedAs = undefined;
-    if (this.#phase.name === "new") return this.#execute(this.#newGraph(), new History(record));
+    if (this.#phase.name === "new") return this.#execute();
     this.#armDeadlines();
     this.execution?.release();
   }
@@ -244,7 +244,7 @@ export class Run implements Commanded {
     record.row.stopping = why;
     record.save();
     this.#routines.start(cancelChildren(record));
-    if (this.#phase.name === "new") this.#execute(this.#newGraph(), new History(record));
+    if (this.#phase.name === "new") this.#execute();
     else this.execution?.windDown();
   }
 
@@ -271,7 +271,8 @@ export class Run implements Commanded {
     while (this.execution?.isWorking) yield* nextCommit();
   }
 
-  #execute(graph: RunGraph, history: History): void {
+  /** Without arguments, it executes a run that has no rows yet. */
+  #execute(graph: RunGraph = this.#newGraph(), history: History = new History(this.record)): void {
     const { record, services } = this;
     const { row } = record;
     record.heldUpdates?.regroup();

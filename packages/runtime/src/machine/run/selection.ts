@@ -3,16 +3,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import type { TaskState } from "@taskflow/sdk/states";
 import { instanceName } from "../../graph/map-key.js";
 import type { DagPlan, TaskPlan } from "../../graph/plan.js";
-import {
-  advance,
-  gather,
-  offsetFrom,
-  type Span,
-  type StoredSpan,
-  type StoredSpans,
-  subtract,
-} from "../../graph/spans.js";
-import type { InstanceId } from "../../graph/types.js";
+import { advance, gather, holds, type Span, type StoredSpan, type StoredSpans, subtract } from "../../graph/spans.js";
 import { ask, type Routine } from "../routines.js";
 import type { Listed, Selection } from "../types.js";
 import type { Instance } from "./instance.js";
@@ -33,11 +24,6 @@ export function* select(runId: string, plan: DagPlan, { taskId, mapIndex, label 
     ? `Its last is ${instanceName(taskId, advance(last.mapIndex, last.count - 1))}.`
     : "It has no mapped instances, so leave the map index out.";
   throw new TaskflowError("not_found", `Task "${taskId}" has no instance ${instanceName(taskId, mapIndex)}. ${has}`);
-}
-
-function holds(span: Span, mapIndex: InstanceId["mapIndex"]): boolean {
-  const offset = offsetFrom(span.mapIndex, mapIndex) ?? -1;
-  return offset >= 0 && offset < span.count;
 }
 
 /** The selected instances that are in a state. One that has not started counts as its run's pages show it. */

@@ -2,14 +2,21 @@
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
 import { type LimitedGroup, limitedGroupsOf } from "../../graph/limited-groups.js";
-import { mapKey, parseMapKey } from "../../graph/map-key.js";
+import { instanceKey, mapKey, parseMapKey } from "../../graph/map-key.js";
 import type { DagPlan, TaskPlan } from "../../graph/plan.js";
 import { type StoredSpan, StoredSpans } from "../../graph/spans.js";
 import type { GroupRetryRow } from "../../store/rows.js";
 import type { Output } from "../output.js";
 import { type Rest, spendRetry } from "./next-step.js";
 
-export const itemKey = (groupId: string, item: MapIndex): string => `${mapKey(item)} ${groupId}`;
+export const itemKey = (groupId: string, item: MapIndex): string => instanceKey(groupId, mapKey(item));
+
+/** The `itemKey` of an item, and those of the items of the limited groups around it. */
+export function itemKeysAround(plan: DagPlan, group: LimitedGroup, item: MapIndex): string[] {
+  const [task] = group.tasks;
+  const around = limitedGroupsOf(plan).around.get(task!)!;
+  return around.slice(0, around.indexOf(group) + 1).map(({ id, depth }) => itemKey(id, item.slice(0, depth)));
+}
 
 export class SpentRetries {
   /** No retry is prepared before this time. */
