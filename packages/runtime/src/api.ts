@@ -79,7 +79,7 @@ export { sharedCommits } from "./store/shared-commits.js";
 export { deleteToken, findToken, insertToken, readTokens, type TokenRow } from "./store/tokens.js";
 export { cancelBackfill, driveBackfill } from "./timetable/backfill-source.js";
 export { retryBackfill, startBackfill } from "./timetable/backfills.js";
-export type { DriveOptions, Progress } from "./timetable/drive.js";
+export type { DriveOptions, RunCounts } from "./timetable/drive.js";
 export { cancelRerun, driveRerun } from "./timetable/rerun-source.js";
 export { previewRerun, startRerun } from "./timetable/reruns.js";
 export { nextTicks, requireTicks } from "./timetable/ticks.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { DriveOptions, Progress, Scheduler, Store } from "@taskflow/runtime/api";
+import type { DriveOptions, RunCounts, Scheduler, Store } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { note, oneLine } from "../output.js";
 import { untilDone } from "../remote/run.js";
@@ -9,12 +9,12 @@ import { withScheduler } from "../with-scheduler.js";
 
 const POLL_MS = 250;
 
-function describeProgress({ counts, total }: Progress): string {
+function describeProgress({ counts, total }: RunCounts): string {
   return `${total - (counts.queued ?? 0) - (counts.running ?? 0)}/${total}  ${describeCounts(counts)}`;
 }
 
 /** Shows a backfill or a rerun that a server runs, until it is done. Ctrl-C cancels it. */
-export async function followOnServer<Shown extends Progress>(
+export async function followOnServer<Shown extends RunCounts>(
   latest: Shown,
   say: (line: string) => void,
   read: () => Promise<Shown>,
@@ -33,7 +33,7 @@ export async function followOnServer<Shown extends Progress>(
 }
 
 /** Takes a backfill or a rerun to its end in this process, and shows its progress. Ctrl-C cancels it. */
-export function driveInForeground<Shown extends Progress>(
+export function driveInForeground<Shown extends RunCounts>(
   store: Store,
   noun: "backfill" | "rerun",
   say: (line: string) => void,
@@ -42,7 +42,7 @@ export function driveInForeground<Shown extends Progress>(
   return withScheduler(store, { kind: "run", warn: (message) => note(oneLine(message, 1000)) }, async (scheduler) => {
     const cancelled = new AbortController();
     const stopListening = cancelOnSignal(scheduler, say, () => cancelled.abort());
-    const onProgress = (latest: Progress): void => say(describeProgress(latest));
+    const onProgress = (latest: RunCounts): void => say(describeProgress(latest));
     const stopped = scheduler.stopped.then((failure) => {
       throw failure ?? new TaskflowError("failed", `The ${noun} was stopped. The same command goes on with it.`);
     });

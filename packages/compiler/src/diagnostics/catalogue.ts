@@ -6,7 +6,7 @@ export const EXTRACTION = {
   missingImport: { code: "TF1002", title: "An imported file does not exist" },
   invalidDag: { code: "TF1003", title: "A class is not a valid DAG" },
   duplicateDag: { code: "TF1004", title: "Two DAGs have one id" },
-  unreachableClass: { code: "TF1005", title: "A worker cannot reach a class" },
+  unreachableClass: { code: "TF1005", title: "A task process cannot reach a class" },
   unexportedDag: { code: "TF1006", title: "A DAG is not exported", severity: "warning" },
 
   reference: { code: "TF2001", title: "Wiring looks at a reference" },

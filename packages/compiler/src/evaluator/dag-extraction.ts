@@ -123,7 +123,7 @@ export class DagExtraction {
     if (!ref) {
       diagnostics.push(
         diagnose(EXTRACTION.unreachableClass, {
-          message: `A worker cannot reach the class ${Class.name} to run its tasks: no top-level variable, array or object holds it.`,
+          message: `A task process cannot reach the class ${Class.name} to run its tasks: no top-level variable, array or object holds it.`,
           span: declaration && spanOf(root, nameOf(declaration)),
           fix: "Keep the class in a top-level constant, as in `const Loader = makeLoader(...)`, and use that in wiring.",
         }),

@@ -4,10 +4,10 @@ import { nameInBuild } from "@taskflow/sdk/project-file";
 import { findDag } from "../graph/renames.js";
 import type { Builds } from "./builds.js";
 
-type Source = Pick<Builds, "manifest" | "plan" | "file">;
+type BuildReader = Pick<Builds, "manifest" | "plan" | "file">;
 
 /** What differs for a DAG between two builds, in sentences. The methods that were edited come first. */
-export async function buildChanges(builds: Source, from: string, to: string, dagId: string): Promise<string[]> {
+export async function buildChanges(builds: BuildReader, from: string, to: string, dagId: string): Promise<string[]> {
   const presentId = findDag(await builds.manifest(to), dagId)?.id ?? dagId;
   const [before, after] = await Promise.all([
     sideOf(builds, from, dagId, presentId),
@@ -20,7 +20,7 @@ export async function buildChanges(builds: Source, from: string, to: string, dag
 }
 
 async function sideOf(
-  builds: Source,
+  builds: BuildReader,
   hash: string,
   dagId: string,
   presentId: string,

@@ -25,7 +25,7 @@ const ENOUGH_INSTANCES = 50_000;
 export interface Recorded {
   row: InstanceRow;
   duration: number;
-  /** Those of the attempts that failed before it. */
+  /** The durations of the attempts that failed before it. */
   failures: number[];
   /** Set for a sensor, whose `duration` includes its rests. */
   lastCheck: number | undefined;
@@ -39,7 +39,7 @@ export interface Sample {
   tasks: Map<string, Map<string, Recorded>>;
 }
 
-export class History {
+export class DagHistory {
   /** The runs that a forecast replays, latest first. */
   readonly samples: Sample[] = [];
   /** The runs that it goes on with. */
@@ -49,8 +49,8 @@ export class History {
   /** Each task's instances in the first run that has any. */
   readonly #usual = new Map<string, Recorded[]>();
 
-  static async read(store: Store, plan: DagPlan): Promise<History> {
-    const history = new History();
+  static async read(store: Store, plan: DagPlan): Promise<DagHistory> {
+    const history = new DagHistory();
     const runs = await readRecentRuns(store.db, plan.dag.id, RECENT_RUNS);
     const good = runs.filter(({ state }) => state === "success");
     // A run by hand may have had unusual params.

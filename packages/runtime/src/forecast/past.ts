@@ -10,7 +10,7 @@ import type { Answers } from "../shell/types.js";
 import type { Database } from "../store/database.js";
 import { INSTANCES, RUNS, type RunRow } from "../store/rows.js";
 import { readRun, readRunBefore, readRunOn } from "../store/run-reads.js";
-import type { RecordedDag, Replay } from "./replay.js";
+import type { RecordedDag, AttemptReplay } from "./replay.js";
 
 /** Stores the unfinished runs on `build`, with the instances that have ended, and gives their ids. */
 export async function copyUnfinished(
@@ -38,7 +38,11 @@ export async function copyUnfinished(
 }
 
 /** The answers that turn to the real store for a run that the forecast does not have. */
-export function pastAnswers(real: Database, own: Answers<Questions>, replay: Replay): Partial<Answers<Questions>> {
+export function pastAnswers(
+  real: Database,
+  own: Answers<Questions>,
+  replay: AttemptReplay,
+): Partial<Answers<Questions>> {
   const past = new Set<string>();
   const ended = (run: RunRow | undefined): RunRow | undefined => {
     if (!run || run.ended_at === null) return undefined;

@@ -23,8 +23,8 @@ import { readPoolSizes } from "../store/run-reads.js";
 import { VirtualClock } from "../testing/virtual-clock.js";
 import { startTimetable } from "../timetable/timetable.js";
 import { copyUnfinished, pastAnswers } from "./past.js";
-import { type RecordedDag, Replay } from "./replay.js";
-import { type Lanes, ReplayRunner } from "./runner.js";
+import { type RecordedDag, AttemptReplay } from "./replay.js";
+import { type LaneSupply, ReplayRunner } from "./runner.js";
 import { Tally } from "./tally.js";
 
 /** The hash of the stand-ins, which no real build has. */
@@ -44,7 +44,7 @@ export interface Scenario {
   /** Whether the config's pools are applied, as by a deploy. */
   isNew: boolean;
   pools: Readonly<Record<string, number>>;
-  lanes: Lanes;
+  lanes: LaneSupply;
 }
 
 export function tooLarge(): TaskflowError {
@@ -72,7 +72,7 @@ export async function play(store: Store, scenario: Scenario): Promise<Outlook> {
 async function playOn(db: Database, store: Store, scenario: Scenario): Promise<Outlook> {
   const { from, to, manifest, dags, lanes } = scenario;
   const clock = new VirtualClock(() => from);
-  const replay = new Replay(dags, from);
+  const replay = new AttemptReplay(dags, from);
   const tally = new Tally(await readPoolSizes(db));
   const played = { db, builds: await saveStandIns(db, store, scenario) };
   let [runs, failure]: [number, unknown] = [0, undefined];
@@ -156,7 +156,7 @@ async function saveStandIns(
 }
 
 /** Answers for the user code that is no attempt. `policies.taskInstance` decides as it did in the recorded run. */
-function callerOf(dags: ReadonlyMap<string, RecordedDag>, replay: Replay): Caller {
+function callerOf(dags: ReadonlyMap<string, RecordedDag>, replay: AttemptReplay): Caller {
   const calls: Partial<Calls> = {
     parseParams: ({ dagId, params }) =>
       params.map((given) => ({ params: encode({ ...dags.get(dagId)!.params, ...(decode(given) as object) }) })),
@@ -175,7 +175,7 @@ function attendant(
   scheduler: Scheduler,
   clock: VirtualClock,
   dags: ReadonlyMap<string, RecordedDag>,
-  replay: Replay,
+  replay: AttemptReplay,
 ): (rows: Committed) => void {
   const awaited = new Set<string>();
   for (const task of [...dags.values()].flatMap(({ standIn }) => standIn.tasks)) {

@@ -7,7 +7,7 @@ import { parsed } from "../queries/sql.js";
 import type { AttemptRequest, Outcome, RunInfo } from "../runners/types.js";
 import type { Store } from "../store.js";
 import type { InstanceRow, Progress } from "../store/rows.js";
-import { History, type Recorded, type Sample } from "./history.js";
+import { DagHistory, type Recorded, type Sample } from "./history.js";
 import { paramsOf, standIn } from "./stand-in.js";
 
 /** How long a task with no history is taken to need, in milliseconds. */
@@ -18,7 +18,7 @@ export interface RecordedDag {
   /** As it was built. */
   plan: DagPlan;
   standIn: DagManifest;
-  history: History;
+  history: DagHistory;
   params: Record<string, unknown>;
 }
 
@@ -27,7 +27,7 @@ export async function readRecordedDags(store: Store, { dags }: Manifest): Promis
   const recorded = new Map<string, RecordedDag>();
   for (const dag of dags) {
     const plan = planDag(dag);
-    const history = await History.read(store, plan);
+    const history = await DagHistory.read(store, plan);
     const params = paramsOf(dag, (history.samples[0] ?? history.unfinished[0])?.run.params);
     const known = {
       params,
@@ -42,7 +42,7 @@ export async function readRecordedDags(store: Store, { dags }: Manifest): Promis
 
 type RunId = Pick<RunInfo, "runId" | "dagId" | "logicalDate">;
 
-export class Replay {
+export class AttemptReplay {
   readonly #samples = new Map<string, Sample | undefined>();
   /** How many runs of each DAG have been given a sample. */
   readonly #turns = new Map<string, number>();
@@ -90,7 +90,7 @@ export class Replay {
     const { manifest, downstream } = this.dags.get(run.dagId)!.plan.task(taskId);
     const { row, failures = [], lastCheck } = this.recorded(run, taskId, key) ?? {};
     let duration = this.remaining(run, taskId, key);
-    // Further failures came before a clear.
+    // Recorded failures beyond `retries` came before a clear, and are not replayed.
     if (attempt <= Math.min(failures.length, manifest.options.retries ?? 0) && !this.begun(run.runId, taskId, key))
       return {
         duration: Math.min(Math.max(1, failures[attempt - 1]!), timeout),

@@ -1,22 +1,22 @@
-/** A runner whose attempts run no code: each ends as `Replay` says, when the virtual clock has moved on. */
+/** A runner whose attempts run no code: each ends as `AttemptReplay` says, when the virtual clock has moved on. */
 import type { Clock } from "../clock.js";
 import type { Reason } from "../graph/types.js";
 import { type Capacity, roomFor } from "../runners/remote/capacity.js";
 import type { Job, JobListener, Lane, Placement, Recovered, Runner } from "../runners/types.js";
-import type { Replay } from "./replay.js";
+import type { AttemptReplay } from "./replay.js";
 import type { Tally } from "./tally.js";
 
 /** A number of local processes, or the remote workers. */
-export type Lanes = number | readonly Capacity[];
+export type LaneSupply = number | readonly Capacity[];
 
 export class ReplayRunner implements Runner {
   /** How many lanes are in use, by queue. Local processes serve any queue, and count under "". */
   readonly #used = new Map<string, number>();
 
   constructor(
-    private readonly lanes: Lanes,
+    private readonly lanes: LaneSupply,
     private readonly clock: Clock,
-    private readonly replay: Replay,
+    private readonly replay: AttemptReplay,
     private readonly tally: Tally,
   ) {}
 

@@ -9,7 +9,7 @@ import type { DagPlan } from "../graph/plan.js";
 import { listOf, readsOf } from "../graph/reads.js";
 
 /** What `standIn` needs of a DAG's history. */
-interface Known {
+interface KnownPast {
   lengths: ReadonlyMap<string, number>;
   hasResults(taskId: string): boolean;
   /** A match's key, in the XCom encoding. */
@@ -41,7 +41,7 @@ export function paramsOf({ params, schedule }: DagManifest, recorded: string | u
   return schedule ? { ...given, ...defaults } : { ...defaults, ...given };
 }
 
-export function standIn(plan: DagPlan, known: Known): DagManifest {
+export function standIn(plan: DagPlan, known: KnownPast): DagManifest {
   const isKnown = (expr: Expr): boolean => {
     if (expr.kind === "field" && expr.of.kind === "params") return expr.key in known.params;
     if (expr.kind === "item") return isKnown(listOf(plan, expr.of)!);

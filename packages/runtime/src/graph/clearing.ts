@@ -171,7 +171,7 @@ class Clearing {
   reset(task: TaskPlan, span: StoredSpan, mode: Mode = "all"): void {
     (this.chosen[task.index] ??= []).push(span);
     this.followLists(task, span, "all");
-    // A setup or teardown that succeeded is expected to again. What it skipped would drag further setups along.
+    // A setup or teardown that succeeded should succeed again. Resetting the tasks that it skipped would reset further setups.
     const isRepeat = mode === "around" && span.state === "success";
     if (!isRepeat) this.follow(task, span, "decided");
     // One failed item must not make all the others that read the setup do their work twice.

@@ -13,7 +13,7 @@ import { ABSENT, END_OF, SUCCESS } from "./rules.js";
 import { offsetFrom } from "./spans.js";
 import { DECIDED, DONE, GOES_ON, PLACEHOLDER, STOPS, Tables } from "./tables.js";
 import type { Change, Ending, GraphLimits, Inputs, InstanceId, RunGraph, Settled, StoredValue } from "./types.js";
-import { Need, Values } from "./values.js";
+import { MissingValue, Values } from "./values.js";
 import { NO_ITEMS, Verdicts } from "./verdicts.js";
 
 /** How many mapped instances one run may have. Tasks that are not mapped do not count. */
@@ -216,7 +216,7 @@ class Graph implements RunGraph {
       if (node.task) this.decideTask(node, row, block);
       else this.expandGroup(node, row, block);
     } catch (error) {
-      if (error instanceof Need) this.ask(error.handle, node, row);
+      if (error instanceof MissingValue) this.ask(error.handle, node, row);
       else if (node.task) this.end(node, scope, row, failure(error));
       else throw error;
     }
@@ -313,7 +313,7 @@ class Graph implements RunGraph {
         `Mapping "${level.id}" over ${items} items would give this run ${count} mapped instances, and the limit is ${limit}. Map over batches of items instead.`,
       );
     } catch (error) {
-      if (error instanceof Need) throw error;
+      if (error instanceof MissingValue) throw error;
       return failure(error);
     }
   }

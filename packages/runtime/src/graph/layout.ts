@@ -125,7 +125,7 @@ class LayoutBuilder {
     for (const node of this.groups) this.linkSources(node);
     for (const node of this.tasks.values()) {
       for (const upstream of node.task.upstream) this.link("upstream", upstream, node);
-      this.linkGate(node);
+      this.linkChoice(node);
       this.linkSources(node);
     }
     this.linkSetups();
@@ -202,7 +202,7 @@ class LayoutBuilder {
     (kind === "upstream" ? to.upstreamCounts : to.holdCounts)[depth]!++;
   }
 
-  private linkGate({ task, scope }: TaskNode): void {
+  private linkChoice({ task, scope }: TaskNode): void {
     const { manifest } = task;
     if (manifest.kind === "match") {
       for (const [key, ids] of manifest.arms) this.linkArm(task, scope, encode(key), new Set(ids));

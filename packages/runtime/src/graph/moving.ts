@@ -40,7 +40,7 @@ export function paramsObstacle(from: DagPlan, to: DagPlan, params: object): stri
 }
 
 /**
- * Why the first of the kept successes that cannot serve `to` cannot. A task that was renamed would run a second time
+ * Finds the first kept success that `to` cannot use, and says why. A task that was renamed would run a second time
  * under its new id, which it may only if it is among those that a person `cleared`. `dagIds` gives each DAG that
  * either plan names its id in the build of `to`.
  */

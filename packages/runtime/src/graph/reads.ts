@@ -4,15 +4,15 @@ import { type DagPlan, sharedDepth, type TaskPlan } from "./plan.js";
 import type { InstanceId } from "./types.js";
 
 /** What some expressions read. */
-export interface Reads {
+export interface ExprReads {
   /** The tasks whose results they read. */
   tasks: Set<string>;
   /** The mapped tasks and groups whose items they read or count. */
   lists: Set<string>;
 }
 
-export function readsOf(exprs: readonly Expr[]): Reads {
-  const reads: Reads = { tasks: new Set(), lists: new Set() };
+export function readsOf(exprs: readonly Expr[]): ExprReads {
+  const reads: ExprReads = { tasks: new Set(), lists: new Set() };
   const visit = (expr: Expr): void => {
     if (expr.kind === "result" || expr.kind === "match") reads.tasks.add(expr.task);
     if (expr.kind === "item") reads.lists.add(expr.of);

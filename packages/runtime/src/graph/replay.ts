@@ -5,20 +5,20 @@ import type { MapIndex } from "@taskflow/sdk/states";
 import type { StoredValue } from "./types.js";
 
 /** The stored instances of one task under one row, by their index in the next level. */
-interface Stored {
+interface StoredEnds {
   outcomes: number[];
   values: (StoredValue | undefined)[];
-  below: Stored[];
+  below: StoredEnds[];
   /** The outcome of a stored row that stands for all those below it that have none of their own. */
   rest: number;
 }
 
-const empty = (): Stored => ({ outcomes: [], values: [], below: [], rest: 0 });
+const empty = (): StoredEnds => ({ outcomes: [], values: [], below: [], rest: 0 });
 
 export class Replay {
-  private readonly roots = new Map<TaskNode, Stored>();
+  private readonly roots = new Map<TaskNode, StoredEnds>();
   /** By task, depth and row. */
-  private readonly waiting = new Map<string, Stored>();
+  private readonly waiting = new Map<string, StoredEnds>();
 
   constructor(private readonly tables: Tables) {}
 
@@ -73,7 +73,7 @@ export class Replay {
     node: TaskNode,
     depth: number,
     row: number,
-    stored: Stored | undefined,
+    stored: StoredEnds | undefined,
     at: number,
     rest: number,
   ): void {

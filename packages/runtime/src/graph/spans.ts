@@ -61,7 +61,7 @@ export function compareIndexes(a: MapIndex, b: MapIndex): number {
 export class StoredSpans {
   readonly #tasks = new Map<string, StoredSpan[]>();
   /** For a task whose rows were read only in part: the index at and below which all were read, or null for none. */
-  readonly readOnly = new Map<string, MapIndex | null>();
+  readonly partlyRead = new Map<string, MapIndex | null>();
   /** Whether `overlapping` was asked for rows that were not read. */
   fellShort = false;
 
@@ -101,7 +101,7 @@ export class StoredSpans {
   /** The instances at or below those of a span, after any with a shorter index that stand for them. */
   *overlapping({ taskId, mapIndex, count }: Span): Generator<StoredSpan> {
     const spans = this.#tasks.get(taskId) ?? [];
-    const only = this.readOnly.get(taskId);
+    const only = this.partlyRead.get(taskId);
     if (only !== undefined) {
       const isWithin = only?.every((index, depth) => index === mapIndex[depth]);
       this.fellShort ||= !isWithin || (count > 1 && only!.length === mapIndex.length);

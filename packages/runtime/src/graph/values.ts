@@ -29,7 +29,7 @@ type Opened =
 export type Lazy = Opened | StoredValue | undefined | { kind: "expr"; expr: Expr; level: Level; row: number };
 
 /** Thrown when evaluation must look into a value that is kept elsewhere. */
-export class Need {
+export class MissingValue {
   constructor(readonly handle: StoredValue) {}
 }
 
@@ -61,7 +61,7 @@ export class Values {
     private readonly limits: GraphLimits,
   ) {}
 
-  /** What `Tables` should hold for a result. A branch's and a match's are read where nothing can wait for a row. */
+  /** What `Tables` should hold for a result. That of a branch or a match is always kept, since `Verdicts` cannot wait for a read. */
   keep({ keepsValues, task }: TaskNode, value: StoredValue | undefined): StoredValue | undefined {
     if (!keepsValues || value === undefined) return undefined;
     if (value.length <= HANDLE_LENGTH || task.manifest.kind === "branch" || task.manifest.kind === "match")
@@ -100,7 +100,7 @@ export class Values {
     return (this.open(value) as { value: unknown }).value;
   }
 
-  /** The terms that `inputValues` takes for these expressions. It never throws a `Need`. */
+  /** The terms that `inputValues` takes for these expressions. It never throws a `MissingValue`. */
   inputs(exprs: readonly Expr[], level: Level, row: number, terms: Term[] = []): Term[] {
     for (const expr of exprs) {
       if (expr.kind === "result" || expr.kind === "item") terms.push(this.term(this.step(expr, level, row)));
@@ -143,7 +143,7 @@ export class Values {
     const known = this.decoded?.get(lazy);
     if (known instanceof Error) throw known;
     if (known) return known;
-    if (isHandle(lazy)) throw new Need(lazy);
+    if (isHandle(lazy)) throw new MissingValue(lazy);
     const value: unknown = decode(lazy);
     const opened = plain(value);
     if (Array.isArray(value) || lazy.length > WORTH_KEEPING) (this.decoded ??= new Map()).set(lazy, opened);
@@ -253,7 +253,7 @@ function plainTerm(value: unknown): Term {
   return encode(value);
 }
 
-/** Of a combination, only the field that is read. */
+/** Drops from an item that is made of fields all but the one that is read. */
 function only(key: string, item: Lazy): Lazy {
   if (typeof item !== "object" || item.kind !== "fields") return item;
   return { kind: "fields", fields: item.fields.filter(([name]) => name === key) };

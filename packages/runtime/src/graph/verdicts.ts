@@ -30,8 +30,8 @@ export class Verdicts {
     const verdict = judge(node.rule, upstreams);
     let otherwise: Ending | "run" = block ?? "run";
     if (node.holds.length > 0 || block) {
-      const gate = this.gate(node, row, block === NO_ITEMS);
-      if (gate) return gate;
+      const choice = this.choice(node, row, block === NO_ITEMS);
+      if (choice) return choice;
       const setup = this.setup(node, row);
       const source = this.source(node, row) ?? block;
       if (setup?.state === "upstream_failed") return setup;
@@ -50,7 +50,7 @@ export class Verdicts {
 
   /** Why a mapped group whose holds have ended can have no list, if that is so. */
   group(node: Node, row: number): Ending | undefined {
-    return this.gate(node, row, false) ?? this.source(node, row);
+    return this.choice(node, row, false) ?? this.source(node, row);
   }
 
   /** The first instance of a task, in or below a row, that ended in one of these ways. */
@@ -71,7 +71,8 @@ export class Verdicts {
     return cause;
   }
 
-  private gate({ holds }: Node, row: number, noItems: boolean): Ending | undefined {
+  /** How a node ends if a `match`, a branch or a short-circuit rules it out. */
+  private choice({ holds }: Node, row: number, noItems: boolean): Ending | undefined {
     // The arms come first, so that a task in an unchosen arm is absent whatever else skips it.
     let undecided: Link | undefined;
     for (const link of holds) {

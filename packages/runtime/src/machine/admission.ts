@@ -1,4 +1,7 @@
-/** Starts queued runs as `maxActiveRuns` and their backfill's concurrency allow, earliest logical date first, across owners. A pause holds those that a schedule made. */
+/**
+ * Starts queued runs as `maxActiveRuns` and their backfill's concurrency allow, earliest logical date first, across
+ * owners. A pause holds the runs that a schedule made.
+ */
 import { maxActiveRunsOf } from "../graph/max-active-runs.js";
 import { dagIdsOf } from "../graph/renames.js";
 import type { RunRow } from "../store/rows.js";

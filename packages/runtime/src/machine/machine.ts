@@ -20,7 +20,7 @@ import { Output } from "./output.js";
 import { OutsideUpdates } from "./outside-updates.js";
 import { Pacer } from "./pacer.js";
 import { ask, operate, type Routine, Routines } from "./routines.js";
-import type { Request } from "./run/commands.js";
+import type { CommandRequest } from "./run/commands.js";
 import { type EditCommand, planEdit } from "./run/edits.js";
 import type { Instance } from "./run/instance.js";
 import { Run, type RunServices } from "./run/run.js";
@@ -41,7 +41,7 @@ export class Machine {
   /** The runs that it has let go since the last commit. If the store refuses one's last rows, it is taken back. */
   readonly #released = new Map<string, Run>();
   /** The requests for each run that is being taken over. */
-  readonly #takingOver = new Map<string, Request[]>();
+  readonly #takingOver = new Map<string, CommandRequest[]>();
   readonly #services: RunServices;
   readonly #creator: Creator;
   readonly #updates: OutsideUpdates;
@@ -233,7 +233,7 @@ export class Machine {
     }
   }
 
-  #request(runId: string, request: Request): void {
+  #request(runId: string, request: CommandRequest): void {
     const [run, waiting] = [this.#runs.get(runId), this.#takingOver.get(runId)];
     if (run) run.enqueue(request);
     else if (waiting) waiting.push(request);

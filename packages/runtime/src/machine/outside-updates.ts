@@ -3,7 +3,7 @@ import { encode } from "@taskflow/sdk/codec";
 import type { StoredEvent } from "../runners/types.js";
 import type { OutboxRow } from "../store/rows.js";
 import type { Output } from "./output.js";
-import { type Group, operate, type Routine } from "./routines.js";
+import { type RoutineGroup, operate, type Routine } from "./routines.js";
 import type { Sender } from "./run/delivery.js";
 import { Mailbox } from "./run/mailbox.js";
 import type { RunServices } from "./run/run.js";
@@ -14,10 +14,10 @@ export class OutsideUpdates implements Sender {
   readonly output: Output;
   readonly mailbox: Mailbox;
   touched = false;
-  /** The `seq` of each event that `take` last found, all of which the mailbox has had. */
+  /** The `seq` of each event that `take` last found, so that the mailbox gets none twice. */
   #taken = new Set<number>();
 
-  constructor({ facts, output, pacer }: RunServices, routines: Group) {
+  constructor({ facts, output, pacer }: RunServices, routines: RoutineGroup) {
     this.facts = facts;
     this.output = output;
     this.mailbox = new Mailbox(this, routines, pacer, () => {});

@@ -1,6 +1,6 @@
 /**
- * Spaces out the deliveries to each destination, across all runs of a machine. When its turn here comes, a delivery
- * takes one in the store too, which spaces it from those of other schedulers.
+ * Spaces out the deliveries to each destination, across all runs of a machine. When its turn in this machine comes, a
+ * delivery takes a turn in the store too, which spaces it from other schedulers' deliveries.
  */
 import type { Destination } from "@taskflow/sdk/delivery";
 

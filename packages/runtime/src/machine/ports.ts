@@ -19,7 +19,7 @@ import type {
   RecoveredRow,
   RunRow,
 } from "../store/rows.js";
-import type { AwaitedDate, Waiter } from "../timetable/awaited-date.js";
+import type { AwaitedDate, WaitingNode } from "../timetable/awaited-date.js";
 import type { PaceChange, SharedTurn } from "./pacer.js";
 import type { BuiltDag } from "./types.js";
 
@@ -41,7 +41,7 @@ export interface InstancePage {
 }
 
 /** What the earlier owners of a run left for the next. */
-export interface Handover {
+export interface Inheritance {
   /** The undelivered events, in order. */
   events: OutboxRow[];
   /** The number of the run's last event. */
@@ -66,7 +66,7 @@ export interface Reads {
   pools(): Map<string, number>;
   run(runId: string): RunRow | undefined;
   /** The date of the DAG's run that a `waitFor` in this build waits for. */
-  awaitedDate(build: string, dagId: string, waiter: Waiter): AwaitedDate;
+  awaitedDate(build: string, dagId: string, waiter: WaitingNode): AwaitedDate;
   /** The DAG's latest run for this logical date. */
   runOn(dagId: string, logicalDate: number): RunRow | undefined;
   /** The DAG's latest run for the last logical date before this one on which the task, by any of its ids, was not skipped. */
@@ -75,7 +75,7 @@ export interface Reads {
   awaitsRerun(rerunId: string, runId: string): boolean;
   /** The id of a rerun in which the run waits for its turn. */
   comingRerun(runId: string): string | undefined;
-  handover(runId: string): Handover;
+  inheritance(runId: string): Inheritance;
   /** The events that were given up, in order: all of the run's, or the one with this id. */
   givenUp(runId: string, eventId: string | undefined): OutboxRow[];
   /** The state of a task as a whole, which is final only when every instance has ended. */
@@ -96,7 +96,7 @@ export interface Reads {
   pulls(runId: string): Pulls;
   /** The ids of the tasks with an instance that took from another run something which is stale or has been replaced. */
   outdatedTasks(runId: string): string[];
-  /** Whether the readers of such an instance have yet to be made stale. */
+  /** Whether the readers of an instance of `outdatedTasks` have yet to be made stale. */
   mustSpread(runId: string): boolean;
   rows(runId: string, spans: readonly Span[]): InstanceRow[];
   page(runId: string, from: Cursor, size: number): InstancePage;
@@ -117,7 +117,7 @@ export interface TriggerSpan extends Span {
 }
 
 /** What a `waitFor` asks the server that its connection names. */
-export interface ServerQuestion extends Waiter {
+export interface ServerQuestion extends WaitingNode {
   connection: string;
   dagId: string;
   task?: string | undefined;
@@ -180,7 +180,7 @@ export interface PlaceRequest extends Pick<AdmissionGroup, "dagIds"> {
 
 export interface RunLoad {
   running: Pick<RunRow, "backfill_id" | "logical_date">[];
-  /** That of the group's backfill. */
+  /** The concurrency of the group's backfill. */
   concurrency: number | undefined;
   /** How many queued runs go before the group's. A backfill's runs give way to those that are in no backfill. */
   ahead: number;
@@ -229,7 +229,7 @@ export interface Operations {
   /** Makes the next attempts of these instances start new runs. */
   releaseChildren(runId: string, nodes: TriggerSpan[]): void;
   removePending(runId: string, spans: Span[]): void;
-  /** `key` is a destination's. A repeat leaves one of its turns unused. */
+  /** `key` is a destination's. If the commit is repeated, one of the destination's turns goes unused. */
   changePace(key: string, now: number, change: PaceChange): SharedTurn;
   /**
    * Fails the run, unless it has ended, with all its instances that have not. `events` are what that causes, numbered

@@ -59,14 +59,14 @@ export class Signal {
 }
 
 /** A routine that has been started. */
-export class Started {
+export class StartedRoutine {
   /** Set while `Routines` is inside it, when a generator cannot be ended. */
   isRunning = false;
 
   constructor(
     /** Undefined once it has returned or was stopped. */
     public routine: Routine | undefined,
-    public group: Group | undefined,
+    public group: RoutineGroup | undefined,
   ) {}
 
   /** Runs its `finally` blocks, and drops whatever it waits for. */
@@ -79,8 +79,8 @@ export class Started {
 }
 
 /** Routines that work for one run, and are stopped together. */
-export class Group {
-  readonly members = new Set<Started>();
+export class RoutineGroup {
+  readonly members = new Set<StartedRoutine>();
 
   constructor(
     private readonly routines: Routines,
@@ -88,8 +88,8 @@ export class Group {
   ) {}
 
   /** The routine begins before the machine's present step is over. */
-  start(routine: Routine): Started {
-    const started = new Started(routine, this);
+  start(routine: Routine): StartedRoutine {
+    const started = new StartedRoutine(routine, this);
     this.members.add(started);
     this.routines.resume(started);
     return started;
@@ -105,29 +105,29 @@ const NOTHING: Reply = { value: undefined };
 interface Timer {
   at: number;
   order: number;
-  started: Started;
+  started: StartedRoutine;
 }
 
 const byTime = (a: Timer, b: Timer): number => a.at - b.at || a.order - b.order;
 
 export class Routines {
-  #runnable: [Started, Reply][] = [];
+  #runnable: [StartedRoutine, Reply][] = [];
   #timers = new TinyQueue<Timer>([], byTime);
   /** At this many timers, those of stopped routines are dropped. */
   #pruneAt = 1000;
   /** The routines that wait for the next commit, and for what. */
-  #committing: [Started, Pause][] = [];
-  readonly #asked = new Map<number, Started>();
+  #committing: [StartedRoutine, Pause][] = [];
+  readonly #asked = new Map<number, StartedRoutine>();
   #serial = 0;
 
   /** @param onFault Hears of an exception that a routine did not catch. */
   constructor(private readonly onFault: (runId: string, error: unknown) => void) {}
 
-  group(runId: string): Group {
-    return new Group(this, runId);
+  group(runId: string): RoutineGroup {
+    return new RoutineGroup(this, runId);
   }
 
-  resume(started: Started, reply: Reply = NOTHING): void {
+  resume(started: StartedRoutine, reply: Reply = NOTHING): void {
     this.#runnable.push([started, reply]);
   }
 
@@ -194,7 +194,7 @@ export class Routines {
     });
   }
 
-  #continue(started: Started, reply: Reply): void {
+  #continue(started: StartedRoutine, reply: Reply): void {
     const { routine, group } = started;
     if (!routine) return;
     try {
@@ -210,7 +210,7 @@ export class Routines {
     }
   }
 
-  #park(started: Started, pause: Pause): void {
+  #park(started: StartedRoutine, pause: Pause): void {
     if (pause.type === "signal") pause.signal.wake = () => this.resume(started);
     else if (pause.type !== "time") this.#committing.push([started, pause]);
     else {

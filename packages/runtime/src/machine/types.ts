@@ -12,7 +12,7 @@ import type { Operations, Questions } from "./ports.js";
 export interface BuildChoice {
   /** The run keeps its own. Default: false, or for a resume `keepsBuild`. */
   original?: boolean | undefined;
-  /** The hash of another than the current one. */
+  /** The hash of a build to use in place of the current one. */
   build?: string | undefined;
 }
 
@@ -59,7 +59,7 @@ export interface Listed {
   affected: InstanceId[];
 }
 
-/** The instances that changed or, in a preview, would change. A cancel and an answer give no more than those. */
+/** The instances that changed or, in a preview, would change. A cancel and an approval give only `Listed`. */
 export interface CommandResult extends Listed {
   /** How many of them a mark ends. The others go back to pending. */
   marked?: number;

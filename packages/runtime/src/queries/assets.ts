@@ -65,7 +65,7 @@ export interface AssetEventFilter extends Paging {
   runId?: string | undefined;
 }
 
-/** Gives a function that lists updates, so that many lists share what it reads first. */
+/** Gives a function that lists updates. The scope's condition and the secrets are read once for all its calls. */
 async function eventLister(
   store: Store,
   scope: Scope,

@@ -28,7 +28,7 @@ interface LastRunRow {
 const outcome = (order: string): string =>
   `(SELECT state FROM runs WHERE dag_id = dags.id AND state IN ('success', 'failed') ORDER BY ${order} LIMIT 1)`;
 
-/** It steps through an index from one DAG to the next, so its cost follows the number of DAGs and not of runs. */
+/** This query steps through an index from one DAG to the next, so its cost follows the number of DAGs and not of runs. */
 const LAST_RUNS = `WITH RECURSIVE dags(id) AS (
     SELECT min(dag_id) FROM runs
     UNION ALL SELECT (SELECT min(dag_id) FROM runs WHERE dag_id > dags.id) FROM dags WHERE id IS NOT NULL)

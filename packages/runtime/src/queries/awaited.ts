@@ -4,7 +4,7 @@ import { sourcesOf } from "../graph/reads.js";
 import { findByAnyId, findDag, idsOf } from "../graph/renames.js";
 import type { Store } from "../store.js";
 import { readRunOn, readStaleTask } from "../store/run-reads.js";
-import { awaitedDate, type Waiter } from "../timetable/awaited-date.js";
+import { awaitedDate, type WaitingNode } from "../timetable/awaited-date.js";
 import { currentBuild } from "./current.js";
 import { taskState } from "./layout.js";
 import type { AwaitedRun } from "./shapes/awaited.js";
@@ -14,7 +14,7 @@ export async function getAwaited(
   store: Store,
   dagId: string,
   taskId: string | undefined,
-  waiter: Waiter,
+  waiter: WaitingNode,
 ): Promise<AwaitedRun> {
   const { db, builds } = store;
   const current = await currentBuild(store);

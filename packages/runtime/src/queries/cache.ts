@@ -9,7 +9,7 @@ import { toReason } from "./reasons.js";
 import type { Instance } from "./shapes/runs.js";
 import { COUNT, parsed } from "./sql.js";
 
-/** A text in the notes cannot imitate this, since its quotes would be escaped. */
+/** Selects the hits. A label or other text in `notes` cannot match, since its quotes would be escaped. */
 const IS_HIT = `state = 'success' AND reason IS NULL AND notes LIKE '%"cache":{"hit":%'`;
 
 /** A row's own reason, or else what the cache had to do with its success. */

@@ -63,7 +63,7 @@ async function describeCron(cron: string): Promise<string> {
   try {
     return cronstrue.toString(cron, { use24HourTimeFormat: true });
   } catch {
-    // It knows fewer forms than the scheduler does.
+    // cronstrue knows fewer forms than the scheduler does.
     return cron;
   }
 }

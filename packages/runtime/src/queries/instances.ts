@@ -9,7 +9,7 @@ import type { Queries } from "../store/database.js";
 import { ATTEMPTS, type AttemptRow } from "../store/rows.js";
 import { checkSources, reasonOf } from "./cache.js";
 import { labelledRows } from "./labels.js";
-import { countUpTo, instanceKeys, Layout } from "./layout.js";
+import { countUpTo, instanceKeys, RunLayout } from "./layout.js";
 import { poolsOfRow } from "./pools.js";
 import { toReason } from "./reasons.js";
 import { findRun, openRun } from "./runs.js";
@@ -30,7 +30,7 @@ export interface InstanceFilter extends Paging {
 const SELECT = `SELECT ${ATTEMPTS.columns.join(", ")}, stale FROM instances`;
 const KEYS_AT_ONCE = 2000;
 
-function toInstance(layout: Layout, task: TaskPlan, key: string, row?: AttemptRow & { stale?: 1 | null }): Instance {
+function toInstance(layout: RunLayout, task: TaskPlan, key: string, row?: AttemptRow & { stale?: 1 | null }): Instance {
   const state = layout.state(task, row?.state);
   // What a cleared instance's row still holds belongs to its earlier attempt.
   const current = row?.state === "pending" ? undefined : row;
@@ -55,7 +55,7 @@ function toInstance(layout: Layout, task: TaskPlan, key: string, row?: AttemptRo
 export class InstanceReader {
   constructor(
     private readonly db: Queries,
-    readonly layout: Layout,
+    readonly layout: RunLayout,
   ) {}
 
   /** The instance at a map index, or the one that was decided for everything around it. */
@@ -185,7 +185,7 @@ function toAttempt(row: AttemptRow): Attempt {
 
 async function openTask(store: Store, runId: string, taskId: string): Promise<[InstanceReader, TaskPlan]> {
   const task = (await openRun(store, runId)).plan.task(taskId);
-  return [new InstanceReader(store.db, await Layout.of(store.db, runId)), task];
+  return [new InstanceReader(store.db, await RunLayout.of(store.db, runId)), task];
 }
 
 /** Makes reasons fit to show. An approval's prompt can be a task's result, so its secrets are masked like those of any value. */

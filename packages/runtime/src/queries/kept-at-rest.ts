@@ -1,7 +1,7 @@
 import type { Store } from "../store.js";
 import type { RunRow } from "../store/rows.js";
 
-/** Views are read again at every change anywhere, so what was counted for the last few runs at rest is kept. */
+/** Caches `read` for the last `most` runs that have ended and have no owner, since pages are read again at every change. */
 export function keptAtRest<Value>(most: number, read: (store: Store, run: RunRow) => Promise<Value>): typeof read {
   const kept = new Map<string, Value>();
   return async (store, run) => {

@@ -8,7 +8,7 @@ import { planDag } from "../graph/plan.js";
 import { openDatabase } from "../store/open.js";
 import { ATTEMPTS, type AttemptRow, type ExpansionRow, TABLES } from "../store/rows.js";
 import { InstanceReader } from "./instances.js";
-import { Layout, listRunInstances } from "./layout.js";
+import { RunLayout, listRunInstances } from "./layout.js";
 import { summariseTasks } from "./summaries.js";
 
 /** What the store holds for one scope: an instance with or without a row, or an expansion, perhaps overruled by a row. */
@@ -86,7 +86,7 @@ describeOnBothDatabases("a run's instances", (newStore) => {
       for (const { state } of expected) counts[state] = (counts[state] ?? 0) + 1;
       expect((await summariseTasks(db, plan, runId))[0]!.counts).toEqual(counts);
 
-      const reader = new InstanceReader(db, await Layout.of(db, runId));
+      const reader = new InstanceReader(db, await RunLayout.of(db, runId));
       for (const each of expected.slice(-3))
         expect((await reader.get(task, each.mapIndex)).instance).toMatchObject(each);
       const paged = [];

@@ -20,7 +20,7 @@ export interface Block {
   length?: number;
 }
 
-export class Layout {
+export class RunLayout {
   private constructor(
     private readonly db: Queries,
     readonly runId: string,
@@ -28,7 +28,7 @@ export class Layout {
     private readonly waits: ReadonlyMap<string, Reason & { unplaced?: Reason; busyKeys?: string[] }>,
   ) {}
 
-  static async of(db: Queries, runId: string): Promise<Layout> {
+  static async of(db: Queries, runId: string): Promise<RunLayout> {
     const lengths = new Map<string, Map<string, number>>();
     const sql = "SELECT id, map_key, length FROM expansions WHERE run_id = ?";
     const [expansions, waits] = await Promise.all([
@@ -38,7 +38,7 @@ export class Layout {
     for (const { id, map_key, length } of expansions) {
       lengths.set(id, (lengths.get(id) ?? new Map<string, number>()).set(map_key, length));
     }
-    return new Layout(db, runId, lengths, new Map(waits.map((row) => [row.task_id, JSON.parse(row.reason)])));
+    return new RunLayout(db, runId, lengths, new Map(waits.map((row) => [row.task_id, JSON.parse(row.reason)])));
   }
 
   /** How many items a task has at the level below `scope`, if that has expanded. */
@@ -124,7 +124,7 @@ export function countUpTo(blocks: readonly Block[], last: string): number {
 
 /** Every instance of a run, in the order of the tasks and then of their map indexes. */
 export async function listRunInstances(db: Queries, plan: DagPlan, runId: string): Promise<RunTask[]> {
-  const layout = await Layout.of(db, runId);
+  const layout = await RunLayout.of(db, runId);
   const stored = await readSpans(db, runId, { size: 2000, pause: nextTurn });
   const sql = "SELECT task_id, map_key FROM instances WHERE run_id = ? AND stale = 1";
   const stale = new Set((await db.all<InstanceRow>(sql, [runId])).map((row) => instanceKey(row.task_id, row.map_key)));
@@ -144,7 +144,7 @@ export async function listRunInstances(db: Queries, plan: DagPlan, runId: string
 
 /** A task's instances, with or without rows. */
 export async function expandedSpans(db: Queries, runId: string, task: TaskPlan): Promise<Span[]> {
-  const blocks = await (await Layout.of(db, runId)).blocks(task);
+  const blocks = await (await RunLayout.of(db, runId)).blocks(task);
   return blocks
     .filter(({ length }) => length !== 0)
     .map(({ key, length }) => ({
@@ -165,7 +165,7 @@ export async function taskState(
   runId: string,
   task: TaskPlan,
 ): Promise<{ state: TaskState; attempt: number }> {
-  const layout = await Layout.of(db, runId);
+  const layout = await RunLayout.of(db, runId);
   const expected = countInstances(await layout.blocks(task));
   const rows = await db.all<{ state: TaskState; count: number; attempt: number }>(
     "SELECT state, count(*) AS count, max(attempt) AS attempt FROM instances WHERE run_id = ? AND task_id = ? GROUP BY state",

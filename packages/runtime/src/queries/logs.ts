@@ -1,4 +1,4 @@
-/** Which log is meant. `../logs/read.ts` reads it. */
+/** Finds the log that a request names. `../logs/read.ts` reads it. */
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
 import { instanceName, mapKey } from "../graph/map-key.js";

@@ -3,7 +3,7 @@ import { mapKey } from "../graph/map-key.js";
 import type { TaskPlan } from "../graph/plan.js";
 import type { PulledXCom } from "../runners/types.js";
 import type { Queries } from "../store/database.js";
-import { Layout } from "./layout.js";
+import { RunLayout } from "./layout.js";
 import { allOf, atOrBelow } from "./sql.js";
 
 /** The values that a task's instances at or below `mapIndex` have under `key` or, for null, their results. */
@@ -23,7 +23,7 @@ export async function pullXCom(
   const values = new Map(
     (await db.all<{ map_key: string; value: string }>(sql, where.params)).map((row) => [row.map_key, row.value]),
   );
-  const layout = mapIndex.length < task.depth ? await Layout.of(db, runId) : undefined;
+  const layout = mapIndex.length < task.depth ? await RunLayout.of(db, runId) : undefined;
   const collect = (scope: MapIndex): PulledXCom => {
     const length = layout?.length(task, scope);
     if (length === undefined) return values.get(mapKey(scope)) ?? null;

@@ -16,8 +16,8 @@ const MOST_LISTED = 1000;
 const RUNS_AT_ONCE = 50;
 
 /**
- * The states that each command applies to, in the order in which it takes them. A queue is cancelled before the runs
- * ahead of it, since cancelling those would start it.
+ * The states that each command applies to, in the order in which it takes them. Queued runs are cancelled first,
+ * since cancelling the running ones would start them.
  */
 const APPLIES_TO = { cancel: ["queued", "running"], resume: ["failed", "cancelled"] } satisfies Record<
   string,

@@ -74,7 +74,7 @@ async function hintFor(db: Queries, runId: string): Promise<string> {
   if (latest) return `That is a DAG, whose latest run is "${latest}".`;
   const known = [...(await ids("run_id > ?", "run_id LIMIT 1")), ...(await ids("run_id < ?", "run_id DESC LIMIT 1"))];
   known.push(...(await ids("run_id <> ?", "run_id DESC LIMIT 100")));
-  // Ids that were made close in time look alike, so only a cut or a slip of two characters counts.
+  // Ids that were made close in time look alike, so only a prefix or two wrong characters count as a typo.
   const near = known.find((id) => (runId !== "" && id.startsWith(runId)) || distance(id, runId) <= 2);
   return near ? `Did you mean "${near}"?` : "Retention may have removed it. `taskflow runs list` shows the runs.";
 }

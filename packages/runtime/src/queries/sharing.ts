@@ -23,10 +23,10 @@ const MOST_MEMORY = 256 << 20;
 /** In milliseconds: what starting a process takes, and what the scheduler spends on each shared attempt. */
 const OVERHEAD = { start: 200, attempt: 0.1 };
 
-type Item = Record<"queued_at" | "started_at" | "ended_at", number> & Pick<AttemptRow, "pool" | "slots" | "notes">;
+type TimedRow = Record<"queued_at" | "started_at" | "ended_at", number> & Pick<AttemptRow, "pool" | "slots" | "notes">;
 
 /** How many items its limits let run at once, or 0 if one of them is of a kind that the estimate cannot allow for. */
-async function mostAtOnce(db: Queries, plan: DagPlan, task: TaskPlan, { pool, slots }: Item): Promise<number> {
+async function mostAtOnce(db: Queries, plan: DagPlan, task: TaskPlan, { pool, slots }: TimedRow): Promise<number> {
   const { maxActive = Infinity, maxActiveBy, pools } = task.manifest.options;
   const groups = limitedGroupsOf(plan).around.get(task) ?? [];
   if (maxActiveBy || groups.some((group) => group.maxActive !== undefined)) return 0;
@@ -54,7 +54,7 @@ export async function estimateSharing(
   const { isolation, memory } = task.manifest.options;
   if (took < LEAST_GAIN || task.manifest.kind !== "task" || isolation === "shared" || memory) return undefined;
 
-  const items = await db.all<Item>(
+  const items = await db.all<TimedRow>(
     `SELECT queued_at, started_at, ended_at, pool, slots, notes FROM instances WHERE run_id = ? AND task_id = ?
      ORDER BY map_key DESC LIMIT ${SAMPLE}`,
     [run.run_id, id],

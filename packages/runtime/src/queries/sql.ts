@@ -40,7 +40,7 @@ export function atOrBelow(mapIndex: MapIndex = [], column = "map_key"): Conditio
 /** The rows whose `column` holds `text`, in any case. */
 export function containing(column: string, text: string | undefined): Condition {
   const lower = text?.toLowerCase();
-  // `lower()` knows only ASCII, so each other letter of the text is replaced by itself.
+  // `lower()` knows only ASCII, so each other letter of the text is lowered by a `replace()`.
   const letters = [...new Set(lower?.match(/\P{ASCII}/gu))].filter((letter) => letter.toUpperCase() !== letter);
   const folded = letters.reduce((sql) => `replace(${sql}, ?, ?)`, `lower(${column})`);
   const pattern = lower === undefined ? undefined : `%${lower.replaceAll(/[%_!]/g, "!$&")}%`;

@@ -8,7 +8,7 @@ import type { Queries } from "../store/database.js";
 import type { AttemptRow } from "../store/rows.js";
 import { countHits } from "./cache.js";
 import { keptAtRest } from "./kept-at-rest.js";
-import { countInstances, Layout } from "./layout.js";
+import { countInstances, RunLayout } from "./layout.js";
 import { toReason } from "./reasons.js";
 import { findRun, listRunRows, openRun, type RunFilter, toRun } from "./runs.js";
 import type { Page, StateCounts } from "./shapes/common.js";
@@ -34,15 +34,15 @@ const GRID_RUNS = 25;
 const MOST_KEPT_COLUMNS = 200;
 const MOST_KEPT_SUMMARIES = 8;
 
-type Tally = Pick<AttemptRow, "task_id" | "state"> & { count: number; first_key: string };
-type TimedTally = Tally &
+type StateTally = Pick<AttemptRow, "task_id" | "state"> & { count: number; first_key: string };
+type TimedTally = StateTally &
   Pick<AttemptRow, "attempt" | "pool" | "queued_at" | "started_at" | "ended_at"> & { last_started_at: number | null };
 
 const TIMES = `, max(attempt) AS attempt, max(pool) AS pool, min(queued_at) AS queued_at,
   min(started_at) AS started_at, max(started_at) AS last_started_at, max(ended_at) AS ended_at`;
 
 /** A run's rows by task and state. Successes, which are most, are counted in key order, without a sort. */
-async function tally<Row extends Tally>(db: Queries, runId: string, more = ""): Promise<Map<string, Row[]>> {
+async function tally<Row extends StateTally>(db: Queries, runId: string, more = ""): Promise<Map<string, Row[]>> {
   const from = `${COUNT} AS count ${more} FROM instances WHERE run_id = ?`;
   const rows = await db.all<Row>(
     `SELECT task_id, 'success' AS state, '' AS first_key, ${from} AND state = 'success' GROUP BY task_id
@@ -55,10 +55,10 @@ async function tally<Row extends Tally>(db: Queries, runId: string, more = ""): 
 }
 
 function countStates(
-  layout: Layout,
+  layout: RunLayout,
   task: TaskPlan,
   total: number,
-  tallies: readonly Tally[] = [],
+  tallies: readonly StateTally[] = [],
 ): { state: TaskState; counts: StateCounts } {
   const counts: StateCounts = {};
   let unreserved = total;
@@ -79,10 +79,10 @@ function extreme(pick: (...values: number[]) => number, values: (number | null)[
 
 /** Every task of a run, in the plan's order. */
 export async function summariseTasks(db: Queries, plan: DagPlan, runId: string): Promise<TaskSummary[]> {
-  const layout = await Layout.of(db, runId);
+  const layout = await RunLayout.of(db, runId);
   const byTask = await tally<TimedTally>(db, runId, TIMES);
   const staleSql = `SELECT task_id, ${COUNT} AS count FROM instances WHERE run_id = ? AND stale = 1 GROUP BY task_id`;
-  const stale = new Map((await db.all<Tally>(staleSql, [runId])).map((row) => [row.task_id, row.count]));
+  const stale = new Map((await db.all<StateTally>(staleSql, [runId])).map((row) => [row.task_id, row.count]));
   const hits = await countHits(db, plan, runId);
   const summaries: TaskSummary[] = [];
   for (const task of plan.tasks) {
@@ -165,7 +165,7 @@ export async function getTimeline(store: Store, runId: string): Promise<Timeline
 
 const gridColumn = keptAtRest(MOST_KEPT_COLUMNS, async (store, run): Promise<Column> => {
   const plan = await store.builds.plan(run.build, run.dag_id);
-  const layout = await Layout.of(store.db, run.run_id);
+  const layout = await RunLayout.of(store.db, run.run_id);
   const byTask = await tally(store.db, run.run_id);
   const states: [string, TaskState][] = [];
   const counts: [string, StateCounts][] = [];

@@ -4,7 +4,7 @@ import type { Reason } from "../graph/types.js";
 import type { Store } from "../store.js";
 import type { Queries } from "../store/database.js";
 import type { RunRow, WaitRow } from "../store/rows.js";
-import { countInstances, Layout } from "./layout.js";
+import { countInstances, RunLayout } from "./layout.js";
 import type { Queue, Waiter } from "./shapes/pools.js";
 import { COUNT } from "./sql.js";
 
@@ -39,10 +39,10 @@ async function countWaiting({ db, builds }: Store, { dagId, runId, taskId, build
     const sql = `SELECT ${COUNT} AS count FROM instances WHERE run_id = ? AND task_id = ? AND ${condition}`;
     return (await db.get<{ count: number }>(sql, [runId, taskId, ...values]))!.count;
   };
-  // Only its row tells that an instance which is mapped by its group alone is ready.
+  // A task that is mapped only by its group becomes ready item by item, and each ready item has a `queued` row.
   if (!task.manifest.map) return count("state = 'queued'");
   // A mapped task expands when it is ready, so every item that has not started waits.
-  const blocks = await (await Layout.of(db, runId)).blocks(task);
+  const blocks = await (await RunLayout.of(db, runId)).blocks(task);
   const lists = blocks.filter(({ length }) => length !== undefined);
   const started = "state NOT IN ('pending', 'queued')";
   let waiting = countInstances(lists) - (await count(started));

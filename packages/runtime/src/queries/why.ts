@@ -14,7 +14,7 @@ import { liveOwnerIds } from "../store/owners.js";
 import type { Store } from "../store.js";
 import type { RunRow } from "../store/rows.js";
 import { finishReasons, InstanceReader } from "./instances.js";
-import { Layout } from "./layout.js";
+import { RunLayout } from "./layout.js";
 import { listHolders, listPoolUsage } from "./pools.js";
 import { counted, STATE_WORDS } from "./reasons.js";
 import { type NotedRow, openRun } from "./runs.js";
@@ -92,7 +92,7 @@ class Explanation {
     if (!this.runs.has(runId)) {
       const { db } = this.store;
       const { run, plan } = await openRun(this.store, runId);
-      const reader = new InstanceReader(db, await Layout.of(db, runId));
+      const reader = new InstanceReader(db, await RunLayout.of(db, runId));
       this.runs.set(runId, { run, plan, reader, summaries: await listRunTasks(this.store, runId) });
     }
     return this.runs.get(runId)!;

@@ -62,7 +62,7 @@ export function open({ keyId, base64 }: Sealed, key: Key): unknown {
   );
 }
 
-/** The 12 random bytes that it starts with, in base64. They name a secret param under whichever key. */
+/** The 12 random bytes that a sealed value starts with, in base64. `reseal` keeps them, so they identify it under any key. */
 function nonceOf({ base64 }: Sealed): string {
   return base64.slice(0, 16);
 }

@@ -36,7 +36,7 @@ function fieldsOf(json: string): Map<string, string> {
 }
 
 /** What a file says about one Variable. `value` is JSON text. */
-interface Entry {
+interface FileVariable {
   value: string;
   description?: string | null;
   secret?: boolean;
@@ -51,11 +51,11 @@ const WRAPPER_FIELDS = new Map([
 ]);
 
 /** Opens `{ "value": ..., "description": ... }`, if the JSON has just that shape. */
-function unwrap(json: string): Entry {
+function unwrap(json: string): FileVariable {
   const fields = json.startsWith("{") ? fieldsOf(json) : new Map<string, string>();
   const fits = [...fields].every(([name, text]) => WRAPPER_FIELDS.get(name)?.test(text));
   if (!fits || !fields.has("value") || !(fields.has("description") || fields.has("secret"))) return { value: json };
-  return { ...(JSON.parse(json) as Entry), value: fields.get("value")! };
+  return { ...(JSON.parse(json) as FileVariable), value: fields.get("value")! };
 }
 
 /** Drops the white space between tokens. */

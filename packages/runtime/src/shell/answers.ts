@@ -6,7 +6,7 @@ import { findDag, idsOf } from "../graph/renames.js";
 import type { Questions, Reads, ServerAnswer } from "../machine/ports.js";
 import { expandedSpans, taskState } from "../queries/layout.js";
 import type { Caller } from "../runners/types.js";
-import { type Paging, readDeletedSpans, readPage, readRows, readSpans } from "../store/instance-pages.js";
+import { type Slicing, readDeletedSpans, readPage, readRows, readSpans } from "../store/instance-pages.js";
 import { mustSpread, readOutdatedTasks, readPulls } from "../store/readers.js";
 import { awaitsRerun, readComingRerun } from "../store/reruns.js";
 import type { RunRow } from "../store/rows.js";
@@ -15,24 +15,24 @@ import { awaitedDate } from "../timetable/awaited-date.js";
 import type { ChildAnswers } from "./children.js";
 import type { Answers, SchedulerStore } from "./types.js";
 
-/** More would wait for a connection, in front of commits and the lease. */
+/** More reads at once would wait for a connection, in front of commits and the lease. */
 const READS_AT_ONCE = 4;
-/** Each has a time limit, which must not pass while it waits behind others in its process. */
+/** Each delivery has a time limit, which must not pass while it waits behind others in its process. */
 const DELIVERIES_AT_ONCE = 256;
-/** To the server of one connection. */
+/** How many requests go at once to the server of one connection. */
 const REQUESTS_AT_ONCE = 16;
 const MOST_KEPT_CHANGES = 100;
 
 export function createAnswers(
   store: SchedulerStore,
   caller: Caller,
-  paging: Paging,
+  slicing: Slicing,
   others: ChildAnswers & Answers<Pick<Questions, "tellReaders" | "withDefaults">>,
 ): Answers<Questions> {
   const { db, builds } = store;
   const reading = limiter(READS_AT_ONCE);
   const delivering = limiter(DELIVERIES_AT_ONCE);
-  /** A command to many runs asks the same for each. */
+  /** Caches `buildChanges`, which a command to many runs asks for each of them. */
   const changes = new Map<string, string[]>();
   /** The questions that are on their way to other servers. The instances of a mapped group ask the same. */
   const asked = new Map<string, Promise<ServerAnswer>>();
@@ -69,19 +69,19 @@ export function createAnswers(
     awaitsRerun: (rerunId, runId) => reading(() => awaitsRerun(db, rerunId, runId)),
     comingRerun: (runId) => reading(() => readComingRerun(db, runId)),
     labelledSpans: async (...args) => (await import("../queries/labels.js")).labelledSpans(db, ...args),
-    pulls: (runId) => readPulls(db, runId, paging),
+    pulls: (runId) => readPulls(db, runId, slicing),
     outdatedTasks: (runId) => reading(() => readOutdatedTasks(db, runId)),
     mustSpread: (runId) => reading(() => mustSpread(db, runId)),
-    handover: (runId) =>
+    inheritance: (runId) =>
       reading(async () => {
         await caller.learnSecrets?.();
-        return reads.readHandover(db, runId);
+        return reads.readInheritance(db, runId);
       }),
     givenUp: (runId, eventId) => reading(() => reads.readGivenUp(db, runId, eventId)),
     taskState: (runId, task) => reading(() => taskState(db, runId, task)),
     hasMissedSla: (runId, taskId) => reading(() => reads.hasMissedSla(db, runId, taskId)),
-    spans: (runId, near) => readSpans(db, runId, paging, near),
-    deletedSpans: (runId) => readDeletedSpans(db, runId, paging),
+    spans: (runId, near) => readSpans(db, runId, slicing, near),
+    deletedSpans: (runId) => readDeletedSpans(db, runId, slicing),
     expandedSpans: (runId, task) => reading(() => expandedSpans(db, runId, task)),
     rows: (runId, spans) => reading(() => readRows(db, runId, spans)),
     page: (runId, from, size) => reading(() => readPage(db, runId, from, size)),

@@ -20,7 +20,7 @@ export interface ChildParts {
 export function childAnswers({ db, builds }: SchedulerStore, { create, send, warn }: ChildParts): ChildAnswers {
   const underWay = new Map<string, Set<Promise<unknown>>>();
 
-  /** A cancel waits for the starts that were asked before it, and a start for such cancels, so neither overtakes. */
+  /** Within one parent, a cancel waits for the earlier starts and a start for the earlier cancels. */
   async function inTurn<T>(kind: "start" | "cancel", parentId: string, work: () => Promise<T>): Promise<T> {
     const [own, others] = [`${kind} ${parentId}`, underWay.get(`${kind === "start" ? "cancel" : "start"} ${parentId}`)];
     const done = others ? Promise.allSettled(others).then(work) : work();

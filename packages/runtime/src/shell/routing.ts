@@ -14,7 +14,7 @@ const POLL_INTERVAL = 20;
 /** How long a live owner may take to pick a command up, in milliseconds. */
 const OWNER_TIMEOUT = 60_000;
 
-type Answer = { result: CommandResult } | { kind: ErrorKind; message: string; issues: readonly FieldIssue[] };
+type StoredReply = { result: CommandResult } | { kind: ErrorKind; message: string; issues: readonly FieldIssue[] };
 
 export interface RouterParts {
   db: Database;
@@ -55,7 +55,7 @@ export class Router {
 
   async #serve(id: number, runId: string, command: string): Promise<void> {
     const { db, owner, loop, persist } = this.parts;
-    let answer: Answer;
+    let answer: StoredReply;
     try {
       answer = { result: await this.send(runId, decode(command) as Command) };
     } catch (error) {
@@ -85,7 +85,7 @@ export class Router {
       const { reply } = row;
       if (reply?.startsWith("{")) {
         await removeCommand(db, id, reply);
-        const answer = JSON.parse(reply) as Answer;
+        const answer = JSON.parse(reply) as StoredReply;
         if ("result" in answer) return answer.result;
         throw new TaskflowError(answer.kind, answer.message, answer.issues);
       }

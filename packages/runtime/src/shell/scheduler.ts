@@ -118,7 +118,7 @@ export class Scheduler {
     const warn = (message: string): void => this.#warn(message);
     const release = (): Promise<void> => releaseDeadOwners(db, owner, runner);
     const persist = <T>(work: () => Promise<T>): Promise<T> => this.#persist(work);
-    const paging = { size: slice, pause: () => sleep(timers, 0) };
+    const slicing = { size: slice, pause: () => sleep(timers, 0) };
     const children = childAnswers(store, {
       create: (...args) => this.#triggers.createChild(...args),
       send: (...args) => this.command(...args),
@@ -127,7 +127,7 @@ export class Scheduler {
     const takesOrphans = settings.adopts || !settings.executes;
     this.#readers = new Readers({ db, send: (...args) => this.command(...args), takesOrphans, persist, warn });
     const tellReaders = async (): Promise<void> => void this.tellReaders();
-    const real = createAnswers(store, caller, paging, {
+    const real = createAnswers(store, caller, slicing, {
       ...children,
       tellReaders,
       withDefaults: (...args) => this.#triggers.params.withDefaults(...args),
@@ -277,7 +277,7 @@ export class Scheduler {
     return this.#machine.runs.get(runId)?.record.row;
   }
 
-  /** Stores now what the slow tick would. */
+  /** Stores now what `Upkeep` would at its next tick. */
   storeWhatLags(): void {
     this.#loop.post({ type: "lag" });
   }
@@ -285,8 +285,8 @@ export class Scheduler {
   /**
    * With `drain`, first waits for the running attempts and for the deliveries that do not keep failing. A server starts
    * no more attempts meanwhile, a `run` scheduler finishes its runs, and an `edit` one those that it cancelled. Without
-   * `drain`, kills the local attempts, which count as interrupted; those on remote workers go on. The second may follow
-   * the first.
+   * `drain`, kills the local attempts, which count as interrupted; those on remote workers go on. A stop without `drain`
+   * may cut short one with it.
    */
   async stop({ drain }: { drain: boolean }): Promise<void> {
     if (drain) await this.drain();

@@ -49,7 +49,7 @@ export interface SchedulerStore {
   secrets?: Pick<Secrets, "getConnection" | "resealParams">;
 }
 
-/** All by which a scheduler depends on chance or on real time. The simulation replaces it whole. */
+/** Everything that makes a scheduler depend on chance or on real time. The simulation replaces it whole. */
 export interface Environment extends Pick<MachineOptions, "slice" | "keptCharacters" | "suspendsTimeouts"> {
   /** The time that runs live by. */
   clock: Clock;

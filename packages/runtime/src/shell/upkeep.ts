@@ -33,7 +33,7 @@ export class Upkeep {
   readonly #busy = new Set<unknown>();
   /** When each periodic chore last began. */
   readonly #lastAt = new Map<string, number>();
-  /** The store's `foreignVersion` when each of the others last began, if that succeeded. */
+  /** The store's `foreignVersion` when each chore of `onStoreChange` last began, if that succeeded. */
   readonly #versions = new Map<unknown, number>();
   #changedAt = new Map<string, number>();
 

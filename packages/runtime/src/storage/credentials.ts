@@ -1,4 +1,4 @@
-/** Who asks the storage. */
+/** The credentials with which requests to the storage are signed. */
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 
 const PACKAGE = "@aws-sdk/credential-provider-node";
@@ -10,7 +10,7 @@ interface Credentials {
   sessionToken?: string;
 }
 
-/** It keeps what it has found, and renews that before it expires. */
+/** The provider caches the credentials, and renews them before they expire. */
 let provider: (() => Promise<Credentials>) | undefined;
 
 /** The keys in the environment, or else those of a profile or a role, found as AWS's own tools find them. */

@@ -25,7 +25,7 @@ const LOOK_BACK = 30_000;
 const AT_ONCE = 4;
 
 /** A local log or blob. */
-interface Item extends Pick<OffloadedRow, "name" | "task_id" | "map_key" | "attempt"> {
+interface LocalContent extends Pick<OffloadedRow, "name" | "task_id" | "map_key" | "attempt"> {
   /** The start of its object's key, below the storage's prefix. */
   place: string;
   read(): Promise<Uint8Array>;
@@ -37,9 +37,9 @@ interface Item extends Pick<OffloadedRow, "name" | "task_id" | "map_key" | "atte
 export async function offload(store: Store, storage: string, signal?: AbortSignal): Promise<number> {
   const { db } = store;
   const safe = Date.now() - LOOK_BACK;
-  let place = { changed_at: Number((await readSetting(db, CURSOR)) ?? 0), run_id: "" };
+  let cursor = { changed_at: Number((await readSetting(db, CURSOR)) ?? 0), run_id: "" };
   let written = 0;
-  for (let runs; (runs = await readSettledRuns(db, place)).length > 0; place = runs.at(-1)!) {
+  for (let runs; (runs = await readSettledRuns(db, cursor)).length > 0; cursor = runs.at(-1)!) {
     for (const { run_id: runId } of runs) {
       const items = await itemsOf(store, runId).catch(async (error: unknown) =>
         (await isSettled(db, runId)) === undefined ? [] : Promise.reject(error),
@@ -58,7 +58,7 @@ export async function offload(store: Store, storage: string, signal?: AbortSigna
 }
 
 /** Resolves with whether it wrote an object. */
-async function move({ db }: Store, storage: string, runId: string, item: Item): Promise<boolean> {
+async function move({ db }: Store, storage: string, runId: string, item: LocalContent): Promise<boolean> {
   const { name, task_id, map_key, attempt } = item;
   let row = await readOffloaded(db, name);
   if (row && !row.is_local) return false;
@@ -96,12 +96,12 @@ async function move({ db }: Store, storage: string, runId: string, item: Item): 
   return isNew;
 }
 
-async function itemsOf(store: Store, runId: string): Promise<Item[]> {
+async function itemsOf(store: Store, runId: string): Promise<LocalContent[]> {
   const { db, blobs, project } = store;
   const { folder } = blobs;
   const logsIn = (queries: Queries): SqliteLogs | DatabaseLogStore =>
     folder === undefined ? new DatabaseLogStore(queries) : new SqliteLogs(queries, project.home);
-  const logItems = (await listLogs(store, runId)).map((id): Item => ({
+  const logItems = (await listLogs(store, runId)).map((id): LocalContent => ({
     name: logName(id),
     task_id: id.taskId,
     map_key: mapKey(id.mapIndex),
@@ -115,7 +115,7 @@ async function itemsOf(store: Store, runId: string): Promise<Item[]> {
     },
   }));
   const kept = folder === undefined ? await new DatabaseBlobStore(db).list(runId) : await blobFiles(folder, runId);
-  const blobItems = kept.map(({ key, size }): Item => ({
+  const blobItems = kept.map(({ key, size }): LocalContent => ({
     name: key,
     task_id: null,
     map_key: null,

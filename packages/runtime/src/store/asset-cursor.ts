@@ -38,7 +38,7 @@ export async function owedEvent(db: Queries, dagId: string, assets: AssetConditi
 
 const TRIGGER = "uri, dag_id, run_id, task_id, logical_date, interval_start, metadata";
 
-/** Makes the events that `where` selects the triggers of the run with this key; those of a task's items that are alike, one. */
+/** Stores the events that `where` selects as triggers of the run with this key. Equal events of a task's items become one. */
 export function saveTriggers(
   tx: Queries,
   dagId: string,

@@ -15,7 +15,7 @@ export interface DateRow {
   used_id: number;
   /** The assets that the date had for that run, as JSON. */
   used_uris: string;
-  /** Those of that run. */
+  /** The `interval_start` and `latest_until` that the date's latest run gets. */
   interval_start: number | null;
   latest_until: number | null;
 }

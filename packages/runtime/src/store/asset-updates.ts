@@ -54,7 +54,7 @@ export async function hasUpdateEventsToTake(db: Queries): Promise<boolean> {
   return (await db.get(`SELECT 1 FROM outbox WHERE ${HAS_NO_OWNER} LIMIT 1`)) !== undefined;
 }
 
-/** As `Operations.takeUpdateEvents`. It also removes the rows that are done with, which no run takes along. */
+/** As `Operations.takeUpdateEvents`. It also deletes the finished rows, since no removal of a run ever would. */
 export function takeUpdateEvents(tx: Transaction, owner: string): Promise<OutboxRow[]> {
   tx.send(`DELETE FROM outbox WHERE ${IN_MAILBOX} AND state <> 'pending'`, []);
   tx.send(`UPDATE outbox SET run_id = ? WHERE ${HAS_NO_OWNER}`, [MAILBOX + owner]);

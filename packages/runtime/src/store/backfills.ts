@@ -69,7 +69,7 @@ async function findRepeated(tx: Queries, row: NewBackfill): Promise<BackfillRow 
        OR EXISTS (SELECT 1 FROM runs WHERE backfill_id = b.id AND ended_at IS NULL AND stopping IS NULL))`,
     [row.dag_id, row.from_date, row.to_date, row.rerun],
   );
-  // The same secret is never sealed alike twice.
+  // Sealing a secret gives another text each time, so params are compared without their secrets.
   const shown = ({ params }: NewBackfill): string => encode(withoutSealed(decode(params)));
   return (
     (await tx.get<BackfillRow>(keyed, [row.dag_id, row.idempotency_key])) ??

@@ -12,7 +12,7 @@ import { createHome } from "../home.js";
 import type { Project } from "../project.js";
 import { openStore, sqliteFile, type Store } from "../store.js";
 import { accountForRunning } from "./backup-attempts.js";
-import { copyStore, count } from "./copy.js";
+import { copyStore, countRows } from "./copy.js";
 import type { Database } from "./database.js";
 import { STORE_VERSION } from "./migrations.js";
 import { type OffloadedRow, readOffloadedOfRun, saveOffloaded } from "./offloaded.js";
@@ -74,7 +74,7 @@ async function copyContent({ db, project }: Store, copy: Database, folder: strin
   }
 }
 
-/** Leaves out a file that goes meanwhile. */
+/** Leaves out a file that is deleted meanwhile. */
 async function copyFolder(from: string, to: string): Promise<void> {
   const files = await filesIn(from);
   for (const folder of new Set(files.map(path.dirname))) await mkdir(path.join(to, folder), { recursive: true });
@@ -109,7 +109,7 @@ async function forgetProcesses(copy: Database): Promise<void> {
 }
 
 async function contentsOf(db: Database): Promise<BackupContents> {
-  return { runs: await count(db, "runs"), secrets: await count(db, "secrets") };
+  return { runs: await countRows(db, "runs"), secrets: await countRows(db, "secrets") };
 }
 
 /** Puts a backup into the project's store, which must be unused. It is all or nothing, and the backup is only read. */

@@ -18,7 +18,7 @@ export async function dumpCache(db: Queries): Promise<CacheDump> {
   return dump;
 }
 
-/** The runs come back under no DAG, so that they are no DAG's past. */
+/** The runs get an empty `dag_id`, so that `dependsOnPast` and `waitFor` do not find them. */
 export function restoreCache(db: Database, dump: CacheDump): Promise<void> {
   return db.transaction(async (tx) => {
     for (const [name, rows] of dump.filter(([, all]) => all.length > 0)) {

@@ -24,14 +24,14 @@ const CHILDREN = `
   SELECT run_id FROM runs WHERE dag_id = ? AND idempotency_key BETWEEN ? AND ?
   UNION SELECT other_run_id FROM run_links WHERE ${IN_SPAN} AND kind = 'triggered'`;
 
-/** For `CHILDREN`: those of the instances at or below the span. */
+/** The parameters with which `CHILDREN` selects the children of the instances at or below the span. */
 function childrenParams(runId: string, { dagId, taskId, mapIndex, count }: TriggerSpan): SqlValue[] {
   const last = advance(mapIndex, count - 1);
   const keys = [keyStart(runId, { taskId, mapIndex }), `${keyStart(runId, { taskId, mapIndex: last })}~`];
   return [dagId, ...keys, runId, taskId, mapKey(mapIndex), `${mapKey(last)}~`];
 }
 
-/** The children that go on, apart from those whose node has come to an end of its own. */
+/** The ids of the children that have neither ended nor begun to stop, unless their node has succeeded, failed or been skipped. */
 export async function readAwaitedChildren(db: Queries, runId: string, nodes: TriggerSpan): Promise<string[]> {
   const sql = `SELECT run_id FROM runs WHERE run_id IN (${CHILDREN}) AND ended_at IS NULL AND stopping IS NULL
     AND NOT EXISTS (

@@ -61,7 +61,7 @@ export async function copyStore(
   await recoverDeadOwners(source);
   return target.transaction(async (tx) => {
     await tx.script("SET LOCAL idle_in_transaction_session_timeout = 0");
-    if ((await count(tx, "runs")) + (await count(tx, "secrets")) > 0) {
+    if ((await countRows(tx, "runs")) + (await countRows(tx, "secrets")) > 0) {
       throw new TaskflowError(
         "conflict",
         "That database already has runs, Variables or connections, so nothing was copied. Use an empty one.",
@@ -69,7 +69,7 @@ export async function copyStore(
     }
     for (const name of await copiedTables(db)) await copyTable(db, tx, name);
     const [logs, blobs] = [await copyLogs(source, content, tx), await copyBlobs(path.join(content, "blobs"), tx)];
-    return { runs: await count(tx, "runs"), logs, blobs, secrets: await count(tx, "secrets") };
+    return { runs: await countRows(tx, "runs"), logs, blobs, secrets: await countRows(tx, "secrets") };
   });
 }
 
@@ -80,7 +80,7 @@ async function recoverDeadOwners({ db, project }: Store): Promise<void> {
     await releaseOwner(db, owner, recoveredFrom(await readJournals(journalFolder(project.home, owner))));
 }
 
-export async function count(db: Queries, table: string): Promise<number> {
+export async function countRows(db: Queries, table: string): Promise<number> {
   return (await db.get<{ count: number }>(`SELECT count(*) AS count FROM ${table}`))!.count;
 }
 

@@ -66,13 +66,13 @@ export interface Dialect {
   now: string;
 }
 
-/** Writes that join each commit of this process. Nothing else runs from `write` to `committed`, or to the rollback. */
+/** Writes that ride along with whichever commit this process makes next. Nothing else runs from `write` to `committed`, or to the rollback. */
 export interface Cargo {
   write(): void;
   committed(): void;
 }
 
-/** Statements that do not wait for their turn, for the owner of a `Cargo`. */
+/** What the owner of a `Cargo` may do. `get` and `run` are synchronous, and do not queue behind a transaction. */
 export interface Carrier {
   get<Row>(sql: string, params: readonly SqlValue[]): Row | undefined;
   /** Only for `Cargo.write`. */

@@ -9,7 +9,7 @@ import type { Queries, SqlValue } from "./database.js";
 import type { InstanceRow, Progress } from "./rows.js";
 
 /** How to read: `size` rows at a time, with `pause` between pages. */
-export interface Paging {
+export interface Slicing {
   size: number;
   pause(): Promise<unknown>;
 }
@@ -100,17 +100,17 @@ export async function readRows(db: Queries, runId: string, spans: readonly Span[
 }
 
 /** With `near`, a task that fills a page is read on only at and below that index. */
-export async function readSpans(db: Queries, runId: string, paging: Paging, near?: InstanceId): Promise<StoredSpans> {
+export async function readSpans(db: Queries, runId: string, slicing: Slicing, near?: InstanceId): Promise<StoredSpans> {
   const spans = new StoredSpans();
-  for (let from: Cursor = ["", ""]; ; await paging.pause()) {
-    const briefs = await readBriefs(db, runId, from, paging.size, false);
+  for (let from: Cursor = ["", ""]; ; await slicing.pause()) {
+    const briefs = await readBriefs(db, runId, from, slicing.size, false);
     for (const brief of briefs) spans.append(brief, brief.state, brief.attempt, brief.reason?.type, brief.isStale);
-    if (briefs.length < paging.size) return spans;
+    if (briefs.length < slicing.size) return spans;
     const last = briefs.at(-1)!;
     from = after(last);
     if (!near || briefs[0]!.taskId !== last.taskId) continue;
     const only = last.taskId === near.taskId || near.mapIndex.length > 0 ? near.mapIndex : null;
-    spans.readOnly.set(last.taskId, only);
+    spans.partlyRead.set(last.taskId, only);
     if (!only || !mapKey(last.mapIndex).startsWith(mapKey(only))) from = [last.taskId, nextKey(only, from[1])];
   }
 }
@@ -122,15 +122,15 @@ function nextKey(only: MapIndex | null, from: string): string {
 }
 
 /** The instances that have attempts in the history and no row. Their state is given as pending. */
-export async function readDeletedSpans(db: Queries, runId: string, paging: Paging): Promise<StoredSpans> {
+export async function readDeletedSpans(db: Queries, runId: string, slicing: Slicing): Promise<StoredSpans> {
   const spans = new StoredSpans();
   const lastOfPage = `SELECT task_id, map_key FROM attempts WHERE ${FROM_CURSOR} ORDER BY task_id, map_key LIMIT 1 OFFSET ?`;
   const deleted = (condition: string): string => `
     SELECT task_id, map_key, max(attempt) AS attempt FROM attempts a WHERE ${FROM_CURSOR} ${condition} AND NOT EXISTS (
       SELECT 1 FROM instances i WHERE i.run_id = a.run_id AND i.task_id = a.task_id AND i.map_key = a.map_key
     ) GROUP BY task_id, map_key ORDER BY task_id, map_key`;
-  for (let from: Cursor = ["", ""]; ; await paging.pause()) {
-    const last: InstanceRow | undefined = await db.get<InstanceRow>(lastOfPage, [runId, ...from, paging.size]);
+  for (let from: Cursor = ["", ""]; ; await slicing.pause()) {
+    const last: InstanceRow | undefined = await db.get<InstanceRow>(lastOfPage, [runId, ...from, slicing.size]);
     const end: Cursor | undefined = last && [last.task_id, `${last.map_key} `];
     const sql = deleted(end ? `AND ${BEFORE_CURSOR}` : "");
     for (const row of await db.all<InstanceRow>(sql, [runId, ...from, ...(end ?? [])]))

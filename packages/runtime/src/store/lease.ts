@@ -48,7 +48,7 @@ export class Lease {
     return monotonicNow() - this.#renewedAt > this.length / 2;
   }
 
-  /** It does not wait for the renewal before it, whose connection may have gone silent. */
+  /** Renewals may overlap, since the connection of an earlier one may have gone silent. */
   async #renew(): Promise<void> {
     const sentAt = monotonicNow();
     if (sentAt > this.safeUntil && !this.#hasLapsed) this.onLapsed();

@@ -46,10 +46,10 @@ export async function deleteOffloaded(db: Queries, name: string): Promise<void> 
   await db.run("DELETE FROM offloaded WHERE name = ?", [name]);
 }
 
-export type RunPlace = Pick<RunRow, "changed_at" | "run_id">;
+export type RunCursor = Pick<RunRow, "changed_at" | "run_id">;
 
 /** The next runs that have ended and have no owner, in the order of their last change. */
-export function readSettledRuns(db: Queries, { changed_at, run_id }: RunPlace): Promise<RunPlace[]> {
+export function readSettledRuns(db: Queries, { changed_at, run_id }: RunCursor): Promise<RunCursor[]> {
   const sql = `SELECT changed_at, run_id FROM runs WHERE changed_at >= ? AND (changed_at > ? OR run_id > ?)
     AND ended_at IS NOT NULL AND owner IS NULL ORDER BY changed_at, run_id LIMIT 100`;
   return db.all(sql, [changed_at, changed_at, run_id]);

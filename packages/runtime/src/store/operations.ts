@@ -213,7 +213,7 @@ async function admit(tx: Transaction, owner: string, group: AdmissionGroup): Pro
     ORDER BY logical_date, run_id LIMIT ?`;
   const next =
     count > 0 ? await tx.all<RunRow>(sql, [...dagIds, backfillId ?? "", Math.min(count, Number.MAX_SAFE_INTEGER)]) : [];
-  // A running run that still waits was admitted by a commit whose answer was lost.
+  // A run that is stored as running, while the machine has it waiting, was admitted by a commit whose answer was lost.
   const admitted = [...running, ...next.filter((run) => run.logical_date < before)]
     .filter((run) => run.owner === owner && group.waits(run.run_id))
     .map((run) => run.run_id);

@@ -2,23 +2,23 @@
 import { parseMapKey } from "../graph/map-key.js";
 import { Pulls } from "../graph/pulls.js";
 import type { Queries, SqlValue, Transaction } from "./database.js";
-import { IN_SPAN, type Paging } from "./instance-pages.js";
+import { IN_SPAN, type Slicing } from "./instance-pages.js";
 import { type PullRow, type RunLinkRow, type RunRow, TABLES } from "./rows.js";
 
 const TO_SPREAD = "outdated <> 'spread'";
 const PULL_KEY = TABLES.pulls.key.slice(1);
 
-export async function readPulls(db: Queries, runId: string, paging: Paging): Promise<Pulls> {
+export async function readPulls(db: Queries, runId: string, slicing: Slicing): Promise<Pulls> {
   const pulls = new Pulls();
   const sql = `SELECT * FROM pulls WHERE run_id = ? AND (${PULL_KEY.join()}) > (?, ?, ?, ?) ORDER BY ${PULL_KEY.join()} LIMIT ?`;
-  for (let after = ["", "", "", ""]; ; await paging.pause()) {
-    const rows = await db.all<PullRow>(sql, [runId, ...after, paging.size]);
+  for (let after = ["", "", "", ""]; ; await slicing.pause()) {
+    const rows = await db.all<PullRow>(sql, [runId, ...after, slicing.size]);
     for (const { task_id, map_key, source_id, source_key } of rows)
       pulls.add(
         { taskId: task_id, mapIndex: parseMapKey(map_key) },
         { taskId: source_id, mapIndex: parseMapKey(source_key) },
       );
-    if (rows.length < paging.size) return pulls;
+    if (rows.length < slicing.size) return pulls;
     after = PULL_KEY.map((column) => rows.at(-1)![column]);
   }
 }
@@ -58,7 +58,7 @@ const AWAITED_BEFORE = `SELECT other_run_id FROM run_links WHERE kind = 'awaited
     FROM (SELECT ${PRESENT_ID} AS id UNION ALL SELECT former_id FROM former_dags WHERE dag_id = ${PRESENT_ID}) ids)
   LIMIT 1`;
 
-/** The id of the run that has stood for a new run's date until now, if a `waitFor` has taken it. */
+/** The id of the newest other run of this run's logical date, if a `waitFor` has taken its result. */
 export async function readAwaitedBefore(
   db: Queries,
   { run_id, dag_id, logical_date }: RunRow,
@@ -74,7 +74,7 @@ export function outdateWaiters(tx: Transaction, runId: string): void {
   staleNodes(tx, waiters, runId);
 }
 
-/** As `Operations.beginSpreading`. An instance that was just taking its value had no row that `outdateReaders` could change. */
+/** As `Operations.beginSpreading`. It also catches an instance that had not yet succeeded when `outdateReaders` ran. */
 export function beginSpreading(tx: Transaction, runId: string): void {
   staleNodes(tx, "run_id = ?", runId);
   tx.send("UPDATE run_links SET outdated = 'spreading' WHERE run_id = ? AND outdated = 'new'", [runId]);

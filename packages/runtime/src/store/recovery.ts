@@ -26,7 +26,7 @@ export async function readDeadOwners(db: Queries): Promise<string[]> {
   return (await db.all<{ owner: string }>(sql)).map(({ owner }) => owner);
 }
 
-/** Of two accounts of one attempt the first counts: a later reader may have found some of the journals removed. */
+/** Stores what the journals prove. The first result for an attempt stands, since a later reader may lack some journals. */
 export function keepRecovered(tx: Transaction, owner: string, recovered: readonly Recovered[]): void {
   const insert = (table: string, columns: string, values: string): string =>
     `INSERT INTO ${table} (run_id, task_id, map_key, attempt, ${columns})

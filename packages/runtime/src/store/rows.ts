@@ -50,9 +50,9 @@ export interface RunRow {
   ended_at: number | null;
   /** When the DAG's `timeout` ends the run. It is 0 between the commit that gives the run room and the one that starts it. */
   deadline: number | null;
-  /** When a command last undid what had ended. An SLA that was due before then has been judged already. */
+  /** When a command last cleared an instance, or opened the run again. An SLA that was due before then has been judged already. */
   slas_from: number | null;
-  /** Set from a clear with `original` until the run ends, so that a resume which only takes it up does not move it. */
+  /** Set by a clear with `original`. Until the run ends, a plain resume then leaves it on its build. */
   keeps_build: 1 | null;
   /** How often a command has opened the run again after it had ended. Null until the first. */
   reopenings: number | null;
@@ -151,7 +151,10 @@ export interface ExpansionRow {
 export interface WaitRow {
   run_id: string;
   task_id: string;
-  /** A `Reason` as JSON. Its field `unplaced` is the reason of the instances whose items wait for a place in a group, and `busyKeys` has the first keys of `maxActiveBy` for which instances wait. */
+  /**
+   * A `Reason` as JSON, with two more fields. `unplaced` is the reason of the instances whose items wait for a place in
+   * a group, and `busyKeys` has the first keys of `maxActiveBy` for which instances wait.
+   */
   reason: string;
 }
 
@@ -164,7 +167,7 @@ export interface OutboxRow {
   map_key: string | null;
   /** The callback of the task or of the DAG, the `email` option, or the listeners. */
   receiver: "callback" | "dag" | "email" | "listener";
-  /** A `StoredEvent` as JSON, without what its run tells. */
+  /** A `StoredEvent` as JSON, without the fields that `Sender.complete` adds. */
   event: string;
   state: "pending" | "delivered" | "failed";
   tries: number;

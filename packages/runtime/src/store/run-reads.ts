@@ -1,7 +1,7 @@
 /** The reads of runs that a scheduler needs. */
 import { mapKey } from "../graph/map-key.js";
 import type { InstanceId } from "../graph/types.js";
-import type { Handover } from "../machine/ports.js";
+import type { Inheritance } from "../machine/ports.js";
 import type { ChangedRun } from "../machine/types.js";
 import { LATEST_FIRST, ofDag, standsForDate } from "./dag-history.js";
 import { placeholders, type Queries } from "./database.js";
@@ -57,7 +57,7 @@ export async function readRunBefore(
   );
 }
 
-export async function readHandover(db: Queries, runId: string): Promise<Handover> {
+export async function readInheritance(db: Queries, runId: string): Promise<Inheritance> {
   const [events, seq, steps, recovered, left, isOutdated] = await Promise.all([
     db.all<OutboxRow>("SELECT * FROM outbox WHERE run_id = ? AND state = 'pending' ORDER BY seq", [runId]),
     lastEventSeq(db, runId),

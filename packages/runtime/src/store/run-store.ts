@@ -14,8 +14,8 @@ import { operations } from "./operations.js";
 import { isRefusal } from "./patience.js";
 import { type ClaimRow, INSTANCES, type JobRow, RUNS, TABLES } from "./rows.js";
 
-type Claims = Extract<Event, { type: "claims" }> & { poolsVersion: string };
-type Outcome = CommitOutcome | { type: "fenced" };
+type ReadClaims = Extract<Event, { type: "claims" }> & { poolsVersion: string };
+type OutcomeOrFenced = CommitOutcome | { type: "fenced" };
 
 /** The owner, the pools, and the others' claims and starts in one round trip. `kind` says which a row is. */
 const snapshotSql = (poolsVersion: string): string => `
@@ -36,7 +36,7 @@ export class RunStore {
   #version: number | undefined;
   readonly #snapshot: string;
   /** On PostgreSQL, the claims as they were last read, unless the last commit failed. */
-  #seen: Claims | undefined;
+  #seen: ReadClaims | undefined;
   #outdated = 0;
   /** Set while a commit that got no answer may have happened, so that the next repeats it. */
   #mayRepeat = false;
@@ -50,7 +50,7 @@ export class RunStore {
     this.#snapshot = snapshotSql(db.dialect.name === "postgres" ? POOLS_VERSION : "''");
   }
 
-  /** Whether another process may have changed its claims since they were read. */
+  /** Whether the other owners' claims may have changed since they were read. */
   get isBehind(): boolean {
     return this.db.foreignVersion() !== this.#version;
   }
@@ -59,11 +59,11 @@ export class RunStore {
    * Writes the batch that `decide` gives. `decide` gets the claims, unless nobody else has written since it last did.
    * Rejects only with what `decide` or `persist` throws.
    */
-  async commit(decide: (claims: Claims | undefined) => Ready): Promise<Outcome> {
+  async commit(decide: (claims: ReadClaims | undefined) => Ready): Promise<OutcomeOrFenced> {
     const seen = this.#outdated < MOST_OUTDATED ? this.#seen : undefined;
     let batch = (seen && decide(seen)) as Ready | "deciding" | undefined;
     let results: unknown[] | undefined;
-    let read: Promise<Claims | undefined> | undefined;
+    let read: Promise<ReadClaims | undefined> | undefined;
     const work = async (tx: Transaction): Promise<void> => {
       if (!seen) {
         const version = this.db.foreignVersion();
@@ -76,7 +76,7 @@ export class RunStore {
       results = await this.#write(tx, batch as Ready);
       if (!seen) return;
       checkDecision(tx, this.owner, batch as Ready, seen);
-      // The check tells of all that others take. Only a read tells of what they give back.
+      // `checkDecision` notices what other owners have taken since `seen`. What they gave back needs a new read.
       if (seen.claims.length + seen.starts.length > 0) (read = this.#readClaims(tx)).catch(() => {});
     };
     this.#seen = undefined;
@@ -95,7 +95,11 @@ export class RunStore {
     }
   }
 
-  async #afterFailure(error: unknown, batch: Batch | undefined, results: unknown[] | undefined): Promise<Outcome> {
+  async #afterFailure(
+    error: unknown,
+    batch: Batch | undefined,
+    results: unknown[] | undefined,
+  ): Promise<OutcomeOrFenced> {
     this.#mayRepeat ||= results !== undefined;
     const runId = batch && isRefusal(error) ? await this.#findRefused(batch) : undefined;
     if (runId !== undefined) return { type: "refused", runId, error };
@@ -115,11 +119,18 @@ export class RunStore {
     return { ...batch, runs: batch.runs.filter(isKept), instances: batch.instances.filter(isKept), writes };
   }
 
-  async #readClaims(tx: Queries): Promise<Claims> {
+  async #readClaims(tx: Queries): Promise<ReadClaims> {
     const rows = await tx.all<ClaimRow & { kind: string }>(this.#snapshot, [this.owner, this.owner, this.owner]);
     const poolsVersion = rows.find(({ kind }) => kind === "owner")?.resource;
     if (poolsVersion === undefined) throw FENCED;
-    const read: Claims = { type: "claims", poolsVersion, pools: new Map(), rates: new Map(), claims: [], starts: [] };
+    const read: ReadClaims = {
+      type: "claims",
+      poolsVersion,
+      pools: new Map(),
+      rates: new Map(),
+      claims: [],
+      starts: [],
+    };
     for (const row of rows) {
       const { kind, owner, resource, held, wanted, wanted_since: time } = row;
       if (kind === "claim") read.claims.push(row);
@@ -170,7 +181,7 @@ export class RunStore {
       };
       const probe = async (tx: Transaction): Promise<never> => {
         await this.#write(tx, part);
-        // PostgreSQL's writes are not waited for, so this is what fails after one of them.
+        // PostgreSQL's writes are not waited for, so this read is where a refused one throws.
         await tx.get("SELECT 1");
         throw PROBED;
       };

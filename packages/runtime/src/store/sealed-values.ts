@@ -3,19 +3,19 @@ import { type Database, placeholders, type SqlValue } from "./database.js";
 
 const PAGE = 200;
 
-interface Place {
+interface SealedColumns {
   table: string;
   key: string[];
   columns: string[];
 }
 
-const RUNS: Place = { table: "runs", key: ["run_id"], columns: ["params", "given_params", "result"] };
-const BACKFILLS: Place = { table: "backfills", key: ["id"], columns: ["params"] };
-const INSTANCES: Place = { table: "instances", key: ["run_id", "task_id", "map_key"], columns: ["value"] };
+const RUNS: SealedColumns = { table: "runs", key: ["run_id"], columns: ["params", "given_params", "result"] };
+const BACKFILLS: SealedColumns = { table: "backfills", key: ["id"], columns: ["params"] };
+const INSTANCES: SealedColumns = { table: "instances", key: ["run_id", "task_id", "map_key"], columns: ["value"] };
 
 /**
- * Replaces each, or each of one run, by what `change` makes of its encoding, a page at a time. One that is written
- * meanwhile stays.
+ * Replaces each value by what `change` makes of its encoding, a page at a time: those of the run `only`, or else all.
+ * A value that someone else rewrites meanwhile is left alone.
  */
 export async function changeSealedValues(
   db: Database,
@@ -27,10 +27,10 @@ export async function changeSealedValues(
   for (const [runId] of await changeIn(db, RUNS, change, only)) await changeIn(db, INSTANCES, change, runId);
 }
 
-/** Gives the keys of the rows that hold one. */
+/** Gives the keys of the rows that hold a secret param. */
 async function changeIn(
   db: Database,
-  { table, key, columns }: Place,
+  { table, key, columns }: SealedColumns,
   change: (encoded: string) => string,
   runId?: SqlValue,
 ): Promise<SqlValue[][]> {

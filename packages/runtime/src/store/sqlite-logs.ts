@@ -74,7 +74,7 @@ export class SqliteLogs {
   }
 }
 
-/** Also appends. A row is written by this process's next commit, so no later than the result of its attempt. */
+/** `SqliteLogs` that can append. A row is written by this process's next commit, so no later than the result of its attempt. */
 export class SqliteLogStore extends SqliteLogs implements LogStore {
   /** The rows for the next commit, by their keys as text. One with no content is to be deleted. */
   readonly #waiting = new Map<string, { key: SqlValue[] } & Row>();

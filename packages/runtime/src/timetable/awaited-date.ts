@@ -2,7 +2,7 @@
 import type { Scheduled } from "./ticks.js";
 
 /** A `waitFor` node's offset, with the logical date and the zone of the run that waits. */
-export interface Waiter {
+export interface WaitingNode {
   logicalDate: number;
   timezone?: string | undefined;
   offset?: number | undefined;
@@ -15,7 +15,7 @@ export interface AwaitedDate {
   noTick?: string | undefined;
 }
 
-export async function awaitedDate(waiter: Waiter, other: Scheduled | undefined): Promise<AwaitedDate> {
+export async function awaitedDate(waiter: WaitingNode, other: Scheduled | undefined): Promise<AwaitedDate> {
   const { logicalDate, timezone, offset = 0, inDays = false } = waiter;
   const elapsed = logicalDate - offset;
   // Only a calendar or a schedule needs the cron library to load.

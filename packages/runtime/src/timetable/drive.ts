@@ -9,7 +9,7 @@ import { POLL_INTERVAL, type RunStarter, type Source } from "./source.js";
 export const RUNS_PER_STEP = 32;
 
 export type Driver = RunStarter & Pick<Scheduler, "adopt">;
-export type Progress = Pick<Backfill, "total" | "counts" | "done">;
+export type RunCounts = Pick<Backfill, "total" | "counts" | "done">;
 
 export interface DriveOptions<Shown> {
   /** Called at each change to the counts. */
@@ -26,7 +26,7 @@ interface Work<Shown> {
   cancel(): Promise<Shown>;
 }
 
-export async function drive<Shown extends Progress>(
+export async function drive<Shown extends RunCounts>(
   scheduler: Driver,
   { step, active, read, cancel }: Work<Shown>,
   { onProgress, signal }: DriveOptions<Shown>,

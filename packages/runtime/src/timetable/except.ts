@@ -13,7 +13,7 @@ export function withoutDays(series: Series, except: readonly string[], timezone 
   const dayOf = (time: number): number => Math.floor(wallAt(time) / DAY);
   const sinceMidnight = (time: number): number => wallAt(time) - dayOf(time) * DAY;
 
-  // On a day that a clock change shortens, counting by the clock overshoots into the next day, which these take back.
+  // On a day that a clock change shortens, counting by the clock overshoots into the next day. These two correct for that.
   const lastMoment = (time: number): number => {
     const end = time + DAY - sinceMidnight(time);
     const midnight = end - sinceMidnight(end);

@@ -3,7 +3,7 @@ import type { Database } from "../store/database.js";
 import { type MissedTicks, readSettledTick, saveMissedTicks } from "../store/schedules.js";
 import type { Ticks } from "./ticks.js";
 
-/** Past this many, the rest are reckoned from the spacing of these. */
+/** Past this many ticks, the count is estimated from their spacing. */
 const MOST_COUNTED = 1000;
 
 /** How many ticks there are from one to another, with both. */

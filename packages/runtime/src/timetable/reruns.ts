@@ -13,7 +13,7 @@ import { type ChosenRun, insertRerun, type RerunChoice, type RerunRow, runsInPer
 import { MOST_DATES, type PeriodRequest, readPeriod } from "./period.js";
 import { commandFor, planFor } from "./rerun-source.js";
 
-/** More at once would hold the scheduler for too long. */
+/** More previews at once would hold the scheduler for too long. */
 const PREVIEWS_AT_ONCE = 100;
 
 export type RerunRequest = PeriodRequest & { [Field in keyof RerunChoice]?: RerunChoice[Field] | undefined };

@@ -6,9 +6,9 @@ import type { Database } from "../store/database.js";
  * call it again: a time, or `"room"` for after one of the DAG's runs has ended. An asset schedule is also called after each asset event.
  * Every start is idempotent, so a step may be cut off anywhere and may race with other servers.
  */
-export type Source = (now: number) => Promise<Wait>;
+export type Source = (now: number) => Promise<NextCall>;
 
-export type Wait = number | "room";
+export type NextCall = number | "room";
 
 /** How often, in milliseconds, the store is asked what other processes have changed. */
 export const POLL_INTERVAL = 250;

@@ -17,7 +17,7 @@ import { assetSource } from "./asset-source.js";
 import { backfillSource } from "./backfill-source.js";
 import { dateSource } from "./date-source.js";
 import { rerunSource } from "./rerun-source.js";
-import { POLL_INTERVAL, type RunStarter, type Source, type Starter, type Wait } from "./source.js";
+import { POLL_INTERVAL, type RunStarter, type Source, type Starter, type NextCall } from "./source.js";
 import { ticksOf } from "./ticks.js";
 import { timeSource } from "./time-source.js";
 
@@ -60,10 +60,10 @@ const ROOM_INTERVAL = 1000;
 /** Loading the code of more DAGs than this for one tick could still occupy the worker when the tick comes. */
 const MOST_WARMED = 16;
 
-interface Entry {
+interface SourceState {
   dagId: string;
   source: Source;
-  wait: Wait;
+  wait: NextCall;
   /** When to step `source`. A step sets this to Infinity, so that a `wake` during the step is not lost. */
   dueAt: number;
   busy: boolean;
@@ -80,7 +80,7 @@ class Service implements Timetable {
   private readonly steps = new Set<Promise<void>>();
   /** The last tick of each DAG that is not yet stored. */
   private readonly fired = new Map<string, number>();
-  private entries: Entry[] = [];
+  private entries: SourceState[] = [];
   private versions: schedules.Versions | undefined;
   /** The ids of the tasks that update assets. */
   private producers = new Set<string>();
@@ -130,7 +130,7 @@ class Service implements Timetable {
     }
   }
 
-  private wake(chosen: (entry: Entry) => boolean): void {
+  private wake(chosen: (entry: SourceState) => boolean): void {
     for (const entry of this.entries) {
       if (entry.failures > 0 || !chosen(entry)) continue;
       entry.dueAt = 0;
@@ -238,7 +238,7 @@ class Service implements Timetable {
   }
 
   /** Steps a source without waiting for it, so that one whose DAG hangs or fails delays no other. */
-  private step(entry: Entry, now: number): void {
+  private step(entry: SourceState, now: number): void {
     entry.busy = true;
     entry.dueAt = Infinity;
     const step = this.attempt(entry, now).then((wait) => {
@@ -253,9 +253,9 @@ class Service implements Timetable {
   }
 
   /** Never rejects. */
-  private async attempt(entry: Entry, now: number): Promise<Wait> {
+  private async attempt(entry: SourceState, now: number): Promise<NextCall> {
     const { dagId, source, stored } = entry;
-    let wait: Wait;
+    let wait: NextCall;
     let error: string | null = null;
     try {
       wait = await source(now);

@@ -14,7 +14,7 @@ import { readPage } from "../store/instance-pages.js";
 const PAGE_ROWS = 2000;
 const KEPT_CHARACTERS = 16 << 20;
 
-export interface Wanted {
+export interface TriedInstance {
   plan: DagPlan;
   task: TaskPlan;
   mapIndex: MapIndex;
@@ -26,7 +26,7 @@ export interface Wanted {
 }
 
 /** Rejects if the run lacks a result that the task reads, or has no such item. */
-export async function inputsOf(db: Queries, wanted: Wanted): Promise<Inputs> {
+export async function trialInputs(db: Queries, wanted: TriedInstance): Promise<Inputs> {
   const { plan, task, mapIndex, runId, params } = wanted;
   const name = instanceName(task.id, mapIndex);
   if (mapIndex.length !== task.depth) {
@@ -60,7 +60,7 @@ export async function inputsOf(db: Queries, wanted: Wanted): Promise<Inputs> {
 async function restoreUpstreams(
   db: Queries,
   graph: RunGraph,
-  { task }: Wanted,
+  { task }: TriedInstance,
   runId: string,
 ): Promise<Map<string, boolean>> {
   const upstreams = new Set([...reach([task], "upstream")].map(({ id }) => id));

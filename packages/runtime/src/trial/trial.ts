@@ -18,7 +18,7 @@ import type { Store } from "../store.js";
 import type { RunRow } from "../store/rows.js";
 import { readLatestRun } from "../store/run-reads.js";
 import { ticksOf } from "../timetable/ticks.js";
-import { inputsOf } from "./inputs.js";
+import { trialInputs } from "./inputs.js";
 import { passingLogs, scratchBlobs, scratchHost } from "./scratch.js";
 
 export interface TrialRequest extends InstanceId {
@@ -71,7 +71,7 @@ export async function runTrial(store: Store, request: TrialRequest): Promise<Tri
     const entered = { ...(decode(stored?.given_params ?? stored?.params ?? encode({})) as object), ...request.params };
     const parser = new ParamsParser(store, runner, systemTimers);
     const { params } = stored && !request.params ? stored : await parser.resolve({ build, dagId, params: entered });
-    const inputs = await inputsOf(store.db, { plan, task, mapIndex, runId: stored?.run_id, params, read });
+    const inputs = await trialInputs(store.db, { plan, task, mapIndex, runId: stored?.run_id, params, read });
     const now = Date.now();
     const run: RunInfo = {
       runId: stored?.run_id ?? `trial-${ownerId}`,

@@ -1,5 +1,5 @@
 /**
- * What happens when the project's own file and the build's copy part ways.
+ * What happens when the project's own file comes to differ from the build's copy.
  *
  * A task that writes a carried file leaves a mark in the unpacked build, and from then on tasks read the project's own.
  * A module's top level always gets the copy, because it must make the DAGs that the compiler saw.

@@ -11,9 +11,9 @@ import type { ReadyRange } from "./range.js";
 /** How long a job of several attempts is meant to take, in milliseconds. */
 const JOB_TIME = 12;
 const MOST_ATTEMPTS = 512;
-/** Of inputs and params. Sending more would use up the time in which the job's later attempts may start. */
+/** The most characters of a job's inputs and params. Sending more would use up the time in which the job's later attempts may start. */
 const MOST_CHARACTERS = 256 * 1024;
-/** Of one attempt's inputs. Their JSON must fit in a string even when it is escaped twice. */
+/** The most characters of one attempt's inputs. Their JSON must fit in a string even when it is escaped twice. */
 const LONGEST_INPUTS = 100_000_000;
 
 /** How long attempts take: a moving average in milliseconds, and how many it rests on. */
@@ -61,7 +61,7 @@ export class JobFiller {
     const { length } = this.job.attempts;
     const { average, samples } = this.timings.of(record.plan, task);
     const alone = task.manifest.options.isolation === "shared" || hasListener(record.config, "onTaskRunning");
-    // Trust grows with the attempts that were timed.
+    // A job has at most four attempts for each one that was timed, so a few quick ones cannot make a large job.
     this.#time += alone || length >= 4 * samples ? Infinity : average;
     return length === 0 || (this.#time <= JOB_TIME && length < MOST_ATTEMPTS && this.#characters < MOST_CHARACTERS);
   }

@@ -3,8 +3,8 @@
  * checked the others', and the stored claims are derived anew in every commit, so none can leak.
  *
  * Room is saved for a refused range in all its pools at once, so it cannot starve. Other owners hear of that only if the
- * range is this owner's first in each of those pools. The oldest such wish of all then waits for running jobs alone, so
- * no ranges wait for each other in a circle.
+ * range is this owner's first in each of those pools. The oldest `Wish` among all owners then waits only for running
+ * jobs, so no ranges wait for each other in a circle.
  */
 import type { Reason } from "../../graph/types.js";
 import type { ClaimRow } from "../../store/rows.js";
@@ -23,7 +23,7 @@ interface Resource {
   held: number;
   /** How much is saved for the ranges that were refused in the last dispatch. */
   saved: number;
-  /** Whether one of those found too little room here. Nothing behind it may pass. */
+  /** Whether a refused range found too little room in this very resource. No range behind it may then take any. */
   isClosed: boolean;
   /** What other owners are asked to leave free. */
   wish: Wish;

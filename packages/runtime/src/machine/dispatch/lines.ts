@@ -1,4 +1,4 @@
-/** The ready ranges, sorted into lines. All ranges of a line need the same things, so its first speaks for all. */
+/** The ready ranges, sorted into lines. All ranges of a line need the same things, so only the first is checked. */
 import { DEFAULT_QUEUE } from "@taskflow/sdk/states";
 import TinyQueue from "tinyqueue";
 import type { Reason } from "../../graph/types.js";

@@ -10,7 +10,7 @@ import type { Facts } from "../types.js";
 
 /** Starts are rounded up to a step, so that an owner has about this many rows for a rate, however high it is. */
 const STEPS = 100;
-/** The longest that a worker is taken to need between its word and the method's first line, in milliseconds. */
+/** The longest that a worker is taken to need between noting a start and the method's first line, in milliseconds. */
 const MARGIN = 10;
 
 export class Starts {
@@ -59,7 +59,7 @@ export class Starts {
     return count <= most;
   }
 
-  /** Buffers the new starts, and the removal of every owner's that no longer count. */
+  /** Buffers the new starts, and the removal of the starts, of any owner, that no longer count. */
   publish(output: Output): void {
     if (this.#own.length + this.#others.length === 0) return;
     const { now, rates } = this.facts;

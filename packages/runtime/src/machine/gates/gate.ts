@@ -5,7 +5,7 @@ import type { Routine } from "../routines.js";
 import type { Watches } from "../watches.js";
 
 /** What becomes of one instance: it goes on with these settings, or it ends without an attempt. */
-export type Verdict = { settings: InstanceSettings } | { ending: Ending };
+export type GateVerdict = { settings: InstanceSettings } | { ending: Ending };
 
 export interface GateContext {
   watches: Watches;
@@ -17,5 +17,5 @@ export interface GateContext {
 export interface Gate {
   applies(range: ReadyRange): boolean;
   /** Lets the whole range pass, or gives verdicts for its first instances. It is then asked about the rest. */
-  check(range: ReadyRange, context: GateContext): Routine<"pass" | Verdict[]>;
+  check(range: ReadyRange, context: GateContext): Routine<"pass" | GateVerdict[]>;
 }

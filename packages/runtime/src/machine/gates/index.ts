@@ -1,6 +1,6 @@
 import type { Ending } from "../../graph/types.js";
 import type { ReadyRange } from "../dispatch/range.js";
-import type { Group, Routine } from "../routines.js";
+import type { RoutineGroup, Routine } from "../routines.js";
 import type { Instance } from "../run/instance.js";
 import type { Watches } from "../watches.js";
 import { dependsOnPast } from "./depends-on-past.js";
@@ -14,7 +14,7 @@ const GATES: readonly Gate[] = [dependsOnPast, keys, instancePolicy];
 /** Takes one execution's ranges through the gates. */
 export class Gates {
   constructor(
-    private readonly routines: Group,
+    private readonly routines: RoutineGroup,
     private readonly watches: Watches,
     private readonly exits: { passed(range: ReadyRange): void; ended(instance: Instance, ending: Ending): void },
   ) {}

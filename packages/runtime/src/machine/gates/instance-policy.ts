@@ -1,12 +1,12 @@
 import { errorInfo, type ErrorInfo } from "@taskflow/sdk/errors";
 import { problemOf } from "../limits/index.js";
 import { ask } from "../routines.js";
-import type { Gate, Verdict } from "./gate.js";
+import type { Gate, GateVerdict } from "./gate.js";
 
 /** How many attempts one call of the policy judges. */
 const BATCH = 500;
 
-const fail = (error: ErrorInfo): Verdict => ({ ending: { state: "failed", error } });
+const fail = (error: ErrorInfo): GateVerdict => ({ ending: { state: "failed", error } });
 
 /** Lets the config's `policies.taskInstance` change each attempt's settings, or refuse it. */
 export const instancePolicy: Gate = {

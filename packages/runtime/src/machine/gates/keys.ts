@@ -6,7 +6,7 @@ import { advance } from "../../graph/spans.js";
 import type { Inputs } from "../../graph/types.js";
 import type { Routine } from "../routines.js";
 import { computeValue } from "../run/values.js";
-import type { Gate, Verdict } from "./gate.js";
+import type { Gate, GateVerdict } from "./gate.js";
 
 const LONGEST_KEY = 256;
 
@@ -76,7 +76,7 @@ export const keys: Gate = {
     }
     range.keys = { from: mapIndex.at(-1) ?? 0, list, names };
     if (errors.size === 0) return "pass";
-    return Array.from({ length: count }, (_, offset): Verdict => {
+    return Array.from({ length: count }, (_, offset): GateVerdict => {
       const error = errors.get(offset);
       return error ? { ending: { state: "failed", error } } : { settings: range.settings };
     });

@@ -59,7 +59,7 @@ export class GroupPlaces {
     this.name = `${host.record.row.dag_id} ${group.id}`;
   }
 
-  /** A run of an older build obeys the current build's too, if that is lower. */
+  /** A run of an older build obeys the current build's `maxActive` too, if that is lower. */
   get #limit(): number {
     const { facts, row } = this.host.record;
     const deployed = findDag(facts.current, row.dag_id)?.groups.find(({ id }) => id === this.group.id);

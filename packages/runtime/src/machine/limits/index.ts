@@ -11,7 +11,10 @@ import { maxActive } from "./max-active.js";
 import { pool } from "./pool.js";
 import { rate } from "./rate.js";
 
-/** A range waits for the first that has no room, and no room is saved for it in those after that. So the widest come last, and `Line` expects those that are `byKey` first. */
+/**
+ * A range waits for the first of these limits that has no room, and saves none in the later ones. So the limits that
+ * most tasks share come last. `Line` expects those that are `byKey` first.
+ */
 const LIMITS: readonly Limit[] = [maxActiveBy, maxActiveTasks, maxActive, pool, rate];
 
 export function needsOf(range: ReadyRange, facts: Facts): Need[] {

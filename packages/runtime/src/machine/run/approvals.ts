@@ -74,7 +74,7 @@ function* requireFreshQuestion({ id, plan }: RunRecord, command: Approve): Routi
 function waiting({ active, history }: Execution, { taskId, mapIndex }: Approve): Instance[] {
   const prefix = mapKey(mapIndex);
   const exact = active.get(instanceKey(taskId, prefix));
-  return (exact ? [exact] : [...active.values(), ...history.carried.values()]).filter(
+  return (exact ? [exact] : [...active.values(), ...history.unfinished.values()]).filter(
     ({ row }) => row.task_id === taskId && row.state === "waiting" && row.map_key.startsWith(prefix),
   );
 }

@@ -30,8 +30,8 @@ export function* cancelChildren({ id, plan }: RunRecord): Routine {
 }
 
 /**
- * Only a clear lets go of a child, and a rerun of only the failures takes up that of a failed node. Another edit resets a
- * waiting instance only when its params are being replaced.
+ * Only a clear makes a node start a new child; in a rerun of only the failures, a failed node keeps its child. Other edits
+ * reset a waiting node only when its params are being replaced, so they cancel its child.
  */
 export function childrenStep(plan: DagPlan, reset: readonly StoredSpan[], command: Command): ChildrenStep | undefined {
   const isClear = command.type === "clear";

@@ -2,7 +2,7 @@
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
 import type { EditStepRow } from "../../store/rows.js";
-import { ask, type Group, nextCommit, operate, type Routine } from "../routines.js";
+import { ask, type RoutineGroup, nextCommit, operate, type Routine } from "../routines.js";
 import type { Command, CommandResult, Reply } from "../types.js";
 import { approve } from "./approvals.js";
 import { applySteps, type Changes, type EditCommand, NO_CHANGE, planEdit, planSpread, stepsOf } from "./edits.js";
@@ -17,7 +17,7 @@ import { among } from "./selection.js";
 import { targetOf } from "./target.js";
 
 /** A command, or without one a request to go on with the run. */
-export interface Request {
+export interface CommandRequest {
   request: number;
   command?: Command | undefined;
 }
@@ -39,12 +39,12 @@ export interface Commanded {
 
 export class Commands {
   /** The first is being served, if `isServing`. */
-  readonly #requests: Request[] = [];
+  readonly #requests: CommandRequest[] = [];
   #isServing = false;
 
   constructor(
     private readonly run: Commanded,
-    private readonly routines: Group,
+    private readonly routines: RoutineGroup,
     private readonly slice: number,
   ) {}
 
@@ -52,13 +52,13 @@ export class Commands {
     return this.#isServing;
   }
 
-  enqueue(request: Request): void {
+  enqueue(request: CommandRequest): void {
     this.#requests.push(request);
     if (!this.#isServing) this.serveAfter(undefined);
   }
 
   /** Runs `first`, and then serves the requests that have arrived, and these. */
-  serveAfter(first: Routine | undefined, requests: readonly Request[] = []): void {
+  serveAfter(first: Routine | undefined, requests: readonly CommandRequest[] = []): void {
     this.#requests.push(...requests);
     this.#isServing = true;
     this.routines.start(this.#serve(first));

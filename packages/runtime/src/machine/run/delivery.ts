@@ -9,7 +9,7 @@ import { ask, operate, type Routine, sleepUntil } from "../routines.js";
 import type { Facts } from "../types.js";
 
 export const QUICK_TRIES = 5;
-/** All in milliseconds. This one doubles after each quick try. */
+/** All in milliseconds. `FIRST_DELAY` doubles after each quick try. */
 const FIRST_DELAY = 500;
 const LONGEST_DELAY = 5 * 60_000;
 const GIVE_UP_AFTER = 24 * 3_600_000;
@@ -22,7 +22,7 @@ export function retryDelay(tries: number): number {
   return Math.min(Math.round(FIRST_DELAY * 2 ** doublings * 1.25 ** (tries - 1 - doublings)), LONGEST_DELAY);
 }
 
-/** Whose events they are: a run's, or those of `OutsideUpdates`. */
+/** What a mailbox delivers events for: a run, or `OutsideUpdates`. */
 export interface Sender {
   readonly facts: Facts;
   readonly output: Output;
@@ -30,12 +30,12 @@ export interface Sender {
   readonly build: string;
   /** Set when one of its rows has changed. */
   touched: boolean;
-  /** Adds to an event's row what the sender tells. */
+  /** The row's event, with the fields that are the same for all the sender's events. */
   complete(row: OutboxRow): StoredEvent;
 }
 
 export interface DeliveryHooks {
-  /** It needs no worker for now. */
+  /** The delivery has ended or begun to wait, so it no longer counts as in flight. */
   rests(): void;
   /** Later events may go on. */
   passes(): void;

@@ -1,4 +1,4 @@
-/** Says when each of a run's events is due: those of one instance one after another, and the run's own after all before. */
+/** Says when each of a run's events is due: those of one instance one after another, and one of the run itself after all earlier ones. */
 import { instanceKey } from "../../graph/map-key.js";
 import type { OutboxRow } from "../../store/rows.js";
 

@@ -14,7 +14,7 @@ import type { Dispatcher } from "../dispatch/dispatcher.js";
 import { type RangeSource, ReadyRange } from "../dispatch/range.js";
 import { Gates } from "../gates/index.js";
 import type { PlaceWaiters } from "../limits/group-max-active.js";
-import { type Group, nextCommit, type Routine, type Routines, Signal, sleepUntil } from "../routines.js";
+import { type RoutineGroup, nextCommit, type Routine, type Routines, Signal, sleepUntil } from "../routines.js";
 import type { MachineOptions } from "../types.js";
 import type { Watches } from "../watches.js";
 import { GroupItems, type ItemsHost } from "./group-items.js";
@@ -40,7 +40,7 @@ export class Execution implements RangeSource {
   readonly ranges = new Set<ReadyRange>();
   /** The instances that the graph has reported, that have a row and have not ended. By `instanceKey`. */
   readonly active = new Map<string, Instance>();
-  readonly routines: Group;
+  readonly routines: RoutineGroup;
   /** Whether the graph has reported anything as ready. */
   hadWork = false;
   /** Raised when `hadWork` becomes true. */
@@ -97,7 +97,7 @@ export class Execution implements RangeSource {
     for (const work of held) work();
   }
 
-  /** Drops all that waits. Running attempts go on, and the next execution carries them. */
+  /** Drops all that waits. Running attempts go on, and the next execution takes them up. */
   drop(): void {
     this.routines.stop();
     for (const range of this.ranges) range.drop();
@@ -223,12 +223,13 @@ export class Execution implements RangeSource {
     const { record, history } = this;
     const { taskId, mapIndex, state } = decision;
     const ending = state === "cancelled" && record.row.stopping ? { ...decision, reason: record.stopReason } : decision;
-    const carried = history.carried.size > 0 ? history.carried.get(instanceKey(taskId, mapKey(mapIndex))) : undefined;
-    if (carried?.attempt) {
-      carried.attempt.decided = ending;
-      carried.abandon();
-      (this.#aborting ??= new Set()).add(carried);
-    } else if (!carried?.settled) (carried ?? history.instance(record.plan.task(taskId), mapIndex)).end(ending);
+    const unfinished =
+      history.unfinished.size > 0 ? history.unfinished.get(instanceKey(taskId, mapKey(mapIndex))) : undefined;
+    if (unfinished?.attempt) {
+      unfinished.attempt.decided = ending;
+      unfinished.abandon();
+      (this.#aborting ??= new Set()).add(unfinished);
+    } else if (!unfinished?.settled) (unfinished ?? history.instance(record.plan.task(taskId), mapIndex)).end(ending);
   }
 
   *#fetch(handle: StoredValue): Routine {
@@ -244,7 +245,7 @@ export class Execution implements RangeSource {
 
   /** Instances that have a row already take up where it says that they were. */
   #ready(task: TaskPlan, mapIndex: MapIndex, count: number): void {
-    const { carried } = this.history;
+    const { unfinished } = this.history;
     const arrival = this.#arrivalOf(task);
     const offerFresh = (from: number, to: number): void => {
       if (to > from) this.#offer(new ReadyRange(this, task, advance(mapIndex, from), to - from, arrival));
@@ -252,12 +253,12 @@ export class Execution implements RangeSource {
     if (!this.hadWork) this.firstWork.raise();
     this.hadWork = true;
     let fresh = 0;
-    for (let offset = 0; offset < count && carried.size > 0; offset++) {
-      const instance = carried.get(instanceKey(task.id, mapKey(advance(mapIndex, offset))));
+    for (let offset = 0; offset < count && unfinished.size > 0; offset++) {
+      const instance = unfinished.get(instanceKey(task.id, mapKey(advance(mapIndex, offset))));
       if (!instance) continue;
       offerFresh(fresh, offset);
       fresh = offset + 1;
-      carried.delete(instance.key);
+      unfinished.delete(instance.key);
       this.active.set(instance.key, instance);
       if (instance.row.state === "queued") this.#offerInstance(instance, arrival);
       else this.proceedWith(instance);

@@ -5,7 +5,7 @@ import { type LimitedGroup, limitedGroupsOf } from "../../graph/limited-groups.j
 import type { RunGraph, Settled } from "../../graph/types.js";
 import type { ReadyRange } from "../dispatch/range.js";
 import { GroupPlaces, type PlacesHost } from "../limits/group-max-active.js";
-import { type Group, type Routine, Signal, sleepUntil } from "../routines.js";
+import { type RoutineGroup, type Routine, Signal, sleepUntil } from "../routines.js";
 import { instanceOf } from "./history.js";
 import type { Instance } from "./instance.js";
 import type { RunRecord } from "./record.js";
@@ -21,7 +21,7 @@ export interface FailedItem {
 /** The execution. */
 export interface ItemsHost extends Pick<PlacesHost, "record" | "pass"> {
   readonly graph: RunGraph;
-  readonly routines: Group;
+  readonly routines: RoutineGroup;
   /** Whether the graph has drawn every conclusion that it can, and no attempt that it has ended is still running. */
   isAtRest(): boolean;
   /** Has the run drop this execution and retry these items. Returns false while the run serves a command. */

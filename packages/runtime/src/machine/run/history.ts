@@ -19,24 +19,24 @@ export function instanceOf(record: RunRecord, row: InstanceRow): Instance | unde
 /** The rows from before a graph was built that have not ended. A new run's history is empty. */
 export class History {
   /** The instances that had started or been queued, until the graph reports them. By `instanceKey`. */
-  readonly carried = new Map<string, Instance>();
+  readonly unfinished = new Map<string, Instance>();
   /** The instances whose attempts go on counting: those with a pending row, and those whose row was removed. */
   #pending: StoredSpans | undefined;
   #deleted: StoredSpans | undefined;
   /** How many pending rows the graph has not reported. */
   #unreported = 0;
-  /** The stored expansions that the graph has not reported again. They stand meanwhile, so readers find the items. */
+  /** The stored expansions that the graph has not reported again. Their rows stay meanwhile, so that queries find the items. */
   #expansions: Map<string, ExpansionRow> | undefined;
 
   constructor(private readonly record: RunRecord) {}
 
   /** Reads the rows a page at a time, and gives those that have ended to `graph`. `running` may end meanwhile. */
   *load(graph: RunGraph, running: Iterable<Instance>, pageSize: number): Routine {
-    const { record, carried } = this;
+    const { record, unfinished } = this;
     const inMemory = new Set<string>();
     for (const instance of running) {
       instance.task = record.plan.find(instance.task.id) ?? instance.task;
-      carried.set(instance.key, instance);
+      unfinished.set(instance.key, instance);
       inMemory.add(instance.task.id);
     }
     const pending = (this.#pending = new StoredSpans());
@@ -44,7 +44,7 @@ export class History {
       const { briefs, unsettled, next }: InstancePage = yield* ask("page", record.id, from, pageSize);
       const ended: Settled[] = [];
       for (const brief of briefs) {
-        if (inMemory.has(brief.taskId) && carried.has(instanceKey(brief.taskId, mapKey(brief.mapIndex)))) continue;
+        if (inMemory.has(brief.taskId) && unfinished.has(instanceKey(brief.taskId, mapKey(brief.mapIndex)))) continue;
         if (isFinal(brief.state)) ended.push(brief as Settled);
         else if (brief.state === "pending") pending.append(brief, brief.state, brief.attempt);
       }
@@ -52,7 +52,7 @@ export class History {
       record.sawStale ||= briefs.some(({ isStale }) => isStale);
       for (const row of unsettled) {
         const instance = instanceOf(record, row);
-        if (instance && !carried.has(instance.key)) carried.set(instance.key, instance);
+        if (instance && !unfinished.has(instance.key)) unfinished.set(instance.key, instance);
       }
       from = next;
     }
@@ -60,15 +60,15 @@ export class History {
     this.#deleted = yield* ask("deletedSpans", record.id);
     const expansions = yield* ask("expansions", record.id);
     this.#expansions = new Map(expansions.map((row) => [instanceKey(row.id, row.map_key), row]));
-    for (const { key, settled } of carried.values()) if (settled && carried.delete(key)) graph.restore([settled]);
+    for (const { key, settled } of unfinished.values()) if (settled && unfinished.delete(key)) graph.restore([settled]);
   }
 
-  /** The number of the last attempt of an instance that is not carried. */
+  /** The number of the last attempt of an instance that is not in `unfinished`. */
   lastAttempt(taskId: string, mapIndex: MapIndex): number {
     return (this.#pending?.find(taskId, mapIndex) ?? this.#deleted?.find(taskId, mapIndex))?.attempt ?? 0;
   }
 
-  /** Makes the instance for an index that the graph has reported, and that is not carried. */
+  /** Makes the instance for an index that the graph has reported, and that is not in `unfinished`. */
   instance(task: TaskPlan, mapIndex: MapIndex): Instance {
     const { record } = this;
     if (this.#pending?.find(task.id, mapIndex)) this.#unreported--;
@@ -97,12 +97,12 @@ export class History {
   /** For when the graph has finished: removes the items of a list that has shrunk, or of a map decided as a whole. */
   *dropUnreported(slice: number): Routine {
     const { record } = this;
-    for (const instance of this.carried.values()) {
+    for (const instance of this.unfinished.values()) {
       if (instance.settled) continue;
       instance.archive();
       record.output.remove("instances", instance.row);
     }
-    this.carried.clear();
+    this.unfinished.clear();
     if (this.#unreported === 0) return;
     for (const spans of chunksOf(this.#pending!.all(), slice)) yield* operate("removePending", record.id, spans);
   }

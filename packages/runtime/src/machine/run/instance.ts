@@ -9,7 +9,7 @@ import { type Span, taskIdsOf } from "../../graph/spans.js";
 import type { Ending, InstanceId, Reason, Settled } from "../../graph/types.js";
 import type { AttemptResult, Notes } from "../../runners/types.js";
 import type { InstanceRow, Progress } from "../../store/rows.js";
-import type { Started } from "../routines.js";
+import type { StartedRoutine } from "../routines.js";
 import { HeldUpdates, retriedGroupOf } from "./held-updates.js";
 import { nextStep, type Rest } from "./next-step.js";
 import { forListeners, type Happening, isHeard, taskNotices } from "./notices.js";
@@ -63,7 +63,7 @@ export class Instance {
   progress: Progress;
   attempt: RunningAttempt | undefined;
   /** The routines that wait on its behalf. */
-  routines: Started[] | undefined;
+  routines: StartedRoutine[] | undefined;
   /** Set by `end`. */
   settled: Settled | undefined;
 

@@ -2,7 +2,7 @@ import { instanceKey } from "../../graph/map-key.js";
 import { chunksOf } from "../../graph/spans.js";
 import type { AttemptResult } from "../../runners/types.js";
 import type { RecoveredRow } from "../../store/rows.js";
-import type { Handover } from "../ports.js";
+import type { Inheritance } from "../ports.js";
 import { ask, type Routine } from "../routines.js";
 import type { ExecutionServices } from "./execution.js";
 import { instanceOf } from "./history.js";
@@ -24,7 +24,7 @@ const attemptKey = (row: Omit<RecoveredRow, "result">): string =>
  */
 export function* concludeInterrupted(
   record: RunRecord,
-  { recovered, left }: Pick<Handover, "recovered" | "left">,
+  { recovered, left }: Pick<Inheritance, "recovered" | "left">,
   { options: { slice }, dispatcher }: ExecutionServices,
 ): Routine {
   const known = new Map(recovered.map((row) => [attemptKey(row), row.result]));
@@ -63,7 +63,7 @@ export function* adoptRemaining(
   { dispatcher }: ExecutionServices,
 ): Routine {
   const adopted = new Set([...running].map(({ row }) => attemptKey(row)));
-  for (const where of (yield* ask("handover", record.id)).left) {
+  for (const where of (yield* ask("inheritance", record.id)).left) {
     const instance = instanceOf(record, blankRow(record.id, where.task_id, where.map_key, where.attempt));
     if (instance && !adopted.has(attemptKey(where)))
       record.output.afterCommit({ type: "adopt", job: dispatcher.adopt(instance), where });

@@ -5,7 +5,7 @@
  */
 import type { OutboxRow } from "../../store/rows.js";
 import type { Pacer } from "../pacer.js";
-import { type Group, type Routine, sleepUntil } from "../routines.js";
+import { type RoutineGroup, type Routine, sleepUntil } from "../routines.js";
 import { Delivery, QUICK_TRIES, retryDelay, type Sender } from "./delivery.js";
 import { EventOrder } from "./event-order.js";
 
@@ -26,7 +26,7 @@ export class Mailbox {
   /** @param onEmpty Hears that the last event has been delivered or given up. */
   constructor(
     private readonly sender: Sender,
-    private readonly routines: Group,
+    private readonly routines: RoutineGroup,
     private readonly pacer: Pacer,
     private readonly onEmpty: () => void,
   ) {}

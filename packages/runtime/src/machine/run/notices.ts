@@ -9,7 +9,7 @@ import type { StoredEvent } from "../../runners/types.js";
 import type { OutboxRow, RunRow } from "../../store/rows.js";
 import type { BuiltDag } from "../types.js";
 
-/** What an event says beyond what its run does. */
+/** The fields of an event that do not follow from its run. */
 export type Happening = Pick<
   StoredEvent,
   "taskId" | "mapIndex" | "attempt" | "state" | "error" | "asset" | "leavesJobs" | "startedAt" | "reopenings"

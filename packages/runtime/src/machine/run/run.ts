@@ -9,10 +9,10 @@ import type { Admission } from "../admission.js";
 import type { ReadyRange } from "../dispatch/range.js";
 import type { Pacer } from "../pacer.js";
 import type { Output } from "../output.js";
-import { ask, type Group, nextCommit, operate, type Routine, Signal } from "../routines.js";
+import { ask, type RoutineGroup, nextCommit, operate, type Routine, Signal } from "../routines.js";
 import type { Facts, NewRun } from "../types.js";
 import { cancelChildren } from "./children.js";
-import { type Commanded, Commands, type Request } from "./commands.js";
+import { type Commanded, Commands, type CommandRequest } from "./commands.js";
 import { deadlines } from "./deadlines.js";
 import { applySteps, NO_CHANGE, staleLateReaders } from "./edits.js";
 import { endingOf } from "./ending.js";
@@ -53,8 +53,8 @@ export class Run implements Commanded {
   readonly running = new Set<Instance>();
   readonly #attemptEnded = new Signal();
   /** The routines of commands and deliveries, and those of deadlines. */
-  readonly #routines: Group;
-  readonly #deadlines: Group;
+  readonly #routines: RoutineGroup;
+  readonly #deadlines: RoutineGroup;
   readonly #reasons: WaitReasons;
   readonly #commands: Commands;
   #mailbox: Mailbox | undefined;
@@ -94,12 +94,12 @@ export class Run implements Commanded {
   }
 
   /** Goes on with a run that this machine has just taken over, and serves the requests that it was taken for. */
-  takenOver(requests: Request[]): void {
+  takenOver(requests: CommandRequest[]): void {
     this.#phase = { name: "stored" };
     this.#commands.serveAfter(this.#recover(), requests);
   }
 
-  enqueue(request: Request): void {
+  enqueue(request: CommandRequest): void {
     this.#commands.enqueue(request);
   }
 
@@ -172,7 +172,8 @@ export class Run implements Commanded {
     // An adoption has succeeded all the same, since this machine ends the run.
     this.#commands.answerAll((command) => (command ? { error } : { value: NO_CHANGE }));
     services.output.afterCommit({ type: "warn", message: error.message });
-    // A second fault may come from what the run had still to write. A third is one of its events, and a fourth of its row.
+    // A second fault may come from rows that were still to be written. A third must come from its events, which
+    // `#recordFailure` then gives up, and a fourth from its own row, so nothing can be recorded.
     if (++this.#faults < 4) this.#commands.serveAfter(this.#recordFailure(error));
     else services.released(this);
   }
@@ -197,7 +198,7 @@ export class Run implements Commanded {
   *#recover(): Routine {
     const { record } = this;
     const { row } = record;
-    const { events, seq, steps, recovered, left, isOutdated } = yield* ask("handover", record.id);
+    const { events, seq, steps, recovered, left, isOutdated } = yield* ask("inheritance", record.id);
     record.seq = seq;
     yield* record.readGroupRows();
     this.#steps = steps;

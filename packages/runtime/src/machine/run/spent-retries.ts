@@ -49,7 +49,7 @@ export class SpentRetries {
     return undefined;
   }
 
-  /** Each retry builds the run's graph anew. So that this takes at most a quarter of a large run's time, the next must wait. */
+  /** Delays the next retry. Each builds the run's graph anew, which may take at most a quarter of a large run's time. */
   pause(began: number, ended: number): void {
     this.notBefore = ended + 3 * (ended - began);
   }

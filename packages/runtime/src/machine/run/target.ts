@@ -55,7 +55,7 @@ function* otherBuild({ row, plan }: NewRun, build: string, command: EditCommand,
   return { build, ...built, ...(params !== row.params && { params }) };
 }
 
-/** `first` is a way out that comes before the two which always exist. */
+/** `first` is a further fix, which the message names before `--original` and a new run. */
 export function cannotMove(row: RunRow, build: string, problem: string, first: string = ""): TaskflowError {
   return new TaskflowError(
     "conflict",

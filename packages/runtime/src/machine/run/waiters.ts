@@ -8,14 +8,14 @@ import { findByAnyId } from "../../graph/renames.js";
 import type { Inputs, InstanceId, Reason } from "../../graph/types.js";
 import type { Outcome } from "../../runners/types.js";
 import type { RunLinkRow, RunRow } from "../../store/rows.js";
-import type { Waiter } from "../../timetable/awaited-date.js";
+import type { WaitingNode } from "../../timetable/awaited-date.js";
 import { ask, type Routine, sleepUntil } from "../routines.js";
 import type { Watches } from "../watches.js";
 import type { Instance } from "./instance.js";
 import type { RunRecord } from "./record.js";
 import { computeValue, readEncoded, storeValue } from "./values.js";
 
-type Node<Kind> = Extract<TaskManifest, { kind: Kind }>;
+type TaskOfKind<Kind> = Extract<TaskManifest, { kind: Kind }>;
 
 /** How long a `waitFor` rests between two questions to another server, in milliseconds. It doubles from the first. */
 const FIRST_REST = 500;
@@ -77,7 +77,7 @@ function askApproval(instance: Instance, prompt: string): void {
 
 function* triggerDag(
   instance: Instance,
-  node: Node<"triggerDag">,
+  node: TaskOfKind<"triggerDag">,
   params: string | undefined,
   watches: Watches,
 ): Routine<Outcome> {
@@ -114,7 +114,7 @@ function* triggerDag(
 }
 
 /** Without `failWithIt`, as in Airflow, a failure of the other run does not end the wait: someone may still repair it. */
-function* waitFor(instance: Instance, node: Node<"waitFor">, watches: Watches): Routine<Outcome> {
+function* waitFor(instance: Instance, node: TaskOfKind<"waitFor">, watches: Watches): Routine<Outcome> {
   const { dagId, task } = node;
   const { logicalDate, noTick } = yield* ask("awaitedDate", instance.record.row.build, dagId, waiterOf(instance, node));
   return yield* watches.until({ dagId, logicalDate }, function* (): Routine<Outcome | undefined> {
@@ -148,7 +148,7 @@ function* waitFor(instance: Instance, node: Node<"waitFor">, watches: Watches): 
 }
 
 /** Keeps nothing but its reason between two questions, so any owner can take the wait up. */
-function* waitForServer(instance: Instance, node: Node<"waitFor">, connection: string): Routine<Outcome> {
+function* waitForServer(instance: Instance, node: TaskOfKind<"waitFor">, connection: string): Routine<Outcome> {
   const { record } = instance;
   const target = { connection, dagId: node.dagId, task: node.task };
   let seen: Extract<Reason, { type: "other_server" }> = { type: "other_server", ...target };
@@ -172,7 +172,7 @@ function* waitForServer(instance: Instance, node: Node<"waitFor">, connection: s
   }
 }
 
-function waiterOf({ record: { row, plan } }: Instance, { offset, inDays }: Node<"waitFor">): Waiter {
+function waiterOf({ record: { row, plan } }: Instance, { offset, inDays }: TaskOfKind<"waitFor">): WaitingNode {
   return { logicalDate: row.logical_date, timezone: plan.dag.timezone, offset, inDays };
 }
 
@@ -181,7 +181,7 @@ function noSuchTick(message: string): Outcome {
 }
 
 function failedWithIt(
-  { dagId, task, connection }: Node<"waitFor">,
+  { dagId, task, connection }: TaskOfKind<"waitFor">,
   runId: string,
   state: TaskState | null | undefined,
 ): Outcome {
