@@ -4,6 +4,8 @@ import { RemoteWorker } from "@taskflow/runtime/runners/remote/remote-worker";
 import { openStore } from "@taskflow/runtime/store";
 import type { Database, Lock } from "@taskflow/runtime/store/database";
 import { WorkerJobs } from "@taskflow/runtime/store/jobs";
+import { readLog } from "@taskflow/runtime/logs/read";
+import { HeldLogs } from "@taskflow/runtime/runners/remote/held-logs";
 import { DatabaseLogStore } from "@taskflow/runtime/store/logs";
 import { openDatabase } from "@taskflow/runtime/store/open";
 import { deleteMarked } from "@taskflow/runtime/store/retention";
@@ -98,6 +100,36 @@ describeWith("postgres", "schedulers on one PostgreSQL", () => {
     link.trips = 0;
     expect(await Promise.all(quotients.map((ask) => ask()))).toEqual([{ n: 6 }, { n: 3 }, "failed", { n: 2 }]);
     expect(link.trips).toBe(1);
+  });
+
+  it("store a remote attempt's output with its result, or before it, and soon if it has none", async () => {
+    const { link, far } = await linked(1);
+    const [{ id: worker }, logs] = [await scheduler(far), new DatabaseLogStore(db)];
+    const [jobs, held] = [new WorkerJobs(far, worker), new HeldLogs(new DatabaseLogStore(far))];
+    const logOf = (taskId: string) => ({ runId: "held", taskId, mapIndex: [], attempt: 1 });
+    const print = (taskId: string, text: string) => held.hold([{ id: logOf(taskId), bytes: Buffer.from(text) }]);
+    const textOf = async (taskId: string) => (await readLog(logs, logOf(taskId), 0, 100)).text;
+    // The trigger keeps how much output there was when a result was stored.
+    await db.transaction((tx) =>
+      tx.script(`CREATE FUNCTION note_size() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        UPDATE jobs SET claimed_at = (SELECT max(end_offset) FROM log_chunks WHERE task_id = NEW.id) WHERE id = NEW.id;
+        RETURN NULL; END $$;
+        CREATE TRIGGER note_size AFTER UPDATE OF done ON jobs FOR EACH ROW EXECUTE FUNCTION note_size()`),
+    );
+    const end = async (id: string, output: string) => {
+      await db.run("INSERT INTO jobs (id, owner, queue, job, worker) VALUES (?, 'o', 'q', '', ?)", [id, worker]);
+      link.trips = 0;
+      void print(id, output);
+      await held.storeBefore([logOf(id)], jobs.report(id, { ended: {}, noted: {} }, true));
+      const row = await db.get("DELETE FROM jobs WHERE id = ? RETURNING done, claimed_at AS size", [id]);
+      return { ...row!, trips: link.trips, text: await textOf(id) };
+    };
+    expect(await end("short", "one")).toEqual({ done: 1, size: 3, trips: 1, text: "one" });
+    await logs.append(logOf("begun"), Buffer.from("1234567"));
+    expect(await end("begun", "two")).toMatchObject({ done: 1, size: 10, text: "1234567two" });
+    expect(await end("long", "x".repeat(2_000_000))).toMatchObject({ done: 1, size: 2_000_000 });
+    await print("running", "three");
+    await expect.poll(() => textOf("running"), { interval: 10 }).toBe("three");
   });
 
   it("do not wait for each other, but a commit of an asset's event or an ordinary transaction waits for all", async () => {

@@ -9,6 +9,7 @@
  */
 import type { AttemptResult, Job, Notes } from "../runners/types.js";
 import type { Database, Queries, Transaction } from "./database.js";
+import type { Follower } from "./logs.js";
 import type { JobRow } from "./rows.js";
 import { SECRETS_VERSION } from "./secret-rows.js";
 import { channelOf } from "./channel.js";
@@ -132,15 +133,16 @@ export class WorkerJobs {
     return row && { ...row, job: JSON.parse(row.job) as Job };
   }
 
-  /** Stores the report and signals it to the job's owner: the id, this worker if it hears, and the report if it fits. */
-  async report(id: string, report: Report, done: boolean): Promise<void> {
+  /** The write that stores the report and signals it to the job's owner: the id, this worker if it hears, and the report if it fits. */
+  report(id: string, report: Report, done: boolean): Follower {
     const text = JSON.stringify(report);
     const signal = `${id} ${this.hears() ? this.worker : ""} ${Buffer.byteLength(text) < LONGEST_SIGNAL ? text : ""}`;
-    await this.db.run(
-      `UPDATE jobs SET report = ?, done = ? WHERE id = ? AND worker = ? AND done = 0 AND ${isOwner("jobs.worker")}
-       RETURNING pg_notify('${channelOf("")}' || owner, ?)`,
-      [text, Number(done), id, this.worker, signal],
-    );
+    return {
+      sql: (condition) => `UPDATE jobs SET report = ?, done = ?
+        WHERE id = ? AND worker = ? AND done = 0 AND ${isOwner("jobs.worker")} AND ${condition}
+        RETURNING pg_notify('${channelOf("")}' || owner, ?)`,
+      params: [text, Number(done), id, this.worker, signal],
+    };
   }
 
   /** Revokes a job that was handed over to this worker, which has not started it and never will. */

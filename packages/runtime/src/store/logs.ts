@@ -30,6 +30,12 @@ function byLog(pieces: readonly LogPiece[]): Map<string, LogPiece> {
   return new Map([...logs].map(([name, { id, parts }]) => [name, { id, bytes: Buffer.concat(parts) }]));
 }
 
+/** A write that must not come before some output is stored. It is safe to repeat, and does nothing unless `condition` holds. */
+export interface Follower {
+  sql(condition: string): string;
+  params: readonly SqlValue[];
+}
+
 /** Keeps each log as rows of consecutive bytes, for machines that share no folder. */
 export class DatabaseLogStore implements LogStore {
   /** Where each writer's last piece ended. The next is tried there, which spares asking for the size. */
@@ -44,48 +50,57 @@ export class DatabaseLogStore implements LogStore {
   ) {}
 
   async append(id: LogId, bytes: Uint8Array): Promise<void> {
-    const size = (): Promise<number> => this.persist(() => this.size(id));
     const name = keyOf(id).join("\0");
-    const isNew = !this.begun.has(name);
+    if (this.begun.has(name) && !this.ends.has(id)) await this.findEnd(id);
     if (this.begun.add(name).size > MOST_BEGUN) this.begun.delete(this.begun.values().next().value!);
-    for (let start = 0; start < bytes.length;) {
-      const chunk = { id, bytes: bytes.subarray(start, start + CHUNK_BYTES) };
-      let offset = this.ends.get(id) ?? (isNew ? 0 : await size());
-      while ((await this.insert([chunk], offset)).size === 0) offset = await size();
-      this.ends.set(id, offset + chunk.bytes.length);
-      start += chunk.bytes.length;
+    for (let start = 0; start < bytes.length; ) {
+      const stored = await this.insert([{ id, bytes: bytes.subarray(start, start + CHUNK_BYTES) }]);
+      if (stored.size > 0) start += CHUNK_BYTES;
     }
   }
 
-  async appendAll(pieces: readonly LogPiece[]): Promise<void> {
+  /** `follower` runs once they are stored: in the same statement, if each fits a row and is where its log ends. */
+  async appendAll(pieces: readonly LogPiece[], follower?: Follower): Promise<void> {
     const logs = [...byLog(pieces)];
     for (let next = 0; next < logs.length; next += ROWS_PER_INSERT) {
       const batch = logs.slice(next, next + ROWS_PER_INSERT);
-      const begun = await this.begin(batch.map(([, piece]) => piece));
-      for (const [name, { id, bytes }] of batch) if (!begun.has(name)) await this.append(id, bytes);
+      const small = batch.flatMap(([, piece]) => (piece.bytes.length > 0 && piece.bytes.length <= CHUNK_BYTES ? piece : []));
+      const isRest = next + small.length === logs.length;
+      const stored = small.length > 0 ? await this.insert(small, isRest ? follower : undefined) : new Set();
+      if (next + stored.size === logs.length) return;
+      for (const [name, { id, bytes }] of batch) if (!stored.has(name)) await this.append(id, bytes);
     }
+    if (follower) await this.persist(() => this.db.run(follower.sql("TRUE"), follower.params));
   }
 
-  /** Stores in one statement the pieces that fit a row and are the first of their logs, and names those logs. */
-  private async begin(pieces: LogPiece[]): Promise<Set<string>> {
-    const small = pieces.filter(({ bytes }) => bytes.length > 0 && bytes.length <= CHUNK_BYTES);
-    return small.length < 2 ? new Set() : this.insert(small, 0);
-  }
-
-  /** Stores each piece at this offset of its log, unless another write got there first. Names the logs that have theirs. */
-  private async insert(pieces: LogPiece[], offset: number): Promise<Set<string>> {
+  /** Stores each piece at its writer's `ends`, or at 0, unless another write got there first. Names the logs that have theirs. */
+  private async insert(pieces: LogPiece[], follower?: Follower): Promise<Set<string>> {
+    const offsets = pieces.map(({ id }) => this.ends.get(id) ?? 0);
     const writeId = Math.floor(Math.random() * Number.MAX_SAFE_INTEGER);
     let tries = 0;
     const rows = await this.persist(() => {
       // After a lost answer, only `write_id` tells the row of the earlier try from another with the same bytes.
       const onConflict = tries++ === 0 ? "DO NOTHING" : KEEP_IF_OWN;
+      const sql = `${INSERT} VALUES ${pieces.map(() => "(?, ?, ?, ?, ?, ?, ?, ?)").join()}
+        ON CONFLICT ${onConflict} RETURNING run_id, task_id, map_key, attempt`;
+      const followed = follower?.sql(`(SELECT count(*) FROM stored) = ${pieces.length}`);
       return this.db.all<{ run_id: string; task_id: string; map_key: string; attempt: number }>(
-        `${INSERT} VALUES ${pieces.map(() => "(?, ?, ?, ?, ?, ?, ?, ?)").join()}
-         ON CONFLICT ${onConflict} RETURNING run_id, task_id, map_key, attempt`,
-        pieces.flatMap(({ id, bytes }) => [...keyOf(id), offset, offset + bytes.length, bytes, writeId]),
+        followed ? `WITH stored AS (${sql}), followed AS (${followed}) SELECT * FROM stored` : sql,
+        [
+          ...pieces.flatMap(({ id, bytes }, at) => [...keyOf(id), offsets[at]!, offsets[at]! + bytes.length, bytes, writeId]),
+          ...(follower?.params ?? []),
+        ],
       );
     });
-    return new Set(rows.map((row) => [row.run_id, row.task_id, row.map_key, row.attempt].join("\0")));
+    const stored = new Set(rows.map((row) => [row.run_id, row.task_id, row.map_key, row.attempt].join("\0")));
+    for (const [at, { id, bytes }] of pieces.entries())
+      if (stored.has(keyOf(id).join("\0"))) this.ends.set(id, offsets[at]! + bytes.length);
+      else await this.findEnd(id);
+    return stored;
+  }
+
+  private async findEnd(id: LogId): Promise<void> {
+    this.ends.set(id, await this.persist(() => this.size(id)));
   }
 
   async size(id: LogId): Promise<number> {

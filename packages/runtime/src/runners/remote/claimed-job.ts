@@ -1,6 +1,6 @@
 import type { AttemptResult, Job, JobListener, Lane, Notes } from "../types.js";
-import { patiently } from "../../store/patience.js";
 import type { Report, WorkerJobs } from "../../store/jobs.js";
+import type { HeldLogs } from "./held-logs.js";
 
 /** A job that ends sooner than this, in milliseconds, is reported once. */
 const REPORT_DELAY = 15;
@@ -22,7 +22,7 @@ export class ClaimedJob implements JobListener {
     private readonly id: string,
     private readonly job: Job,
     private readonly lane: Lane,
-    private readonly worker: { name: string; jobs: WorkerJobs },
+    private readonly worker: { name: string; jobs: WorkerJobs; logs: HeldLogs },
   ) {
     this.#left = job.attempts.length;
     this.finished = new Promise((resolve) => (this.#finish = resolve));
@@ -57,6 +57,10 @@ export class ClaimedJob implements JobListener {
   #send(): Promise<void> {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    return patiently(() => this.worker.jobs.report(this.id, this.#report, this.#left === 0));
+    const { runs, attempts } = this.job;
+    const logs = attempts
+      .filter((_, index) => this.#report.ended[index])
+      .map(({ run, taskId, mapIndex, attempt }) => ({ runId: runs[run]!.runId, taskId, mapIndex, attempt }));
+    return this.worker.logs.storeBefore(logs, this.worker.jobs.report(this.id, this.#report, this.#left === 0));
   }
 }

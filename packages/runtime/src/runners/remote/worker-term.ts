@@ -12,6 +12,9 @@ import type { Store } from "../../store.js";
 import { patient, patiently } from "../../store/patience.js";
 import type { Broker, Ticket } from "./broker.js";
 import { ClaimedJob } from "./claimed-job.js";
+import { HeldLogs } from "./held-logs.js";
+import type { LogStore } from "../../logs/types.js";
+import { DatabaseLogStore } from "../../store/logs.js";
 import { type Claim, WorkerJobs } from "../../store/jobs.js";
 import { channelOf } from "../../store/channel.js";
 import { Listener } from "../../store/signals.js";
@@ -32,6 +35,7 @@ export interface Handover {
 
 export class WorkerTerm {
   readonly #jobs: WorkerJobs;
+  readonly #logs: HeldLogs;
   readonly #runner: ProcessRunner;
   /** By id, from the ticket's arrival. A job is here only once it is claimed. */
   readonly #taken = new Map<string, ClaimedJob | undefined>();
@@ -50,7 +54,13 @@ export class WorkerTerm {
     private readonly settings: WorkerSettings,
     private readonly owner: Owner,
   ) {
-    const { project, logs, blobs } = store;
+    const { project, blobs } = store;
+    const held = (this.#logs = new HeldLogs(new DatabaseLogStore(store.db, patiently)));
+    const logs: LogStore = {
+      ...store.logs,
+      append: (id, bytes) => held.hold([{ id, bytes }]),
+      appendAll: (pieces) => held.hold(pieces),
+    };
     const options = {
       project,
       logs,
@@ -118,7 +128,8 @@ export class WorkerTerm {
         await this.#runner.learnSecrets();
         this.#secrets = secrets;
       }
-      if (job && !this.#over) claimed = new ClaimedJob(id, job, lane!, { name: this.settings.name, jobs: this.#jobs });
+      const worker = { name: this.settings.name, jobs: this.#jobs, logs: this.#logs };
+      if (job && !this.#over) claimed = new ClaimedJob(id, job, lane!, worker);
       else if (job) await this.#jobs.giveBack(id);
     } finally {
       if (!claimed) lane?.release();
@@ -178,7 +189,7 @@ export class WorkerTerm {
     this.#laneMayBeFree();
     await this.#runner.close();
     const reported = Promise.allSettled([...this.#taken.values()].map(async (job) => job?.finished));
-    await waitAtMost(LAST_REPORT_TIMEOUT, Promise.allSettled([reported, this.#giveBackUnstarted()]));
+    await waitAtMost(LAST_REPORT_TIMEOUT, Promise.allSettled([reported, this.#logs.storeAll(), this.#giveBackUnstarted()]));
     await Promise.allSettled([this.#runner.forget(this.owner.id), this.owner.leave(true), this.#listener?.close()]);
   }
 }
