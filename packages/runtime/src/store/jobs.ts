@@ -12,6 +12,7 @@ import type { Database, Queries, Transaction } from "./database.js";
 import type { Follower } from "./logs.js";
 import type { JobRow } from "./rows.js";
 import { SECRETS_VERSION } from "./secret-rows.js";
+import { PUT_TICKETS } from "./tickets.js";
 import { channelOf } from "./channel.js";
 
 export const REVOKED = "";
@@ -55,10 +56,13 @@ const HAND_OVER = `INSERT INTO jobs (id, owner, queue, job, worker, done, claime
 /**
  * Stores each job as claimed by the worker of its `handover`, and signals a line each to it: the `SECRETS_VERSION`, the
  * ticket, and the job if that fits. If the worker has left or drains, the job is revoked, and its owner gets the signal.
+ * A job without a worker is left to be claimed, and its ticket is stored with it.
  */
 export function handOver(tx: Transaction, rows: readonly JobRow[]): void {
-  if (rows.length > 0)
-    tx.send(HAND_OVER, [JSON.stringify(rows.map(({ handover, ...row }) => ({ ...row, ...handover })))]);
+  const claimed = rows.flatMap(({ handover, ...row }) => (handover!.worker ? { ...row, ...handover } : []));
+  const tickets = rows.flatMap(({ handover }) => (handover!.worker ? [] : handover!.ticket));
+  if (claimed.length > 0) tx.send(HAND_OVER, [JSON.stringify(claimed)]);
+  if (tickets.length > 0) tx.send(PUT_TICKETS, [`[${tickets.join()}]`]);
 }
 
 export async function hasJob(db: Queries, id: string): Promise<boolean> {

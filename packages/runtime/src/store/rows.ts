@@ -314,8 +314,8 @@ export interface JobRow {
   queue: string;
   /** A `Job` as JSON. */
   job: string;
-  /** No column: the worker for which the commit also claims the job, and the ticket that it signals to that worker. */
-  handover?: { worker: string; ticket: string } | undefined;
+  /** No column: the ticket that the commit sends to the worker for which it claims the job, or else puts in `tickets`. */
+  handover?: { worker: string | null; ticket: string } | undefined;
 }
 
 /** What a commit may put or remove. A name with "Of" is only for removing all the rows of a run or an instance. */

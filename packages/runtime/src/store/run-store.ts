@@ -103,7 +103,7 @@ export class RunStore {
     this.#mayRepeat ||= results !== undefined;
     const runId = batch && isRefusal(error) ? await this.#findRefused(batch) : undefined;
     if (runId !== undefined) return { type: "refused", runId, error };
-    // If only the answer was lost, a worker is running this job, and its attempts must not be reserved again.
+    // If only the answer was lost, a worker may be running this job, and its attempts must not be reserved again.
     const [job] = batch && results ? handedOver(batch) : [];
     const isStored = job && (await this.persist(() => this.db.transaction((tx) => hasJob(tx, job.id), QUIET)));
     return isStored ? { type: "ok", results: results! } : { type: "unavailable", error };
@@ -148,7 +148,7 @@ export class RunStore {
     // Other owners need the locks of the resources, so those are taken after the operations, which may wait for answers.
     const last = isPostgres ? batch.writes.filter(isAboutResource) : [];
     const first = isPostgres
-      ? batch.writes.filter((write) => !isAboutResource(write) && !isHandover(write))
+      ? batch.writes.filter((write) => !isAboutResource(write) && !(isHandover(write) && write.row.handover!.worker))
       : batch.writes;
     if (isPostgres) tx.lock(locksOf(batch));
     await writeRows(tx, batch, first);

@@ -1,13 +1,13 @@
 /** The `tickets` table, which is the broker when that is PostgreSQL. It is unlogged, so a write needs no sync. */
 import type { Ticket } from "../runners/remote/broker.js";
+import { channelOf } from "./channel.js";
 import type { Database } from "./database.js";
 
-/** Stores the ticket, and signals its queue's name on `channel`. */
-export async function putTicket(db: Database, ticket: Ticket, channel: string): Promise<void> {
-  const sql = `INSERT INTO tickets (id, queue, ticket, sent_at) VALUES (?, ?, ?, ${db.dialect.now})
-    ON CONFLICT DO NOTHING RETURNING pg_notify(?, queue), set_config('synchronous_commit', 'off', true)`;
-  await db.run(sql, [ticket.id, ticket.queue, JSON.stringify(ticket), channel]);
-}
+/** Stores a JSON array of tickets, and signals their queues' names on the channel of the store's id. */
+export const PUT_TICKETS = `INSERT INTO tickets (id, queue, ticket, sent_at)
+  SELECT ticket ->> 'id', ticket ->> 'queue', ticket, extract(epoch FROM clock_timestamp()) * 1000
+  FROM json_array_elements(?) AS ticket ON CONFLICT DO NOTHING
+  RETURNING pg_notify('${channelOf("")}' || (SELECT value FROM settings WHERE name = 'store_id'), queue)`;
 
 /** Removes and gives the queue's oldest tickets. */
 export async function takeTickets(db: Database, queue: string, most: number): Promise<Ticket[]> {

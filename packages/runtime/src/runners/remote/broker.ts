@@ -14,6 +14,8 @@ export interface Ticket extends Placement {
 }
 
 export interface Broker {
+  /** If so, the commit that stores a job also stores its ticket, and needs no `send`. */
+  readonly isStore?: boolean;
   send(ticket: Ticket): void;
   /** Hands the queue's tickets to `take`, up to `concurrency` at once. Resolves once connected, however long that takes. */
   consume(queue: string, concurrency: number, take: (ticket: Ticket) => Promise<void>): Promise<void>;

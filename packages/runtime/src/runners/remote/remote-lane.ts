@@ -2,10 +2,12 @@ import { REVOKED, type JobStatus, type Report } from "../../store/jobs.js";
 import type { JobRow } from "../../store/rows.js";
 import { interrupted, unstarted } from "../recovered.js";
 import type { AttemptResult, Job, JobListener, Lane, Placement } from "../types.js";
+import type { Broker } from "./broker.js";
 
 export const WORKER_LOST = "worker died or stopped answering";
 
 export interface LaneEvents {
+  readonly broker: Broker;
   /** Takes a place that a worker has just freed, and gives that worker. */
   takeVacancy(queue: string): string | undefined;
   started(lane: RemoteLane): void;
@@ -36,7 +38,8 @@ export class RemoteLane implements Lane {
   prepare(job: Job): JobRow {
     const { id, owner, placement } = this;
     const worker = (this.worker = this.events.takeVacancy(placement.queue) ?? null);
-    const handover = worker === null ? undefined : { worker, ticket: JSON.stringify({ id, ...placement }) };
+    const isSent = worker !== null || this.events.broker.isStore;
+    const handover = isSent ? { worker, ticket: JSON.stringify({ id, ...placement }) } : undefined;
     return { id, owner, queue: placement.queue, job: JSON.stringify(job), handover };
   }
 

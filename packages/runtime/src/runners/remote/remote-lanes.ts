@@ -38,7 +38,7 @@ export class RemoteLanes implements LaneEvents {
 
   constructor(
     private readonly db: Database,
-    private readonly broker: Broker,
+    readonly broker: Broker,
     private readonly context: RunnerContext,
     private readonly hearsSignals: () => boolean,
   ) {
@@ -80,7 +80,7 @@ export class RemoteLanes implements LaneEvents {
   }
 
   started({ id, placement, worker, earlySignal }: RemoteLane): void {
-    if (worker === null) this.broker.send({ id, ...placement });
+    if (worker === null && !this.broker.isStore) this.broker.send({ id, ...placement });
     if (earlySignal !== undefined) this.hear(earlySignal);
   }
 

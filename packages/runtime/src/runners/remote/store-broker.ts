@@ -1,15 +1,15 @@
 /** The broker on PostgreSQL: a table of the store, reached through the store's own connections. */
 import type { Database } from "../../store/database.js";
 import { channelOf } from "../../store/channel.js";
-import { putTicket, takeTickets } from "../../store/tickets.js";
+import { PUT_TICKETS, takeTickets } from "../../store/tickets.js";
 import type { Broker, Ticket } from "./broker.js";
 
 /** How often an idle queue is looked at, in milliseconds, with signals and without. */
 const POLL_INTERVAL = { heard: 500, unheard: 50 };
 
 export class StoreBroker implements Broker {
+  readonly isStore = true;
   readonly signals: NonNullable<Broker["signals"]>;
-  readonly #channel: string;
   /** What makes each queue's consumer look again. */
   readonly #wakers = new Map<string, () => void>();
   #isPaused = false;
@@ -18,12 +18,11 @@ export class StoreBroker implements Broker {
     private readonly db: Database,
     storeId: string,
   ) {
-    this.#channel = channelOf(storeId);
-    this.signals = { channels: { [this.#channel]: (queue) => this.#wakers.get(queue)?.() }, areHeard: () => false };
+    this.signals = { channels: { [channelOf(storeId)]: (queue) => this.#wakers.get(queue)?.() }, areHeard: () => false };
   }
 
   send(ticket: Ticket): void {
-    putTicket(this.db, ticket, this.#channel).catch(() => {});
+    this.db.run(PUT_TICKETS, [JSON.stringify([ticket])]).catch(() => {});
   }
 
   async consume(queue: string, concurrency: number, take: (ticket: Ticket) => Promise<void>): Promise<void> {
