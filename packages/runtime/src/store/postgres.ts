@@ -33,7 +33,8 @@ const GIVE_UP = `WITH old AS (DELETE FROM settings WHERE name LIKE '${GIVEN_UP}%
 const REFUSE_GIVEN_UP = "SELECT CAST(name AS INTEGER) FROM settings WHERE name = ?";
 /** A key below 0 stands for a lock that is shared. */
 const TAKE_LOCKS = `SELECT CASE WHEN key < 0 THEN pg_advisory_xact_lock_shared(${WRITER_LOCK}, -key)
-  ELSE pg_advisory_xact_lock(${WRITER_LOCK}, key) END FROM unnest(CAST(? AS INTEGER[])) AS key`;
+  ELSE pg_advisory_xact_lock(${WRITER_LOCK}, key) END FROM unnest(CAST(? AS INTEGER[])) AS key
+  WHERE (${REFUSE_GIVEN_UP}) IS NULL`;
 /** The server ends a transaction whose process froze, since it holds the lock. */
 const IDLE_IN_TRANSACTION_TIMEOUT = 10_000;
 /** About how many characters of rows one statement carries. */
@@ -89,6 +90,8 @@ class PostgresTransaction extends PostgresQueries implements Transaction {
     private readonly client: pg.Client,
     timeout: number,
     private readonly isConcurrent: boolean | undefined,
+    /** Its id, until `REFUSE_GIVEN_UP` has gone with its first locks, or else with its end. */
+    private unchecked: string | null,
   ) {
     super(pool);
     this.send("BEGIN ISOLATION LEVEL READ COMMITTED", []);
@@ -132,7 +135,8 @@ class PostgresTransaction extends PostgresQueries implements Transaction {
       keys.set(key, isShared && keys.get(key) !== false);
     }
     const sorted = [...keys].sort(([a], [b]) => a - b).map(([key, isShared]) => (isShared ? -key : key));
-    this.send(TAKE_LOCKS, [`{${sorted.join()}}`]);
+    this.send(TAKE_LOCKS, [`{${sorted.join()}}`, this.unchecked]);
+    this.unchecked = null;
   }
 
   upsert<Row>(table: Table<Row>, rows: readonly Row[]): Promise<void> {
@@ -167,6 +171,7 @@ class PostgresTransaction extends PostgresQueries implements Transaction {
   }
 
   end(): void {
+    if (this.unchecked && !this.ending) this.send(REFUSE_GIVEN_UP, [this.unchecked]);
     (this.ending ??= this.query("COMMIT", [], false)).catch(() => {});
   }
 
@@ -252,9 +257,8 @@ class PostgresDatabase extends PostgresQueries implements Database {
 
   async #transact<T>(work: (tx: Transaction) => Promise<T>, timeout: number, options?: TransactionOptions): Promise<T> {
     const client = await this.pool.acquire(timeout);
-    const tx = new PostgresTransaction(this.pool, client, timeout, options?.concurrent);
-    const id = options?.quiet && GIVEN_UP + newId();
-    if (id) tx.send(REFUSE_GIVEN_UP, [id]);
+    const id = options?.quiet ? GIVEN_UP + newId() : null;
+    const tx = new PostgresTransaction(this.pool, client, timeout, options?.concurrent, id);
     try {
       return await withTimeout(client, timeout, async () => {
         const result = await work(tx);
