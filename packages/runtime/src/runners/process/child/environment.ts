@@ -8,7 +8,9 @@ export class Environment {
   private readonly traps: ProxyHandler<NodeJS.ProcessEnv>;
   /** The environment behind the proxy. A read of it counts for no `cache`. */
   readonly real: NodeJS.ProcessEnv = process.env;
-  private readonly folder = process.cwd();
+  /** A call of this counts for no `cache` either. */
+  private readonly cwd = process.cwd.bind(process);
+  private readonly folder = this.cwd();
   private readonly watched: NodeJS.ProcessEnv;
   private baseline: NodeJS.ProcessEnv | undefined;
 
@@ -54,7 +56,7 @@ export class Environment {
 
   private isInFolder(): boolean {
     try {
-      return process.cwd() === this.folder;
+      return this.cwd() === this.folder;
     } catch {
       // The task removed the folder that it had moved to.
       return false;
