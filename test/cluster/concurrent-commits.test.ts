@@ -11,6 +11,7 @@ import { openDatabase } from "@taskflow/runtime/store/open";
 import { deleteMarked } from "@taskflow/runtime/store/retention";
 import { INSTANCES, type InstanceRow } from "@taskflow/runtime/store/rows";
 import { RunStore } from "@taskflow/runtime/store/run-store";
+import { takeTickets } from "@taskflow/runtime/store/tickets";
 import { valueStore } from "@taskflow/runtime/store/values";
 import { markDraining, registerWorker } from "@taskflow/runtime/store/workers";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
@@ -212,8 +213,14 @@ describeWith("postgres", "schedulers on one PostgreSQL", () => {
     const { link, far } = await linked();
     const [{ id: owner, commit }, worker] = [await scheduler(far), (await register(db, "worker")).id];
     await registerWorker(db, worker, { name: "w", queues: ["q"], concurrency: 1 });
-    const hand = (id: string) =>
-      commit({ writes: [put("jobs", { id, owner, queue: "q", job: "{}", handover: { worker, ticket: "{}" } })] });
+    const hand = (id: string, to: string | null = worker) => {
+      const handover = { worker: to, ticket: JSON.stringify({ id, queue: "q" }) };
+      return commit({ writes: [put("jobs", { id, owner, queue: "q", job: "{}", handover })] });
+    };
+    link.fault = "unanswered";
+    expect(await hand("ticketed", null)).toBe("ok");
+    expect(await takeTickets(db, "q", 2)).toEqual([{ id: "ticketed", queue: "q" }]);
+    await commit({});
     link.fault = "unanswered";
     expect(await hand("arrived")).toBe("ok");
     await commit({});
@@ -231,6 +238,7 @@ describeWith("postgres", "schedulers on one PostgreSQL", () => {
       { id: "arrived", worker, done: 0 },
       { id: "refused", worker: "", done: 1 },
       { id: "returned", worker: "", done: 1 },
+      { id: "ticketed", worker: null, done: 0 },
     ]);
   });
 

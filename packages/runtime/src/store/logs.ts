@@ -53,7 +53,7 @@ export class DatabaseLogStore implements LogStore {
     const name = keyOf(id).join("\0");
     if (this.begun.has(name) && !this.ends.has(id)) await this.findEnd(id);
     if (this.begun.add(name).size > MOST_BEGUN) this.begun.delete(this.begun.values().next().value!);
-    for (let start = 0; start < bytes.length; ) {
+    for (let start = 0; start < bytes.length;) {
       const stored = await this.insert([{ id, bytes: bytes.subarray(start, start + CHUNK_BYTES) }]);
       if (stored.size > 0) start += CHUNK_BYTES;
     }
@@ -64,7 +64,9 @@ export class DatabaseLogStore implements LogStore {
     const logs = [...byLog(pieces)];
     for (let next = 0; next < logs.length; next += ROWS_PER_INSERT) {
       const batch = logs.slice(next, next + ROWS_PER_INSERT);
-      const small = batch.flatMap(([, piece]) => (piece.bytes.length > 0 && piece.bytes.length <= CHUNK_BYTES ? piece : []));
+      const small = batch.flatMap(([, piece]) =>
+        piece.bytes.length > 0 && piece.bytes.length <= CHUNK_BYTES ? piece : [],
+      );
       const isRest = next + small.length === logs.length;
       const stored = small.length > 0 ? await this.insert(small, isRest ? follower : undefined) : new Set();
       if (next + stored.size === logs.length) return;
@@ -87,7 +89,13 @@ export class DatabaseLogStore implements LogStore {
       return this.db.all<{ run_id: string; task_id: string; map_key: string; attempt: number }>(
         followed ? `WITH stored AS (${sql}), followed AS (${followed}) SELECT * FROM stored` : sql,
         [
-          ...pieces.flatMap(({ id, bytes }, at) => [...keyOf(id), offsets[at]!, offsets[at]! + bytes.length, bytes, writeId]),
+          ...pieces.flatMap(({ id, bytes }, at) => [
+            ...keyOf(id),
+            offsets[at]!,
+            offsets[at]! + bytes.length,
+            bytes,
+            writeId,
+          ]),
           ...(follower?.params ?? []),
         ],
       );

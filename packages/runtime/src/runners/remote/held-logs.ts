@@ -60,7 +60,8 @@ export class HeldLogs {
         if (pieces.length === 0) throw error;
         // A log that the store refuses is no reason to fail, and so repeat, a task that did its work.
         await this.logs.appendAll([], follower);
-        if (!this.#hasWarned) process.emitWarning(`Output of "${pieces[0]!.id.taskId}" is being lost. ${messageOf(error)}`);
+        if (!this.#hasWarned)
+          process.emitWarning(`Output of "${pieces[0]!.id.taskId}" is being lost. ${messageOf(error)}`);
         this.#hasWarned = true;
       });
     const settled = write.catch(() => {});

@@ -18,7 +18,10 @@ export class StoreBroker implements Broker {
     private readonly db: Database,
     storeId: string,
   ) {
-    this.signals = { channels: { [channelOf(storeId)]: (queue) => this.#wakers.get(queue)?.() }, areHeard: () => false };
+    this.signals = {
+      channels: { [channelOf(storeId)]: (queue) => this.#wakers.get(queue)?.() },
+      areHeard: () => false,
+    };
   }
 
   send(ticket: Ticket): void {

@@ -189,7 +189,10 @@ export class WorkerTerm {
     this.#laneMayBeFree();
     await this.#runner.close();
     const reported = Promise.allSettled([...this.#taken.values()].map(async (job) => job?.finished));
-    await waitAtMost(LAST_REPORT_TIMEOUT, Promise.allSettled([reported, this.#logs.storeAll(), this.#giveBackUnstarted()]));
+    await waitAtMost(
+      LAST_REPORT_TIMEOUT,
+      Promise.allSettled([reported, this.#logs.storeAll(), this.#giveBackUnstarted()]),
+    );
     await Promise.allSettled([this.#runner.forget(this.owner.id), this.owner.leave(true), this.#listener?.close()]);
   }
 }
