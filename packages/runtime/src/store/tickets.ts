@@ -9,6 +9,10 @@ export const PUT_TICKETS = `INSERT INTO tickets (id, queue, ticket, sent_at)
   FROM json_array_elements(?) AS ticket ON CONFLICT DO NOTHING
   RETURNING pg_notify('${channelOf("")}' || (SELECT value FROM settings WHERE name = 'store_id'), queue)`;
 
+export async function putTicket(db: Database, ticket: Ticket): Promise<void> {
+  await db.run(PUT_TICKETS, [JSON.stringify([ticket])]);
+}
+
 /** Removes and gives the queue's oldest tickets. */
 export async function takeTickets(db: Database, queue: string, most: number): Promise<Ticket[]> {
   const oldest = "SELECT id FROM tickets WHERE queue = ? ORDER BY sent_at LIMIT ? FOR UPDATE SKIP LOCKED";

@@ -1,7 +1,7 @@
 /** The broker on PostgreSQL: a table of the store, reached through the store's own connections. */
 import type { Database } from "../../store/database.js";
 import { channelOf } from "../../store/channel.js";
-import { PUT_TICKETS, takeTickets } from "../../store/tickets.js";
+import { putTicket, takeTickets } from "../../store/tickets.js";
 import type { Broker, Ticket } from "./broker.js";
 
 /** How often an idle queue is looked at, in milliseconds, with signals and without. */
@@ -25,7 +25,7 @@ export class StoreBroker implements Broker {
   }
 
   send(ticket: Ticket): void {
-    this.db.run(PUT_TICKETS, [JSON.stringify([ticket])]).catch(() => {});
+    putTicket(this.db, ticket).catch(() => {});
   }
 
   async consume(queue: string, concurrency: number, take: (ticket: Ticket) => Promise<void>): Promise<void> {
