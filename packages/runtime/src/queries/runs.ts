@@ -1,5 +1,5 @@
 import { decode } from "@taskflow/sdk/codec";
-import { invalidField, TaskflowError } from "@taskflow/sdk/errors";
+import { TaskflowError } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
 import { distance } from "fastest-levenshtein";
 import { isHandle } from "../blobs/handles.js";
@@ -118,12 +118,8 @@ export function toRun(row: NotedRow, hide: Hide): Run {
 async function boundOf(store: Store, filter: RunFilter, field: "from" | "to"): Promise<number | undefined> {
   const text = filter[field];
   if (text === undefined) return undefined;
-  const { parseDate } = await import("@taskflow/sdk/graph/timing");
   const zone = (await store.builds.current())?.dags.find(({ id }) => id === filter.dagId)?.timezone;
-  const date = parseDate(field === "to" && !text.includes("T") ? `${text}T23:59:59.999` : text, zone);
-  if (date) return date.getTime();
-  const message = `"${field}" must be an ISO date such as 2026-03-01 or 2026-03-01T06:00:00Z, not "${text}".`;
-  throw invalidField(field, message);
+  return (await import("../timetable/period.js")).readBound(field, text, zone);
 }
 
 /** What a row of `runs` must meet to pass a filter. */

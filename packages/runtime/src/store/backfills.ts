@@ -2,7 +2,7 @@ import { decode, encode } from "@taskflow/sdk/codec";
 import { withoutSealed } from "../secrets/params.js";
 import { ofDag, standsForDate } from "./dag-history.js";
 import { type Database, insertRow, type Queries, type Table } from "./database.js";
-import { announce } from "./schedules.js";
+import { announce, type Tick } from "./schedules.js";
 
 export interface BackfillRow {
   id: string;
@@ -41,7 +41,6 @@ export const TICKS_WITHOUT_RUNS = `
     SELECT 1 FROM runs r WHERE r.backfill_id = t.backfill_id AND r.logical_date = t.logical_date)`;
 
 type NewBackfill = Omit<BackfillRow, "total" | "dropped" | "error">;
-type Tick = { logicalDate: number; intervalStart: number };
 
 /**
  * Unless `rerun` is set, leaves out the ticks whose newest run succeeded, that have an unfinished run, or that wait in

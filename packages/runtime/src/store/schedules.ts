@@ -29,6 +29,12 @@ export interface MissedRow {
   missed_to: number | null;
 }
 
+export interface Tick {
+  logicalDate: number;
+  /** The tick before it, even if that is before `startDate`. */
+  intervalStart: number;
+}
+
 /** Ticks in a row that got no run. */
 export interface MissedTicks {
   count: number;
@@ -53,7 +59,7 @@ const SCHEDULES: Table<ScheduleRow> = {
 };
 
 /** Pauses or unpauses a DAG's schedule. Runs that have started go on, and it can still be triggered. */
-export async function setPaused(db: Database, dagId: string, paused: boolean, now = Date.now()): Promise<void> {
+export async function setPaused(db: Database, dagId: string, paused: boolean): Promise<void> {
   await db.transaction(async (tx) => {
     if (paused) {
       const sql = "INSERT INTO schedules (dag_id, paused) VALUES (?, 1) ON CONFLICT (dag_id) DO UPDATE SET paused = 1";
@@ -61,7 +67,8 @@ export async function setPaused(db: Database, dagId: string, paused: boolean, no
     } else {
       // With no row, `newDags: "paused"` would still count the DAG as new.
       await tx.run("INSERT INTO schedules (dag_id) VALUES (?) ON CONFLICT (dag_id) DO NOTHING", [dagId]);
-      await tx.run("UPDATE schedules SET paused = 0, active_since = ? WHERE dag_id = ? AND paused = 1", [now, dagId]);
+      const sql = "UPDATE schedules SET paused = 0, active_since = ? WHERE dag_id = ? AND paused = 1";
+      await tx.run(sql, [Date.now(), dagId]);
     }
     await announce(tx);
   });

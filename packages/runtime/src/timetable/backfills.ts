@@ -12,8 +12,9 @@ import type { RunRequest } from "../shell/types.js";
 import type { Store } from "../store.js";
 import { insertBackfill, readBackfill, ticksToRun } from "../store/backfills.js";
 import type { Database } from "../store/database.js";
+import type { Tick } from "../store/schedules.js";
 import { MOST_DATES, type PeriodRequest, readPeriod } from "./period.js";
-import { requireTicks, type Tick, tickJson, type TickJson } from "./ticks.js";
+import { requireTicks, type TickJson, tickJson } from "./ticks.js";
 
 const TICKS_PER_TURN = 500;
 
@@ -59,8 +60,8 @@ export async function createBackfill(
   db: Database,
   dag: DagManifest,
   request: BackfillRequest,
-  now = Date.now(),
 ): Promise<BackfillStarted> {
+  const now = Date.now();
   const { rerun, dryRun, params = {} } = request;
   const { from, to, concurrency } = readPeriod(dag, request);
   const ticks = await ticksBetween(dag, from, Math.min(to, now));

@@ -167,3 +167,10 @@ test("a deploy gives a renamed DAG its pause, and frees a former id that another
   await upload("reused", renamed, { id: "dag" });
   expect((await listRuns(store, { dagId: "new" })).items).toEqual([]);
 });
+
+test("a list of runs reads the ends of a period as a backfill does", async () => {
+  const { store, start } = await setUp(DAILY);
+  for (const day of ["01", "02"]) await start(day);
+  const count = async (to: string) => (await listRuns(store, { dagId: "dag", to })).items.length;
+  expect([await count("2024-01-02 05:00"), await count("2024-01-02")]).toEqual([1, 2]);
+});

@@ -22,18 +22,16 @@ export function readPeriod(dag: DagManifest, request: PeriodRequest): Record<key
   if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > MOST_DATES) {
     throw invalidField("concurrency", `The concurrency must be a whole number from 1 to ${MOST_DATES}.`);
   }
-  const from = timeOf("from", request.from, dag);
-  const wholeDay = typeof request.to === "string" && /^\d{4}-\d\d-\d\d$/.test(request.to);
-  const to = timeOf("to", request.to, dag, wholeDay ? "T23:59:59.999" : "");
+  const [from, to] = [readBound("from", request.from, dag.timezone), readBound("to", request.to, dag.timezone)];
   if (to < from) throw invalidField("to", `The period ends (${isoTime(to)}) before it starts (${isoTime(from)}).`);
   return { from, to, concurrency };
 }
 
-function timeOf(field: string, date: string | Date, { timezone }: DagManifest, suffix = ""): number {
-  const parsed = parseDate(typeof date === "string" ? date + suffix : date, timezone);
+/** One end of a period, as `PeriodRequest` describes it, in epoch milliseconds. */
+export function readBound(field: "from" | "to", date: string | Date, timezone: string | undefined): number {
+  const isWholeDay = field === "to" && typeof date === "string" && /^\d{4}-\d\d-\d\d$/.test(date);
+  const parsed = parseDate(isWholeDay ? `${date}T23:59:59.999` : date, timezone);
   if (parsed) return parsed.getTime();
-  throw invalidField(
-    field,
-    `"${field}" must be an ISO date such as 2024-03-01 or 2024-03-01T06:00:00Z, not "${String(date)}".`,
-  );
+  const message = `"${field}" must be an ISO date such as 2026-03-01 or 2026-03-01T06:00:00Z, not "${String(date)}".`;
+  throw invalidField(field, message);
 }

@@ -2,14 +2,9 @@
 import { ONCE } from "@taskflow/sdk/cron";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { DagManifest } from "@taskflow/sdk/manifest";
+import type { Tick } from "../store/schedules.js";
 import { type Series, unionOf, zonedSeries } from "./cron-series.js";
 import { withoutDays } from "./except.js";
-
-export interface Tick {
-  logicalDate: number;
-  /** The tick before it, even if that is before `startDate`. */
-  intervalStart: number;
-}
 
 /** A tick as the command line and the API show it. */
 export interface TickJson {

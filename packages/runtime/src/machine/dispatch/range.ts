@@ -67,8 +67,8 @@ export class ReadyRange {
   }
 
   /** A range with the same place in line and the same settings, for an instance that was taken from this one. */
-  forInstance(instance: Instance, source: RangeSource = this.source): ReadyRange {
-    return this.#copyTo(new ReadyRange(source, instance.task, instance.mapIndex, 1, this.arrival, instance));
+  forInstance(instance: Instance): ReadyRange {
+    return this.#copyTo(new ReadyRange(this.source, instance.task, instance.mapIndex, 1, this.arrival, instance));
   }
 
   /** Moves its first instances, fewer than all, to a range of their own with the same place in line. */
