@@ -27,13 +27,13 @@ import { Router } from "./routing.js";
 import { Triggers } from "./triggers.js";
 import { type Environment, ROLES, type RunRequest, type SchedulerStore, type ShellOptions } from "./types.js";
 import { Upkeep } from "./upkeep.js";
+import { withoutRepeats } from "./warnings.js";
 
 const DEFAULT_BASE_URL = "http://127.0.0.1:8080";
 /** How long a command lets the store fail before it gives up, in milliseconds. A server never does. */
 const PATIENCE = { sqlite: { run: 2000, edit: 2000 }, postgres: { run: Infinity, edit: 120_000 } };
 /** A loop that has got no commit through for this long is stalled. */
 const STALLED_AFTER = 5000;
-const WARNING_INTERVAL = 10_000;
 const SUCCESSOR_POLL = 100;
 const LAST_COMMIT_TIMEOUT = 5000;
 
@@ -67,8 +67,7 @@ export class Scheduler {
   #resealing: Promise<unknown> = Promise.resolve();
   readonly #patience: number;
   readonly #listeners = new Set<(rows: Committed) => void>();
-  /** The warnings of the last `WARNING_INTERVAL`, which are not repeated. */
-  readonly #warnedAt = new Map<string, number>();
+  readonly #warn: (message: string) => void;
   /** Set while a `run` scheduler takes over the deliveries that earlier processes left. */
   #adopting: Promise<unknown> | undefined;
   #closing: Promise<void> | undefined;
@@ -115,7 +114,9 @@ export class Scheduler {
     const { clock, timers, slice } = environment;
     const settings = { ...environment, ...ROLES[options.kind], owner: owner.id };
     const patience = (this.#patience = options.kind === "serve" ? Infinity : PATIENCE[db.dialect.name][options.kind]);
-    const warn = (message: string): void => this.#warn(message);
+    const warn = (this.#warn = withoutRepeats(timers, (message) => {
+      if (!this.#loop.hasEnded) (options.warn ?? console.error)(message);
+    }));
     const release = (): Promise<void> => releaseDeadOwners(db, owner, runner);
     const persist = <T>(work: () => Promise<T>): Promise<T> => this.#persist(work);
     const slicing = { size: slice, pause: () => sleep(timers, 0) };
@@ -383,17 +384,6 @@ export class Scheduler {
         this.#warn(`Cannot reach the store, and will try again: ${messageOf(error)}`);
       }
     }
-  }
-
-  #warn(message: string): void {
-    const at = this.environment.timers.now();
-    for (const [earlier, since] of this.#warnedAt) {
-      if (at - since < WARNING_INTERVAL) break;
-      this.#warnedAt.delete(earlier);
-    }
-    if (this.#loop.hasEnded || this.#warnedAt.has(message)) return;
-    this.#warnedAt.set(message, at);
-    (this.options.warn ?? console.error)(message);
   }
 }
 
