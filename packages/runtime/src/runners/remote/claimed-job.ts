@@ -38,7 +38,11 @@ export class ClaimedJob implements JobListener {
     clearTimeout(this.#naming);
     delete this.#report.noted[index];
     this.#report.ended[index] = { ...result, notes: { ...result.notes, worker: this.worker.name } };
-    if (--this.#left > 0) return this.#sendSoon();
+    if (--this.#left > 0) {
+      // The journal has this result already, and `salvageJournals` would store it without a log that is still held.
+      this.worker.logs.hurry();
+      return this.#sendSoon();
+    }
     // The last report need not wait its turn, since the store takes none after it.
     this.#finish(this.#send());
   }

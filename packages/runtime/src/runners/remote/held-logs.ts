@@ -16,6 +16,7 @@ export class HeldLogs {
   readonly #writes = new Map<string, Promise<void>>();
   #bytes = 0;
   #timer: NodeJS.Timeout | undefined;
+  #hurrying: Promise<void> = Promise.resolve();
   #hasWarned = false;
 
   constructor(private readonly logs: DatabaseLogStore) {}
@@ -38,6 +39,11 @@ export class HeldLogs {
   /** Runs `follower` no earlier than all the output of these logs is stored. */
   storeBefore(ids: readonly LogId[], follower: Follower): Promise<void> {
     return this.#store(this.#held.size + this.#writes.size > 0 ? ids.map(logName) : [], follower);
+  }
+
+  /** Stores all that is held, as soon as the last such write is over. */
+  hurry(): void {
+    if (this.#held.size > 0) this.#hurrying = this.#hurrying.then(() => this.#store([...this.#held.keys()]));
   }
 
   storeAll(): Promise<void> {
