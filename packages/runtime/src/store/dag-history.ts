@@ -2,14 +2,25 @@
 import type { Manifest } from "@taskflow/sdk/manifest";
 import { placeholders, type Queries } from "./database.js";
 
-/** Records what a build's `formerly` options say. An id that the build uses for a DAG is nobody's former id. */
+/**
+ * Records what a build's `formerly` options say. With `current`, it comes just before the build becomes that. An id that
+ * the build uses for a DAG is then nobody's former id, and a rename that it undoes counts as a rename back.
+ */
 export async function saveFormerDags(tx: Queries, { dags }: Manifest, current: boolean): Promise<void> {
   const present = new Set(dags.map(({ id }) => id));
-  for (const formerId of (await readFormerDags(tx)).keys())
-    if (current && present.has(formerId)) await tx.run("DELETE FROM former_dags WHERE former_id = ?", [formerId]);
+  const laterIds = current ? await readFormerDags(tx) : new Map<string, string>();
+  for (const formerId of laterIds.keys())
+    if (present.has(formerId)) await tx.run("DELETE FROM former_dags WHERE former_id = ?", [formerId]);
+  const named = new Set(dags.flatMap(({ formerly = [] }) => formerly));
+  let replaced: Set<string> | undefined;
   for (const { id, formerly = [] } of dags) {
-    for (const formerId of formerly.filter((each) => !present.has(each))) {
-      if (current) await takeOverSchedule(tx, id, formerId);
+    const later = laterIds.get(id);
+    const formerIds = later === undefined || named.has(later) ? formerly : [...formerly, later];
+    for (const formerId of formerIds.filter((each) => !present.has(each))) {
+      if (current) {
+        replaced ??= await readCurrentDagIds(tx);
+        await takeOverSchedule(tx, id, formerId, replaced.has(formerId) && !replaced.has(id));
+      }
       await tx.run("UPDATE former_dags SET dag_id = ? WHERE dag_id = ?", [id, formerId]);
       await tx.run(
         "INSERT INTO former_dags (former_id, dag_id) VALUES (?, ?) ON CONFLICT (former_id) DO UPDATE SET dag_id = excluded.dag_id",
@@ -19,11 +30,20 @@ export async function saveFormerDags(tx: Queries, { dags }: Manifest, current: b
   }
 }
 
+async function readCurrentDagIds(db: Queries): Promise<Set<string>> {
+  const sql = "SELECT manifest FROM builds JOIN settings ON name = 'current_build' AND value = hash";
+  const row = await db.get<{ manifest: string }>(sql);
+  return new Set(row && (JSON.parse(row.manifest) as Manifest).dags.map(({ id }) => id));
+}
+
 /**
  * Gives a renamed DAG its pause and its place in the schedule, or a catch-up would run every tick again, and its dates
- * of `perDate`, or those that are still open would get no run.
+ * of `perDate`, or those that are still open would get no run. If `formerId` was in use until now, they replace what
+ * `id` has from an earlier time.
  */
-async function takeOverSchedule(tx: Queries, id: string, formerId: string): Promise<void> {
+async function takeOverSchedule(tx: Queries, id: string, formerId: string, wasInUse: boolean): Promise<void> {
+  const hasRow = "EXISTS (SELECT 1 FROM schedules former WHERE former.dag_id = ?)";
+  if (wasInUse) await tx.run(`DELETE FROM schedules WHERE dag_id = ? AND ${hasRow}`, [id, formerId]);
   const kept = "paused, definition, deployed_at, active_since, last_tick, asset_cursor, asset_owed";
   const schedule = `INSERT INTO schedules (dag_id, ${kept}) SELECT ?, ${kept} FROM schedules WHERE dag_id = ?
     ON CONFLICT (dag_id) DO NOTHING`;

@@ -1,6 +1,6 @@
 import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { expect, test } from "vitest";
-import { deploy } from "../builds/deploys.js";
+import { deploy, rollBack } from "../builds/deploys.js";
 import { getCalendar } from "../queries/calendar.js";
 import { listDags } from "../queries/dags.js";
 import { listRuns } from "../queries/runs.js";
@@ -166,6 +166,35 @@ test("a deploy gives a renamed DAG its pause, and frees a former id that another
   expect((await listRuns(store, { dagId: "new" })).items).toHaveLength(1);
   await upload("reused", renamed, { id: "dag" });
   expect((await listRuns(store, { dagId: "new" })).items).toEqual([]);
+});
+
+test("a rollback across a rename keeps the pause and repeats no date, and so does the next deploy", async () => {
+  const daily = { ...DAILY, catchup: true, startDate: "2024-01-10T00:00:00Z", tasks: [emptyTask()] };
+  const { site, store } = await setUp(daily);
+  const shared = { ...store, project: { ...store.project, root: "." } };
+  const upload = async (hash: string, dag: TestDag) => {
+    const manifest = { ...(await store.builds.current())!, hash, dags: [{ classes: [], groups: [], ...dag }] };
+    await deploy(shared, { manifest, files: new Map() } as never, { kind: "upload", author: "test" });
+  };
+  const ran = async () =>
+    (await listRuns(store, { dagId: "dag" })).items.map((run) => `${run.logicalDate.slice(8, 10)} ${run.dagId}`).sort();
+  const renamed = { ...daily, id: "new", formerly: ["dag"] };
+  await upload("first", daily);
+  await site.serve();
+  await upload("renamed", renamed);
+  await site.moveTo("11T06:30");
+  await expect.poll(ran).toEqual(["10 dag", "11 new"]);
+
+  await setPaused(store.db, "new", true);
+  await rollBack(shared, undefined, "test");
+  await site.moveTo("12T06:30");
+  expect((await listDags(store, {})).items).toMatchObject([{ dagId: "dag", paused: true }]);
+  await setPaused(store.db, "dag", false);
+  await expect.poll(ran).toEqual(["10 dag", "11 new", "12 dag"]);
+
+  await upload("again", renamed);
+  await site.moveTo("13T06:30");
+  await expect.poll(ran).toEqual(["10 dag", "11 new", "12 dag", "13 new"]);
 });
 
 test("a list of runs reads the ends of a period as a backfill does", async () => {
