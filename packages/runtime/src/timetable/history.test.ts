@@ -183,18 +183,19 @@ test("a rollback across a rename keeps the pause and repeats no date, and so doe
   await site.serve();
   await upload("renamed", renamed);
   await site.moveTo("11T06:30");
-  await expect.poll(ran).toEqual(["10 dag", "11 new"]);
+  expect(await ran()).toEqual(["10 dag", "11 new"]);
 
   await setPaused(store.db, "new", true);
   await rollBack(shared, undefined, "test");
   await site.moveTo("12T06:30");
   expect((await listDags(store, {})).items).toMatchObject([{ dagId: "dag", paused: true }]);
   await setPaused(store.db, "dag", false);
-  await expect.poll(ran).toEqual(["10 dag", "11 new", "12 dag"]);
+  await site.settle();
+  expect(await ran()).toEqual(["10 dag", "11 new", "12 dag"]);
 
   await upload("again", renamed);
   await site.moveTo("13T06:30");
-  await expect.poll(ran).toEqual(["10 dag", "11 new", "12 dag", "13 new"]);
+  expect(await ran()).toEqual(["10 dag", "11 new", "12 dag", "13 new"]);
 });
 
 test("a list of runs reads the ends of a period as a backfill does", async () => {
