@@ -171,6 +171,8 @@ export interface AdmissionGroup {
 export interface PlaceRequest extends Pick<AdmissionGroup, "dagIds"> {
   runId: string;
   groupId: string;
+  /** The groups with `maxActive` that lie inside it. */
+  innerIds: string[];
   limit: number;
   /** The map keys of items, in order. */
   wanted: string[];

@@ -18,8 +18,10 @@ export function readPlaces(
   );
 }
 
+const RELEASE_INNER = "DELETE FROM group_places WHERE run_id = ? AND group_id = ? AND map_key LIKE ?";
+
 export async function takePlaces(tx: Transaction, _owner: string, request: PlaceRequest): Promise<string[]> {
-  const { runId, dagIds, groupId, limit, wanted, countsOrphans } = request;
+  const { runId, dagIds, groupId, innerIds, limit, wanted, countsOrphans } = request;
   const rows = await readPlaces(tx, dagIds, groupId);
   const held = rows.filter(({ map_key }) => map_key !== AWAITS_PLACE);
   const own = new Set(held.filter(({ run_id }) => run_id === runId).map(({ map_key }) => map_key));
@@ -31,6 +33,9 @@ export async function takePlaces(tx: Transaction, _owner: string, request: Place
   const granted = fresh.slice(0, Math.max(0, limit - held.length + taken.length));
   if (granted.length === 0) return [...own];
   if (taken.length > 0) await tx.remove(TABLES.groupPlaces, taken);
+  // An item that kept its inner places without this one would hold up the new item, and wait for it in turn.
+  for (const { run_id, map_key } of taken)
+    for (const innerId of innerIds) tx.send(RELEASE_INNER, [run_id, innerId, `${map_key}%`]);
   await tx.upsert(
     TABLES.groupPlaces,
     granted.map((map_key) => ({ run_id: runId, group_id: groupId, map_key })),

@@ -4,7 +4,7 @@
  */
 import type { MapIndex } from "@taskflow/sdk/states";
 import TinyQueue from "tinyqueue";
-import type { LimitedGroup } from "../../graph/limited-groups.js";
+import { groupIdsFrom, type LimitedGroup, limitedGroupsOf } from "../../graph/limited-groups.js";
 import { AWAITS_PLACE, mapKey, parseMapKey } from "../../graph/map-key.js";
 import { dagIdsOf, findDag } from "../../graph/renames.js";
 import { advance, compareIndexes, offsetFrom } from "../../graph/spans.js";
@@ -86,6 +86,9 @@ export class GroupPlaces {
     const { group, host, services } = this;
     const { record } = host;
     const { placeWaiters, options } = services;
+    const innerIds = limitedGroupsOf(record.plan)
+      .all.filter(({ maxActive, parent }) => maxActive && groupIdsFrom(record.plan, parent).includes(group.id))
+      .map(({ id }) => id);
     const leaveQueue = (): void => {
       record.output.remove("groupPlaces", this.#rowOf(AWAITS_PLACE));
       if (placeWaiters.all.delete(this)) placeWaiters.wake();
@@ -106,6 +109,7 @@ export class GroupPlaces {
             runId: this.runId,
             dagIds,
             groupId: group.id,
+            innerIds,
             limit,
             wanted,
             countsOrphans: options.adopts,
