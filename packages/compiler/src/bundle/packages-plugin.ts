@@ -14,8 +14,10 @@ import {
   packageFolder,
   packageNameOf,
   readPackageJson,
+  readText,
   upwards,
 } from "../project-files.js";
+import { deferredModule, importsByName } from "./deferred-packages.js";
 
 /** A package that stays outside the bundle. */
 export interface UsedPackage {
@@ -41,6 +43,8 @@ export interface PackagesOptions {
 
 const SELF = "taskflow-ts";
 const COMMONJS = "commonjs-package";
+/** The suffix of a module of `COMMONJS` that loads its package on first use. */
+const DEFERRED = "?deferred";
 const NOT_FOR_NODE = /\.(?:[cm]?ts|tsx|json|ya?ml)$/;
 const RESOLVING = Symbol("resolving");
 
@@ -56,13 +60,15 @@ export function packagesPlugin(options: PackagesOptions): Plugin {
       build.onStart(() => answers.clear());
       build.onResolve({ filter: /.*/, namespace: COMMONJS }, (args) => ({ path: args.path, external: true }));
       build.onLoad({ filter: /.*/, namespace: COMMONJS }, (args) => ({
-        contents: `module.exports = require(${JSON.stringify(args.path)});`,
+        contents: args.suffix ? deferredModule(args.path) : `module.exports = require(${JSON.stringify(args.path)});`,
       }));
-      build.onResolve({ filter: /^[^./]/ }, (args) => {
+      build.onResolve({ filter: /^[^./]/ }, async (args) => {
         if (args.pluginData === RESOLVING || isBuiltin(args.path) || path.isAbsolute(args.path)) return undefined;
         const key = [args.resolveDir, args.kind, args.path].join("\0");
         if (!answers.has(key)) answers.set(key, resolvePackage(build, args, options));
-        return answers.get(key);
+        const answer = await answers.get(key);
+        const mustLoad = answer?.suffix && !importsByName(readText(args.importer), args.path);
+        return mustLoad ? { ...answer, suffix: "" } : answer;
       });
     },
   };
@@ -93,7 +99,7 @@ async function resolvePackage(
   options.onInput(link ?? path.join(root, "node_modules", name, "package.json"));
   if (isLinked(folder)) return undefined;
   const from = installed ? resolveDir : installationRoot;
-  const { path: file } = await build.resolve(specifier, { kind, resolveDir: from, pluginData: RESOLVING });
+  const { path: file, sideEffects } = await build.resolve(specifier, { kind, resolveDir: from, pluginData: RESOLVING });
   if (!file.startsWith(folder + path.sep) || NOT_FOR_NODE.test(file) || options.isDagCode(file)) return undefined;
 
   const isNested = installed !== undefined && installed !== packageFolder(root, name);
@@ -102,8 +108,10 @@ async function resolvePackage(
   const entry = required || isCommonJs(file) ? undefined : { subpath: `.${specifier.slice(name.length)}`, file };
   options.onPackage({ name, folder, nested, entry });
   // Node cannot see every named export of CommonJS, nor does it honour `__esModule` as a CommonJS project expects.
-  if (kind === "import-statement" && isCommonJs(file))
-    return { path: external(() => file, true, nested?.importedAs), namespace: COMMONJS };
+  if (kind === "import-statement" && isCommonJs(file)) {
+    const suffix = sideEffects || options.byPath ? "" : DEFERRED;
+    return { path: external(() => file, true, nested?.importedAs), namespace: COMMONJS, suffix };
+  }
   return { path: external(() => file, required, nested?.importedAs), external: true };
 }
 

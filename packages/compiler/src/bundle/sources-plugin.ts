@@ -21,7 +21,7 @@ export interface SourcesOptions {
   /** Told of a thread's entry. Gives the name of its compiled file in the bundle, or nothing to leave it alone. */
   onThread(file: string): string | undefined;
   onWarning(warning: Diagnostic): void;
-  /** Told of the text that is compiled for a file. */
+  /** Told of the text that is compiled for a file, before `deferSchemas`. */
   onText?(file: string, text: string): void;
 }
 
@@ -29,6 +29,7 @@ const NAMESPACE = "source-place";
 const ASKS_FOR_PLACE = /__dirname|__filename|import\s*\.\s*meta|require\s*\.\s*resolve|__taskflowMeta/;
 /** A literal that names WebAssembly, a native addon or the schema of a generated Prisma client. */
 const NAMES_ASSET = /(?<=["'`]\/?)[\w.@-][\w./@-]*\.(?:wasm|node|prisma)(?=["'`])/g;
+const IMPORTS_ZOD = /from\s*["']zod["']/;
 const ASKS_IF_MAIN = /require\.main\s*[!=]==?\s*module\b/;
 const EXPORTS_AS_COMMONJS = /\bmodule\.exports\b|\bexports\.\w+\s*=/;
 
@@ -44,6 +45,7 @@ export const PLACE_DEFINITIONS: Record<string, string> = {
 export function sourcesPlugin(options: SourcesOptions): Plugin {
   const { root, rootExpression, additions, isDagCode, onAsset } = options;
   const told = (file: string, text: string): string => (options.onText?.(file, text), text);
+  const rewritten = new Map<string, { from: string; to: string }>();
   return {
     name: "sources",
     setup(build) {
@@ -76,7 +78,13 @@ export function sourcesPlugin(options: SourcesOptions): Plugin {
         const needsModule = ASKS_IF_MAIN.test(text) && !EXPORTS_AS_COMMONJS.test(text);
         const main = needsModule ? '\n;import module from "taskflow:place";' : "";
         const loader = path.extname(file).replace(/^\.[cm]?/, "") as Loader;
-        return { contents: told(file, text + place + main + additions(file)), loader };
+        const contents = told(file, text + place + main + additions(file));
+        if (!isDagCode(file) || !IMPORTS_ZOD.test(text)) return { contents, loader };
+        if (rewritten.get(file)?.from !== contents) {
+          const { deferSchemas } = await import("./deferred-schemas.js");
+          rewritten.set(file, { from: contents, to: deferSchemas(file, contents) });
+        }
+        return { contents: rewritten.get(file)!.to, loader };
       });
     },
   };

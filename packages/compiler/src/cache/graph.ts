@@ -82,7 +82,7 @@ export class ModuleGraph {
   private wholeOf(name: string, isExternal: boolean | undefined): Target {
     const from = isExternal
       ? name
-      : /^(?:commonjs-package:(.*)|source-place:.*)$/.exec(name)?.map((part) => part ?? "module")[1];
+      : /^(?:commonjs-package:([^?]*).*|source-place:.*)$/.exec(name)?.map((part) => part ?? "module")[1];
     return from === undefined ? { module: this.module(name) } : { outside: { from, name: "*" } };
   }
 }

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import module from "node:module";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
-import { BUNDLE_ENTRY, type Bundle } from "@taskflow/sdk/bundle";
+import { BUNDLE_ENTRY, type Bundle, DEFER_PACKAGE } from "@taskflow/sdk/bundle";
 import type { Config } from "@taskflow/sdk/config";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { importFile } from "@taskflow/sdk/import-file";
@@ -23,11 +23,16 @@ const { enableCompileCache, flushCompileCache } = module as {
   flushCompileCache?(this: void): void;
 };
 
+/** To load a package could use up a timeout that is shorter than this, in milliseconds. */
+const SHORT_TIMEOUT = 60_000;
+
 /** The user's code in an unpacked build. Each part loads when it is first needed. */
 export class Program {
   private readonly plans = new Map<string, DagPlan>();
   private readonly dags = new Map<string, LoadedDag | Promise<LoadedDag>>();
   private loadedConfig: Promise<Config> | undefined;
+  /** The loaders of the packages that wait for their first use. */
+  private readonly deferred: (() => unknown)[] = [];
 
   constructor(
     readonly manifest: Catalog,
@@ -36,6 +41,9 @@ export class Program {
     private readonly addSecret: (secret: string) => void,
   ) {
     enableCompileCache?.(path.join(folder, "compiled"));
+    // What a package reads as it loads must count for every cached task, and not only for the first to use it.
+    const defer = (load: () => unknown): unknown => (manifest.usesCache ? load() : this.deferred.push(load));
+    Reflect.set(globalThis, Symbol.for(DEFER_PACKAGE), defer);
   }
 
   plan(dagId: string): DagPlan {
@@ -99,6 +107,8 @@ export class Program {
     const plan = this.plan(dagId);
     const classes = [];
     for (const ref of plan.dag.classes) classes.push(await this.loadClass(ref));
+    const isHurried = plan.dag.tasks.some(({ options }) => (options.timeout ?? Infinity) < SHORT_TIMEOUT);
+    if (isHurried || this.manifest.config.instancePolicy) for (const load of this.deferred.splice(0)) load();
     const dag = { plan, classes };
     this.dags.set(dagId, dag);
     // Node would write it on exit, and this process is killed.
