@@ -1,4 +1,5 @@
 /** Creates runs. The requests that arrive together share one operation. */
+import type { DagPlan } from "../graph/plan.js";
 import type { OutboxRow, RunRow } from "../store/rows.js";
 import { isLimited } from "./admission.js";
 import { requireRoom } from "./limits/index.js";
@@ -7,7 +8,7 @@ import { ask, operate, type Routine, Signal } from "./routines.js";
 import { outboxRows, runNotices } from "./run/notices.js";
 import { startedRow } from "./run/record.js";
 import type { RunServices } from "./run/run.js";
-import type { Batch, Created, NewRun, Reply } from "./types.js";
+import type { Batch, Created, Facts, NewRun, Reply } from "./types.js";
 
 interface Creation {
   request: number;
@@ -27,6 +28,8 @@ export function createdRows({ operations }: Batch, results: readonly unknown[]):
 export class Creator {
   #checked: Creation[] = [];
   readonly #signal = new Signal();
+  /** The pools in which all of a DAG's tasks were last found to fit. */
+  readonly #fitted = new WeakMap<DagPlan, Facts["pools"]>();
 
   /** @param onCreated Hears of each run that is now stored, with these events. */
   constructor(
@@ -36,8 +39,11 @@ export class Creator {
 
   /** Refuses the runs if one of their tasks could never start, and otherwise leaves them to `run`. */
   *check(creation: Creation): Routine {
+    const { facts } = this.services;
     try {
-      for (const plan of new Set(creation.runs.map(({ plan }) => plan))) yield* requireRoom(plan, this.services.facts);
+      for (const { plan } of creation.runs) {
+        if (this.#fitted.get(plan) !== facts.pools && (yield* requireRoom(plan, facts))) this.#fitted.set(plan, facts.pools);
+      }
     } catch (error) {
       return this.#reply(creation, { error });
     }
@@ -81,11 +87,10 @@ export class Creator {
     const { facts, admission } = this.services;
     const starts = run.row.owner !== null && admission.isOpen && !isLimited(run, facts);
     const row = starts ? startedRow(run.row, run.plan, facts.now) : run.row;
-    const notices = [
-      ...runNotices(run, "queued"),
-      ...(starts ? runNotices(run, "running", undefined, row.started_at) : []),
-    ];
-    return { ...run, row, events: outboxRows(row, 0, notices, facts.now) };
+    const notices = runNotices(run, "queued");
+    if (starts) notices.push(...runNotices(run, "running", undefined, row.started_at));
+    const { plan, config, bypassesCache } = run;
+    return { row, plan, config, bypassesCache, events: outboxRows(row, 0, notices, facts.now) };
   }
 
   #reply({ request }: Creation, reply: Reply): void {

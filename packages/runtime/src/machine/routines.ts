@@ -72,7 +72,7 @@ export class StartedRoutine {
   /** Runs its `finally` blocks, and drops whatever it waits for. */
   stop(): void {
     const { routine } = this;
-    this.group?.members.delete(this);
+    this.group?.members?.delete(this);
     this.routine = this.group = undefined;
     if (!this.isRunning) routine?.return();
   }
@@ -80,7 +80,8 @@ export class StartedRoutine {
 
 /** Routines that work for one run, and are stopped together. */
 export class RoutineGroup {
-  readonly members = new Set<StartedRoutine>();
+  /** Most groups never start a routine. */
+  members: Set<StartedRoutine> | undefined;
 
   constructor(
     private readonly routines: Routines,
@@ -90,13 +91,13 @@ export class RoutineGroup {
   /** The routine begins before the machine's present step is over. */
   start(routine: Routine): StartedRoutine {
     const started = new StartedRoutine(routine, this);
-    this.members.add(started);
+    (this.members ??= new Set()).add(started);
     this.routines.resume(started);
     return started;
   }
 
   stop(): void {
-    for (const started of this.members) started.stop();
+    this.members?.forEach((started) => started.stop());
   }
 }
 

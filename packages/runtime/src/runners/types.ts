@@ -233,8 +233,11 @@ export type Recovered<Result = AttemptResult | StillRunning> = AttemptId & { res
 
 /** Runs attempts: in local processes, on remote workers, or in a test's own process. */
 export interface Runner {
-  /** A free lane, or why there is none. The runner then makes room if it may, and later calls `onCapacity`. */
-  acquire(placement: Placement): Lane | Reason;
+  /**
+   * A free lane, or why there is none. The runner then makes room if it may, and later calls `onCapacity`. A job that
+   * `isQuick` may get a lane that follows another job in its process, and comes back unstarted if that one is late.
+   */
+  acquire(placement: Placement, isQuick?: boolean): Lane | Reason;
   /** Resolves once the task processes of a dead scheduler are gone, with all that is known of its attempts. */
   recover(ownerId: string): Promise<Recovered[]>;
   /** Follows an attempt that `recover` found still running, as a job of one. Gives the function that aborts it. */

@@ -18,8 +18,9 @@ export class Endings {
   of(runId: string): Promise<RunRow> {
     return new Promise((resolve, reject) => {
       if (this.#failure) return reject(this.#failure.error);
-      this.#waiting.set(runId, [...(this.#waiting.get(runId) ?? []), { resolve, reject }]);
-      this.look([runId]).catch(reject);
+      const waiter = { resolve, reject };
+      if (!this.#waiting.get(runId)?.push(waiter)) this.#waiting.set(runId, [waiter]);
+      if (!this.isExecuting(runId)) this.look([runId]).catch(reject);
     });
   }
 

@@ -20,8 +20,8 @@ export class Jobs {
     private readonly post: (event: Event) => void,
   ) {}
 
-  readonly acquire = (placement: Placement, job: number): Reason | undefined => {
-    const lane = this.runner.acquire(placement);
+  readonly acquire = (placement: Placement, job: number, isQuick: boolean): Reason | undefined => {
+    const lane = this.runner.acquire(placement, isQuick);
     if ("type" in lane) return lane;
     this.#placed.set(job, { lane, state: "acquired" });
     return undefined;

@@ -33,6 +33,12 @@ export class Timings {
     timing.average += (Math.min(duration, 2 * JOB_TIME) - timing.average) / Math.min(++timing.samples, 32);
   }
 
+  /** Whether a job could take several of the range's instances. */
+  isQuick(range: ReadyRange): boolean {
+    const { average, samples } = this.of(range.record.plan, range.task);
+    return samples > 0 && 2 * average <= JOB_TIME && !runsAlone(range);
+  }
+
   of(plan: DagPlan, task: TaskPlan): Timing {
     let timing = this.#byTask.get(task);
     if (timing) return timing;
@@ -46,6 +52,11 @@ export class Timings {
   }
 }
 
+/** A listener must not hear that an attempt is running, and then see it given back unstarted. */
+function runsAlone({ record, task }: ReadyRange): boolean {
+  return task.manifest.options.isolation === "shared" || hasListener(record.config, "onTaskRunning");
+}
+
 /** Fills one job. */
 export class JobFiller {
   #time = 0;
@@ -57,12 +68,11 @@ export class JobFiller {
   ) {}
 
   /** Whether the job has room for the range's first instance, whose time it then counts. */
-  admits({ record, task }: ReadyRange): boolean {
+  admits(range: ReadyRange): boolean {
     const { length } = this.job.attempts;
-    const { average, samples } = this.timings.of(record.plan, task);
-    const alone = task.manifest.options.isolation === "shared" || hasListener(record.config, "onTaskRunning");
+    const { average, samples } = this.timings.of(range.record.plan, range.task);
     // A job has at most four attempts for each one that was timed, so a few quick ones cannot make a large job.
-    this.#time += alone || length >= 4 * samples ? Infinity : average;
+    this.#time += runsAlone(range) || length >= 4 * samples ? Infinity : average;
     return length === 0 || (this.#time <= JOB_TIME && length < MOST_ATTEMPTS && this.#characters < MOST_CHARACTERS);
   }
 

@@ -16,7 +16,7 @@ import { byRank, type ReadyRange } from "./range.js";
 import { Starts } from "./starts.js";
 
 /** Gets a lane for the job that will have this id, or says why there is none. */
-export type Acquire = (placement: Placement, job: number) => Reason | undefined;
+export type Acquire = (placement: Placement, job: number, isQuick: boolean) => Reason | undefined;
 
 /** The runs, as the dispatcher reports to them. */
 export interface AttemptObserver {
@@ -96,7 +96,7 @@ export class Dispatcher {
         continue;
       }
       line.reason = claims.refusal(line.needs, first);
-      line.reason ??= acquire!(line.placement, this.#lastJob + 1);
+      line.reason ??= acquire!(line.placement, this.#lastJob + 1, this.#timings.isQuick(first));
       if (line.reason) continue;
       const rival = candidates.peek();
       const competes = rival?.line.needs.at(-1)?.resource === line.needs.at(-1)?.resource;

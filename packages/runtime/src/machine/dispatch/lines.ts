@@ -1,6 +1,7 @@
 /** The ready ranges, sorted into lines. All ranges of a line need the same things, so only the first is checked. */
 import { DEFAULT_QUEUE } from "@taskflow/sdk/states";
 import TinyQueue from "tinyqueue";
+import type { TaskPlan } from "../../graph/plan.js";
 import type { Reason } from "../../graph/types.js";
 import type { Placement } from "../../runners/types.js";
 import { needsOf } from "../limits/index.js";
@@ -35,8 +36,17 @@ export class Line {
   }
 }
 
+/** What the ranges of one line have in common. `key` spells it out. */
+interface Demand {
+  key: string;
+  placement: Placement;
+  needs: readonly Need[];
+}
+
 export class Lines {
   #lines = new Map<string, Line>();
+  /** The demand of each task whose needs are the same in all its runs. */
+  #demands = new WeakMap<TaskPlan, Demand>();
 
   constructor(private readonly facts: Facts) {}
 
@@ -46,6 +56,19 @@ export class Lines {
   }
 
   push(range: ReadyRange): void {
+    const isUsual = range.settings === range.task.manifest.options;
+    let demand = isUsual ? this.#demands.get(range.task) : undefined;
+    if (demand?.placement.build !== range.record.row.build) {
+      demand = this.#demandOf(range);
+      if (isUsual && demand.needs.every(({ shared }) => shared)) this.#demands.set(range.task, demand);
+    }
+    let line = this.#lines.get(demand.key);
+    if (!line) this.#lines.set(demand.key, (line = new Line(demand.placement, demand.needs)));
+    range.holder = line;
+    line.ranges.push(range);
+  }
+
+  #demandOf(range: ReadyRange): Demand {
     const { build } = range.record.row;
     const { queue = DEFAULT_QUEUE } = range.settings;
     const { options, fingerprint } = range.task.manifest;
@@ -57,10 +80,7 @@ export class Lines {
     let key = `${build}\0${queue}\0${isolation}`;
     if (onlyFor) key += `\0${onlyFor}`;
     for (const { resource, amount, size } of needs) key += `\0${resource}\0${amount}\0${size}`;
-    let line = this.#lines.get(key);
-    if (!line) this.#lines.set(key, (line = new Line({ build, queue, isolation, onlyFor }, needs)));
-    range.holder = line;
-    line.ranges.push(range);
+    return { key, placement: { build, queue, isolation, onlyFor }, needs };
   }
 
   /** The lines that have ranges. */
@@ -73,6 +93,7 @@ export class Lines {
   resort(): void {
     const lines = this.#lines;
     this.#lines = new Map();
+    this.#demands = new WeakMap();
     for (const { ranges, busyKeys } of lines.values())
       for (const { data } of [ranges, ...(busyKeys?.aside.values() ?? [])])
         for (const range of data) if (range.count > 0) this.push(range);

@@ -62,7 +62,7 @@ export class ReadyRange {
   takeFirst(): Instance {
     const instance = this.instance ?? this.source.activate(this.task, this.mapIndex);
     if (this.count === 1) this.drop();
-    else [this.mapIndex, this.count] = [advance(this.mapIndex, 1), this.count - 1];
+    else this.#skip(1);
     return instance;
   }
 
@@ -74,8 +74,13 @@ export class ReadyRange {
   /** Moves its first instances, fewer than all, to a range of their own with the same place in line. */
   splitOff(count: number): ReadyRange {
     const head = new ReadyRange(this.source, this.task, this.mapIndex, count, this.arrival);
-    [this.mapIndex, this.count] = [advance(this.mapIndex, count), this.count - count];
+    this.#skip(count);
     return this.#copyTo(head);
+  }
+
+  #skip(count: number): void {
+    this.mapIndex = advance(this.mapIndex, count);
+    this.count -= count;
   }
 
   #copyTo(other: ReadyRange): ReadyRange {

@@ -35,12 +35,16 @@ export function problemOf(task: TaskPlan, settings: InstanceSettings, facts: Fac
   return undefined;
 }
 
-/** Throws if some task could never start. It reads the pools again first, in case one was just made. */
-export function* requireRoom(plan: DagPlan, facts: Facts): Routine {
+/**
+ * Throws if some task could never start. It reads the pools again first, in case one was just made. Returns whether
+ * `facts` alone had room.
+ */
+export function* requireRoom(plan: DagPlan, facts: Facts): Routine<boolean> {
   const stuck = plan.tasks.filter((task) => "code" in task.manifest && problemOf(task, task.manifest.options, facts));
   const fresh = stuck.length > 0 ? { ...facts, pools: yield* ask("pools") } : facts;
   for (const task of stuck) {
     const problem = problemOf(task, task.manifest.options, fresh);
     if (problem) throw problem;
   }
+  return stuck.length === 0;
 }

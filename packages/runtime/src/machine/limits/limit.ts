@@ -26,7 +26,10 @@ export interface Need {
 
 /** What an attempt must hold. A limit is a file in this folder, and an entry in `LIMITS`. */
 export interface Limit {
-  /** Asked when a range gets in line, and again when the pools or the current build change. */
+  /**
+   * Asked when a range gets in line, and again when the pools or the current build change. If all of a range's needs are
+   * `shared`, they stand for every range of its task with the same `settings`.
+   */
   need(range: ReadyRange, facts: Facts): Need | Need[] | undefined;
   /** Why a task with these settings could never start. Its run is then refused. */
   problem?(task: TaskPlan, settings: InstanceSettings, facts: Facts): TaskflowError | undefined;

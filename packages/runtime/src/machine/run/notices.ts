@@ -116,6 +116,7 @@ export function runNotices(
   error?: ErrorInfo,
   startedAt: number | null = null,
 ): Notice[] {
+  if (!built.plan.dag.callbacks && !built.config.listeners) return [];
   const happening = { state, ...(error && { error }) };
   return [
     ...forDag(built, CALLBACKS[state], happening),

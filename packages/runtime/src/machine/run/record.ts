@@ -91,6 +91,7 @@ export class RunRecord implements BuiltDag, Sender {
   }
 
   emit(notices: readonly Notice[]): void {
+    if (notices.length === 0) return;
     for (const event of outboxRows(this.row, this.seq, notices, this.facts.now)) {
       this.seq = event.seq;
       this.output.put("outbox", event);

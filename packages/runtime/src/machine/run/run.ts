@@ -55,7 +55,7 @@ export class Run implements Commanded {
   /** The routines of commands and deliveries, and those of deadlines. */
   readonly #routines: RoutineGroup;
   readonly #deadlines: RoutineGroup;
-  readonly #reasons: WaitReasons;
+  #reasons: WaitReasons | undefined;
   readonly #commands: Commands;
   #mailbox: Mailbox | undefined;
   /** The steps of an edit that an earlier owner did not finish. */
@@ -72,7 +72,6 @@ export class Run implements Commanded {
     this.record = new RunRecord(run, services.output, services.facts, (event) => this.#send(event));
     this.#routines = services.routines.group(run.row.run_id);
     this.#deadlines = services.routines.group(run.row.run_id);
-    this.#reasons = new WaitReasons(this.record);
     this.#commands = new Commands(this, this.#routines, services.options.slice);
   }
 
@@ -131,7 +130,7 @@ export class Run implements Commanded {
   /** Stores what may lag. Returns whether a task has a new reason to wait. */
   catchUp(): boolean {
     if (this.#phase.name === "broken" || this.#phase.name === "handing over") return false;
-    const hasNews = this.#reasons.update(this.execution?.ranges ?? []);
+    const hasNews = (this.#reasons ??= new WaitReasons(this.record)).update(this.execution?.ranges ?? []);
     if (this.record.touched) this.record.save();
     return hasNews;
   }
@@ -251,7 +250,7 @@ export class Run implements Commanded {
 
   #freeze(): void {
     this.execution?.drop();
-    this.#reasons.update([]);
+    this.#reasons?.update([]);
     this.#phase = { name: "stored" };
   }
 
@@ -317,7 +316,7 @@ export class Run implements Commanded {
 
   *#finish(execution: Execution, finished: Finished): Routine {
     const { record } = this;
-    yield* this.abandon(() => true);
+    if (this.running.size > 0) yield* this.abandon(() => true);
     // The owner that began to wind the run down may have died before it could do this.
     if (record.row.stopping !== null) yield* cancelChildren(record);
     if (record.heldUpdates?.collect()) yield* releaseUpdates(record);

@@ -17,6 +17,8 @@ import type { AttemptResult } from "../types.js";
 /** A journal is emptied, between jobs, once this much has been written to it by the supervisor or reported from it. */
 const TRIM_BYTES = 128 << 10;
 
+/** Only a job that follows no other can empty a journal, so past this size none follows. */
+const LONG_BYTES = 2 << 20;
 /** A process whose journal is never free to be emptied, as a shared one's may not be, is replaced at this size. */
 const FULL_BYTES = 16 << 20;
 
@@ -62,6 +64,10 @@ export class Journal {
     } catch (error) {
       throw writeFailure("a journal", folder, error);
     }
+  }
+
+  get isLong(): boolean {
+    return this.written > LONG_BYTES;
   }
 
   get isFull(): boolean {

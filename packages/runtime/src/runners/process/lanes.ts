@@ -20,7 +20,7 @@ export interface ProcessLane extends Lane {
   prepare(job: Announcement): undefined;
 }
 
-/** A process that runs tasks: one lane's, or those of any number of shared lanes. */
+/** A process that runs tasks: one lane's and the next's, or those of any number of shared lanes. */
 class TaskProcess implements Tenant {
   lanes = 0;
   /** Names the task that its latest job began with. */
@@ -35,7 +35,13 @@ class TaskProcess implements Tenant {
     worker.tenant = this;
   }
 
-  /** Its oldest job, which is the only one unless it is shared. */
+  /** Whether a second job may wait in it, so that it works on while the scheduler commits the results of the first. */
+  get canBeFollowed(): boolean {
+    const { proven, spoiled, journal } = this.worker;
+    return this.lanes === 1 && proven && !spoiled && !journal.isLong && this.job?.endsSoon === true;
+  }
+
+  /** Its oldest job. */
   get job(): RunningJob | undefined {
     return this.jobs.values().next().value;
   }
@@ -75,12 +81,14 @@ export class Lanes {
     private readonly onFree: () => void,
   ) {}
 
-  acquire({ build: hash, isolation, onlyFor }: Placement): ProcessLane | undefined {
+  acquire({ build: hash, isolation, onlyFor }: Placement, isQuick: boolean = false): ProcessLane | undefined {
     // The pool keeps builds apart, so processes that are only for some tasks count as a build of their own.
     const build = onlyFor ? `${hash} ${onlyFor}` : hash;
     if (this.pool.closed) return undefined;
     const host = isolation === "shared" ? this.sharedProcess(build) : this.exclusiveProcess(build);
-    if (host) return this.laneOn(host);
+    if (host) return this.laneOn(host, false);
+    const followed = isQuick && this.busy(build).find((each) => each.canBeFollowed);
+    if (followed) return this.laneOn(followed, true);
     const failure = this.pool.failure(build);
     // If only one more process was too many, the task can wait for one that works.
     if (failure) return this.busy(build).length > 0 ? undefined : failingLane(failure);
@@ -123,7 +131,7 @@ export class Lanes {
     return host;
   }
 
-  private laneOn(host: TaskProcess): ProcessLane {
+  private laneOn(host: TaskProcess, follows: boolean): ProcessLane {
     const { worker, shared } = host;
     let running: RunningJob | undefined;
     let since: number | undefined;
@@ -154,7 +162,7 @@ export class Lanes {
       this.onFree();
     };
     const run = (job: Job, listener: JobListener): void => {
-      const place = { worker, shared, settings: this.settings, readJournal: () => host.readJournal(), onDone: release };
+      const place = { worker, shared, follows, settings: this.settings, readJournal: () => host.readJournal(), onDone: release };
       const started = (running = new RunningJob(serial, job, listener, place));
       const { death } = host;
       host.task = `${job.runs[0]!.dagId} ${job.attempts[0]!.taskId}`;

@@ -44,8 +44,10 @@ export interface JobMessage extends Pick<Job, "runs" | "attempts" | "baseUrl"> {
   type: "job";
   /** Rises with each job of a runner. */
   job: number;
-  /** No attempt but the first starts after this `monotonicNow()`. */
+  /** No attempt starts after this `monotonicNow()`, except the first of a job that follows none. */
   startBy: number;
+  /** Whether it was reserved while the process had another job, whose end it waits for. */
+  follows: boolean;
   /** A shared job has one attempt. */
   shared: boolean;
 }

@@ -15,7 +15,7 @@ import { recoveredFrom } from "../recovered.js";
 import type { AttemptResult, Caller, Placement, Recovered, Runner, RunnerContext } from "../types.js";
 
 export interface ProcessRunner extends Runner, Caller {
-  acquire(placement: Placement): ProcessLane | Reason;
+  acquire(placement: Placement, isQuick?: boolean): ProcessLane | Reason;
   recover(ownerId: string): Promise<Recovered<AttemptResult>[]>;
   learnSecrets(): Promise<void>;
 }
@@ -57,8 +57,8 @@ export function createProcessRunner(options: ProcessRunnerOptions, context: Runn
   const lanes = new Lanes(pool, settings, () => calls.dispatch());
 
   return {
-    acquire(placement) {
-      const lane = lanes.acquire(placement);
+    acquire(placement, isQuick) {
+      const lane = lanes.acquire(placement, isQuick);
       refused ||= !lane;
       return lane ?? { type: "process" };
     },

@@ -41,7 +41,8 @@ export class RunningJob implements Tenant {
   /** Attempts from this one on will never start. */
   private limit: number;
   private current: Current | undefined;
-  private since = monotonicNow();
+  /** When it began or, if it follows another job, at the latest would. */
+  private since: number;
   /** Whether the job has outlasted its window, after which it is watched closely. */
   private overdue = false;
   private dead = false;
@@ -59,18 +60,25 @@ export class RunningJob implements Tenant {
     private readonly place: {
       worker: WorkerProcess;
       shared: boolean;
+      follows: boolean;
       settings: Settings;
       readJournal(): void;
       onDone(): void;
     },
   ) {
     this.unreported = this.limit = job.attempts.length;
+    this.since = monotonicNow() + (place.follows ? START_WINDOW_MS : 0);
   }
 
   /** `announced` is the job's line in the journal, or why it has none. */
   start(announced: string | ErrorInfo): void {
-    const { worker, shared } = this.place;
+    const { worker, shared, follows } = this.place;
     const { attempts, baseUrl } = this.job;
+    if (follows && typeof announced !== "string") {
+      // The job before it must not be killed. The next process meets the same fault, and reports it.
+      worker.spoiled = true;
+      return void setImmediate(() => this.giveBack(0));
+    }
     const runs = this.job.runs.map((run) => {
       const isRepeat = run.params === worker.lastParams;
       worker.lastParams = run.params;
@@ -80,15 +88,19 @@ export class RunningJob implements Tenant {
     this.overdue = shared;
     try {
       if (typeof announced !== "string") throw new Error(announced.message);
-      worker.journal.trimTo(announced);
+      if (!follows) worker.journal.trimTo(announced);
       if (shared) worker.gatherWrites();
-      worker.send({ type: "job", job: this.serial, startBy, shared, runs, attempts, baseUrl });
+      worker.send({ type: "job", job: this.serial, startBy, follows, shared, runs, attempts, baseUrl });
     } catch (error) {
       worker.proven = false;
       return worker.kill({ name: "Error", message: messageOf(error) });
     }
     if (shared) this.watch();
-    else this.timer = setTimeout(() => this.closeWindow(startBy), START_WINDOW_MS + 1);
+    else {
+      // A scheduler that was busy reads the pipe first, which spares it the same results in the journal.
+      const close = (): unknown => setImmediate(() => this.unreported > 0 && !this.dead && this.closeWindow(startBy));
+      this.timer = setTimeout(close, (follows ? 2 : 1) * START_WINDOW_MS + 1);
+    }
   }
 
   /** Whether the job keeps its process long enough that more processes would help. */
@@ -96,6 +108,12 @@ export class RunningJob implements Tenant {
     // A job that only waits for its log to be stored gains nothing from more processes.
     if (this.finished >= this.limit) return false;
     return monotonicNow() - this.since > (this.current?.loading ? SLOW_LOAD_MS : SLOW_MS);
+  }
+
+  /** Whether it is a job of quick attempts that is on time. One with `memory` is not, as its kill could come late. */
+  get endsSoon(): boolean {
+    const { attempts } = this.job;
+    return !this.overdue && attempts.length > 1 && attempts.every(({ memory }) => memory === undefined);
   }
 
   get isLoading(): boolean {
@@ -112,7 +130,7 @@ export class RunningJob implements Tenant {
     if (message.type === "closed") {
       if (!this.place.shared) this.place.worker.pace = message.pace;
       // The journal may tell of this before the channel says that the process is spoiled.
-      if (message.next === 0) this.place.worker.spoiled = true;
+      if (message.next === 0 && !this.place.follows) this.place.worker.spoiled = true;
       return this.giveBack(message.next);
     }
     const { index } = message;
@@ -176,7 +194,7 @@ export class RunningJob implements Tenant {
     this.overdue = true;
     if (this.unreported === 0) return;
     // The first attempt starts however late the worker wakes.
-    const isWaking = !this.current && this.finished === 0;
+    const isWaking = !this.current && this.finished === 0 && !this.place.follows;
     this.giveBack(isWaking ? 1 : this.current ? this.current.index + 1 : this.finished);
     if (isWaking && this.place.worker.proven && monotonicNow() > startBy + LONGEST_WAKE_MS) {
       const message = "The process was blocked by something that an earlier task left running.";

@@ -34,7 +34,7 @@ export async function createClusterRunner(
   // A salvage that fails is repeated by the next.
   const timer = setInterval(() => void salvageJournals(db, project.home).catch(() => {}), SALVAGE_INTERVAL).unref();
   return {
-    acquire: (placement) => (remote ?? local).acquire(placement),
+    acquire: (placement, isQuick) => (remote ? remote.acquire(placement) : local.acquire(placement, isQuick)),
     recover: async (owner) => (await Promise.all([local.recover(owner), recoverJobs(db, owner)])).flat(),
     adopt: (where, heard) => adopted.adopt(where, heard),
     holdsOnlyCopy: () => local.holdsOnlyCopy?.() ?? false,

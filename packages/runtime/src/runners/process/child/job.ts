@@ -67,7 +67,8 @@ export class Job {
   /** Records that the next attempt starts. Returns false if it must not. */
   private announce(request: AttemptRequest): boolean {
     const { index } = this;
-    const { job, runs, shared } = this.message;
+    const { job, runs, shared, follows, startBy } = this.message;
+    if (follows && index === 0 && (this.state.spoiled || monotonicNow() > startBy)) return false;
     // A job that is given back finds another process.
     if (!shared && !this.state.leftovers.admits(this.taskOf(request), request.memory)) {
       this.state.spoil();
@@ -76,8 +77,9 @@ export class Job {
     const loading = !this.state.program.isLoaded(runs[request.run]!.dagId);
     const failure = this.record(this.unwritten + line({ type: "started", job, index, at: Date.now(), loading }));
     this.unwritten = "";
-    if (failure && index === 0) throw failure;
-    if (failure || (index > 0 && monotonicNow() > this.message.startBy)) return false;
+    const isOptional = index > 0 || follows;
+    if (failure && !isOptional) throw failure;
+    if (failure || (isOptional && monotonicNow() > startBy)) return false;
     if (index > 0 && index % REPORT_EVERY === 0) {
       sendLines(this.report);
       this.report = "";

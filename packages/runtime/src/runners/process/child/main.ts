@@ -45,8 +45,12 @@ function setUp(setup: Setup): (message: ToWorker) => void {
   handOverSockets();
   state.output.capture();
 
+  /** The job that came last. */
+  let latest: Promise<void> | undefined;
+
   async function runJob(message: JobMessage): Promise<void> {
     for (const run of message.runs) lastParams = run.params = run.params === SAME_PARAMS ? lastParams : run.params;
+    if (message.follows) await latest;
     const job = new Job(state, message, journal);
     jobs.set(message.job, job);
     await job.run();
@@ -63,7 +67,7 @@ function setUp(setup: Setup): (message: ToWorker) => void {
   }
 
   return (message) => {
-    if (message.type === "job") void runJob(message);
+    if (message.type === "job") latest = runJob(message);
     else if (message.type === "stop") jobs.get(message.job)?.stop(message.index, message.stop);
     else if (message.type === "call") void call(message);
     else if (message.type === "secrets") message.secrets.forEach(state.around.addSecret);

@@ -33,7 +33,8 @@ export class WorkerState {
   private readonly masker = new Masker();
   private knownSecrets: Promise<void> | "learnt" | undefined;
   private secretLimit = Infinity;
-  private spoiled = false;
+  /** Set by `spoil`. */
+  spoiled = false;
   private active = 0;
 
   constructor(
