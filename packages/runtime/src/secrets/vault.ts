@@ -1,5 +1,5 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { type Database, type Lock, type Queries, withLock } from "../store/database.js";
+import { type Database, type Lock, type Queries, type Transaction, withLock } from "../store/database.js";
 import { checkExpected, type Expected } from "../store/expected.js";
 import { changeSealedValues } from "../store/sealed-values.js";
 import {
@@ -34,8 +34,6 @@ export type ExpectedSecret = Expected<{ updatedAt: string; description: string |
 /** Named JSON values, encrypted in the `secrets` table. All rows share one key: a write under another is refused. */
 export class Vault {
   #key: Key | undefined;
-  #writes = 0;
-  #versions: { ofStore: number; ofRows: string } | undefined;
 
   constructor(
     private readonly db: Database,
@@ -71,11 +69,8 @@ export class Vault {
   }
 
   /** A text that changes with every write. */
-  async version(): Promise<string> {
-    // `secretRowsVersion` reads every row. Only on SQLite does `foreignVersion` miss no write.
-    const ofStore = this.db.dialect.name === "sqlite" ? this.db.foreignVersion() : NaN;
-    if (this.#versions?.ofStore !== ofStore) this.#versions = { ofStore, ofRows: await secretRowsVersion(this.db) };
-    return `${this.#writes} ${this.#versions.ofRows}`;
+  version(): Promise<string> {
+    return secretRowsVersion(this.db);
   }
 
   /** The key of the stored rows. If there are none, it is the present key, which is made if need be. */
@@ -97,7 +92,6 @@ export class Vault {
     for (const name of values.keys()) checkName(kind, name);
     if (values.size === 0) return;
     await withLock(this.db, SECRETS, (tx) => this.write(tx, kind, values));
-    this.#writes++;
   }
 
   /** Adds an `Outside` row for each text that has none. */
@@ -131,10 +125,9 @@ export class Vault {
       checkExpected(`${kind} ${name}`, present, expected);
       await this.write(tx, kind, new Map([[name, change(stored)]]));
     });
-    this.#writes++;
   }
 
-  private async write(tx: Queries, kind: SecretKind, values: ReadonlyMap<string, unknown>): Promise<void> {
+  private async write(tx: Transaction, kind: SecretKind, values: ReadonlyMap<string, unknown>): Promise<void> {
     const key = await this.writingKey(tx);
     const rows = [...values].map(([name, value]) => sealRow(key, kind, name, value));
     await saveSecretRows(tx, rows);

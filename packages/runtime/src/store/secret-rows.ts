@@ -1,5 +1,7 @@
 /** The rows of the `secrets` table, which `Vault` encrypts and decrypts. */
-import type { Queries, Table } from "./database.js";
+import { newId } from "../ids.js";
+import type { Queries, Table, Transaction } from "./database.js";
+import { SAVE_SETTING } from "./settings.js";
 
 /**
  * What a row holds, as messages name it. The one `Key` row has the keys of secret params from before each rotation. An
@@ -40,18 +42,20 @@ export function listSecretRows(db: Queries, kind: SecretKind): Promise<SecretRow
   return db.all("SELECT * FROM secrets WHERE kind = ? ORDER BY name", [kind]);
 }
 
-export function saveSecretRows(db: Queries, rows: SecretRow[]): Promise<void> {
-  return db.upsert(SECRETS, rows);
+export async function saveSecretRows(tx: Transaction, rows: SecretRow[]): Promise<void> {
+  await tx.upsert(SECRETS, rows);
+  if (rows.length > 0) tx.send(SAVE_SETTING, ["secrets_version", newId()]);
 }
 
 /** Returns whether the row was there. */
-export async function deleteSecretRow(db: Queries, kind: SecretKind, name: string): Promise<boolean> {
-  return (await db.run("DELETE FROM secrets WHERE kind = ? AND name = ?", [kind, name])) > 0;
+export async function deleteSecretRow(tx: Transaction, kind: SecretKind, name: string): Promise<boolean> {
+  const wasThere = (await tx.run("DELETE FROM secrets WHERE kind = ? AND name = ?", [kind, name])) > 0;
+  if (wasThere) tx.send(SAVE_SETTING, ["secrets_version", newId()]);
+  return wasThere;
 }
 
 /** Selects a text that changes when a row is added, changed or deleted. */
-export const SECRETS_VERSION =
-  "SELECT count(*) || ' ' || coalesce(sum(CAST(updated_at AS BIGINT) % 1000000007), 0) AS version FROM secrets";
+export const SECRETS_VERSION = "SELECT coalesce(max(value), '') AS version FROM settings WHERE name = 'secrets_version'";
 
 export async function secretRowsVersion(db: Queries): Promise<string> {
   return (await db.get<{ version: string }>(SECRETS_VERSION))!.version;

@@ -7,13 +7,14 @@ import type { Queries } from "./database.js";
  */
 type Setting = "base_url" | "current_build" | "offloaded_until" | "store_id" | "wanted_port";
 
+export const SAVE_SETTING =
+  "INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
+
 export async function readSetting(db: Queries, name: Setting): Promise<string | undefined> {
   return (await db.get<{ value: string }>("SELECT value FROM settings WHERE name = ?", [name]))?.value;
 }
 
 export async function saveSetting(db: Queries, name: Setting, value: string): Promise<void> {
   if ((await readSetting(db, name)) === value) return;
-  const sql =
-    "INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
-  await db.run(sql, [name, value]);
+  await db.run(SAVE_SETTING, [name, value]);
 }
