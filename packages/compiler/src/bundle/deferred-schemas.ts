@@ -30,7 +30,9 @@ export function deferSchemas(file: string, text: string): string {
       constants.push(constant);
     }
   }
-  const options = paramsOptions(module.imports, source).filter((option) => canWait(valueOf(option), deferred, literals));
+  const options = paramsOptions(module.imports, source).filter((option) =>
+    canWait(valueOf(option), deferred, literals),
+  );
   const imports = source.statements.filter(isZodImport);
   const moved = new Set<ts.Node>([...imports, ...constants, ...options]);
   if (options.length === 0 || mentions(source, deferred, moved)) return text;

@@ -42,7 +42,8 @@ export class Creator {
     const { facts } = this.services;
     try {
       for (const { plan } of creation.runs) {
-        if (this.#fitted.get(plan) !== facts.pools && (yield* requireRoom(plan, facts))) this.#fitted.set(plan, facts.pools);
+        if (this.#fitted.get(plan) !== facts.pools && (yield* requireRoom(plan, facts)))
+          this.#fitted.set(plan, facts.pools);
       }
     } catch (error) {
       return this.#reply(creation, { error });

@@ -55,7 +55,8 @@ export async function deleteSecretRow(tx: Transaction, kind: SecretKind, name: s
 }
 
 /** Selects a text that changes when a row is added, changed or deleted. */
-export const SECRETS_VERSION = "SELECT coalesce(max(value), '') AS version FROM settings WHERE name = 'secrets_version'";
+export const SECRETS_VERSION =
+  "SELECT coalesce(max(value), '') AS version FROM settings WHERE name = 'secrets_version'";
 
 export async function secretRowsVersion(db: Queries): Promise<string> {
   return (await db.get<{ version: string }>(SECRETS_VERSION))!.version;

@@ -162,7 +162,14 @@ export class Lanes {
       this.onFree();
     };
     const run = (job: Job, listener: JobListener): void => {
-      const place = { worker, shared, follows, settings: this.settings, readJournal: () => host.readJournal(), onDone: release };
+      const place = {
+        worker,
+        shared,
+        follows,
+        settings: this.settings,
+        readJournal: () => host.readJournal(),
+        onDone: release,
+      };
       const started = (running = new RunningJob(serial, job, listener, place));
       const { death } = host;
       host.task = `${job.runs[0]!.dagId} ${job.attempts[0]!.taskId}`;
