@@ -38,6 +38,8 @@ test("a package without side effects loads on first use, unless that would count
   expect((await resultOf("hurried"))[1]).toBe(all);
   project.write({ "dags/cached.ts": dagFile("cached", '{ cache: "1h" }') });
   expect((await resultOf("cached"))[1]).toBe(all);
-  const { tasks } = JSON.parse(read(project, `${OUT}/manifest.json`)).dags.find(({ id }: any) => id === "cached");
+  const { tasks } = JSON.parse(read(project, `${OUT}/manifest.json`)).dags.find(
+    ({ id }: { id: string }) => id === "cached",
+  );
   expect(tasks[0].fingerprint.packages).toEqual(["loud", "quiet", "whole"]);
 });
