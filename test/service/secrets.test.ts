@@ -193,6 +193,63 @@ it("gives secret params to tasks and to nobody else, and masks known secrets in 
   await server.stop();
 });
 
+it("masks a secret param in the other runs that a task passes it to", async () => {
+  const dags = `
+    import { context, dag, task, triggerDag, variable, waitFor, type Flow } from "taskflow-ts";
+    import { z } from "zod";
+    const Given = z.object({ tokens: z.array(z.string()).meta({ secret: true }).default([]) });
+    const token = (at: number) => context(Given).params.tokens[at];
+    @dag({ id: "source", params: Given }) export class Source {
+      @task() result() { return "is " + token(0); }
+      @task() param() { return "is " + token(1); }
+      @task({ outlets: ["rows"] }) async others() {
+        context().attach("rows", "is " + token(2));
+        await variable.set("plain", "is " + token(3));
+      }
+      flow(this: Flow<Source>) {
+        this.others();
+        triggerDag("child", { params: { plain: this.param() }, wait: true });
+        return this.result();
+      }
+    }
+    @dag({ id: "child", params: z.object({ plain: z.string() }) }) export class Child {
+      @task() show() { console.log(context().params.plain); }
+      flow(this: Flow<Child>) { this.show(); }
+    }
+    @dag({ id: "consumer", schedule: { assets: ["rows"] } }) export class Consumer {
+      @task() show() { console.log(context().triggers[0]!.metadata); return context().triggers[0]!.metadata; }
+      flow(this: Flow<Consumer>) { return this.show(); }
+    }
+    @dag({ id: "waiter" }) export class Waiter {
+      @task() async show(value: unknown) { console.log(value, await variable.get("plain")); return "an idle task"; }
+      flow(this: Flow<Waiter>) { return this.show(waitFor(Source).result); }
+    }`;
+  const project = createProject({ "dags/dags.ts": dags }, WITH_TOKEN);
+  const server = await startServe(project);
+  const read = async (path: string) => (await server.request(`/api/v1/${path}`)).text();
+  const printed = async (dagId: string) => {
+    await expect.poll(() => server.runsOf(dagId)).toHaveLength(1);
+    const { runId } = await server.ended((await server.runsOf(dagId))[0]!.runId);
+    return (await read(`runs/${runId}/tasks/show/log/text`)).trim();
+  };
+
+  // The source runs in other processes than the server's, which so never open its params.
+  const params = JSON.stringify({ tokens: ["HUSH-0", "HUSH-1", "HUSH-2", "HUSH-3"] });
+  const { runId } = await project.json("run", "source", "--params", params);
+  const { logicalDate } = await server.call("getRun", { runId });
+  await server.call("triggerRun", { dagId: "waiter", logicalDate });
+  expect.soft(await printed("waiter")).toBe("is *** is ***");
+  expect.soft(await printed("consumer")).toBe("is ***");
+  expect.soft(await printed("child")).toBe("is ***");
+  for (const path of ["runs", "xcoms", "variables"]) expect.soft(await read(path), path).not.toContain("HUSH");
+
+  // No task passes "idle" on, so it is no secret where another run happens to have that word.
+  await server.ended(await server.trigger("source", { tokens: ["", "", "", "", "idle"] }));
+  const later = await server.call("triggerRun", { dagId: "waiter", logicalDate });
+  expect(await server.ended(later.runId)).toMatchObject({ result: "an idle task" });
+  await server.stop();
+});
+
 describeOnBothDatabases("a change of the key", (newStore) => {
   it("leaves no secret param under the old one, and a resumed run keeps its child", async () => {
     const dags = `

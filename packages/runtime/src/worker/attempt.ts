@@ -143,13 +143,13 @@ export class Attempt extends WorkScope {
     const { manifest } = task;
     if (!("code" in manifest)) throw new TaskflowError("invalid", `"${task.id}" has no code to run.`);
     const { inputs } = this.request;
-    const opened = openParams(this.around, this.runInfo.params);
+    const opened = openParams(this.around, this.runInfo);
     this.params = typeof opened === "string" ? opened : await opened;
     const params = paramsRead(this.params, manifest.args, inputs);
     // Each promise runs the hooks that track scopes, so a quick attempt awaits only what it must.
     const loaded = inputHandles(inputs).length > 0 ? await loadInputs(this.around, inputs) : undefined;
     let args = inputValues(manifest.args, inputs, params, loaded);
-    if (Sealed.met) args = (await openSealed(this.around, args)) as unknown[];
+    if (Sealed.met) args = (await openSealed(this.around, args, this.id.runId)) as unknown[];
     if (this.runInfo.hasTriggers) this.triggers = await loadTriggers(this.around, this.runInfo.runId);
     if (manifest.callbacks?.onExecute && !this.around.isTrial) await this.callOnExecute(dag, manifest);
     if (manifest.fingerprint && !this.around.isTrial) {

@@ -98,7 +98,7 @@ async function parseParams(
       if (parsed.success && unknown.length > 0) return { issues: unknown };
       if (parsed.success) {
         const output = secrets ? secrets.finish(parsed.data) : parsed.data;
-        await keepSecretsIn(around, output);
+        await keepSecretsIn(around, output, undefined);
         return { params: encode(output, "params"), ...(secrets && { sealedInput: secrets.sealedInput }) };
       }
       const wrong = parsed.error.issues.map(({ path, message }) => ({

@@ -66,7 +66,7 @@ function attach(attempt: Attempt, { id, manifest }: TaskPlan, asset: string, met
       `"${asset}" is not among the outlets of "${id}". Add it to the task's \`outlets\`.`,
     );
   attempt.notes.attach(asset, encodeMetadata(asset, metadata));
-  const kept = keepSecretsIn(attempt.around, metadata);
+  const kept = keepSecretsIn(attempt.around, metadata, attempt.id.runId);
   if (kept) void attempt.track(kept);
 }
 
@@ -98,7 +98,7 @@ async function pull({ around, id, notes }: Attempt, plan: DagPlan, reader: TaskP
     return values;
   };
   const key = from.key === undefined || from.key === RESULT_KEY ? null : from.key;
-  return openSealed(around, await load(await around.host.pullXCom(id.runId, source.id, mapIndex, key)));
+  return openSealed(around, await load(await around.host.pullXCom(id.runId, source.id, mapIndex, key)), id.runId);
 }
 
 /** A full id wins over one relative to the reader's group. */

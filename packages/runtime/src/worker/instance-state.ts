@@ -34,7 +34,7 @@ export class StateEntries implements InstanceState {
     const encoded = encode(value, key);
     const bytes = Buffer.byteLength(encoded);
     if (bytes <= LARGEST_VALUE) {
-      const kept = keepSecretsIn(this.attempt.around, value);
+      const kept = keepSecretsIn(this.attempt.around, value, this.attempt.id.runId);
       await Promise.all([this.change(key, encoded), kept && this.attempt.track(kept)]);
       return;
     }

@@ -128,7 +128,7 @@ export class WorkScope implements Scope {
         `Variable "${key}" comes from the secrets backend, so no task would read what is set here. Change it there.`,
       );
     }
-    await keepSecretsIn(this.around, value.text);
+    await keepSecretsIn(this.around, value.text, this.log?.runId);
     await this.around.host.setVariable(key, value);
     // The store knows whether it was declared secret before, and reading it tells the other processes too.
     await this.getVariable(key);

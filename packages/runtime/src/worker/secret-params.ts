@@ -6,9 +6,11 @@ import { Sealed } from "@taskflow/sdk/sealed";
 import { MASK } from "@taskflow/sdk/secret-rules";
 import type { StoredValue } from "../graph/types.js";
 import { Masker } from "../logs/mask.js";
+import type { RunInfo } from "../runners/types.js";
 import type { Key } from "../secrets/key.js";
 import { leavesOf, replaceLeaves } from "@taskflow/sdk/leaves";
 import { open, paramSecrets, replaceSecrets, seal, textOf } from "../secrets/params.js";
+import { addOutsideSecret } from "./outside-secrets.js";
 import type { Surroundings } from "./surroundings.js";
 
 const keys = new WeakMap<Surroundings, Key>();
@@ -24,27 +26,33 @@ async function paramsKey(around: Surroundings, value: unknown): Promise<Key> {
   return known;
 }
 
-/** The value with its secret params opened. They are masked from here on. */
-export async function openSealed(around: Surroundings, value: unknown): Promise<unknown> {
+/** The value with its secret params opened. They are masked from here on. `runId` is the run whose task gets them. */
+export async function openSealed(around: Surroundings, value: unknown, runId?: string): Promise<unknown> {
   if (!Sealed.met || !leavesOf(value).some((leaf) => leaf instanceof Sealed)) return value;
   const key = await paramsKey(around, value);
   return replaceLeaves(value, (leaf) => {
     if (!(leaf instanceof Sealed)) return leaf;
     const opened = open(leaf, key);
-    for (const secret of paramSecrets(opened)) around.addSecret(secret);
+    for (const secret of paramSecrets(opened)) {
+      around.addSecret(secret);
+      if (runId !== undefined) addOutsideSecret(around, secret, runId);
+    }
     return opened;
   });
 }
 
-const latest = new WeakMap<Surroundings, { stored: StoredValue; opened: StoredValue }>();
+const latest = new WeakMap<Surroundings, { runId: string; stored: StoredValue; opened: StoredValue }>();
 
 /** The encoding of a run's params, opened. It is no promise if there is nothing to wait for. */
-export function openParams(around: Surroundings, stored: StoredValue): StoredValue | Promise<StoredValue> {
+export function openParams(
+  around: Surroundings,
+  { runId, params: stored }: RunInfo,
+): StoredValue | Promise<StoredValue> {
   const known = latest.get(around);
-  if (known?.stored === stored) return known.opened;
-  const remember = (opened: StoredValue): StoredValue => (latest.set(around, { stored, opened }), opened);
+  if (known?.runId === runId && known.stored === stored) return known.opened;
+  const remember = (opened: StoredValue): StoredValue => (latest.set(around, { runId, stored, opened }), opened);
   if (!Sealed.isIn(stored)) return remember(stored);
-  return openSealed(around, decode(stored)).then((params) => remember(encode(params, "params")));
+  return openSealed(around, decode(stored), runId).then((params) => remember(encode(params, "params")));
 }
 
 /** The params of a new run on their way through its schema. */

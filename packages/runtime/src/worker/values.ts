@@ -23,7 +23,7 @@ export function storeValue(
     around.hasXComBackend && !around.isTrial
       ? writeToBackend(around, value, key)
       : storeEncoded(around, key.runId, encode(value, name), name);
-  const kept = keepSecretsIn(around, value);
+  const kept = keepSecretsIn(around, value, key.runId);
   return kept ? Promise.all([stored, kept]).then(([result]) => result) : stored;
 }
 
