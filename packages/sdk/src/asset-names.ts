@@ -1,25 +1,36 @@
 /** An asset's name, which is its URI without credentials. So it is safe to show, and outlasts a change of a password. */
 import type { AssetCondition, AssetTerm } from "./assets.js";
 import type { Manifest } from "./manifest.js";
+import { splitAtLogin } from "./url-login.js";
 import { takesLogin } from "./url-parts.js";
 
-/** All up to the `@` before the host. A password may hold a `/`, unless it starts like a port. */
-const LOGIN = /^((?:\w+:)*([a-z][a-z\d+.-]*):\/\/)([^/?#]*|[^/?#:@[]*:(?!\d*[/?#])[^@]*)@/i;
 /** A setting in a query, or after a `;` as in SQL Server's URLs. */
 const SECRET_SETTING =
   /(?<=[?&;])([\w.-]*(?:passw(?:or)?d|secret|(?:access|account|api|auth)[-_]?(?:key|token))|pwd|sig)=(?:\{[^}]*\}|[^&;#]*)([&;]?)/gi;
 
 function replaceLogin(uri: string, replacement: string): string {
-  return uri.replace(LOGIN, (whole, start: string, scheme: string, login: string) =>
-    login.includes(":") || takesLogin(scheme) ? start + replacement : whole,
-  );
+  const split = splitAtLogin(uri);
+  if (split?.login === undefined) return uri;
+  return split.login.includes(":") || takesLogin(split.scheme) ? split.start + replacement + split.rest : uri;
 }
 
+function withoutSecretSettings(uri: string): string {
+  const name = uri.replaceAll(SECRET_SETTING, "");
+  return name === uri ? name : name.replace(/[?&;](?=#|$)/, "");
+}
+
+/** Of a URI that `unclearLogin` refuses, which a build or an update of 0.1.0 may have, all up to the last `@` goes. */
 export function assetName(uri: string): string {
-  if (!uri.includes("://")) return uri;
-  const withSettings = replaceLogin(uri, "");
-  const name = withSettings.replaceAll(SECRET_SETTING, "");
-  return name === withSettings ? name : name.replace(/[?&;](?=#|$)/, "");
+  return uri.includes("://") ? replaceLogin(withoutSecretSettings(uri), "") : uri;
+}
+
+/** The problem with a URI whose name would be a guess, since its password has no clear end. `place` is where it stands. */
+export function unclearLogin(uri: string, place: string): { message: string; fix: string } | undefined {
+  if (!splitAtLogin(withoutSecretSettings(uri))?.isUnclear) return undefined;
+  return {
+    message: `The URI in ${place} has an @ that could end a password with /, ?, # or @ in it, or belong to the path.`,
+    fix: "Leave the login out, as it is no part of an asset's name. If the @ belongs to the path, write it as %40.",
+  };
 }
 
 /** The names of these assets, each once. */
@@ -30,7 +41,7 @@ export function assetNames(uris: readonly string[]): string[] {
 /** Source code with `***` for the credentials of each URI that is written out in it. */
 export function maskCredentials(code: string): string {
   return code.replaceAll(/(?<=["'`])[\w+.:-]+:\/\/[^\s"'`]+/g, (uri) =>
-    /^[^@]*\$\{[^@]*\}@|=\$\{/.test(uri) ? uri : replaceLogin(uri, "***@").replaceAll(SECRET_SETTING, "$1=***$2"),
+    /^[^@]*\$\{[^@]*\}@|=\$\{/.test(uri) ? uri : replaceLogin(uri.replaceAll(SECRET_SETTING, "$1=***$2"), "***@"),
   );
 }
 

@@ -87,6 +87,12 @@ describe("secret rules", () => {
     expect(variableSecrets(key, { text, json: false })).toContain("FAKE1");
   });
 
+  it.each(["12/FAKE1", "1?FAKE1", "1#FAKE1", "p@FA/KE1", "p/FA@KE1"])("finds the unescaped password %s", (password) => {
+    const url = `postgres://etl:${password}@db/x`;
+    expect(variableSecrets("db_url", { text: `at ${url}`, json: false })).toContain(password);
+    expect(connectionSecrets(url)).toContain(password);
+  });
+
   it("finds a Variable's secrets by its key and its fields", () => {
     const secrets = (key: string, text: string) => variableSecrets(key, { text, json: false });
     expect(secrets("my_key", "plain")).toEqual([]);

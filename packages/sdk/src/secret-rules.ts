@@ -1,6 +1,7 @@
 /** Which Variables and which parts of a connection's URL are secret, and where the environment overrides them. */
 import { parseExactJson } from "./exact-json.js";
 import type { VariableText } from "./scope.js";
+import { splitAtLogin } from "./url-login.js";
 import { decodeUrlPart, isHarmlessExtra, urlParts, type UrlPart } from "./url-parts.js";
 
 export { decodeUrlPart };
@@ -21,6 +22,8 @@ const SLACK_TOKEN = /\/services\/T\w*\/B\w*\/([\w-]+)/g;
 const ORDINARY = /^(?=.{0,24}$)(([A-Z]?[a-z]{1,12}|[A-Z]{1,12}|\d{1,5})([-_ ./]|$))*$/;
 /** The password of a URL within other text. It may hold a `/`, unless it starts like a port. */
 const URL_PASSWORD = /:\/\/[^\s:/?#"'<>]{0,256}:(?!\d+[/?#])([^\s"/]{1,2048}|[^\s"@]{1,2048})@/g;
+/** A URL within other text. */
+const URL_IN_TEXT = /\b[a-z][a-z\d+.-]{0,30}:\/\/[^\s"'<>]{1,4096}/gi;
 /** The password in an address that has no `://` before its user: Oracle's for JDBC, and MySQL's for Go. */
 const ADDRESS_PASSWORD =
   /jdbc:oracle:\w+:[^\s/@]{1,256}\/([^\s@]{1,2048})@|\b\w{1,256}:([^\s"]{1,256})@(?:tcp|unix)\(/g;
@@ -62,8 +65,13 @@ function parseOrKeep(text: string): unknown {
 function urlPasswords(text: string): string[] {
   if (!text.includes("@")) return [];
   const inAddresses = /jdbc:oracle:|@(tcp|unix)\(/.test(text) ? [...text.matchAll(ADDRESS_PASSWORD)] : [];
+  const plain = [...text.matchAll(URL_PASSWORD)].map(([, password]) => password!);
+  const unclear = [...text.matchAll(URL_IN_TEXT)].flatMap(([url]) => {
+    const { isUnclear, login = "" } = splitAtLogin(url)!;
+    return isUnclear ? [login.slice(login.indexOf(":") + 1)] : [];
+  });
   return [
-    ...[...text.matchAll(URL_PASSWORD)].flatMap(([, password]) => [password!, decodeUrlPart(password!)]),
+    ...[...plain, ...unclear].flatMap((password) => [password, decodeUrlPart(password)]),
     ...inAddresses.map((found) => found.slice(1).join("")),
   ];
 }

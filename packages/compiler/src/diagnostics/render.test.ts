@@ -65,3 +65,12 @@ it("sorts by place, and drops repeats", () => {
   const earlier = { ...diagnostic, span: span("dags/a.ts", 1, 1, 2) };
   expect(sortDiagnostics([diagnostic, earlier, { ...diagnostic }])).toEqual([earlier, diagnostic]);
 });
+
+it("shows no password of a URI, and still points at the place", () => {
+  const line = 'outlets: ["postgres://app:12/hush@db/table"], oops';
+  const { root } = createProject({ "a.ts": line });
+  const at = span("a.ts", 1, line.length - 3, line.length + 1);
+  const [, code, marks] = renderDiagnostic({ ...diagnostic, span: at, trail: [] }, { root }).split("\n");
+  expect(code).toContain('"postgres://***@db/table"');
+  expect(code!.slice(marks!.indexOf("^"), marks!.length)).toBe("oops");
+});

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import path from "node:path";
 import { styleText } from "node:util";
 import { codeFrameColumns } from "@babel/code-frame";
+import { maskCredentials } from "@taskflow/sdk/asset-names";
 import type { Diagnostic, Span } from "./diagnostic.js";
 
 const WIDEST = 160;
@@ -42,19 +43,24 @@ function frame(root: string, span: Span, context: number, color: boolean): strin
     return []; // The file went away since it was read; the place still says enough.
   }
   const lines = text.split(/\r\n|[\n\r\u2028\u2029]/);
-  const { length } = lines[span.line - 1] ?? "";
-  const end = span.endLine === span.line ? span.endColumn : length + 1;
+  const first = lines[span.line - 1] ?? "";
+  const maskedColumn = (column: number): number => {
+    const before = first.slice(0, column - 1);
+    return column + maskCredentials(before).length - before.length;
+  };
+  const start = maskedColumn(span.column);
+  const end = maskedColumn(span.endLine === span.line ? span.endColumn : first.length + 1);
   // Of very long lines, as in generated JSON, only a window is shown.
-  const left = end > WIDEST ? Math.max(0, span.column - WIDEST / 2) : 0;
+  const left = end > WIDEST ? Math.max(0, start - WIDEST / 2) : 0;
   const shown = lines.map((line, index) =>
-    Math.abs(index + 1 - span.line) > context ? "" : line.slice(left, left + WIDEST),
+    Math.abs(index + 1 - span.line) > context ? "" : maskCredentials(line).slice(left, left + WIDEST),
   );
   const at = (column: number): { line: number; column: number } => ({
     line: span.line,
     column: Math.min(column - left, WIDEST + 1),
   });
   const options = { linesAbove: context, linesBelow: context, forceColor: color };
-  return codeFrameColumns(shown.join("\n"), { start: at(span.column), end: at(end) }, options)
+  return codeFrameColumns(shown.join("\n"), { start: at(start), end: at(end) }, options)
     .split("\n")
     .map((each) => `  ${each}`);
 }

@@ -1,5 +1,5 @@
 /** Checks the part of a `schedule` that is about assets. */
-import { assetName } from "../asset-names.js";
+import { assetName, unclearLogin } from "../asset-names.js";
 import { type AssetCondition, type AssetTerm, urisOf } from "../assets.js";
 import type { AssetSchedule } from "../manifest.js";
 import { isAssetName } from "./rules.js";
@@ -34,6 +34,8 @@ function checkCondition(value: unknown, path: string, level: number, refuse: Ref
         `${at}[${index}] cannot be ${describe(each)}.`,
         "Leave control characters and broken Unicode out of an asset's name.",
       );
+    const problem = isAssetName(each) && unclearLogin(each, `${at}[${index}]`);
+    if (problem) return refuse(problem.message, problem.fix);
     const term = isAssetName(each) ? assetName(each) : checkCondition(each, `${at}[${index}]`, level + 1, refuse);
     if (!term) return undefined;
     terms.add(term);

@@ -1,5 +1,5 @@
 /** The small language in which options are checked. Zod would do it, but costs more to load than a build may spend. */
-import { assetNames } from "../asset-names.js";
+import { assetNames, unclearLogin } from "../asset-names.js";
 import { DURATION_FORMS, parseDuration } from "../duration.js";
 import { suggest } from "../suggest.js";
 import type { Report } from "./problems.js";
@@ -62,7 +62,14 @@ export const names: Rule<string[]> = {
 };
 export const assets: Rule<string[]> = {
   expected: "an array of strings that are not empty and have no control characters or broken Unicode",
-  parse: (value) => (Array.isArray(value) && value.every(isAssetName) ? assetNames(value) : undefined),
+  parse(value, field, report) {
+    if (!Array.isArray(value) || !value.every(isAssetName)) return undefined;
+    for (const [index, uri] of value.entries()) {
+      const problem = unclearLogin(uri, `${field}[${index}]`);
+      if (problem) report({ code: "invalid-option", ...problem, field });
+    }
+    return assetNames(value);
+  },
 };
 
 /** A rule for an object of options within another. */

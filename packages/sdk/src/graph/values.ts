@@ -1,4 +1,5 @@
 /** From the values that wiring passes around to the manifest's expressions. */
+import { maskCredentials } from "../asset-names.js";
 import { encode } from "../codec.js";
 import { isPlainObject } from "./plain-object.js";
 import type { Expr } from "../manifest.js";
@@ -23,7 +24,10 @@ export { isPlainObject };
 export function describe(value: unknown): string {
   const reference = referenceInfo(value);
   if (reference) return `the reference ${reference.name}`;
-  if (typeof value === "string") return JSON.stringify(value.length > 60 ? `${value.slice(0, 60)}…` : value);
+  if (typeof value === "string") {
+    const text = maskCredentials(`"${value}`).slice(1);
+    return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+  }
   if (typeof value === "function") return "a function";
   if (typeof value !== "object" || value === null) return String(value);
   if (Array.isArray(value)) return value.length === 0 ? "an empty array" : "an array";
