@@ -30,25 +30,29 @@ const commonJs = (entryPoints) => ({
   banner: { js: '"use strict"; const moduleUrl = require("node:url").pathToFileURL(__filename).href;' },
 });
 /**
- * What `loadCompiled` loads. A task's process is one file, `run` and `resume` another, and the short commands a third,
- * as each chunk takes over a millisecond to load. A library that is only imported behind an `await import()` stays
- * unloaded until then.
+ * Files that `loadCompiled` loads. Its kept code cannot call `import()`, so each of those becomes a `require`, which
+ * still waits until it is reached. An ES module is loaded by `importFile`, which stays outside these files.
  */
-const SINGLE_FILES = {
-  ...commonJs({
-    "worker-main": "packages/runtime/src/runners/process/child/main.ts",
-    run: "packages/cli/src/running/run.ts",
-    "short-actions": "packages/cli/src/short-actions.ts",
-  }),
+const compiled = (entryPoints, ...plugins) => ({
+  ...commonJs(entryPoints),
   supported: { "dynamic-import": false },
-  plugins: [sharedFile("@taskflow/sdk/import-file", "./import-file.cjs"), directImportsPlugin],
-};
+  plugins: [...plugins, sharedFile("@taskflow/sdk/import-file", "./import-file.cjs"), directImportsPlugin],
+});
+/**
+ * A task's process is one file, `run` and `resume` another, and the short commands a third, as each chunk takes over a
+ * millisecond to load.
+ */
+const SINGLE_FILES = compiled({
+  "worker-main": "packages/runtime/src/runners/process/child/main.ts",
+  run: "packages/cli/src/running/run.ts",
+  "short-actions": "packages/cli/src/short-actions.ts",
+});
 const LOADERS = commonJs({
   worker: "packages/runtime/src/runners/process/child/start.ts",
   "import-file": "packages/sdk/src/import-file.ts",
 });
 
-/** The command line's parser, which every command loads by `loadCompiled`. `actions` gets what it imports later. */
+/** The command line's parser. What it imports later is put in `actions`, to be built as ES modules. */
 function parser(actions) {
   const resolve = async (bundler, { kind, path: name, resolveDir }) => {
     if (kind !== "dynamic-import") return undefined;
@@ -56,11 +60,18 @@ function parser(actions) {
     if (external || name.endsWith("/head-start.js")) return undefined;
     const out = path.relative("packages", file).replace(/\.ts$/, "").replace("/src", "").replaceAll("/", "-");
     actions.set(out, file);
-    return { path: `./${out}.js`, external: true };
+    return { path: `./${out}.js`, namespace: "action" };
   };
-  const setup = (bundler) => bundler.onResolve({ filter: /./ }, (args) => resolve(bundler, args));
-  const plugins = [{ name: "actions", setup }, directImportsPlugin];
-  return { ...commonJs({ parser: "packages/cli/src/main.ts" }), plugins, write: false };
+  // The import of a module that exports `then` gives what `then` resolves with: here, the action's own module.
+  const standIn = ({ path: file }) => ({
+    contents: `import { importFile } from "@taskflow/sdk/import-file";
+      export const then = (resolve) => resolve(importFile("${file}"));`,
+  });
+  const setup = (bundler) => {
+    bundler.onResolve({ filter: /./ }, (args) => resolve(bundler, args));
+    bundler.onLoad({ filter: /./, namespace: "action" }, standIn);
+  };
+  return compiled({ parser: "packages/cli/src/main.ts" }, { name: "actions", setup });
 }
 
 function modules(entryPoints) {
@@ -89,9 +100,7 @@ async function code() {
       .filter((entry) => ![SDK, OPERATORS, COMMAND].includes(entry))
       .map((entry) => [path.parse(entry).name, entry]),
   );
-  const [{ text }] = (await bundle(parser(others))).outputFiles;
-  // Code that `loadCompiled` has kept cannot call `import()` itself.
-  await writeFile("dist/parser.cjs", text.replaceAll('import("./', 'require("./import-file.cjs").importFile("./'));
+  await bundle(parser(others));
   await bundle(modules([COMMAND]));
   await bundle({ ...modules(Object.fromEntries(others)), entryNames: undefined });
   await bundle(modules([SDK]));
