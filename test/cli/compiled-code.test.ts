@@ -19,9 +19,13 @@ test("a command keeps its compiled code, and never depends on it", async () => {
   expect([await help(), statSync(kept).ino]).toEqual([first, ino]);
 
   const whole = readFileSync(kept);
-  writeFileSync(kept, whole.subarray(0, whole.length >> 1));
-  expect(await help()).toBe(first);
-  expect(statSync(kept).size).toBeGreaterThan(whole.length >> 1);
+  const middle = whole.length >> 1;
+  const overwritten = Buffer.from(whole).fill(0xff, middle, middle + 4096);
+  for (const damaged of [whole.subarray(0, middle), overwritten, Buffer.alloc(0)]) {
+    writeFileSync(kept, damaged);
+    expect(await help()).toBe(first);
+    expect(readFileSync(kept).equals(damaged)).toBe(false);
+  }
 
   writeFileSync(parser, readFileSync(parser, "utf8").replace("Builds and runs", "Builds AND runs"));
   expect(await help()).toContain("Builds AND runs");

@@ -9,6 +9,7 @@ import path from "node:path";
 import { cachedDataVersionTag } from "node:v8";
 import { Script } from "node:vm";
 import { installationRoot } from "@taskflow/sdk/installation";
+import { readKeptCode, writeKeptCode } from "@taskflow/sdk/kept-code";
 
 export interface Loaded<Exports> {
   exports: Exports;
@@ -22,27 +23,14 @@ export function loadCompiled<Exports>(name: string): Loaded<Exports> {
   const { mtimeMs, uid } = fs.statSync(filename);
   // V8 compares only the length of the source, so the name has the file's time.
   const kept = path.join(installationRoot, "dist/compiled", `${name}-${mtimeMs}-${cachedDataVersionTag()}`);
-  const cachedData = fs.existsSync(kept) ? fs.readFileSync(kept) : undefined;
+  const cachedData = readKeptCode(kept);
   const source = `(function (module, require, __filename) {${fs.readFileSync(filename, "utf8")}\n})`;
   const script = new Script(source, { filename, cachedData });
   const module = { exports: {} as Exports };
   (script.runInThisContext() as (...args: unknown[]) => void)(module, createRequire(filename), filename);
   const keepCode = (): void => {
     // The package's owner could not remove a folder that root has made.
-    if (script.cachedDataRejected !== false && uid === process.getuid?.()) keep(script, kept);
+    if (script.cachedDataRejected !== false && uid === process.getuid?.()) writeKeptCode(kept, script);
   };
   return { exports: module.exports, keepCode };
-}
-
-function keep(script: Script, file: string): void {
-  const draft = `${file}.${process.pid}`;
-  try {
-    fs.mkdirSync(path.dirname(file), { recursive: true });
-    // A read-only package fails here, before the code is serialised.
-    fs.writeFileSync(draft, "", { flag: "wx" });
-    fs.writeFileSync(draft, script.createCachedData(), { flush: true });
-    fs.renameSync(draft, file);
-  } catch {
-    // The next process compiles the file again.
-  }
 }

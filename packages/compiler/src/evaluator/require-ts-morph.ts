@@ -8,6 +8,7 @@ import { createRequire, Module } from "node:module";
 import path from "node:path";
 import { Script } from "node:vm";
 import { installationRoot } from "@taskflow/sdk/installation";
+import { readKeptCode, writeKeptCode } from "@taskflow/sdk/kept-code";
 import type * as TsMorph from "ts-morph";
 
 const CACHE_FOLDER = path.join(installationRoot, "node_modules/.cache/taskflow");
@@ -21,25 +22,13 @@ function preload(file: string): void {
     CACHE_FOLDER,
     [path.basename(file), size, mtimeMs, process.version, process.arch].join("-"),
   );
-  const cachedData = fs.existsSync(cacheFile) ? fs.readFileSync(cacheFile) : undefined;
+  const cachedData = readKeptCode(cacheFile);
   const script = new Script(Module.wrap(fs.readFileSync(file, "utf8")), { filename: file, cachedData });
   const module = Object.assign(new Module(file), { filename: file, loaded: true });
   script.runInThisContext()(module.exports, require, module, file, path.dirname(file));
   require.cache[file] = module;
   // By then the functions that a build calls have been compiled too.
-  if (!cachedData || script.cachedDataRejected) process.once("exit", () => save(cacheFile, script));
-}
-
-function save(cacheFile: string, script: Script): void {
-  const draft = `${cacheFile}.${process.pid}.draft`;
-  try {
-    fs.mkdirSync(CACHE_FOLDER, { recursive: true });
-    fs.accessSync(CACHE_FOLDER, fs.constants.W_OK);
-    fs.writeFileSync(draft, script.createCachedData(), { flush: true });
-    fs.renameSync(draft, cacheFile);
-  } catch {
-    // A read-only installation goes without.
-  }
+  if (!cachedData || script.cachedDataRejected) process.once("exit", () => writeKeptCode(cacheFile, script));
 }
 
 const require = createRequire(import.meta.url);
