@@ -58,6 +58,32 @@ describeOnBothDatabases("limits", (newStore) => {
     await stage.attempt(late, "a");
   });
 
+  it("free a crashed run's place in an inner group when a command takes its place in the outer one", async () => {
+    const tasks = [
+      node("a", { group: "outer" }),
+      node("b", { group: "inner", upstream: ["a"], options: { retries: 1, retryDelay: 0 } }),
+    ];
+    const groups = [
+      { id: "outer", maxActive: 1 },
+      { id: "inner", parent: "outer", maxActive: 1 },
+    ];
+    const stage = await open([dagOf("d", tasks, { groups })]);
+    const first = await stage.start();
+    const crashed = await trigger(first, "d");
+    (await stage.attempt(crashed, "a")).end(SUCCESS);
+    await stage.attempt(crashed, "b");
+    await first.kill();
+    const fresh = await trigger(await stage.start("run"), "d");
+    const a = await stage.attempt(fresh, "a");
+    // Once a server has the crashed run, no command may take a place from it.
+    await stage.start();
+    await waitsFor(stage, crashed, "group_max_active");
+    a.end(SUCCESS);
+    (await stage.attempt(fresh, "b")).end(SUCCESS);
+    (await stage.attempt(crashed, "b")).end(SUCCESS);
+    expect([await stage.ended(fresh), await stage.ended(crashed)]).toEqual(["success", "success"]);
+  });
+
   it("update an item's outlets once, from its last try, before the other items end, across a crash and a cancel", async () => {
     const tasks = [
       node("write", { group: "g", options: { outlets: ["table"] } }),

@@ -7,10 +7,6 @@ test("no seed of the quick set breaks an invariant", async () => {
   expect(faults).toEqual([]);
 });
 
-test("a command that takes a crashed run's place in a group is not held up by its places in an inner one", async () => {
-  expect((await play(17303)).faults).toEqual([]);
-});
-
 test("a seed replays exactly, whatever was played before it", async () => {
   const seeds = [11, 12, 13, 14, 15, 16, 17, 18];
   const digests = async (order: number[]) => {
