@@ -57,7 +57,7 @@ async function makeCurrent({ db, builds }: Store, manifest: Manifest, origin: Or
     // An address that did not come from the last build's config is a server's own, which that server keeps up to date.
     if (config.baseUrl && (await readSetting(tx, "base_url")) === before?.config.baseUrl)
       await saveSetting(tx, "base_url", config.baseUrl);
-    await saveFormerDags(tx, manifest, true);
+    await saveFormerDags(tx, manifest, true, before);
     await saveSetting(tx, "current_build", hash);
     const last = await lastDeploy(tx);
     if (last?.build !== hash || last.kind !== origin.kind) await insertDeploy(tx, { build: hash, ...origin });

@@ -6,7 +6,7 @@ import { isHandle } from "../blobs/handles.js";
 import type { DagPlan } from "../graph/plan.js";
 import type { Hide } from "../secrets/hide.js";
 import type { Store } from "../store.js";
-import { IS_STALE, LATEST_FIRST, ofDag, REPAIRED_BY } from "../store/dag-history.js";
+import { IS_STALE, LATEST_FIRST, newestRun, ofDag, REPAIRED_BY } from "../store/dag-history.js";
 import type { Queries } from "../store/database.js";
 import type { RunKind, RunRow } from "../store/rows.js";
 import { currentPlan } from "./current.js";
@@ -44,9 +44,8 @@ const SELECT = `SELECT *, (SELECT text FROM notes WHERE notes.run_id = runs.run_
 
 /** The stale runs that a run's outdated nodes would take again: their children, and the newest runs of the awaited dates. */
 const RESUME_FIRST = `SELECT run_id FROM runs WHERE ${IS_STALE} = 1 AND run_id IN (
-    SELECT CASE WHEN link.kind = 'triggered' THEN other.run_id ELSE (
-      SELECT max(run_id) FROM runs newest WHERE newest.logical_date = other.logical_date
-        AND newest.dag_id IN (other.dag_id, (SELECT dag_id FROM former_dags WHERE former_id = other.dag_id))) END
+    SELECT CASE WHEN link.kind = 'triggered' THEN other.run_id
+      ELSE ${newestRun("dated.logical_date = other.logical_date", "other.dag_id")} END
     FROM run_links link JOIN runs other ON other.run_id = link.other_run_id WHERE link.run_id = ? AND link.outdated IS NOT NULL)
   ORDER BY run_id LIMIT 5`;
 

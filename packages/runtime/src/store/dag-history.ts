@@ -4,9 +4,10 @@ import { placeholders, type Queries } from "./database.js";
 
 /**
  * Records what a build's `formerly` options say. With `current`, it comes just before the build becomes that. An id that
- * the build uses for a DAG is then nobody's former id, and a rename that it undoes counts as a rename back.
+ * the build uses for a DAG is then nobody's former id, and a rename that it undoes counts as a rename back. `known` is the
+ * current build as the caller last saw it, which is read again only if another deploy has come in between.
  */
-export async function saveFormerDags(tx: Queries, { dags }: Manifest, current: boolean): Promise<void> {
+export async function saveFormerDags(tx: Queries, { dags }: Manifest, current: boolean, known?: Manifest): Promise<void> {
   const present = new Set(dags.map(({ id }) => id));
   const laterIds = current ? await readFormerDags(tx) : new Map<string, string>();
   for (const formerId of laterIds.keys())
@@ -18,7 +19,7 @@ export async function saveFormerDags(tx: Queries, { dags }: Manifest, current: b
     const formerIds = later === undefined || named.has(later) ? formerly : [...formerly, later];
     for (const formerId of formerIds.filter((each) => !present.has(each))) {
       if (current) {
-        replaced ??= await readCurrentDagIds(tx);
+        replaced ??= await readCurrentDagIds(tx, known);
         await takeOverSchedule(tx, id, formerId, replaced.has(formerId) && !replaced.has(id));
       }
       await tx.run("UPDATE former_dags SET dag_id = ? WHERE dag_id = ?", [id, formerId]);
@@ -30,10 +31,10 @@ export async function saveFormerDags(tx: Queries, { dags }: Manifest, current: b
   }
 }
 
-async function readCurrentDagIds(db: Queries): Promise<Set<string>> {
-  const sql = "SELECT manifest FROM builds JOIN settings ON name = 'current_build' AND value = hash";
-  const row = await db.get<{ manifest: string }>(sql);
-  return new Set(row && (JSON.parse(row.manifest) as Manifest).dags.map(({ id }) => id));
+async function readCurrentDagIds(db: Queries, known: Manifest | undefined): Promise<Set<string>> {
+  const sql = "SELECT manifest FROM builds JOIN settings ON name = 'current_build' AND value = hash WHERE hash <> ?";
+  const other = await db.get<{ manifest: string }>(sql, [known?.hash ?? ""]);
+  return new Set((other ? (JSON.parse(other.manifest) as Manifest) : known)?.dags.map(({ id }) => id));
 }
 
 /**
@@ -59,11 +60,26 @@ export async function readFormerDags(db: Queries): Promise<Map<string, string>> 
   return new Map(rows.map((row) => [row.former_id, row.dag_id]));
 }
 
+/** A table `ids`, whose column `id` has every id that a DAG has had. `dagId` is SQL for any of them, and appears four times. */
+function idsOfDag(dagId: string): string {
+  const present = `coalesce((SELECT dag_id FROM former_dags WHERE former_id = ${dagId}), ${dagId})`;
+  return `(SELECT ${present} AS id UNION ALL SELECT former_id FROM former_dags WHERE dag_id = ${present}) ids`;
+}
+
+/** The values for `idsOfDag("?")`. */
+export const dagIdParams = (dagId: string): string[] => [dagId, dagId, dagId, dagId];
+
+/**
+ * SQL for the id of a DAG's newest run, under all its ids, among the rows `dated` that pass `onDate`. That condition
+ * must fix `dated.logical_date`, so that each id takes one step in the index `runs_by_date`.
+ */
+export const newestRun = (onDate: string, dagId: string): string => `(
+  SELECT max((SELECT max(run_id) FROM runs dated WHERE dated.dag_id = ids.id AND ${onDate})) FROM ${idsOfDag(dagId)})`;
+
 /** A condition on `dag_id` that holds for a DAG under all the ids that it has had, followed by its values. */
 export async function ofDag(db: Queries, dagId: string): Promise<[sql: string, ...ids: string[]]> {
-  const renames = [...(await readFormerDags(db))];
-  const present = renames.find(([formerId]) => formerId === dagId)?.[1] ?? dagId;
-  const ids = [present, ...renames.filter(([, id]) => id === present).map(([formerId]) => formerId)];
+  const rows = await db.all<{ id: string }>(`SELECT id FROM ${idsOfDag("?")}`, dagIdParams(dagId));
+  const ids = rows.map(({ id }) => id);
   return [`dag_id IN (${placeholders(ids)})`, ...ids];
 }
 
@@ -83,9 +99,8 @@ export async function runWithKey(db: Queries, dagId: string, key: string): Promi
 
 /** For a row of `runs` that failed or was cancelled: the id of the newest run of its logical date, if that succeeded. */
 export const REPAIRED_BY = `CASE WHEN state IN ('failed', 'cancelled') THEN (
-  SELECT CASE WHEN newer.state = 'success' THEN newer.run_id END FROM runs newer
-  WHERE newer.dag_id IN (runs.dag_id, (SELECT dag_id FROM former_dags WHERE former_id = runs.dag_id))
-    AND newer.logical_date = runs.logical_date ORDER BY newer.run_id DESC LIMIT 1) END`;
+  SELECT run_id FROM runs newest
+  WHERE newest.run_id = ${newestRun("dated.logical_date = runs.logical_date", "runs.dag_id")} AND newest.state = 'success') END`;
 
 /** Gives 1 for a row of `runs` that has a stale instance. */
 export const IS_STALE =

@@ -1,6 +1,7 @@
 /** What instances have read outside the wiring: by `xcom.pull`, and from other runs. `RunLinkRow` explains the columns. */
 import { parseMapKey } from "../graph/map-key.js";
 import { Pulls } from "../graph/pulls.js";
+import { dagIdParams, newestRun } from "./dag-history.js";
 import type { Queries, SqlValue, Transaction } from "./database.js";
 import { IN_SPAN, type Slicing } from "./instance-pages.js";
 import { type PullRow, type RunLinkRow, type RunRow, TABLES } from "./rows.js";
@@ -51,20 +52,12 @@ export async function outdateReaders(tx: Transaction, runId: string, taskIds: re
   );
 }
 
-const PRESENT_ID = "coalesce((SELECT dag_id FROM former_dags WHERE former_id = ?), ?)";
 const AWAITED_BEFORE = `SELECT other_run_id FROM run_links WHERE kind = 'awaited' AND (taken IS NOT NULL OR ${TO_SPREAD})
-  AND other_run_id = (
-    SELECT max((SELECT max(run_id) FROM runs WHERE dag_id = ids.id AND logical_date = ? AND run_id <> ?))
-    FROM (SELECT ${PRESENT_ID} AS id UNION ALL SELECT former_id FROM former_dags WHERE dag_id = ${PRESENT_ID}) ids)
-  LIMIT 1`;
+  AND other_run_id = ${newestRun("dated.logical_date = ? AND dated.run_id <> ?", "?")} LIMIT 1`;
 
 /** The id of the newest other run of this run's logical date, if a `waitFor` has taken its result. */
-export async function readAwaitedBefore(
-  db: Queries,
-  { run_id, dag_id, logical_date }: RunRow,
-): Promise<string | undefined> {
-  return (await db.get<RunLinkRow>(AWAITED_BEFORE, [logical_date, run_id, dag_id, dag_id, dag_id, dag_id]))
-    ?.other_run_id;
+export async function readAwaitedBefore(db: Queries, { run_id, dag_id, logical_date }: RunRow): Promise<string | undefined> {
+  return (await db.get<RunLinkRow>(AWAITED_BEFORE, [logical_date, run_id, ...dagIdParams(dag_id)]))?.other_run_id;
 }
 
 /** Makes stale each `waitFor` that took this run. A `triggerDag` reads its own child, whichever run stands for the date. */

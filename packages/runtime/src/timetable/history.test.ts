@@ -135,6 +135,23 @@ test("a backfill that is sent twice is one, and a retry runs the dates whose new
   });
 });
 
+test("a failure is repaired by a run under any other id that its DAG has had", async () => {
+  const { site, store, start, mark } = await setUp({ id: "first", tasks: [GATE] });
+  await site.serve();
+  const failed = await start("01");
+  await mark(failed, "failed");
+  const rename = async (id: string, former: string) => {
+    await site.deploy({ id, formerly: [former], tasks: [GATE] });
+    await site.settle();
+  };
+  await rename("second", "first");
+  const repair = await start("01", "second");
+  await mark(repair, "success");
+  await rename("third", "second");
+  const { items } = await listRuns(store, { dagId: "third" });
+  expect(items.map((run) => run.repairedBy ?? run.runId)).toEqual([repair, repair]);
+});
+
 test("a run with no next tick is no longer the latest once it is cleared after a later one", async () => {
   const { site, start } = await setUp({ id: "dag" });
   for (const runId of [await start("01"), await start("02")])
