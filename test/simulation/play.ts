@@ -9,7 +9,7 @@ import { isTaskflowError } from "@taskflow/sdk/errors";
 import { otherServer } from "./other-server.js";
 import { Invariants } from "./invariants.js";
 import { POOLS, RATE } from "./limits.js";
-import { type Project, randomProject } from "./project.js";
+import { type Project, randomProject, WAITER } from "./project.js";
 import { REMOTE_WORKER } from "./remote-job.js";
 import { randomCommand } from "./repairs.js";
 import { connect, emptyStore, type Link } from "./store.js";
@@ -42,6 +42,7 @@ class Play {
   readonly toCheck = new Set<Process>();
   build = 0;
   lastId = 0;
+  plannedTriggers = 0;
   secondCrashes: number;
 
   constructor(
@@ -93,7 +94,7 @@ class Play {
         ({ process }) => process.isSilent && this.invariants.isRegistered(process.name),
       );
       const isRepairing = (await this.invariants.periods.hasWork()) || (await this.invariants.repairs.isSpreading());
-      if (open.length + busy.length === 0 && !isRecovering && !isSilent && !isRepairing)
+      if (open.length + busy.length + this.plannedTriggers === 0 && !isRecovering && !isSilent && !isRepairing)
         return this.invariants.checkEnd();
       if (world.now > START + LONGEST_CALM)
         world.fault(`It does not end: ${JSON.stringify([open, busy.map(({ process }) => process.name)])}`);
@@ -228,6 +229,20 @@ class Play {
     this.call(world.pick(["run", "edit", "edit"]), async (scheduler) =>
       this.runIds.push((await scheduler.trigger(request)).runId),
     );
+    if (this.project.plan(build, "main").find(WAITER)) this.triggerAwaited(build, request.logicalDate);
+  }
+
+  /** Gives a date several runs of `child`, so that one may come before, while or after a `waitFor` takes another. */
+  triggerAwaited(build: string, logicalDate: number) {
+    const { world } = this;
+    for (let count = 2 + world.below(2); count > 0; count--) {
+      const request = { dagId: "child", build, logicalDate };
+      this.plannedTriggers++;
+      world.after(world.below(150), () => {
+        this.plannedTriggers--;
+        this.call("edit", (scheduler) => scheduler.trigger(request));
+      });
+    }
   }
 
   command() {

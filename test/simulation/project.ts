@@ -11,6 +11,8 @@ import type { World } from "./world.js";
 
 /** The task whose `maxActive` the second build lowers, and which that may rename. */
 export const LIMITED = { id: "limited", first: 3, second: 1 };
+/** The `waitFor` whose dates get several runs of the DAG `child`. */
+export const WAITER = "await";
 /** Wiring a graph takes longer than a seed does, so seeds share this many. */
 const GRAPHS = 400;
 
@@ -49,13 +51,17 @@ export function randomProject(seed: number, world: World): Project {
     ]);
     return { ...rest, ...waiter, options: { ...options, timeout: 300 } } as TaskManifest;
   });
+  const reads = (task: string) => ({ args: [{ kind: "result", task }], upstream: [task] });
   if (chance(0.25)) {
-    const reads = (task: string) => ({ args: [{ kind: "result", task }], upstream: [task] });
     tasks.push(
       node("fetch", { kind: "triggerDag", dagId: "child", wait: true, options: { timeout: 300 } }),
       node("use", reads("fetch")),
       node("pull", { upstream: ["use"] }),
     );
+  }
+  if (chance(0.25)) {
+    const awaited = { dagId: "child", ...(chance(0.3) && { task: "only" }) };
+    tasks.push(node(WAITER, { kind: "waitFor", ...awaited, options: { timeout: 300 } }), node("report", reads(WAITER)));
   }
   const items = { kind: "value", value: "[[1,1,1,1,1],0]" };
   const isRenamed = chance(0.5);

@@ -56,8 +56,8 @@ export class Repairs {
   #serial = 0;
   /** By instance: the number of the change in which its last attempt was given its inputs. */
   readonly #began = new Map<string, number>();
-  /** By instance of a `waitFor` or a `triggerDag` that waits: the run that it took, and the change that first opened that again. */
-  readonly #taken = new Map<string, { runId: string; reopened: number }>();
+  /** By instance of a `waitFor` or a `triggerDag` that waits: the run that it took, and the first change that outdated it. */
+  readonly #taken = new Map<string, { runId: string; isAwaited: boolean; outdated: number }>();
 
   constructor(
     private readonly world: World,
@@ -103,10 +103,13 @@ export class Repairs {
     }
   }
 
-  async #followLinks({ run_id, task_id, map_key, state, reason }: Change, task: TaskPlan | undefined) {
+  async #followLinks({ run_id, task_id, map_key, old, state, reason }: Change, task: TaskPlan | undefined) {
     if (task_id === null)
-      for (const taken of this.#taken.values())
-        if (taken.runId === run_id && state !== "success") taken.reopened = Math.min(taken.reopened, ++this.#serial);
+      for (const taken of this.#taken.values()) {
+        const isReopened = taken.runId === run_id && state !== "success";
+        if (isReopened || (old === "" && taken.isAwaited && (await this.#hasNewerRun(taken.runId))))
+          taken.outdated = Math.min(taken.outdated, ++this.#serial);
+      }
     const name = `${run_id} ${task_id} ${map_key}`;
     this.#taken.delete(name);
     const waits = task?.manifest.kind === "waitFor" || (task?.manifest.kind === "triggerDag" && task.manifest.wait);
@@ -114,8 +117,17 @@ export class Repairs {
     const sql = `SELECT runs.run_id, runs.state FROM instances i JOIN runs ON i.value LIKE '%"' || runs.run_id || '"%'
       WHERE i.run_id = ? AND task_id = ? AND map_key = ?`;
     const other = await this.db.get<RunRow>(sql, [run_id, task_id, map_key]);
-    if (other)
-      this.#taken.set(name, { runId: other.run_id, reopened: other.state === "success" ? Infinity : this.#serial });
+    if (!other) return;
+    const isAwaited = task.manifest.kind === "waitFor";
+    const isOutdated = other.state !== "success" || (isAwaited && (await this.#hasNewerRun(other.run_id)));
+    this.#taken.set(name, { runId: other.run_id, isAwaited, outdated: isOutdated ? this.#serial : Infinity });
+  }
+
+  /** Whether another run now stands for this run's logical date. */
+  async #hasNewerRun(runId: string) {
+    const sql = `SELECT 1 FROM runs JOIN runs newer USING (dag_id, logical_date)
+      WHERE runs.run_id = ? AND newer.run_id > runs.run_id`;
+    return (await this.db.get(sql, [runId])) !== undefined;
   }
 
   /** The number of the change from which an instance has rested on an old result of another run. */
@@ -125,7 +137,7 @@ export class Repairs {
       .filter(({ input, key, ending }) => this.#endings.get(input)!.get(key) === ending)
       .map(({ input, key }) => this.#outdatedAt(`${input} ${key}`, known));
     const at = Math.min(
-      this.#taken.get(name)?.reopened ?? Infinity,
+      this.#taken.get(name)?.outdated ?? Infinity,
       ...inputs.filter((each) => each > this.#began.get(name)!),
     );
     return known.set(name, at).get(name)!;
@@ -148,7 +160,8 @@ export class Repairs {
   }
 
   async checkEnd() {
-    // What took a result from a run that was opened again since is stale, and so is what had read it by then.
+    // What took a result from a run that was opened again since is stale, as is a `waitFor` whose date has a newer run.
+    // So is what had read them by then.
     const rows = await this.db.all<InstanceRow>("SELECT * FROM instances");
     const nameOf = ({ run_id, task_id, map_key }: InstanceRow) => `${run_id} ${task_id} ${map_key}`;
     const hasRead = ({ state, reason }: InstanceRow) => state === "success" && reason === null;

@@ -7,7 +7,12 @@ import { placeholders, type Queries } from "./database.js";
  * the build uses for a DAG is then nobody's former id, and a rename that it undoes counts as a rename back. `known` is the
  * current build as the caller last saw it, which is read again only if another deploy has come in between.
  */
-export async function saveFormerDags(tx: Queries, { dags }: Manifest, current: boolean, known?: Manifest): Promise<void> {
+export async function saveFormerDags(
+  tx: Queries,
+  { dags }: Manifest,
+  current: boolean,
+  known?: Manifest,
+): Promise<void> {
   const present = new Set(dags.map(({ id }) => id));
   const laterIds = current ? await readFormerDags(tx) : new Map<string, string>();
   for (const formerId of laterIds.keys())

@@ -56,7 +56,10 @@ const AWAITED_BEFORE = `SELECT other_run_id FROM run_links WHERE kind = 'awaited
   AND other_run_id = ${newestRun("dated.logical_date = ? AND dated.run_id <> ?", "?")} LIMIT 1`;
 
 /** The id of the newest other run of this run's logical date, if a `waitFor` has taken its result. */
-export async function readAwaitedBefore(db: Queries, { run_id, dag_id, logical_date }: RunRow): Promise<string | undefined> {
+export async function readAwaitedBefore(
+  db: Queries,
+  { run_id, dag_id, logical_date }: RunRow,
+): Promise<string | undefined> {
   return (await db.get<RunLinkRow>(AWAITED_BEFORE, [logical_date, run_id, ...dagIdParams(dag_id)]))?.other_run_id;
 }
 
