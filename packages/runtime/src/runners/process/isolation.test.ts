@@ -193,6 +193,15 @@ test("what pino writes late, from a thread or not, is in its own attempt's log",
 });
 
 describe("shared isolation", () => {
+  /** A waiting attempt keeps the process in use, so that its `Intake` stays wide enough for two lanes. */
+  async function setUpTwoLanes() {
+    const harness = setUp({ killGrace: 1, parallelism: 1 });
+    const { run, acquire } = harness;
+    void run(["waits", "never"], "shared");
+    for (let count = 0; count < 5; count++) await run(["pid"], "shared");
+    return { ...harness, lanes: [await acquire("shared"), await acquire("shared")] };
+  }
+
   test("runs many attempts in one process, each with its own context and log", async () => {
     const { run, touch } = setUp({ parallelism: 1 });
     const running = Array.from({ length: 200 }, (_, index) => run(["waits", "go", `hello ${index}`], "shared"));
@@ -220,6 +229,20 @@ describe("shared isolation", () => {
     },
   );
 
+  test.skipIf(availableParallelism() < 2)(
+    "spreads a burst that computes, and not one that is light",
+    { retry: 2 },
+    async () => {
+      const { run } = setUp();
+      const pidsOf = async (count: number, step: Step) =>
+        new Set(
+          (await Promise.all(Array.from({ length: count }, () => run(step, "shared")))).map(({ value }) => value),
+        );
+      expect((await pidsOf(2, ["computes", 1500])).size).toBe(2);
+      expect((await pidsOf(50, ["pid"])).size).toBe(1);
+    },
+  );
+
   test.each<Step>([{ task: "exits" }, { task: "rejects" }, { task: "waits", args: ["never"], timeout: 20 }])(
     "keeps the others running when one attempt does %j",
     async (step) => {
@@ -232,17 +255,13 @@ describe("shared isolation", () => {
   );
 
   test("keeps the result of an attempt that ended just before another took the process down", async () => {
-    const { run, acquire, start } = setUp();
-    await run(["pid"], "shared");
-    const lanes = [await acquire("shared"), await acquire("shared")];
+    const { start, lanes } = await setUpTwoLanes();
     const results = await Promise.all([start(lanes[0]!, [["pid"]]).result, start(lanes[1]!, [["killedSoon"]]).result]);
     expect(results).toMatchObject([{ outcome: { type: "success" } }, { error: { name: "ProcessKilled" } }]);
   });
 
   test("aborts an attempt that blocks the process from its start, and gives back one that never began", async () => {
-    const { run, acquire, start, file } = setUp({ killGrace: 1 });
-    await run(["pid"], "shared");
-    const lanes = [await acquire("shared"), await acquire("shared")];
+    const { start, file, lanes } = await setUpTwoLanes();
     const results = [start(lanes[0]!, [["spins"]]).result, start(lanes[1]!, [["pid"]]).result];
     await expect.poll(() => fs.existsSync(file("pids"))).toBe(true);
     lanes[0]!.abort(0);
@@ -251,7 +270,7 @@ describe("shared isolation", () => {
 
   test("interrupts the others when a busy loop must be killed", async () => {
     // The attempt's own timeout must count from the end of its load, in place of `callTimeout`.
-    const { run } = setUp({ killGrace: 1, callTimeout: 3_600_000 });
+    const { run } = setUp({ killGrace: 1, callTimeout: 3_600_000, parallelism: 1 });
     const results = await Promise.all([run(["waits", "go"], "shared"), run({ task: "spins", timeout: 20 }, "shared")]);
     expect(results).toMatchObject([
       { outcome: { type: "interrupted", message: expect.stringContaining('blocked when "spins" had to stop') } },

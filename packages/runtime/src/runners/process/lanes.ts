@@ -3,6 +3,7 @@ import { errorInfo, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { FromWorker } from "./protocol.js";
 import { Backlog } from "./backlog.js";
 import { CoreUse } from "./core-use.js";
+import { Intake, LATE_MS } from "./intake.js";
 import type { Announcement } from "./journal.js";
 import type { Settings } from "./options.js";
 import type { ProcessPool } from "./process-pool.js";
@@ -27,10 +28,13 @@ class TaskProcess implements Tenant {
   task = "";
   death: ErrorInfo | undefined;
   readonly jobs = new Map<number, RunningJob>();
+  readonly intake = new Intake();
 
+  /** @param onRoom Hears that `intake` is no longer full. */
   constructor(
     readonly worker: WorkerProcess,
     readonly shared: boolean,
+    private readonly onRoom: () => void,
   ) {
     worker.tenant = this;
   }
@@ -47,7 +51,21 @@ class TaskProcess implements Tenant {
   }
 
   onMessage(message: FromWorker): void {
-    if ("job" in message) this.jobs.get(message.job)?.onMessage(message);
+    const job = "job" in message ? this.jobs.get(message.job) : undefined;
+    if (job && this.shared && message.type === "started") {
+      // Another process would have to load the code too, so that time does not count.
+      if (message.loading) this.intake.add(job.serial);
+      else if (job.isAwaitingCode) this.intake.add(job.serial, performance.now());
+      else this.takeIn(job.serial);
+    }
+    job?.onMessage(message);
+  }
+
+  takeIn(job: number): void {
+    const { intake } = this;
+    const wasFull = intake.isFull;
+    intake.remove(job, performance.now());
+    if (wasFull && !intake.isFull) this.onRoom();
   }
 
   /** Gives its jobs the steps that the channel has not carried, because the process is busy or dead. */
@@ -72,13 +90,18 @@ export class Lanes {
   private readonly backlog = new Backlog();
   private readonly coreUse = new CoreUse();
   private isGrowing = false;
+  private isRetrying = false;
   private lastJob = 0;
 
-  /** @param onFree Hears that a process went back to the pool. */
+  /**
+   * @param onFree Hears that a process went back to the pool.
+   * @param onRoom Hears that a request for a shared lane may now succeed, though no job has ended.
+   */
   constructor(
     private readonly pool: ProcessPool,
     private readonly settings: Settings,
     private readonly onFree: () => void,
+    private readonly onRoom: () => void,
   ) {}
 
   acquire({ build: hash, isolation, onlyFor }: Placement, isQuick: boolean = false): ProcessLane | undefined {
@@ -91,7 +114,10 @@ export class Lanes {
     if (followed) return this.laneOn(followed, true);
     const failure = this.pool.failure(build);
     // If only one more process was too many, the task can wait for one that works.
-    if (failure) return this.busy(build).length > 0 ? undefined : failingLane(failure);
+    if (failure) {
+      const hosts = isolation === "shared" ? [...this.exclusive, ...this.sharing] : [...this.exclusive];
+      return hosts.some(({ worker }) => worker.build === build) ? undefined : failingLane(failure);
+    }
     if (isolation !== "shared" && this.room() > 0 && !this.wanted.has(build)) {
       this.wanted.add(build);
       if (!this.pool.has(build)) this.pool.start(build);
@@ -104,31 +130,45 @@ export class Lanes {
     const worker = this.exclusive.size < this.settings.parallelism ? this.pool.take(build) : undefined;
     if (!worker) return undefined;
     this.wanted.delete(build);
-    const host = new TaskProcess(worker, false);
+    const host = new TaskProcess(worker, false, this.onRoom);
     this.exclusive.add(host);
     return host;
   }
 
-  /** Gives the one with the fewest lanes. While all are saturated it adds another, up to one for each core. */
+  /**
+   * Gives the one with the fewest lanes whose `intake` has room. While all are saturated it adds another, up to one for
+   * each core and no more than `parallelism`.
+   */
   private sharedProcess(build: string): TaskProcess | undefined {
     let [emptiest, count, saturated] = [undefined as TaskProcess | undefined, 0, 0];
     for (const host of this.sharing) {
-      const { worker } = host;
+      const { worker, intake } = host;
       if (worker.journal.isFull) worker.spoiled = true;
       if (worker.build !== build || worker.spoiled) continue;
       count++;
-      if (worker.isSaturated) saturated++;
-      if (!emptiest || host.lanes < emptiest.lanes) emptiest = host;
+      if (worker.isSaturated || (intake.isFull && intake.isBehind(performance.now()))) saturated++;
+      if (!intake.isFull && (!emptiest || host.lanes < emptiest.lanes)) emptiest = host;
     }
-    if (saturated < count || count >= this.cores) return emptiest;
+    // A process that is blocked sends nothing, so only time can show that it is behind.
+    if (!emptiest && saturated < count) this.retrySoon();
+    if (saturated < count || count >= Math.min(this.cores, this.settings.parallelism)) return emptiest;
     const worker = this.pool.take(build);
     if (!worker) {
       if (this.pool.startingCount(build) === 0 && !this.pool.failure(build)) this.pool.start(build);
       return emptiest;
     }
-    const host = new TaskProcess(worker, true);
+    const host = new TaskProcess(worker, true, this.onRoom);
     this.sharing.add(host);
     return host;
+  }
+
+  private retrySoon(): void {
+    if (this.isRetrying) return;
+    this.isRetrying = true;
+    setTimeout(() => {
+      this.isRetrying = false;
+      this.onRoom();
+    }, LATE_MS / 2).unref();
   }
 
   private laneOn(host: TaskProcess, follows: boolean): ProcessLane {
@@ -140,6 +180,7 @@ export class Lanes {
     /** The job's line in the journal, or why it has none. */
     let announced: string | ErrorInfo = "";
     host.lanes++;
+    if (shared) host.intake.add(serial);
     journal.hold();
     const prepare = (job: Announcement): undefined => {
       try {
@@ -150,6 +191,7 @@ export class Lanes {
     };
     const release = (): void => {
       if (running) host.jobs.delete(running.serial);
+      if (shared) host.takeIn(serial);
       if (since !== undefined) {
         this.backlog.record(host.task, worker.pace, performance.now() - since);
         this.coreUse.add(running!.cpuTime);
@@ -176,6 +218,7 @@ export class Lanes {
       // A process's first job is mostly loading.
       if (worker.proven && !shared) since = performance.now();
       host.jobs.set(started.serial, started);
+      if (shared) host.intake.add(serial, performance.now());
       if (death) setImmediate(() => started.onDeath(death));
       else started.start(announced);
     };

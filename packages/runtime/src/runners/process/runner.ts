@@ -49,12 +49,13 @@ export function createProcessRunner(options: ProcessRunnerOptions, context: Runn
     context.onCapacity();
   });
   let refused = false;
-  const calls = new CallQueue(pool, settings.callTimeout, () => {
+  const onRoom = (): void => {
     if (!refused || pool.closed) return;
     refused = false;
     context.onCapacity();
-  });
-  const lanes = new Lanes(pool, settings, () => calls.dispatch());
+  };
+  const calls = new CallQueue(pool, settings.callTimeout, onRoom);
+  const lanes = new Lanes(pool, settings, () => calls.dispatch(), onRoom);
 
   return {
     acquire(placement, isQuick) {

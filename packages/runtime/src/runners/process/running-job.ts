@@ -116,6 +116,11 @@ export class RunningJob implements Tenant {
     return !this.overdue && attempts.length > 1 && attempts.every(({ memory }) => memory === undefined);
   }
 
+  /** Whether its attempt has said that it loads its DAG, and not yet that it has. */
+  get isAwaitingCode(): boolean {
+    return this.current?.loading === true;
+  }
+
   get isLoading(): boolean {
     return this.current?.loading ?? !this.place.worker.proven;
   }

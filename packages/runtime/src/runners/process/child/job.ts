@@ -103,6 +103,8 @@ export class Job {
       const started = line({ type: "started", job, index, at: Date.now(), loading: false });
       this.record(started);
       sendLines(shared ? "" : started);
+      // This repeat arrives only once the method has let the event loop turn, which `Intake` waits for.
+      if (shared) sendSoon(started);
     };
     state.begin(attempt);
     if (shared) return attempt;
