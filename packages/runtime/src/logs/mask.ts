@@ -84,6 +84,14 @@ export class Masker {
     return true;
   }
 
+  /** A masker of just these secrets: this one with the new ones added, unless it has one that is not among them. */
+  withOnly(secrets: readonly string[]): Masker {
+    const wanted = new Set(secrets);
+    const masker = [...this.secrets].every((secret) => wanted.has(secret)) ? this : new Masker();
+    for (const secret of wanted) masker.add(secret);
+    return masker;
+  }
+
   /** Masks the secrets of several maskers at once, so that one secret inside another leaves no part of the longer. */
   static maskAll(text: string, maskers: readonly Masker[]): string {
     if (maskers.length === 1) return maskers[0]!.mask(text);

@@ -13,6 +13,9 @@ interface Known {
 /** Every secret of the stored Variables and connections, of the `Outside` rows, and of this process's environment. */
 export class KnownSecrets {
   #latest: { version: string; known: Promise<Known> } | undefined;
+  /** The `Outside` rows as last read. There may be one for each run, and a row's name fixes its text. */
+  #outside: ReadonlyMap<string, string> | undefined;
+  #masker = new Masker();
 
   constructor(private readonly vault: Vault) {}
 
@@ -33,14 +36,14 @@ export class KnownSecrets {
       const override = variableOverride(name);
       return [...variableSecrets(name, value), ...(override ? variableSecrets(name, { ...value, ...override }) : [])];
     });
+    const outside = (this.#outside = await this.vault.readable("Outside", undefined, this.#outside));
     const texts = [
       ...environmentSecrets(),
       ...ofVariables,
-      ...(await this.vault.readable<string>("Outside")).values(),
+      ...outside.values(),
       ...[...connections.values()].flatMap(({ url }) => connectionSecrets(url)),
     ];
-    const masker = new Masker();
-    for (const text of texts) masker.add(text);
+    const masker = (this.#masker = this.#masker.withOnly(texts));
     return { texts, masker, formerParamsKeys: await this.vault.formerParamsKeys() };
   }
 }

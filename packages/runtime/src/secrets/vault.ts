@@ -55,12 +55,12 @@ export class Vault {
     }));
   }
 
-  /** The values by name, without a row that is damaged or under another key. */
-  async readable<T>(kind: SecretKind, db: Queries = this.db): Promise<Map<string, T>> {
+  /** The values by name, without a row that is damaged or under another key. Those in `opened` are not decrypted again. */
+  async readable<T>(kind: SecretKind, db: Queries = this.db, opened?: ReadonlyMap<string, T>): Promise<Map<string, T>> {
     const values = new Map<string, T>();
     for (const row of await listSecretRows(db, kind)) {
       try {
-        values.set(row.name, this.open<T>(row));
+        values.set(row.name, opened?.get(row.name) ?? this.open<T>(row));
       } catch {
         // Left out.
       }

@@ -5,7 +5,7 @@ import { SAVE_SETTING } from "./settings.js";
 
 /**
  * What a row holds, as messages name it. The one `Key` row has the keys of secret params from before each rotation. An
- * `Outside` row has a secret from a backend or the environment that a task has put in a value, and serves only to mask it.
+ * `Outside` row has a secret from a backend, the environment or a param that a task has put in a value, only to mask it.
  */
 export type SecretKind = "Variable" | "Connection" | "Key" | "Outside";
 
