@@ -43,3 +43,45 @@ test("a package without side effects loads on first use, unless that would count
   );
   expect(tasks[0].fingerprint.packages).toEqual(["loud", "quiet", "whole"]);
 });
+
+test("a package that loads on first use sees the process as its import did, and no task can catch its failure", async () => {
+  const project = createProject({
+    ...packageOf("reader", { sideEffects: false }),
+    "node_modules/reader/index.js": `exports.seen = [process.env.TENANT, process.cwd(), fetch.name];
+      process.env.READER = "set";`,
+    "node_modules/reader/index.d.ts": "export const seen: string[];",
+    ...packageOf("broken", { sideEffects: false }),
+    "node_modules/broken/index.js": 'require("./absent.js");',
+    "dags/late.ts": `import { dag, task, type Flow } from "taskflow-ts";
+import { Client } from "broken";
+import { seen } from "reader";
+const now = () => [process.env.TENANT, process.cwd(), fetch.name];
+@dag({ id: "late" })
+export class Late {
+  @task() change() {
+    const [before, original] = [now().join(), fetch];
+    process.env.TENANT = "north";
+    process.chdir("dags");
+    globalThis.fetch = function mock() { return original(""); };
+    const changed = now().join();
+    const result = [seen.join() === before, now().join() === changed];
+    globalThis.fetch = original;
+    return result;
+  }
+  @task() next(earlier: boolean[]) {
+    return [...earlier, seen.join() === now().join(), process.env.READER];
+  }
+  @task({ allowFailure: true }) exists(_after: unknown) {
+    try { return Boolean(new Client()); } catch { return false; }
+  }
+  flow(this: Flow<Late>) {
+    const result = this.next(this.change());
+    this.exists(result);
+    return result;
+  }
+}`,
+  });
+  const { result, tasks } = await project.json("run", "late");
+  expect(result).toEqual([true, true, true, "set"]);
+  expect(tasks).toContainEqual(expect.objectContaining({ id: "exists", state: "failed" }));
+});

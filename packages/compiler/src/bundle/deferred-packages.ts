@@ -15,7 +15,7 @@ export function importsByName(text: string, specifier: string): boolean {
 export function deferredModule(specifier: string): string {
   return `
     let loaded;
-    const load = () => (loaded ??= require(${JSON.stringify(specifier)}));
-    globalThis[Symbol.for(${JSON.stringify(DEFER_PACKAGE)})]?.(load);
+    const plainly = () => (loaded ??= require(${JSON.stringify(specifier)}));
+    const load = globalThis[Symbol.for(${JSON.stringify(DEFER_PACKAGE)})]?.(plainly) ?? plainly;
     module.exports = Object.create(new Proxy({}, { get: (_, name) => name === "__esModule" || load()[name] }));`;
 }

@@ -1,5 +1,20 @@
+import { existsSync } from "node:fs";
 import type { ReadWatch } from "../../../worker/cache/watch.js";
 import { before } from "./output.js";
+
+/** The globals that tasks are known to replace. */
+const BUILT_INS = ["fetch", "Date", "Promise", "JSON", "console", "setTimeout", "setInterval"];
+
+export const builtIns = (): unknown[] => BUILT_INS.map((name) => Reflect.get(globalThis, name));
+
+/** What a module may look at as it loads, and other code may change. */
+export interface Snapshot {
+  env: NodeJS.ProcessEnv;
+  variables: NodeJS.ProcessEnv;
+  /** Absent if the working directory has been removed. */
+  folder: string | undefined;
+  builtIns: unknown[];
+}
 
 /** Undoes what an attempt does to the environment and the working directory. It watches writes, as reading all is slow. */
 export class Environment {
@@ -44,22 +59,52 @@ export class Environment {
     return loaded;
   }
 
-  restore(): void {
-    if (process.env !== this.watched) process.env = this.watched;
-    if (!this.isInFolder()) process.chdir(this.folder);
-    const { baseline } = this;
-    if (!baseline) return;
-    this.baseline = undefined;
-    for (const name of Object.keys(this.real)) if (!(name in baseline)) delete this.real[name];
-    for (const [name, value] of Object.entries(baseline)) if (this.real[name] !== value) this.real[name] = value;
+  snapshot(): Snapshot {
+    return { env: process.env, variables: { ...this.real }, folder: this.currentFolder(), builtIns: builtIns() };
   }
 
-  private isInFolder(): boolean {
+  /** Runs `load` with the process as it was at `earlier`. The variables that it sets are kept for good. */
+  within<T>(earlier: Snapshot, load: () => T): T {
+    const [present, baseline] = [this.snapshot(), this.baseline];
+    this.returnTo(earlier);
     try {
-      return this.cwd() === this.folder;
+      return load();
+    } finally {
+      const written = Object.entries(this.real).filter(([name, value]) => earlier.variables[name] !== value);
+      this.returnTo(present);
+      this.baseline = baseline;
+      for (const variables of [this.real, baseline ?? {}]) Object.assign(variables, Object.fromEntries(written));
+    }
+  }
+
+  restore(): void {
+    if (process.env !== this.watched) process.env = this.watched;
+    if (this.currentFolder() !== this.folder) process.chdir(this.folder);
+    if (this.baseline) this.setVariables(this.baseline);
+    this.baseline = undefined;
+  }
+
+  private returnTo(snapshot: Snapshot): void {
+    process.env = snapshot.env;
+    this.setVariables(snapshot.variables);
+    const { folder } = snapshot;
+    if (folder !== undefined && folder !== this.currentFolder() && existsSync(folder)) process.chdir(folder);
+    for (const [at, value] of builtIns().entries()) {
+      if (value !== snapshot.builtIns[at]) Reflect.set(globalThis, BUILT_INS[at]!, snapshot.builtIns[at]);
+    }
+  }
+
+  private setVariables(variables: NodeJS.ProcessEnv): void {
+    for (const name of Object.keys(this.real)) if (!(name in variables)) delete this.real[name];
+    for (const [name, value] of Object.entries(variables)) if (this.real[name] !== value) this.real[name] = value;
+  }
+
+  private currentFolder(): string | undefined {
+    try {
+      return this.cwd();
     } catch {
       // The task removed the folder that it had moved to.
-      return false;
+      return undefined;
     }
   }
 }

@@ -11,6 +11,7 @@ import { getHeapStatistics } from "node:v8";
 import type { Worker } from "node:worker_threads";
 import { isOwnFrame } from "../../../worker/errors.js";
 import { runningScope, sole } from "../../../worker/scope.js";
+import { builtIns } from "./environment.js";
 import { before } from "./output.js";
 import { send } from "./pipes.js";
 
@@ -18,7 +19,6 @@ import { send } from "./pipes.js";
 const MOST_INHERITED = 1 / 8;
 /** The same for a task's `memory`, beyond what a process holds once it has loaded its code. */
 const MOST_OF_LIMIT = 1 / 20;
-const builtIns = (): unknown[] => [globalThis.fetch, Date, Promise, JSON, console, setTimeout, setInterval];
 
 /** Something that a task started. `origin` has the stack of who did, unless that does not matter. */
 interface Started {

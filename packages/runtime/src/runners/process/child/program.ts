@@ -14,6 +14,7 @@ import { nameInBuild } from "@taskflow/sdk/project-file";
 import { connectionSecrets } from "@taskflow/sdk/secret-rules";
 import type { Catalog } from "../../../builds/catalog.js";
 import { planDag, type DagPlan } from "../../../graph/plan.js";
+import { runningScope } from "../../../worker/scope.js";
 import type { LoadedDag } from "../../../worker/surroundings.js";
 import type { Environment } from "./environment.js";
 
@@ -41,9 +42,7 @@ export class Program {
     private readonly addSecret: (secret: string) => void,
   ) {
     enableCompileCache?.(path.join(folder, "compiled"));
-    // What a package reads as it loads must count for every cached task, and not only for the first to use it.
-    const defer = (load: () => unknown): unknown => (manifest.usesCache ? load() : this.deferred.push(load));
-    Reflect.set(globalThis, Symbol.for(DEFER_PACKAGE), defer);
+    Reflect.set(globalThis, Symbol.for(DEFER_PACKAGE), (load: () => unknown) => this.defer(load));
   }
 
   plan(dagId: string): DagPlan {
@@ -82,6 +81,25 @@ export class Program {
       "not_found",
       `The template "${file}" is not part of the build. Name it with a literal path from the project's root, and build again.`,
     );
+  }
+
+  /** Gives a loader that acts as the package's import would have, whichever task is the first to call it. */
+  private defer(load: () => unknown): () => unknown {
+    // What a package reads as it loads must count for every cached task, and not only for the first to use it.
+    if (this.manifest.usesCache) return (load(), load);
+    const atImport = this.environment.snapshot();
+    let loaded: unknown;
+    const loadOnce = (): unknown => (loaded ??= this.environment.within(atImport, load));
+    this.deferred.push(loadOnce);
+    return () => {
+      try {
+        return loadOnce();
+      } catch (thrown) {
+        // No task could have caught a failed import, so a `catch` that is meant for the package's calls must not hide it.
+        runningScope()?.abandon(thrown, "while an imported package loaded");
+        throw thrown;
+      }
+    };
   }
 
   private async load<T>(work: () => Promise<T>): Promise<T> {
