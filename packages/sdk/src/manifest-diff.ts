@@ -127,8 +127,9 @@ function* diffParams(before: JsonSchema, after: JsonSchema): Generator<Change> {
     return new Map(
       (shape.kind === "object" ? shape.fields : []).map(({ name, optional, shape: type }) => {
         // Of an object, its fields' own rules are kept: the printed type would not show them.
-        const rules = without(schema.properties?.[name] ?? {}, ["type", "enum", "const", "$ref"]);
-        return [name, { ...rules, type: printShape(type), required: !optional }];
+        const own = schema.properties?.[name] ?? {};
+        const rules = without(own, ["type", "enum", "const", "$ref", "x-date"]);
+        return [name, { ...rules, ...own["x-date"], type: own["x-date"] ? "Date" : printShape(type), required: !optional }];
       }),
     );
   };

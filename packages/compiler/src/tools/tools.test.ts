@@ -112,6 +112,15 @@ test("a diff says in words what changed", () => {
   ]);
 });
 
+test("a diff names a date param's type and range", () => {
+  const built = (since: object) => manifest([dag({ params: { type: "object", properties: { since } } })]);
+  const changes = diffManifests(built({ type: "string" }), built({ "x-date": { min: "2026-01-01" } }));
+  expect(changes.map(({ message }) => message)).toEqual([
+    'Parameter since: type changed from "string" to "Date".',
+    'Parameter since: min is now "2026-01-01".',
+  ]);
+});
+
 test("moving a declaration is no change", () => {
   const at = (line: number) => manifest([dag({ tasks: [task("a", { source: { file: "a.ts", line, column: 1 } })] })]);
   expect(diffManifests(at(1), at(9))).toEqual([]);
