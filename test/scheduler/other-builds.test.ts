@@ -31,6 +31,15 @@ describe("another build", () => {
     expect(await run.stage.db.all("SELECT DISTINCT build FROM attempts")).toEqual([{ build: first }]);
   });
 
+  it("says what a cleared task is named now", async () => {
+    const run = await start([node("a")]);
+    await run.ended();
+    run.deploy([node("c", { options: { formerly: ["a"] } })]);
+    await expect(run.send(clear("a"))).rejects.toThrow('"a" is named "c". Nothing was changed. You can clear "c", ');
+    await run.send(clear("c"));
+    expect([await run.ended(), run.started]).toEqual(["success", ["a", "c"]]);
+  });
+
   it("is refused, also in a preview, if what the run keeps cannot serve it", async () => {
     const run = await start(tasks, ["a/1"], typed("old"));
     await run.ended();
