@@ -8,6 +8,8 @@ import type { Batch, Effect, Write } from "./types.js";
 export class Output {
   readonly runs = new Set<RunRow>();
   readonly instances = new Set<InstanceRow>();
+  /** See `Committed.earlierEnds`. */
+  readonly earlierEnds = new WeakMap<RunRow, number>();
   #writes: Write[] = [];
   #effects: Effect[] = [];
   /** See `putLater`. */
@@ -49,7 +51,8 @@ export class Output {
   }
 
   rows(): Omit<Batch, "operations"> {
-    return { runs: [...this.runs], instances: [...this.instances], writes: this.#writes };
+    const { earlierEnds } = this;
+    return { runs: [...this.runs], instances: [...this.instances], writes: this.#writes, earlierEnds };
   }
 
   /** Drops the rows of a run that the store has refused. */

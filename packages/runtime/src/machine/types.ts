@@ -149,6 +149,8 @@ export interface Committed {
   instances: readonly InstanceRow[];
   /** The rows of all other tables, in order: of two for one key, the later counts. */
   writes: readonly Write[];
+  /** The `ended_at` of each run that had ended when this scheduler took it, as for a command or a delivery. */
+  earlierEnds?: Pick<WeakMap<RunRow, number>, "get"> | undefined;
 }
 
 /** All that one commit writes. Writing it twice is harmless, so a commit whose fate is unknown is repeated. */

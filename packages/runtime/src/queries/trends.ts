@@ -18,8 +18,10 @@ interface Figures {
 }
 
 const figuresOf = keptAtRest(MOST_KEPT_RUNS, async ({ db }, run): Promise<Map<string, Figures>> => {
+  // A marked instance ends at its mark, which may come days after its attempt.
+  const succeeded = `state = 'success' AND coalesce(reason, '') NOT LIKE '{"type":"marked"%'`;
   const rows = await db.all<Figures>(
-    `SELECT task_id, avg(CASE WHEN state = 'success' THEN ended_at - started_at END) AS duration,
+    `SELECT task_id, avg(CASE WHEN ${succeeded} THEN ended_at - started_at END) AS duration,
        avg(started_at - queued_at) AS wait, CAST(sum(attempt - 1) AS INTEGER) AS retries
      FROM instances WHERE run_id = ? AND attempt > 0 GROUP BY task_id`,
     [run.run_id],

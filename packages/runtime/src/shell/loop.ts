@@ -172,6 +172,7 @@ export class Loop {
         runs: [...ready.runs, ...createdRows(ready, outcome.results)],
         instances: ready.instances,
         writes: ready.writes,
+        earlierEnds: ready.earlierEnds,
       };
       this.#jobs.committed(ready);
       // The rows are live, so this comes before the machine goes on.

@@ -47,6 +47,7 @@ export class RunRecord implements BuiltDag, Sender {
   ) {
     this.id = row.run_id;
     this.row = row;
+    if (row.ended_at !== null) output.earlierEnds.set(row, row.ended_at);
     this.plan = plan;
     this.config = config;
     this.info = {
