@@ -45,6 +45,7 @@ it("repairs a run beside a server and through it, and says what is stale and wha
     server.call("markTask", { runId, taskId: "load", state, result });
   await mark("failed");
   await server.ended(runId);
+  expect((await project.taskflow("tasks", "run", "--help")).stdout).not.toContain("--server");
   const listed = await remote("runs", "resume", "--dag", "sales", "--dry-run");
   expect(listed.stdout).toMatch(new RegExp(`${runId} +sales +2025-01-01.* failed`));
   const at = "2001-01-01T00:00:00Z";
@@ -52,6 +53,12 @@ it("repairs a run beside a server and through it, and says what is stale and wha
   await expect(mark("success", { cities: [], at: "soon" })).rejects.toThrow('"report" reads this result');
   await mark("success", { cities: ["Oslo"], at });
   await server.ended(runId);
+  expect((await remote("why", runId, "report")).stdout).toContain("A resume computes it again.");
+  const { tasks } = await server.call("getTrends", { dagId: "sales" });
+  expect(tasks.find(({ id }) => id === "load")!.durations).toEqual([null]);
+  const metrics = await (await server.request("/metrics")).text();
+  expect(metrics).toContain('taskflow_attempt_duration_seconds_count{dag="sales"} 6\n'); // The mark maps `visit` anew.
+  expect(metrics).toContain('taskflow_runs_total{dag="sales",state="failed"} 1\n');
   await server.call("resumeRun", { runId });
   expect(await server.ended(runId)).toMatchObject({ result: [2001, 500, 0] });
 

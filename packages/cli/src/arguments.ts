@@ -10,9 +10,13 @@ export interface ServerOptions {
 /** Adds `--server` and `--local` to a command or, if it has subcommands, to each of them. */
 export function addServerOptions(command: Command): void {
   if (command.commands.length > 0) return command.commands.forEach(addServerOptions);
+  // `tasks run` takes them only to say why it needs the project's own store.
+  const isHidden = command.name() === "run" && command.parent?.name() === "tasks";
+  const server = new Option("--server <url>", "send it to this server, with your login or TASKFLOW_TOKEN");
+  const local = new Option("--local", "use the project's own store, even after `taskflow login`");
   command
-    .option("--server <url>", "send it to this server, with your login or TASKFLOW_TOKEN", webAddress)
-    .addOption(new Option("--local", "use the project's own store, even after `taskflow login`").conflicts("server"));
+    .addOption(server.argParser(webAddress).hideHelp(isHidden))
+    .addOption(local.conflicts("server").hideHelp(isHidden));
 }
 
 /** A parser for the address of a server. */

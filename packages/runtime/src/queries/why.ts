@@ -57,12 +57,13 @@ function causeOf(instance: Instance): InstanceId | undefined {
   return reason && "cause" in reason ? reason.cause : undefined;
 }
 
-function describeStale({ resumeFirst = [] }: NotedRow): string {
+function describeStale({ state, resumeFirst = [] }: NotedRow): string {
   const first =
     resumeFirst.length > 0
       ? ` First resume what the run waits for, which is stale too: ${resumeFirst.join(", ")}.`
       : "";
-  return `It is stale: it read a result that has been replaced since. A resume computes it again, once the run has succeeded.${first}`;
+  const when = state === "success" ? "" : ", once the run has succeeded";
+  return `It is stale: it read a result that has been replaced since. A resume computes it again${when}.${first}`;
 }
 
 function describeInstance(
