@@ -129,7 +129,10 @@ function* diffParams(before: JsonSchema, after: JsonSchema): Generator<Change> {
         // Of an object, its fields' own rules are kept: the printed type would not show them.
         const own = schema.properties?.[name] ?? {};
         const rules = without(own, ["type", "enum", "const", "$ref", "x-date"]);
-        return [name, { ...rules, ...own["x-date"], type: own["x-date"] ? "Date" : printShape(type), required: !optional }];
+        return [
+          name,
+          { ...rules, ...own["x-date"], type: own["x-date"] ? "Date" : printShape(type), required: !optional },
+        ];
       }),
     );
   };
