@@ -88,3 +88,10 @@ test("gives the same text however the bytes are split", () => {
   });
   fc.assert(property, { seed: 1, numRuns: 3000 });
 });
+
+test("follows a changed list of secrets, and leaves a masker in use with those it had", () => {
+  const text = "first-secret second-secret third-secret";
+  const grown = maskerOf("first-secret").withOnly(["first-secret", "second-secret"]);
+  const changed = grown.withOnly(["second-secret", "third-secret"]);
+  expect([grown.mask(text), changed.mask(text)]).toEqual(["*** *** third-secret", "first-secret *** ***"]);
+});
