@@ -163,6 +163,26 @@ test("follows branches, retries, sensors, approvals, assets, triggerDag and wait
   expect(baseline.pools[0]).toMatchObject({ attempts: 2, load: (2 * MINUTE) / DAY });
 });
 
+test("runs that assets start leave the load and the waits true", async () => {
+  const inDb = (id: string) => task(id, { options: { pool: "db" } });
+  const { record, forecast } = await site(
+    [
+      { id: "producer", ...daily, tasks: [task("write", { options: { outlets: ["orders"] } }), inDb("a"), inDb("b")] },
+      { id: "consumer", schedule: { assets: ["orders"] }, tasks: [task("read")] },
+    ],
+    { pools: { db: { slots: 1 } } },
+  );
+  await record("producer", [
+    ["write", 10],
+    ["a", 60],
+    ["b", 60],
+  ]);
+  await record("consumer", [["read", 5]]);
+  const [db, defaultPool] = (await forecast({ days: 1 })).baseline.pools;
+  expect(db).toMatchObject({ load: (2 * HOUR) / DAY, waited: 1, longestWait: HOUR });
+  expect(defaultPool).toMatchObject({ load: (15 * MINUTE) / (128 * DAY) });
+});
+
 test("goes on from the present: a run under way, and a failed one that holds back the next", async () => {
   const { record, forecast } = await site([
     { id: "busy", tasks: [task("done"), task("running", { upstream: ["done"] })] },

@@ -108,7 +108,7 @@ async function playOn(db: Database, store: Store, scenario: Scenario): Promise<O
       await nextTurn();
       if (failure) throw failure;
       if (runs + tally.attempts > MOST_ATTEMPTS) throw tooLarge();
-    } while (!scheduler.isQuiet || clock.next === now);
+    } while (!scheduler.isQuiet || (clock.next ?? Infinity) <= now);
     const next = Math.min(clock.next ?? to, to);
     tally.pass(now, next, scheduler.lines);
     if (next === to) break;
