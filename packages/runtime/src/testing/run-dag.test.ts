@@ -144,6 +144,8 @@ test("wrong params, stubs and wiring are refused, in types too", async () => {
   await expect(runDag(Captions, { params: { usr: "ada" } })).rejects.toThrow(/params\.usr.*Did you mean "user"/);
   // @ts-expect-error There is no such method.
   await expect(runDag(Captions, { stubs: { listFile: () => [] } })).rejects.toThrow(/Did you mean "listFiles"/);
+  // @ts-expect-error There is no such option.
+  await expect(runDag(Captions, { stub: {} })).rejects.toThrow(/runDag names "stub".*Did you mean "stubs"/);
   // @ts-expect-error A group is wiring.
   await expect(runDag(Captions, { stubs: { publish: () => 1 } })).rejects.toThrow(/not a method of Captions/);
   // @ts-expect-error The method gives a list.

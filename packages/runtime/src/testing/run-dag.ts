@@ -15,7 +15,7 @@ import { type ManualRequest, triggerRun } from "../timetable/trigger.js";
 import { InProcessRunner } from "../runners/in-process/runner.js";
 import { withCache } from "./cache.js";
 import { reportRun } from "./report.js";
-import { wireDag, type WiredDag } from "./stubs.js";
+import { expectOptions, wireDag, type WiredDag } from "./stubs.js";
 import type { DagRun, WithFlow, ResultOf, RunDagOptions } from "./types.js";
 import type { VirtualClock } from "./virtual-clock.js";
 import { World } from "./world.js";
@@ -24,6 +24,20 @@ import { World } from "./world.js";
 const MOST_JUMPS = 20_000;
 /** While tasks run, timers are looked at this often, in milliseconds. */
 const LONGEST_WAIT = 50;
+const OPTIONS: Record<keyof RunDagOptions<WithFlow>, true> = {
+  params: true,
+  stubs: true,
+  stubsById: true,
+  variables: true,
+  connections: true,
+  approvals: true,
+  dags: true,
+  config: true,
+  logicalDate: true,
+  cacheFrom: true,
+  isLatest: true,
+  triggers: true,
+};
 
 /**
  * Runs a DAG to its end in this process, on the real scheduler, with no build and no files. Retry delays, sensors and
@@ -34,6 +48,7 @@ export async function runDag<C extends WithFlow>(
   dagClass: new () => C,
   options: RunDagOptions<NoInfer<C>> = {},
 ): Promise<DagRun<ResultOf<C>>> {
+  expectOptions("runDag", options, OPTIONS);
   const db = await openDatabase(":memory:");
   try {
     return (await runDagOn(db, dagClass, options as RunDagOptions<WithFlow>)) as DagRun<ResultOf<C>>;

@@ -43,3 +43,40 @@ test("runTask takes a class that is no DAG", async () => {
   }
   expect((await runTask(Library, "isNew", { isLatest: false })).result).toBe(false);
 });
+
+test("runTask refuses a misspelt option or stub, which would run the real method", async () => {
+  // @ts-expect-error There is no such option.
+  await expect(runTask(Prices, "convert", { arg: [1] })).rejects.toThrow('Did you mean "args"?');
+  // @ts-expect-error There is no such method.
+  await expect(runTask(Prices, "convert", { stubs: { rates: () => 3 } })).rejects.toThrow('Did you mean "rate"?');
+});
+
+test("runTask fails a task whose result a run could not store, and gives a result only on success", async () => {
+  const save = (): void => {};
+  class Library {
+    @task() stored(): unknown {
+      return { save };
+    }
+    @task({ pushXCom: false }) dropped(): unknown {
+      return { save };
+    }
+    plain(): unknown {
+      return { save };
+    }
+    @task() swallows(): number {
+      try {
+        return skip("nothing");
+      } catch {
+        return 1;
+      }
+    }
+  }
+  expect(await runTask(Library, "stored")).toMatchObject({
+    state: "failed",
+    result: undefined,
+    error: { message: expect.stringContaining("result.save is a function") },
+  });
+  expect(await runTask(Library, "dropped")).toMatchObject({ state: "success", result: { save } });
+  expect(await runTask(Library, "plain")).toMatchObject({ state: "success", result: { save } });
+  expect(await runTask(Library, "swallows")).toMatchObject({ state: "skipped", result: undefined });
+});

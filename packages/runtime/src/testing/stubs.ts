@@ -81,6 +81,11 @@ export function expectName(option: string, name: string, known: string[], what: 
   );
 }
 
+/** Test runners check no types, and a misspelt `stubs` would run the real tasks. */
+export function expectOptions(caller: string, options: object, known: Readonly<Record<string, true>>): void {
+  for (const name of Object.keys(options)) expectName(caller, name, Object.keys(known), "one of its options");
+}
+
 /** The subclass keeps what the decorators recorded, which is where callbacks and the params schema are found. */
 function subclass(base: TaskClass, stubs: ReadonlyMap<string, Stub>): TaskClass {
   if (stubs.size === 0) return base;
