@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, readdirSync, readFileSync, renameSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
@@ -33,4 +33,19 @@ test("a command keeps its compiled code, and never depends on it", async () => {
   rmSync(folder, { recursive: true });
   writeFileSync(folder, "");
   expect(await help()).toContain("Builds AND runs");
+});
+
+test("a package that was moved names its new place in stack traces", async () => {
+  const parent = temporaryFolder();
+  const [before, after] = [path.join(parent, "before"), path.join(parent, "after")];
+  for (const file of ["package.json", "dist/taskflow.js", "dist/parser.cjs"])
+    cpSync(path.join(installationRoot, file), path.join(before, file));
+  symlinkSync(path.join(installationRoot, "node_modules"), path.join(before, "node_modules"));
+  appendFileSync(path.join(before, "dist/parser.cjs"), "\nconsole.error(new Error().stack);");
+  const stackIn = async (root: string): Promise<string> =>
+    (await execa(process.execPath, [path.join(root, "dist/taskflow.js"), "--help"])).stderr;
+
+  expect(await stackIn(before)).toContain(path.join(before, "dist/parser.cjs"));
+  renameSync(before, after);
+  expect(await stackIn(after)).toContain(path.join(after, "dist/parser.cjs"));
 });

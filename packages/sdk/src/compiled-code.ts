@@ -8,6 +8,7 @@ import { createRequire } from "node:module";
 import path from "node:path";
 import { cachedDataVersionTag } from "node:v8";
 import { Script } from "node:vm";
+import { crc32 } from "node:zlib";
 import { installationRoot } from "@taskflow/sdk/installation";
 import { readKeptCode, writeKeptCode } from "@taskflow/sdk/kept-code";
 
@@ -21,8 +22,10 @@ export interface Loaded<Exports> {
 export function loadCompiled<Exports>(name: string): Loaded<Exports> {
   const filename = path.join(installationRoot, "dist", name);
   const { mtimeMs, uid } = fs.statSync(filename);
-  // V8 compares only the length of the source, so the name has the file's time.
-  const kept = path.join(installationRoot, "dist/compiled", `${name}-${mtimeMs}-${cachedDataVersionTag()}`);
+  // V8 compares only the length of the source, so the name has the file's time. It has its place too, since kept code
+  // goes on naming the old one in stack traces after the project is moved.
+  const version = `${mtimeMs}-${crc32(filename)}-${cachedDataVersionTag()}`;
+  const kept = path.join(installationRoot, "dist/compiled", `${name}-${version}`);
   const cachedData = readKeptCode(kept);
   const source = `(function (module, require, __filename) {${fs.readFileSync(filename, "utf8")}\n})`;
   const script = new Script(source, { filename, cachedData });
