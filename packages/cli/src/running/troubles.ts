@@ -5,8 +5,10 @@ import type { Api } from "../api.js";
 import { plainText } from "../output.js";
 
 const MOST_SHOWN = 5;
-const LOG_TAIL_BYTES = 2000;
+const LOG_TAIL_CHARACTERS = 2000;
 const LOG_TAIL_LINES = 10;
+/** How far back the error is looked for, since callbacks write after it. */
+const SEARCHED_BYTES = 1024 * 1024;
 const LONGEST_ERROR = 8000;
 
 /** A paragraph for failed tasks, missed SLAs and failed deliveries, up to a few of each. They are plain text. */
@@ -34,10 +36,11 @@ async function describeFailure(api: Api, runId: string, { id, counts }: TaskSumm
   const lines = [`${name} failed${attempts > 1 ? ` on attempt ${attempts}` : ""}${others}:`];
   lines.push(indent(error ? errorText(error) : (reason?.text ?? "")));
 
-  const bytes = LOG_TAIL_BYTES + (error?.stack?.length ?? 0);
-  const { text: log } = await api.call("getLog", { runId, taskId: id, map: mapIndex.join("."), bytes });
+  const map = mapIndex.join(".");
+  const { text: log } = await api.call("getLog", { runId, taskId: id, map, bytes: SEARCHED_BYTES });
   const errorAt = error ? log.lastIndexOf(error.stack ?? errorText(error)) : -1;
-  const printed = (errorAt < 0 ? log : log.slice(0, log.lastIndexOf("\n", errorAt) + 1)).trimEnd();
+  const before = errorAt < 0 ? log : log.slice(0, log.lastIndexOf("\n", errorAt) + 1);
+  const printed = before.trimEnd().slice(-LOG_TAIL_CHARACTERS);
   if (printed !== "")
     lines.push("  The end of its log:", indent(indent(printed.split("\n").slice(-LOG_TAIL_LINES).join("\n"))));
   const item = mapIndex.length > 0 ? ` --map-index ${mapIndex.join(".")}` : "";
