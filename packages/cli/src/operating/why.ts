@@ -7,7 +7,12 @@ export function explain(runId: string, taskId: string | undefined, flags: JsonOp
     const answer = await call("why", { runId, taskId, map: flags.mapIndex }).catch(async (error: unknown) => {
       // A DAG that waits for assets has no run to ask about yet.
       const waits = await call("listAssetWaits", { dagId: runId }).catch(() => undefined);
-      if (!waits?.items.length) throw error;
+      if (!waits) throw error;
+      if (waits.items.length === 0) {
+        const { schedule } = await call("getDag", { dagId: runId });
+        if (!schedule || !("assets" in schedule)) throw error;
+        return { steps: [{ depth: 0, text: "No date waits. The next update of one of its assets brings one." }] };
+      }
       const lines = waits.items.map(({ logicalDate, text }) => (logicalDate ? `${logicalDate}: ${text}` : text));
       return { steps: lines.map((text) => ({ depth: 0, text })) };
     });
