@@ -110,7 +110,9 @@ it("starts a DAG once for each update of its asset, also one made while the serv
   ]);
 
   expect((await project.taskflow("why", "consumer")).stdout).toBe("Waits for an update of s3://sales.");
-  expect((await project.taskflow("why", "dated")).stdout).toBe("No date waits. The next update of one of its assets brings one.");
+  expect((await project.taskflow("why", "dated")).stdout).toBe(
+    "No date waits. The next update of one of its assets brings one.",
+  );
   expect((await project.taskflow("why", "producer")).stderr).toContain("That is a DAG");
   await project.json("assets", "update", "s3://sales", "--logical-date", "2024-03-02", "--metadata", '{"rows":4}');
   await expect.poll(() => statesOf("consumer")).toEqual(["success", "success", "success", "success"]);

@@ -70,7 +70,8 @@ async function alone(taskClass: TaskClass, method: string): Promise<WiredDag> {
   const wired = own?.tasks.find((task) => "code" in task && task.code.class === 0 && task.code.method === method);
   // A task's result is stored, so one that cannot cross fails here too. A plain method may return anything.
   const declared = methodMetadata(taskClass.prototype[method]);
-  const pushXCom = declared !== undefined && declared.kind !== "group" && (wired ?? declared).options.pushXCom !== false;
+  const pushXCom =
+    declared !== undefined && declared.kind !== "group" && (wired ?? declared).options.pushXCom !== false;
   const options = { params: wired?.options.params, timeout: wired?.options.timeout, pushXCom };
   const dag: DagManifest = {
     id,
