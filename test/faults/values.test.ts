@@ -26,4 +26,5 @@ test("the example's xcomBackend keeps every value, and one of them is mapped ove
   expect(run).toMatchObject({ state: "success", result: { day: "2026-01-03", mean: 30.5 } });
   expect(fs.readdirSync(path.join(project.root, ".taskflow/xcom"))).toHaveLength(5);
   expect(await project.json("runs", "show", run.runId)).toMatchObject({ result: run.result });
+  expect((await project.taskflow("runs", "show", run.runId)).stdout).toMatch(/Result: +large or in the xcomBackend;/);
 });

@@ -54,7 +54,7 @@ export function show(runId: string, flags: JsonOption): Promise<void> {
       Took: elapsed(run),
       Params: JSON.stringify(run.params),
       Result: run.resultOmitted
-        ? "large; add --json to see it"
+        ? "large or in the xcomBackend; add --json to see it"
         : run.result === null
           ? undefined
           : JSON.stringify(run.result),

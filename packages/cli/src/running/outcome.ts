@@ -36,7 +36,7 @@ export async function showOutcome(
   for (const { sharing } of tasks.filter((task) => task.sharing).slice(0, MOST_HINTS))
     view.say(oneLine(sharing!.text, 1000));
   if (json) printJson(ended);
-  else if (ended.resultOmitted) view.say(`Result: large; see taskflow runs show ${runId} --json`);
+  else if (ended.resultOmitted) view.say(`Result: large or in the xcomBackend; see taskflow runs show ${runId} --json`);
   else if (ended.result !== null) view.say(`Result: ${oneLine(JSON.stringify(ended.result), 2000)}`);
   if (ended.state === "success") view.say(paint("dim", `Logs: taskflow logs ${runId}`, stream));
   else {
