@@ -94,6 +94,20 @@ test("diff compares a saved manifest with the sources", async () => {
   expect((await project.taskflow("diff", "absent.json")).exitCode).toBe(2);
 });
 
+test("diff shows an edit to a file that travels, beside another change", async () => {
+  const project = createProject({
+    "dags/a.ts": dagFile("a"),
+    "sql/a.sql": "SELECT 1",
+    "taskflow.config.ts": 'export default { include: "sql/**", buildEnv: ["STAGE"] };',
+  });
+  await built(project, "--out", "v1");
+  project.write({ ".env": "STAGE=prod" });
+  const stage = 'The project\n  + Config: buildEnv STAGE is now "prod".';
+  expect((await project.taskflow("diff", "v1")).stdout).toBe(stage);
+  project.write({ "sql/a.sql": "SELECT 2" });
+  expect((await project.taskflow("diff", "v1")).stdout).toBe(`${stage}\n  ~ Source files were edited.`);
+});
+
 test("a rebuild gives the same bytes as a build from nothing", async () => {
   const uses = (id: string, declaration: string) => `import { dag, task, use, type Flow } from "taskflow-ts";
     import { tables } from "../lib/tables.js";

@@ -31,7 +31,7 @@ export function diffManifests(before: Manifest, after: Manifest): Change[] {
   const carried = ({ files }: Manifest): Map<string, object> => new Map(carriedPaths(files).map((file) => [file, {}]));
   const flatConfig = ({ config: { pools = {}, buildEnv = {}, ...others } }: Manifest): object => ({
     ...others,
-    ...Object.fromEntries(Object.entries(buildEnv).map(([name, value]) => [`buildEnv ${name}`, value])),
+    ...Object.fromEntries(Object.entries(buildEnv).map(([name, value]) => [`buildEnv ${name}`, value ?? undefined])),
     ...Object.fromEntries(Object.entries(pools).map(([name, { slots }]) => [`slots of pool ${name}`, slots])),
     ...Object.fromEntries(
       Object.entries(pools).map(([name, { rate }]) => [`rate of pool ${name}`, rate && formatRate(rate)]),
@@ -41,8 +41,10 @@ export function diffManifests(before: Manifest, after: Manifest): Change[] {
   changes.push(...diffValues("package", "Package ", before.packages, after.packages));
   for (const [file, old, now] of pairs(carried(before), carried(after)))
     if (!old || !now) changes.push(presence("code", `File ${file}`, now));
-  // A chunk of the bundle is named by its content. A template is not, and shows only in the hash.
-  if (!isDeepStrictEqual(code(before), code(after)) || (changes.length === 0 && before.hash !== after.hash)) {
+  // A chunk of the bundle is named by its content. A template or a script is not, and shows only in a hash.
+  const filesDiffer = before.filesHash && after.filesHash && before.filesHash !== after.filesHash;
+  const isUnexplained = changes.length === 0 && before.hash !== after.hash;
+  if (!isDeepStrictEqual(code(before), code(after)) || filesDiffer || isUnexplained) {
     changes.push(changed("code", "Source files were edited."));
   }
   return changes;

@@ -362,6 +362,8 @@ export const Manifest = z.object({
   copiedPackages: z.array(Id).optional(),
   /** Absent if no file of the project travels with the build. */
   carried: CarriedManifest.optional(),
+  /** A hash of what `templates/` and `files/` hold, by which a diff notices an edit there. Absent if they hold nothing. */
+  filesHash: z.string().optional(),
   /** Relative to the manifest: `bundle/` (code), `sources/` (the files that positions name), `templates/`, `files/` and `package-copies/`. */
   files: z.array(Id),
   dags: z.array(DagManifest),

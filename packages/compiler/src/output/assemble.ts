@@ -1,5 +1,5 @@
 import path from "node:path";
-import { buildHash } from "@taskflow/sdk/build-hash";
+import { buildHash, filesHash } from "@taskflow/sdk/build-hash";
 import type { Manifest } from "@taskflow/sdk/manifest";
 import { nameInBuild } from "@taskflow/sdk/project-file";
 import { readText } from "../project-files.js";
@@ -8,14 +8,15 @@ import type { BuildFiles } from "../types.js";
 /** Completes a manifest for these files, and adds to them a copy of each source file that it names. */
 export function assembleManifest(
   root: string,
-  { dags, ...parts }: Omit<Manifest, "version" | "hash" | "files">,
+  { dags, ...parts }: Omit<Manifest, "version" | "hash" | "filesHash" | "files">,
   files: BuildFiles,
 ): Manifest {
   const declarations = dags.flatMap((dag) => [dag, ...dag.groups, ...dag.tasks]);
   for (const file of new Set(declarations.flatMap(({ source }) => source?.file ?? []))) {
     files.set(nameInBuild("sources", file), readText(path.resolve(root, file)));
   }
-  const manifest: Manifest = { version: 1, hash: "", ...parts, files: [...files.keys()].sort(), dags };
+  const manifest: Manifest = {
+ version: 1, hash: "", ...parts, filesHash: filesHash(files), files: [...files.keys()].sort(), dags };
   return { ...manifest, hash: buildHash(manifest, files) };
 }
 

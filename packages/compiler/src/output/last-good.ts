@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { buildHash } from "@taskflow/sdk/build-hash";
+import { buildHash, filesHash } from "@taskflow/sdk/build-hash";
 import { BUNDLE_ENTRY } from "@taskflow/sdk/bundle";
 import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
 import { carriedPaths } from "@taskflow/sdk/project-file";
@@ -92,6 +92,7 @@ for (const name in old) modules["${prefix}" + name] = old[name];
       listings: { ...before.carried?.listings, ...after.carried?.listings },
       kinds: { ...before.carried?.kinds, ...after.carried?.kinds },
     },
+    filesHash: filesHash(files),
     files: [...files.keys()].filter((name) => name !== MANIFEST_FILE && name !== TYPES_FILE).sort(),
     dags: [
       ...after.dags,
