@@ -16,7 +16,13 @@ export function assembleManifest(
     files.set(nameInBuild("sources", file), readText(path.resolve(root, file)));
   }
   const manifest: Manifest = {
- version: 1, hash: "", ...parts, filesHash: filesHash(files), files: [...files.keys()].sort(), dags };
+    version: 1,
+    hash: "",
+    ...parts,
+    filesHash: filesHash(files),
+    files: [...files.keys()].sort(),
+    dags,
+  };
   return { ...manifest, hash: buildHash(manifest, files) };
 }
 
