@@ -1,6 +1,7 @@
 import { Queue } from "bullmq";
 import pg from "pg";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
+import { LAST_WORDS } from "../support/last-words.js";
 import { createProject } from "../support/project.js";
 import { isRunning } from "../support/running.js";
 import { describeWith, startPostgres, startRedis } from "../support/servers.js";
@@ -102,6 +103,15 @@ describeWith(["postgres", "redis"], "a cluster", () => {
     expect(await project.json("run", "killer")).toMatchObject({ state: "failed" });
     expect(project.names("onFailure")).toEqual(["item/300"]);
     expect(project.steps("ran")).toHaveLength(800);
+  });
+
+  it("keeps the log of each result that only a killed worker's journal had", async () => {
+    const { project, worker } = await cluster("postgres", LAST_WORDS);
+    await worker();
+    const run = await project.json("run", "lastWords");
+    expect(statesOf(run)).toEqual({ short: "success 1", long: "success 1" });
+    expect((await project.taskflow("logs", run.runId, "short")).stdout).toBe("before\nПривет hunter22");
+    expect((await project.taskflow("logs", run.runId, "long")).stdout).toContain("output may be missing");
   });
 
   it("takes from the cache what a worker on another machine has computed", async () => {

@@ -6,6 +6,7 @@ import { parseMapKey } from "@taskflow/runtime/graph/map-key";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
+import { LAST_WORDS } from "../support/last-words.js";
 import { isRunning } from "../support/running.js";
 import { startServe, WITH_TOKEN } from "../support/serve.js";
 import { statesOf } from "../support/states.js";
@@ -134,6 +135,15 @@ describeOnBothDatabases("a scheduler that is killed", (newStore) => {
       .poll(async () => await project.json("runs", "show", runId))
       .toMatchObject({ state: "success", result: [1, 2] });
     expect(project.steps("ran").map(({ attempt }) => attempt)).toEqual([1, 2]);
+  });
+
+  it("keeps the log of each result that only its journal had, or says that output may be missing", async () => {
+    const project = tracedProject(LAST_WORDS, { env: { ...(await newStore()), TASKFLOW_VAR_TOKEN: "hunter22" } });
+    await project.start("run", "lastWords");
+    const { runId } = await project.reached("ran", "short");
+    expect(statesOf(await project.json("resume", runId))).toEqual({ short: "success 1", long: "success 1" });
+    expect((await project.taskflow("logs", runId, "short")).stdout).toBe("before\nПривет ***");
+    expect((await project.taskflow("logs", runId, "long")).stdout).toContain("output may be missing");
   });
 
   it("leaks no slot to the next command", async () => {

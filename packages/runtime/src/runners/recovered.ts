@@ -1,4 +1,4 @@
-import type { AttemptId, AttemptResult, Recovered } from "./types.js";
+import type { AttemptId, AttemptResult, Printed, Recovered } from "./types.js";
 
 /** The attempts of a job, without what it takes to run them. */
 export interface JobOutline {
@@ -12,6 +12,8 @@ export interface LeftJob<Result = AttemptResult> extends JobOutline {
   order: number;
   /** What is proved of each attempt, by position. */
   resultOf(index: number): Result;
+  /** The output of the attempts that have ended and had any, by position. */
+  printed?: readonly (Printed | undefined)[];
 }
 
 export function unstarted(): AttemptResult {
@@ -30,7 +32,8 @@ export function recoveredFrom<Result>(jobs: readonly LeftJob<Result>[]): Recover
   for (const job of jobs.toSorted((a, b) => a.order - b.order)) {
     for (const [index, { run, taskId, mapIndex, attempt }] of job.attempts.entries()) {
       const id = { runId: job.runs[run]!.runId, taskId, mapIndex, attempt };
-      latest.set(JSON.stringify(id), { ...id, result: job.resultOf(index) });
+      const printed = job.printed?.[index];
+      latest.set(JSON.stringify(id), { ...id, result: job.resultOf(index), ...(printed && { printed }) });
     }
   }
   return [...latest.values()];

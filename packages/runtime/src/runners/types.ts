@@ -228,8 +228,11 @@ export interface Calls {
   deleteValues(request: { handles: StoredValue[] }): null;
 }
 
+/** All the output of an attempt, masked, or `true` if it has some that is too long or that its process did not see. */
+export type Printed = string | true;
+
 /** What became of an attempt whose scheduler died. */
-export type Recovered<Result = AttemptResult | StillRunning> = AttemptId & { result: Result };
+export type Recovered<Result = AttemptResult | StillRunning> = AttemptId & { result: Result; printed?: Printed };
 
 /** Runs attempts: in local processes, on remote workers, or in a test's own process. */
 export interface Runner {

@@ -1,11 +1,13 @@
 /** Frees what dead owners had, and takes over the runs that have no owner. */
 import { messageOf } from "@taskflow/sdk/errors";
+import { completeLogs } from "../runners/lost-logs.js";
 import type { Runner } from "../runners/types.js";
 import type { Database } from "../store/database.js";
 import type { Owner } from "../store/owners.js";
 import { readDeadOwners, releaseOwner } from "../store/recovery.js";
 import { readLeftDeliveries, readOrphans } from "../store/run-reads.js";
 import type { Loop } from "./loop.js";
+import type { SchedulerStore } from "./types.js";
 
 /** How many runs are adopted at once, so that the scheduler's other work goes on meanwhile. */
 const AT_ONCE = 100;
@@ -15,10 +17,12 @@ const RETRY_DELAY = 10_000;
  * Fences dead owners off and, once their processes are gone, frees their runs and claims. What their journals prove is
  * stored in that same commit, so no later crash can lose it.
  */
-export async function releaseDeadOwners(db: Database, owner: Owner, runner: Runner): Promise<void> {
+export async function releaseDeadOwners({ db, logs }: SchedulerStore, owner: Owner, runner: Runner): Promise<void> {
   await owner.fenceDead();
   for (const dead of await readDeadOwners(db)) {
-    await releaseOwner(db, dead, await runner.recover(dead));
+    const recovered = await runner.recover(dead);
+    if (logs) await completeLogs(db, logs, recovered);
+    await releaseOwner(db, dead, recovered);
     await runner.forget(dead);
   }
 }

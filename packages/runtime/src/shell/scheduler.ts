@@ -89,7 +89,7 @@ export class Scheduler {
       const [settings, pools] = await Promise.all([
         readSettings(store),
         readPoolSizes(store.db),
-        releaseDeadOwners(store.db, owner, runner),
+        releaseDeadOwners(store, owner, runner),
         options.storeChanged?.(),
       ]);
       const facts = { ...settings, pools, now: environment.clock.now() };
@@ -117,7 +117,7 @@ export class Scheduler {
     const warn = (this.#warn = withoutRepeats(timers, (message) => {
       if (!this.#loop.hasEnded) (options.warn ?? console.error)(message);
     }));
-    const release = (): Promise<void> => releaseDeadOwners(db, owner, runner);
+    const release = (): Promise<void> => releaseDeadOwners(store, owner, runner);
     const persist = <T>(work: () => Promise<T>): Promise<T> => this.#persist(work);
     const slicing = { size: slice, pause: () => sleep(timers, 0) };
     const children = childAnswers(store, {

@@ -5,6 +5,7 @@ import type { Questions } from "../machine/ports.js";
 import type { MachineOptions } from "../machine/types.js";
 import type { Caller, Runner, RunnerContext } from "../runners/types.js";
 import type { Secrets } from "../secrets/secrets.js";
+import type { LogStore } from "../logs/types.js";
 import type { Database } from "../store/database.js";
 import type { Owner } from "../store/owners.js";
 import type { RunKind } from "../store/rows.js";
@@ -46,6 +47,7 @@ export interface SchedulerStore {
   db: Database;
   builds: Pick<Builds, "current" | "manifest" | "plan" | "file">;
   project?: { home: string };
+  logs?: LogStore;
   secrets?: Pick<Secrets, "getConnection" | "resealParams">;
 }
 

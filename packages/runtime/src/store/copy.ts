@@ -9,6 +9,7 @@ import { DatabaseLogStore } from "./logs.js";
 import { SqliteLogs } from "./sqlite-logs.js";
 import { runLog, type LogId, type LogPiece } from "../logs/types.js";
 import { liveOwners } from "./owners.js";
+import { completeLogs } from "../runners/lost-logs.js";
 import { recoveredFrom } from "../runners/recovered.js";
 import { readDeadOwners, releaseOwner } from "./recovery.js";
 import type { Store } from "../store.js";
@@ -74,10 +75,13 @@ export async function copyStore(
 }
 
 /** Other machines could not read the journals of a scheduler that has died on this one. */
-async function recoverDeadOwners({ db, project }: Store): Promise<void> {
+async function recoverDeadOwners({ db, logs, project }: Store): Promise<void> {
   await db.run("DELETE FROM owners");
-  for (const owner of await readDeadOwners(db))
-    await releaseOwner(db, owner, recoveredFrom(await readJournals(journalFolder(project.home, owner))));
+  for (const owner of await readDeadOwners(db)) {
+    const recovered = recoveredFrom(await readJournals(journalFolder(project.home, owner)));
+    await completeLogs(db, logs, recovered);
+    await releaseOwner(db, owner, recovered);
+  }
 }
 
 export async function countRows(db: Queries, table: string): Promise<number> {

@@ -156,9 +156,9 @@ export class WorkerJobs {
     await this.db.run(sql, [id, this.worker]);
   }
 
-  async unfinished(): Promise<{ id: string; attempts: Job["attempts"] }[]> {
+  async unfinished(): Promise<(Job & { ticket: string })[]> {
     const rows = await this.db.all<JobRow>("SELECT id, job FROM jobs WHERE worker = ? AND done = 0", [this.worker]);
-    return rows.map(({ id, job }) => ({ id, attempts: (JSON.parse(job) as Job).attempts }));
+    return rows.map(({ id, job }) => ({ ...(JSON.parse(job) as Job), ticket: id }));
   }
 
   /** Stores the last word on a job of this worker, which has died, unless that has been done. */

@@ -8,7 +8,7 @@
 import { mapKey } from "../graph/map-key.js";
 import type { Recovered } from "../runners/types.js";
 import type { Database, Queries, Transaction } from "./database.js";
-import { AWAITS_OWNER } from "./rows.js";
+import { AWAITS_OWNER, type InstanceRow } from "./rows.js";
 
 const RUNNING_JOBS = "SELECT id FROM jobs WHERE done = 0 AND worker IN (SELECT id FROM owners)";
 const IS_AWAITED = "id IN (SELECT job FROM left_attempts)";
@@ -16,6 +16,12 @@ const IS_AWAITED = "id IN (SELECT job FROM left_attempts)";
 /** The ids of the jobs that workers are running. */
 export async function readRunningJobs(db: Queries): Promise<string[]> {
   return (await db.all<{ id: string }>(RUNNING_JOBS)).map(({ id }) => id);
+}
+
+/** The attempts that are recorded as running, in the runs that have an owner. */
+export function readRunningAttempts(db: Queries): Promise<Pick<InstanceRow, "run_id" | "task_id" | "map_key" | "attempt">[]> {
+  return db.all(`SELECT run_id, task_id, map_key, attempt FROM runs JOIN instances USING (run_id)
+    WHERE owner IS NOT NULL AND instances.state = 'running'`);
 }
 
 /** The owners that are fenced off and still have runs, claims or jobs. */

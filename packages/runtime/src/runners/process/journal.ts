@@ -12,7 +12,7 @@ import { fileName } from "../../blobs/file-name.js";
 import type { JobRecord } from "./protocol.js";
 import { groupGone, signalGroup, startTime } from "./process-group.js";
 import { interrupted, type JobOutline, type LeftJob, unstarted } from "../recovered.js";
-import type { AttemptResult } from "../types.js";
+import type { AttemptResult, Printed } from "../types.js";
 
 /** A journal is emptied, between jobs, once this much has been written to it by the supervisor or reported from it. */
 const TRIM_BYTES = 128 << 10;
@@ -172,13 +172,13 @@ export async function readJournals(folder: string, { peek = false } = {}): Promi
 }
 
 export function jobsIn(lines: readonly JournalLine[]): (LeftJob & Announcement)[] {
-  const jobs = new Map<number, Announcement & { results: AttemptResult[] }>();
+  const jobs = new Map<number, Announcement & { results: AttemptResult[]; printed: (Printed | undefined)[] }>();
   for (const line of lines) {
-    if (line.type === "job") jobs.set(line.job, { ...line, results: [] });
-    const results = jobs.get(line.job)?.results ?? [];
+    if (line.type === "job") jobs.set(line.job, { ...line, results: [], printed: [] });
+    const { results = [], printed = [] } = jobs.get(line.job) ?? {};
     // An attempt that is still loading its DAG's file has not begun.
     if (line.type === "started" && !line.loading) results[line.index] = interrupted("scheduler, worker or host died");
-    else if (line.type === "ended") results[line.index] = line.result;
+    else if (line.type === "ended") [results[line.index], printed[line.index]] = [line.result, line.printed];
     else if (line.type === "closed") results.splice(line.next);
   }
   return [...jobs].map(([order, job]) => ({ ...job, order, resultOf: (index) => job.results[index] ?? unstarted() }));

@@ -6,7 +6,7 @@
  */
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { StoredValue } from "../../graph/types.js";
-import type { AttemptResult, Calls, Host, Job, Notes } from "../types.js";
+import type { AttemptResult, Calls, Host, Job, Notes, Printed } from "../types.js";
 import type { LogId } from "../../logs/types.js";
 import type { CallReply } from "../../worker/calls.js";
 import type { Progress } from "../../worker/deliver.js";
@@ -67,8 +67,11 @@ export type JobRecord =
   /** Written before the attempt's code starts, and again once it has finished `loading` its DAG. */
   | { type: "started"; job: number; index: number; at: number; loading: boolean }
   | { type: "noted"; job: number; index: number; notes: Notes | undefined }
-  /** With `closes`, its log is complete once that many `close` marks have been read. With `spoiled`, the process must go. */
-  | { type: "ended"; job: number; index: number; result: AttemptResult; closes?: number; spoiled?: boolean }
+  /**
+   * With `closes`, its log is complete once that many `close` marks have been read. `printed` serves if the supervisor
+   * dies before then. With `spoiled`, the process must go.
+   */
+  | { type: "ended"; job: number; index: number; result: AttemptResult; closes?: number; printed?: Printed; spoiled?: boolean }
   /** No attempt from `next` on has started or will. */
   | { type: "closed"; job: number; next: number; pace: Pace };
 

@@ -39,7 +39,7 @@ export class ClaimedJob implements JobListener {
     delete this.#report.noted[index];
     this.#report.ended[index] = { ...result, notes: { ...result.notes, worker: this.worker.name } };
     if (--this.#left > 0) {
-      // The journal has this result already, and `salvageJournals` would store it without a log that is still held.
+      // The journal has this result already, and `salvageJournals` can restore only a short log.
       this.worker.logs.hurry();
       return this.#sendSoon();
     }

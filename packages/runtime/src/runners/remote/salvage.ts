@@ -8,13 +8,16 @@ import path from "node:path";
 import { ifMissing } from "../../blobs/disk.js";
 import type { Database } from "../../store/database.js";
 import { type Report, WorkerJobs } from "../../store/jobs.js";
+import { DatabaseLogStore } from "../../store/logs.js";
 import { keepRecovered } from "../../store/recovery.js";
 import { markDraining } from "../../store/workers.js";
+import { completeLogs } from "../lost-logs.js";
 import { journalFolder, readJournals, removeJournals } from "../process/journal.js";
 import { recoveredFrom } from "../recovered.js";
 
 export async function salvageJournals(db: Database, home: string): Promise<void> {
   const { hasLostLock, removeLock } = await import("../../store/lock-files.js");
+  const logs = new DatabaseLogStore(db);
   for (const owner of await ifMissing(readdir(path.join(home, "journals")), [])) {
     if (!hasLostLock(home, owner)) continue;
     const folder = journalFolder(home, owner);
@@ -22,14 +25,18 @@ export async function salvageJournals(db: Database, home: string): Promise<void>
     const byTicket = new Map(jobs.map((job) => [job.ticket, job]));
     const claimed = new WorkerJobs(db, owner);
     await markDraining(db, owner);
-    for (const { id, attempts } of await claimed.unfinished()) {
+    const recovered = recoveredFrom(jobs);
+    await completeLogs(db, logs, recovered);
+    for (const { ticket: id, runs, attempts } of await claimed.unfinished()) {
       const job = byTicket.get(id);
+      // A remote worker's journal does not name the attempts of a job.
+      if (job) await completeLogs(db, logs, recoveredFrom([{ ...job, runs, attempts }]));
       const ended: Report["ended"] = job ? attempts.map((_, index) => job.resultOf(index)) : {};
       if (job) await claimed.reportForDead(id, { ended, noted: {} });
       // Journals of this boot have every job that the worker began.
       else if (jobs.length > 0) await claimed.giveBack(id);
     }
-    await db.transaction(async (tx) => keepRecovered(tx, owner, recoveredFrom(jobs)));
+    await db.transaction(async (tx) => keepRecovered(tx, owner, recovered));
     await removeJournals(folder);
     removeLock(home, owner);
   }

@@ -131,10 +131,12 @@ export class Job {
   /** Returns whether the process is fit for another attempt. */
   private end(result: AttemptResult): boolean {
     const { state } = this;
+    const printed = state.output.printedBy(this.attempt!, state.around.mask);
     sole.scope = this.attempt = undefined;
     const spoiled = state.finish() || undefined;
     const closes = state.output.closes || undefined;
-    this.unwritten = line({ type: "ended", job: this.message.job, index: this.index++, result, closes, spoiled });
+    const { job } = this.message;
+    this.unwritten = line({ type: "ended", job, index: this.index++, result, closes, printed, spoiled });
     this.report += this.unwritten;
     return !spoiled;
   }

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import childProcess from "node:child_process";
 import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
@@ -5,8 +6,11 @@ import { Writable } from "node:stream";
 import { runningScope, type WorkScope } from "../../../worker/scope.js";
 import { writeAll } from "./pipes.js";
 import { line, type Mark } from "../protocol.js";
+import type { Printed } from "../../types.js";
 
 const STDOUT = 1;
+/** The most output of one attempt that goes into the journal, in characters. */
+const LONGEST_COPY = 4 << 10;
 /** The driver of the `sql` operator, which never prints. */
 const SILENT_ADDON = /\/node_modules\/@photostructure\/sqlite\//;
 
@@ -22,6 +26,8 @@ export class Output {
   /** Set when a child is given our stdout or stderr, which it could keep after its scope has ended. */
   lent = false;
   private readonly open = new Map<WorkScope, number>();
+  /** What each scope has printed, before masking. */
+  private readonly copies = new WeakMap<WorkScope, Printed>();
   private current: WorkScope | undefined;
   private lastScope = 0;
 
@@ -33,6 +39,7 @@ export class Output {
 
   write(scope: WorkScope | undefined, data: string | Uint8Array): void {
     if (!scope) return writeAll(STDOUT, data);
+    this.copy(scope, data);
     const interrupted = this.current;
     const opening = this.opening(scope);
     if (typeof data === "string") writeAll(STDOUT, opening + data);
@@ -43,7 +50,21 @@ export class Output {
     this.onLeftover();
   }
 
+  private copy(scope: WorkScope, data: string | Uint8Array): void {
+    const earlier = this.copies.get(scope) ?? "";
+    if (earlier === true) return;
+    const fits = earlier.length + data.length <= LONGEST_COPY && (typeof data === "string" || isUtf8(data));
+    this.copies.set(scope, fits ? earlier + (typeof data === "string" ? data : Buffer.from(data).toString()) : true);
+  }
+
+  printedBy(scope: WorkScope, mask: (text: string) => string): Printed | undefined {
+    const copy = this.copies.get(scope);
+    return typeof copy === "string" ? mask(copy) : copy;
+  }
+
+  /** Makes the scope the owner of output that this process does not see. */
   announce(scope: WorkScope): void {
+    this.copies.set(scope, true);
     if (this.current !== scope) writeAll(STDOUT, this.opening(scope));
   }
 
