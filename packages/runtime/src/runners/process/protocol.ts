@@ -71,7 +71,15 @@ export type JobRecord =
    * With `closes`, its log is complete once that many `close` marks have been read. `printed` serves if the supervisor
    * dies before then. With `spoiled`, the process must go.
    */
-  | { type: "ended"; job: number; index: number; result: AttemptResult; closes?: number; printed?: Printed; spoiled?: boolean }
+  | {
+      type: "ended";
+      job: number;
+      index: number;
+      result: AttemptResult;
+      closes?: number;
+      printed?: Printed;
+      spoiled?: boolean;
+    }
   /** No attempt from `next` on has started or will. */
   | { type: "closed"; job: number; next: number; pace: Pace };
 
