@@ -101,7 +101,7 @@ it("is deleted by a timeout or a cancel, and if it never starts", async () => {
   await expect.poll(() => cluster.history).toHaveLength(1);
   const conditions = [{ type: "PodScheduled", status: "False", reason: "Unschedulable", message: "Insufficient cpu." }];
   cluster.history[0]!.status = { phase: "Pending", conditions };
-  expect(await unscheduled).toMatch(/startTimeout of 0.5 s. Unschedulable: Insufficient cpu/);
+  expect(await unscheduled).toMatch(/startTimeout of 500ms. Unschedulable: Insufficient cpu/);
   const stopped = run();
   (await cluster.pod(1)).start();
   task.abort.abort(new Error("timed out"));

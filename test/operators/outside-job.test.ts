@@ -86,7 +86,7 @@ describe("an outside job", () => {
   });
 
   it("is cancelled by its timeout, and by a task that no longer wants it", async () => {
-    expect((await inTask(() => batch("endless", { timeout: "6h" }))).error?.message).toContain("timeout of 21600 s");
+    expect((await inTask(() => batch("endless", { timeout: "6h" }))).error?.message).toContain("timeout of 6h");
     await inTask(() => Promise.race([batch("skipped"), Promise.resolve().then(() => skip())]));
     // The second check asks only for the first job.
     await inTask(() => Promise.all([batch("a"), jobs.length === 2 && batch("returned")]));

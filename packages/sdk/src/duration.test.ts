@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { formatDuration, parseDuration, toMilliseconds } from "./duration.js";
+import { exactDuration, formatDuration, parseDuration, toMilliseconds } from "./duration.js";
 
 test("every unit is read", () => {
   expect(["500ms", "1.5s", "5m", "2h", "1d", 7].map(parseDuration)).toEqual([
@@ -20,4 +20,9 @@ test("a duration is shown in its two largest units", () => {
     "1h",
     "1d 3h",
   ]);
+});
+
+test("a limit is shown as it would be written, and is never rounded", () => {
+  const written = ["0ms", "250ms", "1550ms", "90s", "5m", "36h", "2d"];
+  expect(written.map((text) => exactDuration(parseDuration(text)!))).toEqual(written);
 });

@@ -40,6 +40,12 @@ export function formatDuration(milliseconds: number): string {
   return `${Math.floor(milliseconds / UNITS[large])}${large}${rest > 0 ? ` ${rest}${small}` : ""}`;
 }
 
+/** A limit as it would be written in an option, with nothing rounded: `250ms`, `90s`, `5m`, `36h`. */
+export function exactDuration(milliseconds: number): string {
+  const [unit, size] = Object.entries(UNITS).find(([, each]) => milliseconds >= each && milliseconds % each === 0) ?? ["ms", 1];
+  return `${milliseconds / size}${unit}`;
+}
+
 /** The milliseconds in an environment variable, which holds a number or a duration such as "5s". */
 export function durationFromEnvironment(name: string): number | undefined {
   const text = process.env[name];

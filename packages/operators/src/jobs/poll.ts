@@ -1,7 +1,7 @@
 /** A job that users define. Each check of the task looks at it once, and the task waits as a sensor. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
-import { toMilliseconds } from "@taskflow/sdk/duration";
+import { exactDuration, toMilliseconds } from "@taskflow/sdk/duration";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { JobRecord } from "@taskflow/sdk/job-records";
 import { notYet } from "@taskflow/sdk/signals";
@@ -34,7 +34,7 @@ export async function pollJob<Input, Id, Result>(
       const left = timeout - age();
       if (left <= 0) {
         await definition.cancel(id);
-        return { error: `${job} was cancelled, as it had not ended after its timeout of ${timeout / 1000} s.` };
+        return { error: `${job} was cancelled, as it had not ended after its timeout of ${exactDuration(timeout)}.` };
       }
       log(`${job} is running.`);
       const pause = Math.ceil(Math.min(every, left));

@@ -1,5 +1,5 @@
 import type { V1ContainerStateTerminated, V1Job } from "@kubernetes/client-node";
-import { toMilliseconds } from "@taskflow/sdk/duration";
+import { exactDuration, toMilliseconds } from "@taskflow/sdk/duration";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { Schema } from "@taskflow/sdk/schema";
 import { failedExit, identityOf, type ImageRun, prepareImageRun, resultOf } from "../jobs/image-run.js";
@@ -100,7 +100,7 @@ async function awaitExit(
       let longest = pod ? WATCH_WITH_POD : WATCH_WITHOUT_POD;
       if (progress.state === "pending") {
         if (Date.now() >= startBy)
-          return { error: `${job} did not start within its startTimeout of ${startTimeout / 1000} s. ${progress.why}` };
+          return { error: `${job} did not start within its startTimeout of ${exactDuration(startTimeout)}. ${progress.why}` };
         if (pod && progress.why !== lastWhy) log(`${job} is pending. ${(lastWhy = progress.why)}`);
         longest = Math.min(longest, startBy - Date.now());
       } else {

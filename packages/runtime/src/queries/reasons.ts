@@ -1,5 +1,5 @@
 /** The words for a `Reason`, the same in every interface. */
-import { formatDuration } from "@taskflow/sdk/duration";
+import { exactDuration, formatDuration } from "@taskflow/sdk/duration";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { TaskState } from "@taskflow/sdk/states";
 import { instanceName } from "../graph/map-key.js";
@@ -117,7 +117,7 @@ export function describeReason(reason: Reason): string {
     case "cancelled":
       return "Its run was cancelled.";
     case "run_timeout":
-      return `Its run passed the DAG's timeout of ${formatDuration(reason.timeout)}.`;
+      return `Its run passed the DAG's timeout of ${exactDuration(reason.timeout)}.`;
   }
 }
 

@@ -1,5 +1,6 @@
 /** What a method's return or throw means for its attempt. */
 import { inspect } from "node:util";
+import { exactDuration } from "@taskflow/sdk/duration";
 import { TaskflowError, type ErrorInfo } from "@taskflow/sdk/errors";
 import { signalOf } from "@taskflow/sdk/signals";
 import { suggest } from "@taskflow/sdk/suggest";
@@ -20,7 +21,7 @@ export function stoppedOutcome({ timeout }: Stop): Outcome {
 
 /** The error for work that took too long. `what` starts the sentence. */
 export function timeoutError(what: string, timeout: number): ErrorInfo {
-  const duration = timeout < 1000 ? `${timeout} ms` : `${timeout / 1000} s`;
+  const duration = timeout < 1000 ? `${timeout} ms` : timeout < 60_000 ? `${timeout / 1000} s` : exactDuration(timeout);
   return { name: "TimeoutError", message: `${what} timed out after ${duration}.` };
 }
 

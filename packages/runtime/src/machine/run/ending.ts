@@ -1,3 +1,4 @@
+import { exactDuration } from "@taskflow/sdk/duration";
 import { errorInfo, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
 import { parseRowHandle } from "../../graph/inputs.js";
@@ -17,7 +18,7 @@ export interface RunEnding {
 export function* endingOf({ row, plan }: RunRecord, graph: RunGraph, finished: Finished): Routine<RunEnding> {
   if (row.stopping === "cancelled") return { state: "cancelled" };
   if (row.stopping === "timeout") {
-    const message = `The run did not finish within its timeout of ${plan.dag.timeout} ms.`;
+    const message = `The run did not finish within its timeout of ${exactDuration(plan.dag.timeout!)}.`;
     return { state: "failed", error: { name: "RunTimeout", message } };
   }
   const expr = plan.dag.result;

@@ -1,4 +1,5 @@
 /** What an attempt's outcome means for its instance. Pure: the time is an argument. */
+import { exactDuration } from "@taskflow/sdk/duration";
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { TaskSettings } from "@taskflow/sdk/manifest";
 import type { Ending, Reason } from "../../graph/types.js";
@@ -43,7 +44,7 @@ export function nextStep(
     case "not_yet": {
       const until = outcome.timeout === undefined ? undefined : startedAt + outcome.timeout;
       if (until !== undefined && now >= until) {
-        const message = `The sensor was still not ready after its timeout of ${outcome.timeout} ms.`;
+        const message = `The sensor was still not ready after its timeout of ${exactDuration(outcome.timeout!)}.`;
         return { state: "failed", error: { name: "SensorTimeout", message } };
       }
       const wakeAt = Math.min(now + outcome.every, until ?? Infinity);

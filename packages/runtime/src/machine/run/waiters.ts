@@ -1,5 +1,6 @@
 /** `triggerDag`, `waitFor` and `approval`: nodes that wait as a row, with no slot and no process. */
 import { decode } from "@taskflow/sdk/codec";
+import { exactDuration } from "@taskflow/sdk/duration";
 import { errorInfo } from "@taskflow/sdk/errors";
 import type { TaskManifest } from "@taskflow/sdk/manifest";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
@@ -45,7 +46,7 @@ export function waysToEnd(instance: Instance, inputs: Inputs, watches: Watches):
 
 function* timeOut({ task }: Instance, until: number): Routine<Outcome> {
   yield* sleepUntil(until);
-  const message = `It was still waiting after its timeout of ${task.manifest.options.timeout} ms.`;
+  const message = `It was still waiting after its timeout of ${exactDuration(task.manifest.options.timeout!)}.`;
   return { type: "failed", error: { name: "WaitTimeout", message }, final: true };
 }
 
