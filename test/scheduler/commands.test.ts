@@ -44,7 +44,7 @@ export class Pair {
   flow(this: Flow<Pair>) { return [this.left(), this.right()]; }
 }
 
-@dag({ id: "daily" })
+@dag({ id: "daily", schedule: "@daily" })
 export class Daily {
   @task({ dependsOnPast: true }) load() { trace("ran"); if (!isOpen("fixed")) fail("no data"); }
   flow(this: Flow<Daily>) { this.load(); }
@@ -195,6 +195,23 @@ describeOnBothDatabases("commands", (newStore) => {
     await project.json("resume", first.runId);
     expect((await second).exitCode).toBe(0);
     expect(project.steps("ran").map((step) => step.runId)).toEqual([first.runId, first.runId, runId]);
+  });
+
+  it("a backfill and a rerun name the failed run that dependsOnPast makes them wait for", async () => {
+    const project = await create();
+    const { runId } = await project.json("run", "daily", "--logical-date", "2020-01-01");
+    project.open("fixed");
+    for (const command of ["backfill", "rerun"]) {
+      await project.json("tasks", "mark", runId, "load", "failed");
+      const held = project.start(command, "daily", "--from", "2020-01-02", "--to", "2020-01-02");
+      let printed = "";
+      held.stdout.on("data", (chunk: Buffer) => (printed += chunk.toString()));
+      await expect
+        .poll(() => printed)
+        .toContain(`0/1  1 running; dependsOnPast waits for a repair of 2020-01-01T00:00:00Z: taskflow why ${runId}\n`);
+      await project.json("resume", runId);
+      expect(await held).toMatchObject({ exitCode: 0, stdout: expect.stringMatching(/1\/1 {2}1 success$/) });
+    }
   });
 
   it("maxActiveRuns holds across commands", async () => {

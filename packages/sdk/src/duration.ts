@@ -42,7 +42,10 @@ export function formatDuration(milliseconds: number): string {
 
 /** A limit as it would be written in an option, with nothing rounded: `250ms`, `90s`, `5m`, `36h`. */
 export function exactDuration(milliseconds: number): string {
-  const [unit, size] = Object.entries(UNITS).find(([, each]) => milliseconds >= each && milliseconds % each === 0) ?? ["ms", 1];
+  const [unit, size] = Object.entries(UNITS).find(([, each]) => milliseconds >= each && milliseconds % each === 0) ?? [
+    "ms",
+    1,
+  ];
   return `${milliseconds / size}${unit}`;
 }
 

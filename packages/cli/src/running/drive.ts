@@ -4,13 +4,16 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { note, oneLine } from "../output.js";
 import { untilDone } from "../remote/run.js";
 import { cancelOnSignal } from "../signals.js";
-import { describeCounts } from "../states.js";
+import { describeCounts, shortTime } from "../states.js";
 import { withScheduler } from "../with-scheduler.js";
 
 const POLL_MS = 250;
 
-function describeProgress({ counts, total }: RunCounts): string {
-  return `${total - (counts.queued ?? 0) - (counts.running ?? 0)}/${total}  ${describeCounts(counts)}`;
+function describeProgress({ counts, total, heldBy: [first] }: RunCounts): string {
+  const held = first
+    ? `; dependsOnPast waits for a repair of ${shortTime(first.logicalDate)}: taskflow why ${first.runId}`
+    : "";
+  return `${total - (counts.queued ?? 0) - (counts.running ?? 0)}/${total}  ${describeCounts(counts)}${held}`;
 }
 
 /** Shows a backfill or a rerun that a server runs, until it is done. Ctrl-C cancels it. */

@@ -93,13 +93,20 @@ function printPreview({ runs, moves }: RerunPreview): void {
 
 export async function list(dagId: string, flags: LimitOption): Promise<void> {
   const page = await withApi(flags, (api) => readPages(api, "listReruns", { dagId }, limitOf(flags)));
-  printPage(flags, page, ["RERUN", "FROM", "TO", "TASKS", "RUNS"], ({ rerunId, from, to, tasks, counts, stale }) => [
-    rerunId,
-    shortTime(from),
-    shortTime(to),
-    tasks.join(", ") || "all",
-    describeCounts(counts) + (stale > 0 ? ` (${stale} stale)` : ""),
-  ]);
+  printPage(
+    flags,
+    page,
+    ["RERUN", "FROM", "TO", "TASKS", "RUNS"],
+    ({ rerunId, from, to, tasks, counts, stale, heldBy }) => [
+      rerunId,
+      shortTime(from),
+      shortTime(to),
+      tasks.join(", ") || "all",
+      describeCounts(counts) +
+        (stale > 0 ? ` (${stale} stale)` : "") +
+        (heldBy[0] ? `; held by ${heldBy[0].runId}` : ""),
+    ],
+  );
 }
 
 export async function cancel(dagId: string, rerunId: string, flags: JsonOption): Promise<void> {

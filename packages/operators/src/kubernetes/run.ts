@@ -100,7 +100,9 @@ async function awaitExit(
       let longest = pod ? WATCH_WITH_POD : WATCH_WITHOUT_POD;
       if (progress.state === "pending") {
         if (Date.now() >= startBy)
-          return { error: `${job} did not start within its startTimeout of ${exactDuration(startTimeout)}. ${progress.why}` };
+          return {
+            error: `${job} did not start within its startTimeout of ${exactDuration(startTimeout)}. ${progress.why}`,
+          };
         if (pod && progress.why !== lastWhy) log(`${job} is pending. ${(lastWhy = progress.why)}`);
         longest = Math.min(longest, startBy - Date.now());
       } else {

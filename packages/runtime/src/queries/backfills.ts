@@ -2,10 +2,13 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
 import { type BackfillRow, readBackfill, TICKS_WITHOUT_RUNS } from "../store/backfills.js";
 import type { Queries } from "../store/database.js";
+import { readHeldBy } from "./held.js";
 import { inScope, type Scope } from "./scope.js";
 import type { Page } from "./shapes/common.js";
 import type { Backfill } from "./shapes/dags.js";
 import { allOf, cursorKey, isoTime, onePast, type Paging, toPage } from "./sql.js";
+
+const RUNNING = "SELECT run_id FROM runs WHERE backfill_id = ? AND state = 'running'";
 
 /** A backfill with its progress. Rejects with `not_found` if there is none. */
 export async function getBackfill(db: Queries, id: string): Promise<Backfill> {
@@ -47,6 +50,7 @@ async function withProgress(db: Queries, row: BackfillRow): Promise<Backfill> {
     total: row.total,
     counts,
     done: !counts.queued && !counts.running,
+    heldBy: counts.running ? await readHeldBy(db, RUNNING, row.id) : [],
     error: row.error,
   };
 }

@@ -3,6 +3,7 @@ import type { RunState } from "@taskflow/sdk/states";
 import { IS_STALE } from "../store/dag-history.js";
 import type { Queries } from "../store/database.js";
 import { readRerun, type RerunChoice, type RerunRow } from "../store/reruns.js";
+import { readHeldBy } from "./held.js";
 import type { Page } from "./shapes/common.js";
 import type { Rerun } from "./shapes/reruns.js";
 import { allOf, COUNT, cursorKey, isoTime, onePast, type Paging, toPage } from "./sql.js";
@@ -11,6 +12,7 @@ const MOST_PROBLEMS = 20;
 const STATE = `CASE stage WHEN 'waiting' THEN 'queued' WHEN 'refused' THEN 'failed' WHEN 'dropped' THEN 'cancelled' WHEN 'started' THEN state ELSE stage END`;
 const CHOSEN =
   "FROM rerun_runs JOIN runs ON runs.run_id = rerun_runs.run_id WHERE rerun_id = ? AND stage <> 'unchanged'";
+const RUNNING = `SELECT runs.run_id ${CHOSEN} AND ${STATE} = 'running'`;
 
 /** A rerun with its progress. Rejects with `not_found` if there is none, or it is not one of `dagId`. */
 export async function getRerun(db: Queries, id: string, dagId?: string): Promise<Rerun> {
@@ -56,6 +58,7 @@ async function withProgress(db: Queries, row: RerunRow): Promise<Rerun> {
     counts,
     stale: stale!.runs,
     done: !counts.queued && !counts.running,
+    heldBy: counts.running ? await readHeldBy(db, RUNNING, row.id) : [],
     problems: problems.map((run) => ({
       runId: run.run_id,
       logicalDate: isoTime(run.logical_date),

@@ -9,10 +9,10 @@ import { POLL_INTERVAL, type RunStarter, type Source } from "./source.js";
 export const RUNS_PER_STEP = 32;
 
 export type Driver = RunStarter & Pick<Scheduler, "adopt">;
-export type RunCounts = Pick<Backfill, "total" | "counts" | "done">;
+export type RunCounts = Pick<Backfill, "total" | "counts" | "done" | "heldBy">;
 
 export interface DriveOptions<Shown> {
-  /** Called at each change to the counts. */
+  /** Called at each change to the counts, or to what holds the work. */
   onProgress?: ((progress: Shown) => void) | undefined;
   /** Cancels the work. Its runs' teardowns still run. */
   signal?: AbortSignal | undefined;
@@ -47,7 +47,7 @@ export async function drive<Shown extends RunCounts>(
       // Counting takes longer the more dates there are, so it is done at most once in `POLL_INTERVAL`.
       if (now >= countAt || wait === Infinity) {
         const progress = await read();
-        const counts = JSON.stringify(progress.counts);
+        const counts = JSON.stringify([progress.counts, progress.heldBy]);
         if (counts !== shown) onProgress?.(progress);
         if (progress.done) return progress;
         shown = counts;

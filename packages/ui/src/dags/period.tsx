@@ -13,6 +13,7 @@ import { Clipped, Table, type Column } from "../components/table.js";
 import { RelativeTime, Time } from "../components/time.js";
 import { formatNumber, wallClockIn } from "../lib/format.js";
 import { describeCounts, leadingState } from "../lib/states.js";
+import { runUrl } from "../lib/urls.js";
 
 const WEEK_MS = 7 * 86_400_000;
 
@@ -43,7 +44,7 @@ export function ConcurrencyField({ errors }: { errors: FieldErrors }): ReactNode
   );
 }
 
-type Progress = Pick<Backfill, "from" | "to" | "done" | "total" | "counts" | "dagId" | "createdAt">;
+type Progress = Pick<Backfill, "from" | "to" | "done" | "total" | "counts" | "heldBy" | "dagId" | "createdAt">;
 
 function progressColumns<Row extends Progress>(timezone: string, href: (row: Row) => string): Column<Row>[] {
   return [
@@ -74,7 +75,23 @@ function progressColumns<Row extends Progress>(timezone: string, href: (row: Row
         </>
       ),
     },
-    { title: "Runs", width: "2.2fr", optional: true, cell: ({ counts }) => <Clipped text={describeCounts(counts)} /> },
+    {
+      title: "Runs",
+      width: "2.2fr",
+      optional: true,
+      cell: ({ counts, heldBy: [first] }) =>
+        first ? (
+          <Link
+            className="link clip"
+            href={runUrl(first.runId)}
+            title={`${describeCounts(counts)}. dependsOnPast waits for a repair of this run.`}
+          >
+            Held by {wallClockIn(Date.parse(first.logicalDate), timezone).slice(0, 16).replace("T", " ")}
+          </Link>
+        ) : (
+          <Clipped text={describeCounts(counts)} />
+        ),
+    },
   ];
 }
 

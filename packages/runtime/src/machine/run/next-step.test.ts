@@ -37,5 +37,8 @@ it("checks a sensor once more at its timeout, then fails it without a retry", ()
   const check = (now: number) =>
     nextStep({ type: "not_yet", every: 40, timeout: 100 }, { retries: 3 }, {}, { startedAt: 0, now });
   expect(check(80)).toMatchObject({ state: "waiting", progress: { wakeAt: 100 } });
-  expect(check(100)).toMatchObject({ state: "failed", error: { name: "SensorTimeout", message: "The sensor was still not ready after its timeout of 100ms." } });
+  expect(check(100)).toMatchObject({
+    state: "failed",
+    error: { name: "SensorTimeout", message: "The sensor was still not ready after its timeout of 100ms." },
+  });
 });

@@ -49,3 +49,9 @@ export const Unbuilt = z
   .literal(true)
   .optional()
   .describe("Set if the project's sources have edits that the current build lacks, and which therefore do not run.");
+
+export const HeldBy = z
+  .array(z.object({ runId: z.string(), logicalDate: Time }))
+  .describe("The ended runs that `dependsOnPast` makes it wait for, until they are repaired. Oldest date first.");
+/** The runs whose repair a backfill or a rerun waits for. */
+export type HeldBy = z.infer<typeof HeldBy>;

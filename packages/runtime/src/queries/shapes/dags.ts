@@ -1,7 +1,7 @@
 import { ATTENTIONS } from "@taskflow/sdk/dag-list";
 import { ScheduleManifest } from "@taskflow/sdk/manifest";
 import { z } from "zod";
-import { Json, JsonSchema, RunState, Time } from "./common.js";
+import { HeldBy, Json, JsonSchema, RunState, Time } from "./common.js";
 
 const PolicyChange = z.object({ option: z.string(), from: Json.optional(), to: Json.optional() });
 
@@ -166,6 +166,7 @@ export const Backfill = z
       .partialRecord(RunState, z.int())
       .describe("Its dates, by state. One with no run yet is `queued`, or `cancelled` if it will get none."),
     done: z.boolean().describe("Whether every date has ended."),
+    heldBy: HeldBy,
     error: z.string().nullable().describe("Why it gave up starting runs."),
   })
   .meta({ id: "Backfill" });

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { RunState, Time, Unbuilt } from "./common.js";
+import { HeldBy, RunState, Time, Unbuilt } from "./common.js";
 
 export const Rerun = z
   .object({
@@ -21,6 +21,7 @@ export const Rerun = z
       ),
     stale: z.int().describe("How many of its runs have stale results."),
     done: z.boolean().describe("Whether every run has ended."),
+    heldBy: HeldBy,
     problems: z
       .array(z.object({ runId: z.string(), logicalDate: Time, refusal: z.string().nullable() }))
       .describe("The first 20 runs that failed or refused."),
