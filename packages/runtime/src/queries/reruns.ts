@@ -1,12 +1,12 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
-import { IS_STALE } from "../store/dag-history.js";
+import { IS_STALE, ofDag } from "../store/dag-history.js";
 import type { Queries } from "../store/database.js";
 import { readRerun, type RerunChoice, type RerunRow } from "../store/reruns.js";
 import { readHeldBy } from "./held.js";
 import type { Page } from "./shapes/common.js";
 import type { Rerun } from "./shapes/reruns.js";
-import { allOf, COUNT, cursorKey, isoTime, onePast, type Paging, toPage } from "./sql.js";
+import { allOf, type Condition, COUNT, cursorKey, isoTime, onePast, type Paging, toPage } from "./sql.js";
 
 const MOST_PROBLEMS = 20;
 const STATE = `CASE stage WHEN 'waiting' THEN 'queued' WHEN 'refused' THEN 'failed' WHEN 'dropped' THEN 'cancelled' WHEN 'started' THEN state ELSE stage END`;
@@ -17,14 +17,16 @@ const RUNNING = `SELECT runs.run_id ${CHOSEN} AND ${STATE} = 'running'`;
 /** A rerun with its progress. Rejects with `not_found` if there is none, or it is not one of `dagId`. */
 export async function getRerun(db: Queries, id: string, dagId?: string): Promise<Rerun> {
   const row = await readRerun(db, id);
-  if (!row || row.dag_id !== (dagId ?? row.dag_id))
+  const dagIds = dagId === undefined ? undefined : (await ofDag(db, dagId)).slice(1);
+  if (!row || (dagIds && !dagIds.includes(row.dag_id)))
     throw new TaskflowError("not_found", `There is no rerun "${id}". \`taskflow reruns list DAG\` shows the ids.`);
   return withProgress(db, row);
 }
 
 /** Reruns with their progress, newest first. */
 export async function listReruns(db: Queries, query: Paging & { dagId?: string | undefined }): Promise<Page<Rerun>> {
-  const where = allOf(["dag_id = ?", query.dagId], ["id < ?", cursorKey(query, "string")[0]]);
+  const dag: Condition = query.dagId === undefined ? ["1 = 1"] : await ofDag(db, query.dagId);
+  const where = allOf(dag, ["id < ?", cursorKey(query, "string")[0]]);
   const sql = `SELECT * FROM reruns WHERE ${where.sql} ORDER BY id DESC LIMIT ?`;
   const rows = await db.all<RerunRow>(sql, [...where.params, onePast(query)]);
   return toPage(rows, query, ["id"], (row) => withProgress(db, row));

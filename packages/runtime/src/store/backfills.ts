@@ -52,8 +52,8 @@ export async function ticksToRun(db: Queries, row: Omit<NewBackfill, "params">, 
   const rows = await db.all<{ logical_date: number }>(
     `SELECT logical_date FROM runs
      WHERE ${dag} AND logical_date BETWEEN ? AND ? AND (ended_at IS NULL OR (state = 'success' AND ${standsForDate(dag)}))
-     UNION SELECT logical_date FROM backfill_ticks WHERE backfill_id IN (SELECT id FROM backfills WHERE dag_id = ?)`,
-    [...ids, row.from_date, row.to_date, ...ids, row.dag_id],
+     UNION SELECT logical_date FROM backfill_ticks WHERE backfill_id IN (SELECT id FROM backfills WHERE ${dag})`,
+    [...ids, row.from_date, row.to_date, ...ids, ...ids],
   );
   const taken = new Set(rows.map((row) => row.logical_date));
   return ticks.filter((tick) => !taken.has(tick.logicalDate));
@@ -61,17 +61,18 @@ export async function ticksToRun(db: Queries, row: Omit<NewBackfill, "params">, 
 
 /** The backfill that `row` asks for a second time: one with its key, or an unfinished one with its period and params. */
 async function findRepeated(tx: Queries, row: NewBackfill): Promise<BackfillRow | undefined> {
-  const keyed = "SELECT * FROM backfills WHERE dag_id = ? AND idempotency_key = ?";
+  const [dag, ...ids] = await ofDag(tx, row.dag_id);
+  const keyed = `SELECT * FROM backfills WHERE ${dag} AND idempotency_key = ?`;
   const unfinished = await tx.all<BackfillRow>(
-    `SELECT * FROM backfills b WHERE dag_id = ? AND from_date = ? AND to_date = ? AND rerun = ? AND dropped = 0
+    `SELECT * FROM backfills b WHERE ${dag} AND from_date = ? AND to_date = ? AND rerun = ? AND dropped = 0
      AND (EXISTS (SELECT 1 FROM backfill_ticks WHERE backfill_id = b.id)
        OR EXISTS (SELECT 1 FROM runs WHERE backfill_id = b.id AND ended_at IS NULL AND stopping IS NULL))`,
-    [row.dag_id, row.from_date, row.to_date, row.rerun],
+    [...ids, row.from_date, row.to_date, row.rerun],
   );
   // Sealing a secret gives another text each time, so params are compared without their secrets.
   const shown = ({ params }: NewBackfill): string => encode(withoutSealed(decode(params)));
   return (
-    (await tx.get<BackfillRow>(keyed, [row.dag_id, row.idempotency_key])) ??
+    (await tx.get<BackfillRow>(keyed, [...ids, row.idempotency_key])) ??
     unfinished.find((other) => shown(other) === shown(row))
   );
 }
@@ -112,6 +113,13 @@ export function unfinishedRuns(db: Queries, id: string): Promise<{ run_id: strin
 
 export function oldestTicks(db: Queries, id: string, limit: number): Promise<BackfillTickRow[]> {
   return db.all("SELECT * FROM backfill_ticks WHERE backfill_id = ? ORDER BY logical_date LIMIT ?", [id, limit]);
+}
+
+/** The dates from `first` to `last` for which their backfill has a run. */
+export async function datesWithRuns(db: Queries, first: BackfillTickRow, last: BackfillTickRow): Promise<Set<number>> {
+  const sql = "SELECT logical_date FROM runs WHERE backfill_id = ? AND logical_date BETWEEN ? AND ?";
+  const rows = await db.all<{ logical_date: number }>(sql, [first.backfill_id, first.logical_date, last.logical_date]);
+  return new Set(rows.map((row) => row.logical_date));
 }
 
 /** Deletes the ticks up to `last`, which have their runs now. */

@@ -1,5 +1,5 @@
 /** Which runs make up a DAG's history, also across a rename. A run keeps the id that its own build knows. */
-import type { Manifest } from "@taskflow/sdk/manifest";
+import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
 import { placeholders, type Queries } from "./database.js";
 
 /**
@@ -63,6 +63,23 @@ async function takeOverSchedule(tx: Queries, id: string, formerId: string, wasIn
 export async function readFormerDags(db: Queries): Promise<Map<string, string>> {
   const rows = await db.all<{ former_id: string; dag_id: string }>("SELECT * FROM former_dags");
   return new Map(rows.map((row) => [row.former_id, row.dag_id]));
+}
+
+/** The id that has taken the place of `dagId`, or else that one. */
+export async function presentDagId(db: Queries, dagId: string): Promise<string> {
+  return (
+    (await db.get<{ dag_id: string }>("SELECT dag_id FROM former_dags WHERE former_id = ?", [dagId]))?.dag_id ?? dagId
+  );
+}
+
+/** The DAG of a build that has this id, or had it before a rename or the rollback of one. */
+export async function findPresentDag(
+  db: Queries,
+  manifest: Manifest | undefined,
+  dagId: string,
+): Promise<DagManifest | undefined> {
+  const find = (wanted: string): DagManifest | undefined => manifest?.dags.find(({ id }) => id === wanted);
+  return find(dagId) ?? find(await presentDagId(db, dagId));
 }
 
 /** A table `ids`, whose column `id` has every id that a DAG has had. `dagId` is SQL for any of them, and appears four times. */

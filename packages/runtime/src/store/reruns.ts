@@ -55,9 +55,10 @@ export async function runsInPeriod(
 /** Stores a rerun of these runs, unless the same one is under way or there are none. Gives the id of the one that counts. */
 export function insertRerun(db: Database, row: RerunRow, runs: readonly ChosenRun[]): Promise<string | undefined> {
   return db.transaction(async (tx) => {
+    const [dag, ...ids] = await ofDag(tx, row.dag_id);
     const alike = await tx.all<RerunRow>(
-      "SELECT * FROM reruns WHERE dag_id = ? AND from_date = ? AND to_date = ? AND choice = ? AND cancelled = 0 ORDER BY id DESC LIMIT 1",
-      [row.dag_id, row.from_date, row.to_date, row.choice],
+      `SELECT * FROM reruns WHERE ${dag} AND from_date = ? AND to_date = ? AND choice = ? AND cancelled = 0 ORDER BY id DESC LIMIT 1`,
+      [...ids, row.from_date, row.to_date, row.choice],
     );
     for (const { id } of alike)
       if ((await waitingRuns(tx, id, 1)).length + (await activeRuns(tx, id)).length > 0) return id;

@@ -11,6 +11,7 @@ import { newId } from "../ids.js";
 import type { RunRequest } from "../shell/types.js";
 import type { Store } from "../store.js";
 import { insertBackfill, readBackfill, ticksToRun } from "../store/backfills.js";
+import { findPresentDag } from "../store/dag-history.js";
 import type { Database } from "../store/database.js";
 import type { Tick } from "../store/schedules.js";
 import { MOST_DATES, type PeriodRequest, readPeriod } from "./period.js";
@@ -51,7 +52,8 @@ export async function startBackfill(
 export async function retryBackfill(store: Store, id: string): Promise<BackfillStarted> {
   const { dagId, from, to, concurrency, createdAt } = await getBackfill(store.db, id);
   const params = decode((await readBackfill(store.db, id))!.params);
-  const { dag } = await currentPlan(store, dagId);
+  const present = await findPresentDag(store.db, await store.builds.current(), dagId);
+  const { dag } = await currentPlan(store, present?.id ?? dagId);
   return createBackfill(store.db, dag, { from, to: to < createdAt ? to : createdAt, concurrency, params });
 }
 

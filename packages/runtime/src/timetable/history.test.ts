@@ -1,15 +1,20 @@
 import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { expect, test } from "vitest";
 import { deploy, rollBack } from "../builds/deploys.js";
+import { listBackfills } from "../queries/backfills.js";
 import { getCalendar } from "../queries/calendar.js";
 import { listDags } from "../queries/dags.js";
+import { getRerun, listReruns } from "../queries/reruns.js";
 import { listRuns } from "../queries/runs.js";
 import { getGrid } from "../queries/summaries.js";
 import { deleteRun } from "../retention/retention.js";
 import { createSecrets } from "../secrets/secrets.js";
 import type { Store } from "../store.js";
+import { backfillsWithTicks } from "../store/backfills.js";
 import { setPaused } from "../store/schedules.js";
+import { backfillSource } from "./backfill-source.js";
 import { type BackfillRequest, createBackfill, retryBackfill } from "./backfills.js";
+import { startRerun } from "./reruns.js";
 import { emptyTask, GATE, january, Site, type TestDag } from "./test-support.js";
 
 const DAILY = { id: "dag", schedule: { cron: "0 6 * * *" }, tasks: [GATE] };
@@ -150,6 +155,48 @@ test("a failure is repaired by a run under any other id that its DAG has had", a
   await rename("third", "second");
   const { items } = await listRuns(store, { dagId: "third" });
   expect(items.map((run) => run.repairedBy ?? run.runId)).toEqual([repair, repair]);
+});
+
+test("a backfill goes on across a rename and its rollback, and both ids list it and the reruns", async () => {
+  const { site, store, backfill } = await setUp(DAILY);
+  const shared = { ...store, project: { ...store.project, root: "." } };
+  const upload = async (hash: string, dag: TestDag) => {
+    const manifest = { ...(await store.builds.current())!, hash, dags: [{ classes: [], groups: [], ...dag }] };
+    await deploy(shared, { manifest, files: new Map() } as never, { kind: "upload", author: "test" });
+    await site.settle();
+  };
+  await upload("first", DAILY);
+  await site.serve();
+  await backfill({ concurrency: 1 });
+  const renamed = { ...DAILY, id: "new", formerly: ["dag"] };
+  await upload("renamed", renamed);
+  const again = await createBackfill(store.db, renamed as DagManifest, { from: "2024-01-01", to: "2024-01-03" });
+  expect(again.dates.map(({ skipped }) => skipped)).toEqual([true, true, true]);
+  await site.release("dag");
+  await site.moveTo("10T06:31");
+  const { rerunId } = (await startRerun(store, "new", { from: "2024-01-01", to: "2024-01-01", tasks: ["gate"] }))!;
+  await rollBack(shared, undefined, "test");
+  await site.release("new");
+  await site.moveTo("10T06:32");
+  expect([await site.dates("dag"), await site.dates("new")]).toEqual([["01T06:00", "03T06:00"], ["02T06:00"]]);
+  for (const dagId of ["dag", "new"]) {
+    const { items } = await listBackfills(store.db, { dagId });
+    expect(items).toMatchObject([{ backfillId: again.backfill!.backfillId, total: 3, error: null }]);
+    expect((await listReruns(store.db, { dagId })).items).toMatchObject([{ rerunId }]);
+    expect(await getRerun(store.db, rerunId, dagId)).toMatchObject({ rerunId });
+  }
+});
+
+test("a backfill that a command drives follows a rename, and gives no date a second run", async () => {
+  const { site, store, backfill } = await setUp({ ...DAILY, tasks: [emptyTask()] });
+  await backfill();
+  const [row] = await backfillsWithTicks(store.db);
+  const first = { dagId: "dag", kind: "backfill", backfillId: row!.id, logicalDate: +january("01T06:00") } as const;
+  await site.scheduler.trigger(first);
+  await site.deploy({ ...DAILY, id: "new", formerly: ["dag"], tasks: [emptyTask()] });
+  const step = backfillSource({ db: store.db, scheduler: site.scheduler }, row!, undefined);
+  while ((await step(0)) === 0) await site.settle();
+  expect([await site.dates("dag"), await site.dates("new")]).toEqual([["01T06:00"], ["02T06:00", "03T06:00"]]);
 });
 
 test("a run with no next tick is no longer the latest once it is cleared after a later one", async () => {

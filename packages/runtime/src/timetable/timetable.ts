@@ -9,6 +9,7 @@ import type { Builds } from "../builds/builds.js";
 import { type Clock, systemClock } from "../clock.js";
 import type { Committed } from "../machine/types.js";
 import { backfillsWithTicks } from "../store/backfills.js";
+import { findPresentDag } from "../store/dag-history.js";
 import type { Database } from "../store/database.js";
 import { rerunsWithWork } from "../store/reruns.js";
 import * as schedules from "../store/schedules.js";
@@ -186,7 +187,9 @@ class Service implements Timetable {
     await this.storeTicks();
     if (isNew) await schedules.registerSchedules(db, manifest, this.clock.now());
     const rows = await schedules.readSchedules(db);
-    const backfills = await backfillsWithTicks(db);
+    const backfills = await Promise.all(
+      (await backfillsWithTicks(db)).map(async (row) => ({ row, dag: await findPresentDag(db, manifest, row.dag_id) })),
+    );
     const reruns = await rerunsWithWork(db);
 
     this.entries = [];
@@ -205,9 +208,9 @@ class Service implements Timetable {
       if ("assets" in schedule) add(dag.id, () => this.assetSourceOf(build, dag, schedule), { ...row });
       if ("cron" in schedule || "every" in schedule) add(dag.id, () => this.timeSourceOf(build, dag, row), row);
     }
-    for (const row of backfills) {
-      const dag = manifest.dags.find(({ id }) => id === row.dag_id);
-      add(row.dag_id, () => backfillSource(this.starter, row, dag && ticksOf(dag)));
+    for (const { row, dag } of backfills) {
+      const dagId = dag?.id ?? row.dag_id;
+      add(dagId, () => backfillSource(this.starter, { ...row, dag_id: dagId }, dag && ticksOf(dag)));
     }
     for (const row of reruns) add(row.dag_id, () => rerunSource(this.store, this.starter.scheduler, row));
     this.consumers = new Set(manifest.dags.filter(conditionOf).map(({ id }) => id));
