@@ -64,9 +64,17 @@ async function makeCurrent({ db, builds }: Store, manifest: Manifest, origin: Or
   });
 }
 
-/** Whether a server has deployed this build from its files, and `taskflow deploy` has replaced it since. */
+/**
+ * Whether a server that starts on this build would undo what `taskflow deploy` did: a server has deployed it from its
+ * files and it was replaced, or it was uploaded and then rolled back.
+ */
 export async function wasReplaced({ db }: Store, hash: string): Promise<boolean> {
-  return (await lastDeploy(db, "server"))?.build === hash && (await lastDeploy(db))?.kind !== "server";
+  const deploys = await readDeploys(db);
+  if (deploys[0]?.kind === "server") return false;
+  if ((await lastDeploy(db, "server"))?.build === hash) return true;
+  const own = deploys.findIndex(({ kind }) => kind === "server");
+  const since = own === -1 ? deploys : deploys.slice(0, own);
+  return since.some(({ build }) => build === hash) && !lineage(deploys).includes(hash);
 }
 
 /** The builds that led to the current one, oldest first, without those that were rolled back. */

@@ -1,6 +1,6 @@
 import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { expect, test } from "vitest";
-import { deploy, rollBack } from "../builds/deploys.js";
+import { deploy, rollBack, wasReplaced } from "../builds/deploys.js";
 import { listBackfills } from "../queries/backfills.js";
 import { getCalendar } from "../queries/calendar.js";
 import { listDags } from "../queries/dags.js";
@@ -197,6 +197,21 @@ test("a backfill that a command drives follows a rename, and gives no date a sec
   const step = backfillSource({ db: store.db, scheduler: site.scheduler }, row!, undefined);
   while ((await step(0)) === 0) await site.settle();
   expect([await site.dates("dag"), await site.dates("new")]).toEqual([["01T06:00"], ["02T06:00", "03T06:00"]]);
+});
+
+test("a server's start does not bring back a build that was uploaded and rolled back", async () => {
+  const { store } = await setUp(DAILY);
+  const shared = { ...store, project: { ...store.project, root: "." } };
+  const send = async (hash: string, kind: "server" | "upload") => {
+    const manifest = { ...(await store.builds.current())!, hash };
+    await deploy(shared, { manifest, files: new Map() }, { kind, author: "test" });
+  };
+  const replaced = () => Promise.all(["good", "bad", "fixed"].map((hash) => wasReplaced(store, hash)));
+  await send("good", "server");
+  await send("bad", "upload");
+  expect(await replaced()).toEqual([true, false, false]);
+  await rollBack(shared, undefined, "test");
+  expect(await replaced()).toEqual([true, true, false]);
 });
 
 test("a run with no next tick is no longer the latest once it is cleared after a later one", async () => {
