@@ -23,7 +23,9 @@ const DURATIONS = new Set(["retryDelay", "maxRetryDelay", "timeout", "sla", "ret
 /** What differs between two builds. Where things stand in the sources is left out. */
 export function diffManifests(before: Manifest, after: Manifest): Change[] {
   const changes: Change[] = [];
-  for (const [dagId, old, now] of pairs(byId(before.dags), byId(after.dags))) {
+  const renames = renamesOf(before.dags, after.dags, (dag) => dag.formerly);
+  for (const [dagId, old, now] of pairs(byId(before.dags, renames), byId(after.dags))) {
+    if (old && old.id !== dagId) changes.push({ dagId, ...changed("dag", `DAG ${old.id} is now named ${dagId}.`) });
     if (old && now) for (const change of diffDag(old, now)) changes.push({ dagId, ...change });
     else changes.push({ dagId, ...presence("dag", `DAG ${dagId}`, now) });
   }
@@ -63,7 +65,9 @@ function* diffDag(before: DagManifest, after: DagManifest): Generator<Change> {
       yield* diffMapping("group", `Group ${id}`, old.map, now.map);
     }
   }
-  for (const [id, old, now] of pairs(byId(before.tasks), byId(after.tasks))) {
+  const renames = renamesOf(before.tasks, after.tasks, (task) => task.options.formerly);
+  for (const [id, old, now] of pairs(byId(before.tasks, renames), byId(after.tasks))) {
+    if (old && old.id !== id) yield changed("task", `Task ${old.id} is now named ${id}.`);
     if (!old || !now) yield presence("task", `Task ${id}`, now);
     else {
       yield* diffValues("option", `Task ${id}: `, taskOptions(old), taskOptions(now));
@@ -71,7 +75,7 @@ function* diffDag(before: DagManifest, after: DagManifest): Generator<Change> {
       if (!isDeepStrictEqual(old.args, now.args)) yield changed("task", `Task ${id} gets other arguments.`);
     }
   }
-  for (const [edge, old, now] of pairs(edgesOf(before), edgesOf(after))) {
+  for (const [edge, old, now] of pairs(edgesOf(before, renames), edgesOf(after))) {
     if (!old || !now) yield presence("edge", `Edge ${edge}`, now);
   }
   if (!isDeepStrictEqual(before.result, after.result)) yield changed("dag", "The run's result comes from elsewhere.");
@@ -184,12 +188,37 @@ function presence(subject: Change["subject"], name: string, now: unknown): Chang
   return { subject, change, message: `${name} was ${change}.` };
 }
 
-function edgesOf({ tasks }: DagManifest): Map<string, true> {
-  return new Map(tasks.flatMap(({ id, upstream }) => upstream.map((from) => [`${from} -> ${id}`, true] as const)));
+/** The later id of each DAG or task that was renamed. */
+type Renames = ReadonlyMap<string, string>;
+
+/** Pairs what is gone with what is new, by the `formerly` of either, since the later build may be a rollback. */
+function renamesOf<T extends { id: string }>(
+  before: readonly T[],
+  after: readonly T[],
+  formerly: (item: T) => readonly string[] | undefined,
+): Renames {
+  const [gone, added] = [byId(before), byId(after)];
+  for (const { id } of before) if (added.delete(id)) gone.delete(id);
+  const renames = new Map<string, string>();
+  const pair = (old: string, now: string): void => {
+    if (!gone.has(old) || !added.delete(now)) return;
+    gone.delete(old);
+    renames.set(old, now);
+  };
+  for (const now of after) for (const id of formerly(now) ?? []) pair(id, now.id);
+  for (const old of before) for (const id of formerly(old) ?? []) pair(old.id, id);
+  return renames;
 }
 
-function byId<T extends { id: string }>(items: readonly T[]): Map<string, T> {
-  return new Map(items.map((item) => [item.id, item]));
+function edgesOf({ tasks }: DagManifest, renames?: Renames): Map<string, true> {
+  const name = (id: string): string => renames?.get(id) ?? id;
+  return new Map(
+    tasks.flatMap(({ id, upstream }) => upstream.map((from) => [`${name(from)} -> ${name(id)}`, true] as const)),
+  );
+}
+
+function byId<T extends { id: string }>(items: readonly T[], renames?: Renames): Map<string, T> {
+  return new Map(items.map((item) => [renames?.get(item.id) ?? item.id, item]));
 }
 
 function pairs<T>(before: Map<string, T>, after: Map<string, T>): [string, T | undefined, T | undefined][] {

@@ -112,6 +112,26 @@ test("a diff says in words what changed", () => {
   ]);
 });
 
+test("a diff follows a rename in both directions, and shows what else changed", () => {
+  const before = manifest([dag({ id: "sales", tasks: [task("a"), task("b", { upstream: ["a"] })] })]);
+  const renamed = task("c", { upstream: ["a"], options: { formerly: ["b"], retries: 2 } });
+  const after = manifest([dag({ id: "orders", formerly: ["sales"], tasks: [task("a"), renamed] })]);
+  const said = (...builds: Parameters<typeof diffManifests>) =>
+    diffManifests(...builds)
+      .map(({ message }) => message)
+      .filter((message) => !/formerly|method/.test(message));
+  expect(said(before, after)).toEqual([
+    "DAG sales is now named orders.",
+    "Task b is now named c.",
+    "Task c: retries is now 2.",
+  ]);
+  expect(said(after, before)).toEqual([
+    "DAG orders is now named sales.",
+    "Task c is now named b.",
+    "Task b: retries is no longer set (it was 2).",
+  ]);
+});
+
 test("a diff names a date param's type and range", () => {
   const built = (since: object) => manifest([dag({ params: { type: "object", properties: { since } } })]);
   const changes = diffManifests(built({ type: "string" }), built({ "x-date": { min: "2026-01-01" } }));
