@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Route } from "@taskflow/server/api/route";
 import { routes } from "@taskflow/server/api/routes";
@@ -274,4 +275,15 @@ it("lets an asset be updated only by an operator of every DAG that it can start"
   const started = async (caller: typeof sales) =>
     (await caller.call("listAssetEvents", { uri: update.uri })).items[0]!.started;
   expect([await started(finance), await started(sales)]).toMatchObject([[{ runId: run.runId }], []]);
+});
+
+it("shows a caller with a tag the runs from before a rename, of its own DAGs only", async () => {
+  const source = readFileSync(new URL("fixtures/teams.ts", import.meta.url), "utf8");
+  project.write({ "dags/teams.ts": source.replaceAll(/id: "(sales|payroll_hidden)"/g, 'id: "$1_2", formerly: "$1"') });
+  await project.json("deploy");
+  const sales = as(await tokenFor({ role: "viewer", tags: ["sales"] }));
+  const { items } = await sales.call("listRuns", { dagId: "sales_2" });
+  expect(items.map(({ runId }) => runId)).toContain(ids.sales.runId);
+  expect(await sales.call("getRun", { runId: ids.sales.runId! })).toMatchObject({ dagId: "sales" });
+  await expect(sales.call("getRun", { runId: ids.payroll.runId! })).rejects.toThrow("may see");
 });

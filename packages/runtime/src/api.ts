@@ -68,6 +68,7 @@ export { insertAudit } from "./store/audit.js";
 export { applyStorage } from "./storage/apply.js";
 export { backUp, restore } from "./store/backup.js";
 export { copyStore } from "./store/copy.js";
+export { readFormerDags } from "./store/dag-history.js";
 export type { Queries } from "./store/database.js";
 export { readDeploys } from "./store/deploys.js";
 export { isPostgresUrl, openDatabase } from "./store/open.js";

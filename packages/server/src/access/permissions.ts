@@ -1,5 +1,5 @@
 /** Checks a call against the `permission` of its route and the grants of its caller. */
-import { dagOfBackfill, dagOfRun, type Scope, type Store } from "@taskflow/runtime/api";
+import { dagOfBackfill, dagOfRun, readFormerDags, type Scope, type Store } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { allows, describeGrants, grantsOf, type Role } from "@taskflow/sdk/roles";
 import type { Route } from "../api/route.js";
@@ -20,11 +20,14 @@ function forbidden({ name, grants }: Caller, needed: string): TaskflowError {
   return new TaskflowError("forbidden", `This needs the role ${needed}, and "${name}" is ${describeGrants(grants)}.`);
 }
 
-/** The DAGs for which the caller has `role`, by their tags in the current build. */
+/** The DAGs for which the caller has `role`, by their tags in the current build, under all the ids that they have had. */
 export async function scopeOf(store: Store, { grants }: Caller, role: Role): Promise<Scope> {
   if (allows(grants, role)) return {};
   const dags = (await store.builds.current())?.dags ?? [];
-  return { dagIds: new Set(dags.filter(({ tags }) => allows(grants, role, tags)).map(({ id }) => id)) };
+  const allowed = new Map(dags.map(({ id, tags }) => [id, allows(grants, role, tags)]));
+  for (const [formerId, dagId] of await readFormerDags(store.db))
+    if (!allowed.has(formerId)) allowed.set(formerId, allowed.get(dagId) ?? false);
+  return { dagIds: new Set([...allowed.keys()].filter((id) => allowed.get(id))) };
 }
 
 /** Throws unless the caller may use the route for at least some DAGs. It needs no input, so it comes before a body is read. */

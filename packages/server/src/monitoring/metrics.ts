@@ -128,7 +128,9 @@ export class Metrics implements Observer {
         shown(this.attempts.durations()),
       ),
       family("taskflow_runs_active", "gauge", "Runs that are queued or running.", shown(active)),
-      family("taskflow_dags", "gauge", "DAGs in the current build.", [[{}, dagIds?.size ?? dags.length]]),
+      family("taskflow_dags", "gauge", "DAGs in the current build.", [
+        [{}, dags.filter(({ id }) => dagIds?.has(id) ?? true).length],
+      ]),
       family("taskflow_deliveries_given_up_total", "counter", "Events that were given up.", [[{}, this.givenUp]]),
       family("taskflow_deliveries_retrying", "gauge", "Events that failed and are tried again.", deliveries("pending")),
       family(
