@@ -123,6 +123,8 @@ describeOnBothDatabases("commands", (newStore) => {
     const { runId } = await project.json("run", "items");
     await project.taskflow("tasks", "mark", runId, "item", "success", "--state", "failed", "--result", "7");
     expect(await project.json("resume", runId)).toMatchObject({ state: "success", result: [0, 7, 20] });
+    const unused = await project.taskflow("tasks", "mark", runId, "item", "success", "--result", "8");
+    expect(unused.stdout).toContain("The result was not stored.");
   });
 
   it("cancel reaches another process's run, kills its task and still tears down; resume sets up again", async () => {

@@ -95,6 +95,8 @@ export function clear(runId: string, taskId: string, flags: ClearFlags): Promise
   });
 }
 
+const RESULT_UNUSED = " The result was not stored. To replace one, mark the task as skipped first.";
+
 export function mark(runId: string, taskId: string, state: MarkedState, flags: MarkFlags): Promise<void> {
   const { dryRun: preview, state: onlyState } = flags;
   return withApi(flags, async (api) => {
@@ -106,7 +108,7 @@ export function mark(runId: string, taskId: string, state: MarkedState, flags: M
     const text =
       result.total > 0
         ? `${marked}, which ${preview ? "changes" : "changed"} ${listInstances(result)}${describeEffects(result)}`
-        : `${marked}: none of those chosen is in another state.`;
+        : `${marked}: none of those chosen is in another state.${given === undefined ? "" : RESULT_UNUSED}`;
     report(flags, result, text);
     if (!preview) await noteIfUnattended(api, runId);
   });
