@@ -93,6 +93,25 @@ describeOnBothDatabases("readers by xcom.pull", (newStore) => {
     attempt.end({ type: "success" }, { pulled: load(2) });
     expect([await run.ended(), await run.stale()]).toEqual(["success", ["last", "send"]]);
   });
+
+  it.each(["is planned", "waits for an aborted attempt"])("are stale if they end while the clear %s", async (when) => {
+    const run = await start([...tasks, node("slow")], [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    run.hanging.push("last", "slow");
+    await run.send(clear("slow"));
+    const slow = await run.stage.attempt(run.runId, "slow");
+    await run.send(clear("last", { downstream: true }));
+    const last = await run.stage.attempt(run.runId, "last");
+    run.hanging.length = 0;
+    const endLast = () => last.end({ type: "success" }, { pulled: [{ taskId: "load", mapIndex: [2] }] });
+    if (when === "is planned") run.stage.actors[0]!.afterRead = (sql) => (/FROM pulls/.test(sql) ? endLast() : undefined);
+    const clearing = run.send(clear("load", { also: ["slow"] }));
+    await run.stage.until(() => slow.aborted);
+    endLast();
+    slow.end({ type: "aborted" });
+    await clearing;
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["last", "send"]]);
+  });
 });
 
 it("a setup that runs again makes stale what read its result, and only a resume of the succeeded run repeats that", async () => {

@@ -143,6 +143,9 @@ export class Invariants {
     const changes = await this.db.all<Change>("DELETE FROM changes RETURNING *");
     this.cache.committed(changes);
     await this.repairs.committed(changes);
+    // An approval that rests on an outdated result asks again, with no command.
+    if (this.project.builds[0].dags[0]!.tasks.some(({ kind }) => kind === "approval"))
+      for (const runId of this.repairs.outdated) this.edited.add(runId);
     for (const change of changes) {
       this.world.note(`stored ${nameOf(change)} #${change.attempt}: ${change.state} ${change.error ?? ""}`);
       if (change.task_id === null) await this.periods.runChanged(change);

@@ -49,6 +49,8 @@ export function pulledBy(plan: DagPlan, task: TaskPlan): TaskPlan | undefined {
 export class Repairs {
   /** The runs in which somebody has tried to clear. */
   readonly cleared = new Set<string>();
+  /** The runs that took a result from another run, which has been outdated since. */
+  readonly outdated = new Set<string>();
   /** By run and task, then by map key: the number of the change that ended the instance. */
   readonly #endings = new Map<string, Map<string, number>>();
   /** By instance: the endings of its inputs when its last attempt was given them. */
@@ -105,10 +107,11 @@ export class Repairs {
 
   async #followLinks({ run_id, task_id, map_key, old, state, reason }: Change, task: TaskPlan | undefined) {
     if (task_id === null)
-      for (const taken of this.#taken.values()) {
+      for (const [name, taken] of this.#taken) {
         const isReopened = taken.runId === run_id && state !== "success";
-        if (isReopened || (old === "" && taken.isAwaited && (await this.#hasNewerRun(taken.runId))))
-          taken.outdated = Math.min(taken.outdated, ++this.#serial);
+        if (!isReopened && !(old === "" && taken.isAwaited && (await this.#hasNewerRun(taken.runId)))) continue;
+        taken.outdated = Math.min(taken.outdated, ++this.#serial);
+        this.outdated.add(name.split(" ")[0]!);
       }
     const name = `${run_id} ${task_id} ${map_key}`;
     this.#taken.delete(name);
@@ -120,6 +123,7 @@ export class Repairs {
     if (!other) return;
     const isAwaited = task.manifest.kind === "waitFor";
     const isOutdated = other.state !== "success" || (isAwaited && (await this.#hasNewerRun(other.run_id)));
+    if (isOutdated) this.outdated.add(run_id);
     this.#taken.set(name, { runId: other.run_id, isAwaited, outdated: isOutdated ? this.#serial : Infinity });
   }
 

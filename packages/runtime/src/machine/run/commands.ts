@@ -123,12 +123,12 @@ export class Commands {
     if (rerunId !== undefined && !(yield* ask("awaitsRerun", rerunId, record.id))) return NO_CHANGE;
     const target = yield* targetOf(record, command, record.facts);
 
-    yield* run.unload();
+    const running = yield* this.#unload();
     const edit = yield* planEdit(record, target, command, slice);
     if (edit.isEmpty) return edit.result;
     const steps = yield* stepsOf({ ...target, row: record.row }, command, edit, slice);
     if (isFinal(record.row.state)) yield* operate("keepOutcome", record.id);
-    yield* this.#stopAttempts(edit);
+    yield* this.#stopAttempts(running, edit);
     run.rememberEnding();
     reopen(record, target, command);
     record.spentRetries.forget(edit.reset);
@@ -140,12 +140,12 @@ export class Commands {
   *spread(): Routine {
     const { run, slice } = this;
     const { record } = run;
-    yield* run.unload();
+    const running = yield* this.#unload();
     yield* operate("beginSpreading", record.id);
     const changes = yield* planSpread(record, slice);
     if (changes.reset.length + changes.stale.length > 0) {
       const steps = yield* stepsOf(record, { type: "spread" }, changes, slice);
-      yield* this.#stopAttempts(changes);
+      yield* this.#stopAttempts(running, changes);
       record.save();
       yield* this.#rewrite(steps);
     }
@@ -157,12 +157,12 @@ export class Commands {
     const { run, slice } = this;
     const { record } = run;
     const began = record.facts.now;
-    yield* run.unload();
+    const running = yield* this.#unload();
     if (record.row.stopping === null) {
       const changes = yield* planRetry(record, items, slice);
       const clear = { type: "clear", taskId: items[0]!.group.id, mapIndex: [], downstream: false } as const;
       const steps = yield* stepsOf(record, clear, changes, slice);
-      yield* this.#stopAttempts(changes);
+      yield* this.#stopAttempts(running, changes);
       countRetry(record, items, changes.reset);
       yield* this.#rewrite(steps);
     }
@@ -170,14 +170,23 @@ export class Commands {
     record.spentRetries.pause(began, record.facts.now);
   }
 
-  /** Aborts the attempts whose instances are reset or marked. The rows of the others are written from memory when they end. */
-  *#stopAttempts({ reset, marked, stale }: Changes): Routine {
+  /** Gives the instances that are running. A plan that is made from now on may not know what they pull. */
+  *#unload(): Routine<Instance[]> {
+    yield* this.run.unload();
+    return [...this.run.running];
+  }
+
+  /**
+   * Aborts the attempts whose instances are reset or marked. The rows of the others are written from memory when they end.
+   * `running` is from `#unload`, so some of those may have ended since.
+   */
+  *#stopAttempts(running: readonly Instance[], { reset, marked, stale }: Changes): Routine {
     const { run } = this;
-    const ended = among(run.running, [...reset, ...marked]);
+    const ended = among(running, [...reset, ...marked]);
     yield* run.abandon((instance) => ended.has(instance));
     for (const instance of among(run.running, stale)) instance.makeStale();
-    const replaced = run.running.size > 0 ? outline([...reset, ...marked, ...stale]) : [];
-    for (const instance of run.running) instance.outlive(replaced);
+    const replaced = running.length > 0 ? outline([...reset, ...marked, ...stale]) : [];
+    for (const instance of running) if (!ended.has(instance)) instance.outlive(replaced);
   }
 
   *#rewrite(steps: readonly EditStepRow[], first?: Routine): Routine {

@@ -66,6 +66,8 @@ export class Instance {
   routines: StartedRoutine[] | undefined;
   /** Set by `end`. */
   settled: Settled | undefined;
+  /** What the attempt that ended it had pulled. */
+  #pulled: readonly InstanceId[] | undefined;
 
   constructor(
     readonly record: RunRecord,
@@ -137,11 +139,20 @@ export class Instance {
     this.record.saveInstance(this.row);
   }
 
-  /** Tells a running attempt what a command has replaced or made stale, since it may have pulled from that. */
+  /** Tells an attempt that ran beside a command what that has replaced or made stale, since it may have pulled from there. */
   outlive(spans: readonly Span[]): void {
-    this.progress.replaced = outline([...(this.progress.replaced ?? []), ...spans]);
-    this.row.progress = JSON.stringify(this.progress);
+    if (this.attempt) {
+      this.progress.replaced = outline([...(this.progress.replaced ?? []), ...spans]);
+      this.row.progress = JSON.stringify(this.progress);
+    } else if (this.#hasPulledFrom(spans)) this.makeStale();
+    else return;
     this.record.saveInstance(this.row);
+  }
+
+  #hasPulledFrom(spans: readonly Span[]): boolean {
+    return (this.#pulled ?? []).some(({ taskId, mapIndex }) =>
+      spans.some((span) => span.taskId === taskId && touches(span, mapIndex)),
+    );
   }
 
   /** The caller saves the row, or the instance's end does. */
@@ -196,10 +207,10 @@ export class Instance {
 
   #savePulls(pulled: readonly InstanceId[], replaced: readonly Span[] = []): void {
     const { run_id, task_id, map_key } = this.row;
-    for (const { taskId, mapIndex } of pulled) {
+    this.#pulled = pulled;
+    for (const { taskId, mapIndex } of pulled)
       this.record.output.put("pulls", { run_id, task_id, map_key, source_id: taskId, source_key: mapKey(mapIndex) });
-      if (replaced.some((span) => span.taskId === taskId && touches(span, mapIndex))) this.makeStale();
-    }
+    if (this.#hasPulledFrom(replaced)) this.makeStale();
   }
 
   /** Writes the ending and its events. It does not tell the graph. */
