@@ -104,7 +104,8 @@ describeOnBothDatabases("readers by xcom.pull", (newStore) => {
     const last = await run.stage.attempt(run.runId, "last");
     run.hanging.length = 0;
     const endLast = () => last.end({ type: "success" }, { pulled: [{ taskId: "load", mapIndex: [2] }] });
-    if (when === "is planned") run.stage.actors[0]!.afterRead = (sql) => (/FROM pulls/.test(sql) ? endLast() : undefined);
+    if (when === "is planned")
+      run.stage.actors[0]!.afterRead = (sql) => (/FROM pulls/.test(sql) ? endLast() : undefined);
     const clearing = run.send(clear("load", { also: ["slow"] }));
     await run.stage.until(() => slow.aborted);
     endLast();

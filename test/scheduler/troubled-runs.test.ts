@@ -29,6 +29,25 @@ describeOnBothDatabases("a row that the store may refuse", (newStore) => {
   });
 });
 
+it.each([
+  [true, ["a job", "all journals"]],
+  [false, []],
+])("keeps the journals of a broken run until its failure is stored: %s", async (isStored, forgotten) => {
+  const stage = await Stage.open([dagOf("d", [node("a")])]);
+  const actor = await stage.start("run");
+  const { runId } = await actor.scheduler.trigger({ dagId: "d" });
+  const attempt = await stage.attempt(runId, "a");
+  let refused = 0;
+  actor.fault = (step) => {
+    if (!isStored && /FROM left_attempts/.test(step)) throw new Error(`The store is away, ${++refused} times.`);
+  };
+  // The scheduler throws when it turns this into JSON.
+  attempt.end({ type: "failed", error: { name: "Error", message: "", stack: 1n as never } });
+  await (isStored ? stage.ended(runId) : stage.until(() => refused > 0));
+  await actor.scheduler.stop({ drain: false });
+  expect([(await stage.run(runId)).state, actor.forgotten]).toEqual([isStored ? "failed" : "running", forgotten]);
+});
+
 it("withdraws the claim of a task that is marked while it waits for a pool", async () => {
   const pooled = dagOf("d", [node("a", { options: { pool: "one" } })]);
   const stage = await Stage.open([pooled], { pools: { one: { slots: 1 } } });

@@ -62,6 +62,8 @@ export class Invariants {
   readonly receiver: Receiver;
   readonly #deliveries: StoredEvent[] = [];
   readonly #brokenRuns = new Set<string>();
+  /** The runs that a scheduler has said it cannot go on with. The store may not know yet. */
+  readonly #breaking = new Set<string>();
 
   constructor(
     private readonly world: World,
@@ -100,6 +102,11 @@ export class Invariants {
   forgetJournals(owner: string) {
     for (const name of this.#reservedBy.get(owner) ?? []) this.#unknowable.add(name);
     for (const [name, journalOwner] of this.#succeeded) if (journalOwner === owner) this.#succeeded.delete(name);
+  }
+
+  warned(message: string) {
+    const runId = /could not go on with the run (\w+)/.exec(message)?.[1];
+    if (runId) this.#breaking.add(runId);
   }
 
   began(attempt: Attempt) {
@@ -159,7 +166,9 @@ export class Invariants {
     const name = nameOf(change);
     const isMarked = reason?.includes('"marked"');
     // A reset removes the row of an instance that never ran, which no trigger tells.
-    if (old === "" && this.#stored.has(name) && !this.edited.has(runId) && !this.#groups.isRetried(change.task_id!))
+    // A group's retry also resets what was decided after the group.
+    const wasReset = this.#groups.isRetried(change.task_id!) || (attempt === 0 && this.repairs.cleared.has(runId));
+    if (old === "" && this.#stored.has(name) && !this.edited.has(runId) && !wasReset)
       this.world.fault(`${name} was decided twice`);
     this.#stored.set(name, change);
     if (!this.edited.has(runId)) this.#groups.changed(change);
@@ -223,7 +232,7 @@ export class Invariants {
   async checkClaims(process: Process) {
     const claims = await this.db.all<ClaimRow>("SELECT * FROM claims WHERE owner = ?", [process.name]);
     if (!this.registered.has(process.name)) return;
-    this.#limits.checkClaims(process, claims);
+    this.#limits.checkClaims(process, claims, this.#breaking);
     const sql = "SELECT 1 FROM runs WHERE owner = ? AND ended_at IS NULL";
     if (claims.some(({ wanted }) => wanted > 0) && !(await this.db.get(sql, [process.name])))
       this.world.fault(`${process.name} wants a slot, and has no run`);

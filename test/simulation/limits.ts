@@ -64,13 +64,19 @@ export class Limits {
     if (alike.length > options.maxActiveBy.limit) world.fault(`${name} passes maxActiveBy`);
   }
 
-  /** A process claims exactly what its jobs hold of each pool, and no more than they need of anything else. */
-  checkClaims(process: Process, claims: readonly ClaimRow[]) {
+  /**
+   * A process claims exactly what its jobs hold of each pool, and no more than they need of anything else.
+   * A job of a broken run keeps its lane after its end, so it may hold nothing.
+   */
+  checkClaims(process: Process, claims: readonly ClaimRow[], brokenRuns: ReadonlySet<string>) {
     const lanes = [...this.#lanes.values()].filter((lane) => lane.process === process);
+    const sound = lanes.filter(({ job }) => !job.runs.some(({ runId }) => brokenRuns.has(runId)));
     for (const pool of Object.keys(POOLS)) {
-      const held = lanes.reduce((sum, { options }) => sum + slotsIn(pool, options), 0);
+      const heldBy = (some: typeof lanes) => some.reduce((sum, { options }) => sum + slotsIn(pool, options), 0);
+      const held = heldBy(lanes);
       const stored = claims.find(({ resource }) => resource === `pool:${pool}`)?.held ?? 0;
-      if (stored !== held) this.world.fault(`${process.name} claims ${stored} slots of ${pool} and holds ${held}`);
+      if (stored > held || stored < heldBy(sound))
+        this.world.fault(`${process.name} claims ${stored} slots of ${pool} and holds ${held}`);
     }
     const needs = lanes.flatMap(({ job }) => job.needs ?? []);
     for (const { resource, held } of claims) {

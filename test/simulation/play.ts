@@ -138,7 +138,7 @@ class Play {
         kind,
         connect: (context) => this.site.connect(process, context),
         answers: () => ({ askServer: otherServer(process) }),
-        warn: (message) => world.note(`${process.name} warns: ${message}`),
+        warn: (message) => (world.note(`${process.name} warns: ${message}`), invariants.warned(message)),
         environment: {
           clock: process.clock,
           timers: process.timers,

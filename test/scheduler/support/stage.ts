@@ -37,6 +37,8 @@ export class Actor {
   afterRead: (sql: string) => Promise<void> | void = () => {};
   /** Whether calls hang until the runner closes. */
   stalled = false;
+  /** What the runner has been told that it may forget. */
+  readonly forgotten: ("a job" | "all journals")[] = [];
   #id = "";
   readonly #onClose: (() => void)[] = [];
 
@@ -119,7 +121,7 @@ export class Actor {
           abort: (index) => void (first.aborted ||= index === 0),
           prepare: () => undefined,
           release() {},
-          recorded() {},
+          recorded: () => void this.forgotten.push("a job"),
         };
       },
       call: async (_build, name, request) => {
@@ -127,7 +129,7 @@ export class Actor {
         return answers[name]!(request as never) as never;
       },
       recover: async () => [],
-      forget: async () => {},
+      forget: async () => void this.forgotten.push("all journals"),
       close: async () => {
         for (const reject of this.#onClose) reject();
         for (const attempt of this.running) attempt.end({ type: "aborted" });

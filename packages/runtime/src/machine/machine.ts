@@ -102,6 +102,11 @@ export class Machine {
     return this.#services.dispatcher.hasJobs;
   }
 
+  /** Whether the store shows attempts as running, of which only journals could tell the next owner. */
+  get needsJournals(): boolean {
+    return this.hasJobs || this.#services.dispatcher.brokenRuns.size > 0;
+  }
+
   /** Whether a task waits for something that another owner holds or wants. */
   get isContended(): boolean {
     return this.#services.dispatcher.claims.contended;

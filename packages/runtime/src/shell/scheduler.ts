@@ -335,7 +335,7 @@ export class Scheduler {
       await new Promise<void>((resolve) => {
         void loop.rested().then(this.environment.timers.after(LAST_COMMIT_TIMEOUT, resolve)).then(resolve);
       });
-      const isRecorded = !loop.hasEnded && !loop.isTurning && !this.#machine.hasJobs;
+      const isRecorded = !loop.hasEnded && !loop.isTurning && !this.#machine.needsJournals;
       const reason = failure ?? stoppedError();
       loop.end(reason);
       const left = this.owner

@@ -52,8 +52,10 @@ export class Dispatcher {
   readonly #adopted = new Map<number, Instance>();
   /** The jobs that the commit which is under way records. */
   reserved: Job[] = [];
-  /** The ids of the jobs whose last results are not yet committed. */
-  concluded: number[] = [];
+  /** The runs whose results are being dropped. Until their failure is stored, only journals say what their attempts did. */
+  readonly brokenRuns = new Set<string>();
+  /** The jobs whose last results are not yet committed. */
+  #ended: { id: number; instances: readonly Instance[] }[] = [];
   #lastJob = 0;
   #lastArrival = 0;
 
@@ -68,6 +70,15 @@ export class Dispatcher {
 
   get hasJobs(): boolean {
     return this.#jobs.size > 0;
+  }
+
+  /** The ids of the jobs whose lanes may forget them after the next commit. */
+  get concluded(): number[] {
+    return this.#ended.filter(({ instances }) => !this.#hasBrokenRun(instances)).map(({ id }) => id);
+  }
+
+  #hasBrokenRun(instances: readonly Instance[]): boolean {
+    return this.brokenRuns.size > 0 && instances.some(({ record }) => this.brokenRuns.has(record.id));
   }
 
   /** A place in line behind all that have been given out. */
@@ -151,7 +162,7 @@ export class Dispatcher {
       }
       busyKeys?.skip(this.claims, open.keys!.held);
     }
-    if (open.left === 0) return void this.concluded.push(job.id);
+    if (open.left === 0) return void this.#ended.push({ id: job.id, instances: [] });
     this.claims.take(needs);
     if (keys) job.needs = [...needs, ...[...open.keys!.held.values()].flatMap((each) => each.needs)];
     if (open.holdsRates) job.attempts[0]!.notesCall = true;
@@ -197,7 +208,7 @@ export class Dispatcher {
     if (--open.left === 0) {
       this.claims.giveBack(open.needs);
       this.#jobs.delete(job);
-      this.concluded.push(job);
+      this.#ended.push({ id: job, instances: open.instances });
     }
     if (result.outcome.type !== "unstarted" && result.startedAt > 0)
       this.#timings.add(instance, result.endedAt - result.startedAt);
@@ -206,7 +217,7 @@ export class Dispatcher {
 
   /** After a commit: gives the jobs that may start. */
   committed(): Job[] {
-    this.concluded = [];
+    this.#ended = this.#ended.filter(({ instances }) => this.#hasBrokenRun(instances));
     return this.reserved.splice(0);
   }
 
