@@ -47,7 +47,10 @@ export async function drive<Shown extends RunCounts>(
       // Counting takes longer the more dates there are, so it is done at most once in `POLL_INTERVAL`.
       if (now >= countAt || wait === Infinity) {
         const progress = await read();
-        const counts = JSON.stringify([progress.counts, progress.heldBy]);
+        const counts = JSON.stringify([
+          Object.entries(progress.counts).sort(([a], [b]) => (a < b ? -1 : 1)),
+          progress.heldBy[0],
+        ]);
         if (counts !== shown) onProgress?.(progress);
         if (progress.done) return progress;
         shown = counts;
