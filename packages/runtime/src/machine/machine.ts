@@ -59,7 +59,7 @@ export class Machine {
       routines,
       facts: this.#facts,
       output: new Output(),
-      watches: new Watches(),
+      watches: new Watches(this.#facts),
       pacer: new Pacer(),
       placeWaiters: new PlaceWaiters(),
       admission: new Admission(options, guard),

@@ -1,6 +1,7 @@
 /** Lets a routine wait for something in another run, which any process may own, without polling for each instance. */
+import { findDag } from "../graph/renames.js";
 import { type Routine, Signal } from "./routines.js";
-import type { ChangedRun } from "./types.js";
+import type { ChangedRun, Facts } from "./types.js";
 
 /**
  * A run, the runs of a DAG for one logical date, or the runs of a DAG whose logical dates pass `concerns`. A run's row
@@ -18,6 +19,8 @@ interface Watch {
 
 export class Watches {
   readonly #byKey = new Map<string, Set<Watch>>();
+
+  constructor(private readonly facts: Pick<Facts, "current">) {}
 
   get isEmpty(): boolean {
     return this.#byKey.size === 0;
@@ -42,7 +45,11 @@ export class Watches {
   }
 
   runChanged(run: ChangedRun): void {
-    for (const key of [run.run_id, `${run.logical_date} ${run.dag_id}`, ` ${run.dag_id}`]) this.#raise(key, run);
+    this.#raise(run.run_id, run);
+    // After a rename, a run may be awaited under another id of its DAG.
+    const dag = findDag(this.facts.current, run.dag_id);
+    for (const dagId of dag?.formerly ? [dag.id, ...dag.formerly] : [run.dag_id])
+      for (const key of [`${run.logical_date} ${dagId}`, ` ${dagId}`]) this.#raise(key, run);
   }
 
   taskEnded(run: ChangedRun, taskId: string): void {

@@ -1,3 +1,4 @@
+import { encode } from "@taskflow/sdk/codec";
 import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { expect, test } from "vitest";
 import { deploy, rollBack, wasReplaced } from "../builds/deploys.js";
@@ -7,6 +8,7 @@ import { listDags } from "../queries/dags.js";
 import { getRerun, listReruns } from "../queries/reruns.js";
 import { listRuns } from "../queries/runs.js";
 import { getGrid } from "../queries/summaries.js";
+import { listXComs } from "../queries/xcoms.js";
 import { deleteRun } from "../retention/retention.js";
 import { createSecrets } from "../secrets/secrets.js";
 import type { Store } from "../store.js";
@@ -155,6 +157,14 @@ test("a failure is repaired by a run under any other id that its DAG has had", a
   await rename("third", "second");
   const { items } = await listRuns(store, { dagId: "third" });
   expect(items.map((run) => run.repairedBy ?? run.runId)).toEqual([repair, repair]);
+});
+
+test("a DAG's values are listed under all its ids", async () => {
+  const { site, store, start } = await setUp({ id: "dag" });
+  const runId = await start("01");
+  await store.db.run("UPDATE instances SET value = ? WHERE run_id = ?", [encode(7), runId]);
+  await site.deploy({ id: "new", formerly: ["dag"] });
+  expect((await listXComs(store, { dagId: "new" })).items).toMatchObject([{ runId }]);
 });
 
 test("a backfill goes on across a rename and its rollback, and both ids list it and the reruns", async () => {
