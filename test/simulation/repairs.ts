@@ -108,7 +108,7 @@ export class Repairs {
   async #followLinks({ run_id, task_id, map_key, old, state, reason }: Change, task: TaskPlan | undefined) {
     if (task_id === null)
       for (const [name, taken] of this.#taken) {
-        const isReopened = taken.runId === run_id && state !== "success";
+        const isReopened = taken.runId === run_id && isFinal(old as TaskState) && state !== "success";
         if (!isReopened && !(old === "" && taken.isAwaited && (await this.#hasNewerRun(taken.runId)))) continue;
         taken.outdated = Math.min(taken.outdated, ++this.#serial);
         this.outdated.add(name.split(" ")[0]!);
@@ -122,7 +122,12 @@ export class Repairs {
     const other = await this.db.get<RunRow>(sql, [run_id, task_id, map_key]);
     if (!other) return;
     const isAwaited = task.manifest.kind === "waitFor";
-    const isOutdated = other.state !== "success" || (isAwaited && (await this.#hasNewerRun(other.run_id)));
+    // A wait for one task may end before that task's run does.
+    const hasResult =
+      task.manifest.kind === "waitFor" && task.manifest.task
+        ? this.#endings.get(`${other.run_id} ${task.manifest.task}`)?.has("")
+        : other.state === "success";
+    const isOutdated = !hasResult || (isAwaited && (await this.#hasNewerRun(other.run_id)));
     if (isOutdated) this.outdated.add(run_id);
     this.#taken.set(name, { runId: other.run_id, isAwaited, outdated: isOutdated ? this.#serial : Infinity });
   }
