@@ -44,7 +44,10 @@ export function createHost({
     paramsKey: () => secrets.paramsKeyText(),
     knownSecrets: () => secrets.knownSecrets(),
     keepSecrets: (texts) => secrets.keepSecrets(texts),
-    getVariable: async (key) => (await secrets.getVariable(key)) ?? null,
+    async getVariable(key) {
+      const found = await secrets.readVariable(key);
+      return found ? { ...found.value, secretsVersion: found.version } : null;
+    },
     setVariable: (key, value) => secrets.setVariable(key, value),
     getConnection: async (id) => (await secrets.getConnection(id)) ?? null,
   });

@@ -294,7 +294,8 @@ export interface Host extends StateStore, CacheStore {
   knownSecrets(): Promise<readonly string[]>;
   /** Adds to those the secrets from outside the store that are in a value which is about to be stored. */
   keepSecrets(texts: string[]): Promise<void>;
-  getVariable(key: string): Promise<VariableText | null>;
+  /** `secretsVersion` is for `ProcessRunner.learnSecrets`, and does not reach the task. */
+  getVariable(key: string): Promise<(VariableText & { secretsVersion?: string | undefined }) | null>;
   setVariable(key: string, value: VariableText): Promise<void>;
   getConnection(id: string): Promise<string | null>;
 }

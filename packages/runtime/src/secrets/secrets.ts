@@ -112,8 +112,15 @@ export class Secrets {
 
   /** `TASKFLOW_VAR_<KEY>` first, then the store. */
   async getVariable(key: string): Promise<VariableText | undefined> {
-    const found = variableOverride(key) ?? (await this.vault.get<StoredVariable>("Variable", key));
-    return found && { text: found.text, json: found.json, secret: found.secret };
+    return (await this.readVariable(key))?.value;
+  }
+
+  /** As `getVariable`. A stored Variable comes with the version of the store's secrets that covers its text. */
+  async readVariable(key: string): Promise<{ value: VariableText; version?: string | undefined } | undefined> {
+    const override = variableOverride(key);
+    const stored = override ? undefined : await this.vault.getWithVersion<StoredVariable>("Variable", key);
+    const found = override ?? stored?.value;
+    return found && { value: { text: found.text, json: found.json, secret: found.secret }, version: stored?.version };
   }
 
   /** Stores a task's value. Keeps the present description, and the present declaration unless one is given. */

@@ -41,9 +41,13 @@ export class Vault {
   ) {}
 
   async get<T>(kind: SecretKind, name: string): Promise<T | undefined> {
+    return (await this.getWithVersion<T>(kind, name))?.value;
+  }
+
+  async getWithVersion<T>(kind: SecretKind, name: string): Promise<{ value: T; version: string } | undefined> {
     if (name.includes("\0")) return undefined;
     const row = await findSecretRow(this.db, kind, name);
-    return row && this.open<T>(row);
+    return row && { value: this.open<T>(row), version: row.version };
   }
 
   async list<T>(kind: SecretKind): Promise<{ name: string; value: T; updatedAt: string }[]> {

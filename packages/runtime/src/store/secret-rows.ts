@@ -23,8 +23,13 @@ const SECRETS: Table<SecretRow> = {
   columns: ["kind", "name", "key_id", "sealed", "updated_at"],
 };
 
-export function findSecretRow(db: Queries, kind: SecretKind, name: string): Promise<SecretRow | undefined> {
-  return db.get("SELECT * FROM secrets WHERE kind = ? AND name = ?", [kind, name]);
+/** Gives the row with the present `SECRETS_VERSION`. */
+export function findSecretRow(
+  db: Queries,
+  kind: SecretKind,
+  name: string,
+): Promise<(SecretRow & { version: string }) | undefined> {
+  return db.get(`SELECT *, (${SECRETS_VERSION}) AS version FROM secrets WHERE kind = ? AND name = ?`, [kind, name]);
 }
 
 /** Any Variable or connection. */

@@ -194,6 +194,17 @@ describe("output", () => {
     expect((await run(["pid"])).value).toBe(pid);
   });
 
+  test("is masked for the store's secrets once a Variable is read, which asks for them only if they have changed", async () => {
+    const { run, host, secrets } = setUp();
+    await run(["readsToken"]);
+    const asking = vi.spyOn(host, "knownSecrets");
+    await run(["readsToken"]);
+    expect(asking).not.toHaveBeenCalled();
+    secrets.push("set-elsewhere");
+    await run(["readsToken"]);
+    expect(await (await run(["prints", "console", "set-elsewhere"])).log()).toBe("***\n");
+  });
+
   test("goes to the log of the attempt that made it, within a batch, however it was printed", async () => {
     const { run, runBatch, logs } = setUp();
     await run(["pid"]);

@@ -17,7 +17,8 @@ import type { AttemptResult, Caller, Placement, Recovered, Runner, RunnerContext
 export interface ProcessRunner extends Runner, Caller {
   acquire(placement: Placement, isQuick?: boolean): ProcessLane | Reason;
   recover(ownerId: string): Promise<Recovered<AttemptResult>[]>;
-  learnSecrets(): Promise<void>;
+  /** It does not ask the store if it has learnt the secrets of this `SECRETS_VERSION`. */
+  learnSecrets(version?: string): Promise<void>;
 }
 
 const LOG_TAIL_BYTES = 4000;
@@ -30,9 +31,12 @@ export function createProcessRunner(options: ProcessRunnerOptions, context: Runn
   const journals = (ownerId: string): string => journalFolder(settings.project.home, ownerId);
   const reaper = new Reaper(settings.project, context.lease);
   let learnt: readonly string[] | undefined;
-  const learnSecrets = async (): Promise<void> => {
+  let learntVersion: string | undefined;
+  const learnSecrets = async (version?: string): Promise<void> => {
+    if (version !== undefined && version === learntVersion) return;
     const known = pool.isEmpty ? learnt : await options.host.knownSecrets();
     if (known && known !== learnt) pool.shareSecrets((learnt = known));
+    learntVersion = version ?? learntVersion;
   };
   const services = servicesOf(options, (secrets) => pool.shareSecrets(secrets), learnSecrets);
   const incomplete = new Set<Journal>();
@@ -80,7 +84,7 @@ export function createProcessRunner(options: ProcessRunnerOptions, context: Runn
 function servicesOf(
   { host, logs, blobs }: ProcessRunnerOptions,
   onSecrets: (secrets: string[]) => void,
-  learnSecrets: () => Promise<void>,
+  learnSecrets: ProcessRunner["learnSecrets"],
 ): Services {
   /** Another machine may have just stored the value, and with it a secret that no process here knows. */
   const fromAnywhere = async <T>(reading: Promise<T>): Promise<T> => {
@@ -98,8 +102,11 @@ function servicesOf(
       return host.keepSecrets(texts);
     },
     async getVariable(key) {
-      const value = await fromAnywhere(host.getVariable(key));
-      if (value) onSecrets(variableSecrets(key, value));
+      const found = await host.getVariable(key);
+      if (!found) return null;
+      const { secretsVersion, ...value } = found;
+      await learnSecrets(secretsVersion);
+      onSecrets(variableSecrets(key, value));
       return value;
     },
     async getConnection(id) {

@@ -45,8 +45,6 @@ export class WorkerTerm {
   readonly #givenBack = new Set<string>();
   #waitingForLane: (() => void)[] = [];
   #listener: Listener | undefined;
-  /** The version of the store's secrets that its processes know. */
-  #secrets: string | undefined;
   #over = false;
 
   private constructor(
@@ -124,10 +122,7 @@ export class WorkerTerm {
       lane?.prepare({ ticket: id, runs: [], attempts: [] });
       const isSafe = handed && monotonicNow() < this.owner.lease!.safeUntil;
       const { job, secrets } = (lane && (isSafe ? handed : await patiently(() => this.#jobs.claim(id)))) ?? {};
-      if (job && secrets !== this.#secrets) {
-        await this.#runner.learnSecrets();
-        this.#secrets = secrets;
-      }
+      if (job) await this.#runner.learnSecrets(secrets);
       const worker = { name: this.settings.name, jobs: this.#jobs, logs: this.#logs };
       if (job && !this.#over) claimed = new ClaimedJob(id, job, lane!, worker);
       else if (job) await this.#jobs.giveBack(id);
