@@ -3,10 +3,11 @@ import type { Command } from "@taskflow/runtime/machine/types";
 import { bypassesCache } from "@taskflow/runtime/store/cache";
 import { saveFormerDags } from "@taskflow/runtime/store/dag-history";
 import { markChosen } from "@taskflow/runtime/store/retention";
+import { encode } from "@taskflow/sdk/codec";
 import { expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
 import { dagOf, node } from "./support/manifests.js";
-import { clear, start } from "./support/repairs.js";
+import { clear, reads, start } from "./support/repairs.js";
 
 describeOnBothDatabases("the child of triggerDag", (newStore) => {
   const tasks = [node("go", { kind: "triggerDag", dagId: "child", wait: true })];
@@ -43,6 +44,46 @@ describeOnBothDatabases("the child of triggerDag", (newStore) => {
     );
     await run.send(clear("go", { onlyState: "failed", rerunId: "r" }));
     expect([await run.ended(), run.started]).toEqual(["success", ["pay", "mail", "mail"]]);
+  });
+
+  /** Starts a run whose child gets the result of the task `params`, which ends when `give` is called. */
+  async function startWithParams() {
+    const given = [node("params"), node("go", { kind: "triggerDag", dagId: "child", wait: true, ...reads("params") })];
+    const run = await start(given, ["params"], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    run.stage.deploy([dagOf("d", given), { ...run.stage.manifest.dags[1]!, params: { type: "object" } }]);
+    run.failing.length = 0;
+    run.hanging.push("params");
+    const attemptOf = (id: string) => run.stage.until(() => run.stage.running.find(({ taskId }) => taskId === id));
+    const give = async (day: number): Promise<void> => {
+      await run.send(clear("params"));
+      (await attemptOf("params")).end({ type: "success", value: encode({ day }) });
+    };
+    return { run, give, attemptOf };
+  }
+
+  it("is cancelled when the node that waits for it gets other params", async () => {
+    const { run, give, attemptOf } = await startWithParams();
+    run.hanging.push("mail");
+    await give(1);
+    const first = await attemptOf("mail");
+    run.hanging.pop();
+    await give(2);
+    await run.stage.until(() => first.aborted);
+    first.end({ type: "aborted" });
+    await run.stage.ended(first.runId);
+    expect([await run.ended(), await states(run)]).toEqual(["success", ["cancelled", "success"]]);
+  });
+
+  it("is not taken up when its params come back after others", async () => {
+    const { run, give } = await startWithParams();
+    for (const day of [1, 2, 1]) {
+      await give(day);
+      await run.ended();
+      await run.send({ type: "resume" });
+      await run.ended();
+    }
+    expect([await states(run), await run.stale()]).toEqual([["success", "success", "success"], []]);
   });
 
   it("bypasses the cache if its parent does", async () => {

@@ -111,6 +111,7 @@ export class Actor {
     const answers: Partial<Calls> = {
       deliver: (request) => (this.stage.events.push(request.event), this.stage.receive(request)),
       readValue: ({ handle }) => this.stage.kept.get(handle)!,
+      parseParams: ({ params }) => params.map((each) => ({ params: each })),
       instancePolicy: ({ attempts }) => attempts.map(() => ({ settings: {} })),
     };
     return {

@@ -1,9 +1,16 @@
 /** The work behind the machine's questions about the runs that `triggerDag` starts. */
 import { isTaskflowError } from "@taskflow/sdk/errors";
-import type { Questions } from "../machine/ports.js";
-import { childKey, readAwaitedChildren, readOldChildKey } from "../store/children.js";
+import type { Questions, TriggerNode } from "../machine/ports.js";
+import {
+  childKey,
+  readAwaitedChildren,
+  readOldChildKey,
+  readReplacedChildren,
+  releaseChildren,
+} from "../store/children.js";
 import { runWithKey } from "../store/dag-history.js";
 import { readOutdatedTasks } from "../store/readers.js";
+import type { RunRow } from "../store/rows.js";
 import { readRun } from "../store/run-reads.js";
 import type { Router } from "./routing.js";
 import type { Triggers } from "./triggers.js";
@@ -42,12 +49,28 @@ export function childAnswers({ db, builds }: SchedulerStore, { create, send, war
     }
   }
 
+  /**
+   * Lets go of the child that the node had for other params. It must not go on beside the new one, nor be taken up if
+   * those params come back, since the new one may have overwritten its work by then.
+   */
+  async function dropReplaced(parent: RunRow, node: TriggerNode, key: string): Promise<void> {
+    const span = { ...node, count: 1 };
+    const replaced = await readReplacedChildren(db, parent.run_id, span, key);
+    if (replaced.length === 0) return;
+    const { manifest } = (await builds.plan(parent.build, parent.dag_id)).task(node.taskId);
+    if (manifest.kind === "triggerDag" && manifest.wait)
+      for (const child of replaced) if (child.ended_at === null && child.stopping === null) await cancel(child.run_id);
+    await db.transaction(async (tx) => releaseChildren(tx, parent.run_id, span));
+  }
+
   return {
     triggerChild: (parent, node, params) =>
       inTurn("start", parent.run_id, async () => {
         const oldKey = node.isNew ? undefined : await readOldChildKey(db, parent.run_id, node);
         const key = oldKey ?? childKey(parent.run_id, node, params);
-        return create(parent, node.dagId, params, key, node.isNew ? undefined : await runWithKey(db, node.dagId, key));
+        const known = node.isNew ? undefined : await runWithKey(db, node.dagId, key);
+        if (!node.isNew && !known) await dropReplaced(parent, node, key);
+        return create(parent, node.dagId, params, key, known);
       }),
     repairChild: (parent, runId) =>
       inTurn("start", parent.run_id, async () => {

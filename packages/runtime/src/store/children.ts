@@ -45,6 +45,12 @@ export function releaseChildren(tx: Transaction, runId: string, nodes: TriggerSp
   tx.send(`UPDATE runs SET idempotency_key = NULL WHERE run_id IN (${CHILDREN})`, childrenParams(runId, nodes));
 }
 
+/** The children that the node has for other params than those of `key`. */
+export function readReplacedChildren(db: Queries, runId: string, node: TriggerSpan, key: string): Promise<RunRow[]> {
+  const sql = `SELECT * FROM runs WHERE run_id IN (${CHILDREN}) AND idempotency_key <> ?`;
+  return db.all<RunRow>(sql, [...childrenParams(runId, node), key]);
+}
+
 /** The key of the node's child, if release 0.1.0 started it, whose keys named the attempt. */
 export async function readOldChildKey(db: Queries, runId: string, node: InstanceId): Promise<string | undefined> {
   const sql = `SELECT idempotency_key AS key FROM run_links l JOIN runs r ON r.run_id = l.other_run_id
