@@ -107,6 +107,28 @@ describeOnBothDatabases("the child of triggerDag", (newStore) => {
     expect([await run.ended(), run.started]).toEqual(["success", ["pay", "mail", "mail"]]);
   });
 
+  it("is taken up on the current build after a rename of its DAG was rolled back", async () => {
+    const run = await start([node("first")], [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    const child = run.stage.manifest.dags[1]!;
+    const deploy = async (dag: typeof child): Promise<void> => {
+      run.stage.deploy([dagOf("d", [node("go", { kind: "triggerDag", dagId: dag.id, wait: true })]), dag]);
+      await saveFormerDags(run.stage.db, run.stage.manifest, true);
+    };
+    await deploy({ ...child, id: "payout", formerly: ["child"] });
+    run.failing.push("mail");
+    await run.send(clear("go"));
+    expect(await run.ended()).toBe("failed");
+    await deploy(child);
+    run.failing.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), run.started, await states(run)]).toEqual([
+      "success",
+      ["first", "pay", "mail", "mail"],
+      ["success"],
+    ]);
+  });
+
   it("is taken up if release 0.1.0 started it", async () => {
     const run = await start(tasks, ["mail"], {}, (await newStore()).TASKFLOW_DATABASE_URL);
     await run.ended();

@@ -40,6 +40,16 @@ describe("another build", () => {
     expect([await run.ended(), run.started]).toEqual(["success", ["a", "c"]]);
   });
 
+  it("does not repeat a task unasked when its rename is rolled back", async () => {
+    const run = await start([node("c", { options: { formerly: ["a"] } }), node("b", { upstream: ["c"] })], ["b"]);
+    await run.ended();
+    run.deploy([node("a"), node("b", { upstream: ["a"] })]);
+    run.failing.length = 0;
+    await expect(run.send({ type: "resume" })).rejects.toThrow('it is named "a"');
+    await run.send(clear("a", { downstream: true }));
+    expect([await run.ended(), run.started]).toEqual(["success", ["c", "b", "a", "b"]]);
+  });
+
   it("is refused, also in a preview, if what the run keeps cannot serve it", async () => {
     const run = await start(tasks, ["a/1"], typed("old"));
     await run.ended();

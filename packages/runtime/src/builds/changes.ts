@@ -1,14 +1,18 @@
 import type { Manifest } from "@taskflow/sdk/manifest";
 import { diffManifests } from "@taskflow/sdk/manifest-diff";
 import { nameInBuild } from "@taskflow/sdk/project-file";
-import { findDag } from "../graph/renames.js";
 import type { Builds } from "./builds.js";
 
 type BuildReader = Pick<Builds, "manifest" | "plan" | "file">;
 
-/** What differs for a DAG between two builds, in sentences. The methods that were edited come first. */
-export async function buildChanges(builds: BuildReader, from: string, to: string, dagId: string): Promise<string[]> {
-  const presentId = findDag(await builds.manifest(to), dagId)?.id ?? dagId;
+/** What differs for a DAG between two builds, in sentences. `presentId` is its id in `to`. The methods that were edited come first. */
+export async function buildChanges(
+  builds: BuildReader,
+  from: string,
+  to: string,
+  dagId: string,
+  presentId: string = dagId,
+): Promise<string[]> {
   const [before, after] = await Promise.all([
     sideOf(builds, from, dagId, presentId),
     sideOf(builds, to, presentId, presentId),

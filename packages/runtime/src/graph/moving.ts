@@ -4,7 +4,7 @@ import type { JsonSchema } from "@taskflow/sdk/json-schema";
 import type { Expr, TaskManifest } from "@taskflow/sdk/manifest";
 import type { DagPlan, TaskPlan } from "./plan.js";
 import { inputsOf, listOf, mappedOver, readersOf } from "./reads.js";
-import { findByAnyId } from "./renames.js";
+import { findByAnyId, idsOf } from "./renames.js";
 import type { StoredSpan } from "./spans.js";
 
 const isSame = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
@@ -72,7 +72,7 @@ export function resultObstacle(
   };
   for (const span of kept) {
     const { taskId } = span;
-    const [before, after] = [from.find(taskId), findByAnyId(to, [taskId])];
+    const [before, after] = [from.find(taskId), findByAnyId(to, idsOf(from, taskId))];
     if (span.state !== "success" || !before || !after) continue;
     if (!checks.has(taskId)) checks.set(taskId, checkOf(before, after));
     const problem = checks.get(taskId)!(span);

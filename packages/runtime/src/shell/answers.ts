@@ -6,6 +6,7 @@ import { findDag, idsOf } from "../graph/renames.js";
 import type { Questions, Reads, ServerAnswer } from "../machine/ports.js";
 import { expandedSpans, taskState } from "../queries/layout.js";
 import type { Caller } from "../runners/types.js";
+import { findPresentDag } from "../store/dag-history.js";
 import { type Slicing, readDeletedSpans, readPage, readRows, readSpans } from "../store/instance-pages.js";
 import { mustSpread, readOutdatedTasks, readPulls } from "../store/readers.js";
 import { awaitsRerun, readComingRerun } from "../store/reruns.js";
@@ -37,6 +38,8 @@ export function createAnswers(
   /** The questions that are on their way to other servers. The instances of a mapped group ask the same. */
   const asked = new Map<string, Promise<ServerAnswer>>();
   const servers = new Map<string, ReturnType<typeof limiter>>();
+  const presentDagId = async (build: string, dagId: string): Promise<string | undefined> =>
+    (await findPresentDag(db, await builds.manifest(build), dagId))?.id;
   const stored: Answers<Reads> = {
     builtDag: async (build, dagId) => ({
       plan: await builds.plan(build, dagId),
@@ -46,9 +49,10 @@ export function createAnswers(
       const dag = findDag(await builds.manifest(build), dagId);
       return idsOf(dag && (await builds.plan(build, dag.id)), taskId);
     },
-    presentDagId: async (build, dagId) => findDag(await builds.manifest(build), dagId)?.id,
+    presentDagId,
     currentBuild: async () => (await builds.current())?.hash,
-    async buildChanges(...args) {
+    async buildChanges(from, to, dagId) {
+      const args = [from, to, dagId, await presentDagId(to, dagId)] as const;
       const found = changes.get(args.join()) ?? (await buildChanges(builds, ...args));
       if (changes.size >= MOST_KEPT_CHANGES) changes.clear();
       changes.set(args.join(), found);

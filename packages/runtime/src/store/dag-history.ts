@@ -1,5 +1,6 @@
 /** Which runs make up a DAG's history, also across a rename. A run keeps the id that its own build knows. */
 import type { DagManifest, Manifest } from "@taskflow/sdk/manifest";
+import { findDag } from "../graph/renames.js";
 import { placeholders, type Queries } from "./database.js";
 
 /**
@@ -78,8 +79,7 @@ export async function findPresentDag(
   manifest: Manifest | undefined,
   dagId: string,
 ): Promise<DagManifest | undefined> {
-  const find = (wanted: string): DagManifest | undefined => manifest?.dags.find(({ id }) => id === wanted);
-  return find(dagId) ?? find(await presentDagId(db, dagId));
+  return findDag(manifest, dagId) ?? findDag(manifest, await presentDagId(db, dagId));
 }
 
 /** A table `ids`, whose column `id` has every id that a DAG has had. `dagId` is SQL for any of them, and appears four times. */

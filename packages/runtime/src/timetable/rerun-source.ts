@@ -3,10 +3,10 @@ import { isTaskflowError } from "@taskflow/sdk/errors";
 import type { Builds } from "../builds/builds.js";
 import { tasksMatching } from "../graph/choosing.js";
 import type { DagPlan } from "../graph/plan.js";
-import { findDag } from "../graph/renames.js";
 import type { Command } from "../machine/types.js";
 import { getRerun } from "../queries/reruns.js";
 import type { Rerun } from "../queries/shapes/reruns.js";
+import { findPresentDag } from "../store/dag-history.js";
 import type { Database } from "../store/database.js";
 import {
   activeRuns,
@@ -25,10 +25,10 @@ export type RerunStore = { db: Database; builds: Pick<Builds, "current" | "plan"
 type Repair = Extract<Command, { type: "clear" | "resume" }>;
 
 /** The DAG as the run would have it: in the current build or, with `original`, in its own. */
-export async function planFor({ builds }: RerunStore, run: ChosenRun, { original }: RerunChoice): Promise<DagPlan> {
+export async function planFor({ db, builds }: RerunStore, run: ChosenRun, { original }: RerunChoice): Promise<DagPlan> {
   const current = original ? undefined : await builds.current();
   // Without the DAG in the current build, the command itself says why the run cannot move.
-  const dag = findDag(current, run.dag_id);
+  const dag = await findPresentDag(db, current, run.dag_id);
   return dag ? builds.plan(current!.hash, dag.id) : builds.plan(run.build, run.dag_id);
 }
 
