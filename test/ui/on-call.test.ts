@@ -177,6 +177,21 @@ describeWith(BROWSER, "the web app, on call", () => {
       expect(await page.getByRole("main").innerText()).not.toContain("Next");
     });
 
+    it("leads from a DAG's former id to its present one", async () => {
+      const page = await app.open("/");
+      const source = changing("this.step()");
+      app.project.write({ "dags/changing.ts": source });
+      await link(page, "changing").click();
+      await textOf(page.locator(".page-summary")).toContain("Next");
+      app.project.write({
+        "dags/changing.ts": source.replace('id: "changing"', 'id: "changed", formerly: "changing"'),
+      });
+      await textOf(page.locator(".page-notices")).toContain("This DAG is now named changed.");
+      await page.locator(".page-notices").getByRole("link").click();
+      await textOf(page.locator(".page-summary")).toContain("Next");
+      expect(new URL(page.url()).pathname).toBe("/dags/changed");
+    });
+
     it("says on a run's page that its alert was given up, and sends that again", async () => {
       let refusal: Error | undefined = Object.assign(new Error("no such user"), { responseCode: 550 });
       const smtp = await startSmtp({ onRcptTo: (_address, _session, done) => done(refusal) });

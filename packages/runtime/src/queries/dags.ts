@@ -5,7 +5,7 @@ import { formatDuration } from "@taskflow/sdk/duration";
 import type { DagManifest, ScheduleManifest } from "@taskflow/sdk/manifest";
 import type { RunState } from "@taskflow/sdk/states";
 import type { Store } from "../store.js";
-import { IS_STALE, LATEST_FIRST, ofDag, REPAIRED_BY } from "../store/dag-history.js";
+import { IS_STALE, LATEST_FIRST, ofDag, readFormerDags, REPAIRED_BY } from "../store/dag-history.js";
 import type { RunRow } from "../store/rows.js";
 import { readStandings, type Standing } from "./attention.js";
 import { currentBuild } from "./current.js";
@@ -25,6 +25,8 @@ export interface DagFilter extends Paging, Scope {
   /** Part of an id, description, owner or tag, in any case. */
   search?: string | undefined;
   tag?: string | undefined;
+  /** An id that the DAG had before a rename, or before the rollback of one. */
+  formerly?: string | undefined;
   paused?: boolean | undefined;
   /** The state of the run with the latest logical date, or `none` for a DAG that has no run. */
   lastRun?: RunState | "none" | undefined;
@@ -122,7 +124,8 @@ async function findDags(store: Store, { tag, search = "", dagIds }: DagSearch): 
 
 /** The DAGs of the current build. */
 export async function listDags(store: Store, filter: DagFilter = {}): Promise<Page<Dag>> {
-  const { paused, lastRun, attention, sort = "id" } = filter;
+  const { formerly, paused, lastRun, attention, sort = "id" } = filter;
+  const renamed = formerly === undefined ? undefined : (await readFormerDags(store.db)).get(formerly);
   const [afterRank, afterId] = cursorKey(filter, "number", "string");
   const [statusOf, standingOf] = [await readStatuses(store), await readStandings(store)];
   const ranks: Record<DagSort, (dag: DagManifest) => number> = {
@@ -135,6 +138,7 @@ export async function listDags(store: Store, filter: DagFilter = {}): Promise<Pa
     nextRun: (dag) => statusOf(dag).nextTick ?? LAST,
   };
   const ranked = (await findDags(store, filter))
+    .filter((dag) => formerly === undefined || dag.id === renamed)
     .filter((dag) => paused === undefined || statusOf(dag).paused === paused)
     .filter((dag) => lastRun === undefined || (standingOf(dag).lastRun?.state ?? "none") === lastRun)
     .filter((dag) => attention === undefined || standingOf(dag).attention.includes(attention))

@@ -55,6 +55,7 @@ export const dagRoutes = {
     scoped: true,
     query: z.object({
       ...dagSearch,
+      formerly: z.string().optional().describe("An id that the DAG had before it was renamed."),
       paused: flag.optional(),
       lastRun: LastRun.optional().describe("The state of the run with the latest logical date."),
       attention: Attention.optional(),

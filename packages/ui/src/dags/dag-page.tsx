@@ -1,6 +1,7 @@
 import type { DagDetail } from "@taskflow/server/api/types";
 import { CalendarClock, CalendarRange, Play, RotateCw, User } from "lucide-react";
 import { useMemo, useState, type ReactNode } from "react";
+import { Link } from "wouter";
 import { useAllowed, useApi } from "../api/queries.js";
 import { AssetWaits } from "../assets/waits.js";
 import { SourceCode } from "../components/code.js";
@@ -170,15 +171,30 @@ function DagView({ dag }: { dag: DagDetail }): ReactNode {
   );
 }
 
-/** A DAG that is no longer in the build, of which only the runs are left. */
+/** An id that the build no longer has. Its DAG was renamed, or only the runs are left. */
 function FormerDag({ dagId }: { dagId: string }): ReactNode {
   // A DAG that the caller's tags hide is refused too, and so are its runs.
   const runs = useApi("listRuns", { dagId, limit: 1 });
+  const renamed = useApi("listDags", { formerly: dagId });
   if (!runs.isSuccess) return <Loaded query={runs}>{() => null}</Loaded>;
+  if (!renamed.isSuccess) return <Loaded query={renamed}>{() => null}</Loaded>;
+  const [present] = renamed.data.items;
   return (
     <Page title={dagId} trail={[["DAGs", "/"]]}>
       <div className="page-notices">
-        <Notice tone="warning">This DAG is not in the current build, so nothing starts it.</Notice>
+        <Notice tone="warning">
+          {present ? (
+            <>
+              This DAG is now named{" "}
+              <Link className="link" href={dagUrl(present.dagId)}>
+                {present.dagId}
+              </Link>
+              .
+            </>
+          ) : (
+            "This DAG is not in the current build, so nothing starts it."
+          )}
+        </Notice>
       </div>
       <RunList dagId={dagId} />
     </Page>
