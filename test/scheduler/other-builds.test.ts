@@ -50,6 +50,23 @@ describe("another build", () => {
     expect([await run.ended(), run.started]).toEqual(["success", ["c", "b", "a", "b"]]);
   });
 
+  it.each([
+    ["a rename", node("a"), node("c", { options: { formerly: ["a"] } })],
+    ["the rollback of a rename", node("c", { options: { formerly: ["a"] } }), node("a")],
+  ])("makes stale what waited for a task that runs again after %s", async (_, before, after) => {
+    const run = await start([before]);
+    await run.ended();
+    const waiter = dagOf("waiter", [node("wait", { kind: "waitFor", dagId: "d", task: "a" })]);
+    run.stage.deploy([dagOf("d", [before]), waiter]);
+    const logicalDate = (await run.stage.run(run.runId)).logical_date;
+    const { runId } = await run.scheduler.trigger({ dagId: "waiter", logicalDate });
+    await run.stage.ended(runId);
+    run.stage.deploy([dagOf("d", [after]), waiter]);
+    await run.send(clear(after.id));
+    await run.ended();
+    expect(await run.stage.instances(runId)).toMatchObject([{ state: "success", stale: 1 }]);
+  });
+
   it("is refused, also in a preview, if what the run keeps cannot serve it", async () => {
     const run = await start(tasks, ["a/1"], typed("old"));
     await run.ended();

@@ -19,7 +19,7 @@ import { mapKey } from "../../graph/map-key.js";
 import { dagNamedBy, resultObstacle, rewiredTasks } from "../../graph/moving.js";
 import { type DagPlan, reach, type TaskPlan } from "../../graph/plan.js";
 import type { Pulls } from "../../graph/pulls.js";
-import { idsOf } from "../../graph/renames.js";
+import { findByAnyId, idsOf } from "../../graph/renames.js";
 import {
   advance,
   chunksOf,
@@ -53,6 +53,8 @@ export interface Changes extends Cleared {
   value: unknown;
   /** The instances of the tasks that the new build lacks. Nobody could clear them, so they stop being stale. */
   removed: Span[];
+  /** Those of `removed` whose task runs again under another id. */
+  renamed?: Span[];
 }
 
 export interface Edit extends Changes {
@@ -109,7 +111,8 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
       }),
     };
     const removed = moves ? [...stored.all()].filter(({ taskId }) => !plan.find(taskId) && run.plan.find(taskId)) : [];
-    return { reset, stale, removed, marked, value, isEmpty: false, result };
+    const renamed = removed.filter(({ taskId }) => findByAnyId(plan, idsOf(run.plan, taskId)));
+    return { reset, stale, removed, renamed, marked, value, isEmpty: false, result };
   }
 }
 
@@ -252,7 +255,8 @@ export function* stepsOf(
   yield* addChunks(edit.stale, (stale) => ({ stale, isStale: true }));
   yield* addChunks(edit.removed, (stale) => ({ stale, isStale: false }));
   // Another run that takes a result from now on takes the new one, which a mark may give at once.
-  add({ replaced: taskIdsOf(edit.reset, edit.marked, edit.stale).flatMap((id) => idsOf(plan, id)) });
+  const replaced = taskIdsOf(edit.reset, edit.marked, edit.stale, edit.renamed ?? []);
+  add({ replaced: replaced.flatMap((id) => idsOf(plan, id)) });
   if (command.type === "mark") {
     const value = yield* storeValue(row, edit.value);
     const ending = { state: command.state, value, reason: { type: "marked", by: command.by } } as const;
