@@ -56,6 +56,36 @@ describeOnBothDatabases("an instance's state", (newStore) => {
   });
 });
 
+it("is dropped by a resume after kill -9 if what it was given or pulled has been cleared", async () => {
+  const project = tracedProject(`
+    async function keep(read: () => unknown) {
+      const { state } = context();
+      if ((await state.get("first")) === undefined) await state.set("first", await read());
+      await hold("go");
+      return state.get("first");
+    }
+    @dag({ id: "keeps" })
+    export class Keeps {
+      @task() source() { return context().attempt; }
+      @task() given(n: number) { return keep(() => n); }
+      @task() pulls() { return keep(() => context().xcom.pull({ task: "source" })); }
+      @task() alone() { return keep(() => context().attempt); }
+      flow(this: Flow<Keeps>) {
+        const [source, pulls] = [this.source(), this.pulls()];
+        chain(source, pulls);
+        return [this.given(source), pulls, this.alone()];
+      }
+    }`);
+  const first = project.start("run", "keeps");
+  const { runId } = await project.reached("start", "given");
+  await Promise.all([project.reached("start", "pulls"), project.reached("start", "alone")]);
+  first.kill("SIGKILL");
+  await first;
+  project.open("go");
+  await project.taskflow("tasks", "clear", runId, "source");
+  expect((await project.json("resume", runId)).result).toEqual([2, 2, 1]);
+});
+
 it("lasts across retries and sensor checks with its types, for each item alone", async () => {
   @dag()
   class Visits {

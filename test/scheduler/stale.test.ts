@@ -115,6 +115,45 @@ describeOnBothDatabases("readers by xcom.pull", (newStore) => {
   });
 });
 
+describeOnBothDatabases("an input that an earlier attempt or check has read", (newStore) => {
+  const RESTS = {
+    retry: { type: "failed", error: { name: "Error", message: "No." } },
+    check: { type: "not_yet", every: 1000 },
+  } as const;
+
+  it.each([
+    ["retry", "during"],
+    ["check", "during"],
+    ["retry", "after"],
+    ["check", "after"],
+  ] as const)("makes stale a %s that keeps a state, if it is replaced %s that", async (rest, when) => {
+    const options = { retries: 1, retryDelay: 1000 };
+    const readers = [
+      node("given", { ...reads("source"), options }),
+      node("pulls", { upstream: ["source"], options }),
+      node("stateless", { upstream: ["source"], options }),
+    ];
+    const run = await start([node("source"), ...readers], [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    const { stage } = run;
+    const succeed = stage.onStart;
+    stage.onStart = (attempt) => {
+      const pulled = attempt.taskId === "given" ? [] : [{ taskId: "source", mapIndex: [] }];
+      if (attempt.taskId === "source") succeed(attempt);
+      else attempt.end(RESTS[rest], { pulled, ...(attempt.taskId !== "stateless" && { keepsState: true }) });
+    };
+    await run.send(clear("source", { downstream: true }));
+    const isResting = ({ reason }: { reason: string | null }) => reason !== null;
+    await stage.until(async () => Object.values(await run.rows()).filter(isResting).length === 3);
+    stage.onStart = succeed;
+    if (when === "during") await run.send(clear("source"));
+    stage.clock.advanceTo(stage.clock.now() + 1000);
+    await run.ended();
+    if (when === "after") await run.send(clear("source"));
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["given", "pulls"]]);
+  });
+});
+
 it("a setup that runs again makes stale what read its result, and only a resume of the succeeded run repeats that", async () => {
   const run = await start(
     [

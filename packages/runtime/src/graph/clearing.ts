@@ -310,8 +310,9 @@ function* unions(byTask: (StoredSpan[] | undefined)[]): Generator<StoredSpan> {
 }
 
 /** Whether the instances' outcome, present or to come, rests on inputs that they have been given already. */
-function hasRead({ state, reason }: StoredSpan): boolean {
+function hasRead({ state, reason, keepsState }: StoredSpan): boolean {
   if (reason === "marked") return false;
+  if (keepsState) return true;
   return state === "success" || state === "running" || state === "waiting" || reason === "skipped_itself";
 }
 

@@ -13,6 +13,8 @@ export interface StoredSpan extends Span {
   attempt: number;
   reason: Reason["type"] | undefined;
   isStale?: boolean | undefined;
+  /** As in `Progress`. */
+  keepsState?: boolean | undefined;
 }
 
 /** The index `offset` places further in the last level. */
@@ -72,14 +74,15 @@ export class StoredSpans {
     attempt: number,
     reason?: Reason["type"],
     isStale?: boolean,
+    keepsState?: boolean,
   ): void {
     let spans = this.#tasks.get(taskId);
     if (!spans) this.#tasks.set(taskId, (spans = []));
     const last = spans.at(-1);
     const alike =
-      last?.state === state && last.attempt === attempt && last.reason === reason && last.isStale === isStale;
+      last?.state === state && last.attempt === attempt && last.reason === reason && last.isStale === isStale && last.keepsState === keepsState;
     if (alike && offsetFrom(last.mapIndex, mapIndex) === last.count) last.count++;
-    else spans.push({ taskId, mapIndex, count: 1, state, attempt, reason, isStale });
+    else spans.push({ taskId, mapIndex, count: 1, state, attempt, reason, isStale, keepsState });
   }
 
   /** Sets all of a task's spans, which must be in order. */

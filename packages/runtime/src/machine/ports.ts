@@ -31,6 +31,7 @@ export interface BriefRow extends Omit<Settled, "state"> {
   state: TaskState;
   attempt: number;
   isStale: boolean;
+  keepsState?: boolean | undefined;
 }
 
 export interface InstancePage {

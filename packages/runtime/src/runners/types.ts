@@ -102,6 +102,8 @@ export interface Notes {
   attached?: { asset: string; metadata: string }[];
   /** What it read with `xcom.pull`: the instances at or below each of these. */
   pulled?: InstanceId[];
+  /** Set once it has written to its instance's state, or found something there. That includes outside jobs. */
+  keepsState?: true;
   /** With `cache`: the attempt whose result it took and when that started, or why it ran and why its result is not kept. */
   cache?: { hit: AttemptId; at: number } | { miss: string; notKept?: string };
   /** The remote worker that ran it. */

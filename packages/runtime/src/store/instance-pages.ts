@@ -20,6 +20,7 @@ const FROM_CURSOR = "run_id = ? AND (task_id, map_key) >= (?, ?)";
 const BEFORE_CURSOR = "(task_id, map_key) < (?, ?)";
 /** Sorts after every map key. */
 const LAST_KEY = "~";
+const NO_PROGRESS: Progress = {};
 
 export function spanParams(runId: string, { taskId, mapIndex, count }: Span): SqlValue[] {
   return [runId, taskId, mapKey(mapIndex), mapKey(advance(mapIndex, count - 1))];
@@ -51,16 +52,18 @@ async function readBriefs(
       const fields = line.split("\t", 6) as [string, TaskState, string, string, string, string];
       const [taskId, state, attempt, reason, progress, stale] = fields;
       start = `${fields.join("\t")}\t`;
+      const { stops, keepsState } = progress ? (JSON.parse(progress) as Progress) : NO_PROGRESS;
       shared = {
         taskId,
         state,
         attempt: Number(attempt),
         reason: reason ? (JSON.parse(reason) as Reason) : undefined,
-        stops: progress ? (JSON.parse(progress) as Progress).stops : undefined,
+        stops,
+        keepsState,
         isStale: stale === "1",
       };
     }
-    const { taskId, state, attempt, reason, stops, isStale } = shared;
+    const { taskId, state, attempt, reason, stops, keepsState, isStale } = shared;
     const tab = line.indexOf("\t", start.length);
     const stored = line.slice(tab + 1).replaceAll("\n\t", "\n") || undefined;
     return {
@@ -70,6 +73,7 @@ async function readBriefs(
       attempt,
       reason,
       stops,
+      keepsState,
       isStale,
       value: stored,
     };
@@ -104,7 +108,7 @@ export async function readSpans(db: Queries, runId: string, slicing: Slicing, ne
   const spans = new StoredSpans();
   for (let from: Cursor = ["", ""]; ; await slicing.pause()) {
     const briefs = await readBriefs(db, runId, from, slicing.size, false);
-    for (const brief of briefs) spans.append(brief, brief.state, brief.attempt, brief.reason?.type, brief.isStale);
+    for (const brief of briefs) spans.append(brief, brief.state, brief.attempt, brief.reason?.type, brief.isStale, brief.keepsState);
     if (briefs.length < slicing.size) return spans;
     const last = briefs.at(-1)!;
     from = after(last);

@@ -68,9 +68,9 @@ export function stateStore(db: Database): StateStore {
 
 const WAS_CUT_SHORT = `state = 'up_for_retry' OR error LIKE '{"name":"Interrupted"%'`;
 
-/** Drops the state of a span's instances before they are reset. With `continued`, those that were cut short keep it. */
+/** Drops the state of a span's instances before they are reset. With `continued`, those that were cut short keep it, unless they are stale. */
 export function dropState(tx: Transaction, span: SqlValue[], continued: boolean): void {
-  const kept = `AND map_key NOT IN (SELECT map_key FROM instances WHERE ${IN_SPAN} AND (${WAS_CUT_SHORT}))`;
+  const kept = `AND map_key NOT IN (SELECT map_key FROM instances WHERE ${IN_SPAN} AND stale IS NULL AND (${WAS_CUT_SHORT}))`;
   const [dropped, params] = continued ? [`${IN_SPAN} ${kept}`, [...span, ...span]] : [IN_SPAN, span];
   tx.send(`DELETE FROM instance_state WHERE ${dropped} AND kind = 'value'`, params);
   tx.send(`UPDATE instance_state SET cleared = 1 WHERE ${dropped}`, params);

@@ -129,7 +129,8 @@ export const operations: InCommit = {
   },
 
   async setStale(tx, _owner, runId, spans, isStale) {
-    const sql = `UPDATE instances SET stale = ${isStale ? 1 : "NULL"} WHERE ${IN_SPAN} AND state IN ('success', 'skipped', 'running', 'waiting')`;
+    const hasRead = `state IN ('success', 'skipped', 'running', 'waiting') OR progress LIKE '%"keepsState"%'`;
+    const sql = `UPDATE instances SET stale = ${isStale ? 1 : "NULL"} WHERE ${IN_SPAN} AND (${hasRead})`;
     for (const span of spans) tx.send(sql, spanParams(runId, span));
   },
 

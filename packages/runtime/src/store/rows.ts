@@ -127,6 +127,8 @@ export interface Progress {
   repairs?: boolean;
   /** What commands have replaced or made stale while this attempt ran. What it pulled is known only when it ends. */
   replaced?: Span[];
+  /** Set if its next attempt or check goes on from a state, and so from what the earlier ones have read. */
+  keepsState?: true;
   /** The group whose retry it waits for, in place of one of its own. */
   group?: string;
   /** As in `Settled`. */

@@ -22,6 +22,11 @@ export class NoteTaker {
     this.change({ called: true });
   }
 
+  /** Each call also tells of what has been pulled so far, which the state may now hold. */
+  keepsState(): void {
+    this.change({ keepsState: true });
+  }
+
   label(text: string): void {
     this.change({ label: `${text}` });
   }

@@ -66,7 +66,7 @@ export class Instance {
   routines: StartedRoutine[] | undefined;
   /** Set by `end`. */
   settled: Settled | undefined;
-  /** What the attempt that ended it had pulled. */
+  /** What its last attempt pulled, once that has ended and the pulls count. */
   #pulled: readonly InstanceId[] | undefined;
 
   constructor(
@@ -104,7 +104,8 @@ export class Instance {
     row.slots = slots;
     row.build = this.record.row.build;
     row.queue = queue;
-    row.ended_at = row.error = row.reason = row.stale = null;
+    row.ended_at = row.error = row.reason = null;
+    if (!this.progress.keepsState) row.stale = null;
     this.#announce();
   }
 
@@ -197,12 +198,25 @@ export class Instance {
     const lost = { type: "interrupted", message: "The attempt was stopped with its scheduler." } as const;
     const times = { startedAt: row.started_at!, now: record.facts.now };
     const step = nextStep(outcome.type === "aborted" ? lost : outcome, this.task.manifest.options, progress, times);
-    if ("progress" in step) return this.#rest(step, endedAt);
+    const goesOn = "progress" in step || outcome.type === "interrupted" || outcome.type === "aborted";
+    const keepsState = goesOn && this.#passStateOn(replaced);
+    if ("progress" in step) return this.#rest(step, endedAt, keepsState);
     const mayRetry = step.state === "failed" && !("final" in outcome && outcome.final) && record.row.stopping === null;
     const rest = mayRetry && record.spentRetries.restAfter(this.task, this.mapIndex, step.error!, times.now);
-    if (rest) return this.#rest(rest, endedAt);
+    if (rest) return this.#rest(rest, endedAt, false);
     if (notes?.pulled && step.state !== "failed") this.#savePulls(notes.pulled, replaced);
+    const { stale } = row;
     this.end(step, endedAt);
+    // A resume continues an interrupted instance from its state.
+    if (keepsState) [row.stale, row.progress] = [stale, JSON.stringify({ keepsState } satisfies Progress)];
+  }
+
+  /** Gives whether the next attempt or check gets a state. If so, what this one pulled counts for that one too. */
+  #passStateOn(replaced: readonly Span[] | undefined): boolean {
+    const { keepsState, pulled } = JSON.parse(this.row.notes ?? "{}") as Notes;
+    if (!keepsState && !this.progress.keepsState) return false;
+    if (pulled) this.#savePulls(pulled, replaced);
+    return true;
   }
 
   #savePulls(pulled: readonly InstanceId[], replaced: readonly Span[] = []): void {
@@ -256,12 +270,12 @@ export class Instance {
     }
   }
 
-  #rest({ state, progress, reason, error }: Rest, endedAt: number): void {
+  #rest({ state, progress, reason, error }: Rest, endedAt: number, keepsState: boolean): void {
     const { row } = this;
-    this.progress = progress;
+    this.progress = keepsState ? { ...progress, keepsState } : progress;
     row.state = state;
-    row.stale = null;
-    row.progress = JSON.stringify(progress);
+    if (!keepsState) row.stale = null;
+    row.progress = JSON.stringify(this.progress);
     row.reason = JSON.stringify(reason);
     row.error = error ? JSON.stringify(error) : null;
     row.ended_at = state === "up_for_retry" ? endedAt : null;

@@ -178,6 +178,7 @@ export function jobsIn(lines: readonly JournalLine[]): (LeftJob & Announcement)[
     const { results = [], printed = [] } = jobs.get(line.job) ?? {};
     // An attempt that is still loading its DAG's file has not begun.
     if (line.type === "started" && !line.loading) results[line.index] = interrupted("scheduler, worker or host died");
+    else if (line.type === "noted" && line.notes && results[line.index]) results[line.index]!.notes = line.notes;
     else if (line.type === "ended") [results[line.index], printed[line.index]] = [line.result, line.printed];
     else if (line.type === "closed") results.splice(line.next);
   }
