@@ -80,7 +80,11 @@ export class StoredSpans {
     if (!spans) this.#tasks.set(taskId, (spans = []));
     const last = spans.at(-1);
     const alike =
-      last?.state === state && last.attempt === attempt && last.reason === reason && last.isStale === isStale && last.keepsState === keepsState;
+      last?.state === state &&
+      last.attempt === attempt &&
+      last.reason === reason &&
+      last.isStale === isStale &&
+      last.keepsState === keepsState;
     if (alike && offsetFrom(last.mapIndex, mapIndex) === last.count) last.count++;
     else spans.push({ taskId, mapIndex, count: 1, state, attempt, reason, isStale, keepsState });
   }

@@ -4,10 +4,9 @@ import { parseMapKey } from "../graph/map-key.js";
 import type { Reason } from "../graph/types.js";
 import type { StoredEvent } from "../runners/types.js";
 import type { Store } from "../store.js";
-import { ofDag } from "../store/dag-history.js";
 import type { InstanceRow, OutboxRow, RunLinkRow, SlaMissRow } from "../store/rows.js";
 import { findRun } from "./runs.js";
-import { inScope, type Scope } from "./scope.js";
+import { inScope, ofChosenDag, type Scope } from "./scope.js";
 import type { Page } from "./shapes/common.js";
 import type { Approval, Delivery, RunLink, SlaMiss } from "./shapes/runs.js";
 import { allOf, atOrBelow, cursorKey, isoTime, onePast, type Paging, parsed, toInstanceRef, toPage } from "./sql.js";
@@ -126,7 +125,7 @@ export async function listSlaMisses(
 ): Promise<Page<SlaMiss>> {
   const [deadline, run, task] = cursorKey(filter, "number", "string", "string");
   const where = allOf(
-    filter.dagId === undefined ? ["1 = 1"] : await ofDag(store.db, filter.dagId),
+    await ofChosenDag(store.db, filter),
     inScope(filter),
     ["run_id = ?", filter.runId],
     ["(deadline, run_id, task_id) < (?, ?, ?)", deadline, run, task],

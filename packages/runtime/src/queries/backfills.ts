@@ -1,13 +1,12 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
 import { type BackfillRow, readBackfill, TICKS_WITHOUT_RUNS } from "../store/backfills.js";
-import { ofDag } from "../store/dag-history.js";
 import type { Queries } from "../store/database.js";
 import { readHeldBy } from "./held.js";
-import { inScope, type Scope } from "./scope.js";
+import { inScope, ofChosenDag, type Scope } from "./scope.js";
 import type { Page } from "./shapes/common.js";
 import type { Backfill } from "./shapes/dags.js";
-import { allOf, type Condition, cursorKey, isoTime, onePast, type Paging, toPage } from "./sql.js";
+import { allOf, cursorKey, isoTime, onePast, type Paging, toPage } from "./sql.js";
 
 const RUNNING = "SELECT run_id FROM runs WHERE backfill_id = ? AND state = 'running'";
 
@@ -23,8 +22,7 @@ export async function listBackfills(
   db: Queries,
   query: Paging & Scope & { dagId?: string | undefined } = {},
 ): Promise<Page<Backfill>> {
-  const dag: Condition = query.dagId === undefined ? ["1 = 1"] : await ofDag(db, query.dagId);
-  const where = allOf(dag, inScope(query), ["id < ?", cursorKey(query, "string")[0]]);
+  const where = allOf(await ofChosenDag(db, query), inScope(query), ["id < ?", cursorKey(query, "string")[0]]);
   const sql = `SELECT * FROM backfills WHERE ${where.sql} ORDER BY id DESC LIMIT ?`;
   const rows = await db.all<BackfillRow>(sql, [...where.params, onePast(query)]);
   return toPage(rows, query, ["id"], (row) => withProgress(db, row));

@@ -4,9 +4,10 @@ import { IS_STALE, ofDag } from "../store/dag-history.js";
 import type { Queries } from "../store/database.js";
 import { readRerun, type RerunChoice, type RerunRow } from "../store/reruns.js";
 import { readHeldBy } from "./held.js";
+import { ofChosenDag } from "./scope.js";
 import type { Page } from "./shapes/common.js";
 import type { Rerun } from "./shapes/reruns.js";
-import { allOf, type Condition, COUNT, cursorKey, isoTime, onePast, type Paging, toPage } from "./sql.js";
+import { allOf, COUNT, cursorKey, isoTime, onePast, type Paging, toPage } from "./sql.js";
 
 const MOST_PROBLEMS = 20;
 const STATE = `CASE stage WHEN 'waiting' THEN 'queued' WHEN 'refused' THEN 'failed' WHEN 'dropped' THEN 'cancelled' WHEN 'started' THEN state ELSE stage END`;
@@ -25,8 +26,7 @@ export async function getRerun(db: Queries, id: string, dagId?: string): Promise
 
 /** Reruns with their progress, newest first. */
 export async function listReruns(db: Queries, query: Paging & { dagId?: string | undefined }): Promise<Page<Rerun>> {
-  const dag: Condition = query.dagId === undefined ? ["1 = 1"] : await ofDag(db, query.dagId);
-  const where = allOf(dag, ["id < ?", cursorKey(query, "string")[0]]);
+  const where = allOf(await ofChosenDag(db, query), ["id < ?", cursorKey(query, "string")[0]]);
   const sql = `SELECT * FROM reruns WHERE ${where.sql} ORDER BY id DESC LIMIT ?`;
   const rows = await db.all<RerunRow>(sql, [...where.params, onePast(query)]);
   return toPage(rows, query, ["id"], (row) => withProgress(db, row));

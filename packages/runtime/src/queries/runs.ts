@@ -11,7 +11,7 @@ import type { Queries } from "../store/database.js";
 import type { RunKind, RunRow } from "../store/rows.js";
 import { currentPlan } from "./current.js";
 import { listRunInstances } from "./layout.js";
-import { inScope, type Scope } from "./scope.js";
+import { inScope, ofChosenDag, type Scope } from "./scope.js";
 import type { Page } from "./shapes/common.js";
 import type { Run, RunWithTasks } from "./shapes/runs.js";
 import { allOf, type Condition, cursorKey, isoTime, onePast, type Paging, parsed, toPage } from "./sql.js";
@@ -124,7 +124,7 @@ async function boundOf(store: Store, filter: RunFilter, field: "from" | "to"): P
 /** What a row of `runs` must meet to pass a filter. */
 export async function runConditions(store: Store, filter: RunFilter): Promise<Condition[]> {
   return [
-    filter.dagId === undefined ? ["", undefined] : await ofDag(store.db, filter.dagId),
+    await ofChosenDag(store.db, filter),
     inScope(filter),
     ["state = ?", filter.state],
     ["kind = ?", filter.kind],

@@ -1,4 +1,5 @@
 /** What limits a query to the DAGs that its caller may see. */
+import { ofDag } from "../store/dag-history.js";
 import { placeholders, type Queries } from "../store/database.js";
 import type { Condition } from "./sql.js";
 
@@ -11,6 +12,11 @@ export interface Scope {
 export function inScope({ dagIds }: Scope, column = "dag_id"): Condition {
   if (dagIds === undefined) return ["1 = 1"];
   return dagIds.size === 0 ? ["1 = 0"] : [`${column} IN (${placeholders([...dagIds])})`, ...dagIds];
+}
+
+/** The rows of the DAG that a filter names, under all its ids. With no such filter, every row. */
+export async function ofChosenDag(db: Queries, { dagId }: { dagId?: string | undefined }): Promise<Condition> {
+  return dagId === undefined ? ["1 = 1"] : ofDag(db, dagId);
 }
 
 export async function dagOfRun(db: Queries, runId: string): Promise<string | undefined> {

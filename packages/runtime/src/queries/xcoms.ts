@@ -7,12 +7,11 @@ import { instanceName } from "../graph/map-key.js";
 import type { StoredValue } from "../graph/types.js";
 import type { Hide } from "../secrets/hide.js";
 import type { Store } from "../store.js";
-import { ofDag } from "../store/dag-history.js";
 import type { RunRow } from "../store/rows.js";
 import { getInstance } from "./instances.js";
 import { pullXCom } from "./pull-xcom.js";
 import { expectDag, openRun } from "./runs.js";
-import { inScope, type Scope } from "./scope.js";
+import { inScope, ofChosenDag, type Scope } from "./scope.js";
 import type { Page } from "./shapes/common.js";
 import type { XCom } from "./shapes/runs.js";
 import {
@@ -70,7 +69,7 @@ export async function listXComs(store: Store, filter: XComFilter = {}): Promise<
   const match = allOf(["x.run_id = runs.run_id"], ...conditions);
   const exists = sources.map((source) => `EXISTS (SELECT 1 FROM ${source} x WHERE ${match.sql})`).join(" OR ");
   const where = allOf(
-    filter.dagId === undefined ? ["1 = 1"] : await ofDag(store.db, filter.dagId),
+    await ofChosenDag(store.db, filter),
     inScope(filter),
     ["run_id = ?", filter.runId],
     ["run_id <= ?", lastRun],

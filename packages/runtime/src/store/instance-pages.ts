@@ -108,7 +108,8 @@ export async function readSpans(db: Queries, runId: string, slicing: Slicing, ne
   const spans = new StoredSpans();
   for (let from: Cursor = ["", ""]; ; await slicing.pause()) {
     const briefs = await readBriefs(db, runId, from, slicing.size, false);
-    for (const brief of briefs) spans.append(brief, brief.state, brief.attempt, brief.reason?.type, brief.isStale, brief.keepsState);
+    for (const brief of briefs)
+      spans.append(brief, brief.state, brief.attempt, brief.reason?.type, brief.isStale, brief.keepsState);
     if (briefs.length < slicing.size) return spans;
     const last = briefs.at(-1)!;
     from = after(last);
