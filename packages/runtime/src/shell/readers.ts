@@ -24,16 +24,18 @@ export class Readers {
 
   constructor(private readonly parts: ReaderParts) {}
 
-  /** Goes on until no run is left, apart from those that refuse. It never rejects. */
+  /** Goes on until no run is left, apart from those that refuse twice. It never rejects. */
   async tell(): Promise<void> {
     const { db, send, takesOrphans, persist, warn } = this.parts;
     this.#isAskedAgain = true;
     if (this.isTelling) return;
     this.isTelling = true;
-    const refused = new Set<string>();
+    const [refusedOnce, refused] = [new Set<string>(), new Set<string>()];
     const tellOne = (runId: string): Promise<unknown> =>
       persist(() => send(runId, { type: "spread" })).catch((error: unknown) => {
         if (!isTaskflowError(error)) throw error;
+        // A run that breaks refuses the commands that are waiting, and serves the next once its failure is stored.
+        if (!refusedOnce.has(runId)) return void refusedOnce.add(runId);
         refused.add(runId);
         warn(
           `The run ${runId} read a result that was replaced, and shows only a part of what is stale: ${error.message}`,
