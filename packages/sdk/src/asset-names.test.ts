@@ -37,6 +37,12 @@ test.each([
   "hdfs://namenode:8020/users/a@b",
   "imaps://mail.example.com:993/me@example.com",
   "sqlserver://db:1433;user=me@corp",
+  "postgres://db:5432/shop?user=me@corp",
+  "jdbc:hive2://hive.example.com:10000/shop;principal=hive/_HOST@CORP",
+  "snowflake://acme.snowflakecomputing.com:443/shop/@stage",
+  "https://host:8443/users/@me",
+  "https://host:8443/pkg@1.2/index.js",
+  "docker://registry:5000/app@sha256:12ab",
   "file://C:/users/a@b",
   "file:///home/a:b@c",
   "orders:eu@daily",
@@ -68,10 +74,26 @@ test.each([
   "me@corp:hu/sh",
   "app:p@hu/sh",
   "app:p/x@hush",
+  "app:5432/hush",
+  "app:8080?hush",
+  "app:5432#hush",
+  "app:5432;a=hush",
+  "john.li:2024/hush",
+  "app:p@x.io/hush",
 ])("the login %s is refused, and shown nowhere", (login) => {
   const uri = `postgres://${login}@db/table`;
   expect([assetName(uri), maskCredentials(`"${uri}"`)]).toEqual(["postgres://db/table", '"postgres://***@db/table"']);
   expect(problemsOf(uri)).toEqual(Array(3).fill(expect.stringMatching(/^(?!.*hu.?sh).*Leave the login out/)));
+});
+
+test.each([
+  "jdbc:mysql://app:8080/hush@db/table",
+  "kafka://app:9092/hush@broker/topic",
+  "timescale://app:5432/hush@db/table",
+  "https://app:8080/hush@host:8443/a",
+])("%s is refused, and shown nowhere", (uri) => {
+  expect(unclearLogin(uri, "here")).toBeDefined();
+  expect(assetName(uri) + maskCredentials(`"${uri}"`)).not.toContain("hush");
 });
 
 test("an error about an option does not repeat a URI's password", () => {

@@ -1,4 +1,5 @@
 /** Finds the login of a URI that no parser has checked, whose password may hold an unescaped `/`, `?`, `#` or `@`. */
+import { hasPlainPath } from "./url-parts.js";
 
 const START = /^(?:\w+:)*([a-z][a-z\d+.-]*):\/\//i;
 /** All before the `@` of the host. What starts like a port, or like SQL Server's `;name=value`, is no password. */
@@ -7,8 +8,13 @@ const HOST_AND_PORT = /^(\[[^\]]*\]|[^/?#:;]*)(?::([^/?#;]*))?/;
 /** A host that is hardly a user's name or the end of a password. */
 const EVIDENT_HOST =
   /^(localhost|\[.*\]|[\w-]+(\.[\w-]+){2,}|[\w-]+\.(com|org|net|edu|gov|io|dev|cloud|local|internal|corp|lan|[a-z]{2}))$/i;
-/** The ports of the web, of file servers, and of common databases and brokers. */
-const USUAL_PORT = /^(2[12]|80|44[35]|1433|1521|3000|3306|5000|543\d|5672|6379|8[0-4]\d\d|9[0-2]\d\d|27017)$/;
+/** The ports of the web and of file servers. */
+const FILE_PORT = /^(2[12]|80|44[35]|3000|5000|8[0-4]\d\d|9[0-2]\d\d)$/;
+/** The ports of common databases and brokers. */
+const DATABASE_PORT = /^(1433|1521|3306|543\d|5672|6379|27017)$/;
+/** A setting such as `?user=me@corp`, or `;principal=hive/host@REALM`. */
+const SETTING = /[?&;][a-z][\w.-]{2,}=[^&;#]*/gi;
+const SECOND_HOST_AND_PORT = /@[\w.-]+:\d{2,5}(?:[/?#;]|$)/;
 
 /** A URI in the pieces around its login. */
 export interface SplitUri {
@@ -40,7 +46,10 @@ function mayHoldPassword(rest: string, scheme: string, followsPassword: boolean)
   const [, host = "", port] = HOST_AND_PORT.exec(rest)!;
   if (port === undefined && !followsPassword) return false;
   if (host === "" || host.includes("@")) return true;
-  if (port !== undefined && USUAL_PORT.test(port)) return false;
+  const bare = rest.replaceAll(SETTING, "");
+  const hasDatabasePort = DATABASE_PORT.test(port ?? "");
+  if (bare.includes("@") && (hasPlainPath(scheme) || hasDatabasePort || SECOND_HOST_AND_PORT.test(bare))) return true;
+  if (hasDatabasePort || FILE_PORT.test(port ?? "")) return false;
   if (port !== undefined && !(/^[1-9]\d{2,4}$/.test(port) && Number(port) <= 65_535)) return true;
   // On the web, a part of a path often starts with `@`, as in `/@scope/name`.
   const hasOnlyScopes = !followsPassword && /^https?$/i.test(scheme) && !/[^/]@/.test(rest);

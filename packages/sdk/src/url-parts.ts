@@ -10,10 +10,17 @@ export interface UrlPart {
 const oneOf = (...lines: string[]): RegExp => new RegExp(`^(${lines.join(" ").replaceAll(" ", "|")})$`, "i");
 
 const WEB = /^(https?|wss?)$/i;
+const DATABASES = [
+  String.raw`(postgres|postgresql|mysql|mariadb|mssql|sqlserver|oracle|mongodb)(\+\w+)?`,
+  "cockroachdb redshift clickhouse trino presto hive cassandra amqps?",
+];
+const PLAIN_PATH = oneOf(...DATABASES, "hive2 db2 rediss? kafka nats");
+/** Whether this scheme's path names a table, a queue or the like, and so has no `@`. A stage of Snowflake has one. */
+export const hasPlainPath = (scheme: string): boolean => PLAIN_PATH.test(scheme);
 /** Schemes whose path names a database, a folder or a bucket's key, and whose user is never a token. */
 const STORAGE = oneOf(
-  String.raw`(postgres|postgresql|mysql|mariadb|mssql|sqlserver|oracle|sqlite|duckdb|mongodb)(\+\w+)?`,
-  "cockroachdb redshift snowflake bigquery clickhouse trino presto hive cassandra file s?ftps? ssh smtps? s3 gs amqps?",
+  ...DATABASES,
+  String.raw`(sqlite|duckdb)(\+\w+)? snowflake bigquery file s?ftps? ssh smtps? s3 gs`,
 );
 /** Whether this scheme has a login before `@`. Others may have a container there, as `abfss` does. */
 export const takesLogin = (scheme: string): boolean => WEB.test(scheme) || STORAGE.test(scheme);
