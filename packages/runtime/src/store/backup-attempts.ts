@@ -10,7 +10,7 @@ import type { AttemptResult, Recovered } from "../runners/types.js";
 import type { Store } from "../store.js";
 import type { Database } from "./database.js";
 import { liveOwnerIds } from "./owners.js";
-import { keepRecovered } from "./recovery.js";
+import { keepRecovered, readRunningAttempts } from "./recovery.js";
 import type { InstanceRow, Progress } from "./rows.js";
 
 /** All in milliseconds. */
@@ -19,8 +19,6 @@ const LONGEST_WAIT = 2000;
 const POLL = 25;
 
 const INSTANCE = "run_id = ? AND task_id = ? AND map_key = ?";
-const RUNNING = `SELECT instances.*, owner FROM runs JOIN instances USING (run_id)
-  WHERE owner IS NOT NULL AND instances.state = 'running'`;
 
 const keyOf = (row: InstanceRow): string[] => [row.run_id, row.task_id, row.map_key];
 
@@ -29,7 +27,7 @@ const isUnchanged = (row: InstanceRow, now: InstanceRow | undefined): boolean =>
 
 /** Adds to `copy` a result for each running attempt. Its snapshot was taken no earlier than `takenAt`. */
 export async function accountForRunning({ db, project }: Store, copy: Database, takenAt: number): Promise<void> {
-  const running = await copy.all<InstanceRow & { owner: string }>(RUNNING);
+  const running = await readRunningAttempts(copy);
   const presentOf = (row: InstanceRow): Promise<InstanceRow | undefined> =>
     db.get(`SELECT * FROM instances WHERE ${INSTANCE}`, keyOf(row));
   const salvagedOf = async (row: InstanceRow): Promise<AttemptResult | undefined> => {

@@ -19,10 +19,8 @@ export async function readRunningJobs(db: Queries): Promise<string[]> {
 }
 
 /** The attempts that are recorded as running, in the runs that have an owner. */
-export function readRunningAttempts(
-  db: Queries,
-): Promise<Pick<InstanceRow, "run_id" | "task_id" | "map_key" | "attempt">[]> {
-  return db.all(`SELECT run_id, task_id, map_key, attempt FROM runs JOIN instances USING (run_id)
+export function readRunningAttempts(db: Queries): Promise<(InstanceRow & { owner: string })[]> {
+  return db.all(`SELECT instances.*, owner FROM runs JOIN instances USING (run_id)
     WHERE owner IS NOT NULL AND instances.state = 'running'`);
 }
 

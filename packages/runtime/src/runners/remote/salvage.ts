@@ -26,11 +26,15 @@ export async function salvageJournals(db: Database, home: string): Promise<void>
     const claimed = new WorkerJobs(db, owner);
     await markDraining(db, owner);
     const recovered = recoveredFrom(jobs);
-    await completeLogs(db, logs, recovered);
-    for (const { ticket: id, runs, attempts } of await claimed.unfinished()) {
+    const unfinished = await claimed.unfinished();
+    // A remote worker's journal does not name the attempts of a job.
+    const named = unfinished.flatMap(({ ticket, runs, attempts }) => {
+      const job = byTicket.get(ticket);
+      return job ? recoveredFrom([{ ...job, runs, attempts }]) : [];
+    });
+    await completeLogs(db, logs, [...recovered, ...named]);
+    for (const { ticket: id, attempts } of unfinished) {
       const job = byTicket.get(id);
-      // A remote worker's journal does not name the attempts of a job.
-      if (job) await completeLogs(db, logs, recoveredFrom([{ ...job, runs, attempts }]));
       const ended: Report["ended"] = job ? attempts.map((_, index) => job.resultOf(index)) : {};
       if (job) await claimed.reportForDead(id, { ended, noted: {} });
       // Journals of this boot have every job that the worker began.
