@@ -86,6 +86,52 @@ it("is dropped by a resume after kill -9 if what it was given or pulled has been
   expect((await project.json("resume", runId)).result).toEqual([2, 2, 1]);
 });
 
+it.each([
+  ["source", ["given", "pulls"]],
+  ["given", []],
+])("counts as read from a resume on, for a clear of %s before the next attempt", async (cleared, stale) => {
+  const project = tracedProject(
+    `
+    async function keep(read: () => unknown) {
+      const { state, attempt } = context();
+      if ((await state.get("first")) === undefined) await state.set("first", [await read(), attempt]);
+      await hold("go");
+      return state.get("first");
+    }
+    @dag({ id: "keeps" })
+    export class Keeps {
+      @task() source() { return context().attempt; }
+      @task({ pool: "narrow" }) given(n: number) { return keep(() => n); }
+      @task({ pool: "narrow" }) pulls() { return keep(() => context().xcom.pull({ task: "source" })); }
+      flow(this: Flow<Keeps>) {
+        const [source, pulls] = [this.source(), this.pulls()];
+        chain(source, pulls);
+        return [this.given(source), pulls];
+      }
+    }`,
+    { config: "{ pools: { narrow: { slots: 2 } } }" },
+  );
+  const first = project.start("run", "keeps");
+  const { runId } = await project.reached("start", "given");
+  await project.reached("start", "pulls");
+  first.kill("SIGKILL");
+  await first;
+  project.open("go");
+  await project.taskflow("pools", "set", "narrow", "0");
+  const resumed = project.json("resume", runId);
+  const db = await openDatabase(path.join(project.root, ".taskflow/taskflow.db"));
+  onTestFinished(() => db.close());
+  await expect.poll(() => db.all("SELECT 1 FROM attempts")).toHaveLength(2);
+  await project.taskflow("tasks", "clear", runId, cleared);
+  await project.taskflow("pools", "set", "narrow", "2");
+  expect((await resumed).result).toEqual([
+    [1, cleared === "given" ? 2 : 1],
+    [1, 1],
+  ]);
+  const rows = await db.all<{ task_id: string }>("SELECT task_id FROM instances WHERE stale = 1 ORDER BY 1");
+  expect(rows.map(({ task_id }) => task_id)).toEqual(stale);
+});
+
 it("lasts across retries and sensor checks with its types, for each item alone", async () => {
   @dag()
   class Visits {

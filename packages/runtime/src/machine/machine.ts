@@ -102,9 +102,8 @@ export class Machine {
     return this.#services.dispatcher.hasJobs;
   }
 
-  /** Whether the store shows attempts as running, of which only journals could tell the next owner. */
   get needsJournals(): boolean {
-    return this.hasJobs || this.#services.dispatcher.brokenRuns.size > 0;
+    return this.#services.dispatcher.needsJournals;
   }
 
   /** Whether a task waits for something that another owner holds or wants. */
@@ -124,7 +123,7 @@ export class Machine {
 
   get needsCommit(): boolean {
     const { output, routines, dispatcher } = this.#services;
-    if (output.hasWrites || routines.hasOperations || dispatcher.concluded.length > 0) return true;
+    if (output.hasWrites || routines.hasOperations || dispatcher.hasConcluded) return true;
     if (this.#isOverdue) return true;
     return this.#hasNews && (dispatcher.claims.mayBeOutdated || (!this.#isDraining && !dispatcher.lines.isEmpty));
   }

@@ -7,7 +7,7 @@ import { releaseChildren } from "./children.js";
 import { placeholders, type Transaction } from "./database.js";
 import { takePlaces } from "./group-places.js";
 import { IN_SPAN, spanParams } from "./instance-pages.js";
-import { dropState } from "./instance-state.js";
+import { dropState, hasState } from "./instance-state.js";
 import {
   beginSpreading,
   endSpreading,
@@ -18,7 +18,7 @@ import {
 } from "./readers.js";
 import { keepOutcome } from "./reruns.js";
 import { changePace } from "./paces.js";
-import { ATTEMPTS, AWAITS_OWNER, RUNS, type RunRow, TABLES, type WaitRow } from "./rows.js";
+import { ATTEMPTS, AWAITS_OWNER, type Progress, RUNS, type RunRow, TABLES, type WaitRow } from "./rows.js";
 import { lastEventSeq, readRun } from "./run-reads.js";
 import { upsertSql } from "./upsert-sql.js";
 
@@ -45,6 +45,11 @@ const BLANKED = "pool slots build queue queued_at started_at ended_at error reas
   " ",
 );
 const RESET = `UPDATE instances SET state = 'pending', ${BLANKED.map((column) => `${column} = NULL`).join()} WHERE ${IN_SPAN}`;
+/** An instance that goes on from a state has read its inputs, and only a row that is not pending can say so. */
+const CONTINUE = `UPDATE instances SET state = 'queued', progress = '${JSON.stringify({ keepsState: true } satisfies Progress)}'
+  WHERE ${IN_SPAN} AND ${hasState("instances")}`;
+/** An attempt may end between an edit's plan and its `setStale`. If it left neither a result nor a state, nothing is stale. */
+const MAY_BE_STALE = `state IN ('success', 'skipped', 'running', 'waiting') OR progress LIKE '%"keepsState"%'`;
 
 /**
  * A run that has no next tick stops being the latest when it is opened again after a later one has started, or is taken
@@ -119,18 +124,19 @@ export const operations: InCommit = {
   async resetInstances(tx, _owner, runId, spans, continued) {
     for (const span of spans) {
       const params = spanParams(runId, span);
-      dropState(tx, params, continued.includes(span.taskId));
+      const continues = continued.includes(span.taskId);
+      dropState(tx, params, continues);
       forgetReads(tx, params);
       tx.send(ARCHIVE, params);
       tx.send(`DELETE FROM xcoms WHERE ${IN_SPAN}`, params);
       tx.send(`DELETE FROM instances WHERE ${IN_SPAN} AND attempt = 0`, params);
       tx.send(RESET, params);
+      if (continues) tx.send(CONTINUE, params);
     }
   },
 
   async setStale(tx, _owner, runId, spans, isStale) {
-    const hasRead = `state IN ('success', 'skipped', 'running', 'waiting') OR progress LIKE '%"keepsState"%'`;
-    const sql = `UPDATE instances SET stale = ${isStale ? 1 : "NULL"} WHERE ${IN_SPAN} AND (${hasRead})`;
+    const sql = `UPDATE instances SET stale = ${isStale ? 1 : "NULL"} WHERE ${IN_SPAN} AND (${MAY_BE_STALE})`;
     for (const span of spans) tx.send(sql, spanParams(runId, span));
   },
 

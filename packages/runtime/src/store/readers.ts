@@ -4,6 +4,7 @@ import { Pulls } from "../graph/pulls.js";
 import { dagIdParams, newestRun } from "./dag-history.js";
 import type { Queries, SqlValue, Transaction } from "./database.js";
 import { IN_SPAN, type Slicing } from "./instance-pages.js";
+import { hasState } from "./instance-state.js";
 import { type PullRow, type RunLinkRow, type RunRow, TABLES } from "./rows.js";
 
 const TO_SPREAD = "outdated <> 'spread'";
@@ -24,12 +25,9 @@ export async function readPulls(db: Queries, runId: string, slicing: Slicing): P
   }
 }
 
-const HAS_STATE = `EXISTS (SELECT 1 FROM instance_state kept
-  WHERE kept.run_id = pulls.run_id AND kept.task_id = pulls.task_id AND kept.map_key = pulls.map_key AND cleared = 0)`;
-
 /** Forgets what a span's instances have read, unless `dropState` has left them a state. It takes `spanParams`. */
 export function forgetReads(tx: Transaction, params: SqlValue[]): void {
-  tx.send(`DELETE FROM pulls WHERE ${IN_SPAN} AND NOT ${HAS_STATE}`, params);
+  tx.send(`DELETE FROM pulls WHERE ${IN_SPAN} AND NOT ${hasState("pulls")}`, params);
   tx.send(`UPDATE run_links SET taken = NULL, outdated = NULL WHERE ${IN_SPAN}`, params);
 }
 

@@ -53,7 +53,7 @@ export class Dispatcher {
   /** The jobs that the commit which is under way records. */
   reserved: Job[] = [];
   /** The runs whose results are being dropped. Until their failure is stored, only journals say what their attempts did. */
-  readonly brokenRuns = new Set<string>();
+  readonly #brokenRuns = new Set<string>();
   /** The jobs whose last results are not yet committed. */
   #ended: { id: number; instances: readonly Instance[] }[] = [];
   #lastJob = 0;
@@ -72,13 +72,31 @@ export class Dispatcher {
     return this.#jobs.size > 0;
   }
 
+  /** Whether the store shows attempts as running, of which only journals could tell the next owner. */
+  get needsJournals(): boolean {
+    return this.hasJobs || this.#brokenRuns.size > 0;
+  }
+
+  /** Keeps the run's jobs from being `concluded`, until `releaseJournals`. */
+  keepJournals(runId: string): void {
+    this.#brokenRuns.add(runId);
+  }
+
+  releaseJournals(runId: string): void {
+    this.#brokenRuns.delete(runId);
+  }
+
+  get hasConcluded(): boolean {
+    return this.#ended.some(({ instances }) => !this.#hasBrokenRun(instances));
+  }
+
   /** The ids of the jobs whose lanes may forget them after the next commit. */
   get concluded(): number[] {
     return this.#ended.filter(({ instances }) => !this.#hasBrokenRun(instances)).map(({ id }) => id);
   }
 
   #hasBrokenRun(instances: readonly Instance[]): boolean {
-    return this.brokenRuns.size > 0 && instances.some(({ record }) => this.brokenRuns.has(record.id));
+    return this.#brokenRuns.size > 0 && instances.some(({ record }) => this.#brokenRuns.has(record.id));
   }
 
   /** A place in line behind all that have been given out. */

@@ -205,10 +205,7 @@ export class Instance {
     const rest = mayRetry && record.spentRetries.restAfter(this.task, this.mapIndex, step.error!, times.now);
     if (rest) return this.#rest(rest, endedAt, false);
     if (notes?.pulled && step.state !== "failed") this.#savePulls(notes.pulled, replaced);
-    const { stale } = row;
-    this.end(step, endedAt);
-    // A resume continues an interrupted instance from its state.
-    if (keepsState) [row.stale, row.progress] = [stale, JSON.stringify({ keepsState } satisfies Progress)];
+    this.end(step, endedAt, keepsState);
   }
 
   /** Gives whether the next attempt or check gets a state. If so, what this one pulled counts for that one too. */
@@ -227,8 +224,9 @@ export class Instance {
     if (this.#hasPulledFrom(replaced)) this.makeStale();
   }
 
-  /** Writes the ending and its events. It does not tell the graph. */
-  end({ state, value, stops, reason, error }: Ending, endedAt: number = this.record.facts.now): void {
+  /** Writes the ending and its events. It does not tell the graph. With `keepsState`, a resume may continue the instance. */
+  end(ending: Ending, endedAt: number = this.record.facts.now, keepsState: boolean = false): void {
+    const { state, value, stops, reason, error } = ending;
     const { row, record, task, mapIndex } = this;
     // This comes first, since it may throw, and the row may already be waiting for the next commit.
     row.error = error ? JSON.stringify(error) : null;
@@ -236,8 +234,9 @@ export class Instance {
     row.state = state;
     row.ended_at = endedAt;
     row.value = value ?? null;
-    if (state !== "success" && reason?.type !== "skipped_itself") row.stale = null;
-    row.progress = stops ? JSON.stringify({ stops } satisfies Progress) : null;
+    if (state !== "success" && reason?.type !== "skipped_itself" && !keepsState) row.stale = null;
+    const progress: Progress | undefined = keepsState ? { keepsState } : stops ? { stops } : undefined;
+    row.progress = progress ? JSON.stringify(progress) : null;
     row.reason = reason ? JSON.stringify(reason) : null;
     this.#announce(error, reason);
 

@@ -165,7 +165,7 @@ export class Run implements Commanded {
     this.#routines.stop();
     this.#deadlines.stop();
     services.admission.withdraw(this);
-    services.dispatcher.brokenRuns.add(record.id);
+    services.dispatcher.keepJournals(record.id);
     this.#mailbox = undefined;
     const { message } = errorInfo(cause);
     const error = new TaskflowError("failed", `The scheduler could not go on with the run ${record.id}: ${message}`);
@@ -175,7 +175,7 @@ export class Run implements Commanded {
     // A second fault may come from rows that were still to be written. A third must come from its events, which
     // `#recordFailure` then gives up, and a fourth from its own row, so nothing can be recorded.
     if (++this.#faults < 4) return this.#commands.serveAfter(this.#recordFailure(error));
-    services.dispatcher.brokenRuns.delete(record.id);
+    services.dispatcher.releaseJournals(record.id);
     services.released(this);
   }
 
@@ -188,7 +188,7 @@ export class Run implements Commanded {
     const notices = runNotices(record, "failed", error, record.row.state === "running" ? record.row.started_at : null);
     const events = (seq: number): OutboxRow[] => outboxRows(record.row, seq, notices, now);
     const row = yield* operate("failRun", record.id, error, now, this.#faults < 3 ? events : undefined);
-    this.services.dispatcher.brokenRuns.delete(record.id);
+    this.services.dispatcher.releaseJournals(record.id);
     Object.assign(record, yield* ask("builtDag", row.build, row.dag_id));
     Object.assign(record.row, row);
     record.save();
