@@ -5,6 +5,7 @@ import { expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
 import { tracedProject } from "../support/traced.js";
 import { dagOf, node } from "./support/manifests.js";
+import { clear, mark, start } from "./support/repairs.js";
 import { Stage } from "./support/stage.js";
 
 const success = { type: "success", value: encode(1) } as const;
@@ -46,6 +47,20 @@ it.each([
   await (isStored ? stage.ended(runId) : stage.until(() => refused > 0));
   await actor.scheduler.stop({ drain: false });
   expect([(await stage.run(runId)).state, actor.forgotten]).toEqual([isStored ? "failed" : "running", forgotten]);
+});
+
+it("can be repaired after the store has refused the rows of a mark", async () => {
+  const tasks = [node("a", { options: { outlets: ["odd"] } }), node("b", { upstream: ["a"] }), node("c")];
+  const run = await start(tasks, ["a", "c"]);
+  await run.ended();
+  const refusal = "CREATE TRIGGER refuse BEFORE INSERT ON asset_events BEGIN SELECT RAISE(ABORT, 'Too odd.'); END";
+  await run.stage.db.transaction((tx) => tx.script(refusal));
+  await expect(run.send(mark("a"))).rejects.toThrow("Too odd.");
+
+  run.failing.pop();
+  await run.send(clear("c"));
+  expect(await run.ended()).toBe("failed");
+  expect(await run.rows()).toMatchObject({ a: { state: "failed" }, c: { state: "success" } });
 });
 
 it("withdraws the claim of a task that is marked while it waits for a pool", async () => {

@@ -281,6 +281,15 @@ export function* applySteps(record: RunRecord, rows: readonly EditStepRow[]): Ro
   }
 }
 
+/** Removes the steps that mark instances, and gives the others. */
+export function dropMarks(record: RunRecord, rows: readonly EditStepRow[]): EditStepRow[] {
+  return rows.filter((row) => {
+    const isMark = "marked" in (JSON.parse(row.step) as Step);
+    if (isMark) record.output.remove("editSteps", row);
+    return !isMark;
+  });
+}
+
 function* mark(record: RunRecord, spans: readonly Span[], ending: Ending): Routine {
   const stored = new Map((yield* ask("rows", record.id, spans)).map((row) => [row.map_key, row]));
   for (const { taskId, mapIndex, count } of spans) {

@@ -14,7 +14,7 @@ import type { Facts, NewRun } from "../types.js";
 import { cancelChildren } from "./children.js";
 import { type Commanded, Commands, type CommandRequest } from "./commands.js";
 import { deadlines } from "./deadlines.js";
-import { applySteps, NO_CHANGE, staleLateReaders } from "./edits.js";
+import { applySteps, dropMarks, NO_CHANGE, staleLateReaders } from "./edits.js";
 import { endingOf } from "./ending.js";
 import { Execution, type ExecutionServices, type Finished } from "./execution.js";
 import { type FailedItem, releaseUpdates } from "./group-items.js";
@@ -194,6 +194,8 @@ export class Run implements Commanded {
     record.save();
     this.#phase = { name: "stored" };
     yield* this.#recover();
+    // The mark's sender has had the error. If the store refused its rows, each later command would break on them too.
+    this.#steps = dropMarks(record, this.#steps);
   }
 
   /** Takes up what the store says is left to do. */
