@@ -1,6 +1,8 @@
 import fs from "node:fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { setUp } from "./fixtures/setup.js";
+import { Journal } from "./journal.js";
+import { WorkerProcess } from "./worker-process.js";
 
 describe("an attempt", () => {
   test("gets a new instance of its class, in a process that keeps module state", async () => {
@@ -213,6 +215,17 @@ describe("output", () => {
     const expected = ways.map((how, index) => (how === "silent" ? "" : `text-${index}\n`));
     expect(await Promise.all(results.map(({ log }) => log()))).toEqual(expected);
     expect(await logs.list("r1", "prints")).toHaveLength(6);
+  });
+
+  test("is copied to the journal and counts for its size, but stays off the channel", async () => {
+    const { run } = setUp();
+    const grew = vi.spyOn(Journal.prototype, "grew");
+    const received = vi.spyOn(WorkerProcess.prototype as unknown as { receive(message: unknown): void }, "receive");
+    onTestFinished(() => [grew, received].forEach((spy) => spy.mockRestore()));
+    const text = "x".repeat(4000);
+    for (const isolation of ["process", "shared"] as const) await run(["prints", "console", text], isolation);
+    await expect.poll(() => grew.mock.calls.reduce((sum, [bytes]) => sum + bytes, 0)).toBeGreaterThan(2 * text.length);
+    expect(JSON.stringify(received.mock.calls)).not.toContain(text);
   });
 
   test("past the limit keeps its start and its end", async () => {

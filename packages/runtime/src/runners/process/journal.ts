@@ -9,7 +9,7 @@ import os from "node:os";
 import path from "node:path";
 import { ifMissing, writeFailure } from "../../blobs/disk.js";
 import { fileName } from "../../blobs/file-name.js";
-import type { JobRecord } from "./protocol.js";
+import type { JobRecord, PrintedRecord } from "./protocol.js";
 import { groupGone, signalGroup, startTime } from "./process-group.js";
 import { interrupted, type JobOutline, type LeftJob, unstarted } from "../recovered.js";
 import type { AttemptResult, Printed } from "../types.js";
@@ -27,7 +27,7 @@ export interface Announcement extends JobOutline {
   ticket?: string | undefined;
 }
 
-export type JournalLine = JobRecord | ({ type: "job"; job: number } & Announcement);
+export type JournalLine = JobRecord | PrintedRecord | ({ type: "job"; job: number } & Announcement);
 
 export function journalFolder(home: string, ownerId: string): string {
   return path.join(home, "journals", fileName(ownerId));
@@ -132,7 +132,7 @@ export class Journal {
     const bytes = buffer.subarray(0, fs.readSync(this.fd, buffer, 0, buffer.length, this.readFrom));
     const start = bytes.lastIndexOf(`\n{"type":"job","job":${from},`) + 1;
     this.readFrom += bytes.lastIndexOf("\n") + 1;
-    return entries(bytes.toString("utf8", start)).filter((entry) => entry.type !== "job");
+    return entries(bytes.toString("utf8", start)).filter((entry) => entry.type !== "job" && entry.type !== "printed");
   }
 
   private remove(): void {
@@ -179,7 +179,8 @@ export function jobsIn(lines: readonly JournalLine[]): (LeftJob & Announcement)[
     // An attempt that is still loading its DAG's file has not begun.
     if (line.type === "started" && !line.loading) results[line.index] = interrupted("scheduler, worker or host died");
     else if (line.type === "noted" && line.notes && results[line.index]) results[line.index]!.notes = line.notes;
-    else if (line.type === "ended") [results[line.index], printed[line.index]] = [line.result, line.printed];
+    else if (line.type === "ended") results[line.index] = line.result;
+    else if (line.type === "printed") printed[line.index] = line.printed;
     else if (line.type === "closed") results.splice(line.next);
   }
   return [...jobs].map(([order, job]) => ({ ...job, order, resultOf: (index) => job.results[index] ?? unstarted() }));

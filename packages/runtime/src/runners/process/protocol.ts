@@ -67,21 +67,18 @@ export type JobRecord =
   /** Written before the attempt's code starts, and again once it has finished `loading` its DAG. */
   | { type: "started"; job: number; index: number; at: number; loading: boolean }
   | { type: "noted"; job: number; index: number; notes: Notes | undefined }
-  /**
-   * With `closes`, its log is complete once that many `close` marks have been read. `printed` serves if the supervisor
-   * dies before then. With `spoiled`, the process must go.
-   */
-  | {
-      type: "ended";
-      job: number;
-      index: number;
-      result: AttemptResult;
-      closes?: number;
-      printed?: Printed;
-      spoiled?: boolean;
-    }
-  /** No attempt from `next` on has started or will. */
-  | { type: "closed"; job: number; next: number; pace: Pace };
+  /** With `closes`, its log is complete once that many `close` marks have been read. With `spoiled`, the process must go. */
+  | { type: "ended"; job: number; index: number; result: AttemptResult; closes?: number; spoiled?: boolean }
+  /** No attempt from `next` on has started or will. The job's `PrintedRecord`s took `printedBytes` of the journal. */
+  | { type: "closed"; job: number; next: number; pace: Pace; printedBytes: number };
+
+/** Comes before an attempt's `ended`, in the journal alone. It serves if the supervisor dies before it has the output. */
+export interface PrintedRecord {
+  type: "printed";
+  job: number;
+  index: number;
+  printed: Printed;
+}
 
 /** What a worker may ask of its supervisor. */
 export interface Services extends Host {
@@ -124,7 +121,7 @@ export function monotonicNow(): number {
 }
 
 /** A message as it is sent. */
-export function line(message: ToWorker | FromWorker | Mark): string {
+export function line(message: ToWorker | FromWorker | Mark | PrintedRecord): string {
   return `${JSON.stringify(message)}\n`;
 }
 

@@ -160,6 +160,7 @@ export class WorkerProcess {
   }
 
   private receive(message: FromWorker): void {
+    if (message.type === "closed") this.journal.grew(message.printedBytes);
     if (message.type === "ready") this.onReady(undefined);
     else if (message.type === "debuggable") this.shared.settings.inspection?.onWaiting(message.url);
     else if (message.type === "ask") void this.answer(message);

@@ -32,6 +32,9 @@ export class Job {
   private report = "";
   /** The last result, which goes into the journal with the next step. */
   private unwritten = "";
+  /** The `PrintedRecord` of that result, which the channel does not carry. */
+  private unwrittenOutput = "";
+  private printedBytes = 0;
 
   constructor(
     private readonly state: WorkerState,
@@ -42,7 +45,7 @@ export class Job {
   async run(): Promise<void> {
     const { job, shared } = this.message;
     await this.runAttempts();
-    const closed = line({ type: "closed", job, next: this.index, pace: this.pace() });
+    const closed = line({ type: "closed", job, next: this.index, pace: this.pace(), printedBytes: this.printedBytes });
     this.record(closed + this.unwritten);
     if (shared) reportSaturation();
     else sendLines(closed + this.report);
@@ -136,15 +139,20 @@ export class Job {
     const spoiled = state.finish() || undefined;
     const closes = state.output.closes || undefined;
     const { job } = this.message;
-    this.unwritten = line({ type: "ended", job, index: this.index++, result, closes, printed, spoiled });
+    const index = this.index++;
+    this.unwrittenOutput = printed ? line({ type: "printed", job, index, printed }) : "";
+    this.printedBytes += Buffer.byteLength(this.unwrittenOutput);
+    this.unwritten = line({ type: "ended", job, index, result, closes, spoiled });
     this.report += this.unwritten;
     return !spoiled;
   }
 
   /** Returns the error if the journal cannot take it. Results still reach the supervisor, but nothing more may start. */
   private record(lines: string): Error | undefined {
+    const journaled = this.unwrittenOutput + lines;
+    this.unwrittenOutput = "";
     try {
-      writeAll(this.journal, lines);
+      writeAll(this.journal, journaled);
       if (this.message.shared) sendSoon(lines);
       return undefined;
     } catch (error) {
