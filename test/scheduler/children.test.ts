@@ -73,6 +73,32 @@ describeOnBothDatabases("the child of triggerDag", (newStore) => {
     first.end({ type: "aborted" });
     await run.stage.ended(first.runId);
     expect([await run.ended(), await states(run)]).toEqual(["success", ["cancelled", "success"]]);
+    expect(await run.stale()).toEqual([]);
+  });
+
+  it("leaves its node stale if its params rest on a stale result, also when they are new", async () => {
+    const given = [node("a"), node("b", reads("a")), node("c")];
+    const fields = ["b", "c"].map((id) => [id, reads(id).args[0]]);
+    const go = {
+      kind: "triggerDag",
+      dagId: "child",
+      wait: true,
+      args: [{ kind: "object", fields }],
+      upstream: ["b", "c"],
+    };
+    const run = await start([...given, node("go", go)], ["a"], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    run.stage.deploy([run.stage.manifest.dags[0]!, { ...run.stage.manifest.dags[1]!, params: { type: "object" } }]);
+    run.failing.length = 0;
+    run.hanging.push("mail");
+    await run.send({ type: "resume" });
+    const first = await run.stage.until(() => run.stage.running.find(({ taskId }) => taskId === "mail"));
+    run.hanging.pop();
+    await run.send(clear("a"));
+    await run.send(clear("c"));
+    await run.stage.until(() => first.aborted);
+    first.end({ type: "aborted" });
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["b", "go"]]);
   });
 
   it("is not taken up when its params come back after others", async () => {

@@ -99,6 +99,9 @@ function* triggerDag(
     row.progress = JSON.stringify(instance.progress);
     record.saveInstance(row);
   }
+  // A child in place of the one that it waited for has the present params, so the node has read its inputs afresh.
+  const before = row.reason === null ? undefined : (JSON.parse(row.reason) as Reason);
+  if (before?.type === "triggered_run" && before.runId !== runId) row.stale = null;
   instance.show("waiting", { type: "triggered_run", dagId, runId });
   const child = yield* watches.until({ runId }, function* () {
     let found = yield* ask("run", runId);
