@@ -46,6 +46,7 @@ describe("another build", () => {
     run.deploy([node("a"), node("b", { upstream: ["a"] })]);
     run.failing.length = 0;
     await expect(run.send({ type: "resume" })).rejects.toThrow('it is named "a"');
+    await expect(run.send(clear("c"))).rejects.toThrow('"c" is named "a"');
     await run.send(clear("a", { downstream: true }));
     expect([await run.ended(), run.started]).toEqual(["success", ["c", "b", "a", "b"]]);
   });

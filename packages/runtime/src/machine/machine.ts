@@ -210,6 +210,10 @@ export class Machine {
       }
       case "settings":
         this.#facts.baseUrl = event.baseUrl;
+        // A run may have changed under an id that this machine has only now learnt of.
+        if ([...event.formerDags].some(([id, present]) => this.#facts.formerDags.get(id) !== present))
+          watches.anythingChanged();
+        this.#facts.formerDags = event.formerDags;
         if (this.#facts.current?.hash === event.current?.hash) return;
         this.#facts.current = event.current;
         admission.check();

@@ -60,7 +60,7 @@ export interface Reads {
   /** The id of a task in this build, and those that it had before. The DAG may be named by a former id. */
   taskIds(build: string, dagId: string, taskId: string): string[];
   /** The id in this build of the DAG that has, or once had, this id. */
-  presentDagId(build: string, dagId: string): string | undefined;
+  dagIdInBuild(build: string, dagId: string): string | undefined;
   currentBuild(): string | undefined;
   /** What differs for a DAG between two builds, in sentences. */
   buildChanges(from: string, to: string, dagId: string): string[];

@@ -112,7 +112,7 @@ export type Event =
   | { type: "answer"; question: number; reply: Reply }
   /** The pools and the other owners' claims and starts, as the store has last read them. */
   | { type: "claims"; pools: Map<string, number>; rates: Map<string, Rate>; claims: ClaimRow[]; starts: StartRow[] }
-  | { type: "settings"; baseUrl: string; current: Manifest | undefined }
+  | ({ type: "settings" } & Settings)
   /** Another process has written to the store. `runs` are those that it changed, or undefined if any may have. */
   | { type: "elsewhere"; runs: readonly ChangedRun[] | undefined }
   /** The outbox has events of updates from outside that no scheduler delivers. */
@@ -185,9 +185,14 @@ export interface Facts {
   readonly rates?: ReadonlyMap<string, Rate>;
   /** The build that new runs use. */
   readonly current: Manifest | undefined;
+  /** The present id of each DAG id that a rename, or the rollback of one, has replaced. */
+  readonly formerDags: ReadonlyMap<string, string>;
   /** The web app's address. */
   readonly baseUrl: string;
 }
+
+/** The facts that a deploy or a server's start changes. */
+export type Settings = Pick<Facts, "baseUrl" | "current" | "formerDags">;
 
 export interface MachineOptions {
   owner: string;

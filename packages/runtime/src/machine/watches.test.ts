@@ -1,4 +1,3 @@
-import type { Manifest } from "@taskflow/sdk/manifest";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { Signal } from "./routines.js";
 import { type Topic, Watches } from "./watches.js";
@@ -8,8 +7,7 @@ it.each([
   ["orders", "sales", 2],
   ["sales", "other", 0],
 ])("a change to a run of %s wakes those that wait for %s, if that is the same DAG", (changed, dagId, woken) => {
-  const current = { dags: [{ id: "orders", formerly: ["sales"] }, { id: "other" }] } as Manifest;
-  const watches = new Watches({ current });
+  const watches = new Watches({ formerDags: new Map([["sales", "orders"]]) });
   const topics: Topic[] = [
     { dagId, logicalDate: 1 },
     { dagId, taskId: "load", concerns: () => true },

@@ -1,5 +1,4 @@
 /** Lets a routine wait for something in another run, which any process may own, without polling for each instance. */
-import { findDag } from "../graph/renames.js";
 import { type Routine, Signal } from "./routines.js";
 import type { ChangedRun, Facts } from "./types.js";
 
@@ -20,7 +19,7 @@ interface Watch {
 export class Watches {
   readonly #byKey = new Map<string, Set<Watch>>();
 
-  constructor(private readonly facts: Pick<Facts, "current">) {}
+  constructor(private readonly facts: Pick<Facts, "formerDags">) {}
 
   get isEmpty(): boolean {
     return this.#byKey.size === 0;
@@ -47,9 +46,10 @@ export class Watches {
   runChanged(run: ChangedRun): void {
     this.#raise(run.run_id, run);
     // After a rename, a run may be awaited under another id of its DAG.
-    const dag = findDag(this.facts.current, run.dag_id);
-    for (const dagId of dag?.formerly ? [dag.id, ...dag.formerly] : [run.dag_id])
-      for (const key of [`${run.logical_date} ${dagId}`, ` ${dagId}`]) this.#raise(key, run);
+    const { formerDags } = this.facts;
+    const presentId = formerDags.get(run.dag_id) ?? run.dag_id;
+    this.#raiseDag(presentId, run);
+    for (const [formerId, dagId] of formerDags) if (dagId === presentId) this.#raiseDag(formerId, run);
   }
 
   taskEnded(run: ChangedRun, taskId: string): void {
@@ -58,6 +58,10 @@ export class Watches {
 
   anythingChanged(): void {
     for (const watches of this.#byKey.values()) for (const { signal } of watches) signal.raise();
+  }
+
+  #raiseDag(dagId: string, run: ChangedRun): void {
+    for (const key of [`${run.logical_date} ${dagId}`, ` ${dagId}`]) this.#raise(key, run);
   }
 
   #raise(key: string, run: ChangedRun): void {

@@ -38,7 +38,7 @@ export function createAnswers(
   /** The questions that are on their way to other servers. The instances of a mapped group ask the same. */
   const asked = new Map<string, Promise<ServerAnswer>>();
   const servers = new Map<string, ReturnType<typeof limiter>>();
-  const presentDagId = async (build: string, dagId: string): Promise<string | undefined> =>
+  const dagIdInBuild = async (build: string, dagId: string): Promise<string | undefined> =>
     (await findPresentDag(db, await builds.manifest(build), dagId))?.id;
   const stored: Answers<Reads> = {
     builtDag: async (build, dagId) => ({
@@ -49,10 +49,10 @@ export function createAnswers(
       const dag = findDag(await builds.manifest(build), dagId);
       return idsOf(dag && (await builds.plan(build, dag.id)), taskId);
     },
-    presentDagId,
+    dagIdInBuild,
     currentBuild: async () => (await builds.current())?.hash,
     async buildChanges(from, to, dagId) {
-      const args = [from, to, dagId, await presentDagId(to, dagId)] as const;
+      const args = [from, to, dagId, await dagIdInBuild(to, dagId)] as const;
       const found = changes.get(args.join()) ?? (await buildChanges(builds, ...args));
       if (changes.size >= MOST_KEPT_CHANGES) changes.clear();
       changes.set(args.join(), found);

@@ -6,9 +6,10 @@ import { sleep, systemClock, systemTimers } from "../clock.js";
 import { newId } from "../ids.js";
 import type { Line } from "../machine/dispatch/lines.js";
 import { Machine } from "../machine/machine.js";
-import type { Command, CommandResult, Committed, Created, Facts, Ready } from "../machine/types.js";
+import type { Command, CommandResult, Committed, Created, Facts, Ready, Settings } from "../machine/types.js";
 import type { Caller, Runner } from "../runners/types.js";
 import { hasUpdateEventsToTake } from "../store/asset-updates.js";
+import { readFormerDags } from "../store/dag-history.js";
 import { LEASE_LAPSED } from "../store/lease.js";
 import { hasServer, type Owner, registerOwner } from "../store/owners.js";
 import { isRefusal } from "../store/patience.js";
@@ -46,10 +47,14 @@ const SYSTEM: Environment = {
   keptCharacters: 16 << 20,
 };
 
-async function readSettings({ db, builds }: SchedulerStore): Promise<Pick<Facts, "baseUrl" | "current">> {
+async function readSettings({ db, builds }: SchedulerStore): Promise<Settings> {
   // A current build that this release cannot read must not stop the runs of one that it can.
   const current = await builds.current().catch((error) => (isTaskflowError(error) ? undefined : Promise.reject(error)));
-  return { baseUrl: (await readSetting(db, "base_url")) ?? DEFAULT_BASE_URL, current };
+  return {
+    baseUrl: (await readSetting(db, "base_url")) ?? DEFAULT_BASE_URL,
+    current,
+    formerDags: await readFormerDags(db),
+  };
 }
 
 /** Executes runs durably. `startScheduler` makes one for a project. */

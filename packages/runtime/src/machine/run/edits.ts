@@ -210,7 +210,7 @@ function* misfits(
   ]);
   const dagIds = new Map<string, string | undefined>();
   for (const id of new Set([...before.tasks, ...plan.tasks].flatMap(({ manifest }) => dagNamedBy(manifest) ?? [])))
-    dagIds.set(id, yield* ask("presentDagId", build, id));
+    dagIds.set(id, yield* ask("dagIdInBuild", build, id));
   const obstacle = resultObstacle(before, plan, kept, cleared, dagIds);
   if (obstacle) {
     const { taskId, presentId, problem } = obstacle;

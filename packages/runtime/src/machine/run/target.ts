@@ -2,7 +2,7 @@
 import { decode } from "@taskflow/sdk/codec";
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import { mayAddDefaults, paramsObstacle } from "../../graph/moving.js";
-import { findByAnyId } from "../../graph/renames.js";
+import { findByAnyId, idsOf } from "../../graph/renames.js";
 import type { StoredValue } from "../../graph/types.js";
 import type { RunRow } from "../../store/rows.js";
 import { requireRoom } from "../limits/index.js";
@@ -33,12 +33,12 @@ export function* targetOf({ row, plan, config }: NewRun, command: EditCommand, f
 }
 
 function* otherBuild({ row, plan }: NewRun, build: string, command: EditCommand, facts: Facts): Routine<Target> {
-  const dagId = yield* ask("presentDagId", build, row.dag_id);
+  const dagId = yield* ask("dagIdInBuild", build, row.dag_id);
   if (dagId === undefined) throw cannotMove(row, build, `it has no DAG "${row.dag_id}"`);
   const built = yield* ask("builtDag", build, dagId);
   if (command.type !== "resume") {
     if (plan.find(command.taskId) && !built.plan.find(command.taskId)) {
-      const renamed = findByAnyId(built.plan, [command.taskId])?.id;
+      const renamed = findByAnyId(built.plan, idsOf(plan, command.taskId))?.id;
       if (renamed === undefined) throw cannotMove(row, build, `it has no task "${command.taskId}"`);
       throw cannotMove(row, build, `there "${command.taskId}" is named "${renamed}"`, `clear "${renamed}", `);
     }
