@@ -5,13 +5,18 @@ import type { RunRow, WaitRow } from "../store/rows.js";
 import type { HeldBy } from "./shapes/common.js";
 import { isoTime } from "./sql.js";
 
-const OF_TASK = "SELECT 1 FROM instances WHERE instances.run_id = runs.run_id AND task_id = ?";
+/** Keeps a statement below the databases' limits on parameters. */
+const PAIRS_PER_QUERY = 10_000;
+
+const OF_TASK = "SELECT 1 FROM instances WHERE instances.run_id = runs.run_id AND instances.task_id = awaited.task_id";
 
 /**
- * A stored wait outlasts a repair by a moment, so this asks whether the task still has not succeeded. A task that was
- * renamed has no rows under its present id, and then the run's state decides.
+ * Takes `pairs` pairs of a run's id and a task's. A stored wait outlasts a repair by a moment, so this asks whether the
+ * task still has not succeeded. A task that was renamed has no rows under its present id, and then the run's state decides.
  */
-const NEEDS_REPAIR = `SELECT logical_date FROM runs WHERE run_id = ? AND ended_at IS NOT NULL
+const needingRepair = (pairs: number): string => `
+  WITH awaited (run_id, task_id) AS (VALUES ${Array(pairs).fill("(?, ?)").join()})
+  SELECT runs.run_id, logical_date FROM awaited JOIN runs ON runs.run_id = awaited.run_id WHERE ended_at IS NOT NULL
   AND (EXISTS (${OF_TASK} AND instances.state NOT IN ('success', 'skipped'))
     OR (runs.state <> 'success' AND NOT EXISTS (${OF_TASK})))`;
 
@@ -21,12 +26,15 @@ export async function readHeldBy(db: Queries, runIds: string, id: string): Promi
     `SELECT DISTINCT task_id, reason FROM waits WHERE run_id IN (${runIds})`,
     [id],
   );
-  const dates = new Map<string, number>();
-  for (const { task_id: taskId, reason: text } of waits) {
+  const awaited = waits.flatMap(({ task_id: taskId, reason: text }) => {
     const reason = JSON.parse(text) as Reason;
-    if (reason.type !== "depends_on_past" || reason.rerunId || dates.has(reason.runId)) continue;
-    const earlier = await db.get<Pick<RunRow, "logical_date">>(NEEDS_REPAIR, [reason.runId, taskId, taskId]);
-    if (earlier) dates.set(reason.runId, earlier.logical_date);
+    return reason.type === "depends_on_past" && !reason.rerunId ? [[reason.runId, taskId]] : [];
+  });
+  const dates = new Map<string, number>();
+  while (awaited.length > 0) {
+    const pairs = awaited.splice(0, PAIRS_PER_QUERY);
+    const rows = await db.all<Pick<RunRow, "run_id" | "logical_date">>(needingRepair(pairs.length), pairs.flat());
+    for (const row of rows) dates.set(row.run_id, row.logical_date);
   }
   return [...dates].sort(([, a], [, b]) => a - b).map(([runId, date]) => ({ runId, logicalDate: isoTime(date) }));
 }

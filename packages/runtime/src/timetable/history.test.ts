@@ -1,6 +1,6 @@
 import { encode } from "@taskflow/sdk/codec";
 import type { DagManifest, TaskManifest } from "@taskflow/sdk/manifest";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { deploy, rollBack, wasReplaced } from "../builds/deploys.js";
 import { listBackfills } from "../queries/backfills.js";
 import { getCalendar } from "../queries/calendar.js";
@@ -83,6 +83,35 @@ test("waitFor finds a date that succeeded under former ids, and a catch-up does 
   await start("09", "down");
   await site.moveTo("11T06:00");
   expect([await states("down"), await states("new")]).toEqual([["9 success"], ["11 success"]]);
+});
+
+test("waitFor wakes when a run ends under an id whose rename was rolled back", async () => {
+  const { site, start, mark, states } = await setUp({ id: "dag", tasks: [GATE] });
+  await site.serve();
+  await site.deploy({ id: "new", formerly: ["dag"], tasks: [GATE] });
+  const awaited = await start("01", "new");
+  const waiter = { ...emptyTask(), kind: "waitFor", dagId: "dag" } as TaskManifest;
+  await site.deploy({ id: "dag", tasks: [GATE] }, { id: "down", tasks: [waiter] });
+  await start("01", "down");
+  await mark(awaited, "success");
+  await expect.poll(() => states("down"), { timeout: 5000 }).toEqual(["1 success"]);
+});
+
+test("a backfill names the failed run that holds it, in one query however many wait", async () => {
+  const { site, store, start, mark, backfill } = await setUp({ ...DAILY, tasks: [pastGate("gate")] });
+  await site.serve();
+  const failed = await start("01");
+  await mark(failed, "failed");
+  await backfill({ from: "2024-01-02", to: "2024-01-06", concurrency: 4 });
+  await expect.poll(() => store.db.all("SELECT 1 FROM waits")).toHaveLength(4);
+  const listed = async () => (await listBackfills(store.db)).items[0]!;
+  const reads = [vi.spyOn(store.db, "get"), vi.spyOn(store.db, "all")];
+  const { heldBy, counts } = await listed();
+  expect([counts.running, heldBy]).toEqual([4, [{ runId: failed, logicalDate: january("01T06:00").toISOString() }]]);
+  const queries = reads.flatMap(({ mock }) => mock.calls.map(([sql]) => sql));
+  expect(queries.filter((sql) => /instances/.test(sql))).toHaveLength(1);
+  await mark(failed, "success");
+  expect((await listed()).heldBy).toEqual([]);
 });
 
 test("a pause holds the queued scheduled runs, but not one that a person starts", async () => {
