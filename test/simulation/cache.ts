@@ -9,7 +9,12 @@ import type { World } from "./world.js";
 
 const DIGEST = "reads";
 const keyOf = ({ task, mapIndex }: Attempt) => ({ task: task.id, code: "code", args: mapKey(mapIndex) });
-const idOf = ({ runId, task, mapIndex, number }: Attempt) => ({ runId, taskId: task.id, mapIndex, attempt: number });
+export const idOf = ({ runId, task, mapIndex, number }: Attempt) => ({
+  runId,
+  taskId: task.id,
+  mapIndex,
+  attempt: number,
+});
 
 export class Cache {
   /** The runs of which a clear has been confirmed. */

@@ -11,6 +11,7 @@ import { Limits } from "./limits.js";
 import { LIMITED, type Project } from "./project.js";
 import { Periods } from "./periods.js";
 import { Repairs } from "./repairs.js";
+import { States } from "./states.js";
 import type { Change } from "./store.js";
 import { Receiver } from "./receiver.js";
 import type { Process, World } from "./world.js";
@@ -39,6 +40,7 @@ export class Invariants {
   readonly knowSecondBuild = new Set<Process>();
   readonly repairs: Repairs;
   readonly cache: Cache;
+  readonly states: States;
   readonly periods: Periods;
   readonly registered = new Set<string>();
   /** Whether every scheduler that executes is a server, so that `maxActiveRuns` counts runs without an owner too. */
@@ -75,6 +77,7 @@ export class Invariants {
     this.#groups = new Groups(world, project.plan("first", "main"));
     this.receiver = new Receiver(world);
     this.repairs = new Repairs(world, db, project);
+    this.states = new States(db, this.repairs);
     this.periods = new Periods(world, db, project);
   }
 

@@ -1,4 +1,5 @@
 /** One seed: real schedulers, with their machine, shell and SQL, under a storm of commands and faults and then a calm. */
+import type { Command } from "@taskflow/runtime/machine/types";
 import { Scheduler } from "@taskflow/runtime/shell/scheduler";
 import type { SchedulerKind } from "@taskflow/runtime/shell/types";
 import type { Database } from "@taskflow/runtime/store/database";
@@ -7,9 +8,9 @@ import { releaseOwner } from "@taskflow/runtime/store/recovery";
 import type { RerunStore } from "@taskflow/runtime/timetable/rerun-source";
 import { isTaskflowError } from "@taskflow/sdk/errors";
 import { otherServer } from "./other-server.js";
-import { Invariants } from "./invariants.js";
+import { type Attempt, Invariants } from "./invariants.js";
 import { POOLS, RATE } from "./limits.js";
-import { type Project, randomProject, WAITER } from "./project.js";
+import { KEEPER, type Project, randomProject, WAITER } from "./project.js";
 import { REMOTE_WORKER } from "./remote-job.js";
 import { randomCommand } from "./repairs.js";
 import { connect, emptyStore, type Link } from "./store.js";
@@ -53,6 +54,7 @@ class Play {
     this.project = randomProject(seed, world);
     this.invariants = new Invariants(world, db, this.project);
     this.site = new Site(world, db, this.project, this.invariants);
+    this.invariants.states.onWrite = (attempt) => this.replaceInput(attempt);
     this.secondCrashes = world.pick([0, 0, 1, 2]);
     this.link = {
       flakiness: world.pick([0, 0, 0.002, 0.02]),
@@ -253,6 +255,22 @@ class Play {
     if (!runId) return;
     const command = randomCommand(world, this.project);
     if (target && "taskId" in command) Object.assign(command, { taskId: target.task.id, mapIndex: target.mapIndex });
+    this.send(runId, command);
+  }
+
+  /** Chance alone would seldom replace an input between two attempts that share a state. */
+  replaceInput({ runId, task }: Attempt) {
+    const { world } = this;
+    const input = world.pick(task.upstream);
+    if (!input || !this.site.isStormy || !world.chance(task.id === KEEPER ? 0.8 : 0.05)) return;
+    const clear = { type: "clear", taskId: input.id, mapIndex: [], downstream: false, original: true } as const;
+    const resume = { type: "resume", original: true } as const;
+    const commands: Command[] = world.pick([[clear], [resume, clear], [clear, resume]]);
+    world.after(world.below(150), () => this.site.isStormy && commands.forEach((each) => this.send(runId, each)));
+  }
+
+  send(runId: string, command: Command) {
+    const { world } = this;
     if (command.type === "clear") this.invariants.repairs.cleared.add(runId);
     if (command.type !== "cancel" && command.type !== "approve") this.invariants.edited.add(runId);
     world.note(`command for ${runId}: ${JSON.stringify(command)}`);

@@ -18,6 +18,9 @@ const GRAPHS = 400;
 
 const graphs = new Map<number, DagManifest>();
 
+/** A task that keeps a state, and often needs another attempt or check. */
+export const KEEPER = "keeper";
+
 export interface Project {
   builds: [Manifest, Manifest];
   plan(build: string, dagId: string): DagPlan;
@@ -62,6 +65,10 @@ export function randomProject(seed: number, world: World): Project {
   if (chance(0.25)) {
     const awaited = { dagId: "child", ...(chance(0.3) && { task: "only" }) };
     tasks.push(node(WAITER, { kind: "waitFor", ...awaited, options: { timeout: 300 } }), node("report", reads(WAITER)));
+  }
+  if (chance(0.2)) {
+    const options = { retries: 3, retryDelay: 150, ...randomPools(world) };
+    tasks.push(node("origin"), node(KEEPER, { ...reads("origin"), options }));
   }
   const items = { kind: "value", value: "[[1,1,1,1,1],0]" };
   const isRenamed = chance(0.5);

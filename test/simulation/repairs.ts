@@ -46,6 +46,13 @@ export function pulledBy(plan: DagPlan, task: TaskPlan): TaskPlan | undefined {
     : undefined;
 }
 
+/** One instance that another was given, with the number of the change that had ended it. */
+interface Given {
+  input: string;
+  key: string;
+  ending: number;
+}
+
 export class Repairs {
   /** The runs in which somebody has tried to clear. */
   readonly cleared = new Set<string>();
@@ -54,7 +61,7 @@ export class Repairs {
   /** By run and task, then by map key: the number of the change that ended the instance. */
   readonly #endings = new Map<string, Map<string, number>>();
   /** By instance: the endings of its inputs when its last attempt was given them. */
-  readonly #given = new Map<string, { input: string; key: string; ending: number }[]>();
+  readonly #given = new Map<string, Given[]>();
   #serial = 0;
   /** By instance: the number of the change in which its last attempt was given its inputs. */
   readonly #began = new Map<string, number>();
@@ -92,6 +99,15 @@ export class Repairs {
       this.#began.set(`${run_id} ${task_id} ${map_key}`, ++this.#serial);
     }
     for (const change of changes) await this.#followLinks(change, plan.find(change.task_id ?? ""));
+  }
+
+  givenTo(name: string) {
+    return this.#given.get(name) ?? [];
+  }
+
+  /** The instance's attempt goes on from a state, and so also rests on what an earlier one was given. */
+  carry(name: string, earlier: Given[]) {
+    this.#given.set(name, [...this.givenTo(name), ...earlier]);
   }
 
   /** A reset deletes the row of an instance that never ran, which is no change of state. */

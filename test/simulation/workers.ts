@@ -11,6 +11,7 @@ import type {
   Job,
   JobListener,
   Lane,
+  Notes,
   Outcome,
   Runner,
   RunnerContext,
@@ -19,9 +20,10 @@ import type { Database } from "@taskflow/runtime/store/database";
 import { encode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Attempt, Invariants } from "./invariants.js";
-import type { Project } from "./project.js";
+import { KEEPER, type Project } from "./project.js";
 import { RemoteJob } from "./remote-job.js";
 import { pulledBy } from "./repairs.js";
+import { keepsState } from "./states.js";
 import { POISON } from "./store.js";
 import type { Process, World } from "./world.js";
 
@@ -130,8 +132,8 @@ export class Site {
   outcomeOf({ task, mapIndex }: Attempt): Outcome {
     const { chance } = this.world;
     if (this.isStormy) {
-      if (chance(0.05)) return { type: "failed", error: ERROR };
-      if (chance(0.03)) return { type: "not_yet", every: 30 };
+      if (chance(task.id === KEEPER ? 0.5 : 0.05)) return { type: "failed", error: ERROR };
+      if (chance(task.id === KEEPER ? 0.4 : 0.03)) return { type: "not_yet", every: 30 };
       if (chance(0.003)) return { type: "success", value: POISON };
       // The scheduler throws when it turns this into JSON.
       if (chance(0.002)) return { type: "failed", error: { ...ERROR, stack: 1n as never } };
@@ -144,6 +146,15 @@ export class Site {
     if (!isInline) this.blobs.set(stored, encode(value));
     return { type: "success", value: stored, stops: value === false };
   }
+}
+
+function notesOf(attempt: Attempt): Notes {
+  const { plan, task, mapIndex } = attempt;
+  const source = pulledBy(plan, task);
+  return {
+    ...(source && { pulled: [{ taskId: source.id, mapIndex: mapIndex.slice(0, sharedDepth(source, task)) }] }),
+    ...(keepsState(attempt) && { keepsState: true }),
+  };
 }
 
 /** One job's process. */
@@ -221,7 +232,9 @@ export class Worker implements Lane {
     if (current) {
       current.cancel();
       this.site.invariants.ended(current.attempt, outcome);
-      this.#report(this.#next - 1, { outcome, startedAt: current.startedAt, endedAt: this.site.world.now });
+      const { attempt, startedAt } = current;
+      const notes = keepsState(attempt) ? notesOf(attempt) : undefined;
+      this.#report(this.#next - 1, { outcome, startedAt, endedAt: this.site.world.now, notes });
     }
     this.#giveBack();
   }
@@ -260,8 +273,14 @@ export class Worker implements Lane {
     this.#journal({ type: "started", job: job.id, index, at: world.now, loading: false });
     site.invariants.began(attempt);
     void site.invariants.cache.began(attempt);
-    if (job.attempts[index]!.notesCall)
-      this.process.after(world.below(2), () => this.#current && this.#listener!.noted(index, { called: true }));
+    const notes = keepsState(attempt) ? notesOf(attempt) : undefined;
+    if (notes) {
+      this.#journal({ type: "noted", job: job.id, index, notes });
+      void site.invariants.states.began(attempt);
+    }
+    const tell = (more: Notes) =>
+      this.#current?.attempt === attempt && this.#listener!.noted(index, { ...notes, ...more });
+    if (job.attempts[index]!.notesCall) this.process.after(world.below(2), () => tell({ called: true }));
     for (const handle of inputHandles(inputs)) site.read(handle).catch(() => {});
     // Now and then a scheduler dies under a long remote attempt, which the next one must adopt.
     const outlives = this.isRemote && site.isStormy && world.chance(0.2);
@@ -270,19 +289,14 @@ export class Worker implements Lane {
     const outcome = () => site.invariants.cache.outcomeOf(attempt, () => site.outcomeOf(attempt));
     const cancel = world.after(duration, () => this.#end(outcome(), startBy));
     this.#current = { attempt, startedAt: world.now, cancel };
-    if (duration > START_WINDOW)
-      this.process.after(START_WINDOW, () => this.#current && this.#listener!.noted(index, { label: "slow" }));
+    if (duration > START_WINDOW) this.process.after(START_WINDOW, () => tell({ label: "slow" }));
   }
 
   #end(outcome: Outcome, startBy: number) {
     const { attempt, startedAt, cancel } = this.#current!;
-    const source = pulledBy(attempt.plan, attempt.task);
-    const pulled = source && [
-      { taskId: source.id, mapIndex: attempt.mapIndex.slice(0, sharedDepth(source, attempt.task)) },
-    ];
     const [index, result] = [
       this.#next - 1,
-      { outcome, startedAt, endedAt: this.site.world.now, ...(pulled && { notes: { pulled } }) },
+      { outcome, startedAt, endedAt: this.site.world.now, notes: notesOf(attempt) },
     ];
     cancel();
     this.#current = undefined;

@@ -7,7 +7,7 @@ import type { StoredValue } from "../graph/types.js";
 import type { AttemptId, Notes } from "../runners/types.js";
 import type { Database, Queries, SqlValue } from "./database.js";
 import type { InstanceRow, Progress } from "./rows.js";
-import { sharedCommits } from "./shared-commits.js";
+import { type SharedCommits, sharedCommits } from "./shared-commits.js";
 
 /** What is known before a task runs. Each part is a keyed hash. */
 export interface CacheKey {
@@ -83,10 +83,7 @@ export async function bypassesCache(db: Queries, runId: string): Promise<boolean
   return (await db.get(CLEARED, [runId])) !== undefined;
 }
 
-export function cacheStore(
-  db: Database,
-  write: (statement: (tx: Queries) => Promise<number>) => Promise<number> = sharedCommits(db),
-): CacheStore {
+export function cacheStore(db: Database, write: SharedCommits = sharedCommits(db)): CacheStore {
   const has = (where: string, params: SqlValue[]): Promise<unknown> =>
     db.get(`SELECT 1 FROM cache_entries WHERE ${where} LIMIT 1`, params);
   return {

@@ -4,7 +4,7 @@ import { mapKey } from "../graph/map-key.js";
 import type { AttemptId } from "../runners/types.js";
 import type { Database, SqlValue, Transaction } from "./database.js";
 import { IN_SPAN } from "./instance-pages.js";
-import { sharedCommits } from "./shared-commits.js";
+import { type SharedCommits, sharedCommits } from "./shared-commits.js";
 
 export interface StateEntry {
   kind: "value" | "job";
@@ -26,8 +26,7 @@ export interface StateStore {
 const INSTANCE = "run_id = ? AND task_id = ? AND map_key = ?";
 const RUNNING = `FROM instances WHERE ${INSTANCE} AND attempt = ? AND state = 'running'`;
 
-export function stateStore(db: Database): StateStore {
-  const write = sharedCommits(db);
+export function stateStore(db: Database, write: SharedCommits = sharedCommits(db)): StateStore {
   return {
     readState: ({ runId, taskId, mapIndex }) =>
       db.all(`SELECT kind, key, value, cleared FROM instance_state WHERE ${INSTANCE}`, [
