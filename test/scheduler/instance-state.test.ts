@@ -60,6 +60,8 @@ it("is dropped by a resume after kill -9 if what it was given or pulled has been
   const project = tracedProject(`
     async function keep(read: () => unknown) {
       const { state } = context();
+      // Notes that change this often are otherwise reported on a timer.
+      for (let page = 0; page < 20; page++) context().label("page " + page);
       if ((await state.get("first")) === undefined) await state.set("first", await read());
       await hold("go");
       return state.get("first");

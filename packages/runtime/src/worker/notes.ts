@@ -12,9 +12,11 @@ const LONGEST_TEXT = 16_000;
 
 /** Collects what an attempt says about itself, within limits that keep its row small. */
 export class NoteTaker {
-  /** Hears each change. */
-  onChange: (() => void) | undefined;
+  /** Hears each change. One that `isUrgent` must be recorded before the attempt goes on. */
+  onChange: ((isUrgent: boolean) => void) | undefined;
   private taken: Notes | undefined;
+  /** What `pulled` was at the last change that `keepsState` made. */
+  private pulledIntoState: Notes["pulled"];
 
   constructor(private readonly scope: WorkScope) {}
 
@@ -24,7 +26,9 @@ export class NoteTaker {
 
   /** Each call also tells of what has been pulled so far, which the state may now hold. */
   keepsState(): void {
-    this.change({ keepsState: true });
+    if (this.taken?.keepsState && this.taken.pulled === this.pulledIntoState) return;
+    this.pulledIntoState = this.taken?.pulled;
+    this.change({ keepsState: true }, true);
   }
 
   label(text: string): void {
@@ -81,8 +85,8 @@ export class NoteTaker {
     };
   }
 
-  private change(notes: Notes): void {
+  private change(notes: Notes, isUrgent: boolean = false): void {
     this.taken = { ...this.taken, ...notes };
-    if (!this.scope.ended) this.onChange?.();
+    if (!this.scope.ended) this.onChange?.(isUrgent);
   }
 }

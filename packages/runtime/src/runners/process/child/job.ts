@@ -164,15 +164,15 @@ export class Job {
   }
 }
 
-function noteSender(attempt: Attempt, onNotes: (notes: Notes | undefined) => void): () => void {
+function noteSender(attempt: Attempt, onNotes: (notes: Notes | undefined) => void): (isUrgent: boolean) => void {
   let changes = 0;
   let timer: NodeJS.Timeout | undefined;
   const sendNotes = (): void => {
     timer = undefined;
     if (!attempt.ended) onNotes(attempt.notes.read());
   };
-  return () => {
-    if (++changes <= PROMPT_NOTES) sendNotes();
+  return (isUrgent) => {
+    if (isUrgent || ++changes <= PROMPT_NOTES) sendNotes();
     else timer ??= setTimeout(sendNotes, NOTES_EVERY_MS);
   };
 }
