@@ -141,9 +141,17 @@ describeOnBothDatabases("a scheduler that is killed", (newStore) => {
     const project = tracedProject(LAST_WORDS, { env: { ...(await newStore()), TASKFLOW_VAR_TOKEN: "hunter22" } });
     await project.start("run", "lastWords");
     const { runId } = await project.reached("ran", "short");
+    const expectLogs = async () => {
+      expect((await project.taskflow("logs", runId, "short")).stdout).toBe("before\nПривет ***");
+      expect((await project.taskflow("logs", runId, "long")).stdout).toContain("output may be missing");
+    };
+    await project.json("store", "backup", "saved");
     expect(statesOf(await project.json("resume", runId))).toEqual({ short: "success 1", long: "success 1" });
-    expect((await project.taskflow("logs", runId, "short")).stdout).toBe("before\nПривет ***");
-    expect((await project.taskflow("logs", runId, "long")).stdout).toContain("output may be missing");
+    await expectLogs();
+
+    Object.assign(project.environment, { TASKFLOW_HOME: "restored", TASKFLOW_DATABASE_URL: "" });
+    await project.json("store", "restore", "saved");
+    await expectLogs();
   });
 
   it("leaks no slot to the next command", async () => {
@@ -173,6 +181,7 @@ describe("a backup that is taken during a wide map", () => {
       @task() held() { return hold("go"); }
       @task() item(n: number) {
         trace("ran");
+        if (!isOpen("go")) console.log(n);
         if (!isOpen("go")) for (const until = performance.now() + 0.5; performance.now() < until; );
         return n;
       }
@@ -190,7 +199,10 @@ describe("a backup that is taken during a wide map", () => {
     await child;
     const saved = await openDatabase(path.join(project.root, "saved/taskflow.db"));
     const rows = await saved.all<Record<string, string>>("SELECT * FROM instances WHERE task_id = 'item'");
+    const unlogged = await saved.all(`SELECT * FROM recovered LEFT JOIN short_logs USING (task_id, map_key)
+      WHERE result ->> '$.outcome.type' = 'success' AND content IS NULL`);
     await saved.close();
+    expect(unlogged).toEqual([]);
     const nameOf = (row: Record<string, string>) => `item/${parseMapKey(row.map_key!)[0]}`;
     const recorded = new Set(rows.filter(({ state }) => state === "success").map(nameOf));
     const before = project.names("ran");

@@ -44,7 +44,7 @@ export async function backUp(store: Store, folder: string): Promise<BackupConten
   try {
     if (database === undefined) await copyContent(store, copy, folder);
     else await (await import("./postgres-snapshot.js")).copySnapshot(database, copy, folder);
-    await accountForRunning(store, copy, takenAt);
+    await accountForRunning(store, copy, folder, takenAt);
     await forgetProcesses(copy);
     const contents = await contentsOf(copy);
     await copy.all("PRAGMA wal_checkpoint(TRUNCATE)");
