@@ -20,6 +20,7 @@ describeOnBothDatabases("storage", (newStore) => {
     const s3 = await startHttp(({ method, url, headers, body }, response) => {
       if (isAway) return response.writeHead(503).end();
       if (method === "PUT") objects.set(url, Buffer.from(body));
+      if (method === "PUT") response.setHeader("etag", '"1"');
       if (method === "DELETE") objects.delete(url);
       const [start, last] = headers.range?.match(/\d+/g)?.map(Number) ?? [];
       return response.end(method === "GET" ? objects.get(url)!.subarray(start, last! + 1) : "");

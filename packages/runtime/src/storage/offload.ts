@@ -16,7 +16,8 @@ import { DatabaseLogStore } from "../store/logs.js";
 import { isSettled, type OffloadedRow, readOffloaded, readSettledRuns, saveOffloaded } from "../store/offloaded.js";
 import { readSetting, saveSetting } from "../store/settings.js";
 import { SqliteLogs } from "../store/sqlite-logs.js";
-import { hashOf, logName } from "./overlay.js";
+import { hashOf } from "./hash.js";
+import { logName } from "./overlay.js";
 import { deleteObject, putObject } from "./s3.js";
 
 const CURSOR = "offloaded_until";
@@ -69,7 +70,7 @@ async function move({ db }: Store, storage: string, runId: string, item: LocalCo
     if (bytes.length === 0 || (await readOffloaded(db, name))) return false;
     const hash = await hashOf(bytes);
     const url = `${storage}/${item.place}-${hash.slice(0, 8)}`;
-    await putObject(url, bytes);
+    await putObject(url, bytes, hash);
     const fresh = {
       name,
       run_id: runId,

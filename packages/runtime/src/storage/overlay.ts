@@ -6,6 +6,7 @@ import { inOrder } from "../logs/order.js";
 import type { LogId, LogStore } from "../logs/types.js";
 import type { Queries } from "../store/database.js";
 import * as index from "../store/offloaded.js";
+import { hashOf } from "./hash.js";
 
 export interface Content {
   logs: LogStore;
@@ -16,10 +17,6 @@ const s3 = (): Promise<typeof import("./s3.js")> => import("./s3.js");
 
 export function logName({ runId, taskId, mapIndex, attempt }: LogId): string {
   return `${runId} ${mapKey(mapIndex)} ${attempt} ${taskId}`;
-}
-
-export async function hashOf(bytes: Uint8Array): Promise<string> {
-  return Buffer.from(await crypto.subtle.digest("SHA-256", bytes as Uint8Array<ArrayBuffer>)).toString("hex");
 }
 
 /** A row is written before its local copy goes, so each read looks locally first, and only then for a row. */
@@ -47,10 +44,10 @@ function overlayLogs(db: Queries, local: LogStore): LogStore {
       const bytes = await local.read(id, start, end);
       const row = await index.readOffloaded(db, logName(id));
       if (!row) return bytes;
-      const { url, size } = row;
+      const { size } = row;
       const shift = (await repeated(id, row)) - size;
       return Buffer.concat([
-        ...(start < Math.min(end, size) ? [await (await s3()).getObject(url, start, Math.min(end, size))] : []),
+        ...(start < Math.min(end, size) ? [await (await s3()).getObject(row, start, Math.min(end, size))] : []),
         ...(end > size ? [await local.read(id, Math.max(start, size) + shift, end + shift)] : []),
       ]);
     },
@@ -68,8 +65,8 @@ function overlayLogs(db: Queries, local: LogStore): LogStore {
 function overlayBlobs(db: Queries, local: BlobStore): BlobStore {
   const rowOf = (handle: string): Promise<index.OffloadedRow | undefined> =>
     index.readOffloaded(db, parseBlobHandle(handle)?.key ?? "");
-  const fetched = async ({ url, size }: index.OffloadedRow, bytes: number): Promise<string> =>
-    (await (await s3()).getObject(url, 0, Math.min(bytes, size))).toString();
+  const fetched = async (row: index.OffloadedRow, bytes: number): Promise<string> =>
+    (await (await s3()).getObject(row, 0, Math.min(bytes, row.size))).toString();
 
   return {
     ...(local.folder !== undefined && { folder: local.folder }),

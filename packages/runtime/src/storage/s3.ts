@@ -1,12 +1,20 @@
 /** Objects in an S3-compatible store, named by `s3://bucket/key`. The usual `AWS_` variables say where. */
 import { connectionFailure, TaskflowError } from "@taskflow/sdk/errors";
 import { credentials } from "./credentials.js";
+import { hashOf } from "./hash.js";
 
 /** A request may take this many milliseconds, and one more for each `BYTES_PER_MS` that it carries. */
 const TIMEOUT = 15_000;
 const BYTES_PER_MS = 500;
 
-async function send(method: string, url: string, size: number, init: RequestInit = {}): Promise<Response> {
+interface StoredObject {
+  url: string;
+  size: number;
+  hash: string;
+}
+
+/** Resolves with the body of the answer. */
+async function send(method: string, url: string, size: number, init: RequestInit = {}): Promise<Buffer> {
   const { env } = process;
   const { AwsClient } = await import("aws4fetch").catch(() => {
     throw new TaskflowError("invalid", "`storage` needs the package aws4fetch. Run `npm install aws4fetch`.");
@@ -16,29 +24,41 @@ async function send(method: string, url: string, size: number, init: RequestInit
   const client = new AwsClient({ ...(await credentials()), region, service: "s3", retries: 2 });
   const place = url.slice("s3://".length).split("/").map(encodeURIComponent).join("/");
   const signal = AbortSignal.timeout(Math.ceil(TIMEOUT + size / BYTES_PER_MS));
-  const fail = (cause: string): never => {
-    const fix = "Check that the storage is up, and the `AWS_` variables.";
+  const fail = (cause: string, fix = "Check that the storage is up, and the `AWS_` variables."): never => {
     throw new TaskflowError("failed", `${method} ${url} failed: ${cause}. ${fix}`);
   };
+  const lost = (error: Error): never => fail(connectionFailure(error.cause ?? error));
+  // A signature holds for one address, so a redirect is of no use.
   const response = await client
-    .fetch(`${endpoint.replace(/\/+$/, "")}/${place}`, { ...init, method, signal })
-    .catch((error: Error) => fail(connectionFailure(error.cause ?? error)));
-  if (response.ok || (method === "DELETE" && response.status === 404)) return response;
-  return fail(`${response.status} ${/<Code>(\w+)/.exec(await response.text())?.[1] ?? response.statusText}`);
+    .fetch(`${endpoint.replace(/\/+$/, "")}/${place}`, { ...init, method, signal, redirect: "manual" })
+    .catch(lost);
+  const body = Buffer.from(await response.arrayBuffer().catch(lost));
+  if (!response.ok && !(method === "DELETE" && response.status === 404)) {
+    const code = /<Code>(\w+)/.exec(body.toString())?.[1];
+    const fix = code === "NoSuchKey" ? "The object is gone. Check the bucket's lifecycle rules." : undefined;
+    return fail(`${response.status} ${code ?? response.statusText}`, fix);
+  }
+  // The local copy goes after this answer, and a web site at the wrong address may say 200 to anything.
+  if (method === "PUT" && (body.length > 0 || !response.headers.has("etag")))
+    return fail("the answer is not that of an S3 store", "Check AWS_ENDPOINT_URL.");
+  return body;
 }
 
-export async function putObject(url: string, body: Uint8Array): Promise<void> {
-  await (await send("PUT", url, body.length, { body: body as Uint8Array<ArrayBuffer> })).arrayBuffer();
+/** The store refuses a body that does not arrive with the SHA-256 `hash`. */
+export async function putObject(url: string, body: Uint8Array, hash: string): Promise<void> {
+  const headers = { "x-amz-content-sha256": hash };
+  await send("PUT", url, body.length, { body: body as Uint8Array<ArrayBuffer>, headers });
 }
 
-/** The bytes from `start` up to `end`, which the object must have. */
-export async function getObject(url: string, start: number, end: number): Promise<Buffer> {
-  const response = await send("GET", url, end - start, { headers: { range: `bytes=${start}-${end - 1}` } });
-  const bytes = Buffer.from(await response.arrayBuffer());
-  if (bytes.length === end - start) return bytes;
-  throw new TaskflowError("failed", `${url} is damaged: it gave ${bytes.length} bytes in place of ${end - start}.`);
+/** The bytes from `start` up to `end`, which the object must have. All of an object is checked against its hash. */
+export async function getObject({ url, size, hash }: StoredObject, start: number, end: number): Promise<Buffer> {
+  const bytes = await send("GET", url, end - start, { headers: { range: `bytes=${start}-${end - 1}` } });
+  const damaged = (how: string): TaskflowError => new TaskflowError("failed", `${url} is damaged: ${how}.`);
+  if (bytes.length !== end - start) throw damaged(`it gave ${bytes.length} bytes in place of ${end - start}`);
+  if (bytes.length === size && (await hashOf(bytes)) !== hash) throw damaged("it is not what was written");
+  return bytes;
 }
 
 export async function deleteObject(url: string): Promise<void> {
-  await (await send("DELETE", url, 0)).arrayBuffer();
+  await send("DELETE", url, 0);
 }

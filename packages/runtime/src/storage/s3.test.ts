@@ -1,0 +1,41 @@
+import type { ServerResponse } from "node:http";
+import { afterEach, expect, it, vi } from "vitest";
+import { startHttp } from "../../../../test/support/loopback.js";
+import { hashOf } from "./hash.js";
+import { getObject, putObject } from "./s3.js";
+
+const bytes = Buffer.from("12345");
+const object = { url: "s3://bucket/key", size: bytes.length, hash: await hashOf(bytes) };
+const put = () => putObject(object.url, bytes, object.hash);
+const get = () => getObject(object, 0, object.size);
+afterEach(() => void vi.unstubAllEnvs());
+
+async function startStorage(answer: (response: ServerResponse) => void) {
+  const { url, requests } = await startHttp((_request, response) => void answer(response));
+  vi.stubEnv("AWS_ENDPOINT_URL_S3", url);
+  vi.stubEnv("AWS_ACCESS_KEY_ID", "dummy");
+  vi.stubEnv("AWS_SECRET_ACCESS_KEY", "dummy");
+  return requests;
+}
+
+it("gives the storage the hash of what it writes", async () => {
+  const requests = await startStorage((response) => response.setHeader("etag", '"1"').end());
+  await put();
+  expect(requests[0]!.headers["x-amz-content-sha256"]).toBe(object.hash);
+});
+
+it.each<[string, (response: ServerResponse) => void, () => Promise<unknown>, string]>([
+  ["a page for a write", (response) => response.setHeader("etag", '"1"').end("<p>Hi"), put, "not that of an S3 store"],
+  ["a bare 200 for a write", (response) => response.end(), put, "not that of an S3 store"],
+  ["a redirect", (response) => response.writeHead(302, { location: "/login" }).end(), put, "failed: 302 Found"],
+  ["other bytes of the same length", (response) => response.end("12346"), get, "is damaged"],
+  [
+    "a body that is cut",
+    (response) => response.write("12", () => response.destroy()),
+    get,
+    "GET s3://bucket/key failed",
+  ],
+])("refuses %s", async (_what, answer, call, message) => {
+  await startStorage(answer);
+  await expect(call()).rejects.toThrow(message);
+});
