@@ -1,7 +1,10 @@
 import { connectionSecrets, variableSecrets } from "@taskflow/sdk/secret-rules";
 
-/** The secrets in the `TASKFLOW_*` variables of this process, or in those whose names match. */
-export function environmentSecrets(pattern: RegExp = /^TASKFLOW_/): string[] {
+/** Taskflow's own variables, and those with which it signs in to the storage and the store. */
+const READ_BY_TASKFLOW = /^TASKFLOW_|^(?:AWS_SECRET_ACCESS_KEY|AWS_SESSION_TOKEN|PGPASSWORD)$/;
+
+/** The secrets in the variables of this process that Taskflow reads, or in those whose names match. */
+export function environmentSecrets(pattern: RegExp = READ_BY_TASKFLOW): string[] {
   const names = Object.keys(process.env).filter((name) => pattern.test(name));
   return names.flatMap((name) => {
     const text = process.env[name]!;
