@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { chownSync, statSync } from "node:fs";
+import { chownSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { openBroker } from "@taskflow/runtime/runners/remote/broker";
 import { WorkerJobs } from "@taskflow/runtime/store/jobs";
@@ -155,6 +155,19 @@ describeWith(["postgres", "redis"], "around an outage", () => {
       expect(await each(right)).toEqual([false, false, true, true, true, true]);
       expect(await each(right, "localhost")).toEqual([false, false, true, true, true, "refused"]);
       expect(await each(wrong)).toEqual([false, false, false, "refused", "refused", "refused"]);
+
+      const rules = (await db.get<{ hba_file: string }>("SHOW hba_file"))!.hba_file;
+      const setRules = (text: string) => (writeFileSync(rules, text), db.run("SELECT pg_reload_conf()"));
+      const usual = readFileSync(rules, "utf8");
+      await setRules(usual.replaceAll(/^host\b/gm, "hostssl"));
+      try {
+        await expect.poll(() => isEncrypted("sslmode=disable")).toBe("refused");
+        await expect(openDatabase(`${postgres.url}?${wrong}`)).rejects.toThrow(
+          /self-signed certificate \(with TLS\), and then no pg_hba.conf entry.* sslrootcert=FILE/,
+        );
+      } finally {
+        await setRules(usual);
+      }
     });
   });
 

@@ -71,7 +71,7 @@ export async function connectClient(url: string): Promise<pg.Client> {
   const query = new URLSearchParams(url.slice(address.length));
   const choices = tlsChoices(query);
   for (const name of SSL_PARAMETERS) query.delete(name);
-  let failure: unknown;
+  let failure: Error | undefined;
   for (const ssl of choices) {
     const client = new pg.Client({
       connectionString: `${address}?${query.toString()}`,
@@ -92,10 +92,14 @@ export async function connectClient(url: string): Promise<pg.Client> {
     } catch (error) {
       socketOf(client).destroy();
       if (!isAboutTls(error)) throw error;
-      failure = error;
+      const refusal = error as Error;
+      // The second try alone would hide, say, a certificate that is not trusted behind "no encryption".
+      if (failure && failure.message !== refusal.message)
+        refusal.message = `${failure.message} (${ssl ? "without" : "with"} TLS), and then ${refusal.message}`;
+      failure = refusal;
     }
   }
-  throw failure;
+  throw failure!;
 }
 
 export function socketOf(client: pg.Client): Socket {
