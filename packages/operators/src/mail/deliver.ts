@@ -9,7 +9,11 @@ import { renderText, type Text } from "../template/template.js";
 import type { EmailOptions, Recipients } from "./send-email.js";
 import { findServer } from "./server.js";
 
-type SmtpError = Error & { responseCode?: number | undefined; rejectedErrors?: SmtpError[] | undefined };
+type SmtpError = Error & {
+  response?: string | undefined;
+  responseCode?: number | undefined;
+  rejectedErrors?: SmtpError[] | undefined;
+};
 
 const TRUST_HINT =
   "(To trust the server, set `smtp.ca` in the config. To do without TLS, add ?ignoreTLS=true to its URL.)";
@@ -57,8 +61,7 @@ export async function deliver(options: EmailOptions, event?: CallbackEvent): Pro
   const delivery = event && findScope()?.delivery;
   const failed = (error: SmtpError): never => {
     if (delivery && error.rejectedErrors) delivery.isFinal = error.rejectedErrors.every(isPermanent);
-    const hint = /certificate/i.test(error.message) ? ` ${TRUST_HINT}` : "";
-    throw new TaskflowError("failed", `The mail could not be sent through ${server}: ${messageOf(error)}${hint}`);
+    throw new TaskflowError("failed", `The mail could not be sent through ${server}: ${causeOf(error)}`);
   };
   const transporter = createTransport(transport);
   if (delivery?.reached.size) {
@@ -74,10 +77,17 @@ export async function deliver(options: EmailOptions, event?: CallbackEvent): Pro
     for (const address of accepted) delivery.reached.add(address as string);
     delivery.isFinal = rejectedErrors.every(isPermanent);
   }
+  const replies = [...new Set(rejectedErrors.map(({ response }: SmtpError) => response))].join("; ");
   throw new TaskflowError(
     "failed",
-    `${server} refused the mail for ${rejected.join(", ")}. The other recipients got it.`,
+    `${server} refused the mail for ${rejected.join(", ")} (${replies}). The other recipients got it.`,
   );
+}
+
+function causeOf(error: Error): string {
+  if (/wrong version number|packet length too long/.test(error.message))
+    return "that port does not start with TLS. Use smtp:// in place of smtps://, or the server's TLS port.";
+  return /certificate/i.test(error.message) ? `${messageOf(error)} ${TRUST_HINT}` : messageOf(error);
 }
 
 /** A reply of 5xx refuses for good, and one of 4xx for now (RFC 5321, 4.2.1). */

@@ -49,8 +49,24 @@ describe("sendEmail", () => {
     });
     enterTask({ config: { smtp: url } });
     await expect(sendEmail({ ...MAIL, cc: "gone@example.com" })).rejects.toThrow(
-      "refused the mail for gone@example.com",
+      "refused the mail for gone@example.com (550 No such user)",
     );
+  });
+
+  it("does not misread the flag that keeps a password encrypted", async () => {
+    const requires = async (query: string) => {
+      enterTask({ config: { smtp: `smtp://etl:pw@localhost?${query}` } });
+      return (await findServer(undefined)).transport.requireTLS;
+    };
+    expect([await requires("requireTls=True"), await requires("requireTLS=false")]).toEqual([true, false]);
+    await expect(requires("requireTLS=1")).rejects.toThrow("requireTLS must be true or false");
+  });
+
+  it("says what is wrong with the server's URL", async () => {
+    enterTask({ config: { smtp: "localhost:25" } });
+    await expect(sendEmail(MAIL)).rejects.toThrow("`smtp` in the config is not a URL such as smtps://");
+    enterTask({ config: { smtp: (await startSmtp()).url.replace("smtp:", "smtps:") } });
+    await expect(sendEmail(MAIL)).rejects.toThrow("Use smtp:// in place of smtps://");
   });
 
   it("needs TLS for a login on another machine, and keeps the config's login to its own server", async () => {

@@ -34,7 +34,11 @@ describe("EmailNotifier", () => {
   it("says by default what failed, why, and where to look", async () => {
     const { url, mails } = await startSmtp();
     await enterCallback({ config: { smtp: url } });
-    await new EmailNotifier({ to: "team@example.com" }).notify(event);
+    await new EmailNotifier({ to: "team@example.com" }).notify({
+      ...event,
+      logTail: `\u001B[31mred\u001B[0m ${event.logTail}`,
+    });
+    expect(mails[0]?.text).toContain("\nred loading");
     expect(mails[0]?.subject).toBe("[Taskflow] Task sales.load[4] failed: <!channel> {{ ds }} ***");
     for (const part of [
       "run-7",

@@ -1,4 +1,5 @@
 /** What alerts say. Every secret is masked before anything is escaped or cut, while it can still be recognised. */
+import { stripVTControlCharacters } from "node:util";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import { escapeHtml, escapeSlack } from "../escape.js";
 import { mask } from "../masking.js";
@@ -42,6 +43,11 @@ function titleOf({ type, dagId, taskId, mapIndex, state, asset }: CallbackEvent)
   return `${subject} ${type === "onSlaMiss" ? "missed its SLA" : (HAPPENED[state] ?? `is ${state}`)}`;
 }
 
+/** Only a terminal shows colours. Taking them out can join the parts of a secret, so the text is masked again. */
+function withoutColours(text: string): string {
+  return mask(stripVTControlCharacters(mask(text)));
+}
+
 export function summarise(event: CallbackEvent): Summary {
   const facts = {
     DAG: event.dagId,
@@ -53,8 +59,8 @@ export function summarise(event: CallbackEvent): Summary {
   return {
     title: mask(titleOf(event)),
     facts: Object.entries(facts).flatMap(([label, value]) => (value === undefined ? [] : [[label, String(value)]])),
-    error: mask(event.error ? `${event.error.name}: ${event.error.message}` : "").slice(0, LONGEST_ERROR),
-    logTail: mask(event.logTail ?? "")
+    error: withoutColours(event.error ? `${event.error.name}: ${event.error.message}` : "").slice(0, LONGEST_ERROR),
+    logTail: withoutColours(event.logTail ?? "")
       .trimEnd()
       .slice(-LONGEST_TAIL),
     link: event.logUrl,
