@@ -4,6 +4,7 @@ import { execa } from "execa";
 import { beforeAll, expect, it, onTestFinished } from "vitest";
 import { serviceProject } from "../service/projects.js";
 import { commandFile } from "../support/installation.js";
+import { startHttp } from "../support/loopback.js";
 import { createProject, type Project, temporaryFolder } from "../support/project.js";
 import { type Serve, startServe, WITH_TOKEN } from "../support/serve.js";
 import { describeWith, startPostgres } from "../support/servers.js";
@@ -66,6 +67,13 @@ it("prints through a server what it prints beside the store", async () => {
     expect(shown(there), args.join(" ")).toEqual(shown(here));
     expect(here.stdout || here.stderr).not.toMatch(/^$|\n\s+at /);
   }
+});
+
+it("follows a log past a moment in which the server is away", async () => {
+  const answers = [{ items: [] }, undefined, { live: false }, { items: [] }];
+  const proxy = await startHttp((_, response) => answers.shift() ?? response.writeHead(502).end());
+  const followed = await checkout.taskflow("logs", runId, "--follow", "--server", proxy.url);
+  expect([followed.exitCode, answers]).toEqual([0, []]);
 });
 
 it("gives no secret through a server, and says so", async () => {

@@ -195,7 +195,8 @@ it("slows an address that keeps sending wrong tokens, and no other", async () =>
   const from = (address: string, token: string) =>
     server.request("/api/v1/status", { headers: { authorization: `Bearer ${token}`, "x-forwarded-for": address } });
   const stored = await tokenFor({ role: "viewer" });
-  for (let guess = 0; guess < 10; guess++) expect((await from("192.0.2.1", `wrong${guess}`)).status).toBe(401);
+  for (let guess = 0; guess < 10; guess++)
+    expect((await from(`192.0.2.1:${4000 + guess}`, `wrong${guess}`)).status).toBe(401);
   const answers = await Promise.all([
     from("192.0.2.1", "wrong10"),
     from("192.0.2.1", server.token),

@@ -7,6 +7,7 @@ import { type Api, withApi } from "../api.js";
 import type { JsonOption, MapIndexOption } from "../arguments.js";
 import { note, outputClosed, paint, plainText } from "../output.js";
 import { isAttended, noteIfUnattended } from "../presence.js";
+import { throughRestart } from "../remote/restart.js";
 
 const FOLLOW_EVERY_MS = 150;
 const LOGS_AHEAD = 16;
@@ -30,10 +31,15 @@ export function logs(runId: string, taskId: string | undefined, flags: LogFlags)
     if (flags.json) return printAsJson(api, await find());
 
     const printer = new LogPrinter(api, taskId);
-    for (let last = !flags.follow; !outputClosed.aborted; last = await hasEnded(api, runId, taskId, printer.shown)) {
+    await printer.printNew(await find());
+    const printMore = async (): Promise<boolean> => {
+      const isLast = await hasEnded(api, runId, taskId, printer.shown);
       await printer.printNew(await find());
-      if (last) break;
+      return isLast;
+    };
+    for (let done = !flags.follow; !done && !outputClosed.aborted;) {
       await sleep(FOLLOW_EVERY_MS);
+      done = await (api.store ? printMore() : throughRestart(printMore));
     }
     if (flags.follow) await noteIfUnattended(api, runId);
     if (printer.shown) return;

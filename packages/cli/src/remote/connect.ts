@@ -46,15 +46,9 @@ export function connect(url: string, token: string = tokenFor(url)): Api {
   const transport = createTransport(url, token);
   return {
     url,
-    async call(name, input) {
-      const answer = await transport.call(name, input).catch((error: unknown) => {
+    call: (name, input) =>
+      transport.call(name, input).catch((error: unknown) => {
         throw explain(error, url, token);
-      });
-      if (typeof answer !== "string") return answer;
-      throw new TaskflowError(
-        "failed",
-        `${url} does not answer as Taskflow does. Check the address and its path prefix.`,
-      );
-    },
+      }),
   };
 }

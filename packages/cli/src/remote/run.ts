@@ -1,6 +1,5 @@
 /** `run` and `resume` through a server, which executes the run while the command shows it. */
-import { setTimeout as sleep } from "node:timers/promises";
-import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
+import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
 import { type Api, withApi } from "../api.js";
 import { describeBuild, listInstances, noteUnbuilt } from "../edit-words.js";
@@ -10,8 +9,7 @@ import { openView, showOutcome } from "../running/outcome.js";
 import { readProgress } from "../running/progress.js";
 import type { ResumeFlags, RunFlags } from "../running/run.js";
 import { cancelOnSignal } from "../signals.js";
-
-const MOST_RETRIES = 60;
+import { throughRestart } from "./restart.js";
 
 export function run(dagId: string, flags: RunFlags): Promise<void> {
   if (flags.manifest !== undefined)
@@ -52,14 +50,7 @@ export async function untilDone(
   const cancelling = (): void => void cancel().catch((error: Error) => note(error.message));
   const stopListening = cancelOnSignal({ stop: () => process.exit(1) }, say, cancelling);
   try {
-    for (let retries = 0, done = false; !done;) {
-      try {
-        [done, retries] = [await step(), 0];
-      } catch (error) {
-        if (!isTaskflowError(error) || error.kind !== "failed" || ++retries > MOST_RETRIES) throw error;
-        await sleep(1000);
-      }
-    }
+    for (let done = false; !done;) done = await throughRestart(step);
   } finally {
     stopListening();
   }

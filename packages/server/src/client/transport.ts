@@ -31,6 +31,22 @@ export interface Transport {
   ): AsyncGenerator<Output<Name>>;
 }
 
+const API_TYPES = /^(application\/json|text\/event-stream)/;
+
+/** Explains an answer that came from a proxy or another site. A browser gives a redirect the status 0. */
+function describeForeign({ status, headers }: Response): string {
+  if (status === 0) return "was redirected. Load the page again.";
+  const location = headers.get("location")?.split("?", 1)[0];
+  if (location !== undefined) return `was redirected to ${location}. Use the address at which Taskflow itself answers.`;
+  const fix =
+    status >= 500
+      ? "Check that the server behind the proxy runs."
+      : status === 413
+        ? "Raise the proxy's limit on the size of a body."
+        : "Check the address and its path prefix.";
+  return `was answered with status ${status}, and not by Taskflow. ${fix}`;
+}
+
 /** `url` is the server's address, without `/api/v1`. */
 export function createTransport(url: string, token: string): Transport {
   async function send(name: Operation, input: unknown, signal: AbortSignal | undefined): Promise<Response> {
@@ -43,16 +59,19 @@ export function createTransport(url: string, token: string): Transport {
     });
     const inBody = method === "POST" || method === "PUT";
     const query = inBody || fields.size === 0 ? "" : `?${new URLSearchParams([...fields]).toString()}`;
-    const response = await fetch(`${url.replace(/\/$/, "")}/api/v1${path}${query}`, {
+    const target = `${url.replace(/\/$/, "")}/api/v1${path}`;
+    const response = await fetch(target + query, {
       method,
       headers: { authorization: `Bearer ${token}`, ...(inBody && { "content-type": "application/json" }) },
       body: inBody ? stringifyExactJson(Object.fromEntries(fields)) : null,
       signal: signal ?? null,
+      // Following one would turn a POST into a GET, whose answer passes for a success.
+      redirect: "manual",
     });
-    if (response.ok) return response;
-    // A proxy in front of the server answers in its own way.
+    const type = response.headers.get("content-type") ?? "";
+    if (response.ok && (name === "downloadLog" ? /^text\/plain/ : API_TYPES).test(type)) return response;
     const refusal = (await response.json().catch(() => ({}))) as Partial<ApiError>;
-    const message = refusal.error?.message ?? `${method} ${path} was answered with status ${response.status}.`;
+    const message = refusal.error?.message ?? `${method} ${target} ${describeForeign(response)}`;
     throw new TaskflowApiError(response.status, message, refusal.error?.issues);
   }
 

@@ -16,7 +16,7 @@ import { API_ROOT } from "../perform.js";
 import type { Service } from "../service.js";
 import { createAuthentication } from "./authentication.js";
 import { errorResponse, refusal } from "./errors.js";
-import { type Guarded, pageHeaders, sameOrigin } from "./guards.js";
+import { type Guarded, ownPagesOnly, pageHeaders } from "./guards.js";
 import { operations } from "./operations.js";
 
 /** How long `/healthz` waits for the store, in milliseconds. */
@@ -33,6 +33,7 @@ export function createApp(
   const app = new Hono<Guarded>({ getPath: (request) => withoutPrefix(getPath(request), decodeURI(prefix())) });
   const authentication = createAuthentication(store, trustProxy);
   const { byToken } = authentication;
+  const sameOrigin = ownPagesOnly(() => service.address());
   app.use(logRequests(log), pageHeaders);
   app.onError((error, { req }) => {
     if (!isTaskflowError(error)) log.error({ err: error, method: req.method, path: req.path }, "request failed");

@@ -23,10 +23,15 @@ function tooMany(waitMs: number): Response {
   return response;
 }
 
+/** Some proxies write `192.0.2.1:4711` or `[2001:db8::1]:4711`, with another port for each connection. */
+function withoutPort(address: string): string {
+  return address.replace(/^(?:\[(.*)\]|([\d.]+))(?::\d+)?$/, "$1$2");
+}
+
 export function createAuthentication(store: Store, trustProxy = false): Authentication {
   const failures = new FailedSignIns();
   const addressOf = ({ req, env }: Context<Guarded>): string =>
-    (trustProxy && req.header("x-forwarded-for")?.split(",").at(-1)!.trim()) ||
+    (trustProxy && withoutPort(req.header("x-forwarded-for")?.split(",").at(-1)!.trim() ?? "")) ||
     (env.incoming.socket.remoteAddress ?? "");
 
   return {

@@ -34,15 +34,22 @@ export const pageHeaders: MiddlewareHandler = secureHeaders({
   strictTransportSecurity: false,
 });
 
-/** Refuses what a page on another origin sends. `Sec-Fetch-Site` comes first, since a proxy may rewrite `Host`. */
-export const sameOrigin: MiddlewareHandler = async ({ req }, next) => {
-  const site = req.header("sec-fetch-site");
-  const origin = req.header("origin");
-  const allowed = site
-    ? site === "same-origin" || site === "none"
-    : origin === undefined || origin.replace(/^https?:\/\//, "") === req.header("host");
-  return allowed ? next() : refusal("forbidden", "The API does not answer pages on other origins.");
-};
+/**
+ * Refuses what a page on another origin sends. Over plain HTTP a browser sends no `Sec-Fetch-Site`, and a proxy may
+ * rewrite `Host`, so the origin of the server's public `address` passes too.
+ */
+export const ownPagesOnly =
+  (address: () => string): MiddlewareHandler =>
+  async ({ req }, next) => {
+    const site = req.header("sec-fetch-site");
+    const origin = req.header("origin");
+    const allowed = site
+      ? site === "same-origin" || site === "none"
+      : origin === undefined ||
+        origin.replace(/^https?:\/\//, "") === req.header("host") ||
+        origin === new URL(address()).origin;
+    return allowed ? next() : refusal("forbidden", "The API does not answer pages on other origins.");
+  };
 
 /** Reads a request's body, or refuses it. The rest of one that is too long is dropped, so that its sender hears why. */
 export const readBody =
