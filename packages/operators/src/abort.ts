@@ -1,10 +1,20 @@
 import { setMaxListeners } from "node:events";
 import { findScope } from "@taskflow/sdk/scope";
 
+const sources = new WeakMap<AbortSignal, AbortSignal[]>();
+
+/** `AbortSignal.any`, which in Node 20 lets the garbage collector take an `AbortSignal.timeout` before it fires. */
+export function anySignal(...given: (AbortSignal | undefined)[]): AbortSignal {
+  const signals = given.filter((signal) => signal !== undefined);
+  const joined = AbortSignal.any(signals);
+  sources.set(joined, signals);
+  return joined;
+}
+
 /** Aborts when the running task times out or is cancelled, or when `other` does. */
 export function abortSignal(other?: AbortSignal): AbortSignal {
   const own = findScope()?.context?.signal;
-  if (!own || other) return AbortSignal.any([own, other].filter((signal) => signal !== undefined));
+  if (!own || other) return anySignal(own, other);
   // A task may run any number of operators at once, and each listens.
   setMaxListeners(0, own);
   return own;

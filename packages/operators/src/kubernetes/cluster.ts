@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import type * as Client from "@kubernetes/client-node";
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
-import { unlessAborted } from "../abort.js";
+import { anySignal, unlessAborted } from "../abort.js";
 import type { JobAddress } from "./kubernetes-job.js";
 
 const PACKAGE = "@kubernetes/client-node";
@@ -86,10 +86,7 @@ export class Cluster {
     for (let pause = FIRST_PAUSE; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
       signal?.throwIfAborted();
       try {
-        const answer = await unlessAborted(
-          send(),
-          AbortSignal.any([AbortSignal.timeout(REQUEST_TIMEOUT), ...(signal ? [signal] : [])]),
-        );
+        const answer = await unlessAborted(send(), anySignal(AbortSignal.timeout(REQUEST_TIMEOUT), signal));
         this.wasReached = true;
         return answer;
       } catch (error) {

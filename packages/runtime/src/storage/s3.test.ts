@@ -1,5 +1,6 @@
 import type { ServerResponse } from "node:http";
-import { afterEach, expect, it, vi } from "vitest";
+import { afterEach, expect, it, onTestFinished, vi } from "vitest";
+import { collectGarbage } from "../../../../test/support/garbage.js";
 import { startHttp } from "../../../../test/support/loopback.js";
 import { hashOf } from "./hash.js";
 import { getObject, putObject } from "./s3.js";
@@ -11,7 +12,9 @@ const get = () => getObject(object, 0, object.size);
 afterEach(() => void vi.unstubAllEnvs());
 
 async function startStorage(answer: (response: ServerResponse) => void) {
-  const { url, requests } = await startHttp((_request, response) => void answer(response));
+  const { url, requests } = await startHttp((_request, response) => {
+    answer(response);
+  });
   vi.stubEnv("AWS_ENDPOINT_URL_S3", url);
   vi.stubEnv("AWS_ACCESS_KEY_ID", "dummy");
   vi.stubEnv("AWS_SECRET_ACCESS_KEY", "dummy");
@@ -22,6 +25,18 @@ it("gives the storage the hash of what it writes", async () => {
   const requests = await startStorage((response) => response.setHeader("etag", '"1"').end());
   await put();
   expect(requests[0]!.headers["x-amz-content-sha256"]).toBe(object.hash);
+});
+
+it("gives up on a silent storage in time, also after a garbage collection", async () => {
+  const deadline = new AbortController();
+  const timeout = vi.spyOn(AbortSignal, "timeout").mockReturnValue(deadline.signal);
+  onTestFinished(() => timeout.mockRestore());
+  const requests = await startStorage(() => {});
+  const writing = put();
+  await expect.poll(() => requests.length).toBe(1);
+  collectGarbage();
+  deadline.abort(new Error("too late"));
+  await expect(writing).rejects.toThrow("too late");
 });
 
 it.each<[string, (response: ServerResponse) => void, () => Promise<unknown>, string]>([

@@ -1,4 +1,5 @@
 /** Objects in an S3-compatible store, named by `s3://bucket/key`. The usual `AWS_` variables say where. */
+import { setTimeout as sleep } from "node:timers/promises";
 import { connectionFailure, TaskflowError } from "@taskflow/sdk/errors";
 import { credentials } from "./credentials.js";
 import { hashOf } from "./hash.js";
@@ -6,6 +7,8 @@ import { hashOf } from "./hash.js";
 /** A request may take this many milliseconds, and one more for each `BYTES_PER_MS` that it carries. */
 const TIMEOUT = 15_000;
 const BYTES_PER_MS = 500;
+/** The milliseconds before each further try, while the storage says that it is busy or broken. */
+const RETRY_PAUSES = [50, 100];
 
 interface StoredObject {
   url: string;
@@ -21,17 +24,26 @@ async function send(method: string, url: string, size: number, init: RequestInit
   });
   const region = env.AWS_REGION || env.AWS_DEFAULT_REGION || "us-east-1";
   const endpoint = env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL || `https://s3.${region}.amazonaws.com`;
-  const client = new AwsClient({ ...(await credentials()), region, service: "s3", retries: 2 });
+  const client = new AwsClient({ ...(await credentials()), region, service: "s3" });
   const place = url.slice("s3://".length).split("/").map(encodeURIComponent).join("/");
   const signal = AbortSignal.timeout(Math.ceil(TIMEOUT + size / BYTES_PER_MS));
   const fail = (cause: string, fix = "Check that the storage is up, and the `AWS_` variables."): never => {
     throw new TaskflowError("failed", `${method} ${url} failed: ${cause}. ${fix}`);
   };
   const lost = (error: Error): never => fail(connectionFailure(error.cause ?? error));
-  // A signature holds for one address, so a redirect is of no use.
-  const response = await client
-    .fetch(`${endpoint.replace(/\/+$/, "")}/${place}`, { ...init, method, signal, redirect: "manual" })
-    .catch(lost);
+  const request = async (): Promise<Response> => {
+    const signed = await client.sign(`${endpoint.replace(/\/+$/, "")}/${place}`, { ...init, method });
+    // `fetch` gets the signal itself, since a `Request` stops passing it on once it is garbage collected.
+    // A signature holds for one address, so a redirect is of no use.
+    return fetch(signed.url, { ...init, method, headers: signed.headers, signal, redirect: "manual" }).catch(lost);
+  };
+  let response = await request();
+  for (const pause of RETRY_PAUSES) {
+    if (response.status < 500 && response.status !== 429) break;
+    await response.body?.cancel().catch(() => {});
+    await sleep(pause);
+    response = await request();
+  }
   const body = Buffer.from(await response.arrayBuffer().catch(lost));
   if (!response.ok && !(method === "DELETE" && response.status === 404)) {
     const code = /<Code>(\w+)/.exec(body.toString())?.[1];
