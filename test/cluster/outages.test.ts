@@ -29,6 +29,21 @@ describeWith(["postgres", "redis"], "around an outage", () => {
     expect(await db.all("SELECT id FROM owners ORDER BY id")).toEqual([{ id: old.id }, { id: newcomer.id }]);
   });
 
+  it("a newcomer lets those renew whose leases ran out before it came, and then fences off the rest", async () => {
+    vi.stubEnv("TASKFLOW_LEASE", "1s");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    await db.get("SELECT pg_sleep_until(pg_postmaster_start_time() + interval '1 s')");
+    const [cutOff, dead] = [await register(db, "serve"), await register(db, "serve")];
+    const newcomer = await register(db, "serve");
+    dead.lease!.isDeserved = () => false;
+    await db.run("UPDATE owners SET expires_at = 0 WHERE id <> ?", [newcomer.id]);
+    const remaining = async () => {
+      await newcomer.fenceDead();
+      return db.all("SELECT id FROM owners ORDER BY id");
+    };
+    await expect.poll(remaining).toEqual([{ id: cutOff.id }, { id: newcomer.id }]);
+  });
+
   it("a worker that repeats its claim gets the job, so that it reports on it to whoever adopts the run", async () => {
     const [scheduler, worker] = [await register(db, "serve"), await register(db, "worker")];
     const job = { id: 1, build: "", runs: [], attempts: [], baseUrl: "" };

@@ -24,8 +24,11 @@ export class Lease {
   onLapsed: () => void = () => {};
   /** When the last renewal that succeeded was sent. */
   #renewedAt = monotonicNow();
-  /** After an outage of the database every lease looks expired, so the others get until this time to renew theirs. */
-  #patientUntil = 0;
+  /**
+   * After an outage of the database every lease looks expired, so the others get until this time to renew theirs. A new
+   * process may have missed an outage of a pooler or of the network, so it starts by giving them two renewals.
+   */
+  #patientUntil = monotonicNow() + (2 * this.length) / RENEWALS_PER_LEASE;
   #hasLapsed = false;
   #isReleased = false;
   readonly #timer = setInterval(() => void this.#renew(), this.length / RENEWALS_PER_LEASE).unref();
