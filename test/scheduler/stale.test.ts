@@ -3,9 +3,12 @@ import { describeStale } from "@taskflow/cli/states";
 import { mapKey } from "@taskflow/runtime/graph/map-key";
 import type { Command } from "@taskflow/runtime/machine/types";
 import { findRun, toRun } from "@taskflow/runtime/queries/runs";
+import type { Outcome } from "@taskflow/runtime/runners/types";
 import { saveFormerDags } from "@taskflow/runtime/store/dag-history";
 import type { SqlValue } from "@taskflow/runtime/store/database";
 import { markChosen } from "@taskflow/runtime/store/retention";
+import { valueStore } from "@taskflow/runtime/store/values";
+import { encode } from "@taskflow/sdk/codec";
 import { describe, expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
 import { dagOf, node } from "./support/manifests.js";
@@ -320,4 +323,97 @@ it("waitFor goes on waiting if its date gets a newer run just as it takes the ol
   const { runId } = await scheduler.trigger({ dagId: "down", logicalDate });
   await stage.ended(runId);
   expect(await stage.instances(runId)).toMatchObject([{ stale: null, value: expect.stringContaining(`"${newer}"`) }]);
+});
+
+describe("what succeeded on a path that is no longer chosen", () => {
+  const code = (method: string) => ({ class: 0, method });
+  const join = { args: [...reads("a2").args, ...reads("b").args], upstream: ["a2", "b"] };
+  const tasks = [
+    node("choose", { kind: "branch", code: code("choose") }),
+    node("gate", { kind: "shortCircuit", code: code("gate"), ignoreTriggerRules: true }),
+    node("a", { upstream: ["choose"], ...over(0, 1) }),
+    node("a2", { upstream: ["a"] }),
+    node("b", { upstream: ["choose"] }),
+    node("join", { ...join, options: { triggerRule: "none_failed_min_one_success" } }),
+    node("tidy", { upstream: ["a"], options: { triggerRule: "all_done" } }),
+    node("gated", { upstream: ["gate"] }),
+  ];
+
+  async function startOnA() {
+    const run = await start(tasks);
+    await run.ended();
+    const succeed = run.stage.onStart;
+    const repair = async (command: Command, choice: string, stops = false) => {
+      run.started.length = 0;
+      run.stage.onStart = (attempt) => {
+        if (attempt.taskId === "choose") attempt.end({ type: "success", value: encode([choice]) });
+        else if (attempt.taskId === "gate") attempt.end({ type: "success", stops });
+        else succeed(attempt);
+      };
+      await run.send(command);
+      expect(await run.ended()).toBe("success");
+      return run.stale();
+    };
+    await repair(clear("choose", { downstream: true }), "a");
+    return { run, repair };
+  }
+
+  it("is stale with what it led to, until a resume skips it", async () => {
+    const { run, repair } = await startOnA();
+    expect(await repair(clear("gate"), "a")).toEqual([]);
+    expect(await repair(clear("gate"), "a", true)).toEqual(["gated"]);
+    expect(await repair(clear("choose"), "b")).toEqual([`a${mapKey([0])}`, `a${mapKey([1])}`, "a2", "gated", "join"]);
+    expect([await repair({ type: "resume" }, "b"), run.started]).toEqual([[], ["join"]]);
+    const { a2, gated } = await run.rows();
+    expect([a2!.state, gated!.state]).toEqual(["skipped", "skipped"]);
+  });
+
+  it("stands if a person marked it, and so does what follows", async () => {
+    const { repair } = await startOnA();
+    await repair(clear("choose", { downstream: true }), "b");
+    expect(await repair(mark("a"), "b")).toEqual(["join"]);
+    expect(await repair({ type: "resume" }, "b")).toEqual([]);
+  });
+});
+
+describe("pushed values", () => {
+  const FAILURE = { type: "failed", error: { name: "Error", message: "No." } } as const;
+  const tasks = [
+    node("source"),
+    node("pusher", { ...reads("source"), options: { allowFailure: true } }),
+    node("puller", { upstream: ["pusher"], options: { triggerRule: "all_done" } }),
+  ];
+
+  /** Runs `pusher` again. Its first attempt or check pushes and ends so, and any later one succeeds. */
+  async function pushing(outcome: Outcome) {
+    const run = await start(tasks);
+    await run.ended();
+    run.pulls.puller = [{ taskId: "pusher", mapIndex: [] }];
+    run.hanging.push("pusher");
+    await run.send(clear("pusher", { downstream: true }));
+    const attempt = await run.stage.attempt(run.runId, "pusher");
+    run.hanging.length = 0;
+    const id = { runId: run.runId, taskId: "pusher", mapIndex: [], attempt: attempt.attempt };
+    await valueStore(run.stage.db).pushXCom(id, "key", encode(1));
+    attempt.end(outcome, { pushed: true });
+    await run.stage.until(async () => (await run.rows()).pusher!.state !== "running");
+    return run;
+  }
+
+  it("make a sensor stale, if its input is replaced between two checks", async () => {
+    const run = await pushing({ type: "not_yet", every: 1000 });
+    await run.send(clear("source"));
+    run.stage.clock.advanceTo(run.stage.clock.now() + 1000);
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["puller", "pusher"]]);
+  });
+
+  it("make a failure and its pullers stale, and are dropped by a mark", async () => {
+    const run = await pushing(FAILURE);
+    await run.ended();
+    await run.send(clear("source"));
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["puller", "pusher"]]);
+    await run.send(mark("pusher"));
+    expect([await run.ended(), await run.stale()]).toEqual(["success", ["puller"]]);
+    expect(await run.stage.db.all("SELECT * FROM xcoms")).toEqual([]);
+  });
 });

@@ -21,6 +21,7 @@ import {
   StoredSpans,
   subtract,
 } from "./spans.js";
+import type { InstanceId } from "./types.js";
 
 /** As `StoredSpans.overlapping`. */
 export type Lookup = (span: Span) => Iterable<StoredSpan>;
@@ -116,6 +117,22 @@ export function* resetForStale(plan: DagPlan, stored: Lookup, tasks: readonly Ta
   const clearing = new Clearing(plan, stored, "stale", past);
   for (const task of tasks)
     for (const span of stored(wholeTask(task.id))) if (span.isStale) yield clearing.add("stale", task, span);
+  return yield* clearing.result();
+}
+
+/** Makes stale the successes at or below these indexes, and all that read them. It clears nothing. */
+export function* resetForOverruled(
+  plan: DagPlan,
+  stored: Lookup,
+  overruled: readonly InstanceId[],
+  pulls: Pulls,
+): Resets {
+  const clearing = new Clearing(plan, stored, "stale", { pulls, hasEnded: true });
+  for (const id of overruled) {
+    for (const span of stored({ ...id, count: 1 }))
+      if (span.state === "success" && !span.isStale) clearing.add("stale", plan.task(id.taskId), span);
+    yield;
+  }
   return yield* clearing.result();
 }
 
@@ -311,8 +328,8 @@ function* unions(byTask: (StoredSpan[] | undefined)[]): Generator<StoredSpan> {
 
 /** Whether the instances' outcome, present or to come, rests on inputs that they have been given already. */
 function hasRead({ state, reason, keepsState }: StoredSpan): boolean {
-  if (reason === "marked") return false;
   if (keepsState) return true;
+  if (reason === "marked") return false;
   return state === "success" || state === "running" || state === "waiting" || reason === "skipped_itself";
 }
 

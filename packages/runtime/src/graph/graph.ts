@@ -7,12 +7,23 @@ import { type ErrorInfo, messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
 import { finish } from "./finish.js";
 import { type GroupNode, isInGroup, type Layout, layoutOf, type Level, type Node, type TaskNode } from "./layout.js";
+import { type FinishedGraph, findOverruled, isChosen } from "./overruled.js";
 import type { DagPlan } from "./plan.js";
 import { Replay } from "./replay.js";
-import { ABSENT, END_OF, SUCCESS } from "./rules.js";
+import { ABSENT, END_OF, type Ends, SUCCESS } from "./rules.js";
 import { offsetFrom } from "./spans.js";
 import { DECIDED, DONE, GOES_ON, PLACEHOLDER, STOPS, Tables } from "./tables.js";
-import type { Change, Ending, GraphLimits, Inputs, InstanceId, RunGraph, Settled, StoredValue } from "./types.js";
+import type {
+  Change,
+  Ending,
+  GraphLimits,
+  Inputs,
+  InstanceId,
+  Reading,
+  RunGraph,
+  Settled,
+  StoredValue,
+} from "./types.js";
 import { MissingValue, Values } from "./values.js";
 import { NO_ITEMS, Verdicts } from "./verdicts.js";
 
@@ -49,6 +60,7 @@ class Graph implements RunGraph {
   /** Whether `cancelUndecided` is still to run. It comes last, so that it never covers an instance that is being restored. */
   private owesCancel = false;
   private finished = false;
+  private hasRestored = false;
 
   constructor(
     private readonly plan: DagPlan,
@@ -69,6 +81,7 @@ class Graph implements RunGraph {
     for (const settled of ended) {
       const node = this.layout.tasks.get(settled.taskId);
       if (!node) continue;
+      this.hasRestored = true;
       const value = settled.state === "success" ? this.values.keep(node, settled.value) : undefined;
       (this.replay ??= new Replay(this.tables)).add(node, settled.mapIndex, this.note(node, settled), value);
     }
@@ -128,6 +141,24 @@ class Graph implements RunGraph {
   cancel(): Change[] {
     this.cancelled = this.owesCancel = true;
     return this.proceed();
+  }
+
+  get mayBeOverruled(): boolean {
+    return this.hasRestored && this.layout.root.tasks.some(isChosen);
+  }
+
+  overruled(isMarked: (id: InstanceId) => boolean): Reading<InstanceId[]> {
+    const graph: FinishedGraph = {
+      layout: this.layout,
+      tables: this.tables,
+      values: this.values,
+      rows: ({ scope }) => this.rows(scope, 0, 0),
+      choice: (node, row) => {
+        const ending = this.verdicts.choice(node, row, this.blockOf(node, row) === NO_ITEMS);
+        return ending?.reason && ending.reason.type !== "trigger_rule" ? this.endOf(ending) : 0;
+      },
+    };
+    return findOverruled(graph, isMarked);
   }
 
   inputs(taskId: string, mapIndex: MapIndex): Inputs {
@@ -211,7 +242,7 @@ class Graph implements RunGraph {
   private decide(node: Node, row: number): void {
     const { scope } = node;
     if (this.tables.status(node, scope.depth, row) & (DECIDED | DONE) || !this.tables.released(node, row)) return;
-    const block = this.blocks[scope.index]?.get(this.tables.ancestor(scope, row, scope.depth - 1));
+    const block = this.blockOf(node, row);
     try {
       if (node.task) this.decideTask(node, row, block);
       else this.expandGroup(node, row, block);
@@ -220,6 +251,10 @@ class Graph implements RunGraph {
       else if (node.task) this.end(node, scope, row, failure(error));
       else throw error;
     }
+  }
+
+  private blockOf({ scope }: Node, row: number): Ending | undefined {
+    return this.blocks[scope.index]?.get(this.tables.ancestor(scope, row, scope.depth - 1));
   }
 
   private ask(handle: StoredValue, node: Node, row: number): void {
@@ -352,11 +387,15 @@ class Graph implements RunGraph {
 
   /** Remembers a failure for the run's error, and returns the bits that stand for this end. */
   private note(node: TaskNode, settled: Settled): number {
-    const { state, reason } = settled;
+    const { state } = settled;
     if (state === "success" && node.task.manifest.kind === "shortCircuit") {
       return SUCCESS | (settled.stops ? STOPS : GOES_ON);
     }
     if (state === "failed" && !this.failures?.has(node)) (this.failures ??= new Map()).set(node, settled);
+    return this.endOf(settled);
+  }
+
+  private endOf({ state, reason }: Ending): Ends {
     const byMatch = reason?.type === "not_chosen" && this.plan.find(reason.by.taskId)?.manifest.kind === "match";
     return state === "skipped" && byMatch ? ABSENT : END_OF[state];
   }

@@ -101,6 +101,9 @@ export interface GraphLimits {
   runId: string;
 }
 
+/** Work that yields after each step. A step that yields a handle must be given that value's XCom encoding. */
+export type Reading<T> = Generator<StoredValue | undefined, T, string | undefined>;
+
 /** The dependency logic of one run. Work per call is proportional to the edges that it touches. */
 export interface RunGraph {
   /** Takes in instances that ended earlier, in any order. It needs the `reason` of skipped ones only. */
@@ -129,6 +132,13 @@ export interface RunGraph {
    * instances that were reported ready.
    */
   cancel(): Change[];
+  /** Whether it has both restored instances and choices, without which nothing is `overruled`. */
+  readonly mayBeOverruled: boolean;
+  /**
+   * Once it has finished: where a task has a success that the present choices of branches, short-circuits and `match`
+   * would skip, directly or by the trigger rules. No skip passes on from an index that `isMarked`.
+   */
+  overruled(isMarked: (id: InstanceId) => boolean): Reading<InstanceId[]>;
   /** What `inputValues` needs to compute a ready instance's `args`. */
   inputs(taskId: string, mapIndex: MapIndex): Inputs;
   /** What `inputValues` needs to compute `[dag.result]`. */

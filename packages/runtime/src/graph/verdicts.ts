@@ -72,7 +72,7 @@ export class Verdicts {
   }
 
   /** How a node ends if a `match`, a branch or a short-circuit rules it out. */
-  private choice({ holds }: Node, row: number, noItems: boolean): Ending | undefined {
+  choice({ holds }: Node, row: number, noItems: boolean): Ending | undefined {
     // The arms come first, so that a task in an unchosen arm is absent whatever else skips it.
     let undecided: Link | undefined;
     for (const link of holds) {

@@ -104,6 +104,8 @@ export interface Notes {
   pulled?: InstanceId[];
   /** Set once it has written to its instance's state, or found something there. That includes outside jobs. */
   keepsState?: true;
+  /** Set once it has called `xcom.push`. */
+  pushed?: true;
   /** With `cache`: the attempt whose result it took and when that started, or why it ran and why its result is not kept. */
   cache?: { hit: AttemptId; at: number } | { miss: string; notKept?: string };
   /** The remote worker that ran it. */

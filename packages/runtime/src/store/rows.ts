@@ -127,7 +127,7 @@ export interface Progress {
   repairs?: boolean;
   /** What commands have replaced or made stale while this attempt ran. What it pulled is known only when it ends. */
   replaced?: Span[];
-  /** Set if its next attempt or check goes on from a state, and so from what the earlier ones have read. */
+  /** Set if it leaves a state or pushed values without a result. Those rest on what its attempts and checks have read. */
   keepsState?: true;
   /** The group whose retry it waits for, in place of one of its own. */
   group?: string;

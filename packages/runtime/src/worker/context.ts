@@ -70,12 +70,13 @@ function attach(attempt: Attempt, { id, manifest }: TaskPlan, asset: string, met
   if (kept) void attempt.track(kept);
 }
 
-async function push({ around, id, runInfo }: Attempt, key: string, value: unknown): Promise<void> {
+async function push({ around, id, runInfo, notes }: Attempt, key: string, value: unknown): Promise<void> {
   checkKey(key, "The key of xcom.push");
   if (key === RESULT_KEY) {
     throw new TaskflowError("invalid", `The key "${RESULT_KEY}" is the task's result. Return the value instead.`);
   }
   const stored = await storeValue(around, value, { ...id, dagId: runInfo.dagId, key }, key);
+  notes.pushed();
   await around.host.pushXCom(id, key, stored);
 }
 

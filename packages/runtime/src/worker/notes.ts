@@ -17,6 +17,8 @@ export class NoteTaker {
   private taken: Notes | undefined;
   /** What `pulled` was at the last change that `keepsState` made. */
   private pulledIntoState: Notes["pulled"];
+  /** The same for `pushed`. */
+  private pulledIntoPush: Notes["pulled"];
 
   constructor(private readonly scope: WorkScope) {}
 
@@ -29,6 +31,13 @@ export class NoteTaker {
     if (this.taken?.keepsState && this.taken.pulled === this.pulledIntoState) return;
     this.pulledIntoState = this.taken?.pulled;
     this.change({ keepsState: true }, true);
+  }
+
+  /** Each call also tells of what has been pulled so far, which the pushed value may hold. */
+  pushed(): void {
+    if (this.taken?.pushed && this.taken.pulled === this.pulledIntoPush) return;
+    this.pulledIntoPush = this.taken?.pulled;
+    this.change({ pushed: true });
   }
 
   label(text: string): void {

@@ -10,6 +10,7 @@ import {
   type Past,
   resetForClear,
   resetForMark,
+  resetForOverruled,
   resetForResume,
   resetForStale,
   type Resets,
@@ -30,7 +31,7 @@ import {
   subtract,
   taskIdsOf,
 } from "../../graph/spans.js";
-import type { Ending } from "../../graph/types.js";
+import type { Ending, InstanceId, RunGraph } from "../../graph/types.js";
 import type { EditStepRow } from "../../store/rows.js";
 import { ask, nextCommit, operate, type Routine } from "../routines.js";
 import type { Command, CommandResult, NewRun } from "../types.js";
@@ -41,7 +42,7 @@ import { markedResult } from "./marks.js";
 import type { RunRecord } from "./record.js";
 import { inState, listed, select } from "./selection.js";
 import { cannotMove, type Target } from "./target.js";
-import { storeValue } from "./values.js";
+import { readEncoded, storeValue } from "./values.js";
 
 export type EditCommand = Extract<Command, { type: "resume" | "clear" | "mark" }>;
 
@@ -132,6 +133,29 @@ export function* staleLateReaders({ id, plan }: RunRecord, slice: number): Routi
     resetForStale(plan, stored, plan.tasks, { pulls, hasEnded: true }),
   );
   for (const spans of chunksOf(stale, slice)) yield* operate("setStale", id, spans, true);
+}
+
+/** For a run that is about to end: makes stale what succeeded on a path that is no longer chosen, and all that read it. */
+export function* staleOverruled(record: RunRecord, graph: RunGraph, slice: number): Routine {
+  const { id, plan, row } = record;
+  yield* nextCommit();
+  const stored = yield* ask("spans", id);
+  const isMarked = (at: InstanceId): boolean =>
+    [...stored.overlapping({ ...at, count: 1 })].some(({ reason }) => reason === "marked");
+  const search = graph.overruled(isMarked);
+  let step = search.next();
+  for (let count = 1; !step.done; count++) {
+    if (count % slice === 0) yield* nextCommit();
+    step = search.next(step.value && (yield* readEncoded(row.build, step.value)));
+  }
+  const overruled = step.value;
+  if (overruled.length === 0) return;
+  const changes = yield* planResets(id, slice, (lookup, pulls) => resetForOverruled(plan, lookup, overruled, pulls));
+  if (changes.stale.length === 0) return;
+  record.sawStale = true;
+  const steps = yield* stepsOf(record, { type: "spread" }, changes, slice);
+  for (const each of steps) record.output.put("editSteps", each);
+  yield* applySteps(record, steps);
 }
 
 /** The changes that `resets` finds in all of a run's stored rows. It only reads. */
@@ -296,7 +320,7 @@ function* mark(record: RunRecord, spans: readonly Span[], ending: Ending): Routi
     for (let offset = 0; offset < count; offset++) {
       const key = mapKey(advance(mapIndex, offset));
       const row = stored.get(key) ?? blankRow(record.id, taskId, key);
-      instanceOf(record, { ...row, stale: null })!.end(ending);
+      instanceOf(record, { ...row })!.mark(ending);
     }
   }
 }

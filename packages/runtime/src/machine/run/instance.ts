@@ -199,7 +199,9 @@ export class Instance {
     const times = { startedAt: row.started_at!, now: record.facts.now };
     const step = nextStep(outcome.type === "aborted" ? lost : outcome, this.task.manifest.options, progress, times);
     const goesOn = "progress" in step || outcome.type === "interrupted" || outcome.type === "aborted";
-    const keepsState = goesOn && this.#passStateOn(replaced);
+    // A sensor's next check and the readers of a failure find what it has pushed. A retry begins without that.
+    const leavesPushes = "progress" in step ? step.state === "waiting" : step.state === "failed";
+    const keepsState = this.#passStateOn(replaced, goesOn, leavesPushes);
     if ("progress" in step) return this.#rest(step, endedAt, keepsState);
     const mayRetry = step.state === "failed" && !("final" in outcome && outcome.final) && record.row.stopping === null;
     const rest = mayRetry && record.spentRetries.restAfter(this.task, this.mapIndex, step.error!, times.now);
@@ -208,10 +210,11 @@ export class Instance {
     this.end(step, endedAt, keepsState);
   }
 
-  /** Gives whether the next attempt or check gets a state. If so, what this one pulled counts for that one too. */
-  #passStateOn(replaced: readonly Span[] | undefined): boolean {
-    const { keepsState, pulled } = JSON.parse(this.row.notes ?? "{}") as Notes;
-    if (!keepsState && !this.progress.keepsState) return false;
+  /** Gives whether a state or pushed values outlast this attempt or check. If so, what it pulled goes on counting. */
+  #passStateOn(replaced: readonly Span[] | undefined, goesOn: boolean, leavesPushes: boolean): boolean {
+    if (!goesOn && !leavesPushes) return false;
+    const { keepsState, pushed, pulled } = JSON.parse(this.row.notes ?? "{}") as Notes;
+    if (!this.progress.keepsState && !(goesOn && keepsState) && !(leavesPushes && pushed)) return false;
     if (pulled) this.#savePulls(pulled, replaced);
     return true;
   }
@@ -224,7 +227,17 @@ export class Instance {
     if (this.#hasPulledFrom(replaced)) this.makeStale();
   }
 
-  /** Writes the ending and its events. It does not tell the graph. With `keepsState`, a resume may continue the instance. */
+  /** Ends it by a mark. What it has pushed belongs to an attempt's outcome, so only a failure keeps that, for its cleanup. */
+  mark(ending: Ending): void {
+    const { row, record } = this;
+    const { pushed } = JSON.parse(row.notes ?? "{}") as Notes;
+    const keepsPushes = ending.state === "failed" && Boolean(pushed ?? this.progress.keepsState);
+    if (!keepsPushes && row.started_at !== null) record.output.remove("xcomsOfInstance", row);
+    if (!keepsPushes) row.stale = null;
+    this.end(ending, record.facts.now, keepsPushes);
+  }
+
+  /** Writes the ending and its events. It does not tell the graph. `keepsState` is as in `Progress`. */
   end(ending: Ending, endedAt: number = this.record.facts.now, keepsState: boolean = false): void {
     const { state, value, stops, reason, error } = ending;
     const { row, record, task, mapIndex } = this;

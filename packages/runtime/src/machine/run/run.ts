@@ -14,7 +14,7 @@ import type { Facts, NewRun } from "../types.js";
 import { cancelChildren } from "./children.js";
 import { type Commanded, Commands, type CommandRequest } from "./commands.js";
 import { deadlines } from "./deadlines.js";
-import { applySteps, dropMarks, NO_CHANGE, staleLateReaders } from "./edits.js";
+import { applySteps, dropMarks, NO_CHANGE, staleLateReaders, staleOverruled } from "./edits.js";
 import { endingOf } from "./ending.js";
 import { Execution, type ExecutionServices, type Finished } from "./execution.js";
 import { type FailedItem, releaseUpdates } from "./group-items.js";
@@ -326,6 +326,7 @@ export class Run implements Commanded {
     if (record.row.stopping !== null) yield* cancelChildren(record);
     if (record.heldUpdates?.collect()) yield* releaseUpdates(record);
     yield* execution.history.dropUnreported(this.services.options.slice);
+    if (execution.graph.mayBeOverruled) yield* staleOverruled(record, execution.graph, this.services.options.slice);
     if (record.sawStale) yield* staleLateReaders(record, this.services.options.slice);
     const { state, result, error } = yield* endingOf(record, execution.graph, finished);
     const unchanged = !execution.hadWork && this.#endedAs?.state === state ? this.#endedAs : undefined;
