@@ -124,7 +124,7 @@ class Play {
     const actor: Actor = { process, kind, calls: 0 };
     this.actors.push(actor);
     if (kind === "run") invariants.onlyServers = false;
-    // The settings are read in turn: the current build, and then `base_url`.
+    // The settings are read in turn: the current build first, and `base_url` last.
     const onRead = (params?: readonly unknown[]) =>
       params?.[0] === "base_url" && this.build === 1 ? () => invariants.knowSecondBuild.add(process) : undefined;
     const builds = {

@@ -50,11 +50,8 @@ const SYSTEM: Environment = {
 async function readSettings({ db, builds }: SchedulerStore): Promise<Settings> {
   // A current build that this release cannot read must not stop the runs of one that it can.
   const current = await builds.current().catch((error) => (isTaskflowError(error) ? undefined : Promise.reject(error)));
-  return {
-    baseUrl: (await readSetting(db, "base_url")) ?? DEFAULT_BASE_URL,
-    current,
-    formerDags: await readFormerDags(db),
-  };
+  const formerDags = await readFormerDags(db);
+  return { current, formerDags, baseUrl: (await readSetting(db, "base_url")) ?? DEFAULT_BASE_URL };
 }
 
 /** Executes runs durably. `startScheduler` makes one for a project. */
