@@ -407,7 +407,15 @@ describe("pushed values", () => {
     expect([await run.ended(), await run.stale()]).toEqual(["success", ["puller", "pusher"]]);
   });
 
-  it("make a failure and its pullers stale, and are dropped by a mark", async () => {
+  it("outlast a mark, unless they are stale", async () => {
+    const run = await pushing(FAILURE);
+    await run.ended();
+    await run.send(mark("pusher"));
+    await run.ended();
+    expect(await run.stage.db.all("SELECT key FROM xcoms")).toEqual([{ key: "key" }]);
+  });
+
+  it("make a failure and its pullers stale, and are then dropped by a mark", async () => {
     const run = await pushing(FAILURE);
     await run.ended();
     await run.send(clear("source"));

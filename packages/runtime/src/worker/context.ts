@@ -76,7 +76,7 @@ async function push({ around, id, runInfo, notes }: Attempt, key: string, value:
     throw new TaskflowError("invalid", `The key "${RESULT_KEY}" is the task's result. Return the value instead.`);
   }
   const stored = await storeValue(around, value, { ...id, dagId: runInfo.dagId, key }, key);
-  notes.pushed();
+  notes.stores("pushed");
   await around.host.pushXCom(id, key, stored);
 }
 

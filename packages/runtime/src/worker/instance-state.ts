@@ -61,7 +61,7 @@ export class StateEntries implements InstanceState {
   private entries(): NonNullable<StateEntries["loaded"]> {
     const { around, id } = this.attempt;
     return (this.loaded ??= around.host.readState(id).then((all) => {
-      if (all.some(({ cleared }) => !cleared)) this.attempt.notes.keepsState();
+      if (all.some(({ cleared }) => !cleared)) this.attempt.notes.stores("keepsState");
       return new Map(all.filter(({ kind }) => kind === this.kind).map((entry) => [entry.key, entry]));
     }));
   }
@@ -83,7 +83,7 @@ export class StateEntries implements InstanceState {
         throw new TaskflowError("invalid", `An instance may have ${MOST_KEYS} ${what}. For more, map the task.`);
       }
       this.adding += added;
-      if (value !== null) this.attempt.notes.keepsState();
+      if (value !== null) this.attempt.notes.stores("keepsState");
       try {
         await around.host.writeState(id, this.kind, key, value);
       } finally {

@@ -15,10 +15,8 @@ export class NoteTaker {
   /** Hears each change. One that `isUrgent` must be recorded before the attempt goes on. */
   onChange: ((isUrgent: boolean) => void) | undefined;
   private taken: Notes | undefined;
-  /** What `pulled` was at the last change that `keepsState` made. */
-  private pulledIntoState: Notes["pulled"];
-  /** The same for `pushed`. */
-  private pulledIntoPush: Notes["pulled"];
+  /** What `pulled` was at the last change that `stores` made. */
+  private pulledWhenStored: Notes["pulled"];
 
   constructor(private readonly scope: WorkScope) {}
 
@@ -26,18 +24,11 @@ export class NoteTaker {
     this.change({ called: true });
   }
 
-  /** Each call also tells of what has been pulled so far, which the state may now hold. */
-  keepsState(): void {
-    if (this.taken?.keepsState && this.taken.pulled === this.pulledIntoState) return;
-    this.pulledIntoState = this.taken?.pulled;
-    this.change({ keepsState: true }, true);
-  }
-
-  /** Each call also tells of what has been pulled so far, which the pushed value may hold. */
-  pushed(): void {
-    if (this.taken?.pushed && this.taken.pulled === this.pulledIntoPush) return;
-    this.pulledIntoPush = this.taken?.pulled;
-    this.change({ pushed: true });
+  /** Notes that a state or a pushed value may outlast the attempt, and with it what has been pulled so far. */
+  stores(what: "keepsState" | "pushed"): void {
+    if (this.taken?.[what] && this.taken.pulled === this.pulledWhenStored) return;
+    this.pulledWhenStored = this.taken?.pulled;
+    this.change({ [what]: true }, true);
   }
 
   label(text: string): void {

@@ -227,14 +227,16 @@ export class Instance {
     if (this.#hasPulledFrom(replaced)) this.makeStale();
   }
 
-  /** Ends it by a mark. What it has pushed belongs to an attempt's outcome, so only a failure keeps that, for its cleanup. */
+  /** Ends it by a mark. Pushed values that are stale stay so with a failure, for its cleanup. Any other mark drops them. */
   mark(ending: Ending): void {
     const { row, record } = this;
     const { pushed } = JSON.parse(row.notes ?? "{}") as Notes;
-    const keepsPushes = ending.state === "failed" && Boolean(pushed ?? this.progress.keepsState);
-    if (!keepsPushes && row.started_at !== null) record.output.remove("xcomsOfInstance", row);
-    if (!keepsPushes) row.stale = null;
-    this.end(ending, record.facts.now, keepsPushes);
+    const keepsState = ending.state === "failed" && Boolean(pushed ?? this.progress.keepsState);
+    if (row.stale && !keepsState) {
+      record.output.remove("xcomsOfInstance", row);
+      row.stale = null;
+    }
+    this.end(ending, record.facts.now, keepsState);
   }
 
   /** Writes the ending and its events. It does not tell the graph. `keepsState` is as in `Progress`. */
