@@ -1,4 +1,4 @@
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { startHttp } from "../../../../test/support/loopback.js";
 import { createTransport } from "./transport.js";
 
@@ -22,4 +22,26 @@ it.each([
   const { call, stream } = createTransport(url, "t");
   await expect(call("triggerRun", { dagId: "d" })).rejects.toThrow(fix);
   await expect(stream("events", {}).next()).rejects.toThrow(fix);
+});
+
+it.each(["", ".", ".."])("refuses the name %j, which a URL would drop", async (key) => {
+  const { url, requests } = await startHttp(() => ({}));
+  await expect(createTransport(url, "t").call("deleteVariable", { key })).rejects.toMatchObject({
+    status: 400,
+    issues: [{ field: "key" }],
+  });
+  expect(requests).toEqual([]);
+});
+
+it("gives up a stream that has gone silent", async () => {
+  const { url } = await startHttp((_, response) => {
+    response.writeHead(200, { "content-type": "text/event-stream" }).write('data: {"type":"ready"}\n\n');
+  });
+  const events = createTransport(url, "t").stream("events", {});
+  await events.next();
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const refused = expect(events.next()).rejects.toThrow("sent nothing for 35 s");
+  await vi.advanceTimersByTimeAsync(35_000);
+  await refused;
 });

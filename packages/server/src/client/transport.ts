@@ -23,13 +23,18 @@ export class TaskflowApiError extends Error {
 export interface Transport {
   /** Calls an operation of the OpenAPI document, with its path parameters, query and body as one object. */
   call<Name extends Operation>(name: Name, input: Input<Name>, signal?: AbortSignal): Promise<Output<Name>>;
-  /** Yields the events of a stream, until the server ends it. */
+  /** Yields the events of a stream, until the server ends it. Throws if the connection goes silent. */
   stream<Name extends EventOperation>(
     name: Name,
     input: Input<Name>,
     signal?: AbortSignal,
   ): AsyncGenerator<Output<Name>>;
 }
+
+/** The server writes to a stream at least this often. */
+export const KEEP_ALIVE_MS = 15_000;
+/** A connection can die with no sign of it, so a stream that misses two of those writes counts as broken. */
+const MOST_SILENCE_MS = 2 * KEEP_ALIVE_MS + 5000;
 
 const API_TYPES = /^(application\/json|text\/event-stream)/;
 
@@ -54,6 +59,11 @@ export function createTransport(url: string, token: string): Transport {
     const fields = new Map(Object.entries(input as object).filter(([, value]) => value !== undefined));
     const path = template.replaceAll(/\{(\w+)\}/g, (_, field: string) => {
       const value = encodeURIComponent(fields.get(field));
+      // A URL drops such a segment, which would make this a call of another operation.
+      if (/^\.{0,2}$/.test(value)) {
+        const message = 'It cannot be empty, "." or "..".';
+        throw new TaskflowApiError(400, `The ${field} is wrong. ${message}`, [{ field, message }]);
+      }
       fields.delete(field);
       return value;
     });
@@ -84,17 +94,26 @@ export function createTransport(url: string, token: string): Transport {
       return (await (json ? response.json() : response.text())) as never;
     },
     async *stream(name, input, signal) {
-      const response = await send(name, input, signal);
+      const broken = new AbortController();
+      const inTime = <Value>(step: Promise<Value>): Promise<Value> => {
+        const giveUp = (): void =>
+          broken.abort(new Error(`The server has sent nothing for ${MOST_SILENCE_MS / 1000} s.`));
+        const timer = setTimeout(giveUp, MOST_SILENCE_MS);
+        return step.finally(() => clearTimeout(timer));
+      };
+      const ended = AbortSignal.any(signal ? [signal, broken.signal] : [broken.signal]);
+      const response = await inTime(send(name, input, ended));
       const reader = response.body!.pipeThrough(new TextDecoderStream()).getReader();
       try {
         let unfinished = "";
-        for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+        for (let chunk = await inTime(reader.read()); !chunk.done; chunk = await inTime(reader.read())) {
           const lines = (unfinished + chunk.value).split("\n");
           unfinished = lines.pop()!;
           for (const line of lines) if (line.startsWith("data: ")) yield JSON.parse(line.slice("data: ".length));
         }
       } finally {
-        await reader.cancel().catch(() => undefined);
+        // Node collects a combined signal that nothing refers to, so this use keeps it alive until the end.
+        await reader.cancel(ended.reason).catch(() => undefined);
       }
     },
   };

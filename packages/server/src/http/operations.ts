@@ -9,6 +9,7 @@ import { checkInput, checkRole } from "../access/permissions.js";
 import type { Route } from "../api/route.js";
 import { routes } from "../api/routes.js";
 import type { Operation } from "../api/types.js";
+import { KEEP_ALIVE_MS } from "../client/transport.js";
 import { isChange, perform } from "../perform.js";
 import type { Service } from "../service.js";
 import type { Authentication } from "./authentication.js";
@@ -16,8 +17,6 @@ import { refusal } from "./errors.js";
 import { type Guarded, readBody } from "./guards.js";
 import { readInput } from "./input.js";
 
-/** A stream sends a comment this often, so that proxies keep it open, and checks that its caller may still read it. */
-const KEEP_ALIVE_MS = 15_000;
 /** Without a reason, each abort would make an error with a stack trace. */
 const CALL_ENDED = new Error("The call has ended.");
 
@@ -82,6 +81,7 @@ function sendEvents(
 ): Response {
   context.header("x-accel-buffering", "no");
   return streamSSE(context, async (response) => {
+    // The comment keeps proxies from closing the stream, and tells the caller that it still works.
     const keepAlive = async (): Promise<unknown> => ((await stillAllowed()) ? response.write(":\n\n") : end());
     const timer = setInterval(() => void keepAlive().catch(end), KEEP_ALIVE_MS);
     try {
