@@ -149,7 +149,7 @@ describeWith(BROWSER, "the web app's forms", () => {
       await button(page, "Save").click();
       await textOf(page.getByRole("alert")).toContain("was changed after you read it");
       expect((await variable("cursor")).value).toBe("newest");
-      await page.keyboard.press("Escape");
+      await button(page, "Back").click();
 
       await link(page, "Pools").click();
       await button(page, "Edit default_pool").click();
@@ -181,6 +181,47 @@ describeWith(BROWSER, "the web app's forms", () => {
         { value: "NaN" },
         { description: "Kept" },
       ]);
+    });
+
+    it("keep what was entered through one Escape and the end of a sign-in, and drop errors that were put right", async () => {
+      const { token } = await app.server.call("createToken", { name: "brief", role: "admin" });
+      const page = await app.open("/pools", { token });
+      await button(page, "Add a pool").click();
+      await type(page, "Name", "..");
+      await button(page, "Save").click();
+      await textOf(field(page, "Name")).toContain("It cannot be empty");
+      await type(page, "Name", "kept");
+      await type(page, "Slots", "-1");
+      await button(page, "Save").click();
+      await countOf(page.getByRole("alert")).toBe(0);
+
+      await page.keyboard.press("Escape");
+      await textOf(page.getByRole("dialog")).toContain("Press Escape again");
+      await type(page, "Slots", "3");
+      await app.server.call("revokeToken", { name: "brief" });
+      const opened = page.context().waitForEvent("page");
+      await link(page, "sign in again in a new tab").click();
+      const other = await opened;
+      await other.getByLabel("Token").fill(app.server.token);
+      await button(other, "Sign in").click();
+      await page.bringToFront();
+      await confirm(page, "Save");
+      await textOf(page.getByRole("row", { name: /kept/ })).toContain("0 of 3");
+    });
+
+    it("leave no old answer on screen unmarked when it cannot be read again", async () => {
+      const page = await app.open("/pools");
+      await link(page, "default_pool").waitFor();
+      await page.evaluate(`{
+        const real = fetch;
+        window.down = true;
+        fetch = async (url, init) => (down && url.includes("/pools") ? new Response("", { status: 502 }) : real(url, init));
+      }`);
+      await app.server.call("setPool", { name: "unseen", slots: 1 });
+      await textOf(page.locator(".banners")).toContain("This may be out of date");
+      await page.evaluate("down = false");
+      await link(page, "unseen").waitFor();
+      await textOf(page.locator(".banners")).toBe("");
     });
 
     it("act once on a double click, and leave the next dialog open after a slow save", async () => {

@@ -74,6 +74,21 @@ describeWith(BROWSER, "the web app", () => {
       await textOf(heading(page)).toContain("Success");
     });
 
+    it("warns in an open dialog of someone else's repair, and marks with every digit of a result", async () => {
+      const runId = await app.finished("markup");
+      const taskId = "print";
+      const page = await app.open(`/runs/${runId}/tasks/${taskId}`);
+      await app.server.call("markTask", { runId, taskId, state: "skipped" });
+      await textOf(panel(page)).toContain("was skipped");
+      await app.server.ended(runId);
+      await button(page, "Mark").click();
+      const previewed = page.waitForRequest((request) => /12345678901234567891/.test(request.postData() ?? ""));
+      await page.getByLabel("Result").pressSequentially("12345678901234567891");
+      await previewed;
+      await app.server.call("markTask", { runId, taskId, state: "success", result: 1 });
+      await textOf(page.getByRole("dialog")).toMatch(/The run has changed[^]*Nothing that is chosen/);
+    });
+
     it("marks only the items that the filter shows, and shows what that leaves stale", async () => {
       const shards = await app.finished("shards");
       const page = await app.open(`/runs/${shards}/tasks/shard.copy?only=failed`);
@@ -292,7 +307,7 @@ describeWith(BROWSER, "the web app", () => {
       await fill("9");
       await button(page, "Save").click();
       await textOf(page.getByRole("dialog")).toContain("gpu exists already");
-      await page.keyboard.press("Escape");
+      await button(page, "Back").click();
       await textOf(page.getByRole("row", { name: "gpu" })).toMatch(/0 of 4[^]*Two cards/);
       await button(page, "Delete gpu").click();
       await confirm(page, "Delete");

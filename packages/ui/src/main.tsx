@@ -1,8 +1,8 @@
 import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
 import { queryClient } from "./api/queries.js";
-import { CALLBACK_PATH, finishSignIn, takeTokenFromLink, token } from "./api/session.js";
-import { dropStrayClick } from "./components/dialog.js";
+import { CALLBACK_PATH, finishSignIn, signedOutAt, takeTokenFromLink, token } from "./api/session.js";
+import { closeDialog, dropStrayClick } from "./components/dialog.js";
 import { theme } from "./lib/preferences.js";
 import { appPath, enterPrefix } from "./lib/prefix.js";
 import { App } from "./shell/app.js";
@@ -13,10 +13,23 @@ function applyTheme(): void {
   document.documentElement.dataset.theme = theme.get();
 }
 
+let lastToken = token.get();
+
+/** A new token sees nothing that the last one read, except in a dialog that has waited for the sign-in. */
+function forgetAnswers(): void {
+  const previous = lastToken;
+  lastToken = token.get();
+  if (lastToken === "") return;
+  if (previous === "") return queryClient.removeQueries({ type: "inactive" });
+  closeDialog();
+  queryClient.clear();
+}
+
 enterPrefix();
 applyTheme();
 theme.subscribe(applyTheme);
-token.subscribe(() => queryClient.clear());
+token.subscribe(forgetAnswers);
+signedOutAt.subscribe(closeDialog);
 void takeTokenFromLink();
 addEventListener("hashchange", () => void takeTokenFromLink());
 addEventListener("click", dropStrayClick, { capture: true });

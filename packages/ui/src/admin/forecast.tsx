@@ -166,7 +166,9 @@ export function ForecastPage(): ReactNode {
         <Loaded query={forecast}>{(data) => <Report forecast={data} />}</Loaded>
       ) : (
         <Empty icon={Telescope} title="No forecast yet">
-          {allowed ? "Simulating starts no run and changes nothing." : "Simulating needs the role operator."}
+          {allowed
+            ? "Simulating starts no run and changes nothing."
+            : "Simulating needs the role operator for all DAGs."}
         </Empty>
       )}
     </Page>

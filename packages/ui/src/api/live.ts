@@ -2,6 +2,7 @@
 import type { Operation, ServerEvent } from "@taskflow/server/api/types";
 import { createTransport } from "@taskflow/server/client/transport";
 import type { Query } from "@tanstack/react-query";
+import { isRefusal } from "../components/feedback.js";
 import { PREFIX } from "../lib/prefix.js";
 import { createStore } from "../lib/store.js";
 import { queryClient } from "./queries.js";
@@ -12,11 +13,8 @@ export const LEAST_REST_MS = 300;
 /** A query rests this many times as long as it took, so that a costly view cannot hog the scheduler's process. */
 export const REST_FACTOR = 4;
 
-/** Previews, and what is too costly to read again unasked. */
+/** What is too costly to read again unasked, such as a preview of many runs. */
 const READ_ONCE = new Set<Operation>([
-  "clearTask",
-  "markTask",
-  "previewResume",
   "startBackfill",
   "previewRerun",
   "cancelRuns",
@@ -42,6 +40,9 @@ const APART_FROM_RUNS = new Set<Operation>([
 /** Whether the event stream is open. It is taken to be until it fails. */
 export const connected = createStore(true);
 
+/** The queries on screen that could not be read again, and so show an old answer. */
+export const failing = createStore<ReadonlySet<Query>>(new Set());
+
 const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
 function affects(event: ServerEvent, query: Query): boolean {
@@ -57,6 +58,17 @@ function affects(event: ServerEvent, query: Query): boolean {
 const outdated = new Set<Query>();
 const refreshing = new Set<Query>();
 
+/** Notes whether a query on screen has failed in a way that may pass. A refusal would only be repeated. */
+function noteFailure(query: Query): boolean {
+  const { data, error } = query.state;
+  const failed = data !== undefined && error !== null && query.isActive() && !isRefusal(error);
+  if (failed !== failing.get().has(query)) {
+    const others = [...failing.get()].filter((other) => other !== query);
+    failing.set(new Set(failed ? [...others, query] : others));
+  }
+  return failed;
+}
+
 async function refresh(query: Query): Promise<void> {
   outdated.add(query);
   if (refreshing.has(query)) return;
@@ -67,7 +79,9 @@ async function refresh(query: Query): Promise<void> {
     outdated.delete(query);
     const start = performance.now();
     await queryClient.invalidateQueries({ queryKey: query.queryKey, exact: true });
-    await sleep(Math.max(LEAST_REST_MS, REST_FACTOR * (performance.now() - start)));
+    const failed = noteFailure(query);
+    if (failed) outdated.add(query);
+    await sleep(Math.max(failed ? RECONNECT_MS : LEAST_REST_MS, REST_FACTOR * (performance.now() - start)));
   }
   refreshing.delete(query);
 }
@@ -81,7 +95,11 @@ async function listen(token: string, signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
     try {
       for await (const event of createTransport(PREFIX, token).stream("events", {}, signal)) {
-        if (!connected.get()) connected.set(true);
+        if (!connected.get()) {
+          // A request on a connection that died would never be answered, and the next one waits for it.
+          await queryClient.cancelQueries({ predicate: (query) => affects(event, query) });
+          connected.set(true);
+        }
         receive(event);
       }
     } catch {
@@ -111,10 +129,16 @@ export function followEvents(token: string): () => void {
   const unsubscribe = queryClient.getMutationCache().subscribe((change) => {
     if (change.type === "updated" && change.action.type === "success") receive({ type: "ready" });
   });
+  // A view that opens with an old answer reads it again unasked, and that can fail too.
+  const stopRetrying = queryClient.getQueryCache().subscribe(({ type, query }) => {
+    const idle = type === "updated" && !refreshing.has(query);
+    if (idle && affects({ type: "ready" }, query) && noteFailure(query)) void refresh(query);
+  });
   document.addEventListener("visibilitychange", restart);
   return () => {
     stream.abort();
     unsubscribe();
+    stopRetrying();
     document.removeEventListener("visibilitychange", restart);
   };
 }

@@ -1,6 +1,7 @@
 import type { Input, Operation, Output, Page, Role } from "@taskflow/server/api/types";
 import { allows, grantsOf } from "@taskflow/server/client/roles";
 import {
+  hashKey,
   keepPreviousData,
   QueryClient,
   useInfiniteQuery,
@@ -13,11 +14,19 @@ import { useCallback, useMemo, useRef } from "react";
 import { toast } from "../components/toast.js";
 import { call } from "./session.js";
 
+/** An input may hold a bigint, which the stock hash refuses. */
+function queryKeyHashFn(key: readonly unknown[]): string {
+  const plain = JSON.stringify(key, (_, value: unknown) =>
+    typeof value === "bigint" ? { bigint: `${value}` } : value,
+  );
+  return hashKey(JSON.parse(plain) as unknown[]);
+}
+
 /** The cache of answers, each under `[operation, input]`. `live.ts` says when one is out of date. */
 export const queryClient = new QueryClient({
   defaultOptions: {
     // The server is often on this machine, so the browser's idea of being offline says nothing.
-    queries: { retry: false, networkMode: "always", staleTime: Infinity, gcTime: 60_000 },
+    queries: { retry: false, networkMode: "always", staleTime: Infinity, gcTime: 60_000, queryKeyHashFn },
     mutations: { networkMode: "always" },
   },
 });
@@ -99,6 +108,8 @@ export function usePages<Name extends PagedOperation>(
 export interface Action {
   /** Does nothing while the last call is under way. */
   run: () => void;
+  /** Forgets the last error. */
+  reset: () => void;
   isPending: boolean;
   error: Error | null;
 }
@@ -107,7 +118,7 @@ export interface Action {
 export function useChange(act: () => Promise<unknown>, onError?: (error: Error) => void): Action {
   // `isPending` changes only with the next render, which a second click may precede.
   const busy = useRef(false);
-  const { mutate, isPending, error } = useMutation({
+  const { mutate, reset, isPending, error } = useMutation({
     mutationFn: () => act().finally(() => (busy.current = false)),
     onError,
   });
@@ -116,7 +127,7 @@ export function useChange(act: () => Promise<unknown>, onError?: (error: Error) 
     busy.current = true;
     mutate();
   };
-  return { run, isPending, error };
+  return { run, reset, isPending, error };
 }
 
 /** A change that needs no dialog. A failure is shown as a toast. */

@@ -7,6 +7,9 @@ import { createStore, savedStore } from "../lib/store.js";
 /** The token that every call carries; empty when signed out. */
 export const token = savedStore<string>("token", "");
 
+/** Changes when someone signs out in any tab, and not when a token merely ends. */
+export const signedOutAt = savedStore<string>("signedOutAt", "");
+
 /** Why the last sign-in failed or ended. */
 export const signInProblem = createStore<string | undefined>(undefined);
 
@@ -67,6 +70,7 @@ export async function finishSignIn(): Promise<void> {
 export async function signOut(isSession: boolean): Promise<void> {
   if (isSession) await call("signOut", {});
   signInProblem.set(undefined);
+  signedOutAt.set(String(Date.now()));
   token.set("");
 }
 
@@ -84,7 +88,7 @@ export async function call<Name extends Operation>(
       throw new Error("The server does not answer. Check that it is running.", { cause: error });
     // A call that was aborted may lack the server's reason, so the next one reports the refusal.
     const isRefused = error instanceof TaskflowApiError && [401, 429].includes(error.status) && !signal?.aborted;
-    if (isRefused && used === token.get()) {
+    if (isRefused && used !== "" && used === token.get()) {
       signInProblem.set(error.message.replaceAll("`", ""));
       token.set("");
     }

@@ -1,11 +1,12 @@
 import { X } from "lucide-react";
-import { Fragment, useId, useLayoutEffect, useRef, type ReactNode } from "react";
+import { Fragment, useId, useLayoutEffect, useRef, useState, type ReactNode } from "react";
 import { TaskflowApiError } from "@taskflow/server/client/transport";
 import { useChange } from "../api/queries.js";
-import { appPath, navigate } from "../lib/prefix.js";
+import { token } from "../api/session.js";
+import { appPath, navigate, PREFIX } from "../lib/prefix.js";
 import { createStore, useStore } from "../lib/store.js";
 import { Button, IconButton } from "./controls.js";
-import { Notice } from "./feedback.js";
+import { isSignedOut, Notice } from "./feedback.js";
 import { toast } from "./toast.js";
 
 const current = createStore<ReactNode>(null);
@@ -38,10 +39,13 @@ export function DialogHost(): ReactNode {
   return useStore(current);
 }
 
-/** A modal dialog. The browser traps the focus, closes it on Escape and gives the focus back. */
+/** A modal dialog. The browser traps the focus, closes it on Escape and gives the focus back. After typing, that takes two. */
 export function Dialog({ title, children }: { title: string; children: ReactNode }): ReactNode {
   const ref = useRef<HTMLDialogElement>(null);
   const titleId = useId();
+  const typed = useRef(false);
+  const [warned, setWarned] = useState(false);
+  const signedIn = useStore(token) !== "";
   useLayoutEffect(() => {
     const dialog = ref.current!;
     dialog.showModal();
@@ -53,6 +57,16 @@ export function Dialog({ title, children }: { title: string; children: ReactNode
       ref={ref}
       className="dialog"
       aria-labelledby={titleId}
+      onChange={({ target }) => {
+        typed.current ||= (target as Element).matches(".input:not(select)");
+        setWarned(false);
+      }}
+      onCancel={(event) => {
+        // A file picker that is dismissed sends this event too.
+        if (event.target !== event.currentTarget || !typed.current || warned) return;
+        event.preventDefault();
+        setWarned(true);
+      }}
       onClose={(event) => event.currentTarget.isConnected && closeDialog()}
     >
       <header>
@@ -61,6 +75,16 @@ export function Dialog({ title, children }: { title: string; children: ReactNode
         </h2>
         <IconButton icon={X} label="Close" onClick={closeDialog} />
       </header>
+      {warned && <Notice tone="bad">Press Escape again to discard what you entered.</Notice>}
+      {!signedIn && (
+        <Notice tone="warning">
+          Your sign-in has ended. What you entered is kept:{" "}
+          <a className="link" href={`${PREFIX}/`} target="_blank">
+            sign in again in a new tab
+          </a>
+          , then go on here.
+        </Notice>
+      )}
       {children}
     </dialog>
   );
@@ -91,7 +115,8 @@ export function FormDialog({ title, verb, danger, disabled, submit, children }: 
   const element = useRef<HTMLFormElement>(null);
   const initial = useRef<FormData>(undefined);
   useLayoutEffect(() => void (initial.current = new FormData(element.current!)), []);
-  const { run, error, isPending } = useChange(async () => {
+  const signedIn = useStore(token) !== "";
+  const { run, reset, error, isPending } = useChange(async () => {
     const form = new FormData(element.current!);
     try {
       const outcome = await submit(form, (name) => form.get(name) !== initial.current!.get(name));
@@ -112,16 +137,18 @@ export function FormDialog({ title, verb, danger, disabled, submit, children }: 
     <Dialog title={title}>
       <form
         ref={element}
+        // The browser refuses this try by itself, and the last one's errors may have been put right.
+        onInvalid={reset}
         onSubmit={(event) => {
           event.preventDefault();
           run();
         }}
       >
         <div className="dialog-body stack">{typeof children === "function" ? children(errors) : children}</div>
-        {error && <Notice tone="bad">{error.message}</Notice>}
+        {error && !isSignedOut(error) && <Notice tone="bad">{error.message}</Notice>}
         <footer>
           <Button onClick={closeDialog}>Back</Button>
-          <Button type="submit" className={danger ? "danger" : "primary"} disabled={disabled || isPending}>
+          <Button type="submit" className={danger ? "danger" : "primary"} disabled={disabled || isPending || !signedIn}>
             {verb}
           </Button>
         </footer>

@@ -49,6 +49,16 @@ export function isGone(error: Error | null): boolean {
   return error instanceof TaskflowApiError && error.status === 404;
 }
 
+/** Whether the token has ended. What a dialog shows stays then, for after the next sign-in. */
+export function isSignedOut(error: Error | null): boolean {
+  return error instanceof TaskflowApiError && error.status === 401;
+}
+
+/** Whether the request itself is at fault, so that sending it again would not help. */
+export function isRefusal(error: Error | null): boolean {
+  return error instanceof TaskflowApiError && [400, 401, 403, 404, 409].includes(error.status);
+}
+
 /** Fills a view whose data could not be read. */
 export function Failure({ error, retry }: { error: Error; retry: () => unknown }): ReactNode {
   if (isGone(error)) {
@@ -58,8 +68,9 @@ export function Failure({ error, retry }: { error: Error; retry: () => unknown }
       </Empty>
     );
   }
+  const action = !isRefusal(error) && <Button onClick={retry}>Try again</Button>;
   return (
-    <Empty icon={TriangleAlert} title="This could not be loaded" action={<Button onClick={retry}>Try again</Button>}>
+    <Empty icon={TriangleAlert} title={action ? "This could not be loaded" : "This was refused"} action={action}>
       {error.message}
     </Empty>
   );
@@ -70,9 +81,9 @@ interface LoadedProps<Data> {
   children: (data: Data) => ReactNode;
 }
 
-/** Shows a query's data, or that it is loading, or why it failed. A failed refresh leaves the data, unless it is gone. */
+/** Shows a query's data, or that it is loading, or why it failed. A failed refresh leaves the data, unless it was refused. */
 export function Loaded<Data>({ query, children }: LoadedProps<Data>): ReactNode {
-  if (query.data !== undefined && !isGone(query.error)) return children(query.data);
+  if (query.data !== undefined && (!isRefusal(query.error) || isSignedOut(query.error))) return children(query.data);
   return query.error ? <Failure error={query.error} retry={() => query.refetch()} /> : <Loading />;
 }
 

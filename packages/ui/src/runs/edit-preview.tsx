@@ -1,11 +1,13 @@
 /** What a clear, a mark or a resume would do, for its dialog. */
 import type { Affected } from "@taskflow/server/api/types";
 import type { UseQueryResult } from "@tanstack/react-query";
-import type { ReactNode } from "react";
+import { useState, type ReactNode } from "react";
+import { useApi } from "../api/queries.js";
 import { Loading, Notice } from "../components/feedback.js";
 import { CheckField } from "../components/field.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { formatNumber, plural } from "../lib/format.js";
+import { STATE_LABELS } from "../lib/states.js";
 import { instanceName } from "../lib/urls.js";
 
 const AFFECTED: Column<string>[] = [{ title: "Instance", width: "1fr", cell: (name) => <Clipped text={name} /> }];
@@ -73,8 +75,29 @@ export function OriginalField({
   );
 }
 
+interface PreviewProps {
+  query: UseQueryResult<Affected>;
+  empty: string;
+}
+
+/** A preview that follows the run. The dialog covers the page, so it also warns if the run ends or starts again. */
+export function EditPreview({ runId, ...preview }: PreviewProps & { runId: string }): ReactNode {
+  const run = useApi("getRun", { runId, tasks: false }).data;
+  const [opened] = useState(run);
+  return (
+    <>
+      {run && opened && run.endedAt !== opened.endedAt && (
+        <Notice tone="warning">
+          The run has changed since you opened this. Its state is now: {STATE_LABELS[run.state]}.
+        </Notice>
+      )}
+      <Changes {...preview} />
+    </>
+  );
+}
+
 /** The instances that would change, those that would be stale and the build; or why the command would be refused. */
-export function EditPreview({ query, empty }: { query: UseQueryResult<Affected>; empty: string }): ReactNode {
+function Changes({ query, empty }: PreviewProps): ReactNode {
   if (query.error) return <Notice tone="warning">{query.error.message}</Notice>;
   if (!query.data) return <Loading />;
   const { total, affected, stale, previousBuild } = query.data;

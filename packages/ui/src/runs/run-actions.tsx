@@ -41,7 +41,12 @@ function ResumeDialog({ run: { runId, dagId, currentBuild, state } }: { run: Run
   const preview = useApi("previewResume", { runId, original }, { gcTime: 0 });
   const submit = (): Promise<string> => call("resumeRun", { runId, original }).then(() => "Resumed the run");
   return (
-    <FormDialog title={`Resume this run of ${dagId}?`} verb="Resume the run" disabled={!preview.data} submit={submit}>
+    <FormDialog
+      title={`Resume this run of ${dagId}?`}
+      verb="Resume the run"
+      disabled={!preview.isSuccess}
+      submit={submit}
+    >
       <p>
         Whatever {state === "success" ? "is stale" : "did not succeed"} runs again, and so does whatever read it. Other
         tasks keep their results.
@@ -49,7 +54,7 @@ function ResumeDialog({ run: { runId, dagId, currentBuild, state } }: { run: Run
       {(currentBuild || preview.data?.previousBuild || original) && (
         <OriginalField checked={original} onChange={setOriginal} />
       )}
-      <EditPreview query={preview} empty="Nothing has failed. The run goes on with what has not run." />
+      <EditPreview runId={runId} query={preview} empty="Nothing has failed. The run goes on with what has not run." />
     </FormDialog>
   );
 }

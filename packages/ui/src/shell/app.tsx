@@ -48,7 +48,6 @@ function SignedIn({ token }: { token: string }): ReactNode {
   const status = useApi("getStatus", {});
   const path = usePathname();
   useEffect(() => followEvents(token), [token]);
-  useEffect(() => closeDialog, [path]);
   return (
     <div className="app">
       <Loaded query={status}>
@@ -67,7 +66,6 @@ function SignedIn({ token }: { token: string }): ReactNode {
           </>
         )}
       </Loaded>
-      <DialogHost />
       <Toaster />
     </div>
   );
@@ -76,9 +74,12 @@ function SignedIn({ token }: { token: string }): ReactNode {
 /** The whole web app. */
 export function App(): ReactNode {
   const current = useStore(token);
+  const path = usePathname();
+  useEffect(() => closeDialog, [path]);
   return (
     <Router hook={useRawLocation} hrefs={withPrefix}>
       {current ? <SignedIn key={current} token={current} /> : <SignIn />}
+      <DialogHost />
     </Router>
   );
 }

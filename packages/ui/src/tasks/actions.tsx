@@ -1,4 +1,5 @@
 import type { Instance, MapIndex, Run, TaskDefinition, TaskState } from "@taskflow/server/api/types";
+import { parseExactJson } from "@taskflow/server/client/transport";
 import { Flag, RotateCcw, UserCheck } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { useApi, useMayOperate } from "../api/queries.js";
@@ -63,7 +64,7 @@ function ClearDialog({ chosen, run }: { chosen: Chosen; run: Run }): ReactNode {
         onChange={(event) => setDownstream(event.target.checked)}
       />
       {(run.currentBuild || previousBuild || original) && <OriginalField checked={original} onChange={setOriginal} />}
-      <EditPreview query={preview} empty="Nothing has run yet, so there is nothing to clear." />
+      <EditPreview runId={chosen.runId} query={preview} empty="Nothing has run yet, so there is nothing to clear." />
     </FormDialog>
   );
 }
@@ -77,7 +78,7 @@ const MARKS = [
 /** The value of the JSON in a field, which is `undefined` while the field is empty. */
 function parseResult(text: string): { result?: unknown; error?: string } {
   try {
-    return text.trim() === "" ? {} : { result: JSON.parse(text) };
+    return text.trim() === "" ? {} : { result: parseExactJson(text) };
   } catch {
     return { error: 'This is not JSON. Put a text in quotes: "text".' };
   }
@@ -113,7 +114,7 @@ function MarkDialog({ chosen }: { chosen: Chosen }): ReactNode {
           onChange={(event) => setText(event.target.value)}
         />
       )}
-      <EditPreview query={preview} empty="Nothing that is chosen is in another state." />
+      <EditPreview runId={chosen.runId} query={preview} empty="Nothing that is chosen is in another state." />
     </FormDialog>
   );
 }
