@@ -125,11 +125,12 @@ class Play {
     this.actors.push(actor);
     if (kind === "run") invariants.onlyServers = false;
     // The settings are read in turn: the current build first, and `base_url` last.
+    let buildRead = 0;
     const onRead = (params?: readonly unknown[]) =>
-      params?.[0] === "base_url" && this.build === 1 ? () => invariants.knowSecondBuild.add(process) : undefined;
+      params?.[0] === "base_url" && buildRead === 1 ? () => invariants.knowSecondBuild.add(process) : undefined;
     const builds = {
       file: async () => undefined,
-      current: async () => project.builds[this.build],
+      current: async () => project.builds[(buildRead = this.build)],
       manifest: async (hash: string) => project.builds.find((each) => each.hash === hash)!,
       plan: async (hash: string, dagId: string) => project.plan(hash, dagId),
     };
