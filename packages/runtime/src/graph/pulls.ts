@@ -1,4 +1,4 @@
-/** What the instances of a run have read with `context().xcom.pull`, which the wiring does not show. */
+/** What the instances of a run have read with `xcom.pull` or `taskStates`, which the wiring does not show. */
 import type { MapIndex } from "@taskflow/sdk/states";
 import { mapKey } from "./map-key.js";
 import { advance, cutTo, type Span, StoredSpans } from "./spans.js";

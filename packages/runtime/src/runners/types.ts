@@ -100,7 +100,7 @@ export interface Notes {
   rendered?: { title: string; text: string }[];
   /** The encoded metadata for the task's updates of its outlets. */
   attached?: { asset: string; metadata: string }[];
-  /** What it read with `xcom.pull`: the instances at or below each of these. */
+  /** What it read with `xcom.pull` or `taskStates`: the instances at or below each of these. */
   pulled?: InstanceId[];
   /** Set once it has written to its instance's state, or found something there. That includes outside jobs. */
   keepsState?: true;

@@ -39,6 +39,8 @@ export class Attempt extends WorkScope {
   /** The updates of assets that started the run, once the attempt runs. */
   triggers: readonly TriggerRow[] = [];
   startedAt = 0;
+  /** Whether `onExecute` is being called. */
+  isInCallback = false;
   private dag: LoadedDag | undefined;
   private cache: AttemptCache | undefined;
   private createdContext: TaskContext | undefined;
@@ -216,6 +218,7 @@ export class Attempt extends WorkScope {
       logicalDate: new Date(this.runInfo.logicalDate),
       logUrl: logUrl(this.baseUrl, this.id),
     };
+    this.isInCallback = true;
     for (const receiver of resolveCallbacks(classes, "onExecute", task)) {
       try {
         await this.limited("onExecute", () => callTarget(receiver, event));
@@ -225,5 +228,6 @@ export class Attempt extends WorkScope {
         this.notes.callbackError(error);
       }
     }
+    this.isInCallback = false;
   }
 }

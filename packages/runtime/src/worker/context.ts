@@ -5,7 +5,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import type { AssetTrigger, TaskContext } from "@taskflow/sdk/scope";
 import { RESULT_KEY } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
-import { sharedDepth, type DagPlan, type TaskPlan } from "../graph/plan.js";
+import { reach, sharedDepth, type DagPlan, type TaskPlan } from "../graph/plan.js";
 import type { PulledXCom } from "../runners/types.js";
 import type { Attempt } from "./attempt.js";
 import { StateEntries } from "./instance-state.js";
@@ -54,7 +54,7 @@ export function createContext(attempt: Attempt, plan: DagPlan, task: TaskPlan): 
     state: new StateEntries(attempt, "value"),
     label: (text) => notes.label(text),
     link: (title, url) => notes.link(title, url),
-    taskStates: () => attempt.around.host.taskStates(run.runId),
+    taskStates: () => taskStates(attempt, task),
   };
 }
 
@@ -100,6 +100,26 @@ async function pull({ around, id, notes }: Attempt, plan: DagPlan, reader: TaskP
   };
   const key = from.key === undefined || from.key === RESULT_KEY ? null : from.key;
   return openSealed(around, await load(await around.host.pullXCom(id.runId, source.id, mapIndex, key)), id.runId);
+}
+
+/**
+ * It counts as a read of the task's ancestors only, so that staleness cannot go round in a circle. A callback makes no
+ * result, and a stale teardown would have a resume repeat its setup and all that read that.
+ */
+function taskStates(
+  { around, id, notes, isInCallback }: Attempt,
+  task: TaskPlan,
+): ReturnType<TaskContext["taskStates"]> {
+  const isPaired = task.manifest.role === "teardown" && task.upstream.some(({ manifest }) => manifest.role === "setup");
+  if (!isInCallback && !isPaired) {
+    notes.pulledAll(
+      [...reach([task], "upstream")].map((source) => ({
+        taskId: source.id,
+        mapIndex: id.mapIndex.slice(0, sharedDepth(source, task)),
+      })),
+    );
+  }
+  return around.host.taskStates(id.runId);
 }
 
 /** A full id wins over one relative to the reader's group. */

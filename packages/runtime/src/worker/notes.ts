@@ -1,5 +1,6 @@
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
+import type { InstanceId } from "../graph/types.js";
 import type { Notes } from "../runners/types.js";
 import { shorten } from "./errors.js";
 import type { WorkScope } from "./scope.js";
@@ -17,6 +18,7 @@ export class NoteTaker {
   private taken: Notes | undefined;
   /** What `pulled` was at the last change that `stores` made. */
   private pulledWhenStored: Notes["pulled"];
+  private pulls = 0;
 
   constructor(private readonly scope: WorkScope) {}
 
@@ -53,13 +55,14 @@ export class NoteTaker {
 
   /** Past `MOST_PULLS`, a pull counts as one of the whole task. Nobody hears of it before the attempt ends. */
   pulled(taskId: string, at: MapIndex): void {
-    const pulled = this.taken?.pulled ?? [];
-    const mapIndex = pulled.length < MOST_PULLS ? [...at] : [];
-    if (
-      pulled.some((each) => each.taskId === taskId && each.mapIndex.every((index, depth) => index === mapIndex[depth]))
-    )
-      return;
-    this.taken = { ...this.taken, pulled: [...pulled, { taskId, mapIndex }] };
+    if (this.hasPulled({ taskId, mapIndex: at })) return;
+    this.pulledAll([{ taskId, mapIndex: this.pulls++ < MOST_PULLS ? [...at] : [] }]);
+  }
+
+  /** As `pulled`, for sources whose number the DAG limits. */
+  pulledAll(sources: readonly InstanceId[]): void {
+    const added = sources.filter((source) => !this.hasPulled(source));
+    if (added.length > 0) this.taken = { ...this.taken, pulled: [...(this.taken?.pulled ?? []), ...added] };
   }
 
   /** Nobody hears of it before the attempt ends. */
@@ -83,6 +86,12 @@ export class NoteTaker {
       ...(links && { links: links.map(({ title, url }) => ({ title: short(title), url: long(url) })) }),
       ...(rendered && { rendered: rendered.map(({ title, text }) => ({ title: short(title), text: long(text) })) }),
     };
+  }
+
+  private hasPulled({ taskId, mapIndex }: InstanceId): boolean {
+    return (this.taken?.pulled ?? []).some(
+      (each) => each.taskId === taskId && each.mapIndex.every((index, depth) => index === mapIndex[depth]),
+    );
   }
 
   private change(notes: Notes, isUrgent: boolean = false): void {
