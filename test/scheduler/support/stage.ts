@@ -1,6 +1,7 @@
 /** Real schedulers on one store, where the test decides when each attempt ends, when time passes and what fails. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { type DagPlan, planDag } from "@taskflow/runtime/graph/plan";
+import type { Inputs } from "@taskflow/runtime/graph/types";
 import type {
   AttemptId,
   Caller,
@@ -23,6 +24,7 @@ import type { ConfigManifest, DagManifest, Manifest } from "@taskflow/sdk/manife
 import { expect, onTestFinished } from "vitest";
 
 export interface Running extends AttemptId {
+  inputs: Inputs;
   aborted: boolean;
   end(outcome: Outcome, notes?: Notes): void;
 }
@@ -142,7 +144,7 @@ export class Actor {
   /** Starts a job's first attempt, and gives the others back when that ends. */
   #run({ attempts, runs }: Job, listener: JobListener) {
     this.stage.longestJob = Math.max(this.stage.longestJob, attempts.length);
-    const { run, taskId, mapIndex, attempt } = attempts[0]!;
+    const { run, taskId, mapIndex, attempt, inputs } = attempts[0]!;
     const end = (outcome: Outcome, notes?: Notes) => {
       if (!this.running.delete(running)) return;
       const now = this.stage.clock.now();
@@ -154,7 +156,7 @@ export class Actor {
           ...(notes && { notes }),
         });
     };
-    const running: Running = { runId: runs[run]!.runId, taskId, mapIndex, attempt, aborted: false, end };
+    const running: Running = { runId: runs[run]!.runId, taskId, mapIndex, attempt, inputs, aborted: false, end };
     this.running.add(running);
     this.stage.onStart(running);
     return running;

@@ -120,7 +120,7 @@ export function* resetForStale(plan: DagPlan, stored: Lookup, tasks: readonly Ta
   return yield* clearing.result();
 }
 
-/** Makes stale the successes at or below these indexes, and all that read them. It clears nothing. */
+/** Makes stale what succeeded or called `skip()` at or below these indexes, and all that read them. It clears nothing. */
 export function* resetForOverruled(
   plan: DagPlan,
   stored: Lookup,
@@ -130,7 +130,7 @@ export function* resetForOverruled(
   const clearing = new Clearing(plan, stored, "stale", { pulls, hasEnded: true });
   for (const id of overruled) {
     for (const span of stored({ ...id, count: 1 }))
-      if (span.state === "success" && !span.isStale) clearing.add("stale", plan.task(id.taskId), span);
+      if (span.state !== "failed" && !span.isStale) clearing.add("stale", plan.task(id.taskId), span);
     yield;
   }
   return yield* clearing.result();

@@ -153,8 +153,9 @@ class Graph implements RunGraph {
       tables: this.tables,
       values: this.values,
       rows: ({ scope }) => this.rows(scope, 0, 0),
+      hasNoItems: (node, row) => this.blockOf(node, row) === NO_ITEMS,
       choice: (node, row) => {
-        const ending = this.verdicts.choice(node, row, this.blockOf(node, row) === NO_ITEMS);
+        const ending = this.verdicts.choice(node, row, graph.hasNoItems(node, row));
         return ending?.reason && ending.reason.type !== "trigger_rule" ? this.endOf(ending) : 0;
       },
     };

@@ -136,7 +136,8 @@ export interface RunGraph {
   readonly mayBeOverruled: boolean;
   /**
    * Once it has finished: where a task has a success that the present choices of branches, short-circuits and `match`
-   * would skip, directly or by the trigger rules. No skip passes on from an index that `isMarked`.
+   * would skip, directly or through its upstreams, or a skip in an arm that is no longer chosen. No skip passes on from
+   * an index that `isMarked`.
    */
   overruled(isMarked: (id: InstanceId) => boolean): Reading<InstanceId[]>;
   /** What `inputValues` needs to compute a ready instance's `args`. */

@@ -162,6 +162,6 @@ function stateAfter({ state }: Cause): FinalState {
   return state === "skipped" ? state : "upstream_failed";
 }
 
-function isSetup({ from }: Link): boolean {
+export function isSetup({ from }: Link): boolean {
   return from.task.manifest.role === "setup";
 }
