@@ -106,16 +106,18 @@ async function startRun(plan: DagPlan, code: Code) {
 
 /**
  * The tasks that may differ from a fresh run. A repair keeps what has run, when only a failure or a `skip()` before it
- * has come or gone. What a stale instance chose, or had skipped, holds until that instance runs again.
+ * has come or gone. What a stale instance chose, or had skipped, holds until that instance runs again. So does a
+ * skip after a setup or teardown that was repeated for another task's sake, and did not succeed again.
  */
 function excused(plan: DagPlan, kept: Kept[], fresh: Record<string, Ended>, troubled: Set<TaskPlan>): Set<TaskPlan> {
   const tasksOf = (test: (each: Kept) => boolean) => kept.filter(test).map(({ taskId }) => plan.task(taskId));
   const differs = (each: Kept) => each.state !== fresh[nameOf(each)]?.state;
   const stale = tasksOf(({ isStale }) => isStale);
-  const [afterTrouble, afterStale] = [reach(troubled, "downstream"), reach(stale, "downstream")];
+  const unrepeated = tasksOf(({ state }) => state !== "success").filter(({ manifest }) => manifest.role);
+  const [afterTrouble, afterOld] = [reach(troubled, "downstream"), reach([...stale, ...unrepeated], "downstream")];
   const roots = [
     ...tasksOf((each) => each.hasRun && differs(each)).filter((task) => afterTrouble.has(task)),
-    ...tasksOf((each) => !each.hasRun && differs(each)).filter((task) => afterStale.has(task)),
+    ...tasksOf((each) => !each.hasRun && differs(each)).filter((task) => afterOld.has(task)),
   ];
   const choices = stale.filter(({ manifest }) => chooses(manifest));
   return new Set([...roots, ...reach([...roots, ...choices], "downstream")]);
