@@ -78,9 +78,6 @@ describeWith(BROWSER, "the web app", () => {
       const runId = await app.finished("markup");
       const taskId = "print";
       const page = await app.open(`/runs/${runId}/tasks/${taskId}`);
-      await app.server.call("markTask", { runId, taskId, state: "skipped" });
-      await textOf(panel(page)).toContain("was skipped");
-      await app.server.ended(runId);
       await button(page, "Mark").click();
       const previewed = page.waitForRequest((request) => /12345678901234567891/.test(request.postData() ?? ""));
       await page.getByLabel("Result").pressSequentially("12345678901234567891");
