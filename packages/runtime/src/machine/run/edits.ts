@@ -1,8 +1,4 @@
-/**
- * What a clear, a resume or a mark does to a run's rows. An edit is planned on spans, stored as steps in the commit that
- * reopens the run, and then applied a step to a commit. So it takes neither long turns nor much memory, and whoever
- * owns the run after a crash finishes it before anything runs.
- */
+/** What a clear, a resume or a mark does to a run's rows. An edit is planned on spans, so it takes little memory. */
 import { isFinal } from "@taskflow/sdk/states";
 import {
   type Cleared,
@@ -10,39 +6,27 @@ import {
   type Past,
   resetForClear,
   resetForMark,
-  resetForOverruled,
   resetForResume,
   resetForStale,
   type Resets,
   wholeTask,
 } from "../../graph/clearing.js";
-import { mapKey } from "../../graph/map-key.js";
 import { dagNamedBy, resultObstacle, rewiredTasks } from "../../graph/moving.js";
 import { type DagPlan, reach, type TaskPlan } from "../../graph/plan.js";
 import type { Pulls } from "../../graph/pulls.js";
 import { findByAnyId, idsOf } from "../../graph/renames.js";
 import {
-  advance,
-  chunksOf,
   gather,
   type Span,
   type StoredSpan,
   type StoredSpans,
   subtract,
-  taskIdsOf,
 } from "../../graph/spans.js";
-import type { Ending, InstanceId, RunGraph } from "../../graph/types.js";
-import type { EditStepRow } from "../../store/rows.js";
-import { ask, nextCommit, operate, type Routine } from "../routines.js";
+import { ask, nextCommit, type Routine } from "../routines.js";
 import type { Command, CommandResult, NewRun } from "../types.js";
-import { type ChildrenStep, childrenStep } from "./children.js";
-import { instanceOf } from "./history.js";
-import { blankRow } from "./instance.js";
 import { markedResult } from "./marks.js";
-import type { RunRecord } from "./record.js";
 import { inState, listed, select } from "./selection.js";
 import { cannotMove, type Target } from "./target.js";
-import { readEncoded, storeValue } from "./values.js";
 
 export type EditCommand = Extract<Command, { type: "resume" | "clear" | "mark" }>;
 
@@ -63,14 +47,6 @@ export interface Edit extends Changes {
   isEmpty: boolean;
   result: CommandResult;
 }
-
-/** What `EditStepRow.step` holds. `continued` is as in `Operations.resetInstances`. */
-type Step =
-  | { reset: Span[]; continued: string[] }
-  | { stale: Span[]; isStale: boolean }
-  | { marked: Span[]; ending: Ending }
-  | { replaced: string[] }
-  | ChildrenStep;
 
 /** It only reads. Throws if the run has no such item, or if what it keeps cannot serve the target's graph. */
 export function* planEdit(run: NewRun, target: Target, command: EditCommand, slice: number): Routine<Edit> {
@@ -124,38 +100,6 @@ export function* planSpread(run: NewRun, slice: number): Routine<Changes> {
   return yield* planResets(run.row.run_id, slice, (stored, pulls) =>
     resetForStale(run.plan, stored, tasks, { pulls, hasEnded }),
   );
-}
-
-/** For a run that is about to end: makes stale the instances that started after a result which they read had become so. */
-export function* staleLateReaders({ id, plan }: RunRecord, slice: number): Routine {
-  yield* nextCommit();
-  const { stale } = yield* planResets(id, slice, (stored, pulls) =>
-    resetForStale(plan, stored, plan.tasks, { pulls, hasEnded: true }),
-  );
-  for (const spans of chunksOf(stale, slice)) yield* operate("setStale", id, spans, true);
-}
-
-/** For a run that is about to end: makes stale what succeeded on a path that is no longer chosen, and all that read it. */
-export function* staleOverruled(record: RunRecord, graph: RunGraph, slice: number): Routine {
-  const { id, plan, row } = record;
-  yield* nextCommit();
-  const stored = yield* ask("spans", id);
-  const isMarked = (at: InstanceId): boolean =>
-    [...stored.overlapping({ ...at, count: 1 })].some(({ reason }) => reason === "marked");
-  const search = graph.overruled(isMarked);
-  let step = search.next();
-  for (let count = 1; !step.done; count++) {
-    if (count % slice === 0) yield* nextCommit();
-    step = search.next(step.value && (yield* readEncoded(row.build, step.value)));
-  }
-  const overruled = step.value;
-  if (overruled.length === 0) return;
-  const changes = yield* planResets(id, slice, (lookup, pulls) => resetForOverruled(plan, lookup, overruled, pulls));
-  if (changes.stale.length === 0) return;
-  record.sawStale = true;
-  const steps = yield* stepsOf(record, { type: "spread" }, changes, slice);
-  for (const each of steps) record.output.put("editSteps", each);
-  yield* applySteps(record, steps);
 }
 
 /** The changes that `resets` finds in all of a run's stored rows. It only reads. */
@@ -250,77 +194,3 @@ function* misfits(
   });
 }
 
-/**
- * Resuming a run that has not ended only continues an instance that was interrupted or waits for a retry. So the tasks
- * that follow no other reset task are `continued`.
- */
-export function* stepsOf(
-  { row, plan }: NewRun,
-  command: Command,
-  edit: Changes,
-  slice: number,
-): Routine<EditStepRow[]> {
-  const resetTasks = new Set(taskIdsOf(edit.reset));
-  const continues = (taskId: string): boolean =>
-    command.type === "resume" &&
-    row.ended_at === null &&
-    !plan.find(taskId)?.upstream.some(({ id }) => resetTasks.has(id));
-  const children = childrenStep(plan, edit.reset, command);
-  const rows: EditStepRow[] = [];
-  const add = (step: Step): unknown => rows.push({ run_id: row.run_id, seq: rows.length, step: JSON.stringify(step) });
-  function* addChunks(spans: Span[], stepOf: (chunk: Span[]) => Step): Routine {
-    for (const chunk of chunksOf(spans, slice)) {
-      add(stepOf(chunk));
-      if (rows.length % STEPS_PER_TURN === 0) yield* nextCommit();
-    }
-  }
-  if (children) add(children);
-  yield* addChunks(edit.reset, (reset) => ({ reset, continued: taskIdsOf(reset).filter(continues) }));
-  yield* addChunks(edit.stale, (stale) => ({ stale, isStale: true }));
-  yield* addChunks(edit.removed, (stale) => ({ stale, isStale: false }));
-  // Another run that takes a result from now on takes the new one, which a mark may give at once.
-  const replaced = taskIdsOf(edit.reset, edit.marked, edit.stale, edit.renamed ?? []);
-  add({ replaced: replaced.flatMap((id) => idsOf(plan, id)) });
-  if (command.type === "mark") {
-    const value = yield* storeValue(row, edit.value);
-    const ending = { state: command.state, value, reason: { type: "marked", by: command.by } } as const;
-    yield* addChunks(edit.marked, (marked) => ({ marked, ending }));
-  }
-  return rows;
-}
-
-const STEPS_PER_TURN = 50;
-
-/** Applies stored steps. Each is removed in the commit that does it. */
-export function* applySteps(record: RunRecord, rows: readonly EditStepRow[]): Routine {
-  for (const row of rows) {
-    const step = JSON.parse(row.step) as Step;
-    if ("marked" in step) yield* mark(record, step.marked, step.ending);
-    if ("cancelled" in step) yield* ask("cancelChildren", record.id, step.cancelled);
-    record.output.remove("editSteps", row);
-    if ("released" in step) yield* operate("releaseChildren", record.id, step.released);
-    if ("reset" in step) yield* operate("resetInstances", record.id, step.reset, step.continued);
-    if ("stale" in step) yield* operate("setStale", record.id, step.stale, step.isStale);
-    if ("replaced" in step && (yield* operate("outdateReaders", record.id, step.replaced))) yield* ask("tellReaders");
-  }
-}
-
-/** Removes the steps that mark instances, and gives the others. */
-export function dropMarks(record: RunRecord, rows: readonly EditStepRow[]): EditStepRow[] {
-  return rows.filter((row) => {
-    const isMark = "marked" in (JSON.parse(row.step) as Step);
-    if (isMark) record.output.remove("editSteps", row);
-    return !isMark;
-  });
-}
-
-function* mark(record: RunRecord, spans: readonly Span[], ending: Ending): Routine {
-  const stored = new Map((yield* ask("rows", record.id, spans)).map((row) => [row.map_key, row]));
-  for (const { taskId, mapIndex, count } of spans) {
-    for (let offset = 0; offset < count; offset++) {
-      const key = mapKey(advance(mapIndex, offset));
-      const row = stored.get(key) ?? blankRow(record.id, taskId, key);
-      instanceOf(record, { ...row })!.mark(ending);
-    }
-  }
-}
