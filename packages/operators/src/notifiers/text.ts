@@ -1,5 +1,4 @@
 /** What alerts say. Every secret is masked before anything is escaped or cut, while it can still be recognised. */
-import { stripVTControlCharacters } from "node:util";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import { escapeHtml, escapeSlack } from "../escape.js";
 import { mask } from "../masking.js";
@@ -45,7 +44,7 @@ function titleOf({ type, dagId, taskId, mapIndex, state, asset }: CallbackEvent)
 
 /** Only a terminal shows colours. Taking them out can join the parts of a secret, so the text is masked again. */
 function withoutColours(text: string): string {
-  return mask(stripVTControlCharacters(mask(text)));
+  return mask(process.getBuiltinModule("node:util").stripVTControlCharacters(mask(text)));
 }
 
 export function summarise(event: CallbackEvent): Summary {

@@ -15,13 +15,7 @@ import { dagNamedBy, resultObstacle, rewiredTasks } from "../../graph/moving.js"
 import { type DagPlan, reach, type TaskPlan } from "../../graph/plan.js";
 import type { Pulls } from "../../graph/pulls.js";
 import { findByAnyId, idsOf } from "../../graph/renames.js";
-import {
-  gather,
-  type Span,
-  type StoredSpan,
-  type StoredSpans,
-  subtract,
-} from "../../graph/spans.js";
+import { gather, type Span, type StoredSpan, type StoredSpans, subtract } from "../../graph/spans.js";
 import { ask, nextCommit, type Routine } from "../routines.js";
 import type { Command, CommandResult, NewRun } from "../types.js";
 import { markedResult } from "./marks.js";
@@ -193,4 +187,3 @@ function* misfits(
     return mapIndex.length > depth || (mapIndex.length < depth && !before.find(taskId));
   });
 }
-

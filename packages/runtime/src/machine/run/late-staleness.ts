@@ -39,4 +39,3 @@ export function* staleOverruled(record: RunRecord, graph: RunGraph, slice: numbe
   for (const each of steps) record.output.put("editSteps", each);
   yield* applySteps(record, steps);
 }
-
