@@ -1,7 +1,7 @@
 import { JobError, outsideJob } from "@taskflow/operators/entries/operators";
 import { runDag } from "@taskflow/runtime/testing/run-dag";
 import { context, dag, notYet, skip, task, type Flow, type TaskOptions } from "@taskflow/sdk/entries/index";
-import { beforeEach, describe, expect, it } from "vitest";
+import { beforeEach, describe, expect, expectTypeOf, it } from "vitest";
 import { tracedProject } from "../support/traced.js";
 
 /** A service whose jobs end at their third check. `faults` makes a step throw once. */
@@ -45,6 +45,12 @@ async function inTask(body: () => Promise<unknown>, options: TaskOptions = {}) {
 }
 
 describe("an outside job", () => {
+  it("gives the type of its result alone, whatever else its check can say", async () => {
+    expectTypeOf(batch).returns.resolves.toEqualTypeOf<string>();
+    expectTypeOf(outsideJob<string, number, Date>).returns.returns.resolves.toEqualTypeOf<Date>();
+    expect(await inTask(async () => (await batch("four")).length)).toMatchObject({ result: 4 });
+  });
+
   it("starts once, among others in a row and at once, though the method runs again for each check", async () => {
     const run = await inTask(async () => {
       const first = await batch("bad").catch((error: unknown) => error instanceof JobError && error.message);

@@ -26,13 +26,18 @@ export interface JobWait {
 }
 
 /** How to run one kind of job in another system. `Id` is any small value that can cross between tasks. */
-export interface JobDefinition<Input, Id, Result> extends JobWait {
+export interface JobDefinition<
+  Input,
+  Id,
+  Result,
+  Status extends JobStatus<Result> = JobStatus<Result>,
+> extends JobWait {
   /** Unique in the project. */
   name: string;
   /** Starts a job. After a crash it may be called again with the same `token`, so give that to the service. */
   start(input: Input, job: { token: string }): Id | Promise<Id>;
   /** A throw fails the attempt and leaves the job running, so a retry checks it again. */
-  check(id: Id): JobStatus<Result> | Promise<JobStatus<Result>>;
+  check(id: Id): Status | Promise<Status>;
   /** It may be called twice, or for a job that has ended. */
   cancel(id: Id): unknown;
   /** Finds the job that `start` made with this token, for a service that would start a second one. */
@@ -67,9 +72,16 @@ const defined = new Map([
  * the job once, holds no process while it waits, finds the job again after a crash, and cancels it when it must.
  * Define it at the top level of a file.
  */
-export function outsideJob<Input = void, Id = string, Result = unknown>(
-  definition: JobDefinition<Input, Id, Result>,
-): OutsideJob<Input, Result> {
+export function outsideJob<
+  Input = void,
+  Id = string,
+  Result = unknown,
+  // TypeScript would infer a `Result` that may be undefined from a check that can also give "running".
+  Status extends JobStatus<Result> = JobStatus<Result>,
+>(
+  definition: JobDefinition<Input, Id, Result, Status>,
+): OutsideJob<Input, Extract<Status, { state: "success" }>["result"]>;
+export function outsideJob<Input, Id, Result>(definition: JobDefinition<Input, Id, Result>): OutsideJob<Input, Result> {
   const { name } = definition;
   const steps = ["start", "check", "cancel"] as const;
   if (
