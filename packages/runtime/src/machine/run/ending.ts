@@ -3,7 +3,7 @@ import { errorInfo, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
 import { parseRowHandle } from "../../graph/inputs.js";
 import type { RunGraph, StoredValue } from "../../graph/types.js";
-import type { Routine } from "../routines.js";
+import { ask, type Routine } from "../routines.js";
 import type { Finished } from "./execution.js";
 import type { RunRecord } from "./record.js";
 import { computeValue } from "./values.js";
@@ -17,8 +17,9 @@ export interface RunEnding {
 /** How a run ends once its graph has finished. A success has the value of what `flow` returned. */
 export function* endingOf({ row, plan }: RunRecord, graph: RunGraph, finished: Finished): Routine<RunEnding> {
   if (row.stopping === "cancelled") return { state: "cancelled" };
-  if (row.stopping === "timeout") {
-    const message = `The run did not finish within its timeout of ${exactDuration(plan.dag.timeout!)}.`;
+  if (row.stopping === "timeout" || (finished.state === "cancelled" && (yield* hasTimedOutTasks(row.run_id)))) {
+    const { timeout } = plan.dag;
+    const message = `The run did not finish within its timeout${timeout === undefined ? "" : ` of ${exactDuration(timeout)}`}.`;
     return { state: "failed", error: { name: "RunTimeout", message } };
   }
   const expr = plan.dag.result;
@@ -32,4 +33,10 @@ export function* endingOf({ row, plan }: RunRecord, graph: RunGraph, finished: F
   } catch (error) {
     return { state: "failed", error: errorInfo(error) };
   }
+}
+
+/** Whether a repair has left instances that the run's timeout had cancelled. */
+function* hasTimedOutTasks(runId: string): Routine<boolean> {
+  for (const { reason } of (yield* ask("spans", runId)).all()) if (reason === "run_timeout") return true;
+  return false;
 }

@@ -7,6 +7,7 @@ import type { Target } from "./target.js";
 /** What a clear, a resume or a mark does to the run's own row: it moves to the target's build and, if it had ended, is queued. */
 export function reopen(record: RunRecord, target: Target, command: EditCommand): void {
   const { row } = record;
+  const timeoutBefore = record.plan.dag.timeout;
   Object.assign(record, { plan: target.plan, config: target.config });
   if (command.type === "clear") row.keeps_build = command.original ? 1 : null;
   else if (isFinal(row.state) || target.build !== row.build) row.keeps_build = null;
@@ -17,6 +18,7 @@ export function reopen(record: RunRecord, target: Target, command: EditCommand):
     Object.assign(row, { state: "queued", ended_at: null, result: null, error: null, deadline: null });
   }
   if (command.type !== "mark") row.stopping = null;
+  if (row.stopping === null) moveDeadline(record, timeoutBefore);
   record.save();
   const computesAgain = command.type === "clear" || (command.type === "resume" && command.rerunId !== undefined);
   if (computesAgain) record.output.put("cacheBypasses", { run_id: record.id });
@@ -27,6 +29,21 @@ export function reopen(record: RunRecord, target: Target, command: EditCommand):
       logical_date: row.logical_date,
       stage: "started",
     });
+}
+
+/**
+ * Gives a running run the timeout of its present build. One that has passed starts afresh, or it would cancel the repair
+ * at once, and with it the teardown of a setup that the repair has reset.
+ */
+function moveDeadline({ row, plan, facts: { now } }: RunRecord, before: number | undefined): void {
+  // A deadline of 0 stands for a run that has been given room and has not started.
+  if (row.state !== "running" || row.deadline === 0) return;
+  const { timeout } = plan.dag;
+  if (timeout === undefined) row.deadline = null;
+  else {
+    const moved = row.deadline === null || before === undefined ? now : row.deadline - before + timeout;
+    row.deadline = moved > now ? moved : now + timeout;
+  }
 }
 
 /** Gives the run the DAG id and the params of its new build, in the commit of `reopen`. */
