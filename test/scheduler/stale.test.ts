@@ -378,15 +378,15 @@ describe("what succeeded on a path that is no longer chosen", () => {
 
 describe("pushed values", () => {
   const FAILURE = { type: "failed", error: { name: "Error", message: "No." } } as const;
-  const tasks = [
+  const tasks = (retries: number) => [
     node("source"),
-    node("pusher", { ...reads("source"), options: { allowFailure: true } }),
+    node("pusher", { ...reads("source"), options: { allowFailure: true, retries, retryDelay: 1000 } }),
     node("puller", { upstream: ["pusher"], options: { triggerRule: "all_done" } }),
   ];
 
   /** Runs `pusher` again. Its first attempt or check pushes and ends so, and any later one succeeds. */
-  async function pushing(outcome: Outcome) {
-    const run = await start(tasks);
+  async function pushing(outcome: Outcome, retries = 0, meanwhile?: Command) {
+    const run = await start(tasks(retries));
     await run.ended();
     run.pulls.puller = [{ taskId: "pusher", mapIndex: [] }];
     run.hanging.push("pusher");
@@ -395,6 +395,7 @@ describe("pushed values", () => {
     run.hanging.length = 0;
     const id = { runId: run.runId, taskId: "pusher", mapIndex: [], attempt: attempt.attempt };
     await valueStore(run.stage.db).pushXCom(id, "key", encode(1));
+    if (meanwhile) await run.send(meanwhile);
     attempt.end(outcome, { pushed: true });
     await run.stage.until(async () => (await run.rows()).pusher!.state !== "running");
     return run;
@@ -405,6 +406,26 @@ describe("pushed values", () => {
     await run.send(clear("source"));
     run.stage.clock.advanceTo(run.stage.clock.now() + 1000);
     expect([await run.ended(), await run.stale()]).toEqual(["success", ["puller", "pusher"]]);
+  });
+
+  it.each([
+    ["a sensor that was cancelled", { type: "not_yet", every: 1000 }, true],
+    ["a retry that was cancelled", FAILURE, true],
+    ["a retry that is not yet due", FAILURE, false],
+  ] as const)("of %s are dropped by a mark, if its input was replaced", async (_, outcome, cancels) => {
+    const run = await pushing(outcome, 1);
+    if (cancels) await run.send({ type: "cancel" }).then(run.ended);
+    await run.send(clear("source"));
+    await run.send(mark("pusher"));
+    await run.ended();
+    expect(await run.stage.db.all("SELECT * FROM xcoms")).toEqual([]);
+  });
+
+  it("leave nothing stale once a retry has dropped them", async () => {
+    const run = await pushing(FAILURE, 1, clear("source"));
+    expect(await run.stale()).toEqual(["pusher"]);
+    run.stage.clock.advanceTo(run.stage.clock.now() + 1000);
+    expect([await run.ended(), await run.stale()]).toEqual(["success", []]);
   });
 
   it("outlast a mark, unless they are stale", async () => {

@@ -13,7 +13,7 @@ export interface StoredSpan extends Span {
   attempt: number;
   reason: Reason["type"] | undefined;
   isStale?: boolean | undefined;
-  /** As in `Progress`. */
+  /** Whether `Progress` has `keepsState` or `pushed`. */
   keepsState?: boolean | undefined;
 }
 

@@ -52,14 +52,14 @@ async function readBriefs(
       const fields = line.split("\t", 6) as [string, TaskState, string, string, string, string];
       const [taskId, state, attempt, reason, progress, stale] = fields;
       start = `${fields.join("\t")}\t`;
-      const { stops, keepsState } = progress ? (JSON.parse(progress) as Progress) : NO_PROGRESS;
+      const { stops, keepsState, pushed } = progress ? (JSON.parse(progress) as Progress) : NO_PROGRESS;
       shared = {
         taskId,
         state,
         attempt: Number(attempt),
         reason: reason ? (JSON.parse(reason) as Reason) : undefined,
         stops,
-        keepsState,
+        keepsState: keepsState ?? pushed,
         isStale: stale === "1",
       };
     }

@@ -45,11 +45,14 @@ const BLANKED = "pool slots build queue queued_at started_at ended_at error reas
   " ",
 );
 const RESET = `UPDATE instances SET state = 'pending', ${BLANKED.map((column) => `${column} = NULL`).join()} WHERE ${IN_SPAN}`;
+const KEEPS_STATE = `'${JSON.stringify({ keepsState: true } satisfies Progress)}'`;
+const HAS_PUSHED = `EXISTS (SELECT 1 FROM xcoms
+  WHERE xcoms.run_id = instances.run_id AND xcoms.task_id = instances.task_id AND xcoms.map_key = instances.map_key)`;
 /** An instance that goes on from a state has read its inputs, and only a row that is not pending can say so. */
-const CONTINUE = `UPDATE instances SET state = 'queued', progress = '${JSON.stringify({ keepsState: true } satisfies Progress)}'
+const CONTINUE = `UPDATE instances SET state = 'queued', progress = ${KEEPS_STATE}
   WHERE ${IN_SPAN} AND ${hasState("instances")}`;
-/** An attempt may end between an edit's plan and its `setStale`. If it left neither a result nor a state, nothing is stale. */
-const MAY_BE_STALE = `state IN ('success', 'skipped', 'running', 'waiting') OR progress LIKE '%"keepsState"%'`;
+/** An attempt may end between an edit's plan and its `setStale`. If it left nothing, nothing is stale. */
+const MAY_BE_STALE = `state IN ('success', 'skipped', 'running', 'waiting') OR progress LIKE '%"keepsState"%' OR progress LIKE '%"pushed":%'`;
 
 /**
  * A run that has no next tick stops being the latest when it is opened again after a later one has started, or is taken
@@ -178,7 +181,8 @@ export const operations: InCommit = {
       params,
     );
     tx.send(
-      `UPDATE instances SET state = 'failed', error = ?, ended_at = ?, reason = NULL, progress = NULL, stale = NULL
+      `UPDATE instances SET state = 'failed', error = ?, ended_at = ?, reason = NULL,
+         progress = CASE WHEN ${HAS_PUSHED} THEN ${KEEPS_STATE} END, stale = CASE WHEN ${HAS_PUSHED} THEN stale END
        WHERE run_id = ? AND state IN ('queued', 'running', 'waiting', 'up_for_retry')`,
       params,
     );

@@ -48,6 +48,10 @@ export function outline(spans: readonly Span[]): Span[] {
   return spans.map(({ taskId, mapIndex, count }) => ({ taskId, mapIndex, count }));
 }
 
+type Carried = Pick<Progress, "keepsState" | "pushed">;
+
+const isCarrying = ({ keepsState, pushed }: Carried): boolean => Boolean(keepsState ?? pushed);
+
 /** An attempt that a runner has. */
 export interface RunningAttempt {
   readonly job: number;
@@ -98,6 +102,7 @@ export class Instance {
       row.queued_at = queuedAt;
       row.started_at = this.record.facts.now;
       row.notes = null;
+      this.#forget("pushed");
     }
     row.state = state;
     row.pool = pool;
@@ -105,7 +110,7 @@ export class Instance {
     row.build = this.record.row.build;
     row.queue = queue;
     row.ended_at = row.error = row.reason = null;
-    if (!this.progress.keepsState) row.stale = null;
+    if (!isCarrying(this.progress)) row.stale = null;
     this.#announce();
   }
 
@@ -176,10 +181,7 @@ export class Instance {
     const { abandonedAt, decided } = this.attempt ?? {};
     this.attempt = undefined;
     const { replaced } = progress;
-    if (replaced) {
-      delete progress.replaced;
-      row.progress = JSON.stringify(progress);
-    }
+    this.#forget("replaced");
     if (outcome.type !== "unstarted") {
       if (!progress.sensing && startedAt > 0) row.started_at = startedAt;
       const lastCheck = progress.sensing && startedAt > 0 ? endedAt - startedAt : undefined;
@@ -191,32 +193,48 @@ export class Instance {
       row.attempt--;
       row.started_at = null;
     }
-    if (abandonedAt !== undefined && !(outcome.type === "success" && endedAt < abandonedAt))
+    if (abandonedAt !== undefined && !(outcome.type === "success" && endedAt < abandonedAt)) {
+      this.#carry(replaced, false);
       return this.end(decided ?? { state: "cancelled", reason: record.stopReason });
+    }
     if (outcome.type === "unstarted") return this.show("queued");
 
     const lost = { type: "interrupted", message: "The attempt was stopped with its scheduler." } as const;
     const times = { startedAt: row.started_at!, now: record.facts.now };
     const step = nextStep(outcome.type === "aborted" ? lost : outcome, this.task.manifest.options, progress, times);
     const goesOn = "progress" in step || outcome.type === "interrupted" || outcome.type === "aborted";
-    // A sensor's next check and the readers of a failure find what it has pushed. A retry begins without that.
-    const leavesPushes = "progress" in step ? step.state === "waiting" : step.state === "failed";
-    const keepsState = this.#passStateOn(replaced, goesOn, leavesPushes);
-    if ("progress" in step) return this.#rest(step, endedAt, keepsState);
+    const hasResult = step.state === "success" || step.state === "skipped";
+    const carried = hasResult ? {} : this.#carry(replaced, goesOn);
+    if ("progress" in step) return this.#rest(step, endedAt, carried);
     const mayRetry = step.state === "failed" && !("final" in outcome && outcome.final) && record.row.stopping === null;
     const rest = mayRetry && record.spentRetries.restAfter(this.task, this.mapIndex, step.error!, times.now);
-    if (rest) return this.#rest(rest, endedAt, false);
-    if (notes?.pulled && step.state !== "failed") this.#savePulls(notes.pulled, replaced);
-    this.end(step, endedAt, keepsState);
+    if (rest) return this.#rest(rest, endedAt, carried.pushed ? { pushed: true } : {});
+    if (notes?.pulled && hasResult) this.#savePulls(notes.pulled, replaced);
+    this.end(step, endedAt, isCarrying(carried));
   }
 
-  /** Gives whether a state or pushed values outlast this attempt or check. If so, what it pulled goes on counting. */
-  #passStateOn(replaced: readonly Span[] | undefined, goesOn: boolean, leavesPushes: boolean): boolean {
-    if (!goesOn && !leavesPushes) return false;
-    const { keepsState, pushed, pulled } = JSON.parse(this.row.notes ?? "{}") as Notes;
-    if (!this.progress.keepsState && !(goesOn && keepsState) && !(leavesPushes && pushed)) return false;
-    if (pulled) this.#savePulls(pulled, replaced);
-    return true;
+  #forget(key: "pushed" | "replaced"): void {
+    if (!this.progress[key]) return;
+    delete this.progress[key];
+    this.row.progress = JSON.stringify(this.progress);
+  }
+
+  get #notes(): Notes {
+    return this.row.notes === null ? {} : (JSON.parse(this.row.notes) as Notes);
+  }
+
+  get #hasPushed(): boolean {
+    return Boolean(this.progress.pushed ?? this.#notes.pushed);
+  }
+
+  /** Gives what outlasts an attempt or check that has no result. If anything does, what it pulled goes on counting. */
+  #carry(replaced: readonly Span[] | undefined, goesOn: boolean): Carried {
+    const { keepsState, pulled } = this.#notes;
+    const carried: Carried = {};
+    if (goesOn && (this.progress.keepsState ?? keepsState)) carried.keepsState = true;
+    if (this.#hasPushed) carried.pushed = true;
+    if (pulled && isCarrying(carried)) this.#savePulls(pulled, replaced);
+    return carried;
   }
 
   #savePulls(pulled: readonly InstanceId[], replaced: readonly Span[] = []): void {
@@ -230,8 +248,7 @@ export class Instance {
   /** Ends it by a mark. Pushed values that are stale stay so with a failure, for its cleanup. Any other mark drops them. */
   mark(ending: Ending): void {
     const { row, record } = this;
-    const { pushed } = JSON.parse(row.notes ?? "{}") as Notes;
-    const keepsState = ending.state === "failed" && Boolean(pushed ?? this.progress.keepsState);
+    const keepsState = ending.state === "failed" && (this.#hasPushed || isCarrying(this.progress));
     if (row.stale && !keepsState) {
       record.output.remove("xcomsOfInstance", row);
       row.stale = null;
@@ -240,7 +257,7 @@ export class Instance {
   }
 
   /** Writes the ending and its events. It does not tell the graph. `keepsState` is as in `Progress`. */
-  end(ending: Ending, endedAt: number = this.record.facts.now, keepsState: boolean = false): void {
+  end(ending: Ending, endedAt: number = this.record.facts.now, keepsState: boolean = this.#hasPushed): void {
     const { state, value, stops, reason, error } = ending;
     const { row, record, task, mapIndex } = this;
     // This comes first, since it may throw, and the row may already be waiting for the next commit.
@@ -267,7 +284,7 @@ export class Instance {
     const reason = JSON.parse(row.reason ?? "null") as Reason | null;
     const { run_id, task_id, map_key } = row;
     const { logical_date, interval_start } = record.row;
-    const notes = row.notes !== null && reason?.type !== "marked" ? (JSON.parse(row.notes) as Notes) : {};
+    const notes = reason?.type === "marked" ? {} : this.#notes;
     for (const uri of this.task.manifest.options.outlets ?? []) {
       record.output.put("assetEvents", {
         uri,
@@ -284,11 +301,11 @@ export class Instance {
     }
   }
 
-  #rest({ state, progress, reason, error }: Rest, endedAt: number, keepsState: boolean): void {
+  #rest({ state, progress, reason, error }: Rest, endedAt: number, carried: Carried): void {
     const { row } = this;
-    this.progress = keepsState ? { ...progress, keepsState } : progress;
+    this.progress = { ...progress, ...carried };
     row.state = state;
-    if (!keepsState) row.stale = null;
+    if (!isCarrying(carried)) row.stale = null;
     row.progress = JSON.stringify(this.progress);
     row.reason = JSON.stringify(reason);
     row.error = error ? JSON.stringify(error) : null;
