@@ -121,6 +121,10 @@ export class Execution implements RangeSource {
     this.#apply(this.graph.cancel());
   }
 
+  releasePlaces(): void {
+    this.#items?.releasePlaces();
+  }
+
   activate(task: TaskPlan, mapIndex: MapIndex): Instance {
     const instance = this.history.instance(task, mapIndex);
     this.active.set(instance.key, instance);
@@ -211,7 +215,7 @@ export class Execution implements RangeSource {
     else if (change.type === "expanded") this.history.expanded(change);
     else if (change.type === "cancel") this.proceedWith(change.instance);
     else if (change.type === "finished") {
-      if (this.#items?.finish() !== false) this.routines.start(this.onFinished(change));
+      if (!this.#items?.awaitsRetry) this.routines.start(this.onFinished(change));
     } else {
       this.#fetching++;
       this.routines.start(this.#fetch(change.handle));

@@ -88,11 +88,14 @@ export class GroupItems implements PlacesHost {
     this.#isReleasing = false;
   }
 
-  /** Hears that the graph has finished, and gives whether the run has. */
-  finish(): boolean {
-    if (this.#failed.size > 0) return false;
+  /** Whether an item is to run again, so that the run goes on although its graph has finished. */
+  get awaitsRetry(): boolean {
+    return this.#failed.size > 0;
+  }
+
+  /** For a run that is about to end, once its last aborted attempt has gone. */
+  releasePlaces(): void {
     if (this.#places.size > 0) this.record.output.remove("groupPlacesOfRun", { run_id: this.record.id });
-    return true;
   }
 
   /** For an instance that waits for its group's retry: notes its item, and gives the end that the graph is to hear of. */

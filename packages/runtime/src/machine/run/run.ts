@@ -324,6 +324,7 @@ export class Run implements Commanded {
   *#finish(execution: Execution, finished: Finished): Routine {
     const { record } = this;
     if (this.running.size > 0) yield* this.abandon(() => true);
+    execution.releasePlaces();
     // The owner that began to wind the run down may have died before it could do this.
     if (record.row.stopping !== null) yield* cancelChildren(record);
     if (record.heldUpdates?.collect()) yield* releaseUpdates(record);
