@@ -1,11 +1,10 @@
 /** Serves the commands of one run, one at a time and in order. */
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
-import type { EditStepRow } from "../../store/rows.js";
 import { ask, type RoutineGroup, nextCommit, operate, type Routine } from "../routines.js";
 import type { Command, CommandResult, Reply } from "../types.js";
 import { approve } from "./approvals.js";
-import { applySteps, stepsOf } from "./edit-steps.js";
+import { rewrite, stepsOf } from "./edit-steps.js";
 import { type Changes, type EditCommand, NO_CHANGE, planEdit, planSpread } from "./edits.js";
 import type { Execution } from "./execution.js";
 import type { FailedItem } from "./group-items.js";
@@ -133,7 +132,7 @@ export class Commands {
     run.rememberEnding();
     reopen(record, target, command);
     record.spentRetries.forget(edit.reset);
-    yield* this.#rewrite(steps, takeNamesOf(record, target));
+    yield* rewrite(record, steps, takeNamesOf(record, target));
     return edit.result;
   }
 
@@ -148,7 +147,7 @@ export class Commands {
       const steps = yield* stepsOf(record, { type: "spread" }, changes, slice);
       yield* this.#stopAttempts(running, changes);
       record.save();
-      yield* this.#rewrite(steps);
+      yield* rewrite(record, steps);
     }
     yield* operate("endSpreading", record.id);
   }
@@ -165,7 +164,7 @@ export class Commands {
       const steps = yield* stepsOf(record, clear, changes, slice);
       yield* this.#stopAttempts(running, changes);
       countRetry(record, items, changes.reset);
-      yield* this.#rewrite(steps);
+      yield* rewrite(record, steps);
     }
     yield* run.load();
     record.spentRetries.pause(began, record.facts.now);
@@ -188,12 +187,6 @@ export class Commands {
     for (const instance of among(run.running, stale)) instance.makeStale();
     const replaced = running.length > 0 ? outline([...reset, ...marked, ...stale]) : [];
     for (const instance of running) if (!ended.has(instance)) instance.outlive(replaced);
-  }
-
-  *#rewrite(steps: readonly EditStepRow[], first?: Routine): Routine {
-    for (const step of steps) this.run.record.output.put("editSteps", step);
-    if (first) yield* first;
-    yield* applySteps(this.run.record, steps);
   }
 
   *#resend(eventId: string | undefined): Routine<CommandResult> {

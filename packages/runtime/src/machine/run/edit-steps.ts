@@ -65,6 +65,13 @@ export function* stepsOf(
 
 const STEPS_PER_TURN = 50;
 
+/** Stores the steps, in the commit that does `first`, and applies them. */
+export function* rewrite(record: RunRecord, steps: readonly EditStepRow[], first?: Routine): Routine {
+  for (const step of steps) record.output.put("editSteps", step);
+  if (first) yield* first;
+  yield* applySteps(record, steps);
+}
+
 /** Applies stored steps. Each is removed in the commit that does it. */
 export function* applySteps(record: RunRecord, rows: readonly EditStepRow[]): Routine {
   for (const row of rows) {

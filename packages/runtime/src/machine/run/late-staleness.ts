@@ -3,7 +3,7 @@ import { resetForOverruled, resetForStale } from "../../graph/clearing.js";
 import { chunksOf } from "../../graph/spans.js";
 import type { InstanceId, RunGraph } from "../../graph/types.js";
 import { ask, nextCommit, operate, type Routine } from "../routines.js";
-import { applySteps, stepsOf } from "./edit-steps.js";
+import { rewrite, stepsOf } from "./edit-steps.js";
 import { planResets } from "./edits.js";
 import type { RunRecord } from "./record.js";
 import { readEncoded } from "./values.js";
@@ -35,7 +35,5 @@ export function* staleOverruled(record: RunRecord, graph: RunGraph, slice: numbe
   const changes = yield* planResets(id, slice, (lookup, pulls) => resetForOverruled(plan, lookup, overruled, pulls));
   if (changes.stale.length === 0) return;
   record.sawStale = true;
-  const steps = yield* stepsOf(record, { type: "spread" }, changes, slice);
-  for (const each of steps) record.output.put("editSteps", each);
-  yield* applySteps(record, steps);
+  yield* rewrite(record, yield* stepsOf(record, { type: "spread" }, changes, slice));
 }
