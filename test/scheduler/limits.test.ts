@@ -4,6 +4,7 @@ import { encode } from "@taskflow/sdk/codec";
 import { expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
 import { dagOf, node } from "./support/manifests.js";
+import { mark } from "./support/repairs.js";
 import { type Actor, Stage } from "./support/stage.js";
 
 const SUCCESS = { type: "success" } as const;
@@ -209,6 +210,23 @@ it.each([
   await waitsFor(stage, runId, reason);
   old.end(SUCCESS);
   await stage.attempt(runId, "b");
+});
+
+it("keeps a group's place until the aborted attempt of a run that is ending has gone", async () => {
+  const tasks = [node("a"), node("b", { group: "g", upstream: ["a"] })];
+  const stage = await Stage.open([dagOf("d", tasks, { groups: [{ id: "g", maxActive: 1 }] })]);
+  const server = await stage.start();
+  const early = await trigger(server, "d");
+  (await stage.attempt(early, "a")).end(SUCCESS);
+  const attempt = await stage.attempt(early, "b");
+  await server.scheduler.command(early, mark("a", { state: "failed" }));
+  await stage.until(() => attempt.aborted);
+  const late = await trigger(server, "d");
+  (await stage.attempt(late, "a")).end(SUCCESS);
+  await waitsFor(stage, late, "group_max_active");
+  expect(stage.running).toEqual([attempt]);
+  attempt.end({ type: "aborted" });
+  await stage.attempt(late, "b");
 });
 
 it("shares maxActiveRuns with a run from before the DAG was renamed", async () => {

@@ -7,10 +7,6 @@ test("no seed of the quick set breaks an invariant", async () => {
   expect(faults).toEqual([]);
 });
 
-test("a cancelled run keeps a group's place until its adopted attempt has gone", async () => {
-  expect((await play(209_616)).faults).toEqual([]);
-});
-
 test("a seed replays exactly, whatever was played before it", async () => {
   const seeds = [11, 12, 13, 14, 15, 16, 17, 18];
   const digests = async (order: number[]) => {
