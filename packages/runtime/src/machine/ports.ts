@@ -8,17 +8,7 @@ import type { Span, StoredSpans } from "../graph/spans.js";
 import type { InstanceId, Settled, StoredValue } from "../graph/types.js";
 import type { AwaitedRun } from "../queries/shapes/awaited.js";
 import type { Calls } from "../runners/types.js";
-import type {
-  EditStepRow,
-  ExpansionRow,
-  GroupRetryRow,
-  HeldUpdateRow,
-  InstanceRow,
-  LeftRow,
-  OutboxRow,
-  RecoveredRow,
-  RunRow,
-} from "../store/rows.js";
+import type { EditStepRow, ExpansionRow, GroupRetryRow, HeldUpdateRow, InstanceRow, InstanceTimes, LeftRow, OutboxRow, RecoveredRow, RunRow } from "../store/rows.js";
 import type { AwaitedDate, WaitingNode } from "../timetable/awaited-date.js";
 import type { PaceChange, SharedTurn } from "./pacer.js";
 import type { BuiltDag } from "./types.js";
@@ -81,6 +71,8 @@ export interface Reads {
   givenUp(runId: string, eventId: string | undefined): OutboxRow[];
   /** The state of a task as a whole, which is final only when every instance has ended. */
   taskState(runId: string, task: TaskPlan): { state: TaskState; attempt: number };
+  /** The first to start of the task's instances that ended after `deadline`, other than by a mark. */
+  lateInstance(runId: string, taskId: string, deadline: number): InstanceTimes | undefined;
   hasMissedSla(runId: string, taskId: string): boolean;
   /** With `near`, a large task's rows are read only at and below that index. */
   spans(runId: string, near?: InstanceId): StoredSpans;

@@ -83,6 +83,7 @@ export function createAnswers(
       }),
     givenUp: (runId, eventId) => reading(() => reads.readGivenUp(db, runId, eventId)),
     taskState: (runId, task) => reading(() => taskState(db, runId, task)),
+    lateInstance: (...args) => reading(() => reads.readLateInstance(db, ...args)),
     hasMissedSla: (runId, taskId) => reading(() => reads.hasMissedSla(db, runId, taskId)),
     spans: (runId, near) => readSpans(db, runId, slicing, near),
     deletedSpans: (runId) => readDeletedSpans(db, runId, slicing),

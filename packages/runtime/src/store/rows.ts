@@ -186,6 +186,8 @@ export interface OutboxRow {
   created_at: number;
 }
 
+export type InstanceTimes = Pick<InstanceRow, "attempt" | "queued_at" | "started_at">;
+
 /** A missed SLA. `task_id` is empty for the run's own. */
 export interface SlaMissRow {
   run_id: string;

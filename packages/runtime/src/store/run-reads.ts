@@ -14,6 +14,7 @@ import {
   type GroupRetryRow,
   type HeldUpdateRow,
   type InstanceRow,
+  type InstanceTimes,
   type LeftRow,
   type OutboxRow,
   type PoolRow,
@@ -99,6 +100,17 @@ export function rowsOfRun<Name extends keyof RunTables>(
 /** The `seq` of the run's last event, or 0. */
 export async function lastEventSeq(db: Queries, runId: string): Promise<number> {
   return (await db.get<OutboxRow>("SELECT max(seq) AS seq FROM outbox WHERE run_id = ?", [runId]))?.seq ?? 0;
+}
+
+export function readLateInstance(
+  db: Queries,
+  runId: string,
+  taskId: string,
+  deadline: number,
+): Promise<InstanceTimes | undefined> {
+  const sql = `SELECT attempt, queued_at, started_at FROM instances WHERE run_id = ? AND task_id = ? AND ended_at > ?
+    AND coalesce(reason, '') NOT LIKE '{"type":"marked"%' ORDER BY started_at NULLS LAST LIMIT 1`;
+  return db.get(sql, [runId, taskId, deadline]);
 }
 
 export async function hasMissedSla(db: Queries, runId: string, taskId: string): Promise<boolean> {

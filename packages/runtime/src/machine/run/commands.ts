@@ -4,6 +4,7 @@ import { isFinal } from "@taskflow/sdk/states";
 import { ask, type RoutineGroup, nextCommit, operate, type Routine } from "../routines.js";
 import type { Command, CommandResult, Reply } from "../types.js";
 import { approve } from "./approvals.js";
+import type { Deadlines } from "./deadlines.js";
 import { rewrite, stepsOf } from "./edit-steps.js";
 import { type Changes, type EditCommand, NO_CHANGE, planEdit, planSpread } from "./edits.js";
 import type { Execution } from "./execution.js";
@@ -27,6 +28,7 @@ export interface Commanded {
   readonly record: RunRecord;
   readonly execution: Execution | undefined;
   readonly running: ReadonlySet<Instance>;
+  readonly deadlines: Deadlines;
   load(): Routine;
   unload(): Routine;
   abandon(test: (instance: Instance) => boolean): Routine;
@@ -128,6 +130,7 @@ export class Commands {
     if (edit.isEmpty) return edit.result;
     const steps = yield* stepsOf({ ...target, row: record.row }, command, edit, slice);
     if (isFinal(record.row.state)) yield* operate("keepOutcome", record.id);
+    else yield* run.deadlines.checkPassedSlas();
     yield* this.#stopAttempts(running, edit);
     run.rememberEnding();
     reopen(record, target, command);

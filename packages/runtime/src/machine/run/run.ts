@@ -13,7 +13,7 @@ import { ask, type RoutineGroup, nextCommit, operate, type Routine, Signal } fro
 import type { Facts, NewRun } from "../types.js";
 import { cancelChildren } from "./children.js";
 import { type Commanded, Commands, type CommandRequest } from "./commands.js";
-import { deadlines } from "./deadlines.js";
+import { Deadlines } from "./deadlines.js";
 import { applySteps, dropMarks } from "./edit-steps.js";
 import { NO_CHANGE } from "./edits.js";
 import { endingOf } from "./ending.js";
@@ -54,9 +54,9 @@ export class Run implements Commanded {
   /** The instances whose attempts a runner has. They outlive an execution. */
   readonly running = new Set<Instance>();
   readonly #attemptEnded = new Signal();
-  /** The routines of commands and deliveries, and those of deadlines. */
+  /** The routines of commands and deliveries. */
   readonly #routines: RoutineGroup;
-  readonly #deadlines: RoutineGroup;
+  readonly deadlines: Deadlines;
   #reasons: WaitReasons | undefined;
   readonly #commands: Commands;
   #mailbox: Mailbox | undefined;
@@ -73,7 +73,7 @@ export class Run implements Commanded {
   ) {
     this.record = new RunRecord(run, services.output, services.facts, (event) => this.#send(event));
     this.#routines = services.routines.group(run.row.run_id);
-    this.#deadlines = services.routines.group(run.row.run_id);
+    this.deadlines = new Deadlines(this.record, services.routines.group(run.row.run_id));
     this.#commands = new Commands(this, this.#routines, services.options.slice);
   }
 
@@ -144,7 +144,7 @@ export class Run implements Commanded {
     this.#freeze();
     this.#phase = { name: "handing over" };
     this.#routines.stop();
-    this.#deadlines.stop();
+    this.deadlines.reset();
     this.#commands.close();
     this.#routines.start(this.#letGo());
   }
@@ -165,7 +165,7 @@ export class Run implements Commanded {
     this.#freeze();
     this.#phase = { name: "broken" };
     this.#routines.stop();
-    this.#deadlines.stop();
+    this.deadlines.reset();
     services.admission.withdraw(this);
     services.dispatcher.keepJournals(record.id);
     this.#mailbox = undefined;
@@ -315,10 +315,10 @@ export class Run implements Commanded {
   }
 
   #armDeadlines(): void {
-    this.#deadlines.stop();
+    this.deadlines.reset();
     if (!this.services.options.executes) return;
     const onTimeout = (): void => (this.services.options.suspendsTimeouts ? undefined : this.stop("timeout"));
-    for (const routine of deadlines(this.record, onTimeout)) this.#deadlines.start(routine);
+    this.deadlines.arm(onTimeout);
   }
 
   *#finish(execution: Execution, finished: Finished): Routine {
@@ -332,10 +332,11 @@ export class Run implements Commanded {
     if (execution.graph.mayBeOverruled) yield* staleOverruled(record, execution.graph, this.services.options.slice);
     if (record.sawStale) yield* staleLateReaders(record, this.services.options.slice);
     const { state, result, error } = yield* endingOf(record, execution.graph, finished);
+    if (this.deadlines.hasPassedSla) yield* this.deadlines.checkPassedSlas();
     const unchanged = !execution.hadWork && this.#endedAs?.state === state ? this.#endedAs : undefined;
     this.#endedAs = undefined;
     this.#freeze();
-    this.#deadlines.stop();
+    this.deadlines.reset();
     const { row } = record;
     const hasRun = row.state === "running";
     row.state = state;
