@@ -22,8 +22,11 @@ describeOnBothDatabases("storage", (newStore) => {
       if (method === "PUT") objects.set(url, Buffer.from(body));
       if (method === "PUT") response.setHeader("etag", '"1"');
       if (method === "DELETE") objects.delete(url);
-      const [start, last] = headers.range?.match(/\d+/g)?.map(Number) ?? [];
-      return response.end(method === "GET" ? objects.get(url)!.subarray(start, last! + 1) : "");
+      if (method !== "GET") return response.end();
+      const [start, last] = headers.range!.match(/\d+/g)!.map(Number);
+      const object = objects.get(url)!;
+      response.writeHead(206, { "content-range": `bytes ${start}-${last}/${object.length}` });
+      return response.end(object.subarray(start, last! + 1));
     });
     const { json, taskflow, write } = createProject(
       {

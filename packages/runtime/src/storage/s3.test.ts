@@ -9,6 +9,9 @@ const bytes = Buffer.from("12345");
 const object = { url: "s3://bucket/key", size: bytes.length, hash: await hashOf(bytes) };
 const put = () => putObject(object.url, bytes, object.hash);
 const get = () => getObject(object, 0, object.size);
+const getPart = () => getObject(object, 1, 3);
+const part = (range: string, body: string) => (response: ServerResponse) =>
+  response.writeHead(206, { "content-range": `bytes ${range}` }).end(body);
 afterEach(() => void vi.unstubAllEnvs());
 
 async function startStorage(answer: (response: ServerResponse) => void) {
@@ -39,11 +42,24 @@ it("gives up on a silent storage in time, also after a garbage collection", asyn
   await expect(writing).rejects.toThrow("too late");
 });
 
+it.each<[string, (response: ServerResponse) => void]>([
+  ["gives it", part("1-2/5", "23")],
+  ["gives it without the object's size", part("1-2/*", "23")],
+  ["ignores Range", (response) => response.end(bytes)],
+])("reads a part from a storage that %s", async (_what, answer) => {
+  await startStorage(answer);
+  expect(String(await getPart())).toBe("23");
+});
+
 it.each<[string, (response: ServerResponse) => void, () => Promise<unknown>, string]>([
   ["a page for a write", (response) => response.setHeader("etag", '"1"').end("<p>Hi"), put, "not that of an S3 store"],
   ["a bare 200 for a write", (response) => response.end(), put, "not that of an S3 store"],
   ["a redirect", (response) => response.writeHead(302, { location: "/login" }).end(), put, "failed: 302 Found"],
   ["other bytes of the same length", (response) => response.end("12346"), get, "is damaged"],
+  ["another part", part("0-1/5", "12"), getPart, 'got "bytes 0-1/5"'],
+  ["a part of another object", part("1-2/6", "23"), getPart, "has 6 bytes in place of 5"],
+  ["a part that does not say which it is", (response) => response.end("12"), getPart, "no Content-Range"],
+  ["another object for a part", (response) => response.end("12346"), getPart, "is damaged"],
   [
     "a body that is cut",
     (response) => response.write("12", () => response.destroy()),

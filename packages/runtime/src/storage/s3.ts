@@ -16,8 +16,12 @@ interface StoredObject {
   hash: string;
 }
 
-/** Resolves with the body of the answer. */
-async function send(method: string, url: string, size: number, init: RequestInit = {}): Promise<Buffer> {
+interface Answer {
+  body: Buffer;
+  headers: Headers;
+}
+
+async function send(method: string, url: string, size: number, init: RequestInit = {}): Promise<Answer> {
   const { env } = process;
   const { AwsClient } = await import("aws4fetch").catch(() => {
     throw new TaskflowError("invalid", "`storage` needs the package aws4fetch. Run `npm install aws4fetch`.");
@@ -53,7 +57,7 @@ async function send(method: string, url: string, size: number, init: RequestInit
   // The local copy goes after this answer, and a web site at the wrong address may say 200 to anything.
   if (method === "PUT" && (body.length > 0 || !response.headers.has("etag")))
     return fail("the answer is not that of an S3 store", "Check AWS_ENDPOINT_URL.");
-  return body;
+  return { body, headers: response.headers };
 }
 
 /** The store refuses a body that does not arrive with the SHA-256 `hash`. */
@@ -64,11 +68,21 @@ export async function putObject(url: string, body: Uint8Array, hash: string): Pr
 
 /** The bytes from `start` up to `end`, which the object must have. All of an object is checked against its hash. */
 export async function getObject({ url, size, hash }: StoredObject, start: number, end: number): Promise<Buffer> {
-  const bytes = await send("GET", url, end - start, { headers: { range: `bytes=${start}-${end - 1}` } });
+  const range = `${start}-${end - 1}`;
+  const { body, headers } = await send("GET", url, end - start, { headers: { range: `bytes=${range}` } });
   const damaged = (how: string): TaskflowError => new TaskflowError("failed", `${url} is damaged: ${how}.`);
-  if (bytes.length !== end - start) throw damaged(`it gave ${bytes.length} bytes in place of ${end - start}`);
-  if (bytes.length === size && (await hashOf(bytes)) !== hash) throw damaged("it is not what was written");
-  return bytes;
+  // A storage that ignores `Range` gives all of the object.
+  if (body.length === size) {
+    if ((await hashOf(body)) !== hash) throw damaged("it is not what was written");
+    return body.subarray(start, end);
+  }
+  const given = headers.get("content-range");
+  const [, givenRange, givenSize = "*"] = /^bytes[ =](\d+-\d+)\/(\d+|\*)$/i.exec(given ?? "") ?? [];
+  if (givenSize !== "*" && Number(givenSize) !== size) throw damaged(`it has ${givenSize} bytes in place of ${size}`);
+  if (body.length !== end - start) throw damaged(`it gave ${body.length} bytes in place of ${end - start}`);
+  if (givenRange === range) return body;
+  const problem = `asked for bytes ${range}, and got ${given === null ? "no Content-Range" : `"${given}"`}`;
+  throw new TaskflowError("failed", `GET ${url} ${problem}. Check that the storage, and any proxy, supports Range.`);
 }
 
 export async function deleteObject(url: string): Promise<void> {
