@@ -166,6 +166,27 @@ describeOnBothDatabases("the child of triggerDag", (newStore) => {
     expect([await run.ended(), await states(run)]).toEqual(["success", ["success"]]);
   });
 
+  it("is resumed although a clear has opened it again and left a task cancelled", async () => {
+    const run = await start(tasks, [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    const { stage } = run;
+    await run.ended();
+    run.hanging.push("pay");
+    await run.send(clear("go"));
+    const attempt = await stage.until(() => stage.running[0]);
+    await run.send({ type: "cancel" });
+    await stage.until(() => attempt.aborted);
+    attempt.end({ type: "aborted" });
+    await Promise.all([run.ended(), stage.ended(attempt.runId)]);
+    await stage.actors[0]!.kill();
+    const editor = await stage.start("edit");
+    await editor.scheduler.command(attempt.runId, clear("pay"));
+    await editor.kill();
+    await (await stage.start("run")).scheduler.command(run.runId, { type: "resume" });
+    await stage.until(async () => (await run.rows()).go!.reason?.includes("triggered_run"));
+    (await stage.attempt(attempt.runId, "pay")).end({ type: "success" });
+    expect([await run.ended(), await states(run)]).toEqual(["success", ["success", "success"]]);
+  });
+
   it("is cancelled with its parent, and when its node is cleared", async () => {
     const run = await start(tasks, [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
     await run.ended();

@@ -1,6 +1,7 @@
 /** The work behind the machine's questions about the runs that `triggerDag` starts. */
 import { isTaskflowError } from "@taskflow/sdk/errors";
 import type { Questions, TriggerNode } from "../machine/ports.js";
+import { keepsBuild } from "../machine/run/target.js";
 import {
   childKey,
   readAwaitedChildren,
@@ -11,7 +12,7 @@ import {
 import { runWithKey } from "../store/dag-history.js";
 import { readOutdatedTasks } from "../store/readers.js";
 import type { RunRow } from "../store/rows.js";
-import { readRun } from "../store/run-reads.js";
+import { hasFailedOrCancelled, readRun } from "../store/run-reads.js";
 import type { Router } from "./routing.js";
 import type { Triggers } from "./triggers.js";
 import type { Answers, SchedulerStore } from "./types.js";
@@ -63,6 +64,16 @@ export function childAnswers({ db, builds }: SchedulerStore, { create, send, war
     await db.transaction(async (tx) => releaseChildren(tx, parent.run_id, span));
   }
 
+  /** A child that a command has opened again, as `slas_from` tells, may still hold part of what made it fail. */
+  async function needsResume({ run_id, state, stopping, slas_from }: RunRow): Promise<boolean> {
+    if (state === "failed" || state === "cancelled" || stopping !== null) return true;
+    if (state !== "success") {
+      if (slas_from === null) return false;
+      if (await hasFailedOrCancelled(db, run_id)) return true;
+    }
+    return (await readOutdatedTasks(db, run_id)).length > 0;
+  }
+
   return {
     triggerChild: (parent, node, params) =>
       inTurn("start", parent.run_id, async () => {
@@ -75,9 +86,9 @@ export function childAnswers({ db, builds }: SchedulerStore, { create, send, war
     repairChild: (parent, runId) =>
       inTurn("start", parent.run_id, async () => {
         const child = await readRun(db, runId);
-        if (!child || (child.ended_at === null && child.stopping === null)) return;
-        if (child.state === "success" && (await readOutdatedTasks(db, runId)).length === 0) return;
-        await send(runId, { type: "resume", original: (await builds.current())?.hash !== parent.build });
+        if (!child || !(await needsResume(child))) return;
+        const original = keepsBuild(child) || (await builds.current())?.hash !== parent.build;
+        await send(runId, { type: "resume", original });
       }),
     cancelChildren: (runId, nodes) =>
       inTurn("cancel", runId, async () => {

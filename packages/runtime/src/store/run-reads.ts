@@ -102,6 +102,11 @@ export async function lastEventSeq(db: Queries, runId: string): Promise<number> 
   return (await db.get<OutboxRow>("SELECT max(seq) AS seq FROM outbox WHERE run_id = ?", [runId]))?.seq ?? 0;
 }
 
+export async function hasFailedOrCancelled(db: Queries, runId: string): Promise<boolean> {
+  const sql = "SELECT 1 FROM instances WHERE run_id = ? AND state IN ('failed', 'upstream_failed', 'cancelled') LIMIT 1";
+  return (await db.get(sql, [runId])) !== undefined;
+}
+
 export function readLateInstance(
   db: Queries,
   runId: string,
