@@ -241,6 +241,29 @@ export class Invariants {
       this.world.fault(`${process.name} wants a slot, and has no run`);
   }
 
+  /** In a run that nobody has edited, a task that ended after its SLA has a miss. No miss has two events. */
+  async #checkSlas() {
+    const { db, world } = this;
+    const sql = `SELECT run_id, task_id, runs.build, dag_id,
+        max(instances.ended_at) - CASE kind WHEN 'scheduled' THEN logical_date ELSE runs.started_at END AS took
+      FROM instances JOIN runs USING (run_id) WHERE slas_from IS NULL
+        AND (run_id, task_id) NOT IN (SELECT run_id, task_id FROM sla_misses) GROUP BY run_id, task_id`;
+    type Unmissed = Pick<RunRow, "run_id" | "build" | "dag_id"> & { task_id: string; took: number };
+    for (const { run_id, task_id, build, dag_id, took } of await db.all<Unmissed>(sql)) {
+      if (this.edited.has(run_id) || this.#brokenRuns.has(run_id)) continue;
+      const { manifest, levels } = this.project.plan(build, dag_id).task(task_id);
+      if (took <= (manifest.options.sla ?? Infinity)) continue;
+      // A task has ended once its list is known to be empty, although a skip or a cancel may give it a row later.
+      const empty = await db.all<{ id: string }>("SELECT id FROM expansions WHERE run_id = ? AND length = 0", [run_id]);
+      if (!empty.some(({ id }) => levels.includes(id)))
+        world.fault(`${run_id} ${task_id} ended after its SLA, and has no miss`);
+    }
+    const twice = `SELECT run_id, task_id FROM outbox WHERE event LIKE '%"onSlaMiss"%'
+      GROUP BY run_id, task_id, receiver HAVING count(*) > 1`;
+    for (const { run_id, task_id } of await db.all<OutboxRow>(twice))
+      world.fault(`${run_id} ${task_id} missed its SLA twice`);
+  }
+
   /** Once every run has ended and been let go. */
   async checkEnd() {
     const { db, world } = this;
@@ -250,6 +273,7 @@ export class Invariants {
       for (const row of await db.all(`SELECT * FROM ${table}`)) world.fault(`Left in ${table}: ${JSON.stringify(row)}`);
     }
     await this.#groups.checkUpdates(db, this.edited);
+    await this.#checkSlas();
     const heard = new Set<string>();
     const bySeq = new Map<string, Set<number>>();
     for (const { eventId, type, runId, taskId, mapIndex, attempt } of this.#deliveries) {

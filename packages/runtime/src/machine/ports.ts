@@ -8,7 +8,18 @@ import type { Span, StoredSpans } from "../graph/spans.js";
 import type { InstanceId, Settled, StoredValue } from "../graph/types.js";
 import type { AwaitedRun } from "../queries/shapes/awaited.js";
 import type { Calls } from "../runners/types.js";
-import type { EditStepRow, ExpansionRow, GroupRetryRow, HeldUpdateRow, InstanceRow, InstanceTimes, LeftRow, OutboxRow, RecoveredRow, RunRow } from "../store/rows.js";
+import type {
+  EditStepRow,
+  ExpansionRow,
+  GroupRetryRow,
+  HeldUpdateRow,
+  InstanceRow,
+  InstanceTimes,
+  LeftRow,
+  OutboxRow,
+  RecoveredRow,
+  RunRow,
+} from "../store/rows.js";
 import type { AwaitedDate, WaitingNode } from "../timetable/awaited-date.js";
 import type { PaceChange, SharedTurn } from "./pacer.js";
 import type { BuiltDag } from "./types.js";

@@ -103,7 +103,8 @@ export async function lastEventSeq(db: Queries, runId: string): Promise<number> 
 }
 
 export async function hasFailedOrCancelled(db: Queries, runId: string): Promise<boolean> {
-  const sql = "SELECT 1 FROM instances WHERE run_id = ? AND state IN ('failed', 'upstream_failed', 'cancelled') LIMIT 1";
+  const sql =
+    "SELECT 1 FROM instances WHERE run_id = ? AND state IN ('failed', 'upstream_failed', 'cancelled') LIMIT 1";
   return (await db.get(sql, [runId])) !== undefined;
 }
 

@@ -102,14 +102,19 @@ function* timeOut(deadline: number, onTimeout: () => void): Routine {
 }
 
 /** The task's present state or, if it has ended since `deadline`, the one that the times of its rows imply for then. */
-function* stateAt({ id: runId, plan }: RunRecord, task: TaskPlan, deadline: number): Routine<{ state: TaskState; attempt: number }> {
+function* stateAt(
+  { id: runId, plan }: RunRecord,
+  task: TaskPlan,
+  deadline: number,
+): Routine<{ state: TaskState; attempt: number }> {
   const present = yield* ask("taskState", runId, task);
   if (!isFinal(present.state)) return present;
   const late = yield* ask("lateInstance", runId, task.id, deadline);
   if (!late) {
     // An empty list leaves no row, and the task has then ended with the one that made the list.
     const sources = present.state === "success" ? readsOf(task.levels.map((id) => listOf(plan, id)!)).tasks : [];
-    for (const id of sources) if (yield* ask("lateInstance", runId, id, deadline)) return { ...present, state: "pending" };
+    for (const id of sources)
+      if (yield* ask("lateInstance", runId, id, deadline)) return { ...present, state: "pending" };
     return present;
   }
   let state: TaskState = late.attempt > 1 ? "up_for_retry" : "pending";
