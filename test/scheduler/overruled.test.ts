@@ -1,7 +1,7 @@
 /** What a choice rules out by other ways than a skipped upstream. `random-repairs.test.ts` looks for more. */
 import { mapKey } from "@taskflow/runtime/graph/map-key";
 import { encode } from "@taskflow/sdk/codec";
-import type { TaskManifest } from "@taskflow/sdk/manifest";
+import type { GroupManifest, TaskManifest } from "@taskflow/sdk/manifest";
 import { expect, it } from "vitest";
 import { node } from "./support/manifests.js";
 import { clear, reads, start } from "./support/repairs.js";
@@ -18,8 +18,8 @@ const match = (key: string, arms: Record<string, string[]>) =>
 const skips = node("skips", { upstream: ["match"] });
 const setup = { role: "setup" };
 
-/** The tasks, what is stale once "b" is chosen in place of "a", and how a resume ends the last task. */
-it.for<[string, TaskManifest[], string[], string]>([
+/** The tasks, what is stale once "b" is chosen in place of "a", how a resume ends the last task, and any groups. */
+it.for<[string, TaskManifest[], string[], string, GroupManifest[]?]>([
   ["a fallback for a skip", [...branch, after("last", "all_skipped", ["b"])], ["a", "last"], "skipped"],
   [
     "the arm of a skipped match",
@@ -75,8 +75,35 @@ it.for<[string, TaskManifest[], string[], string]>([
     ["a", "last", "list", `map${mapKey([0])}`],
     "skipped",
   ],
-])("another choice overrules %s", async ([, tasks, stale, last]) => {
-  const run = await start(tasks);
+  [
+    "the scope of a setup that skips in the new arm",
+    [
+      node("choose"),
+      match("choose", { a: [], b: ["skips"] }),
+      node("skips", { upstream: ["match"], ...setup }),
+      after("use", "all_done", ["skips"]),
+      after("last", "all_done", ["use"]),
+    ],
+    ["last"],
+    "skipped",
+  ],
+  [
+    "nothing after a map over a skipped list, in a group with no items",
+    [
+      ...branch,
+      node("list", { upstream: ["a"] }),
+      after("work", "all_done", ["list"], { group: "inner" }),
+      after("last", "all_success", ["work"]),
+    ],
+    ["a", "list"],
+    "success",
+    [
+      { id: "outer", map: { kind: "value", value: encode([]) } },
+      { id: "inner", parent: "outer", map: { kind: "result", task: "list" } },
+    ],
+  ],
+])("another choice overrules %s", async ([, tasks, stale, last, groups = []]) => {
+  const run = await start(tasks, [], { groups });
   await run.ended();
   let choice = "a";
   run.stage.onStart = ({ taskId, end }) => {
