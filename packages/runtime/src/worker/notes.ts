@@ -1,5 +1,6 @@
 import type { ErrorInfo } from "@taskflow/sdk/errors";
 import type { MapIndex } from "@taskflow/sdk/states";
+import { instanceKey, mapKey } from "../graph/map-key.js";
 import type { InstanceId } from "../graph/types.js";
 import type { Notes } from "../runners/types.js";
 import { shorten } from "./errors.js";
@@ -16,8 +17,10 @@ export class NoteTaker {
   /** Hears each change. One that `isUrgent` must be recorded before the attempt goes on. */
   onChange: ((isUrgent: boolean) => void) | undefined;
   private taken: Notes | undefined;
-  /** What `pulled` was at the last change that `stores` made. */
-  private pulledWhenStored: Notes["pulled"];
+  /** What `Notes.pulled` lists, by `instanceKey`. */
+  private readonly sources = new Map<string, InstanceId>();
+  /** The size of `sources` at the last change that `stores` made. */
+  private sourcesWhenStored = 0;
   private pulls = 0;
 
   constructor(private readonly scope: WorkScope) {}
@@ -28,8 +31,8 @@ export class NoteTaker {
 
   /** Notes that a state or a pushed value may outlast the attempt, and with it what has been pulled so far. */
   stores(what: "keepsState" | "pushed"): void {
-    if (this.taken?.[what] && this.taken.pulled === this.pulledWhenStored) return;
-    this.pulledWhenStored = this.taken?.pulled;
+    if (this.taken?.[what] && this.sources.size === this.sourcesWhenStored) return;
+    this.sourcesWhenStored = this.sources.size;
     this.change({ [what]: true }, true);
   }
 
@@ -61,8 +64,8 @@ export class NoteTaker {
 
   /** As `pulled`, for sources whose number the DAG limits. */
   pulledAll(sources: readonly InstanceId[]): void {
-    const added = sources.filter((source) => !this.hasPulled(source));
-    if (added.length > 0) this.taken = { ...this.taken, pulled: [...(this.taken?.pulled ?? []), ...added] };
+    for (const source of sources)
+      if (!this.hasPulled(source)) this.sources.set(instanceKey(source.taskId, mapKey(source.mapIndex)), source);
   }
 
   /** Nobody hears of it before the attempt ends. */
@@ -76,12 +79,13 @@ export class NoteTaker {
 
   /** The notes so far. They are masked only now, because a secret may become known after it was noted. */
   read(): Notes | undefined {
-    if (!this.taken) return undefined;
+    if (!this.taken && this.sources.size === 0) return undefined;
     const short = (text: string): string => shorten(this.scope.mask(text), LONGEST_TITLE);
     const long = (text: string): string => shorten(this.scope.mask(text), LONGEST_TEXT);
-    const { label, links, rendered } = this.taken;
+    const { label, links, rendered } = this.taken ?? {};
     return {
       ...this.taken,
+      ...(this.sources.size > 0 && { pulled: [...this.sources.values()] }),
       ...(label !== undefined && { label: short(label) }),
       ...(links && { links: links.map(({ title, url }) => ({ title: short(title), url: long(url) })) }),
       ...(rendered && { rendered: rendered.map(({ title, text }) => ({ title: short(title), text: long(text) })) }),
@@ -89,9 +93,9 @@ export class NoteTaker {
   }
 
   private hasPulled({ taskId, mapIndex }: InstanceId): boolean {
-    return (this.taken?.pulled ?? []).some(
-      (each) => each.taskId === taskId && each.mapIndex.every((index, depth) => index === mapIndex[depth]),
-    );
+    for (let depth = 0; depth <= mapIndex.length; depth++)
+      if (this.sources.has(instanceKey(taskId, mapKey(mapIndex.slice(0, depth))))) return true;
+    return false;
   }
 
   private change(notes: Notes, isUrgent: boolean = false): void {

@@ -156,9 +156,9 @@ export class Instance {
   }
 
   #hasPulledFrom(spans: readonly Span[]): boolean {
-    return (this.#pulled ?? []).some(({ taskId, mapIndex }) =>
-      spans.some((span) => span.taskId === taskId && touches(span, mapIndex)),
-    );
+    if (!this.#pulled || spans.length === 0) return false;
+    const byTask = Map.groupBy(spans, ({ taskId }) => taskId);
+    return this.#pulled.some(({ taskId, mapIndex }) => byTask.get(taskId)?.some((span) => touches(span, mapIndex)));
   }
 
   /** The caller saves the row, or the instance's end does. */
