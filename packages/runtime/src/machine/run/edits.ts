@@ -103,17 +103,28 @@ export function* planResets(
   resets: (stored: Lookup, pulls: Pulls) => Resets,
 ): Routine<Changes> {
   const [pulls, stored] = [yield* ask("pulls", runId), yield* ask("spans", runId)];
+  return yield* changesIn(stored, (lookup) => resets(lookup, pulls), slice);
+}
+
+/** As `planResets`, for rows that have been read. */
+export function* changesIn(stored: StoredSpans, resets: (stored: Lookup) => Resets, slice: number): Routine<Changes> {
   const lookup: Lookup = (span) => stored.overlapping(span);
-  const { reset, stale } = yield* inSlices(resets(lookup, pulls), slice);
+  const { reset, stale } = yield* inSlices(resets(lookup), slice);
   return { reset: reset.filter(({ state }) => state !== "pending"), stale, marked: [], value: undefined, removed: [] };
 }
 
-function* inSlices<T>(steps: Generator<void, T>, slice: number): Routine<T> {
-  for (let count = 1; ; count++) {
-    const step = steps.next();
-    if (step.done) return step.value;
+/** Lets other runs go on after each `slice` steps. A step that yields something gets what `answer` makes of it. */
+export function* inSlices<T, Question, Answer>(
+  steps: Generator<Question | void, T, Answer | undefined>,
+  slice: number,
+  answer?: (question: Question) => Routine<Answer>,
+): Routine<T> {
+  let step = steps.next();
+  for (let count = 1; !step.done; count++) {
     if (count % slice === 0) yield* nextCommit();
+    step = steps.next(answer && step.value ? yield* answer(step.value) : undefined);
   }
+  return step.value;
 }
 
 /**

@@ -2,6 +2,7 @@ import { exactDuration } from "@taskflow/sdk/duration";
 import { errorInfo, type ErrorInfo } from "@taskflow/sdk/errors";
 import type { RunState } from "@taskflow/sdk/states";
 import { parseRowHandle } from "../../graph/inputs.js";
+import type { StoredSpans } from "../../graph/spans.js";
 import type { RunGraph, StoredValue } from "../../graph/types.js";
 import { ask, type Routine } from "../routines.js";
 import type { Finished } from "./execution.js";
@@ -14,10 +15,10 @@ export interface RunEnding {
   error?: ErrorInfo | undefined;
 }
 
-/** How a run ends once its graph has finished. A success has the value of what `flow` returned. */
-export function* endingOf({ row, plan }: RunRecord, graph: RunGraph, finished: Finished): Routine<RunEnding> {
+/** How a run ends once its graph has finished. A success has the value of what `flow` returned. `stored` saves a read. */
+export function* endingOf({ row, plan }: RunRecord, graph: RunGraph, finished: Finished, stored: StoredSpans | undefined): Routine<RunEnding> {
   if (row.stopping === "cancelled") return { state: "cancelled" };
-  if (row.stopping === "timeout" || (finished.state === "cancelled" && (yield* hasTimedOutTasks(row.run_id)))) {
+  if (row.stopping === "timeout" || (finished.state === "cancelled" && hasTimedOutTasks(stored ?? (yield* ask("spans", row.run_id))))) {
     const { timeout } = plan.dag;
     const message = `The run did not finish within its timeout${timeout === undefined ? "" : ` of ${exactDuration(timeout)}`}.`;
     return { state: "failed", error: { name: "RunTimeout", message } };
@@ -36,7 +37,7 @@ export function* endingOf({ row, plan }: RunRecord, graph: RunGraph, finished: F
 }
 
 /** Whether a repair has left instances that the run's timeout had cancelled. */
-function* hasTimedOutTasks(runId: string): Routine<boolean> {
-  for (const { reason } of (yield* ask("spans", runId)).all()) if (reason === "run_timeout") return true;
+function hasTimedOutTasks(stored: StoredSpans): boolean {
+  for (const { reason } of stored.all()) if (reason === "run_timeout") return true;
   return false;
 }
