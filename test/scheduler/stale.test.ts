@@ -6,6 +6,7 @@ import { findRun, toRun } from "@taskflow/runtime/queries/runs";
 import type { Outcome } from "@taskflow/runtime/runners/types";
 import { saveFormerDags } from "@taskflow/runtime/store/dag-history";
 import type { SqlValue } from "@taskflow/runtime/store/database";
+import { stateStore } from "@taskflow/runtime/store/instance-state";
 import { markChosen } from "@taskflow/runtime/store/retention";
 import { valueStore } from "@taskflow/runtime/store/values";
 import { encode } from "@taskflow/sdk/codec";
@@ -140,10 +141,12 @@ describeOnBothDatabases("an input that an earlier attempt or check has read", (n
     await run.ended();
     const { stage } = run;
     const succeed = stage.onStart;
-    stage.onStart = (attempt) => {
+    stage.onStart = async (attempt) => {
       const pulled = attempt.taskId === "given" ? [] : [{ taskId: "source", mapIndex: [] }];
-      if (attempt.taskId === "source") succeed(attempt);
-      else attempt.end(RESTS[rest], { pulled, ...(attempt.taskId !== "stateless" && { keepsState: true }) });
+      if (attempt.taskId === "source") return succeed(attempt);
+      if (attempt.taskId === "stateless") return attempt.end(RESTS[rest], { pulled });
+      await stateStore(stage.db).writeState({ ...attempt, runId: run.runId }, "value", "key", encode(1));
+      attempt.end(RESTS[rest], { pulled, keepsState: true });
     };
     await run.send(clear("source", { downstream: true }));
     const isResting = ({ reason }: { reason: string | null }) => reason !== null;
@@ -154,6 +157,27 @@ describeOnBothDatabases("an input that an earlier attempt or check has read", (n
     await run.ended();
     if (when === "after") await run.send(clear("source"));
     expect([await run.ended(), await run.stale()]).toEqual(["success", ["given", "pulls"]]);
+  });
+
+  it("drops the state of an attempt that was lost with its notes, once it is replaced", async () => {
+    const tasks = [node("source"), node("given", reads("source")), node("stateless", reads("source"))];
+    const run = await start(tasks, [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    const { stage, runId } = run;
+    await run.ended();
+    run.hanging.push("given", "stateless");
+    await run.send(clear("source", { downstream: true }));
+    const given = { ...(await stage.attempt(runId, "given")), runId };
+    const stateless = await stage.attempt(runId, "stateless");
+    await stateStore(stage.db).writeState(given, "value", "key", encode(1));
+    run.hanging.push("source");
+    given.end({ type: "interrupted", message: "The host was lost." });
+    await stage.until(async () => (await run.rows()).given!.state === "failed");
+    await run.send(clear("source"));
+    stateless.end({ type: "interrupted", message: "The host was lost." });
+    await stage.until(async () => (await run.rows()).stateless!.state === "failed");
+    expect(await run.stale()).toEqual(["given"]);
+    await run.send({ type: "resume" });
+    expect(await stateStore(stage.db).readState(given)).toEqual([]);
   });
 });
 

@@ -327,8 +327,8 @@ function* unions(byTask: (StoredSpan[] | undefined)[]): Generator<StoredSpan> {
 }
 
 /** Whether the instances' outcome, present or to come, rests on inputs that they have been given already. */
-function hasRead({ state, reason, keepsState }: StoredSpan): boolean {
-  if (keepsState) return true;
+function hasRead({ state, reason, hasRemains }: StoredSpan): boolean {
+  if (hasRemains) return true;
   if (reason === "marked") return false;
   return state === "success" || state === "running" || state === "waiting" || reason === "skipped_itself";
 }

@@ -13,8 +13,8 @@ export interface StoredSpan extends Span {
   attempt: number;
   reason: Reason["type"] | undefined;
   isStale?: boolean | undefined;
-  /** Whether `Progress` has `keepsState` or `pushed`. */
-  keepsState?: boolean | undefined;
+  /** Whether the store has remains of them. It is not set for a success of their own. */
+  hasRemains?: boolean | undefined;
 }
 
 /** The index `offset` places further in the last level. */
@@ -74,7 +74,7 @@ export class StoredSpans {
     attempt: number,
     reason?: Reason["type"],
     isStale?: boolean,
-    keepsState?: boolean,
+    hasRemains?: boolean,
   ): void {
     let spans = this.#tasks.get(taskId);
     if (!spans) this.#tasks.set(taskId, (spans = []));
@@ -84,9 +84,9 @@ export class StoredSpans {
       last.attempt === attempt &&
       last.reason === reason &&
       last.isStale === isStale &&
-      last.keepsState === keepsState;
+      last.hasRemains === hasRemains;
     if (alike && offsetFrom(last.mapIndex, mapIndex) === last.count) last.count++;
-    else spans.push({ taskId, mapIndex, count: 1, state, attempt, reason, isStale, keepsState });
+    else spans.push({ taskId, mapIndex, count: 1, state, attempt, reason, isStale, hasRemains });
   }
 
   /** Sets all of a task's spans, which must be in order. */

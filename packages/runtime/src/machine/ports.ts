@@ -32,8 +32,12 @@ export interface BriefRow extends Omit<Settled, "state"> {
   state: TaskState;
   attempt: number;
   isStale: boolean;
-  keepsState?: boolean | undefined;
+  /** As in `StoredSpan`. An `InstancePage` does not tell. */
+  hasRemains: boolean;
 }
+
+/** What lasts longest of an instance's remains. A state outlasts a retry, and pushed values only a sensor's check. */
+export type Remains = "state" | "pushed" | null;
 
 export interface InstancePage {
   briefs: BriefRow[];
@@ -98,6 +102,7 @@ export interface Reads {
   /** The instances at or below an index whose label has this text. */
   labelledSpans(runId: string, within: InstanceId, label: string): Span[];
   pulls(runId: string): Pulls;
+  remains(runId: string, instance: InstanceId): Remains;
   /** The ids of the tasks with an instance that took from another run something which is stale or has been replaced. */
   outdatedTasks(runId: string): string[];
   /** Whether the readers of an instance of `outdatedTasks` have yet to be made stale. */

@@ -9,6 +9,7 @@ import type { Caller } from "../runners/types.js";
 import { findPresentDag } from "../store/dag-history.js";
 import { type Slicing, readDeletedSpans, readPage, readRows, readSpans } from "../store/instance-pages.js";
 import { mustSpread, readOutdatedTasks, readPulls } from "../store/readers.js";
+import { readRemains } from "../store/remains.js";
 import { awaitsRerun, readComingRerun } from "../store/reruns.js";
 import type { RunRow } from "../store/rows.js";
 import * as reads from "../store/run-reads.js";
@@ -89,6 +90,7 @@ export function createAnswers(
     deletedSpans: (runId) => readDeletedSpans(db, runId, slicing),
     expandedSpans: (runId, task) => reading(() => expandedSpans(db, runId, task)),
     rows: (runId, spans) => reading(() => readRows(db, runId, spans)),
+    remains: (runId, instance) => reading(() => readRemains(db, runId, instance)),
     page: (runId, from, size) => reading(() => readPage(db, runId, from, size)),
     heldUpdates: (runId) => reading(() => reads.rowsOfRun(db, "held_updates", runId)),
     groupRetries: (runId) => reading(() => reads.rowsOfRun(db, "group_retries", runId)),

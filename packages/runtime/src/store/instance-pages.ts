@@ -6,6 +6,7 @@ import { advance, type Span, StoredSpans } from "../graph/spans.js";
 import type { InstanceId, Reason } from "../graph/types.js";
 import type { BriefRow, Cursor, InstancePage } from "../machine/ports.js";
 import type { Queries, SqlValue } from "./database.js";
+import { HAS_REMAINS } from "./remains.js";
 import type { InstanceRow, Progress } from "./rows.js";
 
 /** How to read: `size` rows at a time, with `pause` between pages. */
@@ -21,6 +22,8 @@ const BEFORE_CURSOR = "(task_id, map_key) < (?, ?)";
 /** Sorts after every map key. */
 const LAST_KEY = "~";
 const NO_PROGRESS: Progress = {};
+/** `StoredSpan.hasRemains`. Most rows of a large run need no look at another table. */
+const REMAINS = `CASE WHEN attempt = 0 OR state = 'pending' OR state = 'success' AND reason IS NULL THEN 0 WHEN ${HAS_REMAINS} THEN 1 ELSE 0 END`;
 
 export function spanParams(runId: string, { taskId, mapIndex, count }: Span): SqlValue[] {
   return [runId, taskId, mapKey(mapIndex), mapKey(advance(mapIndex, count - 1))];
@@ -37,11 +40,12 @@ async function readBriefs(
   runId: string,
   from: Cursor,
   size: number,
-  values: boolean,
+  extra: "value" | "hasRemains",
 ): Promise<BriefRow[]> {
-  const value = values ? "replace(coalesce(value, ''), '\n', '\n\t')" : "''";
+  const value = extra === "value" ? "replace(coalesce(value, ''), '\n', '\n\t')" : "''";
+  const remains = extra === "hasRemains" ? REMAINS : "0";
   const sql = `SELECT string_agg(line, '\n') AS text FROM (
-    SELECT concat_ws('\t', task_id, state, attempt, coalesce(reason, ''), coalesce(progress, ''), coalesce(stale, 0), map_key, ${value}) AS line
+    SELECT concat_ws('\t', task_id, state, attempt, coalesce(reason, ''), coalesce(progress, ''), coalesce(stale, 0), ${remains}, map_key, ${value}) AS line
     FROM instances WHERE ${FROM_CURSOR} ORDER BY task_id, map_key LIMIT ${size}
   ) page`;
   const { text } = (await db.get<{ text: string | null }>(sql, [runId, ...from]))!;
@@ -49,21 +53,21 @@ async function readBriefs(
   let shared!: Omit<BriefRow, "mapIndex">;
   return (text?.split(/\n(?!\t)/) ?? []).map((line) => {
     if (!line.startsWith(start)) {
-      const fields = line.split("\t", 6) as [string, TaskState, string, string, string, string];
-      const [taskId, state, attempt, reason, progress, stale] = fields;
+      const fields = line.split("\t", 7) as [string, TaskState, string, string, string, string, string];
+      const [taskId, state, attempt, reason, progress, stale, remains] = fields;
       start = `${fields.join("\t")}\t`;
-      const { stops, keepsState, pushed } = progress ? (JSON.parse(progress) as Progress) : NO_PROGRESS;
+      const { stops } = progress ? (JSON.parse(progress) as Progress) : NO_PROGRESS;
       shared = {
         taskId,
         state,
         attempt: Number(attempt),
         reason: reason ? (JSON.parse(reason) as Reason) : undefined,
         stops,
-        keepsState: keepsState ?? pushed,
+        hasRemains: remains === "1",
         isStale: stale === "1",
       };
     }
-    const { taskId, state, attempt, reason, stops, keepsState, isStale } = shared;
+    const { taskId, state, attempt, reason, stops, hasRemains, isStale } = shared;
     const tab = line.indexOf("\t", start.length);
     const stored = line.slice(tab + 1).replaceAll("\n\t", "\n") || undefined;
     return {
@@ -73,7 +77,7 @@ async function readBriefs(
       attempt,
       reason,
       stops,
-      keepsState,
+      hasRemains,
       isStale,
       value: stored,
     };
@@ -82,7 +86,7 @@ async function readBriefs(
 
 /** The first failure of each task in the page comes with its error. */
 export async function readPage(db: Queries, runId: string, from: Cursor, size: number): Promise<InstancePage> {
-  const briefs = await readBriefs(db, runId, from, size, true);
+  const briefs = await readBriefs(db, runId, from, size, "value");
   const last = briefs.at(-1);
   const failed = briefs.filter(({ state }) => state === "failed");
   const failures = new Map(failed.toReversed().map((brief) => [brief.taskId, brief]));
@@ -107,9 +111,9 @@ export async function readRows(db: Queries, runId: string, spans: readonly Span[
 export async function readSpans(db: Queries, runId: string, slicing: Slicing, near?: InstanceId): Promise<StoredSpans> {
   const spans = new StoredSpans();
   for (let from: Cursor = ["", ""]; ; await slicing.pause()) {
-    const briefs = await readBriefs(db, runId, from, slicing.size, false);
+    const briefs = await readBriefs(db, runId, from, slicing.size, "hasRemains");
     for (const brief of briefs)
-      spans.append(brief, brief.state, brief.attempt, brief.reason?.type, brief.isStale, brief.keepsState);
+      spans.append(brief, brief.state, brief.attempt, brief.reason?.type, brief.isStale, brief.hasRemains);
     if (briefs.length < slicing.size) return spans;
     const last = briefs.at(-1)!;
     from = after(last);

@@ -4,6 +4,7 @@ import { mapKey } from "../graph/map-key.js";
 import type { AttemptId } from "../runners/types.js";
 import type { Database, SqlValue, Transaction } from "./database.js";
 import { IN_SPAN } from "./instance-pages.js";
+import { WAS_CUT_SHORT } from "./remains.js";
 import { type SharedCommits, sharedCommits } from "./shared-commits.js";
 
 export interface StateEntry {
@@ -64,12 +65,6 @@ export function stateStore(db: Database, write: SharedCommits = sharedCommits(db
     },
   };
 }
-
-const WAS_CUT_SHORT = `state = 'up_for_retry' OR error LIKE '{"name":"Interrupted"%'`;
-
-/** Tests whether the instance of a row of `table` has a state that its next attempt would get. */
-export const hasState = (table: string): string => `EXISTS (SELECT 1 FROM instance_state kept
-  WHERE kept.run_id = ${table}.run_id AND kept.task_id = ${table}.task_id AND kept.map_key = ${table}.map_key AND cleared = 0)`;
 
 /** Drops the state of a span's instances before they are reset. With `continued`, those that were cut short keep it, unless they are stale. */
 export function dropState(tx: Transaction, span: SqlValue[], continued: boolean): void {

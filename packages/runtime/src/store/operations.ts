@@ -7,7 +7,7 @@ import { releaseChildren } from "./children.js";
 import { placeholders, type Transaction } from "./database.js";
 import { takePlaces } from "./group-places.js";
 import { IN_SPAN, spanParams } from "./instance-pages.js";
-import { dropState, hasState } from "./instance-state.js";
+import { dropState } from "./instance-state.js";
 import {
   beginSpreading,
   endSpreading,
@@ -16,9 +16,10 @@ import {
   outdateWaiters,
   readAwaitedBefore,
 } from "./readers.js";
+import { dropNeedlessStale, HAS_READ, hasState } from "./remains.js";
 import { keepOutcome } from "./reruns.js";
 import { changePace } from "./paces.js";
-import { ATTEMPTS, AWAITS_OWNER, type Progress, RUNS, type RunRow, TABLES, type WaitRow } from "./rows.js";
+import { ATTEMPTS, AWAITS_OWNER, RUNS, type RunRow, TABLES, type WaitRow } from "./rows.js";
 import { lastEventSeq, readRun } from "./run-reads.js";
 import { upsertSql } from "./upsert-sql.js";
 
@@ -45,14 +46,8 @@ const BLANKED = "pool slots build queue queued_at started_at ended_at error reas
   " ",
 );
 const RESET = `UPDATE instances SET state = 'pending', ${BLANKED.map((column) => `${column} = NULL`).join()} WHERE ${IN_SPAN}`;
-const KEEPS_STATE = `'${JSON.stringify({ keepsState: true } satisfies Progress)}'`;
-const HAS_PUSHED = `EXISTS (SELECT 1 FROM xcoms
-  WHERE xcoms.run_id = instances.run_id AND xcoms.task_id = instances.task_id AND xcoms.map_key = instances.map_key)`;
 /** An instance that goes on from a state has read its inputs, and only a row that is not pending can say so. */
-const CONTINUE = `UPDATE instances SET state = 'queued', progress = ${KEEPS_STATE}
-  WHERE ${IN_SPAN} AND ${hasState("instances")}`;
-/** An attempt may end between an edit's plan and its `setStale`. If it left nothing, nothing is stale. */
-const MAY_BE_STALE = `state IN ('success', 'skipped', 'running', 'waiting') OR progress LIKE '%"keepsState"%' OR progress LIKE '%"pushed":%'`;
+const CONTINUE = `UPDATE instances SET state = 'queued' WHERE ${IN_SPAN} AND ${hasState("instances")}`;
 
 /**
  * A run that has no next tick stops being the latest when it is opened again after a later one has started, or is taken
@@ -139,7 +134,10 @@ export const operations: InCommit = {
   },
 
   async setStale(tx, _owner, runId, spans, isStale) {
-    const sql = `UPDATE instances SET stale = ${isStale ? 1 : "NULL"} WHERE ${IN_SPAN} AND (${MAY_BE_STALE})`;
+    // An attempt may end between an edit's plan and this. If it left nothing, nothing is stale.
+    const sql = isStale
+      ? `UPDATE instances SET stale = 1 WHERE ${IN_SPAN} AND ${HAS_READ}`
+      : `UPDATE instances SET stale = NULL WHERE ${IN_SPAN}`;
     for (const span of spans) tx.send(sql, spanParams(runId, span));
   },
 
@@ -181,11 +179,11 @@ export const operations: InCommit = {
       params,
     );
     tx.send(
-      `UPDATE instances SET state = 'failed', error = ?, ended_at = ?, reason = NULL,
-         progress = CASE WHEN ${HAS_PUSHED} THEN ${KEEPS_STATE} END, stale = CASE WHEN ${HAS_PUSHED} THEN stale END
+      `UPDATE instances SET state = 'failed', error = ?, ended_at = ?, reason = NULL, progress = NULL
        WHERE run_id = ? AND state IN ('queued', 'running', 'waiting', 'up_for_retry')`,
       params,
     );
+    dropNeedlessStale(tx, "run_id = ?", [runId]);
     tx.send("DELETE FROM waits WHERE run_id = ?", [runId]);
     tx.send("DELETE FROM group_places WHERE run_id = ?", [runId]);
     const giveUp = "UPDATE outbox SET state = 'failed', error = ? WHERE run_id = ? AND state = 'pending'";

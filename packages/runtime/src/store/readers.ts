@@ -4,7 +4,7 @@ import { Pulls } from "../graph/pulls.js";
 import { dagIdParams, newestRun } from "./dag-history.js";
 import type { Queries, SqlValue, Transaction } from "./database.js";
 import { IN_SPAN, type Slicing } from "./instance-pages.js";
-import { hasState } from "./instance-state.js";
+import { hasState } from "./remains.js";
 import { type PullRow, type RunLinkRow, type RunRow, TABLES } from "./rows.js";
 
 const TO_SPREAD = "outdated <> 'spread'";

@@ -127,10 +127,6 @@ export interface Progress {
   repairs?: boolean;
   /** What commands have replaced or made stale while this attempt ran. What it pulled is known only when it ends. */
   replaced?: Span[];
-  /** Set if it has a state, or has ended with pushed values and no result. Those rest on what its attempts and checks have read. */
-  keepsState?: true;
-  /** Set while it has not ended, and has pushed values from an earlier check or attempt. The next attempt drops them. */
-  pushed?: true;
   /** The group whose retry it waits for, in place of one of its own. */
   group?: string;
   /** As in `Settled`. */

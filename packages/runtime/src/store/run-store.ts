@@ -12,6 +12,7 @@ import type { Database, Queries, Table, Transaction } from "./database.js";
 import { handOver, hasJob } from "./jobs.js";
 import { operations } from "./operations.js";
 import { isRefusal } from "./patience.js";
+import { checkStale } from "./remains.js";
 import { type ClaimRow, INSTANCES, type JobRow, RUNS, TABLES } from "./rows.js";
 
 type ReadClaims = Extract<Event, { type: "claims" }> & { poolsVersion: string };
@@ -152,6 +153,7 @@ export class RunStore {
       : batch.writes;
     if (isPostgres) tx.lock(locksOf(batch));
     await writeRows(tx, batch, first);
+    checkStale(tx, batch.instances);
     const answers: Promise<unknown>[] = [];
     for (const { name, args } of batch.operations) {
       const answer = Reflect.apply(operations[name], undefined, [tx, this.owner, ...args]) as Promise<unknown>;

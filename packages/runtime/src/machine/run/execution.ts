@@ -157,7 +157,7 @@ export class Execution implements RangeSource {
       this.#apply(this.graph.settle(settled));
     } else if (this.record.isUnwanted(task)) this.#cancel(instance);
     else if (instance.attempt) return;
-    else if (row.state === "queued" && range?.source === this) this.#passed(range.forInstance(instance));
+    else if (row.state === "queued" && range?.source === this && !row.stale) this.#passed(range.forInstance(instance));
     else if (this.#held) this.#held.push(() => this.proceedWith(instance));
     else if (row.state === "up_for_retry" || (row.state === "waiting" && progress.sensing))
       instance.routines = [this.routines.start(this.#rest(instance))];
@@ -280,7 +280,14 @@ export class Execution implements RangeSource {
   }
 
   #offerInstance(instance: Instance, arrival: number = this.services.dispatcher.nextArrival()): void {
-    this.#offer(new ReadyRange(this, instance.task, instance.mapIndex, 1, arrival, instance));
+    const offer = (): void => this.#offer(new ReadyRange(this, instance.task, instance.mapIndex, 1, arrival, instance));
+    if (instance.row.stale) instance.routines = [this.routines.start(this.#offerStale(instance, offer))];
+    else offer();
+  }
+
+  *#offerStale(instance: Instance, offer: () => void): Routine {
+    yield* instance.readRemains();
+    offer();
   }
 
   #offer(range: ReadyRange): void {

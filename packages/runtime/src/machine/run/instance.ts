@@ -9,7 +9,7 @@ import { type Span, taskIdsOf } from "../../graph/spans.js";
 import type { Ending, InstanceId, Reason, Settled } from "../../graph/types.js";
 import type { AttemptResult, Notes } from "../../runners/types.js";
 import type { InstanceRow, Progress } from "../../store/rows.js";
-import type { StartedRoutine } from "../routines.js";
+import { ask, type Routine, type StartedRoutine } from "../routines.js";
 import { HeldUpdates, retriedGroupOf } from "./held-updates.js";
 import { nextStep, type Rest } from "./next-step.js";
 import { forListeners, type Happening, isHeard, taskNotices } from "./notices.js";
@@ -48,10 +48,6 @@ export function outline(spans: readonly Span[]): Span[] {
   return spans.map(({ taskId, mapIndex, count }) => ({ taskId, mapIndex, count }));
 }
 
-type Carried = Pick<Progress, "keepsState" | "pushed">;
-
-const isCarrying = ({ keepsState, pushed }: Carried): boolean => Boolean(keepsState ?? pushed);
-
 /** An attempt that a runner has. */
 export interface RunningAttempt {
   readonly job: number;
@@ -72,6 +68,8 @@ export class Instance {
   settled: Settled | undefined;
   /** What its last attempt pulled, once that has ended and the pulls count. */
   #pulled: readonly InstanceId[] | undefined;
+  /** Set by `readRemains` if none of them reach the next attempt or check, which is then not stale. */
+  #startsAfresh = false;
 
   constructor(
     readonly record: RunRecord,
@@ -88,6 +86,12 @@ export class Instance {
     return this.row.attempt + (this.progress.sensing ? 0 : 1);
   }
 
+  /** A stale instance does this before it begins again. */
+  *readRemains(): Routine {
+    const remains = yield* ask("remains", this.record.id, { taskId: this.task.id, mapIndex: this.mapIndex });
+    this.#startsAfresh = remains === null || (remains === "pushed" && !this.progress.sensing);
+  }
+
   begin(
     state: "running" | "waiting",
     queuedAt: number,
@@ -102,7 +106,6 @@ export class Instance {
       row.queued_at = queuedAt;
       row.started_at = this.record.facts.now;
       row.notes = null;
-      this.#forget("pushed");
     }
     row.state = state;
     row.pool = pool;
@@ -110,7 +113,8 @@ export class Instance {
     row.build = this.record.row.build;
     row.queue = queue;
     row.ended_at = row.error = row.reason = null;
-    if (!isCarrying(this.progress)) row.stale = null;
+    if (this.#startsAfresh) row.stale = null;
+    this.#startsAfresh = false;
     this.#announce();
   }
 
@@ -157,7 +161,8 @@ export class Instance {
 
   #hasPulledFrom(spans: readonly Span[]): boolean {
     if (!this.#pulled || spans.length === 0) return false;
-    const byTask = Map.groupBy(spans, ({ taskId }) => taskId);
+    const byTask = new Map<string, Span[]>();
+    for (const span of spans) if (!byTask.get(span.taskId)?.push(span)) byTask.set(span.taskId, [span]);
     return this.#pulled.some(({ taskId, mapIndex }) => byTask.get(taskId)?.some((span) => touches(span, mapIndex)));
   }
 
@@ -181,7 +186,10 @@ export class Instance {
     const { abandonedAt, decided } = this.attempt ?? {};
     this.attempt = undefined;
     const { replaced } = progress;
-    this.#forget("replaced");
+    if (replaced) {
+      delete progress.replaced;
+      row.progress = JSON.stringify(progress);
+    }
     if (outcome.type !== "unstarted") {
       if (!progress.sensing && startedAt > 0) row.started_at = startedAt;
       const lastCheck = progress.sensing && startedAt > 0 ? endedAt - startedAt : undefined;
@@ -194,7 +202,7 @@ export class Instance {
       row.started_at = null;
     }
     if (abandonedAt !== undefined && !(outcome.type === "success" && endedAt < abandonedAt)) {
-      this.#carry(replaced, false);
+      this.#savePullsOfRemains(replaced);
       return this.end(decided ?? { state: "cancelled", reason: record.stopReason });
     }
     if (outcome.type === "unstarted") return this.show("queued");
@@ -202,39 +210,23 @@ export class Instance {
     const lost = { type: "interrupted", message: "The attempt was stopped with its scheduler." } as const;
     const times = { startedAt: row.started_at!, now: record.facts.now };
     const step = nextStep(outcome.type === "aborted" ? lost : outcome, this.task.manifest.options, progress, times);
-    const goesOn = "progress" in step || outcome.type === "interrupted" || outcome.type === "aborted";
-    const hasResult = step.state === "success" || step.state === "skipped";
-    const carried = hasResult ? {} : this.#carry(replaced, goesOn);
-    if ("progress" in step) return this.#rest(step, endedAt, carried);
+    if (step.state !== "success" && step.state !== "skipped") this.#savePullsOfRemains(replaced);
+    else if (notes?.pulled) this.#savePulls(notes.pulled, replaced);
+    if ("progress" in step) return this.#rest(step, endedAt);
     const mayRetry = step.state === "failed" && !("final" in outcome && outcome.final) && record.row.stopping === null;
     const rest = mayRetry && record.spentRetries.restAfter(this.task, this.mapIndex, step.error!, times.now);
-    if (rest) return this.#rest(rest, endedAt, carried.pushed ? { pushed: true } : {});
-    if (notes?.pulled && hasResult) this.#savePulls(notes.pulled, replaced);
-    this.end(step, endedAt, isCarrying(carried));
-  }
-
-  #forget(key: "pushed" | "replaced"): void {
-    if (!this.progress[key]) return;
-    delete this.progress[key];
-    this.row.progress = JSON.stringify(this.progress);
+    if (rest) this.#rest(rest, endedAt);
+    else this.end(step, endedAt);
   }
 
   get #notes(): Notes {
     return this.row.notes === null ? {} : (JSON.parse(this.row.notes) as Notes);
   }
 
-  get #hasPushed(): boolean {
-    return Boolean(this.progress.pushed ?? this.#notes.pushed);
-  }
-
-  /** Gives what outlasts an attempt or check that has no result. If anything does, what it pulled goes on counting. */
-  #carry(replaced: readonly Span[] | undefined, goesOn: boolean): Carried {
-    const { keepsState, pulled } = this.#notes;
-    const carried: Carried = {};
-    if (goesOn && (this.progress.keepsState ?? keepsState)) carried.keepsState = true;
-    if (this.#hasPushed) carried.pushed = true;
-    if (pulled && isCarrying(carried)) this.#savePulls(pulled, replaced);
-    return carried;
+  /** The pulls of an attempt or check that has no result count only if they may have gone into its remains. */
+  #savePullsOfRemains(replaced: readonly Span[] | undefined): void {
+    const { pulled, keepsState, pushed } = this.#notes;
+    if (pulled && (keepsState ?? pushed)) this.#savePulls(pulled, replaced);
   }
 
   #savePulls(pulled: readonly InstanceId[], replaced: readonly Span[] = []): void {
@@ -248,16 +240,15 @@ export class Instance {
   /** Ends it by a mark. Pushed values that are stale stay so with a failure, for its cleanup. Any other mark drops them. */
   mark(ending: Ending): void {
     const { row, record } = this;
-    const keepsState = ending.state === "failed" && (this.#hasPushed || isCarrying(this.progress));
-    if (row.stale && !keepsState) {
+    if (row.stale && ending.state !== "failed") {
       record.output.remove("xcomsOfInstance", row);
       row.stale = null;
     }
-    this.end(ending, record.facts.now, keepsState);
+    this.end(ending);
   }
 
-  /** Writes the ending and its events. It does not tell the graph. `keepsState` is as in `Progress`. */
-  end(ending: Ending, endedAt: number = this.record.facts.now, keepsState: boolean = this.#hasPushed): void {
+  /** Writes the ending and its events. It does not tell the graph. */
+  end(ending: Ending, endedAt: number = this.record.facts.now): void {
     const { state, value, stops, reason, error } = ending;
     const { row, record, task, mapIndex } = this;
     // This comes first, since it may throw, and the row may already be waiting for the next commit.
@@ -266,9 +257,7 @@ export class Instance {
     row.state = state;
     row.ended_at = endedAt;
     row.value = value ?? null;
-    if (state !== "success" && reason?.type !== "skipped_itself" && !keepsState) row.stale = null;
-    const progress: Progress | undefined = keepsState ? { keepsState } : stops ? { stops } : undefined;
-    row.progress = progress ? JSON.stringify(progress) : null;
+    row.progress = stops ? JSON.stringify({ stops } satisfies Progress) : null;
     row.reason = reason ? JSON.stringify(reason) : null;
     this.#announce(error, reason);
 
@@ -301,11 +290,10 @@ export class Instance {
     }
   }
 
-  #rest({ state, progress, reason, error }: Rest, endedAt: number, carried: Carried): void {
+  #rest({ state, progress, reason, error }: Rest, endedAt: number): void {
     const { row } = this;
-    this.progress = { ...progress, ...carried };
+    this.progress = progress;
     row.state = state;
-    if (!isCarrying(carried)) row.stale = null;
     row.progress = JSON.stringify(this.progress);
     row.reason = JSON.stringify(reason);
     row.error = error ? JSON.stringify(error) : null;
