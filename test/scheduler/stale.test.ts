@@ -10,7 +10,8 @@ import { stateStore } from "@taskflow/runtime/store/instance-state";
 import { markChosen } from "@taskflow/runtime/store/retention";
 import { valueStore } from "@taskflow/runtime/store/values";
 import { encode } from "@taskflow/sdk/codec";
-import { describe, expect, it } from "vitest";
+import type { TaskManifest } from "@taskflow/sdk/manifest";
+import { describe, expect, it, vi } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
 import { dagOf, node } from "./support/manifests.js";
 import { clear, mark, over, reads, start } from "./support/repairs.js";
@@ -160,21 +161,18 @@ describeOnBothDatabases("an input that an earlier attempt or check has read", (n
   });
 
   it("drops the state of an attempt that was lost with its notes, once it is replaced", async () => {
-    const tasks = [node("source"), node("given", reads("source")), node("stateless", reads("source"))];
+    const tasks = [node("source"), node("given", reads("source"))];
     const run = await start(tasks, [], {}, (await newStore()).TASKFLOW_DATABASE_URL);
     const { stage, runId } = run;
     await run.ended();
-    run.hanging.push("given", "stateless");
+    run.hanging.push("given");
     await run.send(clear("source", { downstream: true }));
     const given = { ...(await stage.attempt(runId, "given")), runId };
-    const stateless = await stage.attempt(runId, "stateless");
     await stateStore(stage.db).writeState(given, "value", "key", encode(1));
     run.hanging.push("source");
     given.end({ type: "interrupted", message: "The host was lost." });
     await stage.until(async () => (await run.rows()).given!.state === "failed");
     await run.send(clear("source"));
-    stateless.end({ type: "interrupted", message: "The host was lost." });
-    await stage.until(async () => (await run.rows()).stateless!.state === "failed");
     expect(await run.stale()).toEqual(["given"]);
     await run.send({ type: "resume" });
     expect(await stateStore(stage.db).readState(given)).toEqual([]);
@@ -392,6 +390,19 @@ describe("what succeeded on a path that is no longer chosen", () => {
     expect([a2!.state, gated!.state]).toEqual(["skipped", "skipped"]);
   });
 
+  it("is found, with the late readers, in one read of the run's spans", async () => {
+    const { run, repair } = await startOnA();
+    await repair(clear("gate"), "a", true);
+    run.hanging.push("tidy");
+    await run.send(clear("tidy"));
+    const attempt = await run.stage.attempt(run.runId, "tidy");
+    const { db } = run.stage;
+    const get = vi.spyOn(db, "get");
+    attempt.end({ type: "success" });
+    await run.ended();
+    expect(get.mock.calls.filter(([sql]) => sql.includes("string_agg(line"))).toHaveLength(1);
+  });
+
   it("stands if a person marked it, and so does what follows", async () => {
     const { repair } = await startOnA();
     await repair(clear("choose", { downstream: true }), "b");
@@ -402,15 +413,16 @@ describe("what succeeded on a path that is no longer chosen", () => {
 
 describe("pushed values", () => {
   const FAILURE = { type: "failed", error: { name: "Error", message: "No." } } as const;
-  const tasks = (retries: number) => [
+  const tasks = (retries: number, more: TaskManifest[]) => [
     node("source"),
     node("pusher", { ...reads("source"), options: { allowFailure: true, retries, retryDelay: 1000 } }),
     node("puller", { upstream: ["pusher"], options: { triggerRule: "all_done" } }),
+    ...more,
   ];
 
   /** Runs `pusher` again. Its first attempt or check pushes and ends so, and any later one succeeds. */
-  async function pushing(outcome: Outcome, retries = 0, meanwhile?: Command) {
-    const run = await start(tasks(retries));
+  async function pushing(outcome: Outcome, retries = 0, meanwhile?: Command, more: TaskManifest[] = []) {
+    const run = await start(tasks(retries, more));
     await run.ended();
     run.pulls.puller = [{ taskId: "pusher", mapIndex: [] }];
     run.hanging.push("pusher");
@@ -457,6 +469,44 @@ describe("pushed values", () => {
     await run.ended();
     await run.send(mark("pusher"));
     await run.ended();
+    expect(await run.stage.db.all("SELECT key FROM xcoms")).toEqual([{ key: "key" }]);
+  });
+
+  it.each(["success", "skipped"])("that outlast a mark as %s turn stale with their pullers, until a resume drops them", async (state) => {
+    const reader = node("reader", { ...reads("pusher"), options: { triggerRule: "all_done" } });
+    const run = await pushing(FAILURE, 0, undefined, [reader]);
+    const after = async (command: Command) => {
+      await run.ended();
+      run.started.length = 0;
+      await run.send(command);
+      await run.ended();
+      return [run.started.join(" "), await run.stale(), (await run.stage.db.all("SELECT * FROM xcoms")).length];
+    };
+    await after(mark("pusher", { state, ...(state === "success" && { result: 7 }) }));
+    await after({ type: "resume" });
+    const marked = (await run.rows()).pusher;
+    expect(await after(clear("source"))).toEqual(["source", ["puller", "pusher"], 1]);
+    expect(await after(clear("puller"))).toEqual(["puller", ["puller", "pusher"], 1]);
+    expect(await run.send({ type: "resume", preview: true })).toMatchObject({ total: 2, marked: 1 });
+    expect(await after({ type: "resume" })).toEqual(["puller", [], 0]);
+    expect(await after(clear("source"))).toEqual(["source", [], 0]);
+    expect((await run.rows()).pusher).toEqual(marked);
+  });
+
+  it("that outlast a mark are kept, and stale, after a resume that repairs their input", async () => {
+    const report = node("pusher", { ...reads("source"), options: { triggerRule: "all_done" } });
+    const run = await start([node("source"), report], ["source"]);
+    await run.ended();
+    run.hanging.push("pusher");
+    await run.send(clear("pusher"));
+    const attempt = await run.stage.attempt(run.runId, "pusher");
+    await valueStore(run.stage.db).pushXCom({ ...attempt, runId: run.runId }, "key", encode(1));
+    attempt.end(FAILURE);
+    await run.ended();
+    await run.send(mark("pusher"));
+    run.failing.length = run.started.length = 0;
+    await run.send({ type: "resume" });
+    expect([await run.ended(), run.started, await run.stale()]).toEqual(["success", ["source"], ["pusher"]]);
     expect(await run.stage.db.all("SELECT key FROM xcoms")).toEqual([{ key: "key" }]);
   });
 

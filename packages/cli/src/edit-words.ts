@@ -21,6 +21,11 @@ export function listInstances({ affected, total }: Listed): string {
   );
 }
 
+/** The line that follows the list of what a resume changes, if that has marked instances. */
+export function describeMarked({ marked }: Pick<CommandResult, "marked">): string {
+  return marked ? `\nMarked, and so only losing stale pushed values: ${marked} of them.` : "";
+}
+
 /** Which build runs, and what differs from the one that the run had. */
 export function describeBuild({
   build,

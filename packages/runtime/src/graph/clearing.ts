@@ -65,22 +65,29 @@ export function* resetForClear(
 
 /**
  * Clears all that failed, was cancelled or waits for a retry, and all that read it. A skip stands, unless what caused it
- * is cleared. It also clears the stale instances of the tasks that pass `refreshes`.
+ * is cleared. It also clears the stale instances of the tasks that pass `refreshes`. Those of them whose mark stands are
+ * `marked` instead: they are to lose their pushed values, so what pulled from them is cleared.
  */
 export function* resetForResume(
   plan: DagPlan,
   stored: Lookup,
   past: Past = {},
   refreshes?: (task: TaskPlan) => boolean,
-): Resets {
+): Generator<void, Cleared & { marked: StoredSpan[] }> {
   const clearing = new Clearing(plan, stored, "reader", past);
+  const marked: StoredSpan[] = [];
   for (const task of plan.tasks) {
-    for (const span of stored(wholeTask(task.id)))
-      yield RESUMED.includes(span.state) || (span.isStale && refreshes?.(task))
-        ? clearing.reset(task, span)
-        : undefined;
+    for (const span of stored(wholeTask(task.id))) {
+      const isRefreshed = span.isStale && refreshes?.(task);
+      if (isRefreshed && markStands(span)) {
+        marked.push(span);
+        clearing.followPullers(task, span, "reader");
+      } else if (isRefreshed || RESUMED.includes(span.state)) clearing.reset(task, span);
+      yield;
+    }
   }
-  return yield* clearing.result();
+  const { reset, stale } = yield* clearing.result();
+  return { reset, stale: yield* gather(subtract(stale, marked)), marked: yield* gather(subtract(marked, reset)) };
 }
 
 /** Clears items of groups that run again, and all that read them. The setups around those groups are still in use. */
@@ -130,7 +137,7 @@ export function* resetForOverruled(
   const clearing = new Clearing(plan, stored, "stale", { pulls, hasEnded: true });
   for (const id of overruled) {
     for (const span of stored({ ...id, count: 1 }))
-      if (span.state !== "failed" && !span.isStale) clearing.add("stale", plan.task(id.taskId), span);
+      if (span.state !== "failed" && !markStands(span) && !span.isStale) clearing.add("stale", plan.task(id.taskId), span);
     yield;
   }
   return yield* clearing.result();
@@ -230,6 +237,10 @@ class Clearing {
   followReaders(task: TaskPlan, indexes: Indexes, mode: "reader" | "stale" = this.readers): void {
     for (const reader of readersOf(this.plan, task.id))
       this.add(mode, reader, cutTo(indexes, sharedDepth(task, reader)));
+    this.followPullers(task, indexes, mode);
+  }
+
+  followPullers(task: TaskPlan, indexes: Indexes, mode: "reader" | "stale"): void {
     for (const span of this.past.pulls?.readersOf({ ...indexes, taskId: task.id }) ?? []) {
       const reader = this.plan.find(span.taskId);
       if (reader) this.add(mode, reader, span);
@@ -277,6 +288,8 @@ class Clearing {
     // An approval that waits would go on showing a question about the old value.
     if (span.state === "waiting" && task.manifest.kind === "approval") return this.reset(task, span);
     (this.stale[task.index] ??= []).push(span);
+    // Only its pushed values are stale. Its result is a person's.
+    if (markStands(span)) return this.followPullers(task, span, "stale");
     this.followLists(task, span, "stale");
     this.followReaders(task, span, "stale");
   }
@@ -299,7 +312,7 @@ class Clearing {
       const offset = offsetFrom(mapIndex, found.mapIndex);
       passGap(offset ?? 0);
       covered = Math.max(covered, offset === undefined ? count : offset + found.count);
-      if (mode === "stale") {
+      if (mode === "stale" || (mode === "reader" && markStands(span))) {
         if (hasRead(span)) this.keepStale(task, span);
       } else if (mode === "reader" ? hasRead(span) : mode !== "decided" || neverRan(task, span))
         this.reset(task, span, mode);
@@ -331,6 +344,11 @@ function hasRead({ state, reason, hasRemains }: StoredSpan): boolean {
   if (hasRemains) return true;
   if (reason === "marked") return false;
   return state === "success" || state === "running" || state === "waiting" || reason === "skipped_itself";
+}
+
+/** Whether a person has ended the instances so that a resume does not run them. */
+function markStands({ state, reason }: StoredSpan): boolean {
+  return reason === "marked" && state !== "failed";
 }
 
 function neverRan(task: TaskPlan, { state, reason, mapIndex }: StoredSpan): boolean {

@@ -228,6 +228,8 @@ export interface Operations {
    */
   resetInstances(runId: string, spans: Span[], continued: string[]): void;
   setStale(runId: string, spans: Span[], isStale: boolean): void;
+  /** Drops the pushed values of marked instances, which are then no longer stale. */
+  dropPushed(runId: string, spans: Span[]): void;
   /** Makes stale the instances of other runs that took all of this run, or one of these tasks. Gives whether there are any. */
   outdateReaders(runId: string, taskIds: string[]): boolean;
   /** These enclose a `spread`. An instance that is outdated between them still `mustSpread` afterwards. */

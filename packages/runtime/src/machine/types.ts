@@ -61,7 +61,7 @@ export interface Listed {
 
 /** The instances that changed or, in a preview, would change. A cancel and an approval give only `Listed`. */
 export interface CommandResult extends Listed {
-  /** How many of them a mark ends. The others go back to pending. */
+  /** How many of them a mark ends, or keep their mark in a resume and lose stale pushed values. The others go back to pending. */
   marked?: number;
   /** The instances that keep a result which was computed from one that is being replaced. */
   stale?: Listed;

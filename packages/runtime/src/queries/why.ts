@@ -57,12 +57,14 @@ function causeOf(instance: Instance): InstanceId | undefined {
   return reason && "cause" in reason ? reason.cause : undefined;
 }
 
-function describeStale({ state, resumeFirst = [] }: NotedRow): string {
+function describeStale({ state, resumeFirst = [] }: NotedRow, markStands: boolean = false): string {
   const first =
     resumeFirst.length > 0
       ? ` First resume what the run waits for, which is stale too: ${resumeFirst.join(", ")}.`
       : "";
   const when = state === "success" ? "" : ", once the run has succeeded";
+  if (markStands)
+    return `It is stale: it pushed values from a result that has been replaced since. A clear computes them again. A resume drops them${when}, and keeps the mark.${first}`;
   return `It is stale: it read a result that has been replaced since. A resume computes it again${when}.${first}`;
 }
 
@@ -73,7 +75,7 @@ function describeInstance(
   const name = instanceName(id, mapIndex) + (label === null ? "" : ` (${label})`);
   const attempt = attempts > 1 && (state === "failed" || state === "running") ? ` on attempt ${attempts}` : "";
   const thrown = error && state !== "success" && state !== "running" ? `${error.name}: ${error.message}` : undefined;
-  return [`${name} ${STATE_WORDS[state]}${attempt}.`, reason?.text, thrown, stale && describeStale(run)]
+  return [`${name} ${STATE_WORDS[state]}${attempt}.`, reason?.text, thrown, stale && describeStale(run, reason?.type === "marked" && state !== "failed")]
     .filter(Boolean)
     .join(" ");
 }

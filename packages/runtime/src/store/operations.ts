@@ -141,6 +141,14 @@ export const operations: InCommit = {
     for (const span of spans) tx.send(sql, spanParams(runId, span));
   },
 
+  async dropPushed(tx, _owner, runId, spans) {
+    for (const span of spans) {
+      const params = spanParams(runId, span);
+      tx.send(`DELETE FROM xcoms WHERE ${IN_SPAN}`, params);
+      tx.send(`UPDATE instances SET stale = NULL WHERE ${IN_SPAN}`, params);
+    }
+  },
+
   async moveRun(tx, _owner, runId, { dag_id, params, given_params }) {
     // A run under the new id may have taken the key since.
     const taken =

@@ -21,6 +21,7 @@ type Step =
   | { reset: Span[]; continued: string[] }
   | { stale: Span[]; isStale: boolean }
   | { marked: Span[]; ending: Ending }
+  | { dropPushed: Span[] }
   | { replaced: string[] }
   | ChildrenStep;
 
@@ -52,6 +53,7 @@ export function* stepsOf(
   yield* addChunks(edit.reset, (reset) => ({ reset, continued: taskIdsOf(reset).filter(continues) }));
   yield* addChunks(edit.stale, (stale) => ({ stale, isStale: true }));
   yield* addChunks(edit.removed, (stale) => ({ stale, isStale: false }));
+  if (command.type === "resume") yield* addChunks(edit.marked, (dropPushed) => ({ dropPushed }));
   // Another run that takes a result from now on takes the new one, which a mark may give at once.
   const replaced = taskIdsOf(edit.reset, edit.marked, edit.stale, edit.renamed ?? []);
   add({ replaced: replaced.flatMap((id) => idsOf(plan, id)) });
@@ -82,6 +84,7 @@ export function* applySteps(record: RunRecord, rows: readonly EditStepRow[]): Ro
     if ("released" in step) yield* operate("releaseChildren", record.id, step.released);
     if ("reset" in step) yield* operate("resetInstances", record.id, step.reset, step.continued);
     if ("stale" in step) yield* operate("setStale", record.id, step.stale, step.isStale);
+    if ("dropPushed" in step) yield* operate("dropPushed", record.id, step.dropPushed);
     if ("replaced" in step && (yield* operate("outdateReaders", record.id, step.replaced))) yield* ask("tellReaders");
   }
 }

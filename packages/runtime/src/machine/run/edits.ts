@@ -27,7 +27,7 @@ export type EditCommand = Extract<Command, { type: "resume" | "clear" | "mark" }
 export const NO_CHANGE: CommandResult = { total: 0, affected: [] };
 
 export interface Changes extends Cleared {
-  /** The instances that a mark ends, and the result that it gives them. */
+  /** The instances that a mark ends, and the result that it gives them. For a resume, as in `resetForResume`. */
   marked: Span[];
   value: unknown;
   /** The instances of the tasks that the new build lacks. Nobody could clear them, so they stop being stale. */
@@ -73,7 +73,7 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
     const value = command.type === "mark" ? yield* markedResult(plan, command, marked) : undefined;
     const result: CommandResult = {
       ...listed(plan, [...marked, ...reset]),
-      ...(command.type === "mark" && { marked: listed(plan, marked).total }),
+      ...((command.type === "mark" || marked.length > 0) && { marked: listed(plan, marked).total }),
       stale: listed(plan, stale),
       build: target.build,
       ...(moves && {
@@ -152,7 +152,7 @@ function* changesOf(
   refreshes: ((task: TaskPlan) => boolean) | undefined,
 ): Generator<void, Cleared & Pick<Edit, "marked">> {
   const lookup: Lookup = (span) => stored.overlapping(span);
-  if (command.type === "resume") return { ...(yield* resetForResume(plan, lookup, past, refreshes)), marked: [] };
+  if (command.type === "resume") return yield* resetForResume(plan, lookup, past, refreshes);
   const { taskId, mapIndex, onlyState } = command;
   const task = plan.task(taskId);
   const filtered = onlyState ? yield* inState(task, selected, stored, onlyState) : command.label ? selected : undefined;
