@@ -472,26 +472,29 @@ describe("pushed values", () => {
     expect(await run.stage.db.all("SELECT key FROM xcoms")).toEqual([{ key: "key" }]);
   });
 
-  it.each(["success", "skipped"])("that outlast a mark as %s turn stale with their pullers, until a resume drops them", async (state) => {
-    const reader = node("reader", { ...reads("pusher"), options: { triggerRule: "all_done" } });
-    const run = await pushing(FAILURE, 0, undefined, [reader]);
-    const after = async (command: Command) => {
-      await run.ended();
-      run.started.length = 0;
-      await run.send(command);
-      await run.ended();
-      return [run.started.join(" "), await run.stale(), (await run.stage.db.all("SELECT * FROM xcoms")).length];
-    };
-    await after(mark("pusher", { state, ...(state === "success" && { result: 7 }) }));
-    await after({ type: "resume" });
-    const marked = (await run.rows()).pusher;
-    expect(await after(clear("source"))).toEqual(["source", ["puller", "pusher"], 1]);
-    expect(await after(clear("puller"))).toEqual(["puller", ["puller", "pusher"], 1]);
-    expect(await run.send({ type: "resume", preview: true })).toMatchObject({ total: 2, marked: 1 });
-    expect(await after({ type: "resume" })).toEqual(["puller", [], 0]);
-    expect(await after(clear("source"))).toEqual(["source", [], 0]);
-    expect((await run.rows()).pusher).toEqual(marked);
-  });
+  it.each(["success", "skipped"])(
+    "that outlast a mark as %s turn stale with their pullers, until a resume drops them",
+    async (state) => {
+      const reader = node("reader", { ...reads("pusher"), options: { triggerRule: "all_done" } });
+      const run = await pushing(FAILURE, 0, undefined, [reader]);
+      const after = async (command: Command) => {
+        await run.ended();
+        run.started.length = 0;
+        await run.send(command);
+        await run.ended();
+        return [run.started.join(" "), await run.stale(), (await run.stage.db.all("SELECT * FROM xcoms")).length];
+      };
+      await after(mark("pusher", { state, ...(state === "success" && { result: 7 }) }));
+      await after({ type: "resume" });
+      const marked = (await run.rows()).pusher;
+      expect(await after(clear("source"))).toEqual(["source", ["puller", "pusher"], 1]);
+      expect(await after(clear("puller"))).toEqual(["puller", ["puller", "pusher"], 1]);
+      expect(await run.send({ type: "resume", preview: true })).toMatchObject({ total: 2, marked: 1 });
+      expect(await after({ type: "resume" })).toEqual(["puller", [], 0]);
+      expect(await after(clear("source"))).toEqual(["source", [], 0]);
+      expect((await run.rows()).pusher).toEqual(marked);
+    },
+  );
 
   it("that outlast a mark are kept, and stale, after a resume that repairs their input", async () => {
     const report = node("pusher", { ...reads("source"), options: { triggerRule: "all_done" } });

@@ -86,7 +86,11 @@ export function resume({ project, spare }: HeadStart, runId: string, flags: Resu
       const result = await withScheduler(store, { kind: "edit", spare }, (scheduler) =>
         scheduler.command(runId, { ...command, preview: true }),
       );
-      return report(flags, result, `Would run again ${listInstances(result)}${describeMarked(result)}\n${describeBuild(result)}`);
+      return report(
+        flags,
+        result,
+        `Would run again ${listInstances(result)}${describeMarked(result)}\n${describeBuild(result)}`,
+      );
     }
     if (row.ended_at === null && (await isAttended(store, row)))
       note("Another process is working on the run. This one follows it, and Ctrl-C cancels it.");

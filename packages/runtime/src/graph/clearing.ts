@@ -137,7 +137,8 @@ export function* resetForOverruled(
   const clearing = new Clearing(plan, stored, "stale", { pulls, hasEnded: true });
   for (const id of overruled) {
     for (const span of stored({ ...id, count: 1 }))
-      if (span.state !== "failed" && !markStands(span) && !span.isStale) clearing.add("stale", plan.task(id.taskId), span);
+      if (span.state !== "failed" && !markStands(span) && !span.isStale)
+        clearing.add("stale", plan.task(id.taskId), span);
     yield;
   }
   return yield* clearing.result();

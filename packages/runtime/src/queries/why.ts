@@ -75,7 +75,12 @@ function describeInstance(
   const name = instanceName(id, mapIndex) + (label === null ? "" : ` (${label})`);
   const attempt = attempts > 1 && (state === "failed" || state === "running") ? ` on attempt ${attempts}` : "";
   const thrown = error && state !== "success" && state !== "running" ? `${error.name}: ${error.message}` : undefined;
-  return [`${name} ${STATE_WORDS[state]}${attempt}.`, reason?.text, thrown, stale && describeStale(run, reason?.type === "marked" && state !== "failed")]
+  return [
+    `${name} ${STATE_WORDS[state]}${attempt}.`,
+    reason?.text,
+    thrown,
+    stale && describeStale(run, reason?.type === "marked" && state !== "failed"),
+  ]
     .filter(Boolean)
     .join(" ");
 }

@@ -55,7 +55,12 @@ const Listed = z.object({
 });
 
 export const Affected = Listed.extend({
-  marked: z.int().optional().describe("How many of them a mark ends, or keep their mark in a resume and lose stale pushed values. The others go back to pending."),
+  marked: z
+    .int()
+    .optional()
+    .describe(
+      "How many of them a mark ends, or keep their mark in a resume and lose stale pushed values. The others go back to pending.",
+    ),
   stale: Listed.optional().describe("The instances that keep a result computed from one that is being replaced."),
   build: z.string().optional().describe("The build on which the run goes on."),
   previousBuild: z.string().optional().describe("The build that the run leaves, if it moves."),

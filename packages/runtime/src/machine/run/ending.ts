@@ -16,9 +16,17 @@ export interface RunEnding {
 }
 
 /** How a run ends once its graph has finished. A success has the value of what `flow` returned. `stored` saves a read. */
-export function* endingOf({ row, plan }: RunRecord, graph: RunGraph, finished: Finished, stored: StoredSpans | undefined): Routine<RunEnding> {
+export function* endingOf(
+  { row, plan }: RunRecord,
+  graph: RunGraph,
+  finished: Finished,
+  stored: StoredSpans | undefined,
+): Routine<RunEnding> {
   if (row.stopping === "cancelled") return { state: "cancelled" };
-  if (row.stopping === "timeout" || (finished.state === "cancelled" && hasTimedOutTasks(stored ?? (yield* ask("spans", row.run_id))))) {
+  if (
+    row.stopping === "timeout" ||
+    (finished.state === "cancelled" && hasTimedOutTasks(stored ?? (yield* ask("spans", row.run_id))))
+  ) {
     const { timeout } = plan.dag;
     const message = `The run did not finish within its timeout${timeout === undefined ? "" : ` of ${exactDuration(timeout)}`}.`;
     return { state: "failed", error: { name: "RunTimeout", message } };
