@@ -142,12 +142,12 @@ describeOnBothDatabases("an input that an earlier attempt or check has read", (n
     await run.ended();
     const { stage } = run;
     const succeed = stage.onStart;
-    stage.onStart = async (attempt) => {
+    stage.onStart = (attempt) => {
       const pulled = attempt.taskId === "given" ? [] : [{ taskId: "source", mapIndex: [] }];
       if (attempt.taskId === "source") return succeed(attempt);
       if (attempt.taskId === "stateless") return attempt.end(RESTS[rest], { pulled });
-      await stateStore(stage.db).writeState({ ...attempt, runId: run.runId }, "value", "key", encode(1));
-      attempt.end(RESTS[rest], { pulled, keepsState: true });
+      const written = stateStore(stage.db).writeState({ ...attempt, runId: run.runId }, "value", "key", encode(1));
+      void written.then(() => attempt.end(RESTS[rest], { pulled, keepsState: true }));
     };
     await run.send(clear("source", { downstream: true }));
     const isResting = ({ reason }: { reason: string | null }) => reason !== null;
