@@ -98,18 +98,24 @@ describeWith(BROWSER, "the web app, on call", () => {
     });
 
     it("end for a whole queue at once, and for the runs that are ticked", async () => {
-      const queued = await Promise.all([1, 2, 3].map(() => app.server.trigger("waiting")));
+      const queued = await Promise.all([1, 2].map(() => app.server.trigger("waiting")));
       const states = () => expect.poll(async () => (await app.server.runsOf("waiting")).map(({ state }) => state));
       const page = await app.open("/dags/waiting?view=runs&state=queued");
       await page.getByLabel("Choose all").check();
       await button(page, "Cancel").click();
+      await button(page, "Cancel 2 runs").waitFor();
+      queued.push(await app.server.trigger("waiting"));
+      await textOf(page.getByRole("dialog")).toContain("Cancel 3 runs");
       await confirm(page, "Cancel 3 runs");
       await states().toEqual(["running", "cancelled", "cancelled", "cancelled"]);
 
       await page.getByLabel("State").selectOption("cancelled");
       for (const runId of queued.sort().slice(1)) await page.getByLabel(`Choose ${runId}`).check();
       await button(page, "Resume").click();
-      await confirm(page, "Resume 2 runs");
+      await button(page, "Resume 2 runs").waitFor();
+      await app.server.call("resumeRuns", { runIds: [queued[1]!] });
+      await textOf(page.getByRole("dialog")).toContain("1 run will be left alone");
+      await confirm(page, "Resume 1 run");
       await states().toEqual(["running", "cancelled", "queued", "queued"]);
       expect(await app.project.json("runs", "cancel", "--dag", "waiting")).toMatchObject({ total: 3, refused: [] });
       await states().toEqual(["cancelled", "cancelled", "cancelled", "cancelled"]);
@@ -117,8 +123,8 @@ describeWith(BROWSER, "the web app, on call", () => {
 
       await link(page, "Audit log").click();
       await page.getByRole("searchbox").fill("RESUME run");
-      await countOf(page.getByRole("row")).toBe(2);
-      await textOf(page.getByRole("table")).toMatch(/Resume runs[^]*Total: 2/);
+      await countOf(page.getByRole("row")).toBe(3);
+      await textOf(page.getByRole("table")).toMatch(/Resume runs[^]*Total: 1/);
     });
   });
 
@@ -304,6 +310,10 @@ describeWith(BROWSER, "the web app, on call", () => {
     await page.getByRole("dialog").getByLabel("From").fill("2001-02-01T00:00");
     await page.getByRole("dialog").getByLabel("To", { exact: true }).fill("2001-02-04T00:00");
     await button(page, "Rerun 1 run").waitFor();
+    const other = await app.server.call("triggerRun", { dagId: "sales", logicalDate: "2001-02-02" });
+    await app.server.ended(other.runId);
+    await textOf(page.getByRole("dialog")).toContain("Rerun 2 runs");
+    await app.server.call("deleteRun", { runId: other.runId });
     await confirm(page, "Rerun 1 run");
     await textOf(page.getByRole("main")).toContain("1/1");
 

@@ -13,17 +13,8 @@ export const LEAST_REST_MS = 300;
 /** A query rests this many times as long as it took, so that a costly view cannot hog the scheduler's process. */
 export const REST_FACTOR = 4;
 
-/** What is too costly to read again unasked, such as a preview of many runs. */
-const READ_ONCE = new Set<Operation>([
-  "startBackfill",
-  "previewRerun",
-  "cancelRuns",
-  "resumeRuns",
-  "importVariables",
-  "searchLog",
-  "getXCom",
-  "simulate",
-]);
+/** What is too costly to read again unasked, such as a forecast. */
+const READ_ONCE = new Set<Operation>(["importVariables", "searchLog", "getXCom", "simulate"]);
 /** What no run changes. */
 const APART_FROM_RUNS = new Set<Operation>([
   "getStatus",

@@ -5,7 +5,7 @@ import { useApi, usePages } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { FormDialog, openDialog, textOf, type Outcome } from "../components/dialog.js";
-import { Loaded } from "../components/feedback.js";
+import { isRefusal, Loaded } from "../components/feedback.js";
 import { CheckField } from "../components/field.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { Time } from "../components/time.js";
@@ -51,7 +51,7 @@ export function BackfillDialog({ dag }: { dag: DagDetail }): ReactNode {
     <FormDialog
       title={`Backfill ${dag.dagId}`}
       verb={count ? `Start ${plural(count, "run")}` : "Start"}
-      disabled={!count}
+      disabled={!count || isRefusal(preview.error)}
       submit={submit}
     >
       {(errors) => (
@@ -91,7 +91,11 @@ export function BackfillDialog({ dag }: { dag: DagDetail }): ReactNode {
   );
 }
 
-const unfinished = ({ counts }: Backfill): number => (counts.queued ?? 0) + (counts.running ?? 0);
+function CancelPreview({ backfill }: { backfill: Backfill }): ReactNode {
+  const { counts } = useApi("getBackfill", { backfillId: backfill.backfillId }, { gcTime: 0 }).data ?? backfill;
+  return `This cancels ${plural((counts.queued ?? 0) + (counts.running ?? 0), "unfinished run")}.`;
+}
+
 const runsUrl = ({ dagId, backfillId }: Backfill): string => dagUrl(dagId, { view: "runs", backfill: backfillId });
 
 function RetryButton({ backfill: { backfillId, counts } }: { backfill: Backfill }): ReactNode {
@@ -136,7 +140,7 @@ export function Backfills({ dag: { dagId, timezone } }: { dag: DagDetail }): Rea
       columns={COLUMNS}
       cancel={{
         send: ({ backfillId }) => call("cancelBackfill", { backfillId }),
-        effect: (backfill) => `This cancels ${plural(unfinished(backfill), "unfinished run")}.`,
+        effect: (backfill) => <CancelPreview backfill={backfill} />,
       }}
       afterwards={(backfill) => <RetryButton backfill={backfill} />}
     />

@@ -108,7 +108,7 @@ interface PeriodsProps<Row> {
   href(row: Row): string;
   /** They follow those of the progress. */
   columns: Column<Row>[];
-  cancel: { send(row: Row): Promise<unknown>; effect(row: Row): string };
+  cancel: { send(row: Row): Promise<unknown>; effect(row: Row): ReactNode };
   /** The action of one that is done. */
   afterwards?(row: Row): ReactNode;
 }

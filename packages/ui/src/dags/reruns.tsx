@@ -4,7 +4,7 @@ import { useState, type ReactNode } from "react";
 import { useApi, usePages } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { FormDialog, textOf, type Outcome } from "../components/dialog.js";
-import { Loaded, Notice } from "../components/feedback.js";
+import { isRefusal, Loaded, Notice } from "../components/feedback.js";
 import { CheckField, InputField } from "../components/field.js";
 import { StateBadge } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
@@ -91,7 +91,7 @@ export function RerunDialog({ dag: { dagId, timezone } }: { dag: DagDetail }): R
     <FormDialog
       title={`Rerun ${dagId}`}
       verb={count ? `Rerun ${plural(count, "run")}` : "Rerun"}
-      disabled={!count}
+      disabled={!count || isRefusal(preview.error)}
       submit={submit}
     >
       {(errors) => (

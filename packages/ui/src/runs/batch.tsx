@@ -5,7 +5,7 @@ import { useApi } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button } from "../components/controls.js";
 import { FormDialog, openDialog } from "../components/dialog.js";
-import { Loaded, Notice } from "../components/feedback.js";
+import { isRefusal, Loaded, Notice } from "../components/feedback.js";
 import { StateBadge } from "../components/state.js";
 import { Clipped, Table, type Column } from "../components/table.js";
 import { Time } from "../components/time.js";
@@ -63,7 +63,7 @@ function BatchDialog({ command, batch, onDone }: Props & { command: Command }): 
       title={`${verb} several runs`}
       verb={total ? `${verb} ${plural(total, "run")}` : verb}
       danger={command === "cancelRuns"}
-      disabled={!total}
+      disabled={!total || isRefusal(preview.error)}
       submit={submit}
     >
       <p className="muted">{effect}</p>

@@ -54,7 +54,7 @@ function ClearDialog({ chosen, run }: { chosen: Chosen; run: Run }): ReactNode {
     <FormDialog
       title={`Clear ${nameOf(chosen)}`}
       verb={total ? `Clear ${plural(total, "instance")}` : "Clear"}
-      disabled={!total && !previousBuild}
+      disabled={(!total && !previousBuild) || preview.isError}
       submit={submit}
     >
       <p className="muted">These instances will run again. Their earlier attempts and logs are kept.</p>
