@@ -1,8 +1,12 @@
 import { Forecast, Json, Pool, PoolDetail, Queue } from "@taskflow/runtime/api";
+import { MOST_SLOTS } from "@taskflow/sdk/pools";
 import { z } from "zod";
 import { Done, expecting, listOf, type Route } from "./route.js";
 import { Connection, ServerEvent, Status, Variable, Worker } from "./shapes.js";
 
+const WRONG_SLOTS = `A pool cannot have this many slots. Enter a whole number from 0 to ${MOST_SLOTS}.`;
+
+const slots = z.int32({ error: WRONG_SLOTS, abort: true }).nonnegative(WRONG_SLOTS);
 const description = z.string().max(1000).optional();
 const expected = expecting({ updatedAt: Variable.shape.updatedAt, description: Variable.shape.description });
 
@@ -32,7 +36,7 @@ export const adminRoutes = {
     permission: "operator",
     body: z.strictObject({
       days: z.number().positive().max(366).optional().describe("Default: 7."),
-      pools: z.record(z.string(), z.int32().min(0)).optional().describe("Other sizes of pools, to compare with."),
+      pools: z.record(z.string(), slots).optional().describe("Other sizes of pools, to compare with."),
       manifest: z.string().optional().describe("The text of another build's `manifest.json`, to compare with."),
     }),
     largeBody: true,
@@ -60,7 +64,7 @@ export const adminRoutes = {
     summary: "Create or change a pool",
     permission: "admin",
     body: z.strictObject({
-      slots: z.int32().nonnegative().optional().describe("Default: the present number."),
+      slots: slots.optional().describe("Default: the present number."),
       rate: Pool.shape.rate.optional().describe("`null` removes it. Default: the present rate."),
       description,
       expected: expecting({ slots: Pool.shape.slots, rate: Pool.shape.rate, description: Pool.shape.description }),

@@ -19,6 +19,9 @@ import { placeUrl, withSearch } from "../lib/urls.js";
 import { RowActions } from "./row-actions.js";
 import { Usage } from "./usage.js";
 
+/** The server would name this limit in milliseconds. */
+const LONGEST_WINDOW_S = Math.floor(Number.MAX_SAFE_INTEGER / 1000);
+
 const formatRate = ({ limit, per }: NonNullable<Pool["rate"]>): string =>
   `${formatNumber(limit)} per ${formatDuration(per)}`;
 
@@ -83,6 +86,7 @@ function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
             name="rate.per"
             type="number"
             min={0.001}
+            max={LONGEST_WINDOW_S}
             step={0.001}
             required
             defaultValue={(pool?.rate?.per ?? 1000) / 1000}

@@ -3,6 +3,7 @@ import { createTransport, TaskflowApiError } from "@taskflow/server/client/trans
 import { toast } from "../components/toast.js";
 import { appPath, navigate, PREFIX } from "../lib/prefix.js";
 import { createStore, savedStore } from "../lib/store.js";
+import { plainRefusal } from "./plain-words.js";
 
 /** The token that every call carries; empty when signed out. */
 export const token = savedStore<string>("token", "");
@@ -92,6 +93,6 @@ export async function call<Name extends Operation>(
       signInProblem.set(error.message.replaceAll("`", ""));
       token.set("");
     }
-    throw error;
+    throw error instanceof TaskflowApiError ? plainRefusal(error) : error;
   }
 }

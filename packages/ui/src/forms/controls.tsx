@@ -123,7 +123,7 @@ export function Control(props: ControlProps): ReactNode {
       {(control) => (
         <textarea
           {...control}
-          data-secret={(kind === "text" && schema.secret) || undefined}
+          data-secret={schema.secret ? kind : undefined}
           rows={rows}
           spellCheck={false}
           value={value}

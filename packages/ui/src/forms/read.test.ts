@@ -2,7 +2,8 @@ import { expect, it } from "vitest";
 import { z } from "zod";
 import { dateIssues } from "./dates.js";
 import { describeForm, initialText, type Schema } from "./fields.js";
-import { inPlainWords, readForm } from "./read.js";
+import { maskSecrets, unmaskSecrets } from "./masked.js";
+import { readForm } from "./read.js";
 
 const Params = z.object({
   user: z.string().default("kk"),
@@ -98,12 +99,6 @@ it("says what is out of range", () => {
   expect(one(date({ min: "2026-01-01T00:00:00Z" }), "2025-12-31T23:59")).toBe(
     "refused: Enter a date, from 2026-01-01 00:00:00.",
   );
-  const { issues } = z.object({ a: z.array(z.int()).min(2), b: z.int() }).safeParse({ a: ["x"] }).error!;
-  expect(issues.map(({ message }) => inPlainWords(message))).toEqual([
-    "Enter a number.",
-    "It must have at least 2 items.",
-    "Enter a value.",
-  ]);
 });
 
 it("keeps the rest of an object's default, and sends an optional object only once it is ticked", () => {
@@ -135,4 +130,20 @@ it("refuses a number for a date, at any depth of what is typed as JSON", () => {
   const root = z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }) as Schema;
   const issues = dateIssues({ days: ["2026-03-01", 20260301, null], count: 20260301 }, root, "params");
   expect(issues.map(({ field }) => field)).toEqual(["params.days.1"]);
+});
+
+it("masks the secret fields of a value, and gives back those that still have the mask", () => {
+  const secret = { secret: true };
+  const schema = z.object({
+    login: z.object({ user: z.string(), pin: z.int().meta(secret) }),
+    keys: z.array(z.string()).meta(secret),
+    token: z.string().meta(secret).optional(),
+  });
+  const entered = { login: { user: "kk", pin: 1234 }, keys: ["a"] };
+  const form = formOf(schema, entered);
+  const masked = { login: { user: "kk", pin: "***" }, keys: "***" };
+  expect(maskSecrets(form, entered)).toEqual(masked);
+  expect(unmaskSecrets(form, masked, entered)).toEqual(entered);
+  const edited = { login: { user: "***", pin: 1 }, token: "***" };
+  expect(unmaskSecrets(form, edited, entered)).toEqual(edited);
 });

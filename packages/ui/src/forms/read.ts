@@ -61,28 +61,3 @@ export function readForm(form: FormField, drafts: Drafts, zone: Zone): { value: 
   };
   return { value: read(form), issues };
 }
-
-const KINDS: Record<string, string> = {
-  string: "text",
-  number: "a number",
-  int: "a whole number",
-  boolean: "true or false",
-  array: "a list",
-  object: "an object",
-  date: "a date",
-};
-const COMPARISONS: Record<string, string> = {
-  ">=": "at least ",
-  "<=": "at most ",
-  ">": "more than ",
-  "<": "less than ",
-};
-
-/** One of zod's own messages, without its signs and type names. A message that the DAG's author wrote stays. */
-export function inPlainWords(message: string): string {
-  const [, expected, received] = /^Invalid input: expected (\w+), received (\w+)$/.exec(message) ?? [];
-  if (expected) return received === "undefined" ? "Enter a value." : `Enter ${KINDS[expected] ?? expected}.`;
-  const [, verb, sign, rest] = /^Too (?:small|big): expected \w+ to (be|have) ([<>]=?)(.*)$/.exec(message) ?? [];
-  if (sign) return `It must ${verb} ${COMPARISONS[sign]}${rest}.`;
-  return message.replace(/^Invalid string: must/, "It must").replace(/^Invalid option: expected/, "Choose");
-}

@@ -7,8 +7,8 @@ import { zone } from "../lib/preferences.js";
 import { Control, Controls } from "./controls.js";
 import { dateIssues } from "./dates.js";
 import { describeForm, type Drafts, type Schema } from "./fields.js";
-import { maskedIssues } from "./masked.js";
-import { inPlainWords, readForm } from "./read.js";
+import { maskedIssues, maskSecrets, unmaskSecrets } from "./masked.js";
+import { readForm } from "./read.js";
 
 /** The fields for a schema, and a way to send what they hold. */
 export interface SchemaForm {
@@ -23,9 +23,8 @@ const MODES = [
 ] as const;
 
 function refusal(name: string, issues: readonly FieldIssue[]): TaskflowApiError {
-  const plain = issues.map(({ field, message }) => ({ field, message: inPlainWords(message) }));
-  const lines = plain.map(({ field, message }) => `${field.replace(`${name}.`, "")}: ${message}`);
-  return new TaskflowApiError(400, lines.join("\n"), plain);
+  const lines = issues.map(({ field, message }) => `${field.replace(`${name}.`, "")}: ${message}`);
+  return new TaskflowApiError(400, lines.join("\n"), issues);
 }
 
 /** A form made from a JSON Schema, which can also be edited as JSON. `name` starts the names of its fields. */
@@ -35,10 +34,14 @@ export function useSchemaForm(name: string, schema: Schema | null | undefined, i
   const [asJson, setAsJson] = useState(false);
   const [problem, setProblem] = useState<string>();
   const structured = describeForm(schema ?? {}, name, given);
-  const field = asJson ? describeForm({}, name, given) : structured;
+  const field = asJson ? describeForm({}, name, maskSecrets(structured, given)) : structured;
 
-  const switchTo = (mode: "form" | "json"): void => {
+  const read = (): ReturnType<typeof readForm> => {
     const { value, issues } = readForm(field, drafts, zone.get());
+    return { value: asJson ? unmaskSecrets(structured, value, given) : value, issues };
+  };
+  const switchTo = (mode: "form" | "json"): void => {
+    const { value, issues } = read();
     // An empty field loses nothing by being left out, but a wrong one would lose what was typed.
     const wrong = issues.filter((issue) => drafts.get(issue.field));
     setProblem(wrong.length > 0 ? refusal(name, wrong).message : undefined);
@@ -69,7 +72,7 @@ export function useSchemaForm(name: string, schema: Schema | null | undefined, i
       );
     },
     async send(act) {
-      const { value, issues } = readForm(field, drafts, zone.get());
+      const { value, issues } = read();
       issues.push(...maskedIssues(value, initial, name), ...dateIssues(value, schema ?? {}, name));
       if (issues.length > 0) throw refusal(name, issues);
       return act(value).catch((error: unknown) => {
