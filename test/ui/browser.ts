@@ -99,6 +99,24 @@ export const panel = (page: Page) => page.getByRole("complementary");
 /** The title of the page, with a run's state. */
 export const heading = (page: Page) => page.locator(".page-title");
 
+/** Waits until the focus is on this element. */
+export const expectFocus = (element: Locator) => countOf(element.and(element.page().locator(":focus"))).toBe(1);
+
+/** Presses Tab or Shift+Tab until the focus is on this element, and then `key`. */
+export async function tabTo(element: Locator, key = "Enter") {
+  const { keyboard } = element.page();
+  const handle = await element.elementHandle();
+  const isBehind = await handle!.evaluate((node) => {
+    const { activeElement } = node.ownerDocument;
+    return Boolean(activeElement!.compareDocumentPosition(node) & node.DOCUMENT_POSITION_PRECEDING);
+  });
+  for (let left = 40; !(await handle!.evaluate((node) => node.matches(":focus"))); left--) {
+    if (left === 0) throw new Error(`Tab does not reach ${String(element)}`);
+    await keyboard.press(isBehind ? "Shift+Tab" : "Tab");
+  }
+  await keyboard.press(key);
+}
+
 /** Presses the open dialog's button, and waits until the change was accepted. */
 export async function confirm(page: Page, name: string) {
   await button(page.getByRole("dialog"), name).click();

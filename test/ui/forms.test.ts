@@ -1,7 +1,7 @@
 import type { Page } from "playwright-core";
 import { describe, expect, it } from "vitest";
 import { describeWith } from "../support/servers.js";
-import { BROWSER, button, confirm, countOf, link, textOf, useWebApp } from "./browser.js";
+import { BROWSER, button, confirm, countOf, expectFocus, link, textOf, useWebApp } from "./browser.js";
 
 const field = (page: Page, label: string) => page.locator(".field", { has: page.getByLabel(label, { exact: true }) });
 
@@ -34,6 +34,7 @@ describeWith(BROWSER, "the web app's forms", () => {
       await textOf(field(page, "since")).toContain("The clocks skip this time");
 
       await button(field(page, "limit"), "Reset").click();
+      await expectFocus(page.getByLabel("limit"));
       await type(page, "tags", "first\nsecond");
       for (const key of ["a", "x"]) await page.keyboard.press(`ControlOrMeta+${key}`);
       await page.getByLabel("name").press("ControlOrMeta+v");
@@ -41,7 +42,8 @@ describeWith(BROWSER, "the web app's forms", () => {
       await page.getByLabel("until").fill("2026-03-02T00:00");
       await type(page, "tags", '["a", "b"]');
       await button(page, "Start the run").click();
-      await textOf(field(page, "tags")).toContain("It must have at most 1 items.");
+      await textOf(field(page, "tags")).toContain("This is too long. Enter at most 1 item.");
+      await expectFocus(button(page, "Start the run"));
       await type(page, "tags", "[]");
       await confirm(page, "Start the run");
       const [run] = await app.server.runsOf("report");
@@ -103,6 +105,7 @@ describeWith(BROWSER, "the web app's forms", () => {
       await textOf(page.getByRole("dialog")).toContain(runId);
       await page.getByLabel("on", { exact: true }).fill("2026-03-01T00:00");
       await confirm(page, "Send approval");
+      await expectFocus(page.getByRole("main"));
       expect((await app.server.ended(runId)).result).toEqual([Date.parse("2026-03-01"), null]);
     });
 
@@ -116,6 +119,9 @@ describeWith(BROWSER, "the web app's forms", () => {
       await expect.poll(async () => (await app.server.runsOf("tokyo")).length).toBe(7);
       expect((await app.server.runsOf("tokyo"))[0]!.logicalDate).toBe("2025-11-30T15:00:00.000Z");
       await button(page, "Cancel").click();
+      await textOf(page.getByRole("dialog")).toContain("7 unfinished runs");
+      await app.server.call("cancelRun", { runId: (await app.server.runsOf("tokyo"))[6]!.runId });
+      await textOf(page.getByRole("dialog")).toContain("6 unfinished runs");
       await confirm(page, "Cancel the backfill");
       await textOf(page.getByRole("table", { name: "Backfills" })).toMatch(
         /Cancelled\s+2025-12-01 00:00 to 2025-12-07 00:00\s+0\/7\s+7 cancelled/,
@@ -191,6 +197,15 @@ describeWith(BROWSER, "the web app's forms", () => {
       await button(page, "Save").click();
       await textOf(field(page, "Name")).toContain("It cannot be empty");
       await type(page, "Name", "kept");
+      await type(page, "Slots", "3000000000");
+      await type(page, "Description", "x");
+      await page.keyboard.insertText("x".repeat(1000));
+      await button(page, "Save").click();
+      await textOf(page.getByRole("alert").last()).toBe(
+        "slots: A pool cannot have this many slots. Enter a whole number from 0 to 2147483647.\n" +
+          "description: This is too long. Enter at most 1,000 characters.",
+      );
+      await type(page, "Description", "x");
       await type(page, "Slots", "-1");
       await button(page, "Save").click();
       await countOf(page.getByRole("alert")).toBe(0);

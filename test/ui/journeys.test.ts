@@ -1,7 +1,19 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { describeWith } from "../support/servers.js";
-import { BROWSER, button, confirm, countOf, heading, link, panel, textOf, useWebApp } from "./browser.js";
+import {
+  BROWSER,
+  button,
+  confirm,
+  countOf,
+  expectFocus,
+  heading,
+  link,
+  panel,
+  tabTo,
+  textOf,
+  useWebApp,
+} from "./browser.js";
 
 describeWith(BROWSER, "the web app", () => {
   const app = useWebApp("pipelines");
@@ -19,6 +31,7 @@ describeWith(BROWSER, "the web app", () => {
       await page.getByLabel("region").fill("eu");
       await confirm(page, "Start the run");
       expect((await lastRun("orders")).params).toEqual({ region: "eu", limit: 25, mode: "full", dryRun: false });
+      await expectFocus(page.getByRole("main"));
 
       await link(page, /^Running load/).click();
       await textOf(page.getByRole("log")).toContain("loading eu");
@@ -41,7 +54,7 @@ describeWith(BROWSER, "the web app", () => {
       await app.server.call("deleteVariable", { key: "warehouse" });
     });
 
-    it("asks again for a secret param when a run is repeated", async () => {
+    it("asks again for a secret param when a run is repeated, and hides it in JSON", async () => {
       const runId = await app.server.trigger("orders", { region: "never", apiKey: "first-key" });
       await app.server.call("cancelRun", { runId });
       await app.server.ended(runId);
@@ -51,7 +64,16 @@ describeWith(BROWSER, "the web app", () => {
       await textOf(page.locator(".field", { hasText: "apiKey" })).toContain("Enter it again");
       expect(await page.getByLabel("apiKey").getAttribute("type")).toBe("password");
       await page.getByLabel("apiKey").fill("second-key");
+      await button(page, "JSON").click();
+      const json = page.getByLabel("params");
+      expect(JSON.parse(await json.inputValue())).toEqual({ region: "never", apiKey: "***" });
+      await json.fill('{ "region": "never", "apiKey": "***", "limit": 3 }');
+      await button(page, "Form").click();
+      expect(await page.getByLabel("apiKey").inputValue()).toBe("second-key");
+      await button(page, "JSON").click();
+      const sent = page.waitForRequest((request) => request.method() === "POST");
       await confirm(page, "Start the run");
+      expect((await sent).postDataJSON().params).toEqual({ region: "never", apiKey: "second-key", limit: 3 });
       const again = await lastRun("orders");
       expect(again.runId).not.toBe(runId);
       expect(again.params).toMatchObject({ region: "never", apiKey: "***" });
@@ -148,8 +170,11 @@ describeWith(BROWSER, "the web app", () => {
       await button(page, "Backfill").click();
       await page.getByLabel("From").fill("2020-01-01T00:00");
       await page.getByLabel("To", { exact: true }).fill("2022-06-01T00:00");
-      await confirm(page, "Start 3 runs");
-      await textOf(page.getByRole("table", { name: "Backfills" })).toContain("3/3");
+      await button(page, "Start 3 runs").waitFor();
+      await app.server.call("startBackfill", { dagId: "nightly", from: "2020-01-01", to: "2020-01-01" });
+      await textOf(page.getByRole("dialog")).toContain("Keeps its run");
+      await confirm(page, "Start 2 runs");
+      await textOf(page.getByRole("table", { name: "Backfills" })).toContain("2/2");
       await link(page, "Assets").click();
       await link(page, "s3://bucket/a b?c=d&e%20f").click();
       const updates = page.getByRole("table", { name: "Updates" });
@@ -192,6 +217,55 @@ describeWith(BROWSER, "the web app", () => {
       await page.getByRole("switch", { name: "Schedule of orders" }).click();
       await textOf(page.getByRole("table")).toContain("Paused");
       expect((await app.server.call("getDag", { dagId: "orders" })).paused).toBe(true);
+    });
+
+    it("takes an on-call round by keyboard, and never drops the focus", async () => {
+      app.project.write({ "open-round": "" });
+      await app.server.call("setVariable", { key: "round", value: "old" });
+      await app.finished("orders", { region: "round" });
+      await app.server.call("unpauseDag", { dagId: "orders" });
+      const page = await app.open("/?search=orders&status=active");
+      const [main, dialog] = [page.getByRole("main"), page.getByRole("dialog")];
+      await tabTo(button(page, "Skip to the content"));
+      await tabTo(page.getByRole("switch"), "Space");
+      await textOf(main).toContain("No DAGs match");
+      await expectFocus(main);
+      await tabTo(button(page, "Paused"));
+      await tabTo(page.locator(".recent a").first());
+      await expectFocus(main);
+      await tabTo(link(page, "load failed"));
+      await expectFocus(panel(page));
+      await textOf(page.getByRole("log")).toContain("the warehouse refused");
+
+      await tabTo(button(panel(page), "Clear"));
+      await tabTo(button(dialog, "Clear 2 instances"));
+      await expectFocus(button(panel(page), "Clear"));
+      await textOf(page.getByLabel("Attempt")).toContain("Attempt 2 · Failed");
+      await tabTo(button(panel(page), "Mark"));
+      await button(dialog, "Mark as success").click({ trial: true });
+      await tabTo(button(dialog, "Mark as success"));
+      await expectFocus(button(panel(page), "Mark"));
+      await tabTo(page.getByLabel("Attempt"), "ArrowUp");
+      await textOf(panel(page)).toContain("This is attempt 1");
+      await expectFocus(page.getByLabel("Attempt"));
+      await tabTo(link(page, "Show the latest"));
+      await expectFocus(panel(page));
+      for (const key of ["/", "x", "Escape"]) await page.keyboard.press(key);
+      await expectFocus(page.getByRole("searchbox"));
+      await page.keyboard.press("Escape");
+      await expectFocus(main);
+
+      await tabTo(link(page, "Variables"));
+      await expectFocus(main);
+      await tabTo(button(page, "Edit round"));
+      await page.keyboard.type("new ");
+      await tabTo(button(dialog, "Save"));
+      await expectFocus(button(page, "Edit round"));
+      await textOf(page.getByRole("row", { name: "round" })).toContain("new");
+      await tabTo(button(page, "Delete round"));
+      await tabTo(button(dialog, "Delete"));
+      await countOf(button(page, "Delete round")).toBe(0);
+      await countOf(page.locator("main:focus, main :focus")).toBe(1);
     });
 
     it("works the grid by keyboard", async () => {

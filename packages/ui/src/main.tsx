@@ -6,6 +6,7 @@ import { closeDialog, dropStrayClick } from "./components/dialog.js";
 import { theme } from "./lib/preferences.js";
 import { appPath, enterPrefix } from "./lib/prefix.js";
 import { App } from "./shell/app.js";
+import { keepFocus } from "./shell/focus.js";
 import { handleShortcut } from "./shell/shortcuts.js";
 import "./styles/index.css";
 
@@ -34,6 +35,7 @@ void takeTokenFromLink();
 addEventListener("hashchange", () => void takeTokenFromLink());
 addEventListener("click", dropStrayClick, { capture: true });
 addEventListener("keydown", handleShortcut);
+keepFocus();
 
 const signedIn = appPath() === CALLBACK_PATH ? finishSignIn() : Promise.resolve();
 void signedIn.then(() => {

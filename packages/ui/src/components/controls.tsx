@@ -6,10 +6,16 @@ interface ButtonProps extends ComponentProps<"button"> {
   icon?: LucideIcon;
 }
 
-/** A button with a text. `className` picks the look: `primary`, `danger` or `compact`. */
-export function Button({ icon: Icon, className = "", children, ...props }: ButtonProps): ReactNode {
+/** A button with a text. `className` picks the look: `primary`, `danger` or `compact`. A `disabled` one keeps the focus. */
+export function Button({ icon: Icon, className = "", disabled, onClick, children, ...props }: ButtonProps): ReactNode {
   return (
-    <button type="button" className={`button ${className}`} {...props}>
+    <button
+      type="button"
+      className={`button ${className}`}
+      aria-disabled={disabled}
+      onClick={disabled ? (event) => event.preventDefault() : onClick}
+      {...props}
+    >
       {Icon && <Icon />}
       {children}
     </button>

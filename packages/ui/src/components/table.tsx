@@ -81,6 +81,7 @@ export function Table<Row>({
       className="table"
       onScroll={onScroll}
       role="table"
+      tabIndex={0}
       aria-label={label}
       aria-rowcount={rows.length + 1}
       style={style as CSSProperties}

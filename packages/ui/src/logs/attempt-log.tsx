@@ -75,6 +75,12 @@ function useLogSearch(log: LogName, text: string): UseQueryResult<Output<"search
 function LogView({ log, children }: { log: LogName; children: ReactNode }): ReactNode {
   const [jump, setJump] = useState<Jump & { id: number }>({ id: 0 });
   const go = (to: Jump): void => setJump(({ id }) => ({ ...to, id: id + 1 }));
+  // A `key` for each attempt would take the focus from the toolbar.
+  const [attempt, setAttempt] = useState(log.attempt);
+  if (attempt !== log.attempt) {
+    setAttempt(log.attempt);
+    go({});
+  }
   const [search, setSearch] = useState("");
   const found = useLogSearch(log, search);
   const matches = found.data?.items ?? [];
@@ -85,7 +91,7 @@ function LogView({ log, children }: { log: LogName; children: ReactNode }): Reac
   const firstOffset = matches[0]?.offset;
   useEffect(() => {
     if (firstOffset !== undefined) go({ start: firstOffset, match: 0 });
-  }, [firstOffset, search]);
+  }, [firstOffset, search, attempt]);
   const save = useAction(async () =>
     download(`${[log.taskId, log.map, log.attempt].filter(Boolean).join("-")}.log`, await call("downloadLog", log)),
   );
@@ -141,7 +147,7 @@ export function AttemptLog({ place, instance, attempt, attemptHref }: Props): Re
     ([number, state]) => [String(number), `Attempt ${number} · ${STATE_LABELS[state]}`] as const,
   );
   return (
-    <LogView key={attempt} log={log}>
+    <LogView log={log}>
       {options.length > 1 && (
         <Select
           label="Attempt"

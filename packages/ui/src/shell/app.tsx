@@ -16,6 +16,7 @@ import { RunPage } from "../runs/run-page.js";
 import { Banners } from "./banners.js";
 import { Boundary } from "./boundary.js";
 import { CommandLinePage } from "./command-line.js";
+import { focusView } from "./focus.js";
 import { SECTIONS } from "./sections.js";
 import { Sidebar } from "./sidebar.js";
 import { SignIn } from "./sign-in.js";
@@ -53,7 +54,7 @@ function SignedIn({ token }: { token: string }): ReactNode {
       <Loaded query={status}>
         {(status) => (
           <>
-            <button type="button" className="button skip" onClick={() => document.querySelector("main")!.focus()}>
+            <button type="button" className="button skip" onClick={focusView}>
               Skip to the content
             </button>
             <Sidebar status={status} />

@@ -8,6 +8,7 @@ import { signOut } from "../api/session.js";
 import { IconButton, Segments } from "../components/controls.js";
 import { theme, zone } from "../lib/preferences.js";
 import { useStore } from "../lib/store.js";
+import { focusView } from "./focus.js";
 import { SECTIONS } from "./sections.js";
 
 const THEMES = [
@@ -85,7 +86,10 @@ export function Sidebar({ status }: { status: Status }): ReactNode {
                   key={path}
                   href={path}
                   aria-current={path === here ? "page" : undefined}
-                  onClick={() => setOpen(false)}
+                  onClick={() => {
+                    setOpen(false);
+                    focusView();
+                  }}
                 >
                   <Icon />
                   {title}

@@ -183,7 +183,9 @@ function Content({ dagId, run, selection }: { dagId: string; run?: Run; selectio
 function takeFocus(panel: HTMLElement): () => void {
   const opener = document.activeElement as HTMLElement;
   if (!opener.closest("[role=grid]")) panel.focus();
-  return () => opener.focus({ preventScroll: true });
+  return () => {
+    if (panel.contains(document.activeElement)) opener.focus({ preventScroll: true });
+  };
 }
 
 /** All about the selected task: in a run, or without one its definition. */
