@@ -26,6 +26,8 @@ describeWith(BROWSER, "the web app's forms", () => {
       const page = await app.open("/dags/report", { timezoneId: "America/New_York" });
       await button(page, "Trigger").click();
       await textOf(field(page, "limit")).toContain("A whole number, at least 1 and at most 500");
+      const masking = 'getComputedStyle(document.querySelector("[data-secret]")).webkitTextSecurity';
+      expect(await page.evaluate(masking)).toBe("disc");
       await type(page, "name", "typed");
       for (const label of ["name", "limit", "comment"]) await page.getByLabel(label).fill("");
       await page.getByLabel("since").fill("2026-03-08T02:30");

@@ -106,6 +106,13 @@ describeWith(BROWSER, "the web app", () => {
       await previewed;
       await app.server.call("markTask", { runId, taskId, state: "success", result: 1 });
       await textOf(page.getByRole("dialog")).toMatch(/The run has changed[^]*Nothing that is chosen/);
+
+      await button(page, "Back").click();
+      await app.server.ended(runId);
+      await button(page, "Clear").click();
+      await button(page, "Clear 1 instance").waitFor();
+      await app.server.call("deleteRun", { runId });
+      await expect.poll(() => button(page, "Clear 1 instance").isDisabled()).toBe(true);
     });
 
     it("marks only the items that the filter shows, and shows what that leaves stale", async () => {
