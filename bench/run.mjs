@@ -3,7 +3,7 @@ import { parseArgs } from "node:util";
 import { describeMachine } from "./harness/machine.mjs";
 import { installProduct } from "./harness/product.mjs";
 
-const SUITES = ["peers", "cluster", "build", "scale", "service", "web", "forecast", "wide"];
+const SUITES = ["peers", "cluster", "floor", "build", "scale", "service", "web", "forecast", "wide"];
 const USAGE = `Usage: npm run bench -- [SUITE...] [options]
 
 Suites: ${SUITES.join(", ")}, or all. Default: peers. Linux only.

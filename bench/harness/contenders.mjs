@@ -54,6 +54,19 @@ export const openWorkflow = peer("OpenWorkflow", "openworkflow", {
   largest: { fanout: 998, waits: 998, sharedWaits: 998 },
 });
 
+/** No engine. It lies in a project, where it finds Taskflow's SQLite driver. */
+export function bareLoop(product) {
+  return {
+    name: "Bare loop",
+    async open(defer) {
+      const { cwd } = product.project("bare");
+      defer(() => remove(cwd));
+      const command = [process.execPath, "drivers/bare.mjs"];
+      return { command, cold: [...command, "cold"], options: { cwd, env: {} }, pids: [] };
+    },
+  };
+}
+
 /** Taskflow on SQLite or, given `workers`, with PostgreSQL as its store and its broker. */
 export async function taskflow(product, { workers = 0 } = {}) {
   const [empty, work] = [product.project("peers"), product.project("work")];

@@ -22,7 +22,8 @@ export async function installProduct({ checkout }) {
   if (checkout) {
     mkdirSync(installed(""));
     symlinkSync(checkoutRoot, installed("taskflow-ts"));
-    symlinkSync(path.join(checkoutRoot, "node_modules/zod"), installed("zod"));
+    for (const name of ["zod", "@photostructure"])
+      symlinkSync(path.join(checkoutRoot, "node_modules", name), installed(name));
   } else {
     console.error("Packing and installing Taskflow");
     const tarball = npm(checkoutRoot, "pack", "--pack-destination", root).trim().split("\n").at(-1);
