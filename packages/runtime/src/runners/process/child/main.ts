@@ -1,5 +1,6 @@
 import { openSync } from "node:fs";
 import { messageOf } from "@taskflow/sdk/errors";
+import { importFile } from "@taskflow/sdk/import-file";
 import { enterBuild } from "../../../builds/enter.js";
 import { runCall, type CallRequest } from "../../../worker/calls.js";
 import { describeError } from "../../../worker/errors.js";
@@ -27,6 +28,8 @@ export function serveSupervisor(onSetUp: () => void): void {
     }
   };
   listen((message) => handle(message));
+  // Every DAG's file imports the SDK, and reports it if that fails. To begin now uses the wait for the supervisor.
+  importFile("./index.js").catch(() => {});
 }
 
 function setUp(setup: Setup): (message: ToWorker) => void {
