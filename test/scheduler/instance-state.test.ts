@@ -2,6 +2,7 @@ import { stateStore } from "@taskflow/runtime/store/instance-state";
 import { openDatabase } from "@taskflow/runtime/store/open";
 import { context, dag, notYet, task, type Flow } from "@taskflow/sdk/entries/index";
 import { runDag } from "@taskflow/runtime/testing/run-dag";
+import { rmSync } from "node:fs";
 import path from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
@@ -56,12 +57,10 @@ describeOnBothDatabases("an instance's state", (newStore) => {
   });
 });
 
-it("is dropped by a resume after kill -9 if what it was given or pulled has been cleared", async () => {
+it("is dropped by a resume after a power cut if what it was given or pulled has been cleared", async () => {
   const project = tracedProject(`
     async function keep(read: () => unknown) {
       const { state } = context();
-      // Notes that change this often are otherwise reported on a timer.
-      for (let page = 0; page < 20; page++) context().label("page " + page);
       if ((await state.get("first")) === undefined) await state.set("first", await read());
       await hold("go");
       return state.get("first");
@@ -83,6 +82,10 @@ it("is dropped by a resume after kill -9 if what it was given or pulled has been
   await Promise.all([project.reached("start", "pulls"), project.reached("start", "alone")]);
   first.kill("SIGKILL");
   await first;
+  // Neither journals nor notes are synced before an attempt goes on.
+  rmSync(path.join(project.root, ".taskflow/journals"), { recursive: true });
+  const db = await openDatabase(path.join(project.root, ".taskflow/taskflow.db"));
+  await db.run("UPDATE instances SET notes = NULL").finally(() => db.close());
   project.open("go");
   await project.taskflow("tasks", "clear", runId, "source");
   expect((await project.json("resume", runId)).result).toEqual([2, 2, 1]);

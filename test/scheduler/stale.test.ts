@@ -146,8 +146,11 @@ describeOnBothDatabases("an input that an earlier attempt or check has read", (n
       const pulled = attempt.taskId === "given" ? [] : [{ taskId: "source", mapIndex: [] }];
       if (attempt.taskId === "source") return succeed(attempt);
       if (attempt.taskId === "stateless") return attempt.end(RESTS[rest], { pulled });
-      const written = stateStore(stage.db).writeState({ ...attempt, runId: run.runId }, "value", "key", encode(1));
-      void written.then(() => attempt.end(RESTS[rest], { pulled, keepsState: true }));
+      const id = { ...attempt, runId: run.runId };
+      void valueStore(stage.db)
+        .storePulls(id, pulled)
+        .then(() => stateStore(stage.db).writeState(id, "value", "key", encode(1)))
+        .then(() => attempt.end(RESTS[rest], { pulled }));
     };
     await run.send(clear("source", { downstream: true }));
     const isResting = ({ reason }: { reason: string | null }) => reason !== null;
@@ -432,7 +435,7 @@ describe("pushed values", () => {
     const id = { runId: run.runId, taskId: "pusher", mapIndex: [], attempt: attempt.attempt };
     await valueStore(run.stage.db).pushXCom(id, "key", encode(1));
     if (meanwhile) await run.send(meanwhile);
-    attempt.end(outcome, { pushed: true });
+    attempt.end(outcome);
     await run.stage.until(async () => (await run.rows()).pusher!.state !== "running");
     return run;
   }

@@ -153,7 +153,6 @@ function notesOf(attempt: Attempt): Notes {
   const source = pulledBy(plan, task);
   return {
     ...(source && { pulled: [{ taskId: source.id, mapIndex: mapIndex.slice(0, sharedDepth(source, task)) }] }),
-    ...(keepsState(attempt) && { keepsState: true }),
   };
 }
 
@@ -276,7 +275,7 @@ export class Worker implements Lane {
     const notes = keepsState(attempt) ? notesOf(attempt) : undefined;
     if (notes) {
       this.#journal({ type: "noted", job: job.id, index, notes });
-      void site.invariants.states.began(attempt);
+      void site.invariants.states.began(attempt, notes.pulled ?? []);
     }
     const tell = (more: Notes) =>
       this.#current?.attempt === attempt && this.#listener!.noted(index, { ...notes, ...more });

@@ -102,10 +102,6 @@ export interface Notes {
   attached?: { asset: string; metadata: string }[];
   /** What it read with `xcom.pull` or `taskStates`: the instances at or below each of these. */
   pulled?: InstanceId[];
-  /** Set once it has written to its instance's state, or found something there. That includes outside jobs. */
-  keepsState?: true;
-  /** Set once it has called `xcom.push`. */
-  pushed?: true;
   /** With `cache`: the attempt whose result it took and when that started, or why it ran and why its result is not kept. */
   cache?: { hit: AttemptId; at: number } | { miss: string; notKept?: string };
   /** The remote worker that ran it. */
@@ -284,6 +280,8 @@ export interface Host extends StateStore, CacheStore {
   pushXCom(attempt: AttemptId, key: string, value: StoredValue): Promise<void>;
   /** The values that a task's instances at or below `mapIndex` have under `key`, or their results. */
   pullXCom(runId: string, taskId: string, mapIndex: MapIndex, key: string | null): Promise<PulledXCom>;
+  /** Records what the attempt has pulled, before a push or a state can rest on it. Does nothing if the attempt has ended. */
+  storePulls(attempt: AttemptId, sources: readonly InstanceId[]): Promise<void>;
   /** The results of a task's instances, by map key. Rejects if one of them has none. */
   readResults(runId: string, taskId: string, keys: string[]): Promise<Record<string, StoredValue>>;
   /** Notes a value that the config's `xcomBackend` keeps for the run, so that retention can delete it. */

@@ -5,18 +5,21 @@ import { mapKey } from "../graph/map-key.js";
 import type { Host } from "../runners/types.js";
 import type { Database } from "./database.js";
 import type { InstanceRow } from "./rows.js";
-import { sharedCommits } from "./shared-commits.js";
+import { type SharedCommits, sharedCommits } from "./shared-commits.js";
 
-export function valueStore(db: Database): Pick<Host, "pushXCom" | "readResults" | "noteBackendValue"> {
-  const write = sharedCommits(db);
+const RUNNING = "FROM instances WHERE run_id = ? AND task_id = ? AND map_key = ? AND attempt = ? AND state = 'running'";
+
+export function valueStore(
+  db: Database,
+  write: SharedCommits = sharedCommits(db),
+): Pick<Host, "pushXCom" | "storePulls" | "readResults" | "noteBackendValue"> {
   return {
     async pushXCom({ runId, taskId, mapIndex, attempt }, key, value) {
       const written = await write(
         (tx) =>
           tx.run(
             `INSERT INTO xcoms (run_id, task_id, map_key, key, value, created_at)
-           SELECT run_id, task_id, map_key, ?, ?, ? FROM instances
-           WHERE run_id = ? AND task_id = ? AND map_key = ? AND attempt = ? AND state = 'running'
+           SELECT run_id, task_id, map_key, ?, ?, ? ${RUNNING}
            ON CONFLICT (run_id, task_id, map_key, key) DO UPDATE SET value = excluded.value, created_at = excluded.created_at`,
             [key, value, Date.now(), runId, taskId, mapKey(mapIndex), attempt],
           ),
@@ -25,6 +28,16 @@ export function valueStore(db: Database): Pick<Host, "pushXCom" | "readResults" 
       if (written > 0) return;
       const message = `Attempt ${attempt} of "${taskId}" has ended, so "${key}" was not stored. Await each push.`;
       throw new TaskflowError("conflict", message);
+    },
+
+    async storePulls({ runId, taskId, mapIndex, attempt }, sources) {
+      const sql = `INSERT INTO pulls (run_id, task_id, map_key, source_id, source_key)
+        SELECT run_id, task_id, map_key, ?, ? ${RUNNING} ON CONFLICT DO NOTHING`;
+      const running = [runId, taskId, mapKey(mapIndex), attempt];
+      await write(async (tx) => {
+        for (const source of sources) tx.send(sql, [source.taskId, mapKey(source.mapIndex), ...running]);
+        return sources.length;
+      }, runId);
     },
 
     async readResults(runId, taskId, keys) {

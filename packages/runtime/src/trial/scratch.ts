@@ -26,6 +26,7 @@ export function scratchHost(store: Store, plan: DagPlan, tried: InstanceId): Hos
     getVariable: async (key) => variables.get(key) ?? host.getVariable(key),
     setVariable: async (key, value) => void variables.set(key, value),
     pushXCom: async (_attempt, key, value) => void xcoms.set(key, value),
+    storePulls: async () => {},
     async pullXCom(runId, taskId, mapIndex, key) {
       if (taskId === tried.taskId && mapKey(mapIndex) === mapKey(tried.mapIndex)) return xcoms.get(key) ?? null;
       return pullXCom(store.db, plan.task(taskId), runId, mapIndex, key);

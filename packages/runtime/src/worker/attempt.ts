@@ -48,6 +48,7 @@ export class Attempt extends WorkScope {
   private stopped: Stop | undefined;
   private firstSignal: Error | undefined;
   private writes: Set<Promise<unknown>> | undefined;
+  private storedPulls: Promise<void> | undefined;
   private leaveJobs: ((isOver: boolean) => Promise<void>) | undefined;
 
   constructor(
@@ -132,6 +133,14 @@ export class Attempt extends WorkScope {
     const writes = (this.writes ??= new Set());
     writes.add(write);
     return write.finally(() => writes.delete(write));
+  }
+
+  /** Comes before a push or a change of the state, which may outlast the attempt and its notes. */
+  storePulls(): Promise<void> | undefined {
+    const sources = this.notes.takeNewPulls();
+    if (sources.length === 0) return this.storedPulls;
+    const store = (): Promise<void> => this.around.host.storePulls(this.id, sources);
+    return (this.storedPulls = this.storedPulls?.then(store) ?? store());
   }
 
   private async execute(): Promise<Outcome> {

@@ -70,13 +70,14 @@ function attach(attempt: Attempt, { id, manifest }: TaskPlan, asset: string, met
   if (kept) void attempt.track(kept);
 }
 
-async function push({ around, id, runInfo, notes }: Attempt, key: string, value: unknown): Promise<void> {
+async function push(attempt: Attempt, key: string, value: unknown): Promise<void> {
+  const { around, id, runInfo } = attempt;
   checkKey(key, "The key of xcom.push");
   if (key === RESULT_KEY) {
     throw new TaskflowError("invalid", `The key "${RESULT_KEY}" is the task's result. Return the value instead.`);
   }
   const stored = await storeValue(around, value, { ...id, dagId: runInfo.dagId, key }, key);
-  notes.stores("pushed");
+  await attempt.storePulls();
   await around.host.pushXCom(id, key, stored);
 }
 

@@ -60,10 +60,9 @@ export class StateEntries implements InstanceState {
 
   private entries(): NonNullable<StateEntries["loaded"]> {
     const { around, id } = this.attempt;
-    return (this.loaded ??= around.host.readState(id).then((all) => {
-      if (all.some(({ cleared }) => !cleared)) this.attempt.notes.stores("keepsState");
-      return new Map(all.filter(({ kind }) => kind === this.kind).map((entry) => [entry.key, entry]));
-    }));
+    return (this.loaded ??= around.host
+      .readState(id)
+      .then((all) => new Map(all.filter(({ kind }) => kind === this.kind).map((entry) => [entry.key, entry]))));
   }
 
   private change(key: string, value: string | null): Promise<void> {
@@ -83,8 +82,8 @@ export class StateEntries implements InstanceState {
         throw new TaskflowError("invalid", `An instance may have ${MOST_KEYS} ${what}. For more, map the task.`);
       }
       this.adding += added;
-      if (value !== null) this.attempt.notes.stores("keepsState");
       try {
+        await this.attempt.storePulls();
         await around.host.writeState(id, this.kind, key, value);
       } finally {
         this.adding -= added;

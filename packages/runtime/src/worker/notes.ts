@@ -19,8 +19,8 @@ export class NoteTaker {
   private taken: Notes | undefined;
   /** What `Notes.pulled` lists, by `instanceKey`. */
   private readonly sources = new Map<string, InstanceId>();
-  /** The size of `sources` at the last change that `stores` made. */
-  private sourcesWhenStored = 0;
+  /** How many of `sources` `takeNewPulls` has given. */
+  private takenPulls = 0;
   private pulls = 0;
 
   constructor(private readonly scope: WorkScope) {}
@@ -29,11 +29,13 @@ export class NoteTaker {
     this.change({ called: true });
   }
 
-  /** Notes that a state or a pushed value may outlast the attempt, and with it what has been pulled so far. */
-  stores(what: "keepsState" | "pushed"): void {
-    if (this.taken?.[what] && this.sources.size === this.sourcesWhenStored) return;
-    this.sourcesWhenStored = this.sources.size;
-    this.change({ [what]: true }, true);
+  /** Gives what was pulled since the last call. If there is any, `onChange` hears of it at once. */
+  takeNewPulls(): InstanceId[] {
+    if (this.sources.size === this.takenPulls) return [];
+    const pulls = [...this.sources.values()].slice(this.takenPulls);
+    this.takenPulls = this.sources.size;
+    this.change({}, true);
+    return pulls;
   }
 
   label(text: string): void {

@@ -66,7 +66,7 @@ export class Instance {
   routines: StartedRoutine[] | undefined;
   /** Set by `end`. */
   settled: Settled | undefined;
-  /** What its last attempt pulled, once that has ended and the pulls count. */
+  /** What its last attempt pulled, once that has ended. */
   #pulled: readonly InstanceId[] | undefined;
   /** Set by `readRemains` if none of them reach the next attempt or check, which is then not stale. */
   #startsAfresh = false;
@@ -202,7 +202,7 @@ export class Instance {
       row.started_at = null;
     }
     if (abandonedAt !== undefined && !(outcome.type === "success" && endedAt < abandonedAt)) {
-      this.#savePullsOfRemains(replaced);
+      this.#comparePulls(replaced);
       return this.end(decided ?? { state: "cancelled", reason: record.stopReason });
     }
     if (outcome.type === "unstarted") return this.show("queued");
@@ -210,7 +210,7 @@ export class Instance {
     const lost = { type: "interrupted", message: "The attempt was stopped with its scheduler." } as const;
     const times = { startedAt: row.started_at!, now: record.facts.now };
     const step = nextStep(outcome.type === "aborted" ? lost : outcome, this.task.manifest.options, progress, times);
-    if (step.state !== "success" && step.state !== "skipped") this.#savePullsOfRemains(replaced);
+    if (step.state !== "success" && step.state !== "skipped") this.#comparePulls(replaced);
     else if (notes?.pulled) this.#savePulls(notes.pulled, replaced);
     if ("progress" in step) return this.#rest(step, endedAt);
     const mayRetry = step.state === "failed" && !("final" in outcome && outcome.final) && record.row.stopping === null;
@@ -223,10 +223,10 @@ export class Instance {
     return this.row.notes === null ? {} : (JSON.parse(this.row.notes) as Notes);
   }
 
-  /** The pulls of an attempt or check that has no result count only if they may have gone into its remains. */
-  #savePullsOfRemains(replaced: readonly Span[] | undefined): void {
-    const { pulled, keepsState, pushed } = this.#notes;
-    if (pulled && (keepsState ?? pushed)) this.#savePulls(pulled, replaced);
+  /** For an attempt or check that has no result. `Host.storePulls` has stored the pulls that its remains may rest on. */
+  #comparePulls(replaced: readonly Span[] = []): void {
+    this.#pulled = this.#notes.pulled;
+    if (this.#hasPulledFrom(replaced)) this.makeStale();
   }
 
   #savePulls(pulled: readonly InstanceId[], replaced: readonly Span[] = []): void {
