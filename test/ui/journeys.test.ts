@@ -109,6 +109,15 @@ describeWith(BROWSER, "the web app", () => {
 
       await button(page, "Back").click();
       await app.server.ended(runId);
+      await app.server.call("clearTask", { runId, taskId: "text" });
+      await app.server.ended(runId);
+      const marked = "Marked instances among them: 1. Those keep their mark";
+      expect((await app.project.taskflow("resume", runId, "--dry-run")).stdout).toContain(marked);
+      expect((await app.project.taskflow("why", runId, taskId)).stdout).toContain("A resume drops them");
+      await button(page, "Resume").click();
+      await textOf(page.getByRole("dialog")).toContain(marked);
+      await button(page, "Back").click();
+
       await button(page, "Clear").click();
       await button(page, "Clear 1 instance").waitFor();
       await app.server.call("deleteRun", { runId });

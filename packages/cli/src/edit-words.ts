@@ -21,9 +21,12 @@ export function listInstances({ affected, total }: Listed): string {
   );
 }
 
-/** The line that follows the list of what a resume changes, if that has marked instances. */
-export function describeMarked({ marked }: Pick<CommandResult, "marked">): string {
-  return marked ? `\nMarked, and so only losing stale pushed values: ${marked} of them.` : "";
+/** What `resume --dry-run` prints. */
+export function describeResume(preview: CommandResult): string {
+  const marked = preview.marked
+    ? `\nMarked instances among them: ${preview.marked}. Those keep their mark, and only lose their stale pushed values.`
+    : "";
+  return `Would run again ${listInstances(preview)}${marked}\n${describeBuild(preview)}`;
 }
 
 /** Which build runs, and what differs from the one that the run had. */

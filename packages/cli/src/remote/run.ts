@@ -2,7 +2,7 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
 import { type Api, withApi } from "../api.js";
-import { describeBuild, listInstances, noteUnbuilt } from "../edit-words.js";
+import { describeBuild, describeResume, noteUnbuilt } from "../edit-words.js";
 import { note, oneLine, print, report } from "../output.js";
 import { queueRun } from "../run-request.js";
 import { openView, showOutcome } from "../running/outcome.js";
@@ -30,8 +30,7 @@ export function resume(runId: string, flags: ResumeFlags): Promise<void> {
     const { original } = flags;
     const preview = await api.call("previewResume", { runId, original });
     noteUnbuilt(preview);
-    if (flags.dryRun)
-      return report(flags, preview, `Would run again ${listInstances(preview)}\n${describeBuild(preview)}`);
+    if (flags.dryRun) return report(flags, preview, describeResume(preview));
     await api.call("resumeRun", { runId, original });
     if (preview.previousBuild) (flags.json ? note : print)(describeBuild(preview));
     await follow(api, runId, flags.json);

@@ -20,7 +20,7 @@ import { recordLocally } from "@taskflow/server/local";
 import { localApi } from "../api.js";
 import type { JsonOption } from "../arguments.js";
 import { dagOf, hasUnbuiltEdits, latestBuild, repairBuild } from "../current-build.js";
-import { describeBuild, describeMarked, listInstances, noteUnbuilt } from "../edit-words.js";
+import { describeBuild, describeResume, noteUnbuilt } from "../edit-words.js";
 import { note, oneLine, plainText, report } from "../output.js";
 import { isAttended } from "../presence.js";
 import { type RequestFlags, runRequest } from "../run-request.js";
@@ -86,11 +86,7 @@ export function resume({ project, spare }: HeadStart, runId: string, flags: Resu
       const result = await withScheduler(store, { kind: "edit", spare }, (scheduler) =>
         scheduler.command(runId, { ...command, preview: true }),
       );
-      return report(
-        flags,
-        result,
-        `Would run again ${listInstances(result)}${describeMarked(result)}\n${describeBuild(result)}`,
-      );
+      return report(flags, result, describeResume(result));
     }
     if (row.ended_at === null && (await isAttended(store, row)))
       note("Another process is working on the run. This one follows it, and Ctrl-C cancels it.");

@@ -5,7 +5,9 @@ import { useApi, useMayOperate } from "../api/queries.js";
 import { call } from "../api/session.js";
 import { Button, IconButton } from "../components/controls.js";
 import { FormDialog, openDialog } from "../components/dialog.js";
+import { Notice } from "../components/feedback.js";
 import { openTrigger } from "../dags/trigger.js";
+import { formatNumber } from "../lib/format.js";
 import { dagUrl } from "../lib/urls.js";
 import { EditPreview, OriginalField } from "./edit-preview.js";
 import { NoteButton } from "./notes.js";
@@ -55,6 +57,12 @@ function ResumeDialog({ run: { runId, dagId, currentBuild, state } }: { run: Run
         <OriginalField checked={original} onChange={setOriginal} />
       )}
       <EditPreview runId={runId} query={preview} empty="Nothing has failed. The run goes on with what has not run." />
+      {preview.isSuccess && preview.data.marked !== undefined && (
+        <Notice tone="warning">
+          Marked instances among them: {formatNumber(preview.data.marked)}. Those keep their mark, and only lose their
+          stale pushed values. To compute the values again, clear them instead.
+        </Notice>
+      )}
     </FormDialog>
   );
 }
