@@ -5,6 +5,16 @@ import { connectionSecrets, redactUrl, showConnection, variableSecrets } from ".
 
 describe("secret rules", () => {
   it.each([
+    ["user: etl\n  password: 'FAKE1 x'\ntoken: required", ["FAKE1 x"]],
+    ["[default]\naws_secret_access_key = FAKE1x\nregion = eu", ["FAKE1x"]],
+    ["Authorization: Bearer FAKE1x", ["FAKE1x"]],
+    ["--user etl --password FAKE1x --no-password -v", ["FAKE1x"]],
+    ['{"auth": "Bearer FAKE1xFAKE1xFAKE1x"}', ["FAKE1xFAKE1xFAKE1x"]],
+  ])("finds the secret in the settings %j", (text, secrets) => {
+    expect(variableSecrets("settings", { text, json: false })).toEqual(secrets);
+  });
+
+  it.each([
     ["postgres://etl:p%40ss@db:5432/sales?sslmode=require", "postgres://etl:***@db:5432/sales?sslmode=require", "p@ss"],
     ["https://tok3n@api.example.com/v1", "https://***@api.example.com/v1", "tok3n"],
     ["https://api.example.com/?region=eu&key=k+1", "https://api.example.com/?region=eu&key=***", "k 1"],

@@ -31,6 +31,11 @@ const ADDRESS_PASSWORD =
 const PRIVATE_KEY = /PRIVATE KEY(?: BLOCK)?-----\s*((?:[^-]|-(?!-)){16,20000})-----END/g;
 /** `name=value` as connection strings and queries write it. */
 const SETTING = /(?<![\w.-])([\w.-]{1,60})=(?:\{([^}]{1,2048})\}|'([^']{1,2048})'|([^\s;&"']+))/g;
+/** A line `name: value` of YAML or of headers, `name = value` of an INI file, or the option `--name value`. */
+const SPACED_SETTING =
+  /(?:^[ \t-]{0,40}([\w.-]{1,60})(?::| +=) +|(?<!\S)--([\w-]{1,60}) +(?!-))(?:(?:Bearer|Basic|Token) +)?(?:"([^"\n]{1,2048})"|'([^'\n]{1,2048})'|(\S+))/gm;
+/** A token with its scheme, as an Authorization header has it. */
+const BEARER = /^Bearer ([\w.~+/=-]{16,})$/g;
 
 /** JSON that could hold a secret starts so. Other text is not parsed, as the error would cost more than the read. */
 const JSON_START = /^\s*[[{"\d]/;
@@ -81,6 +86,11 @@ function secretSettings(text: string): string[] {
   const settings = text.includes("=") ? [...text.matchAll(SETTING)] : [];
   return [
     ...settings.filter(([, name]) => isSecretName(name!) || name === "sig").map((found) => found.slice(2).join("")),
+    ...[...text.matchAll(SPACED_SETTING)]
+      .filter(([, line, option]) => isSecretName(line ?? option!))
+      .map((found) => found.slice(3).join(""))
+      .filter((value) => !ORDINARY.test(value)),
+    ...[...text.matchAll(BEARER)].map(([, token]) => token!),
     ...[...text.matchAll(SLACK_TOKEN)].map(([, token]) => token!),
     ...[...text.matchAll(PRIVATE_KEY)].map(([, body]) => body!.trim()),
   ];

@@ -32,6 +32,8 @@ test.each([
   ["escape", String.raw`a&#39;&#34;é/\&amp;!`],
   ["urlencode", "a%27%22%C3%A9/%5C%26%21"],
   ["bytes", String.raw`a\'"\xc3\xa9/\\&!`],
+  ["export -p", String.raw`a'\"é/\\&!`],
+  ["printf %q", String.raw`a\'\"é/\\\&\!`],
   ["SQL", String.raw`a''"é/\&!`],
 ])("masks a secret in the form that %s gives it", (_form, printed) => {
   expect(maskerOf(String.raw`a'"é/\&!`).mask(`<${printed}>`)).toBe("<***>");

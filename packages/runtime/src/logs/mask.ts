@@ -49,6 +49,9 @@ const ESCAPES: ((text: string) => string)[] = [
   (text) => inspected(text).slice(1, -1),
   (text) => inspected(`"\`${text}`).slice(3, -1),
   (text) => text.replaceAll("'", `'\\''`),
+  // Bash's double quotes, as `export -p` and `declare -p` write them, and its `printf %q`.
+  (text) => text.replaceAll(/["$`\\]/g, "\\$&"),
+  (text) => text.replaceAll(/[ !"$&'()*,;<>?[\\\]^`{|}]|^[#~]/g, "\\$&"),
   encodeURIComponent,
   (text) => new URLSearchParams({ "": text }).toString().slice(1),
 ];
