@@ -28,6 +28,7 @@ describe("sql on DuckDB", () => {
     const parquet = path.join(temporaryFolder(), "it's.parquet");
     expect(await db.run`COPY (SELECT ${[1, 2]} AS list, {'n': 2::BIGINT} AS struct) TO ${parquet}`).toBe(1);
     expect(await db`SELECT * FROM '${parquet}'`).toEqual([{ list: [1, 2], struct: { n: 2 } }]);
+    expect(await db`SELECT 'infinity'::DATE AS a, '-infinity'::DATE AS b`).toEqual([{ a: "infinity", b: "-infinity" }]);
   });
 
   it("does not report a commit that became a rollback", async () => {

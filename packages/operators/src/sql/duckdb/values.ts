@@ -1,4 +1,5 @@
 import {
+  DuckDBDateValue,
   DuckDBTypeId as Type,
   JSDuckDBValueConverter,
   type DuckDBResult,
@@ -30,6 +31,7 @@ const fromDuckdb: DuckDBValueConverter<JS> = (value, type, nested) => {
   if (typeof value === "string") return type.alias === "JSON" ? (parseExactJson(value) as JS) : value;
   if (typeof value === "bigint") return exactInteger(value);
   const { typeId } = type;
+  if (value instanceof DuckDBDateValue && !value.isFinite) return value.days > 0 ? "infinity" : "-infinity";
   if (AS_TEXT.has(typeId)) return value.toString();
   if (typeId === Type.TIMESTAMP || typeId === Type.TIMESTAMP_TZ) {
     return timestamp((value as DuckDBTimestampValue).micros, 6, typeId === Type.TIMESTAMP);

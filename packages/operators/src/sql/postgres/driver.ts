@@ -1,5 +1,7 @@
 import type { Connection } from "@taskflow/sdk/connection";
+import { TaskflowError } from "@taskflow/sdk/errors";
 import pg from "pg";
+import { toJson } from "../../fragment.js";
 import { backslashRefused, rolledBack, type Session, type Statement } from "../session.js";
 import { describe } from "./describe.js";
 import { closeLists } from "./lists.js";
@@ -51,11 +53,22 @@ async function cancel(config: pg.ClientConfig, client: pg.PoolClient): Promise<v
   await other.query("SELECT pg_cancel_backend($1)", [processID]).finally(() => other.end());
 }
 
+/** The driver writes and reads UTF-8, whatever `client_encoding` a script has set. Only ASCII is the same in all. */
+function checkEncoding(client: Client, text: () => string): void {
+  const encoding = client.settings.get("client_encoding") ?? "UTF8";
+  if (/^(UTF8|UNICODE|SQL_ASCII)$/.test(encoding) || /^\p{ASCII}*$/u.test(text())) return;
+  throw new TaskflowError(
+    "invalid",
+    `Text travels as UTF-8, so client_encoding ${encoding} would garble it. Remove that setting.`,
+  );
+}
+
 async function query(client: Client, statement: Statement): Promise<pg.QueryResult> {
   if (statement.quotesBackslash && client.settings.get("standard_conforming_strings") === "off") {
     throw backslashRefused("standard_conforming_strings off");
   }
   const text = await closeLists(client, statement);
+  checkEncoding(client, () => text);
   // A script's own DateStyle holds, except for a statement that gives times back.
   const style = client.foreignDateStyle;
   const givesTimes = style && (await describe(client, text))?.columns.some((type) => TIME_TYPES.has(type));
@@ -63,6 +76,7 @@ async function query(client: Client, statement: Statement): Promise<pg.QueryResu
   // The extended protocol takes one statement only, whatever the text holds.
   const result = await client.query({ text, ...(statement.values.length > 0 && { queryMode: "extended" }) });
   if (givesTimes) await client.query("SELECT set_config('DateStyle', $1, false)", [style]);
+  checkEncoding(client, () => toJson(result.rows));
   return result;
 }
 

@@ -31,6 +31,8 @@ describeWith("postgres", "sql on PostgreSQL", () => {
       { list: [1, 2], found: true },
     ]);
     await expect(db`DO $$ BEGIN PERFORM ${1}; END $$`).rejects.toThrow("body of code");
+    for (const value of ["é", sql.raw("chr(233)")])
+      await expect(db`SET client_encoding = 'LATIN1'; SELECT ${value}`).rejects.toThrow("client_encoding LATIN1");
   });
 
   keepsDigits(start, ["timestamp", "timestamptz"], "jsonb");
