@@ -12,6 +12,12 @@ type ResponseType = NonNullable<HttpOptions["responseType"]>;
 
 const CHARACTERS_SHOWN = 2000;
 const BYTE_ORDER_MARKS: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
+/** How XML and HTML name their own charset. */
+const OWN_CHARSET = /(?:^<\?xml\s[^>]*\bencoding|<meta\s[^>]*\bcharset)\s*=\s*["']?([\w:.-]+)/i;
+/** A NUL, which archives and images have near their start and text does not. */
+const BINARY = /\0/;
+/** The content encodings that `readBody` cannot undo. */
+const STILL_COMPRESSED = /zstd|compress\b/i;
 const JSON_TYPE = /[/+](x-)?json$/;
 const TEXT_TYPE =
   /^text\/|[/+](x-)?(xml|yaml|toml|csv|sql|graphql|(java|ecma)script|www-form-urlencoded|ndjson|jsonl|jsonlines|json-seq)$|\/x-amz-json-/;
@@ -29,13 +35,28 @@ function typeOf(response: Response): ResponseType {
   return JSON_TYPE.test(mediaType) ? "json" : TEXT_TYPE.test(mediaType) ? "text" : "bytes";
 }
 
+/** The charset that a content type names, in lower case. */
+export function charsetOf(type: string): string | undefined {
+  return /;\s*charset\s*=\s*["']?([\w:.-]+)/.exec(type.toLowerCase())?.[1]?.replace(/^utf8mb[34]$/, "utf-8");
+}
+
+/** The charset of a body whose headers name none, or `undefined` if it is not text. */
+function likelyCharset(body: Buffer, type: string): string | undefined {
+  if (isUtf8(body)) return "utf-8";
+  const start = body.toString("latin1", 0, 1024);
+  const named = OWN_CHARSET.exec(start)?.[1];
+  // `text/*` without a charset was Latin-1 before it was UTF-8, and Python still reads it so.
+  return named ?? (type.startsWith("text/") && !BINARY.test(start) ? "latin1" : undefined);
+}
+
 /** The body's text, or `undefined` if its bytes are not text in its charset. */
 export function textOf(response: Response): string | undefined {
   const type = contentType(response);
-  // `text/*` without a charset was Latin-1 before it was UTF-8, and Python still reads it so.
-  const usual = type.startsWith("text/") && !isUtf8(response.body) ? "latin1" : "utf-8";
-  const declared = /;\s*charset\s*=\s*["']?([\w:.-]+)/.exec(type)?.[1]?.replace(/^utf8mb[34]$/, "utf-8");
-  const charset = BYTE_ORDER_MARKS[response.body.toString("hex", 0, 2)] ?? declared ?? usual;
+  const { body, headers } = response;
+  // `TextDecoder` takes ASCII for windows-1252, which would garble the UTF-8 that servers often label so.
+  const declared = charsetOf(type)?.replace(/^(us-)?ascii$/, () => (isUtf8(body) ? "utf-8" : "latin1"));
+  const charset = BYTE_ORDER_MARKS[body.toString("hex", 0, 2)] ?? declared ?? likelyCharset(body, type);
+  if (!charset || (body.length > 0 && STILL_COMPRESSED.test(String(headers["content-encoding"])))) return undefined;
   try {
     const decoder = new TextDecoder(charset, { fatal: true });
     // Unless it streams, Node 20 reads windows-1252 as ISO-8859-1, which has no euro sign.

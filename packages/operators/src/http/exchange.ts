@@ -1,7 +1,7 @@
 /** Sends a request and follows its redirects. `fetch` would give up after five minutes, whatever the timeout. */
 import type { ClientRequest, IncomingMessage } from "node:http";
 import { promisify } from "node:util";
-import { brotliDecompress, unzip } from "node:zlib";
+import { brotliDecompress, inflateRaw, unzip } from "node:zlib";
 import { LONGEST_TIMEOUT } from "@taskflow/sdk/duration";
 import type { HttpResponse } from "./http.js";
 import type { Request } from "./request.js";
@@ -35,10 +35,18 @@ async function readBody(response: IncomingMessage, maxBytes: number): Promise<Bu
       response.destroy();
     });
   });
-  const body = Buffer.concat(chunks);
-  const encoding = response.headers["content-encoding"] ?? "";
-  if (size === 0 || !/^(gzip|deflate|br)$/i.test(encoding)) return body;
-  const decompress = /br/i.test(encoding) ? promisify(brotliDecompress) : promisify(unzip);
+  let body: Buffer = Buffer.concat(chunks);
+  const encodings = (response.headers["content-encoding"] ?? "").toLowerCase().split(/\s*,\s*/);
+  if (size > 0) for (const encoding of encodings.reverse()) body = await decoded(body, encoding, maxBytes);
+  return body;
+}
+
+/** Undoes one content encoding. Servers also name things there that are none, such as `utf-8`. */
+async function decoded(body: Buffer, encoding: string, maxBytes: number): Promise<Buffer> {
+  if (!/^((x-)?gzip|deflate|br)$/.test(encoding)) return body;
+  // Some servers send `deflate` without a header. Those of zlib and gzip start with these bytes.
+  const isRaw = encoding === "deflate" && (body[0]! & 0x0f) !== 8 && body[0] !== 0x1f;
+  const decompress = encoding === "br" ? promisify(brotliDecompress) : promisify(isRaw ? inflateRaw : unzip);
   return decompress(body, { maxOutputLength: maxBytes }).catch((error: NodeJS.ErrnoException) =>
     Promise.reject(error.code === "ERR_BUFFER_TOO_LARGE" ? tooLarge(maxBytes) : error),
   );
