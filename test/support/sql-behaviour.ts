@@ -59,9 +59,9 @@ export function sharedBehaviour(newDatabase: () => Promise<string>, contexts: Co
   it("gives any text back from every quoting context", async () => {
     await start();
     const query = `SELECT ${contexts.map(([expression], index) => `${expression} AS c${index}`).join(", ")}`;
-    const notNumbers = awkwardText.filter((text) => !/^-?\d$/.test(text));
+    const notConstants = awkwardText.filter((text) => !/^-?\d$|^\s*'.*'\s*$/s.test(text));
     const roundTrip = (tx: Queries) =>
-      fc.asyncProperty(notNumbers, async (value) => {
+      fc.asyncProperty(notConstants, async (value) => {
         const [row] = await tx(fill(query, value));
         expect(Object.values(row!)).toEqual(contexts.map(([, expected = "§"]) => expected.split("§").join(value)));
       });
@@ -87,6 +87,11 @@ export function sharedBehaviour(newDatabase: () => Promise<string>, contexts: Co
       "DELETE FROM t WHERE § >= 'b'",
       "DELETE FROM t WHERE id > 0 AND (§ NOT IN ('a'))",
       "DELETE FROM t WHERE § IS NOT NULL",
+      "DELETE FROM t WHERE § > (SELECT max(name) FROM t)",
+      "DELETE FROM t WHERE § >= date('2024-03-31')",
+      "DELETE FROM t WHERE § % 2 = 0",
+      "DELETE FROM t WHERE § = FALSE",
+      "SELECT 1 FROM t JOIN t u ON § = u.name",
     ]) {
       await expect(db(fill(query, "name")), query).rejects.toThrow("where Airflow reads a column");
     }
@@ -96,6 +101,32 @@ export function sharedBehaviour(newDatabase: () => Promise<string>, contexts: Co
     expect(await db(fill(compared, "a"))).toEqual([{ x: "yes" }]);
     expect(await db.run(fill("INSERT INTO t (name, id) SELECT §, 4", "d"))).toBe(1);
     expect(await db.run(fill("INSERT INTO t SELECT id + 4, § FROM t", "2024-03-31"))).toBe(4);
+  });
+
+  it("refuses a template's text where Airflow would read it as SQL", async () => {
+    await start();
+    for (const text of ["'a'", "DATE '2024-03-31'", "current_date - 1", "NOW()", "(SELECT 'a')"])
+      await expect(db(fill("DELETE FROM t WHERE name <> §", text)), text).rejects.toThrow("where Airflow reads SQL");
+    await expect(db(fill("DELETE FROM t WHERE name NOT IN ('§')", "a', 'b"))).rejects.toThrow("reads several");
+    expect(await ids(db(fill("SELECT id FROM t WHERE id IN § ORDER BY id", "(1, 3)")))).toEqual([1, 3]);
+    expect(await db(fill("SELECT '§' AS x", "'a'"))).toEqual([{ x: "'a'" }]);
+  });
+
+  it("does not double the quotes that a template has doubled for Airflow", async () => {
+    await start();
+    const query = `{% set safe = value.replace("'", "''") %}
+      SELECT '{{ safe | upper }}' AS a, '{{ [value] | map("replace", "'", "''") | join("', '") }}' AS b, '{{ value }}' AS c`;
+    expect(await db(fill(query, "o'b''"))).toEqual([{ a: "O'B''", b: "o'b''", c: "o'b''" }]);
+  });
+
+  it("takes an object's own text, and refuses one that JSON would lose", async () => {
+    await start();
+    const decimal = { digits: [15], toJSON: () => "1.5" };
+    expect(await db`SELECT ${decimal} AS a, ${new Float32Array([0.5])} AS b`).toEqual([{ a: "1.5", b: "[0.5]" }]);
+    expect(await db(fill("SELECT '§' AS a", decimal))).toEqual([{ a: "1.5" }]);
+    for (const value of [new Error("x"), { a: NaN }, { a: Promise.resolve() }, { a: Buffer.from("a") }])
+      await expect(db`SELECT ${value}`).rejects.toThrow(/^A value/);
+    await expect(db(fill("SELECT '§'", /a/))).rejects.toThrow("RegExp");
   });
 
   it("quotes any name", async () => {

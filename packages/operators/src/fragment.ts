@@ -3,8 +3,20 @@
  * both become fragments, and each operator decides how a value reaches its language without becoming code.
  */
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { stringifyExactJson } from "@taskflow/sdk/exact-json";
+import { isOpaque, stringifyExactJson } from "@taskflow/sdk/exact-json";
 import { Escaped } from "./escape.js";
+
+/** What a template's `replace` looks for, and what it puts there. */
+export interface Replacement {
+  from: string;
+  to: string;
+}
+
+/** What the author wrote in the expression that printed a value. */
+export interface Hints {
+  literals: readonly string[];
+  replacements: readonly Replacement[];
+}
 
 /** A value in a fragment. */
 export interface Hole {
@@ -13,6 +25,7 @@ export interface Hole {
   text(): string;
   /** Whether that language is Jinja. */
   fromTemplate: boolean;
+  hints?: Hints;
 }
 
 /** A piece of a command or query, as `sql.raw` and `bash.raw` give. It may be put into another. */
@@ -75,13 +88,44 @@ export function cannotBind(source: string, at: number, reason: string): Taskflow
   return new TaskflowError("invalid", `${reason}\n  in: ${`${before}<value>${after}`.trim().replaceAll(HOLE, "…")}`);
 }
 
+function plainField(_key: string, field: unknown): unknown {
+  if (field instanceof Map) return Object.fromEntries(field);
+  const isList = field instanceof Set || (ArrayBuffer.isView(field) && Symbol.iterator in field);
+  return isList ? Array.from(field as Iterable<unknown>) : field;
+}
+
 /** JSON that also holds what XComs may: a `bigint` as its digits, a `Map` as an object and a `Set` as a list. */
-export function toJson(value: unknown, indent?: number): string {
-  const plain = (_key: string, field: unknown): unknown => {
-    if (field instanceof Map) return Object.fromEntries(field);
-    return field instanceof Set ? [...field] : field;
-  };
-  return stringifyExactJson(value, plain, indent) ?? "null";
+export function toJson(value: unknown): string {
+  return stringifyExactJson(value, plainField) ?? "null";
+}
+
+/** Why JSON would lose a value, and what to do. `written` is what its `toJSON` gave, or else the value. */
+function lossOf(value: unknown, written: unknown): string | undefined {
+  if (typeof written === "number" && !Number.isFinite(written)) {
+    return `is ${written}, which JSON cannot hold. Pass null or a string.`;
+  }
+  if (value !== null && written === null) return "is an invalid date, or another object whose JSON is null.";
+  if (value instanceof Promise) return "is a promise. Put `await` before it.";
+  if (value instanceof Uint8Array) return "is bytes, which have no text. Decode them, or encode them as base64.";
+  if (!isOpaque(written)) return undefined;
+  return `is an instance of ${written.constructor.name}, which has no JSON. Pass its text or its fields.`;
+}
+
+/** Like `toJson`, but it refuses what would turn into `{}` or `null` or would lose its type. */
+export function toFaithfulJson(value: unknown): string {
+  function faithful(this: unknown, key: string, field: unknown): unknown {
+    const written = plainField(key, field);
+    const loss = lossOf((this as Record<string, unknown>)[key], written);
+    if (loss) throw new TaskflowError("invalid", `A value${key && `'s field "${key}"`} ${loss}`);
+    return written;
+  }
+  return stringifyExactJson(value, faithful) ?? "null";
+}
+
+/** The text of an object that JSON writes as a string, such as a decimal or a date from a library. */
+export function ownText(value: object): string | undefined {
+  const written: unknown = "toJSON" in value && typeof value.toJSON === "function" ? value.toJSON() : undefined;
+  return typeof written === "string" ? written : undefined;
 }
 
 /** A JavaScript value as text: a date in ISO form and an object as JSON. */
@@ -91,8 +135,7 @@ export function valueText(value: unknown): string {
   if (value instanceof Date) return value.toISOString();
   if (value instanceof Escaped) return value.text;
   if (value instanceof URL || value instanceof Identifier) return value.toString();
-  if (value instanceof Promise) throw new TaskflowError("invalid", "A value is a promise. Put `await` before it.");
-  if (typeof value === "object" && value !== null) return toJson(value);
+  if (typeof value === "object" && value !== null) return ownText(value) ?? toFaithfulJson(value);
   const found = value === null ? "null" : typeof value === "undefined" ? "undefined" : `a ${typeof value}`;
   throw new TaskflowError("invalid", `A value is ${found}, which has no text. If it may be missing, write \`?? ""\`.`);
 }

@@ -71,6 +71,14 @@ export function stringifyExactJson(
   return mark ? json.replaceAll(new RegExp(`"${mark}:(-?\\d+)"`, "g"), "$1") : json;
 }
 
+/** Whether JSON sees nothing of what an object holds, as with an `Error`, a `RegExp` or a class with private fields. */
+export function isOpaque(value: unknown): value is object {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  if (prototype === null || Object.getPrototypeOf(prototype) === null) return false;
+  return value instanceof Error || Object.keys(value).length === 0;
+}
+
 /** Turns a `bigint` into a number if that prints with the same digits, as 10^20 does. Any other value stays. */
 export function asExactNumber(value: unknown): unknown {
   return typeof value === "bigint" && String(Number(value)) === String(value) ? Number(value) : value;

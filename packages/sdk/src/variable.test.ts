@@ -21,7 +21,7 @@ describe("variable", () => {
 
   it("refuses a value that JSON would change", async () => {
     enterTask();
-    for (const value of [undefined, NaN, { a: new Map() }])
+    for (const value of [undefined, NaN, { a: new Map() }, new Error("x")])
       await expect(variable.set("v", value)).rejects.toThrow("JSON");
   });
 

@@ -1,5 +1,5 @@
 import { messageOf, TaskflowError } from "./errors.js";
-import { asExactNumber, parseExactJson, stringifyExactJson } from "./exact-json.js";
+import { asExactNumber, isOpaque, parseExactJson, stringifyExactJson } from "./exact-json.js";
 import { replaceLeaves } from "./leaves.js";
 import type { Parsed, Schema, SchemaIssue } from "./schema.js";
 import { currentScope, type VariableText } from "./scope.js";
@@ -24,7 +24,7 @@ export function toVariableText(key: string, value: unknown): VariableText {
 }
 
 function refuseLossy(field: string, value: unknown): unknown {
-  if (value instanceof Map || value instanceof Set || value instanceof Promise || value instanceof Function) {
+  if (isOpaque(value) || value instanceof Function) {
     throw new Error(`JSON cannot hold a ${value.constructor.name}`);
   }
   if ((typeof value === "number" && !Number.isFinite(value)) || (value === undefined && field === "")) {

@@ -1,6 +1,7 @@
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { withProjectFiles } from "@taskflow/sdk/project-file";
-import { cannotBind, HOLE, markHoles, valueText, type Fragment, type Hole } from "../fragment.js";
+import { withoutEscapes } from "../escape.js";
+import { cannotBind, HOLE, markHoles, valueText, type Fragment, type Hole, type Replacement } from "../fragment.js";
 import { encodeMasked } from "../masking.js";
 import { NUMBER, type Site } from "./evaluated.js";
 import { Scanner } from "./scanner.js";
@@ -17,14 +18,34 @@ export interface BoundScript {
 const DELIMITER = "TASKFLOW_END_OF_DOCUMENT";
 const OUTSIDE_BRACES =
   "Another shell may run this function, and would not get a value here. Put all of the function inside { ... }.";
+const SPELLS_CODE =
+  'This would be one word, where Airflow reads shell code. Write the option or the quotes outside the braces, or add "| raw". For one word, put quotes around the braces.';
 
 /** Nothing is special in single quotes but the quote itself. `set -x` and many programs print a value this way too. */
 const quote = (text: string): string => `'${encodeMasked(text, (plain) => plain.replaceAll("'", `'\\''`))}'`;
 
+/** Whether the shell would read `to` as `from`, if it were pasted in this place. */
+function isEscapeAt({ quoting, document }: Site, { from, to }: Replacement): boolean {
+  if (quoting === "single") return from === "'" && (to === `'\\''` || to === `'"'"'`);
+  if (to !== `\\${from}` || from.length > 1 || document === "literal") return false;
+  if (quoting === "double") return (document ? /[$`\\]/ : /[$`\\"]/).test(from);
+  return quoting === "ansi" ? /['"\\]/.test(from) : quoting === "none";
+}
+
+/** Whether a template builds an option with its argument, or a word with its quotes, from a string literal. */
+function spellsCode({ value, hints }: Hole): boolean {
+  if (typeof value !== "string" || !hints) return false;
+  const start = /^ *--?\w[\w-]* |^(['"])(?=.*\1$)/s.exec(value)?.[0];
+  return start !== undefined && hints.literals.some((literal) => literal.startsWith(start));
+}
+
 /** The words that a value stands for: a list's items outside quotes, and otherwise one. */
-function wordsOf(hole: Hole, { quoting, prefix }: Site): string[] {
+function wordsOf(hole: Hole, site: Site): string[] {
   const { value } = hole;
-  if (!Array.isArray(value) && !(value instanceof Set)) return [prefix + hole.text()];
+  const { quoting, prefix } = site;
+  if (!Array.isArray(value) && !(value instanceof Set)) {
+    return [prefix + withoutEscapes(hole, (replacement) => isEscapeAt(site, replacement))];
+  }
   const words = [...value].flat(Infinity).map(valueText);
   if (quoting === "none" && !prefix) return words;
   return [prefix + (hole.fromTemplate ? hole.text() : words.join(" "))];
@@ -32,6 +53,7 @@ function wordsOf(hole: Hole, { quoting, prefix }: Site): string[] {
 
 function checkedWords(source: string, hole: Hole, site: Site): string[] {
   if (site.refusal) throw cannotBind(source, site.at, site.refusal);
+  if (site.quoting === "none" && spellsCode(hole)) throw cannotBind(source, site.at, SPELLS_CODE);
   let words: string[];
   try {
     words = wordsOf(hole, site);

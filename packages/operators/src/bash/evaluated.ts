@@ -11,6 +11,8 @@ export interface Site {
   quoting: "none" | "operand" | "double" | "single" | "ansi" | "comment" | "digits" | "range";
   /** A `$` or a backslash just before it, which is meant as text and so travels with the value. */
   prefix: string;
+  /** The kind of here-document whose text it is part of. */
+  document?: "expanding" | "literal";
   /** What the value must look like here, and why. */
   rule?: Rule;
   /** Why no value can stand here. */

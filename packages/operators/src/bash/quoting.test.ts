@@ -178,10 +178,22 @@ describe("a value in a shell command", () => {
     await expect(run(script, "a")).rejects.toThrow(reason);
   });
 
+  it("is not escaped twice, and is refused where a template builds shell code for Airflow", async () => {
+    const quoted = String.raw`{{ value | replace("'", "'\\''") }}`;
+    const inJson = String.raw`{{ value | replace('"', '\\"') }}`;
+    expect(await run(`printf %s '${quoted}' '${inJson}'`, `'"`)).toBe(`'"'\\"`);
+    expect(await run(`cat <<E\n${inJson}\nE`, '"')).toBe('\\"');
+    await expect(run(`echo "${inJson}"`, '"')).rejects.toThrow("remove that `replace`");
+    for (const code of ['"--day " ~ value', `"'%s'" % value`, 'other | default("-n 1")'])
+      await expect(run(`echo {{ ${code} }}`, "a")).rejects.toThrow("where Airflow reads shell code");
+    expect(await run('printf %s. {{ "--day=" ~ value }} "{{ "-n " ~ 1 }}"', "a b")).toBe("--day=a b.-n 1.");
+  });
+
   it("is refused if it has no text", async () => {
     await expect(bash`rm -r /tmp/${undefined}`).rejects.toThrow(/undefined[^]*in: rm -r \/tmp\/<value>/);
     await expect(bash`echo ${["a", null]}`).rejects.toThrow("null");
     await expect(bash`echo ${Promise.resolve("a")}`).rejects.toThrow("await");
+    await expect(bash`echo ${Buffer.from("a")}`).rejects.toThrow("bytes");
     await expect(bash`echo ${"a\0b"}`).rejects.toThrow("NUL");
   });
 });

@@ -170,6 +170,7 @@ export class Scanner {
       const found: Site[] = [];
       if (written === delimiter) this.within(stop, () => this.expanding("", found));
       else this.inert(stop, "double", found);
+      for (const site of found) site.document = written === delimiter ? "expanding" : "literal";
       this.at = this.next("\n", stop);
       this.evaluated.input(reader, found);
       for (let at = start; at < stop; at++) if (this.sites.has(at)) (this.sites.get(at) as Site).owner = owner;

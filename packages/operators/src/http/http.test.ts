@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import path from "node:path";
-import { gzipSync } from "node:zlib";
+import { brotliCompressSync, deflateRawSync, gzipSync } from "node:zlib";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { z } from "zod";
 import { makeCertificate, startHttp, startProxy } from "../../../../test/support/loopback.js";
@@ -59,6 +59,30 @@ describe("http", () => {
     expect(await sent("text/xml; charset=utf-8", "<a>{{ x[-3:-1] }}</a>")).toBe("<a>&lt;&amp;</a>");
     expect(new URLSearchParams(await sent("application/x-www-form-urlencoded", "a={{ x }}")).get("a")).toBe(x);
     expect([await sent("text/xml", "{{ x }}"), await sent("text/plain", "a{{ x }}")]).toEqual([x, `a${x}`]);
+    expect(await sent("application/json", String.raw`["{{ x | replace('"', '\\"') }}"]`)).toBe(JSON.stringify([x]));
+    expect(await sent("text/xml", `<a>{{ x[-3:-1] | replace("&", "&amp;") }}</a>`)).toBe("<a>&lt;&amp;</a>");
+    expect(await sent("text/xml", `<![CDATA[{{ x[-3:-1] ~ "]]>" }}]]>{{ x[-2] }}`)).toBe(
+      "<![CDATA[<&]]]]><![CDATA[>]]>&amp;",
+    );
+  });
+
+  it("sends what it was given, or refuses it", async () => {
+    const { url, requests } = await startHttp(() => "");
+    const fields = {
+      query: new URLSearchParams("a=1&a=2"),
+      headers: new Headers({ b: "3" }),
+      form: new Map([["c", new Set([4, 5])]]),
+    };
+    await http({ url, path: template(`?t={{ "+ /" | replace("+", "%2B") }}`), ...(fields as object) });
+    expect(requests[0]).toMatchObject({ url: "/?t=%2B%20%2F&a=1&a=2", headers: { b: "3" }, body: "c=4&c=5" });
+    for (const path of ['?{{ "a=%s" % 1 }}', '?a=1{{ "&b=" ~ 2 }}'])
+      await expect(http({ url, path: template(path) })).rejects.toThrow("name=value");
+    for (const a of [NaN, new Error("x"), new Date(NaN), new Uint8Array(1)])
+      await expect(http({ url, json: { a } })).rejects.toThrow(`A value's field "a" is`);
+    const headers = { "content-type": "text/csv; charset=ISO-8859-1" };
+    await expect(http({ url, headers, body: "é" })).rejects.toThrow("as bytes");
+    await http({ url, json: { a: Promise.resolve(1) } });
+    expect(requests.map(({ body }) => body)).toEqual(["c=4&c=5", '{"a":1}']);
   });
 
   it("reads a body by its type, charset and encoding", async () => {
@@ -69,12 +93,24 @@ describe("http", () => {
       "/unlabelled": [{}, "[1]"],
       "/broken": [{ "content-type": "application/json" }, "<html>"],
       "/empty": [{}, ""],
+      "/twice": [{ "content-encoding": "X-Gzip, br" }, brotliCompressSync(gzipSync("да"))],
+      "/deflated": [{ "content-encoding": "deflate" }, deflateRawSync("да")],
+      "/ascii": [{ "content-type": "text/csv; charset=us-ascii" }, "да"],
+      "/xml": [
+        { "content-type": "text/xml" },
+        Buffer.from('<?xml version="1.0" encoding="cp1251"?>\xe4\xe0', "latin1"),
+      ],
+      "/html": [{ "content-type": "text/html" }, Buffer.from("<meta charset=cp1251>\xe4\xe0", "latin1")],
+      "/archive": [{ "content-type": "text/csv" }, gzipSync("a")],
+      "/zstd": [{ "content-type": "text/csv", "content-encoding": "zstd" }, Buffer.from("28b52ffd", "hex")],
       "/excel": [{ "content-type": "text/csv" }, Buffer.from("\uFEFFa,é", "utf16le")],
     };
     const { url } = await startHttp((request, response) =>
       response.writeHead(200, answers[request.url]![0]).end(answers[request.url]![1]),
     );
     expect(await http({ url, path: "russian" })).toBe("да");
+    for (const path of ["twice", "deflated", "ascii", "xml", "html"]) expect(await http({ url, path })).toMatch(/да$/);
+    for (const path of ["archive", "zstd"]) await expect(http({ url, path })).rejects.toThrow("cannot be read as text");
     expect(await http({ url, path: "excel" })).toBe("a,é");
     expect(await http({ url, path: "zipped" })).toEqual([1]);
     expect(await http({ url, path: "bytes" })).toEqual(new Uint8Array([0xff, 0]));

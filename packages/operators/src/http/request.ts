@@ -3,29 +3,27 @@ import { validateHeaderName } from "node:http";
 import { connection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Request as AnyRequest } from "@taskflow/sdk/http/send";
-import { Escaped, escapeUrl } from "../escape.js";
-import { toJson, type Hole } from "../fragment.js";
-import { renderData, renderText, renderValue, toFragment, type Text } from "../template/template.js";
+import { escapeUrl } from "../escape.js";
+import { toFaithfulJson } from "../fragment.js";
+import { renderData, renderValue, toFragment, type Text } from "../template/template.js";
 import { basicAuthorization } from "@taskflow/sdk/http/credentials";
+import { charsetOf } from "./body.js";
 import { endpointOf, type Endpoint, type Settings } from "./endpoint.js";
 import type { HttpOptions } from "./http.js";
-import { renderBody } from "./text-body.js";
+import { inUrl, renderBody } from "./text-body.js";
 
 export type Request = AnyRequest<Settings>;
 
 const invalid = (message: string): TaskflowError => new TaskflowError("invalid", message);
 
-function encodeValue(hole: Hole): string {
-  if (hole.value instanceof Escaped && hole.value.language === "url") return hole.text();
-  // No encoding keeps these from moving up the path.
-  if (/^\.\.?$/.test(hole.text())) throw invalid('A value in a URL cannot be "." or "..".');
-  return escapeUrl(hole.text());
-}
-
-/** A value that begins a URL is its base, and so is not encoded. */
-async function renderUrl(text: Text): Promise<string> {
+/** A value that begins a whole URL is its base, and so is not encoded. */
+async function renderUrl(text: Text, isWhole = true): Promise<string> {
   const fragment = await toFragment(text);
-  return fragment.join((hole) => (hole === fragment.parts[0] ? hole.text() : encodeValue(hole)));
+  // No encoding keeps these from moving up the path.
+  if (fragment.parts.some((part) => typeof part !== "string" && /^\.\.?$/.test(part.text()))) {
+    throw invalid('A value in a URL cannot be "." or "..".');
+  }
+  return inUrl(fragment, isWhole ? fragment.parts[0] : undefined);
 }
 
 /** The URL that the request starts from, and the headers that its credentials become. */
@@ -65,10 +63,15 @@ function addPath(url: URL, path: string): void {
   addQuery(url, own.toString());
 }
 
+/** The names and values of an object, or of a `Map`, `URLSearchParams` or `Headers`, which have no fields of their own. */
+function entriesOf(fields: object): [string, unknown][] {
+  return Symbol.iterator in fields ? [...(fields as Iterable<[string, unknown]>)] : Object.entries(fields);
+}
+
 async function encodeFields(fields: HttpOptions["query"] = {}): Promise<string> {
   const pairs: string[] = [];
-  for (const [name, field] of Object.entries(fields)) {
-    for (const value of [field].flat())
+  for (const [name, field] of entriesOf(fields)) {
+    for (const value of field instanceof Set ? field : [field].flat())
       if (value !== undefined && value !== null)
         pairs.push(`${escapeUrl(name)}=${escapeUrl(await renderValue(value))}`);
   }
@@ -81,7 +84,7 @@ async function bodyOf(
 ): Promise<[type: string, body: string | Uint8Array] | undefined> {
   if ([json, form, body].filter((given) => given !== undefined).length > 1)
     throw invalid("http takes only one of `json`, `form` and `body`.");
-  if (json !== undefined) return ["application/json", toJson(await renderData(json))];
+  if (json !== undefined) return ["application/json", toFaithfulJson(await renderData(json))];
   if (form !== undefined) return ["application/x-www-form-urlencoded", await encodeFields(form)];
   if (body instanceof Uint8Array) return ["application/octet-stream", body];
   return body === undefined ? undefined : ["text/plain; charset=utf-8", await renderBody(body, contentType)];
@@ -95,18 +98,26 @@ function headerValue(name: string, value: string): string {
   return Buffer.from(value).toString("latin1");
 }
 
+/** Text is sent as UTF-8, which a server that was told another charset would misread. */
+function checkCharset(body: string, contentType = ""): void {
+  const charset = charsetOf(contentType);
+  if (!charset || /^utf-?8$/.test(charset) || (!charset.startsWith("utf") && /^\p{ASCII}*$/u.test(body))) return;
+  throw invalid(`Text is sent as UTF-8, but the content-type says ${charset}. Pass \`body\` as bytes in that charset.`);
+}
+
 export async function buildRequest(options: HttpOptions): Promise<Request> {
   const { url, headers: credentials, settings } = await baseOf(options);
   if (options.connection !== undefined && options.url !== undefined) addPath(url, await renderUrl(options.url));
-  if (options.path !== undefined) addPath(url, await renderText(options.path, encodeValue));
+  if (options.path !== undefined) addPath(url, await renderUrl(options.path, false));
   addQuery(url, await encodeFields(options.query));
 
   const headers: Record<string, string> = { ...credentials };
-  for (const [name, value] of Object.entries(options.headers ?? {})) {
+  for (const [name, value] of entriesOf(options.headers ?? {})) {
     if (value !== undefined && value !== null) headers[name.toLowerCase()] = await renderValue(value);
   }
   const [type, body] = (await bodyOf(options, headers["content-type"])) ?? [];
   if (type) headers["content-type"] ??= type;
+  if (typeof body === "string") checkCharset(body, headers["content-type"]);
   return {
     method: options.method?.toUpperCase() ?? (type ? "POST" : "GET"),
     url,

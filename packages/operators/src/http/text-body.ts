@@ -1,8 +1,11 @@
 /** Renders a template that is a request's `body`, so that its values stay values in the body's media type. */
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { Escaped, escapeUrl, htmlValue } from "../escape.js";
-import type { Fragment } from "../fragment.js";
+import { escapeOnce, htmlValue, urlValue, type IsEscape } from "../escape.js";
+import type { Fragment, Hole } from "../fragment.js";
 import { toFragment, type Text } from "../template/template.js";
+
+const SPELLS_FIELDS =
+  'A value holds "name=value", which would be encoded as one word. Write the name outside the braces, or add "| raw".';
 
 export async function renderBody(body: Text, contentType: string): Promise<string> {
   const fragment = await toFragment(body);
@@ -10,17 +13,53 @@ export async function renderBody(body: Text, contentType: string): Promise<strin
   // One value with nothing around it is the whole document.
   if (fragment.parts.filter((part) => typeof part !== "string" || part.trim()).length === 1) return String(fragment);
   if (/[/+-](nd)?json$/.test(mediaType)) return inJson(fragment);
-  if (/[/+](xml|html)$/.test(mediaType)) return fragment.join((hole) => htmlValue(hole.text(), hole.value));
-  if (mediaType !== "application/x-www-form-urlencoded") return String(fragment);
-  return fragment.join((hole) =>
-    hole.value instanceof Escaped && hole.value.language === "url" ? hole.text() : escapeUrl(hole.text()),
-  );
+  if (/[/+]xml$/.test(mediaType)) return inXml(fragment);
+  if (/[/+]html$/.test(mediaType)) return fragment.join((hole) => htmlValue(hole.text(), hole));
+  return mediaType === "application/x-www-form-urlencoded" ? inUrl(fragment) : String(fragment);
 }
+
+/** Percent-encodes the values of a URL or a form, but for `base`. */
+export function inUrl({ parts }: Fragment, base?: Fragment["parts"][number]): string {
+  let written = "";
+  for (const part of parts) {
+    if (typeof part === "string") written += part;
+    else if (part === base) written += part.text();
+    else if (spellsFields(part, written)) throw new TaskflowError("invalid", SPELLS_FIELDS);
+    else written += urlValue(part);
+  }
+  return written;
+}
+
+/** Whether a value holds `name=value` where a field's name belongs, or starts a field of its own. */
+function spellsFields({ value }: Hole, before: string): boolean {
+  if (typeof value !== "string" || before.endsWith("=")) return false;
+  return (/[?&]$/.test(before) ? /^[^=]+=/ : /^[?&][\w.[\]-]+=/).test(value);
+}
+
+/** A CDATA section has no entities. A new section starts wherever a value could help to spell the end of one. */
+function inXml({ parts }: Fragment): string {
+  let isInSection = false;
+  const write = (part: Fragment["parts"][number]): string => {
+    if (typeof part !== "string") {
+      return isInSection
+        ? part.text().replaceAll(/(?<=^\]?|\]\])>|(?<=\])$/g, "]]><![CDATA[$&")
+        : htmlValue(part.text(), part);
+    }
+    for (const [mark] of part.matchAll(/<!\[CDATA\[|\]\]>/g)) isInSection = mark !== "]]>";
+    return part;
+  };
+  return parts.map(write).join("");
+}
+
+const isJsonEscape: IsEscape = ({ from, to }) => to !== from && to === inJsonString(from);
+const inJsonString = (text: string): string => JSON.stringify(text).slice(1, -1);
 
 function inJson({ parts }: Fragment): string {
   let isInString = false;
   const write = (part: Fragment["parts"][number]): string => {
-    if (typeof part !== "string") return isInString ? JSON.stringify(part.text()).slice(1, -1) : checked(part.text());
+    if (typeof part !== "string") {
+      return isInString ? escapeOnce(part.text(), part, isJsonEscape, inJsonString) : checked(part.text());
+    }
     for (const [token] of part.matchAll(/\\.|"/gs)) if (token === '"') isInString = !isInString;
     return part;
   };

@@ -24,7 +24,7 @@ async function compose(
   event: CallbackEvent | undefined,
 ): Promise<SendMailOptions> {
   const render = (text: Text, write?: typeof htmlValue): Promise<string> =>
-    event ? alertText(text, event, write) : renderText(text, write && ((hole) => write(hole.text(), hole.value)));
+    event ? alertText(text, event, write) : renderText(text, write && ((hole) => write(hole.text(), hole)));
   const addresses = async (field: string, given: Recipients = []): Promise<string> => {
     const list = await Promise.all([given].flat().map((each) => renderText(each, undefined, event)));
     const text = list.map((each) => each.trim()).join(", ");

@@ -1,7 +1,9 @@
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
+import { parseExactJson } from "@taskflow/sdk/exact-json";
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import { findScope } from "@taskflow/sdk/scope";
 import { connectionSecrets } from "@taskflow/sdk/secret-rules";
+import { toJson } from "../fragment.js";
 import { http, HttpError, type HttpOptions } from "../http/http.js";
 import { mask } from "../masking.js";
 import { renderData, renderText, type Text } from "../template/template.js";
@@ -27,7 +29,8 @@ export async function post(
     ...(connection !== undefined && { connection }),
     ...(address !== undefined && { url: address }),
     headers: { "idempotency-key": event.eventId, ...((await renderData(headers, event)) as object) },
-    json,
+    // An alert goes out even if it holds what `http` would refuse, such as NaN.
+    json: parseExactJson(toJson(json)),
     timeout: "20s",
   }).catch((error: unknown) => {
     const message = mask(messageOf(error));

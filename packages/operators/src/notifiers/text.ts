@@ -1,6 +1,7 @@
 /** What alerts say. Every secret is masked before anything is escaped or cut, while it can still be recognised. */
 import type { CallbackEvent } from "@taskflow/sdk/notifier";
 import { escapeHtml, escapeSlack } from "../escape.js";
+import type { Hole } from "../fragment.js";
 import { mask } from "../masking.js";
 import { toFragment, type Text } from "../template/template.js";
 
@@ -12,9 +13,9 @@ const LONGEST_SUBJECT_ERROR = 80;
 export async function alertText(
   text: Text,
   event: CallbackEvent,
-  write: (text: string, value: unknown) => string = (plain) => plain,
+  write: (text: string, hole: Hole) => string = (plain) => plain,
 ): Promise<string> {
-  return mask((await toFragment(text, event)).join((hole) => write(mask(hole.text()), hole.value)));
+  return mask((await toFragment(text, event)).join((hole) => write(mask(hole.text()), hole)));
 }
 
 const HAPPENED: Partial<Record<CallbackEvent["state"], string>> = {

@@ -1,10 +1,10 @@
 /** Puts a query's values into its text. Each becomes a literal or a quoted name, or is refused. None becomes code. */
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
-import { cannotBind, HOLE, Identifier, markHoles, toJson, type Fragment, type Hole } from "../fragment.js";
+import { cannotBind, HOLE, Identifier, markHoles, toFaithfulJson, type Fragment, type Hole } from "../fragment.js";
 import type { Dialect } from "./dialect.js";
 import { Constant, isList, literalOf } from "./literals.js";
 import { Place } from "./place.js";
-import { printedList, printedValue, spellsColumns } from "./printed.js";
+import { printedList, printedValue, spellsColumns, spellsSql, spellsStrings } from "./printed.js";
 import { quoteName, readQuoted, splitAtHoles, type Parts } from "./quoted.js";
 import type { OpenList, Statement } from "./session.js";
 import { commandOf, isCode, leadingWords, splitStatements, type Token } from "./tokens.js";
@@ -98,6 +98,9 @@ class Binder {
     if (kind === "word" || kind === "name" || namesSomething) {
       return this.at(token, () => quoteName(token, parts, this.dialect, USE_IDENT));
     }
+    if (this.place.opener === "IN" && parts.holes.some(spellsStrings)) {
+      this.refuse(token, `This would be one string, where Airflow reads several. Write IN ({{ list | join(", ") }}).`);
+    }
     const value = this.at(token, () => readQuoted(token, parts, this.dialect));
     if (value === null && LITERAL_TYPE.test(this.place.near(-1))) this.replaceLast(1, "");
     return this.scalar(token, value);
@@ -133,10 +136,20 @@ class Binder {
     }
 
     const keyword = place.near(place.isAlone ? -2 : -1);
-    const members = keyword === "IN" && (items ?? (place.isAlone && printedList(hole)));
+    const members = keyword === "IN" && (items ?? printedList(hole, place.isAlone));
     if (members) return this.membership(token, members);
+    if (spellsSql(hole)) {
+      this.refuse(
+        token,
+        `This would be a string, where Airflow reads SQL. For a string, write its quotes around the braces, as in '{{ x }}'. For trusted SQL, add "| raw".`,
+      );
+    }
     if (!items) return this.scalar(token, value);
-    if (place.isCastToJson) return this.scalar(token, toJson(items));
+    if (place.isCastToJson)
+      return this.scalar(
+        token,
+        this.at(token, () => toFaithfulJson(items)),
+      );
     if (keyword === "VALUES" && !place.isAlone) {
       return this.list(
         token,

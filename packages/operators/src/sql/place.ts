@@ -10,6 +10,9 @@ const TAKES_FROM = /^(EXTRACT|SUBSTR(ING)?|TRIM|OVERLAY)$/;
 /** A comparison with a constant, in tokens with spaces between them. */
 const WITH_CONSTANT =
   /^(IS NOT NULL\b|([<>=!]( [>=])?|(NOT )?(BETWEEN|I?LIKE|IN( \()?)) (DATE |TIMESTAMP(TZ)? |- )?(['\d\0]|CURRENT_|NOW \())/;
+/** What else is done to a column and seldom to a string: arithmetic, a test for truth, or a comparison with a bound. */
+const WITH_COLUMN =
+  /^([-+*/%] (?!INTERVAL|')|(IS( NOT)?|=) (TRUE|FALSE)\b|[<>=!]( [>=])? \( SELECT|([<>]( =)?|BETWEEN) (DATE\w*|STRFTIME|CURDATE|UTC_\w+) \()/;
 
 /** Where a token stands in its statement. It moves through the tokens that are code, and gives them in capitals. */
 export class Place {
@@ -103,7 +106,8 @@ export class Place {
       [first, last] = [first - 2, this.find(last, /^\)$/)];
     const before = this.code[first - (this.code[first - 1] === "(" ? 2 : 1)] ?? "";
     if (!BEFORE_CONDITION.test(before) || first === this.endsBetween) return false;
-    return WITH_CONSTANT.test(this.code.slice(last + 1, last + 7).join(" "));
+    const after = this.code.slice(last + 1, last + 7).join(" ");
+    return WITH_CONSTANT.test(after) || WITH_COLUMN.test(after) || (before === "ON" && /^= \S+ \./.test(after));
   }
 
   /** The position of the first token after `from` that is `wanted` or closes its brackets. Inner brackets are passed over. */

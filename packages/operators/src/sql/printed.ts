@@ -12,6 +12,22 @@ const FLOAT = new RegExp(`^${NUMBER}(?:e[-+]?\\d+)?$`);
 const COLUMN = String.raw`[\p{L}_"*][\p{L}\d_."*]*`;
 const COLUMNS = new RegExp(String.raw`^${COLUMN}(?:\s*,\s*${COLUMN})*$`, "u");
 const LIST_ITEM = new RegExp(String.raw`\s*(?:(${NUMBER})|'([^']*(?:''[^']*)*)')\s*(?:,(?!$)|$)`, "gy");
+const STRING = "'[^']*(?:''[^']*)*'";
+const FUNCTION =
+  "now|today|curdate|sysdate|getdate|utc_\\w+|date|datetime|date_\\w+|strftime|to_\\w+|from_unixtime|unix_timestamp|" +
+  "cast|coalesce|nullif|concat|lower|upper|count|sum|avg|min|max";
+/** Text that is far more often SQL than data: a string with its quotes, the present time, a call or a subquery. */
+const SQL = new RegExp(
+  [
+    String.raw`(?:(?:date|timestamp(?:tz)?|interval) )?${STRING}(?:::\w+|\s*,\s*${STRING})*$`,
+    String.raw`(?:current_(?:date|time|timestamp)|localtimestamp)(?:$|\s*[-+:(])`,
+    String.raw`(?:${FUNCTION})\(.*\)`,
+    String.raw`\(\s*select\s.*\)$`,
+  ]
+    .map((form) => `^${form}`)
+    .join("|"),
+  "is",
+);
 
 /** The value that a hole stands for outside quotes. */
 export function printedValue(hole: Hole): unknown {
@@ -27,10 +43,25 @@ export function spellsColumns({ value, fromTemplate }: Hole): boolean {
   return fromTemplate && typeof value === "string" && COLUMNS.test(value) && !CONSTANT.test(value);
 }
 
-/** The items of a template's text such as `1, 2` or `'a', 'b'`, if it is nothing but such a list. */
-export function printedList({ value, fromTemplate }: Hole): unknown[] | undefined {
-  if (!fromTemplate || typeof value !== "string" || value === "") return undefined;
-  const items = [...value.matchAll(LIST_ITEM)];
-  if (items.reduce((length, [all]) => length + all.length, 0) < value.length) return undefined;
+/** Whether a template's text could be meant as an expression, as in `'a'` or `now()`. */
+export function spellsSql({ value, fromTemplate }: Hole): boolean {
+  return fromTemplate && typeof value === "string" && SQL.test(value.trim());
+}
+
+/** Whether a template's text could be meant as several strings once it has quotes around it, as in `a', 'b`. */
+export function spellsStrings({ value, fromTemplate }: Hole): boolean {
+  return fromTemplate && typeof value === "string" && /^[^']*(?:'\s*,\s*'[^']*)+$/.test(value);
+}
+
+/**
+ * The items of a template's text such as `1, 2` or `'a', 'b'`, if it is nothing but such a list. Unless the text
+ * `isInBrackets`, it must bring its own.
+ */
+export function printedList({ value, fromTemplate }: Hole, isInBrackets: boolean): unknown[] | undefined {
+  if (!fromTemplate || typeof value !== "string") return undefined;
+  const list = isInBrackets ? value : /^\((.*)\)$/s.exec(value)?.[1];
+  if (!list) return undefined;
+  const items = [...list.matchAll(LIST_ITEM)];
+  if (items.reduce((length, [all]) => length + all.length, 0) < list.length) return undefined;
   return items.map(([, number, text = ""]) => (number ? new Constant(number) : text.replaceAll("''", "'")));
 }

@@ -1,6 +1,7 @@
 /** Reads a string or a name that has values in it, such as `'%${word}%'` or `events_${sql.ident(day)}`. */
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { HOLE, Identifier, type Hole } from "../fragment.js";
+import { withoutEscapes } from "../escape.js";
+import { HOLE, Identifier, type Hole, type Replacement } from "../fragment.js";
 import type { Dialect } from "./dialect.js";
 import type { Token } from "./tokens.js";
 
@@ -37,8 +38,12 @@ function unescape({ kind, text: whole }: Token, text: string, dialect: Dialect):
 export function readQuoted(token: Token, { texts, holes }: Parts, dialect: Dialect): string | null | undefined {
   const only = holes.length === 1 && texts.join("") === "" ? holes[0] : undefined;
   if (only && (only.value === null || only.value === undefined)) return only.value;
+  const isEscape = ({ from, to }: Replacement): boolean =>
+    /^['"\\]$/.test(from) && (to === from + from || to === `\\${from}`) && unescape(token, to, dialect) === from;
   const print = (hole: Hole): string =>
-    hole.value instanceof Date && !hole.fromTemplate ? dialect.literals.dateText(hole.value) : hole.text();
+    hole.value instanceof Date && !hole.fromTemplate
+      ? dialect.literals.dateText(hole.value)
+      : withoutEscapes(hole, isEscape);
   return texts
     .map((text, index) => unescape(token, text, dialect) + (holes[index] ? print(holes[index]) : ""))
     .join("");

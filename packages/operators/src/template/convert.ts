@@ -1,5 +1,6 @@
 /** Converts between JavaScript's values and a template's. */
-import { Fragment, Identifier, type Hole } from "../fragment.js";
+import { isOpaque } from "@taskflow/sdk/exact-json";
+import { Fragment, Identifier, ownText, type Hints, type Hole } from "../fragment.js";
 import { Moment } from "./dates/moment.js";
 import { Timedelta } from "./dates/timedelta.js";
 import { refuse } from "./error.js";
@@ -44,6 +45,11 @@ export function fromJs(root: unknown): Value {
       for (const item of Array.from(value as Iterable<unknown>)) list.push(copy(item));
       return list;
     }
+    const text = ownText(value);
+    if (text !== undefined) return text;
+    if (isOpaque(value) && !(value instanceof Map) && Object.keys(value).length === 0) {
+      return new Missing(`a value is an instance of ${value.constructor.name}, which has no fields. Pass its text.`);
+    }
     const dict = new Dict();
     copies.set(value, dict);
     const entries: [unknown, unknown][] = value instanceof Map ? [...value] : Object.entries(value);
@@ -81,10 +87,10 @@ function toArgument(value: Value): unknown {
 }
 
 /** Appends what `{{ value }}` prints. */
-export function addValue(out: Fragment, value: Value): void {
+export function addValue(out: Fragment, value: Value, hints: Hints): void {
   const carried = toJs(value);
   if (carried instanceof Fragment) out.add(carried);
-  else out.parts.push({ value: carried, text: textNow(value), fromTemplate: true });
+  else out.parts.push({ value: carried, text: textNow(value), fromTemplate: true, hints });
 }
 
 /** The template may change a list after printing it, so the text is made now. An error waits until text is asked for. */

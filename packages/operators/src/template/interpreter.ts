@@ -7,6 +7,7 @@ import { branchOf, evaluate } from "./evaluate.js";
 import { importFile, includeFile, renderBlock } from "./files.js";
 import { fieldAt } from "./filters/lists.js";
 import type { Frame } from "./frame.js";
+import { hintsOf } from "./literal-hints.js";
 import { runLoop } from "./loop.js";
 import { Callable, Namespace } from "./python/callable.js";
 import { isTruthy, itemsOf, kindOf, type Value } from "./python/values.js";
@@ -40,13 +41,13 @@ async function output(node: Expression | undefined, frame: Frame, out: Fragment)
     const path = attribute && (await evaluate(attribute, frame));
     for (const [index, item] of items.entries()) {
       if (index > 0) out.parts.push(separator);
-      addValue(out, fieldAt(item, path));
+      addValue(out, fieldAt(item, path), hintsOf(list, frame.source));
     }
     return;
   }
   const value = await evaluate(node, frame);
   if (value instanceof Callable) refuse(`${dottedName(node) ?? "the value"} is ${kindOf(value)}.`);
-  addValue(out, value);
+  addValue(out, value, hintsOf(node, frame.source));
 }
 
 export async function assign(target: Expression, value: Value, frame: Frame): Promise<void> {

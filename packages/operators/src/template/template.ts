@@ -79,7 +79,7 @@ export async function renderValue(value: unknown): Promise<string> {
   return value instanceof Template ? renderText(value) : valueText(value);
 }
 
-/** A copy of JSON data with each template in it rendered, and each string passed through `finish`. */
+/** A copy of JSON data with each template rendered, each promise awaited, and each string passed through `finish`. */
 export async function renderData(
   data: unknown,
   event?: CallbackEvent,
@@ -87,14 +87,17 @@ export async function renderData(
 ): Promise<unknown> {
   if (typeof data === "string") return finish(data);
   if (typeof data !== "object" || data === null || "toJSON" in data) return data;
+  if (data instanceof Promise) return renderData(await data, event, finish);
   if (data instanceof Template) return finish(await renderText(data, undefined, event));
   if (Array.isArray(data) || data instanceof Set) {
     const items: unknown[] = [];
     for (const item of data) items.push(await renderData(item, event, finish));
     return items;
   }
+  const entries = data instanceof Map ? [...data] : Object.entries(data);
+  if (ArrayBuffer.isView(data) || entries.length === 0) return data;
   const fields: [unknown, unknown][] = [];
-  for (const [key, field] of data instanceof Map ? data : Object.entries(data)) {
+  for (const [key, field] of entries) {
     fields.push([key, await renderData(field, event, finish)]);
   }
   return Object.fromEntries(fields);

@@ -3,7 +3,7 @@
  * strings must also fit `uuid[]` or `numeric[]`, and any list `jsonb`. So the server is asked what belongs in its place.
  */
 import pg from "pg";
-import { HOLE, toJson, valueText } from "../../fragment.js";
+import { HOLE, toFaithfulJson, valueText } from "../../fragment.js";
 import { isList } from "../literals.js";
 import type { OpenList, Statement } from "../session.js";
 import { describe } from "./describe.js";
@@ -27,7 +27,7 @@ function arrayText(item: unknown): string {
 }
 
 function literal({ items, array, caller }: OpenList, type: number | undefined): string {
-  if (type === JSON_TYPE || type === JSONB) return postgres.literals.text(toJson(items));
+  if (type === JSON_TYPE || type === JSONB) return postgres.literals.text(toFaithfulJson(items));
   const isTyped = COMPARES.test(caller) || (type !== undefined && type !== TEXT);
   return isTyped && isUntyped(items) ? postgres.literals.text(arrayText(items)) : array;
 }
