@@ -58,6 +58,18 @@ describeOnBothDatabases("the REST API", (newStore) => {
     expect(await response.json()).toMatchObject({ error: { code: "invalid", issues: [{ field }] } });
   });
 
+  it("says in plain words what is wrong with its own fields, and leaves a params schema its words", async () => {
+    await expect(server.call("listRuns", { limit: 1e20 })).rejects.toMatchObject({
+      message: "limit: This is too large. Enter at most 1,000.",
+    });
+    const body = '{ "value": "a", "description": 7, "expected": { "updatedat": null } }';
+    const response = await server.request("/api/v1/variables/a", { method: "PUT", body });
+    expect(await response.json()).toMatchObject({
+      error: { message: 'description: Enter text.\nexpected.updatedat: Unknown field. Did you mean "updatedAt"?' },
+    });
+    await expect(server.trigger("greet", { user: 7 })).rejects.toThrow("expected string, received number");
+  });
+
   it("names the nearest id for a wrong one", async () => {
     const { runId } = await finished("greet", { user: "a" });
     const near = (id: string) => ({ status: 404, message: expect.stringContaining(`"${id}"`) });

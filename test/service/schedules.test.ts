@@ -25,6 +25,7 @@ it("catches up one run at a time, in the DAG's zone", async () => {
   expect(await server.call("getDag", { dagId: "history" })).toMatchObject({ scheduleText: "At 06:00", nextRun: null });
   const { items } = await server.call("nextTicks", { dagId: "history", after: "2024-03-31T05:59", count: 1 });
   expect(items).toMatchObject([{ logicalDate: "2024-03-31T04:00:00.000Z" }]);
+  await expect(server.call("nextTicks", { dagId: "history", count: 10_001 })).rejects.toThrow("at most 10,000");
 });
 
 it("shows why one DAG's schedule fails, while the others go on", async () => {

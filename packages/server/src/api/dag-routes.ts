@@ -135,7 +135,7 @@ export const dagRoutes = {
     permission: "viewer",
     query: z.object({
       after: date.optional().describe("Default: now."),
-      count: whole.min(1).max(1000).optional().describe("Default: 5."),
+      count: whole.min(1).max(10_000).optional().describe("Default: 5."),
     }),
     response: listOf(Tick),
   },

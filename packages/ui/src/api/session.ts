@@ -1,9 +1,9 @@
 import type { Input, Operation, Output } from "@taskflow/server/api/types";
+import { inPlainWords } from "@taskflow/server/client/plain-words";
 import { createTransport, TaskflowApiError } from "@taskflow/server/client/transport";
 import { toast } from "../components/toast.js";
 import { appPath, navigate, PREFIX } from "../lib/prefix.js";
 import { createStore, savedStore } from "../lib/store.js";
-import { plainRefusal } from "./plain-words.js";
 
 /** The token that every call carries; empty when signed out. */
 export const token = savedStore<string>("token", "");
@@ -95,4 +95,11 @@ export async function call<Name extends Operation>(
     }
     throw error instanceof TaskflowApiError ? plainRefusal(error) : error;
   }
+}
+
+/** The server passes on what a DAG's own schema says of params or an answer. A form shows that in plain words too. */
+function plainRefusal({ status, message, issues }: TaskflowApiError): TaskflowApiError {
+  const plain = issues.map((issue) => ({ field: issue.field, message: inPlainWords(issue.message) }));
+  const text = issues.reduce((text, issue, index) => text.replace(issue.message, () => plain[index]!.message), message);
+  return new TaskflowApiError(status, text, plain);
 }

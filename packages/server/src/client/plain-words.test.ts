@@ -1,7 +1,6 @@
-import { TaskflowApiError } from "@taskflow/server/client/transport";
 import { expect, it } from "vitest";
 import { z } from "zod";
-import { inPlainWords, plainRefusal } from "./plain-words.js";
+import { inPlainWords } from "./plain-words.js";
 
 it.each<[z.ZodType, unknown, string]>([
   [z.int(), undefined, "Enter a value."],
@@ -20,10 +19,4 @@ it.each<[z.ZodType, unknown, string]>([
   [z.string().min(2, "Invalid region"), "a", "Invalid region"],
 ])("rewords zod's message (%#)", (schema, value, expected) => {
   expect(inPlainWords(schema.safeParse(value).error!.issues[0]!.message)).toBe(expected);
-});
-
-it("rewords an issue that a refusal quotes", () => {
-  const message = "Invalid input: expected number, received string";
-  const refusal = new TaskflowApiError(400, `It does not fit:\n  n: ${message}`, [{ field: "result.n", message }]);
-  expect(plainRefusal(refusal).message).toBe("It does not fit:\n  n: Enter a number.");
 });

@@ -1,6 +1,4 @@
-/** Rewords what zod says of a wrong field, for every form and filter. */
-import { TaskflowApiError } from "@taskflow/server/client/transport";
-import { formatNumber } from "../lib/format.js";
+/** Rewords what zod says of a wrong field. The server does so for its own fields, and the web app for those of a DAG's schemas. */
 
 const KINDS: Record<string, string> = {
   string: "text",
@@ -25,7 +23,8 @@ const COMPARISONS: Record<string, string> = {
 function outOfRange(side: string, origin: string, sign: string, bound: string, unit?: string): string {
   const big = side === "big";
   if (origin === "date") return `This is too ${big ? "late. Enter an earlier" : "early. Enter a later"} date.`;
-  const amount = /^-?\d+$/.test(bound) && Number.isSafeInteger(Number(bound)) ? formatNumber(Number(bound)) : bound;
+  const amount =
+    /^-?\d+$/.test(bound) && Number.isSafeInteger(Number(bound)) ? Number(bound).toLocaleString("en") : bound;
   const limit = `${COMPARISONS[sign]} ${amount}`;
   if (!unit) return `This is too ${big ? "large" : "small"}. Enter ${limit}.`;
   return `This is too ${big ? "long" : "short"}. Enter ${limit} ${bound === "1" ? unit.replace(/s$/, "") : unit}.`;
@@ -53,23 +52,11 @@ const REWORDINGS: [RegExp, (...groups: string[]) => string][] = [
   ],
 ];
 
-/** One of zod's own messages, without its signs and type names. A message that the DAG's author wrote stays. */
+/** One of zod's own messages, without its signs and type names. Any other message stays. */
 export function inPlainWords(message: string): string {
   for (const [pattern, reword] of REWORDINGS) {
     const match = pattern.exec(message);
     if (match) return reword(...match.slice(1));
   }
   return message;
-}
-
-/** The refusal with its issues in plain words, in its message too. */
-export function plainRefusal({ status, message, issues }: TaskflowApiError): TaskflowApiError {
-  const plain = issues.map((issue) => ({ field: issue.field, message: inPlainWords(issue.message) }));
-  if (/^The request's \w+ is wrong/.test(message)) {
-    // Zod may refuse one field twice, and its last bound is the narrowest.
-    const lines = new Map(plain.map(({ field, message }) => [field, `${field}: ${message}`]));
-    return new TaskflowApiError(status, [...lines.values()].join("\n"), plain);
-  }
-  const text = issues.reduce((text, issue, index) => text.replace(issue.message, () => plain[index]!.message), message);
-  return new TaskflowApiError(status, text, plain);
 }
