@@ -139,6 +139,7 @@ describe("dags", () => {
     const { runId, state } = await json(...trigger);
     expect(state).toBe("queued");
     expect(await json(...trigger)).toMatchObject({ runId });
+    expect(await taskflow(...trigger.with(-1, ""))).toMatchObject({ exitCode: 2 });
     expect(await json("resume", runId)).toMatchObject({ state: "success", params: { code: "1" } });
   });
 

@@ -117,3 +117,11 @@ export function limitOf({ limit, json }: LimitOption): number {
 export function originalOption(): Option {
   return new Option("--original", "keep the run's own build, instead of moving to the current one");
 }
+
+/** A command beside the store passes through no schema of the API, so this has the rule of its `idempotencyKey`. */
+export function idempotencyKeyOption(description: string): Option {
+  return new Option("--idempotency-key <key>", description).argParser((key) => {
+    if (key !== "" && key.length <= 200 && !/\p{Cc}/u.test(key)) return key;
+    throw new InvalidArgumentError("Expected 1 to 200 characters, and no control characters.");
+  });
+}

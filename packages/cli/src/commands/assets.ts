@@ -1,5 +1,12 @@
 import type { Command } from "commander";
-import { examples, jsonOption, type JsonOption, limitOption, type LimitOption } from "../arguments.js";
+import {
+  examples,
+  idempotencyKeyOption,
+  jsonOption,
+  type JsonOption,
+  limitOption,
+  type LimitOption,
+} from "../arguments.js";
 import { loadActions } from "../load-actions.js";
 import type { UpdateFlags } from "../operating/assets.js";
 
@@ -34,7 +41,7 @@ export function addAssetsCommand(program: Command): void {
     .option("--logical-date <date>", "the date that was updated (default: now)")
     .option("--interval-start <date>", "the start of its data interval (default: the logical date)")
     .option("--metadata <json>", "what the runs that it starts find in their triggers")
-    .option("--idempotency-key <key>", "a repeat with the same key makes no second update")
+    .addOption(idempotencyKeyOption("a repeat with the same key makes no second update"))
     .addOption(jsonOption())
     .addHelpText(
       "after",

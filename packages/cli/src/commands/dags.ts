@@ -4,6 +4,7 @@ import { RUN_STATES } from "@taskflow/sdk/states";
 import {
   againOption,
   examples,
+  idempotencyKeyOption,
   integer,
   jsonOption,
   type JsonOption,
@@ -38,7 +39,7 @@ export function addDagsCommand(program: Command): void {
     .argument("<dag>", "the DAG's id")
     .addOption(logicalDateOption())
     .addOption(againOption())
-    .option("--idempotency-key <key>", "a second trigger with the same key gives the first run")
+    .addOption(idempotencyKeyOption("a second trigger with the same key gives the first run"))
     .addOption(jsonOption())
     .addHelpText("after", examples("taskflow dags trigger captions --param user=kk"))
     .action(async (dagId: string, flags: TriggerFlags) => (await actions()).trigger(dagId, flags));
