@@ -28,6 +28,13 @@ export function builtInProblem(value: object): { what: string; fix: string } | u
   const tag = defaults.tagOf(value);
   if (tag === "Object") return undefined;
   const prototype = Object.getPrototypeOf(value) as object | null;
+  if (isTemporal(value)) {
+    if (prototype === nativeTemporalClass(tag)?.prototype) return undefined;
+    return {
+      what: `a ${tag} that is not Node's own`,
+      fix: `Pass String(value), and read it with ${tag}.from().`,
+    };
+  }
   const copy = tag === "Array" ? "[...value]" : `new ${tag}(value)`;
   const fix = `Copy it with ${copy}, and pass any other fields beside it.`;
   const builtIn = (globalThis as Record<string, { prototype?: object } | undefined>)[tag];
@@ -45,6 +52,17 @@ export function builtInProblem(value: object): { what: string; fix: string } | u
     };
   }
   return undefined;
+}
+
+/** Whether it is a date, a time or a duration of `Temporal`, from Node or from a polyfill. */
+export function isTemporal(value: object): boolean {
+  return defaults.tagOf(value).startsWith("Temporal.");
+}
+
+/** A polyfill does not count, even a global one, because the scheduler and the server would decode without it. */
+function nativeTemporalClass(tag: string): Function | undefined {
+  const found = (globalThis as { Temporal?: Record<string, Function> }).Temporal?.[tag.slice("Temporal.".length)];
+  return found && Function.prototype.toString.call(found).endsWith("{ [native code] }") ? found : undefined;
 }
 
 /** Test runners evaluate code in a `vm` context, which has built-in classes of its own. */

@@ -22,6 +22,14 @@ test.each([
   expect(() => encode(value, "result")).toThrow(message);
 });
 
+test("a polyfill's Temporal object cannot cross, and Node's own needs Temporal to be read", () => {
+  const day: unknown = Object.create({ [Symbol.toStringTag]: "Temporal.PlainDate", toString: () => "2026-01-31" });
+  expect(() => encode({ day }, "result")).toThrow(/^result.day is a Temporal.PlainDate .* Pass String\(value\)/);
+  const stored = '[["Temporal.PlainDate","2026-01-31"]]';
+  if ("Temporal" in globalThis) expect(encode(decode(stored))).toBe(stored);
+  else expect(() => decode(stored)).toThrow("needs Node 26");
+});
+
 const VIEWS = [
   Int8Array,
   Uint8Array,

@@ -1,5 +1,5 @@
 /** The XCom encoding: text that keeps `Date`, `Map`, `Set`, `bigint`, bytes and `undefined`. It never starts with `@`. */
-import { DevalueError, parse, stringify, unflatten } from "devalue";
+import { DevalueError, stringify, unflatten } from "devalue";
 import { builtInProblem, operations } from "./codec-builtins.js";
 import { encodePlain } from "./encode-plain.js";
 import { TaskflowError } from "./errors.js";
@@ -44,13 +44,22 @@ export function encode(value: unknown, name = "value"): string {
 
 /** The inverse of `encode`. */
 export function decode(text: string): unknown {
-  return parse(relocated(text), revivers);
+  return revive(JSON.parse(relocated(text)) as unknown[]);
 }
 
 /** Gives a function that makes a new copy of the value each time, in half the time that `decode` takes. */
 export function decoder(text: string): () => unknown {
   const flat = JSON.parse(relocated(text)) as unknown[];
-  return () => unflatten(flat, revivers);
+  return () => revive(flat);
+}
+
+function revive(flat: unknown[]): unknown {
+  try {
+    return unflatten(flat, revivers);
+  } catch (error) {
+    if (!(error instanceof ReferenceError) || "Temporal" in globalThis) throw error;
+    throw new TaskflowError("failed", "A stored value holds a Temporal object, which needs Node 26 or later to read.");
+  }
 }
 
 function describeRefused(value: unknown): string {

@@ -24,3 +24,8 @@ it("refuses endless JSON, and writes ordinary repeats and circles in full", () =
   const shown = ["a", "1970-01-01T00:00:00.000Z"];
   expect(toJson(circle)).toStrictEqual({ first: shown, second: shown, self: "[Circular]" });
 });
+
+it("writes a Temporal object as its ISO text", () => {
+  const day: unknown = Object.create({ [Symbol.toStringTag]: "Temporal.PlainDate", toJSON: () => "2026-01-31" });
+  expect(toJson({ day })).toEqual({ day: "2026-01-31" });
+});

@@ -1,5 +1,6 @@
 /** Stored values, as people and JSON see them. */
 import { decode } from "@taskflow/sdk/codec";
+import { isTemporal } from "@taskflow/sdk/codec-builtins";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { BACKEND_PREFIX, isHandle } from "../blobs/handles.js";
 import type { Caller, PulledXCom } from "../runners/types.js";
@@ -67,6 +68,7 @@ function leafJson(value: unknown): unknown {
   if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
   if (typeof value !== "object" || value === null) return value ?? null;
   if (value instanceof Date || value instanceof URL) return value.toJSON();
+  if (isTemporal(value)) return (value as { toJSON(): string }).toJSON();
   if (value instanceof RegExp) return String(value);
   if (value instanceof ArrayBuffer || value instanceof Uint8Array || value instanceof DataView)
     return bytesOf(value)!.toString("base64");
