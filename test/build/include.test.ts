@@ -84,6 +84,7 @@ test("tasks read what tasks have written, and hear of other changes to a file th
        await fs.promises.writeFile("data/fs.txt", "new");
        await bash\`printf new > data/shell.txt; printf new | tee "$PWD"/data/program.txt next.txt\`;
        fs.renameSync("next.txt", "data/renamed.txt");
+       readAll();
        return { atLoad, before, after: readAll() };`,
       `import fs from "node:fs"; import { bash } from "taskflow-ts/operators";
        const atLoad = fs.readFileSync("data/fs.txt", "utf8");`,

@@ -6,6 +6,7 @@
  */
 import fs from "node:fs";
 import path from "node:path";
+import { findScope, type Scope } from "@taskflow/sdk/scope";
 
 /** Taken before `redirectReads` replaces them. */
 const { existsSync, mkdirSync, openSync, closeSync, readFileSync, statSync } = fs;
@@ -26,6 +27,8 @@ export async function whileLoading<T>(load: () => Promise<T>): Promise<T> {
 export class Rewrites {
   /** By file, when the project's own was last changed, and whether it then differed from the copy. */
   private readonly compared = new Map<string, { changedAt: number; differs: boolean }>();
+  /** The files that each attempt has been warned of. */
+  private readonly warned = new WeakMap<Scope, Set<string>>();
 
   constructor(
     private readonly root: string,
@@ -45,13 +48,19 @@ export class Rewrites {
     return modulesLoading === 0 && existsSync(this.markOf(file));
   }
 
-  /** Says in the task's log that it gets `copy`, if a person or another program has changed `file`. */
+  /** Says once in the attempt's log that it gets `copy`, if a person or another program has changed `file`. */
   warnIfChanged(file: string, copy: string): void {
     const stats = modulesLoading === 0 && existsSync(file) ? statSync(file) : undefined;
     if (!stats?.isFile()) return;
     if (this.compared.get(file)?.changedAt !== stats.ctimeMs)
       this.compared.set(file, { changedAt: stats.ctimeMs, differs: !bytesOf(file).equals(bytesOf(copy)) });
     if (!this.compared.get(file)!.differs) return;
+    const scope = findScope();
+    if (scope) {
+      const warned = this.warned.get(scope) ?? new Set<string>();
+      if (warned.has(file)) return;
+      this.warned.set(scope, warned.add(file));
+    }
     const name = path.relative(this.root, file);
     console.warn(
       `Warning: ${name} has changed since this run's build was made, and this task gets the build's copy. If a program writes it during runs, have that write to a path that does not travel with the build.`,
