@@ -4,6 +4,7 @@ import { createInterface } from "node:readline";
 import { Builder, buildProject } from "@taskflow/compiler/build";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
+import { starterFiles } from "../../packages/cli/src/authoring/starter.js";
 import { commandFile } from "../support/installation.js";
 import { createProject, temporaryFolder } from "../support/project.js";
 import { built, contentsOf, dagFile, OUT, read } from "./support.js";
@@ -29,7 +30,11 @@ test("init, where Taskflow is not installed, says to install it before npx is us
   rmSync(path.join(project.root, "node_modules"), { recursive: true });
   const { next } = await project.json("init", "my pipelines");
   expect(next.slice(0, 3)).toEqual(["cd 'my pipelines'", "npm install", "npx taskflow run hello"]);
-  expect(JSON.parse(read(project, "my pipelines/package.json")).name).toBe("my-pipelines");
+  expect(JSON.parse(read(project, "my pipelines/package.json"))).toMatchObject({
+    name: "my-pipelines",
+    devDependencies: { "@types/node": `<=${Number.parseInt(process.versions.node)}` },
+  });
+  expect(JSON.parse(starterFiles(24)["tsconfig.json"]!).compilerOptions.lib).toEqual(["esnext"]);
   expect(await project.taskflow("init", "package.json")).toMatchObject({
     exitCode: 1,
     stderr: expect.stringContaining("cannot be written"),

@@ -3,7 +3,7 @@ import { symlinkSync } from "node:fs";
 import path from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
-import { STARTER_FILES } from "../../packages/cli/src/authoring/starter.js";
+import { starterFiles } from "../../packages/cli/src/authoring/starter.js";
 import { installationRoot } from "../support/installation.js";
 import { createProject } from "../support/project.js";
 import { blocksOf, findPages } from "./pages.js";
@@ -20,7 +20,7 @@ const samples = findPages("README.md", "docs/*.md").flatMap((page) =>
 test("every sample type-checks with the tsconfig that init writes", async () => {
   const { root } = createProject({
     ...Object.fromEntries(samples.map(({ file, code }) => [file, code])),
-    "tsconfig.json": STARTER_FILES["tsconfig.json"],
+    "tsconfig.json": starterFiles(20)["tsconfig.json"]!,
     "wrong.ts": 'import { task } from "taskflow-ts";\ntask({ retries: "two" });',
   });
   for (const name of ["vitest", "@types", "es-toolkit"])

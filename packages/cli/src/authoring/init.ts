@@ -6,9 +6,10 @@ import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
 import { installationRoot } from "@taskflow/sdk/installation";
 import type { JsonOption } from "../arguments.js";
 import { paint, print, printJson } from "../output.js";
-import { STARTER_DAG_ID, STARTER_FILES } from "./starter.js";
+import { STARTER_DAG_ID, starterFiles } from "./starter.js";
 
 const IGNORED = [".taskflow/", ".env", "node_modules/"];
+const NODE_MAJOR = Number.parseInt(process.versions.node);
 
 type Outcome = "created" | "updated" | "kept";
 
@@ -18,7 +19,10 @@ export function init(dir: string, { json }: JsonOption): void {
   const isInstalled = packageFolder(root, "taskflow-ts") !== undefined;
   const files: Record<Outcome, string[]> = { created: [], updated: [], kept: [] };
   try {
-    for (const [name, text] of Object.entries({ ...STARTER_FILES, "package.json": packageJson(root, isInstalled) })) {
+    for (const [name, text] of Object.entries({
+      ...starterFiles(NODE_MAJOR),
+      "package.json": packageJson(root, isInstalled),
+    })) {
       const existing = rivalOf(root, name);
       if (existing) {
         files.kept.push(path.relative(root, existing));
@@ -64,7 +68,8 @@ function packageJson(root: string, isInstalled: boolean): string {
       "taskflow-ts": isInstalled ? ours.version : `file:${path.resolve(installationRoot)}`,
       zod: ours.dependencies?.zod,
     },
-    devDependencies: { "@types/node": ours.dependencies?.["@types/node"] },
+    // The types of a new Node come out some time after it.
+    devDependencies: { "@types/node": `<=${NODE_MAJOR}` },
   };
   return `${JSON.stringify(contents, null, 2)}\n`;
 }

@@ -46,10 +46,11 @@ export class Hello {
 }
 `;
 
-const TSCONFIG = `{
+/** Node 20 lacks `Object.groupBy`, the methods of sets and more, so there the build should refuse them. */
+const tsconfig = (nodeMajor: number): string => `{
   "compilerOptions": {
     "target": "es2023",
-    "lib": ["es2023", "esnext.decorators", "esnext.disposable"],
+    "lib": ${nodeMajor < 22 ? '["es2023", "esnext.decorators", "esnext.disposable"]' : '["esnext"]'},
     "module": "preserve",
     "moduleResolution": "bundler",
     "types": ["node"],
@@ -62,4 +63,6 @@ const TSCONFIG = `{
 `;
 
 /** By path from the project's root. */
-export const STARTER_FILES = { "taskflow.config.ts": CONFIG, "dags/hello.ts": DAG, "tsconfig.json": TSCONFIG };
+export function starterFiles(nodeMajor: number): Record<string, string> {
+  return { "taskflow.config.ts": CONFIG, "dags/hello.ts": DAG, "tsconfig.json": tsconfig(nodeMajor) };
+}
