@@ -13,6 +13,8 @@ const OWN_URL = pathToFileURL(OWN_FOLDER).href;
 const NODE_FRAME = /[ (]node:|\(<anonymous>\)$|\(index \d+\)$/;
 /** The code that the bundler puts around a module, which shows when one throws as it loads. */
 const BUNDLER_FRAME = /at __init \(|at file:\S+\/bundle\/\w+\.mjs:\d+:1$|[ (]taskflow:entry:/;
+/** The code that the bundler writes for `using`. */
+const USING_FRAME = /at (?:new E|fail|next|__callDispose)\d* \(file:\S+\/bundle\//;
 
 /** Anything thrown, as masked data of bounded size. Its stack has the causes, and neither our frames nor Node's. */
 export function describeError(thrown: unknown, mask: (text: string) => string): ErrorInfo {
@@ -51,6 +53,12 @@ function headline(thrown: unknown): { name: string; message: string } {
   return { name: show(thrown.name), message: show(thrown.message || (isError(first) ? first.message : "")) };
 }
 
+/** A `SuppressedError` holds what a block threw, and then what the disposal of its `using` did. Before Node 24 it has no class. */
+function innerErrors(error: Error): unknown[] {
+  if (error instanceof AggregateError) return error.errors;
+  return "suppressed" in error && "error" in error ? [error.suppressed, error.error] : [];
+}
+
 function stackWithCauses(error: Error): string {
   const seen = new Set<unknown>([error]);
   const parts: string[] = [];
@@ -59,7 +67,7 @@ function stackWithCauses(error: Error): string {
     parts.push(isError(each) ? ownStack(each) : show(each));
     if (!isError(each)) continue;
     if (each.cause !== undefined) seen.add(each.cause);
-    if (each instanceof AggregateError) for (const inner of each.errors) seen.add(inner);
+    for (const inner of innerErrors(each)) seen.add(inner);
   }
   return parts.join("\nCaused by: ");
 }
@@ -69,7 +77,8 @@ function ownStack(error: Error): string {
   const { name, message } = headline(error);
   const stack = typeof error.stack === "string" ? error.stack.replace(message, "") : "";
   const frames = stack.split("\n").filter((line) => /^\s+at /.test(line));
-  const users = frames.filter((frame) => !isOwnFrame(frame) && !NODE_FRAME.test(frame) && !BUNDLER_FRAME.test(frame));
+  const hidden = [NODE_FRAME, BUNDLER_FRAME, USING_FRAME];
+  const users = frames.filter((frame) => !isOwnFrame(frame) && !hidden.some((pattern) => pattern.test(frame)));
   return [message === "" ? name : `${name}: ${message}`, ...users].join("\n");
 }
 

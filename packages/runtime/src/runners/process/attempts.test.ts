@@ -35,7 +35,8 @@ describe("an attempt", () => {
   });
 
   test("fails with a stack of the user's frames only, and its causes, which is logged too", async () => {
-    const { error, log } = await setUp().run(["throws"]);
+    const { run } = setUp();
+    const { error, log } = await run(["throws"]);
     const frame = String.raw`\n +at \S*throws \(\S*tasks\.ts:\d+:\d+\)`;
     expect(error).toMatchObject({ name: "TypeError", message: "outer" });
     expect(error.stack).toMatch(new RegExp(`^TypeError: outer${frame}\nCaused by: Error: inner${frame}$`));
@@ -43,6 +44,9 @@ describe("an attempt", () => {
     const source = fs.readFileSync(new URL("fixtures/tasks.ts", import.meta.url), "utf8");
     expect(source.split("\n")[line - 1]).toContain("throw new TypeError");
     expect(await log()).toBe(`${error.stack}\n`);
+    const { stack } = (await run(["disposes"])).error;
+    expect(stack).toMatch(/^SuppressedError[^]*Caused by: Error: not written[^]*Caused by: Error: not closed/);
+    expect(stack).not.toContain("/bundle/");
   });
 
   test("has the same stack under --enable-source-maps", async () => {

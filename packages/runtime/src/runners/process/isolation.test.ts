@@ -129,11 +129,11 @@ describe("what an attempt leaves behind", () => {
 
   test("keeps the process for the same task alone, if it is its own timer, server, thread or patch", async () => {
     const { runBatch } = setUp();
-    for (const what of ["timer", "server", "fetch", "thread"]) {
+    for (const what of ["timer", "imported timer", "sleep", "ticks", "server", "fetch", "thread", "ended waits"]) {
       const [first, again, other] = (await runBatch([["dirties", what], ["dirties", what], ["pid"]])).map(
         ({ value }) => value,
       );
-      expect([what, again === first, other === first]).toEqual([what, true, false]);
+      expect([what, again === first, other === first]).toEqual([what, true, what === "ended waits"]);
     }
   });
 
@@ -243,16 +243,18 @@ describe("shared isolation", () => {
     },
   );
 
-  test.each<Step>([{ task: "exits" }, { task: "rejects" }, { task: "waits", args: ["never"], timeout: 20 }])(
-    "keeps the others running when one attempt does %j",
-    async (step) => {
-      const { run, touch } = setUp();
-      const [other, faulty] = [run(["waits", "go"], "shared"), run(step, "shared")];
-      expect((await faulty).outcome.type).toBe("failed");
-      touch("go");
-      expect((await other).outcome.type).toBe("success");
-    },
-  );
+  test.each<Step>([
+    { task: "exits" },
+    { task: "rejects" },
+    { task: "throwsInMicrotask" },
+    { task: "waits", args: ["never"], timeout: 20 },
+  ])("keeps the others running when one attempt does %j", async (step) => {
+    const { run, touch } = setUp();
+    const [other, faulty] = [run(["waits", "go"], "shared"), run(step, "shared")];
+    expect((await faulty).outcome.type).toBe("failed");
+    touch("go");
+    expect((await other).outcome.type).toBe("success");
+  });
 
   test("keeps the result of an attempt that ended just before another took the process down", async () => {
     const { start, lanes } = await setUpTwoLanes();

@@ -29,6 +29,7 @@ export function catchFaults({ onLeftover, onExit }: FaultHandlers): void {
 
   process.on("uncaughtException", (thrown) => report(thrown, "an uncaught exception"));
   process.on("unhandledRejection", (thrown) => report(thrown, "an unhandled rejection"));
+  if (Number.parseInt(process.versions.node) < 24) keepScopeOfMicrotasks();
   process.exit = function exitScope(code): never {
     const status = code ?? process.exitCode ?? 0;
     const error = new Error(`process.exit(${status}) was called. Return to succeed, or throw to fail.`);
@@ -42,5 +43,22 @@ export function catchFaults({ onLeftover, onExit }: FaultHandlers): void {
     else scope.abandon(error);
     reported.add(error);
     throw error;
+  };
+}
+
+/** Before version 24, Node reports a throw in `queueMicrotask` outside its scope. One in `nextTick` keeps the scope. */
+function keepScopeOfMicrotasks(): void {
+  const queue = queueMicrotask;
+  globalThis.queueMicrotask = function queueMicrotask(callback: () => void): void {
+    if (typeof callback !== "function") return queue(callback);
+    queue(() => {
+      try {
+        callback();
+      } catch (thrown) {
+        process.nextTick(() => {
+          throw thrown;
+        });
+      }
+    });
   };
 }

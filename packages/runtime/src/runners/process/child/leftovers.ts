@@ -4,9 +4,11 @@
  * such as a pool's idle timer, is meant to be shared; the supervisor hears whenever such code runs beside an attempt.
  */
 import { createHook, executionAsyncResource } from "node:async_hooks";
+import { syncBuiltinESMExports } from "node:module";
 import { Server } from "node:net";
 import { totalmem } from "node:os";
-import timers from "node:timers";
+import timers, { type TimerOptions } from "node:timers";
+import waits from "node:timers/promises";
 import { getHeapStatistics } from "node:v8";
 import type { Worker } from "node:worker_threads";
 import { isOwnFrame } from "../../../worker/errors.js";
@@ -20,16 +22,23 @@ const MOST_INHERITED = 1 / 8;
 /** The same for a task's `memory`, beyond what a process holds once it has loaded its code. */
 const MOST_OF_LIMIT = 1 / 20;
 
-/** Something that a task started. `origin` has the stack of who did, unless that does not matter. */
+/** Holds the frame that started something. */
+interface Origin {
+  stack?: string;
+}
+
+/** Something that a task started. It has no `origin` if that does not matter. */
 interface Started {
   isAlive(): boolean;
-  origin: { stack?: string } | undefined;
+  origin: Origin | undefined;
 }
 
 export class Leftovers {
   /** Names the task whose attempt ran last. */
   #task: string | undefined;
   #started: Started[] = [];
+  /** The waits of `node:timers/promises` that have not ended. Each is there by its `origin`. */
+  readonly #waits = new Set<Origin>();
   #pruneAt = 64;
   #isRecording = false;
   #isReporting = false;
@@ -46,8 +55,18 @@ export class Leftovers {
         this.#record(() => !timer._destroyed && timer.hasRef(), apply);
         return timer;
       };
-      Object.assign(globalThis, { [name]: new Proxy(timers[name], { apply }) });
+      const watched = new Proxy(timers[name], { apply });
+      for (const holder of [globalThis, timers]) Reflect.set(holder, name, watched);
     }
+    this.#watchWaits("setTimeout", (wait: Promise<unknown>, onEnd) => wait.finally(onEnd));
+    this.#watchWaits("setInterval", async function* (ticks: AsyncIterable<unknown>, onEnd) {
+      try {
+        yield* ticks;
+      } finally {
+        onEnd();
+      }
+    });
+    syncBuiltinESMExports();
     const { listen } = Server.prototype;
     const record = (server: Server): void => this.#record(() => server.listening);
     Server.prototype.listen = function (this: Server, ...args: unknown[]) {
@@ -66,8 +85,10 @@ export class Leftovers {
     if (this.#task === undefined) return true;
     if (memory !== undefined && process.memoryUsage.rss() - this.#loadedMemory > memory * MOST_OF_LIMIT) return false;
     if (task === this.#task) return true;
-    if (this.#hasReplacedBuiltIn || this.#started.some((each) => each.isAlive() && isUsers(each))) return false;
+    if (this.#hasReplacedBuiltIn || this.#started.some((each) => each.isAlive() && isUsers(each.origin))) return false;
+    if ([...this.#waits].some(isUsers)) return false;
     this.#started = [];
+    this.#waits.clear();
     const { used_heap_size, heap_size_limit, external_memory } = getHeapStatistics();
     return used_heap_size < heap_size_limit * MOST_INHERITED && external_memory < this.#machineMemory * MOST_INHERITED;
   }
@@ -90,24 +111,39 @@ export class Leftovers {
     if (this.#isReporting) this.#reporter.enable();
   }
 
+  /** `follow` gives what stands in for the result of that function, and calls `onEnd` once the wait is over. */
+  #watchWaits<Wait>(name: "setTimeout" | "setInterval", follow: (wait: Wait, onEnd: () => void) => Wait): void {
+    const apply = (start: Function, _self: unknown, args: [unknown, unknown, TimerOptions?]): Wait => {
+      const wait = Reflect.apply(start, undefined, args) as Wait;
+      if (!this.#isRecording || args[2]?.ref === false) return wait;
+      const origin = callerOf(apply);
+      this.#waits.add(origin);
+      return follow(wait, () => this.#waits.delete(origin));
+    };
+    Reflect.set(waits, name, new Proxy(waits[name], { apply }));
+  }
+
   /** `wrapper` is the function that the starter called. */
   #record(isAlive: () => boolean, wrapper?: Function): void {
     if (!this.#isRecording) return;
-    const origin = wrapper && {};
-    if (origin) {
-      const limit = Error.stackTraceLimit;
-      Error.stackTraceLimit = 1;
-      Error.captureStackTrace(origin, wrapper);
-      Error.stackTraceLimit = limit;
-    }
+    const origin = wrapper && callerOf(wrapper);
     if (this.#started.push({ isAlive, origin }) < this.#pruneAt) return;
     this.#started = this.#started.filter((each) => each.isAlive());
     this.#pruneAt = 2 * this.#started.length + 64;
   }
 }
 
+function callerOf(wrapper: Function): Origin {
+  const origin: Origin = {};
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = 1;
+  Error.captureStackTrace(origin, wrapper);
+  Error.stackTraceLimit = limit;
+  return origin;
+}
+
 /** Whether the project's own code started it, and not a package, Node or Taskflow. */
-function isUsers({ origin }: Started): boolean {
+function isUsers(origin: Origin | undefined): boolean {
   const frame = origin?.stack?.split("\n")[1] ?? "";
   return !/(?:node_modules|package-copies)\/|[ (]node:/.test(frame) && !isOwnFrame(frame);
 }
