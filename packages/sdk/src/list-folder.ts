@@ -24,8 +24,21 @@ export function listFolder(
     for (const [name, kind] of listingOf(parent)) {
       entries.push(new Dirent(name, DIRENT_TYPES[kind], parent));
       names.push(path.join(inner, name));
-      if (recursive && kind === "folder") folders.push(path.join(inner, name));
+      // Node follows a link to a folder, unless it lists with file types.
+      const isFollowed =
+        recursive && kind === "link" && !withFileTypes && leadsToFolder(path.join(parent, name), listingOf);
+      if ((recursive && kind === "folder") || isFollowed) folders.push(path.join(inner, name));
     }
   }
   return withFileTypes ? entries : names;
+}
+
+function leadsToFolder(link: string, listingOf: (folder: string) => Listing): boolean {
+  try {
+    listingOf(link);
+    return true;
+  } catch (error) {
+    if (["ENOTDIR", "ENOENT", "ELOOP"].includes((error as NodeJS.ErrnoException).code ?? "")) return false;
+    throw error;
+  }
 }
