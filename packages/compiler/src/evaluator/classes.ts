@@ -1,7 +1,7 @@
 /** A class declaration makes a real class, which the SDK's own decorators then record. */
 import { ts } from "ts-morph";
 import { callValue, construct, isConstructor } from "./calls.js";
-import { decorateClass, decorateMember, type Decoration, type Decorator } from "./decorators.js";
+import { decorateClass, decorateMember, inOrder, type Decoration, type Decorator } from "./decorators.js";
 import { evaluate, keyOf } from "./expressions.js";
 import { defineMethod, enterCall, evaluateNamed, lengthOf, nameAfter, run } from "./functions.js";
 import type { Code } from "./heap.js";
@@ -20,6 +20,8 @@ export interface Field {
   key: PropertyKey;
   /** What standard decorators returned: each is given the initial value and returns another. */
   filters: unknown[];
+  /** From their `addInitializer`. These run once the field has its value. */
+  initializers: unknown[];
 }
 
 /** The instance's part of a class, or the static part. */
@@ -28,7 +30,7 @@ export interface Side {
   home: object;
   privateMethods: object;
   fields: Field[];
-  /** From a standard decorator's `addInitializer`. */
+  /** From the `addInitializer` of a method's standard decorator. */
   initializers: unknown[];
 }
 
@@ -63,7 +65,7 @@ export function evaluateClass(node: ts.ClassLikeDeclaration, outer: Scope): unkn
   let result: unknown = Class;
   const afterwards: unknown[] = [];
   const decorate = (): void => {
-    for (const decoration of pending) decorateMember(decoration, machine);
+    for (const decoration of inOrder(pending, machine.host.legacyDecorators(node))) decorateMember(decoration, machine);
     result = decorateClass(Class, node, decorators(), { metadata, initializers: afterwards }, machine);
   };
   if (!machine.host.legacyDecorators(node)) decorate();
@@ -82,10 +84,23 @@ export function evaluateClass(node: ts.ClassLikeDeclaration, outer: Scope): unkn
 /** Standard decorators are evaluated now. Legacy ones wait until they apply, and so can read the class's static fields. */
 function decoratorValues(node: ts.Node, scope: Scope): () => Decorator[] {
   const evaluateAll = (): Decorator[] =>
-    decoratorsOf(node).map((each) => ({ node: each, value: evaluate(each.expression, scope) }));
+    allDecoratorsOf(node).map((each) => ({ ...each, value: evaluate(each.node.expression, scope) }));
   if (scope.machine.host.legacyDecorators(node)) return evaluateAll;
   const values = evaluateAll();
   return () => values;
+}
+
+/** The decorators of a class or a member, and then those of its parameters. */
+function allDecoratorsOf(node: ts.Node): Omit<Decorator, "value">[] {
+  const method = ts.isClassLike(node)
+    ? node.members.find((each) => ts.isConstructorDeclaration(each) && each.body)
+    : node;
+  const declared = method && ts.isFunctionLike(method) ? method.parameters : [];
+  const parameters = declared.filter(({ name }) => !ts.isIdentifier(name) || name.text !== "this");
+  return [
+    ...decoratorsOf(node).map((each) => ({ node: each })),
+    ...parameters.flatMap((holder, parameter) => decoratorsOf(holder).map((each) => ({ node: each, parameter }))),
+  ];
 }
 
 function createClass(node: ts.ClassLikeDeclaration, scope: Scope): Definition {
@@ -128,7 +143,8 @@ function createClass(node: ts.ClassLikeDeclaration, scope: Scope): Definition {
 
 /** Defines a method now and a field later. Gives what is left to do for a member that has decorators. */
 function defineMember(node: ts.ClassElement, side: Side, scope: Scope, metadata: object): Decoration | undefined {
-  if (ts.isClassStaticBlockDeclaration(node)) return void side.fields.push({ node, key: "", filters: [] });
+  if (ts.isClassStaticBlockDeclaration(node))
+    return void side.fields.push({ node, key: "", filters: [], initializers: [] });
   if (!node.name || isErased(node)) return undefined;
   const decorators = decoratorValues(node, scope);
   const key = scope.machine.need(keyOf(node.name, scope), node.name, "This member's name") as PropertyKey;
@@ -136,10 +152,10 @@ function defineMember(node: ts.ClassElement, side: Side, scope: Scope, metadata:
   let field: Field | undefined;
   if (ts.isPropertyDeclaration(node)) {
     const storage = hasModifier(node, Kind.AccessorKeyword) ? defineAutoAccessor(holder, key, node, scope) : key;
-    side.fields.push((field = { node, key: storage, filters: [] }));
+    side.fields.push((field = { node, key: storage, filters: [], initializers: [] }));
   } else defineMethod(holder, key, node as ts.MethodDeclaration, scope, side.home, false);
   if (isPrivateName(key) && ts.isMethodDeclaration(node)) Object.defineProperty(holder, key, { writable: false });
-  return decoratorsOf(node).length > 0 ? { node, decorators, key, holder, side, field, metadata } : undefined;
+  return allDecoratorsOf(node).length > 0 ? { node, decorators, key, holder, side, field, metadata } : undefined;
 }
 
 /** `accessor name` is a getter and a setter of a private field. Gives that field's name. */
@@ -248,19 +264,21 @@ function initializeSide({ home, privateMethods, fields, initializers }: Side, se
   scope.declare("%new", undefined);
   for (const initializer of initializers)
     callValue(initializer, self, [], machine, machine.heap.code.get(initializer as object)?.node ?? fields[0]!.node);
-  for (const { node, key, filters } of fields) {
+  for (const { node, key, filters, initializers: afterwards } of fields) {
     if (ts.isClassStaticBlockDeclaration(node)) {
       const inner = scope.child();
       hoist(node.body, inner, true);
       executeAll(node.body.statements, inner);
       continue;
     }
-    if (!node.initializer && !machine.host.defineFields(node) && !isPrivateName(key) && filters.length === 0) continue;
+    const isBare = !node.initializer && filters.length + afterwards.length === 0;
+    if (isBare && !machine.host.defineFields(node) && !isPrivateName(key)) continue;
     let value = node.initializer && evaluateNamed(node.initializer, key, scope);
     for (const filter of filters) value = callValue(filter, self, [value], machine, node);
     if (value instanceof Unknown) value = value.through(node.name);
     if (machine.host.defineFields(node) || isPrivateName(key)) defineField(self, key, value, scope, node.name);
     else setMember(self, key, value, machine, node);
+    for (const initializer of afterwards) callValue(initializer, self, [], machine, node);
   }
 }
 

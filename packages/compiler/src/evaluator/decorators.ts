@@ -13,6 +13,8 @@ import { Stop, Unknown, unknownAt } from "./unknown.js";
 export interface Decorator {
   node: ts.Decorator;
   value: unknown;
+  /** The index of the parameter that it stands before, if it is a parameter's. */
+  parameter?: number | undefined;
 }
 
 /** A member and the decorators that are still to be applied to it. */
@@ -38,6 +40,10 @@ export function decorateClass(
 ): unknown {
   const context = { kind: "class", name: Class.name, metadata, addInitializer: adder(initializers) };
   return decorators.reduceRight((current: unknown, decorator) => {
+    if (decorator.parameter !== undefined) {
+      decorateParameter(decorator, current, undefined, machine);
+      return current;
+    }
     const args = machine.host.legacyDecorators(node) ? [current] : [current, context];
     const result = callValue(decorator.value, undefined, args, machine, decorator.node);
     return machine.need(result, decorator.node, `The class ${node.name?.text ?? ""}`) ?? current;
@@ -47,6 +53,10 @@ export function decorateClass(
 export function decorateMember(decoration: Decoration, machine: Machine): void {
   const { key, holder, field } = decoration;
   for (const decorator of decoration.decorators().toReversed()) {
+    if (decorator.parameter !== undefined) {
+      decorateParameter(decorator, holder, key, machine);
+      continue;
+    }
     const descriptor = field ? undefined : Object.getOwnPropertyDescriptor(holder, key)!;
     const result =
       decorator.value instanceof Unknown ? decorator.value : apply(decoration, decorator, descriptor, machine);
@@ -67,6 +77,26 @@ export function decorateMember(decoration: Decoration, machine: Machine): void {
   }
 }
 
+/** A parameter's decorator cannot replace its method, so one that is unknown leaves the class as it is. */
+function decorateParameter(
+  { node, value, parameter }: Decorator,
+  target: unknown,
+  key: PropertyKey | undefined,
+  machine: Machine,
+): void {
+  if (!(value instanceof Unknown)) callValue(value, undefined, [target, key, parameter], machine, node);
+}
+
+/** The members in the order in which their decorators apply. */
+export function inOrder(decorations: Decoration[], isLegacy: boolean): Decoration[] {
+  const rankOf = ({ node, field }: Decoration): number => {
+    const isStatic = hasModifier(node, Kind.StaticKeyword);
+    if (isLegacy) return Number(isStatic);
+    return (field && !hasModifier(node, Kind.AccessorKeyword) ? 2 : 0) + Number(!isStatic);
+  };
+  return decorations.toSorted((a, b) => rankOf(a) - rankOf(b));
+}
+
 /** Applies one decorator to a member. Gives the reason if what it did is unknown. */
 function apply(
   { node, key, holder, side, field, metadata }: Decoration,
@@ -83,7 +113,7 @@ function apply(
       return undefined;
     }
     const [kind, part] = field
-      ? ["field"]
+      ? [hasModifier(node, Kind.AccessorKeyword) ? "accessor" : "field"]
       : ts.isGetAccessor(node)
         ? ["getter", "get"]
         : ts.isSetAccessor(node)
@@ -96,7 +126,7 @@ function apply(
       private: isPrivateName(key),
       metadata,
       access: unknownAt("unsupported", undefined, "is a part of a decorator's context that a build lacks"),
-      addInitializer: adder(side.initializers),
+      addInitializer: adder((field ?? side).initializers),
     });
     if (result === undefined || result instanceof Unknown) return result;
     if (field) field.filters.push(result);

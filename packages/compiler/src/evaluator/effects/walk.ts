@@ -176,7 +176,8 @@ function walkDefinition(analysis: Analysis, node: FunctionNode | ts.ClassLikeDec
   const sketch = [analysis.once(node, scope, () => new Sketch(node, scope))];
   if (ts.isClassLike(node)) {
     for (const decorator of dagDecoratorsOf(analysis, node, scope)) analysis.dags.add(decorator);
-    for (const decorator of [node, ...node.members].flatMap(decoratorsOf)) {
+    const parameters = node.members.flatMap((member) => (ts.isFunctionLike(member) ? member.parameters : []));
+    for (const decorator of [node, ...node.members, ...parameters].flatMap(decoratorsOf)) {
       call(analysis, walk(analysis, decorator.expression, scope), NONE, {}, decorator);
     }
     const heritage = node.heritageClauses?.find(({ token }) => token === Kind.ExtendsKeyword)?.types[0];
