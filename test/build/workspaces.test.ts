@@ -5,7 +5,7 @@ import { execa } from "execa";
 import { expect, test } from "vitest";
 import { commandFile } from "../support/installation.js";
 import { createProject } from "../support/project.js";
-import { dagFile, diagnosed } from "./support.js";
+import { built, callTask, dagFile, diagnosed } from "./support.js";
 
 const json = JSON.stringify;
 const ALIAS = { module: "preserve", strict: true, paths: { "@/*": ["./src/*"] } };
@@ -116,18 +116,58 @@ test("JSX, imports by computed names, threads and WebAssembly work from a copy o
   expect(result).toEqual(["<p>Hi", 42, ["csv", "csv", "deep"], "csv", "/", "engine"]);
 });
 
-test("code that the build cannot find draws a warning that names the fix", async () => {
+test("wiring and tasks take an import for the same file", async () => {
+  const names = "[mapped, suffixed, linked, both, String(constants.own), require('../data.json').name, listed]";
   const project = createProject({
+    "package.json": json({ type: "module", imports: { "#*": "./dist/*.js" } }),
+    "tsconfig.json": json({
+      compilerOptions: { noCheck: true, rootDir: ".", outDir: "dist", baseUrl: ".", moduleSuffixes: [".prod", ""] },
+    }),
+    "mapped.ts": 'export default "source";',
+    "dist/mapped.js": 'export default "stale";',
+    "suffixed.ts": 'export default "plain";',
+    "suffixed.prod.ts": 'export default "prod";',
+    "both.ts": 'export default "ts";',
+    "both.tsx": 'export default "tsx";',
+    "path.ts": 'export const own = "own";',
+    "shared/linked.ts": 'export { default } from "./near.js";',
+    "shared/near.ts": 'export default "real";',
+    "near.ts": 'export default "link";',
+    "data.json": json({ name: "built" }),
+    "conf/real/a.txt": "",
     "dags/a.ts": dagFile(
       "a",
-      'const name = "x"; await import(name);\nawait import(`../none/${name}.js`);\nnew Worker(__dirname + "/thread.ts");',
-      'import { Worker } from "node:worker_threads";',
+      `return ${names};`,
+      `import { readdirSync } from "node:fs"; import { createRequire } from "node:module"; import * as constants from "path";
+       import mapped from "#mapped"; import suffixed from "../suffixed"; import linked from "../linked"; import both from "../both";
+       const require = createRequire(import.meta.url);
+       const listed = readdirSync("conf", { recursive: true }).join();`,
+    ).replace('id: "a"', `id: "a", tags: ${names}`),
+  });
+  symlinkSync("shared/linked.ts", path.join(project.root, "linked.ts"));
+  symlinkSync("real", path.join(project.root, "conf/link"));
+  const expected = ["source", "prod", "real", "ts", "undefined", "built", "link,real,link/a.txt,real/a.txt"];
+  expect((await built(project)).dags[0]!.tags).toEqual(expected);
+  project.write({ "data.json": json({ name: "edited" }) });
+  expect((await callTask(project, "a")).result).toEqual(expected);
+});
+
+test("code that the build cannot find draws a warning that names the fix", async () => {
+  const project = createProject({
+    "package.json": json({ type: "module", sideEffects: false }),
+    "setup.ts": "console.log();",
+    "dags/a.ts": dagFile(
+      "a",
+      'const name = "x"; await import(name);\nawait import(`../none/${name}.js`);\nnew Worker(__dirname + "/thread.ts");\nawait import(`@/plugins/${name}.js`);',
+      'import { Worker } from "node:worker_threads"; import "../setup.js";',
     ),
   });
   expect(await diagnosed(project)).toMatchObject([
+    { code: "TF7007", at: '"../setup.js"', fix: expect.stringContaining("sideEffects") },
     { code: "TF7007", at: "name", fix: expect.stringContaining("import(`../plugins/${name}.js`)") },
     { code: "TF7007", message: expect.stringContaining("No file matches") },
     { code: "TF7007", fix: expect.stringContaining('new URL("./thread.ts", import.meta.url)') },
+    { code: "TF7007", at: "`@/plugins/${name}.js`" },
   ]);
 });
 

@@ -61,7 +61,7 @@ export async function compile(compilation: Compilation): Promise<Compiled> {
   const missing = hasErrors(extraction.diagnostics) ? "errors" : compilation.isPartial ? "chosen files" : "none";
   const context: CheckContext = { dags, config: config.manifest, places, missing };
 
-  const bundling = compilation.bundler.bundle({ modules: extraction.modules, files: extraction.files, configFile });
+  const bundling = compilation.bundler.bundle({ ...extraction, configFile });
   const [bundle, templates, typeReport, resultErrors, inputErrors, manifests, runResults] = await Promise.all([
     bundling,
     bundling.then((bundled) => collectTemplates(root, bundled.sources, context, config.config.templates)),

@@ -54,7 +54,9 @@ export async function build(side: number, cases: Record<string, Case>) {
     modules.set(name, { file: path.join(root, `${at}/dag.ts`), expose: [] });
   }
   const bundler = new Bundler(root, undefined);
-  const bundle = await bundler.bundle({ modules, files: [], configFile: undefined }).finally(() => bundler.close());
+  const bundle = await bundler
+    .bundle({ modules, files: [], locate: () => undefined, configFile: undefined })
+    .finally(() => bundler.close());
   expect(bundle.diagnostics).toEqual([]);
   for (const [name, content] of bundle.files) write(root, name, content);
   return {

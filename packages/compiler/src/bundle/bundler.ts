@@ -8,10 +8,18 @@ import { projectPath } from "../diagnostics/span.js";
 import type { Extraction } from "../evaluator/types.js";
 import type { BuildFiles } from "../types.js";
 import { ENTRY_POINT, entryPlugin, refusedToRequire, ROOT_EXPRESSION } from "./entry-plugin.js";
-import { bundleDiagnostics, callEsbuild, esbuildOptions, type InMemoryOptions, inputsOf } from "./esbuild.js";
+import {
+  bundleDiagnostics,
+  callEsbuild,
+  droppedImports,
+  esbuildOptions,
+  type InMemoryOptions,
+  inputsOf,
+} from "./esbuild.js";
 import { listPackages, type PackageLists } from "./list-packages.js";
 import { PackageCopies } from "./package-copies.js";
 import type { UsedPackage } from "./packages-plugin.js";
+import { Redirects } from "./redirects.js";
 
 /** The code that workers load. */
 export interface BundleOutput {
@@ -42,13 +50,14 @@ class Findings {
 }
 
 /** What goes into a bundle. */
-export interface BundleRequest extends Pick<Extraction, "modules" | "files"> {
+export interface BundleRequest extends Pick<Extraction, "modules" | "files" | "locate"> {
   configFile: string | undefined;
 }
 
 /** Bundles a project's task code. It keeps parsed files between calls. */
 export class Bundler {
-  private request: BundleRequest = { modules: new Map(), files: [], configFile: undefined };
+  private request: BundleRequest = { modules: new Map(), files: [], locate: () => undefined, configFile: undefined };
+  private redirects: Redirects | undefined;
   private awaiting: string[] = [];
   private additions = new Map<string, string>();
   private found = new Findings();
@@ -76,6 +85,7 @@ export class Bundler {
       },
       onWarning: (warning) => this.found.warnings.push(warning),
       onText: (file, text) => this.found.texts.set(file, text),
+      redirect: (file, text) => this.redirects?.apply(file, text) ?? text,
       additions: (file) => this.additions.get(file) ?? "",
     });
     this.context = callEsbuild((esbuild) =>
@@ -92,7 +102,7 @@ export class Bundler {
 
   async bundle(request: BundleRequest): Promise<BundleOutput> {
     this.request = request;
-    const found = (this.found = new Findings());
+    const redirects = (this.redirects = new Redirects(this.root, request.locate));
     this.additions = new Map(
       [...request.modules.values()]
         .filter(({ expose }) => expose.length > 0)
@@ -102,13 +112,8 @@ export class Bundler {
         ]),
     );
     try {
-      const results = [await this.compile()];
-      // A thread shares no module with its task, so each is a bundle of its own. It may add further threads.
-      for (const [file, out] of found.threads) {
-        results.push(
-          await callEsbuild((esbuild) => esbuild.build({ ...this.shared, entryPoints: [{ in: file, out }] })),
-        );
-      }
+      const results = await this.compileAll(redirects);
+      const { found } = this;
       const folder = path.posix.dirname(BUNDLE_ENTRY);
       const outputs = results.flatMap(({ outputFiles }) => outputFiles);
       const copies = await this.copies.of(found.packages);
@@ -123,7 +128,7 @@ export class Bundler {
         assets: [...found.assets],
         graph: results[0]!.metafile.inputs,
         texts: found.texts,
-        diagnostics: found.warnings,
+        diagnostics: [...found.warnings, ...droppedImports(results[0]!.warnings)],
       };
     } catch (error) {
       const diagnostics = bundleDiagnostics(error);
@@ -137,6 +142,25 @@ export class Bundler {
       (context) => context.dispose(),
       () => undefined, // `bundle` has reported it.
     );
+  }
+
+  /** The tasks' bundle and those of their threads, made again for as long as `redirects` learns from them. */
+  private async compileAll(redirects: Redirects): Promise<BuildResult<InMemoryOptions>[]> {
+    for (;;) {
+      this.found = new Findings();
+      try {
+        const results = [await this.compile()];
+        // A thread shares no module with its task, so each is a bundle of its own. It may add further threads.
+        for (const [file, out] of this.found.threads) {
+          results.push(
+            await callEsbuild((esbuild) => esbuild.build({ ...this.shared, entryPoints: [{ in: file, out }] })),
+          );
+        }
+        if (!results.some(({ metafile }) => redirects.learnFrom(metafile))) return results;
+      } catch (failure) {
+        if (!redirects.learnFromFailure(failure)) throw failure;
+      }
+    }
   }
 
   private async compile(): Promise<BuildResult<InMemoryOptions>> {

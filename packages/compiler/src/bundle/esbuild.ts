@@ -44,6 +44,8 @@ export function esbuildOptions(
     platform: "node",
     target: "node20.19",
     conditions: ["taskflow"],
+    // In TypeScript's order.
+    resolveExtensions: [".ts", ".tsx", ".js", ".jsx", ".css", ".json"],
     keepNames: true,
     sourcemap: "linked",
     sourcesContent: false,
@@ -78,16 +80,33 @@ export function inputsOf(root: string, { inputs }: Esbuild.Metafile): string[] {
 export function bundleDiagnostics(failure: unknown): Diagnostic[] {
   const { errors } = failure as Partial<Esbuild.BuildFailure>;
   if (!errors) throw failure;
-  return errors.map(({ text, location }) =>
+  return errors.map(({ text, location, notes }) =>
     diagnose(BUILD_CODES.bundleFailed, {
       message: `${text}.`,
       span: location ? spanAt(location) : undefined,
-      fix: fixFor(text),
+      fix: fixFor(text, notes),
     }),
   );
 }
 
-function fixFor(error: string): string {
+/** A warning for each `import "./file.js"` that esbuild drops because of a package.json. */
+export function droppedImports(warnings: Esbuild.Message[]): Diagnostic[] {
+  return warnings
+    .filter(({ id, notes }) => id === "ignored-bare-import" && notes[0]?.location?.file.endsWith("package.json"))
+    .map(({ location, notes }) =>
+      diagnose(BUILD_CODES.notBundled, {
+        message: `No task runs this import, because ${notes[0]!.location!.file} says that the file has no side effects.`,
+        span: location ? spanAt(location) : undefined,
+        fix: "List the file under `sideEffects` there, or remove that key.",
+      }),
+    );
+}
+
+function fixFor(error: string, notes: Esbuild.Note[]): string {
+  if (error.startsWith("No loader is configured"))
+    return 'Only code, JSON and YAML can be imported. Read it with readFileSync(new URL("./FILE", import.meta.url), "utf8").';
+  if (notes.some(({ text }) => text.includes("was not found on the file system")))
+    return 'Its package.json names a file that does not exist. Build that package first, or name its source there under the condition "taskflow".';
   if (!error.startsWith("Could not resolve")) return "Correct the code at this place.";
   return error.includes("/jsx-runtime")
     ? "Install React, or name your JSX library as `jsxImportSource` in tsconfig.json."

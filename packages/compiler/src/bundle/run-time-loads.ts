@@ -1,15 +1,17 @@
 /**
  * Rewrites the code that loads other code in a way that esbuild cannot follow: an `import()` or `require()` of a
- * computed name, and the entry of a worker thread. Every line stays where it was.
+ * computed name, a call of what `createRequire` made, and the entry of a worker thread. Every line stays where it was.
  */
 import { existsSync } from "node:fs";
+import { createRequire, isBuiltin } from "node:module";
 import path from "node:path";
 import { escapePath, globSync } from "tinyglobby";
 import { ts } from "ts-morph";
 import { BUILD_CODES } from "../codes.js";
 import { diagnose } from "../diagnostics/diagnostic.js";
 import { spanOf } from "../diagnostics/span.js";
-import { NEVER_DAGS } from "../project-files.js";
+import { ownRequireOf } from "../own-require.js";
+import { isInstalled, NEVER_DAGS, packageFolder, packageNameOf } from "../project-files.js";
 import { BUNDLE_URL, META, STARTS_THREADS } from "./injected-names.js";
 import type { SourcesOptions } from "./sources-plugin.js";
 
@@ -17,6 +19,8 @@ const CODE = /\.(?:[cm]?[jt]s|[jt]sx)$/;
 const TYPESCRIPT = /\.(?:[cm]?ts|tsx)$/;
 const LOADABLE = /\.(?:[cm]?[jt]s|[jt]sx|json|ya?ml)$/;
 const OWN_REQUIRE = /\b(?:const|let|var|function)\s+require\b/;
+/** The name that a file's own `require` gets, to free that one for esbuild. It is as long. */
+const RENAMED_REQUIRE = "$equire";
 const NAMES_TYPESCRIPT = /\.[cm]?tsx?["'`]|__filename|import\.meta\.filename|\(import\.meta\.url\)/;
 
 /** The text of `file`, rewritten. */
@@ -35,7 +39,7 @@ export function rewriteLoads(file: string, text: string, options: SourcesOptions
     const parts = literalParts(name);
     const isRelative = /^\.\.?\//.test(parts[0]!);
     const files = isRelative ? candidates(path.dirname(file), parts, options) : [];
-    if (files.length === 0 && (isRelative || parts[0] === "")) {
+    if (files.length === 0 && (isRelative || parts[0] === "" || namesSources(file, parts[0]!, options))) {
       warn(
         name,
         isRelative
@@ -72,6 +76,18 @@ export function rewriteLoads(file: string, text: string, options: SourcesOptions
   };
   visit(source);
 
+  const names = isInstalled(options.root, file) ? [] : (ownRequireOf(source)?.names ?? []);
+  const isRenamed = names[0]?.text === "require";
+  for (const name of isRenamed || !hasOwnRequire ? names : []) {
+    const argument = ts.isCallExpression(name.parent) ? name.parent.arguments[0] : undefined;
+    const parts = argument ? literalParts(argument) : [""];
+    const isRelative = /^\.\.?\//.test(parts[0]!);
+    if (isRelative && !ts.isStringLiteralLike(argument!))
+      rewriteLoad(name.parent as ts.CallExpression, "require", argument!);
+    else if (isRelative && canBundle(file, parts[0]!, options)) edits.push([name, "require"]);
+    else if (isRenamed) edits.push([name, RENAMED_REQUIRE]);
+  }
+
   let rewritten = text;
   for (const [node, replacement] of edits.sort(([a], [b]) => b.pos - a.pos)) {
     const lineBreaks = node.getText().replaceAll(/[^\n]/g, "");
@@ -79,6 +95,25 @@ export function rewriteLoads(file: string, text: string, options: SourcesOptions
     rewritten = rewritten.slice(0, node.getStart()) + padded + rewritten.slice(node.end);
   }
   return rewritten + loaders.join("");
+}
+
+/** Whether a relative name that `file` requires leads to code or JSON of the project. */
+function canBundle(file: string, name: string, options: SourcesOptions): boolean {
+  try {
+    const found = createRequire(file).resolve(name);
+    return LOADABLE.test(found) && !isInstalled(options.root, found);
+  } catch {
+    return candidates(path.dirname(file), [name], options).length > 0;
+  }
+}
+
+/** Whether the start of a computed name is an alias or a linked workspace, and so names no installed package. */
+function namesSources(file: string, start: string, { root }: SourcesOptions): boolean {
+  if (/^(?:#|[@~$]\/)/.test(start)) return true;
+  const name = packageNameOf(start);
+  if (!/^@?\w[^:]*$/.test(name) || !start.startsWith(`${name}/`) || isBuiltin(name)) return false;
+  const folder = packageFolder(path.dirname(file), name);
+  return name !== "taskflow-ts" && !(folder && isInstalled(root, folder));
 }
 
 /** The literal texts of a template or a concatenation. Something computed stands between each two. */

@@ -10,6 +10,8 @@ export interface SourcesOptions {
   root: string;
   /** JavaScript that gives the project's root when the code runs. */
   rootExpression: string;
+  /** Gives a file's text with the imports rewritten that esbuild would resolve wrongly. */
+  redirect?(file: string, text: string): string;
   /** Statements to add to a file. */
   additions(file: string): string;
   /** Whether wiring has read a file. */
@@ -66,8 +68,9 @@ export function sourcesPlugin(options: SourcesOptions): Plugin {
         if (original !== file && !isInstalled(root, file) && existsSync(original) && !isDagCode(file))
           return { contents: told(file, standIn(path.basename(original))) };
         let text = readText(file);
-        if (LOADS_BY_COMPUTED_NAME.test(text) || STARTS_THREADS.test(text))
+        if (LOADS_BY_COMPUTED_NAME.test(text) || STARTS_THREADS.test(text) || text.includes("createRequire"))
           text = (await import("./run-time-loads.js")).rewriteLoads(file, text, options);
+        text = options.redirect?.(file, text) ?? text;
         // Imports are hoisted, so one at the end leaves every line and column where it was.
         const place = ASKS_FOR_PLACE.test(text) ? `\n;import ${META} from "taskflow:place";` : "";
         for (const name of place ? (text.match(NAMES_ASSET) ?? []) : []) {

@@ -65,7 +65,7 @@ export class Evaluation {
     this.zod = new Zod(this.machine);
     this.modules = new Modules(this.machine, sources, {
       packageValue: (specifier) => this.#packageValue(specifier),
-      globalsOf: (file) => ({ process: provideProcess(this), ...placeVariables(root, file) }),
+      globalsOf: (file) => ({ process: provideProcess(this), ...placeVariables(root, this.sources.realPathOf(file)) }),
       yamlValue: (file, text) => this.project.yamlSources.parse({ file, text }, () => importYaml(text)),
       onSyntaxError: (source, start, length, message) => {
         this.machine.heap.ledger.spend(source);

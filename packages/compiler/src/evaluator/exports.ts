@@ -7,7 +7,7 @@ import { getMember } from "./members.js";
 import type { Module, Target } from "./modules.js";
 import { importsAsNode } from "./packages/files.js";
 import { UNINITIALIZED, type Binding } from "./scope.js";
-import { Unknown, unknownAt } from "./unknown.js";
+import { isObject, Unknown, unknownAt } from "./unknown.js";
 import { tooEarly } from "./variables.js";
 
 export interface Loader {
@@ -16,7 +16,7 @@ export interface Loader {
 }
 
 export class Exports {
-  readonly #namespaces = new WeakMap<Module, object>();
+  readonly #namespaces = new WeakMap<Target, object>();
 
   constructor(
     private readonly machine: Machine,
@@ -42,7 +42,11 @@ export class Exports {
 
   /** One export. `*` is the namespace, and `=` what `require` gives. */
   find(target: Target, name: string, node: ts.Node, seen = new Set<string>()): Binding | undefined {
-    if ("value" in target) return this.#partOf(target.value, name, node);
+    if ("value" in target) {
+      const part = this.#partOf(target.value, name, node);
+      if (name !== "*" || !target.isData || part!.value instanceof Unknown) return part;
+      return { value: this.#dataNamespace(target, node), constant: true };
+    }
     const { links, scope, commonjs, file } = target;
     if (commonjs || links.exports.has("=")) {
       if (isLazy(target)) this.loader.run(target);
@@ -120,6 +124,20 @@ export class Exports {
           return value === UNINITIALIZED ? tooEarly(undefined) : value;
         },
       });
+    }
+    return Object.preventExtensions(namespace);
+  }
+
+  /** The namespace of a JSON or YAML file: all of it as `default`, and the keys of an object beside that. */
+  #dataNamespace(target: { value: unknown }, importer: ts.Node): object {
+    if (this.#namespaces.has(target)) return this.#namespaces.get(target)!;
+    const namespace = Object.create(null) as object;
+    this.#namespaces.set(target, namespace);
+    this.machine.heap.namespaces.add(namespace);
+    const keys = isObject(target.value) && !Array.isArray(target.value) ? Object.keys(target.value) : [];
+    for (const name of [...new Set([...keys, "default"])].sort()) {
+      const get = (): unknown => this.#partOf(target.value, name, importer)?.value;
+      Object.defineProperty(namespace, name, { enumerable: true, get });
     }
     return Object.preventExtensions(namespace);
   }

@@ -31,12 +31,12 @@ interface Outcome {
 export function createExtractor({ root, once, buildEnv = {} }: ExtractorOptions): Extractor {
   const parsed = new ParsedFiles();
   let packages = new PackageFiles();
-  const look = (): Sources => new Sources(parsed, root, packages);
   let last: Outcome | undefined;
   return {
     async extract(files, onTasks) {
       const request = { files, onTasks, project: new Project(root, buildEnv) };
       if (packages.hasChanged()) [packages, last] = [new PackageFiles(), undefined];
+      const look = (): Sources => new Sources(parsed, root, packages, files);
       const earlier = last;
       last = undefined; // An exception leaves its evaluation half done.
       const after = (before: Outcome | undefined): Outcome =>
@@ -106,6 +106,7 @@ function extract(start: () => Evaluation, sources: Sources, ledger: Ledger, requ
       extraction: {
         ...found,
         files: [...sources.read],
+        locate: (each) => sources.locate(each),
         packageFiles: sources.packages.read,
         reads: disk.reads,
         diagnostics,

@@ -46,6 +46,49 @@ describe("imports", () => {
       ),
     }));
 
+  it("reads a .cjs file, and CommonJS that has imports", () =>
+    expectNative({
+      "package.json": "{}",
+      "one.cjs": "module.exports = { one: require('./data')[0] };",
+      "data.json": '["one"]',
+      "data/index.js": "module.exports = ['index'];",
+      "two.ts": "import { one } from './one.cjs'; exports.two = `${one}two`;",
+      "dags/main.ts": withTables("import * as all from '../one.cjs'; const TABLES = [all.one, require('../two').two];"),
+    }));
+
+  it("gives the namespace of a JSON file a `default`", () =>
+    expectNative({
+      "list.json": '["x"]',
+      "stages.json": '{ "prod": "y", "default": "z" }',
+      "dags/main.ts": withTables(
+        `import * as list from '../list.json'; import * as stages from '../stages.json';
+         const TABLES = [...list.default, stages.prod, stages.default.default, ...Object.keys(stages)];`,
+      ),
+    }));
+
+  it("takes Node's conditions for `import` and `require`", () =>
+    expectNative({
+      "package.json": JSON.stringify({
+        imports: { "#name": { require: "./required.ts", node: "./node.ts", default: "./other.ts" } },
+      }),
+      ...Object.fromEntries(["required", "node", "other"].map((name) => [`${name}.ts`, `export default '${name}';`])),
+      "dags/main.ts": withTables("import name from '#name'; const TABLES = [name, require('#name').default];"),
+    }));
+
+  it.for([
+    ["index.js", "import { unused } from './add.js';", {}],
+    ["index.ts", "import { type Unused } from './add.js';", { verbatimModuleSyntax: true }],
+  ] as const)("runs an import that %s does not use, where the bundle does", async ([name, text, compilerOptions]) => {
+    const found = await mistake({
+      "tsconfig.json": JSON.stringify({ compilerOptions }),
+      "lib/tables.ts": "export const TABLES = ['x'];",
+      "lib/add.ts": "import { TABLES } from './tables.js'; TABLES.push('y'); export const unused = 1;",
+      [`lib/${name}`]: `${text} export { TABLES } from './tables.js';`,
+      "dags/main.ts": withTables("import { TABLES } from '../lib';"),
+    });
+    expect(found.code).toBe("TF2008");
+  });
+
   it("takes the SDK under any name", () =>
     expectNative({
       "lib/sdk.ts": "export * from 'taskflow-ts'; export { task as step } from 'taskflow-ts';",
@@ -230,6 +273,27 @@ describe("classes", () => {
     await expectNative(files);
     expect((await extract(files)).dags[0]!.tasks.get("d")!.method!.name.getText()).toBe("d");
   });
+
+  it.for([false, true])("applies decorators in the language's order, with experimentalDecorators %s", (legacy) =>
+    expectNative({
+      "tsconfig.json": JSON.stringify({ compilerOptions: { experimentalDecorators: legacy } }),
+      "dags/main.ts": withTables(
+        `const TABLES: string[] = [];
+         const log = (name: string) => (_: any, context: any, index: any) => {
+           TABLES.push(typeof index === "number" ? name + index : name);
+           context?.addInitializer?.(() => TABLES.push(name + "_ready"));
+         };
+         class Model {
+           @log("static_field") static s = TABLES.push("s");
+           @log("field") f = TABLES.push("f");
+           @log("method") m() {}
+           @log("static_method") static n() {}
+           ${legacy ? 'constructor(@log("made") a?: 1) {} o(a: 1, @log("parameter") b: 1) {}' : ""}
+         }
+         new Model();`,
+      ),
+    }),
+  );
 
   it("lets a legacy decorator read the class's static fields", () =>
     expectNative({

@@ -4,7 +4,7 @@ import { ts } from "ts-morph";
 import { offsetsOf, YAML_FILE } from "../yaml.js";
 import { skip } from "./effects/skip.js";
 import { Exports, isLazy } from "./exports.js";
-import { linksOf, type Links } from "./links.js";
+import { isCommonJs, linksOf, verbatimLinksOf, type Links } from "./links.js";
 import { asStop, type Machine } from "./machine.js";
 import { packageOf, type Package } from "./packages/code.js";
 import { MOST_PACKAGE_TEXT } from "./packages/files.js";
@@ -21,14 +21,14 @@ export interface Module {
   source: ts.SourceFile;
   links: Links;
   scope: Scope;
-  /** CommonJS's `module`, for a file that has no `import` or `export`. */
+  /** CommonJS's `module`, for a file that is no ES module. */
   commonjs: { exports: unknown } | undefined;
   owner: Package | undefined;
   hasRun: boolean;
 }
 
-/** What an import leads to: a source file, or the ready value of a package or a JSON file. */
-export type Target = Module | { value: unknown };
+/** What an import leads to: a source file, or the ready value of a package or, with `isData`, a JSON or YAML file. */
+export type Target = Module | { value: unknown; isData?: true };
 
 export interface ModuleHost {
   /** The value of a package that is not read from source. */
@@ -98,6 +98,13 @@ export class Modules {
     return this.exports.find(target, "=", node)?.value;
   }
 
+  /** A `require` function. It resolves names from the file that calls it. */
+  createRequire(): (specifier: unknown) => unknown {
+    const require = (specifier: unknown): unknown => this.require(String(specifier), this.machine.calls.at(-1)!);
+    for (const key of ["resolve", "main", "cache", "extensions"]) Reflect.set(require, key, dependsOnLoading());
+    return require;
+  }
+
   /** The packages that a module has set up, although a module which does not import that one uses them too. */
   sharedPackages(): string[] {
     const importsOf = ({ links }: Module): Module[] =>
@@ -115,7 +122,7 @@ export class Modules {
 
   #resolve(specifier: string, node: ts.Node): Target {
     const importer = node.getSourceFile().fileName;
-    const key = `${importer}\0${specifier}`;
+    const key = `${importer}\0${specifier}\0${isRequire(node)}`;
     let target = this.#targets.get(key);
     if (target) return target;
     const file = this.#fileOf(specifier, node);
@@ -138,17 +145,15 @@ export class Modules {
 
   #fileOf(specifier: string, node: ts.Node): string | undefined {
     const isOwn = specifier.startsWith("node:") || providerOf(specifier) !== undefined;
-    return isOwn || packageOf(node) ? undefined : this.sources.resolve(specifier, node.getSourceFile().fileName);
+    if (isOwn || packageOf(node)) return undefined;
+    return this.sources.resolve({ specifier, importer: node.getSourceFile().fileName, isRequire: isRequire(node) });
   }
 
   /** The module of a wanted package that an import names. */
   #openPackage(specifier: string, node: ts.Node): Target | undefined {
     const { packages } = this.sources;
     const importer = node.getSourceFile();
-    const isRequire = ts.isCallExpression(node)
-      ? node.expression.kind !== ts.SyntaxKind.ImportKeyword
-      : ts.isExternalModuleReference(node.parent);
-    const file = providerOf(specifier) ? undefined : packages.resolve(specifier, importer.fileName, isRequire);
+    const file = providerOf(specifier) ? undefined : packages.resolve(specifier, importer.fileName, isRequire(node));
     if (!file) return undefined;
     const { name } = packages.ownerOf(file);
     this.#usedPackages.set(importer, (this.#usedPackages.get(importer) ?? new Set<string>()).add(name));
@@ -178,7 +183,7 @@ export class Modules {
     try {
       const value = this.host.yamlValue(file, text);
       this.machine.heap.settle(file, Object(value) as object, false);
-      return { value };
+      return { value, isData: true };
     } catch (error) {
       const [source, [start, end] = [0, 0]] = [ts.parseJsonText(file, text), offsetsOf(error)];
       this.host.onSyntaxError(source, Math.min(start, text.length), end - start, `${(error as Error).message}.`);
@@ -190,7 +195,7 @@ export class Modules {
     try {
       const value: unknown = JSON.parse(text);
       this.machine.heap.settle(file, Object(value) as object, false);
-      return { value };
+      return { value, isData: true };
     } catch (error) {
       const source = ts.parseJsonText(file, text);
       const { message } = error as SyntaxError;
@@ -220,11 +225,9 @@ export class Modules {
   #createModule(file: string, source: ts.SourceFile): Module {
     const owner = packageOf(source);
     const scope = new Scope(this.machine);
-    const require = (specifier: unknown): unknown => this.require(String(specifier), this.machine.calls.at(-1)!);
-    const commonjs = ts.isExternalModule(source) ? undefined : { exports: {}, require };
-    // Node's have more, such as `require.resolve` and `module.parent`.
-    const loading = unknownAt("environment", undefined, "depends on how the code is loaded");
-    for (const key of ["resolve", "main", "cache", "extensions"]) Reflect.set(require, key, loading);
+    const require = this.createRequire();
+    const commonjs = isCommonJs(source) ? { exports: {}, require } : undefined;
+    const loading = dependsOnLoading();
     for (const key of commonjs ? ["id", "path", "paths", "filename", "parent", "children", "loaded"] : [])
       Reflect.set(commonjs!, key, loading);
 
@@ -238,7 +241,17 @@ export class Modules {
     };
     for (const [name, value] of Object.entries(implicit))
       if (!scope.bindings.has(name)) scope.declare(name, value, name !== "exports" && name !== "module");
-    return { file, source, links: linksOf(source), scope, commonjs, owner, hasRun: false };
+    const isVerbatim =
+      owner !== undefined || /\.[cm]?jsx?$/.test(file) || this.sources.optionsOf(file).verbatimModuleSyntax === true;
+    return {
+      file,
+      source,
+      links: (isVerbatim ? verbatimLinksOf : linksOf)(source),
+      scope,
+      commonjs,
+      owner,
+      hasRun: false,
+    };
   }
 
   #run(module: Target): void {
@@ -327,6 +340,18 @@ export class Modules {
     }
     return true;
   }
+}
+
+/** What Node's `require` and `module` have besides, such as `require.resolve` and `module.parent`. */
+function dependsOnLoading(): Unknown {
+  return unknownAt("environment", undefined, "depends on how the code is loaded");
+}
+
+/** Whether a call, or the specifier of a declaration, loads as `require` does and not as `import`. */
+function isRequire(node: ts.Node): boolean {
+  return ts.isCallExpression(node)
+    ? node.expression.kind !== ts.SyntaxKind.ImportKeyword
+    : ts.isExternalModuleReference(node.parent);
 }
 
 /** Whether a `try` stands around it in the same function. Only then does the bundler let a `require` fail. */

@@ -1,4 +1,6 @@
 /** Finds and parses source files. What it has parsed is kept until the file's text changes. */
+import { realpathSync } from "node:fs";
+import { isBuiltin } from "node:module";
 import path from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { Project, ts } from "ts-morph";
@@ -14,7 +16,7 @@ const LIBRARY_CONDITION = "taskflow";
 const RESOLVING: ts.CompilerOptions = {
   module: ts.ModuleKind.Preserve,
   moduleResolution: ts.ModuleResolutionKind.Bundler,
-  customConditions: [LIBRARY_CONDITION],
+  customConditions: [LIBRARY_CONDITION, "node"],
   allowJs: true,
   resolveJsonModule: true,
   // The code is wanted, not its declarations.
@@ -26,7 +28,14 @@ const RESOLVING_HOST: ts.ModuleResolutionHost = {
   fileExists: (file) => ts.sys.fileExists(file.replace(/(?<=\.ya?ml)\.json$/, "")),
 };
 
-type Resolver = (specifier: string, importer: string) => ts.ResolvedModuleFull | undefined;
+/** An `import`, or a `require`, of `specifier` in the file `importer`. */
+export interface ImportRequest {
+  specifier: string;
+  importer: string;
+  isRequire: boolean;
+}
+
+type Resolver = (request: ImportRequest) => ts.ResolvedModuleFull | undefined;
 
 /** What one extraction knows of the disk. */
 export class Sources {
@@ -36,21 +45,33 @@ export class Sources {
   /** By the options of a tsconfig. */
   readonly #resolvers = new Map<ts.CompilerOptions, Resolver>();
   readonly #texts = new Map<string, string>();
-  /** By folder and specifier. */
+  /** By folder, specifier and kind of request. */
   readonly #found = new Map<string, string | undefined>();
-  readonly #imports: { specifier: string; importer: string; file: string | undefined }[] = [];
+  readonly #imports: { request: ImportRequest; file: string | undefined }[] = [];
+  readonly #realPaths = new Map<string, string>();
+  /** The DAG files, by their real paths. */
+  readonly #entries: Map<string, string>;
 
   constructor(
     private readonly parsed: ParsedFiles,
     private readonly root: string,
     readonly packages: PackageFiles,
+    entries: readonly string[],
   ) {
+    this.#entries = new Map(entries.map((file) => [this.realPathOf(file), path.normalize(file)]));
     this.#tsconfigs = new Tsconfigs(root, (file) => this.read.add(file));
   }
 
   /** The options of the file's own tsconfig. */
   optionsOf(file: string): ts.CompilerOptions {
-    return this.#tsconfigs.optionsOf(file);
+    return this.#tsconfigs.optionsOf(this.realPathOf(file));
+  }
+
+  /** Where a file lies for Node and for the bundler, which both follow symbolic links. */
+  realPathOf(file: string): string {
+    if (!this.#realPaths.has(file))
+      this.#realPaths.set(file, ts.sys.fileExists(file) ? realpathSync.native(file) : file);
+    return this.#realPaths.get(file)!;
   }
 
   text(file: string): string {
@@ -64,15 +85,23 @@ export class Sources {
   }
 
   /** The source file that an import names, or nothing if it is a package's built code or does not exist. */
-  resolve(specifier: string, importer: string): string | undefined {
-    const file = this.#find(specifier, importer);
-    this.#imports.push({ specifier, importer: path.normalize(importer), file });
+  resolve(request: ImportRequest): string | undefined {
+    const file = this.#moduleOf(request);
+    // A link that is pointed elsewhere makes the build out of date.
+    if (file) this.read.add(this.#find(request)!);
+    this.#imports.push({ request, file });
     return file;
+  }
+
+  /** The real path of what `resolve` would give. */
+  locate(request: ImportRequest): string | undefined {
+    const file = this.#find(request);
+    return file && this.realPathOf(file);
   }
 
   /** Whether a relative import names a file of another kind, such as a template, or one that only declares types. */
   exists(specifier: string, importer: string): boolean {
-    const file = path.resolve(path.dirname(importer), specifier);
+    const file = path.resolve(path.dirname(this.realPathOf(importer)), specifier);
     return [file, file.replace(/(\.js)?$/, ".d.ts")].some((each) => ts.sys.fileExists(each));
   }
 
@@ -85,8 +114,9 @@ export class Sources {
       !isDeepStrictEqual(this.optionsOf(file), earlier.optionsOf(file));
     const changed = new Set([...spent, ...files.filter(hasChanged)]);
     const importers = new Map<string | undefined, string[]>();
-    for (const { specifier, importer, file } of earlier.#imports) {
-      if (this.#find(specifier, importer) !== file) changed.add(importer);
+    for (const { request, file } of earlier.#imports) {
+      const importer = path.normalize(request.importer);
+      if (this.#moduleOf(request) !== file) changed.add(importer);
       if (!importers.has(file)) importers.set(file, []);
       importers.get(file)!.push(importer);
     }
@@ -99,19 +129,34 @@ export class Sources {
     return this.#texts.get(file)!;
   }
 
-  #find(specifier: string, importer: string): string | undefined {
-    const key = `${path.dirname(importer)}\0${specifier}`;
-    if (!this.#found.has(key)) this.#found.set(key, this.#search(specifier, importer));
+  /** A file is one module, whichever links lead to it. */
+  #moduleOf(request: ImportRequest): string | undefined {
+    const file = this.locate(request);
+    return file && (this.#entries.get(file) ?? file);
+  }
+
+  #find(request: ImportRequest): string | undefined {
+    const importer = this.realPathOf(request.importer);
+    const key = `${path.dirname(importer)}\0${request.specifier}\0${request.isRequire}`;
+    if (!this.#found.has(key)) this.#found.set(key, this.#search({ ...request, importer }));
     return this.#found.get(key);
   }
 
-  #search(specifier: string, importer: string): string | undefined {
+  #search(request: ImportRequest): string | undefined {
+    const { specifier, importer } = request;
+    if (isBuiltin(specifier)) return undefined;
     // TypeScript finds no YAML, so `RESOLVING_HOST` offers each such file as JSON.
     if (YAML_FILE.test(specifier)) {
-      const file = this.#search(`${specifier}.json`, importer)?.slice(0, -".json".length);
+      const file = this.#search({ ...request, specifier: `${specifier}.json` })?.slice(0, -".json".length);
       if (file) return file;
     }
-    const found = this.#resolverOf(importer)(specifier, importer);
+    const found = this.#resolverOf(importer)(request);
+    // TypeScript does not try `.json`, which `require` takes before a folder's index.
+    const isIndex = found && path.parse(found.resolvedFileName).name === "index" && !/index[^/]*$/.test(specifier);
+    if ((!found || (isIndex && request.isRequire)) && /^\.\.?\//.test(specifier)) {
+      const json = path.resolve(path.dirname(importer), `${specifier}.json`);
+      if (ts.sys.fileExists(json)) return json;
+    }
     if (!found) return undefined;
     const file = path.normalize(found.resolvedFileName);
     if (!found.isExternalLibraryImport || specifier.startsWith(".") || file.endsWith(".json")) return file;
@@ -134,10 +179,11 @@ export class Sources {
     if (!this.#resolvers.has(own)) {
       const options = { ...own, ...RESOLVING };
       const cache = ts.createModuleResolutionCache(this.root, (name) => name, options);
-      this.#resolvers.set(
-        own,
-        (name, from) => ts.resolveModuleName(name, from, options, RESOLVING_HOST, cache).resolvedModule,
-      );
+      this.#resolvers.set(own, ({ specifier, importer, isRequire }) => {
+        const mode = isRequire ? ts.ModuleKind.CommonJS : undefined;
+        return ts.resolveModuleName(specifier, importer, options, RESOLVING_HOST, cache, undefined, mode)
+          .resolvedModule;
+      });
     }
     return this.#resolvers.get(own)!;
   }

@@ -2,6 +2,7 @@ import type { Listing } from "@taskflow/sdk/list-folder";
 import type { DagManifest, PathKind } from "@taskflow/sdk/manifest";
 import type { ts } from "ts-morph";
 import type { Diagnostic } from "../diagnostics/diagnostic.js";
+import type { ImportRequest } from "./sources.js";
 
 export interface ExtractorOptions {
   /** The project's folder, absolute. Positions are relative to it. */
@@ -28,6 +29,8 @@ export interface Extraction {
   modules: Map<string, ClassModule>;
   /** The absolute path of every source and JSON file that was read, the tsconfig included. */
   files: string[];
+  /** The real path of the source file that an import means to wiring, whether or not wiring came to it. */
+  locate: (request: ImportRequest) => string | undefined;
   reads: DiskReads;
   /** Those of the packages that were interpreted. Installed ones stay outside the bundle all the same. */
   packageFiles: string[];

@@ -4,6 +4,7 @@ import { unknownAt } from "../unknown.js";
 import { provideAssert, provideStrictAssert } from "./assert.js";
 import { provideCrypto } from "./crypto.js";
 import { provideFs, READ_SYNCHRONOUSLY } from "./fs.js";
+import { provideNodeModule } from "./module.js";
 import { PATH, POSIX_PATH } from "./path.js";
 import { provideProcess } from "./process.js";
 import { notRun, type Provider } from "./provide.js";
@@ -23,6 +24,7 @@ const PROVIDERS = new Map<string, Provider>([
   ["path", () => PATH],
   ["path/posix", () => POSIX_PATH],
   ["process", provideProcess],
+  ["module", provideNodeModule],
   ["os", environment],
   ["fs", provideFs],
   ["fs/promises", (_, specifier) => notRun(specifier, READ_SYNCHRONOUSLY)],
