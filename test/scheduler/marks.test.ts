@@ -1,5 +1,6 @@
 /** The results that people give: marks, and answers to approvals. */
 import type { Command } from "@taskflow/runtime/machine/types";
+import { why } from "@taskflow/runtime/queries/why";
 import { decode, encode } from "@taskflow/sdk/codec";
 import { describe, expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
@@ -21,6 +22,17 @@ describe("a mark", () => {
     expect(await run.ended()).toBe("success");
     expect((await run.stage.instances(run.runId)).map(({ value }) => decode(value!))).toEqual([1, 7, 1, 1]);
     expect(await run.send(mark("a"))).toMatchObject({ total: 0 });
+  });
+
+  it("leaves `why` to say which stale instances the next resume runs", async () => {
+    const { stage, runId, ended } = await start([node("kept"), node("failed")], ["failed"]);
+    await ended();
+    await stage.db.run("UPDATE instances SET stale = 1");
+    const { manifest, plans } = stage.builds.get(stage.manifest.hash)!;
+    const builds = { current: async () => manifest, manifest: async () => manifest, plan: async () => plans.get("d") };
+    const store = { db: stage.db, builds, secrets: { hider: async () => String }, project: { home: "" } } as never;
+    expect((await why(store, runId, "kept")).steps[0]!.text).toMatch(/again, once the run has succeeded\.$/);
+    expect((await why(store, runId, "failed")).steps[0]!.text).toMatch(/A resume computes it again\.$/);
   });
 
   it("needs none for a reader that takes undefined", async () => {

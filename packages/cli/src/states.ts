@@ -74,10 +74,13 @@ export function describeStale(
   { runId, state, resumeFirst = [] }: Pick<Run, "runId" | "state" | "resumeFirst">,
   tasks: readonly TaskSummary[],
 ): string {
-  const ids = tasks.filter(({ stale }) => stale).map(({ id }) => id);
+  const stale = tasks.filter((task) => task.stale);
+  const ids = stale.map(({ id }) => id);
+  // The next resume runs what failed or was cancelled, stale or not.
+  const isKept = !isFinal(state) || stale.some(({ counts }) => counts.success || counts.skipped);
   const cause = resumeFirst.length > 0 ? " What it waits for is stale too." : "";
   const commands = [...resumeFirst, runId].map((id) => `taskflow resume ${id}`).join(" && ");
-  return `Stale, for having read a result that was replaced since: ${ids.join(", ")}.${cause} To compute them again${state === "success" ? "" : ", once the run has succeeded"}: ${commands}`;
+  return `Stale, for having read a result that was replaced since: ${ids.join(", ")}.${cause} To compute them again${state === "success" || !isKept ? "" : ", once the run has succeeded"}: ${commands}`;
 }
 
 /** An ISO time to the second, for tables. */

@@ -144,7 +144,8 @@ export function* resetForOverruled(
   return yield* clearing.result();
 }
 
-const RESUMED: readonly StoredSpan["state"][] = ["failed", "upstream_failed", "cancelled", "up_for_retry"];
+/** The states from which every resume runs an instance again. */
+export const RESUMED: readonly StoredSpan["state"][] = ["failed", "upstream_failed", "cancelled", "up_for_retry"];
 
 /**
  * `decided`: the instances that the graph ended without running them. `all`: every one. `tree`: every one, and so on

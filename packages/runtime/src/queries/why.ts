@@ -1,5 +1,6 @@
 /** The chain of reasons behind a wait, a skip or a failure. */
 import { isFinal, type MapIndex, type TaskState } from "@taskflow/sdk/states";
+import { RESUMED } from "../graph/clearing.js";
 import { awaitedBy } from "../graph/limited-groups.js";
 import { AWAITS_PLACE, instanceName, parseMapKey } from "../graph/map-key.js";
 import { maxActiveRunsOf } from "../graph/max-active-runs.js";
@@ -57,13 +58,13 @@ function causeOf(instance: Instance): InstanceId | undefined {
   return reason && "cause" in reason ? reason.cause : undefined;
 }
 
-function describeStale({ state, resumeFirst = [] }: NotedRow, markStands: boolean = false): string {
+function describeStale({ state, resumeFirst = [] }: NotedRow, own: TaskState, isMarked: boolean): string {
   const first =
     resumeFirst.length > 0
       ? ` First resume what the run waits for, which is stale too: ${resumeFirst.join(", ")}.`
       : "";
-  const when = state === "success" ? "" : ", once the run has succeeded";
-  if (markStands)
+  const when = state === "success" || RESUMED.includes(own) ? "" : ", once the run has succeeded";
+  if (isMarked && own !== "failed")
     return `It is stale: it pushed values from a result that has been replaced since. A clear computes them again. A resume drops them${when}, and keeps the mark.${first}`;
   return `It is stale: it read a result that has been replaced since. A resume computes it again${when}.${first}`;
 }
@@ -78,8 +79,8 @@ function describeInstance(
   return [
     `${name} ${STATE_WORDS[state]}${attempt}.`,
     reason?.text,
-    thrown,
-    stale && describeStale(run, reason?.type === "marked" && state !== "failed"),
+    thrown && stale && !/[.!?]$/.test(thrown) ? `${thrown}.` : thrown,
+    stale && describeStale(run, state, reason?.type === "marked"),
   ]
     .filter(Boolean)
     .join(" ");

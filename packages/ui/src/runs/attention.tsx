@@ -46,6 +46,8 @@ export function Attention({ run, tasks, selector }: { run: Run; tasks: TaskSumma
   if (state === "queued") return <Why place={{ runId, taskId: null }} />;
   const failed = tasks.filter(({ counts }) => counts.failed);
   const stale = tasks.find((task) => task.stale);
+  // The next resume runs what failed or was cancelled, stale or not.
+  const isKept = state === "running" || Boolean(stale?.counts.success || stale?.counts.skipped);
   const sharing = tasks.find((task) => task.sharing)?.sharing;
   const blamed = state === "success" ? [] : failed.filter(({ allowFailure }) => !allowFailure);
   return (
@@ -64,7 +66,7 @@ export function Attention({ run, tasks, selector }: { run: Run; tasks: TaskSumma
             {stale.id}
           </Link>{" "}
           is stale: it read a result that has been replaced since. Resume computes it again
-          {state !== "success" && ", once the run has succeeded"}.
+          {state !== "success" && isKept && ", once the run has succeeded"}.
           {run.resumeFirst?.map((other) => (
             <span key={other}>
               {" "}
