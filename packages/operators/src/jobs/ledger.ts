@@ -91,18 +91,25 @@ export class Ledger {
 
   /** No job starts before those that are no longer wanted have been cancelled. */
   private async load(): Promise<void> {
-    const unwanted: [string, JobRecord][] = [];
+    const unwanted: [string, JobRecord, boolean][] = [];
     for (const { key, value, cleared } of (await this.stored?.list()) ?? []) {
       const record = value as JobRecord;
       this.records.set(key, record);
-      if (cleared || record.abandoned) unwanted.push([key, record]);
+      if (cleared || record.abandoned) unwanted.push([key, record, cleared]);
     }
-    await Promise.all(unwanted.map(([key, record]) => this.drop(key, record)));
+    await Promise.all(unwanted.map(([key, record, cleared]) => this.drop(key, record, cleared)));
   }
 
-  /** Some services refuse to cancel a job that has ended, so a refusal must not block the task for good. */
-  private async drop(key: string, record: JobRecord): Promise<void> {
-    if (record.finished || !(await this.cancel(key, record))) await this.forget(key, record);
+  /**
+   * Some services refuse to cancel a job that has ended, so a refusal must not block the task for good. The record then
+   * moves to a key that no call has, for later tries. The scheduler has its own copy of one that is `cleared`.
+   */
+  private async drop(key: string, record: JobRecord, cleared: boolean = false): Promise<void> {
+    if (!record.finished && !(await this.cancel(key, record)) && !cleared) {
+      if (key === record.token) return;
+      await this.save(record.token, { ...record, position: undefined });
+    }
+    await this.forget(key, record);
   }
 
   private async claim({ name, input, key: given }: Identity): Promise<Claim> {

@@ -4,6 +4,7 @@ import { inspect } from "node:util";
 import { exactDuration, toMilliseconds } from "@taskflow/sdk/duration";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { JobRecord } from "@taskflow/sdk/job-records";
+import { findScope } from "@taskflow/sdk/scope";
 import { notYet } from "@taskflow/sdk/signals";
 import { unlessAborted } from "../abort.js";
 import { type Ending, runJob, type Following } from "./life.js";
@@ -54,6 +55,10 @@ export async function cancelJob<Id>(
   definition: JobDefinition<never, Id, unknown>,
   { started, token }: JobRecord,
 ): Promise<void> {
+  if (!started && !definition.find) {
+    const problem = `its start gave no id and "${definition.name}" has no find`;
+    return findScope()?.write(`If a job was started with the token ${token}, it was not cancelled: ${problem}.\n`);
+  }
   const id = started ? (started.id as Id) : await definition.find?.(token);
   if (started || id !== undefined) await definition.cancel(id as Id);
 }
