@@ -26,7 +26,10 @@ const batch = outsideJob({
     if (job.input === "bad" || faults.delete("job")) return { state: "failed", error: "no such table" };
     return { state: "success", result: job.input.toUpperCase() };
   },
-  cancel: (id) => cancelled.push(jobs[id]!.input),
+  cancel(id) {
+    if (faults.delete("cancel")) throw new Error("The service is away.");
+    cancelled.push(jobs[id]!.input);
+  },
   find: (token) => (jobs.some((job) => job.token === token) ? jobs.findIndex((job) => job.token === token) : undefined),
 });
 
@@ -89,6 +92,18 @@ describe("an outside job", () => {
     expect((await inTask(() => batch(`n${checks++}`, { key: "daily" }))).result).toBe("N2");
     expect(started()).toEqual(["try1", "try2", "n0", "n2"]);
     expect(cancelled).toEqual(["try1", "n0"]);
+  });
+
+  it("stays on record until its cancel has worked, also when a retry has replaced it", async () => {
+    faults.add("check").add("cancel");
+    expect((await inTask(() => batch(`try${context().attempt}`), { retries: 1 })).result).toBe("TRY2");
+    expect(cancelled).toEqual(["try1"]);
+  });
+
+  it("is named in the log if its start gave no id and it cannot be found", async () => {
+    const start = () => Promise.reject(new Error("The answer was lost."));
+    const lost = outsideJob({ name: "lost", start, check: () => ({ state: "running" }), cancel() {} });
+    expect(String((await inTask(() => lost())).logs)).toMatch(/token taskflow-\w+, it was not cancelled/);
   });
 
   it("is cancelled by its timeout, and by a task that no longer wants it", async () => {
@@ -157,7 +172,7 @@ it("is cancelled while no process follows it, by a cancel or after a clear, and 
   await waiting(runId);
   await project.taskflow("tasks", "clear", runId, "work");
   await project.reached("start", "work", 2);
-  expect(project.steps().map(({ what }) => what)).toEqual(["start", "cancel", "start"]);
+  expect(project.steps().slice(0, 2)).toMatchObject([{ what: "start" }, { what: "cancel", name: "job1" }]);
   await waiting(runId);
   first.kill("SIGINT");
   await first;
@@ -173,7 +188,7 @@ it("is cancelled while no process follows it, by a cancel or after a clear, and 
   expect(project.names("cancel")).not.toContain("job3");
 });
 
-it("is cancelled by a mark, and after an interruption with no retry left that no resume continues", async () => {
+it("is cancelled by a mark, by a build without its task, and after an interruption with no retry left that no resume continues", async () => {
   const project = tracedProject(DAGS);
   const left = project.start("run", "left");
   const { runId: marked } = await project.reached("start", "work/0");
@@ -182,8 +197,13 @@ it("is cancelled by a mark, and after an interruption with no retry left that no
     (await project.json("runs", "show", marked)).tasks.map(({ state }: { state: string }) => state);
   await expect.poll(waiting).toEqual(["waiting", "waiting"]);
   await project.taskflow("tasks", "mark", marked, "work", "success", "--map-index", "0");
-  await project.taskflow("tasks", "mark", marked, "work", "skipped", "--map-index", "1");
+  // Only the build that started the other item's job knows how to cancel it.
+  project.rewrite(
+    `@dag({ id: "left" }) export class Left { @task() other() {} flow(this: Flow<Left>) { this.other(); } }`,
+  );
+  await project.taskflow("tasks", "clear", marked, "other");
   await left;
+  project.rewrite(DAGS);
   expect(project.names("cancel")).toEqual(["job1", "job1"]);
 
   const crashed = async (times: number) => {

@@ -7,7 +7,7 @@ import { encode } from "@taskflow/sdk/codec";
 import { expect, it } from "vitest";
 import { describeOnBothDatabases } from "../support/databases.js";
 import { dagOf, node } from "./support/manifests.js";
-import { clear, reads, start } from "./support/repairs.js";
+import { clear, mark, reads, start } from "./support/repairs.js";
 
 describeOnBothDatabases("the child of triggerDag", (newStore) => {
   const tasks = [node("go", { kind: "triggerDag", dagId: "child", wait: true })];
@@ -99,6 +99,22 @@ describeOnBothDatabases("the child of triggerDag", (newStore) => {
     await run.stage.until(() => first.aborted);
     first.end({ type: "aborted" });
     expect([await run.ended(), await run.stale()]).toEqual(["success", ["b", "go"]]);
+  });
+
+  it.each(["build", "list"])("is cancelled when the node that waits for it goes with its %s", async (gone) => {
+    const run = await start([node("list")], ["list"], {}, (await newStore()).TASKFLOW_DATABASE_URL);
+    await run.ended();
+    const groups = [{ id: "each", map: { kind: "result", task: "list" } } as const];
+    run.deploy([node("list"), { ...tasks[0]!, group: "each", upstream: ["list"] }], { groups });
+    run.hanging.push("pay");
+    await run.send(clear("go"));
+    await run.send(mark("list", { result: [1] }));
+    const pay = await run.stage.until(() => run.stage.running[0]);
+    if (gone === "build") run.deploy([node("list")]);
+    await run.send(gone === "build" ? { type: "resume" } : mark("list", { state: "skipped" }));
+    await run.stage.until(() => pay.aborted);
+    pay.end({ type: "aborted" });
+    expect([await run.ended(), await run.stage.ended(pay.runId)]).toEqual(["success", "cancelled"]);
   });
 
   it("is not taken up when its params come back after others", async () => {

@@ -90,6 +90,19 @@ it.each<Command>([{ type: "cancel" }, mark("b"), clear("b")])(
   },
 );
 
+it("reports a task once, though a resume goes on with it under a new id", async () => {
+  const { stage, server, runId, attempt, pass, misses } = await start([node("a", { options })]);
+  pass(61_000);
+  await stage.until(() => stage.events[0]);
+  stage.deploy([dagOf("d", [node("b", { options: { ...options, formerly: ["a"] } })])]);
+  const resumed = server.scheduler.command(runId, { type: "resume" });
+  await stage.until(() => attempt.aborted);
+  attempt.end({ type: "aborted" });
+  expect((await resumed).affected).toEqual([]);
+  (await stage.attempt(runId, "b")).end(SUCCESS);
+  expect(await misses()).toEqual(["a running"]);
+});
+
 it("does not take a late mark for a late end", async () => {
   const { stage, server, runId, attempt, pass, misses } = await start([
     node("a", { options }),

@@ -46,6 +46,16 @@ export interface InstancePage {
   next: Cursor | undefined;
 }
 
+/** An outside job that may be running, and its instance. */
+export interface LiveJob extends InstanceId {
+  state: TaskState;
+  attempt: number;
+  /** The `JobRecord`, encoded. */
+  record: string;
+  /** Whether `resetInstances` keeps it if its task is `continued`. */
+  mayContinue: boolean;
+}
+
 /** What the earlier owners of a run left for the next. */
 export interface Inheritance {
   /** The undelivered events, in order. */
@@ -88,7 +98,9 @@ export interface Reads {
   taskState(runId: string, task: TaskPlan): { state: TaskState; attempt: number };
   /** The first to start of the task's instances that ended after `deadline`, other than by a mark. */
   lateInstance(runId: string, taskId: string, deadline: number): InstanceTimes | undefined;
-  hasMissedSla(runId: string, taskId: string): boolean;
+  /** Whether a miss is recorded under one of a task's ids, or for the run under the empty one. */
+  hasMissedSla(runId: string, taskIds: string[]): boolean;
+  liveJobs(runId: string): LiveJob[];
   /** With `near`, a large task's rows are read only at and below that index. */
   spans(runId: string, near?: InstanceId): StoredSpans;
   /** The instances that have attempts in the history, and no row. */

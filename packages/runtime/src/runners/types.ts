@@ -172,6 +172,8 @@ export type StoredEvent = Omit<CallbackEvent, "params" | "logicalDate" | "logTai
   logicalDate: number;
   /** Set on a listener's event if the instance has ended and may have left an outside job running. */
   leavesJobs?: true;
+  /** Set on an event that only cancels this encoded `JobRecord`. It goes to the build that the run had before the edit. */
+  droppedJob?: { build: string; dagId: string; record: string };
   /** These four are for a `ListenerEvent`. */
   time?: number;
   intervalStart?: number;

@@ -9,6 +9,7 @@ import type { Caller } from "../runners/types.js";
 import { findPresentDag } from "../store/dag-history.js";
 import { type Slicing, readDeletedSpans, readPage, readRows, readSpans } from "../store/instance-pages.js";
 import { mustSpread, readOutdatedTasks, readPulls } from "../store/readers.js";
+import { readLiveJobs } from "../store/live-jobs.js";
 import { readRemains } from "../store/remains.js";
 import { awaitsRerun, readComingRerun } from "../store/reruns.js";
 import type { RunRow } from "../store/rows.js";
@@ -85,7 +86,8 @@ export function createAnswers(
     givenUp: (runId, eventId) => reading(() => reads.readGivenUp(db, runId, eventId)),
     taskState: (runId, task) => reading(() => taskState(db, runId, task)),
     lateInstance: (...args) => reading(() => reads.readLateInstance(db, ...args)),
-    hasMissedSla: (runId, taskId) => reading(() => reads.hasMissedSla(db, runId, taskId)),
+    hasMissedSla: (runId, taskIds) => reading(() => reads.hasMissedSla(db, runId, taskIds)),
+    liveJobs: (runId) => reading(() => readLiveJobs(db, runId)),
     spans: (runId, near) => readSpans(db, runId, slicing, near),
     deletedSpans: (runId) => readDeletedSpans(db, runId, slicing),
     expandedSpans: (runId, task) => reading(() => expandedSpans(db, runId, task)),

@@ -153,7 +153,8 @@ export async function deleteUnused(db: Database, before: number): Promise<string
       `SELECT hash FROM builds WHERE created_at < ?
        AND hash NOT IN (SELECT value FROM settings WHERE name = 'current_build')
        AND hash NOT IN (SELECT build FROM deploys ORDER BY id DESC LIMIT ${KEPT_DEPLOYS})
-       AND hash NOT IN (SELECT build FROM runs)`,
+       AND hash NOT IN (SELECT build FROM runs)
+       AND NOT EXISTS (SELECT 1 FROM outbox WHERE state <> 'delivered' AND event LIKE '%"droppedJob":{"build":"' || hash || '"%')`,
       [before],
     );
     const hashes = unused.map(({ hash }) => hash).filter((hash) => !needed.has(hash));

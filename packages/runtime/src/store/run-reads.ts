@@ -119,8 +119,9 @@ export function readLateInstance(
   return db.get(sql, [runId, taskId, deadline]);
 }
 
-export async function hasMissedSla(db: Queries, runId: string, taskId: string): Promise<boolean> {
-  return (await db.get("SELECT 1 FROM sla_misses WHERE run_id = ? AND task_id = ?", [runId, taskId])) !== undefined;
+export async function hasMissedSla(db: Queries, runId: string, taskIds: readonly string[]): Promise<boolean> {
+  const sql = `SELECT 1 FROM sla_misses WHERE run_id = ? AND task_id IN (${placeholders(taskIds)}) LIMIT 1`;
+  return (await db.get(sql, [runId, ...taskIds])) !== undefined;
 }
 
 export async function readPoolSizes(db: Queries): Promise<Map<string, number>> {

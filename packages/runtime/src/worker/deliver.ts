@@ -1,10 +1,12 @@
+import { decode } from "@taskflow/sdk/codec";
 import { type DeliveryState, DESTINATION, type Paced } from "@taskflow/sdk/delivery";
+import type { JobRecord } from "@taskflow/sdk/job-records";
 import { callTarget, resolveCallbacks } from "@taskflow/sdk/metadata";
 import type { CallbackEvent, CallbackTarget, ListenerEvent } from "@taskflow/sdk/notifier";
 import type { CallbackName, ListenerMethod } from "@taskflow/sdk/states";
 import type { Calls, Delivered, StoredEvent } from "../runners/types.js";
 import { runLog, type LogId } from "../logs/types.js";
-import { cancelLeftJobs } from "./left-jobs.js";
+import { cancelJobs, cancelLeftJobs } from "./left-jobs.js";
 import { paramsOf } from "./params.js";
 import { retryAfterOf } from "./retry-after.js";
 import { WorkScope } from "./scope.js";
@@ -72,11 +74,13 @@ export async function deliver(
 
 async function prepare(
   around: Surroundings,
-  { to, event: { leavesJobs, time, intervalStart, startedAt, reopenings = 0, ...event } }: Request,
+  { to, event: { leavesJobs, droppedJob, time, intervalStart, startedAt, reopenings = 0, ...event } }: Request,
 ): Promise<{ receivers: (CallbackTarget | undefined)[]; createEvent(): CallbackEvent }> {
   const task = event.taskId === undefined ? undefined : around.plan(event.dagId).find(event.taskId)?.manifest;
   let receivers: (CallbackTarget | undefined)[];
-  if (to === "listener") {
+  if (droppedJob) {
+    receivers = [() => cancelJobs(around, event.dagId, [decode(droppedJob.record) as JobRecord])];
+  } else if (to === "listener") {
     const { listeners = [] } = await around.config();
     receivers = listeners.map((listener) => {
       const method = listener[event.type as ListenerMethod]?.bind(listener) as CallbackTarget | undefined;

@@ -13,9 +13,12 @@ export async function cancelLeftJobs(around: Surroundings, event: StoredEvent): 
   const records = entries.filter(({ kind }) => kind === "job").map(({ value }) => decode(value) as JobRecord);
   // The instance may have been cleared since the event, and have started other jobs.
   const left = records.filter((record) => !record.finished && record.attempt <= attempt);
-  if (left.length === 0) return;
+  if (left.length > 0) await cancelJobs(around, dagId, left);
+}
+
+export async function cancelJobs(around: Surroundings, dagId: string, records: readonly JobRecord[]): Promise<void> {
   // Each kind of job is registered as its file loads.
   await around.dag(dagId);
-  const outcomes = await Promise.allSettled(left.map(cancelRecordedJob));
+  const outcomes = await Promise.allSettled(records.map(cancelRecordedJob));
   for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
 }

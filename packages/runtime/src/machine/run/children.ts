@@ -23,21 +23,34 @@ function triggersAmong(plan: DagPlan, spans: readonly Span[], mustWait: boolean)
 }
 
 /** For a run that is winding down. A teardown's child goes on. */
-export function* cancelChildren({ id, plan }: RunRecord): Routine {
-  const tasks = plan.tasks.filter(({ manifest }) => manifest.role !== "teardown").map((task) => wholeTask(task.id));
-  const nodes = triggersAmong(plan, tasks, true);
+export function* cancelChildren(record: RunRecord): Routine {
+  const tasks = record.plan.tasks.filter(({ manifest }) => manifest.role !== "teardown");
+  yield* cancelChildrenOf(
+    record,
+    tasks.map(({ id }) => wholeTask(id)),
+  );
+}
+
+export function* cancelChildrenOf({ id, plan }: RunRecord, spans: readonly Span[]): Routine {
+  const nodes = triggersAmong(plan, spans, true);
   if (nodes.length > 0) yield* ask("cancelChildren", id, nodes);
 }
 
 /**
  * Only a clear makes a node start a new child; in a rerun of only the failures, a failed node keeps its child. Other edits
- * reset a waiting node only when its params are being replaced, so they cancel its child.
+ * reset a waiting node only when its params are being replaced, so they cancel its child. A node waits by the plan
+ * from `before` the edit, and `plan` may lack it.
  */
-export function childrenStep(plan: DagPlan, reset: readonly StoredSpan[], command: Command): ChildrenStep | undefined {
+export function childrenStep(
+  before: DagPlan,
+  plan: DagPlan,
+  reset: readonly StoredSpan[],
+  command: Command,
+): ChildrenStep | undefined {
   const isClear = command.type === "clear";
   const repairs = isClear && command.rerunId !== undefined && command.onlyState === "failed";
   const cleared = isClear ? reset.filter(({ state }) => !repairs || state !== "failed") : [];
-  const cancelled = triggersAmong(plan, isClear ? cleared : reset.filter(({ state }) => state === "waiting"), true);
+  const cancelled = triggersAmong(before, isClear ? cleared : reset.filter(({ state }) => state === "waiting"), true);
   const released = triggersAmong(plan, cleared, false);
   return cancelled.length + released.length > 0 ? { cancelled, released } : undefined;
 }

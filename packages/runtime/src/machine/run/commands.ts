@@ -2,10 +2,11 @@
 import { isTaskflowError, TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal } from "@taskflow/sdk/states";
 import { ask, type RoutineGroup, nextCommit, operate, type Routine } from "../routines.js";
-import type { Command, CommandResult, Reply } from "../types.js";
+import type { BuiltDag, Command, CommandResult, Reply } from "../types.js";
 import { approve } from "./approvals.js";
 import type { Deadlines } from "./deadlines.js";
-import { rewrite, stepsOf } from "./edit-steps.js";
+import { droppedJobs } from "./dropped-jobs.js";
+import { continuedTasks, rewrite, stepsOf } from "./edit-steps.js";
 import { type Changes, type EditCommand, NO_CHANGE, planEdit, planSpread } from "./edits.js";
 import type { Execution } from "./execution.js";
 import type { FailedItem } from "./group-items.js";
@@ -128,10 +129,10 @@ export class Commands {
     const running = yield* this.#unload();
     const edit = yield* planEdit(record, target, command, slice);
     if (edit.isEmpty) return edit.result;
-    const steps = yield* stepsOf({ ...target, row: record.row }, command, edit, slice);
+    const steps = yield* stepsOf(record, target.plan, command, edit, slice);
     if (isFinal(record.row.state)) yield* operate("keepOutcome", record.id);
     else yield* run.deadlines.checkPassedSlas();
-    yield* this.#stopAttempts(running, edit);
+    yield* this.#stopWork(running, edit, target, continuedTasks(record, target.plan, command, edit));
     run.rememberEnding();
     reopen(record, target, command);
     record.spentRetries.forget(edit.reset);
@@ -147,8 +148,8 @@ export class Commands {
     yield* operate("beginSpreading", record.id);
     const changes = yield* planSpread(record, slice);
     if (changes.reset.length + changes.stale.length > 0) {
-      const steps = yield* stepsOf(record, { type: "spread" }, changes, slice);
-      yield* this.#stopAttempts(running, changes);
+      const steps = yield* stepsOf(record, record.plan, { type: "spread" }, changes, slice);
+      yield* this.#stopWork(running, changes);
       record.save();
       yield* rewrite(record, steps);
     }
@@ -164,8 +165,8 @@ export class Commands {
     if (record.row.stopping === null) {
       const changes = yield* planRetry(record, items, slice);
       const clear = { type: "clear", taskId: items[0]!.group.id, mapIndex: [], downstream: false } as const;
-      const steps = yield* stepsOf(record, clear, changes, slice);
-      yield* this.#stopAttempts(running, changes);
+      const steps = yield* stepsOf(record, record.plan, clear, changes, slice);
+      yield* this.#stopWork(running, changes);
       countRetry(record, items, changes.reset);
       yield* rewrite(record, steps);
     }
@@ -180,13 +181,21 @@ export class Commands {
   }
 
   /**
-   * Aborts the attempts whose instances are reset or marked. The rows of the others are written from memory when they end.
-   * `running` is from `#unload`, so some of those may have ended since.
+   * Aborts the attempts whose instances are reset or marked, and cancels the `droppedJobs`. The rows of the other attempts
+   * are written from memory when they end. `running` is from `#unload`, so some of those may have ended since.
    */
-  *#stopAttempts(running: readonly Instance[], { reset, marked, stale }: Changes): Routine {
+  *#stopWork(
+    running: readonly Instance[],
+    changes: Changes,
+    target: BuiltDag = this.run.record,
+    continued: readonly string[] = [],
+  ): Routine {
     const { run } = this;
+    const { record } = run;
+    const { reset, marked, stale } = changes;
     const ended = among(running, [...reset, ...marked]);
     yield* run.abandon((instance) => ended.has(instance));
+    if (record.config.outsideJobs) record.emit(yield* droppedJobs(record, target, reset, continued));
     for (const instance of among(run.running, stale)) instance.makeStale();
     const replaced = running.length > 0 ? outline([...reset, ...marked, ...stale]) : [];
     for (const instance of running) if (!ended.has(instance)) instance.outlive(replaced);

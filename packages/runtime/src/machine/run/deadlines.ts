@@ -2,6 +2,7 @@
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
 import type { DagPlan, TaskPlan } from "../../graph/plan.js";
 import { listOf, readsOf } from "../../graph/reads.js";
+import { idsOf } from "../../graph/renames.js";
 import { ask, type Routine, type RoutineGroup, sleepUntil } from "../routines.js";
 import { slaNotices } from "./notices.js";
 import type { RunRecord } from "./record.js";
@@ -75,7 +76,7 @@ export class Deadlines {
     const { task } = sla;
     const task_id = task?.id ?? "";
     const { state, attempt } = task ? yield* stateAt(record, task, deadline) : { state: record.row.state, attempt: 0 };
-    const isMiss = !isFinal(state) && !(yield* ask("hasMissedSla", run_id, task_id));
+    const isMiss = !isFinal(state) && !(yield* ask("hasMissedSla", run_id, idsOf(record.plan, task_id)));
     (this.#checked ??= new Set()).add(sla);
     if (!isMiss || this.#missed?.has(task_id)) return;
     (this.#missed ??= new Set()).add(task_id);

@@ -133,7 +133,9 @@ export class Delivery {
     const done = JSON.parse(event.done) as Delivered["done"];
     let result: Delivered;
     try {
-      result = yield* ask("deliver", sender.build, { to: event.receiver, event: sender.complete(event), done, turn });
+      const whole = sender.complete(event);
+      const build = whole.droppedJob?.build ?? sender.build;
+      result = yield* ask("deliver", build, { to: event.receiver, event: whole, done, turn });
     } catch (error) {
       return { done, error: errorInfo(error) };
     }

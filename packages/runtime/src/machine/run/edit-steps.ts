@@ -3,6 +3,7 @@
  * turn, and whoever owns the run after a crash finishes it before anything runs.
  */
 import { mapKey } from "../../graph/map-key.js";
+import type { DagPlan } from "../../graph/plan.js";
 import { idsOf } from "../../graph/renames.js";
 import { advance, chunksOf, type Span, taskIdsOf } from "../../graph/spans.js";
 import type { Ending } from "../../graph/types.js";
@@ -29,18 +30,24 @@ type Step =
  * Resuming a run that has not ended only continues an instance that was interrupted or waits for a retry. So the tasks
  * that follow no other reset task are `continued`.
  */
+export function continuedTasks({ row }: NewRun, plan: DagPlan, command: Command, { reset }: Changes): string[] {
+  if (command.type !== "resume" || row.ended_at !== null) return [];
+  const resetTasks = new Set(taskIdsOf(reset));
+  return [...resetTasks].filter((id) => plan.find(id)?.upstream.every((upstream) => !resetTasks.has(upstream.id)));
+}
+
+/** `run` is as it was before the edit, and `plan` is the one with which it goes on. */
 export function* stepsOf(
-  { row, plan }: NewRun,
+  run: NewRun,
+  plan: DagPlan,
   command: Command,
   edit: Changes,
   slice: number,
 ): Routine<EditStepRow[]> {
-  const resetTasks = new Set(taskIdsOf(edit.reset));
-  const continues = (taskId: string): boolean =>
-    command.type === "resume" &&
-    row.ended_at === null &&
-    !plan.find(taskId)?.upstream.some(({ id }) => resetTasks.has(id));
-  const children = childrenStep(plan, edit.reset, command);
+  const { row } = run;
+  const continued = new Set(continuedTasks(run, plan, command, edit));
+  const continues = (taskId: string): boolean => continued.has(taskId);
+  const children = childrenStep(run.plan, plan, edit.reset, command);
   const rows: EditStepRow[] = [];
   const add = (step: Step): unknown => rows.push({ run_id: row.run_id, seq: rows.length, step: JSON.stringify(step) });
   function* addChunks(spans: Span[], stepOf: (chunk: Span[]) => Step): Routine {

@@ -72,7 +72,7 @@ export function* planEdit(run: NewRun, target: Target, command: EditCommand, sli
     if (moves) reset = [...reset, ...(yield* misfits(run, target, command, kept))];
     const value = command.type === "mark" ? yield* markedResult(plan, command, marked) : undefined;
     const result: CommandResult = {
-      ...listed(plan, [...marked, ...reset]),
+      ...listed(plan, [...marked, ...reset.filter(({ taskId }) => plan.find(taskId))]),
       ...((command.type === "mark" || marked.length > 0) && { marked: listed(plan, marked).total }),
       stale: listed(plan, stale),
       build: target.build,

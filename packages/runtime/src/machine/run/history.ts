@@ -7,6 +7,8 @@ import type { Change, RunGraph, Settled } from "../../graph/types.js";
 import type { ExpansionRow, InstanceRow } from "../../store/rows.js";
 import type { Cursor, InstancePage } from "../ports.js";
 import { ask, operate, type Routine } from "../routines.js";
+import { cancelChildrenOf } from "./children.js";
+import { droppedJobs } from "./dropped-jobs.js";
 import { blankRow, Instance } from "./instance.js";
 import type { RunRecord } from "./record.js";
 
@@ -97,13 +99,16 @@ export class History {
   /** For when the graph has finished: removes the items of a list that has shrunk, or of a map decided as a whole. */
   *dropUnreported(slice: number): Routine {
     const { record } = this;
-    for (const instance of this.unfinished.values()) {
-      if (instance.settled) continue;
+    const dropped = [...this.unfinished.values()].filter(({ settled }) => !settled);
+    const spans = dropped.map(({ task, mapIndex }) => ({ taskId: task.id, mapIndex, count: 1 }));
+    yield* cancelChildrenOf(record, spans);
+    if (spans.length > 0 && record.config.outsideJobs) record.emit(yield* droppedJobs(record, record, spans, []));
+    for (const instance of dropped) {
       instance.archive();
       record.output.remove("instances", instance.row);
     }
     this.unfinished.clear();
     if (this.#unreported === 0) return;
-    for (const spans of chunksOf(this.#pending!.all(), slice)) yield* operate("removePending", record.id, spans);
+    for (const chunk of chunksOf(this.#pending!.all(), slice)) yield* operate("removePending", record.id, chunk);
   }
 }

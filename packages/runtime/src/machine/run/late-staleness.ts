@@ -23,7 +23,7 @@ export function* staleLate(record: RunRecord, graph: RunGraph, slice: number): R
   const changes = yield* changesIn(stored, (lookup) => resetForOverruled(plan, lookup, overruled, pulls), slice);
   if (changes.stale.length > 0) {
     record.sawStale = true;
-    yield* rewrite(record, yield* stepsOf(record, { type: "spread" }, changes, slice));
+    yield* rewrite(record, yield* stepsOf(record, record.plan, { type: "spread" }, changes, slice));
   }
   if (!sawStale) return stored;
   const past = { pulls, hasEnded: true };

@@ -12,7 +12,16 @@ import type { BuiltDag } from "../types.js";
 /** The fields of an event that do not follow from its run. */
 export type Happening = Pick<
   StoredEvent,
-  "taskId" | "mapIndex" | "attempt" | "state" | "error" | "asset" | "leavesJobs" | "startedAt" | "reopenings"
+  | "taskId"
+  | "mapIndex"
+  | "attempt"
+  | "state"
+  | "error"
+  | "asset"
+  | "leavesJobs"
+  | "droppedJob"
+  | "startedAt"
+  | "reopenings"
 >;
 
 export interface Notice {

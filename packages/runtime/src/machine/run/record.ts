@@ -106,7 +106,7 @@ export class RunRecord implements BuiltDag, Sender {
     const { taskId, mapIndex, attempt } = event;
     const url = logUrl(this.facts.baseUrl, { runId, taskId, mapIndex, attempt });
     if (row.receiver === "listener") Object.assign(event, { time: row.created_at, intervalStart });
-    return Object.assign(event, { dagId, runId, params, logicalDate, logUrl: url });
+    return Object.assign(event, { dagId: event.droppedJob?.dagId ?? dagId, runId, params, logicalDate, logUrl: url });
   }
 
   /** Saves the row, and tells of its new state. `hasRun` is false for a run that ends while it is queued. */
