@@ -272,6 +272,8 @@ describe("http", () => {
     const { url, requests } = await startHttp();
     await expect(http({ url, headers: { a: "b\r\nX-Added: 1" } })).rejects.toThrow("line break");
     await expect(http({ url, path: template("users/{{ id }}/keys", { id: ".." }) })).rejects.toThrow('".."');
+    const dotted = template("users/{{ id | replace('.', '%2E') }}/keys", { id: ".." });
+    await expect(http({ url, path: dotted })).rejects.toThrow('".."');
     await expect(http({ url: "file:///notes.txt" })).rejects.toThrow("http://");
     await expect(http({ url, json: 1, body: "a" })).rejects.toThrow("only one");
     expect(requests).toEqual([]);

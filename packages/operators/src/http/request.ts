@@ -3,7 +3,7 @@ import { validateHeaderName } from "node:http";
 import { connection } from "@taskflow/sdk/connection";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Request as AnyRequest } from "@taskflow/sdk/http/send";
-import { escapeUrl } from "../escape.js";
+import { escapeUrl, urlValue } from "../escape.js";
 import { toFaithfulJson } from "../fragment.js";
 import { renderData, renderValue, toFragment, type Text } from "../template/template.js";
 import { basicAuthorization } from "@taskflow/sdk/http/credentials";
@@ -19,8 +19,8 @@ const invalid = (message: string): TaskflowError => new TaskflowError("invalid",
 /** A value that begins a whole URL is its base, and so is not encoded. */
 async function renderUrl(text: Text, isWhole = true): Promise<string> {
   const fragment = await toFragment(text);
-  // No encoding keeps these from moving up the path.
-  if (fragment.parts.some((part) => typeof part !== "string" && /^\.\.?$/.test(part.text()))) {
+  // No encoding keeps these from moving up the path, as a URL reads `%2E` as a dot.
+  if (fragment.parts.some((part) => typeof part !== "string" && /^(\.|%2e){1,2}$/i.test(urlValue(part)))) {
     throw invalid('A value in a URL cannot be "." or "..".');
   }
   return inUrl(fragment, isWhole ? fragment.parts[0] : undefined);
