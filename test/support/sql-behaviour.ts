@@ -59,9 +59,9 @@ export function sharedBehaviour(newDatabase: () => Promise<string>, contexts: Co
   it("gives any text back from every quoting context", async () => {
     await start();
     const query = `SELECT ${contexts.map(([expression], index) => `${expression} AS c${index}`).join(", ")}`;
-    const notConstants = awkwardText.filter((text) => !/^-?\d$|^\s*'.*'\s*$/s.test(text));
+    const notNumbers = awkwardText.filter((text) => !/^-?\d$/.test(text));
     const roundTrip = (tx: Queries) =>
-      fc.asyncProperty(notConstants, async (value) => {
+      fc.asyncProperty(notNumbers, async (value) => {
         const [row] = await tx(fill(query, value));
         expect(Object.values(row!)).toEqual(contexts.map(([, expected = "§"]) => expected.split("§").join(value)));
       });
@@ -110,6 +110,18 @@ export function sharedBehaviour(newDatabase: () => Promise<string>, contexts: Co
     await expect(db(fill("DELETE FROM t WHERE name NOT IN ('§')", "a', 'b"))).rejects.toThrow("reads several");
     expect(await ids(db(fill("SELECT id FROM t WHERE id IN § ORDER BY id", "(1, 3)")))).toEqual([1, 3]);
     expect(await db(fill("SELECT '§' AS x", "'a'"))).toEqual([{ x: "'a'" }]);
+    for (const code of [`"'%s'" % value`, `"'" ~ value ~ "'"`, 'other | default("now()")'])
+      await expect(db(fill(`UPDATE t SET name = {{ ${code} }}`, "a")), code).rejects.toThrow("where Airflow reads SQL");
+  });
+
+  it("stores and finds a template's data that looks like SQL", async () => {
+    await start();
+    for (const [index, text] of ["'Heroes'", "sum(A1:A3)", "(select one)", "rock', 'roll"].entries()) {
+      await db(fill(`INSERT INTO t (id, name) VALUES (${10 + index}, §)`, text));
+      expect(await db.run(fill("UPDATE t SET id = id + 10, name = § WHERE name = §", text))).toBe(1);
+      expect(await ids(db(fill("SELECT id FROM t WHERE name IN ('§', 'none')", text)))).toEqual([20 + index]);
+    }
+    expect(await db(fill("SELECT id FROM t WHERE id = 0 AND name > §", "Date(s) of birth"))).toEqual([]);
   });
 
   it("does not double the quotes that a template has doubled for Airflow", async () => {

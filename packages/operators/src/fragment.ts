@@ -28,6 +28,12 @@ export interface Hole {
   hints?: Hints;
 }
 
+/** Whether a value's text starts as a string literal of its template does, up to that literal's `%s` or `{}`. */
+export function startsWithLiteral({ value, hints }: Hole): boolean {
+  const starts = hints?.literals.map((literal) => literal.replace(/[%{].*/s, "")) ?? [];
+  return typeof value === "string" && starts.some((start) => start !== "" && value.startsWith(start));
+}
+
 /** A piece of a command or query, as `sql.raw` and `bash.raw` give. It may be put into another. */
 export class Fragment {
   /** Strings are the author's own text. */
@@ -104,7 +110,7 @@ function lossOf(value: unknown, written: unknown): string | undefined {
   if (typeof written === "number" && !Number.isFinite(written)) {
     return `is ${written}, which JSON cannot hold. Pass null or a string.`;
   }
-  if (value !== null && written === null) return "is an invalid date, or another object whose JSON is null.";
+  if (value instanceof Date && written === null) return "is an invalid date.";
   if (value instanceof Promise) return "is a promise. Put `await` before it.";
   if (value instanceof Uint8Array) return "is bytes, which have no text. Decode them, or encode them as base64.";
   if (!isOpaque(written)) return undefined;

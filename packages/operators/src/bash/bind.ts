@@ -29,7 +29,8 @@ function isEscapeAt({ quoting, document }: Site, { from, to }: Replacement): boo
   if (quoting === "single") return from === "'" && (to === `'\\''` || to === `'"'"'`);
   if (to !== `\\${from}` || from.length > 1 || document === "literal") return false;
   if (quoting === "double") return (document ? /[$`\\]/ : /[$`\\"]/).test(from);
-  return quoting === "ansi" ? /['"\\]/.test(from) : quoting === "none";
+  // These characters need no escape in the shell, so theirs is meant for a program such as `grep` or `sed`.
+  return quoting === "ansi" ? /['"\\]/.test(from) : quoting === "none" && !/[\w./:,=+%@^-]/.test(from);
 }
 
 /** Whether a template builds an option with its argument, or a word with its quotes, from a string literal. */

@@ -189,6 +189,12 @@ describe("a value in a shell command", () => {
     expect(await run('printf %s. {{ "--day=" ~ value }} "{{ "-n " ~ 1 }}"', "a b")).toBe("--day=a b.-n 1.");
   });
 
+  it("keeps data in quotes, and an escape that is not meant for the shell", async () => {
+    expect(await run(`printf %s {{ value | replace('"', "'") }}`, '"a"')).toBe("'a'");
+    expect(await run(String.raw`printf %s {{ value | replace(".", "\\.") }}`, "a.b")).toBe("a\\.b");
+    await expect(run(String.raw`echo {{ value | replace(" ", "\\ ") }}`, "a b")).rejects.toThrow("remove that");
+  });
+
   it("is refused if it has no text", async () => {
     await expect(bash`rm -r /tmp/${undefined}`).rejects.toThrow(/undefined[^]*in: rm -r \/tmp\/<value>/);
     await expect(bash`echo ${["a", null]}`).rejects.toThrow("null");

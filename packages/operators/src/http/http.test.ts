@@ -85,6 +85,21 @@ describe("http", () => {
     expect(requests.map(({ body }) => body)).toEqual(["c=4&c=5", '{"a":1}']);
   });
 
+  it("sends data that only resembles a mistake", async () => {
+    const { url, requests } = await startHttp(() => "");
+    const path = template("?{{ a }}&q=title:{{ b }}&{{ c }}=1&dir={{ d | urlencode }}", {
+      a: "YQ==",
+      b: "?a=b",
+      c: "a=b",
+      d: ".",
+    });
+    await http({ url, path, json: { filter: new (class Filter {})(), none: { toJSON: () => null } } });
+    expect(requests[0]).toMatchObject({
+      url: "/?YQ%3D%3D&q=title:%3Fa%3Db&a%3Db=1&dir=.",
+      body: '{"filter":{},"none":null}',
+    });
+  });
+
   it("reads a body by its type, charset and encoding", async () => {
     const answers: Record<string, [Record<string, string>, Buffer | string]> = {
       "/russian": [{ "content-type": "text/plain; charset=windows-1251" }, Buffer.from([0xe4, 0xe0])],

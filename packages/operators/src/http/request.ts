@@ -19,8 +19,10 @@ const invalid = (message: string): TaskflowError => new TaskflowError("invalid",
 /** A value that begins a whole URL is its base, and so is not encoded. */
 async function renderUrl(text: Text, isWhole = true): Promise<string> {
   const fragment = await toFragment(text);
+  const query = fragment.parts.findIndex((part) => typeof part === "string" && part.includes("?"));
+  const path = query < 0 ? fragment.parts : fragment.parts.slice(0, query);
   // No encoding keeps these from moving up the path, as a URL reads `%2E` as a dot.
-  if (fragment.parts.some((part) => typeof part !== "string" && /^(\.|%2e){1,2}$/i.test(urlValue(part)))) {
+  if (path.some((part) => typeof part !== "string" && /^(\.|%2e){1,2}$/i.test(urlValue(part)))) {
     throw invalid('A value in a URL cannot be "." or "..".');
   }
   return inUrl(fragment, isWhole ? fragment.parts[0] : undefined);

@@ -1,7 +1,7 @@
 /** Renders a template that is a request's `body`, so that its values stay values in the body's media type. */
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { escapeOnce, htmlValue, urlValue, type IsEscape } from "../escape.js";
-import type { Fragment, Hole } from "../fragment.js";
+import { startsWithLiteral, type Fragment, type Hole } from "../fragment.js";
 import { toFragment, type Text } from "../template/template.js";
 
 const SPELLS_FIELDS =
@@ -21,19 +21,22 @@ export async function renderBody(body: Text, contentType: string): Promise<strin
 /** Percent-encodes the values of a URL or a form, but for `base`. */
 export function inUrl({ parts }: Fragment, base?: Fragment["parts"][number]): string {
   let written = "";
-  for (const part of parts) {
+  for (const [index, part] of parts.entries()) {
     if (typeof part === "string") written += part;
     else if (part === base) written += part.text();
-    else if (spellsFields(part, written)) throw new TaskflowError("invalid", SPELLS_FIELDS);
+    else if (spellsFields(part, written, parts[index + 1])) throw new TaskflowError("invalid", SPELLS_FIELDS);
     else written += urlValue(part);
   }
   return written;
 }
 
-/** Whether a value holds `name=value` where a field's name belongs, or starts a field of its own. */
-function spellsFields({ value }: Hole, before: string): boolean {
-  if (typeof value !== "string" || before.endsWith("=")) return false;
-  return (/[?&]$/.test(before) ? /^[^=]+=/ : /^[?&][\w.[\]-]+=/).test(value);
+/** Whether a value holds `name=value` where a field's name belongs, or the template has built it to start a field. */
+function spellsFields(hole: Hole, before: string, next: string | Hole | undefined): boolean {
+  const { value } = hole;
+  if (typeof value !== "string" || before.endsWith("=") || (typeof next === "string" && next.startsWith("=")))
+    return false;
+  if (/[?&]$/.test(before)) return /^[^=]+=[^=]/.test(value);
+  return /^[?&][\w.[\]-]+=/.test(value) && startsWithLiteral(hole);
 }
 
 /** A CDATA section has no entities. A new section starts wherever a value could help to spell the end of one. */

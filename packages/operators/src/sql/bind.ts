@@ -1,6 +1,15 @@
 /** Puts a query's values into its text. Each becomes a literal or a quoted name, or is refused. None becomes code. */
 import { messageOf, TaskflowError } from "@taskflow/sdk/errors";
-import { cannotBind, HOLE, Identifier, markHoles, toFaithfulJson, type Fragment, type Hole } from "../fragment.js";
+import {
+  cannotBind,
+  HOLE,
+  Identifier,
+  markHoles,
+  startsWithLiteral,
+  toFaithfulJson,
+  type Fragment,
+  type Hole,
+} from "../fragment.js";
 import type { Dialect } from "./dialect.js";
 import { Constant, isList, literalOf } from "./literals.js";
 import { Place } from "./place.js";
@@ -98,7 +107,7 @@ class Binder {
     if (kind === "word" || kind === "name" || namesSomething) {
       return this.at(token, () => quoteName(token, parts, this.dialect, USE_IDENT));
     }
-    if (this.place.opener === "IN" && parts.holes.some(spellsStrings)) {
+    if (this.place.opener === "IN" && this.place.isAlone && parts.holes.some(spellsStrings)) {
       this.refuse(token, `This would be one string, where Airflow reads several. Write IN ({{ list | join(", ") }}).`);
     }
     const value = this.at(token, () => readQuoted(token, parts, this.dialect));
@@ -138,7 +147,7 @@ class Binder {
     const keyword = place.near(place.isAlone ? -2 : -1);
     const members = keyword === "IN" && (items ?? printedList(hole, place.isAlone));
     if (members) return this.membership(token, members);
-    if (spellsSql(hole)) {
+    if ((place.isBound || startsWithLiteral(hole)) && spellsSql(hole)) {
       this.refuse(
         token,
         `This would be a string, where Airflow reads SQL. For a string, write its quotes around the braces, as in '{{ x }}'. For trusted SQL, add "| raw".`,

@@ -88,6 +88,12 @@ export class Place {
     return opens && AFTER_CONDITION.test(this.near(1));
   }
 
+  /** Whether it follows `<`, `>`, `!=` or the like, where a string that was meant as SQL could match every row. */
+  get isBound(): boolean {
+    const operator = this.near(-1) === "=" ? this.near(-2) : this.near(-1);
+    return /^([<>!]|BETWEEN)$/.test(operator) || this.position === this.endsBetween;
+  }
+
   /** Whether people put a column here far more often than a constant, which the database would take all the same. */
   get isUsuallyColumn(): boolean {
     if (BEFORE_CONSTANT.test(this.near(-1)) || this.opener === "IN") return false;

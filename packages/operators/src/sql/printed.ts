@@ -21,7 +21,7 @@ const SQL = new RegExp(
   [
     String.raw`(?:(?:date|timestamp(?:tz)?|interval) )?${STRING}(?:::\w+|\s*,\s*${STRING})*$`,
     String.raw`(?:current_(?:date|time|timestamp)|localtimestamp)(?:$|\s*[-+:(])`,
-    String.raw`(?:${FUNCTION})\(.*\)`,
+    String.raw`(?:${FUNCTION})\(.*\)(?:$|\s*[-+*/:|]| at time zone )`,
     String.raw`\(\s*select\s.*\)$`,
   ]
     .map((form) => `^${form}`)

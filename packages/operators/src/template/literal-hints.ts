@@ -21,10 +21,22 @@ function assignedIn({ body }: Source): Map<string, Expression[]> {
   return found;
 }
 
+/** The name of the filter or method that a node calls. */
+function calledBy(node: Node): string | undefined {
+  if (node.type === "filter") return node.name;
+  return node.type === "call" && node.callee.type === "attribute" ? node.callee.name : undefined;
+}
+
+/** The arguments that steer a call, such as those of `replace` or `split`. Those of `default` and `get` may be its result. */
+function settingsOf(node: Node): Node[] {
+  if (node.type !== "filter" && node.type !== "call") return [];
+  return /^(d|default|get)$/.test(calledBy(node) ?? "") ? [] : node.args.map(({ value }) => value);
+}
+
 /** The arguments of `| replace`, `.replace()` or `| map("replace")`, if both are literals. */
 function replacementOf(node: Node): Replacement[] {
   if (node.type !== "filter" && node.type !== "call") return [];
-  const called = node.type === "filter" ? node.name : node.callee.type === "attribute" && node.callee.name;
+  const called = calledBy(node);
   const texts = node.args.map(({ value }) => literalText(value));
   const [name, from, to] = called === "map" ? texts : [called, ...texts];
   return name === "replace" && from && to ? [{ from, to }] : [];
@@ -38,8 +50,9 @@ export function hintsOf(expression: Expression, source: Source): Hints {
   for (const node of nodes) {
     if (node.type === "name") for (const more of flatten(assignedIn(source).get(node.name) ?? [])) nodes.add(more);
   }
+  const settings = new Set([...nodes].flatMap(settingsOf));
   hints = {
-    literals: [...nodes].flatMap((node) => literalText(node) || []),
+    literals: [...nodes].flatMap((node) => (!settings.has(node) && literalText(node)) || []),
     replacements: [...nodes].flatMap(replacementOf),
   };
   known.set(expression, hints);
