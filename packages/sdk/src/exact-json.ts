@@ -76,7 +76,10 @@ export function isOpaque(value: unknown): value is object {
   if (typeof value !== "object" || value === null || Array.isArray(value)) return false;
   const prototype: unknown = Object.getPrototypeOf(value);
   if (prototype === null || Object.getPrototypeOf(prototype) === null) return false;
-  return value instanceof Error || Object.keys(value).length === 0;
+  if (value instanceof Error) return true;
+  if (Object.keys(value).length > 0) return false;
+  // An instance of an ordinary class may just have none of its optional fields.
+  return Object.prototype.toString.call(value) !== "[object Object]" || String(value.constructor).includes(".#");
 }
 
 /** Turns a `bigint` into a number if that prints with the same digits, as 10^20 does. Any other value stays. */

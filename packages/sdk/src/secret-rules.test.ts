@@ -8,6 +8,9 @@ describe("secret rules", () => {
     ["user: etl\n  password: 'FAKE1 x'\ntoken: required", ["FAKE1 x"]],
     ["[default]\naws_secret_access_key = FAKE1x\nregion = eu", ["FAKE1x"]],
     ["Authorization: Bearer FAKE1x", ["FAKE1x"]],
+    ["token_url: https://a.test/v2\nsecretName: tls-v2\ntoken_ttl: 15m\nwebhook_url: FAKE1x", ["FAKE1x"]],
+    ["Secretary: O'Brien\nTokenization: BPE2\n--token-file /etc/t1", []],
+    ["password: ${DB_PASSWORD}\ntoken: {{ token }}\nsecrets: {}\npwd: ''\npass: # none", []],
     ["--user etl --password FAKE1x --no-password -v", ["FAKE1x"]],
     ['{"auth": "Bearer FAKE1xFAKE1xFAKE1x"}', ["FAKE1xFAKE1xFAKE1x"]],
   ])("finds the secret in the settings %j", (text, secrets) => {

@@ -34,6 +34,10 @@ const SETTING = /(?<![\w.-])([\w.-]{1,60})=(?:\{([^}]{1,2048})\}|'([^']{1,2048})
 /** A line `name: value` of YAML or of headers, `name = value` of an INI file, or the option `--name value`. */
 const SPACED_SETTING =
   /(?:^[ \t-]{0,40}([\w.-]{1,60})(?::| +=) +|(?<!\S)--([\w-]{1,60}) +(?!-))(?:(?:Bearer|Basic|Token) +)?(?:"([^"\n]{1,2048})"|'([^'\n]{1,2048})'|(\S+))/gm;
+/** Names in a `SPACED_SETTING` that only tell about a secret, or have a secret's word by chance. */
+const ABOUT_SECRET = /token[-_.]?(ur[li]|endpoint)$|(file|dir|name|type|ttl|timeout)$|secretar|tokeniz/i;
+/** What stands in a `SPACED_SETTING` in place of a value. */
+const PLACEHOLDER = /^(\$\{\w+\}|\{\{( .* \}\})?|\{\}|\[\]|''|""|#)$/;
 /** A token with its scheme, as an Authorization header has it. */
 const BEARER = /^Bearer ([\w.~+/=-]{16,})$/g;
 
@@ -87,9 +91,9 @@ function secretSettings(text: string): string[] {
   return [
     ...settings.filter(([, name]) => isSecretName(name!) || name === "sig").map((found) => found.slice(2).join("")),
     ...[...text.matchAll(SPACED_SETTING)]
-      .filter(([, line, option]) => isSecretName(line ?? option!))
+      .filter(([, line, option]) => isSecretName(line ?? option!) && !ABOUT_SECRET.test(line ?? option!))
       .map((found) => found.slice(3).join(""))
-      .filter((value) => !ORDINARY.test(value)),
+      .filter((value) => !ORDINARY.test(value) && !PLACEHOLDER.test(value)),
     ...[...text.matchAll(BEARER)].map(([, token]) => token!),
     ...[...text.matchAll(SLACK_TOKEN)].map(([, token]) => token!),
     ...[...text.matchAll(PRIVATE_KEY)].map(([, body]) => body!.trim()),

@@ -21,7 +21,14 @@ describe("variable", () => {
 
   it("refuses a value that JSON would change", async () => {
     enterTask();
-    for (const value of [undefined, NaN, { a: new Map() }, new Error("x")])
+    class Sealed {
+      readonly #text = "a";
+      toString(): string {
+        return this.#text;
+      }
+    }
+    await variable.set("v", new (class Filter {})());
+    for (const value of [undefined, NaN, { a: new Map() }, new Error("x"), /a/, new Sealed()])
       await expect(variable.set("v", value)).rejects.toThrow("JSON");
   });
 
