@@ -178,6 +178,21 @@ test("a file may have its own require and module", async () => {
   expect((await callTask(project, "a")).result).toEqual([[7], "function"]);
 });
 
+test("a require whose cache is emptied loads its file anew", async () => {
+  const project = createProject({
+    "lib/data.json": "[7]",
+    "dags/a.ts": dagFile(
+      "a",
+      `const first = require("../lib/data.json");
+      delete require.cache[require.resolve("../lib/data.json")];
+      return first === require("../lib/data.json");`,
+      'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);',
+    ),
+  });
+  await built(project);
+  expect((await callTask(project, "a")).result).toBe(false);
+});
+
 test("task libraries and classes that are not exported travel in the bundle", async () => {
   const project = createProject({
     "node_modules/warehouse/package.json": JSON.stringify({

@@ -27,5 +27,8 @@ export function ownRequireOf(source: ts.SourceFile): OwnRequire | undefined {
   visit(source);
   const isPlain = (use: ts.Identifier): boolean =>
     (ts.isCallExpression(use.parent) || ts.isPropertyAccessExpression(use.parent)) && use.parent.expression === use;
+  // Code that empties `require.cache` wants a file loaded anew, which a bundle cannot do.
+  if (uses.some(({ parent }) => ts.isPropertyAccessExpression(parent) && parent.name.text === "cache"))
+    return undefined;
   return uses.every(isPlain) ? { creation: declaration.initializer!, names: [name, ...uses] } : undefined;
 }
