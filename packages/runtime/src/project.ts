@@ -1,7 +1,7 @@
-import { existsSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
+import { existsSync } from "node:fs";
 import path from "node:path";
 import { CONFIG_NAMES } from "@taskflow/sdk/config-names";
+import { readEnvFile } from "./env-file.js";
 
 /** Where a project's files are. All paths are absolute. */
 export interface Project {
@@ -48,9 +48,7 @@ export function findProject(cwd: string = process.cwd(), manifest?: string): Pro
   const root = manifest === undefined ? findRoot(path.resolve(cwd)) : rootForBuild(path.resolve(cwd), manifest);
   const envFile = path.join(root, ".env");
   if (existsSync(envFile)) {
-    const { parse } = createRequire(import.meta.url)("dotenv") as typeof import("dotenv");
-    const values = parse(new TextDecoder().decode(readFileSync(envFile)));
-    for (const [name, value] of Object.entries(values)) process.env[name] ??= value;
+    for (const [name, value] of Object.entries(readEnvFile(envFile))) process.env[name] ??= value;
   }
   const { TASKFLOW_HOME, TASKFLOW_DATABASE_URL, TASKFLOW_BROKER_URL } = process.env;
   return {
