@@ -1,10 +1,12 @@
 /** How one logical date stands for a DAG with `perDate`. The timetable acts on it, and `asset-waits.ts` puts it in words. */
 import { type AssetCondition, type AssetTerm, missingOf, urisOf } from "@taskflow/sdk/assets";
-import { isFinal } from "@taskflow/sdk/states";
+import { isFinal, type TaskState } from "@taskflow/sdk/states";
 import type { Builds } from "../builds/builds.js";
+import { findByAnyId, idsOf } from "../graph/renames.js";
 import { type DatedEvent, type DateRow, latestEvents } from "../store/asset-dates.js";
 import type { Database } from "../store/database.js";
-import { readRun } from "../store/run-reads.js";
+import type { RunRow } from "../store/rows.js";
+import { readRun, readRunOn } from "../store/run-reads.js";
 import { taskState } from "./layout.js";
 
 export interface DateStore {
@@ -32,6 +34,18 @@ const RUNNING =
   "SELECT 1 FROM instances WHERE run_id = ? AND task_id = ? AND state = 'running' ORDER BY map_key DESC LIMIT 1";
 const HELD = "SELECT 1 FROM held_updates WHERE run_id = ? AND task_id = ? LIMIT 1";
 
+/** The state of a task in `newer`, a later run for the same date, if it has begun there and has not ended well. */
+async function stateOfRepeat(
+  { db, builds }: DateStore,
+  newer: RunRow,
+  taskIds: string[],
+): Promise<TaskState | undefined> {
+  const task = findByAnyId(await builds.plan(newer.build, newer.dag_id), taskIds);
+  if (!task) return undefined;
+  const { state, attempt } = await taskState(db, newer.run_id, task);
+  return attempt > 0 && state !== "success" && state !== "skipped" ? state : undefined;
+}
+
 export async function readDate(
   { db, builds }: DateStore,
   assets: AssetCondition,
@@ -47,7 +61,9 @@ export async function readDate(
     const run = await readRun(db, runId);
     if (!run) continue;
     latestUntil = Math.min(latestUntil, run.is_latest ? (run.latest_until ?? Infinity) : 0);
-    for (const task of (await builds.plan(run.build, run.dag_id)).tasks) {
+    const plan = await builds.plan(run.build, run.dag_id);
+    const newest = await readRunOn(db, run.dag_id, row.logical_date);
+    for (const task of plan.tasks) {
       const outlets = task.manifest.options.outlets?.filter((uri) => uris.includes(uri));
       if (!outlets?.length) continue;
       // A task that is under way has a running instance near its last, which spares counting them all at each update.
@@ -56,6 +72,9 @@ export async function readDate(
       // A run that has ended holds updates only if it was stopped.
       if (state === "success" && (await db.get(HELD, [runId, task.id])))
         state = run.ended_at === null ? "running" : "cancelled";
+      // A newer run, as from `backfill --rerun`, may have overwritten part of the data.
+      if (state === "success" && newest && newest.run_id !== runId)
+        state = (await stateOfRepeat({ db, builds }, newest, idsOf(plan, task.id))) ?? state;
       if (!isFinal(state)) for (const uri of outlets) updating.add(uri);
       else if (state !== "success")
         failed.push(

@@ -3,6 +3,7 @@ import { decode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import type { Created, MachineOptions, NewRun } from "../machine/types.js";
 import { bypassesCache } from "../store/cache.js";
+import { hasLaterSuccess } from "../store/dag-history.js";
 import { hasServer } from "../store/owners.js";
 import type { RunRow } from "../store/rows.js";
 import type { Loop } from "./loop.js";
@@ -35,9 +36,11 @@ export class Triggers {
     try {
       for (const { idempotencyKey } of requests) if (idempotencyKey !== undefined) checkKey(idempotencyKey);
       const resolved = await Promise.all(requests.map((request) => this.params.resolve(request)));
+      const superseded = await Promise.all(requests.map((request) => this.#isSuperseded(request)));
       const runs = resolved.map((each, at): NewRun => {
         const { manifest, plan } = each;
         const row = this.#rowOf(requests[at]!, each, executesThem ? this.options.owner : null);
+        if (superseded[at]) row.is_latest = 0;
         return { row, plan, config: manifest.config, bypassesCache: requests[at]!.bypassesCache };
       });
       return await this.loop.request("create", { runs });
@@ -75,6 +78,12 @@ export class Triggers {
     // It may have lost its owner together with its parent, and no server is there to adopt it.
     if (!created && executesIt && !adopts) await this.loop.request("adopt", { runId });
     return runId;
+  }
+
+  /** Whether a run with no next tick is for a date that its DAG has passed. A tick and a child go by their own dates. */
+  async #isSuperseded({ dagId, kind = "manual", logicalDate, latestUntil }: RunRequest): Promise<boolean> {
+    if (logicalDate === undefined || latestUntil !== undefined || (kind !== "manual" && kind !== "asset")) return false;
+    return hasLaterSuccess(this.store.db, dagId, logicalDate);
   }
 
   #rowOf(request: RunRequest, { manifest, params, given }: Resolved, owner: string | null): RunRow {

@@ -127,3 +127,13 @@ export const REPAIRED_BY = `CASE WHEN state IN ('failed', 'cancelled') THEN (
 /** Gives 1 for a row of `runs` that has a stale instance. */
 export const IS_STALE =
   "(SELECT 1 FROM instances WHERE instances.run_id = runs.run_id AND instances.stale = 1 LIMIT 1)";
+
+/** Holds for the row `later` of `runs` if it is for a date after `date`, and was not made ahead of that date. */
+export const isLaterThan = (date: string): string =>
+  `later.logical_date > ${date} AND later.logical_date <= later.started_at`;
+
+/** Whether a run of the DAG has succeeded for a date after `logicalDate`. */
+export async function hasLaterSuccess(db: Queries, dagId: string, logicalDate: number): Promise<boolean> {
+  const sql = `SELECT 1 FROM runs later WHERE later.dag_id = ? AND ${isLaterThan("?")} AND later.state = 'success' LIMIT 1`;
+  return (await db.get(sql, [dagId, logicalDate])) !== undefined;
+}

@@ -4,6 +4,7 @@ import type { AdmissionGroup, Operations } from "../machine/ports.js";
 import { OF_RUN } from "./asset-cursor.js";
 import { takeUpdateEvents } from "./asset-updates.js";
 import { releaseChildren } from "./children.js";
+import { isLaterThan } from "./dag-history.js";
 import { placeholders, type Transaction } from "./database.js";
 import { takePlaces } from "./group-places.js";
 import { IN_SPAN, spanParams } from "./instance-pages.js";
@@ -54,8 +55,8 @@ const CONTINUE = `UPDATE instances SET state = 'queued' WHERE ${IN_SPAN} AND ${h
  * up after a later one has succeeded. A run that was made ahead of its date does not count.
  */
 const SUPERSEDE = `UPDATE runs SET is_latest = 0 WHERE run_id = ? AND is_latest = 1 AND latest_until IS NULL AND EXISTS (
-  SELECT 1 FROM runs later WHERE later.dag_id = runs.dag_id AND later.logical_date > runs.logical_date
-    AND later.logical_date <= later.started_at AND (runs.ended_at IS NOT NULL OR later.state = 'success'))`;
+  SELECT 1 FROM runs later WHERE later.dag_id = runs.dag_id AND ${isLaterThan("runs.logical_date")}
+    AND (runs.ended_at IS NOT NULL OR later.state = 'success'))`;
 
 /** The queued runs that a pause of their DAG holds: those that its schedule made, and that nobody has opened again. */
 export const HELD_BY_PAUSE = `kind IN ('scheduled', 'asset') AND started_at IS NULL AND slas_from IS NULL

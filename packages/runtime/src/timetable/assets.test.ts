@@ -113,6 +113,36 @@ describe("perDate", () => {
     expect(await produce("a")).toEqual([1]);
   });
 
+  test("an asset lacks a date while a newer run of its producer is at that task, or has failed in it", async () => {
+    const gated = { id: "a", tasks: [{ ...GATE, options: { outlets: ["a"] } }] };
+    const { site, produce, waits } = await serving(gated, producer("b"), consumer);
+    const mark = async (at: number, state: "success" | "failed" | "skipped") => {
+      const runId = (await site.runs("a"))[at]!.run_id;
+      await site.scheduler.command(runId, { type: "mark", taskId: "gate", mapIndex: [], state, by: "test" });
+      await site.settle();
+    };
+    await produce("a", 1);
+    await mark(0, "success");
+    await produce("a", 1);
+    expect(await produce("b", 1)).toEqual([]);
+    await mark(1, "failed");
+    expect((await waits())[0]!.text).toContain("The task that updated a has not succeeded");
+    await mark(1, "skipped");
+    await site.moveTo("20T06:32");
+    expect(await produce("b")).toEqual([1]);
+  });
+
+  test("a run with no next tick is not the latest if one for a later date has succeeded", async () => {
+    const { site } = await serving({ id: "consumer", schedule: { assets: ["a"], perDate: true } });
+    for (const [at, date] of [2, 1, 3].map(day).entries()) {
+      const update = { uri: "a", logical_date: date, interval_start: date, metadata: null, created_at: Date.now() };
+      await saveUpdate(site.store.db, String(at), update);
+      await site.moveTo(`20T06:3${at + 1}`);
+    }
+    await site.scheduler.trigger({ dagId: "consumer", logicalDate: day(2) });
+    expect((await site.runs("consumer")).map((run) => run.is_latest)).toEqual([1, 0, 1, 0]);
+  });
+
   test("repairs wait for the date's run to end and then make one, under a new id too", async () => {
     const gated = { ...consumer, tasks: [GATE], maxActiveRuns: 1 };
     const { site, produce } = await serving(producer("a"), producer("b"), gated);
