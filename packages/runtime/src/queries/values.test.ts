@@ -29,3 +29,7 @@ it("writes a Temporal object as its ISO text", () => {
   const day: unknown = Object.create({ [Symbol.toStringTag]: "Temporal.PlainDate", toJSON: () => "2026-01-31" });
   expect(toJson({ day })).toEqual({ day: "2026-01-31" });
 });
+
+it("writes a boxed primitive as its value", () => {
+  expect(toJson([Object(1n), Object("ab"), Object(NaN), Object(false)])).toEqual(["1", "ab", "NaN", false]);
+});

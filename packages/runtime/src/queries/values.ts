@@ -1,4 +1,5 @@
 /** Stored values, as people and JSON see them. */
+import { isBoxedPrimitive } from "node:util/types";
 import { decode } from "@taskflow/sdk/codec";
 import { isTemporal } from "@taskflow/sdk/codec-builtins";
 import { TaskflowError } from "@taskflow/sdk/errors";
@@ -67,6 +68,7 @@ export function tryToJson(root: unknown, mostRepeats: number = MOST_REPEATS): un
 function leafJson(value: unknown): unknown {
   if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
   if (typeof value !== "object" || value === null) return value ?? null;
+  if (isBoxedPrimitive(value)) return leafJson(value.valueOf());
   if (value instanceof Date || value instanceof URL) return value.toJSON();
   if (isTemporal(value)) return (value as { toJSON(): string }).toJSON();
   if (value instanceof RegExp) return String(value);
