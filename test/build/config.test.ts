@@ -37,7 +37,7 @@ test("every mistake in the config is reported at its key, without its value", as
       "dags/a.ts": dagFile("a"),
       "taskflow.config.ts": config(`{
         paralelism: 2,
-        pools: { gpu: { slots: 1.5 }, cpu: { slots: 1, descripton: "" } },
+        pools: { gpu: { slots: 1.5 }, cpu: { slots: 1, descripton: "" }, huge: { slots: 3e9 } },
         listeners: [{ onTaskFaild() {} }],
         database: "mysql://kk:hunter2@localhost",
         retention: "a month",
@@ -50,13 +50,14 @@ test("every mistake in the config is reported at its key, without its value", as
     ["paralelism", "`paralelism` is not a config key."],
     ["slots", "`pools.gpu.slots` must be a whole number."],
     ["descripton", "`pools.cpu.descripton` is not a pool option."],
+    ["huge", "`pools.huge` is wrong. A pool's slots are a whole number from 0 to 2147483647."],
     ["onTaskFaild", "`listeners[0].onTaskFaild` is not a listener method."],
     ["database", "`database` must be a URL that starts with postgres:// or postgresql://."],
     ["retention", expect.stringContaining("`retention` must be a duration")],
     ["port", "`smtp.port` must be a whole number."],
     ["tasks", "`policies.tasks` is not a policy."],
   ]);
-  expect([found[0]?.fix, found[3]?.fix]).toEqual(['Did you mean "parallelism"?', 'Did you mean "onTaskFailed"?']);
+  expect([found[0]?.fix, found[4]?.fix]).toEqual(['Did you mean "parallelism"?', 'Did you mean "onTaskFailed"?']);
 });
 
 test.each([

@@ -47,7 +47,7 @@ it("prints through a server what it prints beside the store", async () => {
   const lines = [
     "dags list",
     "dags next sales --after 2026-01-01",
-    "runs list sales --limit 2",
+    "runs list sales --limit 2 --from 2020-01-01T06:00Z",
     `runs show ${runId}`,
     `runs resume ${runId} --dry-run`,
     `tasks clear ${runId} count --dry-run --json`,
@@ -67,6 +67,16 @@ it("prints through a server what it prints beside the store", async () => {
     expect(shown(there), args.join(" ")).toEqual(shown(here));
     expect(here.stdout || here.stderr).not.toMatch(/^$|\n\s+at /);
   }
+});
+
+it("stores no name that the API could not reach, and no text that PostgreSQL refuses", async () => {
+  const [pool, variable] = await Promise.all([
+    host.taskflow("pools", "set", "..", "1"),
+    host.taskflow("variables", "set", ".", "1"),
+  ]);
+  expect([pool.exitCode, variable.exitCode]).toEqual([2, 2]);
+  await expect(server.call("importVariables", { variables: { "..": "1" } })).rejects.toThrow("cannot name");
+  await expect(server.call("setPool", { name: "narrow", description: "a\0" })).rejects.toThrow("NUL");
 });
 
 it("follows a log past a moment in which the server is away", async () => {

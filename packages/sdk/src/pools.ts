@@ -1,5 +1,6 @@
 import { type Duration, formatDuration, parseDuration } from "./duration.js";
 import type { TaskSettings } from "./manifest.js";
+import { isSettingName, settingNameForm } from "./setting-names.js";
 import { DEFAULT_POOL } from "./states.js";
 
 /** At most `limit` attempts start in any `per` milliseconds. */
@@ -10,6 +11,21 @@ export interface Rate {
 
 /** The largest `slots` and `rate.limit` of a pool. */
 export const MOST_SLOTS: number = 2 ** 31 - 1;
+
+const LONGEST_NAME = 256;
+
+/** Why a pool cannot be stored, whether it comes from the config, a command or the API. */
+export function poolProblem(
+  name: string,
+  { slots, description = "" }: { slots?: number | undefined; description?: string | undefined },
+): string | undefined {
+  if (slots !== undefined && (!Number.isInteger(slots) || slots < 0 || slots > MOST_SLOTS))
+    return `A pool's slots are a whole number from 0 to ${MOST_SLOTS}.`;
+  if (!isSettingName(name, LONGEST_NAME)) return `A pool's name is ${settingNameForm(LONGEST_NAME)}.`;
+  if (description.includes("\0") || /\p{Cs}/u.test(description))
+    return "A pool's description must be valid Unicode without NUL.";
+  return undefined;
+}
 
 /** The pools that a task takes, each with its slots. Only a policy can give a task a `pool` beside its `pools`. */
 export function poolsOf({

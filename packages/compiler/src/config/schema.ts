@@ -1,8 +1,8 @@
-import type { Config, SignInConfig, SmtpConfig } from "@taskflow/sdk/config";
+import type { Config, PoolOptions, SignInConfig, SmtpConfig } from "@taskflow/sdk/config";
 import { DURATION_FORMS, parseDuration } from "@taskflow/sdk/duration";
 import { BUILT_IN_NAMES, FILTER_NAMES } from "@taskflow/sdk/jinja/names";
 import type { ConfigManifest, SignInManifest } from "@taskflow/sdk/manifest";
-import { MOST_SLOTS, toRate } from "@taskflow/sdk/pools";
+import { MOST_SLOTS, poolProblem, toRate } from "@taskflow/sdk/pools";
 import { type Grant, ROLES } from "@taskflow/sdk/roles";
 import { LISTENER_METHODS } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
@@ -57,6 +57,19 @@ const rate = only(
     per: z.custom((value) => Boolean(parseDuration(value)), must(`${DURATION_FORMS}, above zero`)),
   },
   "an option of a rate",
+);
+
+const pool = only({ slots: whole(0), rate: rate.optional(), description: text.optional() }, "a pool option");
+
+const pools = z.record(z.string(), pool, must("an object such as { gpu: { slots: 4 } }")).superRefine(
+  (given, context) => {
+    for (const [name, options] of Object.entries(given)) {
+      const problem = pool.safeParse(options).success && poolProblem(name, options as PoolOptions);
+      if (problem) context.addIssue({ code: "custom", path: [name], message: `is wrong. ${problem.slice(0, -1)}` });
+    }
+  },
+  // Without `when`, a mistake in one pool would hide those of the others.
+  { when: ({ value }) => typeof value === "object" && value !== null },
 );
 
 /** A listener may be an instance with state and helpers, so only a method named like an event can be a misspelt one. */
@@ -144,11 +157,7 @@ const KEYS: Record<keyof Config, z.ZodType> = {
   include: globs,
   buildEnv: z.array(text.regex(/^[^=\s*]+$/, must("a variable's name")), must('an array of names, such as ["STAGE"]')),
   newDags: z.enum(["active", "paused"], must('"active" or "paused"')),
-  pools: z.record(
-    z.string().min(1),
-    only({ slots: whole(0), rate: rate.optional(), description: text.optional() }, "a pool option"),
-    must("an object such as { gpu: { slots: 4 } }"),
-  ),
+  pools,
   parallelism: whole(1),
   policies: only({ dag: method.optional(), task: method.optional(), taskInstance: method.optional() }, "a policy"),
   listeners: z.array(listener, must("an array of listeners")),
@@ -215,12 +224,12 @@ async function checkMailTemplates({ smtp, templates }: Config): Promise<ConfigPr
 
 function manifestOf(config: Config): ConfigManifest {
   const listeners = LISTENER_METHODS.filter((name) => config.listeners?.some((each) => each[name]));
-  const pools = Object.entries(config.pools ?? {}).map(([name, { slots, description, rate }]) => [
+  const entries = Object.entries(config.pools ?? {}).map(([name, { slots, description, rate }]) => [
     name,
     { slots, description, ...(rate && { rate: toRate(rate) }) },
   ]);
   return {
-    pools: config.pools && Object.fromEntries(pools),
+    pools: config.pools && Object.fromEntries(entries),
     buildEnv: readBuildEnv(config.buildEnv),
     newDags: config.newDags,
     parallelism: config.parallelism,

@@ -1,5 +1,5 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { MOST_SLOTS, type Rate } from "@taskflow/sdk/pools";
+import { poolProblem, type Rate } from "@taskflow/sdk/pools";
 import { DEFAULT_POOL } from "@taskflow/sdk/states";
 import { suggest } from "@taskflow/sdk/suggest";
 import { liveOwnerIds } from "../store/owners.js";
@@ -13,7 +13,6 @@ import { allOf, isoTime, toInstanceRef, UNFINISHED } from "./sql.js";
 import { countWaiters, listWaits, sumWaiters, type TaskWait } from "./waits.js";
 
 const MOST_LISTED = 200;
-const LONGEST_NAME = 256;
 
 /** A pool whose waiting tasks are known, and whose waiting instances have not been counted. */
 export type PoolUsage = Omit<Pool, "waiting"> & { waits: TaskWait[] };
@@ -120,12 +119,8 @@ export async function setPool(
   name: string,
   { slots, description, rate, expected }: PoolChange,
 ): Promise<Pool> {
-  if (slots !== undefined && (!Number.isInteger(slots) || slots < 0 || slots > MOST_SLOTS)) {
-    throw new TaskflowError("invalid", `A pool's slots are a whole number from 0 to ${MOST_SLOTS}, not ${slots}.`);
-  }
-  if (name.length > LONGEST_NAME || !/^\P{Cc}+$/u.test(name)) {
-    throw new TaskflowError("invalid", `A pool's name is 1 to ${LONGEST_NAME} printable characters.`);
-  }
+  const problem = poolProblem(name, { slots, description });
+  if (problem) throw new TaskflowError("invalid", problem);
   await store.db.transaction(async (tx) => {
     const row = await tx.get<PoolRow>("SELECT * FROM pools WHERE name = ?", [name]);
     const present = row && settingsOf(row);

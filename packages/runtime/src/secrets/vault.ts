@@ -1,4 +1,5 @@
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { isSettingName, settingNameForm } from "@taskflow/sdk/setting-names";
 import { type Database, type Lock, type Queries, type Transaction, withLock } from "../store/database.js";
 import { checkExpected, type Expected } from "../store/expected.js";
 import { changeSealedValues } from "../store/sealed-values.js";
@@ -221,9 +222,9 @@ function sealOutside(key: Key, text: string): SecretRow {
 }
 
 function checkName(kind: SecretKind, name: string): void {
-  if (name.trim() !== "" && name.length <= LONGEST_NAME && !/[\p{Cc}\p{Cs}]/u.test(name)) return;
+  if (name.trim() !== "" && isSettingName(name, LONGEST_NAME)) return;
   throw new TaskflowError(
     "invalid",
-    `${JSON.stringify(name.slice(0, LONGEST_NAME))} cannot name a ${kind}: use 1 to ${LONGEST_NAME} printable characters.`,
+    `${JSON.stringify(name.slice(0, LONGEST_NAME))} cannot name a ${kind}: use ${settingNameForm(LONGEST_NAME)}.`,
   );
 }

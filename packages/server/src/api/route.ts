@@ -1,4 +1,5 @@
 /** What describes an operation, and the pieces that the route tables share. */
+import { parseDate } from "@taskflow/sdk/graph/timing";
 import type { Role } from "@taskflow/sdk/roles";
 import { z } from "zod";
 
@@ -25,13 +26,16 @@ export interface Route {
   largeBody?: true;
 }
 
+const WRONG_DATE = "Expected an ISO date, such as 2026-01-31 or 2026-01-31T06:00:00Z";
+
 export const whole = z.coerce.number<number>().int().nonnegative();
 export const flag = z.stringbool();
 export const date = z
-  .union([z.iso.datetime({ offset: true, local: true }), z.iso.date()], {
-    error: "Expected an ISO date, such as 2026-01-31 or 2026-01-31T06:00:00Z",
-  })
-  .describe("An ISO date. Without an offset, it is in the DAG's time zone.");
+  .string(WRONG_DATE)
+  .refine((text) => parseDate(text) !== undefined, WRONG_DATE)
+  .describe(
+    "An ISO date, such as `2026-01-31` or `2026-01-31T06:00Z`. Without an offset, it is in the DAG's time zone.",
+  );
 
 export const paging = {
   limit: whole.min(1).max(1000).optional().describe("Default: 50."),
