@@ -42,7 +42,7 @@ export async function readDate(
   text: string,
   { timezone }: Pick<DagManifest, "timezone">,
 ): Promise<number> {
-  const date = (await import("@taskflow/sdk/graph/timing")).parseDate(text, timezone);
+  const date = (await import("@taskflow/sdk/parse-date")).parseDate(text, timezone);
   if (date) return date.getTime();
   throw new TaskflowError(
     "invalid",

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { decode } from "@taskflow/sdk/codec";
 import { TaskflowError } from "@taskflow/sdk/errors";
-import { parseDate } from "@taskflow/sdk/graph/timing";
+import { parseDate } from "@taskflow/sdk/parse-date";
 import { waitAtMost } from "../clock.js";
 import { instanceName, parseMapKey } from "../graph/map-key.js";
 import type { Reason } from "../graph/types.js";

@@ -1,6 +1,6 @@
 /** Counts the `offset` of a `waitFor` on a calendar, and finds the other DAG's tick for the result. */
 import { isLeftOut } from "@taskflow/sdk/cron";
-import { parseDate } from "@taskflow/sdk/graph/timing";
+import { parseDate } from "@taskflow/sdk/parse-date";
 import { wallClock } from "./cron-series.js";
 import { type Scheduled, type Ticks, ticksOf } from "./ticks.js";
 

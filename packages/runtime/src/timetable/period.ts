@@ -1,6 +1,6 @@
 /** What backfills and reruns share: a period of logical dates, and a limit on their active runs. */
 import { invalidField } from "@taskflow/sdk/errors";
-import { parseDate } from "@taskflow/sdk/graph/timing";
+import { parseDate } from "@taskflow/sdk/parse-date";
 import type { DagManifest } from "@taskflow/sdk/manifest";
 import { isoTime } from "../queries/sql.js";
 import { BACKLOG_RUNS } from "../store/schedules.js";

@@ -1,7 +1,7 @@
 /** Updates an asset for a writer outside Taskflow. */
 import { encodeMetadata } from "@taskflow/sdk/asset-metadata";
 import { invalidField, TaskflowError } from "@taskflow/sdk/errors";
-import { parseDate } from "@taskflow/sdk/graph/timing";
+import { parseDate } from "@taskflow/sdk/parse-date";
 import { suggest } from "@taskflow/sdk/suggest";
 import { newId } from "../ids.js";
 import { hasListener } from "../machine/run/notices.js";

@@ -1,5 +1,5 @@
 /** What describes an operation, and the pieces that the route tables share. */
-import { parseDate } from "@taskflow/sdk/graph/timing";
+import { parseDate } from "@taskflow/sdk/parse-date";
 import type { Role } from "@taskflow/sdk/roles";
 import { z } from "zod";
 

@@ -23,7 +23,7 @@ import {
   startBackfill,
   startRerun,
 } from "@taskflow/runtime/api";
-import { parseDate } from "@taskflow/sdk/graph/timing";
+import { parseDate } from "@taskflow/sdk/parse-date";
 import type { dagRoutes } from "../api/dag-routes.js";
 import type { DagDetail } from "../api/types.js";
 import { type Call, type Handlers, withUnbuilt } from "../service.js";

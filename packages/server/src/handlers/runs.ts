@@ -123,7 +123,7 @@ export const runHandlers: Handlers<typeof runRoutes> = {
   async triggerRun(input, { store, scheduler }) {
     const { dagId, idempotencyKey } = input;
     const { dag } = await currentPlan(store, dagId);
-    const { parseDate } = await import("@taskflow/sdk/graph/timing");
+    const { parseDate } = await import("@taskflow/sdk/parse-date");
     const logicalDate =
       input.logicalDate === undefined ? undefined : parseDate(input.logicalDate, dag.timezone)!.getTime();
     const asked = { params: paramsOf(input), idempotencyKey, logicalDate };
