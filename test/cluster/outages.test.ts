@@ -7,6 +7,7 @@ import { WorkerJobs } from "@taskflow/runtime/store/jobs";
 import type { Database } from "@taskflow/runtime/store/database";
 import { openPostgres } from "@taskflow/runtime/store/postgres";
 import { openDatabase } from "@taskflow/runtime/store/open";
+import { isOutage } from "@taskflow/runtime/store/patience";
 import { TABLES } from "@taskflow/runtime/store/rows";
 import { Listener } from "@taskflow/runtime/store/signals";
 import pg from "pg";
@@ -106,6 +107,27 @@ describeWith(["postgres", "redis"], "around an outage", () => {
     const own = await open(`${url}?options=-c%20search_path%3Down`);
     const asked = Array.from({ length: 30 }, () => own.get("SELECT current_schema() AS name FROM migrations LIMIT 1"));
     expect(await Promise.all(asked)).toEqual(asked.map(() => ({ name: "own" })));
+  });
+
+  it("waits while the server turns connections away, for whatever reason", async () => {
+    await db.run("CREATE ROLE barred LOGIN");
+    await db.run("CREATE DATABASE barred");
+    for (const [bar, lift] of [
+      ["ALTER DATABASE barred ALLOW_CONNECTIONS false", "ALTER DATABASE barred ALLOW_CONNECTIONS true"],
+      ["ALTER ROLE barred NOLOGIN", "ALTER ROLE barred LOGIN"],
+      ["ALTER DATABASE barred RENAME TO moved", "ALTER DATABASE moved RENAME TO barred"],
+      ["REVOKE CONNECT ON DATABASE barred FROM PUBLIC", "GRANT CONNECT ON DATABASE barred TO PUBLIC"],
+    ] as const) {
+      await db.run(bar);
+      const barred = openPostgres(postgres.url.replace("postgres@", "barred@").replace(/postgres$/, "barred"));
+      await expect(barred.get("SELECT 1").finally(() => barred.close()), bar).rejects.toSatisfy(isOutage);
+      await db.run(lift);
+    }
+  });
+
+  it("waits after a lost prepared statement, a deadlock, or a timeout of the session or the transaction", async () => {
+    for (const code of ["26000", "40P01", "57P05", "25P04"])
+      await expect(db.run(`DO $$ BEGIN RAISE SQLSTATE '${code}'; END $$`), code).rejects.toSatisfy(isOutage);
   });
 
   it("refuses a database that is not UTF-8", async () => {

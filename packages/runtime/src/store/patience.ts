@@ -4,16 +4,26 @@ import { setTimeout as sleep } from "node:timers/promises";
 const RETRY_DELAY = 250;
 
 /**
- * The system's errors, and PostgreSQL's classes 08 (connection), 53 (out of disk, memory or connections), 57P (shutdown
- * and start-up), 55P03 and 57014 (timeouts), 25P03 (idle too long) and 25006 (read-only, as during a failover).
+ * The system's errors, and PostgreSQL's classes 08 (connection), 53 (out of disk, memory or connections), 57P (an ended
+ * session), 55P03, 57014, 25P03 and 25P04 (timeouts), 25006 (read-only, as during a failover), 40P01 (a deadlock, as with
+ * maintenance) and 26000 (an earlier `Flight` on the connection failed before it prepared the statement).
  */
 const OUTAGE_CODE =
-  /^(ECONN|EPIPE|ETIMEDOUT|EHOST|ENET|EAI_AGAIN|ENOTFOUND|ENOSPC|EDQUOT|08|53|57P0[123]|55P03|57014|25P03|25006)/;
+  /^(ECONN|EPIPE|ETIMEDOUT|EHOST|ENET|EAI_AGAIN|ENOTFOUND|ENOSPC|EDQUOT|08|53|57P|55P03|57014|25P0[34]|25006|40P01|26000)/;
 /** The wording of pg, which gives these no code, and of SQLite. */
 const OUTAGE_TEXT = /Connection terminated|timeout expired|not queryable|disk is full/;
 
+const failedConnections = new WeakSet<Error>();
+
+/** Makes `isOutage` true of an error of connecting. Its code may be any, as for a login that is barred for maintenance. */
+export function asOutage(error: unknown): unknown {
+  if (error instanceof Error) failedConnections.add(error);
+  return error;
+}
+
 export function isOutage(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
+  if (failedConnections.has(error)) return true;
   return OUTAGE_CODE.test(String((error as { code?: string }).code)) || OUTAGE_TEXT.test(error.message);
 }
 

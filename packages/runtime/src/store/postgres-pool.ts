@@ -1,5 +1,6 @@
 /** The connections of one process. Unlike pg's pool, it makes do with those it has when the server has no more. */
 import type pg from "pg";
+import { asOutage } from "./patience.js";
 import { connectClient, disconnect, isPooled, socketOf, timedOut } from "./postgres-client.js";
 
 const TOO_MANY_CLIENTS = "53300";
@@ -100,7 +101,7 @@ export class ConnectionPool {
     } catch (error) {
       if (client) socketOf(client).destroy();
       if ((error as { code?: string }).code === TOO_MANY_CLIENTS) this.#pause(error);
-      else this.#nextWaiter()?.reject(error);
+      else this.#nextWaiter()?.reject(asOutage(error));
     }
     this.#connecting--;
     this.#grow();
