@@ -24,6 +24,22 @@ describe("a fault", () => {
     expect(isRunning(results[0]!.value)).toBe(false);
   });
 
+  test("of the store, while the build is unpacked, is waited out", async () => {
+    const folder = vi.fn<() => Promise<string>>().mockRejectedValueOnce(new Error("Connection terminated"));
+    const { run, build } = setUp({ builds: { folder } });
+    folder.mockResolvedValue(build);
+    expect((await run(["pid"])).outcome.type).toBe("success");
+  });
+
+  test("while the code loads is not repeated once its cause is gone", async () => {
+    const { run, build } = setUp({}, "{}");
+    const file = `${build}/bundle/tasks.mjs`;
+    fs.renameSync(file, `${file}.away`);
+    const first = await run(["pid"]);
+    fs.renameSync(`${file}.away`, file);
+    expect(typesOf([first, await run(["pid"])])).toEqual(["failed", "success"]);
+  });
+
   test("of the build fails the task with its cause", async () => {
     const builds = { folder: () => Promise.reject(new Error("The package is missing.")) };
     const { run, runner } = setUp({ builds });

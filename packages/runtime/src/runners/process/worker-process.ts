@@ -8,6 +8,7 @@ import {
   type Services,
   type ToWorker,
 } from "./protocol.js";
+import { patiently } from "../../store/patience.js";
 import { Collector } from "./collector.js";
 import { Journal } from "./journal.js";
 import type { Exit, Launched } from "./launch.js";
@@ -136,7 +137,7 @@ export class WorkerProcess {
 
   private async setUp(serial: number): Promise<void> {
     const { builds, blobs, callTimeout, killGrace, inspection, isTrial, project } = this.shared.settings;
-    const folder = await builds.folder(this.build.split(" ")[0]!);
+    const folder = await patiently(() => builds.folder(this.build.split(" ")[0]!));
     if (inspection) await (await import("../../builds/debug-maps.js")).pointMapsAt(project.root, folder);
     const { pid } = this.launched.child;
     if (pid === undefined || this.exited) return;

@@ -9,7 +9,7 @@ import { salvageJournals } from "./salvage.js";
 import { createHost } from "../host.js";
 import { registerOwner, type Owner } from "../../store/owners.js";
 import type { Store } from "../../store.js";
-import { patient, patiently } from "../../store/patience.js";
+import { patiently } from "../../store/patience.js";
 import type { Broker, Ticket } from "./broker.js";
 import { ClaimedJob } from "./claimed-job.js";
 import { HeldLogs } from "./held-logs.js";
@@ -52,7 +52,7 @@ export class WorkerTerm {
     private readonly settings: WorkerSettings,
     private readonly owner: Owner,
   ) {
-    const { project, blobs } = store;
+    const { project, blobs, builds } = store;
     const held = (this.#logs = new HeldLogs(new DatabaseLogStore(store.db, patiently)));
     const logs: LogStore = {
       ...store.logs,
@@ -63,7 +63,7 @@ export class WorkerTerm {
       project,
       logs,
       blobs,
-      builds: patient(store.builds),
+      builds,
       host: createHost(store),
       parallelism: settings.concurrency,
     };

@@ -40,6 +40,8 @@ export class Program {
     private readonly folder: string,
     private readonly environment: Environment,
     private readonly addSecret: (secret: string) => void,
+    /** Node never repeats an import that has failed, so only a new process can load that code. */
+    private readonly onLoadFailed: () => void,
   ) {
     enableCompileCache?.(path.join(folder, "compiled"));
     Reflect.set(globalThis, Symbol.for(DEFER_PACKAGE), (load: () => unknown) => this.defer(load));
@@ -104,9 +106,14 @@ export class Program {
 
   private async load<T>(work: () => Promise<T>): Promise<T> {
     const { environment } = this;
-    if (!this.manifest.usesCache) return environment.keeping(work);
-    await environment.watchReads();
-    return environment.readWatch!.duringLoad(() => environment.keeping(work));
+    try {
+      if (!this.manifest.usesCache) return await environment.keeping(work);
+      await environment.watchReads();
+      return await environment.readWatch!.duringLoad(() => environment.keeping(work));
+    } catch (error) {
+      this.onLoadFailed();
+      throw error;
+    }
   }
 
   private bundle(): Promise<Bundle> {

@@ -44,7 +44,7 @@ export class WorkerState {
     const addSecret = (secret: string): void => this.addSecret(secret);
     const { environment } = this;
     const output = (this.output = new Output(setup.tag, () => this.spoil()));
-    const program = (this.program = new Program(manifest, setup.folder, environment, addSecret));
+    const program = (this.program = new Program(manifest, setup.folder, environment, addSecret, () => this.spoil()));
     const threads = new Threads(output, (...started) => this.leftovers.noteThread(...started));
     // Any task can print its environment, so the secrets in it are known from the start.
     environmentSecrets().forEach(addSecret);
