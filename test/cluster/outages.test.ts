@@ -120,7 +120,10 @@ describeWith(["postgres", "redis"], "around an outage", () => {
     ] as const) {
       await db.run(bar);
       const barred = openPostgres(postgres.url.replace("postgres@", "barred@").replace(/postgres$/, "barred"));
-      await expect(barred.get("SELECT 1").finally(() => barred.close()), bar).rejects.toSatisfy(isOutage);
+      await expect(
+        barred.get("SELECT 1").finally(() => barred.close()),
+        bar,
+      ).rejects.toSatisfy(isOutage);
       await db.run(lift);
     }
   });

@@ -1,9 +1,12 @@
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Queue } from "bullmq";
 import pg from "pg";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { LAST_WORDS } from "../support/last-words.js";
 import { createProject } from "../support/project.js";
 import { isRunning } from "../support/running.js";
+import { startServe, WITH_TOKEN } from "../support/serve.js";
 import { describeWith, startPostgres, startRedis } from "../support/servers.js";
 import { statesOf } from "../support/states.js";
 import { tracedProject } from "../support/traced.js";
@@ -261,6 +264,37 @@ describeWith(["postgres", "redis"], "a cluster", () => {
     await postgres.restart();
     await expectSteady(runId, 1);
     expect((await child).exitCode).toBe(0);
+  });
+
+  it("has commands go on after PostgreSQL was down, and the API say that it is", async () => {
+    const dags = `
+      @dag({ id: "daily", schedule: "@daily", startDate: "2024-01-01", endDate: "2024-01-02" })
+      export class Daily {
+        @task() async held() { console.log("before"); await hold("go"); console.log("after"); }
+        flow(this: Flow<Daily>) { this.held(); }
+      }`;
+    const env = { TASKFLOW_DATABASE_URL: await postgres.createDatabase(), ...WITH_TOKEN };
+    const project = tracedProject(dags, { env });
+    const backfill = project.start("backfill", "daily", "--from=2024-01-01", "--to=2024-01-02", "--concurrency=1");
+    const { runId } = await project.reached("start", "held");
+    const [run, logs] = [project.start("run", "daily"), project.start("logs", runId, "held", "--follow")];
+    const [server] = await Promise.all([
+      startServe(project),
+      once(logs.stdout, "data"),
+      project.reached("start", "held", 2),
+    ]);
+    await postgres.stop();
+    const { status } = await server.request("/api/v1/runs");
+    await server.stop("SIGKILL");
+    // Each command reads the store within this time.
+    await sleep(600);
+    await postgres.restart();
+    project.open("go");
+    expect.soft(status).toBe(503);
+    expect.soft(await logs).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("after") });
+    expect.soft((await run).stdout).not.toContain("no longer shown");
+    expect((await backfill).exitCode).toBe(0);
+    expect(project.steps("start")).toHaveLength(3);
   });
 
   it("goes on after Redis restarts empty", async () => {

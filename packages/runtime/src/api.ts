@@ -72,6 +72,7 @@ export { readFormerDags } from "./store/dag-history.js";
 export type { Queries } from "./store/database.js";
 export { readDeploys } from "./store/deploys.js";
 export { isPostgresUrl, openDatabase } from "./store/open.js";
+export { isOutage } from "./store/patience.js";
 export type { InstanceRow, OutboxRow, RunRow } from "./store/rows.js";
 export { setPaused } from "./store/schedules.js";
 export { deleteSession, findSession, insertSession } from "./store/sessions.js";

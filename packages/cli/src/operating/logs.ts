@@ -5,6 +5,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { isFinal, type TaskState } from "@taskflow/sdk/states";
 import { type Api, withApi } from "../api.js";
 import type { JsonOption, MapIndexOption } from "../arguments.js";
+import { throughOutage } from "../outage.js";
 import { note, outputClosed, paint, plainText } from "../output.js";
 import { isAttended, noteIfUnattended } from "../presence.js";
 import { throughRestart } from "../remote/restart.js";
@@ -39,7 +40,7 @@ export function logs(runId: string, taskId: string | undefined, flags: LogFlags)
     };
     for (let done = !flags.follow; !done && !outputClosed.aborted;) {
       await sleep(FOLLOW_EVERY_MS);
-      done = await (api.store ? printMore() : throughRestart(printMore));
+      done = await (api.store ? throughOutage(api.store, printMore) : throughRestart(printMore));
     }
     if (flags.follow) await noteIfUnattended(api, runId);
     if (printer.shown) return;

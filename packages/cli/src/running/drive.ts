@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DriveOptions, RunCounts, Scheduler, Store } from "@taskflow/runtime/api";
 import { TaskflowError } from "@taskflow/sdk/errors";
+import { throughOutage } from "../outage.js";
 import { note, oneLine } from "../output.js";
 import { untilDone } from "../remote/run.js";
 import { cancelOnSignal } from "../signals.js";
@@ -49,9 +50,12 @@ export function driveInForeground<Shown extends RunCounts>(
     const stopped = scheduler.stopped.then((failure) => {
       throw failure ?? new TaskflowError("failed", `The ${noun} was stopped. The same command goes on with it.`);
     });
+    const ended = new AbortController();
+    const driven = throughOutage(store, () => drive(scheduler, { onProgress, signal: cancelled.signal }), ended.signal);
     try {
-      return await Promise.race([drive(scheduler, { onProgress, signal: cancelled.signal }), stopped]);
+      return await Promise.race([driven, stopped]);
     } finally {
+      ended.abort();
       stopListening();
     }
   });

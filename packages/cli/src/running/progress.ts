@@ -1,6 +1,6 @@
 /** Reads a run's progress from the store, so that it shows whichever process owns the run. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { TaskSummary } from "@taskflow/runtime/api";
+import { isOutage, type TaskSummary } from "@taskflow/runtime/api";
 import type { Api } from "../api.js";
 import { oneLine } from "../output.js";
 
@@ -50,7 +50,11 @@ export async function readProgress({ call }: Api, runId: string): Promise<TaskPr
 export async function watchProgress(api: Api, runId: string, view: ProgressView, signal: AbortSignal): Promise<void> {
   for (let rest = view.interval; await sleep(rest, true, { signal }).catch(() => false);) {
     const start = performance.now();
-    view.update(await readProgress(api, runId));
+    const tasks = await readProgress(api, runId).catch((error: unknown) => {
+      if (!isOutage(error)) throw error;
+    });
+    if (!tasks) continue;
+    view.update(tasks);
     rest = Math.max(view.interval, (performance.now() - start) * REST_FACTOR);
   }
 }

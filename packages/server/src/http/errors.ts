@@ -1,3 +1,4 @@
+import { isOutage } from "@taskflow/runtime/api";
 import { type FieldIssue, isTaskflowError } from "@taskflow/sdk/errors";
 import type { ApiError } from "../api/shapes.js";
 
@@ -26,5 +27,6 @@ export function refusal(code: Code, message: string, issues: readonly FieldIssue
 /** The answer to a thrown error. The text of an unexpected one stays in the server's log. */
 export function errorResponse(error: unknown): Response {
   if (isTaskflowError(error)) return refusal(error.kind, error.message, error.issues);
+  if (isOutage(error)) return refusal("unavailable", "The server's store is away or full. Try again once it is back.");
   return refusal("failed", "The server failed to answer. Its log says why.");
 }
