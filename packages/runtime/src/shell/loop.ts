@@ -163,6 +163,7 @@ export class Loop {
           return jobRows.length > 0 ? { ...ready, writes: [...ready.writes, ...jobRows] } : ready;
         });
     if (outcome.type === "fenced") throw lostOwnership();
+    if (outcome.type === "lost commits") throw lostCommits();
     if (this.#ended) return outcome;
 
     let committed = NOTHING;
@@ -233,6 +234,13 @@ export function lostOwnership(): TaskflowError {
   return new TaskflowError(
     "conflict",
     "This scheduler was unresponsive for longer than its lease, so others took its runs over and it has stopped. Start it again.",
+  );
+}
+
+function lostCommits(): TaskflowError {
+  return new TaskflowError(
+    "conflict",
+    "The store has lost changes that it had confirmed, as after a failover or a restore, so this scheduler has stopped. Start it again, or resume the run, to go on from what the store has.",
   );
 }
 

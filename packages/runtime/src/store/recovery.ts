@@ -7,6 +7,7 @@
  */
 import { mapKey } from "../graph/map-key.js";
 import type { Recovered } from "../runners/types.js";
+import { dropCommitNumbers } from "./commit-numbers.js";
 import type { Database, Queries, Transaction } from "./database.js";
 import { AWAITS_OWNER, type InstanceRow } from "./rows.js";
 
@@ -77,5 +78,6 @@ export function releaseOwner(db: Database, owner: string, recovered: readonly Re
     );
     tx.send("DELETE FROM claims WHERE owner = ?", [owner]);
     tx.send("DELETE FROM owners WHERE id = ?", [owner]);
+    dropCommitNumbers(tx);
   });
 }

@@ -1,5 +1,6 @@
 /** The one way in which a scheduler changes its runs: a commit that first proves that its owner is not fenced off. */
 import type { Batch, CommitOutcome, Committed, Event, Ready, Write } from "../machine/types.js";
+import { CommitNumbers, hasLostCommits } from "./commit-numbers.js";
 import {
   checkDecision,
   isAboutResource,
@@ -16,7 +17,7 @@ import { checkStale } from "./remains.js";
 import { type ClaimRow, INSTANCES, type JobRow, RUNS, TABLES } from "./rows.js";
 
 type ReadClaims = Extract<Event, { type: "claims" }> & { poolsVersion: string };
-type OutcomeOrFenced = CommitOutcome | { type: "fenced" };
+type OutcomeOrEnd = CommitOutcome | { type: "fenced" } | { type: "lost commits" };
 
 /** The owner, the pools, and the others' claims and starts in one round trip. `kind` says which a row is. */
 const snapshotSql = (poolsVersion: string): string => `
@@ -41,6 +42,8 @@ export class RunStore {
   #outdated = 0;
   /** Set while a commit that got no answer may have happened, so that the next repeats it. */
   #mayRepeat = false;
+  /** Only on PostgreSQL. */
+  readonly #numbers: CommitNumbers | undefined;
 
   /** @param persist Repeats work while the store is away. */
   constructor(
@@ -49,6 +52,7 @@ export class RunStore {
     private readonly persist: <T>(work: () => Promise<T>) => Promise<T>,
   ) {
     this.#snapshot = snapshotSql(db.dialect.name === "postgres" ? POOLS_VERSION : "''");
+    this.#numbers = db.dialect.name === "postgres" ? new CommitNumbers(owner) : undefined;
   }
 
   /** Whether the other owners' claims may have changed since they were read. */
@@ -60,7 +64,7 @@ export class RunStore {
    * Writes the batch that `decide` gives. `decide` gets the claims, unless nobody else has written since it last did.
    * Rejects only with what `decide` or `persist` throws.
    */
-  async commit(decide: (claims: ReadClaims | undefined) => Ready): Promise<OutcomeOrFenced> {
+  async commit(decide: (claims: ReadClaims | undefined) => Ready): Promise<OutcomeOrEnd> {
     const seen = this.#outdated < MOST_OUTDATED ? this.#seen : undefined;
     let batch = (seen && decide(seen)) as Ready | "deciding" | undefined;
     let results: unknown[] | undefined;
@@ -75,19 +79,21 @@ export class RunStore {
       }
       if (this.#mayRepeat) batch = await this.#withoutReleased(tx, batch as Ready);
       results = await this.#write(tx, batch as Ready);
-      if (!seen) return;
-      checkDecision(tx, this.owner, batch as Ready, seen);
+      if (seen) checkDecision(tx, this.owner, batch as Ready, seen);
+      this.#numbers?.number(tx);
       // `checkDecision` notices what other owners have taken since `seen`. What they gave back needs a new read.
-      if (seen.claims.length + seen.starts.length > 0) (read = this.#readClaims(tx)).catch(() => {});
+      if (seen && seen.claims.length + seen.starts.length > 0) (read = this.#readClaims(tx)).catch(() => {});
     };
     this.#seen = undefined;
     try {
       await this.db.transaction(work, seen ? { quiet: true, concurrent: isConcurrent(batch as Ready) } : QUIET);
       if (this.db.dialect.name === "postgres") [this.#seen, this.#outdated] = [(await read) ?? seen, 0];
       this.#mayRepeat = false;
+      this.#numbers?.confirm();
       return { type: "ok", results: results! };
     } catch (error) {
       if (error === FENCED) return { type: "fenced" };
+      if (hasLostCommits(error)) return { type: "lost commits" };
       if (batch === "deciding") throw error;
       if (!isOutdated(error)) return this.#afterFailure(error, batch, results);
       this.#seen = await this.#readClaims(this.db).catch(() => undefined);
@@ -96,18 +102,16 @@ export class RunStore {
     }
   }
 
-  async #afterFailure(
-    error: unknown,
-    batch: Batch | undefined,
-    results: unknown[] | undefined,
-  ): Promise<OutcomeOrFenced> {
+  async #afterFailure(error: unknown, batch: Batch | undefined, results: unknown[] | undefined): Promise<OutcomeOrEnd> {
     this.#mayRepeat ||= results !== undefined;
     const runId = batch && isRefusal(error) ? await this.#findRefused(batch) : undefined;
     if (runId !== undefined) return { type: "refused", runId, error };
     // If only the answer was lost, a worker may be running this job, and its attempts must not be reserved again.
     const [job] = batch && results ? handedOver(batch) : [];
     const isStored = job && (await this.persist(() => this.db.transaction((tx) => hasJob(tx, job.id), QUIET)));
-    return isStored ? { type: "ok", results: results! } : { type: "unavailable", error };
+    if (!isStored) return { type: "unavailable", error };
+    this.#numbers?.confirm();
+    return { type: "ok", results: results! };
   }
 
   /** Leaves out the runs that an unanswered commit has let go. Their rows are stored, and may be another owner's by now. */

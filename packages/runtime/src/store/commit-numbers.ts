@@ -1,0 +1,43 @@
+/**
+ * Lets a scheduler notice that PostgreSQL has lost commits that it had confirmed, as after a failover to a standby that
+ * lagged. The scheduler would otherwise write results that rest on rows which the store no longer has.
+ */
+import type { Transaction } from "./database.js";
+
+/** With an owner's id, it names the row of `settings` that holds the number of that owner's last commit. */
+const PREFIX = "last commit:";
+const LOST = "The store has lost commits of this scheduler";
+/** Only a failed cast lets plain SQL fail with a text of its own. */
+const NUMBER = `INSERT INTO settings (name, value) SELECT ?, CAST(CAST(
+    CASE WHEN coalesce((SELECT CAST(value AS BIGINT) FROM settings WHERE name = ?), 0) >= ? THEN ? ELSE '${LOST}' END
+  AS BIGINT) AS TEXT) ON CONFLICT (name) DO UPDATE SET value = excluded.value`;
+
+export class CommitNumbers {
+  #sent = 0;
+  #confirmed = 0;
+
+  constructor(private readonly owner: string) {}
+
+  /** Numbers the commit, and fails it if the store lacks the last one that was confirmed. */
+  number(tx: Transaction): void {
+    const name = PREFIX + this.owner;
+    tx.send(NUMBER, [name, name, this.#confirmed, ++this.#sent]);
+  }
+
+  /** The commit that was numbered last is stored. */
+  confirm(): void {
+    this.#confirmed = this.#sent;
+  }
+}
+
+export function hasLostCommits(error: unknown): boolean {
+  return error instanceof Error && error.message.includes(LOST);
+}
+
+/** Removes the numbers of the owners that are gone. */
+export function dropCommitNumbers(tx: Transaction): void {
+  tx.send(
+    `DELETE FROM settings WHERE name LIKE '${PREFIX}%' AND name NOT IN (SELECT '${PREFIX}' || id FROM owners)`,
+    [],
+  );
+}
