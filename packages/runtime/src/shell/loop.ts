@@ -237,7 +237,7 @@ export function lostOwnership(): TaskflowError {
   );
 }
 
-function lostCommits(): TaskflowError {
+export function lostCommits(): TaskflowError {
   return new TaskflowError(
     "conflict",
     "The store has lost changes that it had confirmed, as after a failover or a restore, so this scheduler has stopped. Start it again, or resume the run, to go on from what the store has.",

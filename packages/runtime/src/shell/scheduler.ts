@@ -21,7 +21,7 @@ import { Adopter, releaseDeadOwners } from "./adoption.js";
 import { createAnswers } from "./answers.js";
 import { childAnswers } from "./children.js";
 import { Endings } from "./endings.js";
-import { cannotReach, Loop, lostOwnership, RETRY_DELAY } from "./loop.js";
+import { cannotReach, Loop, lostCommits, lostOwnership, RETRY_DELAY } from "./loop.js";
 import { ParamsParser } from "./params.js";
 import { Readers } from "./readers.js";
 import { Router } from "./routing.js";
@@ -138,8 +138,9 @@ export class Scheduler {
     const answers = { ...real, ...options.answers?.(real) };
 
     const machine = (this.#machine = new Machine(settings, facts));
+    const runStore = new RunStore(db, owner.id, persist);
     const loop = (this.#loop = new Loop(
-      { machine, store: new RunStore(db, owner.id, persist), runner, clock, timers, patience },
+      { machine, store: runStore, runner, clock, timers, patience },
       {
         answer: ({ name, args }) => persist(() => Reflect.apply(answers[name], undefined, args) as Promise<unknown>),
         reserving: (ready) => this.onReserving?.(ready),
@@ -170,7 +171,10 @@ export class Scheduler {
       () => this.#endings.look(),
       ...(settings.adopts ? [() => this.#adopter.adoptAll(), tellReaders, () => this.deliverUpdates()] : []),
     ];
-    const parts = { db, machine, loop, clock, timers, warn, releaseDeadOwners: release, onStoreChange };
+    const checkCommits = async (): Promise<void> => {
+      if (await runStore.hasLostCommits()) void this.#close(lostCommits());
+    };
+    const parts = { db, machine, loop, clock, timers, warn, releaseDeadOwners: release, checkCommits, onStoreChange };
     this.#upkeep = new Upkeep(parts, settings.adopts ? 0 : undefined);
   }
 

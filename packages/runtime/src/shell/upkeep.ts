@@ -9,6 +9,7 @@ import type { Environment } from "./types.js";
 /** All in milliseconds. */
 const TICK = { sqlite: 100, postgres: 200 };
 const RELEASE_INTERVAL = 1000;
+const COMMITS_INTERVAL = 2000;
 /** Storing what lags costs a write for each run, so with many runs it is done less often. */
 const LAG_PER_RUN = 1;
 const LONGEST_LAG = 2000;
@@ -23,6 +24,8 @@ export interface UpkeepParts extends Pick<Environment, "clock" | "timers"> {
   loop: Loop;
   warn(message: string): void;
   releaseDeadOwners(): Promise<void>;
+  /** Stops the scheduler if the store has lost its commits. */
+  checkCommits(): Promise<void>;
   /** Each runs when another process may have written, and again on the next tick if it fails. */
   onStoreChange: (() => Promise<void>)[];
 }
@@ -49,12 +52,13 @@ export class Upkeep {
   }
 
   #tick(): void {
-    const { db, machine, loop, timers, releaseDeadOwners, onStoreChange } = this.parts;
+    const { db, machine, loop, timers, releaseDeadOwners, checkCommits, onStoreChange } = this.parts;
     this.#cancel = timers.after(TICK[db.dialect.name], () => this.#tick());
     const { size } = machine.runs;
     if (size > 0 && this.#isDue("lag", Math.min(size * LAG_PER_RUN, LONGEST_LAG))) loop.post({ type: "lag" });
     if (this.#isDue("sweep", SWEEP_INTERVAL) && machine.isWatching) loop.post({ type: "elsewhere", runs: undefined });
     if (this.#isDue("release", RELEASE_INTERVAL)) void this.#do(releaseDeadOwners);
+    if (this.#isDue("commits", COMMITS_INTERVAL)) void this.#do(checkCommits);
     const version = db.foreignVersion();
     for (const chore of [this.#tellChanges, ...onStoreChange]) {
       if (this.#versions.get(chore) !== version) void this.#do(chore, () => this.#versions.set(chore, version));

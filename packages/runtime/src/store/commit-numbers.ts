@@ -2,14 +2,17 @@
  * Lets a scheduler notice that PostgreSQL has lost commits that it had confirmed, as after a failover to a standby that
  * lagged. The scheduler would otherwise write results that rest on rows which the store no longer has.
  */
-import type { Transaction } from "./database.js";
+import type { Queries, Transaction } from "./database.js";
 
 /** With an owner's id, it names the row of `settings` that holds the number of that owner's last commit. */
 const PREFIX = "last commit:";
 const LOST = "The store has lost commits of this scheduler";
+const STORED = "coalesce((SELECT CAST(value AS BIGINT) FROM settings WHERE name = ?), 0)";
+/** A standby that has not been promoted may only be behind, and an owner that is gone has no number. */
+const LACKS = `SELECT 1 FROM owners WHERE id = ? AND NOT pg_is_in_recovery() AND ${STORED} < ?`;
 /** Only a failed cast lets plain SQL fail with a text of its own. */
 const NUMBER = `INSERT INTO settings (name, value) SELECT ?, CAST(CAST(
-    CASE WHEN coalesce((SELECT CAST(value AS BIGINT) FROM settings WHERE name = ?), 0) >= ? THEN ? ELSE '${LOST}' END
+    CASE WHEN ${STORED} >= ? THEN ? ELSE '${LOST}' END
   AS BIGINT) AS TEXT) ON CONFLICT (name) DO UPDATE SET value = excluded.value`;
 
 export class CommitNumbers {
@@ -28,9 +31,17 @@ export class CommitNumbers {
   confirm(): void {
     this.#confirmed = this.#sent;
   }
+
+  /** Whether the store lacks the last commit that was confirmed. */
+  async areLost(db: Queries): Promise<boolean> {
+    return (
+      this.#confirmed > 0 && (await db.get(LACKS, [this.owner, PREFIX + this.owner, this.#confirmed])) !== undefined
+    );
+  }
 }
 
-export function hasLostCommits(error: unknown): boolean {
+/** Whether it is the error of `number`. */
+export function isLostCommit(error: unknown): boolean {
   return error instanceof Error && error.message.includes(LOST);
 }
 

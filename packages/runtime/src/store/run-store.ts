@@ -1,6 +1,6 @@
 /** The one way in which a scheduler changes its runs: a commit that first proves that its owner is not fenced off. */
 import type { Batch, CommitOutcome, Committed, Event, Ready, Write } from "../machine/types.js";
-import { CommitNumbers, hasLostCommits } from "./commit-numbers.js";
+import { CommitNumbers, isLostCommit } from "./commit-numbers.js";
 import {
   checkDecision,
   isAboutResource,
@@ -60,6 +60,11 @@ export class RunStore {
     return this.db.foreignVersion() !== this.#version;
   }
 
+  /** Whether the store has lost commits of this owner. `commit` finds that out too, but may not be called for hours. */
+  async hasLostCommits(): Promise<boolean> {
+    return (await this.#numbers?.areLost(this.db)) ?? false;
+  }
+
   /**
    * Writes the batch that `decide` gives. `decide` gets the claims, unless nobody else has written since it last did.
    * Rejects only with what `decide` or `persist` throws.
@@ -93,7 +98,7 @@ export class RunStore {
       return { type: "ok", results: results! };
     } catch (error) {
       if (error === FENCED) return { type: "fenced" };
-      if (hasLostCommits(error)) return { type: "lost commits" };
+      if (isLostCommit(error)) return { type: "lost commits" };
       if (batch === "deciding") throw error;
       if (!isOutdated(error)) return this.#afterFailure(error, batch, results);
       this.#seen = await this.#readClaims(this.db).catch(() => undefined);
