@@ -11,6 +11,7 @@ import { interrupted, recoveredFrom, unstarted } from "../runners/recovered.js";
 import type { AttemptResult, Recovered } from "../runners/types.js";
 import type { Store } from "../store.js";
 import type { Database } from "./database.js";
+import { INSTANCE } from "./instance-conditions.js";
 import { liveOwnerIds } from "./owners.js";
 import { keepRecovered, readRunningAttempts } from "./recovery.js";
 import type { InstanceRow, Progress } from "./rows.js";
@@ -22,8 +23,6 @@ const LONGEST_WAIT = 2000;
 const POLL = 25;
 /** In bytes. */
 const LOG_PIECE = 4 << 20;
-
-const INSTANCE = "run_id = ? AND task_id = ? AND map_key = ?";
 
 const keyOf = (row: InstanceRow): string[] => [row.run_id, row.task_id, row.map_key];
 

@@ -3,6 +3,7 @@ import { TaskflowError } from "@taskflow/sdk/errors";
 import { mapKey } from "../graph/map-key.js";
 import type { AttemptId } from "../runners/types.js";
 import type { Database, SqlValue, Transaction } from "./database.js";
+import { INSTANCE, RUNNING } from "./instance-conditions.js";
 import { IN_SPAN } from "./instance-pages.js";
 import { WAS_CUT_SHORT } from "./remains.js";
 import { type SharedCommits, sharedCommits } from "./shared-commits.js";
@@ -23,9 +24,6 @@ export interface StateStore {
   /** Marks the instance's jobs as `cleared`, if it is still `failed` by this attempt. Gives whether it marked any. */
   giveUpJobs(attempt: AttemptId): Promise<boolean>;
 }
-
-const INSTANCE = "run_id = ? AND task_id = ? AND map_key = ?";
-const RUNNING = `FROM instances WHERE ${INSTANCE} AND attempt = ? AND state = 'running'`;
 
 export function stateStore(db: Database, write: SharedCommits = sharedCommits(db)): StateStore {
   return {

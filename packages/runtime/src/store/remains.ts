@@ -3,9 +3,8 @@ import { mapKey } from "../graph/map-key.js";
 import type { InstanceId } from "../graph/types.js";
 import type { Remains } from "../machine/ports.js";
 import type { Queries, SqlValue, Transaction } from "./database.js";
+import { INSTANCE } from "./instance-conditions.js";
 import type { InstanceRow } from "./rows.js";
-
-const INSTANCE = "run_id = ? AND task_id = ? AND map_key = ?";
 
 /** Tests whether a resume may continue the instance of a row of `instances`. */
 export const WAS_CUT_SHORT = `state = 'up_for_retry' OR coalesce(error, '') LIKE '{"name":"Interrupted"%'`;

@@ -4,10 +4,9 @@ import { KEYS_PER_READ } from "../blobs/handles.js";
 import { mapKey } from "../graph/map-key.js";
 import type { Host } from "../runners/types.js";
 import type { Database } from "./database.js";
+import { RUNNING } from "./instance-conditions.js";
 import type { InstanceRow } from "./rows.js";
 import { type SharedCommits, sharedCommits } from "./shared-commits.js";
-
-const RUNNING = "FROM instances WHERE run_id = ? AND task_id = ? AND map_key = ? AND attempt = ? AND state = 'running'";
 
 export function valueStore(
   db: Database,
