@@ -1,5 +1,6 @@
 /** Turns a response's bytes into what the caller gets. */
 import { isUtf8 } from "node:buffer";
+import { markedEncoding } from "@taskflow/sdk/byte-order-mark";
 import { TaskflowError } from "@taskflow/sdk/errors";
 import { parseExactJson } from "@taskflow/sdk/exact-json";
 import type { Schema } from "@taskflow/sdk/schema";
@@ -11,7 +12,6 @@ type Response = HttpResponse<Buffer>;
 type ResponseType = NonNullable<HttpOptions["responseType"]>;
 
 const CHARACTERS_SHOWN = 2000;
-const BYTE_ORDER_MARKS: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
 /** How XML and HTML name their own charset. */
 const OWN_CHARSET = /(?:^<\?xml\s[^>]*\bencoding|<meta\s[^>]*\bcharset)\s*=\s*["']?([\w:.-]+)/i;
 /** A NUL, which archives and images have near their start and text does not. */
@@ -55,7 +55,7 @@ export function textOf(response: Response): string | undefined {
   const { body, headers } = response;
   // `TextDecoder` takes ASCII for windows-1252, which would garble the UTF-8 that servers often label so.
   const declared = charsetOf(type)?.replace(/^(us-)?ascii$/, () => (isUtf8(body) ? "utf-8" : "latin1"));
-  const charset = BYTE_ORDER_MARKS[body.toString("hex", 0, 2)] ?? declared ?? likelyCharset(body, type);
+  const charset = markedEncoding(body) ?? declared ?? likelyCharset(body, type);
   if (!charset || (body.length > 0 && STILL_COMPRESSED.test(String(headers["content-encoding"])))) return undefined;
   try {
     const decoder = new TextDecoder(charset, { fatal: true });
